@@ -287,7 +287,7 @@ struct event {
         struct { uint16_t id; } domain;
         struct { uint32_t seconds; } long_cap;
         struct { uint32_t id, pid, sample_bytes; uint8_t method, state, approximate; } heap_target;
-        struct { uint32_t target, id, symbol_pid; } heap_stack;
+        struct { uint32_t target, id, symbol_pid; uint8_t kind; } heap_stack;
         /* clang-format on */
     };
 };

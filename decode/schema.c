@@ -123,7 +123,8 @@ const struct schema event_schemas[EVENT_KIND_LIMIT] = {
         NUMBER(heap_target.state), NUMBER(heap_target.approximate),
         NUMBER(heap_target.sample_bytes)}},
     [FACT_HEAP_STACK] = {"heap_stack", .key_fields = 2, .fields = {
-        NUMBER(heap_stack.target), NUMBER(heap_stack.id), NUMBER(heap_stack.symbol_pid)}},
+        NUMBER(heap_stack.target), NUMBER(heap_stack.id), NUMBER(heap_stack.symbol_pid),
+        NUMBER(heap_stack.kind)}},
     [FACT_SUSPENSION] = {"suspension", .key_fields = 1, .fields = {
         LENGTH(suspension.at_ns), LENGTH(suspension.length_ns)}},
 };

@@ -74,11 +74,11 @@ void shelf_free(struct shelf *shelf)
 }
 
 /* Stacks are known by a 64-bit hash: among the most that fit, two share one once in 2^31 runs. */
-uint32_t book_stack(struct book *book, const uint64_t *frames, size_t depth)
+static uint32_t intern_stack(struct book *book, enum stack_kind kind, const uint64_t *frames,
+                             size_t depth)
 {
-    uint64_t hash = depth = MIN(depth, FRAME_LIMIT);
-    if (depth == 0)
-        return STACK_NONE;
+    depth = MIN(depth, FRAME_LIMIT);
+    uint64_t hash = (uint64_t)kind << 8 | depth;
     for (size_t i = 0; i < depth; i++)
         hash = hash_with(hash, frames[i]);
     uint32_t id = id_map_get(&book->stack_by_hash, hash);
@@ -90,11 +90,22 @@ uint32_t book_stack(struct book *book, const uint64_t *frames, size_t depth)
     }
     id = (uint32_t)book->stacks.count;
     id_map_put(&book->stack_by_hash, hash, id);
-    *ARRAY_PUSH(&book->stacks) =
-        (struct book_stack){.first_frame = (uint32_t)book->frames.count, .depth = (uint8_t)depth};
+    *ARRAY_PUSH(&book->stacks) = (struct book_stack){.first_frame = (uint32_t)book->frames.count,
+                                                     .depth = (uint8_t)depth,
+                                                     .kind = (uint8_t)kind};
     for (size_t i = 0; i < depth; i++)
         *ARRAY_PUSH(&book->frames) = frames[i];
     return id;
+}
+
+uint32_t book_stack(struct book *book, const uint64_t *frames, size_t depth)
+{
+    return depth > 0 ? intern_stack(book, STACK_KIND_BLOCK, frames, depth) : STACK_NONE;
+}
+
+uint32_t book_mapping_stack(struct book *book, const uint64_t *frames, size_t depth)
+{
+    return intern_stack(book, STACK_KIND_MAPPING, frames, depth);
 }
 
 void book_doubt(struct book *book, const char *format, ...)
@@ -129,7 +140,7 @@ void book_end(struct book *book, enum heap_state state, bool warns, const char *
 static void name_stack(struct book *book, struct shelf *shelf, uint32_t id, struct bytes *facts)
 {
     struct book_stack *stack = &book->stacks.items[id];
-    const uint64_t *frames = book->frames.items + stack->first_frame;
+    const uint64_t *frames = stack->depth ? book->frames.items + stack->first_frame : NULL;
     size_t cost_bytes = FACT_BYTES, length = 0;
     char text[TEXT_LIMIT_BYTES] = "";
     for (size_t i = 0; i < stack->depth && length + sizeof " 1234567812345678" <= sizeof text; i++)
@@ -146,6 +157,7 @@ static void name_stack(struct book *book, struct shelf *shelf, uint32_t id, stru
     fact.heap_stack.target = book->target.heap_target.id;
     fact.heap_stack.id = id;
     fact.heap_stack.symbol_pid = book->symbol_pid;
+    fact.heap_stack.kind = stack->kind;
     fact_put(facts, &fact, text);
     stack->is_named = true;
     shelf->room_bytes -= MIN(shelf->room_bytes, cost_bytes + length);
@@ -234,6 +246,9 @@ void book_tell(struct book *book, struct shelf *shelf, int64_t taken_ns, struct 
         if (stack->is_named && (totals.bytes || totals.blocks || totals.allocations))
             put_level(&shelf->scratch, id, totals);
     }
+    if (book->tracer_bytes > 0)
+        put_level(&shelf->scratch, LEVEL_TRACER,
+                  (struct stack_totals){.bytes = book->tracer_bytes});
     if (book->has_changed)
         tell_target(book, shelf, taken_ns, &out->facts);
     struct event reading = reading_of(book, shelf, taken_ns);

@@ -16,7 +16,7 @@ struct stack_totals {
 struct book_stack {
     struct stack_totals totals;
     uint32_t first_frame;
-    uint8_t depth;
+    uint8_t depth, kind;
     bool is_named; /* its frames have gone out as a fact */
 };
 
@@ -25,7 +25,7 @@ struct book {
     uint32_t symbol_pid;             /* under which its addresses are named */
     char name[64];                   /* of the program, where the source knows it */
     ARRAY(struct book_stack) stacks; /* by level id */
-    uint64_t allocated_bytes;
+    uint64_t allocated_bytes, tracer_bytes;
     uint16_t cost_permille; /* of a CPU, that tracing takes from the process */
 
     /* The rest is the book's own. */
@@ -61,6 +61,8 @@ void shelf_free(struct shelf *shelf);
 void book_use_own_symbols(struct book *book);
 /* The id of these return addresses, innermost first. */
 uint32_t book_stack(struct book *book, const uint64_t *frames, size_t depth);
+/* The same for a stack that maps memory. Without frames it still has an id of its own. */
+uint32_t book_mapping_stack(struct book *book, const uint64_t *frames, size_t depth);
 /* Marks the totals as approximate, and says why. Each reason is told once, while they fit. */
 void book_doubt(struct book *book, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Says why tracing is over. One that stopped by itself is worth a warning. */

@@ -20,6 +20,9 @@ enum heap_method {
     HEAP_SNAPSHOTS,
     HEAP_METHOD_COUNT
 };
+/* A block comes from the allocator. A mapping is anonymous memory that the program maps itself: its
+ * bytes are those that are resident. */
+enum stack_kind { STACK_KIND_BLOCK, STACK_KIND_MAPPING };
 enum heap_state { HEAP_TRACING, HEAP_STOPPED, HEAP_ENDED };
 
 /* The levels of a traced heap. Those of target 0 go by pid, and zero bytes end a process. */
@@ -29,4 +32,5 @@ enum {
     STACK_NONE,     /* blocks that came without a stack */
     STACK_OTHERS,   /* those for which a table had no room */
     STACK_FIRST,
+    LEVEL_TRACER = INT32_MAX, /* what the tracing itself holds in the process; it is no stack */
 };

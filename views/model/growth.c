@@ -158,7 +158,7 @@ static void add_stacks(const struct growth *growth, struct heap_growth *heap,
         int64_t held = has_more ? walk.key >> 32 : INT64_MAX;
         const struct event *level = next < now->levels.count ? &now->levels.items[next] : NULL;
         if (!level || held <= level->level.id) {
-            if (held >= STACK_NONE)
+            if (held >= STACK_NONE && held != LEVEL_TRACER)
                 add_stack(growth, heap, target, now, (uint32_t)held, &walk.series, length_s);
             next += level && held == level->level.id;
             has_more = walk_on(&walk);
