@@ -1,0 +1,263 @@
+#include "sources/linux/heap/residency.h"
+
+#include "sources/linux/heap/procfs.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+#include <uv.h>
+
+/* Page tables take time to read whether or not anything is in them. */
+#define MEASURED_LIMIT_BYTES (UINT64_C(256) << 30)
+#define PAGE_IS_PRESENT (UINT64_C(1) << 63)
+#define PAGE_IS_SHARED_MEMORY (UINT64_C(1) << 61)
+#define PAGE_IS_EXCLUSIVE (UINT64_C(1) << 56)
+#define BRIEF_SURVEY_NS (20 * NS_PER_MS)
+
+enum { PAGES_AT_ONCE = 4096, REST_FACTOR = 19 };
+
+struct usage {
+    uint64_t mapped_bytes, resident_bytes;
+};
+
+struct survey {
+    struct mappings mappings;
+    ARRAY(struct usage) usages; /* by stack */
+    uint64_t measured_bytes;
+    unsigned libc_count;
+    bool has_borrowed_pages; /* they are shared with a fork, or are the kernel's page of zeros */
+    bool is_done, is_refused;
+};
+
+struct residency {
+    uint32_t pid;
+    struct survey last; /* that was done */
+    bool is_refused, has_failed;
+
+    uv_mutex_t lock; /* over the rest */
+    uv_cond_t finished;
+    struct survey next; /* the thread's own while it is busy */
+    bool is_busy, has_result, is_closed;
+    uint64_t resting_until_ns;
+};
+
+/* One line of /proc/PID/maps. */
+struct area {
+    uint64_t start, end;
+    bool is_accessible, shares_pages;
+};
+
+static struct usage *usage_of(struct survey *survey, uint32_t stack)
+{
+    while (survey->usages.count <= stack)
+        *ARRAY_PUSH(&survey->usages) = (struct usage){0};
+    return &survey->usages.items[stack];
+}
+
+static uint64_t count_resident_bytes(struct survey *survey, int page_table, struct area area)
+{
+    uint64_t pages[PAGES_AT_ONCE], count = 0, page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
+    for (uint64_t at = area.start / page_bytes, end = area.end / page_bytes; at < end;) {
+        size_t size = MIN(end - at, PAGES_AT_ONCE) * sizeof *pages;
+        survey->is_done &=
+            pread(page_table, pages, size, (off_t)(at * sizeof *pages)) == (ssize_t)size;
+        if (!survey->is_done)
+            break;
+        for (size_t i = 0; i < size / sizeof *pages; i++, at++) {
+            bool is_own = pages[i] & (PAGE_IS_EXCLUSIVE | PAGE_IS_SHARED_MEMORY);
+            if (pages[i] & PAGE_IS_PRESENT) {
+                count += is_own || area.shares_pages;
+                survey->has_borrowed_pages |= !is_own;
+            }
+        }
+    }
+    return count * page_bytes;
+}
+
+/* Areas come lowest first, so `*left` counts down through the mappings. */
+static void measure_area(struct survey *survey, int page_table, struct area area, size_t *left)
+{
+    const struct mapping *items = survey->mappings.items;
+    while (*left > 0 && items[*left - 1].end <= area.start)
+        --*left;
+    for (size_t i = *left; area.is_accessible && i-- > 0 && items[i].start < area.end;) {
+        struct area part = area;
+        part.start = MAX(area.start, items[i].start);
+        part.end = MIN(area.end, items[i].end);
+        survey->measured_bytes += part.end - part.start;
+        if (survey->measured_bytes <= MEASURED_LIMIT_BYTES)
+            usage_of(survey, items[i].stack)->resident_bytes +=
+                count_resident_bytes(survey, page_table, part);
+    }
+}
+
+static void read_areas(struct survey *survey, FILE *list, int page_table)
+{
+    struct area area = {0}, next = {0};
+    char *line = NULL, rights[5];
+    size_t left = survey->mappings.count;
+    for (size_t capacity = 0; getline(&line, &capacity, list) > 0;) {
+        if (strncmp(line, "Shared_", strlen("Shared_")) == 0)
+            area.shares_pages |= strtoull(line + strcspn(line, " "), NULL, 10) > 0;
+        if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s", &next.start, &next.end, rights) != 3)
+            continue;
+        measure_area(survey, page_table, area, &left);
+        area = next;
+        area.is_accessible = strncmp(rights, "---", 3) != 0;
+        survey->libc_count += rights[2] == 'x' && strstr(line, "/libc.so.6");
+    }
+    measure_area(survey, page_table, area, &left);
+    /* The list of a process that has just ended stops short, with no error. */
+    survey->is_done &= pread(page_table, &(uint64_t){0}, sizeof(uint64_t), 0) > 0;
+    free(line);
+}
+
+static void take_survey(struct survey *survey, uint32_t pid, const char *list_name)
+{
+    survey->usages.count = survey->measured_bytes = survey->libc_count = 0;
+    ARRAY_EACH (mapping, &survey->mappings)
+        usage_of(survey, mapping->stack)->mapped_bytes += mapping->end - mapping->start;
+    int page_table = procfs_open_memory(pid, "pagemap");
+    survey->is_refused = page_table < 0 && (errno == EACCES || errno == EPERM);
+    int list_file = procfs_open_memory(pid, list_name);
+    FILE *list = list_file < 0 ? NULL : fdopen(list_file, "r");
+    survey->is_done = list && page_table >= 0;
+    if (survey->is_done)
+        read_areas(survey, list, page_table);
+    if (list)
+        fclose(list);
+    if (page_table >= 0)
+        close(page_table);
+}
+
+static void free_survey(struct survey *survey)
+{
+    ARRAY_FREE(&survey->mappings);
+    ARRAY_FREE(&survey->usages);
+}
+
+static void free_residency(struct residency *self)
+{
+    free_survey(&self->last);
+    free_survey(&self->next);
+    uv_cond_destroy(&self->finished);
+    uv_mutex_destroy(&self->lock);
+    free(self);
+}
+
+/* Only smaps tells a fork's pages from pages of zeros, but it holds up the process for longer. */
+static void work(void *context)
+{
+    struct residency *self = context;
+    uint64_t began_ns = uv_hrtime();
+    pthread_detach(pthread_self());
+    self->next.has_borrowed_pages = false;
+    take_survey(&self->next, self->pid, "maps");
+    if (self->next.has_borrowed_pages)
+        take_survey(&self->next, self->pid, "smaps");
+    uint64_t length_ns = uv_hrtime() - began_ns;
+    uv_mutex_lock(&self->lock);
+    self->resting_until_ns =
+        length_ns < BRIEF_SURVEY_NS ? 0 : uv_hrtime() + REST_FACTOR * length_ns;
+    self->is_busy = false;
+    self->has_result = true;
+    bool is_closed = self->is_closed;
+    uv_cond_signal(&self->finished);
+    uv_mutex_unlock(&self->lock);
+    if (is_closed)
+        free_residency(self);
+}
+
+struct residency *residency_open(uint32_t pid)
+{
+    struct residency *self = allocate_zeroed(1, sizeof *self);
+    self->pid = pid;
+    if (uv_mutex_init(&self->lock) != 0 || uv_cond_init(&self->finished) != 0)
+        abort();
+    return self;
+}
+
+static void take_result(struct residency *self)
+{
+    if (!self->has_result)
+        return;
+    self->has_result = false;
+    self->has_failed = !self->next.is_done;
+    self->is_refused = self->next.is_refused;
+    if (self->next.is_done) {
+        struct survey spare = self->last;
+        self->last = self->next;
+        self->next = spare;
+    }
+}
+
+static void survey_afresh(struct residency *self, const struct mappings *mappings,
+                          uint64_t deadline_ns)
+{
+    uv_thread_t thread;
+    uv_mutex_lock(&self->lock);
+    take_result(self);
+    if (!self->is_busy && uv_hrtime() >= self->resting_until_ns) {
+        self->next.mappings.count = 0;
+        ARRAY_EACH (mapping, mappings)
+            *ARRAY_PUSH(&self->next.mappings) = *mapping;
+        self->is_busy = uv_thread_create(&thread, work, self) == 0;
+    }
+    for (uint64_t now_ns; self->is_busy && (now_ns = uv_hrtime()) < deadline_ns;)
+        uv_cond_timedwait(&self->finished, &self->lock, deadline_ns - now_ns);
+    take_result(self);
+    uv_mutex_unlock(&self->lock);
+}
+
+void residency_update(struct residency *self, const struct mappings *mappings, struct book *book,
+                      uint64_t deadline_hrtime_ns)
+{
+    bool is_estimated = false, is_left_out = false;
+    survey_afresh(self, mappings, deadline_hrtime_ns);
+    ARRAY_EACH (stack, &book->stacks)
+        if (stack->kind == STACK_KIND_MAPPING)
+            stack->totals.bytes = stack->totals.blocks = 0;
+    ARRAY_EACH (mapping, mappings) {
+        struct book_stack *stack = &book->stacks.items[mapping->stack];
+        if (stack->kind == STACK_KIND_MAPPING) {
+            stack->totals.bytes += mapping->end - mapping->start;
+            stack->totals.blocks += mapping_count(mapping);
+        }
+    }
+    for (uint32_t id = STACK_FIRST; id < book->stacks.count; id++) {
+        uint64_t *bytes = &book->stacks.items[id].totals.bytes;
+        if (book->stacks.items[id].kind != STACK_KIND_MAPPING || *bytes == 0)
+            continue;
+        struct usage usage = *usage_of(&self->last, id);
+        is_left_out |= usage.mapped_bytes == 0;
+        is_estimated |= usage.mapped_bytes != 0 && usage.mapped_bytes != *bytes;
+        *bytes = to_count((double)usage.resident_bytes *
+                              ((double)*bytes / (double)MAX(usage.mapped_bytes, 1)) +
+                          0.5);
+    }
+    if (self->last.measured_bytes > MEASURED_LIMIT_BYTES)
+        book_doubt(book, "Of its mappings, only the first %" PRIu64 " GiB are measured.",
+                   MEASURED_LIMIT_BYTES >> 30);
+    if (self->is_refused && (is_left_out || is_estimated))
+        book_doubt(book, "Only root may read its page tables, so its mappings are not measured.");
+    else if (self->has_failed && is_left_out)
+        book_doubt(book, "Its last mappings could not be measured, and count as empty.");
+    else if (self->has_failed && is_estimated)
+        book_doubt(book, "Its last mappings are taken to be as full as the earlier ones.");
+}
+
+bool residency_saw_second_libc(const struct residency *self)
+{
+    return self->last.libc_count > 1;
+}
+
+void residency_close(struct residency *self)
+{
+    uv_mutex_lock(&self->lock);
+    self->is_closed = true;
+    bool is_busy = self->is_busy;
+    uv_mutex_unlock(&self->lock);
+    if (!is_busy)
+        free_residency(self);
+}
