@@ -1,4 +1,4 @@
-"""Memory growth and heap tracing on this machine, against workloads whose answers are known."""
+"""Heap tracing of a COMMAND, against workloads whose answers are known."""
 import lzma
 import os
 import random
@@ -6,78 +6,11 @@ import re
 import shutil
 import subprocess
 import sys
-import unittest
 from pathlib import Path
 
 import support
+from heap_support import EXACT, FAMILY, MIB, NOBODY, HeapCase, callers, held, traced
 from support import WAKETOP, parse_json, program, report, run, wait_until
-
-KIB, MIB = 1024, 1024 * 1024
-EXACT = ("--collect", "heap", "--heap-sample", "0")
-FAMILY = {"malloc": 1001, "calloc": 1002, "seed": 0, "realloc": 1000003, "reallocarray": 1004,
-          "memalign": 1005, "posix_memalign": 1006, "aligned_alloc": 1008, "valloc": 1009,
-          "strdup": 13}
-NOBODY = 65534
-
-
-def traced(result):
-    return [process for process in result["heap"]["processes"] if process["tracing"]]
-
-
-def held(process, function):
-    return sum(stack["outstanding_bytes"] for stack in process["stacks"]
-               if function in stack["frames"])
-
-
-def callers(process):
-    return [stack["frames"][0] for stack in process["stacks"]]
-
-
-def need_uprobes():
-    support.need_tracing()
-    if os.uname().machine != "x86_64" or not Path("/sys/bus/event_source/devices/uprobe").exists():
-        raise unittest.SkipTest("attaching needs uprobes on x86-64")
-
-
-def is_probed(process):
-    return "[uprobes]" in Path(f"/proc/{process.pid}/maps").read_text()
-
-
-class HeapCase(support.Case):
-    def assert_leak_first(self, process):
-        self.assertEqual(process["tracing"]["state"], "tracing")
-        leak = process["stacks"][0]
-        self.assertEqual(leak["frames"][:3], ["parse_header", "handle_request", "main"])
-        self.assertRegex(leak["lines"][0], r"^leaky\.c:\d+$")
-        self.assertTrue(20 * KIB < leak["growth_bytes_per_s"] < 400 * KIB, leak)
-
-    def assert_warns(self, result, text):
-        self.assertIn(text, " ".join(result["warnings"]))
-
-
-class PrivateMemory(HeapCase):
-    def test_growth_matches_a_known_leak_and_the_kernel(self):
-        leaker = self.start(program("leaker"), "-l", 4 * MIB, "-c", 0, "-s", 100)
-        still = self.start("sleep", "100")
-        rows = {row["pid"]: row for row in report("-d", "5s")["heap"]["processes"]}
-        self.assertAlmostEqual(rows[leaker.pid]["growth_bytes_per_s"] / (4 * MIB), 1, delta=0.25)
-        self.assertEqual(rows[leaker.pid]["name"], "leaker")
-        self.assertIsNone(rows[leaker.pid]["outstanding_bytes"])
-        anonymous = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{still.pid}/status").read_text())
-        self.assertEqual(rows[still.pid]["private_bytes"], int(anonymous[1]) * KIB)
-        self.assertEqual(rows[still.pid]["growth_bytes_per_s"], 0)
-
-    def test_its_own_history_is_no_leak(self):
-        with self.start(support.WAKETOP, "report", "-d", "300ms", "--format", "json",
-                        stdout=subprocess.PIPE) as ours:
-            pids = {row["pid"] for row in parse_json(ours.stdout.read())["heap"]["processes"]}
-        self.assertIn(os.getpid(), pids)
-        self.assertNotIn(ours.pid, pids)
-
-    def test_without_memory_the_section_says_why(self):
-        result = report("-d", "100ms", "--collect", "idle")
-        self.assertIsNone(result["heap"])
-        self.assertIn("add memory to --collect", result["unavailable"]["heap"])
 
 
 class Launched(HeapCase):
@@ -244,87 +177,6 @@ class Launched(HeapCase):
         os.chown("leaky", NOBODY, NOBODY)
         os.chmod("leaky", 0o4755)
         self.assert_warns(report("--collect", "heap", "--", "./leaky", "0"), "set-uid")
-
-
-class Attached(HeapCase):
-    def setUp(self):
-        need_uprobes()
-        super().setUp()
-
-    def attach(self, process, *options):
-        """Returns once the probes are set."""
-        waketop = self.start(WAKETOP, "record", "-o", "run.wtr", "--collect", "heap", "--pid",
-                             process.pid, *options, stderr=subprocess.DEVNULL)
-        wait_until(lambda: "Heap of" in run("report", "run.wtr", status=None).stdout, "the probes")
-        return waketop
-
-    def test_the_leak_is_found_with_or_without_a_shared_c_library(self):
-        for name in ("leaky", "static_leaky"):
-            leaky = self.start(program(name), 100)
-            [process] = traced(report("--collect", "heap", "--pid", leaky.pid, "-d", "5s"))
-            self.assert_leak_first(process)
-            self.assertEqual(process["tracing"]["method"], "uprobes")
-            self.assertTrue(0 <= process["tracing"]["cost_percent"] < 5)
-            self.assertIsNone(leaky.poll())
-
-    def test_the_family_is_exact_and_the_end_is_told(self):
-        target = self.start(program("allocators"), "wait", stdin=subprocess.PIPE)
-        self.attach(target)
-        target.stdin.close()
-        self.assertEqual(target.wait(), 0)
-        wait_until(lambda: re.search(r"(?s)process\s+ended.*keep_realloc",
-                                     run("report", "run.wtr").stdout), "its end")
-        [process] = traced(report("run.wtr"))
-        expected = {**FAMILY, "valloc": 0}  # which has no probe
-        self.assertEqual({name: held(process, f"keep_{name}") for name in FAMILY}, expected)
-
-    def test_probes_that_cost_too_much_go_by_themselves(self):
-        leaker = self.start("nice", "-n", -10, program("leaker"), "-f", "-l", 0, "-s", 86400,
-                            "-c", 1000000)
-        wait_until(lambda: "leaker" in Path(f"/proc/{leaker.pid}/comm").read_text(), "its start")
-        self.attach(leaker)
-        wait_until(lambda: traced(report("run.wtr"))[0]["tracing"]["state"] == "stopped", "a stop")
-        self.assert_warns(report("run.wtr"), "probes were removed")
-        self.assertIsNone(leaker.poll())
-
-    def test_the_program_survives_waketop_s_death(self):
-        leaker = self.start(program("leaker"), "-s", 6, "-c", 1000, stdout=subprocess.PIPE)
-        waketop = self.attach(leaker)
-        self.assertTrue(is_probed(leaker))
-        waketop.kill()
-        self.assertIn(b"leaked_bytes=6291456 ", leaker.stdout.read())
-        self.assertEqual(leaker.wait(), 0)
-
-    def test_h_leads_from_a_process_to_its_stack(self):
-        leaky = self.start(program("leaky"), 100)
-        screen = self.terminal(WAKETOP)
-        screen.wait_for("Memory growth")
-        screen.press("5", "/", *str(leaky.pid), "Enter")
-        screen.wait_for(rf">leaky +{leaky.pid} ")
-        screen.press("h")
-        screen.wait_for(r"(?s)probes cost .*parse_header < handle_request < main")
-        screen.press("Enter")
-        screen.wait_for(r"parse_header +leaky\.c:\d+")
-        screen.press("h")
-        screen.wait_for(r"Tracing\s+was\s+stopped")
-        screen.press("s")
-        [process] = traced(report(screen.wait_for(r"Saved (\S+):")[1]))
-        self.assertIn("parse_header", callers(process))
-        screen.press("h", "/", "Enter")  # which leaves the stacks
-        screen.wait_for(r"(?s)1 process like(?=.*>leaky +\d).* leaky \(earlier\)")
-        screen.quit()
-
-    def test_a_missing_process_and_missing_rights_are_told(self):
-        gone = self.start("true")
-        gone.wait()
-        options = ("--collect", "heap", "-d", "500ms", "--pid")
-        self.assert_warns(report(*options, gone.pid), "there is no such process")
-        self.folder.chmod(0o755)
-        shutil.copy(WAKETOP, "waketop")
-        sleeper = self.start("sleep", "100")
-        result = report(*options, sleeper.pid, command=["./waketop"], user=NOBODY)
-        self.assert_warns(result, "attaching needs root")
-        self.assertGreater(len(result["heap"]["processes"]), 0)
 
 
 class RealStacks(support.Case):

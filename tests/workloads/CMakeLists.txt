@@ -5,12 +5,43 @@ if(WIN32)
   programs(workloads windows_*.c)
   programs(workloads leaky.c)
   target_compile_options(windows_sleeper PRIVATE -g -gdwarf-4) # the newest that Wine's dbghelp reads
-else()
-  find_package(Threads REQUIRED)
-  programs(workloads *.c Threads::Threads ${CMAKE_DL_LIBS})
+  return()
 endif()
-if(NOT WIN32)
-  add_executable(static_leaky leaky.c)
-  target_link_options(static_leaky PRIVATE -static)
-  set_target_properties(static_leaky PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-endif()
+
+enable_language(CXX)
+find_package(Threads REQUIRED)
+programs(workloads *.c Threads::Threads ${CMAKE_DL_LIBS})
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+add_executable(static_leaky leaky.c)
+target_link_options(static_leaky PRIVATE -static)
+
+# Each function keeps its frame and its name, and each call of the allocator stays one.
+set(plain_calls -O1 -g -fno-builtin)
+set_source_files_properties(allocator_in_program.c deepbind_plugin.c main_thread_exits.c
+  mapped_leak.c new_under_allocator.cpp sandboxed_child.c sanitized_program.c thread_per_request.c
+  tight_stack.c PROPERTIES COMPILE_OPTIONS "${plain_calls}")
+
+add_library(plugin MODULE deepbind_plugin.c)
+target_compile_definitions(plugin PRIVATE PLUGIN)
+set_target_properties(plugin PROPERTIES PREFIX "" OUTPUT_NAME deepbind_plugin)
+add_executable(dlmopen_plugin deepbind_plugin.c)
+target_compile_definitions(dlmopen_plugin PRIVATE NEW_NAMESPACE)
+
+set(linked_jemalloc -l:libjemalloc_pic.a m stdc++ Threads::Threads)
+add_executable(jemalloc_in_program allocator_in_program.c)
+target_compile_definitions(jemalloc_in_program PRIVATE REAL_ALLOCATOR)
+target_link_libraries(jemalloc_in_program PRIVATE ${linked_jemalloc})
+target_link_libraries(linked_jemalloc_grows_array PRIVATE ${linked_jemalloc})
+
+set(tcmalloc_library -l:libtcmalloc_minimal.so.4)
+set(jemalloc_library -l:libjemalloc.so.2)
+set(mimalloc_library -l:libmimalloc.so.2)
+foreach(allocator IN ITEMS glibc tcmalloc jemalloc mimalloc)
+  add_executable(new_under_${allocator} new_under_allocator.cpp)
+  target_link_libraries(new_under_${allocator} PRIVATE -Wl,--no-as-needed ${${allocator}_library})
+endforeach()
+
+target_compile_options(sanitized_program PRIVATE -fsanitize=address)
+target_link_options(sanitized_program PRIVATE -fsanitize=address)
