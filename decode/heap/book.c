@@ -108,6 +108,17 @@ uint32_t book_mapping_stack(struct book *book, const uint64_t *frames, size_t de
     return intern_stack(book, STACK_KIND_MAPPING, frames, depth);
 }
 
+static void add_reason(struct book *book, const char *reason, bool warns)
+{
+    size_t length = strlen(book->warning);
+    if (length > 0 &&
+        (length + 1 + strlen(reason) >= sizeof book->warning || strstr(book->warning, reason)))
+        return;
+    text_append(book->warning, sizeof book->warning, "%s%s", length ? " " : "", reason);
+    book->target.heap_target.approximate = book->has_changed = true;
+    book->has_warned |= warns;
+}
+
 void book_doubt(struct book *book, const char *format, ...)
 {
     char reason[REMARK_BYTES];
@@ -115,13 +126,12 @@ void book_doubt(struct book *book, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
-    size_t length = strlen(book->warning);
-    if (length > 0 &&
-        (length + 1 + strlen(reason) >= sizeof book->warning || strstr(book->warning, reason)))
-        return;
-    text_append(book->warning, sizeof book->warning, "%s%s", length ? " " : "", reason);
-    book->target.heap_target.approximate = true;
-    book->has_changed = book->has_warned = true;
+    add_reason(book, reason, true);
+}
+
+void book_qualify(struct book *book, const char *reason)
+{
+    add_reason(book, reason, false);
 }
 
 void book_end(struct book *book, enum heap_state state, bool warns, const char *format, ...)

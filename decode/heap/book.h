@@ -65,6 +65,8 @@ uint32_t book_stack(struct book *book, const uint64_t *frames, size_t depth);
 uint32_t book_mapping_stack(struct book *book, const uint64_t *frames, size_t depth);
 /* Marks the totals as approximate, and says why. Each reason is told once, while they fit. */
 void book_doubt(struct book *book, const char *format, ...) PRINTF_LIKE(2, 3);
+/* The same for a reason that is too common to be worth a warning. */
+void book_qualify(struct book *book, const char *reason);
 /* Says why tracing is over. One that stopped by itself is worth a warning. */
 void book_end(struct book *book, enum heap_state state, bool warns, const char *format, ...)
     PRINTF_LIKE(4, 5);

@@ -210,11 +210,9 @@ static void survey_afresh(struct residency *self, const struct mappings *mapping
     uv_mutex_unlock(&self->lock);
 }
 
-void residency_update(struct residency *self, const struct mappings *mappings, struct book *book,
-                      uint64_t deadline_hrtime_ns)
+static void fill_book(struct residency *self, const struct mappings *mappings, struct book *book)
 {
     bool is_estimated = false, is_left_out = false;
-    survey_afresh(self, mappings, deadline_hrtime_ns);
     ARRAY_EACH (stack, &book->stacks)
         if (stack->kind == STACK_KIND_MAPPING)
             stack->totals.bytes = stack->totals.blocks = 0;
@@ -242,9 +240,25 @@ void residency_update(struct residency *self, const struct mappings *mappings, s
     if (self->is_refused && (is_left_out || is_estimated))
         book_doubt(book, "Only root may read its page tables, so its mappings are not measured.");
     else if (self->has_failed && is_left_out)
-        book_doubt(book, "Its last mappings could not be measured, and count as empty.");
+        book_qualify(book, "Mappings that could not be measured before it ended count as empty.");
     else if (self->has_failed && is_estimated)
-        book_doubt(book, "Its last mappings are taken to be as full as the earlier ones.");
+        book_qualify(book, "Its last mappings are taken to be as full as the earlier ones.");
+}
+
+void residency_update(struct residency *self, const struct mappings *mappings, struct book *book,
+                      uint64_t deadline_hrtime_ns)
+{
+    survey_afresh(self, mappings, deadline_hrtime_ns);
+    fill_book(self, mappings, book);
+}
+
+void residency_estimate(struct residency *self, const struct mappings *mappings, struct book *book)
+{
+    uv_mutex_lock(&self->lock);
+    take_result(self);
+    uv_mutex_unlock(&self->lock);
+    self->has_failed = true;
+    fill_book(self, mappings, book);
 }
 
 bool residency_saw_second_libc(const struct residency *self)

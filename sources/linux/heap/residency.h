@@ -13,6 +13,8 @@ struct residency *residency_open(uint32_t pid);
  * could not be measured is estimated, and the book is told so. */
 void residency_update(struct residency *self, const struct mappings *mappings, struct book *book,
                       uint64_t deadline_hrtime_ns);
+/* The same from the last measurement alone, for a process that has ended. */
+void residency_estimate(struct residency *self, const struct mappings *mappings, struct book *book);
 /* Whether the process was seen with a second copy of the C library, as dlmopen loads one. */
 bool residency_saw_second_libc(const struct residency *self);
 /* Does not wait for a measurement that is under way. */
