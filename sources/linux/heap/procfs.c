@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 static int open_file(uint32_t pid, const char *name, int flags)
@@ -70,4 +72,71 @@ int64_t procfs_status_number(uint32_t tid, const char *key)
     if (status)
         fclose(status);
     return number;
+}
+
+/* "PID (NAME) STATE PARENT ...", where the name may hold anything. */
+static bool read_own_stat(uint32_t tid, struct process_stat *stat)
+{
+    enum { PARENT = 4, START = 22, MEMORY = 23, STACK = 28 };
+    char text[1024];
+    uint64_t fields[STACK + 1] = {0};
+    procfs_read(tid, "stat", text, sizeof text);
+    char *start = strchr(text, '('), *end = strrchr(text, ')');
+    *stat = (struct process_stat){0};
+    if (!start || !end || end < start || strlen(end) < 4)
+        return false;
+    memcpy(stat->name, start + 1, MIN((size_t)(end - start - 1), sizeof stat->name - 1));
+    end += 3;
+    for (size_t i = PARENT; i <= STACK; i++)
+        fields[i] = strtoull(end, &end, 10);
+    stat->parent_pid = (uint32_t)fields[PARENT];
+    stat->start_ticks = fields[START];
+    stat->stack_end = fields[STACK];
+    return fields[MEMORY] > 0;
+}
+
+bool procfs_read_stat(uint32_t pid, struct process_stat *stat)
+{
+    struct process_stat thread;
+    if (read_own_stat(pid, stat))
+        return true;
+    /* A thread that is found may end before it is read, and another live on. */
+    for (uint32_t tid, tries = 0; tries < 8 && (tid = procfs_living_thread(pid)); tries++) {
+        if (read_own_stat(tid, &thread)) {
+            stat->stack_end = thread.stack_end;
+            return true;
+        }
+    }
+    return false;
+}
+
+uint64_t procfs_now_ticks(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return (uint64_t)((now.tv_sec * NS_PER_S + now.tv_nsec) / (NS_PER_S / sysconf(_SC_CLK_TCK)));
+}
+
+uint32_t procfs_find(bool (*matches)(uint32_t pid, const void *context), const void *context)
+{
+    DIR *processes = opendir("/proc");
+    uint32_t found = 0;
+    for (const struct dirent *entry; processes && !found && (entry = readdir(processes));) {
+        uint32_t pid = (uint32_t)strtoul(entry->d_name, NULL, 10);
+        found = pid && matches(pid, context) ? pid : 0;
+    }
+    if (processes)
+        closedir(processes);
+    return found;
+}
+
+bool procfs_is_apart(uint32_t pid, const char *kind)
+{
+    char path[64];
+    struct stat ours, theirs;
+    snprintf(path, sizeof path, "/proc/self/ns/%s", kind);
+    if (stat(path, &ours) != 0)
+        return false;
+    snprintf(path, sizeof path, "/proc/%u/ns/%s", (unsigned)pid, kind);
+    return stat(path, &theirs) == 0 && theirs.st_ino != ours.st_ino;
 }

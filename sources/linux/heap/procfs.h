@@ -13,3 +13,18 @@ int procfs_open_memory(uint32_t pid, const char *name);
 bool procfs_read(uint32_t pid, const char *name, char *text, size_t size);
 /* The number after "KEY:" in a thread's status file, or -1. Of a list, it is the last. */
 int64_t procfs_status_number(uint32_t tid, const char *key);
+
+struct process_stat {
+    char name[64];
+    uint32_t parent_pid;
+    uint64_t start_ticks; /* on the clock of procfs_now_ticks */
+    uint64_t stack_end;   /* where its program's stack began; zero when we may not know */
+};
+
+/* False once the process has ended, even if it has not been waited for. */
+bool procfs_read_stat(uint32_t pid, struct process_stat *stat);
+uint64_t procfs_now_ticks(void);
+/* The first process for which `matches` holds, or zero. */
+uint32_t procfs_find(bool (*matches)(uint32_t pid, const void *context), const void *context);
+/* Whether the process is seen to be in another namespace of this kind, such as "net", than ours. */
+bool procfs_is_apart(uint32_t pid, const char *kind);
