@@ -129,8 +129,7 @@ class Launched(HeapCase):
         self.folder.chmod(0o755)
         for path in (WAKETOP, support.BUILD / "libwaketop-heap.so", program("leaker")):
             shutil.copy(path, ".")
-        sudo = {"SUDO_UID": NOBODY, "SUDO_GID": NOBODY,
-                "ASAN_OPTIONS": "verify_asan_link_order=0"}
+        sudo = {"SUDO_UID": NOBODY, "SUDO_GID": NOBODY}
         [process] = traced(report(*EXACT, "--", "./leaker", "-f", "-s", 1, command=["./waketop"],
                                   env=sudo))
         self.assertEqual((process["name"], process["outstanding_bytes"]), ("leaker", MIB))
@@ -164,7 +163,7 @@ class Launched(HeapCase):
         by_descriptor = "import os, sys; os.execve(os.open(sys.argv[1], 0), sys.argv[1:], {})"
         result = report("--collect", "heap", "--interval", "200ms", "--", sys.executable, "-c",
                         by_descriptor, static, "2")
-        self.assert_warns(result, "went on as a program that did not load waketop's library")
+        self.assert_warns(result, cause)
         result = report(*EXACT, "--interval", "100ms", "--", "env", program("leaker"), "-s", 1)
         self.assertNotIn("did not load", " ".join(result["warnings"]))
         self.assertEqual(sum(held(process, "leak_site") for process in traced(result)), MIB)

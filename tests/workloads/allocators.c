@@ -211,7 +211,7 @@ static int use_busy_threads(long count)
 }
 /* NOLINTEND(clang-analyzer-unix.Malloc) */
 
-static struct shared_heap *find_shared_heap(void)
+static struct shared_arena *find_arena(void)
 {
     char line[512];
     uintptr_t start = 0;
@@ -220,7 +220,7 @@ static struct shared_heap *find_shared_heap(void)
         start = strstr(line, "waketop-heap (deleted)") ? strtoull(line, NULL, 16) : 0;
     if (maps)
         fclose(maps);
-    return (struct shared_heap *)start;
+    return (struct shared_arena *)start;
 }
 
 static uint64_t next_random(void)
@@ -232,28 +232,50 @@ static uint64_t next_random(void)
     return state;
 }
 
-/* Sizes of every magnitude, so that some pass each check. Module 1 is `path`, and 2 has no end. */
+static uint64_t any_size(void)
+{
+    return next_random() >> next_random() % 64;
+}
+
+static void scribble_record(union shared_unit *unit, const char *path)
+{
+    for (size_t i = 0; i < UNIT_BYTES; i += sizeof(uint64_t))
+        memcpy(unit->bytes + i, &(uint64_t){any_size()}, sizeof(uint64_t));
+    struct shared_record record = {next_random() % 5, next_random() % 8 ? 1 : any_size()};
+    memcpy(unit, &record, sizeof record);
+    if (record.kind == RECORD_BLOCKS || record.kind == RECORD_MAPPER)
+        ((struct shared_stack *)unit)->depth = next_random() % 4 ? next_random() % 12 : any_size();
+    if (record.kind == RECORD_MAPPING)
+        ((struct shared_mapping *)unit)->stack = next_random() % 256;
+    if (record.kind == RECORD_MODULE && next_random() % 2)
+        strncpy(((struct shared_module *)unit)->path, path, UNIT_BYTES);
+}
+
+/* Sizes of every magnitude, so that some pass each check. Modules and programs are `path`. */
 static int scribble(const char *path)
 {
-    struct shared_heap *heap = find_shared_heap();
-    for (time_t end = time(NULL) + 3; heap && time(NULL) < end;) {
-        for (size_t i = 0; i < 512; i++) {
-            struct shared_stack *stack = &heap->stacks[i];
-            stack->bytes = stack->allocated_bytes = next_random() >> next_random() % 64;
-            stack->block_parts = stack->allocation_parts = next_random() >> next_random() % 64;
-            stack->first_frame = (uint32_t)(next_random() >> next_random() % 64);
-            stack->depth = (uint32_t)(next_random() >> next_random() % 64);
-            heap->frames[i] = next_random() >> next_random() % 64;
+    enum { PIECES = 8 };
+    struct shared_arena *arena = find_arena();
+    for (time_t end = time(NULL) + 3; arena && time(NULL) < end;) {
+        for (size_t i = 0; i < PIECES * PIECE_UNITS; i++)
+            if (i % PIECE_UNITS != 0)
+                scribble_record(&arena->units[i], path);
+        for (size_t i = 0; i < PIECES; i++) {
+            struct shared_piece *piece = &arena->units[i * PIECE_UNITS].piece;
+            piece->used_units = UINT32_MAX;
+            piece->next = i + 1 < PIECES ? i + 2 : any_size();
+            piece->process.began_ns = next_random();
+            piece->process.tracer_bytes = any_size();
+            piece->process.lacks = UINT32_MAX;
         }
-        heap->began_ns = next_random();
-        memset(heap->name, '\x1b', sizeof heap->name);
-        heap->modules[1] = (struct shared_module){.size = UINT64_C(1) << 40};
-        strncpy(heap->modules[1].path, path, sizeof heap->modules[1].path - 1);
-        memset(&heap->modules[2], 0xff, sizeof heap->modules[2]);
-        heap->stack_count = heap->module_count = UINT32_MAX;
+        struct exec_note *note = &arena->exec_notes[++arena->exec_count % EXEC_NOTE_COUNT];
+        *note = (struct exec_note){arena->exec_count, getpid(), any_size(), 0, 0, ""};
+        strncpy(note->path, path, sizeof note->path - 1);
+        memset(arena->name, '\x1b', sizeof arena->name);
+        memset(arena->folder, '\x1b', sizeof arena->folder);
         nanosleep(&(struct timespec){0, 100000}, NULL);
     }
-    _exit(!heap);
+    _exit(!arena);
 }
 
 int main(int count, char **arguments)

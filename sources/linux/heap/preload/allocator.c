@@ -1,35 +1,54 @@
-/* The malloc family, passed on to whichever allocator the program has. */
+/* The allocator's functions. Each hook passes its call on to the very function that it stands for.
+ */
 #include "sources/linux/heap/preload/preload.h"
 
-#include <dlfcn.h>
 #include <errno.h>
-#include <malloc.h>
-#include <stdlib.h>
-#include <string.h>
+#include <link.h>
 
-#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-#define CALLER ((struct caller){__builtin_return_address(0), __builtin_frame_address(0)})
-/* The frame of a CALLER must outlast its use, so no function that takes one may be jumped to. */
 #define IN_CALLERS_FRAME __attribute__((always_inline)) static inline
 
 enum { EARLY_BYTES = 16 * 1024, EARLY_ALIGNMENT = 16 };
 
-static struct {
-    void *(*malloc)(size_t);
-    void *(*calloc)(size_t, size_t);
-    void *(*realloc)(void *, size_t);
-    void (*free)(void *);
-    void *(*memalign)(size_t, size_t);
-    void *(*aligned_alloc)(size_t, size_t);
-    int (*posix_memalign)(void **, size_t, size_t);
-    void *(*valloc)(size_t);
-    void *(*pvalloc)(size_t);
-} next;
+/* Every one of them takes at most three words, a, b and c, and returns at most one. */
+typedef void *call(uintptr_t a, uintptr_t b, uintptr_t c);
+
+/* clang-format off */
+/* Any allocator has these, and we export them. The last column is the size asked for. */
+#define STANDARD_FUNCTIONS(X) \
+    X(malloc, MALLOC, a) X(calloc, ALLOCATE, a * b) X(realloc, RESIZE, b) X(free, FREE, 0) \
+    X(memalign, ALLOCATE, b) X(aligned_alloc, ALLOCATE, b) X(posix_memalign, STORE, c) \
+    X(valloc, ALLOCATE, a) X(pvalloc, ALLOCATE, a)
+
+/* The C and C++ libraries build these on malloc and free, but other allocators do not. Exporting
+ * them would take the place of a plug-in's own, and fool a program that tests for them. */
+#define NEW(X, name) X(name, ALLOCATE, a) X(name##RKSt9nothrow_t, ALLOCATE, a) \
+    X(name##St11align_val_t, ALLOCATE, a) X(name##St11align_val_tRKSt9nothrow_t, ALLOCATE, a)
+#define DELETE(X, name) X(name, FREE, 0) X(name##m, FREE, 0) X(name##RKSt9nothrow_t, FREE, 0) \
+    X(name##St11align_val_t, FREE, 0) X(name##mSt11align_val_t, FREE, 0) \
+    X(name##St11align_val_tRKSt9nothrow_t, FREE, 0)
+#define FURTHER_FUNCTIONS(X) \
+    NEW(X, _Znwm) NEW(X, _Znam) DELETE(X, _ZdlPv) DELETE(X, _ZdaPv) \
+    X(reallocarray, RESIZE, product(b, c)) X(strdup, COPY, 0) X(strndup, COPY, 0) \
+    X(cfree, FREE, 0) X(free_sized, FREE, 0) X(free_aligned_sized, FREE, 0) \
+    X(mallocx, ALLOCATE, a) X(rallocx, RESIZE, b) X(dallocx, FREE, 0) X(sdallocx, FREE, 0) \
+    X(mi_zalloc, ALLOCATE, a) X(mi_mallocn, ALLOCATE, a * b) X(mi_malloc_small, ALLOCATE, a) \
+    X(mi_malloc_aligned, ALLOCATE, a) X(mi_zalloc_aligned, ALLOCATE, a) \
+    X(mi_new_n, ALLOCATE, a * b) X(mi_strdup, COPY, 0) X(mi_rezalloc, RESIZE, b) \
+    X(mi_reallocn, RESIZE, product(b, c)) X(mi_recalloc, RESIZE, product(b, c)) \
+    X(mi_realloc_aligned, RESIZE, b) X(mi_free_aligned, FREE, 0) \
+    X(mi_free_size_aligned, FREE, 0) X(mi_cfree, FREE, 0)
+/* clang-format on */
+
+#define NUMBER(name, shape, size) CALL_##name,
+enum { STANDARD_FUNCTIONS(NUMBER) STANDARD_COUNT };
+enum { LAST_STANDARD = STANDARD_COUNT - 1, FURTHER_FUNCTIONS(NUMBER) CALL_COUNT };
+
+static call *next[CALL_COUNT];
 
 /* dlsym may allocate while it looks for the allocator. That is over before any thread starts. */
 static _Alignas(EARLY_ALIGNMENT) char early[EARLY_BYTES];
 static size_t early_used;
-static bool is_looking, has_next;
+static bool is_looking, is_ready;
 
 static void *allocate_early(size_t size)
 {
@@ -40,130 +59,159 @@ static void *allocate_early(size_t size)
     return address;
 }
 
-static bool is_early(const void *address)
+static bool is_early(uintptr_t address)
 {
-    return (uintptr_t)address - (uintptr_t)early < EARLY_BYTES;
+    return address - (uintptr_t)early < EARLY_BYTES;
 }
 
-__attribute__((noinline)) static bool look_for_next(void)
+static void *move_early(uintptr_t old, size_t size)
 {
-    if (is_looking)
-        return false;
-    is_looking = true;
-    FIND_NEXT(malloc);
-    FIND_NEXT(calloc);
-    FIND_NEXT(realloc);
-    FIND_NEXT(free);
-    FIND_NEXT(memalign);
-    FIND_NEXT(aligned_alloc);
-    FIND_NEXT(posix_memalign);
-    FIND_NEXT(valloc);
-    FIND_NEXT(pvalloc);
-    return has_next = true;
+    void *address = is_ready ? next[CALL_malloc](size, 0, 0) : allocate_early(size);
+    if (address && old)
+        memmove(address, (void *)old, MIN(size, (uintptr_t)early + EARLY_BYTES - old));
+    return address;
 }
 
-static inline bool is_ready(void)
+static size_t product(size_t count, size_t size)
 {
-    return !UNLIKELY(!has_next) || look_for_next();
-}
-
-__attribute__((constructor)) static void start(void)
-{
-    if (is_ready())
-        tracker_start();
+    return __builtin_mul_overflow(count, size, &size) ? SIZE_MAX : size;
 }
 
 IN_CALLERS_FRAME void *count_in(void *address, size_t size, struct caller caller)
 {
-    if (address && UNLIKELY((bytes_to_sample -= (int64_t)size) <= 0))
+    if (size < bytes_to_sample)
+        bytes_to_sample -= size;
+    else if (address)
         tracker_add(address, size, caller);
+    __asm__ volatile(""); /* so that tracker_add is not jumped to */
     return address;
 }
 
 /* Before the allocator has it back: another thread might be given the same address at once. */
-static inline struct block count_out(void *address)
+IN_CALLERS_FRAME struct block count_out(uintptr_t address)
 {
-    bool may_be_recorded =
-        tracker_is_exact || atomic_load_explicit(filter_of(address), memory_order_relaxed);
-    return UNLIKELY(may_be_recorded) && address ? tracker_remove(address) : (struct block){0};
+    bool may_be_recorded = atomic_load_explicit(&process.is_exact, memory_order_relaxed) ||
+                           atomic_load_explicit(filter_of((void *)address), memory_order_relaxed);
+    return UNLIKELY(may_be_recorded) && address
+               ? tracker_remove((void *)address, __builtin_return_address(0))
+               : (struct block){0};
 }
 
-/* The C library's headers name these parameters with reserved words.
- * NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
+/* A program that is not traced is jumped to its allocator, which then sees its true caller. */
+#define PASS_UNLESS_TRACING(function, while_looking)                                               \
+    if (UNLIKELY(!setup.is_tracing))                                                               \
+    return !allocator_find() ? (while_looking) : (function)(a, b, c)
 
-EXPORTED void *malloc(size_t size)
+#define ALLOCATE(function, size)                                                                   \
+    PASS_UNLESS_TRACING(function, allocate_early(size));                                           \
+    return count_in((function)(a, b, c), size, CALLER)
+
+/* No allocator's malloc ends in another hook, so a call that is not sampled needs no frame. */
+#define MALLOC(function, size)                                                                     \
+    if (!UNLIKELY((size) >= bytes_to_sample)) {                                                    \
+        bytes_to_sample -= (size);                                                                 \
+        return (function)(a, b, c);                                                                \
+    }                                                                                              \
+    return sample_malloc(a, b, c)
+
+#define FREE(function, size)                                                                       \
+    if (UNLIKELY(is_early(a)))                                                                     \
+        return NULL;                                                                               \
+    PASS_UNLESS_TRACING(function, NULL);                                                           \
+    count_out(a);                                                                                  \
+    return (function)(a, b, c)
+
+#define RESIZE(function, size)                                                                     \
+    if (UNLIKELY(is_early(a)))                                                                     \
+        return move_early(a, size);                                                                \
+    PASS_UNLESS_TRACING(function, allocate_early(size));                                           \
+    struct block block = count_out(a);                                                             \
+    void *address = (function)(a, b, c);                                                           \
+    if (!address && (size) > 0 && block.address)                                                   \
+        tracker_restore(block);                                                                    \
+    return count_in(address, size, CALLER)
+
+#define STORE(function, size)                                                                      \
+    PASS_UNLESS_TRACING(function, (void *)ENOMEM);                                                 \
+    void *error = (function)(a, b, c);                                                             \
+    count_in((int)(uintptr_t)error ? NULL : *(void **)a, size, CALLER);                            \
+    return error
+
+#define COPY(function, size)                                                                       \
+    char *text = (function)(a, b, c);                                                              \
+    return count_in(text, text ? strlen(text) + 1 : 0, CALLER)
+
+/* It is jumped to, so that its frame is the one that the program called. */
+__attribute__((noinline)) static void *sample_malloc(uintptr_t a, uintptr_t b, uintptr_t c)
 {
-    return is_ready() ? count_in(next.malloc(size), size, CALLER) : allocate_early(size);
+    ALLOCATE(next[CALL_malloc], a);
 }
 
-EXPORTED void *calloc(size_t count, size_t size)
-{
-    return is_ready() ? count_in(next.calloc(count, size), count * size, CALLER)
-                      : allocate_early(count * size);
-}
-
-EXPORTED void free(void *address)
-{
-    if (UNLIKELY(is_early(address)) || !is_ready())
-        return;
-    count_out(address);
-    next.free(address);
-}
-
-IN_CALLERS_FRAME void *resize(void *old, size_t size, struct caller caller)
-{
-    if (!is_ready() || UNLIKELY(is_early(old))) {
-        void *address = has_next ? next.malloc(size) : allocate_early(size);
-        if (address && old)
-            memmove(address, old, MIN(size, (size_t)(early + EARLY_BYTES - (char *)old)));
-        return address;
+#define HOOK(name, shape, size)                                                                    \
+    static void *hook_##name(uintptr_t a, uintptr_t b, uintptr_t c)                                \
+    {                                                                                              \
+        shape(next[CALL_##name], size);                                                            \
     }
-    struct block block = count_out(old);
-    void *address = next.realloc(old, size);
-    if (!address && size > 0 && block.address)
-        tracker_restore(block);
-    return count_in(address, size, caller);
-}
+STANDARD_FUNCTIONS(HOOK)
+FURTHER_FUNCTIONS(HOOK)
 
-EXPORTED void *realloc(void *old, size_t size)
+#define EXPORT(name, shape, size)                                                                  \
+    EXPORTED call export_##name __asm__(#name) __attribute__((alias("hook_" #name)));
+STANDARD_FUNCTIONS(EXPORT)
+
+#define ENTRY(name, shape, size) {#name, hook_##name},
+static const struct {
+    const char *name;
+    call *hook;
+} calls[CALL_COUNT] = {STANDARD_FUNCTIONS(ENTRY) FURTHER_FUNCTIONS(ENTRY)};
+
+__attribute__((noinline)) bool allocator_find(void)
 {
-    return resize(old, size, CALLER);
+    if (is_looking)
+        return is_ready;
+    is_looking = true;
+    for (size_t i = 0; i < STANDARD_COUNT; i++)
+        next[i] = (call *)dlsym(RTLD_NEXT, calls[i].name);
+    return is_ready = true;
 }
 
-EXPORTED void *reallocarray(void *old, size_t count, size_t size)
+/* A program that is not position-independent has a stub under the name of a function that it takes
+ * the address of. */
+static bool has_malloc_before_ours(void)
 {
-    if (!__builtin_mul_overflow(count, size, &size))
-        return resize(old, size, CALLER);
-    errno = ENOMEM;
-    return NULL;
+    void *first = dlsym(RTLD_DEFAULT, "malloc");
+    const Elf64_Sym *symbol = NULL;
+    Dl_info place;
+    return first != (void *)hook_malloc &&
+           dladdr1(first, &place, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
+           symbol->st_shndx != SHN_UNDEF;
 }
 
-EXPORTED void *memalign(size_t alignment, size_t size)
+enum obstacle allocator_obstacle(void)
 {
-    return is_ready() ? count_in(next.memalign(alignment, size), size, CALLER) : NULL;
+    is_ready = false; /* a look-up that fails allocates, and the allocator may not have started */
+    bool is_sanitized = dlsym(RTLD_DEFAULT, "__sanitizer_get_allocated_size");
+    bool is_own = has_malloc_before_ours();
+    is_ready = true;
+    return is_sanitized ? OBSTACLE_SANITIZER : is_own ? OBSTACLE_OWN_MALLOC : OBSTACLE_NONE;
 }
 
-EXPORTED void *aligned_alloc(size_t alignment, size_t size)
+bool allocator_redirect(void)
 {
-    return is_ready() ? count_in(next.aligned_alloc(alignment, size), size, CALLER) : NULL;
+    static struct redirection list[CALL_COUNT];
+    struct extent module = module_extent((void *)next[CALL_malloc]);
+    bool is_libc = extent_holds(module, dlsym(RTLD_NEXT, "gnu_get_libc_version"));
+    size_t count = 0;
+    is_ready = false;
+    for (size_t i = 0; i < (is_libc ? STANDARD_COUNT : CALL_COUNT); i++) {
+        if (i >= STANDARD_COUNT)
+            next[i] = (call *)dlsym(RTLD_NEXT, calls[i].name);
+        if (extent_holds(module, (void *)next[i]))
+            list[count++] = (struct redirection){(uintptr_t)next[i], (uintptr_t)calls[i].hook};
+    }
+    (void)!dlsym(RTLD_NEXT, "free"); /* which frees the last error */
+    is_ready = true;
+    if (!is_libc)
+        setup.allocator = module;
+    return redirect(list, count);
 }
-
-EXPORTED int posix_memalign(void **address, size_t alignment, size_t size)
-{
-    int error = is_ready() ? next.posix_memalign(address, alignment, size) : ENOMEM;
-    if (!error)
-        count_in(*address, size, CALLER);
-    return error;
-}
-
-EXPORTED void *valloc(size_t size)
-{
-    return is_ready() ? count_in(next.valloc(size), size, CALLER) : NULL;
-}
-
-EXPORTED void *pvalloc(size_t size)
-{
-    return is_ready() && next.pvalloc ? count_in(next.pvalloc(size), size, CALLER) : NULL;
-}
-
-/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

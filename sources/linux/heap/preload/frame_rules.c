@@ -1,30 +1,32 @@
 /* Reads the rule of one frame from its module's .eh_frame, as the x86-64 psABI and DWARF lay it
- * out. Only what compilers emit for plain functions is understood. The rest is left to libunwind.
- */
+ * out. Only what compilers emit is understood. */
 #include "sources/linux/heap/preload/preload.h"
 
 #include "decode/support/reader.h"
 
 #include <dwarf.h>
-#include <link.h>
 
 enum { DWARF_BP = 6, DWARF_SP = 7, DWARF_RETURN = 16, REMEMBERED_LIMIT = 4, WORD_BYTES = 8 };
+enum { RED_ZONE_WORDS = 16 };
 enum { RELATIVE_32 = DW_EH_PE_pcrel | DW_EH_PE_sdata4, MINUS_EIGHT = 0x78 /* as LEB128 */ };
 
 /* Where a register was saved, in words below the frame's end; or one of these. */
-enum { UNCHANGED = 0, UNDEFINED = -1 };
+enum { UNCHANGED = 0, UNDEFINED = -1, AT_FRAME_POINTER = -2, ELSEWHERE = -3 };
+/* In place of a base register. */
+enum { STORED_BELOW_BP = 100, UNKNOWN_BASE };
 
 struct row {
     uint64_t base_register, frame_bytes;
     int64_t bp_words, return_words;
-    bool switches_stacks;
 };
 
 struct search {
     uintptr_t address, location; /* the row is complete once the second has passed the first */
+    uintptr_t function_end;
+    struct reader function_entry, common_entry;
     struct row row, initial, remembered[REMEMBERED_LIMIT];
     size_t remembered_count;
-    bool is_understood;
+    bool is_signal;
 };
 
 static void place_register(struct row *row, uint64_t number, int64_t words)
@@ -34,7 +36,29 @@ static void place_register(struct row *row, uint64_t number, int64_t words)
     else if (number == DWARF_RETURN)
         row->return_words = words;
     else if (number == DWARF_SP)
-        row->switches_stacks = true;
+        row->base_register = UNKNOWN_BASE;
+}
+
+/* A function that realigns its stack keeps the frame's end a little below its frame pointer. */
+static void follow_base_expression(struct row *row, struct reader *code)
+{
+    const uint8_t *bytes = code->next + 1;
+    uint64_t size = read_varint(code);
+    read_skip(code, size);
+    row->base_register = UNKNOWN_BASE;
+    if (size == 3 && !code->overrun && bytes[0] == DW_OP_breg6 && bytes[1] >> 6 == 1 &&
+        bytes[2] == DW_OP_deref) {
+        row->base_register = STORED_BELOW_BP;
+        row->frame_bytes = 0x80u - bytes[1];
+    }
+}
+
+static void follow_register_expression(struct row *row, struct reader *code)
+{
+    uint64_t number = read_varint(code), size = read_varint(code);
+    const uint8_t *bytes = read_bytes(code, size);
+    bool is_at_bp = bytes && size == 2 && bytes[0] == DW_OP_breg6 && bytes[1] == 0;
+    place_register(row, number, is_at_bp ? AT_FRAME_POINTER : ELSEWHERE);
 }
 
 /* Returns false for one that is not understood. */
@@ -53,7 +77,17 @@ static bool follow_instruction(struct search *search, struct reader *code)
     case DW_CFA_def_cfa: row->base_register = read_varint(code); __attribute__((fallthrough));
     case DW_CFA_def_cfa_offset: row->frame_bytes = read_varint(code); break;
     case DW_CFA_offset: place_register(row, operand, (int64_t)read_varint(code)); break;
+    case DW_CFA_def_cfa_expression: follow_base_expression(row, code); break;
+    case DW_CFA_expression: follow_register_expression(row, code); break;
+    case DW_CFA_same_value: place_register(row, read_varint(code), UNCHANGED); break;
+    case DW_CFA_register:
+        place_register(row, read_varint(code), ELSEWHERE);
+        read_varint(code);
+        break;
     case DW_CFA_undefined: place_register(row, read_varint(code), UNDEFINED); break;
+    case DW_CFA_restore_extended:
+        operand = (unsigned)read_varint(code);
+        __attribute__((fallthrough));
     case DW_CFA_restore:
         place_register(row, operand,
                        operand == DWARF_BP ? search->initial.bp_words
@@ -74,23 +108,23 @@ static bool follow_instruction(struct search *search, struct reader *code)
     return true;
 }
 
-static bool follow_instructions(struct search *search, struct reader code)
+static bool follow_instructions(struct search *search, struct reader *code)
 {
-    while (code.left > 0 && search->location <= search->address)
-        if (!follow_instruction(search, &code))
+    while (code->left > 0 && search->location <= search->address)
+        if (!follow_instruction(search, code))
             return false;
-    return !code.overrun;
+    return !code->overrun;
 }
 
 /* The loader has mapped these tables, and C++ exceptions trust their lengths too. */
-static struct reader open_entry(const uint8_t *start)
+static void open_entry(struct reader *entry, const uint8_t *start)
 {
     uint32_t size = load_u32(start);
-    return reader_of(start + 4, size == UINT32_MAX ? 0 : size);
+    *entry = reader_of(start + 4, size == UINT32_MAX ? 0 : size);
 }
 
-/* Leaves `entry` at its instructions. A signal's frame has an S among its letters. */
-static bool read_common_entry(struct reader *entry)
+/* Leaves `entry` at its instructions. */
+static bool read_common_entry(struct search *search, struct reader *entry)
 {
     if (read_u32(entry) != 0 || read_u8(entry) != 1 || read_u8(entry) != 'z')
         return false;
@@ -102,8 +136,10 @@ static bool read_common_entry(struct reader *entry)
     struct reader data = read_part(entry, read_varint(entry));
     bool has_relative_addresses = false;
     for (; *letters; letters++) {
-        unsigned encoding = read_u8(&data);
-        if (*letters == 'R')
+        unsigned encoding = *letters == 'S' ? 0 : read_u8(&data);
+        if (*letters == 'S')
+            search->is_signal = true;
+        else if (*letters == 'R')
             has_relative_addresses = encoding == RELATIVE_32;
         else if (*letters == 'P' && (encoding & 7) == DW_EH_PE_udata4)
             read_u32(&data);
@@ -113,20 +149,22 @@ static bool read_common_entry(struct reader *entry)
     return has_relative_addresses && !data.overrun;
 }
 
-static bool read_function_entry(struct search *search, struct reader entry)
+static bool read_function_entry(struct search *search, const uint8_t *start)
 {
-    const uint8_t *start = entry.next;
-    uint32_t common_distance = read_u32(&entry);
-    uintptr_t function = (uintptr_t)start + 4 + (uintptr_t)(int32_t)read_u32(&entry);
-    if (search->address - function >= read_u32(&entry) || common_distance == 0)
+    struct reader *entry = &search->function_entry, *common = &search->common_entry;
+    open_entry(entry, start);
+    uint32_t common_distance = read_u32(entry);
+    search->location = (uintptr_t)start + 8 + (uintptr_t)(int32_t)read_u32(entry);
+    search->function_end = search->location + read_u32(entry);
+    if (search->address < search->location || search->address >= search->function_end ||
+        common_distance == 0)
         return false;
-    read_skip(&entry, read_varint(&entry));
-    struct reader common = open_entry(start - common_distance);
-    search->location = function;
-    if (!read_common_entry(&common) || !follow_instructions(search, common))
+    read_skip(entry, read_varint(entry));
+    open_entry(common, start + 4 - common_distance);
+    if (!read_common_entry(search, common) || !follow_instructions(search, common))
         return false;
     search->initial = search->row;
-    return follow_instructions(search, entry);
+    return search->is_signal || follow_instructions(search, entry);
 }
 
 /* The index lists each function's start and its entry, in order, as distances from itself. */
@@ -135,16 +173,12 @@ static const uint8_t *index_item(const uint8_t *index, size_t row, size_t column
     return index + (int32_t)load_u32(index + 12 + 8 * row + 4 * column);
 }
 
-static bool search_index(struct search *search, const uint8_t *index, size_t size)
+static bool search_index(struct search *search, const uint8_t *index)
 {
-    struct reader header = reader_of(index, size);
     static const uint8_t usual[] = {1, RELATIVE_32, DW_EH_PE_udata4,
                                     DW_EH_PE_datarel | DW_EH_PE_sdata4};
-    if (read_u32(&header) != load_u32(usual))
-        return false;
-    read_u32(&header);
-    size_t low = 0, high = read_u32(&header);
-    if (high == 0 || high > header.left / 8)
+    size_t low = 0, high = load_u32(index) == load_u32(usual) ? load_u32(index + 8) : 0;
+    if (high == 0)
         return false;
     while (high - low > 1) {
         size_t middle = low + (high - low) / 2;
@@ -153,41 +187,41 @@ static bool search_index(struct search *search, const uint8_t *index, size_t siz
         else
             high = middle;
     }
-    return read_function_entry(search, open_entry(index_item(index, low, 1)));
+    return read_function_entry(search, index_item(index, low, 1));
 }
 
-static int search_module(struct dl_phdr_info *module, size_t size, void *context)
+/* A coroutine's stack often ends with the start of a function in place of a return address. The
+ * rule of the function before that would lead off the stack, unless that one ends with a call. */
+static bool is_made_up(const struct search *search, uintptr_t return_address)
 {
-    struct search *search = context;
-    const ElfW(Phdr) *index = NULL;
-    bool holds_address = false;
-    (void)size;
-    for (const ElfW(Phdr) *part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum;
-         part++) {
-        if (part->p_type == PT_LOAD)
-            holds_address |= search->address - (module->dlpi_addr + part->p_vaddr) < part->p_memsz;
-        else if (part->p_type == PT_GNU_EH_FRAME)
-            index = part;
-    }
-    if (holds_address && index)
-        search->is_understood = search_index(
-            search, (const uint8_t *)(module->dlpi_addr + index->p_vaddr), index->p_memsz);
-    return holds_address;
+    enum { CALL_BYTES = 5, CALL = 0xe8 };
+    return return_address == search->function_end &&
+           ((const uint8_t *)return_address)[-CALL_BYTES] != CALL;
 }
 
 struct frame_rule frame_rule_at(uintptr_t return_address)
 {
-    struct search search = {.address = return_address - 1};
+    static const struct frame_rule unknown = {FRAME_UNKNOWN, 2, 2};
+    static struct search search;
     const struct row *row = &search.row;
-    dl_iterate_phdr(search_module, &search);
-    if (search.is_understood && row->return_words == UNDEFINED)
+    const uint8_t *index = modules_note(return_address - 1);
+    memset(&search, 0, sizeof search);
+    search.address = return_address - 1;
+    if (!index || !search_index(&search, index))
+        return unknown;
+    if (search.is_signal)
+        return (struct frame_rule){.kind = FRAME_SIGNAL};
+    if (row->return_words == UNDEFINED || is_made_up(&search, return_address))
         return (struct frame_rule){.kind = FRAME_OUTERMOST};
-    if (!search.is_understood || row->switches_stacks || row->return_words != 1 ||
-        row->bp_words < 0 || row->bp_words >= 1 << SAVED_BP_BITS ||
-        row->frame_bytes % WORD_BYTES != 0 || row->frame_bytes == 0 ||
-        row->frame_bytes / WORD_BYTES >= 1 << FRAME_WORD_BITS ||
-        (row->base_register != DWARF_SP && row->base_register != DWARF_BP))
-        return (struct frame_rule){.kind = FRAME_UNUSUAL};
+    if (row->return_words != 1 || row->frame_bytes % WORD_BYTES != 0 || row->frame_bytes == 0 ||
+        row->frame_bytes > UINT32_MAX)
+        return unknown;
+    uint32_t frame_words = (uint32_t)(row->frame_bytes / WORD_BYTES);
+    if (row->base_register == STORED_BELOW_BP && row->bp_words == AT_FRAME_POINTER)
+        return (struct frame_rule){FRAME_REALIGNED, frame_words, 0};
+    if ((row->base_register != DWARF_SP && row->base_register != DWARF_BP) || row->bp_words < 0 ||
+        row->bp_words > frame_words + RED_ZONE_WORDS)
+        return unknown;
     return (struct frame_rule){row->base_register == DWARF_SP ? FRAME_FROM_SP : FRAME_FROM_BP,
-                               (uint32_t)(row->frame_bytes / WORD_BYTES), (uint32_t)row->bp_words};
+                               frame_words, (uint32_t)row->bp_words};
 }

@@ -1,72 +1,64 @@
-/* Finding waketop, and handing it the shared memory. */
+/* Finding waketop, and handing it the arena. The kernel is called directly, since a sanitizer that
+ * stands in for the C library's functions has not started yet. */
 #include "sources/linux/heap/preload/preload.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
-#include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
-#include <time.h>
 #include <unistd.h>
 
-/* A copy, since the program may clear its environment before it forks. */
-static char words[2 * (WORD_LENGTH + 1)];
+enum { FEWEST_PIECES = 16, ADDRESS_SPACE_SHARE = 32 };
 
-bool link_configure(uint64_t *sample_bytes)
+extern void *__libc_stack_end; /* NOLINT(bugprone-reserved-identifier) */
+
+static const char *words;
+
+/* With the calls that the loader has just made, which any filter must have allowed. */
+static bool is_confined_beyond(unsigned long confinement)
 {
-    const char *value = secure_getenv(PRELOAD_VARIABLE);
-    if (!value || strlen(value) <= sizeof words)
-        return false;
-    memcpy(words, value, sizeof words);
-    *sample_bytes = strtoull(value + sizeof words, NULL, 10);
-    return true;
+    static char status[STATUS_BYTES];
+    long file = syscall(SYS_openat, AT_FDCWD, "/proc/self/status", O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return true;
+    long length = syscall(SYS_read, file, status, sizeof status - 1);
+    syscall(SYS_close, file);
+    return length <= 0 || length == sizeof status - 1 || confinement_of(status) > confinement;
 }
 
-void *map_zeroed(size_t size)
+bool link_configure(char *const *environment)
 {
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return memory == MAP_FAILED ? NULL : memory;
+    enum { WORDS_LENGTH = 2 * (WORD_LENGTH + 1) };
+    for (; environment && *environment && !words; environment++)
+        if (is_setting_entry(*environment))
+            words = *environment + sizeof PRELOAD_VARIABLE;
+    if (!words || strlen(words) <= WORDS_LENGTH || getauxval(AT_SECURE))
+        return false;
+    char *rest;
+    setup.sample_bytes = strtoul(words + WORDS_LENGTH, &rest, 10);
+    return !is_confined_beyond(strtoul(rest, NULL, 10));
 }
 
 /* Negative when waketop is gone. */
-static int call_waketop(void)
+static long call_waketop(void)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     memcpy(address.sun_path + 1, words, WORD_LENGTH);
-    int socket_file = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (socket_file < 0 || connect(socket_file, (struct sockaddr *)&address,
-                                   offsetof(struct sockaddr_un, sun_path) + 1 + WORD_LENGTH) == 0)
-        return socket_file;
-    close(socket_file);
+    long line = syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (line < 0 || syscall(SYS_connect, line, &address,
+                            offsetof(struct sockaddr_un, sun_path) + 1 + WORD_LENGTH) == 0)
+        return line;
+    syscall(SYS_close, line);
     return -1;
 }
 
-static struct shared_message signed_message(void)
+/* Without a file if that is negative. */
+static bool announce(long line, int file, enum obstacle obstacle)
 {
-    struct shared_message message = {0};
-    memcpy(message.key, words + WORD_LENGTH + 1, WORD_LENGTH);
-    return message;
-}
-
-void link_tell_obstacle(enum obstacle obstacle, const char *program, uint32_t child_pid)
-{
-    int socket_file = words[0] ? call_waketop() : -1;
-    if (socket_file < 0)
-        return;
-    struct shared_message message = signed_message();
-    message.obstacle = obstacle;
-    message.child_pid = child_pid;
-    strncpy(message.program, program, sizeof message.program - 1);
-    send(socket_file, &message, sizeof message, MSG_NOSIGNAL);
-    close(socket_file);
-}
-
-static bool send_file(int socket_file, int file)
-{
-    struct shared_message content = signed_message();
+    struct shared_message content = {.obstacle = obstacle};
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof file)] = {0};
     struct msghdr message = {.msg_iov = &(struct iovec){&content, sizeof content},
                              .msg_iovlen = 1,
@@ -77,43 +69,56 @@ static bool send_file(int socket_file, int file)
     header->cmsg_type = SCM_RIGHTS;
     header->cmsg_len = CMSG_LEN(sizeof file);
     memcpy(CMSG_DATA(header), &file, sizeof file);
-    return sendmsg(socket_file, &message, MSG_NOSIGNAL) == sizeof content;
+    message.msg_controllen *= file >= 0;
+    memcpy(content.key, words + WORD_LENGTH + 1, WORD_LENGTH);
+    strncpy(content.program, program_name((const char *)getauxval(AT_EXECFN)), NAME_BYTES - 1);
+    return syscall(SYS_sendmsg, line, &message, MSG_NOSIGNAL) == sizeof content;
 }
 
 /* Growing a file past the limit on sizes would end the program with a signal. */
-static struct shared_heap *map_heap(int file)
+static uint32_t count_pieces(void)
 {
-    struct rlimit limit;
-    struct timespec now;
-    struct shared_heap *heap = MAP_FAILED;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur >= sizeof *heap &&
-        ftruncate(file, sizeof *heap) == 0 && fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
-        heap = mmap(NULL, sizeof *heap, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    if (heap == MAP_FAILED)
-        return NULL;
-    madvise(heap, sizeof *heap, MADV_DONTDUMP);
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    heap->began_ns = (uint64_t)(now.tv_sec * NS_PER_S + now.tv_nsec);
-    heap->stack_count = SHARED_OTHERS + 1;
-    strncpy(heap->name, program_invocation_short_name, sizeof heap->name - 1);
-    return heap;
+    struct rlimit file_size, address_space;
+    if (getrlimit(RLIMIT_FSIZE, &file_size) != 0 || getrlimit(RLIMIT_AS, &address_space) != 0)
+        return 0;
+    rlim_t room = MIN(file_size.rlim_cur, address_space.rlim_cur / ADDRESS_SPACE_SHARE);
+    return (uint32_t)MIN((room - MIN(room, sizeof *setup.arena)) / PIECE_BYTES, PIECE_LIMIT);
 }
 
-struct shared_heap *link_open(void)
+static struct shared_arena *map_arena(int file, size_t size)
 {
-    struct shared_heap *heap = NULL;
-    int socket_file = call_waketop();
-    if (socket_file < 0)
+    if (syscall(SYS_ftruncate, file, size) != 0 ||
+        syscall(SYS_fcntl, file, F_ADD_SEALS, F_SEAL_SHRINK) != 0)
         return NULL;
-    int file = memfd_create("waketop-heap", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (file >= 0) {
-        heap = map_heap(file);
-        if (heap && !send_file(socket_file, file)) {
-            munmap(heap, sizeof *heap);
-            heap = NULL;
-        }
-        close(file);
+    void *arena =
+        (void *)syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0L);
+    if (arena == MAP_FAILED)
+        return NULL;
+    syscall(SYS_madvise, arena, size, MADV_DONTDUMP);
+    return arena;
+}
+
+void link_open(const char *name, enum obstacle obstacle)
+{
+    long line = call_waketop();
+    if (line < 0)
+        return;
+    setup.piece_count = count_pieces();
+    size_t size = sizeof *setup.arena + (size_t)setup.piece_count * PIECE_BYTES;
+    int file = setup.piece_count < FEWEST_PIECES ? -1
+                                                 : (int)syscall(SYS_memfd_create, "waketop-heap",
+                                                                MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    struct shared_arena *arena = file < 0 ? NULL : map_arena(file, size);
+    if (arena) {
+        arena->stack_end = (uintptr_t)__libc_stack_end;
+        strncpy(arena->name, name, NAME_BYTES - 1);
+        syscall(SYS_getcwd, arena->folder, sizeof arena->folder);
     }
-    close(socket_file);
-    return heap;
+    if (announce(line, arena ? file : -1, arena || obstacle ? obstacle : OBSTACLE_LIMITS))
+        setup.arena = arena;
+    else if (arena)
+        syscall(SYS_munmap, arena, size);
+    if (file >= 0)
+        syscall(SYS_close, file);
+    syscall(SYS_close, line);
 }

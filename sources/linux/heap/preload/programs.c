@@ -1,11 +1,9 @@
-/* Running another program. One that will not load this library cannot say so itself. */
+/* Running another program. One that will not load this library cannot say so itself, so a note
+ * tells waketop to expect it. This may follow vfork or a seccomp filter: it calls nothing. */
 #include "sources/linux/heap/preload/preload.h"
 
-#include "sources/linux/heap/preload/obstacle.h"
-
-#include <dlfcn.h>
-#include <errno.h>
 #include <spawn.h>
+#include <unistd.h>
 
 static struct {
     __typeof__(&execve) execve;
@@ -13,8 +11,7 @@ static struct {
     __typeof__(&posix_spawn) posix_spawn, posix_spawnp;
 } next;
 
-/* Ahead of time, since a child of vfork may not ask the loader. */
-__attribute__((constructor)) static void look_for_next(void)
+void programs_find(void)
 {
     if (next.posix_spawnp)
         return;
@@ -28,46 +25,43 @@ static bool passes_library_on(char *const *environment)
 {
     bool preloads = false, has_setting = false;
     for (; environment && *environment; environment++) {
-        preloads |= strstr(*environment, "LD_PRELOAD=") == *environment &&
-                    strstr(*environment, PRELOAD_LIBRARY);
-        has_setting |= strncmp(*environment, PRELOAD_VARIABLE "=", sizeof PRELOAD_VARIABLE) == 0;
+        preloads |= is_preload_entry(*environment);
+        has_setting |= is_setting_entry(*environment);
     }
     return preloads && has_setting;
 }
 
-/* `child` is zero when this process itself is to run it. */
-static void examine(const char *name, bool searches, char *const *environment, pid_t child)
+/* The path is volatile so that the test stays: the C library promises that it is never NULL, but
+ * alone the program would only get an error. */
+static void note_program(const char *volatile path, char *const *environment, bool has_failed)
 {
-    char found[PATH_MAX];
-    struct stat status;
-    int error = errno, cancel_state = forbid_cancelling();
-    const char *path = searches ? find_program(name, found) : name;
-    if (path && is_runnable(path, &status)) {
-        enum obstacle obstacle = obstacle_in_program(path, &status);
-        if (obstacle == OBSTACLE_NONE && !passes_library_on(environment))
-            obstacle = OBSTACLE_ENVIRONMENT;
-        if (obstacle != OBSTACLE_NONE)
-            link_tell_obstacle(obstacle, program_name(path), (uint32_t)child);
-    }
-    pthread_setcancelstate(cancel_state, NULL);
-    errno = error;
+    programs_find();
+    if (!setup.arena || !path)
+        return;
+    uint32_t serial = ++setup.arena->exec_count;
+    struct exec_note *note = &setup.arena->exec_notes[serial % EXEC_NOTE_COUNT];
+    note->serial = 0;
+    note->pid = process_id();
+    note->at_ns = coarse_now_ns();
+    note->has_failed = has_failed;
+    note->lacks_environment = !passes_library_on(environment);
+    strncpy(note->path, strlen(path) < sizeof note->path ? path : program_name(path),
+            sizeof note->path - 1);
+    note->serial = serial;
 }
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 
-EXPORTED int execve(const char *path, char *const words[], char *const environment[])
-{
-    look_for_next();
-    examine(path, false, environment, 0);
-    return next.execve(path, words, environment);
-}
-
-EXPORTED int execvpe(const char *name, char *const words[], char *const environment[])
-{
-    look_for_next();
-    examine(name, true, environment, 0);
-    return next.execvpe(name, words, environment);
-}
+#define EXECUTOR(function)                                                                         \
+    EXPORTED int function(const char *name, char *const words[], char *const environment[])        \
+    {                                                                                              \
+        note_program(name, environment, false);                                                    \
+        int result = next.function(name, words, environment);                                      \
+        note_program(name, environment, true);                                                     \
+        return result;                                                                             \
+    }
+EXECUTOR(execve)
+EXECUTOR(execvpe)
 
 EXPORTED int execv(const char *path, char *const words[])
 {
@@ -79,19 +73,18 @@ EXPORTED int execvp(const char *name, char *const words[])
     return execvpe(name, words, environ);
 }
 
-#define SPAWNER(function, searches)                                                                \
+#define SPAWNER(function)                                                                          \
     EXPORTED int function(pid_t *pid, const char *name, const posix_spawn_file_actions_t *actions, \
                           const posix_spawnattr_t *attributes, char *const words[],                \
                           char *const environment[])                                               \
     {                                                                                              \
-        pid_t unwanted, *child = pid ? pid : &unwanted;                                            \
-        look_for_next();                                                                           \
-        int error = next.function(child, name, actions, attributes, words, environment);           \
-        if (!error)                                                                                \
-            examine(name, searches, environment, *child);                                          \
+        note_program(name, environment, false);                                                    \
+        int error = next.function(pid, name, actions, attributes, words, environment);             \
+        if (error)                                                                                 \
+            note_program(name, environment, true);                                                 \
         return error;                                                                              \
     }
-SPAWNER(posix_spawn, false)
-SPAWNER(posix_spawnp, true)
+SPAWNER(posix_spawn)
+SPAWNER(posix_spawnp)
 
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -1,88 +1,186 @@
-/* Walking a stack of plain frames by remembered rules, with no lock and no call. */
+/* Walking a stack by remembered rules, with no lock and no call. */
 #include "sources/linux/heap/preload/preload.h"
 
-#include <dlfcn.h>
+#include <ucontext.h>
 
 /* A rule and the high bits of its address make one word, so no reader sees half of one. */
 enum {
     SET_BITS = 13,
     WAY_COUNT = 4,
-    KIND_BITS = 2,
+    FRAME_WORD_BITS = 19,
+    SAVED_BP_BITS = 8,
+    KIND_BITS = 3,
     RULE_BITS = FRAME_WORD_BITS + SAVED_BP_BITS + KIND_BITS,
     ADDRESS_BITS = 64 - RULE_BITS + SET_BITS,
 };
 
-static _Atomic uint64_t rules[WAY_COUNT][1 << SET_BITS];
+/* The kernel maps nothing else this near to the main thread's stack. */
+#define MAIN_STACK_BYTES (64 * MIB)
+#define NO_END ((void *const *)UINTPTR_MAX)
 
-static uint64_t bits_of(uint64_t word, unsigned first, unsigned count)
+enum { THREAD_DESCRIPTOR_WORDS = 256 };
+
+extern void *__libc_stack_end; /* NOLINT(bugprone-reserved-identifier) */
+
+static struct rules {
+    _Atomic uint64_t ways[WAY_COUNT][1 << SET_BITS];
+} * rules;
+static size_t stack_size_word;
+
+/* A thread's descriptor holds where its stack starts and then its size, in a place that differs
+ * between releases. For the main thread the C library puts zero and the stack's end there. */
+void walk_prepare(void)
 {
-    return word >> first & ((UINT64_C(1) << count) - 1);
+    void *const *descriptor = __builtin_thread_pointer();
+    for (size_t i = 1; i < THREAD_DESCRIPTOR_WORDS && !stack_size_word; i++)
+        if (descriptor[i] == __libc_stack_end && !descriptor[i - 1])
+            stack_size_word = i;
 }
 
-/* Zero when it is not known. */
-static uint64_t recall(uintptr_t address)
+/* All from `sp` up to this is mapped. NO_END on a coroutine's or a signal handler's own stack. */
+static void *const *stack_end(void *const *sp)
 {
-    for (size_t way = 0; way < WAY_COUNT; way++) {
-        uint64_t word =
-            atomic_load_explicit(&rules[way][bits_of(address, 0, SET_BITS)], memory_order_relaxed);
-        if (word >> RULE_BITS == address >> SET_BITS)
-            return word;
-    }
-    return 0;
+    const uintptr_t *descriptor = __builtin_thread_pointer();
+    if ((uintptr_t)__libc_stack_end - (uintptr_t)sp < MAIN_STACK_BYTES)
+        return __libc_stack_end;
+    if (!stack_size_word)
+        return NO_END;
+    struct extent stack = {descriptor[stack_size_word - 1], descriptor[stack_size_word]};
+    bool is_thread_s = stack.start && extent_holds(stack, sp) && extent_holds(stack, descriptor);
+    return is_thread_s ? (void *const *)descriptor : NO_END;
+}
+
+bool walk_begin(void)
+{
+    rules = renew_memory(rules, sizeof *rules, sizeof *rules);
+    return rules != NULL;
+}
+
+void walk_forget_rules(void)
+{
+    for (size_t way = 0; way < WAY_COUNT; way++)
+        for (size_t set = 0; set < 1 << SET_BITS; set++)
+            if (atomic_load_explicit(&rules->ways[way][set], memory_order_relaxed))
+                atomic_store_explicit(&rules->ways[way][set], 0, memory_order_relaxed);
+}
+
+static uint32_t bits_of(uint64_t word, unsigned first, unsigned count)
+{
+    return (uint32_t)(word >> first) & ((1u << count) - 1);
 }
 
 /* It takes the first way, and the oldest of its set is forgotten. */
-__attribute__((noinline)) static uint64_t learn(uintptr_t address)
+static void remember(uintptr_t address, struct frame_rule rule)
 {
-    struct frame_rule rule = frame_rule_at(address);
+    if (rule.frame_words >> FRAME_WORD_BITS || rule.saved_bp_words >> SAVED_BP_BITS)
+        return;
     uint64_t word = address >> SET_BITS << RULE_BITS |
                     (uint64_t)rule.kind << (FRAME_WORD_BITS + SAVED_BP_BITS) |
                     (uint64_t)rule.saved_bp_words << FRAME_WORD_BITS | rule.frame_words;
-    uint64_t displaced = word;
-    for (size_t way = 0; way < WAY_COUNT && displaced; way++)
-        displaced = atomic_exchange(&rules[way][bits_of(address, 0, SET_BITS)], displaced);
-    return word;
+    for (size_t way = 0; way < WAY_COUNT && word; way++)
+        word = atomic_exchange(&rules->ways[way][bits_of(address, 0, SET_BITS)], word);
 }
 
-uint32_t walk_stack(struct caller caller, bool may_learn, void *frames[FRAME_LIMIT])
+__attribute__((noinline)) static struct frame_rule learn(uintptr_t address, bool is_locked)
 {
-#if defined(__x86_64__) && defined(__LP64__)
-    void *const *sp = caller.frame + 2, *const *bp = caller.frame[0];
-    for (uint32_t depth = 0;;) {
-        uintptr_t address = (uintptr_t)sp[-1];
-        if (address >> SET_BITS == 0 || address >> ADDRESS_BITS != 0)
-            return 0;
-        frames[depth++] = (void *)address;
-        uint64_t word = recall(address);
-        if (!word && may_learn)
-            word = learn(address);
-        uint64_t kind = bits_of(word, FRAME_WORD_BITS + SAVED_BP_BITS, KIND_BITS);
-        if (kind == FRAME_OUTERMOST || depth == FRAME_LIMIT)
-            return depth;
-        if (__builtin_expect(kind != FRAME_FROM_SP, 0)) {
-            if (kind == FRAME_UNUSUAL || bp < sp)
-                return 0;
-            sp = bp;
-        }
-        sp += bits_of(word, 0, FRAME_WORD_BITS);
-        uint64_t saved_bp_words = bits_of(word, FRAME_WORD_BITS, SAVED_BP_BITS);
-        if (saved_bp_words)
-            bp = *(sp - saved_bp_words);
+    if (!is_locked && !take_lock(&process.table_lock))
+        return (struct frame_rule){.kind = FRAME_OUTERMOST};
+    struct frame_rule rule = frame_rule_at(address);
+    remember(address, rule);
+    if (!is_locked)
+        drop_lock(&process.table_lock);
+    return rule;
+}
+
+__attribute__((always_inline)) static inline struct frame_rule
+recall(const struct rules *known, uintptr_t address, bool is_locked)
+{
+    for (size_t way = 0; way < WAY_COUNT; way++) {
+        uint64_t word = atomic_load_explicit(&known->ways[way][bits_of(address, 0, SET_BITS)],
+                                             memory_order_relaxed);
+        if (!UNLIKELY(word >> RULE_BITS != address >> SET_BITS))
+            return (struct frame_rule){bits_of(word, FRAME_WORD_BITS + SAVED_BP_BITS, KIND_BITS),
+                                       bits_of(word, 0, FRAME_WORD_BITS),
+                                       bits_of(word, FRAME_WORD_BITS, SAVED_BP_BITS)};
     }
-#else
-    (void)caller, (void)may_learn, (void)frames, (void)recall, (void)learn;
-    return 0;
-#endif
+    return learn(address, is_locked);
 }
 
-/* Another module may be loaded where this one was.
- * NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
-EXPORTED int dlclose(void *module)
+struct place {
+    uintptr_t address;
+    void *const *sp, *const *bp, *const *end;
+};
+
+/* Code is interrupted before an instruction, so its address is raised to look like a return's. */
+__attribute__((always_inline)) static inline bool leave_signal(struct place *place)
 {
-    int result = ((__typeof__(&dlclose))dlsym(RTLD_NEXT, "dlclose"))(module);
-    for (size_t way = 0; way < WAY_COUNT; way++)
-        for (size_t set = 0; set < 1 << SET_BITS; set++)
-            if (atomic_load_explicit(&rules[way][set], memory_order_relaxed))
-                atomic_store_explicit(&rules[way][set], 0, memory_order_relaxed);
-    return result;
+    const ucontext_t *context = (const ucontext_t *)place->sp;
+    if ((void *const *)&context->uc_mcontext.fpregs > place->end)
+        return false;
+    place->address = (uintptr_t)context->uc_mcontext.gregs[REG_RIP] + 1;
+    place->sp = (void *const *)context->uc_mcontext.gregs[REG_RSP];
+    place->bp = (void *const *)context->uc_mcontext.gregs[REG_RBP];
+    place->end = stack_end(place->sp);
+    return place->end != NO_END; /* between calls, unwind data is less sure */
+}
+
+/* Returns false at the last frame that can be found safely. */
+__attribute__((always_inline)) static inline bool step_out(struct place *place,
+                                                           struct frame_rule rule)
+{
+    void *const *sp = place->sp + rule.frame_words, *const *bp = place->bp;
+    if (UNLIKELY(rule.kind != FRAME_FROM_SP)) {
+        if (rule.kind == FRAME_SIGNAL)
+            return leave_signal(place);
+        if (rule.kind == FRAME_OUTERMOST || (rule.kind == FRAME_UNKNOWN && place->end == NO_END) ||
+            bp < place->sp || bp >= place->end || (uintptr_t)bp % sizeof *bp != 0)
+            return false;
+        sp = bp + rule.frame_words;
+        if (rule.kind == FRAME_REALIGNED) {
+            if (bp - rule.frame_words < place->sp)
+                return false;
+            sp = *(bp - rule.frame_words);
+            place->bp = *bp;
+        }
+        if (sp <= place->sp)
+            return false;
+    }
+    if (UNLIKELY(sp > place->end))
+        return false;
+    if (rule.saved_bp_words)
+        place->bp = *(sp - rule.saved_bp_words);
+    place->address = (uintptr_t)sp[-1];
+    place->sp = sp;
+    return true;
+}
+
+/* The hash is a sum, so that no frame waits for the one before it. */
+__attribute__((always_inline)) static inline struct walked walk(struct caller caller,
+                                                                uint64_t *frames, uint32_t limit)
+{
+    const struct rules *known = rules;
+    struct place place = {(uintptr_t)caller.frame[1], caller.frame + 2, caller.frame[0],
+                          stack_end(caller.frame)};
+    struct walked walked = {0};
+    while (place.address >> SET_BITS != 0 && place.address >> ADDRESS_BITS == 0) {
+        __uint128_t product =
+            (__uint128_t)(place.address ^ (uint64_t)walked.depth << 56) * 0x9e3779b97f4a7c15;
+        walked.hash += (uint64_t)product ^ (uint64_t)(product >> 64);
+        if (frames)
+            frames[walked.depth] = place.address;
+        struct frame_rule rule = recall(known, place.address, frames != NULL);
+        if (++walked.depth == limit || !step_out(&place, rule))
+            break;
+    }
+    return walked;
+}
+
+struct walked walk_stack(struct caller caller)
+{
+    return walk(caller, NULL, FRAME_LIMIT);
+}
+
+uint32_t walk_frames(struct caller caller, uint64_t *frames, uint32_t limit)
+{
+    return frames && limit > 0 ? walk(caller, frames, limit).depth : 0;
 }

@@ -1,39 +1,15 @@
-/* Whether a program will take the preloaded library, and the environment that brings it in. */
-#include "sources/linux/heap/launched.h"
+#include "sources/linux/heap/environment.h"
 
+#include "decode/support/bytes.h"
 #include "decode/support/text.h"
-#include "sources/linux/heap/preload/obstacle.h"
+#include "sources/linux/heap/preload/shared.h"
 
 #include <stdio.h>
-
-void describe_obstacle(enum obstacle obstacle, const char *program, struct fault *fault)
-{
-    static const char *const causes[OBSTACLE_COUNT] = {
-        [OBSTACLE_STATIC] =
-            "is linked statically, so no library can be preloaded into it." ATTACH_INSTEAD,
-        [OBSTACLE_WORD_SIZE] = "is built for another word size than waketop's library.",
-        [OBSTACLE_RIGHTS] = "is set-uid, set-gid or has capabilities, so the loader ignores "
-                            "preloaded libraries." ATTACH_INSTEAD,
-        [OBSTACLE_ENVIRONMENT] = "was started without LD_PRELOAD or " PRELOAD_VARIABLE
-                                 ". Have its parent pass both on, or trace it as root with "
-                                 "--collect heap --pid PID.",
-    };
-    fail(fault, "%.63s %s", program, causes[obstacle]);
-}
-
-void find_obstacle(const char *name, struct fault *fault)
-{
-    char found[PATH_MAX];
-    struct stat status;
-    const char *path = find_program(name, found);
-    enum obstacle obstacle =
-        path && is_runnable(path, &status) ? obstacle_in_program(path, &status) : OBSTACLE_NONE;
-    if (obstacle != OBSTACLE_NONE)
-        describe_obstacle(obstacle, program_name(path), fault);
-}
+#include <unistd.h>
+#include <uv.h>
 
 /* Beside the program in a build, and under lib/ once installed. */
-static bool find_library(char path[PATH_MAX], struct fault *fault)
+bool find_preload_library(char path[PATH_MAX], struct fault *fault)
 {
     static const char *const places[] = {PRELOAD_LIBRARY, "../lib/waketop/" PRELOAD_LIBRARY};
     char folder[PATH_MAX] = "", candidate[2 * PATH_MAX];
@@ -68,28 +44,29 @@ static const char *value_of(const char *name)
 
 /* Ours comes first, so that it stands in front of any allocator that the user preloads. A space
  * would split LD_PRELOAD, so a folder with one goes at the end of the search path instead. */
-char **preload_environment(const char *setting, struct fault *fault)
+char **preload_environment(const char *library_path, const char *setting)
 {
     char library[PATH_MAX];
     struct bytes text = {0};
     size_t count = 0;
-    if (!find_library(library, fault))
-        return NULL;
+    text_copy(library, sizeof library, library_path);
     bool has_space = strchr(library, ' ');
     put_setting(&text, "LD_PRELOAD", has_space ? base_name(library) : library,
                 value_of("LD_PRELOAD"));
     put_setting(&text, PRELOAD_VARIABLE, setting, "");
+    put_setting(&text, "ASAN_OPTIONS", value_of("ASAN_OPTIONS"), ASAN_OPTION);
     library[base_name(library) - library] = '\0';
     if (has_space)
         put_setting(&text, "LD_LIBRARY_PATH", value_of("LD_LIBRARY_PATH"), library);
     while (environ[count])
         count++;
-    char **environment = allocate_zeroed((count + 4) * sizeof(char *) + text.count, 1);
-    char **next = environment, *own = memcpy(environment + count + 4, text.items, text.count);
+    char **environment = allocate_zeroed((count + 5) * sizeof(char *) + text.count, 1);
+    char **next = environment, *own = memcpy(environment + count + 5, text.items, text.count);
     for (size_t at = 0; at < text.count; at += strlen(own + at) + 1)
         *next++ = own + at;
     for (size_t i = 0; i < count; i++)
         if (!sets(environ[i], "LD_PRELOAD") && !sets(environ[i], PRELOAD_VARIABLE) &&
+            !sets(environ[i], "ASAN_OPTIONS") &&
             !(has_space && sets(environ[i], "LD_LIBRARY_PATH")))
             *next++ = environ[i];
     ARRAY_FREE(&text);

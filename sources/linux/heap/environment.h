@@ -1,0 +1,11 @@
+/* The environment that brings the preloaded library into a COMMAND. */
+#pragma once
+
+#include "decode/support/fault.h"
+
+#include <limits.h>
+
+/* Fails when the library is missing, or cannot be preloaded from where it lies. */
+bool find_preload_library(char path[PATH_MAX], struct fault *fault);
+/* Ours, with the library preloaded and `setting` added, as one block to be freed. */
+char **preload_environment(const char *library_path, const char *setting);
