@@ -253,8 +253,8 @@ struct event {
         struct { uint32_t nominal_mhz; uint8_t is_not_intel, domain_is_guess, implementation;
                  uint16_t domain; } setup;
         struct { uint8_t is_on; } autonomy;
-        struct { uint32_t target; uint8_t complete; uint16_t cost_permille; int64_t taken_ns;
-                 uint64_t allocated_bytes; } reading;
+        struct { uint32_t target; uint8_t complete, tells_shared; uint16_t cost_permille;
+                 int64_t taken_ns; uint64_t allocated_bytes; } reading;
         /* A stack has blocks and allocations; a process has the second when it was first seen. */
         struct { uint32_t id; union { uint32_t blocks, born_s; }; uint64_t bytes;
                  union { uint64_t allocations, data_bytes; }; } level;

@@ -57,7 +57,8 @@ const struct schema event_schemas[EVENT_KIND_LIMIT] = {
         NUMBER(concurrency.busy_cores), NUMBER(concurrency.ticks)}},
     [EVENT_READING] = {"reading", .fields = {
         NUMBER(reading.target), LENGTH(reading.taken_ns), NUMBER(reading.complete),
-        NUMBER(reading.allocated_bytes), NUMBER(reading.cost_permille)}},
+        NUMBER(reading.allocated_bytes), NUMBER(reading.cost_permille),
+        NUMBER(reading.tells_shared)}},
     [EVENT_LEVEL] = {"level", .fields = {
         NUMBER(level.id), NUMBER(level.bytes), NUMBER(level.allocations), NUMBER(level.blocks)}},
 

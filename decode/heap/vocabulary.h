@@ -25,7 +25,11 @@ enum heap_method {
 enum stack_kind { STACK_KIND_BLOCK, STACK_KIND_MAPPING };
 enum heap_state { HEAP_TRACING, HEAP_STOPPED, HEAP_ENDED };
 
-/* The levels of a traced heap. Those of target 0 go by pid, and zero bytes end a process. */
+/* The levels of target 0 go by pid, and an empty one ends a process. Where the reading
+ * `tells_shared`, a process that has shared memory has a second level, with this bit in its id. */
+#define LEVEL_SHARED_BIT UINT32_C(0x80000000)
+
+/* The levels of a traced heap. */
 enum {
     LEVEL_TOTAL,
     LEVEL_RESERVED, /* address space, with the number of heaps as its blocks */

@@ -4,7 +4,7 @@
 #include "decode/heap/meter.h"
 #include "sources/live/collector.h"
 
-/* Every process's private memory. It needs no rights. */
+/* Every process's private and shared memory. It needs no rights. */
 extern const struct collector memory_collector;
 /* Call stacks, for the processes that it is asked to trace. Each system has its own. */
 extern const struct collector heap_collector;
@@ -13,6 +13,7 @@ struct process_memory {
     int64_t pid;
     uint64_t birth; /* differs between two processes that had the same pid */
     uint64_t private_bytes, data_bytes;
+    uint64_t shared_bytes; /* resident, and backed by no file on a disk */
     uint32_t parent_pid;
     char name[64];
 };
@@ -23,6 +24,9 @@ struct process_memories {
 };
 
 struct os_processes;
+
+/* Whether a scan fills in shared_bytes. */
+extern const bool os_tells_shared_memory;
 
 struct os_processes *os_processes_open(struct os_machine *machine);
 /* Appends every process that has memory of its own, by pid. */

@@ -19,8 +19,9 @@ static void put_process(struct bytes *facts, const struct process_memory *proces
     fact_put(facts, &fact, process->name);
 }
 
-/* The last scan and the meter's levels list the same processes, in the same order. An end is dated
- * just after the last scan, so that it lies before the start of any process with the same pid. */
+/* The last scan and the meter's levels begin with the same processes, in the same order. An end is
+ * dated just after the last scan, so that it lies before the start of any process with the same
+ * pid. */
 static void compare_scans(struct memory *self, int64_t now_ns, struct bytes *facts)
 {
     int64_t last_ns = self->meter.reading.reading.taken_ns;
@@ -50,6 +51,17 @@ static void compare_scans(struct memory *self, int64_t now_ns, struct bytes *fac
         put_process(facts, &self->before.items[old], last_ns + 1, true);
 }
 
+static void add_shared_levels(struct memory *self)
+{
+    ARRAY_EACH (process, &self->after) {
+        if (process->shared_bytes == 0)
+            continue;
+        struct event *event = event_add(&self->levels, EVENT_LEVEL, LANE_MEMORY, 0);
+        event->level.id = (uint32_t)process->pid | LEVEL_SHARED_BIT;
+        event->level.bytes = process->shared_bytes;
+    }
+}
+
 /* Its history grows by design, up to --history, and would head the list of leaks. */
 static void leave_out_self(struct process_memories *processes)
 {
@@ -68,9 +80,11 @@ static void take_reading(struct memory *self, struct batch *out)
     if (!self->meter.reading.kind)
         fact_put(&out->facts, &(struct event){.kind = FACT_HEAP_TARGET}, NULL);
     compare_scans(self, now_ns, &out->facts);
+    add_shared_levels(self);
     struct placement placement = station_placement(self->station, self->is_ending);
     struct event reading = event_make(EVENT_READING, LANE_MEMORY, place_reading(placement, now_ns));
     reading.reading.taken_ns = now_ns;
+    reading.reading.tells_shared = os_tells_shared_memory;
     meter_tell(&self->meter, reading, &self->levels, &out->events);
     struct process_memories spare = self->before;
     self->before = self->after;

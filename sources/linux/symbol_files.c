@@ -2,6 +2,7 @@
 #include "sources/symbol_files.h"
 
 #include "decode/support/text.h"
+#include "sources/linux/heap/procfs.h"
 
 #include <dlfcn.h>
 #include <dwarf.h>
@@ -54,7 +55,8 @@ void os_list_modules(uint32_t pid, struct module_sink sink)
         return;
     }
     char path[PATH_MAX], *line = NULL;
-    snprintf(path, sizeof path, "/proc/%" PRIu32 "/maps", pid);
+    uint32_t tid = procfs_living_thread(pid);
+    snprintf(path, sizeof path, "/proc/%" PRIu32 "/maps", tid);
     FILE *maps = fopen(path, "re");
     struct symbol_module module = {.path = path};
     for (size_t capacity = 0; maps && getline(&line, &capacity, maps) > 0;) {
@@ -72,7 +74,7 @@ void os_list_modules(uint32_t pid, struct module_sink sink)
         if (rights[2] != 'x' || !line[name_at] || inode != module.stamp)
             continue;
         module.size = to - module.base;
-        reachable_path(pid, line + name_at, inode, path);
+        reachable_path(tid, line + name_at, inode, path);
         sink.take(sink.context, &module);
     }
     free(line);

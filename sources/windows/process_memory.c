@@ -8,6 +8,9 @@
 #define LENGTH_MISMATCH ((NTSTATUS)0xc0000004)
 #define LISTING_LIMIT_BYTES (256 * MIB)
 
+/* Shared commit would take a handle to each process. */
+const bool os_tells_shared_memory = false;
+
 struct os_processes {
     struct bytes listing;
 };

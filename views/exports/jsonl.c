@@ -48,8 +48,9 @@ static void put_level(struct exporter *exporter, const struct event *event, uint
         put_members(exporter, event);
         return;
     }
-    put_text(&exporter->out, ",\"pid\":%" PRIu32 ",\"private_bytes\":%" PRIu64, event->level.id,
-             event->level.bytes);
+    put_text(&exporter->out, ",\"pid\":%" PRIu32 ",\"%s_bytes\":%" PRIu64,
+             event->level.id & ~LEVEL_SHARED_BIT,
+             event->level.id & LEVEL_SHARED_BIT ? "shared" : "private", event->level.bytes);
     if (event->level.data_bytes > 0)
         put_text(&exporter->out, ",\"data_bytes\":%" PRIu64, event->level.data_bytes);
 }

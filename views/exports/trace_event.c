@@ -218,13 +218,16 @@ static void put_memory_level(struct exporter *exporter, const struct event *leve
     if (target != TARGET_PRIVATE_MEMORY && (!heap || level->level.id != LEVEL_TOTAL))
         return;
     key = event_make(FACT_PROCESS, 0, level->time_ns);
-    key.process.pid = heap ? heap->event.heap_target.pid : level->level.id;
+    key.process.pid = heap ? heap->event.heap_target.pid : level->level.id & ~LEVEL_SHARED_BIT;
     const struct fact *named =
         heap && strcspn(heap->text, "\n") > 0 ? heap : fact_find_alive(facts, &key);
     const char *program = named ? named->text : "process";
     char name[TEXT_LIMIT_BYTES] = "";
     text_append(name, sizeof name, "%.*s (%" PRIu32 ") %s bytes", (int)strcspn(program, "\n"),
-                program, key.process.pid, heap ? "heap" : "private");
+                program, key.process.pid,
+                heap                                 ? "heap"
+                : level->level.id & LEVEL_SHARED_BIT ? "shared"
+                                                     : "private");
     put_counter(exporter, GROUP_MEMORY, level->time_ns, name, (double)level->level.bytes);
 }
 

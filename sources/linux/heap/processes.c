@@ -1,5 +1,6 @@
-/* Private memory from /proc/PID/statm. */
+/* Each process's memory from /proc/PID/statm, and from dearer files only when that has changed. */
 #include "sources/heap/collectors.h"
+#include "sources/linux/heap/procfs.h"
 #include "sources/linux/sysfs.h"
 
 #include "decode/support/text.h"
@@ -10,14 +11,19 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { SPARE_DESCRIPTORS = 900, NAME_READINGS = 3 };
+enum { SPARE_DESCRIPTORS = 900, SCANS_PER_NAME = 4, THREAD_ATTEMPTS = 3 };
+
+/* The fields of statm. Its "shared" counts mapped files too. */
+enum { SIZE, RESIDENT, SHARED, CODE, UNUSED, DATA, FIELD_COUNT };
+
+const bool os_tells_shared_memory = true;
 
 struct watched {
     struct process_memory memory;
-    /* Reading it again costs a third of opening it, and it fails once the pid is another's. */
-    int statm;
-    uint64_t code_pages; /* they change when it runs another program */
-    unsigned name_readings;
+    uint32_t tid; /* of the thread through which its memory is read */
+    /* Reading one again costs a third of opening it, and it fails once the id is another's. */
+    int statm, comm;
+    uint64_t pages[FIELD_COUNT];
     bool is_empty; /* a kernel thread, or a process that has ended */
 };
 
@@ -25,7 +31,7 @@ struct os_processes {
     int root, load_average;
     DIR *folder;
     ARRAY(struct watched) watched; /* by pid */
-    uint64_t births, page_bytes;
+    uint64_t births, scans, page_bytes;
     rlim_t descriptor_limit;
     unsigned long newest_pid;
 };
@@ -64,70 +70,122 @@ static bool may_have_new_processes(struct os_processes *self)
     return self->newest_pid == 0 || self->newest_pid != before;
 }
 
-/* "PID (NAME) STATE PARENT ...", where the name may hold anything. */
-static void read_name(const struct os_processes *self, struct process_memory *memory)
+static int open_file(const struct os_processes *self, int64_t pid, uint32_t tid, const char *name)
 {
-    char path[32], text[160];
-    snprintf(path, sizeof path, "%d/stat", (int)memory->pid);
-    int file = openat(self->root, path, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return;
-    ssize_t length = read(file, text, sizeof text - 1);
-    close(file);
-    text[MAX(length, 0)] = '\0';
-    char *start = strchr(text, '('), *end = strrchr(text, ')');
-    if (!start || !end || end < start || strlen(end) < 4)
-        return;
-    memory->parent_pid = (uint32_t)strtoul(end + 3, NULL, 10);
-    *end = '\0';
-    text_copy(memory->name, sizeof memory->name, start + 1);
+    char path[64];
+    if (tid == pid)
+        snprintf(path, sizeof path, "%u/%s", (unsigned)pid, name);
+    else
+        snprintf(path, sizeof path, "%u/task/%u/%s", (unsigned)pid, (unsigned)tid, name);
+    return openat(self->root, path, O_RDONLY | O_CLOEXEC);
 }
 
-static ssize_t read_statm(const struct os_processes *self, struct watched *watched, char *text,
-                          size_t size)
+static void close_file(int *file)
 {
-    if (watched->statm >= 0)
-        return pread(watched->statm, text, size, 0);
-    char path[32];
-    snprintf(path, sizeof path, "%d/statm", (int)watched->memory.pid);
-    int file = openat(self->root, path, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return -1;
-    ssize_t length = read(file, text, size);
-    if ((rlim_t)file + SPARE_DESCRIPTORS < self->descriptor_limit)
-        watched->statm = file;
-    else
-        close(file);
-    return length;
+    if (*file >= 0)
+        close(*file);
+    *file = -1;
+}
+
+/* Leaves the file open while there are descriptors to spare. */
+static bool read_text(const struct os_processes *self, int *file, char *text, size_t size)
+{
+    ssize_t length = *file < 0 ? -1 : pread(*file, text, size - 1, 0);
+    text[MAX(length, 0)] = '\0';
+    if ((rlim_t)*file + SPARE_DESCRIPTORS >= self->descriptor_limit)
+        close_file(file);
+    return length > 0;
+}
+
+static bool read_name(const struct os_processes *self, struct watched *watched)
+{
+    struct process_memory *memory = &watched->memory;
+    char text[sizeof memory->name + 1];
+    if (watched->comm < 0)
+        watched->comm = open_file(self, memory->pid, (uint32_t)memory->pid, "comm");
+    if (!read_text(self, &watched->comm, text, sizeof text))
+        return false;
+    text[MAX(strlen(text), 1) - 1] = '\0'; /* its newline; the name may hold others */
+    text_copy(memory->name, sizeof memory->name, text);
+    return true;
+}
+
+/* All zero when the thread is gone. */
+static bool read_pages(const struct os_processes *self, struct watched *watched, uint64_t *pages)
+{
+    char text[160], *at = text;
+    if (watched->statm < 0)
+        watched->statm = open_file(self, watched->memory.pid, watched->tid, "statm");
+    bool is_there = read_text(self, &watched->statm, text, sizeof text);
+    for (size_t i = 0; i < FIELD_COUNT; i++)
+        pages[i] = strtoull(at, &at, 10);
+    return is_there;
+}
+
+static void read_status(const struct os_processes *self, struct watched *watched)
+{
+    int file = open_file(self, watched->memory.pid, watched->tid, "status");
+    FILE *status = file < 0 ? NULL : fdopen(file, "r");
+    if (!status) {
+        close_file(&file);
+        return;
+    }
+    char *line = NULL;
+    for (size_t capacity = 0; getline(&line, &capacity, status) > 0;) {
+        if (strncmp(line, "PPid:", strlen("PPid:")) == 0)
+            watched->memory.parent_pid = (uint32_t)strtoul(line + strlen("PPid:"), NULL, 10);
+        else if (strncmp(line, "RssShmem:", strlen("RssShmem:")) == 0)
+            watched->memory.shared_bytes = strtoull(line + strlen("RssShmem:"), NULL, 10) * KIB;
+    }
+    free(line);
+    fclose(status);
+}
+
+/* A thread that has ended shows no memory, though others go on. The name tells whether the pid is
+ * still this process's. */
+static bool turn_to_living_thread(const struct os_processes *self, struct watched *watched)
+{
+    uint32_t tid =
+        read_name(self, watched) ? procfs_living_thread((uint32_t)watched->memory.pid) : 0;
+    if (tid) {
+        close_file(&watched->statm);
+        watched->tid = tid;
+    }
+    return tid != 0;
+}
+
+static void let_go(struct watched *watched)
+{
+    close_file(&watched->statm);
+    close_file(&watched->comm);
 }
 
 /* Returns whether the process is still there. */
 static bool measure(const struct os_processes *self, struct watched *watched)
 {
-    enum { SIZE, RESIDENT, SHARED, CODE, UNUSED, DATA, FIELD_COUNT };
-    char text[160], *at = text;
     uint64_t pages[FIELD_COUNT];
-    ssize_t length = read_statm(self, watched, text, sizeof text - 1);
-    if (length <= 0) {
-        if (watched->statm >= 0)
-            close(watched->statm);
-        return false;
-    }
-    text[length] = '\0';
-    for (size_t i = 0; i < FIELD_COUNT; i++)
-        pages[i] = strtoull(at, &at, 10);
+    bool is_there = read_pages(self, watched, pages);
+    for (int attempt = 0; attempt < THREAD_ATTEMPTS && pages[DATA] == 0 && !watched->is_empty &&
+                          turn_to_living_thread(self, watched);
+         attempt++)
+        is_there = read_pages(self, watched, pages);
     watched->is_empty = pages[DATA] == 0;
+    if (!is_there)
+        let_go(watched);
+    if (watched->is_empty) {
+        close_file(&watched->comm);
+        return is_there;
+    }
     watched->memory.private_bytes =
         (pages[RESIDENT] - MIN(pages[SHARED], pages[RESIDENT])) * self->page_bytes;
     watched->memory.data_bytes = pages[DATA] * self->page_bytes;
-    if (pages[CODE] != watched->code_pages)
-        watched->name_readings = 0;
-    watched->code_pages = pages[CODE];
-    /* A program that renames itself does so as it starts. */
-    if (!watched->is_empty && watched->name_readings < NAME_READINGS) {
-        watched->name_readings++;
-        read_name(self, &watched->memory);
-    }
+    if (pages[SHARED] != watched->pages[SHARED] || pages[SIZE] != watched->pages[SIZE])
+        read_status(self, watched);
+    /* Nothing tells of a new name, so the processes that lie still take turns. */
+    if (memcmp(pages, watched->pages, sizeof pages) != 0 ||
+        (self->scans + watched->memory.birth) % SCANS_PER_NAME == 0)
+        read_name(self, watched);
+    memcpy(watched->pages, pages, sizeof pages);
     return true;
 }
 
@@ -139,7 +197,10 @@ static void add_new_processes(struct os_processes *self)
         size_t at = ARRAY_POSITION(&self->watched, pid);
         if (pid <= 0 || (at < self->watched.count && self->watched.items[at].memory.pid == pid))
             continue;
-        struct watched watched = {.memory = {.pid = pid, .birth = ++self->births}, .statm = -1};
+        struct watched watched = {.memory = {.pid = pid, .birth = ++self->births},
+                                  .tid = (uint32_t)pid,
+                                  .statm = -1,
+                                  .comm = -1};
         if (measure(self, &watched))
             *ARRAY_INSERT(&self->watched, at) = watched;
     }
@@ -153,6 +214,7 @@ bool os_processes_scan(struct os_processes *self, struct process_memories *found
         self->descriptor_limit = raise_descriptor_limit();
     bool lists = may_have_new_processes(self);
     size_t kept = 0;
+    self->scans++;
     ARRAY_EACH (watched, &self->watched)
         if ((watched->is_empty && !lists) || measure(self, watched))
             self->watched.items[kept++] = *watched;
@@ -168,8 +230,7 @@ bool os_processes_scan(struct os_processes *self, struct process_memories *found
 void os_processes_close(struct os_processes *self)
 {
     ARRAY_EACH (watched, &self->watched)
-        if (watched->statm >= 0)
-            close(watched->statm);
+        let_go(watched);
     if (self->folder)
         closedir(self->folder);
     if (self->load_average >= 0)
