@@ -23,7 +23,7 @@ TEST(growth_is_the_median_of_all_slopes)
         size_t count = 0;
         for (size_t late = 0; late < series.count; late++) {
             series.times_ns[late] = (int64_t)(late * NS_PER_S + random_below(&seed, NS_PER_S / 2));
-            series.bytes[late] = (int64_t)random_below(&seed, round % 2 ? 3 : 100000);
+            series.bytes[late] = 1 + (int64_t)random_below(&seed, round % 2 ? 3 : 100000);
             for (size_t early = 0; early < late; early++)
                 slopes[count++] = (double)(series.bytes[late] - series.bytes[early]) * 1e9 /
                                   (double)(series.times_ns[late] - series.times_ns[early]);
@@ -40,7 +40,7 @@ static void assert_shape(const char *digits, const char *expected)
     struct byte_series series = {.count = strlen(digits)};
     for (size_t i = 0; i < series.count; i++) {
         series.times_ns[i] = (int64_t)i * NS_PER_S;
-        series.bytes[i] = 1000000 + 4096 * (int64_t)(digits[i] - '0');
+        series.bytes[i] = 1000000 + 40960 * (int64_t)(digits[i] - '0');
     }
     assert_string_equal(shape_name(trend_of(&series).shape), expected);
 }
@@ -164,7 +164,7 @@ TEST(a_history_and_running_totals_agree_on_any_window)
             assert_int_equal(a->change_bytes, b->change_bytes);
             assert_memory_equal(&a->bytes_per_s, &b->bytes_per_s, sizeof(double));
         }
-        const struct trend *leak = &named(ours, "leaky")->private_memory;
+        const struct trend *leak = &named(ours, "leaky")->memory;
         int64_t readings = (from_ms + length_ms + 99) / 1000 - (from_ms + 99) / 1000;
         assert_int_equal(leak->change_bytes, readings * 200 * (int64_t)KIB);
         assert_int_equal(leak->bytes_per_s, 200 * KIB);
@@ -181,9 +181,9 @@ TEST(a_reused_pid_is_two_rows_and_no_growth)
     assert_int_equal(growth->processes.items[0].pid, 20);
     assert_true(named(growth, "first")->has_ended);
     assert_false(named(growth, "second")->has_ended);
-    assert_int_equal(named(growth, "second")->private_memory.shape, SHAPE_FLAT);
-    assert_int_equal(named(growth, "cache")->private_memory.shape, SHAPE_PLATEAU);
-    assert_int_equal(named(growth, "collector")->private_memory.shape, SHAPE_SAWTOOTH);
+    assert_int_equal(named(growth, "second")->memory.shape, SHAPE_FLAT);
+    assert_int_equal(named(growth, "cache")->memory.shape, SHAPE_PLATEAU);
+    assert_int_equal(named(growth, "collector")->memory.shape, SHAPE_SAWTOOTH);
     model_destroy(model);
 }
 
@@ -312,12 +312,12 @@ TEST(the_program_s_function_is_blamed_and_not_the_container_that_it_used)
 TEST(what_was_not_measured_is_not_told_as_zero)
 {
     char sampled[TEXT_LIMIT_BYTES] = "", probed[TEXT_LIMIT_BYTES] = "";
-    struct heap_growth heap = {.method = HEAP_UPROBES, .remarks = ""};
-    heap.cost_percent = heap.allocations_per_s = __builtin_nan("");
-    describe_heap(&heap, probed, sizeof probed);
+    struct process_growth process = {.heap = {.method = HEAP_UPROBES, .remarks = ""}};
+    process.heap.cost_percent = process.heap.allocations_per_s = __builtin_nan("");
+    describe_heap(&process, probed, sizeof probed);
     assert_string_equal(probed, "0 B outstanding in 0 blocks. Exact since attaching.");
-    heap.sample_bytes = 32 * KIB;
-    describe_heap(&heap, sampled, sizeof sampled);
+    process.heap.sample_bytes = 32 * KIB;
+    describe_heap(&process, sampled, sizeof sampled);
     assert_string_equal(sampled,
                         "Too little was allocated for a sample, which comes every 32 KiB.");
 }
@@ -327,7 +327,7 @@ TEST(heap_bytes_never_pass_for_private_memory)
     struct process_growth process = {.heap.outstanding = {.bytes = 2 * MIB, .sample_count = 3}};
     assert_string_equal(format_process_size(&process, true).text, "-");
     assert_string_equal(format_process_size(&process, false).text, "2 MiB");
-    process.private_memory = (struct trend){.bytes = 5 * MIB, .sample_count = 1};
+    process.memory = (struct trend){.bytes = 5 * MIB, .sample_count = 1};
     assert_string_equal(format_process_size(&process, true).text, "5 MiB");
 }
 

@@ -1,6 +1,7 @@
 #include "views/model/call_stack.h"
 
 #include "decode/support/text.h"
+#include "views/model/growth.h"
 
 static bool is_among(const char *name, const char *const *list)
 {
@@ -9,17 +10,31 @@ static bool is_among(const char *name, const char *const *list)
     return *list != NULL;
 }
 
-/* Windows walks a stack from inside its heap code, which often has no symbols at hand. */
+static bool begins_with_any(const char *name, const char *const *starts)
+{
+    while (*starts && strncmp(name, *starts, strlen(*starts)) != 0)
+        starts++;
+    return *starts != NULL;
+}
+
+/* Windows walks a stack from inside its heap code, which often has no symbols at hand. An allocator
+ * that is linked into the program is known by the names of its entry points. */
 static bool is_allocator(const struct code_name *name)
 {
     static const char *const modules[] = {"ntdll.dll",     "kernelbase.dll", "ucrtbase.dll",
                                           "ucrtbased.dll", "msvcrt.dll",     "wow64.dll",
                                           "wow64cpu.dll",  "wow64win.dll",   NULL};
+    static const char *const libraries[] = {"libjemalloc", "libtcmalloc", "libmimalloc", "mimalloc",
+                                            NULL};
     static const char *const functions[] = {
-        "malloc",       "calloc",       "realloc",       "reallocarray",
-        "_malloc_base", "_calloc_base", "_realloc_base", NULL};
-    return is_among(name->module, modules) || is_among(name->text, functions) ||
-           strncmp(name->text, "operator new", strlen("operator new")) == 0;
+        "malloc",   "calloc", "realloc",  "reallocarray", "mmap",         "mmap64",        "__mmap",
+        "__mmap64", "mremap", "__mremap", "_malloc_base", "_calloc_base", "_realloc_base", NULL};
+    static const char *const families[] = {
+        "operator new", "je_",      "_rjem_",    "tcmalloc::", "tc_malloc",  "tc_calloc",
+        "tc_realloc",   "tc_new",   "mi_malloc", "mi_calloc",  "mi_realloc", "mi_zalloc",
+        "mi_new",       "mi_heap_", "_mi_",      NULL};
+    return is_among(name->module, modules) || begins_with_any(name->module, libraries) ||
+           is_among(name->text, functions) || begins_with_any(name->text, families);
 }
 
 static void drop_allocator(struct call_stack *stack)
@@ -44,7 +59,9 @@ void call_stack_of(const struct fact_table *facts, uint32_t target, uint32_t id,
     stack->facts = facts;
     stack->symbol_pid = fact ? fact->event.heap_stack.symbol_pid : 0;
     stack->depth = 0;
-    stack->stand_in = id == STACK_OTHERS ? "(other stacks)" : "(no stack)";
+    stack->stand_in = id == STACK_UNTRACED ? "(untraced)"
+                      : id == STACK_OTHERS ? "(other stacks)"
+                                           : "(no stack)";
     for (char *at = fact ? fact->text : NULL, *end; at && stack->depth < FRAME_LIMIT; at = end) {
         stack->addresses[stack->depth] = strtoull(at, &end, 16);
         if (end == at)

@@ -30,6 +30,7 @@ static uint32_t descend(struct builder *builder, uint32_t parent, const char *na
         sum->outstanding.change_bytes + stack->outstanding.change_bytes, -BYTES_LIMIT, BYTES_LIMIT);
     sum->outstanding.bytes_per_s += stack->outstanding.bytes_per_s;
     sum->outstanding.shape = SHAPE_UNKNOWN;
+    sum->kind = sum->kind == stack->kind ? sum->kind : STACK_KIND_BLOCK;
     sum->blocks += stack->blocks;
     sum->allocations_per_s += stack->allocations_per_s;
     return at;
@@ -77,6 +78,8 @@ void call_tree_build(struct call_tree *tree, const struct fact_table *facts,
         stack.id = i < STACK_LIMIT ? stack.id : STACK_OTHERS;
         add_stack(&builder, facts, heap->target, &stack);
     }
+    if (heap->untraced_cause != UNTRACED_NONE)
+        add_stack(&builder, facts, heap->target, &heap->untraced);
 
     /* A node starts with its sum, so a copy sorts by `order`, and its path leads back to it. */
     size_t count = builder.nodes.count;

@@ -11,11 +11,20 @@ static const struct event_list *readings_in(const struct segment *segment)
     return lane ? &lane->events : &none;
 }
 
-void heap_queries_take(struct heap_queries *queries, const struct segment *segment,
-                       struct span window)
+void heap_queries_take(struct model *model, const struct segment *segment)
 {
-    queries->answers[0].samples.window = window;
-    memory_samples_add(&queries->answers[0].samples, segment->span, readings_in(segment));
+    struct heap_queries *queries = &model->heap;
+    const struct model_settings *settings = &model->settings;
+    bool is_running = settings->history_bytes == 0;
+    queries->history.window = ALL_TIME;
+    if (is_running) {
+        struct memory_samples *samples = &queries->answers[0].samples;
+        samples->window = window_on_clock(settings->window, model->span.from_ns);
+        queries->history.window.to_ns = samples->window.to_ns;
+        memory_samples_add(samples, segment->span, readings_in(segment));
+    }
+    if (!is_running || settings->window.from_ns > 0) /* or else the window is all there is */
+        memory_samples_add(&queries->history, segment->span, readings_in(segment));
 }
 
 /* NULL when the chunk cannot be read. */
@@ -100,6 +109,10 @@ const struct growth *model_growth(struct model *model, struct span span)
     struct growth_answer *answer = queries->answers;
     if (model->settings.history_bytes > 0) {
         bool found = false;
+        if (span_length_ns(queries->history.window) == 0 && model->has_events) { /* by its index */
+            queries->history.window = model->span;
+            replay(model, &queries->history);
+        }
         for (size_t i = 0; i < COUNT_OF(queries->answers) && !found; i++) {
             struct growth_answer *other = &queries->answers[i];
             found = other->last_use > 0 && other->version == model->history.version &&
@@ -120,7 +133,8 @@ const struct growth *model_growth(struct model *model, struct span span)
         }
     }
     answer->facts_version = model->facts_version;
-    growth_build(&answer->growth, &answer->samples, &model->facts, model_machine(model));
+    growth_build(&answer->growth, &answer->samples, &queries->history, &model->facts,
+                 model_machine(model));
     return &answer->growth;
 }
 
@@ -130,6 +144,7 @@ void heap_queries_free(struct heap_queries *queries)
         growth_free(&queries->answers[i].growth);
         memory_samples_free(&queries->answers[i].samples);
     }
+    memory_samples_free(&queries->history);
     forget_chunks(queries, UINT64_MAX);
     ARRAY_FREE(&queries->chunks);
 }

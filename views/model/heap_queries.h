@@ -3,6 +3,8 @@
 
 #include "views/model/growth.h"
 
+struct model;
+
 struct heap_queries {
     /* Without history, the first one's samples are the running ones. */
     struct growth_answer {
@@ -10,6 +12,9 @@ struct heap_queries {
         struct growth growth;
         uint64_t version, facts_version, last_use;
     } answers[2];
+    /* Of all the time so far, kept or not. They are taken as the chunks come, since reading so many
+     * again would hold up the screen. */
+    struct memory_samples history;
     uint64_t use_count;
     /* The readings of the chunks that were needed lately, so that each frame decodes one more. */
     ARRAY(struct chunk_readings {
@@ -20,7 +25,6 @@ struct heap_queries {
     size_t chunk_bytes;
 };
 
-/* For a model without history. */
-void heap_queries_take(struct heap_queries *queries, const struct segment *segment,
-                       struct span window);
+/* Each events chunk, in time order. */
+void heap_queries_take(struct model *model, const struct segment *segment);
 void heap_queries_free(struct heap_queries *queries);

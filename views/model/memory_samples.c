@@ -12,10 +12,16 @@ int64_t sample_step_ns(int64_t length_ns)
     return step_ns;
 }
 
+static void free_sample(struct memory_sample *sample)
+{
+    ARRAY_FREE(&sample->points);
+    ARRAY_FREE(&sample->details);
+}
+
 static void drop_sample(struct memory_samples *self, struct sampled_target *target, size_t at)
 {
     self->point_count -= target->samples.items[at].points.count;
-    ARRAY_FREE(&target->samples.items[at].points);
+    free_sample(&target->samples.items[at]);
     ARRAY_REMOVE(&target->samples, at, 1);
 }
 
@@ -45,6 +51,40 @@ static struct sampled_target *sampled(struct memory_samples *self, const struct 
     return target;
 }
 
+static int64_t capped(uint64_t bytes)
+{
+    return (int64_t)MIN(bytes, (uint64_t)BYTES_LIMIT);
+}
+
+static void sample_heap(struct memory_sample *sample, const struct event_list *levels)
+{
+    ARRAY_EACH (level, levels)
+        if (level->level.id <= INT32_MAX && level->level.bytes)
+            *ARRAY_PUSH(&sample->points) =
+                (struct memory_point){(int64_t)level->level.id << 32, capped(level->level.bytes)};
+}
+
+static void sample_processes(struct memory_sample *sample, const struct event_list *levels)
+{
+    size_t at = 0;
+    ARRAY_RESERVE(&sample->points, levels->count);
+    ARRAY_RESERVE(&sample->details, levels->count);
+    ARRAY_EACH (level, levels) {
+        int64_t pid = level->level.id & ~LEVEL_SHARED_BIT;
+        if (pid == level->level.id) {
+            *ARRAY_PUSH(&sample->points) =
+                (struct memory_point){pid << 32 | level->level.born_s, capped(level->level.bytes)};
+            *ARRAY_PUSH(&sample->details) =
+                (struct process_detail){.data_bytes = capped(level->level.data_bytes)};
+            continue;
+        }
+        while (at < sample->points.count && sample->points.items[at].key >> 32 < pid)
+            at++;
+        if (at < sample->points.count && sample->points.items[at].key >> 32 == pid)
+            sample->details.items[at].shared_bytes = capped(level->level.bytes);
+    }
+}
+
 /* One that was taken only for being the last goes again when another follows. */
 static void take_sample(struct memory_samples *self, const struct target_levels *now, bool is_last)
 {
@@ -63,12 +103,10 @@ static void take_sample(struct memory_samples *self, const struct target_levels 
         return;
 
     struct memory_sample sample = {.placed_ns = placed_ns, .taken_ns = taken_ns};
-    bool has_processes = now->target == TARGET_PRIVATE_MEMORY;
-    ARRAY_EACH (level, &now->levels)
-        if (level->level.id <= INT32_MAX && (level->level.bytes || has_processes))
-            *ARRAY_PUSH(&sample.points) = (struct memory_point){
-                (int64_t)level->level.id << 32 | (has_processes ? level->level.born_s : 0),
-                (int64_t)MIN(level->level.bytes, (uint64_t)BYTES_LIMIT)};
+    if (now->target == TARGET_PRIVATE_MEMORY)
+        sample_processes(&sample, &now->levels);
+    else
+        sample_heap(&sample, &now->levels);
     self->point_count += sample.points.count;
     *ARRAY_PUSH(&target->samples) = sample;
 }
@@ -117,7 +155,7 @@ void memory_samples_free(struct memory_samples *self)
 {
     ARRAY_EACH (target, &self->targets) {
         ARRAY_EACH (sample, &target->samples)
-            ARRAY_FREE(&sample->points);
+            free_sample(sample);
         ARRAY_FREE(&target->samples);
         ARRAY_FREE(&target->first_levels);
     }

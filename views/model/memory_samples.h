@@ -13,9 +13,14 @@ struct memory_point {
     int64_t key, bytes;
 };
 
+struct process_detail {
+    int64_t shared_bytes, data_bytes;
+};
+
 struct memory_sample {
     int64_t placed_ns, taken_ns;
-    ARRAY(struct memory_point) points; /* by key */
+    ARRAY(struct memory_point) points;    /* by key */
+    ARRAY(struct process_detail) details; /* for each point that is a process */
 };
 
 struct sampled_target {

@@ -96,12 +96,12 @@ static bool take_events(struct model *model, struct chunk chunk)
     model->has_events = true;
     model->span.to_ns = segment->span.to_ns;
     model->event_count += segment_event_count(segment);
+    heap_queries_take(model, segment);
 
     if (model->settings.history_bytes == 0) {
         struct span window = window_on_clock(model->settings.window, model->span.from_ns);
         figures_add_tracks(&model->figures, &decoded->tracks, window, &model->buckets);
         standing_add_tracks(&model->standing, &decoded->tracks, window);
-        heap_queries_take(&model->heap, segment, window);
         return true;
     }
     summarizer_add(&model->summarizer, &decoded->tracks, &model->buckets,

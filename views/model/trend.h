@@ -3,7 +3,7 @@
 
 #include "decode/support/basics.h"
 
-enum { SERIES_LIMIT = 68 };
+enum { SERIES_LIMIT = 68, TREND_SAMPLES = 3 };
 
 /* Sizes from outside are held at this, so that sums and differences cannot overflow. */
 #define BYTES_LIMIT (INT64_C(1) << 50)
@@ -18,7 +18,7 @@ enum shape {
     SHAPE_UNKNOWN,
     SHAPE_FLAT,
     SHAPE_STEADY,
-    SHAPE_RISING, /* lately, but not for long enough to be sustained */
+    SHAPE_RISING, /* lately, or too little yet to be sustained */
     SHAPE_PLATEAU,
     SHAPE_SAWTOOTH,
     SHAPE_FALLING,
@@ -26,14 +26,22 @@ enum shape {
 
 struct trend {
     /* The median of the slopes between all pairs of samples (Theil-Sen), which one jump does not
-     * move. NaN under three samples. */
+     * move. NaN under TREND_SAMPLES, and never above zero for what holds nothing. */
     double bytes_per_s;
     int64_t bytes, change_bytes; /* the last sample, and that less the first */
+    int64_t length_ns;           /* from the first to the last */
+    /* The growth over all the history, where that is steady and goes on; otherwise zero. */
+    double lasting_bytes_per_s;
     enum shape shape;
     unsigned sample_count;
 };
 
 struct trend trend_of(const struct byte_series *series);
+/* Whether what came before could change the trend. */
+bool trend_needs_history(const struct trend *trend);
+/* Judges it again by a longer series with the same last sample: a climb may be one tooth of a saw,
+ * and a small or halting one may have lasted. */
+void trend_add_history(struct trend *trend, const struct byte_series *history);
 /* Fastest growth first; where that is unknown or equal, the largest change and then size. */
 int trend_order(const struct trend *a, const struct trend *b);
 /* Empty for SHAPE_UNKNOWN. */

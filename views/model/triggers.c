@@ -108,17 +108,27 @@ static void find_long_events(struct trigger_watch *watch, const struct track *tr
     }
 }
 
+/* "Steady" forgives a flat start. */
+static bool grew_from_the_start(const struct growth *growth, const struct process_growth *process)
+{
+    struct byte_series series;
+    process_series(growth, process, &series);
+    return series.count >= 2 && series.bytes[1] > series.bytes[0];
+}
+
+/* What grows in steps does not rise at the start of every window, so only the first needs that. */
 static void find_growth(struct trigger_watch *watch, struct model *model, struct span span,
-                        int64_t limit)
+                        int64_t limit, bool has_held)
 {
     int64_t chunk_ns = MIN(span_length_ns(span), TIME_LIMIT_NS / 8);
-    int64_t window_ns = MAX(GROWTH_WINDOW_NS, (FEWEST_GROWTH_SAMPLES + 1) * chunk_ns);
+    int64_t window_ns = MAX(GROWTH_WINDOW_NS + chunk_ns, (FEWEST_GROWTH_SAMPLES + 1) * chunk_ns);
     struct span window = {MAX(span.to_ns - window_ns, model->span.from_ns), span.to_ns};
     const struct growth *growth = model_growth(model, window);
     ARRAY_EACH (process, &growth->processes) {
         const struct trend *trend = process_trend(process);
         if (trend->shape != SHAPE_STEADY || trend->sample_count < FEWEST_GROWTH_SAMPLES ||
-            trend->bytes_per_s <= (double)limit)
+            trend->length_ns < GROWTH_WINDOW_NS || trend->bytes_per_s <= (double)limit ||
+            !(has_held || grew_from_the_start(growth, process)))
             continue;
         *ARRAY_PUSH(&watch->holds) = (struct hold){
             span.from_ns, span.to_ns,
@@ -134,7 +144,8 @@ static void find_holds(struct trigger_watch *watch, struct model *model,
     if (trigger->kind == TRIGGER_WAKES)
         find_wakes(watch, span, trigger->limit, model_basis(model) == BASIS_COUNTERS);
     else if (trigger->kind == TRIGGER_GROWTH)
-        find_growth(watch, model, span, trigger->limit);
+        find_growth(watch, model, span, trigger->limit,
+                    span.from_ns < watch->resting_until_ns[trigger - watch->triggers]);
     ARRAY_EACH (track, &tracks->lanes) {
         if (track->cpu >= CPU_LIMIT || !track->events)
             continue;

@@ -28,6 +28,7 @@ static void write_stack(const struct report *report, struct writer *writer, uint
     struct code_name name;
     call_stack_of(&report->model->facts, target, stack->id, &calls);
     write_object(writer, NULL);
+    write_text(writer, "kind", stack->kind == STACK_KIND_MAPPING ? "mapping" : "block");
     write_count(writer, "outstanding_bytes", (uint64_t)stack->outstanding.bytes);
     write_count(writer, "outstanding_blocks", stack->blocks);
     write_trend(writer, &stack->outstanding);
@@ -83,8 +84,14 @@ static void write_process(const struct report *report, struct writer *writer,
     write_bool(writer, "earlier_trace", process->is_earlier_trace);
     write_count_if(writer, "private_bytes", process->private_memory.sample_count > 0,
                    (uint64_t)process->private_memory.bytes);
+    write_count_if(writer, "shared_bytes", process->shared_memory.sample_count > 0,
+                   (uint64_t)process->shared_memory.bytes);
     write_count_if(writer, "data_bytes", process->data_bytes > 0, process->data_bytes);
     write_trend(writer, process_trend(process));
+    write_real(writer, "private_growth_bytes_per_s", process->private_memory.bytes_per_s);
+    write_real(writer, "shared_growth_bytes_per_s", process->shared_memory.bytes_per_s);
+    write_real(writer, "untraced_growth_bytes_per_s", heap->untraced.outstanding.bytes_per_s);
+    write_text(writer, "untraced_reason", untraced_words_of(heap).brief);
     write_count_if(writer, "outstanding_bytes", heap->target, (uint64_t)heap->outstanding.bytes);
     if (heap->target) {
         write_tracing(writer, heap);
@@ -110,45 +117,105 @@ static void write_heap(const struct report *report, struct writer *writer, const
     write_end(writer);
 }
 
-static void put_titles(struct table *table, const char *const *titles)
-{
-    for (; *titles; titles++)
-        table_cell(table, "%s", *titles);
-    table_end_row(table);
-}
-
 static void put_trend(struct table *table, const struct trend *trend)
 {
     table_cell(table, "%s", format_growth(trend->bytes_per_s).text);
     table_cell(table, "%s", format_change(trend).text);
-    table_cell(table, "%s", format_bytes((uint64_t)trend->bytes).text);
+}
+
+static void put_size(struct table *table, const struct trend *trend)
+{
+    table_cell(table, "%s",
+               trend->sample_count > 0 ? format_bytes((uint64_t)trend->bytes).text : "-");
+}
+
+static bool has_grown(const struct process_growth *process)
+{
+    return process->memory.bytes_per_s > 0 || process->memory.change_bytes > 0;
+}
+
+static void put_process(struct table *table, const struct process_growth *process, bool has_shared)
+{
+    enum shape shape = process->memory.shape;
+    table_cell(table, "%s", process->name);
+    table_cell(table, "%" PRIu32, process->pid);
+    put_trend(table, &process->memory);
+    put_size(table, &process->private_memory);
+    if (has_shared)
+        put_size(table, &process->shared_memory);
+    table_cell(table, "%s%s%s", shape_name(shape),
+               grows_in_shared_memory(process) ? " in shared memory" : "",
+               !process->has_ended ? ""
+               : shape             ? ", ended"
+                                   : "ended");
+    table_end_row(table);
 }
 
 static void print_processes(const struct growth *growth, struct bytes *out)
 {
-    struct table table = {.left_aligned = 1 << 5};
-    size_t read = 0, grown = 0;
+    ARRAY(const struct process_growth *) rows = {0};
+    size_t read = 0, grown = 0, ranked = 0, left_out = 0, ended = 0;
+    bool has_shared = false;
     ARRAY_EACH (process, &growth->processes) {
-        const struct trend *trend = &process->private_memory;
-        read += trend->sample_count > 0;
-        if (!(trend->bytes_per_s > 0 || trend->change_bytes > 0) || grown++ >= PRINTED_PROCESSES)
+        bool is_first = process->prominence == PROMINENCE_FIRST;
+        read += process->memory.sample_count > 0;
+        grown += has_grown(process);
+        if (is_first ? process->memory.sample_count == 0 : !has_grown(process))
             continue;
-        if (grown == 1)
-            put_titles(&table, (const char *[]){"process", "pid", "growth", "change", "private",
-                                                "shape", NULL});
-        table_cell(&table, "%s", process->name);
-        table_cell(&table, "%" PRIu32, process->pid);
-        put_trend(&table, trend);
-        table_cell(&table, "%s%s", shape_name(trend->shape),
-                   !process->has_ended ? ""
-                   : trend->shape      ? ", ended"
-                                       : "ended");
-        table_end_row(&table);
+        if (is_first ||
+            (process->prominence == PROMINENCE_RANKED && ranked++ < PRINTED_PROCESSES)) {
+            *ARRAY_PUSH(&rows) = process;
+            has_shared |= process->shared_memory.bytes > 0;
+        } else {
+            left_out++;
+            ended += process->has_ended;
+        }
     }
+    struct table table = {.left_aligned = has_shared ? 1 << 6 : 1 << 5};
+    if (rows.count > 0)
+        table_titles(&table, (const char *[]){"process", "pid", "growth", "change", "private",
+                                              has_shared ? "shared" : "shape",
+                                              has_shared ? "shape" : NULL, NULL});
+    ARRAY_EACH (process, &rows)
+        put_process(&table, *process, has_shared);
     if (read > 0)
-        put_text(out, "Private memory, which is not live heap: %zu of %zu process%s grew\n", grown,
+        put_text(out, "Process memory, which is not live heap: %zu of %zu process%s grew\n", grown,
                  read, read == 1 ? "" : "es");
     table_finish(&table, out);
+    if (left_out > 0)
+        put_text(out, "  and %zu more%s, which --format json lists\n", left_out,
+                 ended ? format_word(" (%zu ended)", ended).text : "");
+    ARRAY_FREE(&rows);
+}
+
+static void put_untraced(struct table *table, const struct heap_growth *heap)
+{
+    table_cell(table, "%s", "");
+    put_trend(table, &heap->untraced.outstanding);
+    table_cell(table, "-");
+    table_cell(table, "-");
+    table_cell(table, "(untraced) likely %s", untraced_words_of(heap).brief);
+    table_end_row(table);
+}
+
+static void put_stack(struct table *table, const struct fact_table *facts, uint32_t target,
+                      const struct stack_growth *stack, size_t number)
+{
+    char text[2 * TEXT_LIMIT_BYTES];
+    struct call_stack calls;
+    struct code_name name;
+    brief_stack_of(facts, target, stack->id, &calls);
+    call_stack_describe(&calls, text, STACK_TEXT_BYTES);
+    if (calls.depth > 0)
+        call_stack_frame(&calls, 0, &name);
+    if (calls.depth > 0 && name.file[0])
+        text_append(text, sizeof text, "  (%s:%" PRIu32 ")", name.file, name.line);
+    table_cell(table, "%zu", number);
+    put_trend(table, &stack->outstanding);
+    put_size(table, &stack->outstanding);
+    table_cell(table, "%" PRIu64, stack->blocks);
+    table_cell(table, "%s%s", stack->kind == STACK_KIND_MAPPING ? MAPPING_TAG : "", text);
+    table_end_row(table);
 }
 
 static void print_stacks(const struct report *report, const struct process_growth *process,
@@ -157,35 +224,32 @@ static void print_stacks(const struct report *report, const struct process_growt
     const struct heap_growth *heap = &process->heap;
     struct table table = {.left_aligned = 1 << 5};
     char text[2 * TEXT_LIMIT_BYTES] = "";
+    bool owes_untraced = heap->untraced_cause != UNTRACED_NONE;
     text_append(text, sizeof text, "Heap of %s (%" PRIu32 ")%s: ", process->name, process->pid,
                 process->is_earlier_trace ? ", traced earlier" : "");
-    describe_heap(heap, text, sizeof text);
+    describe_heap(process, text, sizeof text);
     put_paragraph(out, "", text);
-    if (heap->stacks.count > 0)
-        put_titles(&table, (const char *[]){"", "growth", "change", "outstanding", "blocks",
-                                            "stack", NULL});
+    if (heap->stacks.count > 0 || owes_untraced)
+        table_titles(&table, (const char *[]){"", "growth", "change", "outstanding", "blocks",
+                                              "stack", NULL});
     size_t printed = 0;
     ARRAY_EACH (stack, &heap->stacks) {
         bool matters = stack->outstanding.bytes > 0 || stack->outstanding.change_bytes != 0;
         if (printed >= (matters ? PRINTED_STACKS : SHORT_LIST))
             continue;
-        struct call_stack calls;
-        struct code_name name;
-        brief_stack_of(&report->model->facts, heap->target, stack->id, &calls);
-        call_stack_describe(&calls, text, STACK_TEXT_BYTES);
-        if (calls.depth > 0)
-            call_stack_frame(&calls, 0, &name);
-        if (calls.depth > 0 && name.file[0])
-            text_append(text, sizeof text, "  (%s:%" PRIu32 ")", name.file, name.line);
-        table_cell(&table, "%zu", ++printed);
-        put_trend(&table, &stack->outstanding);
-        table_cell(&table, "%" PRIu64, stack->blocks);
-        table_cell(&table, "%s", text);
-        table_end_row(&table);
+        if (owes_untraced && trend_order(&heap->untraced.outstanding, &stack->outstanding) < 0) {
+            put_untraced(&table, heap);
+            owes_untraced = false;
+        }
+        put_stack(&table, &report->model->facts, heap->target, stack, ++printed);
     }
+    if (owes_untraced)
+        put_untraced(&table, heap);
     table_finish(&table, out);
     if (heap->stacks.count > printed)
         put_text(out, "  and %zu more, which --format json lists\n", heap->stacks.count - printed);
+    if (heap->untraced_cause != UNTRACED_NONE)
+        put_paragraph(out, "  Untraced: ", untraced_words_of(heap).advice);
 }
 
 static void print_heap(const struct report *report, struct bytes *out)
@@ -193,14 +257,19 @@ static void print_heap(const struct report *report, struct bytes *out)
     const struct growth *growth = model_growth(report->model, report->figures->span);
     size_t start = out->count, heap_count = 0, printed = 0;
     print_processes(growth, out);
-    ARRAY_EACH (process, &growth->processes) {
-        bool is_brief = is_unknown(process->heap.outstanding.bytes_per_s);
-        heap_count += process->heap.target != 0;
-        if (!process->heap.target || printed >= (is_brief ? SHORT_LIST : PRINTED_HEAPS))
-            continue;
-        printed++;
-        put_text(out, "%s", out->count > start ? "\n" : "");
-        print_stacks(report, process, out);
+    for (enum prominence place = PROMINENCE_FIRST; place <= PROMINENCE_LAST; place++) {
+        ARRAY_EACH (process, &growth->processes) {
+            if (!process->heap.target || process->prominence != place)
+                continue;
+            bool is_minor =
+                place == PROMINENCE_LAST || is_unknown(process->heap.outstanding.bytes_per_s);
+            heap_count++;
+            if (place != PROMINENCE_FIRST && printed >= (is_minor ? SHORT_LIST : PRINTED_HEAPS))
+                continue;
+            printed++;
+            put_text(out, "%s", out->count > start ? "\n" : "");
+            print_stacks(report, process, out);
+        }
     }
     if (heap_count > printed)
         put_text(out, "\nTraced heaps that only --format json lists: %zu\n", heap_count - printed);

@@ -10,10 +10,10 @@ enum { ADVICE_LINES = 3, REFUSAL_LINES = 5 }; /* under the list, with their titl
 
 /* Zero for a column that has no room. */
 struct widths {
-    int name, timeline, change, size, data, shape, state;
+    int name, timeline, change, size, shared, data, shape, state;
 };
 
-static bool has_data_sizes(const struct frame *frame)
+static bool is_of_linux(const struct frame *frame)
 {
     const struct fact *capture = fact_single(&frame->model->facts, FACT_CAPTURE, 0);
     return capture && capture->event.capture.system == SYSTEM_LINUX;
@@ -26,20 +26,22 @@ static struct widths choose_widths(const struct frame *frame, int width)
         .name = CLAMP(width / 6, 10, 26),
         .change = width >= 110 || ranks_change ? BYTES_WIDTH : 0,
         .size = width >= 56 ? BYTES_WIDTH : 0,
-        .data = width >= 140 && has_data_sizes(frame) ? BYTES_WIDTH : 0,
+        .shared = width >= 120 && is_of_linux(frame) ? BYTES_WIDTH : 0,
+        .data = width >= 150 && is_of_linux(frame) ? BYTES_WIDTH : 0,
         .shape = width >= 70 + (ranks_change ? 20 : 0) ? SHAPE_WIDTH : 0,
         .state = width >= 90 + (ranks_change ? 10 : 0) ? STATE_WIDTH : 0,
     };
-    widths.timeline = MAX(width - 3 - widths.name - PID_WIDTH - 1 - GROWTH_WIDTH - widths.change -
-                              widths.size - widths.data - widths.shape - widths.state,
-                          1);
+    widths.timeline =
+        MAX(width - 3 - widths.name - PID_WIDTH - 1 - GROWTH_WIDTH - widths.change - widths.size -
+                widths.shared - widths.data - widths.shape - widths.state,
+            1);
     return widths;
 }
 
 static bool lists_private_memory(const struct heap_rows *rows)
 {
     ARRAY_EACH (process, &rows->processes)
-        if ((*process)->private_memory.sample_count > 0)
+        if ((*process)->memory.sample_count > 0)
             return true;
     return rows->processes.count == 0;
 }
@@ -61,7 +63,11 @@ static void draw_titles(const struct frame *frame, struct pen pen, struct widths
     pen.x += 1 + widths.timeline;
     pen_right(&pen, GROWTH_WIDTH, GREY, "growth");
     pen_right(&pen, widths.change, GREY, "change");
-    pen_right(&pen, widths.size, GREY, is_private ? "private" : "held");
+    pen_right(&pen, widths.size, GREY,
+              !is_private          ? "held"
+              : is_of_linux(frame) ? "memory"
+                                   : "private");
+    pen_right(&pen, widths.shared, GREY, "shared");
     pen_right(&pen, widths.data, GREY, "data");
     pen_left(&pen, widths.shape, GREY, "  shape");
     pen_left(&pen, widths.state, GREY, " heap");
@@ -91,6 +97,10 @@ static void draw_process(const struct frame *frame, struct pen pen, struct width
     pen_right(&pen, GROWTH_WIDTH, style, format_growth(trend->bytes_per_s).text);
     pen_right(&pen, widths.change, style, format_change(trend).text);
     pen_right(&pen, widths.size, style, format_process_size(process, is_private).text);
+    pen_right(&pen, widths.shared, grows_in_shared_memory(process) ? style_of_trend(trend) : style,
+              process->shared_memory.sample_count > 0
+                  ? format_bytes((uint64_t)process->shared_memory.bytes).text
+                  : "-");
     pen_right(&pen, widths.data, style,
               process->data_bytes ? format_bytes(process->data_bytes).text : "-");
     pen_left(&pen, widths.shape, process->has_ended ? GREY : style_of_trend(trend),
@@ -111,8 +121,10 @@ static void draw_processes(struct frame *frame, struct panel *panel, struct widt
         ended += !(*process)->is_earlier_trace && (*process)->has_ended;
     }
     panel_title(panel, "%s: %zu process%s%s%s%s%s by %s",
-                is_private ? "Private memory, not live heap" : "Live heap", count,
-                count == 1 ? "" : "es", view->filter[0] ? " like '" : "", view->filter,
+                !is_private          ? "Live heap"
+                : is_of_linux(frame) ? "Process memory, not live heap"
+                                     : "Private memory, not live heap",
+                count, count == 1 ? "" : "es", view->filter[0] ? " like '" : "", view->filter,
                 view->filter[0] ? "'" : "", ended ? format_word(" (%zu ended)", ended).text : "",
                 orders[view->order]);
     timeline->y = panel->area.y + panel->line;
@@ -138,17 +150,22 @@ static void draw_chart(struct frame *frame, struct panel *panel, const struct he
     const struct process_growth *process = rows->process;
     const struct heap_view *view = &frame->view->heap;
     const struct trend *trend = process_trend(process);
-    const char *what = trend == &process->private_memory ? "private memory" : "outstanding heap";
+    const char *what = trend != &process->memory          ? "outstanding heap"
+                       : grows_in_shared_memory(process)  ? "memory, growing in its shared part"
+                       : process->shared_memory.bytes > 0 ? "private and shared memory"
+                                                          : "private memory";
     struct area *timeline = &frame->view->layout.timeline;
     struct byte_series series;
     double low_bytes, high_bytes;
     process_series(course, process, &series);
     if (view->is_in_stacks && rows->stacks.count > 0) {
         const struct stack_growth *stack = &rows->stacks.items[rows->stack_at].sum;
-        what = view->shows_tree ? "outstanding heap" : "held by the selected stack";
-        trend = view->shows_tree ? &process->heap.outstanding : &stack->outstanding;
-        level_series(course, process->heap.target, view->shows_tree ? LEVEL_TOTAL : stack->id,
-                     &series);
+        bool is_untraced = stack->id == STACK_UNTRACED, is_whole = view->shows_tree && !is_untraced;
+        what = is_untraced ? "untraced memory, above its lowest"
+               : is_whole  ? "outstanding heap"
+                           : "held by the selected stack";
+        trend = is_whole ? &process->heap.outstanding : &stack->outstanding;
+        stack_series(course, process, is_whole ? LEVEL_TOTAL : stack->id, &series);
     }
     struct plot plot = {&series, window_span(frame->view), timeline->width,
                         0,       panel->area.height - 1,   style_of_trend(trend),
@@ -163,55 +180,6 @@ static void draw_chart(struct frame *frame, struct panel *panel, const struct he
         draw_plot(&pen, plot);
     }
     timeline->height = panel->area.y + panel->area.height - timeline->y;
-}
-
-static bool blame_stack(struct frame *frame, const struct process_growth *process)
-{
-    const struct stack_growth *stack = process->heap.stacks.items;
-    bool compares =
-        frame->view->heap.order == BY_CHANGE || is_unknown(process->heap.outstanding.bytes_per_s);
-    ARRAY_EACH (other, &process->heap.stacks)
-        if (compares && other->outstanding.change_bytes > stack->outstanding.change_bytes)
-            stack = other;
-    if (!stack || (compares ? stack->outstanding.change_bytes <= 0
-                            : stack->outstanding.shape != SHAPE_STEADY))
-        return false;
-    struct call_stack calls;
-    struct code_name name;
-    brief_stack_of(&frame->model->facts, process->heap.target, stack->id, &calls);
-    if (calls.depth > 0) {
-        call_stack_frame(&calls, 0, &name);
-        shorten_function(name.text);
-    }
-    text_append(frame->finding, sizeof frame->finding,
-                compares ? "In %s, %.100s grew most: %s." : "! In %s, %.100s grows steadily: %s.",
-                process_title(frame->model, process).text,
-                calls.depth > 0 ? name.text : calls.stand_in,
-                compares ? format_change(&stack->outstanding).text
-                         : format_growth(stack->outstanding.bytes_per_s).text);
-    frame->finding_is_alarm = !compares;
-    return true;
-}
-
-static void state_growth(struct frame *frame, const struct heap_rows *rows)
-{
-    bool is_known = false;
-    if (rows->process && blame_stack(frame, rows->process))
-        return;
-    const struct growth *growth = model_growth(frame->model, rows->span);
-    const struct process_growth *suspect = prime_suspect(frame->model, growth);
-    const struct process_growth *steady =
-        suspect && process_trend(suspect)->shape == SHAPE_STEADY ? suspect : NULL;
-    ARRAY_EACH (process, &growth->processes)
-        is_known |= process_trend(process)->shape != SHAPE_UNKNOWN;
-    if (steady)
-        text_append(frame->finding, sizeof frame->finding, "! %s (%u) grows steadily: %s.",
-                    process_title(frame->model, steady).text, (unsigned)steady->pid,
-                    format_growth(process_trend(steady)->bytes_per_s).text);
-    else
-        text_copy(frame->finding, sizeof frame->finding,
-                  is_known ? "No running process grows steadily." : "Growth needs three readings.");
-    frame->finding_is_alarm = steady != NULL;
 }
 
 static int count_list_lines(const struct heap_view *view, const struct heap_rows *rows, int lines)
@@ -260,18 +228,26 @@ static void draw_heap(struct frame *frame, struct area area)
 }
 
 static const struct term terms[] = {
-    {"Memory", "private",
-     "Memory that a process shares with no other: commit on Windows, and resident less shared on "
-     "Linux. It is not live heap: an allocator keeps much of what was freed."},
+    {"Memory", "memory",
+     "Linux: what a process has resident, private or shared, without mapped files and without what "
+     "tracing takes. It is not live heap: an allocator keeps much of what was freed."},
+    {NULL, "private", "Windows: its private commit, which is not live heap either."},
+    {NULL, "shared", "Linux: the part that is in shared mappings, shm segments and tmpfs."},
     {NULL, "data", "Linux: its private address space, touched or not."},
     {NULL, "growth",
      "The median slope between all pairs of readings, which one jump does not move. In the call "
      "tree it is the sum over the stacks."},
     {NULL, "change", "The last reading less the first."},
-    {NULL, "steady", "It grew throughout, and still does: the mark of a leak."},
-    {NULL, "plateau", "It grew and stopped, as a cache does. \"rising\" has only begun to grow."},
-    {NULL, "sawtooth", "It rises and drops again, as under a garbage collector."},
+    {NULL, "steady",
+     "It grew throughout, by more than a few pages, and still does: the mark of a leak."},
+    {NULL, "plateau",
+     "It grew and stopped, as a cache does. \"rising\" has only begun to grow, or grown little."},
+    {NULL, "sawtooth",
+     "It rises and drops again, as under a garbage collector; the drops may lie before the time on "
+     "screen."},
     {NULL, "held", "Bytes allocated since tracing began, and not yet freed."},
+    {NULL, "mapping", "Memory that the program maps itself. Only its resident part counts."},
+    {NULL, "untraced", "Growth of the process that no traced stack accounts for."},
     {NULL, "▁▃▅▇", "Each sparkline runs from its own lowest to its own highest."},
     {0},
 };

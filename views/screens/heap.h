@@ -26,6 +26,23 @@ bool is_own_process(const struct model *model, const struct process_growth *proc
 /* Of the other processes that still run, the fastest that grows steadily, or else at all; or NULL.
  */
 const struct process_growth *prime_suspect(const struct model *model, const struct growth *growth);
+/* Whether it grows steadily, in the span or over all the history. It may be NULL. */
+bool is_suspicious(const struct process_growth *process);
+/* Live, what has ended is of less use than anything that still runs. */
+enum prominence prominence_in(const struct view *view, const struct process_growth *process);
+
+/* heap_finding.c */
+/* What most of a traced process's growth is due to. */
+struct culprit {
+    enum { CULPRIT_NONE, CULPRIT_FUNCTION, CULPRIT_UNTRACED, CULPRIT_SPREAD } kind;
+    const struct stack_growth *stack; /* the function's fastest */
+    size_t path_count;                /* of the growing stacks in which it allocates */
+    double bytes_per_s, all_bytes_per_s;
+    bool is_steady;
+};
+struct culprit find_culprit(const struct fact_table *facts, const struct process_growth *process);
+/* The Heap screen's one sentence. */
+void state_growth(struct frame *frame, const struct heap_rows *rows);
 
 /* heap_keys.c */
 extern const struct binding heap_bindings[];

@@ -26,7 +26,7 @@ struct word process_title(const struct model *model, const struct process_growth
 
 struct word format_process_size(const struct process_growth *process, bool is_private)
 {
-    const struct trend *trend = is_private ? &process->private_memory : &process->heap.outstanding;
+    const struct trend *trend = is_private ? &process->memory : &process->heap.outstanding;
     return trend->sample_count > 0 ? format_bytes((uint64_t)trend->bytes) : format_word("-");
 }
 
@@ -81,22 +81,35 @@ int growth_panel_lines(const struct frame *frame, int screen_lines)
     frame->view->heap.offered_pid = 0; /* until the panel is drawn */
     if (screen_lines < 18 || growth_unavailable(&frame->model->facts))
         return 0;
-    return CLAMP(screen_lines / 8, 2, 6);
+    struct event key = event_make(FACT_HEAP_TARGET, 0, 0);
+    key.heap_target.id = TARGET_PRIVATE_MEMORY + 1;
+    bool has_both = frame->session->is_live && fact_find(&frame->model->facts, &key);
+    return CLAMP(screen_lines / 8, has_both ? 3 : 2, 6); /* the traced one and the suspect */
 }
 
-static void draw_top_stack(const struct frame *frame, struct pen *pen,
-                           const struct heap_growth *heap)
+static void draw_culprit(const struct frame *frame, struct pen *pen,
+                         const struct process_growth *process)
 {
+    const struct heap_growth *heap = &process->heap;
+    struct culprit culprit = find_culprit(&frame->model->facts, process);
     char text[TEXT_LIMIT_BYTES];
     struct call_stack calls;
-    if (heap->stacks.count == 0) {
-        pen_left(pen, pen_room(pen), GREY, heap->target ? "heap: nothing yet" : "heap: not traced");
-        return;
+    if (culprit.kind == CULPRIT_FUNCTION) {
+        brief_stack_of(&frame->model->facts, heap->target, culprit.stack->id, &calls);
+        call_stack_describe(&calls, text, sizeof text);
+        pen_text(pen, GREY, culprit.stack->kind == STACK_KIND_MAPPING ? "maps: " : "heap: ");
+        pen_left(pen, pen_room(pen), PLAIN, text);
+    } else if (culprit.kind == CULPRIT_UNTRACED) {
+        pen_text(pen, GREY, "untraced: ");
+        pen_left(pen, pen_room(pen), PLAIN, untraced_words_of(heap).brief);
+    } else {
+        pen_left(pen, pen_room(pen), GREY,
+                 culprit.kind == CULPRIT_SPREAD ? "heap: several stacks"
+                 : !heap->target
+                     ? grows_in_shared_memory(process) ? "in shared memory" : "heap: not traced"
+                 : is_unknown(heap->outstanding.bytes_per_s) ? "heap: nothing yet"
+                                                             : "heap: no stack grows");
     }
-    brief_stack_of(&frame->model->facts, heap->target, heap->stacks.items[0].id, &calls);
-    call_stack_describe(&calls, text, sizeof text);
-    pen_text(pen, GREY, "heap: ");
-    pen_left(pen, pen_room(pen), PLAIN, text);
 }
 
 static void draw_grower(const struct frame *frame, struct pen pen, const struct growth *growth,
@@ -112,11 +125,23 @@ static void draw_grower(const struct frame *frame, struct pen pen, const struct 
                                   style_of_trend(trend), NULL});
     pen_right(&pen, GROWTH_WIDTH, PLAIN, format_growth(trend->bytes_per_s).text);
     pen.x++;
-    pen_left(&pen, SHAPE_WIDTH - 2, style_of_trend(trend),
+    pen_left(&pen, SHAPE_WIDTH - 2, process->has_ended ? GREY : style_of_trend(trend),
              process->has_ended ? "ended" : shape_name(trend->shape));
     pen_right(&pen, BYTES_WIDTH - 1, PLAIN, format_process_size(process, is_private).text);
     pen.x += 2;
-    draw_top_stack(frame, &pen, &process->heap);
+    draw_culprit(frame, &pen, process);
+}
+
+/* The traced process that must be in sight, unless the suspect is one. */
+static const struct process_growth *traced_beside(const struct growth *growth,
+                                                  const struct process_growth *suspect)
+{
+    if (suspect && suspect->prominence == PROMINENCE_FIRST)
+        return NULL;
+    ARRAY_EACH (process, &growth->processes)
+        if (process->prominence == PROMINENCE_FIRST)
+            return process;
+    return NULL;
 }
 
 void draw_growth_panel(struct frame *frame, struct panel *panel)
@@ -126,26 +151,29 @@ void draw_growth_panel(struct frame *frame, struct panel *panel)
     const struct process_growth *suspect = prime_suspect(frame->model, growth);
     bool is_private = growth->processes.count == 0;
     ARRAY_EACH (process, &growth->processes)
-        is_private |= process->private_memory.sample_count > 0;
+        is_private |= process->memory.sample_count > 0;
     bool is_known = false;
     char offer[sizeof(struct word) + 32] = "";
-    if (suspect && process_trend(suspect)->shape == SHAPE_STEADY && !suspect->heap.target &&
-        frame->session->is_live && !frame->session->file_name) {
+    if (is_suspicious(suspect) && !suspect->heap.target && frame->session->is_live &&
+        !frame->session->file_name) {
         frame->view->heap.offered_pid = suspect->pid;
         frame->view->heap.offered_born_s = suspect->born_s;
         text_append(offer, sizeof offer, "; h traces %s",
                     process_title(frame->model, suspect).text);
     }
-    panel_title(panel, "Memory growth: %s over %s%s", is_private ? "private bytes" : "live heap",
+    panel_title(panel, "Memory growth: %s over %s%s", is_private ? "processes" : "live heap",
                 format_length(span_length_ns(span)).text, offer);
+    const struct process_growth *traced = traced_beside(growth, suspect);
+    if (traced)
+        draw_grower(frame, panel_line(panel), growth, traced, span, is_private);
     if (suspect && panel_lines_left(panel) > 0)
         draw_grower(frame, panel_line(panel), growth, suspect, span, is_private);
     ARRAY_EACH (process, &growth->processes) {
-        bool is_over = process->has_ended && frame->session->is_live;
+        bool grows = process_trend(process)->bytes_per_s > 0;
         is_known |= !is_unknown(process_trend(process)->bytes_per_s);
-        if (process_trend(process)->bytes_per_s > 0 && !is_own_process(frame->model, process) &&
-            process != suspect && !is_over && !process->is_earlier_trace &&
-            panel_lines_left(panel) > 0)
+        if (grows && !is_own_process(frame->model, process) && process != suspect &&
+            process != traced && prominence_in(frame->view, process) != PROMINENCE_LAST &&
+            !process->is_earlier_trace && panel_lines_left(panel) > 0)
             draw_grower(frame, panel_line(panel), growth, process, span, is_private);
     }
     if (panel->line == 1)

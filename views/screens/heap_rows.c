@@ -83,12 +83,28 @@ const struct process_growth *prime_suspect(const struct model *model, const stru
     ARRAY_EACH (process, &growth->processes) {
         if (process->has_ended || process->is_earlier_trace || is_own_process(model, process))
             continue;
-        if (process_trend(process)->shape == SHAPE_STEADY)
+        const struct trend *trend = process_trend(process);
+        if (trend->shape == SHAPE_STEADY)
             return process;
-        if (!fastest && process_trend(process)->bytes_per_s > 0)
+        if (fastest ? trend->lasting_bytes_per_s > process_trend(fastest)->lasting_bytes_per_s
+                    : trend->bytes_per_s > 0 || trend->lasting_bytes_per_s > 0)
             fastest = process;
     }
     return fastest;
+}
+
+bool is_suspicious(const struct process_growth *process)
+{
+    return process && (process_trend(process)->shape == SHAPE_STEADY ||
+                       process_trend(process)->lasting_bytes_per_s > 0);
+}
+
+enum prominence prominence_in(const struct view *view, const struct process_growth *process)
+{
+    bool is_live = view->motion == MOTION_FOLLOWING || view->frozen_ns != NO_TIME;
+    return is_live && process->has_ended && process->prominence != PROMINENCE_FIRST
+               ? PROMINENCE_LAST
+               : process->prominence;
 }
 
 void choose_process(struct heap_view *heap, const struct process_growth *process)
@@ -109,7 +125,7 @@ static int fitness(const struct heap_view *heap, const struct model *model,
         return 4 + (process->heap.target && process->heap.target == heap->target
                         ? 2
                         : process->born_s == heap->born_s && !process->is_earlier_trace);
-    if (process->heap.target && !process->is_earlier_trace)
+    if (process->prominence == PROMINENCE_FIRST)
         return 2 + !is_unknown(process->heap.outstanding.bytes_per_s);
     return !is_own_process(model, process);
 }
@@ -125,6 +141,9 @@ static void list_stacks(struct heap_rows *rows, const struct heap_view *view,
     } else {
         ARRAY_EACH (stack, &heap->stacks)
             *ARRAY_PUSH(&rows->stacks) = (struct call_node){.sum = *stack, .path = stack->id};
+        if (heap->untraced_cause != UNTRACED_NONE)
+            *ARRAY_PUSH(&rows->stacks) =
+                (struct call_node){.sum = heap->untraced, .path = STACK_UNTRACED};
         ARRAY_SORT(&rows->stacks, orders[view->order]);
     }
     for (size_t i = 0; i < rows->stacks.count; i++)
@@ -132,18 +151,19 @@ static void list_stacks(struct heap_rows *rows, const struct heap_view *view,
             rows->stack_at = i;
 }
 
-/* Live, what has ended is of less use than anything that still runs. */
-static void put_ended_last(struct heap_rows *rows)
+/* Within each prominence the order stays. */
+static void order_by_prominence(struct heap_rows *rows, const struct view *view)
 {
-    size_t count = rows->processes.count, kept = 0;
-    for (size_t i = 0; i < count; i++) {
-        const struct process_growth *process = rows->processes.items[i];
-        if (process->has_ended && !process->heap.target)
-            *ARRAY_PUSH(&rows->processes) = process;
-        else
-            rows->processes.items[kept++] = process;
+    size_t count = rows->processes.count;
+    for (enum prominence place = PROMINENCE_FIRST; place <= PROMINENCE_LAST; place++) {
+        for (size_t i = 0; i < count; i++) {
+            const struct process_growth *process = rows->processes.items[i];
+            if (prominence_in(view, process) == place)
+                *ARRAY_PUSH(&rows->processes) = process;
+        }
     }
-    ARRAY_REMOVE(&rows->processes, kept, count - kept);
+    if (count > 0)
+        ARRAY_REMOVE(&rows->processes, 0, count);
 }
 
 void heap_rows_build(struct heap_rows *rows, const struct view *view, struct model *model)
@@ -159,8 +179,7 @@ void heap_rows_build(struct heap_rows *rows, const struct view *view, struct mod
             *ARRAY_PUSH(&rows->processes) = process;
     if (orders[heap->order])
         ARRAY_SORT(&rows->processes, orders[heap->order]);
-    if (view->motion == MOTION_FOLLOWING || view->frozen_ns != NO_TIME)
-        put_ended_last(rows);
+    order_by_prominence(rows, view);
 
     int best = -1;
     for (size_t i = 0; i < rows->processes.count; i++) {

@@ -44,9 +44,10 @@ static void draw_branches(struct pen *pen, const struct call_node *node)
     }
 }
 
-static void draw_names(const struct frame *frame, struct pen *pen, uint32_t target,
+static void draw_names(const struct frame *frame, struct pen *pen, const struct heap_growth *heap,
                        const struct call_node *node, unsigned style)
 {
+    uint32_t target = heap->target;
     struct call_stack calls;
     struct code_name name;
     char text[2 * TEXT_LIMIT_BYTES];
@@ -55,8 +56,14 @@ static void draw_names(const struct frame *frame, struct pen *pen, uint32_t targ
     else
         brief_stack_of(&frame->model->facts, target, node->sum.id, &calls);
     draw_branches(pen, node);
+    if (node->sum.kind == STACK_KIND_MAPPING && node->frame == 0)
+        pen_text(pen, CYAN, MAPPING_TAG);
     if (node->frame >= calls.depth) {
-        pen_left(pen, pen_room(pen), style, calls.stand_in);
+        pen_left(pen, MIN(text_width(calls.stand_in), pen_room(pen)), style, calls.stand_in);
+        if (node->sum.id == STACK_UNTRACED) {
+            pen_text(pen, GREY, " likely ");
+            pen_left(pen, pen_room(pen), GREY, untraced_words_of(heap).brief);
+        }
         return;
     }
     call_stack_frame(&calls, node->frame, &name);
@@ -75,11 +82,11 @@ static void draw_row(const struct frame *frame, struct pen pen, const struct hea
     const struct call_node *node = &rows->stacks.items[at];
     const struct trend *trend = &node->sum.outstanding;
     struct widths widths = choose_widths(view, pen_room(&pen));
-    uint32_t target = rows->process->heap.target;
+    bool is_untraced = node->sum.id == STACK_UNTRACED;
     bool is_selected = view->is_in_stacks && at == rows->stack_at;
     unsigned style = trend->bytes > 0 || trend->change_bytes != 0 ? PLAIN : GREY;
     struct byte_series series;
-    level_series(course, target, node->sum.id, &series);
+    stack_series(course, rows->process, node->sum.id, &series);
 
     pen_glyph(&pen, BOLD, is_selected ? '>' : ' ');
     draw_plot(&pen, (struct plot){&series, course->samples->window, widths.plot, 0, 1,
@@ -87,13 +94,15 @@ static void draw_row(const struct frame *frame, struct pen pen, const struct hea
     pen_right(&pen, GROWTH_WIDTH, trend->shape == SHAPE_STEADY ? YELLOW : style,
               format_growth(trend->bytes_per_s).text);
     pen_right(&pen, widths.change, style, format_change(trend).text);
-    pen_right(&pen, BYTES_WIDTH, style, format_bytes((uint64_t)trend->bytes).text);
+    pen_right(&pen, BYTES_WIDTH, style,
+              is_untraced ? "-" : format_bytes((uint64_t)trend->bytes).text);
     pen_right(&pen, widths.blocks, style,
-              node->sum.blocks < 10000000 ? format_word("%" PRIu64, node->sum.blocks).text
-                                          : format_rate((double)node->sum.blocks).text);
+              is_untraced                   ? "-"
+              : node->sum.blocks < 10000000 ? format_word("%" PRIu64, node->sum.blocks).text
+                                            : format_rate((double)node->sum.blocks).text);
     pen_right(&pen, widths.rate, style, format_rate(node->sum.allocations_per_s).text);
     pen.x += 2;
-    draw_names(frame, &pen, target, node, is_selected ? REVERSE | BOLD : style);
+    draw_names(frame, &pen, &rows->process->heap, node, is_selected ? REVERSE | BOLD : style);
 }
 
 /* In the tree, the frames from the selected function outward. */
@@ -102,13 +111,18 @@ static void draw_frames(struct frame *frame, struct panel *panel, const struct h
     const struct call_node *node = &rows->stacks.items[rows->stack_at];
     struct call_stack calls;
     struct code_name name;
+    if (node->sum.id == STACK_UNTRACED) {
+        panel_title(panel, "Growth that no stack accounts for");
+        panel_wrap(panel, 0, PLAIN, untraced_words_of(&rows->process->heap).advice);
+        return;
+    }
     call_stack_of(&frame->model->facts, rows->process->heap.target, node->sum.id, &calls);
     size_t depth = call_stack_own_depth(&calls);
     panel_title(panel, "Frames, innermost first");
     if (depth == 0)
         panel_wrap(panel, 0, GREY,
                    node->sum.id == STACK_OTHERS ? "Stacks that found no room in a table."
-                                                : "Blocks for which no stack was recorded.");
+                                                : "Memory for which no stack was recorded.");
     for (size_t i = node->frame; i < depth && panel_lines_left(panel) > 0; i++) {
         bool is_cut = panel_lines_left(panel) == 1 && i + 1 < depth;
         struct pen pen = panel_line(panel);
@@ -167,7 +181,7 @@ static void draw_list(struct frame *frame, struct panel *panel, const struct hea
         explain_untraced(frame, panel, process);
         return;
     }
-    describe_heap(&process->heap, text, sizeof text);
+    describe_heap(process, text, sizeof text);
     if (panel_lines_left(panel) > 4 || rows->stacks.count == 0)
         panel_wrap(panel, 0, process->heap.is_approximate ? YELLOW : PLAIN, text);
     if (rows->stacks.count == 0)

@@ -24,9 +24,53 @@ struct word format_change(const struct trend *trend)
                                    : format_signed((double)trend->change_bytes, "");
 }
 
-static void describe_method(const struct heap_growth *heap, char *text, size_t size)
+struct untraced_words untraced_words_of(const struct heap_growth *heap)
 {
-    const char *exact = heap->is_approximate ? "Approximate" : "Exact";
+    static const struct untraced_words words[] = {
+        [UNTRACED_NONE] = {"", ""},
+        [UNTRACED_SHARED] = {"shared memory",
+                             "Its shared memory grows, which no allocator hands out. Look for "
+                             "shared mappings, shm segments and tmpfs files that it keeps mapped."},
+        [UNTRACED_MISSED] = {"calls that the tracing missed",
+                             "The tracing is incomplete, for the reason given with the totals."},
+        [UNTRACED_KEPT] = {"freed memory that the allocator keeps",
+                           "The traced heap has been larger, and an allocator seldom returns what "
+                           "was freed. That is fragmentation rather than a leak."},
+        [UNTRACED_VIRTUAL] = {"VirtualAlloc or a runtime's own heap",
+                              "Only the system's heaps are traced. .NET, Java and JavaScript take "
+                              "their memory from VirtualAlloc, as thread stacks do."},
+        [UNTRACED_MAPPED] = {"mmap, thread stacks or its own allocator",
+                             "It takes new address space by a way that the probes do not see. "
+                             "Start it under waketop to have its mappings traced too."},
+        [UNTRACED_OLDER] = {"memory from before attaching, filling up",
+                            "Its address space does not grow, so it fills blocks or mappings that "
+                            "it already had. Start it under waketop to see whose they are."},
+        [UNTRACED_DIRECT] = {"thread stacks or direct system calls",
+                             "It takes new address space past malloc and mmap, as threads that are "
+                             "never joined do, and runtimes that call the kernel themselves."},
+        [UNTRACED_TOUCHED] =
+            {"earlier blocks or static data, filling up",
+             "Its address space does not grow, so it touches memory that it already had: a large "
+             "block, a static array, a stack, or pages from before a fork."},
+    };
+    return words[heap->untraced_cause];
+}
+
+/* Too few readings for a growth may still show that the heap is far from the whole. */
+static bool lacks_growth(const struct process_growth *process)
+{
+    const struct heap_growth *heap = &process->heap;
+    if (!is_unknown(heap->untraced.outstanding.bytes_per_s))
+        return heap->untraced_cause != UNTRACED_NONE;
+    return process->memory.change_bytes > 2 * MAX(heap->outstanding.change_bytes, 0) + (int64_t)MIB;
+}
+
+static void describe_method(const struct process_growth *process, char *text, size_t size)
+{
+    const struct heap_growth *heap = &process->heap;
+    const char *exact = heap->is_approximate    ? "Approximate"
+                        : lacks_growth(process) ? "Incomplete"
+                                                : "Exact";
     if (heap->sample_bytes)
         text_append(text, size, " Estimated from a sample every %s.",
                     format_bytes(heap->sample_bytes).text);
@@ -48,9 +92,14 @@ static void describe_method(const struct heap_growth *heap, char *text, size_t s
 
 static void describe_totals(const struct heap_growth *heap, char *text, size_t size)
 {
+    uint64_t blocks = heap->blocks - MIN(heap->mappings, heap->blocks);
     text_append(text, size, "%s outstanding in %" PRIu64 " block%s",
-                format_bytes((uint64_t)heap->outstanding.bytes).text, heap->blocks,
-                plural(heap->blocks));
+                format_bytes((uint64_t)MAX(heap->outstanding.bytes - heap->mapped_bytes, 0)).text,
+                blocks, plural(blocks));
+    if (heap->mappings > 0)
+        text_append(text, size, " and %s in %" PRIu64 " mapping%s",
+                    format_bytes((uint64_t)heap->mapped_bytes).text, heap->mappings,
+                    plural(heap->mappings));
     if (!is_unknown(heap->allocations_per_s) && !is_unknown(heap->allocated_bytes_per_s))
         text_append(text, size, "; %s allocations and %s a second",
                     format_rate(heap->allocations_per_s).text,
@@ -60,17 +109,22 @@ static void describe_totals(const struct heap_growth *heap, char *text, size_t s
                     format_bytes(heap->reserved_bytes).text, heap->heap_count,
                     plural(heap->heap_count));
     text_append(text, size, ".");
-    describe_method(heap, text, size);
 }
 
-void describe_heap(const struct heap_growth *heap, char *text, size_t size)
+void describe_heap(const struct process_growth *process, char *text, size_t size)
 {
-    if (heap->sample_bytes && heap->stacks.count == 0 && heap->outstanding.bytes == 0)
+    const struct heap_growth *heap = &process->heap;
+    if (heap->sample_bytes && heap->stacks.count == 0 && heap->outstanding.bytes == 0) {
         text_append(text, size, "Too little was allocated for a sample, which comes every %s.",
                     format_bytes(heap->sample_bytes).text);
-    else
+    } else {
         describe_totals(heap, text, size);
+        describe_method(process, text, size);
+    }
     text_append(text, size, "%s%s", heap->remarks[0] ? " " : "", heap->remarks);
+    if (heap->before_end_bytes > 2 * heap->outstanding.bytes + (int64_t)MIB)
+        text_append(text, size, " It held %s shortly before, so look at an earlier time.",
+                    format_bytes((uint64_t)heap->before_end_bytes).text);
 }
 
 static bool begins_with(const char *text, const char *start)
