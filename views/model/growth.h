@@ -99,8 +99,8 @@ void stack_series(const struct growth *growth, const struct process_growth *proc
 /* Whether most of its growth is in shared memory. */
 bool grows_in_shared_memory(const struct process_growth *process);
 
-/* For growth.c and untraced.c. */
 struct memory_owner owner_of_memory(const struct process_growth *process);
+/* Of a series among its samples, without the time in which the machine slept. */
 struct trend trend_while_awake(const struct growth *growth, const struct byte_series *series);
 
 /* Why the capture has no memory figures, or NULL. */

@@ -133,7 +133,7 @@ static enum shape shape_of(const struct byte_series *series, int64_t range_bytes
     int64_t least_bytes = pace >= SLOW_BYTES_PER_S ? LEAST_CLIMB_BYTES
                                                    : CLAMP(trend->bytes / SIZE_DIVISOR,
                                                            LEAST_CLIMB_BYTES, AMPLE_CLIMB_BYTES);
-    if (pace > 0 && keeps_pace(series, lately - third, lately, pace) &&
+    if (pace > 0 && trend->change_bytes > 0 && keeps_pace(series, lately - third, lately, pace) &&
         keeps_pace(series, lately, last, pace) &&
         climb_bytes(trend) >= CLIMB_PER_SCATTER * scatter_bytes(series, pace))
         return climb_bytes(trend) >= (double)least_bytes ? SHAPE_STEADY : SHAPE_RISING;
@@ -149,14 +149,16 @@ struct trend trend_of(const struct byte_series *series)
     struct trend trend = {.bytes_per_s = NAN, .sample_count = (unsigned)series->count};
     if (series->count == 0)
         return trend;
-    int64_t low = series->bytes[0], high = low;
+    int64_t low = series->bytes[0], high = low, high_ns = series->times_ns[0];
     for (size_t i = 1; i < series->count; i++) {
         low = MIN(low, series->bytes[i]);
+        high_ns = series->bytes[i] > high ? series->times_ns[i] : high_ns;
         high = MAX(high, series->bytes[i]);
     }
     trend.bytes = series->bytes[series->count - 1];
     trend.change_bytes = trend.bytes - series->bytes[0];
     trend.length_ns = series->times_ns[series->count - 1] - series->times_ns[0];
+    trend.wait_ns = series->times_ns[series->count - 1] - high_ns;
     if (series->count < TREND_SAMPLES)
         return trend;
     double slope = low == high ? 0 : median_slope(series);
@@ -167,12 +169,11 @@ struct trend trend_of(const struct byte_series *series)
 
 bool trend_needs_history(const struct trend *trend)
 {
-    return trend->shape == SHAPE_STEADY ||
-           (trend->shape != SHAPE_UNKNOWN && trend->change_bytes > 0);
+    return trend->shape != SHAPE_UNKNOWN && trend->change_bytes > 0;
 }
 
 /* What grows in steps waits between them, but not for much longer than it has before. */
-static bool has_stopped(const struct byte_series *series)
+static bool has_stopped(const struct byte_series *series, int64_t wait_ns)
 {
     size_t high = 0;
     int64_t longest_wait_ns = 0;
@@ -182,7 +183,6 @@ static bool has_stopped(const struct byte_series *series)
         longest_wait_ns = MAX(longest_wait_ns, series->times_ns[i] - series->times_ns[high]);
         high = i;
     }
-    int64_t wait_ns = series->times_ns[series->count - 1] - series->times_ns[high];
     return wait_ns - longest_wait_ns > longest_wait_ns / 2;
 }
 
@@ -192,7 +192,8 @@ void trend_add_history(struct trend *trend, const struct byte_series *history)
         return;
     struct trend whole = trend_of(history);
     if (whole.shape == SHAPE_STEADY) {
-        trend->lasting_bytes_per_s = has_stopped(history) ? 0 : whole.bytes_per_s;
+        trend->lasting_bytes_per_s =
+            has_stopped(history, MAX(trend->wait_ns, whole.wait_ns)) ? 0 : whole.bytes_per_s;
         if (trend->shape == SHAPE_RISING && trend->bytes_per_s >= whole.bytes_per_s / 2 &&
             trend->bytes_per_s <= 2 * whole.bytes_per_s)
             trend->shape = SHAPE_STEADY;

@@ -30,6 +30,7 @@ struct trend {
     double bytes_per_s;
     int64_t bytes, change_bytes; /* the last sample, and that less the first */
     int64_t length_ns;           /* from the first to the last */
+    int64_t wait_ns;             /* since it first reached its highest */
     /* The growth over all the history, where that is steady and goes on; otherwise zero. */
     double lasting_bytes_per_s;
     enum shape shape;

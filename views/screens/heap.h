@@ -8,7 +8,7 @@ extern const struct screen heap_screen;
 
 /* heap_rows.c: what the screen lists, for drawing and for keys alike */
 struct heap_rows {
-    struct span span;
+    const struct growth *growth;
     ARRAY(const struct process_growth *) processes;
     size_t process_at;
     const struct process_growth *process; /* the selected one, or NULL */
@@ -40,7 +40,7 @@ struct culprit {
     double bytes_per_s, all_bytes_per_s;
     bool is_steady;
 };
-struct culprit find_culprit(const struct fact_table *facts, const struct process_growth *process);
+struct culprit find_culprit(const struct growth *growth, const struct process_growth *process);
 /* The Heap screen's one sentence. */
 void state_growth(struct frame *frame, const struct heap_rows *rows);
 

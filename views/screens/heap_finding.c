@@ -20,35 +20,59 @@ static void name_allocating_function(const struct fact_table *facts, uint32_t ta
         text_copy(name->text, sizeof name->text, calls.stand_in);
 }
 
-/* One leak often comes by several call paths. */
-static struct culprit fastest_function(const struct fact_table *facts,
-                                       const struct heap_growth *heap)
+/* Stacks that grow in steps have little slope each, so they are summed first. */
+static void weigh_function(const struct growth *growth, const struct process_growth *process,
+                           const size_t *leaders, size_t count, struct culprit *culprit)
 {
-    struct culprit functions[WEIGHED_STACK_LIMIT], fastest = {0};
-    uint64_t hashes[WEIGHED_STACK_LIMIT];
-    size_t count = 0;
-    for (size_t i = 0; i < MIN(heap->stacks.count, WEIGHED_STACK_LIMIT); i++) {
-        const struct stack_growth *stack = &heap->stacks.items[i];
-        struct code_name name;
-        if (!(stack->outstanding.bytes_per_s > 0))
-            break;
-        name_allocating_function(facts, heap->target, stack->id, &name);
-        hashes[count] = hash_text(stack->kind, name.text);
-        size_t at = 0;
-        while (hashes[at] != hashes[count])
-            at++;
-        if (at == count)
-            functions[count++] = (struct culprit){CULPRIT_FUNCTION, .stack = stack};
-        struct culprit *function = &functions[at];
-        function->path_count++;
-        function->bytes_per_s += stack->outstanding.bytes_per_s;
-        function->is_steady |= stack->outstanding.shape == SHAPE_STEADY;
-        fastest = function->bytes_per_s > fastest.bytes_per_s ? *function : fastest;
+    const struct heap_growth *heap = &process->heap;
+    struct byte_series sum = {0}, series;
+    bool has_steady_part = heap->outstanding.shape == SHAPE_STEADY;
+    for (size_t i = 0; i < count; i++) {
+        if (&heap->stacks.items[leaders[i]] != culprit->stack)
+            continue;
+        stack_series(growth, process, heap->stacks.items[i].id, &series);
+        for (size_t at = 0; at < series.count; at++)
+            series.bytes[at] = MIN(series.bytes[at] + sum.bytes[at], BYTES_LIMIT);
+        sum = series;
+        has_steady_part |= heap->stacks.items[i].outstanding.shape == SHAPE_STEADY;
+        culprit->path_count++;
     }
-    return fastest;
+    struct trend trend =
+        culprit->path_count > 1 ? trend_while_awake(growth, &sum) : culprit->stack->outstanding;
+    culprit->bytes_per_s = trend.bytes_per_s;
+    culprit->is_steady = has_steady_part && trend.shape == SHAPE_STEADY;
 }
 
-struct culprit find_culprit(const struct fact_table *facts, const struct process_growth *process)
+/* One leak often comes by several call paths. The first stack of each function leads the others. */
+static struct culprit fastest_function(const struct growth *growth,
+                                       const struct process_growth *process)
+{
+    const struct heap_growth *heap = &process->heap;
+    uint64_t hashes[WEIGHED_STACK_LIMIT];
+    double sums_per_s[WEIGHED_STACK_LIMIT] = {0};
+    size_t leaders[WEIGHED_STACK_LIMIT], count = 0, fastest = 0;
+    for (; count < MIN(heap->stacks.count, WEIGHED_STACK_LIMIT); count++) {
+        const struct stack_growth *stack = &heap->stacks.items[count];
+        struct code_name name;
+        if (stack->outstanding.bytes_per_s <= 0 && stack->outstanding.change_bytes <= 0)
+            break;
+        name_allocating_function(growth->facts, heap->target, stack->id, &name);
+        hashes[count] = hash_text(stack->kind, name.text);
+        size_t leader = 0;
+        while (hashes[leader] != hashes[count])
+            leader++;
+        leaders[count] = leader;
+        sums_per_s[leader] += stack->outstanding.bytes_per_s;
+        fastest = sums_per_s[leader] > sums_per_s[fastest] ? leader : fastest;
+    }
+    if (count == 0)
+        return (struct culprit){0};
+    struct culprit culprit = {CULPRIT_FUNCTION, .stack = &heap->stacks.items[fastest]};
+    weigh_function(growth, process, leaders, count, &culprit);
+    return culprit;
+}
+
+struct culprit find_culprit(const struct growth *growth, const struct process_growth *process)
 {
     const struct heap_growth *heap = &process->heap;
     const struct trend *untraced = &heap->untraced.outstanding;
@@ -64,16 +88,13 @@ struct culprit find_culprit(const struct fact_table *facts, const struct process
     else if (process->memory.bytes_per_s > 2 * all_per_s)
         return (struct culprit){0};
 
-    struct culprit culprit = fastest_function(facts, heap);
-    bool is_heap_steady = heap->outstanding.shape == SHAPE_STEADY;
-    if (culprit.bytes_per_s > all_per_s / 2)
-        culprit.is_steady |= culprit.path_count > 1 && is_heap_steady;
-    else if (is_accounted && untraced->bytes_per_s > all_per_s / 2)
+    struct culprit culprit = fastest_function(growth, process);
+    if (is_accounted && untraced->bytes_per_s > all_per_s / 2)
         culprit = (struct culprit){CULPRIT_UNTRACED, .bytes_per_s = untraced->bytes_per_s,
                                    .is_steady = process->memory.shape == SHAPE_STEADY};
-    else
+    else if (!(culprit.bytes_per_s > all_per_s / 2))
         culprit = (struct culprit){all_per_s > 0 ? CULPRIT_SPREAD : CULPRIT_NONE,
-                                   .is_steady = all_per_s > 0 && is_heap_steady};
+                                   .is_steady = heap->outstanding.shape == SHAPE_STEADY};
     culprit.all_bytes_per_s = all_per_s;
     return culprit;
 }
@@ -105,9 +126,10 @@ static bool state_largest_change(struct frame *frame, const struct process_growt
     return true;
 }
 
-static bool state_culprit(struct frame *frame, const struct process_growth *process)
+static bool state_culprit(struct frame *frame, const struct growth *growth,
+                          const struct process_growth *process)
 {
-    struct culprit culprit = find_culprit(&frame->model->facts, process);
+    struct culprit culprit = find_culprit(growth, process);
     const char *grows = process->has_ended ? "grew" : "grows";
     struct word title = process_title(frame->model, process);
     char *text = frame->finding;
@@ -151,14 +173,14 @@ static void state_suspect(struct frame *frame, const struct process_growth *susp
 
 void state_growth(struct frame *frame, const struct heap_rows *rows)
 {
+    const struct growth *growth = rows->growth;
     const struct process_growth *process = rows->process;
     if (process && process->heap.target) {
         bool compares = frame->view->heap.order == BY_CHANGE ||
                         is_unknown(process->heap.outstanding.bytes_per_s);
-        if (compares ? state_largest_change(frame, process) : state_culprit(frame, process))
+        if (compares ? state_largest_change(frame, process) : state_culprit(frame, growth, process))
             return;
     }
-    const struct growth *growth = model_growth(frame->model, rows->span);
     const struct process_growth *suspect = prime_suspect(frame->model, growth);
     bool is_known = false;
     ARRAY_EACH (other, &growth->processes)

@@ -87,28 +87,30 @@ int growth_panel_lines(const struct frame *frame, int screen_lines)
     return CLAMP(screen_lines / 8, has_both ? 3 : 2, 6); /* the traced one and the suspect */
 }
 
-static void draw_culprit(const struct frame *frame, struct pen *pen,
+static void draw_culprit(struct pen *pen, const struct growth *growth,
                          const struct process_growth *process)
 {
     const struct heap_growth *heap = &process->heap;
-    struct culprit culprit = find_culprit(&frame->model->facts, process);
+    struct culprit culprit = find_culprit(growth, process);
     char text[TEXT_LIMIT_BYTES];
     struct call_stack calls;
     if (culprit.kind == CULPRIT_FUNCTION) {
-        brief_stack_of(&frame->model->facts, heap->target, culprit.stack->id, &calls);
+        brief_stack_of(growth->facts, heap->target, culprit.stack->id, &calls);
         call_stack_describe(&calls, text, sizeof text);
         pen_text(pen, GREY, culprit.stack->kind == STACK_KIND_MAPPING ? "maps: " : "heap: ");
         pen_left(pen, pen_room(pen), PLAIN, text);
     } else if (culprit.kind == CULPRIT_UNTRACED) {
-        pen_text(pen, GREY, "untraced: ");
-        pen_left(pen, pen_room(pen), PLAIN, untraced_words_of(heap).brief);
+        const char *reason = untraced_words_of(heap).brief;
+        pen_left(pen, MIN(text_width("mostly untraced"), pen_room(pen)), PLAIN, "mostly untraced");
+        if (text_width(": likely ") + text_width(reason) <= pen_room(pen))
+            pen_print(pen, GREY, ": likely %s", reason);
     } else {
         pen_left(pen, pen_room(pen), GREY,
-                 culprit.kind == CULPRIT_SPREAD ? "heap: several stacks"
+                 culprit.kind == CULPRIT_SPREAD ? "several stacks"
                  : !heap->target
                      ? grows_in_shared_memory(process) ? "in shared memory" : "heap: not traced"
                  : is_unknown(heap->outstanding.bytes_per_s) ? "heap: nothing yet"
-                                                             : "heap: no stack grows");
+                                                             : "no stack grows");
     }
 }
 
@@ -129,7 +131,7 @@ static void draw_grower(const struct frame *frame, struct pen pen, const struct 
              process->has_ended ? "ended" : shape_name(trend->shape));
     pen_right(&pen, BYTES_WIDTH - 1, PLAIN, format_process_size(process, is_private).text);
     pen.x += 2;
-    draw_culprit(frame, &pen, process);
+    draw_culprit(&pen, growth, process);
 }
 
 /* The traced process that must be in sight, unless the suspect is one. */

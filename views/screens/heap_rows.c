@@ -171,8 +171,8 @@ void heap_rows_build(struct heap_rows *rows, const struct view *view, struct mod
     static int (*const orders[HEAP_ORDER_COUNT])(const void *, const void *) = {
         NULL, process_by_change, process_by_size, process_by_name};
     const struct heap_view *heap = &view->heap;
-    *rows = (struct heap_rows){.span = heap_span(view, model, NULL, 0)};
-    const struct growth *growth = model_growth(model, rows->span);
+    const struct growth *growth = model_growth(model, heap_span(view, model, NULL, 0));
+    *rows = (struct heap_rows){.growth = growth};
     ARRAY_EACH (process, &growth->processes)
         if (holds_text(process->name, heap->filter) ||
             strcmp(format_word("%u", (unsigned)process->pid).text, heap->filter) == 0)

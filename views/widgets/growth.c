@@ -86,6 +86,8 @@ static void describe_method(const struct process_growth *process, char *text, si
         text_append(text, size, " %s since tracing began, from ETW.", exact);
     else if (heap->method == HEAP_SNAPSHOTS)
         text_append(text, size, " From heap snapshots.");
+    else if (!heap->is_approximate && lacks_growth(process))
+        text_append(text, size, " %s: the process grows by more.", exact);
     else
         text_append(text, size, " %s.", exact);
 }
