@@ -160,12 +160,12 @@ class Live(support.Case):
 
     def test_steady_growth_fires_and_names_its_process(self):
         # The rate is far above any other process's, and the memory is never more than 500 MiB.
-        script = ("import time\nkept = []\nfor _ in range(70):\n"
-                  "    kept.append(b'x' * (7 << 20))\n    time.sleep(0.1)")
+        script = ("import time\nkept = []\nfor _ in range(130):\n"
+                  "    kept.append(b'x' * (7 << 19))\n    time.sleep(0.1)")
         Path("grower").symlink_to(sys.executable)
-        result = run("record", "--trigger", "growth>30MiB/s", "--before", "2s", "-o", "run.wtr",
+        result = run("record", "--trigger", "growth>15MiB/s", "--before", "2s", "-o", "run.wtr",
                      "--", "./grower", "-c", script)
-        self.assertRegex(result.stderr, r"growth>30MiB/s: grower \(\d+\) grows by \d\d.*MiB/s")
+        self.assertRegex(result.stderr, r"growth>15MiB/s: grower \(\d+\) grows by \d\d.*MiB/s")
         self.assertIn("grower", [row["name"] for row in report("run.wtr")["heap"]["processes"]])
 
     def test_a_signal_saves_a_file_and_spares_the_command(self):
