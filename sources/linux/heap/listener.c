@@ -65,7 +65,8 @@ static bool hear(const struct listener *self, int caller, struct announcement_si
 void listener_hear(struct listener *self, struct announcement_sink sink)
 {
     size_t kept = 0;
-    ARRAY_EACH (caller, &self->callers) {
+    for (size_t i = 0; i < self->callers.count; i++) {
+        int *caller = &self->callers.items[i];
         if (hear(self, *caller, sink))
             close(*caller);
         else

@@ -45,7 +45,8 @@ struct residency {
 /* One line of /proc/PID/maps. */
 struct area {
     uint64_t start, end;
-    bool is_accessible, shares_pages;
+    uint64_t shared_bytes; /* with a fork, and not yet counted; only smaps has this */
+    bool is_accessible;
 };
 
 static struct usage *usage_of(struct survey *survey, uint32_t stack)
@@ -55,24 +56,30 @@ static struct usage *usage_of(struct survey *survey, uint32_t stack)
     return &survey->usages.items[stack];
 }
 
-static uint64_t count_resident_bytes(struct survey *survey, int page_table, struct area area)
+static uint64_t count_resident_bytes(struct survey *survey, int page_table, struct area *area,
+                                     const struct mapping *mapping)
 {
-    uint64_t pages[PAGES_AT_ONCE], count = 0, page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
-    for (uint64_t at = area.start / page_bytes, end = area.end / page_bytes; at < end;) {
-        size_t size = MIN(end - at, PAGES_AT_ONCE) * sizeof *pages;
-        survey->is_done &=
-            pread(page_table, pages, size, (off_t)(at * sizeof *pages)) == (ssize_t)size;
-        if (!survey->is_done)
-            break;
-        for (size_t i = 0; i < size / sizeof *pages; i++, at++) {
-            bool is_own = pages[i] & (PAGE_IS_EXCLUSIVE | PAGE_IS_SHARED_MEMORY);
-            if (pages[i] & PAGE_IS_PRESENT) {
-                count += is_own || area.shares_pages;
-                survey->has_borrowed_pages |= !is_own;
-            }
+    uint64_t pages[PAGES_AT_ONCE], page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
+    uint64_t start = MAX(area->start, mapping->start), end = MIN(area->end, mapping->end);
+    uint64_t own_bytes = 0, borrowed_bytes = 0;
+    survey->measured_bytes += end - start;
+    while (start < end && survey->is_done && survey->measured_bytes <= MEASURED_LIMIT_BYTES) {
+        size_t count = CLAMP((end - start) / page_bytes, 1, PAGES_AT_ONCE);
+        survey->is_done =
+            pread(page_table, pages, count * sizeof *pages,
+                  (off_t)(start / page_bytes * sizeof *pages)) == (ssize_t)(count * sizeof *pages);
+        for (size_t i = 0; survey->is_done && i < count; i++, start += page_bytes) {
+            uint64_t bytes = pages[i] & PAGE_IS_PRESENT ? page_bytes : 0;
+            if (pages[i] & (PAGE_IS_EXCLUSIVE | PAGE_IS_SHARED_MEMORY))
+                own_bytes += bytes;
+            else
+                borrowed_bytes += bytes;
         }
     }
-    return count * page_bytes;
+    survey->has_borrowed_pages |= borrowed_bytes > 0;
+    borrowed_bytes = MIN(borrowed_bytes, area->shared_bytes);
+    area->shared_bytes -= borrowed_bytes;
+    return own_bytes + borrowed_bytes;
 }
 
 /* Areas come lowest first, so `*left` counts down through the mappings. */
@@ -81,15 +88,9 @@ static void measure_area(struct survey *survey, int page_table, struct area area
     const struct mapping *items = survey->mappings.items;
     while (*left > 0 && items[*left - 1].end <= area.start)
         --*left;
-    for (size_t i = *left; area.is_accessible && i-- > 0 && items[i].start < area.end;) {
-        struct area part = area;
-        part.start = MAX(area.start, items[i].start);
-        part.end = MIN(area.end, items[i].end);
-        survey->measured_bytes += part.end - part.start;
-        if (survey->measured_bytes <= MEASURED_LIMIT_BYTES)
-            usage_of(survey, items[i].stack)->resident_bytes +=
-                count_resident_bytes(survey, page_table, part);
-    }
+    for (size_t i = *left; area.is_accessible && i-- > 0 && items[i].start < area.end;)
+        usage_of(survey, items[i].stack)->resident_bytes +=
+            count_resident_bytes(survey, page_table, &area, &items[i]);
 }
 
 static void read_areas(struct survey *survey, FILE *list, int page_table)
@@ -99,7 +100,7 @@ static void read_areas(struct survey *survey, FILE *list, int page_table)
     size_t left = survey->mappings.count;
     for (size_t capacity = 0; getline(&line, &capacity, list) > 0;) {
         if (strncmp(line, "Shared_", strlen("Shared_")) == 0)
-            area.shares_pages |= strtoull(line + strcspn(line, " "), NULL, 10) > 0;
+            area.shared_bytes += strtoull(line + strcspn(line, " "), NULL, 10) * KIB;
         if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s", &next.start, &next.end, rights) != 3)
             continue;
         measure_area(survey, page_table, area, &left);
