@@ -45,3 +45,15 @@ endforeach()
 
 target_compile_options(sanitized_program PRIVATE -fsanitize=address)
 target_link_options(sanitized_program PRIVATE -fsanitize=address)
+
+add_executable(operators operators.cpp)
+add_library(operators_plugin MODULE operators.cpp)
+target_compile_definitions(operators_plugin PRIVATE PLUGIN)
+set_source_files_properties(delicate.c mappers.c operators.cpp
+  PROPERTIES COMPILE_OPTIONS "${plain_calls}")
+# Binding a function on its first call takes more stack than any allocation.
+target_link_options(delicate PRIVATE -Wl,-z,now)
+
+add_executable(thread_sanitized_program sanitized_program.c)
+target_compile_options(thread_sanitized_program PRIVATE -fsanitize=thread)
+target_link_options(thread_sanitized_program PRIVATE -fsanitize=thread)
