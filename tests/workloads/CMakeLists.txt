@@ -57,3 +57,8 @@ target_link_options(delicate PRIVATE -Wl,-z,now)
 add_executable(thread_sanitized_program sanitized_program.c)
 target_compile_options(thread_sanitized_program PRIVATE -fsanitize=thread)
 target_link_options(thread_sanitized_program PRIVATE -fsanitize=thread)
+
+add_library(gate MODULE libraries/gate.c)
+add_executable(every_new every_new.cpp)
+add_executable(every_new_with_jemalloc every_new.cpp)
+target_link_libraries(every_new_with_jemalloc PRIVATE -rdynamic -Wl,-u,mallocx ${linked_jemalloc})

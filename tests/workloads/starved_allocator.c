@@ -4,6 +4,7 @@
  * Run:   attach with --collect heap --pid in its first 4 s, in two ways:
  *        1. with it at nice 8, pinned to the same CPU as a spinning process;
  *        2. from the monitor, which is then suspended with Ctrl-Z.
+ *        With any argument it is never quiet, and goes on for ten minutes.
  *
  * Right answer: both ways the probes go within about 2 s, and the time returns to that alone.
  */
@@ -21,11 +22,12 @@ static double seconds(clockid_t clock)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-int main(void)
+int main(int count, char **words)
 {
-    for (int i = 0; i < 40; i++, usleep(100000))
+    (void)words;
+    for (int i = 0; count == 1 && i < 40; i++, usleep(100000))
         free(latest = malloc(99));
-    for (int second = 0; second < 16; second++) {
+    for (int second = 0; second < (count == 1 ? 16 : 600); second++) {
         double end = seconds(CLOCK_MONOTONIC) + 1, start = seconds(CLOCK_THREAD_CPUTIME_ID);
         long pairs = 0;
         while (seconds(CLOCK_MONOTONIC) < end)

@@ -1,10 +1,11 @@
 /* A server starts a thread for each request, fifty a second, and each lives for microseconds.
  *
  * Run:   ./thread_per_request leak & sleep 1; sudo waketop report -d 4s --collect heap --pid $!
- *        The same with `clean`, where each thread frees what main gave it.
+ *        The same with `clean`, where each thread frees what main gave it. A second
+ *        argument sets another number of requests than 600.
  *
- * Right answer: with `leak`, handle grows by nearly 5 MB a second, or that growth is shown as
- * untraced, with the reason. With `clean`, nothing grows. An empty heap called exact is wrong.
+ * Right answer: with `leak`, handle keeps 100,000 bytes of each request. With `clean`, nothing
+ * grows.
  */
 #include <pthread.h>
 #include <stdlib.h>
@@ -25,7 +26,8 @@ static void *handle(void *request)
 int main(int count, char **words)
 {
     int is_clean = count > 1 && strcmp(words[1], "clean") == 0;
-    for (int i = 0; i < 600; i++) {
+    long requests = count > 2 ? strtol(words[2], NULL, 10) : 600;
+    for (long i = 0; i < requests; i++) {
         pthread_t thread;
         pthread_create(&thread, NULL, handle, is_clean ? malloc(16 + (size_t)i) : NULL);
         pthread_join(thread, NULL);
