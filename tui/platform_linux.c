@@ -2,6 +2,7 @@
 
 #include "decode/support/text.h"
 #include "sources/files/io.h"
+#include "sources/linux/heap/guard.h"
 #include "sources/linux/invoker.h"
 
 #include "sources/linux/trace/held.h"
@@ -87,6 +88,8 @@ char **platform_start(char **arguments)
         run_as_invoker(rest[1], rest + 2, strcmp(rest[0], HELD) == 0);
     if (rest[0] && strcmp(rest[0], STEPPER_ARGUMENT) == 0)
         run_stepper();
+    if (rest[0] && strcmp(rest[0], GUARD_ARGUMENT) == 0)
+        run_guard();
     /* A closed standard descriptor would be handed out again, and written to by mistake. */
     for (int file = 0; file <= STDERR_FILENO; file++)
         if (fcntl(file, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)

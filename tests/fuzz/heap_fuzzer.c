@@ -1,17 +1,19 @@
 /* The heap parsers, each through a book and the model to the Heap screen and the report.
  *
  * The first byte picks what the rest is: kernel records (u16 hook, u8 version, u8 process, a varint
- * of ticks since the last, and a part), a snapshot's stream, a ring of uprobe samples, or readings
- * and levels (u8 kind, a u8 of tenths of a second since the last, and their fields). */
+ * of ticks since the last, and a part), a snapshot's stream, uprobe hits (a u8 count of words, as
+ * varints), readings and levels (u8 kind, a u8 of tenths of a second since the last, and their
+ * fields), or a function that is also its own index of frames. */
 #include "decode/etw/decoder.h"
 #include "decode/heap/etw_heaps.h"
 #include "decode/heap/probes.h"
+#include "decode/heap/routines.h"
 #include "decode/schema.h"
 #include "sources/pipeline.h"
 #include "tests/fuzz/harness.h"
 #include "tests/support/check.h"
 
-enum { CALLS, SNAPSHOT, PROBES, READINGS, INPUT_KIND_COUNT };
+enum { CALLS, SNAPSHOT, PROBES, READINGS, CODE, INPUT_KIND_COUNT };
 
 /* Each returns the time at which its capture ends. */
 typedef int64_t feeder(struct reader input, struct shelf *shelf, struct batch *out);
@@ -67,12 +69,18 @@ static int64_t feed_probes(struct reader input, struct shelf *shelf, struct batc
 {
     struct probe_decoder decoder = {.ledger.book = shelf_add(shelf, HEAP_UPROBES, 1),
                                     .unwind = copy_frames};
-    struct probed_thread thread = {.ids = {1, 0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14}};
-    probes_decode(&decoder, &thread, input);
+    struct bytes record = {0};
+    while (input.left > 0) {
+        record.count = 0;
+        for (size_t left = read_u8(&input); left > 0; left--)
+            put_integer(&record, read_varint(&input), 8);
+        probes_decode(&decoder, bytes_reader(&record));
+    }
+    ARRAY_FREE(&record);
     probes_take_cost_ns(&decoder);
     ledger_settle(&decoder.ledger, INT64_MAX);
     book_tell(decoder.ledger.book, shelf, 2, out);
-    ledger_free(&decoder.ledger);
+    probes_free(&decoder);
     return NS_PER_S;
 }
 
@@ -89,9 +97,28 @@ static int64_t feed_readings(struct reader input, struct shelf *shelf, struct ba
     return time_ns + 1;
 }
 
+static int64_t feed_code(struct reader input, struct shelf *shelf, struct batch *out)
+{
+    struct code_part part = {0x1000, input};
+    struct routines routines = {0};
+    exit_list exits = {0};
+    (void)shelf, (void)out;
+    *ARRAY_PUSH(&routines.parts) = part;
+    *ARRAY_PUSH(&routines.extents) = (struct routine){0x1000, input.left};
+    routines_add_unwound(&routines, part, part);
+    routines_sort(&routines);
+    routine_entry_site(&routines, part.address);
+    routine_forwards_to(&routines, part.address);
+    routine_find_exits(&routines, part.address, &exits);
+    ARRAY_FREE(&exits);
+    routines_free(&routines);
+    return NS_PER_S;
+}
+
 void fuzz(const struct bytes *input)
 {
-    static feeder *const feeders[] = {feed_calls, feed_snapshot, feed_probes, feed_readings};
+    static feeder *const feeders[] = {feed_calls, feed_snapshot, feed_probes, feed_readings,
+                                      feed_code};
     struct pipeline *pipeline = allocate_zeroed(1, sizeof *pipeline);
     struct shelf shelf = {.room_bytes = 4 * KIB, .placement = {0, TIME_LIMIT_NS}};
     struct reader rest = bytes_reader(input);
@@ -121,13 +148,16 @@ static void plant_hex(const char *hex)
     plant(seed);
 }
 
-static void put_hit(struct bytes *seed, unsigned id, uint64_t stack_pointer)
+static void put_hit(struct bytes *seed, enum probe_role role, uint64_t address)
 {
-    put_hex(seed, "09000000 0000 a000");
-    const uint64_t words[19] = {
-        id, id, 2, 0x1000, [7] = 5, 64, [10] = stack_pointer, [16] = 8, 7, 8};
+    uint64_t words[HIT_WORD_COUNT + 1] = {
+        [HIT_PROBE] = role, [HIT_ROLE] = role, [HIT_STORED] = address, [HIT_WORD_COUNT] = 7};
+    uint64_t *registers = words + HIT_REGISTERS;
+    registers[PROBE_AX] = registers[PROBE_DI] = address;
+    registers[PROBE_CX] = registers[PROBE_DX] = registers[PROBE_SI] = 0x22;
+    put_u8(seed, COUNT_OF(words));
     for (size_t i = 0; i < COUNT_OF(words); i++)
-        put_integer(seed, words[i], 8);
+        put_varint(seed, words[i]);
 }
 
 void plant_seeds(void)
@@ -147,7 +177,10 @@ void plant_seeds(void)
               "    00 0a 02 01 09  01 00 04 04 20 02 02");
     struct bytes seed = {0};
     put_u8(&seed, PROBES);
-    for (unsigned id = 3; id <= PROBE_COUNT; id++)
-        put_hit(&seed, id, id % 2 ? 100 : 108);
+    for (enum probe_role role = ROLE_FREE; role < ROLE_COUNT; role++) {
+        put_hit(&seed, role, UINT64_C(0x1000) * role);
+        put_hit(&seed, ROLE_EXIT, UINT64_C(0x1000) * (role + 1));
+    }
     plant(seed);
+    plant_hex("04  f30f1efa 4885ff 7405 e902000000 c3 c3 ff2500000000");
 }

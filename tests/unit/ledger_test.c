@@ -1,5 +1,6 @@
 /* The address ledger against a naive model, and the calls that uprobes make of it. */
 #include "decode/heap/probes.h"
+#include "decode/heap/toll.h"
 #include "tests/support/check.h"
 
 enum { HEAP_COUNT = 3, ADDRESS_COUNT = 3000, STACK_COUNT = 6 };
@@ -7,8 +8,7 @@ enum { HEAP_COUNT = 3, ADDRESS_COUNT = 3000, STACK_COUNT = 6 };
 struct bench {
     struct shelf shelf;
     struct probe_decoder probes;
-    struct probed_thread thread;
-    struct bytes records;
+    struct bytes record;
     int64_t time_ns;
 };
 
@@ -23,9 +23,9 @@ static struct ledger *open_bench(struct bench *bench)
 
 static void close_bench(struct bench *bench)
 {
-    ledger_free(&bench->probes.ledger);
+    probes_free(&bench->probes);
     shelf_free(&bench->shelf);
-    ARRAY_FREE(&bench->records);
+    ARRAY_FREE(&bench->record);
 }
 
 static struct stack_totals totals_of(const struct bench *bench, unsigned stack)
@@ -161,114 +161,197 @@ TEST(a_full_table_of_stacks_says_so_and_loses_no_bytes)
     close_bench(&bench);
 }
 
-/* The test's stacks have one frame, which rides in a register. */
+/* The test's stacks are the return address, and one more frame if a register holds it. */
 static size_t unwind(void *context, const struct probe_hit *hit, uint64_t frames[FRAME_LIMIT])
 {
     (void)context;
-    frames[0] = hit->registers[PROBE_BX];
-    return 1;
+    frames[0] = hit->return_address;
+    frames[1] = hit->registers[PROBE_BX];
+    return frames[1] ? 2 : 1;
 }
 
 static void open_probes(struct bench *bench)
 {
     open_bench(bench);
     bench->probes.unwind = unwind;
-    for (size_t probe = 0; probe < PROBE_COUNT; probe++)
-        bench->thread.ids[probe] = 100 + probe;
-}
-
-/* As the kernel lays a sample out. Its stack is two words, of which the second is `on_stack`. */
-static void put_hit(struct bench *bench, unsigned probe, const uint64_t *registers,
-                    uint64_t on_stack)
-{
-    struct bytes *out = &bench->records;
-    put_hex(out, "09000000 0000");
-    put_integer(out, 8 * (4 + PROBE_REGISTER_COUNT + 4), 2);
-    put_integer(out, 100 + probe, 8);
-    put_integer(out, (uint64_t)(bench->time_ns += 3 * NS_PER_US), 8);
-    put_integer(out, 2, 8);
-    for (size_t i = 0; i < PROBE_REGISTER_COUNT; i++)
-        put_integer(out, registers[i], 8);
-    put_hex(out, "1000000000000000 0000000000000000");
-    put_integer(out, on_stack, 8);
-    put_integer(out, 16, 8);
 }
 
 #define REGISTERS(...) ((const uint64_t[PROBE_REGISTER_COUNT]){__VA_ARGS__})
 
-static void enter(struct bench *bench, unsigned function, unsigned stack, uint64_t first,
+/* Each role has one probe, and the block that is stored is always the same. */
+static void put_hit(struct bench *bench, enum probe_role role, unsigned stack,
+                    const uint64_t *registers)
+{
+    const uint64_t words[HIT_REGISTERS] = {[HIT_TIME] = (uint64_t)(bench->time_ns += 3 * NS_PER_US),
+                                           [HIT_PROBE] = role,
+                                           [HIT_ROLE] = role,
+                                           [HIT_THREAD] = 7,
+                                           [HIT_RETURN_ADDRESS] = stack,
+                                           [HIT_STORED] = 0x9000};
+    bench->record.count = 0;
+    for (size_t i = 0; i < HIT_WORD_COUNT; i++)
+        put_integer(&bench->record, i < HIT_REGISTERS ? words[i] : registers[i - HIT_REGISTERS], 8);
+    if (role_has_result(role))
+        memset(put_space(&bench->record, STACK_COPY_BYTES), 0, STACK_COPY_BYTES);
+}
+
+static void hit(struct bench *bench, enum probe_role role, unsigned stack,
+                const uint64_t *registers)
+{
+    put_hit(bench, role, stack, registers);
+    probes_decode(&bench->probes, bytes_reader(&bench->record));
+}
+
+enum { TOP = 100000, ANONYMOUS = 0x22, PAGE = 4096 };
+
+static void enter(struct bench *bench, enum probe_role role, unsigned stack, uint64_t first,
                   uint64_t second)
 {
-    put_hit(bench, 2 * function,
-            REGISTERS([PROBE_SP] = 1000, [PROBE_BX] = stack, [PROBE_DI] = first,
-                      [PROBE_SI] = second, [PROBE_DX] = 77),
-            0);
+    hit(bench, role, stack,
+        REGISTERS([PROBE_SP] = TOP, [PROBE_DI] = first, [PROBE_SI] = second, [PROBE_DX] = 77,
+                  [PROBE_CX] = ANONYMOUS));
 }
 
-static void leave(struct bench *bench, unsigned function, uint64_t result)
+static void leave(struct bench *bench, unsigned stack, uint64_t result)
 {
-    put_hit(bench, 2 * function + 1, REGISTERS([PROBE_SP] = 1008, [PROBE_AX] = result), 0x9000);
+    hit(bench, ROLE_EXIT, stack, REGISTERS([PROBE_SP] = TOP, [PROBE_AX] = result));
 }
 
-static void settle(struct bench *bench)
+static void assert_bytes(struct bench *bench, const uint64_t expected[STACK_COUNT])
 {
-    probes_decode(&bench->probes, &bench->thread, bytes_reader(&bench->records));
     ledger_settle(&bench->probes.ledger, INT64_MAX);
-    bench->records.count = 0;
+    for (unsigned stack = 0; stack < STACK_COUNT; stack++)
+        assert_int_equal(totals_of(bench, stack).bytes, expected[stack]);
 }
+
+#define BYTES(...) ((const uint64_t[STACK_COUNT]){__VA_ARGS__})
 
 TEST(probes_count_each_outermost_call_once)
 {
     struct bench bench;
     open_probes(&bench);
-    leave(&bench, FUNCTION_MALLOC, 0x1000); /* entered before the probes were set */
-    enter(&bench, FUNCTION_CALLOC, 0, 3, 50);
-    leave(&bench, FUNCTION_CALLOC, 0x2000);
-    enter(&bench, FUNCTION_REALLOC, 1, 0, 40); /* which jumps to malloc */
-    enter(&bench, FUNCTION_MALLOC, 2, 40, 0);
-    leave(&bench, FUNCTION_MALLOC, 0x3000);
-    leave(&bench, FUNCTION_REALLOC, 0x3000);
-    enter(&bench, FUNCTION_REALLOC, 3, 0x3000, 1u << 30); /* which fails */
-    leave(&bench, FUNCTION_REALLOC, 0);
-    enter(&bench, FUNCTION_POSIX_MEMALIGN, 4, 1016, 64);
-    leave(&bench, FUNCTION_POSIX_MEMALIGN, 0);
-    settle(&bench);
-    const uint64_t expected[] = {150, 40, 0, 0, 77};
-    for (unsigned stack = 0; stack < COUNT_OF(expected); stack++)
-        assert_int_equal(totals_of(&bench, stack).bytes, expected[stack]);
-    assert_int_equal(probes_take_cost_ns(&bench.probes), 10 * 3 * NS_PER_US);
+    leave(&bench, 0, 0x1000); /* entered before the probes were set */
+    enter(&bench, ROLE_CALLOC, 0, 3, 50);
+    hit(&bench, ROLE_PASSING_EXIT, 0, REGISTERS([PROBE_SP] = TOP, [PROBE_DI] = 0x2000));
+    enter(&bench, ROLE_REALLOC, 1, 0, 40); /* which jumps to malloc */
+    enter(&bench, ROLE_MALLOC, 1, 40, 0);
+    leave(&bench, 1, 0x3000);
+    enter(&bench, ROLE_REALLOC, 3, 0x3000, 1u << 30); /* which fails */
+    leave(&bench, 3, 0);
+    enter(&bench, ROLE_POSIX_MEMALIGN, 4, 1016, 64); /* which calls malloc */
+    hit(&bench, ROLE_MALLOC, 2, REGISTERS([PROBE_SP] = TOP - 32, [PROBE_DI] = 141, [PROBE_BX] = 4));
+    hit(&bench, ROLE_EXIT, 2, REGISTERS([PROBE_SP] = TOP - 32, [PROBE_AX] = 0x8ff0));
+    leave(&bench, 4, 0);
+    assert_bytes(&bench, BYTES(150, 40, 0, 0, 77));
+    assert_int_equal(bench.probes.ledger.book->allocated_bytes, 150 + 40 + 77);
+    assert_int_equal(probes_take_cost_ns(&bench.probes), 12 * 3 * NS_PER_US);
 
-    enter(&bench, FUNCTION_REALLOC, 5, 0x3000, 90);
-    leave(&bench, FUNCTION_REALLOC, 0x4000);
-    enter(&bench, FUNCTION_REALLOC, 5, 0x2000, 0); /* which frees */
-    leave(&bench, FUNCTION_REALLOC, 0);
-    enter(&bench, FUNCTION_FREE, 0, 0x9000, 0);
-    settle(&bench);
-    for (unsigned stack = 0; stack < STACK_COUNT; stack++)
-        assert_int_equal(totals_of(&bench, stack).bytes, stack == 5 ? 90 : 0);
+    enter(&bench, ROLE_REALLOC, 5, 0x3000, 90);
+    leave(&bench, 5, 0x4000);
+    enter(&bench, ROLE_REALLOC, 5, 0x2000, 0); /* which frees */
+    leave(&bench, 5, 0);
+    enter(&bench, ROLE_FREE, 0, 0x9000, 0);
+    assert_bytes(&bench, BYTES([5] = 90));
     assert_false(bench.probes.ledger.book->target.heap_target.approximate);
     close_bench(&bench);
 }
 
-TEST(a_loss_or_a_cut_sample_makes_probes_approximate)
+TEST(a_new_that_threw_hides_nothing_but_another_unfinished_call_is_told)
 {
-    for (size_t cut = 0; cut < 8 * (PROBE_REGISTER_COUNT + 7); cut++) {
+    struct bench bench;
+    open_probes(&bench);
+    enter(&bench, ROLE_NEW, 1, UINT64_MAX, 0);
+    hit(&bench, ROLE_MALLOC, 2, REGISTERS([PROBE_SP] = TOP - 64, [PROBE_DI] = 20));
+    hit(&bench, ROLE_EXIT, 2, REGISTERS([PROBE_SP] = TOP - 64, [PROBE_AX] = 0x2000));
+    leave(&bench, 3, 0x3000); /* of some other function, at the same depth */
+    enter(&bench, ROLE_NEW, 1, 10, 0);
+    leave(&bench, 1, 0x1000);
+    assert_bytes(&bench, BYTES(0, 10, 20));
+    assert_false(bench.probes.ledger.book->target.heap_target.approximate);
+
+    enter(&bench, ROLE_MALLOC, 1, 10, 0);
+    enter(&bench, ROLE_MALLOC, 1, 10, 0);
+    assert_contains(bench.probes.ledger.book->warning, "returned unseen");
+    close_bench(&bench);
+}
+
+TEST(only_the_program_s_own_mappings_are_kept_and_no_more_than_fit)
+{
+    struct bench bench;
+    open_probes(&bench);
+    const struct mappings *table = &bench.probes.mappings;
+    *ARRAY_PUSH(&bench.probes.allocator_code) = (struct code_range){2, 3};
+    enter(&bench, ROLE_MMAP, 2, 0, PAGE);
+    leave(&bench, 2, 0x10000);
+    enter(&bench, ROLE_MMAP, 1, 0, PAGE);
+    leave(&bench, 1, UINT64_MAX);
+    enter(&bench, ROLE_MALLOC, 1, 10, 0); /* whose mmap is too deep to be unwound */
+    hit(&bench, ROLE_MMAP, 3,
+        REGISTERS([PROBE_SP] = TOP - 9000, [PROBE_SI] = PAGE, [PROBE_CX] = ANONYMOUS));
+    hit(&bench, ROLE_EXIT, 3, REGISTERS([PROBE_SP] = TOP - 9000, [PROBE_AX] = 0x20000));
+    leave(&bench, 1, 0x20000);
+    enter(&bench, ROLE_MMAP, 1, 0, 0x3000); /* a pool that turns out to be the allocator's */
+    leave(&bench, 1, 0x30000);
+    assert_int_equal(table->count, 1);
+    enter(&bench, ROLE_MALLOC, 1, 10, 0);
+    leave(&bench, 1, 0x31010);
+    assert_int_equal(table->count, 0);
+
+    for (uint64_t left = MAPPING_LIMIT + 1; left > 0; left--) {
+        assert_false(bench.probes.ledger.book->target.heap_target.approximate);
+        enter(&bench, ROLE_MMAP, 1, 0, 1);
+        leave(&bench, 1, left * 2 * PAGE);
+    }
+    assert_int_equal(table->count, MAPPING_LIMIT);
+    assert_contains(bench.probes.ledger.book->warning, "table of mappings is full");
+    enter(&bench, ROLE_MUNMAP, 0, 0, UINT64_C(1) << 40);
+    assert_int_equal(table->count, 0);
+    close_bench(&bench);
+}
+
+TEST(a_cut_record_makes_probes_approximate)
+{
+    for (size_t size = 0; size < (size_t)8 * HIT_WORD_COUNT; size++) {
         struct bench bench;
         open_probes(&bench);
-        enter(&bench, FUNCTION_MALLOC, 0, 10, 0);
-        if (cut == 0)
-            put_hex(&bench.records, "02000000 0000 1800 0000000000000000 0500000000000000");
-        leave(&bench, FUNCTION_MALLOC, 0x1000);
-        bench.records.count -= cut;
-        settle(&bench);
-        assert_int_equal(totals_of(&bench, 0).bytes, 0);
+        enter(&bench, ROLE_MALLOC, 0, 10, 0);
+        put_hit(&bench, ROLE_EXIT, 0, REGISTERS([PROBE_SP] = TOP, [PROBE_AX] = 0x1000));
+        probes_decode(&bench.probes, reader_of(bench.record.items, size));
+        assert_bytes(&bench, BYTES(0));
         assert_contains(bench.probes.ledger.book->warning, "approximate");
         close_bench(&bench);
     }
+}
+
+/* The verdict on a process whose every second is like this. */
+static enum toll_verdict verdict_on(int64_t probes_ms, int64_t running_ms, int64_t waiting_ms,
+                                    bool has_lost_calls)
+{
+    struct toll toll = {0};
+    struct toll_period period = {NS_PER_S, probes_ms * NS_PER_MS, running_ms * NS_PER_MS,
+                                 waiting_ms * NS_PER_MS, has_lost_calls};
+    for (int i = 0; i < 7; i++) /* two bursts */
+        assert_int_equal(toll_add(&toll, i == 3 ? (struct toll_period){.length_ns = 1} : period),
+                         TOLL_BEARABLE);
+    assert_in_range(toll.cost_permille, MAX(probes_ms, 1) - 1, probes_ms);
+    return toll_add(&toll, period);
+}
+
+TEST(probes_are_judged_by_how_much_they_slow_the_process)
+{
+    assert_int_equal(verdict_on(300, 1000, 0, false), TOLL_TAKES_CPU);
+    assert_int_equal(verdict_on(200, 1000, 0, false), TOLL_BEARABLE);
+    assert_int_equal(verdict_on(14, 15, 985, false), TOLL_STARVES);
+    assert_int_equal(verdict_on(5, 15, 985, false), TOLL_BEARABLE);
+    assert_int_equal(verdict_on(14, 15, 300, false), TOLL_BEARABLE); /* it mostly sleeps */
+    assert_int_equal(verdict_on(14, 15, 0, true), TOLL_LOSES_CALLS);
 }
 
 RUN_TESTS(T(it_agrees_with_a_naive_model_as_tables_grow_and_shrink),
           T(blocks_that_all_want_one_group_are_found),
           T(a_full_table_of_stacks_says_so_and_loses_no_bytes),
           T(probes_count_each_outermost_call_once),
-          T(a_loss_or_a_cut_sample_makes_probes_approximate))
+          T(a_new_that_threw_hides_nothing_but_another_unfinished_call_is_told),
+          T(only_the_program_s_own_mappings_are_kept_and_no_more_than_fit),
+          T(a_cut_record_makes_probes_approximate),
+          T(probes_are_judged_by_how_much_they_slow_the_process))

@@ -1,29 +1,27 @@
 #include "sources/linux/heap/attached.h"
 
 #include "sources/heap/collectors.h"
+#include "sources/linux/heap/guard.h"
+#include "sources/linux/heap/residency.h"
 #include "sources/linux/heap/uprobes.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-/* A sample is in its ring well within this time of its stamp. */
-#define SAMPLE_DELAY_NS (50 * NS_PER_MS)
+/* A realloc frees its old block as of its entry, and has nearly always returned within this. */
+#define SETTLING_DELAY_NS (50 * NS_PER_MS)
+#define TURN_NS (200 * NS_PER_MS)
+#define RESIDENCY_WAIT_NS (10 * NS_PER_MS)
+#define LAUNCH_IT "`waketop --collect heap -- COMMAND`"
 #define NEEDS_ROOT                                                                                 \
-    "attaching needs root. Run waketop with sudo, or start the program with `waketop --collect "   \
-    "heap -- COMMAND`, which needs no rights and costs it far less."
+    "attaching needs root. Run waketop with sudo, or start the program with " LAUNCH_IT            \
+    ", which needs no rights and costs it far less."
 
-enum {
-    THREAD_LIMIT = 64,
-    ROOMY_RINGS = 4,
-    TURN_MS = 200,
-    COST_LIMIT_PERMILLE = 250,
-    COSTLY_SECONDS_LIMIT = 2,
-};
+enum { ANCHOR_LIMIT = 4 };
 
 struct attached {
     struct tracing *tracing;
@@ -34,6 +32,7 @@ struct attached {
     uv_sem_t drained; /* posted once, when the last calls have been settled */
     atomic_bool is_stopping, is_release, is_gone;
     bool is_told; /* for the last time; the book is no longer ours */
+    struct residency *residency;
 
     uv_mutex_t lock; /* over these, and the book */
     struct probe_decoder decoder;
@@ -41,162 +40,227 @@ struct attached {
     int64_t began_ns, settled_ns; /* zero until the probes are set */
     bool is_over;
 
-    /* The worker's own. */
+    /* The worker's own. Its times are CLOCK_MONOTONIC's, as those of the hits are. */
     struct probe_sites sites;
-    DIR *threads; /* it turns empty when the process ends, whoever has the pid by then */
-    ARRAY(struct probe_ring) rings;
-    struct bytes scratch;
-    int64_t costed_ns;
-    unsigned costly_seconds;
+    struct probe_ring ring;
+    struct probe_anchor anchor;
+    unsigned anchor_count;
+    int guard; /* negative when there is none */
+    int64_t reassured_ns, tolled_ns;
+    struct toll toll;
+    struct toll_period times; /* the process's, at tolled_ns */
 };
 
-static int64_t now_ns(const struct attached *self)
+static int64_t monotonic_ns(void)
 {
-    return station_now_ns(self->tracing->station);
+    return (int64_t)uv_hrtime();
 }
 
-static void doubt(struct attached *self, const char *reason)
+static bool refuse_for(struct fault *fault, int error)
 {
-    uv_mutex_lock(&self->lock);
-    book_doubt(self->decoder.ledger.book, "%s", reason);
-    uv_mutex_unlock(&self->lock);
+    if ((error == -EACCES || error == -EPERM) && geteuid() != 0)
+        return fail(fault, NEEDS_ROOT);
+    if (error == -ESRCH)
+        return fail(fault, "it has ended, or is a thread of the kernel.");
+    if (error == -EPIPE)
+        return fail(fault, "waketop was held up while it set the probes. Try again.");
+    if (error == -E2BIG)
+        return fail(fault,
+                    "its allocators would need too many probes. Start it with " LAUNCH_IT ".");
+    return fail(fault,
+                "the kernel refused (%s). Attaching takes Linux 5.11 or later with uprobes and "
+                "BPF, which a container or a lockdown may forbid. Start the program with " LAUNCH_IT
+                ".",
+                uv_strerror(error));
 }
 
-/* Returns the last error that was not a thread's having ended, or zero. */
-static int probe_new_threads(struct attached *self)
+static void release_guard(struct attached *self)
 {
-    int last_error = 0;
-    rewinddir(self->threads);
-    for (const struct dirent *entry; (entry = readdir(self->threads)) && !self->is_stopping;) {
-        long tid = strtol(entry->d_name, NULL, 10);
-        size_t at = ARRAY_POSITION(&self->rings, tid);
-        struct probe_ring ring;
-        if (tid <= 0 || (at < self->rings.count && self->rings.items[at].tid == tid))
-            continue;
-        if (self->rings.count == THREAD_LIMIT) {
-            doubt(self, "It has more threads than can be probed, so the totals are approximate.");
-            break;
-        }
-        int error = probe_ring_open(&ring, &self->sites, (uint32_t)tid,
-                                    self->rings.count < ROOMY_RINGS ? 8 * MIB : MIB);
-        if (error)
-            probe_ring_close(&ring);
-        else
-            *ARRAY_INSERT(&self->rings, at) = ring;
-        last_error = error && error != -ESRCH ? error : last_error;
-        if (self->began_ns && error != -ESRCH)
-            doubt(self, "A new thread's first calls went unseen, so the totals are approximate.");
-    }
-    return last_error;
+    if (self->guard >= 0)
+        close(self->guard);
+    self->guard = -1;
+}
+
+/* While only some of the probes are set, a block could be seen to come and not to go. */
+static bool start_guard(struct attached *self, struct fault *fault)
+{
+    self->guard = guard_start(&self->ring, &self->sites, &self->anchor);
+    if (self->guard < 0)
+        return refuse_for(fault, self->guard);
+    self->reassured_ns = monotonic_ns();
+    guard_reassure(self->guard);
+    for (struct reader record; probe_ring_peek(&self->ring, self->reassured_ns, &record);)
+        probe_ring_drop(&self->ring, record);
+    probe_ring_take_lost(&self->ring);
+    return true;
 }
 
 static bool set_probes(struct attached *self, struct fault *fault)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%u/task", (unsigned)self->pid);
-    self->threads = opendir(path);
-    if (!self->threads)
-        return fail(fault, errno == ENOENT ? "there is no such process." : NEEDS_ROOT);
+    int ring_error = probe_ring_open(&self->ring);
+    int error = probe_anchor_open(&self->anchor, self->pid);
+    if (self->pid > INT32_MAX || (kill((pid_t)self->pid, 0) != 0 && errno == ESRCH))
+        return fail(fault, "there is no such process.");
     if (self->pid == (uint32_t)getpid())
         return fail(fault, "that is this waketop, which would trace its own tracing.");
-    if (!probe_sites_find(self->pid, &self->sites))
-        return fail(fault, geteuid() != 0
-                               ? NEEDS_ROOT
-                               : "none of its files has a malloc that can be probed. That takes an "
-                                 "x86-64 program, with symbols if it is linked statically, whose "
-                                 "libraries were not replaced since it started.");
+    if (error || ring_error)
+        return refuse_for(fault, error ? error : ring_error);
+    if (!probe_sites_find(self->anchor.tid, &self->sites))
+        return fail(fault, "none of its files has a malloc that can be probed. That takes an "
+                           "x86-64 program, with symbols if it is linked statically, whose "
+                           "libraries were not replaced since it started.");
+    ARRAY_EACH (range, &self->sites.allocator_code)
+        *ARRAY_PUSH(&self->decoder.allocator_code) = *range;
     self->decoder.context = unwinder_open(self->pid);
-    int error = probe_new_threads(self);
-    if (error == -EACCES || error == -EPERM)
-        return fail(fault, NEEDS_ROOT);
-    if (error == -ENODEV)
-        return fail(fault, "this kernel has no uprobes. Start the program with `waketop --collect "
-                           "heap -- COMMAND`.");
-    if (error)
-        return fail(fault, "the kernel refused a probe (%s).", uv_strerror(error));
-    return self->rings.count > 0 ||
-           fail(fault, "it ended, or waketop did, before the probes were set.");
+    self->times = probe_anchor_times(&self->anchor);
+    self->tolled_ns = monotonic_ns();
+    return start_guard(self, fault);
 }
 
-/* With the lock held. On a busy machine the cost may stay low while we fall behind. */
-static void watch_cost(struct attached *self, int64_t time_ns)
+/* The probes die with their thread, so they are set anew on another. As a whole process ends, its
+ * threads go one by one: the old anchor tells whether that is what is happening. */
+static enum anchor_state move_anchor(struct attached *self)
 {
-    struct book *book = self->decoder.ledger.book;
-    if (time_ns - self->costed_ns < NS_PER_S)
-        return;
-    bool has_lost = self->decoder.lost > 0;
-    double share =
-        (double)probes_take_cost_ns(&self->decoder) / (double)(time_ns - self->costed_ns);
-    book->cost_permille = (uint16_t)MIN(1000 * share, UINT16_MAX);
-    self->costed_ns = time_ns;
-    bool is_costly = has_lost || book->cost_permille > COST_LIMIT_PERMILLE;
-    self->costly_seconds = is_costly ? self->costly_seconds + 1 : 0;
-    if (self->costly_seconds >= COSTLY_SECONDS_LIMIT)
-        book_end(book, HEAP_STOPPED, true,
-                 "The probes were removed: it allocates too fast, and they cost it %.0f%% of a "
-                 "CPU. Start it with "
-                 "`waketop --collect heap -- COMMAND`, which is far cheaper.",
-                 100 * share);
+    struct probe_anchor old = self->anchor;
+    release_guard(self);
+    uv_sleep(SETTLING_DELAY_NS / NS_PER_MS);
+    enum anchor_state state = probe_anchor_check(&old, &(int64_t){0});
+    if (state != ANCHOR_THREAD_ENDED || ++self->anchor_count == ANCHOR_LIMIT)
+        return state;
+    bool is_moved =
+        probe_anchor_open(&self->anchor, self->pid) == 0 && start_guard(self, &(struct fault){0});
+    state = probe_anchor_check(&old, &(int64_t){0});
+    probe_anchor_close(&old);
+    if (!is_moved || state != ANCHOR_THREAD_ENDED)
+        return state;
+    uv_mutex_lock(&self->lock);
+    probes_note_gap(&self->decoder, "Calls were missed for a moment when its oldest thread ended, "
+                                    "so the totals are approximate.");
+    uv_mutex_unlock(&self->lock);
+    return ANCHOR_HOLDS;
 }
 
-static void close_ring(void *ring)
+static void wait_for_turn(struct attached *self)
 {
-    pthread_detach(pthread_self());
-    probe_ring_close(ring);
-    free(ring);
+    struct pollfd files[] = {{self->stop_file, POLLIN, 0},
+                             {self->ring.wakes, POLLIN, 0},
+                             {self->anchor.events, 0, 0},
+                             {self->guard, 0, 0}};
+    int64_t left_ns = self->reassured_ns + TURN_NS - monotonic_ns();
+    poll(files, COUNT_OF(files),
+         probe_ring_is_behind(&self->ring) ? 1 : (int)MAX(left_ns / NS_PER_MS, 0));
 }
 
-/* On a thread of its own, or the other rings would overflow meanwhile. */
-static void drop_ring(struct attached *self, size_t at)
+/* Returns the time up to which it has read. It gives up after a turn's length, so that neither the
+ * guard nor the toll waits on a backlog. */
+static int64_t read_hits(struct attached *self, int64_t until_ns, bool is_last)
 {
-    struct probe_ring *ring = duplicate(&self->rings.items[at], sizeof *ring);
-    uv_thread_t closer;
-    ARRAY_REMOVE(&self->rings, at, 1);
-    if (uv_thread_create(&closer, close_ring, ring) != 0) {
-        probe_ring_close(ring);
-        free(ring);
-    }
-}
-
-static void drain_rings(struct attached *self, const struct pollfd *files)
-{
-    for (size_t i = self->rings.count; i-- > 0;) {
+    int64_t deadline_ns = is_last ? INT64_MAX : monotonic_ns() + TURN_NS;
+    uint64_t lost = probe_ring_take_lost(&self->ring);
+    if (lost > 0) {
         uv_mutex_lock(&self->lock);
-        probe_ring_drain(&self->rings.items[i], &self->decoder, &self->scratch);
+        probes_note_loss(&self->decoder, lost);
         uv_mutex_unlock(&self->lock);
-        if (files[i].revents & POLLHUP)
-            drop_ring(self, i);
     }
+    for (struct reader record; probe_ring_peek(&self->ring, until_ns, &record);) {
+        if (monotonic_ns() > deadline_ns)
+            return to_ns(read_u64(&record), 1);
+        uv_mutex_lock(&self->lock);
+        probes_decode(&self->decoder, record);
+        uv_mutex_unlock(&self->lock);
+        probe_ring_drop(&self->ring, record);
+    }
+    return until_ns;
 }
 
-/* Returns whether to go on. */
-static bool take_turn(struct attached *self, int64_t *listed_ns)
+static enum toll_verdict take_toll(struct attached *self, int64_t time_ns)
+{
+    if (time_ns - self->tolled_ns < TOLL_PERIOD_NS)
+        return TOLL_BEARABLE;
+    struct toll_period times = probe_anchor_times(&self->anchor);
+    struct toll_period period = {.length_ns = time_ns - self->tolled_ns,
+                                 .running_ns = times.running_ns - self->times.running_ns,
+                                 .waiting_ns = MAX(times.waiting_ns - self->times.waiting_ns, 0),
+                                 .has_lost_calls = self->decoder.lost > 0};
+    period.probes_ns = probes_take_cost_ns(&self->decoder);
+    period.probes_ns = CLAMP(period.running_ns, 0, period.probes_ns);
+    self->times = times;
+    self->tolled_ns = time_ns;
+    return toll_add(&self->toll, period);
+}
+
+static void end_for_toll(struct book *book, const struct toll *toll, enum toll_verdict verdict)
+{
+#define REMOVED(cause)                                                                             \
+    "The probes were removed: " cause ". Start it with " LAUNCH_IT ", which is far cheaper."
+    if (verdict == TOLL_TAKES_CPU)
+        book_end(book, HEAP_STOPPED, true,
+                 REMOVED("it allocates too fast, and they cost it %.0f%% of a CPU"),
+                 toll->cost_permille / 10.0);
+    else if (verdict == TOLL_STARVES)
+        book_end(book, HEAP_STOPPED, true,
+                 REMOVED("it is short of CPU, and they took %.0f%% of what it got"),
+                 100 * (double)toll->last.probes_ns / (double)toll->last.running_ns);
+    else if (verdict == TOLL_LOSES_CALLS)
+        book_end(book, HEAP_STOPPED, true, REMOVED("it allocates faster than waketop can follow"));
+#undef REMOVED
+}
+
+static void end_for_anchor(struct book *book, enum anchor_state state)
+{
+    if (state == ANCHOR_NEW_PROGRAM)
+        book_end(book, HEAP_ENDED, false, "It went on as another program.");
+    else if (state == ANCHOR_PROCESS_ENDED)
+        book_end(book, HEAP_ENDED, false, "The process ended.");
+    else if (state == ANCHOR_THREAD_ENDED)
+        book_end(book, HEAP_STOPPED, true,
+                 "Tracing stopped: the probes need one thread that lasts, and it has none. Start "
+                 "it with " LAUNCH_IT ".");
+}
+
+static void end_for_guard(struct book *book, bool was_silent)
+{
+    book_end(book, HEAP_STOPPED, true,
+             "The probes were removed: %s, and they are never left on unwatched. Trace it again "
+             "to go on.",
+             was_silent ? "waketop was suspended or held up" : "their guard process was ended");
+}
+
+/* Returns whether to go on. Only hits from a time when every probe was surely set are read. */
+static bool take_turn(struct attached *self)
 {
     struct book *book = self->decoder.ledger.book;
-    struct pollfd files[THREAD_LIMIT + 1];
-    for (size_t i = 0; i < self->rings.count; i++)
-        files[i] = (struct pollfd){self->rings.items[i].files[0], POLLIN, 0};
-    files[self->rings.count] = (struct pollfd){self->stop_file, POLLIN, 0};
-    poll(files, self->rings.count + 1, TURN_MS);
-
+    wait_for_turn(self);
     bool is_stopping = self->is_stopping;
-    int64_t time_ns = now_ns(self);
-    drain_rings(self, files);
-    if (time_ns - *listed_ns >= TURN_MS * NS_PER_MS || self->rings.count == 0) {
-        *listed_ns = time_ns;
-        probe_new_threads(self);
-    }
+    int64_t time_ns = monotonic_ns(), until_ns = time_ns;
+    bool is_guarded = guard_reassure(self->guard);
+    bool was_silent = monotonic_ns() - self->reassured_ns >= GUARD_PATIENCE_NS;
+    if (!is_guarded)
+        until_ns = self->reassured_ns + (was_silent ? GUARD_PATIENCE_NS : 0);
+    self->reassured_ns = time_ns;
+
+    enum anchor_state state = probe_anchor_check(&self->anchor, &until_ns);
+    enum toll_verdict verdict = TOLL_BEARABLE;
+    bool is_last = is_stopping || !is_guarded || state != ANCHOR_HOLDS;
+    if (is_last)
+        release_guard(self);
+    until_ns = read_hits(self, until_ns, is_last);
+    if (!is_last)
+        verdict = take_toll(self, time_ns);
+    if (state == ANCHOR_THREAD_ENDED)
+        state = is_stopping || !is_guarded ? ANCHOR_HOLDS : move_anchor(self);
 
     uv_mutex_lock(&self->lock);
-    if (self->decoder.has_new_program)
-        book_end(book, HEAP_ENDED, false, "It went on as another program.");
-    else if (self->rings.count == 0)
-        book_end(book, HEAP_ENDED, false, "The process ended.");
-    else if (is_stopping && self->is_release)
+    book->cost_permille = self->toll.cost_permille;
+    if (!is_guarded)
+        end_for_guard(book, was_silent);
+    end_for_anchor(book, state);
+    end_for_toll(book, &self->toll, verdict);
+    if (is_stopping && self->is_release)
         book_end(book, HEAP_STOPPED, false, "Tracing was stopped.");
-    watch_cost(self, time_ns);
     bool is_over = self->is_over = is_stopping || book->target.heap_target.state != HEAP_TRACING;
-    self->settled_ns = MAX(self->settled_ns + 1, is_over ? time_ns : time_ns - SAMPLE_DELAY_NS);
+    until_ns -= self->decoder.origin_ns + (is_over ? 0 : SETTLING_DELAY_NS);
+    self->settled_ns = MAX(self->settled_ns + 1, until_ns);
     ledger_settle(&self->decoder.ledger, is_over ? INT64_MAX : self->settled_ns);
     uv_mutex_unlock(&self->lock);
     return !is_over;
@@ -207,22 +271,21 @@ static void work(void *context)
     struct attached *self = context;
     struct fault refusal = {0};
     bool is_set = set_probes(self, &refusal);
-    int64_t listed_ns = self->costed_ns = now_ns(self);
     uv_mutex_lock(&self->lock);
     self->refusal = refusal;
-    self->began_ns = self->settled_ns = is_set ? listed_ns : 0;
+    self->began_ns = self->settled_ns = is_set ? self->reassured_ns - self->decoder.origin_ns : 0;
     uv_mutex_unlock(&self->lock);
     uv_async_send(self->tracing->station->doorbell);
 
-    while (is_set && take_turn(self, &listed_ns))
+    while (is_set && take_turn(self))
         continue;
+    release_guard(self);
     uv_sem_post(&self->drained);
-    ARRAY_EACH (ring, &self->rings)
-        probe_ring_close(ring);
+    probe_anchor_close(&self->anchor);
+    probe_ring_close(&self->ring);
+    probe_sites_free(&self->sites);
     if (self->decoder.context)
         unwinder_close(self->decoder.context);
-    if (self->threads)
-        closedir(self->threads);
     self->is_gone = true;
 }
 
@@ -231,6 +294,8 @@ struct attached *attached_open(struct tracing *tracing, uint32_t pid)
     struct attached *self = allocate_zeroed(1, sizeof *self);
     self->tracing = tracing;
     self->pid = pid;
+    self->guard = -1;
+    self->residency = residency_open(pid);
     self->decoder.ledger.book = shelf_add(&tracing->shelf, HEAP_UPROBES, pid);
     self->decoder.origin_ns = (int64_t)tracing->station->origin_hrtime_ns;
     self->decoder.unwind = unwinder_unwind;
@@ -264,6 +329,9 @@ static void tell(struct attached *self, struct batch *out)
     if (self->began_ns && !book_has_begun(book))
         book_tell_beginning(book, shelf, self->began_ns, out);
     if (self->began_ns && (self->tracing->station->refreshed || self->is_over)) {
+        if (self->decoder.mappings.capacity > 0)
+            residency_update(self->residency, &self->decoder.mappings, book,
+                             uv_hrtime() + RESIDENCY_WAIT_NS);
         book_tell(book, shelf, self->settled_ns, out);
         self->is_told = self->is_over;
     }
@@ -297,8 +365,7 @@ void attached_close(struct attached *self)
         close(self->stop_file);
     uv_mutex_destroy(&self->lock);
     uv_sem_destroy(&self->drained);
-    ledger_free(&self->decoder.ledger);
-    ARRAY_FREE(&self->rings);
-    ARRAY_FREE(&self->scratch);
+    probes_free(&self->decoder);
+    residency_close(self->residency);
     free(self);
 }

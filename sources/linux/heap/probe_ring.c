@@ -1,102 +1,101 @@
 #include "sources/linux/heap/uprobes.h"
-#include "sources/linux/sysfs.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <linux/perf_event.h>
-#include <sys/ioctl.h>
+#include <linux/bpf.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
-enum { ENTRY_STACK_BYTES = 4096, RESULT_STACK_BYTES = 1024, RETURN_PROBE_BIT = 1 };
-
-static uint32_t stack_bytes_of(unsigned probe)
+static size_t page_bytes(void)
 {
-    if (probe % 2)
-        return probe / 2 == FUNCTION_POSIX_MEMALIGN ? RESULT_STACK_BYTES : 0;
-    return probe / 2 == FUNCTION_FREE ? 0 : ENTRY_STACK_BYTES;
+    return (size_t)sysconf(_SC_PAGESIZE);
 }
 
-/* Never inherited: the kernel would read the path anew, in the process's own memory, and fail the
- * process's fork. */
-static int add_probe(struct probe_ring *ring, struct perf_event_attr attributes,
-                     const struct probe_sites *sites, unsigned probe)
+static size_t written_part_bytes(void)
 {
-    attributes.config = probe % 2 ? RETURN_PROBE_BIT : 0;
-    attributes.uprobe_path = (uintptr_t)sites->path;
-    attributes.probe_offset = sites->offsets[probe / 2];
-    attributes.sample_stack_user = stack_bytes_of(probe);
-    attributes.comm = attributes.comm_exec = ring->file_count == 0;
-    int file = (int)syscall(SYS_perf_event_open, &attributes, (pid_t)ring->tid, -1, -1,
-                            PERF_FLAG_FD_CLOEXEC);
-    if (file < 0)
-        return -errno;
-    ring->files[ring->file_count++] = file;
-    if (ring->file_count == 1) {
-        void *memory = mmap(NULL, ring->mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-        if (memory == MAP_FAILED)
-            return -ENOMEM;
-        ring->control = memory;
-    } else if (ioctl(file, PERF_EVENT_IOC_SET_OUTPUT, ring->files[0]) != 0) {
-        return -errno;
-    }
-    return ioctl(file, PERF_EVENT_IOC_ID, &ring->thread.ids[probe]) == 0 ? 0 : -errno;
+    return page_bytes() + 2 * (size_t)PROBE_RING_BYTES;
 }
 
-int probe_ring_open(struct probe_ring *ring, const struct probe_sites *sites, uint32_t tid,
-                    size_t size_bytes)
+static void *map_part(const struct probe_ring *ring, size_t offset, size_t size_bytes, int rights)
 {
-    int64_t type = sysfs_number(AT_FDCWD, "/sys/bus/event_source/devices/uprobe/type");
-    struct perf_event_attr attributes = {
-        .type = (uint32_t)type,
-        .size = sizeof attributes,
-        .sample_period = 1,
-        .sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER |
-                       PERF_SAMPLE_STACK_USER,
-        .sample_regs_user = PROBE_REGISTER_MASK,
-        .disabled = 1,
-        .use_clockid = 1,
-        .clockid = CLOCK_MONOTONIC,
-        .watermark = 1,
-        .wakeup_watermark = (uint32_t)(size_bytes / 8),
-    };
-    *ring =
-        (struct probe_ring){.tid = tid, .mapped_bytes = (size_t)sysconf(_SC_PAGESIZE) + size_bytes};
-    int error = type < 0 ? -ENODEV : 0;
-    /* Frees come first and each return before its entry, so that nothing is seen only to begin. */
-    for (unsigned step = 1; step < PROBE_COUNT && !error; step++)
-        if (sites->offsets[step / 2])
-            error = add_probe(ring, attributes, sites, step ^ 1);
-    for (size_t i = 0; i < ring->file_count && !error; i++)
-        error = ioctl(ring->files[i], PERF_EVENT_IOC_ENABLE, 0) == 0 ? 0 : -errno;
-    return error;
+    void *part = mmap(NULL, size_bytes, rights, MAP_SHARED, ring->maps[MAP_OF_HITS], (off_t)offset);
+    return part == MAP_FAILED ? NULL : part;
 }
 
-void probe_ring_drain(struct probe_ring *ring, struct probe_decoder *decoder, struct bytes *scratch)
+int probe_ring_open(struct probe_ring *ring)
 {
-    struct perf_event_mmap_page *control = ring->control;
-    const uint8_t *data = (const uint8_t *)control + control->data_offset;
-    uint64_t head = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
-    size_t size = control->data_size, start = control->data_tail & (size - 1);
-    size_t filled = MIN(head - control->data_tail, size), straight = MIN(filled, size - start);
-    /* A copy frees the ring for as long as the unwinding takes. */
-    scratch->count = 0;
-    put_bytes(scratch, data + start, straight);
-    put_bytes(scratch, data, filled - straight);
-    __atomic_store_n(&control->data_tail, head, __ATOMIC_RELEASE);
-    probes_decode(decoder, &ring->thread, bytes_reader(scratch));
-    if (size - filled <
-        (size_t)2 * ENTRY_STACK_BYTES) /* the kernel tells only with its next record */
-        probes_note_loss(decoder, &ring->thread);
+    *ring = (struct probe_ring){.maps = {-1, -1, -1}, .wakes = -1};
+    for (enum probe_map map = 0; map < PROBE_MAP_COUNT; map++)
+        if ((ring->maps[map] = probe_map_open(map)) < 0)
+            return ring->maps[map];
+    /* By its edges: the ring itself is ready whenever it holds anything. */
+    struct epoll_event wake = {.events = EPOLLIN | EPOLLET};
+    bool is_open =
+        (ring->read_position = map_part(ring, 0, page_bytes(), PROT_READ | PROT_WRITE)) &&
+        (ring->written_position = map_part(ring, page_bytes(), written_part_bytes(), PROT_READ)) &&
+        (ring->wakes = epoll_create1(EPOLL_CLOEXEC)) >= 0 &&
+        epoll_ctl(ring->wakes, EPOLL_CTL_ADD, ring->maps[MAP_OF_HITS], &wake) == 0;
+    return is_open ? 0 : -errno;
+}
+
+static uint64_t unread_bytes(const struct probe_ring *ring)
+{
+    return __atomic_load_n(ring->written_position, __ATOMIC_ACQUIRE) - *ring->read_position;
+}
+
+static const uint32_t *oldest_header(const struct probe_ring *ring)
+{
+    size_t offset = page_bytes() + *ring->read_position % PROBE_RING_BYTES;
+    return (const uint32_t *)ring->written_position + offset / sizeof(uint32_t);
+}
+
+/* Zero when there is none, or it is still being written. */
+static uint32_t oldest_record_bytes(const struct probe_ring *ring)
+{
+    uint32_t header =
+        unread_bytes(ring) ? __atomic_load_n(oldest_header(ring), __ATOMIC_ACQUIRE) : 0;
+    return header < PROBE_RING_BYTES ? header : 0;
+}
+
+bool probe_ring_is_behind(const struct probe_ring *ring)
+{
+    return unread_bytes(ring) >= PROBE_WAKE_BYTES;
+}
+
+bool probe_ring_peek(struct probe_ring *ring, int64_t before_monotonic_ns, struct reader *record)
+{
+    *record = reader_of((const uint8_t *)oldest_header(ring) + BPF_RINGBUF_HDR_SZ,
+                        oldest_record_bytes(ring));
+    if (record->left >= 8 && to_ns(load_u64(record->next), 1) < before_monotonic_ns)
+        return true;
+    epoll_wait(ring->wakes, &(struct epoll_event){0}, 1, 0); /* takes the wake that was served */
+    return false;
+}
+
+void probe_ring_drop(struct probe_ring *ring, struct reader record)
+{
+    __atomic_store_n(ring->read_position, *ring->read_position + BPF_RINGBUF_HDR_SZ + record.left,
+                     __ATOMIC_RELEASE);
+}
+
+uint64_t probe_ring_take_lost(struct probe_ring *ring)
+{
+    struct probe_counts counts;
+    uint64_t before = ring->lost;
+    if (probe_counts_read(ring->maps, &counts) == 0)
+        ring->lost = counts.lost;
+    return ring->lost - before;
 }
 
 void probe_ring_close(struct probe_ring *ring)
 {
-    if (ring->control)
-        munmap(ring->control, ring->mapped_bytes);
-    while (ring->file_count > 0)
-        close(ring->files[--ring->file_count]);
-    ring->control = NULL;
+    if (ring->read_position)
+        munmap(ring->read_position, page_bytes());
+    if (ring->written_position)
+        munmap(ring->written_position, written_part_bytes());
+    if (ring->wakes >= 0)
+        close(ring->wakes);
+    for (size_t map = 0; map < PROBE_MAP_COUNT; map++)
+        if (ring->maps[map] >= 0)
+            close(ring->maps[map]);
 }

@@ -1,3 +1,4 @@
+#include "decode/heap/routines.h"
 #include "decode/support/text.h"
 #include "sources/linux/heap/uprobes.h"
 #include "sources/symbol_files.h"
@@ -7,99 +8,301 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char *const function_names[FUNCTION_COUNT] = {
-    "free", "malloc", "calloc", "realloc", "memalign", "aligned_alloc", "posix_memalign"};
+#define PASSER_NAMES " memset memcpy memmove "
 
-struct search {
-    struct probe_sites *sites;
-    int rank;
+/* Names between spaces. Those that are common may also follow one of the allocators' prefixes. */
+static const struct {
+    const char *common, *others;
+} role_names[ROLE_COUNT] = {
+    [ROLE_FORK] = {"", " fork _Fork "},
+    [ROLE_FREE] = {" free cfree free_sized free_aligned_sized dallocx sdallocx ",
+                   " mi_free_size mi_free_aligned mi_free_size_aligned "},
+    [ROLE_MUNMAP] = {"", " munmap "},
+    [ROLE_MALLOC] = {" malloc valloc pvalloc mallocx ",
+                     " tc_malloc_skip_new_handler mi_zalloc mi_malloc_small mi_zalloc_small"
+                     " mi_malloc_aligned mi_zalloc_aligned mi_new_nothrow mi_new_aligned_nothrow "},
+    [ROLE_NEW] = {"", " mi_new mi_new_aligned "},
+    [ROLE_CALLOC] = {" calloc ", " mi_mallocn mi_calloc_aligned "},
+    [ROLE_REALLOC] = {" realloc rallocx ", " mi_reallocf mi_rezalloc mi_realloc_aligned "},
+    [ROLE_REALLOCARRAY] = {"", " mi_reallocn mi_recalloc "},
+    [ROLE_MEMALIGN] = {" memalign aligned_alloc ", ""},
+    [ROLE_POSIX_MEMALIGN] = {" posix_memalign ", ""},
+    [ROLE_MMAP] = {"", " mmap mmap64 "},
+    [ROLE_MREMAP] = {"", " mremap "},
+};
+static const char *const prefixes[] = {"je_", "_rjem_", "tc_", "mi_"};
+/* What follows the first parameter in the mangled names of the standard new and delete. */
+static const char *const operator_endings[] = {"", "RKSt9nothrow_t", "St11align_val_t",
+                                               "St11align_val_tRKSt9nothrow_t"};
+
+struct function {
+    uint64_t address;
+    enum probe_role role;
 };
 
-static uint64_t file_offset(Elf *elf, const GElf_Sym *symbol)
+/* One file, while it is examined. */
+struct image {
+    Elf *elf;
+    ARRAY(struct function) functions;
+    struct routines routines;
+};
+
+static bool starts_with(const char *text, const char *start)
 {
-    GElf_Shdr section;
-    if (!gelf_getshdr(elf_getscn(elf, symbol->st_shndx), &section) ||
-        symbol->st_value - section.sh_addr >= section.sh_size)
-        return 0;
-    return symbol->st_value - section.sh_addr + section.sh_offset;
+    return strncmp(text, start, strlen(start)) == 0;
 }
 
-static void read_symbols(Elf *elf, Elf_Scn *table, const GElf_Shdr *header, uint64_t *offsets)
+static bool is_listed(const char *list, const char *name)
+{
+    for (const char *at = list; name[0] && (at = strstr(at, name)); at++)
+        if (at > list && at[-1] == ' ' && at[strlen(name)] == ' ')
+            return true;
+    return false;
+}
+
+static enum probe_role role_of_operator(const char *name)
+{
+    bool is_new = starts_with(name, "_Znwm") || starts_with(name, "_Znam");
+    if (!is_new && !starts_with(name, "_ZdlPv") && !starts_with(name, "_ZdaPv"))
+        return ROLE_COUNT;
+    const char *ending = name + strlen(is_new ? "_Znwm" : "_ZdlPv");
+    ending += !is_new && ending[0] == 'm'; /* the size */
+    for (size_t i = 0; i < COUNT_OF(operator_endings); i++)
+        if (strcmp(ending, operator_endings[i]) == 0)
+            return is_new ? ROLE_NEW : ROLE_FREE;
+    return ROLE_COUNT;
+}
+
+/* ROLE_COUNT for a function that gets no probe. */
+static enum probe_role role_of(const char *name)
+{
+    const char *bare = name;
+    if (starts_with(name, "_Z"))
+        return role_of_operator(name);
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (starts_with(name, prefixes[i]))
+            bare = name + strlen(prefixes[i]);
+    enum probe_role role = ROLE_FORK;
+    while (role < ROLE_COUNT && !is_listed(role_names[role].common, bare) &&
+           !is_listed(role_names[role].others, name))
+        role++;
+    return role;
+}
+
+static bool has_function_at(const struct image *image, uint64_t address)
+{
+    ARRAY_EACH (function, &image->functions)
+        if (function->address == address)
+            return true;
+    return false;
+}
+
+static bool has_role(const struct image *image, enum probe_role role)
+{
+    ARRAY_EACH (function, &image->functions)
+        if (function->role == role)
+            return true;
+    return false;
+}
+
+static bool is_own_function(const GElf_Sym *symbol)
+{
+    return symbol->st_shndx != SHN_UNDEF && GELF_ST_TYPE(symbol->st_info) == STT_FUNC;
+}
+
+static void read_symbols(struct image *image, Elf_Scn *table, const GElf_Shdr *header)
 {
     Elf_Data *data = elf_getdata(table, NULL);
     GElf_Sym symbol;
     for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-        const char *name = elf_strptr(elf, header->sh_link, symbol.st_name);
-        if (!name || symbol.st_shndx == SHN_UNDEF || GELF_ST_TYPE(symbol.st_info) != STT_FUNC)
+        const char *name = elf_strptr(image->elf, header->sh_link, symbol.st_name);
+        if (name && symbol.st_shndx != SHN_UNDEF && is_listed(PASSER_NAMES, name))
+            *ARRAY_PUSH(&image->routines.passers) = symbol.st_value;
+        if (!name || !is_own_function(&symbol))
             continue;
-        for (size_t function = 0; function < FUNCTION_COUNT; function++)
-            if (strcmp(name, function_names[function]) == 0)
-                offsets[function] = file_offset(elf, &symbol);
+        struct function function = {symbol.st_value, role_of(name)};
+        if (function.role != ROLE_COUNT && image->functions.count < PROBE_LIMIT &&
+            !has_function_at(image, function.address))
+            *ARRAY_PUSH(&image->functions) = function;
+        if (symbol.st_size > 0)
+            *ARRAY_PUSH(&image->routines.extents) =
+                (struct routine){(int64_t)symbol.st_value, symbol.st_size};
     }
 }
 
-/* The kernel emulates the pushes and jumps that follow these, and would single-step them, which is
- * many times dearer. Neither changes a register that is read. */
-static uint64_t cheapest_site(int file, uint64_t offset, bool is_free)
+/* Zero for a slot of no interest. Another file's passer goes by the address of its slot. */
+static uint64_t target_of(struct image *image, const GElf_Rela *slot, Elf_Scn *symbols)
 {
-    static const uint8_t landing_pad[] = {0xf3, 0x0f, 0x1e, 0xfa}, null_test[] = {0x48, 0x85, 0xff};
-    uint8_t code[sizeof landing_pad + sizeof null_test] = {0};
-    if (pread(file, code, sizeof code, (off_t)offset) != sizeof code)
-        return offset;
-    size_t skipped = memcmp(code, landing_pad, sizeof landing_pad) == 0 ? sizeof landing_pad : 0;
-    if (is_free && memcmp(code + skipped, null_test, sizeof null_test) == 0)
-        skipped += sizeof null_test;
-    return offset + skipped;
+    uint64_t type = GELF_R_TYPE(slot->r_info), chooser = (uint64_t)slot->r_addend;
+    GElf_Shdr header;
+    GElf_Sym symbol;
+    if (type == R_X86_64_IRELATIVE)
+        return routine_is_passer(&image->routines, chooser) ? chooser : 0;
+    if ((type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT) ||
+        !gelf_getshdr(symbols, &header) ||
+        !gelf_getsym(elf_getdata(symbols, NULL), (int)GELF_R_SYM(slot->r_info), &symbol))
+        return 0;
+    if (is_own_function(&symbol))
+        return symbol.st_value;
+    const char *name = elf_strptr(image->elf, header.sh_link, symbol.st_name);
+    if (!name || !is_listed(PASSER_NAMES, name))
+        return 0;
+    return *ARRAY_PUSH(&image->routines.passers) = slot->r_offset;
 }
 
-static bool read_sites(int file, uint64_t offsets[FUNCTION_COUNT])
+static void read_slots(struct image *image, Elf_Scn *table, const GElf_Shdr *header)
 {
-    Elf *elf = elf_begin(file, ELF_C_READ, NULL);
+    Elf_Data *data = elf_getdata(table, NULL);
+    GElf_Rela slot;
+    for (int i = 0; data && gelf_getrela(data, i, &slot); i++) {
+        uint64_t target = target_of(image, &slot, elf_getscn(image->elf, header->sh_link));
+        if (target)
+            *ARRAY_PUSH(&image->routines.slots) = (struct routine_slot){slot.r_offset, target};
+    }
+}
+
+static struct code_part part_of(Elf_Scn *section, const GElf_Shdr *header)
+{
+    const Elf_Data *data = elf_rawdata(section, NULL);
+    return (struct code_part){header->sh_addr, data && data->d_buf
+                                                   ? reader_of(data->d_buf, data->d_size)
+                                                   : (struct reader){0}};
+}
+
+static void read_code(struct image *image)
+{
+    struct code_part index = {0}, frames = {0};
+    GElf_Shdr header;
+    size_t names = 0;
+    elf_getshdrstrndx(image->elf, &names);
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
+        const char *name =
+            gelf_getshdr(section, &header) ? elf_strptr(image->elf, names, header.sh_name) : NULL;
+        if (!name)
+            continue;
+        if (header.sh_flags & SHF_EXECINSTR)
+            *ARRAY_PUSH(&image->routines.parts) = part_of(section, &header);
+        else if (header.sh_type == SHT_RELA)
+            read_slots(image, section, &header);
+        else if (strcmp(name, ".eh_frame_hdr") == 0)
+            index = part_of(section, &header);
+        else if (strcmp(name, ".eh_frame") == 0)
+            frames = part_of(section, &header);
+    }
+    routines_add_unwound(&image->routines, index, frames);
+    routines_sort(&image->routines);
+}
+
+static bool read_allocator(struct image *image)
+{
     GElf_Ehdr identity;
     GElf_Shdr header;
-    bool fits = elf && gelf_getehdr(elf, &identity) && identity.e_machine == EM_X86_64 &&
-                gelf_getclass(elf) == ELFCLASS64;
-    for (Elf_Scn *section = NULL; fits && (section = elf_nextscn(elf, section));)
+    if (!image->elf || !gelf_getehdr(image->elf, &identity) || identity.e_machine != EM_X86_64 ||
+        gelf_getclass(image->elf) != ELFCLASS64)
+        return false;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));)
         if (gelf_getshdr(section, &header) &&
             (header.sh_type == SHT_DYNSYM || header.sh_type == SHT_SYMTAB))
-            read_symbols(elf, section, &header, offsets);
-    elf_end(elf);
-    if (offsets[FUNCTION_ALIGNED_ALLOC] == offsets[FUNCTION_MEMALIGN])
-        offsets[FUNCTION_ALIGNED_ALLOC] = 0;
-    for (size_t function = 0; function < FUNCTION_COUNT; function++)
-        if (offsets[function])
-            offsets[function] = cheapest_site(file, offsets[function], function == FUNCTION_FREE);
-    return offsets[FUNCTION_MALLOC] && offsets[FUNCTION_FREE];
+            read_symbols(image, section, &header);
+    if (!has_role(image, ROLE_MALLOC) || !has_role(image, ROLE_FREE))
+        return false;
+    read_code(image);
+    return true;
 }
 
-/* A program that brings an allocator uses that one. The loader's serves only the loader. */
+/* Zero for an address that is not in the file's code. */
+static uint64_t file_offset(Elf *elf, uint64_t address)
+{
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+        if (segment.p_type == PT_LOAD && segment.p_flags & PF_X &&
+            address - segment.p_vaddr < segment.p_filesz)
+            return address - segment.p_vaddr + segment.p_offset;
+    return 0;
+}
+
+/* In the last file. Functions may share an exit. */
+static void add_site(struct probe_sites *sites, Elf *elf, uint64_t address, enum probe_role role)
+{
+    struct probe_site added = {sites->files.count - 1, file_offset(elf, address), role};
+    ARRAY_EACH (site, &sites->sites) {
+        if (site->file == added.file && site->offset == added.offset &&
+            MAX(site->role, role) <= ROLE_PASSING_EXIT) {
+            site->role = MAX(site->role, role);
+            return;
+        }
+    }
+    if (added.offset)
+        *ARRAY_PUSH(&sites->sites) = added;
+}
+
+static void add_function(struct probe_sites *sites, const struct image *image,
+                         struct function function)
+{
+    exit_list exits = {0};
+    if (has_function_at(image, routine_forwards_to(&image->routines, function.address)))
+        return;
+    if (role_has_result(function.role))
+        routine_find_exits(&image->routines, function.address, &exits);
+    enum probe_role plain = function.role == ROLE_POSIX_MEMALIGN ? ROLE_STORING_EXIT : ROLE_EXIT;
+    ARRAY_EACH (way_out, &exits)
+        add_site(sites, image->elf, way_out->address,
+                 way_out->is_passing ? ROLE_PASSING_EXIT : plain);
+    add_site(sites, image->elf, routine_entry_site(&image->routines, function.address),
+             function.role);
+    ARRAY_FREE(&exits);
+}
+
+static bool add_file(struct probe_sites *sites, const char *path)
+{
+    struct stat status;
+    ARRAY_EACH (known, &sites->files)
+        if (strcmp(known->path, path) == 0)
+            return true;
+    int file = stat(path, &status) == 0 && S_ISREG(status.st_mode)
+                   ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+                   : -1;
+    if (file < 0)
+        return false;
+    struct image image = {.elf = elf_begin(file, ELF_C_READ, NULL)};
+    bool is_allocator = read_allocator(&image);
+    if (is_allocator) {
+        text_copy(ARRAY_PUSH(&sites->files)->path, PATH_MAX, path);
+        ARRAY_EACH (function, &image.functions)
+            add_function(sites, &image, *function);
+    }
+    ARRAY_FREE(&image.functions);
+    routines_free(&image.routines);
+    elf_end(image.elf);
+    close(file);
+    return is_allocator;
+}
+
+/* A plug-in may bind past the program's allocator to the C library's, so each one is probed. That
+ * of glibc's loader serves only the loader. */
 static void consider(void *context, const struct symbol_module *module)
 {
-    struct search *search = context;
+    struct probe_sites *sites = context;
     const char *name = base_name(module->path);
-    bool is_loader = strncmp(name, "ld-", 3) == 0;
-    int rank = is_loader                                                          ? 1
-               : strncmp(name, "libc.", 5) == 0 || strncmp(name, "libc-", 5) == 0 ? 2
-                                                                                  : 3;
-    uint64_t offsets[FUNCTION_COUNT] = {0};
-    struct stat status;
-    if (rank <= search->rank || stat(module->path, &status) != 0 || !S_ISREG(status.st_mode))
+    if (starts_with(name, "ld-linux") || starts_with(name, "ld-2.") ||
+        !add_file(sites, module->path))
         return;
-    int file = open(module->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file < 0)
-        return;
-    if (read_sites(file, offsets)) {
-        search->rank = rank;
-        text_copy(search->sites->path, sizeof search->sites->path, module->path);
-        memcpy(search->sites->offsets, offsets, sizeof offsets);
-    }
-    close(file);
+    if (starts_with(name, "libc.") || starts_with(name, "libc-") || starts_with(name, "ld-") ||
+        (starts_with(name, "lib") && strstr(name, "alloc")))
+        *ARRAY_PUSH(&sites->allocator_code) =
+            (struct code_range){module->base, module->base + module->size};
 }
 
-bool probe_sites_find(uint32_t pid, struct probe_sites *sites)
+bool probe_sites_find(uint32_t tid, struct probe_sites *sites)
 {
-    struct search search = {sites, 0};
     elf_version(EV_CURRENT);
-    os_list_modules(pid, (struct module_sink){consider, &search});
-    return search.rank > 0;
+    os_list_modules(tid, (struct module_sink){consider, sites});
+    return sites->sites.count > 0;
+}
+
+void probe_sites_free(struct probe_sites *sites)
+{
+    ARRAY_FREE(&sites->files);
+    ARRAY_FREE(&sites->sites);
+    ARRAY_FREE(&sites->allocator_code);
 }

@@ -1,3 +1,4 @@
+#include "sources/linux/heap/procfs.h"
 #include "sources/linux/heap/uprobes.h"
 #include "sources/symbol_files.h"
 
@@ -10,7 +11,7 @@ struct unwinder {
     uint32_t pid;
     Dwfl *session;
     bool lacks_module;
-    int64_t listed_ns;
+    int64_t next_listing_ns;
     uint64_t last_base;
 
     const struct probe_hit *hit;
@@ -82,9 +83,9 @@ static void list_modules(struct unwinder *self)
     Dwfl *before = self->session;
     self->session = dwfl_begin(&files);
     self->last_base = 0;
-    self->lacks_module = false;
-    if (self->session) {
-        os_list_modules(self->pid, (struct module_sink){report_module, self});
+    uint32_t tid = procfs_living_thread(self->pid);
+    if (self->session && tid) {
+        os_list_modules(tid, (struct module_sink){report_module, self});
         dwfl_report_end(self->session, NULL, NULL);
     }
     if (self->session && dwfl_attach_state(self->session, NULL, (pid_t)self->pid, &threads, self)) {
@@ -108,7 +109,7 @@ static int take_frame(Dwfl_Frame *frame, void *context)
 {
     struct unwinder *self = context;
     Dwarf_Addr address;
-    if (!dwfl_frame_pc(frame, &address, NULL))
+    if (!dwfl_frame_pc(frame, &address, NULL) || address == 0)
         return DWARF_CB_ABORT;
     if (self->seen++ > 0)
         self->frames[self->depth++] = address;
@@ -116,18 +117,25 @@ static int take_frame(Dwfl_Frame *frame, void *context)
     return self->depth < FRAME_LIMIT ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 
+static void walk(struct unwinder *self)
+{
+    self->depth = self->seen = 0;
+    self->lacks_module = false;
+    if (self->session)
+        dwfl_getthread_frames(self->session, (pid_t)self->pid, take_frame, self);
+}
+
 size_t unwinder_unwind(void *context, const struct probe_hit *hit, uint64_t frames[FRAME_LIMIT])
 {
     struct unwinder *self = context;
-    if (self->lacks_module && hit->time_ns > self->listed_ns + NS_PER_S) {
-        self->listed_ns = hit->time_ns;
-        list_modules(self);
-    }
     self->hit = hit;
     self->frames = frames;
-    self->depth = self->seen = 0;
-    if (self->session)
-        dwfl_getthread_frames(self->session, (pid_t)self->pid, take_frame, self);
+    walk(self);
+    if (self->lacks_module && hit->time_ns >= self->next_listing_ns) {
+        self->next_listing_ns = hit->time_ns + NS_PER_S;
+        list_modules(self);
+        walk(self);
+    }
     return self->depth;
 }
 

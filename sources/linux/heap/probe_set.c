@@ -1,0 +1,152 @@
+/* A probe is a BPF link where that can be had, and otherwise a perf event. Links all go in one
+ * wait of the kernel's, where events take about a tenth of a second each, under a global lock. */
+#include "sources/linux/heap/uprobes.h"
+#include "sources/linux/sysfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <pthread.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define SWEEP_REST_NS NS_PER_S
+
+enum { CLOSER_STACK_BYTES = 256 * 1024 };
+
+/* Links came with Linux 6.6, but saw only one thread until the change that also made a negative
+ * pid invalid. They cannot be tied to any thread but the main one. */
+static bool can_link(const struct probe_order *order)
+{
+    int program = order->tid == order->pid ? probe_program_load_idle() : -1;
+    if (program < 0)
+        return false;
+    bool sees_threads = probe_program_link(program, "/", 0, order->pid) == -EBADF &&
+                        probe_program_link(program, "/", 0, UINT32_MAX) == -EINVAL;
+    close(program);
+    return sees_threads;
+}
+
+/* Never inherited: the kernel would read the path anew, in the process's own memory, and fail the
+ * process's fork. */
+static int open_event(int program, const struct probe_order *order)
+{
+    int64_t type = sysfs_number(AT_FDCWD, "/sys/bus/event_source/devices/uprobe/type");
+    struct perf_event_attr attributes = {.type = (uint32_t)type,
+                                         .size = sizeof attributes,
+                                         .uprobe_path = (uintptr_t)order->path,
+                                         .probe_offset = order->offset,
+                                         .disabled = 1};
+    if (type < 0)
+        return -ENODEV;
+    int file = (int)syscall(SYS_perf_event_open, &attributes, (pid_t)order->tid, -1, -1, 0);
+    if (file >= 0 && ioctl(file, PERF_EVENT_IOC_SET_BPF, program) == 0)
+        return file;
+    int error = -errno;
+    if (file >= 0)
+        close(file);
+    return error;
+}
+
+int probe_set_add(struct probe_set *set, const struct probe_order *order)
+{
+    unsigned probe = (unsigned)set->orders.count;
+    if (probe == PROBE_LIMIT)
+        return -E2BIG;
+    if (probe == 0)
+        set->uses_links = can_link(order);
+    int program =
+        probe_program_load(set->maps, probe, (enum probe_role)order->role, set->uses_links);
+    if (program < 0)
+        return program;
+    set->files[probe] = set->uses_links
+                            ? probe_program_link(program, order->path, order->offset, order->pid)
+                            : open_event(program, order);
+    close(program);
+    if (set->files[probe] >= 0)
+        *ARRAY_PUSH(&set->orders) = *order;
+    return MIN(set->files[probe], 0);
+}
+
+static void *close_link(void *link)
+{
+    close(*(int *)link);
+    return NULL;
+}
+
+static void close_together(int *links, size_t count)
+{
+    pthread_t closers[PROBE_LIMIT];
+    pthread_attr_t small;
+    size_t started = 0;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, CLOSER_STACK_BYTES);
+    for (size_t i = 0; i < count; i++) {
+        if (pthread_create(&closers[started], &small, close_link, &links[i]) == 0)
+            started++;
+        else
+            close(links[i]);
+    }
+    while (started > 0)
+        pthread_join(closers[--started], NULL);
+    pthread_attr_destroy(&small);
+}
+
+/* When any probe goes, the kernel takes its breakpoint from each process that no other wants. */
+static void set_twice_for_a_moment(const struct probe_set *set)
+{
+    int links[PROBE_LIMIT], program = probe_program_load_idle();
+    size_t count = 0;
+    if (program < 0)
+        return;
+    ARRAY_EACH (order, &set->orders) {
+        links[count] = probe_program_link(program, order->path, order->offset, order->pid);
+        count += links[count] >= 0;
+    }
+    close_together(links, count);
+    close(program);
+}
+
+/* A child sheds an event's breakpoint at its first hit, but not a link's. A fork is counted as it
+ * begins, so its child is left for the next call. */
+void probe_set_sweep(struct probe_set *set, int64_t now_ns)
+{
+    struct probe_counts counts;
+    if (!set->uses_links || probe_counts_read(set->maps, &counts) != 0)
+        return;
+    if (set->swept_forks != set->seen_forks && now_ns - set->swept_ns >= SWEEP_REST_NS) {
+        set->swept_forks = set->seen_forks;
+        set->swept_ns = now_ns;
+        set_twice_for_a_moment(set);
+    }
+    set->seen_forks = 0;
+    for (size_t i = 0; i < set->orders.count; i++)
+        set->seen_forks += set->orders.items[i].role == ROLE_FORK ? counts.hits[i] : 0;
+}
+
+static void close_busiest_first(struct probe_set *set)
+{
+    struct probe_counts before = {0}, now;
+    for (size_t left = set->orders.count; left > 0; left--) {
+        size_t busiest = 0;
+        probe_counts_read(set->maps, &now);
+        for (size_t i = 1; i < set->orders.count; i++)
+            if (set->files[busiest] < 0 ||
+                (set->files[i] >= 0 &&
+                 now.hits[i] - before.hits[i] > now.hits[busiest] - before.hits[busiest]))
+                busiest = i;
+        close(set->files[busiest]);
+        set->files[busiest] = -1;
+        before = now;
+    }
+}
+
+void probe_set_close(struct probe_set *set)
+{
+    if (set->uses_links)
+        close_together(set->files, set->orders.count);
+    else
+        close_busiest_first(set);
+    ARRAY_FREE(&set->orders);
+}
