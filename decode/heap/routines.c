@@ -41,6 +41,11 @@ void routines_add_unwound(struct routines *routines, struct code_part index,
     }
 }
 
+void routines_add_passer(struct routines *routines, uint64_t address)
+{
+    *ARRAY_PUSH(&routines->passers) = address;
+}
+
 static int compare_extents(const void *first, const void *second)
 {
     const struct routine *a = first, *b = second;

@@ -37,6 +37,7 @@ typedef ARRAY(struct routine_exit) exit_list;
 /* Adds the extents that an .eh_frame_hdr section lists, which stripping leaves in place. */
 void routines_add_unwound(struct routines *routines, struct code_part index,
                           struct code_part frames);
+void routines_add_passer(struct routines *routines, uint64_t address);
 void routines_sort(struct routines *routines);
 void routines_free(struct routines *routines);
 

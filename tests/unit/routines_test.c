@@ -64,7 +64,7 @@ TEST(a_jump_to_memset_is_an_exit_and_memset_gets_no_probe)
 {
     struct bench bench;
     lay_out(&bench, FUNCTIONS("741e eb1c", "c3"));
-    *ARRAY_PUSH(&bench.routines.passers) = BASE + SPACING;
+    routines_add_passer(&bench.routines, BASE + SPACING);
     assert_exits(&bench, "2* ");
 }
 

@@ -91,8 +91,8 @@ static enum probe_role role_of(const char *name)
 
 static bool has_function_at(const struct image *image, uint64_t address)
 {
-    ARRAY_EACH (function, &image->functions)
-        if (function->address == address)
+    for (size_t i = 0; i < image->functions.count; i++)
+        if (image->functions.items[i].address == address)
             return true;
     return false;
 }
@@ -117,7 +117,7 @@ static void read_symbols(struct image *image, Elf_Scn *table, const GElf_Shdr *h
     for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
         const char *name = elf_strptr(image->elf, header->sh_link, symbol.st_name);
         if (name && symbol.st_shndx != SHN_UNDEF && is_listed(PASSER_NAMES, name))
-            *ARRAY_PUSH(&image->routines.passers) = symbol.st_value;
+            routines_add_passer(&image->routines, symbol.st_value);
         if (!name || !is_own_function(&symbol))
             continue;
         struct function function = {symbol.st_value, role_of(name)};
@@ -147,7 +147,8 @@ static uint64_t target_of(struct image *image, const GElf_Rela *slot, Elf_Scn *s
     const char *name = elf_strptr(image->elf, header.sh_link, symbol.st_name);
     if (!name || !is_listed(PASSER_NAMES, name))
         return 0;
-    return *ARRAY_PUSH(&image->routines.passers) = slot->r_offset;
+    routines_add_passer(&image->routines, slot->r_offset);
+    return slot->r_offset;
 }
 
 static void read_slots(struct image *image, Elf_Scn *table, const GElf_Shdr *header)
@@ -225,7 +226,8 @@ static uint64_t file_offset(Elf *elf, uint64_t address)
 static void add_site(struct probe_sites *sites, Elf *elf, uint64_t address, enum probe_role role)
 {
     struct probe_site added = {sites->files.count - 1, file_offset(elf, address), role};
-    ARRAY_EACH (site, &sites->sites) {
+    for (size_t i = 0; i < sites->sites.count; i++) {
+        struct probe_site *site = &sites->sites.items[i];
         if (site->file == added.file && site->offset == added.offset &&
             MAX(site->role, role) <= ROLE_PASSING_EXIT) {
             site->role = MAX(site->role, role);
