@@ -1,25 +1,48 @@
 #include "decode/heap/toll.h"
 
-enum { DEAR_PERIOD_LIMIT = 4 };
+#include <string.h>
+
+enum { LIMIT_PERMILLE = 250 };
+
+/* A wait is counted only when it ends, so a period may have none or more than its own. */
+static struct toll_period sum_of(const struct toll *toll, size_t count)
+{
+    struct toll_period sum = {0};
+    for (const struct toll_period *period = toll->periods; count-- > 0; period++) {
+        sum.length_ns += period->length_ns;
+        sum.probes_ns += period->probes_ns;
+        sum.running_ns += period->running_ns;
+        sum.waiting_ns += MIN(period->waiting_ns, 2 * period->length_ns);
+    }
+    return sum;
+}
+
+static uint16_t permille(int64_t part_ns, int64_t whole_ns)
+{
+    return (uint16_t)MIN(to_count(1000 * (double)part_ns / (double)MAX(whole_ns, 1)), UINT16_MAX);
+}
 
 /* A process that mostly sleeps may spend most of its CPU time in probes, and be no later for it. */
-static enum toll_verdict judge(struct toll_period period)
+static bool is_short_of_cpu(struct toll_period sum)
 {
-    bool is_always_runnable = period.running_ns + period.waiting_ns > period.length_ns / 5 * 4;
-    if (period.probes_ns > period.length_ns / 4)
-        return TOLL_TAKES_CPU;
-    if (is_always_runnable && period.probes_ns > period.running_ns / 2)
-        return TOLL_STARVES;
-    return period.has_lost_calls ? TOLL_LOSES_CALLS : TOLL_BEARABLE;
+    return sum.waiting_ns > sum.running_ns &&
+           sum.running_ns + sum.waiting_ns > sum.length_ns / 3 * 2;
 }
 
 enum toll_verdict toll_add(struct toll *toll, struct toll_period period)
 {
-    enum toll_verdict verdict = judge(period);
-    double share = (double)(period.probes_ns + toll->last.probes_ns) /
-                   (double)(period.length_ns + toll->last.length_ns);
-    toll->cost_permille = (uint16_t)MIN(to_count(1000 * share), UINT16_MAX);
-    toll->last = period;
-    toll->dear_periods = verdict == TOLL_BEARABLE ? 0 : toll->dear_periods + 1;
-    return toll->dear_periods < DEAR_PERIOD_LIMIT ? TOLL_BEARABLE : verdict;
+    memmove(toll->periods + 1, toll->periods, sizeof toll->periods - sizeof period);
+    toll->periods[0] = period;
+    struct toll_period latest = sum_of(toll, 2), all = sum_of(toll, TOLL_PERIOD_COUNT);
+    toll->cost_permille = permille(latest.probes_ns, latest.length_ns);
+    toll->own_permille = permille(all.probes_ns, all.running_ns);
+
+    bool takes_cpu = permille(period.probes_ns, period.length_ns) > LIMIT_PERMILLE;
+    toll->dear_periods = takes_cpu || period.has_lost_calls ? toll->dear_periods + 1 : 0;
+    if (toll->dear_periods >= TOLL_PERIOD_COUNT && takes_cpu)
+        return TOLL_TAKES_CPU;
+    if (toll->periods[TOLL_PERIOD_COUNT - 1].length_ns > 0 && is_short_of_cpu(all) &&
+        toll->own_permille > LIMIT_PERMILLE)
+        return TOLL_STARVES;
+    return toll->dear_periods >= TOLL_PERIOD_COUNT ? TOLL_LOSES_CALLS : TOLL_BEARABLE;
 }

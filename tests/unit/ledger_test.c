@@ -330,9 +330,8 @@ static enum toll_verdict verdict_on(int64_t probes_ms, int64_t running_ms, int64
     struct toll toll = {0};
     struct toll_period period = {NS_PER_S, probes_ms * NS_PER_MS, running_ms * NS_PER_MS,
                                  waiting_ms * NS_PER_MS, has_lost_calls};
-    for (int i = 0; i < 7; i++) /* two bursts */
-        assert_int_equal(toll_add(&toll, i == 3 ? (struct toll_period){.length_ns = 1} : period),
-                         TOLL_BEARABLE);
+    for (int i = 1; i < TOLL_PERIOD_COUNT; i++)
+        assert_int_equal(toll_add(&toll, period), TOLL_BEARABLE);
     assert_in_range(toll.cost_permille, MAX(probes_ms, 1) - 1, probes_ms);
     return toll_add(&toll, period);
 }
@@ -342,9 +341,21 @@ TEST(probes_are_judged_by_how_much_they_slow_the_process)
     assert_int_equal(verdict_on(300, 1000, 0, false), TOLL_TAKES_CPU);
     assert_int_equal(verdict_on(200, 1000, 0, false), TOLL_BEARABLE);
     assert_int_equal(verdict_on(14, 15, 985, false), TOLL_STARVES);
-    assert_int_equal(verdict_on(5, 15, 985, false), TOLL_BEARABLE);
+    assert_int_equal(verdict_on(3, 15, 985, false), TOLL_BEARABLE);
     assert_int_equal(verdict_on(14, 15, 300, false), TOLL_BEARABLE); /* it mostly sleeps */
     assert_int_equal(verdict_on(14, 15, 0, true), TOLL_LOSES_CALLS);
+}
+
+TEST(bursts_are_borne_and_waits_may_be_told_in_lumps)
+{
+    const struct toll_period idle = {.length_ns = 400}, burst = {400, 390, 400, 0, true};
+    const struct toll_period brief_turn = {400, 3, 4, 796, false};
+    struct toll bursty = {0}, starved = {0};
+    for (int i = 0; i < 20; i++) {
+        assert_int_equal(toll_add(&bursty, i % TOLL_PERIOD_COUNT ? burst : idle), TOLL_BEARABLE);
+        assert_int_equal(toll_add(&starved, i % 2 ? brief_turn : idle),
+                         i + 1 < TOLL_PERIOD_COUNT ? TOLL_BEARABLE : TOLL_STARVES);
+    }
 }
 
 RUN_TESTS(T(it_agrees_with_a_naive_model_as_tables_grow_and_shrink),
@@ -354,4 +365,5 @@ RUN_TESTS(T(it_agrees_with_a_naive_model_as_tables_grow_and_shrink),
           T(a_new_that_threw_hides_nothing_but_another_unfinished_call_is_told),
           T(only_the_program_s_own_mappings_are_kept_and_no_more_than_fit),
           T(a_cut_record_makes_probes_approximate),
-          T(probes_are_judged_by_how_much_they_slow_the_process))
+          T(probes_are_judged_by_how_much_they_slow_the_process),
+          T(bursts_are_borne_and_waits_may_be_told_in_lumps))

@@ -34,5 +34,6 @@ int main(int count, char **words)
             for (int i = 0; i < 1000; i++, pairs++)
                 free(latest = malloc(99));
         printf("%.0f ns\n", (seconds(CLOCK_THREAD_CPUTIME_ID) - start) * 1e9 / (double)pairs);
+        fflush(stdout);
     }
 }

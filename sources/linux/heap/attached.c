@@ -200,7 +200,7 @@ static void end_for_toll(struct book *book, const struct toll *toll, enum toll_v
     else if (verdict == TOLL_STARVES)
         book_end(book, HEAP_STOPPED, true,
                  REMOVED("it is short of CPU, and they took %.0f%% of what it got"),
-                 100 * (double)toll->last.probes_ns / (double)toll->last.running_ns);
+                 toll->own_permille / 10.0);
     else if (verdict == TOLL_LOSES_CALLS)
         book_end(book, HEAP_STOPPED, true, REMOVED("it allocates faster than waketop can follow"));
 #undef REMOVED
