@@ -311,14 +311,14 @@ TEST(a_tooth_a_creep_and_a_full_cache_are_not_suspects)
     play(&(struct story){teeth, .seconds = 300}, (struct chunk_sink){model_take, running});
     assert_int_equal(app_in(model_growth(running, window))->memory.shape, SHAPE_SAWTOOTH);
     model_destroy(running);
-    assert_false(is_suspect_at(creep, 300));
+    assert_false(is_suspect_at(creep, 1500));
     assert_false(is_suspect_at(cache, 225));
 }
 
 TEST(slow_late_and_halting_leaks_are_suspects)
 {
     assert_true(is_suspect_at(slow_leak, 10));
-    assert_true(is_suspect_at(creep, 1500));
+    assert_true(is_suspect_at(creep, 5000));
     assert_false(is_suspect_at(late_leak, 3000));
     assert_true(is_suspect_at(late_leak, 3030));
     assert_true(is_suspect_at(teeth_then_leak, 430));

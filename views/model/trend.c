@@ -4,13 +4,13 @@
 
 #include <math.h>
 
-/* Runtimes creep by a few pages as they warm up. A steady climb is more than that, and a slow one
- * must come to a share of the size, or else to an ample amount. */
+/* An idle runtime creeps for many minutes between collections. A steady climb is more than a few
+ * pages, and a slow one must come to a share of the size, or else to an ample amount. */
 enum {
     LEAST_CLIMB_BYTES = 64 * 1024,
     SLOW_BYTES_PER_S = 8 * 1024,
-    SIZE_DIVISOR = 32,
-    AMPLE_CLIMB_BYTES = 1024 * 1024,
+    SIZE_DIVISOR = 3,
+    AMPLE_CLIMB_BYTES = 4 * 1024 * 1024,
 };
 /* It must also stand clear of the samples' scatter. That of a sawtooth is a quarter of a tooth. */
 enum { CLIMB_PER_SCATTER = 6 };

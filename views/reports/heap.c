@@ -219,7 +219,7 @@ static void put_stack(struct table *table, const struct fact_table *facts, uint3
 }
 
 static void print_stacks(const struct report *report, const struct process_growth *process,
-                         struct bytes *out)
+                         size_t stack_limit, struct bytes *out)
 {
     const struct heap_growth *heap = &process->heap;
     struct table table = {.left_aligned = 1 << 5};
@@ -235,7 +235,7 @@ static void print_stacks(const struct report *report, const struct process_growt
     size_t printed = 0;
     ARRAY_EACH (stack, &heap->stacks) {
         bool matters = stack->outstanding.bytes > 0 || stack->outstanding.change_bytes != 0;
-        if (printed >= (matters ? PRINTED_STACKS : SHORT_LIST))
+        if (printed >= (matters ? stack_limit : SHORT_LIST))
             continue;
         if (owes_untraced && trend_order(&heap->untraced.outstanding, &stack->outstanding) < 0) {
             put_untraced(&table, heap);
@@ -268,7 +268,9 @@ static void print_heap(const struct report *report, struct bytes *out)
                 continue;
             printed++;
             put_text(out, "%s", out->count > start ? "\n" : "");
-            print_stacks(report, process, out);
+            /* A wrapper and the program that it ran are told in full. */
+            bool is_full = !process->has_ended || printed <= 2;
+            print_stacks(report, process, is_full ? PRINTED_STACKS : SHORT_LIST, out);
         }
     }
     if (heap_count > printed)
