@@ -7,6 +7,7 @@ import wine
 import support
 from wine import SLEEPER, leak_site
 
+LEAKY = SLEEPER.with_name("leaky.exe")
 HEAP_GUID = "222962ab-6180-4b88-a825-346b75f2a24a"
 SNAPSHOTS = "901d2afa-4ff6-46d7-8d0e-53645e1a47f5"
 OPENING = """
@@ -77,6 +78,17 @@ class Calls(HeapCase):
         self.assertEqual(ours["stacks"][0]["frames"], ["leak_site"])
         self.assertEqual(ours["stacks"][0]["outstanding_bytes"], LEAKS * 4096)
         self.assertGreater(ours["private_bytes"], 0)
+        self.assertEqual((ours["stacks"][0]["kind"], ours["shared_bytes"]), ("block", None))
+        self.assertEqual(ours["untraced_growth_bytes_per_s"], 0)
+        self.assertIsNone(expected["untraced_growth_bytes_per_s"])
+
+    def test_growth_outside_the_traced_heap_is_told(self):
+        machine = wine.Machine(self, OPENING)
+        run = machine.start_report("--collect", "heap", "-d", "6s", "--", LEAKY, 100)
+        [process] = traced(run.report())
+        self.assertAlmostEqual(
+            process["untraced_growth_bytes_per_s"] / process["growth_bytes_per_s"], 1, delta=0.5)
+        self.assertIn("VirtualAlloc", process["untraced_reason"])
 
     def test_a_command_is_traced_before_it_runs(self):
         machine = wine.Machine(self, calls())
