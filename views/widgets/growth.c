@@ -42,14 +42,14 @@ struct untraced_words untraced_words_of(const struct heap_growth *heap)
         [UNTRACED_MAPPED] = {"mmap, thread stacks or its own allocator",
                              "It takes new address space by a way that the probes do not see. "
                              "Start it under waketop to have its mappings traced too."},
-        [UNTRACED_OLDER] = {"memory from before attaching, filling up",
+        [UNTRACED_OLDER] = {"older memory filling up",
                             "Its address space does not grow, so it fills blocks or mappings that "
                             "it already had. Start it under waketop to see whose they are."},
         [UNTRACED_DIRECT] = {"thread stacks or direct system calls",
                              "It takes new address space past malloc and mmap, as threads that are "
                              "never joined do, and runtimes that call the kernel themselves."},
         [UNTRACED_TOUCHED] =
-            {"earlier blocks or static data, filling up",
+            {"earlier blocks filling up",
              "Its address space does not grow, so it touches memory that it already had: a large "
              "block, a static array, a stack, or pages from before a fork."},
     };
