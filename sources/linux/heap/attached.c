@@ -240,6 +240,8 @@ static bool take_turn(struct attached *self)
     self->reassured_ns = time_ns;
 
     enum anchor_state state = probe_anchor_check(&self->anchor, &until_ns);
+    if (is_guarded && (state == ANCHOR_PROCESS_ENDED || state == ANCHOR_THREAD_ENDED))
+        until_ns = monotonic_ns(); /* it may have run on until just now */
     enum toll_verdict verdict = TOLL_BEARABLE;
     bool is_last = is_stopping || !is_guarded || state != ANCHOR_HOLDS;
     if (is_last)

@@ -32,6 +32,8 @@ int probe_anchor_open(struct probe_anchor *anchor, uint32_t pid)
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
     };
+    int64_t group = procfs_status_number(pid, "Tgid"); /* the id may be any thread's */
+    pid = group > 0 ? (uint32_t)group : pid;
     *anchor = (struct probe_anchor){.pid = pid, .tid = procfs_living_thread(pid), .events = -1};
     anchor->memory = procfs_open_memory(pid, "pagemap");
     if (anchor->memory < 0 || anchor->tid == 0)
