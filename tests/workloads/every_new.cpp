@@ -114,6 +114,8 @@ __attribute__((noipa)) static void fail_in_every_way()
 
 int main()
 {
+    static char output[BUFSIZ]; /* or the first function to print would own a buffer too */
+    std::setvbuf(stdout, output, _IOFBF, sizeof output);
     fail_in_every_way();
     USE(plain), USE(array), USE(sized), USE(sized_array), USE(nothrow), USE(nothrow_array);
     USE(aligned), USE(aligned_array), USE(aligned_sized), USE(aligned_sized_array);
