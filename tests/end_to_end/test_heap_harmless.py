@@ -71,6 +71,16 @@ class DelicateMoments(HarmCase):
                 self.assertNotRegex(output, "status is [^0]")
                 self.assertEqual(self.total(exact, "keep_blocks"), KEPT_BYTES)
 
+    def test_nothing_that_stands_in_for_the_c_library_is_called(self):
+        for result in self.compare(program("interposer"))[1:]:
+            self.assertEqual(self.total(result, "main"), 1_000_000)
+
+    def test_an_allocator_starts_no_sooner_than_it_can_read_its_settings(self):
+        for command in ([program("linked_jemalloc_grows_array")],
+                        ["sh", "-c", 'LD_PRELOAD="$LD_PRELOAD libjemalloc.so.2" exec ls']):
+            result = run("report", *SAMPLED, "--", "env", "MALLOC_CONF=no_such:1", *command)
+            self.assertIn("Invalid conf pair: no_such", result.stderr)
+
     def test_a_collector_that_stops_the_world_may_map(self):
         self.assertEqual(self.compare(program("delicate"), "stopped")[0], "done\n")
 

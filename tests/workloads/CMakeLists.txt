@@ -62,3 +62,5 @@ add_library(gate MODULE libraries/gate.c)
 add_executable(every_new every_new.cpp)
 add_executable(every_new_with_jemalloc every_new.cpp)
 target_link_libraries(every_new_with_jemalloc PRIVATE -rdynamic -Wl,-u,mallocx ${linked_jemalloc})
+
+set_target_properties(interposer PROPERTIES ENABLE_EXPORTS ON)

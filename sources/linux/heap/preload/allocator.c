@@ -2,12 +2,9 @@
  */
 #include "sources/linux/heap/preload/preload.h"
 
-#include <errno.h>
-#include <link.h>
+#include <gnu/libc-version.h>
 
 #define IN_CALLERS_FRAME __attribute__((always_inline)) static inline
-
-enum { EARLY_BYTES = 16 * 1024, EARLY_ALIGNMENT = 16 };
 
 /* Every one of them takes at most three words, a, b and c, and returns at most one. */
 typedef void *call(uintptr_t a, uintptr_t b, uintptr_t c);
@@ -45,33 +42,6 @@ enum { LAST_STANDARD = STANDARD_COUNT - 1, FURTHER_FUNCTIONS(NUMBER) CALL_COUNT 
 
 static call *next[CALL_COUNT];
 
-/* dlsym may allocate while it looks for the allocator. That is over before any thread starts. */
-static _Alignas(EARLY_ALIGNMENT) char early[EARLY_BYTES];
-static size_t early_used;
-static bool is_looking, is_ready;
-
-static void *allocate_early(size_t size)
-{
-    if (size >= EARLY_BYTES - early_used)
-        return NULL;
-    void *address = early + early_used;
-    early_used += (size / EARLY_ALIGNMENT + 1) * EARLY_ALIGNMENT;
-    return address;
-}
-
-static bool is_early(uintptr_t address)
-{
-    return address - (uintptr_t)early < EARLY_BYTES;
-}
-
-static void *move_early(uintptr_t old, size_t size)
-{
-    void *address = is_ready ? next[CALL_malloc](size, 0, 0) : allocate_early(size);
-    if (address && old)
-        memmove(address, (void *)old, MIN(size, (uintptr_t)early + EARLY_BYTES - old));
-    return address;
-}
-
 static size_t product(size_t count, size_t size)
 {
     return __builtin_mul_overflow(count, size, &size) ? SIZE_MAX : size;
@@ -98,12 +68,12 @@ IN_CALLERS_FRAME struct block count_out(uintptr_t address)
 }
 
 /* A program that is not traced is jumped to its allocator, which then sees its true caller. */
-#define PASS_UNLESS_TRACING(function, while_looking)                                               \
+#define PASS_UNLESS_TRACING(function)                                                              \
     if (UNLIKELY(!setup.is_tracing))                                                               \
-    return !allocator_find() ? (while_looking) : (function)(a, b, c)
+    return allocator_find(), (function)(a, b, c)
 
 #define ALLOCATE(function, size)                                                                   \
-    PASS_UNLESS_TRACING(function, allocate_early(size));                                           \
+    PASS_UNLESS_TRACING(function);                                                                 \
     return count_in((function)(a, b, c), size, CALLER)
 
 /* No allocator's malloc ends in another hook, so a call that is not sampled needs no frame. */
@@ -115,16 +85,12 @@ IN_CALLERS_FRAME struct block count_out(uintptr_t address)
     return sample_malloc(a, b, c)
 
 #define FREE(function, size)                                                                       \
-    if (UNLIKELY(is_early(a)))                                                                     \
-        return NULL;                                                                               \
-    PASS_UNLESS_TRACING(function, NULL);                                                           \
+    PASS_UNLESS_TRACING(function);                                                                 \
     count_out(a);                                                                                  \
     return (function)(a, b, c)
 
 #define RESIZE(function, size)                                                                     \
-    if (UNLIKELY(is_early(a)))                                                                     \
-        return move_early(a, size);                                                                \
-    PASS_UNLESS_TRACING(function, allocate_early(size));                                           \
+    PASS_UNLESS_TRACING(function);                                                                 \
     struct block block = count_out(a);                                                             \
     void *address = (function)(a, b, c);                                                           \
     if (!address && (size) > 0 && block.address)                                                   \
@@ -132,7 +98,7 @@ IN_CALLERS_FRAME struct block count_out(uintptr_t address)
     return count_in(address, size, CALLER)
 
 #define STORE(function, size)                                                                      \
-    PASS_UNLESS_TRACING(function, (void *)ENOMEM);                                                 \
+    PASS_UNLESS_TRACING(function);                                                                 \
     void *error = (function)(a, b, c);                                                             \
     count_in((int)(uintptr_t)error ? NULL : *(void **)a, size, CALLER);                            \
     return error
@@ -165,53 +131,41 @@ static const struct {
     call *hook;
 } calls[CALL_COUNT] = {STANDARD_FUNCTIONS(ENTRY) FURTHER_FUNCTIONS(ENTRY)};
 
-__attribute__((noinline)) bool allocator_find(void)
+/* The C library has them all, and dlsym allocates only when it fails. */
+__attribute__((noinline)) void allocator_find(void)
 {
-    if (is_looking)
-        return is_ready;
-    is_looking = true;
-    for (size_t i = 0; i < STANDARD_COUNT; i++)
+    for (size_t i = 0; !next[LAST_STANDARD]; i++)
         next[i] = (call *)dlsym(RTLD_NEXT, calls[i].name);
-    return is_ready = true;
 }
 
 /* A program that is not position-independent has a stub under the name of a function that it takes
- * the address of. */
-static bool has_malloc_before_ours(void)
-{
-    void *first = dlsym(RTLD_DEFAULT, "malloc");
-    const Elf64_Sym *symbol = NULL;
-    Dl_info place;
-    return first != (void *)hook_malloc &&
-           dladdr1(first, &place, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
-           symbol->st_shndx != SHN_UNDEF;
-}
-
+ * the address of, so the first of that name may be no definition. */
 enum obstacle allocator_obstacle(void)
 {
-    is_ready = false; /* a look-up that fails allocates, and the allocator may not have started */
-    bool is_sanitized = dlsym(RTLD_DEFAULT, "__sanitizer_get_allocated_size");
-    bool is_own = has_malloc_before_ours();
-    is_ready = true;
-    return is_sanitized ? OBSTACLE_SANITIZER : is_own ? OBSTACLE_OWN_MALLOC : OBSTACLE_NONE;
+    void *first = dlsym(RTLD_DEFAULT, "malloc");
+    struct module module = module_at(first);
+    bool is_own = first != (void *)hook_malloc && module_function(&module, "malloc");
+    if (!is_own)
+        module = module_at((void *)next[CALL_malloc]);
+    if (module_function(&module, "__sanitizer_get_allocated_size"))
+        return OBSTACLE_SANITIZER;
+    return is_own ? OBSTACLE_OWN_MALLOC : OBSTACLE_NONE;
 }
 
 bool allocator_redirect(void)
 {
     static struct redirection list[CALL_COUNT];
-    struct extent module = module_extent((void *)next[CALL_malloc]);
-    bool is_libc = extent_holds(module, dlsym(RTLD_NEXT, "gnu_get_libc_version"));
+    struct module module = module_at((void *)next[CALL_malloc]);
+    bool is_libc = extent_holds(module.extent, gnu_get_libc_version());
     size_t count = 0;
-    is_ready = false;
     for (size_t i = 0; i < (is_libc ? STANDARD_COUNT : CALL_COUNT); i++) {
-        if (i >= STANDARD_COUNT)
-            next[i] = (call *)dlsym(RTLD_NEXT, calls[i].name);
-        if (extent_holds(module, (void *)next[i]))
+        const Elf64_Sym *symbol = module_function(&module, calls[i].name);
+        if (i >= STANDARD_COUNT && symbol)
+            next[i] = (call *)(module.bias + symbol->st_value);
+        if (symbol && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
             list[count++] = (struct redirection){(uintptr_t)next[i], (uintptr_t)calls[i].hook};
     }
-    (void)!dlsym(RTLD_NEXT, "free"); /* which frees the last error */
-    is_ready = true;
     if (!is_libc)
-        setup.allocator = module;
-    return redirect(list, count);
+        setup.allocator = module.extent;
+    return count > 0 && redirect(list, count);
 }

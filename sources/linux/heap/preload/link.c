@@ -1,5 +1,4 @@
-/* Finding waketop, and handing it the arena. The kernel is called directly, since a sanitizer that
- * stands in for the C library's functions has not started yet. */
+/* Finding waketop, and handing it the arena. */
 #include "sources/linux/heap/preload/preload.h"
 
 #include <fcntl.h>
@@ -21,11 +20,11 @@ static const char *words;
 static bool is_confined_beyond(unsigned long confinement)
 {
     static char status[STATUS_BYTES];
-    long file = syscall(SYS_openat, AT_FDCWD, "/proc/self/status", O_RDONLY | O_CLOEXEC);
+    int file = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return true;
-    long length = syscall(SYS_read, file, status, sizeof status - 1);
-    syscall(SYS_close, file);
+    ssize_t length = read(file, status, sizeof status - 1);
+    close(file);
     return length <= 0 || length == sizeof status - 1 || confinement_of(status) > confinement;
 }
 
@@ -43,20 +42,20 @@ bool link_configure(char *const *environment)
 }
 
 /* Negative when waketop is gone. */
-static long call_waketop(void)
+static int call_waketop(void)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     memcpy(address.sun_path + 1, words, WORD_LENGTH);
-    long line = syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (line < 0 || syscall(SYS_connect, line, &address,
+    int line = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (line < 0 || connect(line, (struct sockaddr *)&address,
                             offsetof(struct sockaddr_un, sun_path) + 1 + WORD_LENGTH) == 0)
         return line;
-    syscall(SYS_close, line);
+    close(line);
     return -1;
 }
 
 /* Without a file if that is negative. */
-static bool announce(long line, int file, enum obstacle obstacle)
+static bool announce(int line, int file, enum obstacle obstacle)
 {
     struct shared_message content = {.obstacle = obstacle};
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof file)] = {0};
@@ -72,7 +71,7 @@ static bool announce(long line, int file, enum obstacle obstacle)
     message.msg_controllen *= file >= 0;
     memcpy(content.key, words + WORD_LENGTH + 1, WORD_LENGTH);
     strncpy(content.program, program_name((const char *)getauxval(AT_EXECFN)), NAME_BYTES - 1);
-    return syscall(SYS_sendmsg, line, &message, MSG_NOSIGNAL) == sizeof content;
+    return sendmsg(line, &message, MSG_NOSIGNAL) == sizeof content;
 }
 
 /* Growing a file past the limit on sizes would end the program with a signal. */
@@ -87,38 +86,37 @@ static uint32_t count_pieces(void)
 
 static struct shared_arena *map_arena(int file, size_t size)
 {
-    if (syscall(SYS_ftruncate, file, size) != 0 ||
-        syscall(SYS_fcntl, file, F_ADD_SEALS, F_SEAL_SHRINK) != 0)
+    if (ftruncate(file, (off_t)size) != 0 || fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK) != 0)
         return NULL;
     void *arena =
         (void *)syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0L);
     if (arena == MAP_FAILED)
         return NULL;
-    syscall(SYS_madvise, arena, size, MADV_DONTDUMP);
+    madvise(arena, size, MADV_DONTDUMP);
     return arena;
 }
 
 void link_open(const char *name, enum obstacle obstacle)
 {
-    long line = call_waketop();
+    int line = call_waketop();
     if (line < 0)
         return;
     setup.piece_count = count_pieces();
     size_t size = sizeof *setup.arena + (size_t)setup.piece_count * PIECE_BYTES;
-    int file = setup.piece_count < FEWEST_PIECES ? -1
-                                                 : (int)syscall(SYS_memfd_create, "waketop-heap",
-                                                                MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    int file = setup.piece_count < FEWEST_PIECES
+                   ? -1
+                   : memfd_create("waketop-heap", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     struct shared_arena *arena = file < 0 ? NULL : map_arena(file, size);
     if (arena) {
         arena->stack_end = (uintptr_t)__libc_stack_end;
         strncpy(arena->name, name, NAME_BYTES - 1);
-        syscall(SYS_getcwd, arena->folder, sizeof arena->folder);
+        syscall(SYS_getcwd, arena->folder, sizeof arena->folder); /* the function may allocate */
     }
     if (announce(line, arena ? file : -1, arena || obstacle ? obstacle : OBSTACLE_LIMITS))
         setup.arena = arena;
     else if (arena)
         syscall(SYS_munmap, arena, size);
     if (file >= 0)
-        syscall(SYS_close, file);
-    syscall(SYS_close, line);
+        close(file);
+    close(line);
 }

@@ -1,8 +1,6 @@
 /* The modules that stacks pass through. The loader finds one by its address without any lock. */
 #include "sources/linux/heap/preload/preload.h"
 
-#include <link.h>
-
 /* The headers and the build id lie within this much of a module's start. */
 enum { STAMPED_WORDS = 128 };
 

@@ -5,6 +5,7 @@
  *
  * - It takes no lock but its own, and gives up waiting for those.
  * - It makes no system call but an allocator's: mmap, munmap and futex.
+ * - It calls the C library itself, never what another library puts in its place.
  * - It keeps no array on the caller's stack, and never allocates.
  * - It reads no address that it does not know to be mapped, beyond what unwind data vouches for. */
 #pragma once
@@ -14,6 +15,7 @@
 #include "sources/linux/heap/preload/shared.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <pthread.h>
 #include <sys/single_threaded.h>
 
@@ -68,11 +70,27 @@ bool link_configure(char *const *environment);
 void link_open(const char *name, enum obstacle obstacle);
 
 /* allocator.c */
-/* Returns false while the allocator is being looked for. */
-bool allocator_find(void);
+void allocator_find(void);
 enum obstacle allocator_obstacle(void);
 /* Brings the calls that would pass the exported hooks by. Returns whether all of them come. */
 bool allocator_redirect(void);
+
+/* dynamic.c */
+struct module {
+    uintptr_t bias;
+    const Elf64_Dyn *dynamic;
+    struct extent extent;
+};
+
+/* All zero when the address lies in none. */
+struct module module_at(const void *address);
+const Elf64_Sym *module_symbols(const struct module *module, size_t *count);
+const Elf64_Rela *module_relocations(const struct module *module, bool of_calls, size_t *count);
+/* The module's own definition, or NULL. Unlike dlsym, it does not allocate when it fails. */
+const Elf64_Sym *module_function(const struct module *module, const char *name);
+/* Points our imports at the C library. A sanitizer or another preloaded library may stand in for
+ * any of them: it has not started when we do, and later it may lock or allocate. */
+void bind_to_libc(void);
 
 /* redirect.c */
 struct redirection {
@@ -82,7 +100,6 @@ struct redirection {
 /* Whatever is bound to one of these functions of one module, or is bound later, gets its stand-in.
  * Returns false if some could not be changed. */
 bool redirect(const struct redirection *list, size_t count);
-struct extent module_extent(const void *address);
 
 /* process.c */
 /* The kernel clears this in a child, however that was made. */

@@ -37,7 +37,7 @@ static void in_child(void)
 bool process_prepare(void)
 {
     learn_process_id();
-    return syscall(SYS_madvise, &process, sizeof process, MADV_WIPEONFORK) == 0 &&
+    return madvise(&process, sizeof process, MADV_WIPEONFORK) == 0 &&
            pthread_atfork(NULL, NULL, in_child) == 0;
 }
 
@@ -85,6 +85,7 @@ bool wait_for_lock(pthread_mutex_t *lock)
     return false;
 }
 
+/* Past our own hooks. */
 void *renew_memory(void *old, size_t old_size, size_t size)
 {
     if (old)

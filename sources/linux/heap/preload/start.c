@@ -1,9 +1,9 @@
 /* All that needs the loader or the kernel. The library is linked to start before any other, so no
- * thread, lock or filter of the program's is there yet, and neither is `environ`. */
+ * thread, lock or filter of the program's is there yet, and neither is `environ`. Nothing here may
+ * allocate: an allocator that started now would miss its settings. */
 #include "sources/linux/heap/preload/preload.h"
 
 #include <errno.h>
-#include <link.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
@@ -28,8 +28,8 @@ static int measure_program(struct dl_phdr_info *program, size_t size, void *cont
 static void find_modules(void)
 {
     bool loader_was_run = getauxval(AT_BASE) == 0;
-    setup.library = module_extent(&setup);
-    setup.loader = module_extent(dlsym(RTLD_NEXT, "__tls_get_addr"));
+    setup.library = module_at(&setup).extent;
+    setup.loader = module_at((void *)_r_debug.r_brk).extent;
     dl_iterate_phdr(measure_program, NULL);
     if (loader_was_run || readlink("/proc/self/exe", setup.program_path, MODULE_PATH_LIMIT - 1) < 0)
         strncpy(setup.program_path, (const char *)getauxval(AT_EXECFN), MODULE_PATH_LIMIT - 1);
@@ -54,14 +54,13 @@ static void start_tracing(const char *name)
 
 __attribute__((constructor)) static void start(int count, char **words, char **environment)
 {
+    bind_to_libc();
     int error = errno;
     allocator_find();
     mapper_find();
     programs_find();
     if (link_configure(environment))
         start_tracing(count > 0 ? program_name(words[0]) : "");
-    /* A look-up that succeeds clears the error that the program would get from dlerror. */
-    (void)!dlsym(RTLD_NEXT, "free");
     errno = error;
 }
 
