@@ -29,7 +29,7 @@ def tracing(case: str, workload: tuple[object, ...], allocations: int) -> Iterat
     runs = [[target_s(*command) for command in commands] for _ in range(ROUNDS)]
     plain, sampled, exact, peer = [statistics.median(times) * 1e9 / allocations
                                    for times in zip(*runs)]
-    for mode, traced, limit in (("sampled", sampled, 0.1), ("exact", exact, 0.75)):
+    for mode, traced, limit in (("sampled", sampled, 0.05), ("exact", exact, 0.5)):
         yield Measure(f"heap, {mode}, {case}: added per allocation", traced - plain, "ns",
                       peer - plain, "heaptrack", at_most=limit)
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import support
-from heap_support import EXACT, HeapCase, callers, held, traced
+from heap_support import EXACT, MIB, HeapCase, callers, held, traced
 from support import WAKETOP, program, report, run, wait_until
 
 SAMPLED = EXACT[:2]
@@ -22,11 +22,11 @@ def under(allocator):
     return "sh", "-c", f'LD_PRELOAD="$LD_PRELOAD {allocator}" exec "$@" > out', "sh"
 
 
-def trace_both_ways(*commands):
+def trace_both_ways(*commands, more=()):
     """For each command its sampled and its exact report. They mostly sleep, so all run at once."""
     with ThreadPoolExecutor(2 * len(commands)) as pool:
-        runs = [[pool.submit(report, *options, "--", *command) for options in (SAMPLED, EXACT)]
-                for command in commands]
+        runs = [[pool.submit(report, *options, *more, "--", *command)
+                 for options in (SAMPLED, EXACT)] for command in commands]
     return [[run.result() for run in pair] for pair in runs]
 
 
@@ -100,11 +100,12 @@ class Mappings(WholeCase):
 
     def test_python_s_arenas_account_for_its_growth(self):
         script = support.ROOT / "tests" / "workloads" / "small_objects.py"
-        for result in trace_both_ways(["/usr/bin/python3", script])[0]:
+        for result in trace_both_ways(["/usr/bin/python3", script], more=("-d", "8s"))[0]:
             [process] = traced(result)
-            growth = {kind: sum(stack["change_bytes"] for stack in process["stacks"]
-                                if stack["kind"] == kind) for kind in ("block", "mapping")}
-            self.assertGreater(growth["mapping"], growth["block"])
+            kept = {kind: sum(stack["outstanding_bytes"] for stack in process["stacks"]
+                              if stack["kind"] == kind) for kind in ("block", "mapping")}
+            self.assertAlmostEqual(kept["mapping"] / sum(kept.values()), 2 / 3, delta=0.12)
+            self.assertAlmostEqual(sum(kept.values()), process["private_bytes"], delta=6 * MIB)
             self.assertEqual(process["untraced_growth_bytes_per_s"], 0)
 
 
