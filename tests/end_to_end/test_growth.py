@@ -77,10 +77,13 @@ class ProcessMemory(HeapCase):
         self.assertGreater(leak["shared_bytes"], 20 * leak["private_bytes"])
         self.assertAlmostEqual(leak["shared_growth_bytes_per_s"] / leak["growth_bytes_per_s"], 1,
                                delta=0.05)
-        self.assertRegex(run("report", "run.wtr").stdout, rf" {leaker.pid} .* in shared memory")
         levels = [parse_json(line) for line in run("export", "run.wtr").stdout.splitlines()]
         self.assertIn((leaker.pid, leak["shared_bytes"]),
                       [(level.get("pid"), level.get("shared_bytes")) for level in levels])
+
+    def test_the_command_is_listed_with_where_it_grows(self):
+        text = run("report", "-d", "2s", "--interval", "200ms", "--", program("shared_leak")).stdout
+        self.assertRegex(text, r"\n  shared_leak .* in shared memory")
 
     def test_a_process_outlives_its_main_thread(self):
         process = self.start(program("main_thread_exits"))

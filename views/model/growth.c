@@ -375,11 +375,11 @@ static void rank_prominence(struct growth *growth)
     ARRAY_EACH (process, &growth->processes) {
         bool is_traced = process->heap.target && !process->is_earlier_trace;
         bool is_tracing = is_traced && !process->has_ended && process->heap.state == HEAP_TRACING;
+        process->is_command = is_command(growth, process);
         any_traced = is_traced && !any_traced ? process : any_traced;
-        if ((is_tracing && first_count < FIRST_LIMIT) || (is_traced && is_command(growth, process)))
+        if ((is_tracing && first_count < FIRST_LIMIT) || (is_traced && process->is_command))
             process->prominence = PROMINENCE_FIRST;
-        else if (!process->has_ended || is_command(growth, process) ||
-                 ended_count++ < RANKED_ENDED_LIMIT)
+        else if (!process->has_ended || process->is_command || ended_count++ < RANKED_ENDED_LIMIT)
             process->prominence = PROMINENCE_RANKED;
         else
             process->prominence = PROMINENCE_LAST;

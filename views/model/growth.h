@@ -62,6 +62,7 @@ struct process_growth {
     char name[64];
     bool has_ended;
     bool is_earlier_trace; /* of a process that has another row */
+    bool is_command;       /* the one that waketop started */
     enum prominence prominence;
     /* Private and shared, less what tracing holds there. Without samples when it was not read. */
     struct trend memory;

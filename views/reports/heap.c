@@ -162,7 +162,7 @@ static void print_processes(const struct growth *growth, struct bytes *out)
         grown += has_grown(process);
         if (is_first ? process->memory.sample_count == 0 : !has_grown(process))
             continue;
-        if (is_first ||
+        if (is_first || process->is_command ||
             (process->prominence == PROMINENCE_RANKED && ranked++ < PRINTED_PROCESSES)) {
             *ARRAY_PUSH(&rows) = process;
             has_shared |= process->shared_memory.bytes > 0;
