@@ -39,9 +39,9 @@ struct untraced_words untraced_words_of(const struct heap_growth *heap)
         [UNTRACED_VIRTUAL] = {"VirtualAlloc or a runtime's own heap",
                               "Only the system's heaps are traced. .NET, Java and JavaScript take "
                               "their memory from VirtualAlloc, as thread stacks do."},
-        [UNTRACED_MAPPED] = {"mmap, thread stacks or its own allocator",
+        [UNTRACED_MAPPED] = {"thread stacks or an unknown allocator",
                              "It takes new address space by a way that the probes do not see. "
-                             "Start it under waketop to have its mappings traced too."},
+                             "They see malloc, new and mmap, but no stack that libc maps."},
         [UNTRACED_OLDER] = {"older memory filling up",
                             "Its address space does not grow, so it fills blocks or mappings that "
                             "it already had. Start it under waketop to see whose they are."},
