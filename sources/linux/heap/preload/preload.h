@@ -240,7 +240,7 @@ void tracker_restore(struct block block);
 
 /* mapper.c */
 void mapper_find(void);
-bool mapper_begin(void);
+void mapper_begin(void);
 
 /* programs.c */
 void programs_find(void);

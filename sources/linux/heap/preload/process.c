@@ -48,7 +48,8 @@ bool process_begin(void)
         if (process.phase == PHASE_FORKED) {
             process.shared = log_begin();
             bool has_tables = process.shared && stacks_begin() && modules_begin() && walk_begin() &&
-                              tracker_begin() && mapper_begin();
+                              tracker_begin();
+            mapper_begin();
             if (process.shared)
                 process.shared->lacks = setup.lacks | (has_tables ? 0 : LACKS_MEMORY);
             process.phase = has_tables ? PHASE_TRACING : PHASE_UNTRACED;
