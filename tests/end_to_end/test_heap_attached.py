@@ -118,6 +118,13 @@ class Answers(AttachedCase):
         self.assertEqual({name: held(process, f"keep_{name}") for name in FAMILY}, FAMILY)
         self.assertEqual(process["tracing"]["remarks"], "The process ended.")
 
+    def test_an_allocator_that_an_upgrade_has_replaced_is_still_probed(self):
+        shutil.copy("/usr/lib/x86_64-linux-gnu/libjemalloc.so.2", ".")
+        target = self.start_at_gate(program("attach_target"), "crowd", preload="./libjemalloc.so.2")
+        os.remove("libjemalloc.so.2")
+        [process] = self.trace_whole(target)
+        self.assertEqual(totals(process, "keep_share"), (200 * 1000, 200))
+
     def test_every_new_and_delete_counts_once_and_may_throw(self):
         targets = [self.start_at_gate(program("every_new"), preload=name)
                    for name in ("", *ALLOCATORS)]
@@ -231,6 +238,24 @@ class Harm(AttachedCase):
         self.addCleanup(os.kill, child.pid, signal.SIGKILL)
         wait_until(lambda: not is_probed(child), "the child's breakpoints to go")
         self.assertEqual((is_probed(target), is_probed(bystander)), (True, False))
+
+    def test_brief_children_shed_the_breakpoints_that_they_meet(self):
+        script = ("import ctypes, os\n"
+                  "libc = ctypes.CDLL('libc.so.6')\n"
+                  "free = ctypes.cast(libc.free, ctypes.c_void_p).value\n"
+                  "def is_probed(): return 0xcc in ctypes.string_at(free, 4)\n"
+                  "in_a_row = 0\n"
+                  "while in_a_row < 50:\n"
+                  "    if os.fork() == 0:\n"
+                  "        libc.free(None)\n"
+                  "        os._exit(is_probed())\n"
+                  "    in_a_row = 0 if os.wait()[1] else in_a_row + 1\n"
+                  "print(is_probed())")
+        target = self.start_at_gate("/usr/bin/python3", "-S", "-c", script)
+        self.attach(target)
+        target.stdin.close()
+        self.assertEqual(target.wait(support.PATIENCE_S), 0)
+        self.assertEqual(target.stdout.read(), b"True\n")
 
     def assert_probes_go(self, target, reason):
         target.stdin.close()

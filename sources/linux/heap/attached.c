@@ -107,8 +107,7 @@ static bool set_probes(struct attached *self, struct fault *fault)
         return refuse_for(fault, error ? error : ring_error);
     if (!probe_sites_find(self->anchor.tid, &self->sites))
         return fail(fault, "none of its files has a malloc that can be probed. That takes an "
-                           "x86-64 program, with symbols if it is linked statically, whose "
-                           "libraries were not replaced since it started.");
+                           "x86-64 program, with symbols if it is linked statically.");
     ARRAY_EACH (range, &self->sites.allocator_code)
         *ARRAY_PUSH(&self->decoder.allocator_code) = *range;
     self->decoder.context = unwinder_open(self->pid);

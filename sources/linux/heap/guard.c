@@ -10,7 +10,6 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <uv.h>
 
 /* The guard has its socket as standard input, and the maps from here on. */
 enum { FIRST_MAP_FILE = 3, FIRST_SPARE_FILE = FIRST_MAP_FILE + PROBE_MAP_COUNT };
@@ -27,8 +26,8 @@ static void serve(struct probe_set *set)
         order.path[sizeof order.path - 1] = '\0';
         if (size == sizeof order)
             send(STDIN_FILENO, &(int){probe_set_add(set, &order)}, sizeof(int), MSG_NOSIGNAL);
-        else
-            probe_set_sweep(set, (int64_t)uv_hrtime());
+        else if (!probe_set_spare_children(set))
+            return;
     }
 }
 

@@ -11,8 +11,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define SWEEP_REST_NS NS_PER_S
-
 enum { CLOSER_STACK_BYTES = 256 * 1024 };
 
 /* Links came with Linux 6.6, but saw only one thread until the change that also made a negative
@@ -49,13 +47,11 @@ static int open_event(int program, const struct probe_order *order)
     return error;
 }
 
-int probe_set_add(struct probe_set *set, const struct probe_order *order)
+static int add_probe(struct probe_set *set, const struct probe_order *order)
 {
     unsigned probe = (unsigned)set->orders.count;
     if (probe == PROBE_LIMIT)
         return -E2BIG;
-    if (probe == 0)
-        set->uses_links = can_link(order);
     int program =
         probe_program_load(set->maps, probe, (enum probe_role)order->role, set->uses_links);
     if (program < 0)
@@ -67,6 +63,13 @@ int probe_set_add(struct probe_set *set, const struct probe_order *order)
     if (set->files[probe] >= 0)
         *ARRAY_PUSH(&set->orders) = *order;
     return MIN(set->files[probe], 0);
+}
+
+int probe_set_add(struct probe_set *set, const struct probe_order *order)
+{
+    if (set->orders.count == 0)
+        set->uses_links = can_link(order);
+    return add_probe(set, order);
 }
 
 static void *close_link(void *link)
@@ -93,36 +96,30 @@ static void close_together(int *links, size_t count)
     pthread_attr_destroy(&small);
 }
 
-/* When any probe goes, the kernel takes its breakpoint from each process that no other wants. */
-static void set_twice_for_a_moment(const struct probe_set *set)
+static bool has_forked(const struct probe_set *set)
 {
-    int links[PROBE_LIMIT], program = probe_program_load_idle();
-    size_t count = 0;
-    if (program < 0)
-        return;
-    ARRAY_EACH (order, &set->orders) {
-        links[count] = probe_program_link(program, order->path, order->offset, order->pid);
-        count += links[count] >= 0;
-    }
-    close_together(links, count);
-    close(program);
+    struct probe_counts counts = {0};
+    probe_counts_read(set->maps, &counts);
+    for (size_t i = 0; i < set->orders.count; i++)
+        if (set->orders.items[i].role == ROLE_FORK && counts.hits[i] > 0)
+            return true;
+    return false;
 }
 
-/* A child sheds an event's breakpoint at its first hit, but not a link's. A fork is counted as it
- * begins, so its child is left for the next call. */
-void probe_set_sweep(struct probe_set *set, int64_t now_ns)
+/* A child inherits the breakpoints. It sheds an event's at the first hit, but traps at a link's for
+ * life. So a process that forks changes to events; a call that both see counts once. */
+bool probe_set_spare_children(struct probe_set *set)
 {
-    struct probe_counts counts;
-    if (!set->uses_links || probe_counts_read(set->maps, &counts) != 0)
-        return;
-    if (set->swept_forks != set->seen_forks && now_ns - set->swept_ns >= SWEEP_REST_NS) {
-        set->swept_forks = set->seen_forks;
-        set->swept_ns = now_ns;
-        set_twice_for_a_moment(set);
-    }
-    set->seen_forks = 0;
-    for (size_t i = 0; i < set->orders.count; i++)
-        set->seen_forks += set->orders.items[i].role == ROLE_FORK ? counts.hits[i] : 0;
+    if (!set->uses_links || !has_forked(set))
+        return true;
+    struct probe_set links = *set;
+    int error = 0;
+    *set = (struct probe_set){0};
+    memcpy(set->maps, links.maps, sizeof set->maps);
+    for (size_t i = 0; i < links.orders.count && !error; i++)
+        error = add_probe(set, &links.orders.items[i]);
+    probe_set_close(&links);
+    return !error;
 }
 
 static void close_busiest_first(struct probe_set *set)

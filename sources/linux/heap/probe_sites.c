@@ -1,11 +1,10 @@
 #include "decode/heap/routines.h"
 #include "decode/support/text.h"
+#include "sources/linux/heap/procfs.h"
 #include "sources/linux/heap/uprobes.h"
 #include "sources/symbol_files.h"
 
-#include <fcntl.h>
 #include <gelf.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define PASSER_NAMES " memset memcpy memmove "
@@ -255,17 +254,12 @@ static void add_function(struct probe_sites *sites, const struct image *image,
     ARRAY_FREE(&exits);
 }
 
-static bool add_file(struct probe_sites *sites, const char *path)
+/* Returns whether it holds an allocator. */
+static bool add_file(struct probe_sites *sites, int file, const char *path)
 {
-    struct stat status;
     ARRAY_EACH (known, &sites->files)
         if (strcmp(known->path, path) == 0)
             return true;
-    int file = stat(path, &status) == 0 && S_ISREG(status.st_mode)
-                   ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
-                   : -1;
-    if (file < 0)
-        return false;
     struct image image = {.elf = elf_begin(file, ELF_C_READ, NULL)};
     bool is_allocator = read_allocator(&image);
     if (is_allocator) {
@@ -276,7 +270,6 @@ static bool add_file(struct probe_sites *sites, const char *path)
     ARRAY_FREE(&image.functions);
     routines_free(&image.routines);
     elf_end(image.elf);
-    close(file);
     return is_allocator;
 }
 
@@ -286,8 +279,15 @@ static void consider(void *context, const struct symbol_module *module)
 {
     struct probe_sites *sites = context;
     const char *name = base_name(module->path);
-    if (starts_with(name, "ld-linux") || starts_with(name, "ld-2.") ||
-        !add_file(sites, module->path))
+    char path[PATH_MAX];
+    if (starts_with(name, "ld-linux") || starts_with(name, "ld-2."))
+        return;
+    int file = procfs_open_module(sites->tid, module->path, module->base, path);
+    if (file < 0)
+        return;
+    bool is_allocator = add_file(sites, file, path);
+    close(file);
+    if (!is_allocator)
         return;
     if (starts_with(name, "libc.") || starts_with(name, "libc-") || starts_with(name, "ld-") ||
         (starts_with(name, "lib") && strstr(name, "alloc")))
@@ -297,6 +297,7 @@ static void consider(void *context, const struct symbol_module *module)
 
 bool probe_sites_find(uint32_t tid, struct probe_sites *sites)
 {
+    sites->tid = tid;
     elf_version(EV_CURRENT);
     os_list_modules(tid, (struct module_sink){consider, sites});
     return sites->sites.count > 0;

@@ -56,6 +56,29 @@ int procfs_open_memory(uint32_t pid, const char *name)
     return tid ? open_file(tid, name, 0) : -1;
 }
 
+static void find_mapped_file(uint32_t pid, uint64_t base, char found[PATH_MAX])
+{
+    int folder = open_file(procfs_living_thread(pid), "map_files", O_DIRECTORY);
+    DIR *ranges = folder < 0 ? NULL : fdopendir(folder);
+    for (const struct dirent *entry; ranges && (entry = readdir(ranges));)
+        if (strtoull(entry->d_name, NULL, 16) == base)
+            snprintf(found, PATH_MAX, "/proc/%u/map_files/%s", (unsigned)procfs_living_thread(pid),
+                     entry->d_name);
+    if (ranges)
+        closedir(ranges);
+}
+
+int procfs_open_module(uint32_t pid, const char *path, uint64_t base, char found[PATH_MAX])
+{
+    struct stat status;
+    snprintf(found, PATH_MAX, "%s", path);
+    if (path[0] == '/' && stat(path, &status) != 0)
+        find_mapped_file(pid, base, found);
+    return stat(found, &status) == 0 && S_ISREG(status.st_mode)
+               ? open(found, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+               : -1;
+}
+
 int64_t procfs_status_number(uint32_t tid, const char *key)
 {
     int file = open_file(tid, "status", 0);

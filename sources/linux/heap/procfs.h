@@ -3,12 +3,17 @@
 
 #include "decode/support/basics.h"
 
+#include <limits.h>
+
 /* A thread of the process that still has its memory, or zero. Once the main thread has ended, /proc
  * shows none under the process's own id. */
 uint32_t procfs_living_thread(uint32_t pid);
 /* Opens a file about the process's memory, such as "maps", through such a thread. Negative, with
  * errno set, when it cannot. */
 int procfs_open_memory(uint32_t pid, const char *name);
+/* Opens the regular file that is mapped at `base`, and gives a path to it. That is `path` unless
+ * the file was deleted or replaced, as by an upgrade, when only root can. Negative if it cannot. */
+int procfs_open_module(uint32_t pid, const char *path, uint64_t base, char found[PATH_MAX]);
 /* Reads the start of a file as text. False, and empty, when there is none. */
 bool procfs_read(uint32_t pid, const char *name, char *text, size_t size);
 /* The number after "KEY:" in a thread's status file, or -1. Of a list, it is the last. */

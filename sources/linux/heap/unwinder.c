@@ -3,8 +3,6 @@
 #include "sources/symbol_files.h"
 
 #include <elfutils/libdwfl.h>
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 struct unwinder {
@@ -62,12 +60,11 @@ static bool set_registers(Dwfl_Thread *thread, void *context)
 static void report_module(void *context, const struct symbol_module *module)
 {
     struct unwinder *self = context;
-    struct stat status;
-    if (module->base == self->last_base || stat(module->path, &status) != 0 ||
-        !S_ISREG(status.st_mode))
+    char path[PATH_MAX];
+    if (module->base == self->last_base)
         return;
     self->last_base = module->base;
-    int file = open(module->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int file = procfs_open_module(self->pid, module->path, module->base, path);
     if (file >= 0 &&
         !dwfl_report_elf(self->session, module->path, module->path, file, module->base, false))
         close(file);

@@ -12,6 +12,7 @@
 
 /* probe_sites.c */
 struct probe_sites {
+    uint32_t tid;
     ARRAY(struct probed_file { char path[PATH_MAX]; }) files;
     ARRAY(struct probe_site {
         size_t file;
@@ -55,14 +56,12 @@ struct probe_set {
     int maps[PROBE_MAP_COUNT], files[PROBE_LIMIT];
     ARRAY(struct probe_order) orders; /* one for each file */
     bool uses_links;
-    uint64_t seen_forks, swept_forks;
-    int64_t swept_ns;
 };
 
 /* Returns zero, or a negative errno. */
 int probe_set_add(struct probe_set *set, const struct probe_order *order);
-/* Takes the breakpoints that forked children inherited out of them. Call it at intervals. */
-void probe_set_sweep(struct probe_set *set, int64_t now_ns);
+/* Keeps the process's children from being slowed, or returns false. Call it at intervals. */
+bool probe_set_spare_children(struct probe_set *set);
 void probe_set_close(struct probe_set *set);
 
 /* probe_ring.c */
