@@ -44,6 +44,11 @@ MAPPER map_given_back(void)
     madvise(fill(MAP_PLAIN(30), 30), PAGES(16), MADV_DONTNEED);
 }
 
+MAPPER map_protected(void)
+{
+    mprotect(fill(MAP_PLAIN(25), 19), PAGES(25), PROT_NONE);
+}
+
 MAPPER map_seed(void)
 {
     latest = fill(MAP_PLAIN(2), 2);
@@ -86,6 +91,7 @@ int main(int count, char **words)
     map_only_read(forks ? 0 : 200);
     map_with_hole();
     map_given_back();
+    map_protected();
     map_seed();
     map_moved();
     map_shared();

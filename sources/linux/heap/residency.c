@@ -10,6 +10,8 @@
 
 /* Page tables take time to read whether or not anything is in them. */
 #define MEASURED_LIMIT_BYTES (UINT64_C(256) << 30)
+/* A larger mapping that may not be touched is taken for a mere reservation. */
+#define PROTECTED_LIMIT_BYTES (16 * MIB)
 #define PAGE_IS_PRESENT (UINT64_C(1) << 63)
 #define PAGE_IS_SHARED_MEMORY (UINT64_C(1) << 61)
 #define PAGE_IS_EXCLUSIVE (UINT64_C(1) << 56)
@@ -62,6 +64,8 @@ static uint64_t count_resident_bytes(struct survey *survey, int page_table, stru
     uint64_t pages[PAGES_AT_ONCE], page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
     uint64_t start = MAX(area->start, mapping->start), end = MIN(area->end, mapping->end);
     uint64_t own_bytes = 0, borrowed_bytes = 0;
+    if (!area->is_accessible && MIN(end - start, mapping->unit_bytes) > PROTECTED_LIMIT_BYTES)
+        return 0;
     survey->measured_bytes += end - start;
     while (start < end && survey->is_done && survey->measured_bytes <= MEASURED_LIMIT_BYTES) {
         size_t count = CLAMP((end - start) / page_bytes, 1, PAGES_AT_ONCE);
@@ -88,7 +92,7 @@ static void measure_area(struct survey *survey, int page_table, struct area area
     const struct mapping *items = survey->mappings.items;
     while (*left > 0 && items[*left - 1].end <= area.start)
         --*left;
-    for (size_t i = *left; area.is_accessible && i-- > 0 && items[i].start < area.end;)
+    for (size_t i = *left; i-- > 0 && items[i].start < area.end;)
         usage_of(survey, items[i].stack)->resident_bytes +=
             count_resident_bytes(survey, page_table, &area, &items[i]);
 }
