@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAPPING_TRIES = 8 };
+enum { MAPPING_TRIES = 8, TAG_SHIFT = 48, MODULE_LIMIT = 4 * SHARED_MODULE_LIMIT };
 
 static size_t piece_offset(uint32_t piece)
 {
@@ -19,7 +19,7 @@ static size_t piece_offset(uint32_t piece)
 
 /* Without the seal its owner could cut the file short, and reading it would end us. A private
  * mapping still shows what the members write, and does not count as a writer's. */
-bool arena_open(struct arena *self, int file)
+static bool map_arena(struct arena *self, int file)
 {
     struct stat status;
     int seals = fcntl(file, F_GET_SEALS);
@@ -33,8 +33,16 @@ bool arena_open(struct arena *self, int file)
     if (memory == MAP_FAILED)
         return false;
     self->shared = memory;
-    self->file = fcntl(file, F_DUPFD_CLOEXEC, 0);
+    self->file = file;
     return true;
+}
+
+bool arena_open(struct arena *self, int file)
+{
+    bool is_arena = map_arena(self, file);
+    if (!is_arena)
+        close(file);
+    return is_arena;
 }
 
 /* The seal is refused while anyone has the file mapped for writing. */
@@ -109,6 +117,35 @@ bool arena_next_log(struct arena *self, uint32_t *next, struct arena_log *log)
     return false;
 }
 
+static uint64_t tagged(const struct arena_log *log, uint64_t return_address)
+{
+    for (size_t i = log->modules.count; log->last_tag && i-- > 0;)
+        if (return_address - 1 - log->modules.items[i].base < log->modules.items[i].size)
+            return return_address | log->modules.items[i].tag << TAG_SHIFT;
+    return return_address;
+}
+
+/* Makes it the newest, and gives it its tag. Returns whether it is new. */
+static bool place_module(struct arena_log *log, struct logged_module *module)
+{
+    bool overlaps = false, is_new = true;
+    for (size_t i = 0; i < log->modules.count && is_new; i++) {
+        struct logged_module old = log->modules.items[i];
+        overlaps |= module->base - old.base < old.size || old.base - module->base < module->size;
+        is_new = old.base != module->base || old.stamp != module->stamp;
+        if (!is_new) {
+            *module = old;
+            ARRAY_REMOVE(&log->modules, i, 1);
+        }
+    }
+    if (log->modules.count == MODULE_LIMIT)
+        return false;
+    if (is_new && overlaps)
+        module->tag = ++log->last_tag;
+    *ARRAY_PUSH(&log->modules) = *module;
+    return is_new;
+}
+
 static void take_stack(struct arena *self, struct arena_log *log, struct book *book,
                        uint32_t record, struct shared_record header)
 {
@@ -119,7 +156,7 @@ static void take_stack(struct arena *self, struct arena_log *log, struct book *b
         sizeof *stack + depth * sizeof *frames > (size_t)header.units * UNIT_BYTES)
         depth = 0;
     for (uint32_t i = 0; i < depth; i++)
-        frames[i] = stack->frames[i];
+        frames[i] = tagged(log, stack->frames[i]);
     if (header.kind == RECORD_MAPPER) {
         id = book_mapping_stack(book, frames, depth);
         id_map_put(&log->mapper_by_record, record, id);
@@ -137,17 +174,21 @@ struct path_search {
 static void consider_module(void *context, const struct symbol_module *module)
 {
     struct path_search *search = context;
-    if (module->base == search->base)
+    if (module->base == search->base &&
+        strcmp(base_name(module->path), base_name(search->path)) == 0)
         text_copy(search->path, sizeof search->path, module->path);
 }
 
 /* The loader keeps a path as it was given. For one that is relative, the kernel is asked; if the
  * process has ended, the folder in which it started is the best guess. */
-static void take_module(struct arena *self, struct book *book, struct symbols *symbols,
-                        uint32_t record, size_t size)
+static void take_module(struct arena *self, struct arena_log *log, struct book *book,
+                        struct symbols *symbols, uint32_t record, size_t size)
 {
     const volatile struct shared_module *module = record_at(self, record);
-    struct path_search search = {module->base, ""};
+    struct logged_module logged = {module->base, module->size, module->stamp, 0};
+    if (!place_module(log, &logged))
+        return;
+    struct path_search search = {logged.base, ""};
     char path[MODULE_PATH_LIMIT] = "", folder[MODULE_PATH_LIMIT] = "";
     memcpy(path, (const char *)module->path, MIN(size - sizeof *module, sizeof path - 1));
     if (path[0] != '/' && strchr(path, '/')) {
@@ -157,8 +198,8 @@ static void take_module(struct arena *self, struct book *book, struct symbols *s
                         (struct module_sink){consider_module, &search});
     }
     symbols_add_module(symbols, book->symbol_pid,
-                       &(struct symbol_module){search.base, module->size,
-                                               search.path[0] ? search.path : path, module->stamp});
+                       &(struct symbol_module){logged.base | logged.tag << TAG_SHIFT, logged.size,
+                                               search.path[0] ? search.path : path, logged.stamp});
 }
 
 /* Without a book, it only finds the log's pieces. */
@@ -179,8 +220,8 @@ static void read_records(struct arena *self, struct arena_log *log, struct book 
                 take_stack(self, log, book, record, header);
             else if (header.kind == RECORD_MAPPING)
                 *ARRAY_PUSH(&log->mapping_records) = record;
-            else if (log->module_count++ < 16 * SHARED_MODULE_LIMIT)
-                take_module(self, book, symbols, record, (size_t)header.units * UNIT_BYTES);
+            else
+                take_module(self, log, book, symbols, record, (size_t)header.units * UNIT_BYTES);
         }
         if (next != 0 && !claim(self, log, next - 1))
             break;
@@ -275,6 +316,7 @@ void arena_close_log(struct arena *self, struct arena_log *log, bool is_over)
     }
     ARRAY_FREE(&log->pieces);
     ARRAY_FREE(&log->stacks);
+    ARRAY_FREE(&log->modules);
     ARRAY_FREE(&log->mapping_records);
     ARRAY_FREE(&log->mappings);
     id_map_free(&log->mapper_by_record);

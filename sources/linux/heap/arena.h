@@ -26,10 +26,18 @@ struct arena_log {
     struct id_map mapper_by_record;
     ARRAY(uint32_t) mapping_records;
     struct mappings mappings;
-    uint32_t module_count;
+    /* Newest last. One that lies where another did has a tag, which goes into the high bits of its
+     * addresses, so that the two have stacks and names of their own. */
+    ARRAY(struct logged_module {
+        uint64_t base;
+        uint64_t size;
+        uint64_t stamp;
+        uint64_t tag;
+    }) modules;
+    uint64_t last_tag;
 };
 
-/* False when the file is no arena. The file stays the caller's. */
+/* False when the file is no arena. Either way it takes the file over. */
 bool arena_open(struct arena *self, int file);
 /* Whether every member has ended or runs another program. */
 bool arena_is_deserted(struct arena *self);

@@ -15,15 +15,31 @@
 
 /* The kernel keeps this much of a program's name. */
 enum { EXPECTED_LIMIT = 8192, EXAMINED_AT_ONCE = 4, KERNEL_NAME_LENGTH = 15 };
+enum { SAME_PROCESS = 1, SAME_NAME = 2 };
 
 static char *copy_of(const char *text)
 {
     return text ? duplicate(text, strlen(text) + 1) : NULL;
 }
 
+static int fitness(const struct expected_program *program, uint32_t pid, const char *name)
+{
+    bool has_name =
+        program->path && strncmp(program_name(program->path), name, NAME_BYTES - 1) == 0;
+    return (program->pid == pid ? SAME_PROCESS : 0) + (has_name ? SAME_NAME : 0);
+}
+
 void expect_program(struct expectations *self, struct expected_program program)
 {
-    if (self->programs.count == EXPECTED_LIMIT)
+    const char *name = program.path ? program_name(program.path) : "";
+    bool is_loader =
+        strncmp(name, "ld-linux", strlen("ld-linux")) == 0 || strcmp(name, "ld.so") == 0;
+    if (is_loader || self->programs.count == EXPECTED_LIMIT) /* ldd has it only list libraries */
+        return;
+    /* Another library's execv may call execve, which makes a second note of one program. */
+    const struct expected_program *last =
+        self->programs.count > 0 ? &self->programs.items[self->programs.count - 1] : NULL;
+    if (last && program.path && fitness(last, program.pid, name) == SAME_NAME + SAME_PROCESS)
         return;
     program.path = copy_of(program.path);
     program.folder = copy_of(program.folder);
@@ -37,13 +53,6 @@ static void drop(struct expectations *self, size_t at)
     ARRAY_REMOVE(&self->programs, at, 1);
 }
 
-static int fitness(const struct expected_program *program, uint32_t pid, const char *name)
-{
-    bool has_name =
-        program->path && strncmp(program_name(program->path), name, NAME_BYTES - 1) == 0;
-    return program->pid == pid ? 2 * has_name + 1 : 2 * has_name;
-}
-
 void expect_no_more(struct expectations *self, uint32_t pid, const char *name)
 {
     size_t found = 0;
@@ -52,7 +61,7 @@ void expect_no_more(struct expectations *self, uint32_t pid, const char *name)
     for (size_t i = self->programs.count; i-- > 0;)
         if (!self->programs.items[i].path && self->programs.items[i].pid == pid)
             drop(self, i);
-    for (size_t i = 0; i < self->programs.count && best < 3; i++) {
+    for (size_t i = 0; i < self->programs.count && best < SAME_NAME + SAME_PROCESS; i++) {
         int fit = fitness(&self->programs.items[i], pid, name);
         found = fit > best ? i : found;
         best = MAX(best, fit);

@@ -11,6 +11,7 @@
 #include "sources/linux/invoker.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 /* For all the processes together. A later measurement serves the next refresh. */
 #define RESIDENCY_WAIT_NS (25 * NS_PER_MS)
@@ -50,7 +51,7 @@ struct launched {
     unsigned brief_count, running_count, search_count;
     bool has_told_full_table;
     ARRAY(struct family *) families;
-    ARRAY(struct announcement) heard;
+    struct announcements heard;
 };
 
 static bool prepare_environment(struct launched *self)
@@ -111,17 +112,31 @@ static bool is_go_between(const struct launched *self, const struct announcement
            find_invoker(&(uid_t){0}, &(gid_t){0});
 }
 
-static void admit_family(void *context, const struct announcement *announcement)
+static void admit_family(struct launched *self, const struct announcement *announcement)
 {
-    struct launched *self = context;
     struct family family = {.head_pid = announcement->pid, .earliest_ticks = self->heard_ticks};
-    if (is_go_between(self, announcement))
-        return;
-    *ARRAY_PUSH(&self->heard) = *announcement;
     if (announcement->arena_file < 0 || !arena_open(&family.arena, announcement->arena_file))
         return;
     family.is_deserted = arena_is_deserted(&family.arena);
     *ARRAY_PUSH(&self->families) = duplicate(&family, sizeof family);
+}
+
+/* Returns false if some programs went unheard. */
+static bool admit_families(struct launched *self)
+{
+    size_t kept = 0;
+    bool is_whole = listener_take(&self->listener, &self->heard);
+    for (size_t i = 0; i < self->heard.count; i++) {
+        const struct announcement *announcement = &self->heard.items[i];
+        if (!is_go_between(self, announcement)) {
+            admit_family(self, announcement);
+            self->heard.items[kept++] = *announcement;
+        } else if (announcement->arena_file >= 0) {
+            close(announcement->arena_file);
+        }
+    }
+    self->heard.count = kept;
+    return is_whole;
 }
 
 struct stranger {
@@ -334,8 +349,8 @@ static void catch_up(struct launched *self)
     size_t old_count = self->families.count;
     ARRAY_EACH (family, &self->families)
         (*family)->is_deserted = arena_is_deserted(&(*family)->arena);
-    self->heard.count = self->search_count = 0;
-    listener_hear(&self->listener, (struct announcement_sink){admit_family, self});
+    self->search_count = 0;
+    bool is_whole = admit_families(self);
     self->heard_ticks = now_ticks;
     for (size_t i = 0; i < self->families.count; i++) {
         struct family *family = self->families.items[i];
@@ -354,6 +369,12 @@ static void catch_up(struct launched *self)
     }
     if (refused)
         tell_obstacle(self->tracing, refused->pid, refused->program, refused->obstacle);
+    if (!is_whole) {
+        expectations_free(&self->expectations);
+        note_put(&self->tracing->notes, NOTE_HEAP,
+                 "Some of the command's children are left out: waketop needs a descriptor for "
+                 "each, and has run out. Raise its limit with ulimit -n.");
+    }
 }
 
 void launched_poll(struct launched *self, struct batch *out)

@@ -1,13 +1,15 @@
 #include "sources/linux/heap/listener.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdio.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
-#include <uv.h>
 
-enum { BACKLOG = 4096, SILENT_CALLER_LIMIT = 256 };
+/* While waketop is suspended the backlog fills, so it is half the usual limit on descriptors. */
+enum { BACKLOG = 512, HEARD_LIMIT = 16 * 1024, SILENT_CALLER_LIMIT = 256, REST_MS = 100 };
 
 static bool make_word(char word[WORD_LENGTH + 1])
 {
@@ -19,20 +21,8 @@ static bool make_word(char word[WORD_LENGTH + 1])
     return true;
 }
 
-bool listener_open(struct listener *self)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    self->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (self->socket < 0 || !make_word(self->name) || !make_word(self->key))
-        return false;
-    memcpy(address.sun_path + 1, self->name, WORD_LENGTH);
-    return bind(self->socket, (struct sockaddr *)&address,
-                offsetof(struct sockaddr_un, sun_path) + 1 + WORD_LENGTH) == 0 &&
-           listen(self->socket, BACKLOG) == 0;
-}
-
 /* Returns whether the caller is done with. */
-static bool hear(const struct listener *self, int caller, struct announcement_sink sink)
+static bool hear(struct listener *self, int caller)
 {
     struct shared_message content;
     int file = -1;
@@ -44,6 +34,11 @@ static bool hear(const struct listener *self, int caller, struct announcement_si
                              .msg_control = control,
                              .msg_controllen = sizeof control};
     ssize_t length = recvmsg(caller, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    /* The kernel tells of the end first if the message comes, and its sender leaves, meanwhile. */
+    if (length == 0) {
+        message.msg_controllen = sizeof control;
+        length = recvmsg(caller, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    }
     if (length < 0)
         return errno != EAGAIN;
     const struct cmsghdr *header = CMSG_FIRSTHDR(&message);
@@ -55,38 +50,108 @@ static bool hear(const struct listener *self, int caller, struct announcement_si
         struct announcement announcement = {(uint32_t)peer.pid, peer.uid, content.obstacle, "",
                                             file};
         memcpy(announcement.program, content.program, NAME_BYTES - 1);
-        sink.take(sink.context, &announcement);
+        bool has_room = self->heard.count < HEARD_LIMIT && !(message.msg_flags & MSG_CTRUNC);
+        self->is_overrun |= !has_room;
+        if (has_room) {
+            *ARRAY_PUSH(&self->heard) = announcement;
+            return true;
+        }
     }
     if (file >= 0)
         close(file);
     return true;
 }
 
-void listener_hear(struct listener *self, struct announcement_sink sink)
+static void hear_callers(struct listener *self)
 {
     size_t kept = 0;
     for (size_t i = 0; i < self->callers.count; i++) {
         int *caller = &self->callers.items[i];
-        if (hear(self, *caller, sink))
+        if (hear(self, *caller) || kept == SILENT_CALLER_LIMIT)
             close(*caller);
         else
             self->callers.items[kept++] = *caller;
     }
     self->callers.count = kept;
-    for (int caller, heard = 0;
-         heard++ < BACKLOG && (caller = accept4(self->socket, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
-        if (hear(self, caller, sink) || self->callers.count == SILENT_CALLER_LIMIT)
-            close(caller);
-        else
-            *ARRAY_PUSH(&self->callers) = caller;
+}
+
+/* With the lock held. Returns false when no descriptor is left for a caller. The earlier callers
+ * are heard before each new one, which may be the next program of the same process. */
+static bool hear_all(struct listener *self)
+{
+    hear_callers(self);
+    for (int heard = 0; heard < 2 * BACKLOG; heard++) {
+        int caller = accept4(self->socket, NULL, NULL, SOCK_CLOEXEC);
+        if (caller < 0)
+            return errno != EMFILE && errno != ENFILE;
+        *ARRAY_PUSH(&self->callers) = caller;
+        hear_callers(self);
     }
+    return true;
+}
+
+static void listen_on(void *context)
+{
+    struct listener *self = context;
+    struct pollfd files[2 + SILENT_CALLER_LIMIT] = {{self->stop_file, POLLIN, 0},
+                                                    {self->socket, POLLIN, 0}};
+    while (!files[0].revents) {
+        uv_mutex_lock(&self->lock);
+        bool has_room = hear_all(self);
+        size_t count = 2;
+        ARRAY_EACH (caller, &self->callers)
+            files[count++] = (struct pollfd){*caller, POLLIN, 0};
+        uv_mutex_unlock(&self->lock);
+        poll(files, has_room ? count : 1, has_room ? -1 : REST_MS);
+    }
+}
+
+bool listener_open(struct listener *self)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    if (uv_mutex_init(&self->lock) != 0)
+        abort();
+    self->stop_file = eventfd(0, EFD_CLOEXEC);
+    self->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (self->stop_file < 0 || self->socket < 0 || !make_word(self->name) || !make_word(self->key))
+        return false;
+    memcpy(address.sun_path + 1, self->name, WORD_LENGTH);
+    if (bind(self->socket, (struct sockaddr *)&address,
+             offsetof(struct sockaddr_un, sun_path) + 1 + WORD_LENGTH) != 0 ||
+        listen(self->socket, BACKLOG) != 0)
+        return false;
+    errno = -uv_thread_create(&self->thread, listen_on, self);
+    return self->has_thread = errno == 0;
+}
+
+bool listener_take(struct listener *self, struct announcements *list)
+{
+    struct announcements spare = {list->items, 0, list->capacity};
+    uv_mutex_lock(&self->lock);
+    bool is_whole = hear_all(self) && !self->is_overrun;
+    self->is_overrun = false;
+    *list = self->heard;
+    self->heard = spare;
+    uv_mutex_unlock(&self->lock);
+    return is_whole;
 }
 
 void listener_close(struct listener *self)
 {
+    if (self->has_thread) {
+        eventfd_write(self->stop_file, 1);
+        uv_thread_join(&self->thread);
+    }
     ARRAY_EACH (caller, &self->callers)
         close(*caller);
+    ARRAY_EACH (announcement, &self->heard)
+        if (announcement->arena_file >= 0)
+            close(announcement->arena_file);
     if (self->socket >= 0)
         close(self->socket);
+    if (self->stop_file >= 0)
+        close(self->stop_file);
+    uv_mutex_destroy(&self->lock);
     ARRAY_FREE(&self->callers);
+    ARRAY_FREE(&self->heard);
 }

@@ -1,30 +1,42 @@
-/* The socket on which programs that load the preloaded library announce themselves. Nothing waits
- * on it: a connection keeps until the next refresh, even past its process's end. */
+/* The socket on which programs that load the preloaded library announce themselves.
+ *
+ * A thread takes each arena as it comes. Until then it counts against its user's limit on
+ * descriptors in flight, past which that user's programs can pass none of their own. */
 #pragma once
 
 #include "decode/support/array.h"
 #include "sources/linux/heap/preload/shared.h"
 
-struct listener {
-    int socket;
-    char name[WORD_LENGTH + 1], key[WORD_LENGTH + 1];
-    ARRAY(int) callers; /* connected, but with nothing sent yet */
-};
+#include <uv.h>
 
 struct announcement {
     uint32_t pid, uid;
     enum obstacle obstacle;
     char program[NAME_BYTES];
-    int arena_file; /* or negative; it is closed after the call */
+    int arena_file; /* or negative */
 };
 
-struct announcement_sink {
-    void (*take)(void *context, const struct announcement *announcement);
-    void *context;
+struct announcements {
+    struct announcement *items;
+    size_t count, capacity;
+};
+
+struct listener {
+    char name[WORD_LENGTH + 1], key[WORD_LENGTH + 1];
+
+    /* The rest is its own. */
+    int socket, stop_file;
+    uv_thread_t thread;
+    bool has_thread;
+    uv_mutex_t lock;    /* over what follows */
+    ARRAY(int) callers; /* connected, but with nothing sent yet */
+    struct announcements heard;
+    bool is_overrun;
 };
 
 /* Sets errno when it fails. Close it either way. */
 bool listener_open(struct listener *self);
-/* Passes on what has come with the right key, oldest first. */
-void listener_hear(struct listener *self, struct announcement_sink sink);
+/* Replaces the list with all that has come with the right key, oldest first. The files are the
+ * caller's. Returns false if some were lost, for want of descriptors. */
+bool listener_take(struct listener *self, struct announcements *list);
 void listener_close(struct listener *self);

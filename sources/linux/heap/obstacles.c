@@ -39,8 +39,10 @@ const char *obstacle_text(enum obstacle obstacle)
         [OBSTACLE_ROOT] = "runs where it sees no /proc or no " PRELOAD_LIBRARY "." ATTACH_INSTEAD,
         [OBSTACLE_UNREADABLE] = "runs as a user who may not read " PRELOAD_LIBRARY
                                 ". Install waketop where every user can.",
-        [OBSTACLE_UNSEEN] = "ended without reporting to waketop, too soon to see why. Another "
-                            "network namespace or root folder, or a seccomp filter, does that.",
+        [OBSTACLE_UNSEEN] =
+            "ended without reporting to waketop, too soon to see why. Either it did "
+            "not start, or it had another network namespace or root folder, or a "
+            "seccomp filter.",
         [OBSTACLE_UNKNOWN] = "has not reported to waketop, for no reason that can be seen from "
                              "outside." ATTACH_INSTEAD,
     };

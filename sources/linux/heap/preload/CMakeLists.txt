@@ -6,8 +6,7 @@ strict(waketop-heap)
 # It runs in programs that have no sanitizer. Its hooks rely on being jumped through.
 target_compile_options(waketop-heap PRIVATE -fno-sanitize=all -O2 -foptimize-sibling-calls -fno-plt)
 target_link_options(waketop-heap PRIVATE -fno-sanitize=all
-    -Wl,-z,defs,-z,now,-z,nodelete,-z,initfirst,-z,norelro)
-target_link_libraries(waketop-heap PRIVATE m)
+    -Wl,-z,defs,-z,now,-z,nodelete,-z,initfirst,-z,norelro,-Bsymbolic-functions)
 set_target_properties(waketop-heap PROPERTIES
     C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(sources waketop-heap)

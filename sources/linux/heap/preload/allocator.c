@@ -131,11 +131,20 @@ static const struct {
     call *hook;
 } calls[CALL_COUNT] = {STANDARD_FUNCTIONS(ENTRY) FURTHER_FUNCTIONS(ENTRY)};
 
-/* The C library has them all, and dlsym allocates only when it fails. */
+static bool is_in_libc(const void *address)
+{
+    return extent_holds(module_at(gnu_get_libc_version()).extent, address);
+}
+
+/* The C library has them all, and a look-up allocates only when it fails. The library that debugs
+ * its malloc defines them only for programs that ask for their version. */
 __attribute__((noinline)) void allocator_find(void)
 {
-    for (size_t i = 0; !next[LAST_STANDARD]; i++)
-        next[i] = (call *)dlsym(RTLD_NEXT, calls[i].name);
+    for (size_t i = 0; !next[LAST_STANDARD]; i++) {
+        void *found = dlsym(RTLD_NEXT, calls[i].name);
+        const char *version = i == CALL_aligned_alloc ? "GLIBC_2.16" : "GLIBC_2.2.5";
+        next[i] = (call *)(is_in_libc(found) ? dlvsym(RTLD_NEXT, calls[i].name, version) : found);
+    }
 }
 
 /* A program that is not position-independent has a stub under the name of a function that it takes
@@ -156,13 +165,14 @@ bool allocator_redirect(void)
 {
     static struct redirection list[CALL_COUNT];
     struct module module = module_at((void *)next[CALL_malloc]);
-    bool is_libc = extent_holds(module.extent, gnu_get_libc_version());
+    bool is_libc = is_in_libc((void *)next[CALL_malloc]);
     size_t count = 0;
     for (size_t i = 0; i < (is_libc ? STANDARD_COUNT : CALL_COUNT); i++) {
-        const Elf64_Sym *symbol = module_function(&module, calls[i].name);
-        if (i >= STANDARD_COUNT && symbol)
-            next[i] = (call *)(module.bias + symbol->st_value);
+        const Elf64_Sym *symbol =
+            i < STANDARD_COUNT ? NULL : module_function(&module, calls[i].name);
         if (symbol && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
+            next[i] = (call *)(module.bias + symbol->st_value);
+        if (extent_holds(module.extent, (void *)next[i]))
             list[count++] = (struct redirection){(uintptr_t)next[i], (uintptr_t)calls[i].hook};
     }
     if (!is_libc)

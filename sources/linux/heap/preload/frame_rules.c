@@ -22,7 +22,6 @@ struct row {
 
 struct search {
     uintptr_t address, location; /* the row is complete once the second has passed the first */
-    uintptr_t function_end;
     struct reader function_entry, common_entry;
     struct row row, initial, remembered[REMEMBERED_LIMIT];
     size_t remembered_count;
@@ -155,9 +154,7 @@ static bool read_function_entry(struct search *search, const uint8_t *start)
     open_entry(entry, start);
     uint32_t common_distance = read_u32(entry);
     search->location = (uintptr_t)start + 8 + (uintptr_t)(int32_t)read_u32(entry);
-    search->function_end = search->location + read_u32(entry);
-    if (search->address < search->location || search->address >= search->function_end ||
-        common_distance == 0)
+    if (search->address - search->location >= read_u32(entry) || common_distance == 0)
         return false;
     read_skip(entry, read_varint(entry));
     open_entry(common, start + 4 - common_distance);
@@ -190,15 +187,6 @@ static bool search_index(struct search *search, const uint8_t *index)
     return read_function_entry(search, index_item(index, low, 1));
 }
 
-/* A coroutine's stack often ends with the start of a function in place of a return address. The
- * rule of the function before that would lead off the stack, unless that one ends with a call. */
-static bool is_made_up(const struct search *search, uintptr_t return_address)
-{
-    enum { CALL_BYTES = 5, CALL = 0xe8 };
-    return return_address == search->function_end &&
-           ((const uint8_t *)return_address)[-CALL_BYTES] != CALL;
-}
-
 struct frame_rule frame_rule_at(uintptr_t return_address)
 {
     static const struct frame_rule unknown = {FRAME_UNKNOWN, 2, 2};
@@ -211,7 +199,7 @@ struct frame_rule frame_rule_at(uintptr_t return_address)
         return unknown;
     if (search.is_signal)
         return (struct frame_rule){.kind = FRAME_SIGNAL};
-    if (row->return_words == UNDEFINED || is_made_up(&search, return_address))
+    if (row->return_words == UNDEFINED)
         return (struct frame_rule){.kind = FRAME_OUTERMOST};
     if (row->return_words != 1 || row->frame_bytes % WORD_BYTES != 0 || row->frame_bytes == 0 ||
         row->frame_bytes > UINT32_MAX)

@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 
 static struct {
-    __typeof__(&mmap) mmap;
+    __typeof__(&mmap) mmap, mmap64;
     __typeof__(&munmap) munmap;
     __typeof__(&mremap) mremap;
 } next;
@@ -23,6 +23,7 @@ void mapper_find(void)
     if (next.mremap)
         return;
     FIND_NEXT(mmap);
+    FIND_NEXT(mmap64);
     FIND_NEXT(munmap);
     FIND_NEXT(mremap);
 }
@@ -156,23 +157,26 @@ __attribute__((noinline)) static void note_range(const void *start, size_t size,
 /* The C library's headers name these parameters with reserved words.
  * NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 
-/* What an allocator maps is counted as its blocks. */
-static void *hook_mmap(void *wanted, size_t size, int rights, int flags, int file, off_t offset)
-{
-    mapper_find();
-    void *start = next.mmap(wanted, size, rights, flags, file, offset);
-    if (start == MAP_FAILED || !setup.is_tracing)
-        return start;
-    if (flags & MAP_ANONYMOUS && !is_nested(CALLER))
-        note_range(start, size, CALLER);
-    else if (flags & MAP_FIXED)
-        forget_range(start, size);
-    return start;
-}
-
-/* The C library's header renames the first to the second. */
-EXPORTED __typeof__(hook_mmap) export_mmap __asm__("mmap") __attribute__((alias("hook_mmap")));
-EXPORTED __typeof__(hook_mmap) export_mmap64 __asm__("mmap64") __attribute__((alias("hook_mmap")));
+/* What an allocator maps is counted as its blocks. The C library's header renames mmap to mmap64,
+ * so both go by other names here. */
+#define MAPPER(name)                                                                               \
+    EXPORTED __typeof__(mmap) hook_##name __asm__(#name);                                          \
+    void *hook_##name(void *wanted, size_t size, int rights, int flags, int file, off_t offset)    \
+    {                                                                                              \
+        mapper_find();                                                                             \
+        void *start = next.name(wanted, size, rights, flags, file, offset);                        \
+        if (start == MAP_FAILED || !setup.is_tracing)                                              \
+            return start;                                                                          \
+        if (flags & MAP_ANONYMOUS &&                                                               \
+            !extent_holds(setup.allocator, __builtin_return_address(0)) &&                         \
+            !extent_holds(setup.library, __builtin_return_address(0)))                             \
+            note_range(start, size, CALLER);                                                       \
+        else if (flags & MAP_FIXED)                                                                \
+            forget_range(start, size);                                                             \
+        return start;                                                                              \
+    }
+MAPPER(mmap)
+MAPPER(mmap64)
 
 EXPORTED int munmap(void *start, size_t size)
 {

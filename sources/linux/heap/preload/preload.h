@@ -7,7 +7,7 @@
  * - It makes no system call but an allocator's: mmap, munmap and futex.
  * - It calls the C library itself, never what another library puts in its place.
  * - It keeps no array on the caller's stack, and never allocates.
- * - It reads no address that it does not know to be mapped, beyond what unwind data vouches for. */
+ * - It reads no address that it does not know to be readable, whatever unwind data says. */
 #pragma once
 
 #include "decode/heap/blocks.h"
@@ -183,6 +183,9 @@ static inline void *record_at(uint32_t record)
 }
 
 /* modules.c */
+/* It differs while a module lies where another did, so that their stacks are told apart. */
+extern _Atomic uint64_t modules_salt;
+
 bool modules_begin(void);
 /* Logs the module that holds the code, if it is new. Returns its index of unwind data, or NULL. */
 const uint8_t *modules_note(uintptr_t address);
@@ -218,12 +221,26 @@ bool walk_begin(void);
 struct walked walk_stack(struct caller caller);
 /* With the table lock held. Returns how many it stored. */
 uint32_t walk_frames(struct caller caller, uint64_t *frames, uint32_t limit);
+/* Whether the allocator made this call while it served another, which is then the one to count. */
+bool walk_is_nested(struct caller caller);
 void walk_forget_rules(void);
 
 /* stacks.c */
 bool stacks_begin(void);
 /* The record of the calling thread's stack, from `caller` outward. For a mapper it may be zero. */
 uint32_t stacks_identify(enum record_kind kind, struct caller caller);
+
+/* arithmetic.c */
+/* A sampled block stands for one over its chance of being sampled. */
+struct weight {
+    uint64_t bytes, block_parts;
+};
+
+/* Each byte is as likely to be sampled as any other, so the gaps between samples are exponential.
+ */
+uint64_t exponential_gap(uint64_t random, uint64_t mean);
+/* `bytes` is not zero. With a mean of zero, every block is sampled. */
+struct weight weigh_sample(uint64_t bytes, uint64_t mean);
 
 /* tracker.c */
 /* The bytes that this thread may still allocate before the next is sampled. */
@@ -244,10 +261,3 @@ void mapper_begin(void);
 
 /* programs.c */
 void programs_find(void);
-
-/* A call that the allocator makes while it serves another is not the program's. */
-static inline bool is_nested(struct caller caller)
-{
-    return extent_holds(setup.allocator, caller.frame[1]) ||
-           extent_holds(setup.library, caller.frame[1]);
-}

@@ -2,12 +2,14 @@
  * tells waketop to expect it. This may follow vfork or a seccomp filter: it calls nothing. */
 #include "sources/linux/heap/preload/preload.h"
 
+#include <alloca.h>
 #include <spawn.h>
+#include <stdarg.h>
 #include <unistd.h>
 
 static struct {
-    __typeof__(&execve) execve;
-    __typeof__(&execvpe) execvpe;
+    __typeof__(&execv) execv, execvp;
+    __typeof__(&execve) execve, execvpe;
     __typeof__(&posix_spawn) posix_spawn, posix_spawnp;
 } next;
 
@@ -15,6 +17,8 @@ void programs_find(void)
 {
     if (next.posix_spawnp)
         return;
+    FIND_NEXT(execv);
+    FIND_NEXT(execvp);
     FIND_NEXT(execve);
     FIND_NEXT(execvpe);
     FIND_NEXT(posix_spawn);
@@ -52,26 +56,55 @@ static void note_program(const char *volatile path, char *const *environment, bo
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 
-#define EXECUTOR(function)                                                                         \
-    EXPORTED int function(const char *name, char *const words[], char *const environment[])        \
-    {                                                                                              \
-        note_program(name, environment, false);                                                    \
-        int result = next.function(name, words, environment);                                      \
-        note_program(name, environment, true);                                                     \
-        return result;                                                                             \
-    }
-EXECUTOR(execve)
-EXECUTOR(execvpe)
+#define NOTED(call, environment)                                                                   \
+    note_program(name, environment, false);                                                        \
+    int result = next.call;                                                                        \
+    note_program(name, environment, true);                                                         \
+    return result
 
-EXPORTED int execv(const char *path, char *const words[])
+EXPORTED int execv(const char *name, char *const words[])
 {
-    return execve(path, words, environ);
+    NOTED(execv(name, words), environ);
 }
 
 EXPORTED int execvp(const char *name, char *const words[])
 {
-    return execvpe(name, words, environ);
+    NOTED(execvp(name, words), environ);
 }
+
+EXPORTED int execve(const char *name, char *const words[], char *const environment[])
+{
+    NOTED(execve(name, words, environment), environment);
+}
+
+EXPORTED int execvpe(const char *name, char *const words[], char *const environment[])
+{
+    NOTED(execvpe(name, words, environment), environment);
+}
+
+/* A list of arguments cannot be passed on as one. Like the C library, this gathers it on the stack.
+ */
+#define LISTER(function, call)                                                                     \
+    EXPORTED int function(const char *name, const char *first, ...)                                \
+    {                                                                                              \
+        va_list rest;                                                                              \
+        size_t count = 1;                                                                          \
+        va_start(rest, first);                                                                     \
+        while (va_arg(rest, char *))                                                               \
+            count++;                                                                               \
+        va_end(rest);                                                                              \
+        char **words = alloca((count + 1) * sizeof *words);                                        \
+        words[0] = (char *)first;                                                                  \
+        va_start(rest, first);                                                                     \
+        for (size_t i = 1; i <= count; i++)                                                        \
+            words[i] = va_arg(rest, char *);                                                       \
+        int result = call;                                                                         \
+        va_end(rest);                                                                              \
+        return result;                                                                             \
+    }
+LISTER(execl, execv(name, words))
+LISTER(execlp, execvp(name, words))
+LISTER(execle, execve(name, words, va_arg(rest, char **)))
 
 #define SPAWNER(function)                                                                          \
     EXPORTED int function(pid_t *pid, const char *name, const posix_spawn_file_actions_t *actions, \

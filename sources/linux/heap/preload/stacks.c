@@ -83,7 +83,7 @@ uint32_t stacks_identify(enum record_kind kind, struct caller caller)
 {
     struct walked walked = walk_stack(caller);
     uint32_t record;
-    walked.hash = address_hash(walked.hash) + kind;
+    walked.hash = address_hash(walked.hash ^ modules_salt) + kind;
     walked.hash ^= walked.hash >> 32;
     find(walked.hash, &record);
     if (UNLIKELY(!record))

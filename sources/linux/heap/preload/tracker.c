@@ -2,8 +2,6 @@
 #include "sources/linux/heap/preload/preload.h"
 
 #include <errno.h>
-#include <math.h>
-#include <xmmintrin.h>
 
 enum {
     SHARD_COUNT = 512,
@@ -47,56 +45,22 @@ static struct shard *shard_of(const void *address)
     return &shards[at % SHARD_COUNT];
 }
 
-/* The program's rounding, traps and flags neither touch our arithmetic nor are touched by it. */
-static unsigned begin_arithmetic(void)
-{
-    unsigned control = _mm_getcsr(), plain = _MM_MASK_MASK | (control & _MM_EXCEPT_MASK);
-    if (control != plain)
-        _mm_setcsr(plain);
-    return control;
-}
-
-static void end_arithmetic(unsigned control)
-{
-    if (_mm_getcsr() != control)
-        _mm_setcsr(control);
-}
-
-/* Each byte is as likely to be sampled as any other, so the gaps between samples are exponential.
- */
-__attribute__((noinline)) static uint64_t draw_gap(void)
+static uint64_t draw_gap(void)
 {
     static _Atomic uint64_t thread_count;
     if (random_state == 0)
         random_state = address_hash(coarse_now_ns() ^ (uint64_t)process_id() << 40) ^
                        address_hash(thread_count++);
     random_state += UINT64_C(0x9e3779b97f4a7c15);
-    double uniform = (double)((address_hash(random_state) >> 11) + 1) * 0x1p-53;
-    return (uint64_t)(-log(uniform) * (double)setup.sample_bytes) + 1;
-}
-
-struct weight {
-    uint64_t bytes, block_parts;
-};
-
-/* A sampled block stands for one over its chance of being sampled. */
-__attribute__((noinline)) static struct weight weigh_sample(uint64_t bytes)
-{
-    double ratio = (double)bytes / (double)setup.sample_bytes;
-    double chance = ratio < 32 ? -expm1(-ratio) : 1;
-    return (struct weight){(uint64_t)((double)bytes / chance + 0.5),
-                           (uint64_t)(WHOLE_BLOCK / chance + 0.5)};
+    return exponential_gap(address_hash(random_state), setup.sample_bytes);
 }
 
 static void change_totals(struct block block, int sign, bool is_new)
 {
     struct shared_stack *stack = record_at(block_stack(block));
     struct weight weight = {block_size(block), WHOLE_BLOCK};
-    if (setup.sample_bytes && weight.bytes) {
-        unsigned control = begin_arithmetic();
-        weight = weigh_sample(weight.bytes);
-        end_arithmetic(control);
-    }
+    if (setup.sample_bytes && weight.bytes)
+        weight = weigh_sample(weight.bytes, setup.sample_bytes);
     count_up(&stack->bytes, (uint64_t)sign * weight.bytes);
     count_up(&stack->block_parts, (uint64_t)sign * weight.block_parts);
     if (is_new) {
@@ -146,10 +110,8 @@ static bool is_sampled(size_t size)
 {
     if (setup.sample_bytes == 0)
         return true;
-    unsigned control = begin_arithmetic();
     uint64_t first_gap = random_state == 0 ? draw_gap() : 0;
     bytes_to_sample = first_gap > size ? first_gap - size : draw_gap();
-    end_arithmetic(control);
     return first_gap <= size;
 }
 
@@ -169,8 +131,8 @@ __attribute__((flatten)) void tracker_add(void *address, size_t size, struct cal
     if (is_inside)
         return;
     set_inside(true);
-    if (is_sampled(size) && !is_nested(caller) &&
-        (process.phase == PHASE_TRACING || begin_in_child()))
+    if (is_sampled(size) && (process.phase == PHASE_TRACING || begin_in_child()) &&
+        !walk_is_nested(caller))
         insert(block_of((uintptr_t)address, size, stacks_identify(RECORD_BLOCKS, caller)), true);
     set_inside(false);
 }

@@ -1,7 +1,11 @@
 /* Walking a stack by remembered rules, with no lock and no call. */
 #include "sources/linux/heap/preload/preload.h"
 
+#include <errno.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 /* A rule and the high bits of its address make one word, so no reader sees half of one. */
 enum {
@@ -16,9 +20,8 @@ enum {
 
 /* The kernel maps nothing else this near to the main thread's stack. */
 #define MAIN_STACK_BYTES (64 * MIB)
-#define NO_END ((void *const *)UINTPTR_MAX)
 
-enum { THREAD_DESCRIPTOR_WORDS = 256 };
+enum { THREAD_DESCRIPTOR_WORDS = 256, PROBED_PAGE_LIMIT = 32 };
 
 extern void *__libc_stack_end; /* NOLINT(bugprone-reserved-identifier) */
 
@@ -37,17 +40,17 @@ void walk_prepare(void)
             stack_size_word = i;
 }
 
-/* All from `sp` up to this is mapped. NO_END on a coroutine's or a signal handler's own stack. */
+/* All from `sp` up to this is mapped. NULL on a coroutine's or a signal handler's own stack. */
 static void *const *stack_end(void *const *sp)
 {
     const uintptr_t *descriptor = __builtin_thread_pointer();
     if ((uintptr_t)__libc_stack_end - (uintptr_t)sp < MAIN_STACK_BYTES)
         return __libc_stack_end;
     if (!stack_size_word)
-        return NO_END;
+        return NULL;
     struct extent stack = {descriptor[stack_size_word - 1], descriptor[stack_size_word]};
     bool is_thread_s = stack.start && extent_holds(stack, sp) && extent_holds(stack, descriptor);
-    return is_thread_s ? (void *const *)descriptor : NO_END;
+    return is_thread_s ? (void *const *)descriptor : NULL;
 }
 
 bool walk_begin(void)
@@ -108,20 +111,59 @@ recall(const struct rules *known, uintptr_t address, bool is_locked)
 
 struct place {
     uintptr_t address;
-    void *const *sp, *const *bp, *const *end;
+    void *const *sp, *const *bp;
+    void *const *end; /* of what is known to be readable */
+    bool knows_stack; /* or else the stack may go on past that */
 };
+
+__attribute__((always_inline)) static inline struct place place_of(struct caller caller)
+{
+    void *const *end = stack_end(caller.frame);
+    return (struct place){
+        (uintptr_t)caller.frame[1], caller.frame + 2, caller.frame[0],
+        end ? end : (void *const *)(((uintptr_t)&caller.frame[1] | (PAGE_BYTES - 1)) + 1),
+        end != NULL};
+}
+
+/* Code that switches stacks often has wrong unwind data, which leads onto a guard page. So the
+ * kernel is asked of each further page: a wait on a word that it cannot read fails as such. Returns
+ * the new end, which may fall short. */
+__attribute__((noinline)) static void *const *probe_pages(void *const *end, void *const *wanted)
+{
+    static const struct timespec at_once;
+    int error = errno;
+    if ((uintptr_t)wanted - (uintptr_t)end > (size_t)PROBED_PAGE_LIMIT * PAGE_BYTES)
+        return end;
+    while (end < wanted &&
+           (syscall(SYS_futex, end, FUTEX_WAIT_PRIVATE, 0x5a5aa5a5, &at_once) == 0 ||
+            errno == EAGAIN || errno == ETIMEDOUT))
+        end += PAGE_BYTES / sizeof *end;
+    errno = error;
+    return end;
+}
+
+/* Whether all from the frame up to this is readable. */
+__attribute__((always_inline)) static inline bool reaches(struct place *place, const void *wanted)
+{
+    if (!UNLIKELY((void *const *)wanted > place->end))
+        return true;
+    if (!place->knows_stack)
+        place->end = probe_pages(place->end, wanted);
+    return (void *const *)wanted <= place->end;
+}
 
 /* Code is interrupted before an instruction, so its address is raised to look like a return's. */
 __attribute__((always_inline)) static inline bool leave_signal(struct place *place)
 {
     const ucontext_t *context = (const ucontext_t *)place->sp;
-    if ((void *const *)&context->uc_mcontext.fpregs > place->end)
+    if (!reaches(place, &context->uc_mcontext.fpregs))
         return false;
     place->address = (uintptr_t)context->uc_mcontext.gregs[REG_RIP] + 1;
     place->sp = (void *const *)context->uc_mcontext.gregs[REG_RSP];
     place->bp = (void *const *)context->uc_mcontext.gregs[REG_RBP];
     place->end = stack_end(place->sp);
-    return place->end != NO_END; /* between calls, unwind data is less sure */
+    place->knows_stack = true;
+    return place->end != NULL;
 }
 
 /* Returns false at the last frame that can be found safely. */
@@ -132,8 +174,8 @@ __attribute__((always_inline)) static inline bool step_out(struct place *place,
     if (UNLIKELY(rule.kind != FRAME_FROM_SP)) {
         if (rule.kind == FRAME_SIGNAL)
             return leave_signal(place);
-        if (rule.kind == FRAME_OUTERMOST || (rule.kind == FRAME_UNKNOWN && place->end == NO_END) ||
-            bp < place->sp || bp >= place->end || (uintptr_t)bp % sizeof *bp != 0)
+        if (rule.kind == FRAME_OUTERMOST || bp < place->sp || (intptr_t)bp < 0 ||
+            (uintptr_t)bp % sizeof *bp != 0 || !reaches(place, bp + 1))
             return false;
         sp = bp + rule.frame_words;
         if (rule.kind == FRAME_REALIGNED) {
@@ -145,7 +187,7 @@ __attribute__((always_inline)) static inline bool step_out(struct place *place,
         if (sp <= place->sp)
             return false;
     }
-    if (UNLIKELY(sp > place->end))
+    if (!reaches(place, sp))
         return false;
     if (rule.saved_bp_words)
         place->bp = *(sp - rule.saved_bp_words);
@@ -159,8 +201,7 @@ __attribute__((always_inline)) static inline struct walked walk(struct caller ca
                                                                 uint64_t *frames, uint32_t limit)
 {
     const struct rules *known = rules;
-    struct place place = {(uintptr_t)caller.frame[1], caller.frame + 2, caller.frame[0],
-                          stack_end(caller.frame)};
+    struct place place = place_of(caller);
     struct walked walked = {0};
     while (place.address >> SET_BITS != 0 && place.address >> ADDRESS_BITS == 0) {
         __uint128_t product =
@@ -183,4 +224,16 @@ struct walked walk_stack(struct caller caller)
 uint32_t walk_frames(struct caller caller, uint64_t *frames, uint32_t limit)
 {
     return frames && limit > 0 ? walk(caller, frames, limit).depth : 0;
+}
+
+/* The outer call's hook is then the first frame outside the allocator. */
+bool walk_is_nested(struct caller caller)
+{
+    if (!UNLIKELY(extent_holds(setup.allocator, caller.frame[1])))
+        return extent_holds(setup.library, caller.frame[1]);
+    struct place place = place_of(caller);
+    while (extent_holds(setup.allocator, (void *)place.address))
+        if (!step_out(&place, recall(rules, place.address, false)))
+            return false;
+    return extent_holds(setup.library, (void *)place.address);
 }
