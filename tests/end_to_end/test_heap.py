@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import support
@@ -167,6 +168,15 @@ class Launched(HeapCase):
         result = report(*EXACT, "--interval", "100ms", "--", "env", program("leaker"), "-s", 1)
         self.assertNotIn("did not load", " ".join(result["warnings"]))
         self.assertEqual(sum(held(process, "leak_site") for process in traced(result)), MIB)
+
+    def test_a_program_is_never_taken_for_the_shell_before_it(self):
+        def trace(_):
+            result = report(*EXACT, "--", "sh", "-c", 'exec "$0"', program("interposer"))
+            return (max(row["outstanding_bytes"] for row in traced(result)),
+                    [text for text in result["warnings"] if "Cannot trace" in text])
+
+        with ThreadPoolExecutor(6) as pool:
+            self.assertEqual(list(pool.map(trace, range(60))), [(1_000_000, [])] * 60)
 
     def test_a_set_id_program_is_told_what_to_do(self):
         if os.geteuid() != 0 or os.statvfs(".").f_flag & os.ST_NOSUID \

@@ -61,8 +61,26 @@ class DelicateMoments(HarmCase):
             self.assertLessEqual(max(used_bytes), 768)  # the C library's own take up to 456
 
     def test_errno_flags_descriptors_and_symbols_are_as_they_were(self):
-        self.assertIn("errno 33, flags 4000, next descriptor 3, dlerror none, mallocx 0, new 0",
-                      self.compare(program("delicate"), "state")[0])
+        self.assertEqual(self.compare(program("delicate"), "state")[0].split(", "),
+                         ["errno 33", "flags 4000", "next descriptor 3", "dlerror none",
+                          "mallocx 0", "new 0", "y1 0\ndone\n"])
+
+    def test_the_c_library_s_own_checks_still_catch_an_overrun(self):
+        script = 'LD_PRELOAD="$LD_PRELOAD libc_malloc_debug.so.0" MALLOC_CHECK_=3 "$0" overrun'
+        output = self.compare("sh", "-c", script + "; exit $?", program("delicate"), status=134)[0]
+        self.assertIn("invalid pointer", output)
+
+    def test_a_user_can_pass_descriptors_however_many_programs_start(self):
+        script = ("import os, socket\n"
+                  "ours, theirs = socket.socketpair()\n"
+                  "for _ in range(400):\n"
+                  "    os.waitpid(os.posix_spawn('/bin/true', ['true'], os.environ), 0)\n"
+                  "socket.send_fds(ours, [b'x'], [0])")
+        # The limit on descriptors in flight does not hold for root.
+        powerless = ("setpriv", "--bounding-set=-all") if os.geteuid() == 0 else ()
+        result = report(*SAMPLED, "--interval", "30s", "--", *powerless, "prlimit", "--nofile=200",
+                        "/usr/bin/python3", "-c", script)
+        self.assertEqual(result["source"]["command_status"], 0)
 
     def test_stacks_are_whole_wherever_it_allocates(self):
         for mode in ("loader", "coroutine", "clone", "confined"):
@@ -123,6 +141,10 @@ class Untraceable(HarmCase):
             self.assertRegex(" ".join(result["warnings"]), f"{name} has its own malloc.*--pid")
             self.assertEqual(traced(result), [])
 
+    def test_a_child_that_has_allocated_nothing_is_told_of_too(self):
+        result = report(*SAMPLED, "--", program("delicate"), "listed", program("static_leaky"))
+        self.assert_warns(result, "static_leaky is linked statically")
+
     def test_a_program_started_under_seccomp_is_not_killed(self):
         result = report(*SAMPLED, "--", program("delicate"), "no-sockets", "/bin/sleep", 3)
         self.assertEqual(result["source"]["command_status"], 0)
@@ -166,7 +188,7 @@ class Untraceable(HarmCase):
     def test_what_starts_or_fails_to_start_as_usual_is_no_warning(self):
         Path("no-interpreter").write_text("true\n")
         Path("no-interpreter").chmod(0o755)
-        script = "./missing; env ./no-interpreter; env missing; exec sleep 1"
+        script = "./missing; env ./no-interpreter; env missing; ldd /bin/true; exec sleep 1"
         result = report(*SAMPLED, "--interval", "100ms", "--", "sh", "-c", script)
         self.assertNotIn("Cannot trace", " ".join(result["warnings"]))
 

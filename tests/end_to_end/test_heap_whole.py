@@ -14,7 +14,8 @@ ALLOCATORS = "", "libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so
 OPERATORS = {"new": 1001, "array": 1002, "nothrow": 1003, "aligned": 1024, "aligned_nothrow": 2048,
              "own": 1006, "strdup": 13, "reallocarray": 1008, "nothing": 0, "many": 60000 * 1024}
 RESIDENT_PAGES = {"reserved": 11, "only_read": 12, "with_hole": 13, "given_back": 14, "seed": 0,
-                  "moved": 15, "shared": 16, "under_file": 17, "many": 18, "in_allocator": 5000}
+                  "moved": 15, "shared": 16, "under_file": 17, "many": 18, "protected": 19,
+                  "in_allocator": 5000}
 
 
 def under(allocator):
@@ -68,6 +69,18 @@ class Allocators(WholeCase):
         for result in apart:
             self.assertRegex(" ".join(result["warnings"]), "dlmopen.*--pid")
             self.assertTrue(traced(result)[0]["tracing"]["approximate"])
+
+    def test_a_plug_in_is_not_blamed_for_the_one_that_takes_its_place(self):
+        innocent, culpable = program("libinnocent.so"), program("libculpable.so")
+        turns = culpable, innocent, culpable, innocent, culpable
+        [results] = trace_both_ways([program("swapped_plugins"), *turns])
+        self.assert_leak(results, "keep_culpable", 4_000_000)
+        self.assertIn("keep_innocent", callers(traced(results[1])[0]))
+
+    def test_a_library_with_a_malloc_has_its_own_blocks_counted(self):
+        library = program("liballocating.so")
+        [results] = trace_both_ways([*under(library), program("swapped_plugins"), library])
+        self.assert_leak(results, "keep_allocating", 4_000_000)
 
     def test_a_process_is_followed_past_its_main_thread(self):
         [results] = trace_both_ways([program("main_thread_exits")])

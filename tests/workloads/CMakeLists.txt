@@ -64,3 +64,10 @@ add_executable(every_new_with_jemalloc every_new.cpp)
 target_link_libraries(every_new_with_jemalloc PRIVATE -rdynamic -Wl,-u,mallocx ${linked_jemalloc})
 
 set_target_properties(interposer PROPERTIES ENABLE_EXPORTS ON)
+
+set_source_files_properties(swapped_plugins.c PROPERTIES COMPILE_OPTIONS "${plain_calls}")
+foreach(name IN ITEMS innocent culpable allocating)
+  add_library(${name} MODULE swapped_plugins.c)
+  target_compile_definitions(${name} PRIVATE KEEPER=keep_${name})
+endforeach()
+target_compile_definitions(allocating PRIVATE OWN_MALLOC)

@@ -9,6 +9,8 @@
  *   delicate clone            in children made without fork's handlers
  *   delicate confined         in a child that is forked under a filter with an allocator's calls
  *   delicate no-sockets PROGRAM...   runs that under a filter that kills for socket or getpid
+ *   delicate overrun          writes one byte past a block, and frees it
+ *   delicate listed PROGRAM   runs that for 2 s in a child, with execl
  *   delicate stack            prints how much of its stack each kind of call used
  */
 #include <dlfcn.h>
@@ -67,9 +69,9 @@ static void show_state(void)
     int error = errno;
     unsigned control = _mm_getcsr();
     _mm_setcsr(_MM_MASK_MASK);
-    printf("errno %d, flags %x, next descriptor %d, dlerror %s, mallocx %d, new %d\n", error,
+    printf("errno %d, flags %x, next descriptor %d, dlerror %s, mallocx %d, new %d, y1 %d\n", error,
            control, dup(0), complaint ? complaint : "none", !!dlsym(RTLD_DEFAULT, "mallocx"),
-           !!dlsym(RTLD_DEFAULT, "_Znwm"));
+           !!dlsym(RTLD_DEFAULT, "_Znwm"), !!dlsym(RTLD_DEFAULT, "y1"));
 }
 
 static sem_t is_held, is_done;
@@ -202,6 +204,22 @@ static void run_without_sockets(char **command)
     _exit(2);
 }
 
+static void overrun_block(void)
+{
+    latest = malloc(10);
+    ((volatile char *)latest)[10] ^= 1;
+    free(latest);
+}
+
+static int run_listed(const char *path)
+{
+    pid_t child = fork();
+    if (child == 0)
+        _exit(execl(path, path, "2", (char *)NULL));
+    report_child(child);
+    return 0;
+}
+
 static void call_malloc(void)
 {
     latest = malloc(BLOCK_BYTES);
@@ -251,11 +269,13 @@ int main(int count, char **words)
     } modes[] = {{"state", show_state},          {"loader", allocate_beside_loader},
                  {"stopped", map_while_stopped}, {"coroutine", allocate_on_coroutine},
                  {"clone", allocate_in_clones},  {"confined", fork_when_confined},
-                 {"stack", measure_stack}};
+                 {"overrun", overrun_block},     {"stack", measure_stack}};
     sem_init(&is_held, 0, 0);
     sem_init(&is_done, 0, 0);
     if (count > 2 && strcmp(words[1], "no-sockets") == 0)
         run_without_sockets(words + 2);
+    if (count == 3 && strcmp(words[1], "listed") == 0)
+        return run_listed(words[2]);
     for (size_t i = 0; count == 2 && i < COUNT_OF(modes); i++) {
         if (strcmp(words[1], modes[i].name) == 0) {
             modes[i].run();
