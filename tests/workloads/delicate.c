@@ -206,7 +206,7 @@ static void run_without_sockets(char **command)
 
 static void overrun_block(void)
 {
-    latest = malloc(10);
+    latest = calloc(10, 1);
     ((volatile char *)latest)[10] ^= 1;
     free(latest);
 }

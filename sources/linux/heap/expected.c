@@ -22,11 +22,18 @@ static char *copy_of(const char *text)
     return text ? duplicate(text, strlen(text) + 1) : NULL;
 }
 
-static int fitness(const struct expected_program *program, uint32_t pid, const char *name)
+/* Of as much as an announcement holds. */
+static uint64_t hash_name(const char *name)
 {
-    bool has_name =
-        program->path && strncmp(program_name(program->path), name, NAME_BYTES - 1) == 0;
-    return (program->pid == pid ? SAME_PROCESS : 0) + (has_name ? SAME_NAME : 0);
+    char start[NAME_BYTES] = "";
+    memcpy(start, name, strnlen(name, sizeof start - 1));
+    return hash_text(0, start);
+}
+
+static int fitness(const struct expected_program *program, uint32_t pid, uint64_t name_hash)
+{
+    return (program->pid == pid ? SAME_PROCESS : 0) +
+           (program->path && program->name_hash == name_hash ? SAME_NAME : 0);
 }
 
 void expect_program(struct expectations *self, struct expected_program program)
@@ -36,11 +43,11 @@ void expect_program(struct expectations *self, struct expected_program program)
         strncmp(name, "ld-linux", strlen("ld-linux")) == 0 || strcmp(name, "ld.so") == 0;
     if (is_loader || self->programs.count == EXPECTED_LIMIT) /* ldd has it only list libraries */
         return;
+    program.name_hash = hash_name(name);
     /* Another library's execv may call execve, which makes a second note of one program. */
-    const struct expected_program *last =
-        self->programs.count > 0 ? &self->programs.items[self->programs.count - 1] : NULL;
-    if (last && program.path && fitness(last, program.pid, name) == SAME_NAME + SAME_PROCESS)
-        return;
+    ARRAY_EACH (earlier, &self->programs)
+        if (fitness(earlier, program.pid, program.name_hash) == SAME_NAME + SAME_PROCESS)
+            return;
     program.path = copy_of(program.path);
     program.folder = copy_of(program.folder);
     *ARRAY_PUSH(&self->programs) = program;
@@ -57,12 +64,13 @@ void expect_no_more(struct expectations *self, uint32_t pid, const char *name)
 {
     size_t found = 0;
     int best = 0;
+    uint64_t name_hash = hash_name(name);
     /* A process may be seen to run another program before the note of that is read. */
     for (size_t i = self->programs.count; i-- > 0;)
         if (!self->programs.items[i].path && self->programs.items[i].pid == pid)
             drop(self, i);
     for (size_t i = 0; i < self->programs.count && best < SAME_NAME + SAME_PROCESS; i++) {
-        int fit = fitness(&self->programs.items[i], pid, name);
+        int fit = fitness(&self->programs.items[i], pid, name_hash);
         found = fit > best ? i : found;
         best = MAX(best, fit);
     }

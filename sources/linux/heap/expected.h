@@ -13,6 +13,7 @@ struct expected_program {
     bool lacks_environment;
     uint64_t since_hrtime_ns;
     char *path, *folder; /* either may be NULL */
+    uint64_t name_hash;  /* is filled in */
 };
 
 /* Set the first two, and zero the rest. */

@@ -198,10 +198,12 @@ static void read_exec_notes(struct launched *self, struct family *family)
         if (note.has_failed)
             expect_no_more(&self->expectations, note.pid, program_name(note.path));
         else
-            expect_program(&self->expectations,
-                           (struct expected_program){note.pid, false, note.lacks_environment,
-                                                     MIN(note.at_ns, uv_hrtime()), note.path,
-                                                     folder});
+            expect_program(&self->expectations, (struct expected_program){
+                                                    .pid = note.pid,
+                                                    .lacks_environment = note.lacks_environment,
+                                                    .since_hrtime_ns = MIN(note.at_ns, uv_hrtime()),
+                                                    .path = note.path,
+                                                    .folder = folder});
     }
 }
 
