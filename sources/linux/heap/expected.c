@@ -45,8 +45,9 @@ void expect_program(struct expectations *self, struct expected_program program)
         return;
     program.name_hash = hash_name(name);
     /* Another library's execv may call execve, which makes a second note of one program. */
-    ARRAY_EACH (earlier, &self->programs)
-        if (fitness(earlier, program.pid, program.name_hash) == SAME_NAME + SAME_PROCESS)
+    for (size_t i = 0; i < self->programs.count; i++)
+        if (fitness(&self->programs.items[i], program.pid, program.name_hash) ==
+            SAME_NAME + SAME_PROCESS)
             return;
     program.path = copy_of(program.path);
     program.folder = copy_of(program.folder);
