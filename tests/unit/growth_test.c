@@ -49,6 +49,10 @@ TEST(shapes_are_told_apart)
 {
     assert_shape("09", "");
     assert_shape("5555555", "flat");
+    assert_shape("5595555555", "flat");
+    assert_shape("5555559555", "flat");
+    assert_shape("5515555555", "flat");
+    assert_shape("5555551555", "flat");
     assert_shape("0123456789", "steady");
     assert_shape("0102324354657687", "steady");
     assert_shape("0369999999", "plateau");

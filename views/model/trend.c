@@ -139,6 +139,8 @@ static enum shape shape_of(const struct byte_series *series, int64_t range_bytes
         return climb_bytes(trend) >= (double)least_bytes ? SHAPE_STEADY : SHAPE_RISING;
     if (find_swings(series, range_bytes / 3 + 1).turns >= 2)
         return SHAPE_SAWTOOTH;
+    if (trend->change_bytes == 0 && pace == 0)
+        return SHAPE_FLAT;
     if (late_bytes > range_bytes / 4)
         return SHAPE_RISING;
     return trend->change_bytes > 0 && late_bytes > -range_bytes / 4 ? SHAPE_PLATEAU : SHAPE_FALLING;
