@@ -20,6 +20,7 @@ struct story {
     uint64_t seconds, block_bytes;
     enum heap_method method; /* HEAP_POLLED when it is not traced */
     uint32_t sample_bytes;
+    int64_t lag_ns; /* by which the heap's readings are older than the process's */
     bool is_approximate;
     bool has_crowd; /* one more process grows fast and ends every few seconds */
 };
@@ -70,13 +71,13 @@ static void put_heap_facts(struct bytes *facts, const struct story *story)
     }
 }
 
-static void tell(struct meter *meter, uint32_t target, uint64_t s, struct event_list *levels,
-                 struct batch *out)
+static void tell(struct meter *meter, uint32_t target, uint64_t s, int64_t lag_ns,
+                 struct event_list *levels, struct batch *out)
 {
     struct event reading =
         event_make(EVENT_READING, LANE_MEMORY, (int64_t)s * NS_PER_S + (900 + target) * NS_PER_MS);
     reading.reading.target = target;
-    reading.reading.taken_ns = reading.time_ns;
+    reading.reading.taken_ns = reading.time_ns - lag_ns;
     reading.reading.allocated_bytes = target ? levels->items[0].level.bytes : 0;
     reading.reading.tells_shared = target == TARGET_PRIVATE_MEMORY;
     meter_tell(meter, reading, levels, &out->events);
@@ -131,10 +132,10 @@ static void play(const struct story *story, struct chunk_sink sink)
     for (uint64_t s = 0; s < story->seconds; s++) {
         meter_carry(&heap, (int64_t)s * NS_PER_S + 1, &batch.events);
         put_processes(&levels, &batch.facts, story, s);
-        tell(&processes, TARGET_PRIVATE_MEMORY, s, &levels, &batch);
+        tell(&processes, TARGET_PRIVATE_MEMORY, s, 0, &levels, &batch);
         if (story->method != HEAP_POLLED) {
             put_heap(&levels, story, s);
-            tell(&heap, TARGET, s, &levels, &batch);
+            tell(&heap, TARGET, s, story->lag_ns, &levels, &batch);
         }
         pipeline_add(&pipeline, &batch);
         pipeline_seal(&pipeline, (int64_t)(s + 1) * NS_PER_S);
@@ -195,6 +196,10 @@ COURSE(shared, BASE, s * MIB)
 COURSE(freed, BASE + s * MIB, .stack_bytes = {s % 10 == 4 ? BASE : MIB})
 COURSE(shrinking, BASE + s % 2, .stack_bytes = {BASE - s * MIB})
 COURSE(doubled, BASE + s * 2 * MIB, .stack_bytes = {s * MIB})
+COURSE(in_padded_classes, BASE + s * 100 * 24576, .stack_bytes = {s * 100 * 16400})
+COURSE(in_small_classes, BASE + s * 1000 * 5120, .stack_bytes = {s * 1000 * 4100})
+COURSE(mapped_and_more, BASE + s * 12 * MIB, .stack_bytes = {[MAPPING] = s * 10 * MIB})
+COURSE(nearly_all, BASE + s * 2100 * KIB, .stack_bytes = {(s + 1) * 2000 * KIB})
 COURSE(tracer_only, BASE + s * MIB, s * MIB, .tracer_bytes = s * 2 * MIB)
 COURSE(trickle, BASE + s * 10 * KIB, .stack_bytes = {s * 6 * KIB})
 COURSE(released, BASE + s * MIB, .stack_bytes = {s < 29 ? s * MIB : 0})
@@ -262,6 +267,27 @@ TEST(overhead_error_and_the_tracer_are_not_untraced)
     assert_true(untraced_per_s((struct story){shrinking, .method = HEAP_PRELOAD}) == 0);
     assert_true(untraced_per_s((struct story){tracer_only, .method = HEAP_PRELOAD}) == 0);
     assert_contains(rig_keys(&rig, "5"), "No running process grows steadily.");
+}
+
+TEST(the_widest_size_classes_are_not_untraced)
+{
+    struct story story = {in_padded_classes, .method = HEAP_PRELOAD, .block_bytes = 16400};
+    assert_true(untraced_per_s(story) == 0);
+    story.block_bytes = 4100;
+    assert_int_equal(untraced_per_s(story), 100 * (24576 - 16400));
+    story.at = in_small_classes;
+    assert_true(untraced_per_s(story) == 0);
+    story.at = mapped_and_more;
+    assert_int_equal(untraced_per_s(story), 2 * MIB);
+}
+
+TEST(a_brief_trace_whose_readings_lag_keeps_its_allowance)
+{
+    struct story story = {nearly_all, 4, .method = HEAP_UPROBES, .lag_ns = 300 * NS_PER_MS};
+    assert_true(untraced_per_s(story) == 0);
+    story.at = doubled;
+    story.seconds = 5;
+    assert_in_range(untraced_per_s(story), MIB - KIB, MIB + KIB);
 }
 
 TEST(untraced_growth_is_unknown_without_a_trace_or_three_readings)
@@ -392,6 +418,8 @@ TEST(figures_from_a_hostile_file_stay_in_range)
 
 RUN_TESTS(T(what_the_stacks_leave_over_is_untraced), T(its_cause_follows_the_evidence),
           T(overhead_error_and_the_tracer_are_not_untraced),
+          T(the_widest_size_classes_are_not_untraced),
+          T(a_brief_trace_whose_readings_lag_keeps_its_allowance),
           T(untraced_growth_is_unknown_without_a_trace_or_three_readings),
           T(a_headline_blames_only_what_explains_most), T(a_stack_that_holds_nothing_does_not_grow),
           T(a_tooth_a_creep_and_a_full_cache_are_not_suspects),

@@ -310,8 +310,7 @@ static void hold_against_process(const struct growth *growth, struct process_gro
         return;
     series_of_untraced(growth->history, process, &history);
     add_history(growth, &untraced->outstanding, &series, &history);
-    judge_untraced(growth, process,
-                   (struct span){series.times_ns[0], series.times_ns[series.count - 1]});
+    judge_untraced(growth, process);
 }
 
 static void add_heap(struct growth *growth, size_t process_count,

@@ -5,10 +5,14 @@
 /* A process and its heap are read one after the other, so either may be the first or the last. */
 #define SAME_REFRESH_NS (100 * NS_PER_MS)
 
-/* What an allocator adds to a block: a header and padding, and a share for its size classes. */
-enum { HEADER_BYTES = 24, SMALLEST_CHUNK_BYTES = 32, SIZE_CLASS_DIVISOR = 8 };
+/* What an allocator adds to a block: a header and padding, and a share for its size classes.
+ * jemalloc has the widest classes, and shifts each large block within one more page. */
+enum { HEADER_BYTES = 24, SMALLEST_CHUNK_BYTES = 32, SIZE_CLASS_DIVISOR = 4 };
+enum { LARGE_BLOCK_BYTES = 14 * 1024, PAGE_BYTES = 4096 };
 /* An allocator takes memory ahead of need, and the kernel counts pages in batches. */
 enum { SLACK_BYTES = 64 * 1024 };
+/* A mapping has no overhead, but its pages may be counted some refreshes late. */
+enum { MAPPING_ERROR_DIVISOR = 8 };
 /* A block this many times the sampling interval is as good as certain to be sampled. */
 enum { CERTAIN_INTERVALS = 4, DEVIATIONS_ALLOWED = 3 };
 
@@ -21,8 +25,13 @@ static bool read_at(const struct byte_series *series, int64_t time_ns, int64_t *
     return llabs(near_ns - time_ns) <= SAME_REFRESH_NS;
 }
 
-void series_of_untraced(const struct memory_samples *samples, const struct process_growth *process,
-                        struct byte_series *series)
+/* A process and its heap, at the same times. */
+struct paired_series {
+    struct byte_series own, traced;
+};
+
+static void read_together(const struct memory_samples *samples,
+                          const struct process_growth *process, struct paired_series *pair)
 {
     struct byte_series own, traced;
     series_of_program(samples, owner_of_memory(process), &own);
@@ -32,15 +41,24 @@ void series_of_untraced(const struct memory_samples *samples, const struct proce
     /* A trace opens with an empty heap, and a program that is still being loaded. */
     bool opens = !has_snapshots && traced.count > 1 && traced.bytes[0] == 0;
     int64_t from_ns = opens ? traced.times_ns[1] - SAME_REFRESH_NS : 0;
-    series->count = 0;
+    size_t count = 0;
     for (size_t i = 0; i < sparser->count && traced.count >= TREND_SAMPLES; i++) {
-        int64_t time_ns = sparser->times_ns[i], own_bytes, traced_bytes;
-        if (time_ns < from_ns || !read_at(&own, time_ns, &own_bytes) ||
-            !read_at(&traced, time_ns, &traced_bytes))
-            continue;
-        series->times_ns[series->count] = time_ns;
-        series->bytes[series->count++] = own_bytes - traced_bytes + UNTRACED_BASE_BYTES;
+        int64_t time_ns = pair->own.times_ns[count] = pair->traced.times_ns[count] =
+            sparser->times_ns[i];
+        count += time_ns >= from_ns && read_at(&own, time_ns, &pair->own.bytes[count]) &&
+                 read_at(&traced, time_ns, &pair->traced.bytes[count]);
     }
+    pair->own.count = pair->traced.count = count;
+}
+
+void series_of_untraced(const struct memory_samples *samples, const struct process_growth *process,
+                        struct byte_series *series)
+{
+    struct paired_series pair;
+    read_together(samples, process, &pair);
+    *series = pair.own;
+    for (size_t i = 0; i < series->count; i++)
+        series->bytes[i] += UNTRACED_BASE_BYTES - pair.traced.bytes[i];
 }
 
 /* Cuts the series down to the span. */
@@ -67,7 +85,10 @@ static double overhead_bytes(double bytes, double block_bytes)
 {
     if (!(block_bytes > 0))
         return 0;
-    return bytes / block_bytes * MAX(HEADER_BYTES, SMALLEST_CHUNK_BYTES - block_bytes);
+    double added_bytes = block_bytes > LARGE_BLOCK_BYTES
+                             ? PAGE_BYTES
+                             : MAX(HEADER_BYTES, SMALLEST_CHUNK_BYTES - block_bytes);
+    return bytes / block_bytes * added_bytes;
 }
 
 /* Whether the allocator's overhead and the error of sampling could make up this many bytes, while
@@ -75,11 +96,11 @@ static double overhead_bytes(double bytes, double block_bytes)
 static bool is_within_error(const struct heap_growth *heap, double bytes, double traced_bytes,
                             double length_s)
 {
-    double exchanged_bytes = 0, unsized_bytes = traced_bytes;
-    bytes -= SLACK_BYTES + traced_bytes / SIZE_CLASS_DIVISOR;
+    double exchanged_bytes = 0, mapped_bytes = 0, unsized_bytes = traced_bytes;
     ARRAY_EACH (stack, &heap->stacks) {
         double grown_bytes = growth_of(stack->outstanding) * length_s;
         unsized_bytes -= grown_bytes;
+        mapped_bytes += stack->kind == STACK_KIND_MAPPING ? grown_bytes : 0;
         if (stack->kind != STACK_KIND_BLOCK || stack->blocks == 0)
             continue;
         double held_bytes = (double)stack->outstanding.bytes;
@@ -89,6 +110,9 @@ static bool is_within_error(const struct heap_growth *heap, double bytes, double
         if (block_bytes < (double)CERTAIN_INTERVALS * heap->sample_bytes && came_bytes > 0)
             exchanged_bytes += MAX(2 * MIN(came_bytes, held_bytes) - grown_bytes, 0);
     }
+    mapped_bytes = MIN(mapped_bytes, traced_bytes);
+    bytes -= SLACK_BYTES + mapped_bytes / MAPPING_ERROR_DIVISOR +
+             (traced_bytes - mapped_bytes) / SIZE_CLASS_DIVISOR;
     /* A program that frees all as it ends leaves no blocks to measure. */
     if (unsized_bytes > 0 && heap->allocations_per_s > 0)
         bytes -=
@@ -109,8 +133,10 @@ static double bytes_below_peak(const struct byte_series *series)
 
 /* The first that would explain half of it. */
 static enum untraced_cause likely_cause(const struct growth *growth,
-                                        const struct process_growth *process, struct span span)
+                                        const struct process_growth *process,
+                                        const struct byte_series *traced)
 {
+    struct span span = {traced->times_ns[0], traced->times_ns[traced->count - 1]};
     const struct heap_growth *heap = &process->heap;
     const struct trend *left = &heap->untraced.outstanding;
     double half_per_s = left->bytes_per_s / 2;
@@ -125,37 +151,33 @@ static enum untraced_cause likely_cause(const struct growth *growth,
         return UNTRACED_SHARED;
     if (heap->is_approximate)
         return UNTRACED_MISSED;
-    series_of_level(growth->samples, heap->target, LEVEL_TOTAL, &series);
-    struct trend traced = trend_within(growth, &series, span);
-    if (bytes_below_peak(&series) >= half_bytes)
+    if (bytes_below_peak(traced) >= half_bytes)
         return UNTRACED_KEPT;
     if (heap->method == HEAP_ETW || heap->method == HEAP_SNAPSHOTS)
         return UNTRACED_VIRTUAL;
 
     series_of_part(growth->samples, owner_of_memory(process), PART_DATA, &series);
     double mapped_bytes = (double)trend_within(growth, &series, span).change_bytes -
-                          (double)MAX(traced.change_bytes, 0);
+                          (double)MAX(traced->bytes[traced->count - 1] - traced->bytes[0], 0);
     if (heap->method == HEAP_UPROBES)
         return mapped_bytes >= half_bytes ? UNTRACED_MAPPED : UNTRACED_OLDER;
     return mapped_bytes >= half_bytes ? UNTRACED_DIRECT : UNTRACED_TOUCHED;
 }
 
-void judge_untraced(const struct growth *growth, struct process_growth *process, struct span span)
+void judge_untraced(const struct growth *growth, struct process_growth *process)
 {
     struct heap_growth *heap = &process->heap;
     struct trend *left = &heap->untraced.outstanding;
-    struct byte_series series;
+    struct paired_series pair;
+    read_together(growth->samples, process, &pair);
     /* A heap that shrinks in a process that does not is no growth. */
-    series_of_program(growth->samples, owner_of_memory(process), &series);
-    struct trend own = trend_within(growth, &series, span);
-    if (!is_unknown(own.bytes_per_s))
-        left->bytes_per_s = MIN(left->bytes_per_s, own.bytes_per_s);
+    double own_per_s = trend_while_awake(growth, &pair.own).bytes_per_s;
+    left->bytes_per_s = MIN(left->bytes_per_s, own_per_s);
     double length_s = (double)left->length_ns / NS_PER_S;
-    series_of_level(growth->samples, heap->target, LEVEL_TOTAL, &series);
-    double traced_bytes = growth_of(trend_within(growth, &series, span)) * length_s;
+    double traced_bytes = growth_of(trend_while_awake(growth, &pair.traced)) * length_s;
     if (is_within_error(heap, left->bytes_per_s * length_s, traced_bytes, length_s))
         *left = (struct trend){.shape = SHAPE_FLAT};
     else
-        heap->untraced_cause = likely_cause(growth, process, span);
+        heap->untraced_cause = likely_cause(growth, process, &pair.traced);
     left->bytes = MAX(left->change_bytes, 0);
 }
