@@ -218,6 +218,17 @@ COURSE(warm_up, BASE + MIN(s, 4) * 3 * MIB)
 COURSE(late_warm_up, BASE + (CLAMP(s, 20, 28) - 20) * 3 * MIB)
 COURSE(late_start, s < 20 ? 0 : (s - 19) * 3 * MIB)
 COURSE(late_growth, BASE + (MAX(s, 20) - 20) * 3 * MIB)
+COURSE(long_warm_up, BASE + MIN(s, 7) * 3 * MIB)
+COURSE(warm_up_and_creep, BASE + MIN(s, 8) * 3 * MIB + s * 4 * KIB)
+COURSE(jump_and_warm_up, BASE + (s > 0) * 8 * MIB + (CLAMP(s, 5, 13) - 5) * 3 * MIB)
+COURSE(two_jumps, BASE + (s >= 10) * BASE + (s >= 22) * BASE)
+COURSE(short_steps, BASE + s / 5 * 10 * MIB)
+COURSE(long_steps, BASE + s / 17 * 34 * MIB)
+COURSE(late_steps, BASE + (s - MIN(s, 200)) / 8 * 16 * MIB)
+COURSE(slow_steps, BASE + s / 17 * 6 * MIB)
+COURSE(two_leaks, BASE + (MIN(s, 30) + s - MIN(s, 100)) * MIB)
+COURSE(leak_then_jump, BASE + MIN(s, 60) * MIB + (s >= 75) * 20 * MIB)
+COURSE(fast_teeth, BASE + s % 8 * 4 * MIB)
 /* clang-format on */
 
 TEST(what_the_stacks_leave_over_is_untraced)
@@ -392,7 +403,7 @@ static const char *firings(struct moment (*course)(uint64_t))
     static struct watching self;
     self = (struct watching){.model = model_create(&(struct model_settings){.history_bytes = MIB}),
                              .watch = {.triggers = &trigger, .count = 1}};
-    play(&(struct story){course, .seconds = 60}, (struct chunk_sink){check_chunk, &self});
+    play(&(struct story){course, .seconds = 300}, (struct chunk_sink){check_chunk, &self});
     triggers_free(&self.watch);
     model_destroy(self.model);
     return self.log;
@@ -404,7 +415,22 @@ TEST(the_trigger_waits_for_ten_seconds_of_growth)
     assert_string_equal(firings(late_warm_up), "");
     assert_string_equal(firings(shared), "10;");
     assert_string_equal(firings(late_start), "30;");
-    assert_string_equal(firings(late_growth), "31;");
+    assert_string_equal(firings(late_growth), "30;");
+    assert_string_equal(firings(long_warm_up), "");
+    assert_string_equal(firings(warm_up_and_creep), "");
+    assert_string_equal(firings(jump_and_warm_up), "");
+    assert_string_equal(firings(two_jumps), "");
+    assert_string_equal(firings(fast_teeth), "");
+    assert_string_equal(firings(two_leaks), "10;110;");
+    assert_string_equal(firings(leak_then_jump), "10;");
+}
+
+TEST(a_leak_in_steps_fires_once_at_its_third)
+{
+    assert_string_equal(firings(short_steps), "15;");
+    assert_string_equal(firings(long_steps), "51;");
+    assert_string_equal(firings(late_steps), "224;");
+    assert_string_equal(firings(slow_steps), "");
 }
 
 TEST(figures_from_a_hostile_file_stay_in_range)
@@ -426,4 +452,4 @@ RUN_TESTS(T(what_the_stacks_leave_over_is_untraced), T(its_cause_follows_the_evi
           T(slow_late_and_halting_leaks_are_suspects),
           T(the_traced_process_stays_in_sight_of_a_crowd),
           T(the_trigger_waits_for_ten_seconds_of_growth),
-          T(figures_from_a_hostile_file_stay_in_range))
+          T(a_leak_in_steps_fires_once_at_its_third), T(figures_from_a_hostile_file_stay_in_range))

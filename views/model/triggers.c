@@ -1,6 +1,7 @@
 #include "views/model/triggers.h"
 
 #include "decode/support/text.h"
+#include "views/model/growth_trigger.h"
 #include "views/model/routines.h"
 #include "views/model/warnings.h"
 #include "views/widgets/format.h"
@@ -9,9 +10,6 @@
 #include <stdlib.h>
 
 #define WAKE_CELL_NS (100 * NS_PER_MS)
-#define GROWTH_WINDOW_NS (10 * NS_PER_S)
-
-enum { FEWEST_GROWTH_SAMPLES = 5 };
 
 /* A time throughout which a condition held. */
 struct hold {
@@ -108,33 +106,15 @@ static void find_long_events(struct trigger_watch *watch, const struct track *tr
     }
 }
 
-/* "Steady" forgives a flat start. */
-static bool grew_from_the_start(const struct growth *growth, const struct process_growth *process)
-{
-    struct byte_series series;
-    process_series(growth, process, &series);
-    return series.count >= 2 && series.bytes[1] > series.bytes[0];
-}
-
-/* What grows in steps does not rise at the start of every window, so only the first needs that. */
 static void find_growth(struct trigger_watch *watch, struct model *model, struct span span,
                         int64_t limit, bool has_held)
 {
-    int64_t chunk_ns = MIN(span_length_ns(span), TIME_LIMIT_NS / 8);
-    int64_t window_ns = MAX(GROWTH_WINDOW_NS + chunk_ns, (FEWEST_GROWTH_SAMPLES + 1) * chunk_ns);
-    struct span window = {MAX(span.to_ns - window_ns, model->span.from_ns), span.to_ns};
-    const struct growth *growth = model_growth(model, window);
-    ARRAY_EACH (process, &growth->processes) {
-        const struct trend *trend = process_trend(process);
-        if (trend->shape != SHAPE_STEADY || trend->sample_count < FEWEST_GROWTH_SAMPLES ||
-            trend->length_ns < GROWTH_WINDOW_NS || trend->bytes_per_s <= (double)limit ||
-            !(has_held || grew_from_the_start(growth, process)))
-            continue;
-        *ARRAY_PUSH(&watch->holds) = (struct hold){
-            span.from_ns, span.to_ns,
-            .amount = (int64_t)MIN(trend->bytes_per_s, (double)BYTES_LIMIT), .process = process};
-        return;
-    }
+    struct grower grower = find_grower(model, span, limit, has_held);
+    if (grower.process)
+        *ARRAY_PUSH(&watch->holds) =
+            (struct hold){span.from_ns, span.to_ns + grower.pause_ns,
+                          .amount = (int64_t)MIN(grower.bytes_per_s, (double)BYTES_LIMIT),
+                          .process = grower.process};
 }
 
 static void find_holds(struct trigger_watch *watch, struct model *model,
