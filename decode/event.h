@@ -272,6 +272,7 @@ struct event {
         struct { uint8_t state; uint32_t transitions, failed, beyond; int64_t total_ns; } account;
         struct { uint8_t state, bucket; uint32_t count; int64_t total_ns; } account_bucket;
         struct { uint32_t pid, parent_pid; } process;
+        struct { uint32_t pid, command_pid; } own; /* the second is zero when not known */
         struct { uint32_t tid, pid; } thread;
         struct { uint64_t base, size; uint32_t pid; } image;
         struct { int64_t at_ns; } mark;

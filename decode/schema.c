@@ -109,7 +109,7 @@ const struct schema event_schemas[EVENT_KIND_LIMIT] = {
     [FACT_ROUTINE_NAME] = {"routine_name", .key_fields = 2, .fields = {
         NUMBER(routine.kind), NUMBER(routine.address)}},
     [FACT_EVIDENCE] = {"evidence", .fields = {NUMBER(evidence.seen)}},
-    [FACT_OWN_PROCESS] = {"own_process", .fields = {NUMBER(process.pid)}},
+    [FACT_OWN_PROCESS] = {"own_process", .fields = {NUMBER(own.pid), NUMBER(own.command_pid)}},
     [FACT_PERFORMANCE] = {.name = "performance"},
     [FACT_NOMINAL] = {"nominal", .fields = {NUMBER(nominal.mhz)}},
     [FACT_CAPABILITY] = {"capability", .fields = {

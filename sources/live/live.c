@@ -298,11 +298,21 @@ static void on_doorbell(uv_async_t *doorbell)
     }
 }
 
+static void describe_self(struct live *live, uint32_t command_pid)
+{
+    struct event fact = event_make(FACT_OWN_PROCESS, 0, 0);
+    fact.own.pid = (uint32_t)uv_os_getpid();
+    fact.own.command_pid = command_pid;
+    fact_put(&live->pipeline.facts, &fact, NULL);
+}
+
 void live_ask(struct source *source, const struct ask *ask)
 {
     struct live *live = (struct live *)source;
     if (source->ended)
         return;
+    if (ask->kind == ASK_FOLLOW_COMMAND)
+        describe_self(live, ask->pid);
     companions_ask(&live->companions, ask);
     uv_async_send(&live->doorbell);
 }
@@ -385,9 +395,7 @@ static void describe_capture(struct live *live)
                                                 live_now_ns(&live->source));
     uv_os_gethostname(host, &(size_t){sizeof host});
     fact_put(facts, &fact, host);
-    fact = event_make(FACT_OWN_PROCESS, 0, 0);
-    fact.process.pid = (uint32_t)uv_os_getpid();
-    fact_put(facts, &fact, NULL);
+    describe_self(live, 0);
     live->pipeline.finds_wakers = live->settings.collect & COLLECT_WAKERS;
     if (!live->pipeline.finds_wakers)
         note_put(facts, NOTE_NO_WAKERS, "They were not collected; add wakers to --collect.");

@@ -112,6 +112,14 @@ class ProcessMemory(HeapCase):
         self.assertLessEqual(len(re.findall(r"\n  leaker .* ended", text)), 3)
         self.assertRegex(text, r"and \d+ more \(\d+ ended\)")
 
+    def test_a_script_is_the_command_and_not_the_first_program_that_it_runs(self):
+        script = 'first=$(readlink /proc/self/exe); exec "$0" -s 1'
+        text = run("report", "--interval", "200ms", "--collect", "heap", "--", "sh", "-c", script,
+                   program("leaker")).stdout
+        heaps = re.findall(r"Heap of (\S+) \(", text)
+        self.assertEqual(heaps[0], "leaker")
+        self.assertIn("readlink", heaps)
+
 
 class Accounts(HeapCase):
     def trace(self, command, *options):

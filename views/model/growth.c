@@ -352,19 +352,16 @@ static int by_process_growth(const void *one, const void *other)
                               : ORDER(b->heap.target, a->heap.target);
 }
 
-/* waketop's own child, or the first process to take its library. */
+/* Where the capture does not name it, it is waketop's own child. */
 static bool is_command(const struct growth *growth, const struct process_growth *process)
 {
-    struct event key = event_make(FACT_HEAP_TARGET, 0, 0);
-    key.heap_target.id = TARGET_PRIVATE_MEMORY + 1;
-    const struct fact *first = fact_find(growth->facts, &key);
-    if (first && first->event.heap_target.method == HEAP_PRELOAD)
-        return first->event.heap_target.pid == process->pid;
     const struct fact *own = fact_single(growth->facts, FACT_OWN_PROCESS, 0);
-    key = event_make(FACT_PROCESS, 0, ((int64_t)process->born_s + 1) * NS_PER_S);
+    if (!own || own->event.own.command_pid)
+        return own && own->event.own.command_pid == process->pid;
+    struct event key = event_make(FACT_PROCESS, 0, ((int64_t)process->born_s + 1) * NS_PER_S);
     key.process.pid = process->pid;
-    const struct fact *fact = own ? fact_find_alive(growth->facts, &key) : NULL;
-    return fact && fact->event.process.parent_pid == own->event.process.pid;
+    const struct fact *fact = fact_find_alive(growth->facts, &key);
+    return fact && fact->event.process.parent_pid == own->event.own.pid;
 }
 
 static void rank_prominence(struct growth *growth)

@@ -96,7 +96,7 @@ struct waker_row waker_named(const struct model *model, uint32_t id)
     if (row.cause == CAUSE_TIMER && !row.tid && is_tick(row.routine.function))
         row = (struct waker_row){.cause = CAUSE_TICK, .timer_period_ns = TIME_LIMIT_NS};
     const struct fact *own = fact_single(&model->facts, FACT_OWN_PROCESS, 0);
-    row.is_self = own && row.pid && own->event.process.pid == row.pid;
+    row.is_self = own && row.pid && own->event.own.pid == row.pid;
     return row;
 }
 

@@ -74,7 +74,7 @@ static bool holds_text(const char *text, const char *part)
 bool is_own_process(const struct model *model, const struct process_growth *process)
 {
     const struct fact *own = fact_single(&model->facts, FACT_OWN_PROCESS, 0);
-    return own && own->event.process.pid == process->pid;
+    return own && own->event.own.pid == process->pid;
 }
 
 const struct process_growth *prime_suspect(const struct model *model, const struct growth *growth)
