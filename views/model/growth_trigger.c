@@ -16,7 +16,7 @@ struct rises {
 struct search {
     double limit_bytes_per_s;
     int64_t chunk_ns;
-    bool has_held;
+    bool has_held, goes_on;
     ARRAY(uint32_t) risen_pids; /* that have just risen, and by enough for the last 10 s */
 };
 
@@ -68,16 +68,18 @@ static struct grower search_window(struct search *search, const struct growth *g
         if (is_shortest && (double)trend->change_bytes > enough_bytes &&
             rises_of(search, growth, process).is_rising)
             *ARRAY_PUSH(&search->risen_pids) = process->pid;
-        if (trend->shape != SHAPE_STEADY || trend->sample_count < FEWEST_SAMPLES ||
-            trend->length_ns < GROWTH_WINDOW_NS || trend->bytes_per_s <= search->limit_bytes_per_s)
+        if (trend->sample_count < FEWEST_SAMPLES || trend->length_ns < GROWTH_WINDOW_NS ||
+            !(trend->bytes_per_s > search->limit_bytes_per_s) || trend->shape == SHAPE_TURNOVER)
             continue;
+        /* A few steps look steady only at some moments. */
+        bool is_steady = trend->shape == SHAPE_STEADY;
         struct rises rises = rises_of(search, growth, process);
-        if (has_lasted(rises) && (is_shortest || has_risen(search, process->pid)))
-            return (struct grower){
-                process, trend->bytes_per_s,
-                2 * CLAMP(rises.longest_gap_ns - search->chunk_ns, 0, TIME_LIMIT_NS / 8)};
-        if (is_shortest && search->has_held)
-            return (struct grower){process, trend->bytes_per_s, 0};
+        if ((is_steady || search->has_held) && has_lasted(rises) &&
+            (is_shortest || has_risen(search, process->pid)))
+            return (struct grower){process, trend->bytes_per_s,
+                                   .pause_ns = 2 * CLAMP(rises.longest_gap_ns - search->chunk_ns, 0,
+                                                         TIME_LIMIT_NS / 8)};
+        search->goes_on |= is_shortest && is_steady && search->has_held;
     }
     return (struct grower){0};
 }
@@ -98,5 +100,6 @@ struct grower find_grower(struct model *model, struct span chunk, int64_t limit_
             break;
     }
     ARRAY_FREE(&search.risen_pids);
+    grower.goes_on = search.goes_on;
     return grower;
 }

@@ -110,7 +110,7 @@ static void find_growth(struct trigger_watch *watch, struct model *model, struct
                         int64_t limit, bool has_held)
 {
     struct grower grower = find_grower(model, span, limit, has_held);
-    if (grower.process)
+    if (grower.process || grower.goes_on)
         *ARRAY_PUSH(&watch->holds) =
             (struct hold){span.from_ns, span.to_ns + grower.pause_ns,
                           .amount = (int64_t)MIN(grower.bytes_per_s, (double)BYTES_LIMIT),
