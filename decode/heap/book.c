@@ -256,6 +256,10 @@ void book_tell(struct book *book, struct shelf *shelf, int64_t taken_ns, struct 
         if (stack->is_named && (totals.bytes || totals.blocks || totals.allocations))
             put_level(&shelf->scratch, id, totals);
     }
+    for (uint32_t kind = 0; kind < STACK_KIND_COUNT; kind++)
+        if (book->older_frees[kind] > 0)
+            put_level(&shelf->scratch, LEVEL_OLDER + kind,
+                      (struct stack_totals){.allocations = book->older_frees[kind]});
     if (book->tracer_bytes > 0)
         put_level(&shelf->scratch, LEVEL_TRACER,
                   (struct stack_totals){.bytes = book->tracer_bytes});

@@ -26,7 +26,8 @@ struct book {
     char name[64];                   /* of the program, where the source knows it */
     ARRAY(struct book_stack) stacks; /* by level id */
     uint64_t allocated_bytes, tracer_bytes;
-    uint16_t cost_permille; /* of a CPU, that tracing takes from the process */
+    uint64_t older_frees[STACK_KIND_COUNT]; /* of what was there before tracing began */
+    uint16_t cost_permille;                 /* of a CPU, that tracing takes from the process */
 
     /* The rest is the book's own. */
     ARRAY(uint64_t) frames;

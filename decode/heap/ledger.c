@@ -60,6 +60,17 @@ static void write_off(const struct ledger *ledger, struct block block)
     totals->blocks--;
 }
 
+/* `block` is what the table had at the address. One free may be told twice in a row, as when
+ * delete calls free, or realloc does. */
+static void note_free(struct ledger *ledger, uint32_t tid, uint64_t address, struct block block)
+{
+    uint64_t *last_freed = &ledger->last_freed[tid % RECENT_THREAD_COUNT];
+    if (!block.address && address && address != *last_freed)
+        ledger->book->older_frees[STACK_KIND_BLOCK]++;
+    *last_freed = address;
+    write_off(ledger, block);
+}
+
 /* Windows logs a realloc that moves its block three times over: as itself, as an allocation and as
  * a free. Whichever comes second finds its block there already. The old address is then left to
  * the free, since another thread may have been given it meanwhile. */
@@ -77,9 +88,12 @@ static void allocate(struct ledger *ledger, struct ledger_heap *heap, const stru
         blocks_put(blocks, old);
         return;
     }
-    write_off(ledger, old);
+    if (call->kind == CALL_REALLOCATE && !moved)
+        note_free(ledger, call->tid, call->address, old);
+    else
+        write_off(ledger, old);
     if (moved && call->old_address)
-        write_off(ledger, blocks_take(blocks, call->old_address));
+        note_free(ledger, call->tid, call->old_address, blocks_take(blocks, call->old_address));
     struct stack_totals *totals = totals_of(ledger, call->stack);
     totals->bytes += block_size(block);
     totals->blocks++;
@@ -141,6 +155,8 @@ void ledger_apply(struct ledger *ledger, const struct heap_call *call)
     bool makes =
         call->kind != CALL_FREE && call->kind != CALL_DESTROY_HEAP && call->kind != CALL_RELEASE;
     struct ledger_heap *heap = find_heap(ledger, call->heap, makes);
+    if (!heap && call->kind == CALL_FREE)
+        note_free(ledger, call->tid, call->address, (struct block){0});
     if (!heap)
         return;
     switch (call->kind) {
@@ -150,7 +166,7 @@ void ledger_apply(struct ledger *ledger, const struct heap_call *call)
             allocate(ledger, heap, call);
         break;
     case CALL_FREE:
-        write_off(ledger, blocks_take(&heap->blocks, call->address));
+        note_free(ledger, call->tid, call->address, blocks_take(&heap->blocks, call->address));
         if (is_sparse(&heap->blocks))
             refit(heap);
         break;

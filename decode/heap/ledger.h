@@ -34,16 +34,19 @@ struct ledger_heap {
     bool is_counted;
 };
 
+enum { RECENT_THREAD_COUNT = 251 };
+
 /* Set `book`, and zero the rest. */
 struct ledger {
     struct book *book;
     ARRAY(struct ledger_heap) heaps;
     size_t last_heap;
     ARRAY(struct heap_call) posted, scratch;
+    uint64_t last_freed[RECENT_THREAD_COUNT]; /* an address, by thread */
 };
 
 /* Calls must come in the order in which they were made. A block that is not known was allocated
- * before tracing began, so freeing it changes nothing. */
+ * before tracing began, so its free is only counted. */
 void ledger_apply(struct ledger *ledger, const struct heap_call *call);
 /* For calls that come in any order: they wait until they are settled. */
 static inline void ledger_post(struct ledger *ledger, struct heap_call call)

@@ -145,9 +145,11 @@ static void enter(struct probe_decoder *decoder, const struct probe_hit *hit)
                              .return_address = hit->return_address,
                              .size_bytes = size_asked_bytes(hit)};
     if (hit->role == ROLE_MMAP) {
-        if (hit->registers[PROBE_CX] & MAPS_ANONYMOUSLY &&
-            !is_allocator_code(decoder, hit->return_address))
+        bool is_own = !is_allocator_code(decoder, hit->return_address);
+        if (is_own && hit->registers[PROBE_CX] & MAPS_ANONYMOUSLY)
             call.stack = book_mapping_stack(book, frames, depth);
+        else if (is_own)
+            decoder->file_mapping_count++;
     } else if (hit->role == ROLE_MREMAP) {
         call.moved = take_mapping(decoder, hit);
         call.stack = call.moved.stack ? book_mapping_stack(book, frames, depth) : 0;
@@ -159,11 +161,26 @@ static void enter(struct probe_decoder *decoder, const struct probe_hit *hit)
     open_call(decoder, call);
 }
 
-static void post_free(struct probe_decoder *decoder, int64_t time_ns, uint64_t address)
+static void post_free(struct probe_decoder *decoder, int64_t time_ns, uint64_t thread,
+                      uint64_t address)
 {
     if (address)
-        ledger_post(&decoder->ledger,
-                    (struct heap_call){.time_ns = time_ns, .kind = CALL_FREE, .address = address});
+        ledger_post(&decoder->ledger, (struct heap_call){.time_ns = time_ns,
+                                                         .kind = CALL_FREE,
+                                                         .address = address,
+                                                         .tid = (uint32_t)thread});
+}
+
+/* The table has no files, so a range that it lacks is older only once those are used up. */
+static void unmap(struct probe_decoder *decoder, const struct probe_hit *hit)
+{
+    struct mapping range = take_mapping(decoder, hit);
+    if (range.stack || range.start == range.end || is_allocator_code(decoder, hit->return_address))
+        return;
+    if (decoder->file_mapping_count > 0)
+        decoder->file_mapping_count--;
+    else
+        decoder->ledger.book->older_frees[STACK_KIND_MAPPING]++;
 }
 
 /* A mapping that blocks come from is the allocator's, whoever made it, and must not count twice. */
@@ -185,7 +202,7 @@ static void finish_allocation(struct probe_decoder *decoder, const struct open_c
         address = (uint32_t)address == 0 ? hit->stored : 0;
     disown_mapping(decoder, address);
     if (address || call->size_bytes == 0)
-        post_free(decoder, call->time_ns, call->old_address);
+        post_free(decoder, call->time_ns, call->thread, call->old_address);
     ledger_post(&decoder->ledger, (struct heap_call){.time_ns = hit->time_ns,
                                                      .kind = CALL_ALLOCATE,
                                                      .address = address,
@@ -248,9 +265,9 @@ void probes_decode(struct probe_decoder *decoder, struct reader record)
     if (role_has_result((enum probe_role)hit.role))
         enter(decoder, &hit);
     else if (hit.role == ROLE_FREE)
-        post_free(decoder, hit.time_ns, hit.registers[PROBE_DI]);
+        post_free(decoder, hit.time_ns, hit.thread, hit.registers[PROBE_DI]);
     else if (hit.role == ROLE_MUNMAP)
-        take_mapping(decoder, &hit);
+        unmap(decoder, &hit);
     else if (hit.role != ROLE_FORK)
         leave(decoder, &hit);
 }

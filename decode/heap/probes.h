@@ -55,7 +55,6 @@ enum {
     PROBE_LIMIT = 511,
     STACK_PIECE_BYTES = 512,
     STACK_COPY_BYTES = 4096 + STACK_PIECE_BYTES,
-    RECENT_THREAD_COUNT = 251,
 };
 
 struct probe_hit {
@@ -88,6 +87,7 @@ struct probe_decoder {
     ARRAY(struct code_range) allocator_code; /* what it maps is not the program's own */
 
     struct mappings mappings;
+    uint64_t file_mapping_count; /* that the program has made while traced, and may still have */
     ARRAY(struct open_call) open_calls; /* by stack pointer */
     bool has_gaps;
     uint64_t hits[PROBE_LIMIT], lost;

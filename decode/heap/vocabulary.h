@@ -22,7 +22,7 @@ enum heap_method {
 };
 /* A block comes from the allocator. A mapping is anonymous memory that the program maps itself: its
  * bytes are those that are resident. */
-enum stack_kind { STACK_KIND_BLOCK, STACK_KIND_MAPPING };
+enum stack_kind { STACK_KIND_BLOCK, STACK_KIND_MAPPING, STACK_KIND_COUNT };
 enum heap_state { HEAP_TRACING, HEAP_STOPPED, HEAP_ENDED };
 
 /* The levels of target 0 go by pid, and an empty one ends a process. Where the reading
@@ -36,5 +36,8 @@ enum {
     STACK_NONE,     /* blocks that came without a stack */
     STACK_OTHERS,   /* those for which a table had no room */
     STACK_FIRST,
+    /* One for each kind of stack. Its allocations count the frees of what is older than the trace.
+     */
+    LEVEL_OLDER = INT32_MAX - STACK_KIND_COUNT,
     LEVEL_TRACER = INT32_MAX, /* what the tracing itself holds in the process; it is no stack */
 };

@@ -8,6 +8,7 @@ from pathlib import Path
 import support
 from heap_support import EXACT, KIB, MIB, HeapCase, held, traced
 from support import WAKETOP, parse_json, program, report, run, wait_until
+from test_heap_attached import need_uprobes
 
 WORKLOADS = support.ROOT / "tests" / "workloads"
 # Each runs `step` every 20 ms, at a pace that a busy machine only makes uneven.
@@ -161,6 +162,32 @@ class Accounts(HeapCase):
         self.assertGreater(process["untraced_growth_bytes_per_s"],
                            0.9 * process["growth_bytes_per_s"])
         self.assertIn("direct system calls", process["untraced_reason"])
+
+    def test_the_size_classes_of_jemalloc_are_accounted_for(self):
+        [process] = traced(report("--interval", "250ms", "-d", "2s", *EXACT, "--",
+                                  program("new_under_jemalloc")))
+        self.assertGreater(process["growth_bytes_per_s"], 0)
+        self.assertEqual(process["untraced_growth_bytes_per_s"], 0)
+
+    def test_a_full_cache_is_turnover_and_hides_no_growth(self):
+        need_uprobes()
+        cache = ("libc.free.argtypes = ctypes.c_void_p,\n"
+                 "libc.syscall.restype = word = ctypes.c_long\n"
+                 "fill = lambda: ctypes.memset(libc.malloc(65536), 1, 65536)\n"
+                 "entries = [fill() for _ in range(1000)]")
+        replace = "libc.free(entries[i]); fill()"
+        leak = "; libc.syscall(*map(word, (9, 0, 65536, 3, 0x8022, -1, 0)))"
+        for step, untraced_share in ((replace, 0), (replace + leak, 1)):
+            target = self.start(*paced(cache, step), stdout=subprocess.PIPE)
+            target.stdout.readline()
+            [process] = traced(report("--collect", "heap", "--pid", target.pid, "-d", "3s",
+                                      "--interval", "250ms"))
+            target.kill()
+            stack = process["stacks"][0]
+            self.assertEqual(stack["shape"], "turnover")
+            self.assertAlmostEqual(
+                process["untraced_growth_bytes_per_s"] / stack["growth_bytes_per_s"],
+                untraced_share, delta=0.3)
 
 
 class Trigger(HeapCase):

@@ -13,6 +13,8 @@ enum { PID = 20, TARGET = 1, STACK_COUNT = 4, MAPPING = 3, OTHERS_PID = 100 };
 /* What one process holds at a reading. Zero private bytes say that it is not there. */
 struct moment {
     uint64_t private_bytes, shared_bytes, data_bytes, tracer_bytes, stack_bytes[STACK_COUNT];
+    uint64_t older_frees[STACK_KIND_COUNT];
+    uint64_t blocks[STACK_COUNT]; /* where they are not of the story's size */
 };
 
 struct story {
@@ -103,11 +105,14 @@ static void put_heap(struct event_list *levels, const struct story *story, uint6
     put_level(levels, LEVEL_TOTAL, 0, 0, 1);
     for (uint32_t i = 0; i < STACK_COUNT; i++) {
         uint64_t blocks = now.stack_bytes[i] / (i == MAPPING ? MIB : block_bytes);
+        blocks = now.blocks[i] ? now.blocks[i] : blocks;
         put_level(levels, STACK_FIRST + i, now.stack_bytes[i], blocks, blocks);
         levels->items[0].level.bytes += now.stack_bytes[i];
         levels->items[0].level.blocks += (uint32_t)blocks;
         levels->items[0].level.allocations += blocks;
     }
+    for (uint32_t kind = 0; kind < STACK_KIND_COUNT; kind++)
+        put_level(levels, LEVEL_OLDER + kind, 0, 0, now.older_frees[kind]);
     put_level(levels, LEVEL_TRACER, now.tracer_bytes, 0, 0);
 }
 
@@ -204,7 +209,30 @@ COURSE(tracer_only, BASE + s * MIB, s * MIB, .tracer_bytes = s * 2 * MIB)
 COURSE(trickle, BASE + s * 10 * KIB, .stack_bytes = {s * 6 * KIB})
 COURSE(released, BASE + s * MIB, .stack_bytes = {s < 29 ? s * MIB : 0})
 COURSE(enormous, s % 2 ? UINT64_MAX : 1, UINT64_MAX - s, UINT64_MAX, s << 60,
-       {s << 59, UINT64_MAX, s % 3 * INT64_MAX, s << 58})
+       {s << 59, UINT64_MAX, s % 3 * INT64_MAX, s << 58}, {s << 57, UINT64_MAX - s})
+
+/* A stack that gains 1 MiB has 256 more blocks. */
+COURSE(full_cache, BASE, .stack_bytes = {s * MIB}, .older_frees = {s * 256})
+COURSE(cache_of_parts, BASE + s * 512, .stack_bytes = {s * MIB, s * 8 * KIB, s * 4 * KIB},
+       .blocks = {s * 50, s * 50, s * 50}, .older_frees = {s * 149})
+COURSE(cache_of_mappings, BASE, .stack_bytes = {[MAPPING] = s * MIB}, .older_frees = {0, s})
+COURSE(cache_of_pieces, BASE, .stack_bytes = {s * MIB}, .older_frees = {s})
+COURSE(refilled_cache, BASE, .stack_bytes = {(s - MIN(s, 20)) * MIB}, .older_frees = {s ? 20000 : 0})
+COURSE(resized, 5 * BASE, .stack_bytes = {s < 15 ? 0 : 4 * BASE}, .blocks = {s >= 15},
+       .older_frees = {s >= 15})
+COURSE(unread_cache, 0, .stack_bytes = {s * MIB}, .older_frees = {s * 256})
+COURSE(cache_and_hidden, BASE + s * MIB, .stack_bytes = {s * MIB}, .older_frees = {s * 256})
+COURSE(cache_and_twin, BASE + s * MIB, .stack_bytes = {s * MIB, 0, s * MIB}, .older_frees = {s * 256})
+COURSE(leak_and_few_frees, BASE + s * MIB, .stack_bytes = {0, 0, s * MIB}, .older_frees = {s * 20})
+COURSE(leak_and_many_frees, BASE + s * MIB, .stack_bytes = {0, 0, s * MIB}, .older_frees = {s * 999})
+COURSE(untouched_leak, BASE, .data_bytes = BASE + s * MIB, .stack_bytes = {0, 0, s * MIB},
+       .older_frees = {s * 20})
+COURSE(older_array_grows, BASE + s * MIB, .stack_bytes = {0, 0, s ? BASE / 9 + s * MIB : 0},
+       .blocks = {0, 0, s > 0}, .older_frees = {s > 0})
+COURSE(cache_and_large_leak, BASE + s * MIB, .stack_bytes = {s * 2 * MIB, 0, s * MIB},
+       .blocks = {0, 0, s}, .older_frees = {s * 512})
+COURSE(cache_and_small_leak, BASE + s * MIB, .stack_bytes = {s * 2 * MIB, 0, s * MIB},
+       .blocks = {0, 0, s * 4000}, .older_frees = {s * 512})
 
 COURSE(teeth, BASE + (s + 70) % 90 * 40 * KIB)
 COURSE(teeth_then_leak, BASE + (s < 270 ? s % 90 : s - 270) * 40 * KIB)
@@ -225,6 +253,8 @@ COURSE(two_jumps, BASE + (s >= 10) * BASE + (s >= 22) * BASE)
 COURSE(short_steps, BASE + s / 5 * 10 * MIB)
 COURSE(long_steps, BASE + s / 17 * 34 * MIB)
 COURSE(late_steps, BASE + (s - MIN(s, 200)) / 8 * 16 * MIB)
+COURSE(started_steps, s ? 16 * MIB + (s - 1) / 8 * 16 * MIB : 4 * KIB)
+COURSE(collected_steps, MIN(s, 3) * 18 * MIB + (s - MIN(s, 3)) * 2 / 13 * 12 * MIB + 4 * KIB)
 COURSE(slow_steps, BASE + s / 17 * 6 * MIB)
 COURSE(two_leaks, BASE + (MIN(s, 30) + s - MIN(s, 100)) * MIB)
 COURSE(leak_then_jump, BASE + MIN(s, 60) * MIB + (s >= 75) * 20 * MIB)
@@ -333,6 +363,48 @@ TEST(a_stack_that_holds_nothing_does_not_grow)
     assert_null(strstr(rig_keys(&rig, "5"), "keep_row grows"));
 }
 
+TEST(turnover_is_no_leak)
+{
+    static struct moment (*const courses[])(uint64_t) = {
+        full_cache,     cache_of_parts, cache_of_mappings, cache_of_pieces,
+        refilled_cache, resized,        unread_cache};
+    for (size_t i = 0; i < COUNT_OF(courses); i++) {
+        const struct process_growth *process =
+            watch((struct story){courses[i], courses[i] == refilled_cache ? 60 : 30,
+                                 .method = i % 2 ? HEAP_ETW : HEAP_UPROBES});
+        assert_int_equal(process->heap.stacks.items[0].outstanding.shape, SHAPE_TURNOVER);
+        assert_int_equal(process->heap.untraced_cause, UNTRACED_NONE);
+        assert_contains(rig_keys(&rig, "5"), "No running process grows steadily.");
+        assert_contains(text_report(), "  [turnover] ");
+        assert_null(strstr(text_report(), "Exact"));
+    }
+}
+
+TEST(turnover_does_not_explain_a_process_s_growth)
+{
+    assert_int_equal(untraced_per_s((struct story){cache_and_twin, .method = HEAP_ETW}), MIB);
+    assert_int_equal(untraced_per_s((struct story){cache_and_hidden, .method = HEAP_UPROBES}), MIB);
+    assert_matches_file(rig_keys(&rig, "5 Enter"), "heap-turnover-80x24.txt");
+}
+
+TEST(a_leak_beside_turnover_is_blamed)
+{
+    static const struct {
+        struct moment (*at)(uint64_t);
+        const char *verdict;
+    } cases[] = {{leak_and_few_frees, "Exact"},
+                 {leak_and_many_frees, "Exact"},
+                 {untouched_leak, "Exact"},
+                 {older_array_grows, "Exact"},
+                 {cache_and_large_leak, "[turnover] keep_row"},
+                 {cache_and_small_leak, "[turnover] keep_row"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_true(untraced_per_s((struct story){cases[i].at, .method = HEAP_UPROBES}) == 0);
+        assert_contains(rig_keys(&rig, "5"), "! In app, keep_name grows steadily: +1 MiB/s.");
+        assert_contains(text_report(), cases[i].verdict);
+    }
+}
+
 static bool is_suspect_at(struct moment (*course)(uint64_t), uint64_t seconds)
 {
     return is_suspicious(watch((struct story){course, seconds, .method = HEAP_POLLED}));
@@ -430,6 +502,8 @@ TEST(a_leak_in_steps_fires_once_at_its_third)
     assert_string_equal(firings(short_steps), "15;");
     assert_string_equal(firings(long_steps), "51;");
     assert_string_equal(firings(late_steps), "224;");
+    assert_string_equal(firings(started_steps), "17;");
+    assert_string_equal(firings(collected_steps), "16;");
     assert_string_equal(firings(slow_steps), "");
 }
 
@@ -448,7 +522,8 @@ RUN_TESTS(T(what_the_stacks_leave_over_is_untraced), T(its_cause_follows_the_evi
           T(a_brief_trace_whose_readings_lag_keeps_its_allowance),
           T(untraced_growth_is_unknown_without_a_trace_or_three_readings),
           T(a_headline_blames_only_what_explains_most), T(a_stack_that_holds_nothing_does_not_grow),
-          T(a_tooth_a_creep_and_a_full_cache_are_not_suspects),
+          T(turnover_is_no_leak), T(turnover_does_not_explain_a_process_s_growth),
+          T(a_leak_beside_turnover_is_blamed), T(a_tooth_a_creep_and_a_full_cache_are_not_suspects),
           T(slow_late_and_halting_leaks_are_suspects),
           T(the_traced_process_stays_in_sight_of_a_crowd),
           T(the_trigger_waits_for_ten_seconds_of_growth),

@@ -51,6 +51,7 @@ TEST(shapes_are_told_apart)
     assert_shape("5555555", "flat");
     assert_shape("5595555555", "flat");
     assert_shape("5555559555", "flat");
+    assert_shape("5555559556", "flat");
     assert_shape("5515555555", "flat");
     assert_shape("5555551555", "flat");
     assert_shape("0123456789", "steady");

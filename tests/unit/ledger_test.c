@@ -309,6 +309,60 @@ TEST(only_the_program_s_own_mappings_are_kept_and_no_more_than_fit)
     close_bench(&bench);
 }
 
+TEST(each_free_of_an_older_block_counts_once)
+{
+    struct bench bench;
+    struct ledger *ledger = open_bench(&bench);
+    const uint64_t *frees = &ledger->book->older_frees[STACK_KIND_BLOCK];
+    struct heap_call call = {.kind = CALL_FREE, .address = 16, .size = 5, .stack = STACK_FIRST};
+    uint64_t seed = 3;
+    ledger_apply(ledger, &call); /* in a heap that is not known yet */
+    assert_int_equal(*frees, 1);
+    call.kind = CALL_REALLOCATE;
+    call.address = call.old_address = 32;
+    ledger_apply(ledger, &call);
+    assert_int_equal(*frees, 2);
+    for (uint64_t i = 1; i <= 100; i++) { /* an older block moves, and then moves again */
+        for (uint64_t step = 0; step < 2; step++) {
+            call.time_ns++;
+            call.old_address = 1024 * i + 16 * step;
+            call.address = call.old_address + 16;
+            post_move(ledger, call, &seed);
+        }
+    }
+    ledger_settle(ledger, INT64_MAX);
+    assert_int_equal(*frees, 102);
+    close_bench(&bench);
+}
+
+TEST(probes_count_the_frees_of_older_blocks_and_mappings)
+{
+    struct bench bench;
+    open_probes(&bench);
+    const uint64_t *frees = bench.probes.ledger.book->older_frees;
+    *ARRAY_PUSH(&bench.probes.allocator_code) = (struct code_range){2, 3};
+    enter(&bench, ROLE_REALLOC, 1, 0x1000, 40);
+    leave(&bench, 1, 0x1000);
+    enter(&bench, ROLE_FREE, 0, 0x1000, 0); /* a delete, which jumps to free */
+    enter(&bench, ROLE_FREE, 0, 0x1000, 0);
+    enter(&bench, ROLE_FREE, 0, 0x2000, 0);
+    enter(&bench, ROLE_FREE, 0, 0, 0);
+    assert_bytes(&bench, BYTES(0));
+    assert_int_equal(frees[STACK_KIND_BLOCK], 2);
+
+    enter(&bench, ROLE_MMAP, 1, 0, PAGE);
+    leave(&bench, 1, 0x10000);
+    hit(&bench, ROLE_MMAP, 1, REGISTERS([PROBE_SP] = TOP, [PROBE_SI] = PAGE)); /* of a file */
+    leave(&bench, 1, 0x20000);
+    enter(&bench, ROLE_MUNMAP, 1, 0x10000, PAGE);
+    enter(&bench, ROLE_MUNMAP, 1, 0x20000, PAGE);
+    enter(&bench, ROLE_MUNMAP, 2, 0x30000, PAGE); /* by the allocator */
+    assert_int_equal(frees[STACK_KIND_MAPPING], 0);
+    enter(&bench, ROLE_MUNMAP, 1, 0x40000, PAGE);
+    assert_int_equal(frees[STACK_KIND_MAPPING], 1);
+    close_bench(&bench);
+}
+
 TEST(a_cut_record_makes_probes_approximate)
 {
     for (size_t size = 0; size < (size_t)8 * HIT_WORD_COUNT; size++) {
@@ -364,6 +418,8 @@ RUN_TESTS(T(it_agrees_with_a_naive_model_as_tables_grow_and_shrink),
           T(probes_count_each_outermost_call_once),
           T(a_new_that_threw_hides_nothing_but_another_unfinished_call_is_told),
           T(only_the_program_s_own_mappings_are_kept_and_no_more_than_fit),
+          T(each_free_of_an_older_block_counts_once),
+          T(probes_count_the_frees_of_older_blocks_and_mappings),
           T(a_cut_record_makes_probes_approximate),
           T(probes_are_judged_by_how_much_they_slow_the_process),
           T(bursts_are_borne_and_waits_may_be_told_in_lumps))

@@ -29,7 +29,8 @@ static uint32_t descend(struct builder *builder, uint32_t parent, const char *na
     sum->outstanding.change_bytes = CLAMP(
         sum->outstanding.change_bytes + stack->outstanding.change_bytes, -BYTES_LIMIT, BYTES_LIMIT);
     sum->outstanding.bytes_per_s += stack->outstanding.bytes_per_s;
-    sum->outstanding.shape = SHAPE_UNKNOWN;
+    if (sum->outstanding.shape != SHAPE_TURNOVER || stack->outstanding.shape != SHAPE_TURNOVER)
+        sum->outstanding.shape = SHAPE_UNKNOWN;
     sum->kind = sum->kind == stack->kind ? sum->kind : STACK_KIND_BLOCK;
     sum->blocks += stack->blocks;
     sum->allocations_per_s += stack->allocations_per_s;

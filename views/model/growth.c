@@ -1,6 +1,7 @@
 #include "views/model/growth.h"
 
 #include "decode/support/text.h"
+#include "views/model/turnover.h"
 #include "views/model/untraced.h"
 
 #include <math.h>
@@ -189,6 +190,7 @@ static void add_stack(const struct growth *growth, struct heap_growth *heap,
         .kind = is_mapping ? STACK_KIND_MAPPING : STACK_KIND_BLOCK,
         .outstanding = level_trend(growth, heap->target, id, series),
         .blocks = last.level.blocks,
+        .gained_blocks = last.level.blocks - MIN(first.level.blocks, last.level.blocks),
         .allocations_per_s = rate_of(first.level.allocations, last.level.allocations, length_s)};
     if (is_mapping) {
         heap->mappings += stack->blocks;
@@ -225,6 +227,17 @@ static void add_stacks(const struct growth *growth, struct heap_growth *heap,
     ARRAY_SORT(&heap->stacks, by_stack_growth);
 }
 
+/* A cache may be emptied before the span and refilled in it. */
+static uint64_t count_older_frees(const struct sampled_target *target,
+                                  const struct target_levels *now, uint32_t id)
+{
+    uint64_t frees = level_of(&now->levels, id).level.allocations;
+    uint64_t earlier_frees = level_of(&target->first_levels, id).level.allocations;
+    uint64_t replaced =
+        MIN(earlier_frees, level_of(&target->first_levels, LEVEL_TOTAL).level.blocks);
+    return frees - MIN(replaced, frees);
+}
+
 static struct heap_growth heap_of(const struct growth *growth, const struct sampled_target *target,
                                   const struct target_levels *now, const struct fact *fact)
 {
@@ -250,6 +263,8 @@ static struct heap_growth heap_of(const struct growth *growth, const struct samp
     if (heap.state == HEAP_ENDED && series.count >= 2)
         heap.before_end_bytes = series.bytes[series.count - 2];
     heap.blocks = total.level.blocks;
+    for (uint32_t kind = 0; kind < STACK_KIND_COUNT; kind++)
+        heap.older_frees[kind] = count_older_frees(target, now, LEVEL_OLDER + kind);
     heap.reserved_bytes = reserved.level.bytes;
     heap.heap_count = reserved.level.blocks;
     heap.allocations_per_s = rate_of(level_of(&target->first_levels, LEVEL_TOTAL).level.allocations,
@@ -338,6 +353,7 @@ static void add_heap(struct growth *growth, size_t process_count,
     if (name_length > 0 && (!process->name[0] || process->memory.sample_count == 0))
         text_copy(process->name, MIN(sizeof process->name, name_length + 1), fact->text);
     process->heap = heap_of(growth, target, now, fact);
+    judge_turnover(growth, process, traced);
     hold_against_process(growth, process);
     if (process->heap.state != HEAP_ENDED && later_trace(growth, process_count, process))
         process->is_earlier_trace = true;

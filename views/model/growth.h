@@ -5,12 +5,13 @@
 #include "views/model/memory_series.h"
 
 /* The id of the row for growth that no stack accounts for. It is no level of any heap. */
-enum { STACK_UNTRACED = LEVEL_TRACER - 1 };
+enum { STACK_UNTRACED = LEVEL_OLDER - 1 };
 
 enum untraced_cause {
     UNTRACED_NONE,
     UNTRACED_SHARED,
     UNTRACED_MISSED,  /* for the reason that the source gives */
+    UNTRACED_HIDDEN,  /* by turnover: it may be traced or not */
     UNTRACED_KEPT,    /* by the allocator, after it was freed */
     UNTRACED_VIRTUAL, /* Windows: outside the system's heaps */
     /* On Linux the address space either grows with it or was there before. Attached: */
@@ -33,6 +34,7 @@ struct stack_growth {
     enum stack_kind kind;
     struct trend outstanding;
     uint64_t blocks;
+    uint32_t gained_blocks;   /* since the first sample; zero if it has fewer */
     double allocations_per_s; /* NaN when not known */
 };
 
@@ -46,6 +48,9 @@ struct heap_growth {
     const char *remarks; /* never NULL */
     struct trend outstanding;
     uint64_t blocks, mappings;
+    /* Of what is older than the trace: those in the span, and earlier ones not yet made up for. */
+    uint64_t older_frees[STACK_KIND_COUNT];
+    bool has_turnover;        /* some stack has SHAPE_TURNOVER */
     int64_t mapped_bytes;     /* the mappings' part of what is outstanding */
     int64_t before_end_bytes; /* outstanding at the sample before the process ended, or zero */
     uint64_t reserved_bytes, heap_count;                           /* zero when not known */

@@ -143,7 +143,9 @@ static enum shape shape_of(const struct byte_series *series, int64_t range_bytes
         return SHAPE_FLAT;
     if (late_bytes > range_bytes / 4)
         return SHAPE_RISING;
-    return trend->change_bytes > 0 && late_bytes > -range_bytes / 4 ? SHAPE_PLATEAU : SHAPE_FALLING;
+    if (trend->change_bytes > 0 && late_bytes > -range_bytes / 4)
+        return SHAPE_PLATEAU;
+    return trend->change_bytes >= 0 && pace == 0 ? SHAPE_FLAT : SHAPE_FALLING;
 }
 
 struct trend trend_of(const struct byte_series *series)
@@ -221,8 +223,8 @@ int trend_order(const struct trend *a, const struct trend *b)
 
 const char *shape_name(enum shape shape)
 {
-    static const char *const names[] = {"",        "flat",     "steady", "rising",
-                                        "plateau", "sawtooth", "falling"};
+    static const char *const names[] = {"",        "flat",     "steady",  "rising",
+                                        "plateau", "sawtooth", "falling", "turnover"};
     return names[shape];
 }
 

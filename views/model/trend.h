@@ -22,6 +22,7 @@ enum shape {
     SHAPE_PLATEAU,
     SHAPE_SAWTOOTH,
     SHAPE_FALLING,
+    SHAPE_TURNOVER, /* no series has it by itself; see turnover.h */
 };
 
 struct trend {

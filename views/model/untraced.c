@@ -25,6 +25,20 @@ static bool read_at(const struct byte_series *series, int64_t time_ns, int64_t *
     return llabs(near_ns - time_ns) <= SAME_REFRESH_NS;
 }
 
+/* Turnover explains none of a process's growth. */
+static void take_out_turnover(const struct memory_samples *samples, const struct heap_growth *heap,
+                              struct byte_series *traced)
+{
+    struct byte_series series;
+    ARRAY_EACH (stack, &heap->stacks) {
+        if (stack->outstanding.shape != SHAPE_TURNOVER)
+            continue;
+        series_of_level(samples, heap->target, stack->id, &series);
+        for (size_t i = 0; i < traced->count; i++)
+            traced->bytes[i] -= MIN(series.bytes[i], traced->bytes[i]);
+    }
+}
+
 /* A process and its heap, at the same times. */
 struct paired_series {
     struct byte_series own, traced;
@@ -41,6 +55,7 @@ static void read_together(const struct memory_samples *samples,
     /* A trace opens with an empty heap, and a program that is still being loaded. */
     bool opens = !has_snapshots && traced.count > 1 && traced.bytes[0] == 0;
     int64_t from_ns = opens ? traced.times_ns[1] - SAME_REFRESH_NS : 0;
+    take_out_turnover(samples, &process->heap, &traced);
     size_t count = 0;
     for (size_t i = 0; i < sparser->count && traced.count >= TREND_SAMPLES; i++) {
         int64_t time_ns = pair->own.times_ns[count] = pair->traced.times_ns[count] =
@@ -98,6 +113,8 @@ static bool is_within_error(const struct heap_growth *heap, double bytes, double
 {
     double exchanged_bytes = 0, mapped_bytes = 0, unsized_bytes = traced_bytes;
     ARRAY_EACH (stack, &heap->stacks) {
+        if (stack->outstanding.shape == SHAPE_TURNOVER)
+            continue;
         double grown_bytes = growth_of(stack->outstanding) * length_s;
         unsized_bytes -= grown_bytes;
         mapped_bytes += stack->kind == STACK_KIND_MAPPING ? grown_bytes : 0;
@@ -151,6 +168,8 @@ static enum untraced_cause likely_cause(const struct growth *growth,
         return UNTRACED_SHARED;
     if (heap->is_approximate)
         return UNTRACED_MISSED;
+    if (heap->has_turnover)
+        return UNTRACED_HIDDEN;
     if (bytes_below_peak(traced) >= half_bytes)
         return UNTRACED_KEPT;
     if (heap->method == HEAP_ETW || heap->method == HEAP_SNAPSHOTS)

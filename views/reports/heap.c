@@ -214,7 +214,8 @@ static void put_stack(struct table *table, const struct fact_table *facts, uint3
     put_trend(table, &stack->outstanding);
     put_size(table, &stack->outstanding);
     table_cell(table, "%" PRIu64, stack->blocks);
-    table_cell(table, "%s%s", stack->kind == STACK_KIND_MAPPING ? MAPPING_TAG : "", text);
+    table_cell(table, "%s%s%s", stack->outstanding.shape == SHAPE_TURNOVER ? TURNOVER_TAG : "",
+               stack->kind == STACK_KIND_MAPPING ? MAPPING_TAG : "", text);
     table_end_row(table);
 }
 

@@ -247,6 +247,7 @@ static const struct term terms[] = {
      "screen."},
     {NULL, "held", "Bytes allocated since tracing began, and not yet freed."},
     {NULL, "mapping", "Memory that the program maps itself. Only its resident part counts."},
+    {NULL, "turnover", "A stack's new blocks may only replace ones from before tracing began."},
     {NULL, "untraced", "Growth of the process that no traced stack accounts for."},
     {NULL, "▁▃▅▇", "Each sparkline runs from its own lowest to its own highest."},
     {0},

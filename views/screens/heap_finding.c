@@ -57,15 +57,16 @@ static struct culprit fastest_function(const struct growth *growth,
         if (stack->outstanding.bytes_per_s <= 0 && stack->outstanding.change_bytes <= 0)
             break;
         name_allocating_function(growth->facts, heap->target, stack->id, &name);
-        hashes[count] = hash_text(stack->kind, name.text);
+        bool is_turnover = stack->outstanding.shape == SHAPE_TURNOVER;
+        hashes[count] = hash_text(stack->kind + is_turnover * STACK_KIND_COUNT, name.text);
         size_t leader = 0;
         while (hashes[leader] != hashes[count])
             leader++;
         leaders[count] = leader;
-        sums_per_s[leader] += stack->outstanding.bytes_per_s;
+        sums_per_s[leader] += is_turnover ? 0 : stack->outstanding.bytes_per_s;
         fastest = sums_per_s[leader] > sums_per_s[fastest] ? leader : fastest;
     }
-    if (count == 0)
+    if (count == 0 || heap->stacks.items[fastest].outstanding.shape == SHAPE_TURNOVER)
         return (struct culprit){0};
     struct culprit culprit = {CULPRIT_FUNCTION, .stack = &heap->stacks.items[fastest]};
     weigh_function(growth, process, leaders, count, &culprit);
@@ -80,8 +81,10 @@ struct culprit find_culprit(const struct growth *growth, const struct process_gr
         return (struct culprit){0};
     double all_per_s = 0;
     ARRAY_EACH (stack, &heap->stacks)
-        all_per_s += MAX(stack->outstanding.bytes_per_s, 0);
-    all_per_s = MAX(all_per_s, heap->outstanding.bytes_per_s);
+        if (stack->outstanding.shape != SHAPE_TURNOVER)
+            all_per_s += MAX(stack->outstanding.bytes_per_s, 0);
+    if (!heap->has_turnover)
+        all_per_s = MAX(all_per_s, heap->outstanding.bytes_per_s);
     bool is_accounted = !is_unknown(untraced->bytes_per_s);
     if (is_accounted)
         all_per_s += untraced->bytes_per_s;
@@ -105,7 +108,8 @@ static bool state_largest_change(struct frame *frame, const struct process_growt
     const struct stack_growth *largest = heap->untraced_cause ? &heap->untraced : NULL;
     struct code_name name;
     ARRAY_EACH (stack, &heap->stacks)
-        if (!largest || stack->outstanding.change_bytes > largest->outstanding.change_bytes)
+        if (stack->outstanding.shape != SHAPE_TURNOVER &&
+            (!largest || stack->outstanding.change_bytes > largest->outstanding.change_bytes))
             largest = stack;
     if (!largest || largest->outstanding.change_bytes <= 0)
         return false;
@@ -140,9 +144,10 @@ static bool state_culprit(struct frame *frame, const struct growth *growth,
     if (culprit.kind != CULPRIT_FUNCTION) {
         text_append(text, size, "! %s %s steadily: %s, %s.", title.text, grows,
                     format_growth(culprit.all_bytes_per_s).text,
-                    culprit.kind == CULPRIT_UNTRACED ? "mostly outside the traced heap"
-                    : process->heap.untraced_cause   ? "in several places, some untraced"
-                                                     : "spread over several stacks");
+                    process->heap.untraced_cause == UNTRACED_HIDDEN ? "and turnover hides the cause"
+                    : culprit.kind == CULPRIT_UNTRACED ? "mostly outside the traced heap"
+                    : process->heap.untraced_cause     ? "in several places, some untraced"
+                                                       : "spread over several stacks");
         return true;
     }
     struct code_name name;

@@ -8,7 +8,7 @@ unsigned style_of_trend(const struct trend *trend)
     static const unsigned styles[] = {
         [SHAPE_UNKNOWN] = PLAIN, [SHAPE_FLAT] = GREY,     [SHAPE_STEADY] = YELLOW,
         [SHAPE_RISING] = PLAIN,  [SHAPE_PLATEAU] = GREEN, [SHAPE_SAWTOOTH] = CYAN,
-        [SHAPE_FALLING] = GREEN};
+        [SHAPE_FALLING] = GREEN, [SHAPE_TURNOVER] = CYAN};
     return styles[trend->shape];
 }
 
@@ -107,6 +107,7 @@ static void draw_culprit(struct pen *pen, const struct growth *growth,
     } else {
         pen_left(pen, pen_room(pen), GREY,
                  culprit.kind == CULPRIT_SPREAD ? "several stacks"
+                 : heap->has_turnover           ? "may be turnover"
                  : !heap->target
                      ? grows_in_shared_memory(process) ? "in shared memory" : "heap: not traced"
                  : is_unknown(heap->outstanding.bytes_per_s) ? "heap: nothing yet"

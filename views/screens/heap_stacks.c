@@ -56,6 +56,8 @@ static void draw_names(const struct frame *frame, struct pen *pen, const struct 
     else
         brief_stack_of(&frame->model->facts, target, node->sum.id, &calls);
     draw_branches(pen, node);
+    if (node->sum.outstanding.shape == SHAPE_TURNOVER && node->frame == 0)
+        pen_text(pen, CYAN, TURNOVER_TAG);
     if (node->sum.kind == STACK_KIND_MAPPING && node->frame == 0)
         pen_text(pen, CYAN, MAPPING_TAG);
     if (node->frame >= calls.depth) {

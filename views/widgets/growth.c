@@ -33,6 +33,10 @@ struct untraced_words untraced_words_of(const struct heap_growth *heap)
                              "shared mappings, shm segments and tmpfs files that it keeps mapped."},
         [UNTRACED_MISSED] = {"calls that the tracing missed",
                              "The tracing is incomplete, for the reason given with the totals."},
+        [UNTRACED_HIDDEN] = {"hidden by the turnover",
+                             "The new blocks may be larger than those that they replace, or it "
+                             "takes memory by a way that is not traced. Start it under waketop to "
+                             "tell which."},
         [UNTRACED_KEPT] = {"freed memory that the allocator keeps",
                            "The traced heap has been larger, and an allocator seldom returns what "
                            "was freed. That is fragmentation rather than a leak."},
@@ -68,9 +72,9 @@ static bool lacks_growth(const struct process_growth *process)
 static void describe_method(const struct process_growth *process, char *text, size_t size)
 {
     const struct heap_growth *heap = &process->heap;
-    const char *exact = heap->is_approximate    ? "Approximate"
-                        : lacks_growth(process) ? "Incomplete"
-                                                : "Exact";
+    const char *exact = heap->is_approximate                          ? "Approximate"
+                        : lacks_growth(process) || heap->has_turnover ? "Incomplete"
+                                                                      : "Exact";
     if (heap->sample_bytes)
         text_append(text, size, " Estimated from a sample every %s.",
                     format_bytes(heap->sample_bytes).text);
@@ -124,6 +128,9 @@ void describe_heap(const struct process_growth *process, char *text, size_t size
         describe_method(process, text, size);
     }
     text_append(text, size, "%s%s", heap->remarks[0] ? " " : "", heap->remarks);
+    if (heap->has_turnover)
+        text_append(text, size,
+                    " It also freed older memory, so some growth may be only turnover.");
     if (heap->before_end_bytes > 2 * heap->outstanding.bytes + (int64_t)MIB)
         text_append(text, size, " It held %s shortly before, so look at an earlier time.",
                     format_bytes((uint64_t)heap->before_end_bytes).text);

@@ -7,6 +7,8 @@
 
 /* Stands before the frames of a stack that maps memory. */
 #define MAPPING_TAG "[mapping] "
+/* And before those of one with SHAPE_TURNOVER. */
+#define TURNOVER_TAG "[turnover] "
 
 /* With their signs: "+200 KiB/s" and "-1.5 MiB". What is not known is a dash. */
 struct word format_growth(double bytes_per_s);
