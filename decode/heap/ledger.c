@@ -62,10 +62,11 @@ static void write_off(const struct ledger *ledger, struct block block)
 
 /* `block` is what the table had at the address. One free may be told twice in a row, as when
  * delete calls free, or realloc does. */
-static void note_free(struct ledger *ledger, uint32_t tid, uint64_t address, struct block block)
+static void note_free(struct ledger *ledger, const struct heap_call *call, uint64_t address,
+                      struct block block)
 {
-    uint64_t *last_freed = &ledger->last_freed[tid % RECENT_THREAD_COUNT];
-    if (!block.address && address && address != *last_freed)
+    uint64_t *last_freed = &ledger->last_freed[call->tid % RECENT_THREAD_COUNT];
+    if (!block.address && address && address != *last_freed && call->kind != CALL_INNER_FREE)
         ledger->book->older_frees[STACK_KIND_BLOCK]++;
     *last_freed = address;
     write_off(ledger, block);
@@ -89,11 +90,11 @@ static void allocate(struct ledger *ledger, struct ledger_heap *heap, const stru
         return;
     }
     if (call->kind == CALL_REALLOCATE && !moved)
-        note_free(ledger, call->tid, call->address, old);
+        note_free(ledger, call, call->address, old);
     else
         write_off(ledger, old);
     if (moved && call->old_address)
-        note_free(ledger, call->tid, call->old_address, blocks_take(blocks, call->old_address));
+        note_free(ledger, call, call->old_address, blocks_take(blocks, call->old_address));
     struct stack_totals *totals = totals_of(ledger, call->stack);
     totals->bytes += block_size(block);
     totals->blocks++;
@@ -152,11 +153,11 @@ static void destroy(struct ledger *ledger, struct ledger_heap *heap)
 
 void ledger_apply(struct ledger *ledger, const struct heap_call *call)
 {
-    bool makes =
-        call->kind != CALL_FREE && call->kind != CALL_DESTROY_HEAP && call->kind != CALL_RELEASE;
+    bool makes = call->kind != CALL_FREE && call->kind != CALL_INNER_FREE &&
+                 call->kind != CALL_DESTROY_HEAP && call->kind != CALL_RELEASE;
     struct ledger_heap *heap = find_heap(ledger, call->heap, makes);
     if (!heap && call->kind == CALL_FREE)
-        note_free(ledger, call->tid, call->address, (struct block){0});
+        note_free(ledger, call, call->address, (struct block){0});
     if (!heap)
         return;
     switch (call->kind) {
@@ -166,7 +167,8 @@ void ledger_apply(struct ledger *ledger, const struct heap_call *call)
             allocate(ledger, heap, call);
         break;
     case CALL_FREE:
-        note_free(ledger, call->tid, call->address, blocks_take(&heap->blocks, call->address));
+    case CALL_INNER_FREE:
+        note_free(ledger, call, call->address, blocks_take(&heap->blocks, call->address));
         if (is_sparse(&heap->blocks))
             refit(heap);
         break;

@@ -8,6 +8,7 @@ enum call_kind {
     CALL_ALLOCATE,
     CALL_REALLOCATE,
     CALL_FREE,
+    CALL_INNER_FREE, /* by the allocator, whose own blocks are unknown without being older */
     CALL_CREATE_HEAP,
     CALL_DESTROY_HEAP,
     CALL_RESERVE,

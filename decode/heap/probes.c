@@ -161,14 +161,17 @@ static void enter(struct probe_decoder *decoder, const struct probe_hit *hit)
     open_call(decoder, call);
 }
 
-static void post_free(struct probe_decoder *decoder, int64_t time_ns, uint64_t thread,
+static void post_free(struct probe_decoder *decoder, const struct probe_hit *hit, int64_t time_ns,
                       uint64_t address)
 {
+    /* glibc frees a thread's cache, and each block in it once more, as the thread ends. */
+    bool is_own = !is_allocator_code(decoder, hit->return_address);
     if (address)
-        ledger_post(&decoder->ledger, (struct heap_call){.time_ns = time_ns,
-                                                         .kind = CALL_FREE,
-                                                         .address = address,
-                                                         .tid = (uint32_t)thread});
+        ledger_post(&decoder->ledger,
+                    (struct heap_call){.time_ns = time_ns,
+                                       .kind = is_own ? CALL_FREE : CALL_INNER_FREE,
+                                       .address = address,
+                                       .tid = (uint32_t)hit->thread});
 }
 
 /* The table has no files, so a range that it lacks is older only once those are used up. */
@@ -202,7 +205,7 @@ static void finish_allocation(struct probe_decoder *decoder, const struct open_c
         address = (uint32_t)address == 0 ? hit->stored : 0;
     disown_mapping(decoder, address);
     if (address || call->size_bytes == 0)
-        post_free(decoder, call->time_ns, call->thread, call->old_address);
+        post_free(decoder, hit, call->time_ns, call->old_address);
     ledger_post(&decoder->ledger, (struct heap_call){.time_ns = hit->time_ns,
                                                      .kind = CALL_ALLOCATE,
                                                      .address = address,
@@ -265,7 +268,7 @@ void probes_decode(struct probe_decoder *decoder, struct reader record)
     if (role_has_result((enum probe_role)hit.role))
         enter(decoder, &hit);
     else if (hit.role == ROLE_FREE)
-        post_free(decoder, hit.time_ns, hit.thread, hit.registers[PROBE_DI]);
+        post_free(decoder, &hit, hit.time_ns, hit.registers[PROBE_DI]);
     else if (hit.role == ROLE_MUNMAP)
         unmap(decoder, &hit);
     else if (hit.role != ROLE_FORK)

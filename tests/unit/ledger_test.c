@@ -347,6 +347,10 @@ TEST(probes_count_the_frees_of_older_blocks_and_mappings)
     enter(&bench, ROLE_FREE, 0, 0x1000, 0);
     enter(&bench, ROLE_FREE, 0, 0x2000, 0);
     enter(&bench, ROLE_FREE, 0, 0, 0);
+    enter(&bench, ROLE_FREE, 2, 0x3000, 0); /* by the allocator */
+    enter(&bench, ROLE_MALLOC, 1, 8, 0);
+    leave(&bench, 1, 0x4000);
+    enter(&bench, ROLE_FREE, 2, 0x4000, 0);
     assert_bytes(&bench, BYTES(0));
     assert_int_equal(frees[STACK_KIND_BLOCK], 2);
 
