@@ -189,6 +189,8 @@ void judge_untraced(const struct growth *growth, struct process_growth *process)
     struct trend *left = &heap->untraced.outstanding;
     struct paired_series pair;
     read_together(growth->samples, process, &pair);
+    if (pair.traced.count < TREND_SAMPLES)
+        return;
     /* A heap that shrinks in a process that does not is no growth. */
     double own_per_s = trend_while_awake(growth, &pair.own).bytes_per_s;
     left->bytes_per_s = MIN(left->bytes_per_s, own_per_s);

@@ -10,6 +10,6 @@
 /* What the process has beyond its traced heap, at the times when both were read. */
 void series_of_untraced(const struct memory_samples *samples, const struct process_growth *process,
                         struct byte_series *series);
-/* The heap's `untraced` holds the trend of that series, with a known growth. Keeps of it only what
- * is growth beyond the error, and finds the cause. */
+/* The heap's `untraced` holds the trend of that series. Keeps of it only what is growth beyond the
+ * error, and finds the cause. */
 void judge_untraced(const struct growth *growth, struct process_growth *process);
