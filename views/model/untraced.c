@@ -58,10 +58,13 @@ static void read_together(const struct memory_samples *samples,
     take_out_turnover(samples, &process->heap, &traced);
     size_t count = 0;
     for (size_t i = 0; i < sparser->count && traced.count >= TREND_SAMPLES; i++) {
-        int64_t time_ns = pair->own.times_ns[count] = pair->traced.times_ns[count] =
-            sparser->times_ns[i];
-        count += time_ns >= from_ns && read_at(&own, time_ns, &pair->own.bytes[count]) &&
-                 read_at(&traced, time_ns, &pair->traced.bytes[count]);
+        int64_t time_ns = sparser->times_ns[i], own_bytes, traced_bytes;
+        if (time_ns < from_ns || !read_at(&own, time_ns, &own_bytes) ||
+            !read_at(&traced, time_ns, &traced_bytes))
+            continue;
+        pair->own.times_ns[count] = pair->traced.times_ns[count] = time_ns;
+        pair->own.bytes[count] = own_bytes;
+        pair->traced.bytes[count++] = traced_bytes;
     }
     pair->own.count = pair->traced.count = count;
 }
