@@ -169,6 +169,12 @@ class Answers(AttachedCase):
         self.assertEqual(totals(clean, "main"), (0, 0))
         self.assertEqual(totals(crowd, "keep_share"), (200 * 1000, 200))
 
+    def test_a_static_program_s_ending_threads_do_not_pass_for_turnover(self):
+        target = self.start(program("static_thread_per_request"), "leak")
+        [process] = traced(report("--collect", "heap", "--pid", target.pid, "-d", "4s"))
+        self.assertEqual(callers(process)[0], "handle")
+        self.assertNotEqual(process["stacks"][0]["shape"], "turnover")
+
     def test_the_main_thread_may_end_before_or_after(self):
         after = self.start_at_gate(program("main_thread_exits"))
         self.attach(after)

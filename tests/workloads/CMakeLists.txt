@@ -14,8 +14,10 @@ programs(workloads *.c Threads::Threads ${CMAKE_DL_LIBS})
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
-add_executable(static_leaky leaky.c)
-target_link_options(static_leaky PRIVATE -static)
+foreach(name IN ITEMS leaky thread_per_request)
+  add_executable(static_${name} ${name}.c)
+  target_link_libraries(static_${name} PRIVATE -static Threads::Threads)
+endforeach()
 
 # Each function keeps its frame and its name, and each call of the allocator stays one.
 set(plain_calls -O1 -g -fno-builtin)

@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #define PASSER_NAMES " memset memcpy memmove "
+/* They free a thread's cache as it ends. In a static program, nothing else tells them apart. */
+#define CACHE_FREER_NAMES " __malloc_arena_thread_freeres tcache_thread_shutdown "
 
 /* Names between spaces. Those that are common may also follow one of the allocators' prefixes. */
 static const struct {
@@ -43,6 +45,7 @@ struct function {
 struct image {
     Elf *elf;
     ARRAY(struct function) functions;
+    ARRAY(struct code_range) cache_freers;
     struct routines routines;
 };
 
@@ -123,6 +126,9 @@ static void read_symbols(struct image *image, Elf_Scn *table, const GElf_Shdr *h
         if (function.role != ROLE_COUNT && image->functions.count < PROBE_LIMIT &&
             !has_function_at(image, function.address))
             *ARRAY_PUSH(&image->functions) = function;
+        if (is_listed(CACHE_FREER_NAMES, name))
+            *ARRAY_PUSH(&image->cache_freers) =
+                (struct code_range){symbol.st_value, symbol.st_value + symbol.st_size};
         if (symbol.st_size > 0)
             *ARRAY_PUSH(&image->routines.extents) =
                 (struct routine){(int64_t)symbol.st_value, symbol.st_size};
@@ -221,6 +227,16 @@ static uint64_t file_offset(Elf *elf, uint64_t address)
     return 0;
 }
 
+/* What to add to an address in the file, whose first byte is mapped at `base`. */
+static uint64_t load_bias(Elf *elf, uint64_t base)
+{
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+        if (segment.p_type == PT_LOAD)
+            return base - (segment.p_vaddr - segment.p_offset);
+    return base;
+}
+
 /* In the last file. Functions may share an exit. */
 static void add_site(struct probe_sites *sites, Elf *elf, uint64_t address, enum probe_role role)
 {
@@ -255,7 +271,7 @@ static void add_function(struct probe_sites *sites, const struct image *image,
 }
 
 /* Returns whether it holds an allocator. */
-static bool add_file(struct probe_sites *sites, int file, const char *path)
+static bool add_file(struct probe_sites *sites, int file, const char *path, uint64_t base)
 {
     ARRAY_EACH (known, &sites->files)
         if (strcmp(known->path, path) == 0)
@@ -266,7 +282,12 @@ static bool add_file(struct probe_sites *sites, int file, const char *path)
         text_copy(ARRAY_PUSH(&sites->files)->path, PATH_MAX, path);
         ARRAY_EACH (function, &image.functions)
             add_function(sites, &image, *function);
+        uint64_t bias = load_bias(image.elf, base);
+        ARRAY_EACH (range, &image.cache_freers)
+            *ARRAY_PUSH(&sites->allocator_code) =
+                (struct code_range){range->start + bias, range->end + bias};
     }
+    ARRAY_FREE(&image.cache_freers);
     ARRAY_FREE(&image.functions);
     routines_free(&image.routines);
     elf_end(image.elf);
@@ -285,7 +306,7 @@ static void consider(void *context, const struct symbol_module *module)
     int file = procfs_open_module(sites->tid, module->path, module->base, path);
     if (file < 0)
         return;
-    bool is_allocator = add_file(sites, file, path);
+    bool is_allocator = add_file(sites, file, path, module->base);
     close(file);
     if (!is_allocator)
         return;
