@@ -71,11 +71,6 @@ struct listing {
     struct process *process;
 };
 
-static char *copy_of(const char *text)
-{
-    return duplicate(text, strlen(text) + 1);
-}
-
 static size_t file_of(struct resolver *resolver, const struct symbol_module *module)
 {
     ARRAY_EACH (file, &resolver->files)
@@ -83,7 +78,7 @@ static size_t file_of(struct resolver *resolver, const struct symbol_module *mod
             return (size_t)(file - resolver->files.items);
     struct known_file *file = ARRAY_PUSH(&resolver->files);
     *file = (struct known_file){.module = *module};
-    file->module.path = copy_of(module->path);
+    file->module.path = text_duplicate(module->path);
     return resolver->files.count - 1;
 }
 
@@ -276,7 +271,7 @@ void symbols_follow(struct symbols *symbols, uint32_t pid)
 void symbols_add_module(struct symbols *symbols, uint32_t pid, const struct symbol_module *module)
 {
     struct request request = {REQUEST_MODULE, pid, *module};
-    request.module.path = copy_of(module->path);
+    request.module.path = text_duplicate(module->path);
     send_request(symbols, request);
 }
 

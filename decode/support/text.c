@@ -1,5 +1,7 @@
 #include "decode/support/text.h"
 
+#include "decode/support/array.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -117,6 +119,16 @@ const char *base_name(const char *path)
     while (name > path && name[-1] != '/' && name[-1] != '\\')
         name--;
     return name;
+}
+
+bool text_starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+char *text_duplicate(const char *text)
+{
+    return text ? duplicate(text, strlen(text) + 1) : NULL;
 }
 
 static int lower(char letter)

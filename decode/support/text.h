@@ -25,4 +25,7 @@ void read_string(struct reader *reader, char *out, size_t size);
 
 /* What follows the last slash or backslash. */
 const char *base_name(const char *path);
+bool text_starts_with(const char *text, const char *start);
+/* The caller frees it. NULL gives NULL. */
+char *text_duplicate(const char *text);
 bool equal_ignoring_case(const char *a, const char *b);

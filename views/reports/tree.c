@@ -4,16 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-static char *copy_of(const char *text)
-{
-    return text ? duplicate(text, strlen(text) + 1) : NULL;
-}
-
 struct value *value_add(struct value *parent, enum value_type type, const char *key,
                         const char *text)
 {
     struct value *value = ARRAY_PUSH(&parent->members);
-    *value = (struct value){.type = type, .key = copy_of(key), .text = copy_of(text)};
+    *value = (struct value){.type = type, .key = text_duplicate(key), .text = text_duplicate(text)};
     if (type == VALUE_NUMBER)
         value->number = strcmp(text, "true") == 0 ? 1 : strtod(text, NULL);
     return value;

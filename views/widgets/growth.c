@@ -136,11 +136,6 @@ void describe_heap(const struct process_growth *process, char *text, size_t size
                     format_bytes((uint64_t)heap->before_end_bytes).text);
 }
 
-static bool begins_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 /* A template's name follows its return type. */
 static bool is_in_c_plus_plus_library(struct code_name *name)
 {
@@ -148,8 +143,8 @@ static bool is_in_c_plus_plus_library(struct code_name *name)
     const char *function = name->text + strcspn(name->text, "(");
     while (function > name->text && function[-1] != ' ')
         function--;
-    return begins_with(function, "std::") || begins_with(function, "__gnu_cxx::") ||
-           begins_with(name->module, "libstdc++") || begins_with(name->module, "libc++");
+    return text_starts_with(function, "std::") || text_starts_with(function, "__gnu_cxx::") ||
+           text_starts_with(name->module, "libstdc++") || text_starts_with(name->module, "libc++");
 }
 
 void brief_stack_of(const struct fact_table *facts, uint32_t target, uint32_t id,
@@ -161,7 +156,7 @@ void brief_stack_of(const struct fact_table *facts, uint32_t target, uint32_t id
         call_stack_frame(stack, first, &name);
         if (is_in_c_plus_plus_library(&name))
             continue;
-        if (!begins_with(name.module, "ld-")) /* else it is the library's own start */
+        if (!text_starts_with(name.module, "ld-")) /* else it is the library's own start */
             array_close(stack->addresses, &stack->depth, 0, first, sizeof *stack->addresses);
         return;
     }

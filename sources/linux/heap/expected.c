@@ -17,11 +17,6 @@
 enum { EXPECTED_LIMIT = 8192, EXAMINED_AT_ONCE = 4, KERNEL_NAME_LENGTH = 15 };
 enum { SAME_PROCESS = 1, SAME_NAME = 2 };
 
-static char *copy_of(const char *text)
-{
-    return text ? duplicate(text, strlen(text) + 1) : NULL;
-}
-
 /* Of as much as an announcement holds. */
 static uint64_t hash_name(const char *name)
 {
@@ -39,8 +34,7 @@ static int fitness(const struct expected_program *program, uint32_t pid, uint64_
 void expect_program(struct expectations *self, struct expected_program program)
 {
     const char *name = program.path ? program_name(program.path) : "";
-    bool is_loader =
-        strncmp(name, "ld-linux", strlen("ld-linux")) == 0 || strcmp(name, "ld.so") == 0;
+    bool is_loader = text_starts_with(name, "ld-linux") || strcmp(name, "ld.so") == 0;
     if (is_loader || self->programs.count == EXPECTED_LIMIT) /* ldd has it only list libraries */
         return;
     program.name_hash = hash_name(name);
@@ -49,8 +43,8 @@ void expect_program(struct expectations *self, struct expected_program program)
         if (fitness(&self->programs.items[i], program.pid, program.name_hash) ==
             SAME_NAME + SAME_PROCESS)
             return;
-    program.path = copy_of(program.path);
-    program.folder = copy_of(program.folder);
+    program.path = text_duplicate(program.path);
+    program.folder = text_duplicate(program.folder);
     *ARRAY_PUSH(&self->programs) = program;
 }
 

@@ -49,11 +49,6 @@ struct image {
     struct routines routines;
 };
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 static bool is_listed(const char *list, const char *name)
 {
     for (const char *at = list; name[0] && (at = strstr(at, name)); at++)
@@ -64,8 +59,8 @@ static bool is_listed(const char *list, const char *name)
 
 static enum probe_role role_of_operator(const char *name)
 {
-    bool is_new = starts_with(name, "_Znwm") || starts_with(name, "_Znam");
-    if (!is_new && !starts_with(name, "_ZdlPv") && !starts_with(name, "_ZdaPv"))
+    bool is_new = text_starts_with(name, "_Znwm") || text_starts_with(name, "_Znam");
+    if (!is_new && !text_starts_with(name, "_ZdlPv") && !text_starts_with(name, "_ZdaPv"))
         return ROLE_COUNT;
     const char *ending = name + strlen(is_new ? "_Znwm" : "_ZdlPv");
     ending += !is_new && ending[0] == 'm'; /* the size */
@@ -79,10 +74,10 @@ static enum probe_role role_of_operator(const char *name)
 static enum probe_role role_of(const char *name)
 {
     const char *bare = name;
-    if (starts_with(name, "_Z"))
+    if (text_starts_with(name, "_Z"))
         return role_of_operator(name);
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (starts_with(name, prefixes[i]))
+        if (text_starts_with(name, prefixes[i]))
             bare = name + strlen(prefixes[i]);
     enum probe_role role = ROLE_FORK;
     while (role < ROLE_COUNT && !is_listed(role_names[role].common, bare) &&
@@ -301,7 +296,7 @@ static void consider(void *context, const struct symbol_module *module)
     struct probe_sites *sites = context;
     const char *name = base_name(module->path);
     char path[PATH_MAX];
-    if (starts_with(name, "ld-linux") || starts_with(name, "ld-2."))
+    if (text_starts_with(name, "ld-linux") || text_starts_with(name, "ld-2."))
         return;
     int file = procfs_open_module(sites->tid, module->path, module->base, path);
     if (file < 0)
@@ -310,8 +305,8 @@ static void consider(void *context, const struct symbol_module *module)
     close(file);
     if (!is_allocator)
         return;
-    if (starts_with(name, "libc.") || starts_with(name, "libc-") || starts_with(name, "ld-") ||
-        (starts_with(name, "lib") && strstr(name, "alloc")))
+    if (text_starts_with(name, "libc.") || text_starts_with(name, "libc-") ||
+        text_starts_with(name, "ld-") || (text_starts_with(name, "lib") && strstr(name, "alloc")))
         *ARRAY_PUSH(&sites->allocator_code) =
             (struct code_range){module->base, module->base + module->size};
 }
