@@ -1,156 +1,10 @@
 /* Traced growth against the process's own, and what is called steady, for known courses. */
-#include "decode/heap/meter.h"
 #include "decode/support/text.h"
-#include "sources/pipeline.h"
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
-#include "views/model/triggers.h"
+#include "tests/support/memory_story.h"
 #include "views/screens/heap.h"
 #include "views/widgets/growth.h"
-
-enum { PID = 20, TARGET = 1, STACK_COUNT = 4, MAPPING = 3, OTHERS_PID = 100 };
-
-/* What one process holds at a reading. Zero private bytes say that it is not there. */
-struct moment {
-    uint64_t private_bytes, shared_bytes, data_bytes, tracer_bytes, stack_bytes[STACK_COUNT];
-    uint64_t older_frees[STACK_KIND_COUNT];
-    uint64_t blocks[STACK_COUNT]; /* where they are not of the story's size */
-};
-
-struct story {
-    struct moment (*at)(uint64_t s);
-    uint64_t seconds, block_bytes;
-    enum heap_method method; /* HEAP_POLLED when it is not traced */
-    uint32_t sample_bytes;
-    int64_t lag_ns; /* by which the heap's readings are older than the process's */
-    bool is_approximate;
-    bool has_crowd; /* one more process grows fast and ends every few seconds */
-};
-
-static void put_level(struct event_list *levels, uint32_t id, uint64_t bytes, uint64_t blocks,
-                      uint64_t allocations)
-{
-    struct event *level = event_add(levels, EVENT_LEVEL, LANE_MEMORY, 0);
-    level->level.id = id;
-    level->level.bytes = bytes;
-    level->level.blocks = (uint32_t)blocks;
-    level->level.allocations = allocations;
-}
-
-static void put_name(struct bytes *facts, uint32_t pid, const char *name)
-{
-    struct event fact = event_make(FACT_PROCESS, 0, 0);
-    fact.process.pid = pid;
-    fact_put(facts, &fact, name);
-}
-
-static void put_heap_facts(struct bytes *facts, const struct story *story)
-{
-    static const char *const stacks[STACK_COUNT] = {"11 41", "11 51", "21 41", "61 71 31 41"};
-    static const char *const names[] = {
-        "keep_row\napp\n", "keep_name\napp\n",    "grow_pool\napp\n",    "serve\napp\n",
-        "replay\napp\n",   "mmap64\nlibc.so.6\n", "\nlibjemalloc.so.2\n"};
-    struct event fact = event_make(FACT_HEAP_TARGET, 0, 0);
-    fact.heap_target.id = TARGET;
-    fact.heap_target.pid = PID;
-    fact.heap_target.method = (uint8_t)story->method;
-    fact.heap_target.sample_bytes = story->sample_bytes;
-    fact.heap_target.approximate = story->is_approximate;
-    fact_put(facts, &fact, "app\n");
-    for (uint32_t i = 0; i < STACK_COUNT; i++) {
-        fact = event_make(FACT_HEAP_STACK, 0, 0);
-        fact.heap_stack.target = TARGET;
-        fact.heap_stack.id = STACK_FIRST + i;
-        fact.heap_stack.symbol_pid = PID;
-        fact.heap_stack.kind = i == MAPPING ? STACK_KIND_MAPPING : STACK_KIND_BLOCK;
-        fact_put(facts, &fact, stacks[i]);
-    }
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        fact = event_make(FACT_SYMBOL, 0, 0);
-        fact.symbol.pid = PID;
-        fact.symbol.address = 0x10 * (i + 1);
-        fact_put(facts, &fact, names[i]);
-    }
-}
-
-static void tell(struct meter *meter, uint32_t target, uint64_t s, int64_t lag_ns,
-                 struct event_list *levels, struct batch *out)
-{
-    struct event reading =
-        event_make(EVENT_READING, LANE_MEMORY, (int64_t)s * NS_PER_S + (900 + target) * NS_PER_MS);
-    reading.reading.target = target;
-    reading.reading.taken_ns = reading.time_ns - lag_ns;
-    reading.reading.allocated_bytes = target ? levels->items[0].level.bytes : 0;
-    reading.reading.tells_shared = target == TARGET_PRIVATE_MEMORY;
-    meter_tell(meter, reading, levels, &out->events);
-}
-
-static void put_processes(struct event_list *levels, struct bytes *facts, const struct story *story,
-                          uint64_t s)
-{
-    struct moment now = story->at(s);
-    put_level(levels, 1, MIB, 0, 0);
-    put_level(levels, PID, now.private_bytes, 0, now.data_bytes);
-    for (uint64_t born_s = s - MIN(s, 5); story->has_crowd && born_s <= s; born_s++) {
-        put_name(facts, OTHERS_PID + (uint32_t)born_s, "cc1");
-        put_level(levels, OTHERS_PID + (uint32_t)born_s, (s - born_s + 1) * 9 * MIB, born_s, 0);
-    }
-    put_level(levels, PID | LEVEL_SHARED_BIT, now.shared_bytes, 0, 0);
-}
-
-static void put_heap(struct event_list *levels, const struct story *story, uint64_t s)
-{
-    struct moment now = story->at(s);
-    uint64_t block_bytes = story->block_bytes ? story->block_bytes : 4 * KIB;
-    put_level(levels, LEVEL_TOTAL, 0, 0, 1);
-    for (uint32_t i = 0; i < STACK_COUNT; i++) {
-        uint64_t blocks = now.stack_bytes[i] / (i == MAPPING ? MIB : block_bytes);
-        blocks = now.blocks[i] ? now.blocks[i] : blocks;
-        put_level(levels, STACK_FIRST + i, now.stack_bytes[i], blocks, blocks);
-        levels->items[0].level.bytes += now.stack_bytes[i];
-        levels->items[0].level.blocks += (uint32_t)blocks;
-        levels->items[0].level.allocations += blocks;
-    }
-    for (uint32_t kind = 0; kind < STACK_KIND_COUNT; kind++)
-        put_level(levels, LEVEL_OLDER + kind, 0, 0, now.older_frees[kind]);
-    put_level(levels, LEVEL_TRACER, now.tracer_bytes, 0, 0);
-}
-
-static void play(const struct story *story, struct chunk_sink sink)
-{
-    static struct pipeline pipeline;
-    struct meter processes = {0}, heap = {0};
-    struct batch batch = {0};
-    struct event_list levels = {0};
-    struct event capture = event_make(FACT_CAPTURE, 0, 0);
-    capture.capture.system = story->method == HEAP_ETW ? SYSTEM_WINDOWS : SYSTEM_LINUX;
-    pipeline_init(&pipeline, sink);
-    pipeline_declare_cpu(&pipeline, 0);
-    pipeline_set_basis(&pipeline, BASIS_TRANSITIONS, "synthetic");
-    chain_assert(&pipeline.chains, 0, ACTIVITY_IDLE, 0);
-    fact_put(&batch.facts, &capture, "lab");
-    fact_put(&batch.facts, &(struct event){.kind = FACT_HEAP_TARGET}, NULL);
-    put_name(&batch.facts, 1, "init");
-    put_name(&batch.facts, PID, "app");
-    if (story->method != HEAP_POLLED)
-        put_heap_facts(&batch.facts, story);
-    for (uint64_t s = 0; s < story->seconds; s++) {
-        meter_carry(&heap, (int64_t)s * NS_PER_S + 1, &batch.events);
-        put_processes(&levels, &batch.facts, story, s);
-        tell(&processes, TARGET_PRIVATE_MEMORY, s, 0, &levels, &batch);
-        if (story->method != HEAP_POLLED) {
-            put_heap(&levels, story, s);
-            tell(&heap, TARGET, s, story->lag_ns, &levels, &batch);
-        }
-        pipeline_add(&pipeline, &batch);
-        pipeline_seal(&pipeline, (int64_t)(s + 1) * NS_PER_S);
-    }
-    pipeline_free(&pipeline);
-    meter_free(&processes);
-    meter_free(&heap);
-    batch_free(&batch);
-    ARRAY_FREE(&levels);
-}
 
 static struct rig rig;
 
@@ -169,7 +23,7 @@ static const struct process_growth *watch(struct story story)
     if (rig.model)
         rig_close(&rig);
     rig_open(&rig, NULL, 80, 24);
-    play(&story, (struct chunk_sink){model_take, rig.model});
+    play_story(&story, (struct chunk_sink){model_take, rig.model});
     int64_t now_ns = rig.model->span.to_ns;
     return app_in(model_growth(rig.model, (struct span){MAX(now_ns - 30 * NS_PER_S, 0), now_ns}));
 }
@@ -183,13 +37,6 @@ static const char *text_report(void)
 {
     return report_figures(rig.model, model_figures(rig.model, rig.model->span), REPORT_TEXT);
 }
-
-#define COURSE(name, ...)                                                                          \
-    static struct moment name(uint64_t s)                                                          \
-    {                                                                                              \
-        return (struct moment){.private_bytes = __VA_ARGS__};                                      \
-    }
-#define BASE (50 * MIB)
 
 /* clang-format off */
 COURSE(two_paths, BASE + s * 1000 * KIB, .stack_bytes = {s * 400 * KIB, s * 300 * KIB, s * 300 * KIB})
@@ -242,23 +89,6 @@ COURSE(slow_leak, 40 * BASE + s * 10 * KIB)
 COURSE(late_leak, s == 3 ? 9 * BASE : BASE + (s - MIN(s, 3000)) * 10 * KIB)
 COURSE(stairs, BASE + s / 28 * 12 * MIB)
 COURSE(cache, BASE + MIN(s, 200) * MIB)
-COURSE(warm_up, BASE + MIN(s, 4) * 3 * MIB)
-COURSE(late_warm_up, BASE + (CLAMP(s, 20, 28) - 20) * 3 * MIB)
-COURSE(late_start, s < 20 ? 0 : (s - 19) * 3 * MIB)
-COURSE(late_growth, BASE + (MAX(s, 20) - 20) * 3 * MIB)
-COURSE(long_warm_up, BASE + MIN(s, 7) * 3 * MIB)
-COURSE(warm_up_and_creep, BASE + MIN(s, 8) * 3 * MIB + s * 4 * KIB)
-COURSE(jump_and_warm_up, BASE + (s > 0) * 8 * MIB + (CLAMP(s, 5, 13) - 5) * 3 * MIB)
-COURSE(two_jumps, BASE + (s >= 10) * BASE + (s >= 22) * BASE)
-COURSE(short_steps, BASE + s / 5 * 10 * MIB)
-COURSE(long_steps, BASE + s / 17 * 34 * MIB)
-COURSE(late_steps, BASE + (s - MIN(s, 200)) / 8 * 16 * MIB)
-COURSE(started_steps, s ? 16 * MIB + (s - 1) / 8 * 16 * MIB : 4 * KIB)
-COURSE(collected_steps, MIN(s, 3) * 18 * MIB + (s - MIN(s, 3)) * 2 / 13 * 12 * MIB + 4 * KIB)
-COURSE(slow_steps, BASE + s / 17 * 6 * MIB)
-COURSE(two_leaks, BASE + (MIN(s, 30) + s - MIN(s, 100)) * MIB)
-COURSE(leak_then_jump, BASE + MIN(s, 60) * MIB + (s >= 75) * 20 * MIB)
-COURSE(fast_teeth, BASE + s % 8 * 4 * MIB)
 /* clang-format on */
 
 TEST(what_the_stacks_leave_over_is_untraced)
@@ -417,7 +247,7 @@ TEST(a_tooth_a_creep_and_a_full_cache_are_not_suspects)
     assert_int_equal(watch((struct story){teeth, .seconds = 190})->memory.shape, SHAPE_SAWTOOTH);
     struct span window = {160 * NS_PER_S, 190 * NS_PER_S};
     struct model *running = model_create(&(struct model_settings){.window = window});
-    play(&(struct story){teeth, .seconds = 300}, (struct chunk_sink){model_take, running});
+    play_story(&(struct story){teeth, .seconds = 300}, (struct chunk_sink){model_take, running});
     assert_int_equal(app_in(model_growth(running, window))->memory.shape, SHAPE_SAWTOOTH);
     model_destroy(running);
     assert_false(is_suspect_at(creep, 1500));
@@ -451,62 +281,6 @@ TEST(the_traced_process_stays_in_sight_of_a_crowd)
     assert_contains(text, "\n  app ");
 }
 
-struct watching {
-    struct model *model;
-    struct trigger_watch watch;
-    char log[64];
-};
-
-static void check_chunk(void *context, struct chunk chunk)
-{
-    struct watching *self = context;
-    model_take(self->model, chunk);
-    if (chunk_type(chunk) != CHUNK_EVENTS)
-        return;
-    triggers_check(&self->watch, self->model);
-    ARRAY_EACH (firing, &self->watch.firings)
-        text_append(self->log, sizeof self->log, "%d;", (int)(firing->time_ns / NS_PER_S));
-}
-
-/* The seconds in which it fires. */
-static const char *firings(struct moment (*course)(uint64_t))
-{
-    static const struct trigger trigger = {TRIGGER_GROWTH, MIB / 2, ""};
-    static struct watching self;
-    self = (struct watching){.model = model_create(&(struct model_settings){.history_bytes = MIB}),
-                             .watch = {.triggers = &trigger, .count = 1}};
-    play(&(struct story){course, .seconds = 300}, (struct chunk_sink){check_chunk, &self});
-    triggers_free(&self.watch);
-    model_destroy(self.model);
-    return self.log;
-}
-
-TEST(the_trigger_waits_for_ten_seconds_of_growth)
-{
-    assert_string_equal(firings(warm_up), "");
-    assert_string_equal(firings(late_warm_up), "");
-    assert_string_equal(firings(shared), "10;");
-    assert_string_equal(firings(late_start), "30;");
-    assert_string_equal(firings(late_growth), "30;");
-    assert_string_equal(firings(long_warm_up), "");
-    assert_string_equal(firings(warm_up_and_creep), "");
-    assert_string_equal(firings(jump_and_warm_up), "");
-    assert_string_equal(firings(two_jumps), "");
-    assert_string_equal(firings(fast_teeth), "");
-    assert_string_equal(firings(two_leaks), "10;110;");
-    assert_string_equal(firings(leak_then_jump), "10;");
-}
-
-TEST(a_leak_in_steps_fires_once_at_its_third)
-{
-    assert_string_equal(firings(short_steps), "15;");
-    assert_string_equal(firings(long_steps), "51;");
-    assert_string_equal(firings(late_steps), "224;");
-    assert_string_equal(firings(started_steps), "17;");
-    assert_string_equal(firings(collected_steps), "16;");
-    assert_string_equal(firings(slow_steps), "");
-}
-
 TEST(figures_from_a_hostile_file_stay_in_range)
 {
     const struct process_growth *process =
@@ -526,5 +300,4 @@ RUN_TESTS(T(what_the_stacks_leave_over_is_untraced), T(its_cause_follows_the_evi
           T(a_leak_beside_turnover_is_blamed), T(a_tooth_a_creep_and_a_full_cache_are_not_suspects),
           T(slow_late_and_halting_leaks_are_suspects),
           T(the_traced_process_stays_in_sight_of_a_crowd),
-          T(the_trigger_waits_for_ten_seconds_of_growth),
-          T(a_leak_in_steps_fires_once_at_its_third), T(figures_from_a_hostile_file_stay_in_range))
+          T(figures_from_a_hostile_file_stay_in_range))

@@ -4,44 +4,29 @@
 #include "decode/support/text.h"
 #include "tests/support/capture.h"
 #include "tests/support/scenario.h"
+#include "tests/support/watching.h"
 #include "tui/conditions.h"
 
 #define QUIET "cpus 2\nlength 20s\ncpu 0 every 100ms until 20s sleep 99ms 0\n"
 #define DPC(length) " kernel 0x0f44 v2 ago:" length " ptr:0xfffff80100002000\n"
 
-struct watching {
-    struct model *model;
-    struct trigger_watch watch;
-    char log[1024];
-};
-
-static void take(void *context, struct chunk chunk)
-{
-    struct watching *self = context;
-    model_take(self->model, chunk);
-    if (chunk_type(chunk) != CHUNK_EVENTS)
-        return;
-    triggers_check(&self->watch, self->model);
-    ARRAY_EACH (firing, &self->watch.firings)
-        text_append(self->log, sizeof self->log, "%.4f %s; ", (double)firing->time_ns / NS_PER_S,
-                    firing->cause);
-}
-
 /* Each firing's time in seconds, and its cause. */
 static const char *firings(const char *condition, const char *scenario)
 {
-    static struct watching self;
+    static char log[1024];
+    struct watching watching;
     struct trigger trigger;
     struct fault fault;
     struct bytes file = synthesize(scenario);
     assert_true(parse_trigger(condition, &trigger, &fault));
-    self = (struct watching){.model = model_create(&(struct model_settings){.history_bytes = MIB}),
-                             .watch = {.triggers = &trigger, .count = 1}};
-    read_capture(&file, (struct chunk_sink){take, &self});
-    triggers_free(&self.watch);
-    model_destroy(self.model);
+    read_capture(&file, watching_open(&watching, &trigger));
+    log[0] = '\0';
+    ARRAY_EACH (firing, &watching.firings)
+        text_append(log, sizeof log, "%.4f %s; ", (double)firing->time_ns / NS_PER_S,
+                    firing->cause);
+    watching_close(&watching);
     ARRAY_FREE(&file);
-    return self.log;
+    return log;
 }
 
 TEST(a_storm_fires_once_however_long_it_lasts)
