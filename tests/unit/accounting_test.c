@@ -185,6 +185,12 @@ TEST(a_headline_blames_only_what_explains_most)
     assert_contains(rig_keys(&rig, "5"), "! app (20) grows steadily: +1 MiB/s, in shared memory.");
 }
 
+TEST(a_heap_of_mappings_alone_tells_of_no_blocks)
+{
+    watch((struct story){mapped_and_more, .method = HEAP_PRELOAD});
+    assert_contains(text_report(), ": 290 MiB resident in 290 mappings; 10 allocations a second.");
+}
+
 TEST(a_stack_that_holds_nothing_does_not_grow)
 {
     const struct heap_growth *heap = &watch((struct story){released, .method = HEAP_PRELOAD})->heap;
@@ -193,7 +199,7 @@ TEST(a_stack_that_holds_nothing_does_not_grow)
     assert_null(strstr(rig_keys(&rig, "5"), "keep_row grows"));
 }
 
-TEST(turnover_is_no_leak)
+TEST(a_heap_of_mappings_alone_tells_of_no_blocks), T(turnover_is_no_leak)
 {
     static struct moment (*const courses[])(uint64_t) = {
         full_cache,     cache_of_parts, cache_of_mappings, cache_of_pieces,

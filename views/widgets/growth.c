@@ -99,14 +99,23 @@ static void describe_method(const struct process_growth *process, char *text, si
 static void describe_totals(const struct heap_growth *heap, char *text, size_t size)
 {
     uint64_t blocks = heap->blocks - MIN(heap->mappings, heap->blocks);
-    text_append(text, size, "%s outstanding in %" PRIu64 " block%s",
-                format_bytes((uint64_t)MAX(heap->outstanding.bytes - heap->mapped_bytes, 0)).text,
-                blocks, plural(blocks));
+    bool has_blocks = blocks > 0 || heap->mappings == 0;
+    if (has_blocks)
+        text_append(
+            text, size, "%s outstanding in %" PRIu64 " block%s",
+            format_bytes((uint64_t)MAX(heap->outstanding.bytes - heap->mapped_bytes, 0)).text,
+            blocks, plural(blocks));
     if (heap->mappings > 0)
-        text_append(text, size, " and %s in %" PRIu64 " mapping%s",
+        text_append(text, size,
+                    has_blocks ? " and %s in %" PRIu64 " mapping%s"
+                               : "%s resident in %" PRIu64 " mapping%s",
                     format_bytes((uint64_t)heap->mapped_bytes).text, heap->mappings,
                     plural(heap->mappings));
-    if (!is_unknown(heap->allocations_per_s) && !is_unknown(heap->allocated_bytes_per_s))
+    /* The bytes are those of blocks alone: a mapping has none when it is made. */
+    if (!has_blocks && !is_unknown(heap->allocations_per_s))
+        text_append(text, size, "; %s allocations a second",
+                    format_rate(heap->allocations_per_s).text);
+    else if (!is_unknown(heap->allocations_per_s) && !is_unknown(heap->allocated_bytes_per_s))
         text_append(text, size, "; %s allocations and %s a second",
                     format_rate(heap->allocations_per_s).text,
                     format_bytes(to_count(heap->allocated_bytes_per_s)).text);
