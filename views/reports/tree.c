@@ -1,5 +1,7 @@
 #include "views/reports/tree.h"
 
+#include "decode/support/text.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
