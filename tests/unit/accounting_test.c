@@ -199,7 +199,7 @@ TEST(a_stack_that_holds_nothing_does_not_grow)
     assert_null(strstr(rig_keys(&rig, "5"), "keep_row grows"));
 }
 
-TEST(a_heap_of_mappings_alone_tells_of_no_blocks), T(turnover_is_no_leak)
+TEST(turnover_is_no_leak)
 {
     static struct moment (*const courses[])(uint64_t) = {
         full_cache,     cache_of_parts, cache_of_mappings, cache_of_pieces,
@@ -302,8 +302,9 @@ RUN_TESTS(T(what_the_stacks_leave_over_is_untraced), T(its_cause_follows_the_evi
           T(a_brief_trace_whose_readings_lag_keeps_its_allowance),
           T(untraced_growth_is_unknown_without_a_trace_or_three_readings),
           T(a_headline_blames_only_what_explains_most), T(a_stack_that_holds_nothing_does_not_grow),
-          T(turnover_is_no_leak), T(turnover_does_not_explain_a_process_s_growth),
-          T(a_leak_beside_turnover_is_blamed), T(a_tooth_a_creep_and_a_full_cache_are_not_suspects),
+          T(a_heap_of_mappings_alone_tells_of_no_blocks), T(turnover_is_no_leak),
+          T(turnover_does_not_explain_a_process_s_growth), T(a_leak_beside_turnover_is_blamed),
+          T(a_tooth_a_creep_and_a_full_cache_are_not_suspects),
           T(slow_late_and_halting_leaks_are_suspects),
           T(the_traced_process_stays_in_sight_of_a_crowd),
           T(figures_from_a_hostile_file_stay_in_range))
