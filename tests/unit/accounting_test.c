@@ -89,6 +89,7 @@ COURSE(slow_leak, 40 * BASE + s * 10 * KIB)
 COURSE(late_leak, s == 3 ? 9 * BASE : BASE + (s - MIN(s, 3000)) * 10 * KIB)
 COURSE(stairs, BASE + s / 28 * 12 * MIB)
 COURSE(cache, BASE + MIN(s, 200) * MIB)
+COURSE(warm_up, BASE + MIN(s, 4) * 3 * MIB)
 /* clang-format on */
 
 TEST(what_the_stacks_leave_over_is_untraced)
