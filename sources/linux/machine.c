@@ -194,9 +194,3 @@ bool os_has_one_idle_state(const struct os_machine *machine)
 {
     return !has_idle_driver(machine);
 }
-
-/* libuv reads CLOCK_MONOTONIC, which stands still in a suspend. */
-int64_t os_slept_ns(void)
-{
-    return 0;
-}

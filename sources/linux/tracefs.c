@@ -1,13 +1,13 @@
 #include "sources/linux/tracefs.h"
 
 #include "sources/linux/sysfs.h"
+#include "sources/linux/tracepoint_format.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/mount.h>
 #include <stdio.h>
 #include <sys/syscall.h>
-#include <traceevent/event-parse.h>
 #include <unistd.h>
 
 static int mount_detached(void)
@@ -35,30 +35,6 @@ int tracefs_open(int root)
     return mount_detached();
 }
 
-static int parse_format(const struct bytes *text, const struct tracepoint_name *name,
-                        struct tracepoint_format *format)
-{
-    struct tep_handle *parser = tep_alloc();
-    struct tep_event *event = NULL;
-    if (!parser)
-        return -ENOMEM;
-    tep_set_loglevel(TEP_LOG_NONE);
-    /* Only the fields matter, so a print format that cannot be parsed is no failure. */
-    tep_parse_format(parser, &event, (const char *)text->items, text->count, name->system);
-    int result = event ? 0 : -EINVAL;
-    for (size_t i = 0; event && i < TRACE_FIELD_LIMIT && name->fields[i]; i++) {
-        const struct tep_format_field *field = tep_find_any_field(event, name->fields[i]);
-        if (field)
-            format->fields[i] =
-                (struct trace_field){(uint16_t)field->offset, (uint16_t)field->size};
-        else
-            result = -ENOENT;
-    }
-    format->id = result == 0 ? (uint16_t)event->id : 0;
-    tep_free(parser);
-    return result;
-}
-
 int tracefs_read_format(int tracefs, enum tracepoint tracepoint, struct tracepoint_format *format)
 {
     const struct tracepoint_name *name = tracepoint_name(tracepoint);
@@ -68,7 +44,8 @@ int tracefs_read_format(int tracefs, enum tracepoint tracepoint, struct tracepoi
     if (file < 0)
         return -errno;
     struct bytes text = {0};
-    int result = read_whole(file, &text) ? parse_format(&text, name, format) : -errno;
+    int result =
+        read_whole(file, &text) ? tracepoint_format_parse(&text, tracepoint, format) : -errno;
     close(file);
     ARRAY_FREE(&text);
     return result;
