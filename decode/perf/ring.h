@@ -38,10 +38,23 @@ enum tracepoint {
 
 enum { TRACE_FIELD_LIMIT = 4, KNOWN_NAME_COUNT = 1024 };
 
+/* Tracepoints that are of use only together. The groups that tell most come first. */
+enum tracepoint_group {
+    GROUP_IDLE,
+    GROUP_REQUESTS,
+    GROUP_THREADS,
+    GROUP_TIMERS,
+    GROUP_INTERRUPTS,
+    GROUP_IPIS,
+    TRACEPOINT_GROUP_COUNT,
+};
+
 /* The fields that the decoder needs of a tracepoint. */
 struct tracepoint_name {
     const char *system, *event, *fields[TRACE_FIELD_LIMIT];
+    enum tracepoint_group group;
     const char *filter; /* for the kernel to apply; may be NULL */
+    bool is_optional;   /* it only adds detail, so its absence needs no word */
 };
 
 const struct tracepoint_name *tracepoint_name(enum tracepoint tracepoint);

@@ -221,39 +221,56 @@ static void decode_frequency(struct sample *sample)
         *ARRAY_PUSH(&sample->out->events) = event;
 }
 
-#define VECTOR(constant, name)                                                                     \
-    [TRACE_##constant##_ENTRY] = {{"irq_vectors", name "_entry", {0}, NULL}, decode_vector_entry}, \
-    [TRACE_##constant##_EXIT] = {{"irq_vectors", name "_exit", {0}, NULL}, decode_interrupt_exit}
+#define VECTOR(constant, name, its_group)                                                          \
+    [TRACE_##constant##                                                                            \
+        _ENTRY] = {{"irq_vectors", name "_entry", .group = its_group}, decode_vector_entry},       \
+      [TRACE_##constant##                                                                          \
+          _EXIT] = {{"irq_vectors", name "_exit", .group = its_group}, decode_interrupt_exit}
 
 static const struct {
     struct tracepoint_name name;
     void (*decode)(struct sample *sample);
 } tracepoints[TRACEPOINT_COUNT] = {
-    [TRACE_CPU_IDLE] = {{"power", "cpu_idle", {"state"}, NULL}, decode_cpu_idle},
+    [TRACE_CPU_IDLE] = {{"power", "cpu_idle", {"state"}, .group = GROUP_IDLE}, decode_cpu_idle},
     /* Only a switch from the idle thread matters, which spares a busy machine the rest. */
-    [TRACE_SWITCH] = {{"sched", "sched_switch", {"next_pid", "next_comm"}, "prev_pid == 0"},
+    [TRACE_SWITCH] = {{"sched",
+                       "sched_switch",
+                       {"next_pid", "next_comm"},
+                       .group = GROUP_THREADS,
+                       .filter = "prev_pid == 0"},
                       decode_switch},
-    [TRACE_WAKING] = {{"sched", "sched_waking", {"pid", "comm"}, NULL}, decode_waking},
-    [TRACE_HRTIMER] = {{"timer", "hrtimer_expire_entry", {"function"}, NULL}, decode_timer},
-    [TRACE_WHEEL_TIMER] = {{"timer", "timer_expire_entry", {"function"}, NULL}, decode_timer},
-    [TRACE_IPI_SEND] = {{"ipi", "ipi_send_cpu", {"cpu", "callback"}, NULL}, decode_ipi},
-    [TRACE_IPI_SEND_MASK] = {{"ipi", "ipi_send_cpumask", {"cpumask", "callback"}, NULL},
-                             decode_ipi_mask},
-    [TRACE_IRQ_ENTRY] = {{"irq", "irq_handler_entry", {"name"}, NULL}, decode_irq_entry},
-    [TRACE_IRQ_EXIT] = {{"irq", "irq_handler_exit", {0}, NULL}, decode_interrupt_exit},
-    [TRACE_SOFTIRQ_ENTRY] = {{"irq", "softirq_entry", {"vec"}, NULL}, decode_softirq_entry},
-    [TRACE_SOFTIRQ_EXIT] = {{"irq", "softirq_exit", {0}, NULL}, decode_interrupt_exit},
-    VECTOR(CLOCK, "local_timer"),
-    VECTOR(CALL_ONE, "call_function_single"),
-    VECTOR(CALL_MANY, "call_function"),
-    VECTOR(RESCHEDULE, "reschedule"),
+    [TRACE_WAKING] = {{"sched", "sched_waking", {"pid", "comm"}, .group = GROUP_THREADS},
+                      decode_waking},
+    [TRACE_HRTIMER] = {{"timer", "hrtimer_expire_entry", {"function"}, .group = GROUP_TIMERS},
+                       decode_timer},
+    [TRACE_WHEEL_TIMER] = {{"timer", "timer_expire_entry", {"function"}, .group = GROUP_TIMERS},
+                           decode_timer},
+    [TRACE_IPI_SEND] = {{"ipi", "ipi_send_cpu", {"cpu", "callback"}, .group = GROUP_IPIS},
+                        decode_ipi},
+    [TRACE_IPI_SEND_MASK] =
+        {{"ipi", "ipi_send_cpumask", {"cpumask", "callback"}, .group = GROUP_IPIS},
+         decode_ipi_mask},
+    [TRACE_IRQ_ENTRY] = {{"irq", "irq_handler_entry", {"name"}, .group = GROUP_INTERRUPTS},
+                         decode_irq_entry},
+    [TRACE_IRQ_EXIT] = {{"irq", "irq_handler_exit", .group = GROUP_INTERRUPTS},
+                        decode_interrupt_exit},
+    [TRACE_SOFTIRQ_ENTRY] = {{"irq", "softirq_entry", {"vec"}, .group = GROUP_INTERRUPTS},
+                             decode_softirq_entry},
+    [TRACE_SOFTIRQ_EXIT] = {{"irq", "softirq_exit", .group = GROUP_INTERRUPTS},
+                            decode_interrupt_exit},
+    VECTOR(CLOCK, "local_timer", GROUP_TIMERS),
+    VECTOR(CALL_ONE, "call_function_single", GROUP_IPIS),
+    VECTOR(CALL_MANY, "call_function", GROUP_IPIS),
+    VECTOR(RESCHEDULE, "reschedule", GROUP_IPIS),
     /* Unfiltered, this one would bring every timer's deadline. */
     [TRACE_MSR_WRITE] = {{"msr",
                           "write_msr",
                           {"msr", "val", "failed"},
-                          "msr == 0x774 || msr == 0x772 || msr == 0xc00102b3"},
+                          .group = GROUP_REQUESTS,
+                          .filter = "msr == 0x774 || msr == 0x772 || msr == 0xc00102b3"},
                          decode_msr_write},
-    [TRACE_FREQUENCY] = {{"power", "cpu_frequency", {"state", "cpu_id"}, NULL}, decode_frequency},
+    [TRACE_FREQUENCY] = {{"power", "cpu_frequency", {"state", "cpu_id"}, .group = GROUP_REQUESTS},
+                         decode_frequency},
 };
 
 const struct tracepoint_name *tracepoint_name(enum tracepoint tracepoint)
