@@ -62,7 +62,7 @@ static void name_thread(struct sample *sample, struct known_thread *known, uint3
     uint8_t start[sizeof known->name] = {0};
     if (name.left > 0)
         memcpy(start, name.next, MIN(name.left, sizeof start));
-    if (sample->raw.overrun || is_known(known, tid, start))
+    if (sample->raw.overrun || tid == 0 || is_known(known, tid, start))
         return;
     known->tid = tid;
     memcpy(known->name, start, sizeof start);
@@ -87,8 +87,11 @@ static inline bool decode_named_thread(struct sample *sample, uint32_t *tid)
 static void decode_switch(struct sample *sample)
 {
     uint32_t tid;
-    if (decode_named_thread(sample, &tid))
-        add_event(sample, EVENT_SWITCH)->context_switch.new_tid = tid;
+    if (!decode_named_thread(sample, &tid))
+        return;
+    struct event *event = add_event(sample, EVENT_SWITCH);
+    event->context_switch.new_tid = tid;
+    event->context_switch.old_tid = (uint32_t)number_field(sample, 2);
 }
 
 static void decode_waking(struct sample *sample)
@@ -235,7 +238,7 @@ static const struct {
     /* Only a switch from the idle thread matters, which spares a busy machine the rest. */
     [TRACE_SWITCH] = {{"sched",
                        "sched_switch",
-                       {"next_pid", "next_comm"},
+                       {"next_pid", "next_comm", "prev_pid"},
                        .group = GROUP_THREADS,
                        .filter = "prev_pid == 0"},
                       decode_switch},
