@@ -1,0 +1,207 @@
+"""Tests that run waketop on other kernels, under QEMU's software emulation.
+
+A file test_NAME.py in this folder holds classes like this one:
+
+    class Hotplug(guest.Case):
+        kernels = ("6.1", "6.12-rt")  # each test runs on each; the default is kernels.ALL
+        machine = guest.Machine(cpus=4, boot="idle=poll")  # the default is guest.Machine()
+
+        @classmethod
+        def files(cls, kernel):  # optional: more files for /opt, with their libraries
+            return [kernel.file("dummy.ko"), guest.program("leaky")]
+
+        def test_it(self):
+            self.guest.run("insmod /opt/dummy.ko")  # has .stdout, .stderr and .returncode
+            report = self.guest.json("waketop report --format json -d 1s -- noisy 1")
+            self.assertEqual(len(report["idle"]["cpus"]), 4, self.kernel)
+
+Boots are dear, so all classes with an equal machine share one for each kernel. A test must
+therefore undo what it changes: self.change("/proc/sys/kernel/kptr_restrict", 2) does so by itself,
+and self.undo("rmmod dummy") runs a script at the test's end. A test fails if the kernel logs an
+oops or a warning while it runs.
+
+`./dev kernels -k 6.1 Hotplug` picks a kernel and tests, and `-c SCRIPT` runs a script instead.
+
+Scripts run as root, in busybox's shell, in /tmp. /opt is on the PATH, and has waketop, wakestorm,
+noisy, and util-linux's setpriv, prlimit, rtcwake and unshare. The shell prefers its own applets,
+so call those four by path. Neither tracefs, debugfs nor securityfs is mounted.
+
+Emulation is slow, and the host may be busy: assert on names and order, not on rates.
+"""
+import dataclasses
+import os
+import re
+import select
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+import unittest
+from pathlib import Path
+
+import kernels
+
+HERE = Path(__file__).resolve().parent
+sys.path.append(str(HERE.parent / "end_to_end"))
+from support import BUILD, WAKETOP, parse_json, program  # noqa: E402
+
+PATIENCE_S = 240  # only a failure waits this long
+NOBODY = "/opt/setpriv --reuid 65534 --regid 65534 --clear-groups"
+TOOLS = ("/usr/bin/setpriv", "/usr/bin/prlimit", "/usr/bin/unshare", "/usr/sbin/rtcwake")
+DATA = ("/lib/terminfo/x/xterm-256color", "/usr/lib/locale/C.utf8/LC_CTYPE")
+# A busy host looks like a lockup or a bad clock from inside.
+BOOT = ("console=ttyS0 loglevel=5 panic=-1 mitigations=off cryptomgr.notests tsc=reliable "
+        "no_timer_check nowatchdog rcupdate.rcu_cpu_stall_suppress=1")
+COMPLAINT = re.compile(r"Oops|BUG:|WARNING:|Call Trace:|Kernel panic|general protection")
+
+
+@dataclasses.dataclass(frozen=True)
+class Machine:
+    cpus: int = 8  # from 4 on, in two packages of cores with two threads
+    boot: str = ""  # more parameters for the kernel
+    memory_mib: int = 1024
+    qemu: tuple = ()  # more arguments
+
+    def __str__(self):
+        return f"{self.cpus} CPUs {self.boot}".strip()
+
+
+def libraries_of(paths):
+    listing = subprocess.run(["ldd", *paths], text=True, capture_output=True).stdout
+    return set(re.findall(r"(/\S+) \(0x", listing))
+
+
+def make_initramfs(folder, files):
+    root = folder / "root"
+    for name in ("bin", "dev", "opt", "proc", "run/answer", "sys", "tmp"):
+        (root / name).mkdir(parents=True)
+    files = [WAKETOP, BUILD / "libwaketop-heap.so", program("wakestorm"), program("noisy"), *TOOLS,
+             *files]
+    places = {f"opt/{Path(path).name}": path for path in files}
+    places |= {path[1:]: path for path in (*libraries_of(files), *DATA)}
+    places |= {"init": HERE / "init", "bin/busybox": shutil.which("busybox")}
+    for place, path in places.items():
+        (root / place).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, root / place)
+    subprocess.run("chmod -R a+rX . && find . | cpio --quiet -o -H newc -R 0:0 >../initramfs",
+                   shell=True, cwd=root, check=True)
+    shutil.rmtree(root)
+    return folder / "initramfs"
+
+
+class Guest:
+    """A running machine. Close it, or use it in a `with`."""
+
+    def __init__(self, kernel, machine=Machine(), files=()):
+        self._scratch = tempfile.TemporaryDirectory(prefix="waketop-guest-")
+        folder = Path(self._scratch.name)
+        self._log, self._log_offset, self._received = folder / "log", 0, b""
+        self._log.touch()
+        topology = ",sockets=2,threads=2" if machine.cpus % 4 == 0 else ""
+        # With several threads of emulation, kernels now and then lock up. With an HPET, the RTC
+        # does not wake the machine.
+        self._qemu = subprocess.Popen(
+            ["qemu-system-x86_64", "-accel", "tcg,thread=single", "-machine", "pc,hpet=off",
+             "-cpu", "Nehalem", "-smp", f"{machine.cpus}{topology}", "-m", str(machine.memory_mib),
+             "-nodefaults", "-display", "none", "-no-reboot",
+             "-serial", f"file:{self._log}", "-serial", "stdio",
+             "-kernel", kernel.image, "-initrd", make_initramfs(folder, files),
+             "-append", f"{BOOT} {machine.boot}", *machine.qemu],
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+        try:
+            while not self._read_line().endswith(b"ready"):
+                pass
+        except BaseException:
+            self.close()
+            raise
+        self.new_log()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+    def close(self):
+        self._qemu.kill()
+        self._qemu.communicate()
+        self._scratch.cleanup()
+
+    @property
+    def is_running(self):
+        return self._qemu.poll() is None
+
+    def new_log(self):
+        """What the kernel has logged, from warnings up, since this was last asked."""
+        news = self._log.read_bytes()[self._log_offset:]
+        self._log_offset += len(news)
+        return news.decode(errors="replace")
+
+    def _receive_until(self, condition):
+        deadline = time.monotonic() + PATIENCE_S
+        while not condition():
+            ready = select.select([self._qemu.stdout], [], [], max(deadline - time.monotonic(), 0))
+            more = os.read(self._qemu.stdout.fileno(), 1 << 16) if ready[0] else b""
+            if not more:
+                self._qemu.kill()
+                self._qemu.wait()
+                raise AssertionError(f"the guest {'ended' if ready[0] else 'hangs'}:\n"
+                                     f"{self.new_log()}")
+            self._received += more
+
+    def _read_line(self):
+        self._receive_until(lambda: b"\n" in self._received)
+        line, self._received = self._received.split(b"\n", 1)
+        return line
+
+    def _read(self, size):
+        self._receive_until(lambda: len(self._received) >= size)
+        data, self._received = self._received[:size], self._received[size:]
+        return data
+
+    def run(self, script, status=0, binary=False):
+        """Runs a shell script to its end and checks its status, unless that is None."""
+        self._qemu.stdin.write(b"%d\n%s" % (len(script.encode()), script.encode()))
+        code, output_size, errors_size = map(int, self._read_line().split())
+        output, errors = self._read(output_size), self._read(errors_size).decode()
+        if status is not None and code != status:
+            raise AssertionError(f"{script} gave {code}, not {status}:\n{errors}")
+        return subprocess.CompletedProcess(script, code, output if binary else output.decode(),
+                                           errors)
+
+    def json(self, script, **options):
+        """The script's output, parsed."""
+        return parse_json(self.run(script, **options).stdout)
+
+
+class Case(unittest.TestCase):
+    """The runner sets self.guest, and self.kernel to a name such as "6.1-rt"."""
+    kernels = kernels.ALL
+    machine = Machine()
+    maxDiff = 4000
+
+    @classmethod
+    def files(cls, kernel):
+        return []
+
+    def __str__(self):
+        return f"{self.id()} on {self.kernel}"
+
+    def run(self, result=None):
+        self.addCleanup(self._check_log)
+        return super().run(result)
+
+    def _check_log(self):
+        log = self.guest.new_log()
+        if COMPLAINT.search(log):
+            self.guest.close()  # the next test gets a sound one
+            self.fail(f"the kernel complained:\n{log}")
+
+    def undo(self, script):
+        self.addCleanup(lambda: self.guest.is_running and self.guest.run(script))
+
+    def change(self, path, value):
+        """Writes to one of the guest's settings, until the end of the test."""
+        before = self.guest.run(f"cat {path} && echo {value} >{path}").stdout.strip()
+        self.undo(f"echo {before} >{path}")
