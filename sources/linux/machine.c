@@ -2,6 +2,7 @@
 #include "sources/linux/sysfs.h"
 
 #include "decode/support/text.h"
+#include "sources/linux/idle_routine.h"
 #include "sources/linux/tracepoints.h"
 
 #include <dirent.h>
@@ -68,7 +69,7 @@ static struct cpu_place read_place(int root, unsigned cpu)
     return place;
 }
 
-static void describe_states(int root, unsigned cpu, bool has_driver, struct bytes *facts)
+static void describe_states(int root, unsigned cpu, struct bytes *facts)
 {
     char name[64];
     for (unsigned index = 0; index < STATE_LIMIT; index++) {
@@ -91,24 +92,32 @@ static void describe_states(int root, unsigned cpu, bool has_driver, struct byte
             fact_put(facts, &fact, NULL);
         }
     }
-    if (!has_driver) { /* the kernel then has one way to idle: the architecture's own */
-        struct event fact = event_make(FACT_IDLE_STATE, cpu, 0);
-        fact.state.latency_ns = fact.state.break_even_ns = TIME_LIMIT_NS;
-        fact_put(facts, &fact, "halt");
-    }
 }
 
+static void describe_only_state(unsigned cpu, const char *name, struct bytes *facts)
+{
+    struct event fact = event_make(FACT_IDLE_STATE, cpu, 0);
+    fact.state.latency_ns = fact.state.break_even_ns = TIME_LIMIT_NS;
+    fact_put(facts, &fact, name);
+}
+
+/* A kernel that was told to poll may register a driver, but never asks it. */
 bool has_idle_driver(const struct os_machine *machine)
 {
     char name[64];
+    struct idle_grounds grounds;
+    read_idle_grounds(machine->root, &grounds);
     return sysfs_text(machine->root, name, sizeof name, CPU_FOLDER "/cpuidle/current_driver") &&
-           strcmp(name, "none") != 0;
+           strcmp(name, "none") != 0 && !polling_option(&grounds);
 }
 
-static void describe_driver(const struct os_machine *machine, struct bytes *facts)
+static void describe_driver(const struct os_machine *machine, const struct idle_grounds *grounds,
+                            struct bytes *facts)
 {
     char text[160] = "no cpuidle driver", governor[64];
-    if (has_idle_driver(machine)) {
+    if (polling_option(grounds)) {
+        text_append(text, sizeof text, ", booted with %s", polling_option(grounds));
+    } else if (has_idle_driver(machine)) {
         sysfs_text(machine->root, text, 64, CPU_FOLDER "/cpuidle/current_driver");
         if (sysfs_text(machine->root, governor, sizeof governor,
                        CPU_FOLDER "/cpuidle/current_governor_ro"))
@@ -135,13 +144,18 @@ void os_describe(struct os_machine *machine, struct bytes *facts)
     /* Intel's hybrid parts list their E cores; others give each CPU a capacity. */
     bool lists_efficient = sysfs_cpu_list(root, "sys/devices/cpu_atom/cpus", &efficient);
     bool has_driver = has_idle_driver(machine);
+    struct idle_grounds grounds;
+    read_idle_grounds(root, &grounds);
     for (unsigned cpu = 0; cpu < CPU_LIMIT; cpu++) {
         if (!present.has[cpu])
             continue;
         struct event fact = event_make(FACT_CPU, cpu, 0);
         fact.place = read_place(root, cpu);
         fact_put(facts, &fact, NULL);
-        describe_states(root, cpu, has_driver, facts);
+        if (has_driver)
+            describe_states(root, cpu, facts);
+        else
+            describe_only_state(cpu, idle_routine_name(&grounds), facts);
 
         int64_t rank = lists_efficient ? !efficient.has[cpu]
                                        : sysfs_number(root, CPU_FOLDER "/cpu%u/cpu_capacity", cpu);
@@ -151,7 +165,7 @@ void os_describe(struct os_machine *machine, struct bytes *facts)
         if (rank >= 0 && is_online)
             fact_put(facts, &fact, NULL);
     }
-    describe_driver(machine, facts);
+    describe_driver(machine, &grounds, facts);
     describe_model(root, facts);
 }
 

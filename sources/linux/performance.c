@@ -20,20 +20,11 @@ struct opening {
     bool follows_changes;
 };
 
-static bool has_flag(const char *flags, const char *flag)
-{
-    size_t length = strlen(flag);
-    for (const char *at = flags; (at = strstr(at + 1, flag));)
-        if (at[-1] == ' ' && (at[length] == ' ' || at[length] == '\0'))
-            return true;
-    return false;
-}
-
 uint32_t request_register(int root)
 {
-    char flags[4096] = " ";
-    cpuinfo_value(root, "flags", flags + 1, sizeof flags - 1);
-    return has_flag(flags, "hwp") ? MSR_HWP_REQUEST : has_flag(flags, "cppc") ? MSR_AMD_REQUEST : 0;
+    return cpuinfo_has(root, "flags", "hwp")    ? MSR_HWP_REQUEST
+           : cpuinfo_has(root, "flags", "cppc") ? MSR_AMD_REQUEST
+                                                : 0;
 }
 
 static struct event *add_event(struct opening *self, enum event_kind kind, unsigned cpu)

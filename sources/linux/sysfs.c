@@ -79,8 +79,24 @@ bool cpuinfo_value(int root, const char *name, char *out, size_t size)
     ssize_t length = read(file, text + 1, sizeof text - 2);
     close(file);
     snprintf(key, sizeof key, "\n%s", name);
-    char *line = length > 0 ? strstr(text, key) : NULL, *value = line ? strstr(line, ": ") : NULL;
-    if (value)
-        snprintf(out, size, "%.*s", (int)strcspn(value + 2, "\n"), value + 2);
-    return value != NULL;
+    for (char *at = text; length > 0 && (at = strstr(at, key));) {
+        at += strlen(key);
+        at += strspn(at, "\t ");
+        if (*at != ':') /* "model name" is not "model" */
+            continue;
+        at += 1 + (at[1] == ' ');
+        snprintf(out, size, "%.*s", (int)strcspn(at, "\n"), at);
+        return true;
+    }
+    return false;
+}
+
+bool cpuinfo_has(int root, const char *name, const char *word)
+{
+    char words[4096] = "", *rest;
+    cpuinfo_value(root, name, words, sizeof words);
+    for (char *one = strtok_r(words, " ", &rest); one; one = strtok_r(NULL, " ", &rest))
+        if (strcmp(one, word) == 0)
+            return true;
+    return false;
 }

@@ -20,6 +20,8 @@ int64_t sysfs_number(int folder, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* The first processor's value in /proc/cpuinfo. */
 bool cpuinfo_value(int root, const char *name, char *out, size_t size);
+/* Whether that value holds the word, as "flags" may hold "hwp". */
+bool cpuinfo_has(int root, const char *name, const char *word);
 
 struct cpu_set {
     bool has[CPU_LIMIT];
