@@ -146,6 +146,7 @@ enum event_kind {
     /* The whole machine sleeps or hibernates between these two. On CPU_ALL, and never stored. */
     EVENT_SUSPEND,
     EVENT_RESUME,
+    EVENT_ONE_IDLE_STATE, /* every sleep is in state 0, seen or not. On CPU_ALL, and never stored */
 
     /* Facts. They may come at any time, and may carry a text. */
     FACT_FIRST = 64,

@@ -13,7 +13,8 @@ struct chain *chain_of(struct chains *chains, unsigned cpu)
 static void put_state(struct chains *chains, unsigned cpu, uint8_t activity, int64_t time_ns)
 {
     struct event event = event_make(EVENT_CPU_STATE, cpu, time_ns);
-    event.cpu_state.activity = activity;
+    event.cpu_state.activity =
+        activity == ACTIVITY_IDLE && chains->has_one_state ? ACTIVITY_STATE : activity;
     merge_add(&chains->merge, &event);
 }
 
@@ -170,6 +171,7 @@ static void add_event(struct chains *chains, const struct event *event)
         chains->resumed_ns = event->time_ns;
         merge_add(&chains->merge, event);
         break;
+    case EVENT_ONE_IDLE_STATE: chains->has_one_state = true; break;
     case EVENT_LOSS: add_loss(chains, event); break;
     case EVENT_IDLE_SAMPLE: add_sample(chains, event); break;
     default:

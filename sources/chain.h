@@ -24,6 +24,7 @@ struct chains {
     enum basis basis;         /* picks transitions or context switches; the others are ignored */
     /* Set for a filtered trace: the threads that have all their switches. */
     const struct id_map *kept_tids;
+    bool has_one_state; /* which even a sleep whose start was not seen must be in */
     uint64_t breaks, late;
     int64_t resumed_ns; /* of the newest EVENT_RESUME */
 };

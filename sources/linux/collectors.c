@@ -1,10 +1,16 @@
 #include "sources/heap/collectors.h"
+#include "sources/linux/idle_limits.h"
 #include "sources/linux/performance.h"
 #include "sources/linux/tracepoints.h"
 
 const struct collector *const os_collectors[] = {&tracepoint_collector, &counters_collector, NULL};
 
 const struct collector *const os_companions[] = {
-    &kernel_names_collector, &performance_collector, &memory_collector,
-    &heap_collector,         &tracer_collector,      NULL,
+    &kernel_names_collector,
+    &performance_collector,
+    &memory_collector,
+    &heap_collector,
+    &tracer_collector,
+    &idle_limits_collector,
+    NULL,
 };

@@ -121,6 +121,17 @@ double idle_percent(const struct idle_figures *idle, int64_t time_ns)
     return observed_ns(idle) > 0 && online_ns > 0 ? 100 * (double)time_ns / (double)online_ns : NAN;
 }
 
+double activity_percent(const struct idle_figures *idle, unsigned activity)
+{
+    double percent = idle_percent(idle, idle->time_ns[activity]);
+    if (activity >= ACTIVITY_STATE && idle->idle_ns > 0 &&
+        idle->idle_ns == idle->time_ns[ACTIVITY_IDLE])
+        return NAN;
+    return activity == ACTIVITY_UNKNOWN && is_unknown(percent) && idle->time_ns[activity] > 0
+               ? 100
+               : percent;
+}
+
 double wakes_per_s(const struct idle_figures *idle)
 {
     if (!idle->counts_periods || idle->is_sliver || observed_ns(idle) == 0)
@@ -191,6 +202,14 @@ bool has_platform_figures(const struct machine *machine, const struct figures *f
            figures_range(figures, CPU_PLATFORM, TALLY_EXIT_LATENCY).count > 0 ||
            figures_range(figures, CPU_PLATFORM, TALLY_COORDINATED).count > 0 ||
            figures_range(figures, CPU_PLATFORM, TALLY_SELECTION).count > 0;
+}
+
+const char *share_name(const struct model *model, const struct processor *processor,
+                       unsigned activity)
+{
+    bool has_states =
+        processor && processor->state_count > 0 && model_basis(model) != BASIS_CONTEXT_SWITCHES;
+    return activity == ACTIVITY_IDLE && has_states ? "state?" : activity_name(processor, activity);
 }
 
 const char *basis_name(enum basis basis)

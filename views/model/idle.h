@@ -39,6 +39,8 @@ void histogram_add(struct histogram *histogram, const struct model *model,
 
 /* A share of the window, leaving out the time offline. These are NaN when not known. */
 double idle_percent(const struct idle_figures *idle, int64_t time_ns);
+/* The same for one activity. A state has no share while no sleep is known to be in any. */
+double activity_percent(const struct idle_figures *idle, unsigned activity);
 /* Over the time in which a wake-up could have been seen. Several lanes give their sum. */
 double wakes_per_s(const struct idle_figures *idle);
 /* TIME_LIMIT_NS when there were no periods. */
@@ -59,6 +61,9 @@ bool account_limits(const struct model *model, unsigned cpu, struct buckets *lim
 
 bool has_platform_figures(const struct machine *machine, const struct figures *figures);
 
+/* For a table with a place for each state, where "idle" would be taken for their sum. */
+const char *share_name(const struct model *model, const struct processor *processor,
+                       unsigned activity);
 const char *basis_name(enum basis basis);
 /* In words; each may use `room`. */
 const char *veto_name(const struct model *model, uint32_t reason, char room[32]);

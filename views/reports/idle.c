@@ -173,6 +173,7 @@ static void write_lane(const struct context *context)
     struct idle_figures idle = idle_figures_of(context->model, context->figures, context->cpu);
     write_ns(writer, "busy_ns", idle.time_ns[ACTIVITY_BUSY]);
     write_ns(writer, "idle_ns", idle.idle_ns);
+    write_ns(writer, "unknown_state_ns", idle.time_ns[ACTIVITY_IDLE]);
     write_ns(writer, "unknown_ns", idle.time_ns[ACTIVITY_UNKNOWN]);
     write_ns(writer, "offline_ns", idle.time_ns[ACTIVITY_OFFLINE]);
     write_real(writer, "wakes_per_s", wakes_per_s(&idle));

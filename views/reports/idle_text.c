@@ -7,20 +7,19 @@
 
 #include <inttypes.h>
 
+/* Which shares stand between idle% and the periods. */
+struct shares {
+    bool shows[ACTIVITY_COUNT];
+};
+
 static void put_shares_row(struct table *table, const struct idle_figures *idle,
-                           unsigned state_count, bool has_unknown, int64_t suspended_ns)
+                           const struct shares *shares, int64_t suspended_ns)
 {
-    table_cell(table, "%s", format_percent(idle_percent(idle, idle->time_ns[ACTIVITY_BUSY])).text);
+    table_cell(table, "%s", format_percent(activity_percent(idle, ACTIVITY_BUSY)).text);
     table_cell(table, "%s", format_percent(idle_percent(idle, idle->idle_ns)).text);
-    if (has_unknown) {
-        double unknown = idle_percent(idle, idle->time_ns[ACTIVITY_UNKNOWN]);
-        bool is_offline = idle->time_ns[ACTIVITY_UNKNOWN] == 0;
-        table_cell(table, "%s",
-                   format_percent(is_unknown(unknown) && !is_offline ? 100 : unknown).text);
-    }
-    for (unsigned i = 0; i < state_count; i++)
-        table_cell(table, "%s",
-                   format_percent(idle_percent(idle, idle->time_ns[ACTIVITY_STATE + i])).text);
+    for (unsigned activity = 0; activity < ACTIVITY_COUNT; activity++)
+        if (shares->shows[activity])
+            table_cell(table, "%s", format_percent(activity_percent(idle, activity)).text);
     table_cell(table, "%s", format_rate(wakes_per_s(idle)).text);
     table_cell(table, "%s",
                idle->counts_periods ? format_word("%" PRIu64, idle->all_periods).text : "-");
@@ -38,16 +37,21 @@ static void print_shares(const struct report *report, const struct machine *mach
 {
     enum basis basis = model_basis(report->model);
     unsigned state_count = basis == BASIS_CONTEXT_SWITCHES ? 0 : machine->state_count;
-    bool has_unknown = total->time_ns[ACTIVITY_UNKNOWN] > 0;
+    struct shares shares = {{
+        [ACTIVITY_UNKNOWN] = total->time_ns[ACTIVITY_UNKNOWN] > 0,
+        [ACTIVITY_IDLE] = state_count > 0 && total->time_ns[ACTIVITY_IDLE] > 0,
+    }};
+    for (unsigned i = 0; i < state_count; i++)
+        shares.shows[ACTIVITY_STATE + i] = true;
     int64_t suspended_ns = machine_suspended_ns(machine, report->figures->span);
     struct table table = {0};
     table_cell(&table, "CPU");
     table_cell(&table, "busy%%");
     table_cell(&table, "idle%%");
-    if (has_unknown)
-        table_cell(&table, "unknown%%");
-    for (unsigned i = 0; i < state_count; i++)
-        table_cell(&table, "%s%%", machine_cpu(machine, CPU_ALL)->states[i].name);
+    for (unsigned activity = 0; activity < ACTIVITY_COUNT; activity++)
+        if (shares.shows[activity])
+            table_cell(&table, "%s%%",
+                       share_name(report->model, machine_cpu(machine, CPU_ALL), activity));
     for (size_t i = 0; i < 4; i++)
         table_cell(&table, "%s", (const char *[]){"wake/s", "periods", "mean", "longest"}[i]);
     table_end_row(&table);
@@ -56,16 +60,18 @@ static void print_shares(const struct report *report, const struct machine *mach
         struct idle_figures idle =
             idle_figures_of(report->model, report->figures, (unsigned)processor->cpu);
         table_cell(&table, "%d %.1s", (int)processor->cpu, &processor->core_class);
-        put_shares_row(&table, &idle, state_count, has_unknown, suspended_ns);
+        put_shares_row(&table, &idle, &shares, suspended_ns);
     }
     if (basis != BASIS_COUNTERS) {
         struct idle_figures all = idle_figures_of(report->model, report->figures, CPU_ALL);
         table_cell(&table, "all");
-        put_shares_row(&table, &all, state_count, has_unknown, suspended_ns);
+        put_shares_row(&table, &all, &shares, suspended_ns);
     }
     table_finish(&table, out);
     if (basis != BASIS_COUNTERS)
         put_text(out, "  (\"all\" is idle while every CPU is)\n");
+    if (shares.shows[ACTIVITY_IDLE])
+        put_text(out, "  (\"state?\" is idle in a state that is not known)\n");
 }
 
 static void print_states(const struct processor *processor, const struct idle_figures *idle,
@@ -81,7 +87,7 @@ static void print_states(const struct processor *processor, const struct idle_fi
         const struct idle_state *state = &processor->states[i];
         unsigned activity = ACTIVITY_STATE + i;
         table_cell(&table, "%s", state->name);
-        table_cell(&table, "%s", format_percent(idle_percent(idle, idle->time_ns[activity])).text);
+        table_cell(&table, "%s", format_percent(activity_percent(idle, activity)).text);
         table_cell(&table, "%s",
                    idle->counts_periods ? format_word("%" PRIu64, idle->periods[activity]).text
                                         : "-");

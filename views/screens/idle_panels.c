@@ -81,10 +81,7 @@ void draw_states(struct frame *frame, struct panel *panel, const struct subject 
             (idle->time_ns[activity] == 0 && activity != ACTIVITY_BUSY &&
              (activity < ACTIVITY_STATE || !lists_unused)))
             continue;
-        struct word values[STATE_COLUMN_COUNT] = {format_percent(
-            activity == ACTIVITY_UNKNOWN && is_unknown(idle_percent(idle, idle->time_ns[activity]))
-                ? 100
-                : idle_percent(idle, idle->time_ns[activity]))};
+        struct word values[STATE_COLUMN_COUNT] = {format_percent(activity_percent(idle, activity))};
         if (is_idle(activity)) {
             values[1] = format_rate(state_wakes_per_s(subject, activity));
             values[2] = format_length(mean_period_ns(idle, activity));
@@ -101,7 +98,8 @@ void draw_states(struct frame *frame, struct panel *panel, const struct subject 
         pen = panel_line(panel);
         pen_glyph(&pen, ink.style, ink.code);
         pen.x++;
-        pen_left(&pen, NAME_WIDTH - 2, style, activity_name(subject->processor, activity));
+        pen_left(&pen, NAME_WIDTH - 2, style,
+                 share_name(frame->model, subject->processor, activity));
         draw_state_row(&pen, style, values);
     }
     if (panel_lines_left(panel) >= 3 && frame->basis != BASIS_COUNTERS && idle->all_periods > 0) {
@@ -156,7 +154,7 @@ void draw_outliers(struct frame *frame, struct panel *panel, const struct subjec
                            format_percent(idle_percent(&idle, idle.time_ns[ACTIVITY_BUSY])),
                            format_rate(wakes_per_s(&idle)),
                            format_length(mean_period_ns(&idle, ANY_ACTIVITY)),
-                           format_percent(idle_percent(&idle, idle.time_ns[deepest]))});
+                           format_percent(activity_percent(&idle, deepest))});
     }
     ARRAY_FREE(&outliers);
 }

@@ -26,7 +26,7 @@ static const char *column_name(const struct frame *frame, unsigned activity)
 {
     return activity == ACTIVITY_UNKNOWN
                ? "?"
-               : activity_name(machine_cpu(frame->machine, CPU_ALL), activity);
+               : share_name(frame->model, machine_cpu(frame->machine, CPU_ALL), activity);
 }
 
 static int column_width(const struct frame *frame, unsigned activity)
@@ -127,11 +127,8 @@ static void draw_values(const struct frame *frame, void *context, const struct s
         return;
     }
     for (unsigned activity = 0; activity < ACTIVITY_COUNT; activity++) {
-        double percent = idle_percent(idle, idle->time_ns[activity]);
-        if (activity == ACTIVITY_UNKNOWN && is_unknown(percent) && idle->time_ns[activity] > 0)
-            percent = 100;
         if (choice->shows[activity])
-            draw_share(pen, column_width(frame, activity), percent);
+            draw_share(pen, column_width(frame, activity), activity_percent(idle, activity));
         else if (is_idle(activity))
             rest_ns += idle->time_ns[activity];
     }
