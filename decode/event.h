@@ -65,8 +65,21 @@ enum { ID_KIND_BITS = 3, ID_KIND_MASK = 7, ID_SERIAL_OTHERS = (1 << 23) - 1 };
 /* A silence is told again this often while it lasts. */
 #define SILENCE_CHECK_NS (250 * NS_PER_MS)
 
-enum interrupt_role { ROLE_PLAIN, ROLE_CLOCK, ROLE_TIMER, ROLE_PROFILER };
+enum interrupt_role {
+    ROLE_PLAIN,
+    ROLE_CLOCK,
+    ROLE_TIMER,
+    ROLE_PROFILER,
+    ROLE_IRQ_WORK, /* only its start is logged, so it has no length and is never stored */
+};
 enum ready_context { READY_UNSURE, READY_BY_THREAD, READY_BY_INTERRUPT };
+
+/* Bits of ipi.flags. */
+enum {
+    IPI_KNOWS_SENDER = 1 << 0,   /* a `by_tid` of zero means that no thread sent it */
+    IPI_HIDES_ADDRESS = 1 << 1,  /* the address must reach no output */
+    IPI_WITHOUT_VECTOR = 1 << 2, /* the target polls or waits in MWAIT, so a store woke it */
+};
 
 /* What a capture has been seen to hold of the causes of wake-ups. */
 enum {
@@ -96,6 +109,7 @@ enum note_topic {
     NOTE_TRACE,
     NOTE_TRACE_IMPORT,
     NOTE_FILTERED, /* the trace lacks most threads' switches; this one is shown first */
+    NOTE_NO_KERNEL_NAMES,
     NOTE_TOPIC_COUNT,
 };
 
@@ -237,8 +251,10 @@ struct event {
                  uint64_t address; } interrupt;
         struct { int64_t length_ns; uint8_t is_over; } silence;
         struct { uint32_t tid, by_tid; uint8_t context; } ready;
-        struct { uint64_t address; } timer;
-        struct { uint64_t targets, address; uint32_t by_tid; uint16_t first_cpu; } ipi;
+        struct { uint64_t address; } timer; /* of its callback, which must reach no output */
+        /* The address is its callback's, or else with `kind` that of the interrupt that sent it. */
+        struct { uint64_t targets, address; uint32_t by_tid; uint16_t first_cpu;
+                 uint8_t kind, flags; } ipi;
         struct { uint32_t tid, pid, parent_tid; } lifetime;
         struct { uint32_t tid, pid; char text[16]; } name; /* zeros pad the text */
         struct perf_request request;

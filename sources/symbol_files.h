@@ -7,6 +7,7 @@
 struct symbol_name {
     char function[640], module[128], file[192]; /* together they fit a fact's text */
     uint32_t line;
+    const char *kernel_obstacle; /* why none of the kernel's routines can be named, or NULL */
 };
 
 struct module_sink {

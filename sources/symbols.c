@@ -17,6 +17,7 @@ struct request {
     enum request_kind kind;
     uint32_t pid;
     struct symbol_module module; /* owns its path; of an address, only `base` is set */
+    uint32_t number;             /* that stands for a hidden address, or zero */
 };
 
 struct request_list {
@@ -118,9 +119,10 @@ static void append_line(char text[TEXT_LIMIT_BYTES], char *name, const char *end
     text_append(text, TEXT_LIMIT_BYTES, "%s%s", name, ending);
 }
 
-static void resolve(struct resolver *resolver, struct process *process, uint64_t address,
-                    struct bytes *facts)
+static void resolve(struct resolver *resolver, struct process *process,
+                    const struct request *request, struct bytes *facts)
 {
+    uint64_t address = request->module.base;
     if (!mapping_at(process, address) && process->followed &&
         process->listed_in_round != resolver->round)
         list_modules(resolver, process);
@@ -135,11 +137,13 @@ static void resolve(struct resolver *resolver, struct process *process, uint64_t
     struct symbol_name name = {0};
     struct event fact = event_make(FACT_SYMBOL, 0, 0);
     fact.symbol.pid = (uint32_t)process->pid;
-    fact.symbol.address = address;
-    fact.symbol.offset = address - mapping->base;
+    fact.symbol.address = request->number ? request->number : address;
+    fact.symbol.offset = request->number ? 0 : address - mapping->base;
     text_copy(name.module, sizeof name.module, base_name(file->module.path));
     if (file->symbols)
-        symbol_file_look_up(file->symbols, fact.symbol.offset, &name);
+        symbol_file_look_up(file->symbols, address - mapping->base, &name);
+    if (name.kernel_obstacle)
+        note_put(facts, NOTE_NO_KERNEL_NAMES, "%s", name.kernel_obstacle);
     fact.symbol.line = name.line;
 
     char text[TEXT_LIMIT_BYTES] = "";
@@ -165,7 +169,7 @@ static void serve(struct resolver *resolver, const struct request *request, stru
         ARRAY_FREE(&process->mappings);
         ARRAY_REMOVE(&resolver->processes, at, 1);
         break;
-    case REQUEST_ADDRESS: resolve(resolver, process, request->module.base, facts); break;
+    case REQUEST_ADDRESS: resolve(resolver, process, request, facts); break;
     }
 }
 
@@ -270,7 +274,7 @@ void symbols_follow(struct symbols *symbols, uint32_t pid)
 
 void symbols_add_module(struct symbols *symbols, uint32_t pid, const struct symbol_module *module)
 {
-    struct request request = {REQUEST_MODULE, pid, *module};
+    struct request request = {REQUEST_MODULE, pid, .module = *module};
     request.module.path = text_duplicate(module->path);
     send_request(symbols, request);
 }
@@ -294,7 +298,13 @@ void symbols_ask(struct symbols *symbols, uint32_t pid, uint64_t address)
     if (id_map_get(addresses, address))
         return;
     id_map_put(addresses, address, true);
-    send_request(symbols, (struct request){REQUEST_ADDRESS, pid, {.base = address}});
+    send_request(symbols, (struct request){REQUEST_ADDRESS, pid, .module.base = address});
+}
+
+void symbols_ask_hidden(struct symbols *symbols, uint64_t address, uint32_t number)
+{
+    send_request(symbols,
+                 (struct request){REQUEST_ADDRESS, .module.base = address, .number = number});
 }
 
 void symbols_take(struct symbols *symbols, struct bytes *facts)

@@ -5,9 +5,13 @@
 #include "decode/support/text.h"
 
 enum {
-    IN_INTERRUPT_FLAGS = 0x08 | 0x10 | 0x40, /* of common_flags: hard, soft and NMI */
-    FIRST_VECTOR_NUMBER = 1 << 24,           /* above every IRQ's */
+    IN_HARDIRQ = 0x08, /* these three are bits of common_flags */
+    IN_SOFTIRQ = 0x10,
+    IN_NMI = 0x40,
+    FIRST_VECTOR_NUMBER = 1 << 24, /* above every IRQ's */
 };
+
+#define KERNEL_SPACE_BYTES (UINT64_C(1) << 56) /* at the top of the addresses */
 
 /* An integer field, by its place in the tracepoint's list. */
 static inline uint64_t number_field(const struct sample *sample, unsigned index)
@@ -27,10 +31,16 @@ static struct reader dynamic_field(struct sample *sample, unsigned index)
     return bytes;
 }
 
-/* The thread that did it, or zero for an interrupt. The common fields never move. */
+/* Zero in a thread. The common fields never move. */
+static unsigned interrupt_flags(const struct sample *sample)
+{
+    return sample->raw.next[2] & (IN_HARDIRQ | IN_SOFTIRQ | IN_NMI);
+}
+
+/* The thread that did it, or zero for an interrupt. */
 static uint32_t acting_tid(const struct sample *sample)
 {
-    return sample->raw.next[2] & IN_INTERRUPT_FLAGS ? 0 : load_u32(sample->raw.next + 4);
+    return interrupt_flags(sample) ? 0 : load_u32(sample->raw.next + 4);
 }
 
 static inline struct event *add_event(struct sample *sample, enum event_kind kind)
@@ -110,27 +120,65 @@ static void decode_timer(struct sample *sample)
     add_event(sample, EVENT_TIMER)->timer.address = number_field(sample, 0);
 }
 
-static void add_ipi(struct sample *sample, uint64_t first_cpu, uint64_t targets)
+/* The interrupt within which this was logged, or NULL if there is none or it is not traced. */
+static const struct event *acting_interrupt(const struct sample *sample)
+{
+    const struct open_interrupts *open = &sample->decoder->cpus.items[sample->cpu];
+    unsigned flags = interrupt_flags(sample);
+    const struct event *event = flags & IN_HARDIRQ ? &open->hard : &open->soft;
+    return flags && !(flags & IN_NMI) && event->kind == EVENT_INTERRUPT ? event : NULL;
+}
+
+static bool is_from_device(const struct event *interrupt)
+{
+    return interrupt->interrupt.kind == ROUTINE_IRQ &&
+           interrupt->interrupt.address < FIRST_VECTOR_NUMBER;
+}
+
+/* A device that sends an IPI says more than the callback does, and any other interrupt less. */
+static void add_ipi(struct sample *sample, uint64_t first_cpu, uint64_t targets, uint64_t callback,
+                    uint8_t flags)
 {
     if (targets == 0 || first_cpu >= CPU_LIMIT)
         return;
+    const struct event *sender = acting_interrupt(sample);
     struct event *event = add_event(sample, EVENT_IPI_SEND);
     event->ipi.first_cpu = (uint16_t)first_cpu;
     event->ipi.targets = targets;
-    event->ipi.address = number_field(sample, 1);
     event->ipi.by_tid = acting_tid(sample);
+    event->ipi.flags = flags | IPI_KNOWS_SENDER;
+    if (sender && (callback == 0 || is_from_device(sender))) {
+        event->ipi.kind = sender->interrupt.kind;
+        event->ipi.address = sender->interrupt.address;
+    } else {
+        event->ipi.flags |= IPI_HIDES_ADDRESS;
+        event->ipi.address = callback;
+    }
 }
 
 static void decode_ipi(struct sample *sample)
 {
-    add_ipi(sample, number_field(sample, 0), 1);
+    add_ipi(sample, number_field(sample, 0), 1, number_field(sample, 1), 0);
 }
 
 static void decode_ipi_mask(struct sample *sample)
 {
     struct reader mask = dynamic_field(sample, 0);
     for (unsigned first_cpu = 0; mask.left >= 8; first_cpu += 64)
-        add_ipi(sample, first_cpu, read_u64(&mask));
+        add_ipi(sample, first_cpu, read_u64(&mask), number_field(sample, 1), 0);
+}
+
+static void decode_wake_without_ipi(struct sample *sample)
+{
+    add_ipi(sample, number_field(sample, 0), 1, 0, IPI_WITHOUT_VECTOR);
+}
+
+/* It does not say where the module lay, so any address may be another's from now on. */
+static void decode_module_free(struct sample *sample)
+{
+    struct event *event = add_event(sample, EVENT_DRIVER_END);
+    event->image.base = -KERNEL_SPACE_BYTES;
+    event->image.size = KERNEL_SPACE_BYTES;
 }
 
 /* Without a name, it goes by its tracepoint's. */
@@ -188,6 +236,16 @@ static void decode_vector_entry(struct sample *sample)
     open_interrupt(sample, is_clock ? ROUTINE_IRQ : ROUTINE_IPI,
                    FIRST_VECTOR_NUMBER + sample->use->tracepoint, NULL)
         ->interrupt.role = is_clock ? ROLE_CLOCK : ROLE_PLAIN;
+}
+
+/* The kernel lets nobody sample its exit, since a sample may itself raise such work. */
+static void decode_irq_work(struct sample *sample)
+{
+    name_routine(sample, ROUTINE_IRQ, FIRST_VECTOR_NUMBER + TRACE_IRQ_WORK, NULL);
+    struct event *event = add_event(sample, EVENT_INTERRUPT);
+    event->interrupt.kind = ROUTINE_IRQ;
+    event->interrupt.role = ROLE_IRQ_WORK;
+    event->interrupt.address = FIRST_VECTOR_NUMBER + TRACE_IRQ_WORK;
 }
 
 static void decode_interrupt_exit(struct sample *sample)
@@ -253,6 +311,22 @@ static const struct {
     [TRACE_IPI_SEND_MASK] =
         {{"ipi", "ipi_send_cpumask", {"cpumask", "callback"}, .group = GROUP_IPIS},
          decode_ipi_mask},
+    /* This names the function, where the IPI that follows names only the queue's handler. Remote
+     * wake-ups are most of the calls, and sched_waking has told of those. */
+    [TRACE_CALL_QUEUED] = {{"csd",
+                            "csd_queue_cpu",
+                            {"cpu", "func"},
+                            .group = GROUP_IPIS,
+                            .filter = "func.function != sched_ttwu_pending",
+                            .is_optional = true},
+                           decode_ipi},
+    [TRACE_WAKE_WITHOUT_IPI] =
+        {{"sched", "sched_wake_idle_without_ipi", {"cpu"}, .group = GROUP_IPIS},
+         decode_wake_without_ipi},
+    [TRACE_IRQ_WORK] = {{"irq_vectors", "irq_work_entry", .group = GROUP_IPIS, .is_optional = true},
+                        decode_irq_work},
+    [TRACE_MODULE_FREE] = {{"module", "module_free", .group = GROUP_TIMERS, .is_optional = true},
+                           decode_module_free},
     [TRACE_IRQ_ENTRY] = {{"irq", "irq_handler_entry", {"name"}, .group = GROUP_INTERRUPTS},
                          decode_irq_entry},
     [TRACE_IRQ_EXIT] = {{"irq", "irq_handler_exit", .group = GROUP_INTERRUPTS},

@@ -127,6 +127,7 @@ static void decide(struct attribution *self, struct watched_cpu *cpu, uint32_t n
         held->unexplained_tid = next_tid;
     if (!held->unexplained_tid)
         set_waker(self, &held->event, blame);
+    cpu->woke_unexplained = blame.cause == CAUSE_UNKNOWN && !readying;
     held->is_waiting = held->awaited_readying || held->unexplained_tid;
     cpu->held_exit = 0;
     self->next_check_ns = 0;
@@ -190,7 +191,7 @@ static void blame_timer(struct attribution *self, struct readying *readying, int
 {
     struct roster_thread *thread = roster_thread(&self->roster, readying->tid);
     readying->timer_ns = timer_ns;
-    if (!thread || readying->blame.cause == CAUSE_TIMER)
+    if (!thread || thread->runs_softirqs || readying->blame.cause == CAUSE_TIMER)
         return;
     int64_t period_ns =
         thread->last_timer_ns > self->last_gap_ns ? readying->time_ns - thread->last_timer_ns : 0;
@@ -218,9 +219,17 @@ static void add_readying(struct attribution *self, struct watched_cpu *cpu,
         readying->blame = (struct blame){.cause = CAUSE_THREAD, .tid = by_tid};
     if (event->ready.context == READY_BY_THREAD)
         return;
+    if (cpu->irq_work_ns && event->time_ns - cpu->irq_work_ns <= TIMER_REACH_NS)
+        readying->blame =
+            (struct blame){.cause = CAUSE_INTERRUPT, .routine = cpu->irq_work_routine};
     if (cpu->timer_ns && event->time_ns - cpu->timer_ns <= TIMER_REACH_NS)
         blame_timer(self, readying, cpu->timer_ns);
     cpu->open_readyings[cpu->open_count++ % OPEN_READYING_LIMIT] = number;
+    /* The timer that woke this CPU is its thread's, on whichever CPU that goes on to run. */
+    struct clues *clues =
+        readying->blame.cause == CAUSE_TIMER ? clues_for(self, cpu, event->time_ns) : NULL;
+    if (clues && clues->timer.routine && !clues->timer.tid)
+        clues->timer = readying->blame;
 }
 
 static void add_timer(struct attribution *self, struct watched_cpu *cpu, const struct event *event)
@@ -228,11 +237,10 @@ static void add_timer(struct attribution *self, struct watched_cpu *cpu, const s
     struct clues *clues = clues_for(self, cpu, event->time_ns);
     cpu->timer_ns = event->time_ns;
     /* The last one counts: a sleeping CPU's tick is only there for the timers that follow it. */
-    if (clues && (event->timer.address || !clues->timer.cause))
-        clues->timer =
-            (struct blame){.cause = CAUSE_TIMER,
-                           .routine = roster_routine(&self->roster, ROUTINE_CALLBACK,
-                                                     event->timer.address, event->time_ns)};
+    if (clues && !clues->timer.tid && (event->timer.address || !clues->timer.cause))
+        clues->timer = (struct blame){
+            .cause = CAUSE_TIMER,
+            .routine = roster_hidden_callback(&self->roster, event->timer.address, event->time_ns)};
     for (size_t i = 0; i < MIN(cpu->open_count, OPEN_READYING_LIMIT); i++) {
         struct readying *readying = find_readying(self, cpu->open_readyings[i]);
         if (readying && readying->blame.cause == CAUSE_UNKNOWN &&
@@ -274,6 +282,7 @@ static void close_readyings(struct attribution *self, struct watched_cpu *cpu, i
     }
     if (cpu->timer_ns >= start_ns)
         cpu->timer_ns = 0;
+    cpu->irq_work_ns = 0;
 }
 
 /* A profiler interrupts so often that it is near most wake-ups. It is to blame only for an idle
@@ -307,6 +316,28 @@ static uint32_t routine_of(struct attribution *self, struct watched_cpu *cpu,
     return roster_routine(&self->roster, event->interrupt.kind, address, event->time_ns);
 }
 
+/* A store that woke the CPU may be logged after an interrupt that had woken it already. */
+static void add_first_interrupt(struct clues *clues, int64_t start_ns, struct blame blame)
+{
+    if (clues->first_interrupt.cause != CAUSE_UNKNOWN && start_ns >= clues->stored_ns)
+        return;
+    clues->first_interrupt = blame;
+    clues->stored_ns = 0;
+}
+
+static void add_irq_work(struct attribution *self, struct watched_cpu *cpu,
+                         const struct event *event)
+{
+    cpu->irq_work_ns = event->time_ns;
+    cpu->irq_work_routine =
+        cpu->raised_routine ? cpu->raised_routine : routine_of(self, cpu, event);
+    cpu->raised_routine = 0;
+    struct clues *clues = clues_for(self, cpu, event->time_ns);
+    if (clues)
+        add_first_interrupt(clues, event->time_ns,
+                            blame_for_interrupt(event, cpu->irq_work_routine));
+}
+
 static void add_interrupt(struct attribution *self, struct watched_cpu *cpu,
                           const struct event *event)
 {
@@ -336,34 +367,58 @@ static void add_interrupt(struct attribution *self, struct watched_cpu *cpu,
     if (!clues)
         return;
     clues->newest_ns = event->time_ns;
-    bool is_deferred = kind == ROUTINE_DPC || kind == ROUTINE_SOFTIRQ;
-    struct blame *clue = is_deferred ? &clues->deferred : &clues->first_interrupt;
     if (blame.cause == CAUSE_TIMER)
         clues->timer = blame;
-    else if (clue->cause == CAUSE_UNKNOWN)
-        *clue = blame;
+    else if (kind != ROUTINE_DPC && kind != ROUTINE_SOFTIRQ)
+        add_first_interrupt(clues, start_ns, blame);
+    else if (clues->deferred.cause == CAUSE_UNKNOWN)
+        clues->deferred = blame;
 }
 
-static void add_ipi(struct attribution *self, const struct event *event)
+static struct blame blame_for_ipi(struct attribution *self, const struct watched_cpu *sender,
+                                  const struct event *event)
 {
-    uint32_t by_tid =
-        event->ipi.by_tid ? event->ipi.by_tid : self->cpus.items[event->cpu].running_tid;
+    bool knows_sender = event->ipi.by_tid || event->ipi.flags & IPI_KNOWS_SENDER;
+    return (struct blame){
+        .cause = CAUSE_IPI,
+        .tid = knows_sender ? event->ipi.by_tid : sender->running_tid,
+        .routine = event->ipi.flags & IPI_HIDES_ADDRESS
+                       ? roster_hidden_callback(&self->roster, event->ipi.address, event->time_ns)
+                       : roster_routine(&self->roster, event->ipi.kind, event->ipi.address,
+                                        event->time_ns)};
+}
+
+/* An IPI is logged before it is sent. A store is logged after it, when the target may be awake
+ * already, or even asleep again. */
+static void send_ipi(struct attribution *self, const struct watched_cpu *sender,
+                     struct watched_cpu *target, const struct event *event)
+{
+    bool is_store = event->ipi.flags & IPI_WITHOUT_VECTOR;
+    if (is_store && target->is_asleep && target->woke_unexplained &&
+        target->woke_ns >= sender->newest_ns)
+        return;
+    if (target->can_answer && !target->asked_ns && (target->is_asleep || self->logs_busy_cpus))
+        target->asked_ns = event->time_ns;
+    struct clues *clues =
+        target->is_asleep || is_store ? clues_for(self, target, event->time_ns) : NULL;
+    if (!clues)
+        return;
+    if (clues->ipi.cause == CAUSE_UNKNOWN)
+        clues->ipi = blame_for_ipi(self, sender, event);
+    if (is_store && clues->first_interrupt.cause == CAUSE_UNKNOWN && !clues->timer.cause) {
+        clues->first_interrupt.cause = CAUSE_IPI;
+        clues->stored_ns = event->time_ns;
+    }
+}
+
+static void add_ipi(struct attribution *self, struct watched_cpu *sender, const struct event *event)
+{
     for (uint64_t left = event->ipi.targets; left; left &= left - 1) {
         size_t target = event->ipi.first_cpu + (size_t)__builtin_ctzll(left);
-        struct watched_cpu *cpu = target < self->cpus.count ? &self->cpus.items[target] : NULL;
-        if (!cpu || target == event->cpu)
-            continue;
-        if (cpu->can_answer && !cpu->asked_ns && (cpu->is_asleep || self->logs_busy_cpus))
-            cpu->asked_ns = event->time_ns;
-        if (!cpu->is_asleep)
-            continue;
-        struct clues *clues = clues_for(self, cpu, event->time_ns);
-        if (clues->ipi.cause == CAUSE_UNKNOWN)
-            clues->ipi =
-                (struct blame){.cause = CAUSE_IPI,
-                               .tid = by_tid,
-                               .routine = roster_routine(&self->roster, ROUTINE_CALLBACK,
-                                                         event->ipi.address, event->time_ns)};
+        if (target == event->cpu && event->ipi.flags & IPI_HIDES_ADDRESS)
+            sender->raised_routine = blame_for_ipi(self, sender, event).routine;
+        else if (target != event->cpu && target < self->cpus.count)
+            send_ipi(self, sender, &self->cpus.items[target], event);
     }
 }
 
@@ -383,14 +438,22 @@ static void add_exit(struct attribution *self, struct watched_cpu *cpu, const st
     self->next_check_ns = MIN(self->next_check_ns, exit->time_ns + HOLD_NS + 1);
 }
 
-/* After this, nothing that the CPU logs belongs to its last wake-up. */
+/* Whether the CPU woke only to go on with an interrupt's work in a thread, as on PREEMPT_RT. */
+static bool goes_on_in_thread(struct attribution *self, const struct watched_cpu *cpu,
+                              uint32_t next_tid)
+{
+    const struct roster_thread *thread = roster_thread(&self->roster, next_tid);
+    return thread && thread->runs_softirqs && cpu->clues.first_interrupt.cause != CAUSE_IPI;
+}
+
+/* After this, nothing that the CPU logs belongs to its last wake-up, unless to a softirq thread. */
 static inline void begin_anew(struct attribution *self, struct watched_cpu *cpu, uint32_t next_tid)
 {
-    if (cpu->held_exit)
+    if (cpu->held_exit && !goes_on_in_thread(self, cpu, next_tid))
         decide(self, cpu, next_tid);
     cpu->running_tid = next_tid;
     cpu->open_count = 0;
-    cpu->timer_ns = 0;
+    cpu->timer_ns = cpu->irq_work_ns = 0;
 }
 
 static void add_state(struct attribution *self, struct watched_cpu *cpu, const struct event *event)
@@ -481,7 +544,10 @@ static inline void add_event(struct attribution *self, struct watched_cpu *cpu,
         break;
     case EVENT_INTERRUPT:
         note_evidence(self, EVIDENCE_INTERRUPTS);
-        add_interrupt(self, cpu, event);
+        if (event->interrupt.role == ROLE_IRQ_WORK)
+            add_irq_work(self, cpu, event);
+        else
+            add_interrupt(self, cpu, event);
         break;
     case EVENT_CLOCK_TICK:
         clues = clues_for(self, cpu, event->time_ns);
@@ -492,12 +558,13 @@ static inline void add_event(struct attribution *self, struct watched_cpu *cpu,
         roster_forget_routines(&self->roster, event->image.base, event->image.size);
         break;
     case EVENT_FRAMEWORK_CALL: framework_add_call(calls_for(self, cpu, event), event); break;
-    case EVENT_IPI_SEND: add_ipi(self, event); break;
+    case EVENT_IPI_SEND: add_ipi(self, cpu, event); break;
     case EVENT_THREAD_START:
     case EVENT_THREAD_NAME:
     case EVENT_THREAD_END: add_thread_event(self, cpu, event); break;
     default: pass_on(self, event);
     }
+    cpu->newest_ns = event->time_ns;
 }
 
 void attribution_add(struct attribution *self, const struct event *events, size_t count)

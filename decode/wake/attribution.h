@@ -29,6 +29,7 @@ struct readying {
 /* What one CPU has logged that may explain one wake-up. */
 struct clues {
     int64_t newest_ns;
+    int64_t stored_ns; /* of a store that woke it in place of an IPI, or zero */
     struct blame first_interrupt, timer, deferred, ipi;
 };
 
@@ -38,14 +39,19 @@ struct watched_cpu {
     int64_t asleep_since_ns, woke_ns;
     uint64_t held_exit; /* the number of its exit that has no waker yet, or zero */
     struct clues clues;
-    uint32_t running_tid;
+    bool woke_unexplained; /* nothing explained its last exit */
+    uint32_t running_tid;  /* Linux logs only the first after an exit */
+    int64_t newest_ns;     /* of the event before the one in hand */
 
     /* Readyings that an interrupt, which is logged at its end, may yet turn out to have made. */
     uint64_t open_readyings[OPEN_READYING_LIMIT];
     size_t open_count;
-    int64_t timer_ns; /* of the expiry that is being handled, or zero */
-    int64_t asked_ns; /* of the first IPI that it has not answered, or zero */
-    bool is_silent;   /* and that has been told */
+    int64_t timer_ns;        /* of the expiry that is being handled, or zero */
+    uint32_t raised_routine; /* the callback of an IPI that it sent itself, which is still due */
+    uint32_t irq_work_routine;
+    int64_t irq_work_ns; /* of the start of that, or zero */
+    int64_t asked_ns;    /* of the first IPI that it has not answered, or zero */
+    bool is_silent;      /* and that has been told */
     struct framework_calls framework_calls;
 };
 

@@ -88,6 +88,8 @@ static void name_thread(struct roster *roster, const struct event *naming)
     if (strncmp(thread->name, naming->name.text, sizeof naming->name.text) != 0)
         thread->life = ++roster->last_life;
     memcpy(thread->name, naming->name.text, sizeof naming->name.text);
+    thread->runs_softirqs =
+        text_starts_with(thread->name, "ksoftirqd/") || text_starts_with(thread->name, "ktimers/");
     thread->pid = naming->name.pid ? naming->name.pid : thread->pid;
 }
 
@@ -113,7 +115,9 @@ static uint32_t add_routine(struct roster *roster, enum routine_kind kind, uint6
     struct event fact = event_make(FACT_ROUTINE, 0, time_ns);
     *ARRAY_PUSH(&roster->addresses) = address;
     fact.routine.id = (uint32_t)roster->addresses.count << ID_KIND_BITS | kind;
-    fact.routine.address = address;
+    fact.routine.address = roster->addresses.are_hidden && kind == ROUTINE_CALLBACK
+                               ? roster->addresses.count
+                               : address;
     fact.routine.is_profiler = is_profiler;
     fact_put(roster->facts, &fact, NULL);
     id_map_put(&roster->routine_ids, routine_key(kind, address), fact.routine.id);

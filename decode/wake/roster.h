@@ -14,7 +14,8 @@ struct roster_thread {
     uint32_t tid, pid;
     uint32_t life; /* tells it from the other threads, and names, that had this id */
     char name[17];
-    int64_t ended_ns; /* zero while it lives */
+    bool runs_softirqs; /* it is Linux's ksoftirqd or ktimers */
+    int64_t ended_ns;   /* zero while it lives */
 
     /* For the attribution. */
     uint64_t readying;
@@ -26,9 +27,11 @@ struct roster_waker {
     uint32_t id, tid, life;
 };
 
+/* The routines' addresses, in the order of their serial numbers, which count from one. */
 struct address_list {
     uint64_t *items;
     size_t count, capacity;
+    bool are_hidden; /* facts have each one's serial number in its place */
 };
 
 /* Zero it, and set `facts`. */
@@ -36,7 +39,7 @@ struct roster {
     struct bytes *facts;
     ARRAY(struct roster_thread) threads;
     ARRAY(struct roster_waker) wakers;
-    struct address_list addresses; /* of the routines, in the order of their numbers */
+    struct address_list addresses;
     struct id_map thread_places, waker_ids, routine_ids;
     uint32_t last_life, last_waker;
     size_t swept_size;
@@ -96,6 +99,14 @@ static inline uint32_t roster_waker(struct roster *roster, enum cause cause, uin
 
 /* As roster_routine for a profiler's ISR, which is announced as such. */
 uint32_t roster_profiler_routine(struct roster *roster, uint64_t address, int64_t time_ns);
+/* As roster_routine for a callback whose address would give away where the kernel lies. */
+static inline uint32_t roster_hidden_callback(struct roster *roster, uint64_t address,
+                                              int64_t time_ns)
+{
+    roster->addresses.are_hidden |= address != 0;
+    return roster_routine(roster, ROUTINE_CALLBACK, address, time_ns);
+}
+
 /* The routines in this range get new numbers when they are next used. */
 void roster_forget_routines(struct roster *roster, uint64_t base, uint64_t size);
 void roster_free(struct roster *roster);

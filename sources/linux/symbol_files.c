@@ -1,8 +1,10 @@
 /* Names from ELF files through libdw, and from /proc/kallsyms. */
 #include "sources/symbol_files.h"
 
+#include "decode/support/id_map.h"
 #include "decode/support/text.h"
 #include "sources/linux/heap/procfs.h"
+#include "sources/linux/kernel_printer.h"
 
 #include <dlfcn.h>
 #include <dwarf.h>
@@ -36,6 +38,8 @@ struct symbol_file {
     Dwfl *session;
     Dwfl_Module *module; /* NULL for the kernel */
     Dwarf_Addr start;
+    uint64_t modules_hash;          /* of the kernel's modules, when its names were read */
+    struct kernel_printer *printer; /* for a kernel that hides its addresses */
 };
 
 /* A file as the process sees it, which may be from inside a container. */
@@ -95,9 +99,24 @@ static void add_function(struct symbol_file *file, uint64_t offset, uint64_t siz
     put_u8(&file->names, 0);
 }
 
+/* Changes when a module is loaded or unloaded, but not with its count of users. */
+static uint64_t hash_modules(void)
+{
+    FILE *list = fopen("/proc/modules", "re");
+    char name[64], size[32], address[32];
+    uint64_t hash = 1;
+    while (list && fscanf(list, "%63s %31s %*s %*s %*s %31s%*[^\n]", name, size, address) == 3)
+        hash = hash_text(hash_text(hash_text(hash, name), size), address);
+    if (list)
+        fclose(list);
+    return hash;
+}
+
 /* Without the right to see them, the addresses read as zero. */
 static void read_kernel(struct symbol_file *file)
 {
+    file->modules_hash = hash_modules();
+    file->functions.count = file->names.count = 0;
     FILE *list = fopen(KERNEL_PATH, "re");
     char *line = NULL;
     for (size_t capacity = 0; list && getline(&line, &capacity, list) > 0;) {
@@ -155,11 +174,20 @@ static int by_offset(const void *one, const void *other)
     return a->rank != b->rank ? ORDER(a->rank, b->rank) : ORDER(b->name, a->name);
 }
 
+static void sort_functions(struct symbol_file *file)
+{
+    ARRAY_SORT(&file->functions, by_offset);
+#ifdef __GLIBC__
+    malloc_trim(0); /* what sorting took would stay resident */
+#endif
+}
+
 struct symbol_file *symbol_file_open(const struct symbol_module *module)
 {
     struct symbol_file *file = allocate_zeroed(1, sizeof *file);
     if (strcmp(module->path, KERNEL_PATH) == 0) {
         read_kernel(file);
+        file->printer = file->functions.count == 0 ? kernel_printer_open() : NULL;
     } else {
         read_elf(file, module->path);
         if (!file->module) {
@@ -167,10 +195,7 @@ struct symbol_file *symbol_file_open(const struct symbol_module *module)
             return NULL;
         }
     }
-    ARRAY_SORT(&file->functions, by_offset);
-#ifdef __GLIBC__
-    malloc_trim(0); /* what sorting took would stay resident */
-#endif
+    sort_functions(file);
     return file;
 }
 
@@ -229,9 +254,53 @@ static void find_line(struct symbol_file *file, Dwarf_Addr address, struct symbo
     }
 }
 
-/* A line of kallsyms ends in "function" or in "function\t[module]". */
-static void split_kernel_name(struct symbol_name *name)
+/* The last that starts at or before the offset, or NULL. */
+static const struct function *function_at(const struct symbol_file *file, uint64_t offset)
 {
+    size_t after = ARRAY_POSITION(&file->functions, (int64_t)MIN(offset + 1, INT64_MAX));
+    return after > 0 ? &file->functions.items[after - 1] : NULL;
+}
+
+static const char *name_of(const struct symbol_file *file, const struct function *function)
+{
+    return (const char *)file->names.items + function->name;
+}
+
+/* The kernel's own code stays where it is, so whatever lies between two of its functions is its. */
+static bool is_within_kernel(const struct symbol_file *file, const struct function *function)
+{
+    return function && function + 1 < file->functions.items + file->functions.count &&
+           !strchr(name_of(file, function), '\t') && !strchr(name_of(file, function + 1), '\t');
+}
+
+/* Modules come and go, and kallsyms has no sizes, so in one only a function's start is named. */
+static const struct function *kernel_function_at(struct symbol_file *file, uint64_t offset)
+{
+    const struct function *function = function_at(file, offset);
+    if (is_within_kernel(file, function))
+        return function;
+    if (file->modules_hash != hash_modules()) {
+        read_kernel(file);
+        sort_functions(file);
+        function = function_at(file, offset);
+    }
+    return function && (uint64_t)function->offset == offset ? function : NULL;
+}
+
+static void look_up_in_kernel(struct symbol_file *file, uint64_t offset, struct symbol_name *name)
+{
+    const struct function *function;
+    if (file->printer)
+        kernel_printer_name(file->printer, KERNEL_BASE + offset, name->function,
+                            sizeof name->function);
+    else if (file->functions.count == 0)
+        name->kernel_obstacle =
+            "The kernel hides its symbols, so its routines have no names and its clock tick counts "
+            "as a timer. Grant CAP_BPF, or CAP_SYSLOG with kernel.kptr_restrict below 2.";
+    else if ((function = kernel_function_at(file, offset)))
+        text_copy(name->function, sizeof name->function, name_of(file, function));
+
+    /* Either way it is "function", or "function\t[module]". */
     char *tab = strstr(name->function, "\t[");
     text_copy(name->module, sizeof name->module, tab ? tab + 2 : "kernel");
     name->module[strcspn(name->module, "]")] = '\0';
@@ -241,22 +310,22 @@ static void split_kernel_name(struct symbol_name *name)
 
 void symbol_file_look_up(struct symbol_file *file, uint64_t offset, struct symbol_name *name)
 {
-    size_t after = ARRAY_POSITION(&file->functions, (int64_t)MIN(offset + 1, INT64_MAX));
-    const struct function *function = after > 0 ? &file->functions.items[after - 1] : NULL;
+    if (!file->module) {
+        look_up_in_kernel(file, offset, name);
+        return;
+    }
+    const struct function *function = function_at(file, offset);
     /* In a stripped file, what follows a function without a size is anyone's guess. */
-    uint64_t reach = function && function->size ? function->size : file->module ? 64 : MIB;
-    if (function && offset - (uint64_t)function->offset < reach)
-        demangle((const char *)file->names.items + function->name, name->function,
-                 sizeof name->function);
-    if (file->module)
-        find_line(file, file->start + offset, name);
-    else
-        split_kernel_name(name);
+    if (function && offset - (uint64_t)function->offset < (function->size ? function->size : 64))
+        demangle(name_of(file, function), name->function, sizeof name->function);
+    find_line(file, file->start + offset, name);
 }
 
 void symbol_file_close(struct symbol_file *file)
 {
     dwfl_end(file->session);
+    if (file->printer)
+        kernel_printer_close(file->printer);
     ARRAY_FREE(&file->functions);
     ARRAY_FREE(&file->names);
     free(file);

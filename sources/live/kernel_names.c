@@ -29,7 +29,10 @@ static void names_look_at(void *context, const struct address_list *routines, st
         if (!self->follows_kernel)
             symbols_follow(self->symbols, 0);
         self->follows_kernel = true;
-        symbols_ask(self->symbols, 0, address);
+        if (routines->are_hidden)
+            symbols_ask_hidden(self->symbols, address, (uint32_t)self->seen_count);
+        else
+            symbols_ask(self->symbols, 0, address);
     }
     if (self->is_stopping)
         symbols_wait(self->symbols, LAST_WAIT_NS);

@@ -112,6 +112,18 @@ const char *figure_text(const char *csv, const char *key, ...)
     return value;
 }
 
+const char *waker_summary(const char *csv, int row)
+{
+    static const char *const keys[] = {"cause", "process", "thread", "module", "count"};
+    static char text[256];
+    text[0] = '\0';
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const char *value = figure_text(csv, "wakers,,%d.%s", row, keys[i]);
+        text_append(text, sizeof text, "%s%s", text[0] && value[0] ? " " : "", value);
+    }
+    return text;
+}
+
 char *without_source(const char *csv)
 {
     struct bytes kept = {0};

@@ -29,6 +29,8 @@ const char *report_figures(struct model *model, const struct figures *figures,
 const char *figure_text(const char *csv, const char *key, ...) PRINTF_LIKE(2, 3);
 #define figure(csv, ...) strtoll(figure_text(csv, __VA_ARGS__), NULL, 0)
 #define assert_figure(csv, key, expected) assert_string_equal(figure_text(csv, key), expected)
+/* A row of the wakers, as "cause process thread module count". It lasts until the next call. */
+const char *waker_summary(const char *csv, int row);
 /* A copy of a CSV report without its rows about the source, for the caller to free. */
 char *without_source(const char *csv);
 

@@ -1,5 +1,4 @@
 /* Who ended each idle period, from synthetic traces whose answers are known. */
-#include "decode/support/text.h"
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
 #include "tests/support/payload.h"
@@ -14,32 +13,19 @@
 #define ONE_SLEEP MACHINE "cpu 0 at 1ms sleep 9ms 0\n"
 #define ISR "kernel 0x0f43 v2 ago:5us ptr:0xfffff80100001000 u32:1\n"
 
-/* As "cause process thread module count". */
-static const char *waker(const char *csv, int row)
-{
-    static const char *const keys[] = {"cause", "process", "thread", "module", "count"};
-    static char text[256];
-    text[0] = '\0';
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        const char *value = figure_text(csv, "wakers,,%d.%s", row, keys[i]);
-        text_append(text, sizeof text, "%s%s", text[0] && value[0] ? " " : "", value);
-    }
-    return text;
-}
-
 TEST(the_noisy_workload_gets_its_known_answer_from_a_trace_and_a_recording)
 {
     struct bytes trace = synthesize_named("noisy");
     struct bytes files[] = {trace, record_capture(&trace, (struct span){0})};
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         const char *csv = report_capture(&files[i], (struct span){0}, REPORT_CSV);
-        assert_string_equal(waker(csv, 0), "timer noisy.exe tick-1k 3000");
-        assert_string_equal(waker(csv, 1), "thread noisy.exe tick-1k 600");
-        assert_string_equal(waker(csv, 2), "timer noisy.exe poll-50 150");
-        assert_string_equal(waker(csv, 3), "tick 30");
-        assert_string_equal(waker(csv, 4), "ipi flusher.exe ntoskrnl.exe 30");
-        assert_string_equal(waker(csv, 5), "interrupt wifi.sys 30");
-        assert_string_equal(waker(csv, 6), "unknown 30");
+        assert_string_equal(waker_summary(csv, 0), "timer noisy.exe tick-1k 3000");
+        assert_string_equal(waker_summary(csv, 1), "thread noisy.exe tick-1k 600");
+        assert_string_equal(waker_summary(csv, 2), "timer noisy.exe poll-50 150");
+        assert_string_equal(waker_summary(csv, 3), "tick 30");
+        assert_string_equal(waker_summary(csv, 4), "ipi flusher.exe ntoskrnl.exe 30");
+        assert_string_equal(waker_summary(csv, 5), "interrupt wifi.sys 30");
+        assert_string_equal(waker_summary(csv, 6), "unknown 30");
         assert_lacks(csv, "wakers,,7.");
         assert_figure(csv, "wakers,,0.timer_period_ns", "1000000");
         assert_figure(csv, "wakers,,2.timer_period_ns", "20000000");
@@ -54,12 +40,14 @@ TEST(the_noisy_workload_gets_its_known_answer_from_a_trace_and_a_recording)
 
 TEST(the_cause_may_come_before_the_exit_after_it_or_never)
 {
-    assert_string_equal(waker(report_scenario(ONE_SLEEP "cpu 0 at 9.99ms " ISR), 0),
+    assert_string_equal(waker_summary(report_scenario(ONE_SLEEP "cpu 0 at 9.99ms " ISR), 0),
                         "interrupt net.sys 1");
-    assert_string_equal(waker(report_scenario(ONE_SLEEP "cpu 0 at 10.01ms " ISR), 0),
+    assert_string_equal(waker_summary(report_scenario(ONE_SLEEP "cpu 0 at 10.01ms " ISR), 0),
                         "interrupt net.sys 1");
-    assert_string_equal(waker(report_scenario(ONE_SLEEP "cpu 0 at 50ms " ISR), 0), "unknown 1");
-    assert_string_equal(waker(report_scenario(ONE_SLEEP "cpu 1 at 10.01ms " ISR), 0), "unknown 1");
+    assert_string_equal(waker_summary(report_scenario(ONE_SLEEP "cpu 0 at 50ms " ISR), 0),
+                        "unknown 1");
+    assert_string_equal(waker_summary(report_scenario(ONE_SLEEP "cpu 1 at 10.01ms " ISR), 0),
+                        "unknown 1");
 }
 
 TEST(a_readying_after_the_exit_did_not_cause_it)
@@ -68,7 +56,7 @@ TEST(a_readying_after_the_exit_did_not_cause_it)
         ONE_SLEEP
         "thread 43 41 other\n"
         "cpu 1 at 10.01ms tid 43 kernel 0x0532 v2 u32:42,0\ncpu 0 at 10.02ms switch 0 42\n");
-    assert_string_equal(waker(csv, 0), "unknown a.exe worker 1");
+    assert_string_equal(waker_summary(csv, 0), "unknown a.exe worker 1");
 }
 
 TEST(a_thread_id_that_is_used_again_keeps_each_name)
@@ -80,8 +68,8 @@ TEST(a_thread_id_that_is_used_again_keeps_each_name)
                 "cpu 0 at 10.01ms every 10ms until 31ms switch 0 7\n"
                 "cpu 1 at 24ms kernel 0x0502 v4 u32:41,42 zeros:64 wstr:worker\n"
                 "cpu 1 at 25ms kernel 0x0501 v4 u32:60,42 zeros:64 wstr:heir\n");
-    assert_string_equal(waker(csv, 0), "thread a.exe worker 2");
-    assert_string_equal(waker(csv, 1), "thread b.exe heir 1");
+    assert_string_equal(waker_summary(csv, 0), "thread a.exe worker 2");
+    assert_string_equal(waker_summary(csv, 1), "thread b.exe heir 1");
 }
 
 TEST(a_cpu_that_does_not_answer_is_an_alarm_and_one_that_sleeps_well_is_none)
@@ -118,10 +106,11 @@ TEST(a_long_dpc_is_an_alarm)
 TEST(a_long_interrupt_keeps_its_driver)
 {
     assert_string_equal(
-        waker(report_scenario(
-                  ONE_SLEEP
-                  "cpu 0 at 15ms kernel 0x0f43 v2 ago:4990us ptr:0xfffff80100001000 u32:1\n"),
-              0),
+        waker_summary(
+            report_scenario(
+                ONE_SLEEP
+                "cpu 0 at 15ms kernel 0x0f43 v2 ago:4990us ptr:0xfffff80100001000 u32:1\n"),
+            0),
         "interrupt net.sys 1");
 }
 
@@ -130,7 +119,7 @@ TEST(an_ipi_whose_record_names_no_thread_is_the_running_one_s)
     const char *csv = report_scenario(
         ONE_SLEEP "cpu 1 at 1us switch 0 42\n"
                   "cpu 1 at 9.99ms kernel 0x0f70 v2 ago:1us ptr:0 u64:0 u32:1 u64:1\n");
-    assert_string_equal(waker(csv, 0), "ipi a.exe worker 1");
+    assert_string_equal(waker_summary(csv, 0), "ipi a.exe worker 1");
 }
 
 TEST(a_driver_that_takes_another_s_address_has_its_own_row)
@@ -241,7 +230,7 @@ TEST(past_the_caps_rows_still_add_up_and_a_late_heavy_waker_keeps_its_name)
         put_text(&text, "cpu 1 at %d990us tid %d kernel 0x0532 v2 u32:7,0\n", i, 1000 + i);
     const char *csv = report_scenario((const char *)text.items);
     assert_figure(csv, "wakers,,0.others", "true");
-    assert_string_equal(waker(csv, 1), "thread a.exe heavy 500");
+    assert_string_equal(waker_summary(csv, 1), "thread a.exe heavy 500");
     int64_t total = 0, rows = 0;
     for (const char *at = csv; (at = strstr(at + 1, "\nwakers,,"));)
         if (strncmp(strchr(at, '.'), ".count,", 7) == 0)

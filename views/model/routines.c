@@ -27,6 +27,13 @@ bool filter_passes(struct cpu_filter cpus, int64_t cpu)
     return !cpus.items && cpu < CPU_LIMIT;
 }
 
+/* Linux keeps from its users where it lies, and so must whatever they may read. */
+static bool hides_addresses(const struct model *model)
+{
+    const struct fact *capture = fact_single(&model->facts, FACT_CAPTURE, 0);
+    return capture && capture->event.capture.system == SYSTEM_LINUX;
+}
+
 struct routine_name routine_named(const struct model *model, uint32_t id)
 {
     struct routine_name name = {.kind = id & ID_KIND_MASK};
@@ -47,6 +54,10 @@ struct routine_name routine_named(const struct model *model, uint32_t id)
     }
     struct code_name code;
     code_name_of(&model->facts, 0, key.routine.address, false, &code);
+    if (!code.has_function && hides_addresses(model)) {
+        text_copy(name.module, sizeof name.module, "(unnamed routine)");
+        return name;
+    }
     if (image &&
         !equal_ignoring_case(image->text, code.module)) { /* another driver took its place */
         text_copy(code.module, sizeof code.module, image->text);

@@ -53,6 +53,15 @@ static int largest_first(const void *one, const void *other)
     return a->value != b->value ? ORDER(b->value, a->value) : compare_labels(a, b);
 }
 
+/* A routine in no known driver goes by its address, and every user may read the metrics. */
+static bool shows_address(const struct family *family, const struct amount *amount)
+{
+    for (size_t i = 0; i < label_count(family); i++)
+        if (strcmp(family->labels[i].name, "module") == 0)
+            return text_starts_with(amount->labels[i], "0x");
+    return false;
+}
+
 static void put_family(struct bytes *out, const struct family *family, struct amount_list *list)
 {
     static char others[] = "(others)";
@@ -65,7 +74,8 @@ static void put_family(struct bytes *out, const struct family *family, struct am
         ARRAY_SORT(list, largest_first);
     for (size_t i = 0; i < list->count; i++) {
         const struct amount *row = &list->items[i];
-        if (!family->is_open || (i < SERIES_LIMIT && compare_labels(row, &rest) != 0)) {
+        if (!family->is_open ||
+            (i < SERIES_LIMIT && compare_labels(row, &rest) != 0 && !shows_address(family, row))) {
             put_series(out, name, family, row);
             continue;
         }

@@ -49,7 +49,9 @@ struct phrase waker_means(const struct waker_row *row)
     bool has_thread = row->pid || row->tid;
     if (row->cause != CAUSE_UNKNOWN || has_thread)
         text_copy(phrase.text, sizeof phrase.text,
-                  row->routine.kind == ROUTINE_SOFTIRQ ? "soft interrupt" : means[row->cause]);
+                  row->cause == CAUSE_INTERRUPT && row->routine.kind == ROUTINE_SOFTIRQ
+                      ? "soft interrupt"
+                      : means[row->cause]);
     if (row->timer_period_ns < TIME_LIMIT_NS)
         text_append(phrase.text, sizeof phrase.text, " %s",
                     format_length(row->timer_period_ns).text);
