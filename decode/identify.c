@@ -2,56 +2,23 @@
 
 #include "decode/dump/dump.h"
 #include "decode/etl/file.h"
+#include "decode/foreign.h"
+#include "decode/pt/packets.h"
 #include "decode/recording/chunk.h"
 
-#include "decode/pt/packets.h"
 #include <inttypes.h>
 
-#define MAGIC(text) text, sizeof(text) - 1
-#define WHAT_OPENS "waketop opens .etl traces, Windows dumps, Intel PT and its own recordings"
-
-static const struct foreign_kind {
-    const char *magic;
-    size_t size;
-    const char *description;
-} foreign_kinds[] = {
-    {MAGIC("PK\3\4"), "a zip archive; unzip it and open the trace inside"},
-    {MAGIC("PK\5\6"), "an empty zip archive"},
-    {MAGIC("\x1f\x8b"), "gzip-compressed; unpack it first"},
-    {MAGIC("\x28\xb5\x2f\xfd"), "zstd-compressed; unpack it first"},
-    {MAGIC("\xfd"
-           "7zXZ"),
-     "xz-compressed; unpack it first"},
-    {MAGIC("BZh"), "bzip2-compressed; unpack it first"},
-    {MAGIC("7z\xbc\xaf"), "a 7-Zip archive; unpack it and open the trace inside"},
-    {MAGIC("Rar!"), "a RAR archive; unpack it and open the trace inside"},
-    {MAGIC("MSCF"), "a cabinet archive; expand it and open the trace inside"},
-
-    {MAGIC("ElfFile"), "a Windows event log (.evtx); " WHAT_OPENS},
-    {MAGIC("\x7f"
-           "ELF"),
-     "a program; to watch one, use `waketop -- PROGRAM`"},
-    {MAGIC("MZ"), "a Windows program; to watch one, use `waketop -- PROGRAM`"},
-    {MAGIC("version https://git-lfs"), "a Git LFS pointer; fetch the file with `git lfs pull`"},
-    {MAGIC("\xff\xfe"), "UTF-16 text. Windows PowerShell's `>` and `|` turn a binary file into "
-                        "that; write it with -o FILE"},
-};
-
-static bool is_text(const uint8_t *start, size_t size)
+const char *file_kind_name(enum file_kind kind)
 {
-    for (size_t i = 0; i < size; i++)
-        if (start[i] < 0x20 && start[i] != '\t' && start[i] != '\n' && start[i] != '\r')
-            return false;
-    return true;
-}
-
-static const struct foreign_kind *find_foreign(const uint8_t *start, size_t size)
-{
-    for (const struct foreign_kind *kind = foreign_kinds;
-         kind < foreign_kinds + COUNT_OF(foreign_kinds); kind++)
-        if (size >= kind->size && memcmp(start, kind->magic, kind->size) == 0)
-            return kind;
-    return NULL;
+    static const char *const names[] = {
+        [FILE_KIND_NONE] = "a file",
+        [FILE_KIND_RECORDING] = "a recording",
+        [FILE_KIND_ETL] = "an .etl trace",
+        [FILE_KIND_DUMP] = "a dump",
+        [FILE_KIND_PERF_DATA] = "a perf.data file",
+        [FILE_KIND_RAW_PT] = "an Intel PT trace",
+    };
+    return names[kind];
 }
 
 bool is_unknown_binary(const uint8_t *start, size_t size)
@@ -63,8 +30,9 @@ bool is_unknown_binary(const uint8_t *start, size_t size)
 
 static void describe_foreign(const uint8_t *start, size_t size, struct fault *fault)
 {
-    if (find_foreign(start, size))
-        fail(fault, "it is %s", find_foreign(start, size)->description);
+    const struct foreign_kind *foreign = find_foreign(start, size);
+    if (foreign)
+        fail(fault, "it is %s; %s", foreign->name, foreign->advice);
     else if (size == 0)
         fail(fault, "it is empty");
     else if (is_text(start, size))
@@ -73,6 +41,14 @@ static void describe_foreign(const uint8_t *start, size_t size, struct fault *fa
         fail(fault, "it is only %zu byte%s long, too short for a trace", size, plural(size));
     else
         fail(fault, "it is not a trace, or its start is damaged; " WHAT_OPENS);
+}
+
+/* An archive that is not compressed shows the trace inside it. */
+static bool is_raw_trace(const uint8_t *start, size_t size)
+{
+    const struct foreign_kind *foreign = find_foreign(start, size);
+    return !(foreign && foreign->is_certain) &&
+           stretch_from(&(struct bytes){(uint8_t *)start, size, 0}, 0) != NO_STRETCH;
 }
 
 enum file_kind identify_file(const uint8_t *start, size_t size, struct fault *fault)
@@ -91,10 +67,47 @@ enum file_kind identify_file(const uint8_t *start, size_t size, struct fault *fa
         return FILE_KIND_ETL;
     } else if (size >= 8 && memcmp(start, "PERFILE2", 8) == 0) {
         return FILE_KIND_PERF_DATA;
-    } else if (stretch_from(&(struct bytes){(uint8_t *)start, size, 0}, 0) != NO_STRETCH) {
+    } else if (is_raw_trace(start, size)) {
         return FILE_KIND_RAW_PT;
     } else {
         describe_foreign(start, size, fault);
     }
     return FILE_KIND_NONE;
+}
+
+/* As Windows PowerShell's `>` writes a report. */
+static bool is_wide_text(const uint8_t *bytes, size_t size)
+{
+    for (size_t i = 0; i + 1 < size; i += 2)
+        if (bytes[i + 1] == 0 && !is_text(bytes + i, 1))
+            return false;
+    return true;
+}
+
+const char *name_if_precious(struct file_view file)
+{
+    enum { SAMPLE_BYTES = 256 * 1024 };
+    uint8_t *head = allocate_zeroed(2, SAMPLE_BYTES), *tail = head + SAMPLE_BYTES;
+    size_t size = file.read_at(file.context, 0, head, SAMPLE_BYTES);
+    size_t start_size = MIN(size, IDENTIFY_BYTES);
+    /* A recording may have been appended to a log. */
+    uint64_t tail_offset = file.size - MIN(file.size, SAMPLE_BYTES);
+    size_t tail_size = file.read_at(file.context, tail_offset & ~UINT64_C(1), tail, SAMPLE_BYTES);
+
+    uint32_t version;
+    enum file_kind kind = file_header_check(head, start_size, &version) != FILE_FOREIGN
+                              ? FILE_KIND_RECORDING
+                              : identify_file(head, start_size, &(struct fault){0});
+    const struct foreign_kind *foreign = find_foreign(head, start_size);
+    bool (*is_plain)(const uint8_t *, size_t) =
+        size >= 2 && load_u16(head) == 0xfeff ? is_wide_text : is_text;
+    bool is_all_text = is_plain(head, size) && is_plain(tail, tail_size);
+    free(head);
+    if (kind != FILE_KIND_NONE)
+        return file_kind_name(kind);
+    if (size < MIN(file.size, SAMPLE_BYTES))
+        return "unreadable";
+    if (foreign && (foreign->is_trace || !is_all_text))
+        return foreign->name;
+    return is_all_text ? NULL : "not a text file";
 }

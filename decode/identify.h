@@ -2,6 +2,7 @@
 #pragma once
 
 #include "decode/support/fault.h"
+#include "decode/support/file_view.h"
 
 enum { IDENTIFY_BYTES = 512 };
 
@@ -17,5 +18,12 @@ enum file_kind {
 /* With FILE_KIND_NONE, `fault` says what the file is instead and what to do about it. */
 enum file_kind identify_file(const uint8_t *start, size_t size, struct fault *fault);
 
+/* With its article. */
+const char *file_kind_name(enum file_kind kind);
+
 /* Whether it is of no kind at all. A raw PT trace may start with any bytes. */
 bool is_unknown_binary(const uint8_t *start, size_t size);
+
+/* What the file is, or NULL when it is empty or plain text, as an earlier report is. All else may
+ * be a capture that cannot be made again, however damaged or packed. */
+const char *name_if_precious(struct file_view file);
