@@ -171,7 +171,7 @@ const struct option option_table[] = {
      true, NULL},
     {"output", "FILE", "Where the result goes; - is standard output.", set_output, 0, EVERY, 'o',
      false, NULL},
-    {"force", NULL, "Let a recording replace an existing file.", NULL,
+    {"force", NULL, "Let -o replace any file, even a recording or a trace.", NULL,
      offsetof(struct options, force), EVERY, 0, false, NULL},
     {"format", "KIND", "One of the command's formats; the first is the default.", set_format, 0,
      REPORT | TRACE | EXPORT | DIFF, 0, false, NULL},

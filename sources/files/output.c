@@ -1,9 +1,13 @@
 #include "sources/files/output.h"
 
+#include "decode/identify.h"
+#include "decode/support/text.h"
 #include "sources/files/io.h"
 #include "sources/os.h"
 
 #include <sys/stat.h>
+
+#define OTHER_NAME_OR_FORCE "; choose another name, or replace it with --force"
 
 static int path_status(const char *path, bool follow, uv_stat_t *status)
 {
@@ -40,6 +44,19 @@ static void forget(struct output *output)
     *output = (struct output){.file = -1};
 }
 
+static bool may_replace(const char *path, enum output_mode mode, struct fault *fault)
+{
+    uv_stat_t status;
+    if (!(mode & OUTPUT_REPLACE_TEXT) || path_status(path, false, &status) != 0 ||
+        (status.st_mode & S_IFMT) != S_IFREG || status.st_size == 0)
+        return true;
+    uv_file file = io_open_for_reading(path);
+    const char *name = file < 0 ? "unreadable" : name_if_precious(io_view(&file, status.st_size));
+    if (file >= 0)
+        io_close(file);
+    return !name || fail(fault, "%s already exists, and is %s", path, name);
+}
+
 /* Replacing by a rename spares the old file until the new one is good, and writes through no
  * hard link. */
 static uv_file create_draft(struct output *output, enum output_mode mode)
@@ -47,7 +64,7 @@ static uv_file create_draft(struct output *output, enum output_mode mode)
     struct bytes name = {0};
     put_text(&name, "%s.%d.part", output->path, (int)uv_os_getpid());
     output->draft = (char *)name.items;
-    return (mode == OUTPUT_PUBLISH ? os_create_public : os_create_private)(output->draft);
+    return (mode & OUTPUT_PUBLIC ? os_create_public : os_create_private)(output->draft);
 }
 
 static uv_file open_path(struct output *output, enum output_mode mode)
@@ -55,8 +72,7 @@ static uv_file open_path(struct output *output, enum output_mode mode)
     uv_stat_t status;
     output->is_regular = true;
     if (path_status(output->path, false, &status) != 0)
-        return mode == OUTPUT_PUBLISH ? create_draft(output, mode)
-                                      : os_create_private(output->path);
+        return mode & OUTPUT_PUBLIC ? create_draft(output, mode) : os_create_private(output->path);
     switch (status.st_mode & S_IFMT) {
     case S_IFLNK: return UV_ELOOP;
     case S_IFDIR: return UV_EISDIR;
@@ -70,17 +86,22 @@ static uv_file open_path(struct output *output, enum output_mode mode)
 bool output_open(struct output *output, const char *path, enum output_mode mode,
                  struct fault *fault)
 {
-    *output = (struct output){0};
+    *output = (struct output){.mode = mode};
     if (!path || strcmp(path, "-") == 0) {
         output->file = 1;
         return true;
+    }
+    if (!may_replace(path, mode, fault)) {
+        text_append(fault->text, sizeof fault->text, OTHER_NAME_OR_FORCE);
+        forget(output);
+        return false;
     }
     output->path = duplicate(path, strlen(path) + 1);
     output->file = open_path(output, mode);
     if (output->file >= 0)
         return true;
     if (output->file == UV_EEXIST && !output->draft)
-        fail(fault, "%s already exists; choose another name, or replace it with --force", path);
+        fail(fault, "%s already exists" OTHER_NAME_OR_FORCE, path);
     else
         fail_to_write(output, output->file, fault);
     forget(output);
@@ -91,6 +112,10 @@ bool output_commit(struct output *output, struct fault *fault)
 {
     if (!output->draft)
         return true;
+    if (!may_replace(output->path, output->mode, fault)) { /* it may have come in the meantime */
+        text_append(fault->text, sizeof fault->text, "; the result is in %s", output->draft);
+        return false;
+    }
     uv_fs_t request;
     int error = uv_fs_rename(NULL, &request, output->draft, output->path, NULL);
     uv_fs_req_cleanup(&request);

@@ -5,14 +5,18 @@
 
 #include <uv.h>
 
+/* One of the first three. A file that is to be replaced stays until output_commit. */
 enum output_mode {
-    OUTPUT_NEW,     /* refuses an existing file */
-    OUTPUT_REPLACE, /* an existing file stays until output_commit */
-    OUTPUT_PUBLISH, /* the same, but it has no name until then, and every user may read it */
+    OUTPUT_NEW = 0,          /* refuses an existing file */
+    OUTPUT_REPLACE_TEXT = 1, /* refuses one that may be a recording, a trace or a dump */
+    OUTPUT_REPLACE = 2,
+    /* Added to one of the last two: it has no name until committed, and every user may read it. */
+    OUTPUT_PUBLIC = 4,
 };
 
 struct output {
     uv_file file;
+    enum output_mode mode;
     bool is_regular; /* a file of ours, not a stream or a device */
     char *path;      /* NULL for standard output */
     char *draft;     /* the name that it has until committed, if that differs */

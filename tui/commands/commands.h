@@ -28,7 +28,8 @@ void reporting_close(struct reporting *reporting);
 
 struct output;
 
-/* Opens -o, or standard output. It never lets the result replace the input. */
+/* Opens -o, or standard output. It never lets the result replace the input. With `may_replace` it
+ * replaces an earlier text, and any other file only with --force. */
 bool open_result(const struct options *options, bool may_replace, struct output *output,
                  struct fault *fault);
 /* Writes text, and closes the output. */
@@ -40,4 +41,6 @@ void show_reading(const struct loop *loop, uint64_t started_ms);
 /* False when the file could not be read to its end. */
 bool check_reading(const struct loop *loop, struct fault *fault);
 bool fail_empty_window(const struct options *options, int64_t capture_ns, struct fault *fault);
+/* `file` is optional, and says whose they are. */
+void say_warnings(const struct model *model, const char *file);
 enum exit_status conclude(const struct fault *fault);

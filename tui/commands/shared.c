@@ -3,6 +3,7 @@
 #include "sources/files/output.h"
 #include "tui/platform.h"
 #include "tui/say.h"
+#include "views/model/warnings.h"
 #include "views/widgets/format.h"
 
 enum { PATIENCE_MS = 500, BAR_WIDTH = 30 };
@@ -15,9 +16,12 @@ bool open_result(const struct options *options, bool may_replace, struct output 
     if (options->second_file && options->output &&
         is_same_file(options->second_file, options->output))
         return fail(fault, "%s is a file being read; write to another", options->output);
+    enum output_mode mode = options->force ? OUTPUT_REPLACE
+                            : may_replace  ? OUTPUT_REPLACE_TEXT
+                                           : OUTPUT_NEW;
     if (options->format == REPORT_OPENMETRICS) /* a collector reads it, as another user */
-        return output_open(output, options->output, OUTPUT_PUBLISH, fault);
-    return output_open(output, options->output, may_replace ? OUTPUT_REPLACE : OUTPUT_NEW, fault);
+        mode |= OUTPUT_PUBLIC;
+    return output_open(output, options->output, mode, fault);
 }
 
 bool deliver_text(struct output *output, const struct bytes *text, struct fault *fault)
@@ -61,6 +65,14 @@ bool fail_empty_window(const struct options *options, int64_t capture_ns, struct
 {
     return fail(fault, "--from %s lies beyond the capture, which lasts %.3f s",
                 format_length(options->window.from_ns).text, (double)capture_ns / NS_PER_S);
+}
+
+void say_warnings(const struct model *model, const char *file)
+{
+    struct warnings warnings;
+    warnings_collect(model, &warnings);
+    for (size_t i = 0; i < warnings.count; i++)
+        say("warning: %s%s%s", file ? file : "", file ? ": " : "", warnings.texts[i]);
 }
 
 enum exit_status conclude(const struct fault *fault)
