@@ -1,8 +1,8 @@
-/* The user behind sudo, who should own what waketop writes and runs. */
+/* The user behind sudo, run0, doas or pkexec, who should own what waketop writes and runs. */
 #pragma once
 
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* False when waketop is not root by way of sudo. */
+/* False when waketop is not root on another user's behalf. Any thread may ask. */
 bool find_invoker(uid_t *user, gid_t *group);

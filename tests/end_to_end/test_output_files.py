@@ -1,12 +1,15 @@
 """What waketop writes, as root too: never through a link, never over a file, and privately."""
+import gzip
 import os
+import pwd
+import shutil
 import stat
 import subprocess
 from pathlib import Path
 
 import support
-from captures import NOBODY, storm
-from support import WAKETOP, report, run
+from captures import NOBODY, flipped, storm
+from support import WAKETOP, report, run, sample
 
 SUDO = {"SUDO_UID": NOBODY, "SUDO_GID": NOBODY}
 
@@ -83,6 +86,73 @@ class Files(support.Case):
         self.assertIn("broken pipe", run("report", "storm.wtr", stdout=writer, status=1).stderr)
 
 
+class Captures(support.Case):
+    WRITERS = (["report", "storm.wtr"], ["report", "storm.wtr", "--format", "openmetrics"],
+               ["diff", "storm.wtr", "storm.wtr"], ["export", "storm.wtr"], ["doctor"],
+               ["trace", "storm.wtr"])
+
+    def setUp(self):
+        super().setUp()
+        self.data = storm(2).read_bytes()
+
+    def assert_spared(self, contents, name, writers=WRITERS[:1]):
+        Path("old").write_bytes(contents)
+        for writer in writers:
+            with self.subTest(name, writer=writer):
+                self.assertRegex(run(*writer, "-o", "old", status=1).stderr,
+                                 f"old already exists, and is .*{name}.*--force")
+                self.assertEqual(Path("old").read_bytes(), contents)
+                self.assertEqual(sorted(os.listdir()), ["old", "storm.wtr"])
+
+    def test_no_command_replaces_a_recording(self):
+        self.assert_spared(self.data, "a recording", self.WRITERS)
+
+    def test_nor_one_that_is_damaged_or_packed_nor_another_tool_s(self):
+        for contents, name in (
+                (self.data[:9], "a recording"), (flipped(self.data, 0), "a recording"),
+                (bytes(100) + self.data[100:], "not a text"), (gzip.compress(self.data), "gzip"),
+                (b"a line of a log\n" * 30_000 + self.data, "not a text"),
+                (b"\x17\x08Dtracing6\0", "trace-cmd"), (b"# tracer: nop\n", "ftrace"),
+                (b'{"traceEvents":[]}', "Chrome")):
+            self.assert_spared(contents, name)
+
+    def test_nor_a_real_trace_or_dump(self):
+        for file, name in (("etl/vista-2cpu-32bit-classic.etl", ".etl"),
+                           ("dumps/u_crash_x86.dmp", "dump"), ("pt/user-packets.pt", "Intel PT"),
+                           ("pt/skylake-echo.perf.data", "perf.data")):
+            self.assert_spared(sample(file).read_bytes(), name)
+
+    def test_nor_a_file_that_cannot_be_read(self):
+        os.chmod(".", 0o777)
+        os.chmod("storm.wtr", 0o644)
+        Path("old").write_text("perhaps a trace")
+        os.chmod("old", 0)
+        result = run("report", "storm.wtr", "-o", "old", command=[shutil.copy(WAKETOP, ".")],
+                     status=1, user=NOBODY if os.geteuid() == 0 else None)
+        self.assertRegex(result.stderr, "unreadable.*--force")
+
+    def test_nor_one_that_comes_in_the_meantime(self):
+        Path("old").write_text("an earlier report")
+        result = run("report", "--collect", "idle", "-o", "old", "--", "cp", "storm.wtr", "old",
+                     status=1)
+        self.assertEqual(Path("old").read_bytes(), self.data)
+        self.assertIn(f"the result is in {next(self.folder.glob('*.part')).name}", result.stderr)
+
+    def test_force_does(self):
+        for writer in self.WRITERS[:4]:
+            Path("old").write_bytes(self.data)
+            run(*writer, "-o", "old", "--force")
+            self.assertEqual(Path("old").read_text(), run(*writer).stdout)
+
+    def test_an_earlier_result_needs_no_force(self):
+        Path("old").write_text("a report that PowerShell saved\r\n", encoding="utf-16")
+        for writer in (*self.WRITERS[:4], ["export", "storm.wtr", "--format", "trace-event"],
+                       ["report", "storm.wtr", "--format", "json"],
+                       ["report", "storm.wtr", "--format", "csv"], self.WRITERS[0]):
+            run(*writer, "-o", "old")
+            self.assertEqual(Path("old").read_text(), run(*writer).stdout)
+
+
 class UnderSudo(support.Case):
     def setUp(self):
         if os.geteuid() != 0:
@@ -105,6 +175,18 @@ class UnderSudo(support.Case):
     def test_the_command_runs_as_the_invoking_user(self):
         result = run("report", "-o", "out", "--", "sh", "-c", "id -u; id -ru; id -G", env=SUDO)
         self.assertEqual(result.stdout.split(), [str(NOBODY)] * 3)
+
+    def test_doas_and_pkexec_are_like_sudo(self):
+        account = pwd.getpwuid(NOBODY)
+        groups = run("-G", account.pw_name, command=["id"]).stdout.split()
+        for env in ({"DOAS_USER": account.pw_name}, {"PKEXEC_UID": NOBODY},
+                    {"SUDO_UID": 0, "SUDO_GID": 0, "DOAS_USER": account.pw_name}):
+            with self.subTest(env):
+                result = run("report", "--collect", "idle", "-o", "out", "--", "sh", "-c",
+                             "id -u; id -ru; echo $HOME; id -G", env=env)
+                self.assertEqual(result.stdout.split(),
+                                 [str(NOBODY), str(NOBODY), account.pw_dir, *groups])
+                self.assertEqual(owner_and_mode("out"), (NOBODY, account.pw_gid, 0o600))
 
     def test_a_command_that_cannot_run_fails_as_without_sudo(self):
         result = run("report", "--", "./nothing", env=SUDO, stdout=subprocess.DEVNULL, status=1)
