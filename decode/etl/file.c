@@ -2,6 +2,7 @@
 
 #include "decode/etl/xpress.h"
 #include "decode/event.h"
+#include "decode/joined.h"
 
 #include <inttypes.h>
 
@@ -80,6 +81,21 @@ bool etl_open(struct etl_file *file, struct file_view view, struct fault *fault)
     return true;
 }
 
+static size_t read_within(const struct etl_file *file, uint64_t offset, void *out, size_t size)
+{
+    const struct file_view *view = &file->view;
+    return offset < view->size
+               ? view->read_at(view->context, offset, out, (size_t)MIN(size, view->size - offset))
+               : 0;
+}
+
+static bool has_all_buffers(const struct etl_file *file)
+{
+    const struct etl_header *header = &file->header;
+    return !header->unfinished && header->buffers_written > 0 &&
+           file->buffers_found >= header->buffers_written;
+}
+
 /* Stricter than etl_buffer_parse, since it judges bytes that are probably not a header. */
 static bool looks_like_buffer(const struct etl_file *file, const uint8_t *bytes)
 {
@@ -102,9 +118,7 @@ static void step_over_damage(struct etl_file *file)
     while (!found && offset < file->view.size) {
         ARRAY_RESERVE(&file->stored, SCAN_BYTES);
         const uint8_t *bytes = file->stored.items;
-        size_t size =
-            file->view.read_at(file->view.context, offset, file->stored.items, SCAN_BYTES);
-        size_t at = 0;
+        size_t size = read_within(file, offset, file->stored.items, SCAN_BYTES), at = 0;
         for (; at + ETL_BUFFER_HEADER_BYTES <= size; at++) {
             found = offset + at > start && looks_like_buffer(file, bytes + at);
             if (found)
@@ -113,9 +127,29 @@ static void step_over_damage(struct etl_file *file)
         }
         offset = at > 0 || found ? offset + at : file->view.size;
     }
+    uint64_t to = MIN(offset + found, file->view.size);
+    bool is_joined = (found || !only_zeros) && find_joint(file->view, start, to) < to;
     file->next_offset = offset;
-    if (found || !only_zeros)
+    if (is_joined || (!found && has_all_buffers(file)))
+        file->view.size = start;
+    else if (found || !only_zeros)
         file->damaged_bytes += offset - start;
+}
+
+/* Another capture may start where the buffer ends, or inside it if the trace was cut there. */
+static void look_past(struct etl_file *file, const struct etl_buffer *buffer)
+{
+    uint8_t next[JOINT_BYTES];
+    size_t size = read_within(file, file->next_offset, next, sizeof next);
+    if (capture_starting_at(next, size)) {
+        file->view.size = file->next_offset;
+    } else if (file->next_offset != file->view.size &&
+               (size < ETL_BUFFER_HEADER_BYTES ||
+                !etl_buffer_parse(next, &(struct etl_buffer){0}))) {
+        uint64_t to = MIN(file->next_offset, file->view.size);
+        uint64_t joint = find_joint(file->view, buffer->offset + 1, to);
+        file->view.size = joint < to ? joint : file->view.size;
+    }
 }
 
 bool etl_next_buffer(struct etl_file *file, struct etl_buffer *buffer)
@@ -123,8 +157,11 @@ bool etl_next_buffer(struct etl_file *file, struct etl_buffer *buffer)
     while (file->next_offset < file->view.size) {
         uint8_t header[ETL_BUFFER_HEADER_BYTES];
         uint64_t offset = file->next_offset;
-        if (file->view.read_at(file->view.context, offset, header, sizeof header) < sizeof header) {
-            file->cut = true;
+        if (read_within(file, offset, header, sizeof header) < sizeof header) {
+            if (has_all_buffers(file))
+                file->view.size = offset;
+            else
+                file->cut = true;
             break;
         }
         if (!etl_buffer_parse(header, buffer) || buffer->cpu >= CPU_LIMIT) {
@@ -137,6 +174,7 @@ bool etl_next_buffer(struct etl_file *file, struct etl_buffer *buffer)
             buffer->stored_bytes = file->header.buffer_bytes;
         buffer->offset = offset;
         file->next_offset += buffer->stored_bytes;
+        look_past(file, buffer);
         file->cut |= file->next_offset > file->view.size;
         file->buffers_found++;
         return true;
@@ -151,8 +189,8 @@ struct etl_records etl_load(struct etl_file *file, const struct etl_buffer *buff
     size_t filled = buffer->filled_bytes - ETL_BUFFER_HEADER_BYTES;
     size_t stored = buffer->compressed ? buffer->stored_bytes - ETL_BUFFER_HEADER_BYTES : filled;
     ARRAY_RESERVE(&file->stored, stored + 1);
-    size_t size = file->view.read_at(file->view.context, buffer->offset + ETL_BUFFER_HEADER_BYTES,
-                                     file->stored.items, stored);
+    size_t size =
+        read_within(file, buffer->offset + ETL_BUFFER_HEADER_BYTES, file->stored.items, stored);
     struct reader contents = reader_of(file->stored.items, size);
     if (buffer->compressed) {
         ARRAY_RESERVE(&file->inflated, filled + 1);
@@ -177,8 +215,7 @@ void etl_load_part(struct etl_file *file, const struct etl_buffer *buffer,
     size_t wanted = MIN(rest, PART_BYTES);
     ARRAY_RESERVE(&file->stored, wanted + 1);
     size_t size =
-        file->view.read_at(file->view.context, buffer->offset + buffer->filled_bytes - rest,
-                           file->stored.items, wanted);
+        read_within(file, buffer->offset + buffer->filled_bytes - rest, file->stored.items, wanted);
     records->bytes = reader_of(file->stored.items, size);
     records->cpu = buffer->cpu;
     records->ticks_per_s = file->header.ticks_per_s;

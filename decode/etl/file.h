@@ -18,7 +18,8 @@ struct etl_header {
 };
 
 struct etl_file {
-    struct file_view view;
+    struct file_view
+        view; /* its size shrinks to the trace's, once other bytes are found to follow */
     struct etl_header header;
     uint64_t next_offset, buffers_found, damaged_bytes;
     bool cut;

@@ -2,8 +2,10 @@
 #include "sources/files/reading.h"
 
 #include "decode/dump/describe.h"
+#include "decode/dump/extent.h"
 #include "decode/dump/sessions.h"
 #include "decode/etw/decoder.h"
+#include "decode/joined.h"
 #include "sources/kernel_types.h"
 #include "sources/pipeline.h"
 #include "sources/symbol_files.h"
@@ -195,6 +197,7 @@ static void read_opened(struct dump_reading *self)
     if (survey.basis == BASIS_NONE)
         note_put(&self->batch.facts, NOTE_NO_IDLE, "%s", why_no_idle(&self->dump, has_tables));
     describe_problems(&self->dump, &self->batch.facts);
+    note_rest(self->reading->file, dump_extent(&self->dump), &self->batch.facts);
     pipeline_add(&self->pipeline, &self->batch);
     if (!self->reading->cancelled)
         pipeline_finish(&self->pipeline, end_ns);

@@ -8,6 +8,7 @@
 #include "decode/etl/file.h"
 #include "decode/etw/decoder.h"
 #include "decode/heap/etw_heaps.h"
+#include "decode/joined.h"
 #include "sources/files/etl_heaps.h"
 #include "sources/files/switch_survey.h"
 #include "sources/pipeline.h"
@@ -153,6 +154,7 @@ static void note_problems(struct trace *trace)
         note_put(facts, NOTE_CUT, "The trace %s. Each CPU is unknown after its last event.",
                  file->cut ? "is cut short, and all that is left of it is shown"
                            : "is still being written, or its session never stopped");
+    note_rest(trace->reading->file, file->view.size, facts);
 }
 
 /* Then nothing says what a CPU did before its first switch, or after its last. */

@@ -2,6 +2,7 @@
 #include "sources/files/reading.h"
 
 #include "decode/batch.h"
+#include "decode/joined.h"
 #include "decode/recording/segment.h"
 
 #include <inttypes.h>
@@ -15,12 +16,14 @@ struct scan {
     uint64_t offset; /* of the next read */
     uint64_t damaged_bytes;
     int64_t delivered_ns;
-    bool complete;
+    bool complete, is_drained;
 };
 
 static bool read_more(struct scan *scan)
 {
     const struct file_view *file = &scan->reading->file;
+    if (scan->is_drained)
+        return false;
     ARRAY_REMOVE(&scan->window, 0, scan->used);
     scan->used = 0;
     size_t size = file->read_at(file->context, scan->offset, put_space(&scan->window, READ_BYTES),
@@ -28,6 +31,7 @@ static bool read_more(struct scan *scan)
     scan->window.count -= READ_BYTES - size;
     scan->offset += size;
     reading_progress(scan->reading, scan->offset, file->size);
+    scan->is_drained = size == 0;
     return size > 0;
 }
 
@@ -76,14 +80,44 @@ static void skip_file_header(struct scan *scan)
         scan->damaged_bytes += FILE_HEADER_BYTES;
 }
 
+/* The file from `used` on. A stream cannot go back for what is in the window. */
+static size_t read_rest(void *context, uint64_t offset, void *out, size_t size)
+{
+    struct scan *scan = context;
+    const struct file_view *file = &scan->reading->file;
+    if (scan->reading->cancelled)
+        return 0;
+    if (offset >= scan->offset)
+        return scan->is_drained ? 0 : file->read_at(file->context, offset, out, size);
+    size_t held = (size_t)(scan->offset - offset);
+    memcpy(out, scan->window.items + scan->window.count - held, MIN(size, held));
+    return MIN(size, held);
+}
+
+/* Steps over bytes that are no whole chunk. False when another capture starts among them, as after
+ * a recording that was cut; `used` is then at its start. */
+static bool step_over(struct scan *scan, size_t size)
+{
+    while (scan->window.count - scan->used < size + JOINT_BYTES && read_more(scan))
+        continue;
+    for (size_t end = scan->used + size; scan->used < end; scan->used++)
+        if (capture_starting_at(scan->window.items + scan->used, scan->window.count - scan->used))
+            return false;
+    return true;
+}
+
 static void deliver_notes(struct scan *scan)
 {
-    struct bytes notes = {0}, encoded = {0};
+    struct bytes text = {0}, notes = {0}, encoded = {0};
     if (scan->damaged_bytes > 0)
-        note_put(&notes, NOTE_FILE_DAMAGED,
+        put_text(&text,
                  "The recording is damaged: %" PRIu64 " byte%s failed their checksum and were "
                  "left out. Time that they covered shows as unknown.",
                  scan->damaged_bytes, plural(scan->damaged_bytes));
+    describe_rest((struct file_view){read_rest, scan, scan->reading->file.size},
+                  scan->offset - (scan->window.count - scan->used), &text);
+    if (text.count > 0)
+        note_put(&notes, NOTE_FILE_DAMAGED, "%s", (const char *)text.items);
     if (!scan->complete)
         note_put(&notes, NOTE_FILE_CUT,
                  "The recording has no end: it was cut short, or is still being written. All its "
@@ -91,6 +125,7 @@ static void deliver_notes(struct scan *scan)
     if (notes.count > 0)
         deliver(scan, facts_chunk_encode(&encoded, &notes));
     scan->reading->damaged = notes.count > 0;
+    ARRAY_FREE(&text);
     ARRAY_FREE(&notes);
     ARRAY_FREE(&encoded);
 }
@@ -103,13 +138,17 @@ void read_recording(struct reading *reading)
         struct chunk chunk;
         enum chunk_check check =
             chunk_check(scan.window.items + scan.used, scan.window.count - scan.used, &chunk);
-        if (check == CHUNK_WHOLE)
+        if (check == CHUNK_WHOLE) {
             use_chunk(&scan, chunk);
-        else if (check == CHUNK_DAMAGED)
+            scan.used += chunk.size;
+        } else if (check == CHUNK_DAMAGED) {
+            if (!step_over(&scan, chunk.size))
+                break;
             scan.damaged_bytes += chunk.size;
-        else if (!read_more(&scan))
+        } else if (!read_more(&scan)) {
+            step_over(&scan, scan.window.count - scan.used);
             break;
-        scan.used += chunk.size;
+        }
     }
     if (!reading->cancelled)
         deliver_notes(&scan);

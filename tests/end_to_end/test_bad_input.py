@@ -7,6 +7,7 @@ import os
 import random
 import shutil
 import struct
+import tarfile
 import zipfile
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import support
 from captures import (FILE_HEADER_BYTES, NS_PER_S, STORM_CPUS, STORM_PERIODS_PER_S, check_sums,
                       chunk, each_cpu, events_chunks, flipped, storm, windows_7_trace,
                       with_checksum, without_source)
-from support import WAKETOP, report, run
+from support import WAKETOP, report, run, sample
 
 MIB = 1 << 20  # also the size of the Windows 7 trace's buffers
 
@@ -24,6 +25,21 @@ def zipped(data):
     with zipfile.ZipFile(archive, "w") as file:
         file.writestr("trace.etl", data)
     return archive.getvalue()
+
+
+def tarred(data):
+    archive, member = io.BytesIO(), tarfile.TarInfo("trace")
+    member.size = len(data)
+    with tarfile.open(fileobj=archive, mode="w") as file:
+        file.addfile(member, io.BytesIO(data))
+    return archive.getvalue()
+
+
+def protobuf(field, payload):
+    """A nested message as Perfetto writes it, with a length padded to four bytes."""
+    size = len(payload)
+    return bytes([field << 3 | 2, size & 127 | 128, size >> 7 & 127 | 128, size >> 14 | 128,
+                  0]) + payload
 
 
 def report_of(data):
@@ -47,6 +63,24 @@ class Foreign(support.Case):
                 self.assertRegex(result.stderr, f"trace.etl: .*{cause}")
                 self.assertEqual(result.stdout, "")
                 self.assertIn(cause, run("report", "-", input=contents, status=1).stderr)
+
+    def test_another_tool_s_trace_is_too_though_it_holds_what_looks_like_pt(self):
+        psb = bytes(600) + b"\x02\x82" * 8 + bytes(50)
+        clocks = protobuf(1, protobuf(6, protobuf(1, b"\x08\x06\x10\xc0\x84\x3d")) + b"\x50\x01")
+        for contents, cause in (
+                (b"\x17\x08Dtracing6\0\0\x08" + psb[500:], "trace-cmd.*KernelShark"),
+                (b"\x17\x08Dtracing7\0\0\x08\0\x10\0\0zstd\0" + psb, "trace-cmd"),
+                (clocks, "Perfetto.*ui.perfetto.dev"), (clocks * 100, "Perfetto"),
+                (clocks + protobuf(1, protobuf(1, psb)), "Perfetto"),
+                (b"2ELIFREP" + psb, "big-endian"), (tarred(psb), "tar archive"),
+                (b"# tracer: nop\n#\n", "ftrace"), (b"cpus=8\n", "ftrace"),
+                (b" swapper 0 [001] 512.004711: power:cpu_idle: state=1\n", "perf script"),
+                (b'[{"name": "a", "ph": "B"}]', "Chrome"),
+                (b"\x7fELF\2\1\1" + bytes(9) + b"\4\0" + psb, "core dump")):
+            Path("input").write_bytes(contents)
+            for command in ("report", "trace"):
+                with self.subTest(cause, command=command):
+                    self.assertRegex(run(command, "input", status=1).stderr, f"it is .*{cause}")
 
     def test_missing_file_and_folder(self):
         self.assertRegex(run("report", "gone.etl", status=1).stderr, "gone.etl: no such file")
@@ -182,6 +216,67 @@ class Recording(support.Case):
         Path("new.wtr").write_bytes(data)
         for result in (run("report", "new.wtr", status=1), run("-", input=data, status=1)):
             self.assertRegex(result.stderr, "version 777.*newer waketop")
+
+
+class Joined(support.Case):
+    def setUp(self):
+        super().setUp()
+        self.first, self.second = storm(3, "first").read_bytes(), storm(5, "second").read_bytes()
+
+    def assert_apart(self, first, second, between=b""):
+        """The first reads as it does alone, and the warning leads to the second."""
+        alone, start = report_of(first), len(first + between)
+        joined = first + between + second
+        for ours in (report_of(joined), report("-", input=joined)):
+            [warning] = set(ours["warnings"]) - set(alone["warnings"])
+            self.assertRegex(warning, f"more than one.* byte {start}: `tail -c \\+{start + 1} ")
+            ours["warnings"].remove(warning)
+            self.assertEqual(without_source(ours), without_source(alone))
+            for key in ("records", "duration_ns", "truncated"):
+                self.assertEqual(ours["source"][key], alone["source"][key])
+
+    def test_recordings(self):
+        self.assert_apart(self.first, self.first)
+        self.assert_apart(self.first, self.second, b"waketop: a line from standard error\n")
+        later = len(self.first + self.second)
+        self.assertIn(f"Others start at byte {later}, {later + len(self.first)}.",
+                      report_of((self.first + self.second) * 2)["warnings"][0])
+
+    def test_a_recording_that_was_cut_and_the_next(self):
+        start, end = events_chunks(self.first)[1]
+        for size in (FILE_HEADER_BYTES, start, start + 7, start + 21, end - 1, len(self.first) - 1):
+            for second in (self.second, self.second[:FILE_HEADER_BYTES]):
+                with self.subTest(size, second=len(second)):
+                    self.assert_apart(self.first[:size], second)
+
+    def test_real_traces_and_dumps(self):
+        plain, packed, small, kernel = (sample(name).read_bytes() for name in (
+            "etl/win10-8cpu-circular-mode.etl", "etl/win11-32cpu-cswitch-v5-filtered-a.etl",
+            "dumps/u_crash_x86.dmp", "dumps/k19041_7e_amd16.dmp"))
+        for number, parts in enumerate((
+                (plain, plain), (packed, packed), (plain, packed, b"text"), (packed, self.first),
+                (packed[:500_000], packed), (plain[:70_000], plain), (small, small),
+                (kernel, plain), (self.first, small), (self.first[:900], plain))):
+            with self.subTest(number):
+                self.assert_apart(*parts)
+
+    def test_other_bytes_are_named_and_zeros_are_not(self):
+        for first in (self.first, sample("etl/win11-1cpu-events-lost.etl").read_bytes(),
+                      sample("dumps/k19041_7e_amd16.dmp").read_bytes()):
+            alone = report_of(first)
+            self.assertEqual(report_of(first + bytes(5000)), alone)
+            for rest in (b"ok\n", random.Random(3).randbytes(5000)):
+                ours = report_of(first + rest)
+                [warning] = set(ours["warnings"]) - set(alone["warnings"])
+                self.assertRegex(warning, f"ends at byte {len(first)} .* {len(rest)} bytes")
+                self.assertEqual(ours, {**alone, "warnings": ours["warnings"]})
+
+    def test_every_command_says_so(self):
+        Path("log").write_bytes(self.first * 2)
+        for words in (["report"], ["report", "--from", "4s"], ["export"], ["diff", "first"],
+                      ["trace"], ["record", "-o", "copy"]):
+            self.assertIn("more than one", run(*words, "log", status=None).stderr, words)
+        self.terminal(WAKETOP, "log").wait_for("more than one")
 
 
 if __name__ == "__main__":

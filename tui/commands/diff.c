@@ -11,6 +11,10 @@ static bool read_report(const struct options *given, const char *file, struct va
     struct reporting reporting;
     options.file = file;
     bool is_read = reporting_run(&reporting, &options, fault);
+    bool is_in_sight =
+        given->format == REPORT_TEXT && !given->output && uv_guess_handle(1) == UV_TTY;
+    if (is_read && !is_in_sight)
+        say_warnings(reporting.model, loop_source_name(&reporting.loop));
     if (is_read)
         *tree = report_tree(&reporting.report);
     reporting_close(&reporting);

@@ -1,9 +1,7 @@
 #include "tui/commands/commands.h"
 
 #include "sources/files/output.h"
-#include "tui/say.h"
 #include "views/exports/export.h"
-#include "views/model/warnings.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -67,19 +65,16 @@ static bool export_all(struct exporting *self)
 {
     const struct options *options = self->loop.options;
     const struct model *model = export_model(self->exporter);
-    struct warnings warnings;
     struct fault lack;
     if ((can_be_read_twice(options->file) && !read_once(self, true)) || !read_once(self, false))
         return false;
     if (self->output.has_lost_reader)
         return true;
+    say_warnings(model, NULL);
     if (options->window.from_ns > 0 && options->window.from_ns >= span_length_ns(model->span))
         return fail_empty_window(options, span_length_ns(model->span), &self->fault);
     if (!export_finish(self->exporter, &lack))
         return fail(&self->fault, "cannot export %s: %s", loop_source_name(&self->loop), lack.text);
-    warnings_collect(model, &warnings);
-    for (size_t i = 0; i < warnings.count; i++)
-        say("warning: %s", warnings.texts[i]);
     return !has_failed(&self->fault);
 }
 

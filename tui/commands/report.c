@@ -3,7 +3,6 @@
 #include "sources/files/output.h"
 #include "tui/platform.h"
 #include "tui/say.h"
-#include "views/model/warnings.h"
 
 #define DEFAULT_LIVE_NS (5 * NS_PER_S)
 
@@ -25,8 +24,12 @@ static bool gather(struct reporting *reporting, const struct model *model, struc
     loop_release_signals(loop);
     say_progress_done();
     int64_t capture_ns = span_length_ns(model->span), from_ns = loop->options->window.from_ns;
-    return check_reading(loop, fault) && (from_ns == 0 || from_ns < capture_ns ||
-                                          fail_empty_window(loop->options, capture_ns, fault));
+    if (!check_reading(loop, fault))
+        return false;
+    if (from_ns == 0 || from_ns < capture_ns)
+        return true;
+    say_warnings(model, NULL); /* they may tell where the rest is */
+    return fail_empty_window(loop->options, capture_ns, fault);
 }
 
 bool reporting_run(struct reporting *reporting, const struct options *options, struct fault *fault)
@@ -55,12 +58,10 @@ void reporting_close(struct reporting *reporting)
 /* A warning that goes into a file, or to a program, must still reach the user. */
 static void repeat_warnings(const struct options *options, const struct model *model)
 {
-    struct warnings warnings;
     bool is_in_sight =
         options->format == REPORT_TEXT && !options->output && uv_guess_handle(1) == UV_TTY;
-    warnings_collect(model, &warnings);
-    for (size_t i = 0; !is_in_sight && i < warnings.count; i++)
-        say("warning: %s", warnings.texts[i]);
+    if (!is_in_sight)
+        say_warnings(model, NULL);
 }
 
 enum exit_status run_report(const struct options *given)
@@ -70,6 +71,8 @@ enum exit_status run_report(const struct options *given)
     struct output output;
     if (!options.file && !options.child && !options.live.duration_ns && !options.window.to_ns)
         options.live.duration_ns = options.window.from_ns + DEFAULT_LIVE_NS;
+    if (options.trigger_count > 0) /* the monitor comes here when it has no terminal */
+        say("warning: --trigger has no effect here: without a terminal, use `waketop record`");
     if (!open_result(&options, true, &output, &fault))
         return conclude(&fault);
 

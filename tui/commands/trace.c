@@ -5,7 +5,6 @@
 #include "sources/files/output.h"
 #include "tui/platform.h"
 #include "tui/say.h"
-#include "views/model/warnings.h"
 #include "views/reports/traces.h"
 
 /* How long the hardware traces a running thread, unless told. Stepping need not wait. */
@@ -88,12 +87,8 @@ static bool write_part(void *context, const struct bytes *text)
 static void list(struct listing_run *self, const struct snapshot *snapshot)
 {
     struct bytes problem = {0};
-    struct warnings warnings;
     list_snapshot(snapshot, self->loop.options->listing, (struct text_sink){write_part, self},
                   &problem);
-    warnings_collect(self->model, &warnings);
-    for (size_t i = 0; self->loop.options->file && i < warnings.count; i++)
-        say("warning: %s", warnings.texts[i]);
     if (snapshot->header.origin == ORIGIN_STEPPED)
         say("%s", snapshot_title(snapshot).text);
     if (snapshot->header.remark[0])
@@ -120,9 +115,12 @@ enum exit_status run_trace(const struct options *given)
     loop_init(&self.loop, &options,
               (struct source_host){
                   .sink = {take_chunk, &self}, .on_update = on_update, .context = &self});
-    const struct snapshot *snapshot = gather(&self) ? choose_snapshot(&self) : NULL;
+    bool is_read = gather(&self);
+    const struct snapshot *snapshot = is_read ? choose_snapshot(&self) : NULL;
     if (snapshot)
         list(&self, snapshot);
+    if (is_read && options.file)
+        say_warnings(self.model, NULL);
     if (has_failed(&self.fault))
         output_discard(&self.output);
     else

@@ -1,0 +1,132 @@
+#include "decode/joined.h"
+
+#include "decode/batch.h"
+#include "decode/etl/file.h"
+#include "decode/recording/chunk.h"
+
+#include <inttypes.h>
+
+enum {
+    STEP_BYTES = 64 * 1024,
+    /* Opening the first capture must not wait for all that may follow it. */
+    SURVEY_LIMIT_BYTES = 64 * 1024 * 1024,
+    STREAM_SURVEY_LIMIT_BYTES = 1024 * 1024,
+    LISTED_LIMIT = 8,
+};
+
+enum file_kind capture_starting_at(const uint8_t *bytes, size_t size)
+{
+    struct etl_buffer buffer;
+    uint32_t version;
+    if (size < FILE_HEADER_BYTES)
+        return FILE_KIND_NONE;
+    if (bytes[1] == 'W' && file_header_check(bytes, size, &version) == FILE_RECORDING)
+        return FILE_KIND_RECORDING;
+    /* A program may hold these names too, but not with a version or a size after them. */
+    uint32_t number = load_u32(bytes + 8);
+    if (memcmp(bytes, "MDMP\x93\xa7", 6) == 0 ||
+        ((memcmp(bytes, "PAGEDU64", 8) == 0 || memcmp(bytes, "PAGEDUMP", 8) == 0) &&
+         (number == 0xf || number == 0xc)))
+        return FILE_KIND_DUMP;
+    if (memcmp(bytes, "PERFILE2", 8) == 0 && (number == 16 || number == 104))
+        return FILE_KIND_PERF_DATA;
+    if (etl_recognise(bytes, size) && etl_buffer_parse(bytes, &buffer) && !buffer.compressed)
+        return FILE_KIND_ETL;
+    return FILE_KIND_NONE;
+}
+
+/* Reads each byte once and in order, so that it serves a stream too. */
+struct search {
+    struct file_view file;
+    uint64_t offset, limit; /* of the next place to look at, and of the first not to */
+    struct bytes window;
+    size_t at; /* where `offset` is in the window */
+    bool has_ended, has_data;
+};
+
+static size_t bytes_ahead(struct search *search)
+{
+    struct bytes *window = &search->window;
+    while (window->count - search->at < JOINT_BYTES && !search->has_ended) {
+        ARRAY_REMOVE(window, 0, search->at);
+        search->at = 0;
+        uint64_t offset = search->offset + window->count;
+        size_t size = search->file.read_at(search->file.context, offset,
+                                           put_space(window, STEP_BYTES), STEP_BYTES);
+        window->count -= STEP_BYTES - size;
+        search->has_ended = size == 0;
+    }
+    return window->count - search->at;
+}
+
+/* Stops one byte into the capture that it finds. */
+static enum file_kind search_next(struct search *search)
+{
+    enum file_kind kind = FILE_KIND_NONE;
+    for (size_t size; !kind && search->offset < search->limit && (size = bytes_ahead(search));) {
+        const uint8_t *bytes = search->window.items + search->at++;
+        kind = capture_starting_at(bytes, size);
+        search->has_data |= bytes[0] != 0;
+        search->offset++;
+    }
+    return kind;
+}
+
+uint64_t find_joint(struct file_view file, uint64_t from, uint64_t to)
+{
+    struct search search = {.file = file, .offset = from, .limit = to};
+    bool is_found = search_next(&search) != FILE_KIND_NONE;
+    ARRAY_FREE(&search.window);
+    return is_found ? search.offset - 1 : to;
+}
+
+static void list_later_ones(struct search *search, struct bytes *text)
+{
+    for (unsigned count = 0; search_next(search); count++) {
+        if (count == LISTED_LIMIT) {
+            put_text(text, ", and later");
+            break;
+        }
+        put_text(text, "%s%" PRIu64, count ? ", " : " Others start at byte ", search->offset - 1);
+    }
+    if (text->items[text->count - 1] != '.')
+        put_text(text, ".");
+}
+
+void describe_rest(struct file_view file, uint64_t end, struct bytes *text)
+{
+    bool is_stream = file.size == 0;
+    struct search search = {.file = file,
+                            .offset = end,
+                            .limit =
+                                end + (is_stream ? STREAM_SURVEY_LIMIT_BYTES : SURVEY_LIMIT_BYTES)};
+    enum file_kind kind = search_next(&search);
+    const char *space = text->count > 0 ? " " : "";
+    if (kind) {
+        uint64_t start = search.offset - 1;
+        put_text(text,
+                 "%sThe input holds more than one capture, and only the first was read. The next, "
+                 "%s, starts at byte %" PRIu64 ": `tail -c +%" PRIu64
+                 " FILE | waketop -` opens it.",
+                 space, file_kind_name(kind), start, start + 1);
+        if (!is_stream)
+            list_later_ones(&search, text);
+    } else if (search.has_data) {
+        uint64_t size = (is_stream ? search.offset : file.size) - end;
+        put_text(text,
+                 "%sThe capture ends at byte %" PRIu64 " of the input. What follows, %s%" PRIu64
+                 " byte%s of no known kind, was left out.",
+                 space, end, is_stream && !search.has_ended ? "at least " : "", size, plural(size));
+    }
+    ARRAY_FREE(&search.window);
+}
+
+void note_rest(struct file_view file, uint64_t end, struct bytes *facts)
+{
+    struct bytes text = {0};
+    if (end < file.size)
+        describe_rest(file, end, &text);
+    if (text.count > 0)
+        note_put(facts, NOTE_FILE_DAMAGED, "%s", (const char *)text.items);
+    ARRAY_FREE(&text);
+}

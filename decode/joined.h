@@ -1,0 +1,21 @@
+/* What follows a capture in its file, as after `cat a b` or `waketop record -o - >> log`. */
+#pragma once
+
+#include "decode/identify.h"
+#include "decode/support/bytes.h"
+#include "decode/support/file_view.h"
+
+/* How much of a capture's start it takes to know it among other bytes. */
+enum { JOINT_BYTES = 128 };
+
+/* Stricter than identify_file, since it judges bytes that are probably no file's start. */
+enum file_kind capture_starting_at(const uint8_t *bytes, size_t size);
+/* The first offset in [from, to) at which a capture starts, or else `to`. */
+uint64_t find_joint(struct file_view file, uint64_t from, uint64_t to);
+
+/* Surveys the file from `end`, where the capture that was read ends, and adds to `text` what lies
+ * there and how to get at it. Zeros are space not yet written, and add nothing. A stream is read
+ * in order, and only as far as it takes to say something. */
+void describe_rest(struct file_view file, uint64_t end, struct bytes *text);
+/* The same as a note, if there is anything to say. */
+void note_rest(struct file_view file, uint64_t end, struct bytes *facts);
