@@ -33,7 +33,13 @@ static struct {
     char filter[512];
     const struct bytes *trace;
     size_t head; /* where the trace ends in the ring */
-} pmu = {.file = -1};
+    uid_t user;
+} pmu = {.file = -1, .user = 1000};
+
+uid_t geteuid(void)
+{
+    return pmu.user;
+}
 
 long syscall(long number, ...)
 {
@@ -256,10 +262,27 @@ TEST(modes_and_filters_reach_the_kernel)
     assert_contains(aim((struct trace_settings){.filter = "libc"}), "Leave out --trace-filter");
 }
 
+static const char *refusal_at(const char *paranoid, enum trace_mode mode)
+{
+    fake_write(&machine, paranoid, "proc/sys/kernel/perf_event_paranoid");
+    return aim((struct trace_settings){.mode = mode});
+}
+
 TEST(refusals_name_a_remedy)
 {
     pmu.open_error = EACCES;
-    assert_contains(aim((struct trace_settings){0}), "sudo");
+    assert_contains(refusal_at("-1", TRACE_KERNEL), "sudo, or give it CAP_SYS_PTRACE");
+    assert_contains(refusal_at("1", TRACE_KERNEL), "another user's");
+    assert_contains(refusal_at("2", TRACE_USER), "another user's");
+    assert_contains(refusal_at("2", TRACE_KERNEL), "sudo, or give it CAP_PERFMON");
+    assert_contains(refusal_at("2", TRACE_KERNEL), "setting that to 1");
+    assert_contains(refusal_at("3", TRACE_USER),
+                    "is 3: run waketop with sudo, or give it CAP_SYS_A");
+    assert_contains(refusal_at("4", TRACE_USER), "CAP_SYS_ADMIN");
+    assert_contains(refusal_at("4", TRACE_USER), "setting that to 2");
+    pmu.user = 0;
+    assert_contains(refusal_at("2", TRACE_USER), "Give the container CAP_PERFMON");
+    assert_null(strstr(refusal_at("3", TRACE_USER), "sudo"));
     pmu.open_error = EBUSY;
     assert_contains(aim((struct trace_settings){0}), "end the other tool");
     pmu.open_error = 0;

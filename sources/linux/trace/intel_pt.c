@@ -37,12 +37,38 @@ bool os_pt_probe(const char *root, struct fault *fault)
                        "and most virtual machines hide it.");
 }
 
+/* Up to perf_event_paranoid 1, users may trace their own processes; at 2, only in user code. Above
+ * that, the kernels of Debian (3) and Ubuntu (4) refuse all who lack CAP_SYS_ADMIN. */
+static bool explain_rights(const struct trace_request *request, int error, struct fault *fault)
+{
+    int64_t level = sysfs_number(AT_FDCWD, "%s/proc/sys/kernel/perf_event_paranoid",
+                                 request->root ? request->root : "");
+    int highest_level = request->mode == TRACE_USER ? 2 : 1;
+    const char *capability = level > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON";
+    size_t size = sizeof fault->text;
+    fail(fault, "No rights to trace %s%s", request->thread.process,
+         request->mode == TRACE_USER ? "" : " in the kernel");
+    if (geteuid() == 0 || error == EPERM) /* the kernel's own checks give EACCES */
+        text_append(fault->text, size,
+                    ": a container or a security policy forbids it. Give the container %s, and "
+                    "allow perf_event_open.",
+                    capability);
+    else if (level > highest_level)
+        text_append(fault->text, size,
+                    ", as kernel.perf_event_paranoid is %" PRId64 ": run waketop with sudo, or "
+                    "give it %s. For your own processes, setting that to %d will do.",
+                    level, capability, highest_level);
+    else
+        text_append(fault->text, size,
+                    ", which is another user's or is protected: run waketop with sudo, or give it "
+                    "CAP_SYS_PTRACE.");
+    return false;
+}
+
 static bool explain_refusal(const struct trace_request *request, int error, struct fault *fault)
 {
     if (error == EACCES || error == EPERM)
-        return fail(fault,
-                    "No rights to trace %s%s: run waketop with sudo, or give it CAP_PERFMON.",
-                    request->thread.process, request->mode == TRACE_USER ? "" : " in the kernel");
+        return explain_rights(request, error, fault);
     if (error == ESRCH)
         return fail(fault, "Thread %" PRIu32 " has ended.", request->thread.tid);
     if (error == EBUSY)
@@ -89,8 +115,9 @@ static bool map_ring(struct armed_thread *self, struct fault *fault)
     return self->ring != MAP_FAILED ||
            fail(fault,
                 "The ring of %zu KiB could not be mapped (%s): choose a smaller one, "
-                "raise `ulimit -l`, or run waketop with sudo.",
-                self->request.ring_bytes / KIB, strerror(errno));
+                "raise `ulimit -l`, or %s.",
+                self->request.ring_bytes / KIB, strerror(errno),
+                geteuid() == 0 ? "give waketop CAP_IPC_LOCK" : "run waketop with sudo");
 }
 
 /* The kernel wants user code as a part of a file: the first mapping of code within the range. */
