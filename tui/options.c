@@ -1,8 +1,10 @@
 #include "tui/options.h"
 
 #include "decode/support/text.h"
+#include "tui/option_effects.h"
 #include "tui/option_table.h"
 #include "tui/quantity.h"
+#include "tui/say.h"
 
 static const char *const command_names[COMMAND_COUNT] = {
     "the monitor", "report", "record", "doctor", "trace", "export", "diff"};
@@ -139,6 +141,30 @@ static bool check_automation(const struct options *options, struct fault *fault)
     return true;
 }
 
+/* Figures of the whole machine must not pass for those of one process. */
+static bool check_target(const struct options *options, struct fault *fault)
+{
+    const struct live_settings *live = &options->live;
+    if (live->target_pid && !(live->collect & (COLLECT_HEAP | COLLECT_TRACE)))
+        return fail(fault, "--pid names the process for `--collect heap` or `--collect trace`, so "
+                           "add one; all other figures are of the whole machine");
+    if (live->target_tid && !live->target_pid && live->collect & COLLECT_HEAP)
+        return fail(fault, "a heap belongs to a process, so give --pid PID");
+    if (live->target_tid && !(live->collect & (COLLECT_HEAP | COLLECT_TRACE)))
+        return fail(fault, "--tid names the thread for `--collect trace`, so add that; all other "
+                           "figures are of the whole machine");
+    return true;
+}
+
+static void warn_of_no_effect(const struct options *options, uint64_t given)
+{
+    for (size_t i = 0; i < option_count; i++) {
+        const char *why = given >> i & 1 ? why_no_effect(options, option_table[i].name) : NULL;
+        if (why)
+            say("warning: --%s has no effect here: %s", option_table[i].name, why);
+    }
+}
+
 static bool check_together(const struct options *options, uint64_t given, struct fault *fault)
 {
     for (size_t i = 0; i < option_count; i++) {
@@ -170,6 +196,8 @@ static bool check_together(const struct options *options, uint64_t given, struct
     if (options->live.collect & (COLLECT_HEAP | (has_triggers ? 0 : COLLECT_TRACE)) && !has_id &&
         !options->child && !options->file)
         return fail(fault, "heap and trace need a target: give --pid PID, or a program after --");
+    if (!options->file && !check_target(options, fault))
+        return false;
     if (options->command == COMMAND_RECORD && !options->output)
         return fail(fault, "record needs a file to write, as in `waketop record -o run.wtr`");
     if (options->window.to_ns && options->window.to_ns <= options->window.from_ns)
@@ -211,6 +239,7 @@ bool options_parse(struct options *options, char **arguments, struct fault *faul
         return true;
     if (!check_together(options, given, fault) || !check_automation(options, fault))
         return false;
+    warn_of_no_effect(options, given);
     options->after_ns = options->after_ns ? options->after_ns : 5 * NS_PER_S;
     options->max_files = options->max_files ? options->max_files : 10;
     return true;

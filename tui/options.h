@@ -46,6 +46,7 @@ struct options {
     bool freezes;
 };
 
-/* The result points into `arguments`, which start after the program's name. */
+/* The result points into `arguments`, which start after the program's name. It warns of options
+ * that have no effect. */
 bool options_parse(struct options *options, char **arguments, struct fault *fault);
 void options_put_help(struct bytes *out);

@@ -127,5 +127,29 @@ class Usage(support.Case):
         self.assertRegex(run("--version").stdout, r"^waketop \d+\.\d+\.\d+")
 
 
+class OptionsWithoutEffect(support.Case):
+    def test_a_target_that_nothing_uses_is_wrong_usage(self):
+        for words, hint in (("report --pid 1", "--collect heap"), ("--pid 1", "--collect heap"),
+                            ("record -o x --tid 1", "--collect trace"),
+                            ("report --collect heap --tid 1", "--pid")):
+            self.assertIn(hint, run(*words.split(), status=2).stderr)
+
+    def test_the_others_are_named_and_change_nothing(self):
+        plain = run("report", storm(1))
+        self.assertEqual(plain.stderr, "")
+        for words in ("--collect idle", "--interval 2s", "--history 9MB", "--force"):
+            result = run("report", "storm.wtr", *words.split())
+            self.assertIn(f"{words.split()[0]} has no effect", result.stderr)
+            self.assertEqual(result.stdout, plain.stdout)
+        live = {"--heap-sample": 0, "--trace-size": "4KiB", "--trace-mode": "both",
+                "--trace-filter": "libc", "--cpu-model": "6/94/3", "--exit-latency": 5,
+                "--buckets": "1ms"}
+        errors = run("report", "-d", "1ms", "--collect", "idle", "--format", "openmetrics",
+                     *(f"{name}={value}" for name, value in live.items())).stderr
+        self.assertEqual({name for name in (*live, "--collect") if f"{name} has no" in errors},
+                         set(live))
+        self.assertIn("--trigger has no effect", run("storm.wtr", "--trigger", "signal").stderr)
+
+
 if __name__ == "__main__":
     support.main()
