@@ -128,11 +128,15 @@ static void step_over_damage(struct etl_file *file)
         offset = at > 0 || found ? offset + at : file->view.size;
     }
     uint64_t to = MIN(offset + found, file->view.size);
-    bool is_joined = (found || !only_zeros) && find_joint(file->view, start, to) < to;
     file->next_offset = offset;
-    if (is_joined || (!found && has_all_buffers(file)))
+    if (!found && only_zeros)
+        return;
+    uint64_t joint = find_joint(file->view, start, to);
+    if (joint < to)
+        file->view.size = joint;
+    else if (!found && has_all_buffers(file))
         file->view.size = start;
-    else if (found || !only_zeros)
+    else
         file->damaged_bytes += offset - start;
 }
 

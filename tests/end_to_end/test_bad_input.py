@@ -256,7 +256,8 @@ class Joined(support.Case):
         for number, parts in enumerate((
                 (plain, plain), (packed, packed), (plain, packed, b"text"), (packed, self.first),
                 (packed[:500_000], packed), (plain[:70_000], plain), (small, small),
-                (kernel, plain), (self.first, small), (self.first[:900], plain))):
+                (plain, plain, bytes(5000)), (kernel, plain), (self.first, small),
+                (self.first[:900], plain))):
             with self.subTest(number):
                 self.assert_apart(*parts)
 
