@@ -4,34 +4,18 @@
 
 #include <stdio.h>
 
-enum {
-    RECORD_MMAP = 1,
-    RECORD_COMM = 3,
-    RECORD_FORK = 7,
-    RECORD_MMAP2 = 10,
-    RECORD_AUX = 11,
-    RECORD_TRACE_START = 12,
-    RECORD_ATTRIBUTE = 64,
-    RECORD_TRACING_DATA = 66,
-    RECORD_BUILD_ID = 67,
-    RECORD_TRACE_INFO = 70,
-    RECORD_TRACE = 71,
-    RECORD_FEATURE = 80,
-    RECORD_COMPRESSED = 81,
-    RECORD_COMPRESSED_2 = 83,
-};
-enum { FEATURE_BUILD_IDS = 2, FEATURE_CPU_ID = 9, FEATURE_LIMIT_BYTES = 16 * 1024 * 1024 };
+enum { FEATURE_LIMIT_BYTES = 16 * 1024 * 1024 };
 enum { MISC_MAPS_DATA = 1 << 13, MISC_HAS_BUILD_ID = 1 << 14, AUX_TRUNCATED = 1 };
 enum { PIPE_HEADER_BYTES = 16, FILE_HEADER_BYTES = 104, KIND_INTEL_PT = 1 };
-enum { BUFFER_LIMIT = 4096, NAME_LIMIT = 256 * 1024, WINDOW_BYTES = 256 * 1024 };
-
-#define KERNEL_NAME "[kernel.kallsyms]"
+enum { BUFFER_LIMIT = 4096, NAME_LIMIT = 256 * 1024 };
 
 /* Places in the list of RECORD_TRACE_INFO. */
 enum {
     INFO_PMU_TYPE,
     INFO_TIME_SHIFT,
     INFO_TIME_MULTIPLIER,
+    INFO_TIME_ZERO,
+    INFO_HAS_TIME_ZERO,
     INFO_IS_SNAPSHOT = 8,
     INFO_MTC_PERIOD_MASK = 11,
     INFO_TSC_PER_CTC_NUMERATOR,
@@ -39,30 +23,11 @@ enum {
     INFO_NOMINAL_RATIO = 15,
 };
 
-static struct reader load(const struct perf_data *data, uint64_t offset, uint64_t size,
-                          struct bytes *out)
-{
-    size = MIN(size, data->file.size - MIN(offset, data->file.size));
-    out->count = 0;
-    put_space(out, (size_t)size);
-    out->count =
-        size ? data->file.read_at(data->file.context, offset, out->items, (size_t)size) : 0;
-    return bytes_reader(out);
-}
-
 static char *read_path(struct reader *body)
 {
     char path[4096];
     read_string(body, path, sizeof path);
     return duplicate(path, strlen(path) + 1);
-}
-
-static void read_attribute(struct perf_data *data, struct reader body)
-{
-    if (data->attribute_count == PERF_ATTRIBUTE_LIMIT)
-        return;
-    data->attributes[data->attribute_count].type = (uint32_t)read_u64(&body);
-    data->attributes[data->attribute_count++].config = read_u64(&body);
 }
 
 static void read_mapping(struct perf_data *data, struct reader body, uint32_t type, unsigned misc)
@@ -77,11 +42,15 @@ static void read_mapping(struct perf_data *data, struct reader body, uint32_t ty
         return;
     if (identity && misc & MISC_HAS_BUILD_ID)
         memcpy(mapping.build_id, identity + 4, MIN(identity[0], BUILD_ID_BYTES));
-    if (is_kernel_address(mapping.range.from)) /* there the field repeats the address */
-        mapping.file_offset = 0;
     mapping.path = read_path(&body);
-    if (strncmp(mapping.path, KERNEL_NAME, strlen(KERNEL_NAME)) == 0) /* a symbol follows */
-        mapping.path[strlen(KERNEL_NAME)] = '\0';
+    if (text_starts_with(mapping.path, PERF_KERNEL_NAME)) { /* a symbol follows */
+        text_copy(data->kernel_symbol, sizeof data->kernel_symbol,
+                  mapping.path + strlen(PERF_KERNEL_NAME));
+        data->kernel_symbol_address = mapping.file_offset;
+        mapping.path[strlen(PERF_KERNEL_NAME)] = '\0';
+    }
+    if (is_kernel_address(mapping.range.from)) /* there the field is an address */
+        mapping.file_offset = 0;
     *ARRAY_PUSH(&data->mappings) = mapping;
 }
 
@@ -108,19 +77,25 @@ static void read_thread(struct perf_data *data, struct reader body, uint32_t typ
         *ARRAY_PUSH(&data->threads) = thread;
 }
 
-static void read_feature(struct perf_data *data, uint64_t feature, struct reader body)
+/* NULL for one that is of no use. */
+static struct bytes *feature_to_keep(struct perf_data *data, uint64_t feature)
 {
-    char text[128];
-    struct cpu_model model;
-    while (feature == FEATURE_BUILD_IDS && body.left >= 8) {
-        uint64_t size = read_u64(&body) >> 48;
-        read_build(data, read_part(&body, size - 8));
-    }
-    read_skip(&body, 4);
-    read_string(&body, text, sizeof text);
-    if (feature == FEATURE_CPU_ID &&
-        sscanf(text, "GenuineIntel,%3u,%3u,%3u", &model.family, &model.model, &model.stepping) == 3)
-        data->model = model;
+    return feature < FEATURE_COUNT && feature != FEATURE_COMMAND_LINE ? &data->features.of[feature]
+                                                                      : NULL;
+}
+
+static void load_feature(struct perf_data *data, uint64_t feature, struct perf_extent extent)
+{
+    extent.size = MIN(extent.size, FEATURE_LIMIT_BYTES);
+    if (feature_to_keep(data, feature))
+        perf_load(data->file, extent, feature_to_keep(data, feature));
+}
+
+static void read_feature(struct perf_data *data, struct reader body)
+{
+    struct bytes *kept = feature_to_keep(data, read_u64(&body));
+    if (kept && kept->count == 0)
+        put_bytes(kept, body.next, body.left);
 }
 
 static struct perf_buffer *buffer_to_extend(struct perf_data *data, const struct perf_buffer *part,
@@ -142,18 +117,16 @@ static struct perf_buffer *buffer_to_extend(struct perf_data *data, const struct
     return NULL;
 }
 
-/* Returns how many bytes follow the record. */
-static uint64_t read_trace(struct perf_data *data, struct reader body, uint64_t file_offset)
+static void read_trace(struct perf_data *data, struct reader body, struct perf_extent present)
 {
     uint64_t size = read_u64(&body), offset = read_u64(&body);
     struct perf_buffer part = {.tsc = read_u64(&body)};
     part.index = read_u32(&body);
     part.tid = read_u32(&body);
     part.cpu = read_u32(&body);
-    uint64_t present = MIN(size, data->file.size - file_offset);
-    part.size = MIN(present, TRACE_LIMIT_BYTES);
-    if (body.overrun || present == 0)
-        return size;
+    part.size = MIN(present.size, TRACE_LIMIT_BYTES);
+    if (body.overrun || present.size == 0 || data->trace_kind != KIND_INTEL_PT)
+        return;
     struct perf_buffer *buffer = buffer_to_extend(data, &part, offset);
     if (buffer) {
         buffer->size += part.size;
@@ -163,95 +136,121 @@ static uint64_t read_trace(struct perf_data *data, struct reader body, uint64_t 
         *buffer = part;
     } else {
         data->lost_trace = true;
-        return size;
+        return;
     }
     buffer->next_offset = offset + size;
     *ARRAY_PUSH(&buffer->extents) =
-        (struct perf_extent){file_offset + present - part.size, part.size};
-    return size;
+        (struct perf_extent){present.file_offset + present.size - part.size, part.size};
 }
 
-/* Returns how many bytes follow the record. */
-static uint64_t read_record(struct perf_data *data, uint32_t type, unsigned misc,
-                            struct reader body, uint64_t end)
+static void read_record(struct perf_data *data, const struct perf_record *record)
 {
-    switch (type) {
+    struct reader body = record->body;
+    switch (record->type) {
     case RECORD_MMAP:
-    case RECORD_MMAP2: read_mapping(data, body, type, misc); break;
+    case RECORD_MMAP2: read_mapping(data, body, record->type, record->misc); break;
     case RECORD_COMM:
     case RECORD_FORK:
-    case RECORD_TRACE_START: read_thread(data, body, type); break;
+    case RECORD_TRACE_START: read_thread(data, body, record->type); break;
     case RECORD_AUX:
         read_skip(&body, 16);
         data->lost_trace |= read_u64(&body) & AUX_TRUNCATED;
         break;
-    case RECORD_ATTRIBUTE: read_attribute(data, body); break;
-    case RECORD_TRACING_DATA: return read_u32(&body);
+    case RECORD_ATTRIBUTE: {
+        struct reader ids = body;
+        read_skip(&ids, read_u64(&body) >> 32);
+        perf_attributes_add(&data->attributes, record->body, ids);
+        break;
+    }
+    case RECORD_TRACING_DATA: load_feature(data, FEATURE_TRACING_DATA, record->attachment); break;
     case RECORD_BUILD_ID: read_build(data, body); break;
     case RECORD_TRACE_INFO:
         data->trace_kind = (uint32_t)read_u64(&body);
         for (size_t i = 0; i < PERF_INFO_COUNT; i++)
             data->info[i] = read_u64(&body);
         break;
-    case RECORD_TRACE: return read_trace(data, body, end);
-    case RECORD_FEATURE: {
-        uint64_t feature = read_u64(&body);
-        read_feature(data, feature, body);
+    case RECORD_TRACE: read_trace(data, body, record->attachment); break;
+    case RECORD_THREAD_MAP: /* its first thread is -1 when that means all */
+        data->follows_tasks = read_u64(&body) > 0 && read_u32(&body) != UINT32_MAX;
         break;
-    }
-    case RECORD_COMPRESSED:
-    case RECORD_COMPRESSED_2: data->has_compressed_records = true; break;
+    case RECORD_FEATURE: read_feature(data, body); break;
     default: break;
     }
-    return 0;
 }
 
-static void read_records(struct perf_data *data, uint64_t offset, uint64_t end)
+struct perf_records perf_data_records(const struct perf_data *data)
 {
-    struct bytes loaded = {0};
-    struct reader window = {0};
-    while (offset < end && !data->is_cut && !data->is_damaged) {
-        if (window.left < 8 || window.left < load_u16(window.next + 6))
-            window = load(data, offset, MIN(end - offset, WINDOW_BYTES), &loaded);
-        uint32_t type = read_u32(&window);
-        unsigned misc = read_u16(&window), size = read_u16(&window);
-        data->is_damaged = !window.overrun && size < 8;
-        struct reader body = read_part(&window, size - 8);
-        data->is_cut = window.overrun && !data->is_damaged;
-        if (window.overrun)
+    return (struct perf_records){.file = data->file,
+                                 .offset = data->section.file_offset,
+                                 .end = data->section.file_offset + data->section.size};
+}
+
+static void read_records(struct perf_data *data)
+{
+    struct perf_records records = perf_data_records(data);
+    for (struct perf_record record; perf_records_next(&records, &record);) {
+        if (record.type == RECORD_SAMPLE && data->trace_kind != KIND_INTEL_PT)
             break;
-        data->records++;
-        uint64_t following = read_record(data, type, misc, body, offset += size);
-        data->is_cut = following > end - offset || following > data->file.size - offset;
-        offset += following;
-        read_skip(&window, MIN(following, window.left));
+        read_record(data, &record);
     }
+    data->records = records.count;
+    data->is_cut |= records.is_cut;
+    data->is_damaged = records.is_damaged;
+    perf_records_free(&records);
+}
+
+static struct perf_extent read_extent(struct reader *body, uint64_t limit_bytes)
+{
+    uint64_t offset = read_u64(body), size = read_u64(body);
+    return (struct perf_extent){offset, MIN(size, MIN(limit_bytes, UINT64_MAX - offset))};
+}
+
+/* Each is followed by the extent of its ids. */
+static void read_attributes(struct perf_data *data, struct perf_extent extent, uint64_t each_bytes)
+{
+    struct bytes loaded = {0}, ids = {0};
+    uint64_t ids_left_bytes = FEATURE_LIMIT_BYTES;
+    struct reader list = perf_load(data->file, extent, &loaded);
+    while (each_bytes > 16 && list.left >= each_bytes) {
+        struct reader attribute = read_part(&list, each_bytes - 16);
+        perf_attributes_add(&data->attributes, attribute,
+                            perf_load(data->file, read_extent(&list, ids_left_bytes), &ids));
+        ids_left_bytes -= ids.count;
+    }
+    ARRAY_FREE(&loaded);
+    ARRAY_FREE(&ids);
+}
+
+/* Their extents follow the records. */
+static void load_features(struct perf_data *data, uint64_t present)
+{
+    struct bytes loaded = {0};
+    struct perf_extent table = {data->section.file_offset + data->section.size,
+                                (uint64_t)16 * FEATURE_COUNT};
+    struct reader extents = perf_load(data->file, table, &loaded);
+    for (unsigned feature = 0; feature < FEATURE_COUNT; feature++)
+        if (present >> feature & 1)
+            load_feature(data, feature, read_extent(&extents, UINT64_MAX));
     ARRAY_FREE(&loaded);
 }
 
-static void read_sections(struct perf_data *data, struct reader header)
+static void read_header(struct perf_data *data, struct reader header)
 {
-    struct bytes loaded = {0};
-    uint64_t attribute_bytes = read_u64(&header);
-    uint64_t attributes = read_u64(&header), attributes_size = read_u64(&header);
-    uint64_t start = read_u64(&header), size = read_u64(&header);
-    read_skip(&header, 16);
-    uint64_t features = read_u64(&header), next = start + size;
-    for (struct reader list = load(data, attributes, MIN(attributes_size, WINDOW_BYTES), &loaded);
-         list.left > 0 && attribute_bytes > 0;)
-        read_attribute(data, read_part(&list, attribute_bytes));
-    /* perf writes the size last, so a run that was killed leaves it at zero. */
-    read_records(data, start, size ? start + MIN(size, UINT64_MAX - start) : data->file.size);
-    data->is_cut |= size == 0;
-    for (unsigned feature = 0; feature <= FEATURE_CPU_ID && size > 0; feature++) {
-        if (!(features >> feature & 1))
-            continue;
-        struct reader place = load(data, next, 16, &loaded);
-        uint64_t offset = read_u64(&place), length = read_u64(&place);
-        read_feature(data, feature, load(data, offset, MIN(length, FEATURE_LIMIT_BYTES), &loaded));
-        next += 16;
+    if (read_u64(&header) == PIPE_HEADER_BYTES) {
+        data->section =
+            (struct perf_extent){PIPE_HEADER_BYTES, data->file.size - PIPE_HEADER_BYTES};
+        return;
     }
-    ARRAY_FREE(&loaded);
+    uint64_t attribute_bytes = read_u64(&header);
+    read_attributes(data, read_extent(&header, FEATURE_LIMIT_BYTES), attribute_bytes);
+    data->section = read_extent(&header, UINT64_MAX);
+    read_skip(&header, 16);
+    /* perf writes the size and the features last, so a run that was killed has neither. */
+    data->is_cut = data->section.size == 0;
+    if (data->is_cut)
+        data->section.size = data->file.size - MIN(data->section.file_offset, data->file.size);
+    else
+        load_features(data, read_u64(&header));
 }
 
 static int by_path(const void *a, const void *b)
@@ -259,16 +258,12 @@ static int by_path(const void *a, const void *b)
     return strcmp(((const struct perf_mapping *)a)->path, ((const struct perf_mapping *)b)->path);
 }
 
-bool perf_data_open(struct perf_data *data, struct file_view file, struct fault *fault)
+static void identify_builds(struct perf_data *data)
 {
-    struct bytes loaded = {0};
-    *data = (struct perf_data){.file = file};
-    struct reader header = load(data, 8, FILE_HEADER_BYTES - 8, &loaded);
-    if (read_u64(&header) == PIPE_HEADER_BYTES)
-        read_records(data, PIPE_HEADER_BYTES, file.size);
-    else
-        read_sections(data, header);
-    ARRAY_FREE(&loaded);
+    for (struct reader list = bytes_reader(&data->features.of[FEATURE_BUILD_IDS]); list.left >= 8;) {
+        uint64_t size = read_u64(&list) >> 48;
+        read_build(data, read_part(&list, size - 8));
+    }
     ARRAY_SORT(&data->builds, by_path);
     ARRAY_EACH (mapping, &data->mappings) {
         const struct perf_mapping *build =
@@ -278,13 +273,35 @@ bool perf_data_open(struct perf_data *data, struct file_view file, struct fault 
         if (build)
             memcpy(mapping->build_id, build->build_id, BUILD_ID_BYTES);
     }
-    if (data->trace_kind == KIND_INTEL_PT && data->buffers.count > 0)
-        return true;
-    if (data->is_cut || data->is_damaged)
-        return fail(fault, "it is a perf.data file that is %s before any Intel PT data",
-                    data->is_cut ? "cut short" : "damaged");
-    return fail(fault, "it is a perf.data file without Intel PT data; record one with `perf record "
-                       "--per-thread -e intel_pt//u -- PROGRAM`");
+}
+
+void perf_data_open(struct perf_data *data, struct file_view file)
+{
+    struct bytes loaded = {0};
+    *data = (struct perf_data){.file = file};
+    read_header(data, perf_load(file, (struct perf_extent){8, FILE_HEADER_BYTES - 8}, &loaded));
+    ARRAY_FREE(&loaded);
+    read_records(data);
+    identify_builds(data);
+    data->follows_tasks |= (data->attributes.any_flags & ATTRIBUTE_ENABLE_ON_EXEC) != 0;
+}
+
+const struct perf_mapping *perf_data_kernel(const struct perf_data *data)
+{
+    ARRAY_EACH (mapping, &data->mappings)
+        if (strcmp(mapping->path, PERF_KERNEL_NAME) == 0 && mapping->range.from != 0)
+            return mapping;
+    return NULL;
+}
+
+static struct cpu_model model_of(const struct perf_data *data)
+{
+    char text[128];
+    struct cpu_model model = {0};
+    perf_feature_text(&data->features, FEATURE_CPU_ID, text, sizeof text);
+    if (sscanf(text, "GenuineIntel,%3u,%3u,%3u", &model.family, &model.model, &model.stepping) == 3)
+        return model;
+    return (struct cpu_model){0};
 }
 
 static void describe_thread(const struct perf_data *data, struct snapshot_header *header,
@@ -308,10 +325,9 @@ static void describe_clocks(const struct perf_data *data, const struct perf_buff
 {
     const uint64_t *info = data->info;
     uint64_t mask = info[INFO_MTC_PERIOD_MASK], earliest_tsc = buffer->tsc;
-    for (size_t i = 0; mask && i < data->attribute_count; i++)
-        if (data->attributes[i].type == info[INFO_PMU_TYPE])
-            header->mtc_period =
-                (uint32_t)((data->attributes[i].config & mask) >> __builtin_ctzll(mask));
+    ARRAY_EACH (attribute, &data->attributes.all)
+        if (mask && attribute->type == info[INFO_PMU_TYPE])
+            header->mtc_period = (uint32_t)((attribute->config & mask) >> __builtin_ctzll(mask));
     header->tsc_per_ctc_numerator = (uint32_t)info[INFO_TSC_PER_CTC_NUMERATOR];
     header->tsc_per_ctc_denominator = (uint32_t)info[INFO_TSC_PER_CTC_DENOMINATOR];
     header->nominal_ratio = (uint32_t)info[INFO_NOMINAL_RATIO];
@@ -321,6 +337,19 @@ static void describe_clocks(const struct perf_data *data, const struct perf_buff
         earliest_tsc = MIN(earliest_tsc, other->tsc);
     if (header->tsc_hz >= 1000)
         header->time_ns = to_ns((buffer->tsc - earliest_tsc) / (header->tsc_hz / 1000), NS_PER_MS);
+}
+
+/* The conversion is that of perf_event_mmap_page. */
+static void place_among_samples(const struct perf_data *data, uint64_t tsc, uint64_t origin_ns,
+                                struct snapshot_header *header)
+{
+    uint64_t shift = data->info[INFO_TIME_SHIFT], multiplier = data->info[INFO_TIME_MULTIPLIER];
+    if (!data->info[INFO_HAS_TIME_ZERO] || shift > 32 ||
+        data->attributes.any_flags & ATTRIBUTE_NAMED_CLOCK)
+        return;
+    uint64_t time_ns = data->info[INFO_TIME_ZERO] + (tsc >> shift) * multiplier +
+                       ((tsc & ((UINT64_C(1) << shift) - 1)) * multiplier >> shift);
+    header->time_ns = to_ns(time_ns - MIN(origin_ns, time_ns), 1);
 }
 
 /* A loader maps a file's whole span at first, and later files go into the hole that follows its
@@ -343,17 +372,19 @@ static void add_modules(const struct perf_data *data, uint32_t pid, struct snaps
             add_mapping(snapshot, mapping);
 }
 
-struct snapshot *perf_data_snapshot(const struct perf_data *data, const struct perf_buffer *buffer)
+struct snapshot *perf_data_snapshot(const struct perf_data *data, const struct perf_buffer *buffer, uint64_t origin_ns)
 {
     struct snapshot *snapshot = snapshot_create();
     struct snapshot_header *header = &snapshot->header;
     uint32_t parent_pid = 0;
     header->tid = buffer->tid == UINT32_MAX ? data->first_traced_tid : buffer->tid;
     header->cpu = buffer->cpu + 1;
-    header->model = data->model;
+    header->model = model_of(data);
     describe_thread(data, header, &parent_pid);
     describe_clocks(data, buffer, header);
-    add_modules(data, UINT32_MAX, snapshot); /* the kernel's */
+    if (origin_ns)
+        place_among_samples(data, buffer->tsc, origin_ns, header);
+    add_modules(data, PERF_UNTOLD, snapshot); /* the kernel's */
     if (parent_pid)
         add_modules(data, parent_pid, snapshot);
     add_modules(data, header->pid, snapshot);
@@ -382,4 +413,6 @@ void perf_data_close(struct perf_data *data)
     ARRAY_FREE(&data->mappings);
     ARRAY_FREE(&data->builds);
     ARRAY_FREE(&data->threads);
+    perf_attributes_free(&data->attributes);
+    perf_features_free(&data->features);
 }

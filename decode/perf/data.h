@@ -1,13 +1,9 @@
-/* The Intel PT buffers of a perf.data file, plain or piped. */
+/* A perf.data file, plain or piped: what it says before its samples, and its Intel PT buffers. */
 #pragma once
 
+#include "decode/perf/attributes.h"
+#include "decode/perf/features.h"
 #include "decode/pt/snapshot.h"
-#include "decode/support/fault.h"
-#include "decode/support/file_view.h"
-
-struct perf_extent {
-    uint64_t file_offset, size;
-};
 
 /* Trace bytes that follow each other without a gap. */
 struct perf_buffer {
@@ -17,7 +13,7 @@ struct perf_buffer {
 };
 
 struct perf_mapping {
-    uint32_t pid;
+    uint32_t pid; /* PERF_UNTOLD for the kernel and its modules */
     struct address_range range;
     uint64_t file_offset;
     char *path;
@@ -29,29 +25,37 @@ struct perf_thread {
     char name[SNAPSHOT_NAME_BYTES];
 };
 
-enum { PERF_INFO_COUNT = 16, PERF_ATTRIBUTE_LIMIT = 64 };
+#define PERF_KERNEL_NAME "[kernel.kallsyms]"
+
+enum { PERF_INFO_COUNT = 16 };
 
 struct perf_data {
     struct file_view file;
+    struct perf_extent section; /* of the records */
+    struct perf_attributes attributes;
+    struct perf_features features;
     ARRAY(struct perf_buffer) buffers; /* in file order */
     uint64_t records;
-    bool is_cut, is_damaged, has_compressed_records, lost_trace;
+    bool is_cut, is_damaged, lost_trace;
+    bool follows_tasks; /* and not whole CPUs */
 
     ARRAY(struct perf_mapping) mappings, builds;
+    /* Where a symbol of the kernel lay, which tells how far it was moved at boot. */
+    char kernel_symbol[32];
+    uint64_t kernel_symbol_address;
     ARRAY(struct perf_thread) threads;
-    struct {
-        uint32_t type;
-        uint64_t config;
-    } attributes[PERF_ATTRIBUTE_LIMIT];
-    size_t attribute_count;
     uint64_t info[PERF_INFO_COUNT];
     uint32_t trace_kind, first_traced_tid;
-    struct cpu_model model;
 };
 
-/* Reads all but the trace bytes. Fails when there is no PT in it. Call perf_data_close either way.
- */
-bool perf_data_open(struct perf_data *data, struct file_view file, struct fault *fault);
-/* With its modules, and no code. Its time counts from the earliest buffer's. */
-struct snapshot *perf_data_snapshot(const struct perf_data *data, const struct perf_buffer *buffer);
+/* Reads up to the first sample; of a file with Intel PT, all but the trace bytes. */
+void perf_data_open(struct perf_data *data, struct file_view file);
+/* From the first. The caller frees them. */
+struct perf_records perf_data_records(const struct perf_data *data);
+/* NULL when the file does not say where the kernel lay. */
+const struct perf_mapping *perf_data_kernel(const struct perf_data *data);
+/* With its modules, and no code. Its time counts from `origin_ns` of the samples' clock; if that
+ * is zero or the clocks are unrelated, from the earliest buffer's. */
+struct snapshot *perf_data_snapshot(const struct perf_data *data, const struct perf_buffer *buffer,
+                                    uint64_t origin_ns);
 void perf_data_close(struct perf_data *data);

@@ -17,17 +17,22 @@ static uint64_t *running_tid_of(struct switch_survey *survey, unsigned cpu)
     return &survey->running_tids.items[cpu];
 }
 
-void switch_survey_add(struct switch_survey *survey, const struct etw_record *record)
+void switch_survey_count(struct switch_survey *survey, unsigned cpu, uint32_t old_tid,
+                         uint32_t new_tid)
 {
-    uint32_t old_tid, new_tid;
-    if (!etw_read_switch(record, &old_tid, &new_tid))
-        return;
-    uint64_t *running = running_tid_of(survey, record->cpu);
+    uint64_t *running = running_tid_of(survey, cpu);
     survey->switches++;
     survey->breaks += *running && *running - 1 != old_tid;
     *running = (uint64_t)new_tid + 1;
     if ((old_tid == 0) != (new_tid == 0) && survey->kept_tids.count < KEPT_THREAD_LIMIT)
         id_map_put(&survey->kept_tids, old_tid | new_tid, 1);
+}
+
+void switch_survey_add(struct switch_survey *survey, const struct etw_record *record)
+{
+    uint32_t old_tid, new_tid;
+    if (etw_read_switch(record, &old_tid, &new_tid))
+        switch_survey_count(survey, record->cpu, old_tid, new_tid);
 }
 
 void switch_survey_skip(struct switch_survey *survey, unsigned cpu)

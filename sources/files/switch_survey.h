@@ -15,7 +15,10 @@ struct switch_survey {
     struct id_map kept_tids;
 };
 
-/* Takes each CPU's records in their own order, and steps over those that are no switch. */
+/* Takes each CPU's switches in their own order. */
+void switch_survey_count(struct switch_survey *survey, unsigned cpu, uint32_t old_tid,
+                         uint32_t new_tid);
+/* The same for ETW's records, stepping over those that are no switch. */
 void switch_survey_add(struct switch_survey *survey, const struct etw_record *record);
 /* Records may be missing before the CPU's next. */
 void switch_survey_skip(struct switch_survey *survey, unsigned cpu);

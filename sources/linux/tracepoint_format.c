@@ -1,7 +1,11 @@
 #include "sources/linux/tracepoint_format.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <traceevent/event-parse.h>
+
+/* libtraceevent keeps its place in the text in globals. */
+static pthread_mutex_t parsing = PTHREAD_MUTEX_INITIALIZER;
 
 int tracepoint_format_parse(const struct bytes *text, enum tracepoint tracepoint,
                             struct tracepoint_format *format)
@@ -12,8 +16,12 @@ int tracepoint_format_parse(const struct bytes *text, enum tracepoint tracepoint
     if (!parser)
         return -ENOMEM;
     tep_set_loglevel(TEP_LOG_NONE);
-    /* Only the fields matter, so a print format that cannot be parsed is no failure. */
-    tep_parse_format(parser, &event, (const char *)text->items, text->count, name->system);
+    /* Only the fields matter, so the print format is left out, though the parser then fails. */
+    const uint8_t *end = memmem(text->items, text->count, "print fmt:", strlen("print fmt:"));
+    pthread_mutex_lock(&parsing);
+    tep_parse_format(parser, &event, (const char *)text->items,
+                     end ? (size_t)(end - text->items) : text->count, name->system);
+    pthread_mutex_unlock(&parsing);
     int result = event ? 0 : -EINVAL;
     for (size_t i = 0; event && i < TRACE_FIELD_LIMIT && name->fields[i]; i++) {
         const struct tep_format_field *field = tep_find_any_field(event, name->fields[i]);

@@ -9,9 +9,9 @@ void fuzz(const struct bytes *input)
 {
     struct perf_data data;
     struct packet_census census;
-    bool opened = perf_data_open(&data, view_of(input), &(struct fault){0});
-    for (size_t i = 0; opened && i < data.buffers.count; i++) {
-        struct snapshot *snapshot = perf_data_snapshot(&data, &data.buffers.items[i]);
+    perf_data_open(&data, view_of(input));
+    for (size_t i = 0; i < data.buffers.count; i++) {
+        struct snapshot *snapshot = perf_data_snapshot(&data, &data.buffers.items[i], 1);
         packets_count(&snapshot->trace, &census);
         snapshot_release(snapshot);
     }

@@ -1,0 +1,139 @@
+/* The layouts are those of linux/perf_event.h. */
+#include "decode/perf/attributes.h"
+
+enum {
+    SAMPLE_IP = 1 << 0,
+    SAMPLE_TID = 1 << 1,
+    SAMPLE_TIME = 1 << 2,
+    SAMPLE_ADDRESS = 1 << 3,
+    SAMPLE_READ = 1 << 4,
+    SAMPLE_CALL_CHAIN = 1 << 5,
+    SAMPLE_ID = 1 << 6,
+    SAMPLE_CPU = 1 << 7,
+    SAMPLE_PERIOD = 1 << 8,
+    SAMPLE_STREAM_ID = 1 << 9,
+    SAMPLE_RAW = 1 << 10,
+    SAMPLE_IDENTIFIER = 1 << 16,
+    /* Those that end each of the kernel's other records. */
+    TRAILER =
+        SAMPLE_TID | SAMPLE_TIME | SAMPLE_ID | SAMPLE_STREAM_ID | SAMPLE_CPU | SAMPLE_IDENTIFIER,
+};
+enum { READ_TIMES = 1 << 0 | 1 << 1, READ_ID = 1 << 2, READ_GROUP = 1 << 3, READ_LOST = 1 << 4 };
+enum {
+    EXCLUDE_KERNEL = 1 << 5,
+    EXCLUDE_IDLE = 1 << 7,
+    BY_FREQUENCY = 1 << 10,
+    HAS_TRAILERS = 1 << 18,
+};
+enum { ATTRIBUTE_LIMIT = 16 * 1024, ID_LIMIT = 1024 * 1024 };
+
+void perf_attributes_add(struct perf_attributes *attributes, struct reader attribute,
+                         struct reader ids)
+{
+    if (attributes->all.count == ATTRIBUTE_LIMIT)
+        return;
+    struct perf_attribute *added = ARRAY_PUSH(&attributes->all);
+    added->type = (uint32_t)read_u64(&attribute);
+    added->config = read_u64(&attribute);
+    added->period = read_u64(&attribute);
+    added->sample_type = read_u64(&attribute);
+    added->read_format = read_u64(&attribute);
+    added->flags = read_u64(&attribute);
+    attributes->any_flags |= added->flags;
+    while (ids.left >= 8 && attributes->places.count < ID_LIMIT)
+        id_map_put(&attributes->places, read_u64(&ids), (uint32_t)attributes->all.count);
+}
+
+/* Of a word for each of these bits. There are few, and a portable build has no POPCNT. */
+static inline uint64_t bytes_of(uint64_t bits)
+{
+    uint64_t size = 0;
+    for (; bits; bits &= bits - 1)
+        size += 8;
+    return size;
+}
+
+/* perf sees to it that the id lies in one place for all events. Its own records have none. */
+static const struct perf_attribute *attribute_of(const struct perf_attributes *attributes,
+                                                 const struct perf_record *record)
+{
+    const struct perf_attribute *first = attributes->all.items;
+    struct reader body = record->body;
+    if (attributes->all.count < 2 || !(first->sample_type & (SAMPLE_IDENTIFIER | SAMPLE_ID)) ||
+        (record->type != RECORD_SAMPLE && !(first->flags & HAS_TRAILERS)))
+        return first;
+    uint64_t around = first->sample_type & SAMPLE_IDENTIFIER ? 0 : first->sample_type;
+    if (record->type == RECORD_SAMPLE)
+        read_skip(&body, bytes_of(around & (SAMPLE_IP | SAMPLE_TID | SAMPLE_TIME | SAMPLE_ADDRESS)));
+    else
+        read_skip(&body, body.left - 8 - bytes_of(around & (SAMPLE_STREAM_ID | SAMPLE_CPU)));
+    uint64_t id = read_u64(&body);
+    uint32_t place = id ? id_map_get(&attributes->places, id) : 1;
+    return place && !body.overrun ? &first[place - 1] : NULL;
+}
+
+/* Samples and trailers have these in the same order. */
+static inline void read_stamp(struct reader *body, uint64_t fields, struct perf_entry *entry)
+{
+    entry->tid = fields & SAMPLE_TID ? (uint32_t)(read_u64(body) >> 32) : PERF_UNTOLD;
+    entry->time_ns = fields & SAMPLE_TIME ? read_u64(body) : 0;
+    read_skip(body, bytes_of(fields & (SAMPLE_ADDRESS | SAMPLE_ID | SAMPLE_STREAM_ID)));
+    entry->cpu = fields & SAMPLE_CPU ? (uint32_t)read_u64(body) : PERF_UNTOLD;
+}
+
+/* No record has room for more items than this, so that their size cannot overflow. */
+static uint64_t read_count(struct reader *body)
+{
+    uint64_t count = read_u64(body);
+    return MIN(count, UINT16_MAX);
+}
+
+static void read_sample(struct reader *body, struct perf_entry *entry)
+{
+    uint64_t fields = entry->attribute->sample_type, format = entry->attribute->read_format;
+    read_skip(body, bytes_of(fields & (SAMPLE_IDENTIFIER | SAMPLE_IP)));
+    read_stamp(body, fields, entry);
+    read_skip(body, bytes_of(fields & SAMPLE_PERIOD));
+    if (fields & SAMPLE_READ) {
+        uint64_t counters = format & READ_GROUP ? read_count(body) : 1;
+        read_skip(body, bytes_of(format & READ_TIMES) +
+                            counters * (8 + bytes_of(format & (READ_ID | READ_LOST))));
+    }
+    if (fields & SAMPLE_CALL_CHAIN)
+        read_skip(body, 8 * read_count(body));
+    entry->fields = read_part(body, fields & SAMPLE_RAW ? read_u32(body) : 0);
+}
+
+bool perf_entry_read(const struct perf_attributes *attributes, const struct perf_record *record,
+                     struct perf_entry *entry)
+{
+    struct reader body = record->body;
+    entry->type = record->type;
+    entry->attribute = attribute_of(attributes, record);
+    if (!entry->attribute)
+        return false;
+    if (record->type == RECORD_SAMPLE) {
+        read_sample(&body, entry);
+    } else {
+        uint64_t fields =
+            entry->attribute->flags & HAS_TRAILERS ? entry->attribute->sample_type & TRAILER : 0;
+        entry->fields = read_part(&body, body.left - bytes_of(fields));
+        read_stamp(&body, fields, entry);
+    }
+    return !body.overrun;
+}
+
+/* The kernel ignores a tracepoint's period when the samples carry one (perf_swevent_event). */
+bool perf_attribute_is_whole(const struct perf_attribute *attribute)
+{
+    enum { NEEDED = SAMPLE_TIME | SAMPLE_CPU | SAMPLE_RAW };
+    return (attribute->sample_type & NEEDED) == NEEDED &&
+           !(attribute->flags & (BY_FREQUENCY | EXCLUDE_KERNEL | EXCLUDE_IDLE)) &&
+           (attribute->period == 1 || (attribute->period && attribute->sample_type & SAMPLE_PERIOD));
+}
+
+void perf_attributes_free(struct perf_attributes *attributes)
+{
+    ARRAY_FREE(&attributes->all);
+    id_map_free(&attributes->places);
+}

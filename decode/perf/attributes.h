@@ -1,0 +1,41 @@
+/* The events that a perf.data file was recorded with. Each has its own layout of records. */
+#pragma once
+
+#include "decode/perf/records.h"
+#include "decode/support/id_map.h"
+
+enum { ATTRIBUTE_TRACEPOINT = 2 };
+enum { ATTRIBUTE_ENABLE_ON_EXEC = 1 << 12, ATTRIBUTE_NAMED_CLOCK = 1 << 25, ATTRIBUTE_WRITE_BACKWARD = 1 << 27 };
+
+struct perf_attribute {
+    uint32_t type;
+    uint64_t config, period, sample_type, read_format, flags;
+};
+
+/* A zeroed one is valid. */
+struct perf_attributes {
+    ARRAY(struct perf_attribute) all;
+    struct id_map places; /* plus one, by the ids that records carry */
+    uint64_t any_flags;
+};
+
+/* One of the kernel's records, taken apart. What it does not tell is zero, or PERF_UNTOLD. */
+struct perf_entry {
+    uint32_t type;
+    const struct perf_attribute *attribute;
+    uint32_t tid, cpu;
+    uint64_t time_ns;
+    struct reader fields; /* of a sample, its raw data */
+};
+
+#define PERF_UNTOLD UINT32_MAX
+
+/* Takes a perf_event_attr and its list of ids. */
+void perf_attributes_add(struct perf_attributes *attributes, struct reader attribute,
+                         struct reader ids);
+/* False when it belongs to no event, or is too short for that event's layout. */
+bool perf_entry_read(const struct perf_attributes *attributes, const struct perf_record *record,
+                     struct perf_entry *entry);
+/* Whether each time that a tracepoint fired has a sample, with its time, CPU and fields. */
+bool perf_attribute_is_whole(const struct perf_attribute *attribute);
+void perf_attributes_free(struct perf_attributes *attributes);

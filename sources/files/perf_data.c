@@ -1,0 +1,352 @@
+/* Reads a perf.data file: its tracepoints in two passes, and its Intel PT. */
+#include "sources/files/reading.h"
+
+#include "decode/support/text.h"
+#include "sources/files/perf_routines.h"
+#include "sources/files/perf_survey.h"
+#include "sources/files/recorded_kernel.h"
+#include "sources/pipeline.h"
+#include "sources/trace/import.h"
+
+#include <inttypes.h>
+
+#define HOW_TO_RECORD "`perf record -a -e power:cpu_idle -e sched:sched_switch`"
+
+struct perf_file {
+    struct reading *reading;
+    struct perf_data data;
+    struct perf_choice choice;
+    struct perf_survey survey;
+    struct fault unread; /* why the tracepoints cannot be read */
+    enum basis basis;
+    struct surveyed_basis *lanes; /* of that basis */
+    struct pipeline pipeline;
+    struct batch batch;
+    int64_t end_ns;
+};
+
+static bool has_tracepoints(const struct perf_data *data)
+{
+    ARRAY_EACH (attribute, &data->attributes.all)
+        if (attribute->type == ATTRIBUTE_TRACEPOINT)
+            return true;
+    return false;
+}
+
+/* A task's events stop when it leaves a CPU, so that none is ever the idle thread's. */
+static bool follows_only_tasks(const struct perf_file *file)
+{
+    return file->data.follows_tasks && file->survey.transitions.events == 0 &&
+           !file->survey.has_left_idle;
+}
+
+static void survey(struct perf_file *file)
+{
+    struct perf_data *data = &file->data;
+    struct perf_survey *survey = &file->survey;
+    if (has_tracepoints(data))
+        os_read_recorded_formats(data, file->choice.formats, &file->unread);
+    perf_choose(&file->choice, data);
+    perf_survey_run(survey, data, &file->choice, file->reading);
+    file->reading->records = survey->walk->records.count;
+    data->is_cut |= survey->walk->records.is_cut || survey->walk->holds_too_much;
+    data->is_damaged |= survey->walk->records.is_damaged;
+    file->end_ns = MAX(to_ns(survey->last_ns - survey->first_ns, 1), 1);
+
+    /* A machine that was busy throughout has no transition, and its switches agree. */
+    bool never_idled = file->choice.attributes[TRACE_CPU_IDLE] && survey->walk->samples > 0 &&
+                       survey->switches.events > 0 && !survey->has_left_idle;
+    if (follows_only_tasks(file))
+        file->basis = BASIS_NONE;
+    else if (survey->transitions.events > 0 || never_idled)
+        file->basis = BASIS_TRANSITIONS;
+    else if (survey->switches.events > 0)
+        file->basis = BASIS_CONTEXT_SWITCHES;
+    file->lanes = file->basis == BASIS_CONTEXT_SWITCHES ? &survey->switches : &survey->transitions;
+}
+
+/* A clause, without its full stop. */
+static const char *why_no_idle(const struct perf_file *file)
+{
+    const struct perf_choice *choice = &file->choice;
+    bool is_asked_for = choice->attributes[TRACE_CPU_IDLE] || choice->attributes[TRACE_SWITCH];
+    if (has_failed(&file->unread))
+        return file->unread.text;
+    if (file->survey.walk->samples == 0 && file->data.features.of[FEATURE_FOLDER_FORMAT].count > 0)
+        return "its samples are in the files beside it. Join them with `perf inject -i FOLDER -o "
+               "FILE`, and open that";
+    if (!is_asked_for && (choice->is_partial[TRACE_CPU_IDLE] || choice->is_partial[TRACE_SWITCH]))
+        return "it has only some of the idle or scheduler events, or not their times and CPUs, "
+               "which proves no idle period. Record without -c, -F and modifiers, as in " HOW_TO_RECORD;
+    if (is_asked_for && file->data.follows_tasks)
+        return "it follows only some tasks, which cannot prove a CPU idle. Record whole CPUs, with "
+               "-a or -C, as in " HOW_TO_RECORD;
+    if (file->survey.walk->samples == 0 && file->data.is_damaged)
+        return "it is damaged before any idle event";
+    if (file->survey.walk->samples == 0 && file->data.is_cut)
+        return "it is cut short before any idle event";
+    if (is_asked_for)
+        return "no CPU went idle, woke or switched tasks while it was recorded";
+    return "it has neither power:cpu_idle nor sched:sched_switch. Record them with " HOW_TO_RECORD;
+}
+
+static bool has_anything(struct perf_file *file)
+{
+    if (file->basis || file->data.buffers.count > 0 ||
+        (file->survey.has_other_figures && !file->data.follows_tasks))
+        return true;
+    if (file->data.trace_kind && (file->data.is_cut || file->data.is_damaged))
+        return fail(&file->reading->fault, "it is a perf.data file that is %s before any Intel PT data",
+                    file->data.is_cut ? "cut short" : "damaged");
+    return fail(&file->reading->fault, "it is a perf.data file, but %s%s", why_no_idle(file),
+                has_tracepoints(&file->data) || file->data.is_cut || file->data.is_damaged
+                    ? ""
+                    : ", or Intel PT with `perf record --per-thread -e intel_pt//u -- PROGRAM`");
+}
+
+static void note_problems(struct perf_file *file)
+{
+    const struct perf_data *data = &file->data;
+    struct bytes *facts = &file->pipeline.facts;
+    if (!file->basis && data->buffers.count > 0 && !has_tracepoints(data))
+        note_put(facts, NOTE_NO_IDLE, "The file holds only Intel PT, which is on the Trace screen.");
+    else if (!file->basis)
+        note_put(facts, NOTE_NO_IDLE, "The file shows no idle time: %s.", why_no_idle(file));
+    if (data->is_cut)
+        note_put(facts, NOTE_CUT, "The file is cut short, and all that is left of it is shown.");
+    if (data->is_damaged)
+        note_put(facts, NOTE_DAMAGED, "The file is damaged, and what comes before that is shown.");
+    if (data->lost_trace)
+        note_put(facts, NOTE_TRACE, "Some of the trace was lost when a buffer filled.");
+    if (file->basis == BASIS_CONTEXT_SWITCHES && file->choice.is_partial[TRACE_CPU_IDLE])
+        note_put(facts, NOTE_FALLBACK,
+                 "The file has only some of the power:cpu_idle events, so idle time comes from "
+                 "context switches. Record without -c, -F and modifiers.");
+    note_put(facts, NOTE_NO_PERFORMANCE,
+             "The file holds no performance events. Record power:cpu_frequency and msr:write_msr.");
+}
+
+/* Names the first that is missing of each group. */
+static void note_missing_causes(struct perf_file *file)
+{
+    char missing[TEXT_LIMIT_BYTES / 2] = "";
+    bool is_named[TRACEPOINT_GROUP_COUNT] = {0};
+    unsigned more = 0;
+    for (enum tracepoint tracepoint = 0; tracepoint < TRACEPOINT_COUNT; tracepoint++) {
+        const struct tracepoint_name *name = tracepoint_name(tracepoint);
+        if (name->group == GROUP_IDLE || name->group == GROUP_REQUESTS || name->is_optional ||
+            file->choice.attributes[tracepoint])
+            continue;
+        if (is_named[name->group])
+            more++;
+        else
+            text_append(missing, sizeof missing, "%s%s:%s", missing[0] ? ", " : "", name->system,
+                        name->event);
+        is_named[name->group] = true;
+    }
+    if (more > 0)
+        text_append(missing, sizeof missing, " and %u more tracepoint%s", more, plural(more));
+    if (missing[0] && file->basis)
+        note_put(&file->pipeline.facts, NOTE_FEWER_CAUSES,
+                 "The file lacks %s, so some causes are vaguer or unknown.", missing);
+}
+
+static bool is_filtered(const struct perf_file *file)
+{
+    return file->basis == BASIS_CONTEXT_SWITCHES && switch_survey_finds_filter(&file->survey.chain);
+}
+
+static void note_filter(struct perf_file *file)
+{
+    file->pipeline.chains.kept_tids = &file->survey.chain.kept_tids;
+    note_put(&file->pipeline.facts, NOTE_FILTERED,
+             "The file lacks many context switches, so it cannot say how idle the machine was: "
+             "their chain is broken in %" PRIu64 " places. Record power:cpu_idle too, or "
+             "sched:sched_switch without a filter.",
+             file->survey.chain.breaks);
+}
+
+/* Returns what the CPU did from the start until its first idle event. */
+static enum activity first_activity(const struct perf_file *file, unsigned cpu, bool is_offline)
+{
+    struct surveyed_lane lane = {0};
+    if (cpu < file->lanes->lanes.count)
+        lane = file->lanes->lanes.items[cpu];
+    /* A ring that was overwritten begins where it pleases. */
+    if (is_filtered(file) || file->data.attributes.any_flags & ATTRIBUTE_WRITE_BACKWARD)
+        return ACTIVITY_UNKNOWN;
+    if (lane.has_events)
+        return lane.first_activity;
+    if (!file->survey.walk->ran_thread[cpu])
+        return is_offline ? ACTIVITY_OFFLINE : ACTIVITY_UNKNOWN;
+    return lane.has_lost || file->data.is_cut || file->data.is_damaged ? ACTIVITY_UNKNOWN
+                                                                       : ACTIVITY_BUSY;
+}
+
+/* Returns whether the file says nothing of it. */
+static bool open_lane(struct perf_file *file, unsigned cpu, bool is_offline)
+{
+    const struct perf_walk *walk = file->survey.walk;
+    enum activity activity = first_activity(file, cpu, is_offline);
+    if (activity == ACTIVITY_UNKNOWN)
+        event_add(&file->batch.events, EVENT_LOSS, cpu, 0)->loss.cause = LOSS_CUT;
+    else
+        chain_assert(&file->pipeline.chains, cpu, activity, 0);
+    /* A loss is reported with the next record that fits, so one at the end only by the total. */
+    if (walk->lost_in_all > walk->decoder.lost)
+        perf_survey_end_lane(file->lanes, cpu, LOSS_DROPPED);
+    else if (file->data.is_cut || file->data.is_damaged || is_offline || is_filtered(file))
+        perf_survey_end_lane(file->lanes, cpu, LOSS_CUT);
+    return !is_offline && !walk->ran_thread[cpu] &&
+           (cpu >= file->lanes->lanes.count || !file->lanes->lanes.items[cpu].has_events);
+}
+
+static void describe_cpus(struct perf_file *file)
+{
+    struct bytes *facts = &file->pipeline.facts;
+    struct perf_cpus cpus = perf_cpus_of(&file->data.features);
+    unsigned silent = 0;
+    while (cpus.count < file->survey.walk->decoder.cpus.count)
+        *ARRAY_PUSH(&cpus) = (struct perf_cpu){0};
+    for (unsigned cpu = 0; cpu < cpus.count && file->survey.walk->samples > 0; cpu++) {
+        struct event fact = event_make(FACT_CPU, cpu, 0);
+        fact.place = cpus.items[cpu].place;
+        fact_put(facts, &fact, NULL);
+        fact = event_make(FACT_CPU_CLASS, cpu, 0);
+        fact.cpu_class.rank = cpus.items[cpu].rank - 1;
+        if (cpus.items[cpu].rank)
+            fact_put(facts, &fact, NULL);
+        pipeline_declare_cpu(&file->pipeline, cpu);
+        silent += file->basis && open_lane(file, cpu, cpus.items[cpu].is_offline);
+    }
+    if (silent > 0)
+        note_put(facts, NOTE_PROVIDER,
+                 "The file has no idle event of %u CPU%s, whose time counts as unknown: "
+                 "`perf record -C` left %s out, or nothing happened there.",
+                 silent, plural(silent), silent == 1 ? "it" : "them");
+    perf_survey_sort_gaps(file->lanes);
+    ARRAY_FREE(&cpus);
+}
+
+static void describe(struct perf_file *file)
+{
+    const struct perf_features *features = &file->data.features;
+    struct pipeline *pipeline = &file->pipeline;
+    char text[256];
+    struct event fact = event_make(FACT_CAPTURE, 0, 0);
+    fact.capture.system = SYSTEM_LINUX;
+    if (file->survey.first_ns)
+        fact.capture.start_unix_ns = perf_unix_ns(features, file->survey.first_ns);
+    perf_feature_text(features, FEATURE_HOST_NAME, text, sizeof text);
+    fact_put(&pipeline->facts, &fact, text);
+    fact = event_make(FACT_CPU_MODEL, 0, 0);
+    perf_feature_text(features, FEATURE_CPU_NAME, text, sizeof text);
+    if (text[0])
+        fact_put(&pipeline->facts, &fact, text);
+
+    pipeline_set_basis(pipeline, file->basis, file->basis ? "perf" : NULL);
+    pipeline->finds_wakers = true;
+    note_problems(file);
+    note_missing_causes(file);
+    if (is_filtered(file))
+        note_filter(file);
+    describe_cpus(file);
+    perf_name_routines(&file->data, &file->survey.routines, &pipeline->facts);
+    pipeline_add(pipeline, &file->batch);
+}
+
+/* Without a cpuidle driver the kernel logs 1 for halting and 0 for polling, and the file does not
+ * say whether there was one. So one of those alone is no state's index. */
+static bool states_are_indices(const struct perf_survey *survey)
+{
+    return survey->states > 2;
+}
+
+static void adapt_events(struct perf_file *file)
+{
+    ARRAY_EACH (event, &file->batch.events) {
+        uint64_t *address = routine_address_in(event);
+        if (address)
+            *address = id_map_get(&file->survey.routines, *address);
+        if (event->kind == EVENT_IDLE_ENTER && !states_are_indices(&file->survey))
+            event->idle_enter.state = STATE_NONE;
+        else if (event->kind == EVENT_SWITCH)
+            event->context_switch.last_state = STATE_NONE;
+        /* Between switches, a CPU may answer an IPI unseen, and would be taken for hung. */
+        else if (event->kind == EVENT_IPI_SEND && file->basis != BASIS_TRANSITIONS &&
+                 !file->choice.attributes[TRACE_CALL_ONE_EXIT])
+            event->ipi.targets = 0;
+    }
+}
+
+/* Returns the next that is due. */
+static size_t add_gaps(struct perf_file *file, size_t block, size_t next)
+{
+    for (; next < file->lanes->gaps.count && file->lanes->gaps.items[next].block <= block; next++) {
+        const struct surveyed_gap *gap = &file->lanes->gaps.items[next];
+        event_add(&file->batch.events, EVENT_LOSS, gap->cpu, 0)->loss.cause = gap->cause;
+        file->pipeline.chains.breaks += gap->cause == LOSS_BROKEN_CHAIN && !is_filtered(file);
+    }
+    return next;
+}
+
+static void merge_blocks(struct perf_file *file)
+{
+    const struct perf_survey *survey = &file->survey;
+    struct pipeline *pipeline = &file->pipeline;
+    struct perf_walk *walk = perf_walk_open(&file->data, &file->choice, survey->first_ns);
+    uint64_t size = file->data.file.size;
+    walk->follows_threads = survey->walk->foreign_samples <= survey->walk->samples / 100;
+    pipeline->counts.lost = MAX(survey->walk->decoder.lost, survey->walk->lost_in_all);
+    pipeline->counts.undecoded = survey->walk->decoder.undecoded;
+    for (size_t block = 0, next_gap = 0;
+         block < survey->earliest_ns.count && !file->reading->cancelled; block++) {
+        pipeline_release(pipeline, to_ns(survey->earliest_ns.items[block] - survey->first_ns, 1));
+        perf_walk_next(walk, &file->batch);
+        adapt_events(file);
+        next_gap = add_gaps(file, block, next_gap);
+        pipeline_add(pipeline, &file->batch);
+        reading_progress(file->reading,
+                         size * PERF_SURVEY_PERMILLE +
+                             walk->records.offset * (1000 - PERF_SURVEY_PERMILLE),
+                         size * 1000);
+    }
+    perf_walk_close(walk);
+}
+
+/* A buffer is dated by when perf took it, which may be after the last sample. */
+static void import_snapshots(struct perf_file *file)
+{
+    const struct perf_data *data = &file->data;
+    for (size_t i = 0; i < data->buffers.count && !file->reading->cancelled; i++) {
+        struct snapshot *snapshot =
+            perf_data_snapshot(data, &data->buffers.items[i], file->survey.first_ns);
+        if (file->basis)
+            snapshot->header.time_ns = MIN(snapshot->header.time_ns, file->end_ns - 1);
+        file->end_ns = MAX(file->end_ns, MIN(snapshot->header.time_ns + 1, TIME_LIMIT_NS));
+        import_snapshot(file->reading, snapshot);
+    }
+}
+
+void read_perf_data(struct reading *reading)
+{
+    struct perf_file *file = allocate_zeroed(1, sizeof *file);
+    file->reading = reading;
+    pipeline_init(&file->pipeline, reading->sink);
+    file->pipeline.packer.codec.compressor.is_off = reading->keeps_no_chunks;
+    perf_data_open(&file->data, reading->file);
+    survey(file);
+    if (!reading->cancelled && has_anything(file)) {
+        import_snapshots(file);
+        describe(file);
+        if (file->survey.walk->samples > 0)
+            merge_blocks(file);
+        if (!reading->cancelled)
+            pipeline_finish(&file->pipeline, file->end_ns);
+    }
+    batch_free(&file->batch);
+    pipeline_free(&file->pipeline);
+    perf_survey_free(&file->survey);
+    perf_data_close(&file->data);
+    free(file);
+}
