@@ -2,7 +2,6 @@
 #include "sources/files/reading.h"
 
 #include "decode/support/text.h"
-#include "sources/files/perf_routines.h"
 #include "sources/files/perf_survey.h"
 #include "sources/files/recorded_kernel.h"
 #include "sources/pipeline.h"
@@ -23,6 +22,9 @@ struct perf_file {
     struct pipeline pipeline;
     struct batch batch;
     int64_t end_ns;
+    struct recorded_symbols *symbols;
+    size_t seen_routines;
+    bool sought_symbols;
 };
 
 static bool has_tracepoints(const struct perf_data *data)
@@ -73,11 +75,10 @@ static const char *why_no_idle(const struct perf_file *file)
     if (has_failed(&file->unread))
         return file->unread.text;
     if (file->survey.walk->samples == 0 && file->data.features.of[FEATURE_FOLDER_FORMAT].count > 0)
-        return "its samples are in the files beside it. Join them with `perf inject -i FOLDER -o "
-               "FILE`, and open that";
+        return "its samples are spread over the files beside it, which waketop does not read. Record without --threads";
     if (!is_asked_for && (choice->is_partial[TRACE_CPU_IDLE] || choice->is_partial[TRACE_SWITCH]))
         return "it has only some of the idle or scheduler events, or not their times and CPUs, "
-               "which proves no idle period. Record without -c, -F and modifiers, as in " HOW_TO_RECORD;
+               "which proves no idle period. Record without -F and modifiers, as in " HOW_TO_RECORD;
     if (is_asked_for && file->data.follows_tasks)
         return "it follows only some tasks, which cannot prove a CPU idle. Record whole CPUs, with "
                "-a or -C, as in " HOW_TO_RECORD;
@@ -121,7 +122,7 @@ static void note_problems(struct perf_file *file)
     if (file->basis == BASIS_CONTEXT_SWITCHES && file->choice.is_partial[TRACE_CPU_IDLE])
         note_put(facts, NOTE_FALLBACK,
                  "The file has only some of the power:cpu_idle events, so idle time comes from "
-                 "context switches. Record without -c, -F and modifiers.");
+                 "context switches. Record without -F and modifiers.");
     note_put(facts, NOTE_NO_PERFORMANCE,
              "The file holds no performance events. Record power:cpu_frequency and msr:write_msr.");
 }
@@ -251,7 +252,6 @@ static void describe(struct perf_file *file)
     if (is_filtered(file))
         note_filter(file);
     describe_cpus(file);
-    perf_name_routines(&file->data, &file->survey.routines, &pipeline->facts);
     pipeline_add(pipeline, &file->batch);
 }
 
@@ -265,9 +265,6 @@ static bool states_are_indices(const struct perf_survey *survey)
 static void adapt_events(struct perf_file *file)
 {
     ARRAY_EACH (event, &file->batch.events) {
-        uint64_t *address = routine_address_in(event);
-        if (address)
-            *address = id_map_get(&file->survey.routines, *address);
         if (event->kind == EVENT_IDLE_ENTER && !states_are_indices(&file->survey))
             event->idle_enter.state = STATE_NONE;
         else if (event->kind == EVENT_SWITCH)
@@ -276,6 +273,28 @@ static void adapt_events(struct perf_file *file)
         else if (event->kind == EVENT_IPI_SEND && file->basis != BASIS_TRANSITIONS &&
                  !file->choice.attributes[TRACE_CALL_ONE_EXIT])
             event->ipi.targets = 0;
+    }
+}
+
+/* Facts have a routine's serial number in place of its address. */
+static void name_routines(struct perf_file *file)
+{
+    const struct address_list *routines = &file->pipeline.attribution.roster.addresses;
+    char text[TEXT_LIMIT_BYTES];
+    while (file->seen_routines < routines->count) {
+        uint64_t address = routines->items[file->seen_routines++];
+        if (address >> 31 == 0) /* a number has a name already */
+            continue;
+        if (!file->sought_symbols && !(file->symbols = os_open_recorded_symbols(&file->data)))
+            note_put(&file->pipeline.facts, NOTE_NO_KERNEL_NAMES,
+                     "The kernel's routines have no names, and its tick counts as a timer. Open the "
+                     "file as root under the kernel that recorded it, or bring that kernel's "
+                     "symbols with `perf archive`.");
+        file->sought_symbols = true;
+        struct event fact = event_make(FACT_SYMBOL, 0, 0);
+        fact.symbol.address = file->seen_routines;
+        if (file->symbols && os_name_recorded_routine(file->symbols, address, text))
+            fact_put(&file->pipeline.facts, &fact, text);
     }
 }
 
@@ -302,6 +321,7 @@ static void merge_blocks(struct perf_file *file)
     for (size_t block = 0, next_gap = 0;
          block < survey->earliest_ns.count && !file->reading->cancelled; block++) {
         pipeline_release(pipeline, to_ns(survey->earliest_ns.items[block] - survey->first_ns, 1));
+        name_routines(file);
         perf_walk_next(walk, &file->batch);
         adapt_events(file);
         next_gap = add_gaps(file, block, next_gap);
@@ -312,6 +332,8 @@ static void merge_blocks(struct perf_file *file)
                          size * 1000);
     }
     perf_walk_close(walk);
+    pipeline_release(pipeline, file->end_ns + 1);
+    name_routines(file);
 }
 
 /* A buffer is dated by when perf took it, which may be after the last sample. */
@@ -344,6 +366,7 @@ void read_perf_data(struct reading *reading)
         if (!reading->cancelled)
             pipeline_finish(&file->pipeline, file->end_ns);
     }
+    os_close_recorded_symbols(file->symbols);
     batch_free(&file->batch);
     pipeline_free(&file->pipeline);
     perf_survey_free(&file->survey);

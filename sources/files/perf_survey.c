@@ -1,14 +1,5 @@
 #include "sources/files/perf_survey.h"
 
-#include "decode/wake/roster.h"
-
-uint64_t *routine_address_in(struct event *event)
-{
-    return event->kind == EVENT_TIMER      ? &event->timer.address
-           : event->kind == EVENT_IPI_SEND ? &event->ipi.address
-                                           : NULL;
-}
-
 static struct surveyed_lane *lane_of(struct surveyed_basis *basis, unsigned cpu)
 {
     while (basis->lanes.count <= cpu)
@@ -49,14 +40,7 @@ static inline void add_change(struct surveyed_basis *basis, unsigned cpu, size_t
     basis->events++;
 }
 
-static void add_routine(struct perf_survey *survey, uint64_t address)
-{
-    if (address && !id_map_get(&survey->routines, address) &&
-        survey->routines.count < ROSTER_ROUTINE_LIMIT)
-        id_map_put(&survey->routines, address, (uint32_t)survey->routines.count + 1);
-}
-
-static void add_event(struct perf_survey *survey, struct event *event, size_t block)
+static void add_event(struct perf_survey *survey, const struct event *event, size_t block)
 {
     if (event->cpu >= CPU_LIMIT)
         return;
@@ -81,9 +65,7 @@ static void add_event(struct perf_survey *survey, struct event *event, size_t bl
     case EVENT_INTERRUPT:
     case EVENT_MEASURE:
     case EVENT_REGISTER: survey->has_other_figures = true; break;
-    default:
-        if (routine_address_in(event))
-            add_routine(survey, *routine_address_in(event));
+    default: break;
     }
 }
 
@@ -128,5 +110,4 @@ void perf_survey_free(struct perf_survey *survey)
     ARRAY_FREE(&survey->switches.lanes);
     ARRAY_FREE(&survey->switches.gaps);
     switch_survey_free(&survey->chain);
-    id_map_free(&survey->routines);
 }

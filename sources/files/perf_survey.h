@@ -40,12 +40,8 @@ struct perf_survey {
     uint32_t states;         /* a bit for each idle state that was entered */
     bool has_left_idle;      /* a switch from the idle thread was seen */
     bool has_other_figures;  /* interrupts or performance */
-    struct id_map routines;  /* their addresses, numbered from 1 */
     struct perf_walk *walk;  /* at its end, with its totals */
 };
-
-/* The address of a kernel routine in the event, or NULL. */
-uint64_t *routine_address_in(struct event *event);
 
 void perf_survey_run(struct perf_survey *survey, const struct perf_data *data,
                      const struct perf_choice *choice, struct reading *reading);

@@ -11,11 +11,11 @@ bool os_read_recorded_formats(const struct perf_data *data,
                               struct tracepoint_format formats[TRACEPOINT_COUNT],
                               struct fault *fault);
 
-struct kernel_routine {
-    uint64_t address;
-    char function[128];
-};
+struct recorded_symbols;
 
-/* Names those that lie in the kernel proper, where it can. */
-void os_name_recorded_routines(const struct perf_data *data, struct kernel_routine *routines,
-                               size_t count);
+/* NULL when none are to be had. `data` must outlive them. */
+struct recorded_symbols *os_open_recorded_symbols(const struct perf_data *data);
+/* Writes the text of a FACT_SYMBOL for the function that starts there. False if it knows none. */
+bool os_name_recorded_routine(const struct recorded_symbols *symbols, uint64_t address,
+                              char text[TEXT_LIMIT_BYTES]);
+void os_close_recorded_symbols(struct recorded_symbols *symbols);

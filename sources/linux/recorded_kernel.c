@@ -11,47 +11,57 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#define RUNNING_SYMBOLS "/proc/kallsyms"
-
-/* The kernel proper, from a list in the form of /proc/kallsyms. */
-struct kernel_symbols {
-    ARRAY(struct kernel_symbol {
+/* From a list in the form of /proc/kallsyms. */
+struct recorded_symbols {
+    ARRAY(struct listed_symbol {
         uint64_t address;
-        size_t name;
-        bool is_function;
-    }) all; /* by address, as the kernel lists them */
+        size_t name; /* a place in `names`; a module's name follows after a tab, in brackets */
+    }) all;          /* by address */
     struct bytes names;
+    const struct perf_data *data;
+    uint64_t shift; /* from the recorded boot's addresses to the list's, in the kernel proper */
 };
 
-/* Without the right to see them, the addresses read as zero. Modules' symbols have a tab. */
-static void read_symbols(const char *path, struct kernel_symbols *symbols)
+/* Of the aliases at one address, the first that is listed comes last. */
+static int by_address(const void *a, const void *b)
 {
+    const struct listed_symbol *one = a, *other = b;
+    return one->address != other->address ? ORDER(one->address, other->address)
+                                          : ORDER(other->name, one->name);
+}
+
+/* Without the right to see them, the addresses read as zero. */
+static struct recorded_symbols *read_symbols(const char *path)
+{
+    struct recorded_symbols *symbols = allocate_zeroed(1, sizeof *symbols);
     FILE *list = fopen(path, "re");
     char *line = NULL, *rest;
-    uint64_t previous = 1;
     for (size_t capacity = 0; list && getline(&line, &capacity, list) > 0;) {
         uint64_t address = strtoull(line, &rest, 16);
-        if (address < previous || strlen(rest) < 4 || strchr(rest, '\t'))
+        if (address == 0 || strlen(rest) < 4)
             continue;
-        previous = address;
-        *ARRAY_PUSH(&symbols->all) =
-            (struct kernel_symbol){address, symbols->names.count, strchr("tTwW", rest[1])};
+        *ARRAY_PUSH(&symbols->all) = (struct listed_symbol){address, symbols->names.count};
         put_bytes(&symbols->names, rest + 3, strcspn(rest + 3, "\n"));
         put_u8(&symbols->names, 0);
     }
     free(line);
     if (list)
         fclose(list);
+    ARRAY_SORT(&symbols->all, by_address);
+    return symbols;
 }
 
-static void free_symbols(struct kernel_symbols *symbols)
+void os_close_recorded_symbols(struct recorded_symbols *symbols)
 {
+    if (!symbols)
+        return;
     ARRAY_FREE(&symbols->all);
     ARRAY_FREE(&symbols->names);
+    free(symbols);
 }
 
 /* Zero when there is none. */
-static uint64_t address_of(const struct kernel_symbols *symbols, const char *name)
+static uint64_t address_of(const struct recorded_symbols *symbols, const char *name)
 {
     ARRAY_EACH (symbol, &symbols->all)
         if (strcmp((const char *)symbols->names.items + symbol->name, name) == 0)
@@ -86,14 +96,12 @@ static bool runs_build(const uint8_t build_id[BUILD_ID_BYTES])
 }
 
 /* A file that was piped or cut may lack the build id. The kernel must then lie where it lay, which
- * changes with each boot, and have the same length to the byte. */
-static bool is_running(const struct perf_data *data, const struct perf_mapping *kernel,
-                       const struct kernel_symbols *running)
+ * is chosen anew at each boot, and have the same length to the byte. */
+static bool lies_as_recorded(const struct perf_data *data, const struct perf_mapping *kernel,
+                             const struct recorded_symbols *running)
 {
     struct utsname system;
     char release[sizeof system.release];
-    if (has_build_id(kernel))
-        return runs_build(kernel->build_id);
     perf_feature_text(&data->features, FEATURE_OS_RELEASE, release, sizeof release);
     if (release[0] && (uname(&system) != 0 || strcmp(release, system.release) != 0))
         return false;
@@ -102,63 +110,94 @@ static bool is_running(const struct perf_data *data, const struct perf_mapping *
             address_of(running, "_edata") == kernel->range.to);
 }
 
+/* NULL unless the running kernel is the recorded build. */
+static struct recorded_symbols *read_running_symbols(const struct perf_data *data)
+{
+    const struct perf_mapping *kernel = perf_data_kernel(data);
+    if (!kernel || (has_build_id(kernel) && !runs_build(kernel->build_id)))
+        return NULL;
+    struct recorded_symbols *symbols = read_symbols("/proc/kallsyms");
+    if (has_build_id(kernel) || lies_as_recorded(data, kernel, symbols))
+        return symbols;
+    os_close_recorded_symbols(symbols);
+    return NULL;
+}
+
 /* `perf record` keeps a copy of each build's symbols, and `perf archive` carries it elsewhere. */
-static void read_cached_symbols(const struct perf_mapping *kernel, struct kernel_symbols *symbols)
+static struct recorded_symbols *read_cached_symbols(const struct perf_data *data)
 {
     char path[PATH_MAX] = "";
+    const struct perf_mapping *kernel = perf_data_kernel(data);
     const char *home = getenv("HOME");
-    if (!home || !has_build_id(kernel))
-        return;
+    if (!home || !kernel || !has_build_id(kernel))
+        return NULL;
     text_append(path, sizeof path, "%s/.debug/" PERF_KERNEL_NAME "/", home);
     for (size_t i = 0; i < BUILD_ID_BYTES; i++)
         text_append(path, sizeof path, "%02x", kernel->build_id[i]);
     text_append(path, sizeof path, "/kallsyms");
-    read_symbols(path, symbols);
+    return read_symbols(path);
 }
 
-/* A routine is logged by its first byte, so a function that starts elsewhere is not it. */
-static void name_routine(const struct kernel_symbols *symbols, uint64_t address,
-                         struct kernel_routine *routine)
+/* The copy may be of an earlier boot, so the running kernel is likelier to know the modules. */
+struct recorded_symbols *os_open_recorded_symbols(const struct perf_data *data)
 {
-    size_t after = ARRAY_UP_TO(&symbols->all, address);
-    for (; after > 0 && symbols->all.items[after - 1].address == address; after--)
-        if (symbols->all.items[after - 1].is_function)
-            text_copy(routine->function, sizeof routine->function,
-                      (const char *)symbols->names.items + symbols->all.items[after - 1].name);
-}
-
-void os_name_recorded_routines(const struct perf_data *data, struct kernel_routine *routines,
-                               size_t count)
-{
-    struct kernel_symbols symbols = {0};
-    const struct perf_mapping *kernel = perf_data_kernel(data);
-    if (!kernel || count == 0)
-        return;
-    read_cached_symbols(kernel, &symbols);
-    if (symbols.all.count == 0 && (!has_build_id(kernel) || runs_build(kernel->build_id))) {
-        read_symbols(RUNNING_SYMBOLS, &symbols);
-        if (!is_running(data, kernel, &symbols))
-            free_symbols(&symbols);
+    for (int is_cached = 0; is_cached < 2; is_cached++) {
+        struct recorded_symbols *symbols =
+            is_cached ? read_cached_symbols(data) : read_running_symbols(data);
+        uint64_t anchor = symbols ? address_of(symbols, data->kernel_symbol) : 0;
+        if (anchor) {
+            symbols->data = data;
+            symbols->shift = anchor - data->kernel_symbol_address;
+            return symbols;
+        }
+        os_close_recorded_symbols(symbols);
     }
-    uint64_t anchor = address_of(&symbols, data->kernel_symbol); /* maybe of another boot */
-    for (struct kernel_routine *routine = routines; anchor && routine < routines + count; routine++)
-        if (routine->address >= kernel->range.from && routine->address < kernel->range.to)
-            name_routine(&symbols, routine->address - data->kernel_symbol_address + anchor, routine);
-    free_symbols(&symbols);
+    return NULL;
+}
+
+/* A module's path is "[name]", or that of its file, which may have a dash for an underscore. */
+static bool had_module_at(const struct perf_data *data, const char *module, uint64_t address)
+{
+    size_t length = strcspn(module, "]");
+    ARRAY_EACH (mapping, &data->mappings) {
+        const char *name = base_name(mapping->path) + (mapping->path[0] == '[');
+        size_t same = 0;
+        while (same < length && (name[same] == '-' ? '_' : name[same]) == module[same])
+            same++;
+        if (mapping->pid == PERF_UNTOLD && same == length && strchr(".]", name[length]) &&
+            address >= mapping->range.from && address < mapping->range.to)
+            return true;
+    }
+    return false;
+}
+
+/* A module lies elsewhere each time that it is loaded. So the file must have the same one there,
+ * and a function of it must start at that very byte. */
+bool os_name_recorded_routine(const struct recorded_symbols *symbols, uint64_t address,
+                              char text[TEXT_LIMIT_BYTES])
+{
+    const struct address_range *kernel = &perf_data_kernel(symbols->data)->range;
+    bool is_in_kernel = address >= kernel->from && address < kernel->to;
+    uint64_t listed = is_in_kernel ? address + symbols->shift : address;
+    size_t after = ARRAY_UP_TO(&symbols->all, listed);
+    if (after == 0 || symbols->all.items[after - 1].address != listed)
+        return false;
+    const char *name = (const char *)symbols->names.items + symbols->all.items[after - 1].name;
+    const char *tab = strstr(name, "\t["), *module = tab ? tab + 2 : "kernel";
+    if (tab ? !had_module_at(symbols->data, module, address) : !is_in_kernel)
+        return false;
+    snprintf(text, TEXT_LIMIT_BYTES, "%.*s\n%.*s\n", (int)strcspn(name, "\t"), name,
+             (int)strcspn(module, "]"), module);
+    return true;
 }
 
 /* One build gives its own tracepoints the same ids at every boot. */
 static bool read_running_formats(const struct perf_data *data,
                                  struct tracepoint_format formats[TRACEPOINT_COUNT])
 {
-    struct kernel_symbols symbols = {0};
-    const struct perf_mapping *kernel = perf_data_kernel(data);
-    if (kernel && !has_build_id(kernel))
-        read_symbols(RUNNING_SYMBOLS, &symbols);
-    int root = kernel && is_running(data, kernel, &symbols)
-                   ? open("/", O_PATH | O_DIRECTORY | O_CLOEXEC)
-                   : -1;
-    free_symbols(&symbols);
+    struct recorded_symbols *symbols = read_running_symbols(data);
+    int root = symbols ? open("/", O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    os_close_recorded_symbols(symbols);
     if (root < 0)
         return false;
     int tracefs = tracefs_open(root);

@@ -11,10 +11,22 @@ bool os_read_recorded_formats(const struct perf_data *data,
                        "record perf.data -o FILE.wtr`, and open that");
 }
 
-void os_name_recorded_routines(const struct perf_data *data, struct kernel_routine *routines,
-                               size_t count)
+struct recorded_symbols *os_open_recorded_symbols(const struct perf_data *data)
 {
     (void)data;
-    (void)routines;
-    (void)count;
+    return NULL;
+}
+
+bool os_name_recorded_routine(const struct recorded_symbols *symbols, uint64_t address,
+                              char text[TEXT_LIMIT_BYTES])
+{
+    (void)symbols;
+    (void)address;
+    text[0] = '\0';
+    return false;
+}
+
+void os_close_recorded_symbols(struct recorded_symbols *symbols)
+{
+    (void)symbols;
 }

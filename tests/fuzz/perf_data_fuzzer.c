@@ -1,9 +1,12 @@
-/* perf.data files, plain and piped. No file that one names is opened. */
+/* perf.data files, plain and piped, with Intel PT or tracepoints. No file that one names is opened.
+ */
 #include "tests/fuzz/harness.h"
 
 #include "decode/perf/data.h"
 #include "decode/pt/packets.h"
 #include "tests/support/check.h"
+
+#include <zstd.h>
 
 void fuzz(const struct bytes *input)
 {
@@ -16,6 +19,7 @@ void fuzz(const struct bytes *input)
         snapshot_release(snapshot);
     }
     perf_data_close(&data);
+    exercise_file(input, FILE_KIND_PERF_DATA);
 }
 
 static void put_record(struct bytes *out, uint32_t type, size_t size, const char *hex)
@@ -38,6 +42,93 @@ static void put_records(struct bytes *out)
         put_record(out, 71, 48, i ? "1800000000000000 1800000000000000" : "1800000000000000");
         put_hex(out, "0282028202820282 0282028202820282 0223 0c 0000000000");
     }
+}
+
+/* Without a type, it puts the body's length before it. Frees the body. */
+static void put_whole(struct bytes *out, uint32_t type, struct bytes body)
+{
+    if (type)
+        put_integer(out, type, 6);
+    put_integer(out, body.count + (type ? 8 : 0), type ? 2 : 8);
+    put_bytes(out, body.items, body.count);
+    ARRAY_FREE(&body);
+}
+
+static const struct {
+    const char *system, *event, *fields[3]; /* each of 4 bytes, which lie after the common ones */
+} tracepoints[] = {
+    {"power", "cpu_idle", {"state"}},
+    {"sched", "sched_switch", {"next_pid", "next_comm", "prev_pid"}},
+    {"sched", "sched_waking", {"pid", "comm"}},
+    {"timer", "hrtimer_expire_entry", {"function"}},
+};
+
+static void put_tracing_data(struct bytes *out)
+{
+    struct bytes data = {0};
+    put_hex(&data, "170844 74726163696e67 302e3600 00 08 00100000");
+    put_hex(&data, "00 0000000000000000 00 0000000000000000 00000000");
+    put_integer(&data, COUNT_OF(tracepoints), 4);
+    for (size_t i = 0; i < COUNT_OF(tracepoints); i++) {
+        struct bytes text = {0};
+        put_bytes(&data, tracepoints[i].system, strlen(tracepoints[i].system) + 1);
+        put_integer(&data, 1, 4);
+        put_text(&text, "name: %s\nID: %zu\nformat:\n", tracepoints[i].event, i + 1);
+        put_text(&text, "\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n");
+        for (size_t at = 0; at < 3 && tracepoints[i].fields[at]; at++)
+            put_text(&text, "\tfield:int %s;\toffset:%zu;\tsize:4;\tsigned:1;\n",
+                     tracepoints[i].fields[at], 8 + 4 * at);
+        put_text(&text, "\nprint fmt: \"\"\n");
+        put_whole(&data, 0, text);
+    }
+    put_hex(out, "42000000 0000 1000");
+    put_whole(out, 0, data);
+}
+
+/* Samples have an identifier, a time, a CPU and their fields. */
+static void put_samples(struct bytes *out, size_t first_tracepoint)
+{
+    for (uint64_t turn = 0; turn < 16; turn++) {
+        struct bytes body = {0};
+        uint64_t id = 1 + MAX(turn % COUNT_OF(tracepoints), first_tracepoint);
+        bool is_odd = turn / COUNT_OF(tracepoints) % 2;
+        put_integer(&body, id, 8);
+        put_integer(&body, 1000 * (turn + 1), 8);
+        put_hex(&body, "0100000000000000 14000000");
+        put_integer(&body, id, 8);
+        put_integer(&body, id == 1 && is_odd ? UINT32_MAX : id == 2 && !is_odd ? 0 : 7, 4);
+        put_hex(&body, "08000200");
+        put_integer(&body, is_odd ? 0 : 7, 4);
+        put_whole(out, RECORD_SAMPLE, body);
+    }
+    put_record(out, RECORD_LOST, 48, "0100000000000000 0500000000000000 0000010000000000 01");
+    put_record(out, RECORD_COMM, 48, "07000000 07000000 6563686f");
+}
+
+static void plant_tracepoints(size_t first_tracepoint, bool is_compressed)
+{
+    struct bytes file = {0}, samples = {0}, packed = {0};
+    put_bytes(&file, "PERFILE2", 8);
+    put_integer(&file, 16, 8);
+    for (uint64_t id = 1; id <= COUNT_OF(tracepoints); id++) {
+        const uint64_t words[] = {UINT64_C(48) << 32 | 2, id, 1, 0x10484, 0, 1 << 18, id};
+        struct bytes body = {0};
+        for (size_t i = 0; i < COUNT_OF(words); i++)
+            put_integer(&body, words[i], 8);
+        put_whole(&file, RECORD_ATTRIBUTE, body);
+    }
+    put_record(&file, RECORD_FEATURE, 24, "0700000000000000 02000000 02000000");
+    put_record(&file, RECORD_FEATURE, 40,
+               "0d00000000000000 01000000 04000000 302d3100 01000000 04000000 302c3100");
+    put_tracing_data(&file);
+    put_samples(is_compressed ? &samples : &file, first_tracepoint);
+    if (is_compressed) {
+        size_t room = ZSTD_compressBound(samples.count);
+        packed.count = ZSTD_compress(put_space(&packed, room), room, samples.items, samples.count, 1);
+        put_whole(&file, RECORD_COMPRESSED, packed);
+    }
+    ARRAY_FREE(&samples);
+    plant(file);
 }
 
 void plant_seeds(void)
@@ -66,4 +157,7 @@ void plant_seeds(void)
     put_records(&plain);
     put_hex(&plain, "6800000000000000 9000000000000000 6800000000000000 2000000000000000");
     plant(plain);
+    plant_tracepoints(0, false);
+    plant_tracepoints(1, false);
+    plant_tracepoints(0, true);
 }

@@ -39,6 +39,8 @@ struct reading read_capture(const struct bytes *file, struct chunk_sink sink)
         read_etl(&reading);
     else if (kind == FILE_KIND_DUMP)
         read_dump(&reading);
+    else if (kind == FILE_KIND_PERF_DATA)
+        read_perf_data(&reading);
     else if (kind == FILE_KIND_RECORDING)
         read_recording(&reading);
     return reading;
