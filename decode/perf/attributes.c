@@ -64,7 +64,8 @@ static const struct perf_attribute *attribute_of(const struct perf_attributes *a
         return first;
     uint64_t around = first->sample_type & SAMPLE_IDENTIFIER ? 0 : first->sample_type;
     if (record->type == RECORD_SAMPLE)
-        read_skip(&body, bytes_of(around & (SAMPLE_IP | SAMPLE_TID | SAMPLE_TIME | SAMPLE_ADDRESS)));
+        read_skip(&body,
+                  bytes_of(around & (SAMPLE_IP | SAMPLE_TID | SAMPLE_TIME | SAMPLE_ADDRESS)));
     else
         read_skip(&body, body.left - 8 - bytes_of(around & (SAMPLE_STREAM_ID | SAMPLE_CPU)));
     uint64_t id = read_u64(&body);
@@ -129,7 +130,8 @@ bool perf_attribute_is_whole(const struct perf_attribute *attribute)
     enum { NEEDED = SAMPLE_TIME | SAMPLE_CPU | SAMPLE_RAW };
     return (attribute->sample_type & NEEDED) == NEEDED &&
            !(attribute->flags & (BY_FREQUENCY | EXCLUDE_KERNEL | EXCLUDE_IDLE)) &&
-           (attribute->period == 1 || (attribute->period && attribute->sample_type & SAMPLE_PERIOD));
+           (attribute->period == 1 ||
+            (attribute->period && attribute->sample_type & SAMPLE_PERIOD));
 }
 
 void perf_attributes_free(struct perf_attributes *attributes)

@@ -5,7 +5,11 @@
 #include "decode/support/id_map.h"
 
 enum { ATTRIBUTE_TRACEPOINT = 2 };
-enum { ATTRIBUTE_ENABLE_ON_EXEC = 1 << 12, ATTRIBUTE_NAMED_CLOCK = 1 << 25, ATTRIBUTE_WRITE_BACKWARD = 1 << 27 };
+enum {
+    ATTRIBUTE_ENABLE_ON_EXEC = 1 << 12,
+    ATTRIBUTE_NAMED_CLOCK = 1 << 25,
+    ATTRIBUTE_WRITE_BACKWARD = 1 << 27
+};
 
 struct perf_attribute {
     uint32_t type;

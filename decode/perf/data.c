@@ -260,7 +260,8 @@ static int by_path(const void *a, const void *b)
 
 static void identify_builds(struct perf_data *data)
 {
-    for (struct reader list = bytes_reader(&data->features.of[FEATURE_BUILD_IDS]); list.left >= 8;) {
+    for (struct reader list = bytes_reader(&data->features.of[FEATURE_BUILD_IDS]);
+         list.left >= 8;) {
         uint64_t size = read_u64(&list) >> 48;
         read_build(data, read_part(&list, size - 8));
     }
@@ -372,7 +373,8 @@ static void add_modules(const struct perf_data *data, uint32_t pid, struct snaps
             add_mapping(snapshot, mapping);
 }
 
-struct snapshot *perf_data_snapshot(const struct perf_data *data, const struct perf_buffer *buffer, uint64_t origin_ns)
+struct snapshot *perf_data_snapshot(const struct perf_data *data, const struct perf_buffer *buffer,
+                                    uint64_t origin_ns)
 {
     struct snapshot *snapshot = snapshot_create();
     struct snapshot_header *header = &snapshot->header;

@@ -109,7 +109,9 @@ size_t perf_decode(struct perf_decoder *decoder, unsigned cpu, struct reader byt
         /* Another CPU wrote these, and each record's place depends on the one before. */
         __builtin_prefetch((const void *)((uintptr_t)record + PREFETCH_BYTES));
         if (size >= SMALLEST_SAMPLE_BYTES && load_u32(record) == RECORD_SAMPLE &&
-            decode_sample(decoder, &sample, load_u64(record + PERF_HEADER_BYTES), record + RAW_OFFSET, load_u32(record + RAW_OFFSET - 4), size - RAW_OFFSET))
+            decode_sample(decoder, &sample, load_u64(record + PERF_HEADER_BYTES),
+                          record + RAW_OFFSET, load_u32(record + RAW_OFFSET - 4),
+                          size - RAW_OFFSET))
             continue;
         sample.raw.overrun = false;
         size = MAX(size, PERF_HEADER_BYTES);

@@ -75,7 +75,8 @@ static const char *why_no_idle(const struct perf_file *file)
     if (has_failed(&file->unread))
         return file->unread.text;
     if (file->survey.walk->samples == 0 && file->data.features.of[FEATURE_FOLDER_FORMAT].count > 0)
-        return "its samples are spread over the files beside it, which waketop does not read. Record without --threads";
+        return "its samples are spread over the files beside it, which waketop does not read. "
+               "Record without --threads";
     if (!is_asked_for && (choice->is_partial[TRACE_CPU_IDLE] || choice->is_partial[TRACE_SWITCH]))
         return "it has only some of the idle or scheduler events, or not their times and CPUs, "
                "which proves no idle period. Record without -F and modifiers, as in " HOW_TO_RECORD;
@@ -97,7 +98,8 @@ static bool has_anything(struct perf_file *file)
         (file->survey.has_other_figures && !file->data.follows_tasks))
         return true;
     if (file->data.trace_kind && (file->data.is_cut || file->data.is_damaged))
-        return fail(&file->reading->fault, "it is a perf.data file that is %s before any Intel PT data",
+        return fail(&file->reading->fault,
+                    "it is a perf.data file that is %s before any Intel PT data",
                     file->data.is_cut ? "cut short" : "damaged");
     return fail(&file->reading->fault, "it is a perf.data file, but %s%s", why_no_idle(file),
                 has_tracepoints(&file->data) || file->data.is_cut || file->data.is_damaged
@@ -110,7 +112,8 @@ static void note_problems(struct perf_file *file)
     const struct perf_data *data = &file->data;
     struct bytes *facts = &file->pipeline.facts;
     if (!file->basis && data->buffers.count > 0 && !has_tracepoints(data))
-        note_put(facts, NOTE_NO_IDLE, "The file holds only Intel PT, which is on the Trace screen.");
+        note_put(facts, NOTE_NO_IDLE,
+                 "The file holds only Intel PT, which is on the Trace screen.");
     else if (!file->basis)
         note_put(facts, NOTE_NO_IDLE, "The file shows no idle time: %s.", why_no_idle(file));
     if (data->is_cut)
@@ -123,8 +126,11 @@ static void note_problems(struct perf_file *file)
         note_put(facts, NOTE_FALLBACK,
                  "The file has only some of the power:cpu_idle events, so idle time comes from "
                  "context switches. Record without -F and modifiers.");
-    note_put(facts, NOTE_NO_PERFORMANCE,
-             "The file holds no performance events. Record power:cpu_frequency and msr:write_msr.");
+    note_put(facts, NOTE_NO_PERFORMANCE, "%s",
+             file->choice.attributes[TRACE_FREQUENCY] && file->choice.attributes[TRACE_MSR_WRITE]
+                 ? "No request or frequency changed while the file was recorded."
+                 : "The file holds no performance events. Record power:cpu_frequency and "
+                   "msr:write_msr.");
 }
 
 /* Names the first that is missing of each group. */
@@ -286,10 +292,11 @@ static void name_routines(struct perf_file *file)
         if (address >> 31 == 0) /* a number has a name already */
             continue;
         if (!file->sought_symbols && !(file->symbols = os_open_recorded_symbols(&file->data)))
-            note_put(&file->pipeline.facts, NOTE_NO_KERNEL_NAMES,
-                     "The kernel's routines have no names, and its tick counts as a timer. Open the "
-                     "file as root under the kernel that recorded it, or bring that kernel's "
-                     "symbols with `perf archive`.");
+            note_put(
+                &file->pipeline.facts, NOTE_NO_KERNEL_NAMES,
+                "The kernel's routines have no names, and its tick counts as a timer. Open the "
+                "file as root under the kernel that recorded it, or bring that kernel's "
+                "symbols with `perf archive`.");
         file->sought_symbols = true;
         struct event fact = event_make(FACT_SYMBOL, 0, 0);
         fact.symbol.address = file->seen_routines;

@@ -37,10 +37,10 @@ struct perf_survey {
     uint64_t first_ns, last_ns;  /* of the samples; zero without any */
     struct surveyed_basis transitions, switches;
     struct switch_survey chain;
-    uint32_t states;         /* a bit for each idle state that was entered */
-    bool has_left_idle;      /* a switch from the idle thread was seen */
-    bool has_other_figures;  /* interrupts or performance */
-    struct perf_walk *walk;  /* at its end, with its totals */
+    uint32_t states;        /* a bit for each idle state that was entered */
+    bool has_left_idle;     /* a switch from the idle thread was seen */
+    bool has_other_figures; /* interrupts or performance */
+    struct perf_walk *walk; /* at its end, with its totals */
 };
 
 void perf_survey_run(struct perf_survey *survey, const struct perf_data *data,

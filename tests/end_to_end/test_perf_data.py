@@ -142,7 +142,7 @@ class Imagined(support.Case):
         file.trace(2_000_000, bytes.fromhex("0282" * 8 + "0223" + "00" * 6))
         figures = self.report(file.plain())
         self.assertEqual(each_cpu(figures, "periods"), [3000, 3000])
-        self.assertEqual([(trace["bytes"], trace["time_ns"]) for trace in figures["traces"]],
+        self.assertEqual([(trace["bytes"], trace["at_ns"]) for trace in figures["traces"]],
                          [(24, 2_000_000 * US)])
 
     def test_the_machine_is_the_file_s(self):
@@ -228,18 +228,19 @@ class Recorded(support.Case):
         return figures
 
     def test_perf_and_waketop_at_once_give_the_same_periods(self):
-        def capture():
+        for _ in range(4):  # other work may keep the CPUs from idling
             run("record", "--force", "--collect", "idle", "-o", "ours.wtr", "--", *PERF, "record",
                 "-o", "perf.data", "-a", "-z", "-k", "mono", "-m", "4M", *self.EVENTS, "--",
                 *self.STORM, env=self.home)
-            return len(periods_in("perf.data")) >= 50
-
-        if not any(capture() for _ in range(8)):
-            self.skipTest("other work kept the CPUs from idling, so there is little to compare")
+            if len(self.periods_by_perf("perf.data")) >= 50:
+                break
         sources = self.assert_periods_are_perf_s("perf.data")["source"], report("ours.wtr")["source"]
         self.assertEqual(sources[1]["lost"], 0)
         shift_ns = sources[0]["start_unix_ns"] - sources[1]["start_unix_ns"]
         ours, theirs = periods_in("ours.wtr"), periods_in("perf.data")
+        inside = range(shift_ns + 50_000 * US, shift_ns + sources[0]["duration_ns"] - 50_000 * US)
+        self.assertLessEqual(sum(start in inside and end in inside for _, start, end in ours),
+                             len(theirs))
         for cpu in {period[0] for period in theirs}:
             self.assert_run_within([period[1:] for period in theirs if period[0] == cpu],
                                    [period[1:] for period in ours if period[0] == cpu], shift_ns)

@@ -124,7 +124,8 @@ static void plant_tracepoints(size_t first_tracepoint, bool is_compressed)
     put_samples(is_compressed ? &samples : &file, first_tracepoint);
     if (is_compressed) {
         size_t room = ZSTD_compressBound(samples.count);
-        packed.count = ZSTD_compress(put_space(&packed, room), room, samples.items, samples.count, 1);
+        packed.count =
+            ZSTD_compress(put_space(&packed, room), room, samples.items, samples.count, 1);
         put_whole(&file, RECORD_COMPRESSED, packed);
     }
     ARRAY_FREE(&samples);
