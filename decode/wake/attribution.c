@@ -10,6 +10,8 @@
 #define SWITCH_LEAD_NS (50 * NS_PER_US)
 /* How far a timer's expiry may be logged from the readying that it does. */
 #define TIMER_REACH_NS (200 * NS_PER_US)
+/* An interrupt that has not ended an idle period by then never will: the CPU polls. */
+#define POLLING_NS (200 * NS_PER_US)
 /* Even a stalled virtual CPU answers an IPI well within this. */
 #define SILENCE_NS NS_PER_S
 
@@ -175,13 +177,20 @@ static inline void pass_on(struct attribution *self, const struct event *event)
         *ARRAY_PUSH(&self->held) = (struct held_event){.event = *event};
 }
 
+/* Whether it has served an interrupt, and is still idle. */
+static inline bool sleeps_on(const struct watched_cpu *cpu)
+{
+    return cpu->is_asleep && cpu->clues.first_interrupt.cause && !cpu->clues.stored_ns;
+}
+
 /* NULL when the CPU is neither asleep nor just woken. */
 static inline struct clues *clues_for(const struct attribution *self, struct watched_cpu *cpu,
                                       int64_t time_ns)
 {
     if (!cpu->is_asleep && (!cpu->held_exit || time_ns - cpu->woke_ns > PATIENCE_NS))
         return NULL;
-    if (self->by_switches && time_ns - cpu->clues.newest_ns > SWITCH_LEAD_NS)
+    int64_t age_ns = time_ns - cpu->clues.newest_ns;
+    if (self->by_switches ? age_ns > SWITCH_LEAD_NS : age_ns > POLLING_NS && sleeps_on(cpu))
         cpu->clues = (struct clues){0};
     cpu->clues.newest_ns = MAX(cpu->clues.newest_ns, time_ns);
     return &cpu->clues;
@@ -426,7 +435,8 @@ static void add_exit(struct attribution *self, struct watched_cpu *cpu, const st
 {
     if (cpu->held_exit)
         decide(self, cpu, 0);
-    clues_for(self, cpu, exit->time_ns);
+    if (self->by_switches)
+        clues_for(self, cpu, exit->time_ns);
     cpu->is_asleep = false;
     cpu->woke_ns = exit->time_ns;
     if (exit->idle_exit.failed) {

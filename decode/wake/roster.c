@@ -88,8 +88,9 @@ static void name_thread(struct roster *roster, const struct event *naming)
     if (strncmp(thread->name, naming->name.text, sizeof naming->name.text) != 0)
         thread->life = ++roster->last_life;
     memcpy(thread->name, naming->name.text, sizeof naming->name.text);
-    thread->runs_softirqs =
-        text_starts_with(thread->name, "ksoftirqd/") || text_starts_with(thread->name, "ktimers/");
+    thread->runs_softirqs = text_starts_with(thread->name, "ksoftirqd/") ||
+                            text_starts_with(thread->name, "ktimers/") ||
+                            text_starts_with(thread->name, "rcuc/");
     thread->pid = naming->name.pid ? naming->name.pid : thread->pid;
 }
 

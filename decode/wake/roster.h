@@ -14,7 +14,7 @@ struct roster_thread {
     uint32_t tid, pid;
     uint32_t life; /* tells it from the other threads, and names, that had this id */
     char name[17];
-    bool runs_softirqs; /* it is Linux's ksoftirqd or ktimers */
+    bool runs_softirqs; /* it is Linux's ksoftirqd, ktimers or rcuc */
     int64_t ended_ns;   /* zero while it lives */
 
     /* For the attribution. */

@@ -49,7 +49,7 @@ class Live(support.Case):
         for _ in range(5):  # waketop waits only so long for names, which a busy machine may exceed
             rows = report("-d", "200ms", "--", program("noisy"), 3)["wakers"]
             routines = [row for row in rows if row["cause"] in ("ipi", "timer") and row["module"]]
-            nameless = [row for row in routines if row["module"].startswith("0x")]
+            nameless = [row for row in routines if row["module"] == "(unnamed routine)"]
             if not nameless:
                 break
         self.assertEqual(nameless, [])

@@ -151,6 +151,16 @@ TEST(a_store_after_an_interrupt_began_did_not_wake_the_cpu)
     assert_string_equal(first_waker(), "interrupt eth0 1");
 }
 
+TEST(an_interrupt_that_a_polling_cpu_slept_through_is_not_to_blame)
+{
+    begin_with_a_sleep();
+    LOG(0, 5000, TRACE_IRQ_ENTRY, .name = "earlier");
+    LOG(0, 5010, TRACE_IRQ_EXIT);
+    LOG(1, 9990, TRACE_WAKE_WITHOUT_IPI, .first = 0, .tid = SENDER);
+    LOG(0, 10000, TRACE_CPU_IDLE, .first = EXIT);
+    assert_string_equal(first_waker(), "ipi sender 1");
+}
+
 TEST(a_cross_call_has_its_own_function_and_not_the_queue_s)
 {
     begin_with_a_sleep();
@@ -307,6 +317,7 @@ TEST(the_kernel_prints_the_names_that_kallsyms_has)
 
 RUN_TESTS(T(a_cpu_in_mwait_is_woken_by_whoever_stored),
           T(a_store_after_an_interrupt_began_did_not_wake_the_cpu),
+          T(an_interrupt_that_a_polling_cpu_slept_through_is_not_to_blame),
           T(a_cross_call_has_its_own_function_and_not_the_queue_s),
           T(a_store_that_is_not_answered_is_an_alarm_and_one_that_is_logged_late_is_none),
           T(an_ipi_from_an_interrupt_is_no_thread_s), T(irq_work_is_a_cause_and_has_no_length),

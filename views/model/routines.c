@@ -61,12 +61,14 @@ struct routine_name routine_named(const struct model *model, uint32_t id)
     if (image &&
         !equal_ignoring_case(image->text, code.module)) { /* another driver took its place */
         text_copy(code.module, sizeof code.module, image->text);
+        code.has_function = false;
         snprintf(code.text, sizeof code.text, "%s+0x%" PRIx64, code.module,
                  key.routine.address - image->event.image.base);
     }
     bool has_module = code.module[0] && strcmp(code.module, "kernel") != 0;
     text_copy(name.module, sizeof name.module, has_module ? code.module : code.text);
     text_copy(name.function, sizeof name.function, code.text);
+    name.has_function = code.has_function;
     return name;
 }
 

@@ -24,6 +24,7 @@ struct routine_name {
     /* A driver or an interrupt line. The Linux kernel's own code goes by its function. */
     char module[WAKER_NAME_BYTES];
     char function[WAKER_NAME_BYTES]; /* or module+0xoffset */
+    bool has_function;               /* and no offset in its place */
     bool is_profiler;                /* it takes some tool's samples of the CPU */
 };
 

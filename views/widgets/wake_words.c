@@ -52,6 +52,9 @@ struct phrase waker_means(const struct waker_row *row)
                   row->cause == CAUSE_INTERRUPT && row->routine.kind == ROUTINE_SOFTIRQ
                       ? "soft interrupt"
                       : means[row->cause]);
+    if (row->cause == CAUSE_IPI && has_thread && row->routine.has_function &&
+        row->routine.function[0])
+        text_append(phrase.text, sizeof phrase.text, " %s", row->routine.function);
     if (row->timer_period_ns < TIME_LIMIT_NS)
         text_append(phrase.text, sizeof phrase.text, " %s",
                     format_length(row->timer_period_ns).text);
