@@ -75,14 +75,15 @@ static struct blame blame_by_clues(const struct clues *clues, uint32_t next_tid)
 }
 
 /* The readying that made the CPU wake for this thread. One from elsewhere after it had woken did
- * not, and nor did one from long before it slept. */
+ * not, and nor did one from long before it slept, or one after a store had woken it. */
 static const struct readying *waking_readying(struct attribution *self, const struct event *exit,
                                               uint32_t next_tid)
 {
     const struct roster_thread *thread = roster_thread(&self->roster, next_tid);
     const struct readying *readying = thread ? find_readying(self, thread->readying) : NULL;
-    if (!readying ||
-        readying->time_ns < self->cpus.items[exit->cpu].asleep_since_ns - SWITCH_LEAD_NS)
+    const struct watched_cpu *cpu = &self->cpus.items[exit->cpu];
+    if (!readying || readying->time_ns < cpu->asleep_since_ns - SWITCH_LEAD_NS ||
+        (cpu->clues.stored_ns && readying->time_ns > cpu->clues.stored_ns))
         return NULL;
     if (readying->cpu != exit->cpu)
         return readying->time_ns <= exit->time_ns ? readying : NULL;

@@ -149,6 +149,17 @@ TEST(the_heaviest_drivers_keep_their_rows)
     ARRAY_FREE(&text);
 }
 
+TEST(the_metrics_hold_no_kernel_address)
+{
+    struct bytes trace =
+        synthesize(ONE_SLEEP "cpu 0 at 9.99ms kernel 0x0f44 v2 ago:5us ptr:0xfffff80312345678\n");
+    assert_contains(report_capture(&trace, (struct span){0}, REPORT_TEXT), "0xfffff80312345678");
+    const char *metrics = report_capture(&trace, (struct span){0}, REPORT_OPENMETRICS);
+    assert_contains(metrics, "waketop_interrupts_per_second{module=\"(others)\"");
+    assert_lacks(metrics, "fffff803");
+    ARRAY_FREE(&trace);
+}
+
 TEST(rates_are_over_known_time_and_a_process_answers_for_all_its_threads)
 {
     struct bytes text = {0};
@@ -280,7 +291,7 @@ RUN_TESTS(T(the_noisy_workload_gets_its_known_answer_from_a_trace_and_a_recordin
           T(a_long_dpc_is_an_alarm), T(a_long_interrupt_keeps_its_driver),
           T(an_ipi_whose_record_names_no_thread_is_the_running_one_s),
           T(a_driver_that_takes_another_s_address_has_its_own_row),
-          T(the_heaviest_drivers_keep_their_rows),
+          T(the_heaviest_drivers_keep_their_rows), T(the_metrics_hold_no_kernel_address),
           T(rates_are_over_known_time_and_a_process_answers_for_all_its_threads),
           T(slivers_of_known_time_give_no_rate), T(screens_bear_a_sliver_that_was_never_busy),
           T(a_broken_chain_says_nothing_before_the_first_switch_or_after_the_last),
