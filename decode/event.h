@@ -110,6 +110,7 @@ enum note_topic {
     NOTE_TRACE_IMPORT,
     NOTE_FILTERED, /* the trace lacks most threads' switches; this one is shown first */
     NOTE_NO_KERNEL_NAMES,
+    NOTE_FILE_REST, /* what follows the capture in the file being read; never recorded */
     NOTE_TOPIC_COUNT,
 };
 

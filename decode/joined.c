@@ -80,20 +80,22 @@ uint64_t find_joint(struct file_view file, uint64_t from, uint64_t to)
     return is_found ? search.offset - 1 : to;
 }
 
-static void list_later_ones(struct search *search, struct bytes *text)
+static void list_later_ones(struct search *search, uint64_t skipped_bytes, struct bytes *text)
 {
     for (unsigned count = 0; search_next(search); count++) {
         if (count == LISTED_LIMIT) {
             put_text(text, ", and later");
             break;
         }
-        put_text(text, "%s%" PRIu64, count ? ", " : " Others start at byte ", search->offset - 1);
+        put_text(text, "%s%" PRIu64, count ? ", " : " Others start at byte ",
+                 skipped_bytes + search->offset - 1);
     }
     if (text->items[text->count - 1] != '.')
         put_text(text, ".");
 }
 
-void describe_rest(struct file_view file, uint64_t end, struct bytes *text)
+static void describe_rest(struct file_view file, uint64_t skipped_bytes, uint64_t end,
+                          struct bytes *text)
 {
     bool is_stream = file.size == 0;
     struct search search = {.file = file,
@@ -101,32 +103,30 @@ void describe_rest(struct file_view file, uint64_t end, struct bytes *text)
                             .limit =
                                 end + (is_stream ? STREAM_SURVEY_LIMIT_BYTES : SURVEY_LIMIT_BYTES)};
     enum file_kind kind = search_next(&search);
-    const char *space = text->count > 0 ? " " : "";
     if (kind) {
-        uint64_t start = search.offset - 1;
         put_text(text,
-                 "%sThe input holds more than one capture, and only the first was read. The next, "
-                 "%s, starts at byte %" PRIu64 ": `tail -c +%" PRIu64
-                 " FILE | waketop -` opens it.",
-                 space, file_kind_name(kind), start, start + 1);
+                 "The input holds more than one capture, and only one was read. To open the next, "
+                 "%s, add --offset %" PRIu64 ".",
+                 file_kind_name(kind), skipped_bytes + search.offset - 1);
         if (!is_stream)
-            list_later_ones(&search, text);
+            list_later_ones(&search, skipped_bytes, text);
     } else if (search.has_data) {
         uint64_t size = (is_stream ? search.offset : file.size) - end;
         put_text(text,
-                 "%sThe capture ends at byte %" PRIu64 " of the input. What follows, %s%" PRIu64
+                 "The capture ends at byte %" PRIu64 " of the input. What follows, %s%" PRIu64
                  " byte%s of no known kind, was left out.",
-                 space, end, is_stream && !search.has_ended ? "at least " : "", size, plural(size));
+                 skipped_bytes + end, is_stream && !search.has_ended ? "at least " : "", size,
+                 plural(size));
     }
     ARRAY_FREE(&search.window);
 }
 
-void note_rest(struct file_view file, uint64_t end, struct bytes *facts)
+void note_rest(struct file_view file, uint64_t skipped_bytes, uint64_t end, struct bytes *facts)
 {
     struct bytes text = {0};
-    if (end < file.size)
-        describe_rest(file, end, &text);
+    if (file.size == 0 || end < file.size)
+        describe_rest(file, skipped_bytes, end, &text);
     if (text.count > 0)
-        note_put(facts, NOTE_FILE_DAMAGED, "%s", (const char *)text.items);
+        note_put(facts, NOTE_FILE_REST, "%s", (const char *)text.items);
     ARRAY_FREE(&text);
 }

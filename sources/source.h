@@ -81,9 +81,9 @@ void live_ask(struct source *source, const struct ask *ask);
 /* Nanoseconds since the capture's time zero. */
 int64_t live_now_ns(const struct source *source);
 
-/* Opens a trace or a recording, known by its content; "-" is standard input. Blocks until the
- * first bytes have come. */
-struct source *file_source_open(const struct source_host *host, const char *path,
+/* Opens a trace or a recording that starts `offset` bytes into a file, and is known by its content;
+ * "-" is standard input. Blocks until the first bytes have come. */
+struct source *file_source_open(const struct source_host *host, const char *path, uint64_t offset,
                                 const struct trace_settings *traces, struct fault *fault);
 /* Before starting a recording that was opened by its index: check its chunks, deliver only
  * snapshots. */

@@ -96,7 +96,7 @@ bool loop_open_source(struct loop *loop, struct fault *fault)
     }
     traces.reads_any_file = options->command == COMMAND_TRACE || traces.image_count > 0;
     /* This may wait on a pipe, so until it is done Ctrl-C keeps its usual meaning. */
-    loop->source = file_source_open(&loop->host, options->file, &traces, fault);
+    loop->source = file_source_open(&loop->host, options->file, options->offset, &traces, fault);
     catch_signals(loop);
     return loop->source || fail(fault, "cannot open %s: %s", loop_source_name(loop), fault->text);
 }

@@ -39,6 +39,14 @@ static bool set_to(struct setting setting)
     return set_positive(setting, &setting.options->window.to_ns);
 }
 
+static bool set_offset(struct setting setting)
+{
+    char *end;
+    setting.options->offset = strtoull(setting.value, &end, 10);
+    return (end > setting.value && !*end && setting.options->offset < INT64_MAX / 2) ||
+           fail(setting.fault, "'%s' is not a number of bytes", setting.value);
+}
+
 static bool set_buckets(struct setting setting)
 {
     return parse_buckets(setting.value, &setting.options->buckets, setting.fault);
@@ -179,6 +187,8 @@ const struct option option_table[] = {
      TRACING | EXPORT | DIFF, 0, false, NULL},
     {"to", "TIME", "End this long after the start of the capture.", set_to, 0,
      TRACING | EXPORT | DIFF, 0, false, NULL},
+    {"offset", "BYTES", "Of captures joined in a file, open the one that starts here.", set_offset,
+     0, TRACING | EXPORT, 0, false, NULL},
     {"buckets", "LIST", "Histogram limits, such as 100us,1ms,10ms.", set_buckets, 0,
      MONITOR | REPORT, 0, false, NULL},
     {"collect", "LIST", "Of idle,perf,wakers,memory (the default), heap, trace.", set_collect, 0,

@@ -179,6 +179,8 @@ static bool check_together(const struct options *options, uint64_t given, struct
                         "and --to",
                         option->name);
     }
+    if (options->offset && !options->file)
+        return fail(fault, "--offset says where in a file a capture starts, so name the file");
     if (options->command == COMMAND_DOCTOR && (options->file || options->child))
         return fail(fault, "doctor examines this machine, and takes no file or program");
     if (options->child && (options->file || !options->child[0]))

@@ -24,6 +24,7 @@ struct options {
     bool has_heap_sample;
     bool wants_help, wants_version;
     const char *file;   /* NULL for this machine */
+    uint64_t offset;    /* where the capture starts in it */
     const char *output; /* NULL when not given */
     char **child;       /* the COMMAND after "--", ending with NULL; or NULL */
     struct live_settings live;

@@ -197,7 +197,8 @@ static void read_opened(struct dump_reading *self)
     if (survey.basis == BASIS_NONE)
         note_put(&self->batch.facts, NOTE_NO_IDLE, "%s", why_no_idle(&self->dump, has_tables));
     describe_problems(&self->dump, &self->batch.facts);
-    note_rest(self->reading->file, dump_extent(&self->dump), &self->batch.facts);
+    note_rest(self->reading->file, self->reading->skipped_bytes, dump_extent(&self->dump),
+              &self->batch.facts);
     pipeline_add(&self->pipeline, &self->batch);
     if (!self->reading->cancelled)
         pipeline_finish(&self->pipeline, end_ns);

@@ -154,7 +154,7 @@ static void note_problems(struct trace *trace)
         note_put(facts, NOTE_CUT, "The trace %s. Each CPU is unknown after its last event.",
                  file->cut ? "is cut short, and all that is left of it is shown"
                            : "is still being written, or its session never stopped");
-    note_rest(trace->reading->file, file->view.size, facts);
+    note_rest(trace->reading->file, trace->reading->skipped_bytes, file->view.size, facts);
 }
 
 /* Then nothing says what a CPU did before its first switch, or after its last. */

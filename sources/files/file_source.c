@@ -45,6 +45,15 @@ static size_t read_stream(void *context, uint64_t offset, void *out, size_t size
     return result > 0 ? (size_t)result : 0;
 }
 
+static size_t read_seekable(void *context, uint64_t offset, void *out, size_t size)
+{
+    struct file_source *self = context;
+    struct file_view whole = io_view(&self->file, 0);
+    return offset < INT64_MAX / 2
+               ? whole.read_at(whole.context, self->reading.skipped_bytes + offset, out, size)
+               : 0;
+}
+
 static void enqueue(void *context, struct chunk chunk)
 {
     struct file_source *self = context;
@@ -136,10 +145,25 @@ static void file_close(struct source *source)
     uv_close((uv_handle_t *)&self->doorbell, on_closed);
 }
 
+/* Returns zero, UV_EOF when the stream ends first, or another error. */
+static int skip_stream_start(struct file_source *self)
+{
+    uint8_t *block = allocate_zeroed(COPY_BYTES, 1);
+    int64_t result = 1;
+    for (uint64_t left = self->reading.skipped_bytes; left > 0 && result > 0;
+         left -= (uint64_t)result)
+        result = io_read(self->file, AT_CURRENT_POSITION, block, (size_t)MIN(left, COPY_BYTES));
+    free(block);
+    return result > 0 ? 0 : result == 0 ? UV_EOF : (int)result;
+}
+
 /* Reads just enough to know a recording, which may be arriving slowly. */
 static int read_stream_start(struct file_source *self)
 {
     uint32_t version;
+    int error = skip_stream_start(self);
+    if (error)
+        return error;
     while (self->start_size < sizeof self->start) {
         if (self->start_size >= FILE_HEADER_BYTES + CHUNK_HEADER_BYTES &&
             file_header_check(self->start, self->start_size, &version) != FILE_FOREIGN)
@@ -176,11 +200,31 @@ static bool copy_to_scratch(struct file_source *self, struct fault *fault)
 static bool may_be_raw_trace(struct file_source *self, bool seekable)
 {
     struct bytes start = {0};
-    int64_t size = seekable ? io_read(self->file, 0, put_space(&start, COPY_BYTES), COPY_BYTES) : 0;
-    start.count = (size_t)MAX(size, 0);
+    size_t size = seekable ? read_seekable(self, 0, put_space(&start, COPY_BYTES), COPY_BYTES) : 0;
+    start.count = size;
     bool may_be = self->import.settings.reads_any_file || stretch_from(&start, 0) != NO_STRETCH;
     ARRAY_FREE(&start);
     return may_be;
+}
+
+static bool refuse_folder(const char *path, struct fault *fault)
+{
+    struct bytes name = {0};
+    uint8_t start[IDENTIFY_BYTES];
+    put_text(&name, "%s/data", path);
+    uv_file file = io_open_for_reading((const char *)name.items);
+    int64_t size = file < 0 ? 0 : io_read(file, 0, start, sizeof start);
+    if (size > 0 && identify_file(start, (size_t)size, fault) == FILE_KIND_PERF_DATA)
+        fail(fault,
+             "it is a perf.data folder; if perf recorded it with --kcore, open %s, and if with "
+             "--threads, record again without that",
+             (const char *)name.items);
+    else
+        fail(fault, "it is a folder; name a trace or a recording in it");
+    if (file >= 0)
+        io_close(file);
+    ARRAY_FREE(&name);
+    return false;
 }
 
 static bool open_input(struct file_source *self, const char *path, struct fault *fault)
@@ -194,11 +238,15 @@ static bool open_input(struct file_source *self, const char *path, struct fault 
         return fail(fault, "it is a terminal; pipe a recording or a trace into waketop");
     io_status(self->file, &status);
     if ((status.st_mode & S_IFMT) == S_IFDIR)
-        return fail(fault, "it is a folder; name a trace or a recording in it");
+        return refuse_folder(path, fault);
 
     bool seekable = (status.st_mode & S_IFMT) == S_IFREG && status.st_size > 0;
-    int64_t result = seekable ? io_read(self->file, 0, self->start, sizeof self->start)
-                              : read_stream_start(self);
+    uint64_t offset = self->reading.skipped_bytes;
+    int64_t result = seekable
+                         ? io_read(self->file, (int64_t)offset, self->start, sizeof self->start)
+                         : read_stream_start(self);
+    if (result == UV_EOF || (seekable && offset >= status.st_size))
+        return fail(fault, "--offset lies beyond its end");
     if (result < 0)
         return fail(fault, "%s", uv_strerror((int)result));
     static const enum source_kind sources[] = {
@@ -218,20 +266,21 @@ static bool open_input(struct file_source *self, const char *path, struct fault 
     }
     self->source.kind = sources[kind];
     if (seekable)
-        self->source.file = io_view(&self->file, status.st_size);
+        self->source.file = (struct file_view){read_seekable, self, status.st_size - offset};
     else if (self->source.kind != SOURCE_RECORDING)
         return copy_to_scratch(self, fault);
     self->source.endless = !seekable;
     return kind != FILE_KIND_NONE;
 }
 
-struct source *file_source_open(const struct source_host *host, const char *path,
+struct source *file_source_open(const struct source_host *host, const char *path, uint64_t offset,
                                 const struct trace_settings *traces, struct fault *fault)
 {
     static const struct source_operations operations = {file_start, file_stop, file_close};
     struct file_source *self = allocate_zeroed(1, sizeof *self);
     self->source.operations = &operations;
     self->host = *host;
+    self->reading.skipped_bytes = offset;
     uv_async_init(host->loop, &self->doorbell, on_doorbell);
     self->doorbell.data = self;
     queue_init(&self->queue, QUEUE_BYTES, &self->doorbell);

@@ -10,6 +10,7 @@
 struct reading {
     /* For a stream, `size` is zero, and reads come in order and give what has arrived. */
     struct file_view file;
+    uint64_t skipped_bytes; /* of the input, before `file` starts */
     struct chunk_sink sink;
     bool keeps_no_chunks;
     struct trace_import *import; /* of PT snapshots; optional */

@@ -108,16 +108,15 @@ static bool step_over(struct scan *scan, size_t size)
 
 static void deliver_notes(struct scan *scan)
 {
-    struct bytes text = {0}, notes = {0}, encoded = {0};
+    struct bytes notes = {0}, encoded = {0};
     if (scan->damaged_bytes > 0)
-        put_text(&text,
+        note_put(&notes, NOTE_FILE_DAMAGED,
                  "The recording is damaged: %" PRIu64 " byte%s failed their checksum and were "
                  "left out. Time that they covered shows as unknown.",
                  scan->damaged_bytes, plural(scan->damaged_bytes));
-    describe_rest((struct file_view){read_rest, scan, scan->reading->file.size},
-                  scan->offset - (scan->window.count - scan->used), &text);
-    if (text.count > 0)
-        note_put(&notes, NOTE_FILE_DAMAGED, "%s", (const char *)text.items);
+    note_rest((struct file_view){read_rest, scan, scan->reading->file.size},
+              scan->reading->skipped_bytes, scan->offset - (scan->window.count - scan->used),
+              &notes);
     if (!scan->complete)
         note_put(&notes, NOTE_FILE_CUT,
                  "The recording has no end: it was cut short, or is still being written. All its "
@@ -125,7 +124,6 @@ static void deliver_notes(struct scan *scan)
     if (notes.count > 0)
         deliver(scan, facts_chunk_encode(&encoded, &notes));
     scan->reading->damaged = notes.count > 0;
-    ARRAY_FREE(&text);
     ARRAY_FREE(&notes);
     ARRAY_FREE(&encoded);
 }

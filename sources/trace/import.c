@@ -181,6 +181,11 @@ void trace_import_finish(struct trace_import *import)
                  " %" PRIu64 " PT snapshot%s past the first %d went unread; choose others with "
                  "--pid, --tid, or --from and --to.",
                  import->left_out, plural(import->left_out), WAITING_LIMIT);
+    if (import->sent == 0 && (import->settings.pid || import->settings.tid))
+        put_text(&text, " In a file, --pid and --tid only choose among PT snapshots, and none "
+                        "matches. The figures are of the whole machine.");
+    else if (import->sent == 0 && import->settings.model.family)
+        put_text(&text, " --cpu-model was not used: there is no PT snapshot to decode.");
     furnisher_explain_unused(&import->furnisher, &text);
     if (text.count > 0)
         note_put(&facts, NOTE_TRACE_IMPORT, "%s", (const char *)text.items + 1);

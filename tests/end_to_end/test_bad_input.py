@@ -85,6 +85,8 @@ class Foreign(support.Case):
     def test_missing_file_and_folder(self):
         self.assertRegex(run("report", "gone.etl", status=1).stderr, "gone.etl: no such file")
         self.assertIn("folder", run("report", ".", status=1).stderr)
+        Path("data").write_bytes(b"PERFILE2" + bytes(96))
+        self.assertIn("perf.data folder", run("report", ".", status=1).stderr)
 
     def test_leaves_no_output_and_spares_an_old_one(self):
         Path("empty.etl").touch()
@@ -229,11 +231,31 @@ class Joined(support.Case):
         joined = first + between + second
         for ours in (report_of(joined), report("-", input=joined)):
             [warning] = set(ours["warnings"]) - set(alone["warnings"])
-            self.assertRegex(warning, f"more than one.* byte {start}: `tail -c \\+{start + 1} ")
+            self.assertRegex(warning, f"more than one.* --offset {start}\\.")
             ours["warnings"].remove(warning)
             self.assertEqual(without_source(ours), without_source(alone))
             for key in ("records", "duration_ns", "truncated"):
                 self.assertEqual(ours["source"][key], alone["source"][key])
+
+    def test_an_offset_opens_each(self):
+        parts = self.first, sample("etl/win11-32cpu-cswitch-v5-filtered-a.etl").read_bytes(), \
+            sample("dumps/u_crash_x86.dmp").read_bytes(), self.second
+        joined, offset = b"".join(parts), 0
+        Path("log").write_bytes(joined)
+        for part in parts:
+            alone = without_source(report_of(part))
+            run("record", "log", "--offset", offset, "-o", "copy", "--force")
+            self.assertEqual(report("copy")["warnings"], alone["warnings"])
+            for name in ("log", "-"):
+                ours = without_source(report(name, "--offset", offset, input=joined))
+                if part is not self.second:
+                    self.assertIn(f"--offset {offset + len(part)}.", ours["warnings"].pop())
+                self.assertEqual(ours, alone)
+            offset += len(part)
+        self.terminal(WAKETOP, "log", "--offset", offset - len(part)).wait_for("all 5 s")
+        for name in ("log", "-"):
+            result = run("report", name, "--offset", offset + 1, input=joined, status=1)
+            self.assertIn("beyond its end", result.stderr)
 
     def test_recordings(self):
         self.assert_apart(self.first, self.first)
@@ -275,8 +297,9 @@ class Joined(support.Case):
     def test_every_command_says_so(self):
         Path("log").write_bytes(self.first * 2)
         for words in (["report"], ["report", "--from", "4s"], ["export"], ["diff", "first"],
-                      ["trace"], ["record", "-o", "copy"]):
-            self.assertIn("more than one", run(*words, "log", status=None).stderr, words)
+                      ["trace"], ["record", "-o", "copy"], ["record", "-o", "-"]):
+            result = run(*words, "log", status=None, binary=True)
+            self.assertIn("more than one", result.stderr, words)
         self.terminal(WAKETOP, "log").wait_for("more than one")
 
 

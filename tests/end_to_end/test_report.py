@@ -148,6 +148,7 @@ class OptionsWithoutEffect(support.Case):
                      *(f"{name}={value}" for name, value in live.items())).stderr
         self.assertEqual({name for name in (*live, "--collect") if f"{name} has no" in errors},
                          set(live))
+        self.assertIn("whole machine", run("report", "storm.wtr", "--pid", 1).stderr)
         self.assertIn("--trigger has no effect", run("storm.wtr", "--trigger", "signal").stderr)
 
 

@@ -103,6 +103,8 @@ static void record(struct session_to_file *self, struct output *output, struct f
         fail_empty_window(options, span_length_ns(self->span), fault);
     else if (!has_failed(fault) && !self->is_quiet)
         say_outcome(self);
+    else if (fact_note(&self->facts->facts, NOTE_FILE_REST)) /* the recording does not carry it */
+        say("warning: %s", fact_note(&self->facts->facts, NOTE_FILE_REST));
     recording_free(recording);
 }
 

@@ -101,15 +101,28 @@ static void take_events(struct recorder *recorder, struct chunk chunk)
         write_checkpoint(recorder);
 }
 
+static bool is_about_the_input(const struct event *fact)
+{
+    return fact->kind == FACT_NOTE && fact->note.topic == NOTE_FILE_REST;
+}
+
 static void take_facts(struct recorder *recorder, struct chunk chunk)
 {
     struct event fact;
     char text[TEXT_LIMIT_BYTES];
+    struct bytes kept = {0};
+    bool is_whole = true;
     if (!facts_chunk_decode(chunk, &recorder->scratch))
         return;
-    for (struct reader facts = bytes_reader(&recorder->scratch); fact_next(&facts, &fact, text);)
-        fact_table_put(&recorder->facts, &fact, text);
-    write_chunk(recorder, chunk);
+    for (struct reader facts = bytes_reader(&recorder->scratch); fact_next(&facts, &fact, text);) {
+        is_whole &= !is_about_the_input(&fact);
+        if (!is_about_the_input(&fact)) {
+            fact_table_put(&recorder->facts, &fact, text);
+            fact_put(&kept, &fact, text);
+        }
+    }
+    write_chunk(recorder, is_whole ? chunk : facts_chunk_encode(&recorder->encoded, &kept));
+    ARRAY_FREE(&kept);
 }
 
 void recorder_take(void *recorder, struct chunk chunk)
