@@ -1,13 +1,7 @@
-#include "decode/support/text.h"
+#include "sources/linux/bpf.h"
 #include "sources/linux/heap/uprobes.h"
 
-#include <errno.h>
-#include <linux/bpf.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-/* The kernel lends the helper that reads a process's memory only under such a licence. */
-#define PROGRAM_LICENCE "Dual MIT/GPL"
+#include <string.h>
 
 /* BPF_TRACE_UPROBE_MULTI, which older headers lack. */
 enum { UPROBE_LINK_TYPE = 48 };
@@ -26,40 +20,20 @@ struct program {
     const int *maps;
 };
 
-static int call_bpf(enum bpf_cmd command, void *attributes, size_t size_bytes)
-{
-    int result = (int)syscall(SYS_bpf, command, attributes, size_bytes);
-    return result < 0 ? -errno : result;
-}
-
 int probe_map_open(enum probe_map map)
 {
-    static const struct {
-        uint32_t type, key_bytes, value_bytes, capacity;
-    } shapes[PROBE_MAP_COUNT] = {
-        [MAP_OF_HITS] = {BPF_MAP_TYPE_RINGBUF, 0, 0, PROBE_RING_BYTES},
-        [MAP_OF_COUNTS] = {BPF_MAP_TYPE_ARRAY, 4, sizeof(struct probe_counts), 1},
-        [MAP_OF_RESULT_PLACES] = {BPF_MAP_TYPE_LRU_HASH, 8, 8, RESULT_PLACE_LIMIT},
+    static const struct bpf_map_shape shapes[PROBE_MAP_COUNT] = {
+        [MAP_OF_HITS] = {BPF_MAP_TYPE_RINGBUF, 0, 0, PROBE_RING_BYTES, 0},
+        [MAP_OF_COUNTS] = {BPF_MAP_TYPE_ARRAY, 4, sizeof(struct probe_counts), 1, 0},
+        [MAP_OF_RESULT_PLACES] = {BPF_MAP_TYPE_LRU_HASH, 8, 8, RESULT_PLACE_LIMIT, 0},
     };
-    union bpf_attr attributes;
-    memset(&attributes, 0, sizeof attributes);
-    attributes.map_type = shapes[map].type;
-    attributes.key_size = shapes[map].key_bytes;
-    attributes.value_size = shapes[map].value_bytes;
-    attributes.max_entries = shapes[map].capacity;
-    return call_bpf(BPF_MAP_CREATE, &attributes, sizeof attributes);
+    return bpf_map_open(shapes[map]);
 }
 
 int probe_counts_read(const int maps[PROBE_MAP_COUNT], struct probe_counts *counts)
 {
-    uint32_t key = 0;
-    union bpf_attr attributes;
-    memset(&attributes, 0, sizeof attributes);
     memset(counts, 0, sizeof *counts);
-    attributes.map_fd = (uint32_t)maps[MAP_OF_COUNTS];
-    attributes.key = (uintptr_t)&key;
-    attributes.value = (uintptr_t)counts;
-    return call_bpf(BPF_MAP_LOOKUP_ELEM, &attributes, sizeof attributes);
+    return bpf_map_copy(BPF_MAP_LOOKUP_ELEM, maps[MAP_OF_COUNTS], counts);
 }
 
 static void emit(struct program *program, int operation, unsigned to, unsigned from, int offset,
@@ -227,16 +201,10 @@ static void submit_record(struct program *program)
 
 static int load_program(struct program *program, bool is_for_link)
 {
-    union bpf_attr attributes;
-    memset(&attributes, 0, sizeof attributes);
     finish(program);
-    attributes.prog_type = BPF_PROG_TYPE_KPROBE;
-    attributes.expected_attach_type = is_for_link ? UPROBE_LINK_TYPE : 0;
-    attributes.insns = (uintptr_t)program->code.items;
-    attributes.insn_cnt = (uint32_t)program->code.count;
-    attributes.license = (uintptr_t)PROGRAM_LICENCE;
-    text_copy(attributes.prog_name, sizeof attributes.prog_name, "waketop_heap");
-    int file = call_bpf(BPF_PROG_LOAD, &attributes, sizeof attributes);
+    int file = bpf_program_load((struct bpf_source){"waketop_heap", BPF_PROG_TYPE_KPROBE,
+                                                    is_for_link ? UPROBE_LINK_TYPE : 0,
+                                                    program->code.items, program->code.count});
     ARRAY_FREE(&program->code);
     return file;
 }
@@ -277,5 +245,5 @@ int probe_program_link(int program, const char *path, uint64_t offset, uint32_t 
                     .offsets = (uintptr_t)&offset,
                     .count = 1,
                     .pid = pid};
-    return call_bpf(BPF_LINK_CREATE, &attributes, sizeof attributes);
+    return bpf_call(BPF_LINK_CREATE, &attributes, sizeof attributes);
 }
