@@ -202,6 +202,7 @@ enum event_kind {
     FACT_HEAP_TARGET, /* text: the program's name and any remarks, on a line each */
     FACT_HEAP_STACK,  /* text: return addresses in hex, innermost first */
     FACT_SUSPENSION,  /* every lane is offline for its length */
+    FACT_EPP_VALUES,  /* what the kernel means by each of its names */
     EVENT_KIND_LIMIT = 128,
 };
 
@@ -265,8 +266,9 @@ struct event {
         struct { uint64_t busy, idle; uint32_t span_us; uint16_t delivered_percent; } utility;
         /* A decoder gives the total since boot, and the difference is stored. */
         struct { uint16_t busy_cores; uint64_t ticks; } concurrency;
-        /* `package` is held plus one. It and the level are zero where they are not known. */
-        struct { uint64_t value; uint32_t address; uint16_t package; uint8_t nominal_level; } msr;
+        /* `package` is held plus one. It and the CPU's scale are zero where they are not known. */
+        struct { uint64_t value; uint32_t address; uint16_t package, nominal_mhz;
+                 uint32_t level_khz; uint8_t nominal_level, highest_level; } msr;
         /* What a rundown says of a CPU. Zero says nothing; the last two are held plus one. */
         struct { uint32_t nominal_mhz; uint8_t is_not_intel, domain_is_guess, implementation;
                  uint16_t domain; } setup;
@@ -283,8 +285,9 @@ struct event {
         struct { uint8_t topic; } note;
         struct cpu_place place;
         struct { uint16_t group; uint8_t number; } number;
-        struct { uint32_t rank; } cpu_class; /* higher is faster */
-        struct { uint8_t index, type; int64_t latency_ns, break_even_ns; } state;
+        struct { uint32_t rank; uint8_t is_low_power; } cpu_class; /* a higher rank is faster */
+        /* `off_by_default` is held plus one, for a state that can be disabled. */
+        struct { uint8_t index, type, off_by_default; int64_t latency_ns, break_even_ns; } state;
         struct { uint8_t index, type; uint32_t power_mw; int64_t latency_ns; } firmware;
         struct { uint8_t index, count; int64_t limit_ns; } bucket;
         struct { uint8_t state; uint32_t transitions, failed, beyond; int64_t total_ns; } account;
@@ -303,6 +306,8 @@ struct event {
         struct { uint32_t seen; } evidence;
         struct { uint32_t mhz; } nominal;
         struct { uint8_t lowest, efficient, nominal, highest; } capability;
+        union { uint8_t values[EPP_NAME_COUNT];
+                struct { uint8_t performance, balance_performance, balance_power, power; }; } epp;
         struct { uint16_t id; } domain;
         struct { uint32_t seconds; } long_cap;
         struct { uint32_t id, pid, sample_bytes; uint8_t method, state, approximate; } heap_target;
@@ -360,6 +365,12 @@ static inline uint8_t state_index(uint32_t os_index)
 static inline uint8_t activity_of_state(uint8_t state)
 {
     return state < STATE_LIMIT ? (uint8_t)(ACTIVITY_STATE + state) : ACTIVITY_IDLE;
+}
+
+static inline bool is_idle_limit(const struct event *event)
+{
+    return event->kind == EVENT_MEASURE && event->measure.measure >= MEASURE_DISABLED_STATES &&
+           event->measure.measure <= MEASURE_OWN_LATENCY_LIMIT_US;
 }
 
 /* Whether nothing else runs on the CPU from the routine's start to its end, but other interrupts.

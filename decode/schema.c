@@ -71,12 +71,13 @@ const struct schema event_schemas[EVENT_KIND_LIMIT] = {
     [FACT_CPU] = {"cpu", .fields = {
         NUMBER(place.core), NUMBER(place.cache), NUMBER(place.node), NUMBER(place.package)}},
     [FACT_CPU_NUMBER] = {"cpu_number", .fields = {NUMBER(number.group), NUMBER(number.number)}},
-    [FACT_CPU_CLASS] = {"cpu_class", .fields = {NUMBER(cpu_class.rank)}},
+    [FACT_CPU_CLASS] = {"cpu_class", .fields = {
+        NUMBER(cpu_class.rank), NUMBER(cpu_class.is_low_power)}},
     [FACT_CPU_MODEL] = {.name = "cpu_model"},
     [FACT_IDLE_DRIVER] = {.name = "idle_driver"},
     [FACT_IDLE_STATE] = {"idle_state", .key_fields = 1, .fields = {
         NUMBER(state.index), NUMBER(state.type), LENGTH(state.latency_ns),
-        LENGTH(state.break_even_ns)}},
+        LENGTH(state.break_even_ns), NUMBER(state.off_by_default)}},
     [FACT_FIRMWARE_STATE] = {"firmware_state", .key_fields = 1, .fields = {
         NUMBER(firmware.index), NUMBER(firmware.type), NUMBER(firmware.power_mw),
         LENGTH(firmware.latency_ns)}},
@@ -128,6 +129,9 @@ const struct schema event_schemas[EVENT_KIND_LIMIT] = {
         NUMBER(heap_stack.kind)}},
     [FACT_SUSPENSION] = {"suspension", .key_fields = 1, .fields = {
         LENGTH(suspension.at_ns), LENGTH(suspension.length_ns)}},
+    [FACT_EPP_VALUES] = {"epp_values", .fields = {
+        NUMBER(epp.performance), NUMBER(epp.balance_performance), NUMBER(epp.balance_power),
+        NUMBER(epp.power)}},
 };
 /* clang-format on */
 

@@ -129,6 +129,12 @@ static void add_measure(struct performance_fold *fold, struct event event)
 {
     struct folded_cpu *cpu = folded(fold, event.cpu);
     uint16_t bit = (uint16_t)(1u << event.measure.measure);
+    if (is_idle_limit(&event)) { /* which tells nothing of performance */
+        fold->out.take(fold->out.context, &event);
+        return;
+    }
+    if (event.measure.measure == MEASURE_ASKED_MHZ)
+        cpu->has_asked_mhz = event.measure.value != MEASURE_WITHDRAWN;
     if (event.measure.is_estimate && cpu->exact_measures & bit)
         return;
     if (event.measure.is_percent_of_nominal) {
@@ -170,34 +176,91 @@ static void add_concurrency(struct performance_fold *fold, struct event event)
     }
 }
 
-static uint64_t *package_request(struct performance_fold *fold, unsigned package)
+static struct folded_package *package_of(struct performance_fold *fold, unsigned id)
 {
-    while (fold->package_requests.count <= package)
-        *ARRAY_PUSH(&fold->package_requests) = 0;
-    return &fold->package_requests.items[package];
+    unsigned package = folded(fold, id)->package;
+    while (fold->packages.count <= package)
+        *ARRAY_PUSH(&fold->packages) = (struct folded_package){0};
+    return &fold->packages.items[package];
 }
 
-static uint16_t level_percent(unsigned level, unsigned nominal)
+/* A request may name a level above the highest, which then stands for that. */
+static unsigned reachable(const struct folded_cpu *cpu, unsigned level)
 {
-    return nominal ? percent_plus_one((100 * level + nominal / 2) / nominal) : 0;
+    return cpu->highest_level ? MIN(level, cpu->highest_level) : level;
 }
 
-static struct perf_request request_of(enum encoding encoding, uint64_t raw, uint64_t in_force,
-                                      unsigned nominal_level)
+/* Zero when it is not known. */
+static uint32_t level_mhz(const struct folded_cpu *cpu, unsigned level)
 {
-    struct request_fields fields =
-        encoding == ENCODING_HWP ? hwp_fields(in_force) : amd_fields(in_force);
+    level = reachable(cpu, level);
+    if (cpu->level_khz) /* intel_pstate gives a level the P-state at or below it */
+        return (uint32_t)(round_down((int64_t)level * cpu->level_khz, P_STATE_STEP_KHZ) / 1000);
+    return cpu->nominal_level ? cpu->nominal_mhz * level / cpu->nominal_level : 0;
+}
+
+static uint16_t level_percent(const struct folded_cpu *cpu, unsigned level)
+{
+    bool by_frequency = cpu->level_khz && cpu->nominal_mhz;
+    uint32_t part = by_frequency ? level_mhz(cpu, level) : reachable(cpu, level);
+    uint32_t nominal = by_frequency ? cpu->nominal_mhz : cpu->nominal_level;
+    return nominal ? percent_plus_one((100 * part + nominal / 2) / nominal) : 0;
+}
+
+static struct perf_request request_of(const struct folded_cpu *cpu, enum encoding encoding,
+                                      uint64_t raw, struct request_fields fields)
+{
     return (struct perf_request){
         .raw = raw,
         .encoding = (uint8_t)encoding,
         .flags = REQUEST_HAS_RAW | REQUEST_IS_REGISTER |
                  (fields.desired ? REQUEST_NOT_AUTONOMOUS : REQUEST_AUTONOMOUS),
-        .min_percent = level_percent(fields.min, nominal_level),
-        .max_percent = level_percent(fields.max, nominal_level),
-        .desired_percent = fields.desired ? level_percent(fields.desired, nominal_level) : 0,
-        .epp_percent = (uint8_t)level_percent(fields.epp, UINT8_MAX),
+        .min_percent = level_percent(cpu, fields.min),
+        .max_percent = level_percent(cpu, fields.max),
+        .desired_percent = fields.desired ? level_percent(cpu, fields.desired) : 0,
+        .epp_percent = percent_of_epp(fields.epp) + 1,
         .window_us = encoding == ENCODING_HWP ? fields.window_us + 1 : 0,
     };
+}
+
+static bool follows_package(const struct folded_cpu *cpu)
+{
+    return cpu->request.raw >> HWP_PACKAGE_CONTROL_BIT & 1;
+}
+
+/* The register's percentages are those of the first CPU that follows it. */
+static void tell_package_request(struct performance_fold *fold, unsigned id, int64_t time_ns)
+{
+    struct folded_package *package = package_of(fold, id);
+    struct event event = event_make(EVENT_DOMAIN_REQUEST, 0, time_ns);
+    uint16_t package_plus_one = folded(fold, id)->package;
+    const struct folded_cpu *follower = NULL;
+    ARRAY_EACH (cpu, &fold->cpus)
+        if (!follower && cpu->package == package_plus_one && follows_package(cpu))
+            follower = cpu;
+    if (package->request == 0 || (!follower && !package->is_told))
+        return;
+    event.request = follower ? request_of(follower, ENCODING_HWP, package->request,
+                                          hwp_fields(package->request))
+                             : (struct perf_request){.encoding = ENCODING_NONE};
+    event.request.domain = package_plus_one - 1;
+    package->is_told = follower != NULL;
+    pass_request(fold, event);
+}
+
+/* A request that leaves the processor a range asks for no frequency. A driver may have logged one
+ * before, as intel_pstate does for the performance governor, and never takes that back. */
+static void settle_frequency(struct performance_fold *fold, unsigned id, int64_t time_ns,
+                             struct request_fields fields)
+{
+    const struct folded_cpu *cpu = folded(fold, id);
+    struct event event = event_make(EVENT_MEASURE, id, time_ns);
+    unsigned level = fields.desired ? fields.desired : fields.min == fields.max ? fields.max : 0;
+    uint32_t mhz = level_mhz(cpu, level);
+    event.measure.measure = MEASURE_ASKED_MHZ;
+    event.measure.value = mhz ? mhz : MEASURE_WITHDRAWN;
+    if (mhz || cpu->has_asked_mhz)
+        add_measure(fold, event);
 }
 
 static void put_thread_request(struct performance_fold *fold, unsigned id, int64_t time_ns,
@@ -205,29 +268,30 @@ static void put_thread_request(struct performance_fold *fold, unsigned id, int64
 {
     const struct folded_cpu *cpu = folded(fold, id);
     struct event event = event_make(EVENT_REQUEST, id, time_ns);
-    uint64_t package_raw = cpu->package ? *package_request(fold, cpu->package) : 0;
-    uint64_t in_force = encoding == ENCODING_HWP ? hwp_in_force(raw, package_raw) : raw;
-    event.request = request_of(encoding, raw, in_force, cpu->nominal_level);
+    uint64_t package_raw = package_of(fold, id)->request;
+    bool followed_package = follows_package(cpu);
+    struct request_fields fields =
+        encoding == ENCODING_HWP ? hwp_fields(hwp_in_force(raw, package_raw)) : amd_fields(raw);
+    event.request = request_of(cpu, encoding, raw, fields);
     if (package_raw == 0 && encoding == ENCODING_HWP &&
         hwp_in_force(raw, 0) != hwp_in_force(raw, UINT64_MAX))
         event.request = (struct perf_request){.raw = raw, .flags = REQUEST_HAS_RAW};
     add_request(fold, event);
+    settle_frequency(fold, id, time_ns, fields);
+    if (follows_package(cpu) != followed_package)
+        tell_package_request(fold, id, time_ns);
 }
 
 static void add_package_request(struct performance_fold *fold, const struct event *write)
 {
-    struct folded_cpu writer = *folded(fold, write->cpu);
-    if (writer.package == 0)
+    uint16_t package = folded(fold, write->cpu)->package;
+    if (package == 0 || package_of(fold, write->cpu)->request == write->msr.value)
         return;
-    *package_request(fold, writer.package) = write->msr.value;
-    struct event event = event_make(EVENT_DOMAIN_REQUEST, 0, write->time_ns);
-    event.request =
-        request_of(ENCODING_HWP, write->msr.value, write->msr.value, writer.nominal_level);
-    event.request.domain = writer.package - 1;
-    pass_request(fold, event);
+    package_of(fold, write->cpu)->request = write->msr.value;
+    tell_package_request(fold, write->cpu, write->time_ns);
     for (unsigned id = 0; id < fold->cpus.count; id++) {
         const struct folded_cpu *cpu = &fold->cpus.items[id];
-        if (cpu->package == writer.package && cpu->request.raw >> HWP_PACKAGE_CONTROL_BIT & 1)
+        if (cpu->package == package && follows_package(cpu))
             put_thread_request(fold, id, write->time_ns, ENCODING_HWP, cpu->request.raw);
     }
 }
@@ -235,10 +299,13 @@ static void add_package_request(struct performance_fold *fold, const struct even
 static void add_register(struct performance_fold *fold, const struct event *event)
 {
     struct folded_cpu *cpu = folded(fold, event->cpu);
-    if (event->msr.package && event->msr.package <= DOMAIN_LIMIT)
+    if (event->msr.package && event->msr.package <= DOMAIN_LIMIT) { /* a write has none of these */
         cpu->package = event->msr.package;
-    if (event->msr.nominal_level)
+        cpu->nominal_mhz = event->msr.nominal_mhz;
+        cpu->level_khz = event->msr.level_khz;
         cpu->nominal_level = event->msr.nominal_level;
+        cpu->highest_level = event->msr.highest_level;
+    }
     if (event->msr.address == MSR_HWP_REQUEST_PACKAGE)
         add_package_request(fold, event);
     else if (event->msr.address == MSR_HWP_REQUEST || event->msr.address == MSR_AMD_REQUEST)
@@ -267,7 +334,7 @@ void performance_add(struct performance_fold *fold, const struct event *logged)
 void performance_free(struct performance_fold *fold)
 {
     ARRAY_FREE(&fold->cpus);
-    ARRAY_FREE(&fold->package_requests);
+    ARRAY_FREE(&fold->packages);
     ARRAY_FREE(&fold->concurrency_ticks);
     id_map_free(&fold->concurrency_places);
 }

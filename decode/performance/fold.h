@@ -18,7 +18,14 @@ struct folded_cpu {
     bool domain_is_known; /* from a rundown, and not a guess */
     /* From registers. */
     uint16_t package;
-    uint8_t nominal_level;
+    uint8_t nominal_level, highest_level;
+    uint32_t level_khz;
+    bool has_asked_mhz;
+};
+
+struct folded_package {
+    uint64_t request; /* zero until it is seen */
+    bool is_told;     /* as a domain's request, which it is only while a CPU follows it */
 };
 
 /* Zero it, and set `out` and `facts`. */
@@ -28,8 +35,8 @@ struct performance_fold {
     int64_t resumed_ns;     /* set it when a suspension ends: no utility reaches back over one */
     uint8_t implementation; /* plus one */
     bool is_not_intel, has_begun, has_seen_hwp, has_seen_classes;
-    ARRAY(struct folded_cpu) cpus;    /* by id */
-    ARRAY(uint64_t) package_requests; /* by package plus one; zero until it is seen */
+    ARRAY(struct folded_cpu) cpus;         /* by id */
+    ARRAY(struct folded_package) packages; /* by id plus one */
     ARRAY(uint64_t) concurrency_ticks;
     struct id_map concurrency_places;
 };

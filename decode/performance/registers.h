@@ -3,13 +3,16 @@
 
 #include "decode/event.h"
 
+#define MSR_HWP_ENABLE UINT32_C(0x770)
 #define MSR_HWP_CAPABILITIES UINT32_C(0x771)
 #define MSR_HWP_REQUEST_PACKAGE UINT32_C(0x772)
 #define MSR_HWP_REQUEST UINT32_C(0x774)
 #define MSR_AMD_CAPABILITY UINT32_C(0xc00102b0)
+#define MSR_AMD_ENABLE UINT32_C(0xc00102b1)
 #define MSR_AMD_REQUEST UINT32_C(0xc00102b3)
 
 enum { HWP_WINDOW_SHIFT = 32, HWP_PACKAGE_CONTROL_BIT = 42, HWP_VALID_SHIFT = 59 };
+enum { P_STATE_STEP_KHZ = 100 * 1000 };
 
 /* Levels are the processor's own units. A desired level or a window of zero leaves it the choice.
  */

@@ -10,6 +10,7 @@ enum encoding {
     ENCODING_AMD_CPPC,
     ENCODING_CPPC_LEVEL,
     ENCODING_P_STATE,
+    ENCODING_NONE, /* a domain's request has ceased to apply */
 };
 
 enum {
@@ -49,8 +50,35 @@ enum measure {
     MEASURE_FIRMWARE_CAP_PERCENT,
     MEASURE_THERMAL_CAP_PERCENT,
     MEASURE_PLATFORM_CAP_PERCENT,
+
+    /* These limit the choice of an idle state, and are told only where they do. */
+    MEASURE_DISABLED_STATES,  /* a bit for each, by index */
+    MEASURE_LATENCY_LIMIT_US, /* the whole machine's */
+    MEASURE_OWN_LATENCY_LIMIT_US,
     MEASURE_COUNT,
 };
+
+/* The value of a measure that no longer holds. */
+#define MEASURE_WITHDRAWN UINT32_MAX
+
+/* Linux's names for the energy-performance preference. */
+enum epp_name {
+    EPP_PERFORMANCE,
+    EPP_BALANCE_PERFORMANCE,
+    EPP_BALANCE_POWER,
+    EPP_POWER,
+    EPP_NAME_COUNT,
+};
+
+static inline uint8_t usual_epp(enum epp_name name)
+{
+    return (const uint8_t[EPP_NAME_COUNT]){0, 128, 192, 255}[name];
+}
+
+static inline uint8_t percent_of_epp(uint8_t epp)
+{
+    return (uint8_t)((100 * epp + UINT8_MAX / 2) / UINT8_MAX);
+}
 
 static inline uint16_t percent_plus_one(uint32_t percent)
 {

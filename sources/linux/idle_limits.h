@@ -1,4 +1,5 @@
-/* What narrows the kernel's choice of an idle state. */
+/* What narrows the kernel's choice of an idle state: states that are disabled, and limits on how
+ * long a CPU may take to wake. Reading them changes nothing, and wakes no CPU. */
 #pragma once
 
 #include "sources/live/collector.h"

@@ -69,6 +69,15 @@ static struct cpu_place read_place(int root, unsigned cpu)
     return place;
 }
 
+/* Plus one, and zero for a state that cannot be disabled. The user may have overridden it. */
+static uint8_t read_default_status(int root, unsigned cpu, unsigned index)
+{
+    char text[16];
+    if (sysfs_text(root, text, sizeof text, STATE_FOLDER "/default_status", cpu, index))
+        return 1 + (strcmp(text, "disabled") == 0);
+    return sysfs_number(root, STATE_FOLDER "/disable", cpu, index) >= 0;
+}
+
 static void describe_states(int root, unsigned cpu, struct bytes *facts)
 {
     char name[64];
@@ -80,6 +89,7 @@ static void describe_states(int root, unsigned cpu, struct bytes *facts)
         int64_t residency_us = sysfs_number(root, STATE_FOLDER "/residency", cpu, index);
         int64_t power_mw = sysfs_number(root, STATE_FOLDER "/power", cpu, index);
         fact.state.index = (uint8_t)index;
+        fact.state.off_by_default = read_default_status(root, cpu, index);
         fact.state.latency_ns = to_ns((uint64_t)latency_us, NS_PER_US);
         fact.state.break_even_ns = to_ns((uint64_t)residency_us, NS_PER_US);
         fact_put(facts, &fact, name);
@@ -136,13 +146,52 @@ static void describe_model(int root, struct bytes *facts)
         fact_put(facts, &fact, model);
 }
 
+/* Intel's hybrid parts list the online cores of each kind. */
+struct core_kinds {
+    struct cpu_set performance, efficient, low_power;
+    bool are_listed, have_third_cache;
+};
+
+static bool has_third_cache(int root, int64_t cpu)
+{
+    return cpu >= 0 &&
+           sysfs_number(root, CPU_FOLDER "/cpu%d/cache/index3/shared_cpu_list", (int)cpu) >= 0;
+}
+
+static void read_core_kinds(int root, struct core_kinds *kinds)
+{
+    sysfs_cpu_list(root, "sys/devices/cpu_core/cpus", &kinds->performance);
+    sysfs_cpu_list(root, "sys/devices/cpu_lowpower/cpus", &kinds->low_power);
+    kinds->are_listed = sysfs_cpu_list(root, "sys/devices/cpu_atom/cpus", &kinds->efficient);
+    kinds->have_third_cache =
+        has_third_cache(root, sysfs_number(root, "sys/devices/cpu_core/cpus"));
+}
+
+/* Low-power cores have a list only where their design is another than the E cores'. Everywhere,
+ * they lie outside the L3 cache. Other makers give each CPU a capacity. */
+static void describe_class(int root, const struct core_kinds *kinds, unsigned cpu, bool has_place,
+                           struct bytes *facts)
+{
+    struct event fact = event_make(FACT_CPU_CLASS, cpu, 0);
+    bool is_small = kinds->efficient.has[cpu] || kinds->low_power.has[cpu];
+    int64_t rank =
+        kinds->are_listed ? !is_small : sysfs_number(root, CPU_FOLDER "/cpu%u/cpu_capacity", cpu);
+    fact.cpu_class.rank = (uint32_t)rank;
+    fact.cpu_class.is_low_power =
+        kinds->low_power.has[cpu] ||
+        (is_small && kinds->have_third_cache && !has_third_cache(root, cpu));
+    bool is_online = has_place || is_small || kinds->performance.has[cpu];
+    if (rank >= 0 && is_online)
+        fact_put(facts, &fact, NULL);
+}
+
 void os_describe(struct os_machine *machine, struct bytes *facts)
 {
-    struct cpu_set present, efficient;
+    struct cpu_set present;
+    struct core_kinds kinds;
     int root = machine->root;
     sysfs_cpu_list(root, CPU_FOLDER "/present", &present);
-    /* Intel's hybrid parts list their E cores; others give each CPU a capacity. */
-    bool lists_efficient = sysfs_cpu_list(root, "sys/devices/cpu_atom/cpus", &efficient);
+    read_core_kinds(root, &kinds);
     bool has_driver = has_idle_driver(machine);
     struct idle_grounds grounds;
     read_idle_grounds(root, &grounds);
@@ -156,14 +205,7 @@ void os_describe(struct os_machine *machine, struct bytes *facts)
             describe_states(root, cpu, facts);
         else
             describe_only_state(cpu, idle_routine_name(&grounds), facts);
-
-        int64_t rank = lists_efficient ? !efficient.has[cpu]
-                                       : sysfs_number(root, CPU_FOLDER "/cpu%u/cpu_capacity", cpu);
-        bool is_online = fact.place.core != 0; /* an offline CPU is in no list */
-        fact = event_make(FACT_CPU_CLASS, cpu, 0);
-        fact.cpu_class.rank = (uint32_t)rank;
-        if (rank >= 0 && is_online)
-            fact_put(facts, &fact, NULL);
+        describe_class(root, &kinds, cpu, fact.place.core != 0, facts);
     }
     describe_driver(machine, &grounds, facts);
     describe_model(root, facts);

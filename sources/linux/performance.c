@@ -4,6 +4,7 @@
 
 #include "decode/performance/registers.h"
 #include "decode/support/text.h"
+#include "sources/linux/cpufreq.h"
 #include "sources/linux/sysfs.h"
 
 #include <errno.h>
@@ -14,6 +15,9 @@
 #include <unistd.h>
 
 struct opening {
+    int root;
+    uint32_t address; /* of the request register, or zero */
+    struct event epp_values;
     struct batch batch;
     size_t from_registers, from_files;
     int device_error;
@@ -40,23 +44,35 @@ static bool read_register(int device, uint32_t address, uint64_t *value)
     if (pread(device, bytes, sizeof bytes, address) != sizeof bytes)
         return false;
     *value = load_u64(bytes);
-    return *value != 0;
+    return true;
 }
 
-static int64_t cppc_number(int root, unsigned cpu, const char *name)
-{
-    return sysfs_number(root, CPU_FOLDER "/cpu%u/acpi_cppc/%s", cpu, name);
-}
+/* Each is zero where it is not known or not in use. */
+struct registers {
+    uint64_t request, package_request;
+};
 
-static int64_t cpufreq_khz(int root, unsigned cpu, const char *name)
+static struct registers read_registers(struct opening *self, unsigned cpu, struct event *capability)
 {
-    return sysfs_number(root, CPU_FOLDER "/cpu%u/cpufreq/%s", cpu, name);
-}
-
-static uint8_t cppc_level(int root, unsigned cpu, const char *name)
-{
-    int64_t level = cppc_number(root, cpu, name);
-    return level > 0 && level <= UINT8_MAX ? (uint8_t)level : 0;
+    struct registers registers = {0};
+    bool is_hwp = self->address == MSR_HWP_REQUEST;
+    uint32_t levels_address = is_hwp ? MSR_HWP_CAPABILITIES : MSR_AMD_CAPABILITY;
+    uint64_t enabled = 1, levels;
+    char path[64];
+    snprintf(path, sizeof path, "dev/cpu/%u/msr", cpu);
+    int device = openat(self->root, path, O_RDONLY | O_CLOEXEC);
+    if (device < 0) {
+        self->device_error = errno;
+        return registers;
+    }
+    read_register(device, is_hwp ? MSR_HWP_ENABLE : MSR_AMD_ENABLE, &enabled);
+    if (enabled & 1 && read_register(device, self->address, &registers.request) &&
+        read_register(device, levels_address, &levels))
+        read_capability(levels_address, levels, capability);
+    if (is_hwp && registers.request)
+        read_register(device, MSR_HWP_REQUEST_PACKAGE, &registers.package_request);
+    close(device);
+    return registers;
 }
 
 static void add_register(struct opening *self, struct event like, uint32_t address, uint64_t value)
@@ -66,122 +82,117 @@ static void add_register(struct opening *self, struct event like, uint32_t addre
     *ARRAY_PUSH(&self->batch.events) = like;
 }
 
-/* `like` has the CPU's package and nominal level, which later writes need even if this fails. */
-static bool read_registers(struct opening *self, int root, uint32_t address, struct event like)
+/* The scale comes first, since later writes need it even where the registers cannot be read. */
+static void add_registers(struct opening *self, unsigned cpu, struct registers registers,
+                          const struct event *capability, int64_t nominal_khz)
 {
-    char path[64];
-    snprintf(path, sizeof path, "dev/cpu/%u/msr", like.cpu);
-    int device = openat(root, path, O_RDONLY | O_CLOEXEC);
-    uint64_t value, request;
-    self->device_error = device < 0 ? errno : self->device_error;
-    bool has_request = device >= 0 && read_register(device, address, &request);
-    uint32_t capability = address == MSR_HWP_REQUEST ? MSR_HWP_CAPABILITIES : MSR_AMD_CAPABILITY;
-    if (has_request && read_register(device, capability, &value)) {
-        struct event fact = event_make(FACT_CAPABILITY, like.cpu, 0);
-        read_capability(capability, value, &fact);
-        fact_put(&self->batch.facts, &fact, NULL);
-        like.msr.nominal_level =
-            like.msr.nominal_level ? like.msr.nominal_level : fact.capability.nominal;
-    }
-    if (has_request && address == MSR_HWP_REQUEST &&
-        read_register(device, MSR_HWP_REQUEST_PACKAGE, &value))
-        add_register(self, like, MSR_HWP_REQUEST_PACKAGE, value);
-    add_register(self, like, has_request ? address : 0, has_request ? request : 0);
-    if (device >= 0)
-        close(device);
-    return has_request;
+    int64_t package =
+        sysfs_number(self->root, CPU_FOLDER "/cpu%u/topology/physical_package_id", cpu);
+    struct event like = event_make(EVENT_REGISTER, cpu, 0), fact = event_make(FACT_DOMAIN, cpu, 0);
+    fact.domain.id = (uint16_t)CLAMP(package, 0, DOMAIN_LIMIT - 1);
+    fact_put(&self->batch.facts, &fact, NULL);
+    like.about = like.cpu;
+    like.msr.package = fact.domain.id + 1;
+    like.msr.nominal_mhz = (uint16_t)MIN(nominal_khz / 1000, UINT16_MAX);
+    like.msr.nominal_level = capability->capability.nominal;
+    like.msr.highest_level = capability->capability.highest;
+    if (self->address == MSR_HWP_REQUEST)
+        like.msr.level_khz = read_hwp_level_khz(self->root, cpu, capability, nominal_khz);
+    if (registers.package_request)
+        add_register(self, like, MSR_HWP_REQUEST_PACKAGE, registers.package_request);
+    add_register(self, like, registers.request ? self->address : 0, registers.request);
 }
 
-/* The names stand for values that differ a little between processors; these are the usual ones. */
-static uint8_t read_preference(int root, unsigned cpu)
+/* The kernel's name for the value in a register is better than what it is known to use. */
+static void learn_preference(struct opening *self, unsigned cpu, uint64_t request)
 {
-    static const struct {
-        const char *name;
-        unsigned value;
-    } names[] = {
-        {"performance", 0}, {"balance_performance", 128}, {"balance_power", 192}, {"power", 255}};
-    char text[32], *end;
-    if (!sysfs_text(root, text, sizeof text,
-                    CPU_FOLDER "/cpu%u/cpufreq/energy_performance_preference", cpu))
-        return 0;
-    unsigned long value = strtoul(text, &end, 10);
-    value = end == text ? UINT8_MAX + 1 : value;
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        value = strcmp(text, names[i].name) == 0 ? names[i].value : value;
-    return value <= UINT8_MAX ? (uint8_t)(1 + (100 * value + UINT8_MAX / 2) / UINT8_MAX) : 0;
+    int64_t number;
+    enum epp_name name = read_preference(self->root, cpu, &number);
+    if (name < EPP_NAME_COUNT)
+        self->epp_values.epp.values[name] = hwp_fields(request).epp; /* AMD's lies there too */
 }
 
 static uint16_t percent_of(int64_t khz, int64_t nominal_khz)
 {
-    return khz > 0 && khz < INT32_MAX && nominal_khz > 0
+    return khz > 0 && nominal_khz > 0
                ? percent_plus_one(
                      (uint32_t)MIN((100 * khz + nominal_khz / 2) / nominal_khz, UINT32_MAX))
                : 0;
 }
 
-static bool read_files(struct opening *self, int root, unsigned cpu, int64_t nominal_khz)
+/* scaling_cur_freq will not do: on x86 it is a sample of what was delivered. A driver with a table
+ * of states reads back the one that it set. */
+static int64_t asked_khz(int root, unsigned cpu, int64_t min_khz, int64_t max_khz)
 {
-    struct event fact = event_make(FACT_CAPABILITY, cpu, 0);
-    fact.capability.lowest = cppc_level(root, cpu, "lowest_perf");
-    fact.capability.efficient = cppc_level(root, cpu, "lowest_nonlinear_perf");
-    fact.capability.nominal = cppc_level(root, cpu, "nominal_perf");
-    fact.capability.highest = cppc_level(root, cpu, "highest_perf");
-    if (fact.capability.highest)
-        fact_put(&self->batch.facts, &fact, NULL);
+    if (cpufreq_number(root, cpu, "scaling_available_frequencies") > 0)
+        return cpufreq_number(root, cpu, "cpuinfo_cur_freq");
+    bool is_at_top =
+        min_khz == max_khz || (cpufreq_is(root, cpu, "scaling_governor", "performance") &&
+                               !cpufreq_is(root, cpu, "scaling_driver", "amd-pstate-epp"));
+    return is_at_top ? max_khz : 0;
+}
 
-    struct perf_request request = {
-        .min_percent = percent_of(cpufreq_khz(root, cpu, "scaling_min_freq"), nominal_khz),
-        .max_percent = percent_of(cpufreq_khz(root, cpu, "scaling_max_freq"), nominal_khz),
-        .epp_percent = read_preference(root, cpu),
+static bool read_policy(struct opening *self, unsigned cpu, int64_t nominal_khz)
+{
+    int64_t min_khz = cpufreq_number(self->root, cpu, "scaling_min_freq");
+    int64_t max_khz = cpufreq_number(self->root, cpu, "scaling_max_freq"), epp;
+    enum epp_name name = read_preference(self->root, cpu, &epp);
+    epp = name < EPP_NAME_COUNT ? self->epp_values.epp.values[name] : epp;
+    if (max_khz <= 0 && epp < 0)
+        return false;
+    if (cpufreq_is(self->root, cpu, "scaling_driver", "intel_pstate") &&
+        cpufreq_is(self->root, cpu, "scaling_governor", "performance"))
+        min_khz = max_khz; /* in the request, though not in the file */
+    add_event(self, EVENT_REQUEST, cpu)->request = (struct perf_request){
+        .min_percent = percent_of(min_khz, nominal_khz),
+        .max_percent = percent_of(max_khz, nominal_khz),
+        .epp_percent = epp < 0 ? 0 : percent_of_epp((uint8_t)epp) + 1,
         .flags = REQUEST_FROM_RUNDOWN,
     };
-    if (!request.max_percent && !request.epp_percent && !fact.capability.highest)
-        return false;
-    add_event(self, EVENT_REQUEST, cpu)->request = request;
+    /* Unless its changes are followed, this figure would go stale. */
+    int64_t khz = self->follows_changes ? asked_khz(self->root, cpu, min_khz, max_khz) : 0;
+    if (khz > 0) {
+        struct event *event = add_event(self, EVENT_MEASURE, cpu);
+        event->measure.measure = MEASURE_ASKED_MHZ;
+        event->measure.value = (uint32_t)((khz + 500) / 1000);
+    }
     return true;
 }
 
-static int64_t read_nominal_khz(struct opening *self, int root, unsigned cpu)
+/* The registers add their raw values. The scale is that of sysfs, with them or without. */
+static void read_cpu(struct opening *self, unsigned cpu)
 {
-    int64_t khz = MIN(cppc_number(root, cpu, "nominal_freq"), INT32_MAX) * 1000;
-    khz = khz > 0 ? khz : cpufreq_khz(root, cpu, "base_frequency");
-    khz = khz > 0 ? khz : cpufreq_khz(root, cpu, "cpuinfo_max_freq");
-    struct event fact = event_make(FACT_NOMINAL, cpu, 0);
-    fact.nominal.mhz = (uint32_t)CLAMP(khz / 1000, 0, INT32_MAX);
-    if (khz > 0)
-        fact_put(&self->batch.facts, &fact, NULL);
-    return khz;
-}
+    struct event capability = event_make(FACT_CAPABILITY, cpu, 0);
+    struct event nominal = event_make(FACT_NOMINAL, cpu, 0);
+    struct registers registers =
+        self->address ? read_registers(self, cpu, &capability) : (struct registers){0};
+    read_cppc_levels(self->root, cpu, &capability);
+    int64_t nominal_khz = read_nominal_khz(self->root, cpu);
+    nominal.nominal.mhz = (uint32_t)(nominal_khz / 1000);
+    if (capability.capability.highest)
+        fact_put(&self->batch.facts, &capability, NULL);
+    if (nominal.nominal.mhz)
+        fact_put(&self->batch.facts, &nominal, NULL);
+    if (self->address)
+        add_registers(self, cpu, registers, &capability, nominal_khz);
 
-/* A driver with a table of states logs each change. Under the others this figure would go stale. */
-static void read_frequency(struct opening *self, int root, unsigned cpu)
-{
-    if (!self->follows_changes || cpufreq_khz(root, cpu, "scaling_available_frequencies") <= 0)
-        return;
-    int64_t khz = cpufreq_khz(root, cpu, "scaling_cur_freq");
-    if (khz <= 0 || khz >= INT32_MAX)
-        return;
-    struct event *event = add_event(self, EVENT_MEASURE, cpu);
-    event->measure.measure = MEASURE_ASKED_MHZ;
-    event->measure.value = (uint32_t)((khz + 500) / 1000);
-}
-
-static void read_cpu(struct opening *self, int root, unsigned cpu, uint32_t address)
-{
-    int64_t nominal_khz = read_nominal_khz(self, root, cpu);
-    int64_t package = sysfs_number(root, CPU_FOLDER "/cpu%u/topology/physical_package_id", cpu);
-    struct event like = event_make(EVENT_REGISTER, cpu, 0), fact = event_make(FACT_DOMAIN, cpu, 0);
-    like.about = like.cpu;
-    fact.domain.id = (uint16_t)CLAMP(package, 0, DOMAIN_LIMIT - 1);
-    like.msr.package = fact.domain.id + 1;
-    like.msr.nominal_level = cppc_level(root, cpu, "nominal_perf");
-    if (address)
-        fact_put(&self->batch.facts, &fact, NULL);
-    if (address && read_registers(self, root, address, like))
+    if (registers.request) {
+        learn_preference(self, cpu, registers.request);
         self->from_registers++;
-    else
-        self->from_files += read_files(self, root, cpu, nominal_khz);
-    read_frequency(self, root, cpu);
+    } else if (read_policy(self, cpu, nominal_khz)) {
+        self->from_files++;
+    } else if (capability.capability.highest) { /* the levels are still worth showing */
+        add_event(self, EVENT_REQUEST, cpu)->request.flags = REQUEST_FROM_RUNDOWN;
+        self->from_files++;
+    }
+}
+
+/* The processor may have the registers though the driver sets P-states itself. */
+static bool driver_ignores_registers(int root, unsigned cpu)
+{
+    return cpufreq_is(root, cpu, "scaling_driver", "acpi-cpufreq") ||
+           (cpufreq_is(root, cpu, "scaling_driver", "intel_cpufreq") &&
+            cpufreq_number(root, cpu, "base_frequency") <= 0);
 }
 
 static const char *device_remedy(int error)
@@ -199,17 +210,21 @@ static void performance_close(void *self)
 static void *performance_open(struct station *station, struct fault *fault)
 {
     struct opening *self = allocate_zeroed(1, sizeof *self);
-    int root = station->machine->root;
-    uint32_t address = request_register(root);
+    self->root = station->machine->root;
+    self->address = request_register(self->root);
+    self->epp_values = read_epp_values(self->root);
     self->follows_changes = station->basis == BASIS_TRANSITIONS;
     ARRAY_EACH (cpu, &station->after)
-        read_cpu(self, root, (unsigned)cpu->cpu, address);
-    if (self->from_registers + self->from_files == 0 && !address) {
+        read_cpu(self, (unsigned)cpu->cpu);
+    if (self->from_registers + self->from_files == 0 && !self->address) {
         fail(fault, "This machine offers no HWP, CPPC or cpufreq; a virtual one seldom does.");
         performance_close(self);
         return NULL;
     }
-    if (address && self->from_registers == 0)
+    if (self->address)
+        fact_put(&self->batch.facts, &self->epp_values, NULL);
+    if (self->address && self->from_registers == 0 &&
+        !driver_ignores_registers(self->root, (unsigned)station->after.items[0].cpu))
         note_put(&self->batch.facts, NOTE_NO_PERFORMANCE,
                  "Until a request changes, only cpufreq's limits can be known: %s.",
                  self->device_error ? device_remedy(self->device_error)
@@ -217,12 +232,16 @@ static void *performance_open(struct station *station, struct fault *fault)
     else if (!self->follows_changes)
         note_put(&self->batch.facts, NOTE_NO_PERFORMANCE,
                  "These are the requests at the start: following their changes needs root.");
+    /* Ahead of the first polled samples, which must be the last of their instant to be cut. */
+    station->early.take(station->early.context, &self->batch);
+    batch_free(&self->batch);
     return self;
 }
 
 static void performance_poll(void *context, struct batch *out)
 {
-    batch_move(out, &((struct opening *)context)->batch);
+    (void)context; /* the tracepoints bring the changes */
+    (void)out;
 }
 
 static void performance_explain(void *context, struct bytes *text, bool specimens)

@@ -5,32 +5,9 @@
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
 #include "tests/support/fake_machine.h"
-
-#include <fcntl.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include "tests/support/fake_registers.h"
 
 #define CPU "sys/devices/system/cpu"
-
-/* The device has eight bytes at every offset, which a file cannot. So for the reads of a register,
- * this stands in for the C library's function and finds them in lines of "ADDRESS VALUE". */
-ssize_t pread(int file, void *out, size_t size,
-              off_t offset) /* NOLINT(readability-inconsistent-declaration-parameter-name) */
-{
-    char text[256] = "";
-    if (size != sizeof(uint64_t))
-        return syscall(SYS_pread64, file, out, size, offset);
-    assert_int_equal(fcntl(file, F_GETFL) & O_ACCMODE, O_RDONLY);
-    syscall(SYS_pread64, file, text, sizeof text - 1, 0);
-    for (char *at = text; at[0] && at[1];) {
-        uint64_t address = strtoull(at, &at, 16), value = strtoull(at, &at, 16);
-        if (address == (uint64_t)offset)
-            return memcpy(out, &value, size), (ssize_t)size;
-    }
-    return -1;
-}
 
 static void create(struct fake_machine *machine, const char *cpuinfo)
 {
@@ -152,6 +129,146 @@ TEST(writes_and_frequency_changes_are_followed)
     ARRAY_FREE(&ring);
 }
 
+/* CPU 0 has 100 MHz a level, and a nominal 2,000. Each write or frequency takes a second. */
+struct replay {
+    struct model *model;
+    struct pipeline pipeline;
+    struct batch batch;
+    int64_t now_ns;
+};
+
+static struct replay *replay_begin(void)
+{
+    struct replay *replay = allocate_zeroed(1, sizeof *replay);
+    replay->model = model_create(&(struct model_settings){0});
+    pipeline_init(&replay->pipeline, (struct chunk_sink){model_take, replay->model});
+    fact_put(&replay->batch.facts, &(struct event){.kind = FACT_DOMAIN}, NULL);
+    struct event *scale = event_add(&replay->batch.events, EVENT_REGISTER, 0, 0);
+    scale->msr.package = 1;
+    scale->msr.nominal_mhz = 2000;
+    scale->msr.level_khz = 100000;
+    scale->msr.highest_level = 39;
+    return replay;
+}
+
+static void replay_write(struct replay *replay, uint32_t address, uint64_t value)
+{
+    struct event *write = event_add(&replay->batch.events, EVENT_REGISTER, 0, replay->now_ns);
+    write->msr.address = address;
+    write->msr.value = value;
+    replay->now_ns += NS_PER_S;
+}
+
+static void replay_frequency(struct replay *replay, uint32_t mhz)
+{
+    struct event *event = event_add(&replay->batch.events, EVENT_MEASURE, 0, replay->now_ns);
+    event->measure.measure = MEASURE_ASKED_MHZ;
+    event->measure.value = mhz;
+    replay->now_ns += NS_PER_S;
+}
+
+static const char *replay_end(struct replay *replay)
+{
+    pipeline_add(&replay->pipeline, &replay->batch);
+    pipeline_finish(&replay->pipeline, replay->now_ns);
+    const char *csv = report_figures(replay->model, model_totals(replay->model), REPORT_CSV);
+    pipeline_free(&replay->pipeline);
+    model_destroy(replay->model);
+    batch_free(&replay->batch);
+    free(replay);
+    return csv;
+}
+
+/* As intel_pstate goes to the performance governor and back. */
+TEST(a_logged_frequency_ends_when_the_processor_may_choose)
+{
+    struct replay *replay = replay_begin();
+    replay_frequency(replay, 3900);
+    replay_write(replay, MSR_HWP_REQUEST, 0x2727);
+    replay_write(replay, MSR_HWP_REQUEST, 0x80002708);
+    replay->now_ns += 10 * NS_PER_S;
+    const char *csv = replay_end(replay);
+    assert_figure(csv, "perf,0,requested_mhz", "");
+    assert_figure(csv, "perf,0,frequency_mhz", "");
+
+    replay = replay_begin();
+    replay_write(replay, MSR_HWP_REQUEST, 0x2727);
+    assert_figure(replay_end(replay), "perf,0,frequency_mhz", "3900");
+}
+
+TEST(a_passive_driver_s_frequency_follows_its_write)
+{
+    struct replay *replay = replay_begin();
+    replay_write(replay, MSR_HWP_REQUEST, 0x8000270c);
+    replay_frequency(replay, 1200);
+    assert_figure(replay_end(replay), "perf,0,requested_mhz", "1200");
+}
+
+TEST(a_package_s_request_counts_only_while_a_cpu_follows_it)
+{
+    static const uint64_t writes[] = {0x80002708, 0x40080002708, 0x80002708};
+    for (size_t count = 1; count <= COUNT_OF(writes); count++) {
+        struct replay *replay = replay_begin();
+        replay_write(replay, MSR_HWP_REQUEST_PACKAGE, 0x8000ff01);
+        for (size_t i = 0; i < count; i++)
+            replay_write(replay, MSR_HWP_REQUEST, writes[i]);
+        const char *csv = replay_end(replay);
+        if (count == 2) /* level 255 stands for the highest */
+            assert_figure(csv, "perf,,domains.0.request.max_percent", "195");
+        else
+            assert_lacks(csv, "domains.0");
+    }
+}
+
+TEST(the_kernel_names_an_epp_on_a_model_that_is_not_known)
+{
+    struct fake_machine machine;
+    create(&machine, "processor\t: 0\nflags\t: fpu hwp_epp hwp\n");
+    fake_write(&machine, "771 010c142f\n774 30002f04", "dev/cpu/0/msr");
+    fake_write(&machine, "771 010c142f\n774 64002f04", "dev/cpu/1/msr");
+    fake_write(&machine, "balance_performance", CPU "/cpu0/cpufreq/energy_performance_preference");
+    fake_write(&machine, "100", CPU "/cpu1/cpufreq/energy_performance_preference");
+    const char *csv = watch(&machine);
+    assert_figure(csv, "perf,0,request.epp_name", "balance performance");
+    assert_figure(csv, "perf,1,request.epp", "100");
+    assert_figure(csv, "perf,1,request.epp_name", "");
+    fake_destroy(&machine);
+}
+
+TEST(the_turbo_maximum_is_never_taken_for_nominal)
+{
+    struct fake_machine machine;
+    create(&machine, "processor\t: 0\nmodel name\t: Some CPU\n");
+    fake_write(&machine, "3600000", CPU "/cpu0/cpufreq/cpuinfo_max_freq");
+    fake_write(&machine, "3600000", CPU "/cpu0/cpufreq/scaling_max_freq");
+    fake_write(&machine, "2", CPU "/cpu0/acpi_cppc/nominal_freq");
+    fake_write(&machine, "400000", CPU "/cpu0/cpufreq/cpuinfo_min_freq");
+    const char *csv = watch(&machine);
+    assert_figure(csv, "perf,0,nominal_mhz", "");
+    assert_figure(csv, "perf,0,request.max_percent", "");
+    fake_destroy(&machine);
+}
+
+/* Newer kernels then leave turbo out of cpuinfo_max_freq, but not out of the levels. */
+TEST(with_turbo_off_a_hybrid_core_asks_for_nominal)
+{
+    struct fake_machine machine;
+    create(&machine, "processor\t: 0\nflags\t: fpu hwp\n");
+    fake_write(&machine, "771 011b1b3c\n774 66001b06", "dev/cpu/0/msr");
+    fake_write(&machine, "2100000", CPU "/cpu0/cpufreq/base_frequency");
+    fake_write(&machine, "2100000", CPU "/cpu0/cpufreq/cpuinfo_max_freq");
+    const char *csv = watch(&machine);
+    assert_figure(csv, "perf,0,request.max_percent", "100");
+    assert_figure(csv, "perf,0,min_mhz", "400");
+    fake_destroy(&machine);
+}
+
 RUN_TESTS(T(hwp_registers_honour_package_control), T(amd_s_fields_are_in_another_order),
           T(without_the_device_cpufreq_gives_percentages_and_no_register_fields),
-          T(with_nothing_one_line_says_so), T(writes_and_frequency_changes_are_followed))
+          T(with_nothing_one_line_says_so), T(writes_and_frequency_changes_are_followed),
+          T(a_logged_frequency_ends_when_the_processor_may_choose),
+          T(a_passive_driver_s_frequency_follows_its_write),
+          T(a_package_s_request_counts_only_while_a_cpu_follows_it),
+          T(the_kernel_names_an_epp_on_a_model_that_is_not_known),
+          T(the_turbo_maximum_is_never_taken_for_nominal),
+          T(with_turbo_off_a_hybrid_core_asks_for_nominal))

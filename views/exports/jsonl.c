@@ -73,9 +73,10 @@ static void put_event(struct exporter *exporter, const struct event *event)
 
 static bool is_of_one_cpu(const struct event *fact)
 {
-    static const uint8_t kinds[] = {FACT_CPU,           FACT_CPU_NUMBER,     FACT_CPU_CLASS,
-                                    FACT_ACCOUNT,       FACT_ACCOUNT_BUCKET, FACT_IDLE_STATE,
-                                    FACT_FIRMWARE_STATE};
+    static const uint8_t kinds[] = {
+        FACT_CPU,         FACT_CPU_NUMBER,     FACT_CPU_CLASS, FACT_ACCOUNT,    FACT_ACCOUNT_BUCKET,
+        FACT_IDLE_STATE,  FACT_FIRMWARE_STATE, FACT_NOMINAL,   FACT_CAPABILITY, FACT_DOMAIN,
+        FACT_CONCURRENCY, FACT_LONG_CAP};
     if (fact->kind == FACT_DUMP)
         return fact->dump.item >= ITEM_CURRENT_THREAD;
     return fact->cpu != 0 || memchr(kinds, fact->kind, sizeof kinds);

@@ -36,6 +36,8 @@ static const struct {
     {".os_build", IF_NOT_ZERO},
     {".start_unix_ns", IF_NOT_ZERO},
     {".power_mw", IF_NOT_ZERO},
+    {".is_low_power", IF_NOT_ZERO},
+    {".off_by_default", LESS_ONE},
     {"idle_exit.last_state", LESS_ONE},
     {"place.core", LESS_ONE},
     {"place.cache", LESS_ONE},
@@ -187,7 +189,10 @@ static const char *measure_name(uint32_t measure)
                                                      "force_parked",
                                                      "firmware_cap_percent",
                                                      "thermal_cap_percent",
-                                                     "platform_cap_percent"};
+                                                     "platform_cap_percent",
+                                                     "disabled_states",
+                                                     "latency_limit_us",
+                                                     "cpu_latency_limit_us"};
     return measure < MEASURE_COUNT && names[measure] ? names[measure] : "unknown";
 }
 
@@ -210,6 +215,8 @@ static void put_names(struct exporter *exporter, const struct member *member,
 
 static bool is_not_known(const struct event *event, const struct member *member, uint64_t value)
 {
+    if (event->kind == EVENT_MEASURE)
+        return value == MEASURE_WITHDRAWN;
     if (member->style == AS_HEX)
         return (event->kind == EVENT_REQUEST || event->kind == EVENT_DOMAIN_REQUEST) &&
                !(event->request.flags & REQUEST_HAS_RAW);

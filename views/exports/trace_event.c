@@ -14,6 +14,7 @@ struct open_slice {
     int64_t from_ns;
     uint8_t activity;
     bool is_open, is_named, has_interrupts;
+    uint32_t limits[MEASURE_COUNT - MEASURE_DISABLED_STATES]; /* as last written, plus one */
     ARRAY(struct span) outermost; /* the last interrupts that lie in no other */
 };
 
@@ -155,13 +156,26 @@ static struct span nested_span(struct exporter *exporter, const struct event *ev
     return span;
 }
 
+/* Each chunk repeats the limits in force. */
+static bool changes_limit(struct exporter *exporter, const struct event *event)
+{
+    if (!is_idle_limit(event))
+        return false;
+    struct open_slice *lane = &((struct slices *)exporter->state)->lanes[event->cpu];
+    uint32_t *written = &lane->limits[event->measure.measure - MEASURE_DISABLED_STATES];
+    uint32_t before = *written;
+    *written = event->measure.value + 1; /* one that is withdrawn comes to zero */
+    return *written != before;
+}
+
 static void put_happening(struct exporter *exporter, const struct event *event)
 {
     static const uint8_t shown_otherwise[] = {
         EVENT_IDLE_ENTER,     EVENT_IDLE_EXIT, EVENT_CPU_STATE, EVENT_REQUEST,
         EVENT_DOMAIN_REQUEST, EVENT_MEASURE,   EVENT_UTILITY,   EVENT_CONCURRENCY};
     const char *kind = schema_of(event->kind)->name;
-    if (!kind || memchr(shown_otherwise, event->kind, sizeof shown_otherwise))
+    if (!kind || (memchr(shown_otherwise, event->kind, sizeof shown_otherwise) &&
+                  !changes_limit(exporter, event)))
         return;
     if (event->kind == EVENT_IDLE_SAMPLE) {
         put_sample(exporter, event);
@@ -177,7 +191,7 @@ static void put_happening(struct exporter *exporter, const struct event *event)
         put_phrase(exporter, PHRASE_MODULE, event->interrupt.routine);
     } else {
         item_begin(exporter, 'i', named_track(exporter, event->cpu, false), event->time_ns);
-        put_text(&exporter->out, "\"%s\",\"s\":\"t\"", kind);
+        put_text(&exporter->out, "\"%s\",\"s\":\"t\"", is_idle_limit(event) ? "idle limit" : kind);
     }
     put_arguments(exporter, event);
     item_end(exporter);

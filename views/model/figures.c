@@ -1,6 +1,7 @@
 #include "views/model/figures.h"
 
 #include "views/model/gauges.h"
+#include "views/model/idle_limits.h"
 #include "views/model/performance_tallies.h"
 
 /* Windows predicts "never" with a huge length; a day is beyond any timer that matters here. */
@@ -321,6 +322,8 @@ void figures_add_tracks(struct figures *figures, const struct tracks *tracks, st
         add_periods(lane, track, times, &finder);
         if (track->has_details)
             add_gauges(lane, track, span);
+        if (track->has_limits)
+            add_limit_tallies(lane, track->events, span);
         if (track->has_details || track->has_timer_periods)
             add_details(figures, track, times);
     }

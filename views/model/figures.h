@@ -30,7 +30,9 @@ enum tally_kind {
     TALLY_SAMPLED_CONCURRENCY, /* by busy cores: ticks, on a park node's first CPU */
     TALLY_CONCURRENCY,         /* by busy CPUs: time, on CPU_ALL */
     TALLY_WAKER, /* by waker << WAKER_BUCKET_BITS | bucket; periods without a waker are left out */
-    TALLY_TIMER_PERIOD, /* by waker, in microseconds */
+    TALLY_TIMER_PERIOD,  /* by waker, in microseconds */
+    TALLY_DISABLED,      /* by the set of disabled states: time */
+    TALLY_LATENCY_LIMIT, /* by its microseconds << 1 | whether it is the CPU's own: time */
 };
 
 enum utility_part {

@@ -88,9 +88,11 @@ static void hold_measure(struct reader_state *state, const struct event *event)
 {
     enum { PARKING = 7 << MEASURE_PARKED, CAPS = 7 << MEASURE_FIRMWARE_CAP_PERCENT };
     unsigned measure = event->measure.measure;
-    if (measure < MEASURE_PARKED)
+    if (measure < MEASURE_PARKED && event->measure.value == MEASURE_WITHDRAWN)
+        release(state, GAUGE_DELIVERED + measure, event->time_ns);
+    else if (measure < MEASURE_PARKED)
         hold(state, GAUGE_DELIVERED + measure, event->time_ns, event->measure.value);
-    if (measure < MEASURE_PARKED || measure >= MEASURE_COUNT)
+    if (measure < MEASURE_PARKED || measure > MEASURE_PLATFORM_CAP_PERCENT)
         return;
     bool is_cap = measure >= MEASURE_FIRMWARE_CAP_PERCENT;
     bool restrains = is_cap ? event->measure.value < 100 : event->measure.value != 0;

@@ -2,6 +2,7 @@
 
 #include "decode/support/text.h"
 #include "views/model/dump.h"
+#include "views/model/idle_limits.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -73,6 +74,7 @@ struct idle_figures idle_figures_of(const struct model *model, const struct figu
     idle.counts_periods = model_basis(model) != BASIS_COUNTERS || counted.count > 0;
     read_periods(&idle, figures_range(figures, cpu, TALLY_PERIODS), 8);
     read_periods(&idle, counted, 0);
+    read_barred_times(&idle, model, figures, cpu);
     idle.is_sliver = capture_is_filtered(model) || knows_too_little(&idle);
     idle.summed_wakes_per_s =
         idle.is_sliver ? NAN : (double)idle.all_periods * NS_PER_S / (double)observed_ns(&idle);
@@ -86,6 +88,10 @@ void idle_figures_add(struct idle_figures *total, const struct idle_figures *mor
         total->time_ns[i] = add_lengths(total->time_ns[i], (uint64_t)more->time_ns[i]);
         total->period_ns[i] = add_lengths(total->period_ns[i], (uint64_t)more->period_ns[i]);
         total->periods[i] += more->periods[i];
+    }
+    for (size_t i = 0; i < STATE_LIMIT; i++) {
+        total->disabled_ns[i] = add_lengths(total->disabled_ns[i], (uint64_t)more->disabled_ns[i]);
+        total->limited_ns[i] = add_lengths(total->limited_ns[i], (uint64_t)more->limited_ns[i]);
     }
     total->window_ns = add_lengths(total->window_ns, (uint64_t)more->window_ns);
     total->idle_ns = add_lengths(total->idle_ns, (uint64_t)more->idle_ns);

@@ -25,6 +25,8 @@ struct idle_figures {
     double summed_wakes_per_s; /* of the lanes added up, each over its own known time */
     uint64_t periods[ACTIVITY_COUNT], all_periods;
     int64_t period_ns[ACTIVITY_COUNT], all_period_ns, longest_ns;
+    /* For how long each state was disabled, and too slow for a latency limit. */
+    int64_t disabled_ns[STATE_LIMIT], limited_ns[STATE_LIMIT];
 };
 
 enum { ANY_ACTIVITY = ACTIVITY_COUNT };

@@ -57,6 +57,9 @@ static void build_states(struct processor *processor, const struct fact_table *f
             type = type == 0 && types_are_c_states ? os[i]->event.state.type : type;
             state->latency_ns = os[i]->event.state.latency_ns;
             state->break_even_ns = os[i]->event.state.break_even_ns;
+            state->can_be_disabled = os[i]->event.state.off_by_default > 0;
+            state->is_off_by_default = os[i]->event.state.off_by_default > 1;
+            state->polls = equal_ignoring_case(os[i]->text, "poll");
         }
         state->is_named = type != 0 || (os[i] && os[i]->text[0]);
         if (os[i] && os[i]->text[0])
@@ -84,9 +87,8 @@ static void label_classes(struct machine *machine, const struct fact_table *fact
             uint32_t rank = class->event.cpu_class.rank;
             bool is_lowest = rank * SAME_CLASS_RATIO <= lowest;
             has_middle |= rank < fast && !is_lowest;
-            processor->core_class = (char)(rank >= fast              ? 'P'
-                                           : has_middle && is_lowest ? 'L'
-                                                                     : 'E');
+            bool is_low_power = class->event.cpu_class.is_low_power || (has_middle && is_lowest);
+            processor->core_class = (char)(rank >= fast ? 'P' : is_low_power ? 'L' : 'E');
         }
     }
 }

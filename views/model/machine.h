@@ -9,7 +9,8 @@ enum { STATE_NAME_BYTES = 32 };
 /* A length of TIME_LIMIT_NS and a power of zero are not known. */
 struct idle_state {
     char name[STATE_NAME_BYTES]; /* "#2" for index 2 when it has none */
-    bool is_named;
+    bool is_named, polls;
+    bool can_be_disabled, is_off_by_default;
     int64_t latency_ns, break_even_ns;
     uint32_t power_mw;
 };

@@ -32,7 +32,8 @@ const struct event *domain_request(const struct standing *standing, int64_t doma
     struct event like = event_make(EVENT_DOMAIN_REQUEST, 0, 0);
     like.request.domain = (uint16_t)domain;
     like.request.qos_class = (uint8_t)(qos_class + 1);
-    return domain == NOT_KNOWN ? NULL : standing_find(standing, &like);
+    const struct event *event = domain == NOT_KNOWN ? NULL : standing_find(standing, &like);
+    return event && event->request.encoding != ENCODING_NONE ? event : NULL;
 }
 
 static void set_fields(struct request_view *view, struct request_fields fields)
@@ -43,6 +44,32 @@ static void set_fields(struct request_view *view, struct request_fields fields)
     view->epp = fields.epp;
     if (fields.window_us > 0)
         view->window_us = fields.window_us;
+}
+
+static bool has_epp(const struct request_view *request, uint8_t epp)
+{
+    return request->epp != NOT_KNOWN ? request->epp == epp
+                                     : request->epp_percent == percent_of_epp(epp);
+}
+
+/* Linux has a name for four values, which differ by model. Elsewhere the nearest usual one is
+ * named. */
+static const char *epp_name(const struct model *model, const struct request_view *request)
+{
+    static const char *const names[EPP_NAME_COUNT] = {"performance", "balance performance",
+                                                      "balance power", "power"};
+    const struct fact *kernel = fact_single(&model->facts, FACT_EPP_VALUES, 0);
+    if (!kernel) {
+        int64_t epp = request->epp != NOT_KNOWN ? request->epp : request->epp_percent * 255 / 100;
+        return epp < 0 ? NULL : names[(epp >= 64) + (epp >= 160) + (epp >= 224)];
+    }
+    for (enum epp_name name = 0; name < EPP_NAME_COUNT; name++)
+        if (has_epp(request, kernel->event.epp.values[name]))
+            return names[name];
+    for (enum epp_name name = 0; name < EPP_NAME_COUNT; name++)
+        if (has_epp(request, usual_epp(name))) /* as a kernel older than the model has them */
+            return names[name];
+    return NULL;
 }
 
 struct request_view request_view_of(const struct model *model, const struct standing *standing,
@@ -82,6 +109,7 @@ struct request_view request_view_of(const struct model *model, const struct stan
     } else if (view.encoding == ENCODING_CPPC_LEVEL) {
         view.desired = (uint32_t)view.raw;
     }
+    view.epp_name = epp_name(model, &view);
     return view;
 }
 
@@ -117,6 +145,27 @@ static void set_utility(struct performance *performance, const struct model *mod
         utility_ratio(figures, cpu, UTILITY_TIMED_WEIGHED_BUSY, UTILITY_TIMED_WHOLE);
 }
 
+/* Only Linux's percentages are known to be of a frequency. Being whole, they are good to 50 MHz. */
+static int64_t requested_mhz(const struct model *model, int64_t percent, int64_t nominal_mhz)
+{
+    enum { STEP_MHZ = 50 };
+    const struct fact *capture = fact_single(&model->facts, FACT_CAPTURE, 0);
+    if (percent == NOT_KNOWN || nominal_mhz == NOT_KNOWN || !capture ||
+        capture->event.capture.system != SYSTEM_LINUX)
+        return NOT_KNOWN;
+    return round_down(percent * nominal_mhz / 100 + STEP_MHZ / 2, STEP_MHZ);
+}
+
+/* A frequency that was asked for briefly, and is no longer, does not speak for the window. */
+static double mean_asked_mhz(const struct figures *figures, unsigned cpu, int64_t last_mhz)
+{
+    int64_t known_ns =
+        to_ns(figures_get(figures, cpu, TALLY_GAUGE, GAUGE_ASKED_MHZ).count, NS_PER_US);
+    return last_mhz == NOT_KNOWN && known_ns < span_length_ns(figures->span) / 2
+               ? (double)NAN
+               : gauge_mean_of(figures, cpu, GAUGE_ASKED_MHZ);
+}
+
 struct performance performance_of(const struct model *model, const struct figures *figures,
                                   const struct standing *standing, unsigned cpu)
 {
@@ -132,14 +181,21 @@ struct performance performance_of(const struct model *model, const struct figure
         .parked_percent = gauge_mean_of(figures, cpu, GAUGE_PARKED),
         .capped_percent = gauge_mean_of(figures, cpu, GAUGE_CAPPED),
     };
+    performance.min_mhz =
+        requested_mhz(model, performance.request.min_percent, performance.nominal_mhz);
+    performance.max_mhz =
+        requested_mhz(model, performance.request.max_percent, performance.nominal_mhz);
     like.kind = EVENT_MEASURE;
     for (uint8_t measure = 0; measure < MEASURE_COUNT; measure++) {
         like.measure.measure = measure;
         const struct event *event = standing_find(standing, &like);
-        performance.measures[measure] = event ? (int64_t)event->measure.value : NOT_KNOWN;
+        performance.measures[measure] = event && event->measure.value != MEASURE_WITHDRAWN
+                                            ? (int64_t)event->measure.value
+                                            : NOT_KNOWN;
     }
     if (is_unknown(performance.frequency_mhz))
-        performance.frequency_mhz = gauge_mean_of(figures, cpu, GAUGE_ASKED_MHZ);
+        performance.frequency_mhz =
+            mean_asked_mhz(figures, cpu, performance.measures[MEASURE_ASKED_MHZ]);
     set_utility(&performance, model, figures, cpu);
     return performance;
 }
@@ -251,7 +307,8 @@ struct concurrency concurrency_since_boot(const struct model *model, unsigned cp
 
 const char *encoding_name(enum encoding encoding)
 {
-    static const char *const names[] = {"unknown", "hwp", "amd-cppc", "cppc-level", "p-state"};
+    static const char *const names[] = {"unknown",    "hwp",     "amd-cppc",
+                                        "cppc-level", "p-state", "none"};
     return names[encoding < COUNT_OF(names) ? encoding : ENCODING_UNKNOWN];
 }
 
@@ -260,15 +317,4 @@ const char *qos_class_name(int64_t qos_class)
     static const char *const names[] = {"high",     "medium", "low",    "multimedia",
                                         "deadline", "eco",    "utility"};
     return qos_class >= 0 && qos_class < (int64_t)COUNT_OF(names) ? names[qos_class] : NULL;
-}
-
-/* Linux's four names, each for the values nearest to its own: 0, 128, 192 and 255. */
-const char *epp_name(const struct request_view *request)
-{
-    int64_t epp = request->epp != NOT_KNOWN ? request->epp : request->epp_percent * 255 / 100;
-    return epp < 0     ? NULL
-           : epp < 64  ? "performance"
-           : epp < 160 ? "balance performance"
-           : epp < 224 ? "balance power"
-                       : "power";
 }

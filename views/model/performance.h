@@ -15,11 +15,13 @@ struct request_view {
     int64_t min_percent, max_percent, desired_percent, epp_percent;
     int64_t window_us; /* zero leaves the choice to the processor */
     int64_t autonomous, qos_class;
+    const char *epp_name; /* or NULL */
 };
 
 struct performance {
     struct request_view request;
     int64_t domain, nominal_mhz, measures[MEASURE_COUNT]; /* at the window's end, or NOT_KNOWN */
+    int64_t min_mhz, max_mhz;                             /* of the request, or NOT_KNOWN */
     uint64_t changes;
     /* Over the window; NaN when not known. The frequency is the delivered one, else the one asked.
      */
@@ -63,4 +65,3 @@ struct concurrency concurrency_since_boot(const struct model *model, unsigned cp
 const char *encoding_name(enum encoding encoding);
 /* NULL for NOT_KNOWN, and for a class without a name. */
 const char *qos_class_name(int64_t qos_class);
-const char *epp_name(const struct request_view *request);

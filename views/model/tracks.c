@@ -5,7 +5,7 @@
 static void build_lane(struct track *track, const struct segment_lane *lane)
 {
     struct lane_state state = lane->opening;
-    bool has_samples = false, has_details = false, has_performance = false;
+    bool has_samples = false, has_details = false, has_performance = false, has_limits = false;
     uint32_t any_timer_period_us = 0;
     ARRAY_RESERVE(&track->steps, lane->events.count + 1);
     struct step *step = track->steps.items;
@@ -23,7 +23,8 @@ static void build_lane(struct track *track, const struct segment_lane *lane)
         } else {
             has_details = true;
             has_samples |= event->kind == EVENT_IDLE_SAMPLE;
-            has_performance |= is_about_performance(event);
+            has_limits |= is_idle_limit(event);
+            has_performance |= is_about_performance(event) && !is_idle_limit(event);
         }
     }
     track->steps.count = (size_t)(step - track->steps.items);
@@ -31,6 +32,7 @@ static void build_lane(struct track *track, const struct segment_lane *lane)
     track->events = &lane->events;
     track->has_details = has_details;
     track->has_performance = has_performance;
+    track->has_limits = has_limits;
     track->has_timer_periods = any_timer_period_us != 0;
     track->has_samples = has_samples;
 }
@@ -96,6 +98,7 @@ static void build_all_lane(struct tracks *tracks, size_t cpu_count)
         join_all(tracks, tracks->lanes.items, cpu_count, all, 0);
     all->cpu = CPU_ALL;
     all->events = NULL;
+    all->has_limits = false;
     all->has_details = all->has_samples = all->has_timer_periods = all->has_performance = false;
     /* One CPU waking at the instant when the last falls asleep is no period. */
     struct step *step = all->steps.items;

@@ -3,6 +3,7 @@
 
 #include "views/model/idle.h"
 #include "views/model/warnings.h"
+#include "views/widgets/limit_words.h"
 
 struct context {
     struct writer *writer;
@@ -88,6 +89,35 @@ void write_idle_state(struct writer *writer, const struct processor *processor, 
     write_count_if(writer, "power_mw", state->power_mw != 0, state->power_mw);
 }
 
+static void write_barring(const struct context *context, const struct idle_figures *idle,
+                          unsigned index)
+{
+    struct writer *writer = context->writer;
+    const struct idle_state *state = &context->processor->states[index];
+    bool is_known = state->can_be_disabled;
+    write_count_if(writer, "disabled_ns", is_known, (uint64_t)idle->disabled_ns[index]);
+    if (is_known)
+        write_bool(writer, "disabled_by_default", state->is_off_by_default);
+    else
+        write_null(writer, "disabled_by_default");
+    write_count_if(writer, "limited_ns", is_known, (uint64_t)idle->limited_ns[index]);
+}
+
+static void write_latency_limit(const struct context *context)
+{
+    struct writer *writer = context->writer;
+    struct latency_limit limit = latency_limit_of(context->figures, context->cpu, TIME_LIMIT_NS);
+    if (limit.held_ns == 0) {
+        write_null(writer, "latency_limit");
+        return;
+    }
+    write_object(writer, "latency_limit");
+    write_ns(writer, "limit_ns", limit.limit_ns);
+    write_text(writer, "scope", limit.is_own ? "cpu" : "machine");
+    write_ns(writer, "held_ns", limit.held_ns);
+    write_end(writer);
+}
+
 static void write_states(const struct context *context, const struct idle_figures *idle)
 {
     struct writer *writer = context->writer;
@@ -97,6 +127,7 @@ static void write_states(const struct context *context, const struct idle_figure
         write_object(writer, NULL);
         write_idle_state(writer, context->processor, i);
         write_ns(writer, "idle_ns", idle->time_ns[ACTIVITY_STATE + i]);
+        write_barring(context, idle, i);
         write_periods(context, idle, ACTIVITY_STATE + i);
         write_since_boot(writer, context->model, context->cpu, i);
         write_end(writer);
@@ -227,11 +258,13 @@ static void write_idle(const struct report *report, struct writer *writer, const
 {
     const struct machine *machine = model_machine(report->model);
     struct context context = {writer, report->model, report->figures, CPU_ALL, NULL};
-    char driver[200];
+    char driver[200], summary[TEXT_LIMIT_BYTES] = "";
+    describe_hindrance(report->model, report->figures, summary, sizeof summary);
     describe_idle_driver(report->model, driver, sizeof driver);
     write_object(writer, key);
     write_text(writer, "basis", basis_name(model_basis(report->model)));
     write_text(writer, "driver", driver);
+    write_text(writer, "summary", summary);
     write_limits(writer, &report->model->buckets);
     write_names(writer, report->model);
 
@@ -242,6 +275,7 @@ static void write_idle(const struct report *report, struct writer *writer, const
         write_cpu_object(writer, context.cpu);
         write_place(writer, processor);
         write_lane(&context);
+        write_latency_limit(&context);
         write_choices(&context);
         write_end(writer);
     }

@@ -3,6 +3,7 @@
 
 #include "views/model/idle.h"
 #include "views/reports/table.h"
+#include "views/widgets/limit_words.h"
 #include "views/widgets/wake_words.h"
 
 #include <inttypes.h>
@@ -19,7 +20,7 @@ static void put_shares_row(struct table *table, const struct idle_figures *idle,
     table_cell(table, "%s", format_percent(idle_percent(idle, idle->idle_ns)).text);
     for (unsigned activity = 0; activity < ACTIVITY_COUNT; activity++)
         if (shares->shows[activity])
-            table_cell(table, "%s", format_percent(activity_percent(idle, activity)).text);
+            table_cell(table, "%s", format_share(idle, activity).text);
     table_cell(table, "%s", format_rate(wakes_per_s(idle)).text);
     table_cell(table, "%s",
                idle->counts_periods ? format_word("%" PRIu64, idle->all_periods).text : "-");
@@ -74,6 +75,18 @@ static void print_shares(const struct report *report, const struct machine *mach
         put_text(out, "  (\"state?\" is idle in a state that is not known)\n");
 }
 
+static void print_limits(const struct report *report, struct bytes *out)
+{
+    char text[TEXT_LIMIT_BYTES] = "";
+    if (describe_disabled(report->model, report->figures, (struct cpu_filter){0}, text,
+                          sizeof text))
+        put_paragraph(out, "  off: ", text);
+    text[0] = '\0';
+    if (describe_latency_limit(report->model, report->figures, (struct cpu_filter){0}, text,
+                               sizeof text))
+        put_paragraph(out, "  limit: ", text);
+}
+
 static void print_states(const struct processor *processor, const struct idle_figures *idle,
                          struct bytes *out)
 {
@@ -87,7 +100,7 @@ static void print_states(const struct processor *processor, const struct idle_fi
         const struct idle_state *state = &processor->states[i];
         unsigned activity = ACTIVITY_STATE + i;
         table_cell(&table, "%s", state->name);
-        table_cell(&table, "%s", format_percent(activity_percent(idle, activity)).text);
+        table_cell(&table, "%s", format_share(idle, activity).text);
         table_cell(&table, "%s",
                    idle->counts_periods ? format_word("%" PRIu64, idle->periods[activity]).text
                                         : "-");
@@ -243,6 +256,7 @@ void print_idle(const struct report *report, struct bytes *out)
         return;
     }
     print_shares(report, machine, &total, out);
+    print_limits(report, out);
     if (machine->state_count > 1 && basis != BASIS_CONTEXT_SWITCHES) {
         put_text(out, "\nStates, over all CPUs\n");
         print_states(machine_cpu(machine, CPU_ALL), &total, out);

@@ -44,7 +44,7 @@ static void write_request(struct writer *writer, const struct request_view *requ
     write_known(writer, "max_percent", request->max_percent);
     write_known(writer, "desired_percent", request->desired_percent);
     write_known(writer, "epp_percent", request->epp_percent);
-    write_text(writer, "epp_name", epp_name(request));
+    write_text(writer, "epp_name", request->epp_name);
     write_flag(writer, "autonomous", request->autonomous);
     write_flag(writer, "package_control",
                is_thread_register ? (int64_t)(request->raw >> HWP_PACKAGE_CONTROL_BIT & 1)
@@ -86,6 +86,8 @@ static void write_cpu(const struct report *report, struct writer *writer,
     write_count_if(writer, "frequency_mhz", !is_unknown(own.frequency_mhz),
                    to_count(own.frequency_mhz + 0.5));
     write_known(writer, "requested_mhz", own.measures[MEASURE_ASKED_MHZ]);
+    write_known(writer, "min_mhz", own.min_mhz);
+    write_known(writer, "max_mhz", own.max_mhz);
     write_known(writer, "nominal_mhz", own.nominal_mhz);
     write_known(writer, "domain", own.domain);
     write_class(writer, "qos_class", own.request.qos_class);
@@ -221,6 +223,44 @@ static void print_cpus(const struct report *report, const struct standing *stand
     table_finish(&table, out);
 }
 
+static bool is_alike(const struct performance *a, const struct performance *b)
+{
+    return a->min_mhz == b->min_mhz && a->max_mhz == b->max_mhz &&
+           a->nominal_mhz == b->nominal_mhz && a->request.epp_name == b->request.epp_name;
+}
+
+/* Neighbours that are alike share a row. */
+static void print_frequencies(const struct report *report, const struct standing *standing,
+                              struct bytes *out)
+{
+    const struct machine *machine = model_machine(report->model);
+    const struct processor *cpus = machine->cpus.items;
+    struct table table = {.left_aligned = 1 << 3};
+    for (size_t first = 0, last = 0; first < machine->cpus.count; first = ++last) {
+        struct performance own =
+            performance_of(report->model, report->figures, standing, (unsigned)cpus[first].cpu);
+        if (own.max_mhz == NOT_KNOWN)
+            continue;
+        for (; last + 1 < machine->cpus.count; last++) {
+            struct performance next = performance_of(report->model, report->figures, standing,
+                                                     (unsigned)cpus[last + 1].cpu);
+            if (!is_alike(&own, &next))
+                break;
+        }
+        if (table.cells.count == 0) {
+            put_text(out, "\nThe requests as frequencies\n");
+            table_titles(&table, (const char *[]){"CPUs", "allows", "nominal", "EPP", NULL});
+        }
+        table_cell(&table, "%d%s", (int)cpus[first].cpu,
+                   last > first ? format_word("-%d", (int)cpus[last].cpu).text : "");
+        table_cell(&table, "%s", format_frequency_range(&own).text);
+        table_cell(&table, "%" PRId64 " MHz", own.nominal_mhz);
+        table_cell(&table, "%s", own.request.epp_name ? own.request.epp_name : "-");
+        table_end_row(&table);
+    }
+    table_finish(&table, out);
+}
+
 static void print_domains(const struct model *model, const struct standing *standing,
                           struct bytes *out)
 {
@@ -261,6 +301,7 @@ static void print_performance(const struct report *report, struct bytes *out)
     ARRAY_FREE(&concurrency.percents);
     if (note)
         put_paragraph(out, "  ", note);
+    print_frequencies(report, standing, out);
     print_domains(report->model, standing, out);
 }
 

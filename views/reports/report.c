@@ -10,6 +10,7 @@
 
 #include "views/model/performance.h"
 #include "views/reports/traces.h"
+#include "views/widgets/limit_words.h"
 #include "views/widgets/wake_words.h"
 #include <inttypes.h>
 
@@ -191,7 +192,10 @@ static void print_suspensions(const struct report *report, struct bytes *out)
 static void print_report(const struct report *report, struct bytes *out)
 {
     struct warnings warnings;
+    char summary[TEXT_LIMIT_BYTES] = "";
     print_heading(report, out);
+    if (describe_hindrance(report->model, report->figures, summary, sizeof summary))
+        put_paragraph(out, "", summary);
     print_suspensions(report, out);
     warnings_collect(report->model, &warnings);
     warnings_add_stalls(report->model, report->figures, &warnings);

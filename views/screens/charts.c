@@ -81,7 +81,7 @@ int state_lane_count(const struct subject *subject)
 void draw_state_lanes(struct frame *frame, struct panel *panel, const struct subject *subject)
 {
     const struct time_cell *cells = timeline_row(frame->timeline, subject->lane);
-    unsigned state_count = subject->processor ? subject->processor->state_count : 0;
+    unsigned state_count = ink_state_count(subject->processor);
     panel_title(panel, "%s: share of each cell, by state",
                 subject_of_lane(frame, subject->lane).name);
     int height = MAX(panel_lines_left(panel) / state_lane_count(subject), 1);

@@ -2,6 +2,7 @@
 #include "views/screens/screen.h"
 
 #include "decode/support/text.h"
+#include "views/widgets/limit_words.h"
 #include "views/widgets/wake_words.h"
 
 /* A CPU that is hardly ever busy should be in its deepest state most of the time. */
@@ -103,10 +104,20 @@ static bool state_culprit(struct frame *frame, const char *lead)
     return true;
 }
 
-/* The gravest of: a stall, CPUs that sleep too lightly, one source that wakes them often. */
+static bool state_hindrance(struct frame *frame)
+{
+    char text[sizeof frame->finding] = "! ";
+    frame->finding_is_alarm = describe_hindrance(frame->model, frame->figures, text, sizeof text);
+    if (frame->finding_is_alarm)
+        text_copy(frame->finding, sizeof frame->finding, text);
+    return frame->finding_is_alarm;
+}
+
+/* The gravest of: a stall, a setting that keeps CPUs from deep sleep, CPUs that sleep too lightly,
+ * one source that wakes them often. */
 static bool state_problem(struct frame *frame)
 {
-    if (state_stall(frame))
+    if (state_stall(frame) || state_hindrance(frame))
         return true;
     bool is_shallow = state_shallow_sleep(frame);
     if (!state_culprit(frame, is_shallow ? "; " : "! ") && !is_shallow)

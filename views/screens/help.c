@@ -30,7 +30,8 @@ static const struct term terms[] = {
     {NULL, "C1% ...",
      "The share in each state that the OS requested. The hardware may have "
      "chosen another: this is not hardware residency."},
-    {NULL, "idle%", "Idle in a state that is not known, such as a sleep from before the start."},
+    {NULL, "off limit", "The state is disabled; it wakes too slowly for a latency limit."},
+    {NULL, "state?%", "Idle in a state that is not known, such as a sleep from before the start."},
     {NULL, "rest%", "The states for which there is no room, added together."},
     {NULL, "?%", "Unknown time. With it, a row adds up to 100."},
     {NULL, "wake/s", "Idle periods that ended, a second."},

@@ -77,7 +77,8 @@ static void draw_restraints(struct panel *panel, const struct performance *own)
     static const char *const names[] = {"parked",   "soft-parked", "force-parked",
                                         "firmware", "thermal",     "platform"};
     char text[128] = "";
-    for (enum measure measure = MEASURE_PARKED; measure < MEASURE_COUNT; measure++) {
+    for (enum measure measure = MEASURE_PARKED; measure <= MEASURE_PLATFORM_CAP_PERCENT;
+         measure++) {
         int64_t value = own->measures[measure];
         const char *gap = text[0] ? ", " : "", *name = names[measure - MEASURE_PARKED];
         if (measure < MEASURE_FIRMWARE_CAP_PERCENT && value > 0)
@@ -115,15 +116,17 @@ void draw_request(struct frame *frame, struct panel *panel, const struct subject
         draw_request_range(&pen, MAX(pen_room(&pen) - 20, 0), 200, &own);
         pen_text(&pen, PLAIN, words.text);
     }
+    if (own.max_mhz != NOT_KNOWN)
+        panel_item(panel, "allows", "%s", format_frequency_range(&own).text);
     draw_restraints(panel, &own);
     const struct fact *long_cap = fact_single(&frame->model->facts, FACT_LONG_CAP, subject->lane);
     if (long_cap)
         panel_item(panel, "firmware", "had capped it for %" PRIu32 " s at %s",
                    long_cap->event.long_cap.seconds,
                    moment_name(frame, long_cap->event.time_ns, NS_PER_S).text);
-    if (epp_name(request))
+    if (request->epp_name)
         panel_item(panel, "EPP", "%s, %s", format_request_field(request, FIELD_EPP).text,
-                   epp_name(request));
+                   request->epp_name);
     if (request->window_us != NOT_KNOWN)
         panel_item(panel, "window", "%s", format_request_field(request, FIELD_WINDOW).text);
     if (request->is_register && request->raw >> HWP_PACKAGE_CONTROL_BIT & 1)

@@ -3,6 +3,7 @@
 
 #include "views/widgets/histogram.h"
 #include "views/widgets/ink.h"
+#include "views/widgets/limit_words.h"
 
 #include <inttypes.h>
 
@@ -63,6 +64,17 @@ static double state_wakes_per_s(const struct subject *subject, unsigned activity
     return all * (double)idle->periods[activity] / (double)MAX(idle->all_periods, 1);
 }
 
+static void draw_limits(struct frame *frame, struct panel *panel, const struct subject *subject)
+{
+    struct cpu_filter cpus = subject_cpus(frame, subject);
+    char text[TEXT_LIMIT_BYTES] = "";
+    if (describe_disabled(frame->model, frame->figures, cpus, text, sizeof text))
+        panel_wrap(panel, 0, YELLOW, text);
+    text[0] = '\0';
+    if (describe_latency_limit(frame->model, frame->figures, cpus, text, sizeof text))
+        panel_wrap(panel, 0, YELLOW, text);
+}
+
 void draw_states(struct frame *frame, struct panel *panel, const struct subject *subject)
 {
     static const struct word titles[STATE_COLUMN_COUNT] = {{"%"},        {"wake/s"},  {"mean"},
@@ -79,9 +91,9 @@ void draw_states(struct frame *frame, struct panel *panel, const struct subject 
     for (unsigned activity = 0; activity < ACTIVITY_STATE + count; activity++) {
         if (activity == ACTIVITY_OFFLINE ||
             (idle->time_ns[activity] == 0 && activity != ACTIVITY_BUSY &&
-             (activity < ACTIVITY_STATE || !lists_unused)))
+             !is_barred(idle, activity) && (activity < ACTIVITY_STATE || !lists_unused)))
             continue;
-        struct word values[STATE_COLUMN_COUNT] = {format_percent(activity_percent(idle, activity))};
+        struct word values[STATE_COLUMN_COUNT] = {format_share(idle, activity)};
         if (is_idle(activity)) {
             values[1] = format_rate(state_wakes_per_s(subject, activity));
             values[2] = format_length(mean_period_ns(idle, activity));
@@ -93,8 +105,10 @@ void draw_states(struct frame *frame, struct panel *panel, const struct subject 
             values[5] =
                 state->power_mw ? format_word("%" PRIu32 " mW", state->power_mw) : format_word("-");
         }
-        struct cell ink = ink_of_activity(activity, count);
-        unsigned style = activity == filtered_activity(frame, subject) ? CYAN | BOLD : PLAIN;
+        struct cell ink = ink_of_activity(activity, ink_state_count(subject->processor));
+        unsigned style = activity == filtered_activity(frame, subject) ? CYAN | BOLD
+                         : is_barred(idle, activity)                   ? YELLOW
+                                                                       : PLAIN;
         pen = panel_line(panel);
         pen_glyph(&pen, ink.style, ink.code);
         pen.x++;
@@ -102,6 +116,8 @@ void draw_states(struct frame *frame, struct panel *panel, const struct subject 
                  share_name(frame->model, subject->processor, activity));
         draw_state_row(&pen, style, values);
     }
+    if (subject->lane != CPU_PLATFORM)
+        draw_limits(frame, panel, subject);
     if (panel_lines_left(panel) >= 3 && frame->basis != BASIS_COUNTERS && idle->all_periods > 0) {
         panel_line(panel);
         panel_item(panel, "periods", "%" PRIu64, idle->all_periods);
@@ -154,7 +170,7 @@ void draw_outliers(struct frame *frame, struct panel *panel, const struct subjec
                            format_percent(idle_percent(&idle, idle.time_ns[ACTIVITY_BUSY])),
                            format_rate(wakes_per_s(&idle)),
                            format_length(mean_period_ns(&idle, ANY_ACTIVITY)),
-                           format_percent(activity_percent(&idle, deepest))});
+                           format_share(&idle, deepest)});
     }
     ARRAY_FREE(&outliers);
 }

@@ -98,8 +98,8 @@ unsigned shade_at(const struct frame *frame, int column)
 static struct cell ink_at(const struct frame *frame, unsigned lane, int column)
 {
     const struct processor *processor = machine_cpu(frame->machine, lane);
-    struct cell ink = ink_of_cell(&timeline_row(frame->timeline, lane)[column],
-                                  processor ? processor->state_count : 0);
+    struct cell ink =
+        ink_of_cell(&timeline_row(frame->timeline, lane)[column], ink_state_count(processor));
     if (lane == CPU_PLATFORM && ink.code == U'█')
         ink.style = GREY; /* a machine in use keeps its platform awake, which is no alarm */
     return ink;

@@ -2,6 +2,7 @@
 
 #include "decode/support/text.h"
 #include "views/screens/heap.h"
+#include "views/widgets/limit_words.h"
 #include "views/widgets/request_words.h"
 
 enum {
@@ -127,7 +128,10 @@ static void draw_values(const struct frame *frame, void *context, const struct s
         return;
     }
     for (unsigned activity = 0; activity < ACTIVITY_COUNT; activity++) {
-        if (choice->shows[activity])
+        if (choice->shows[activity] && is_barred(idle, activity))
+            pen_right(pen, column_width(frame, activity), YELLOW,
+                      format_share(idle, activity).text);
+        else if (choice->shows[activity])
             draw_share(pen, column_width(frame, activity), activity_percent(idle, activity));
         else if (is_idle(activity))
             rest_ns += idle->time_ns[activity];

@@ -5,6 +5,13 @@
 
 static const struct cell mixed = {U'░', GREEN}, suspended = {'z', BLUE | BOLD};
 
+unsigned ink_state_count(const struct processor *processor)
+{
+    if (!processor)
+        return 0;
+    return processor->state_count + (processor->state_count == 1 && processor->states[0].polls);
+}
+
 struct cell ink_of_activity(unsigned activity, unsigned state_count)
 {
     static const struct cell plain[ACTIVITY_STATE] = {
@@ -66,7 +73,8 @@ static void legend_entry(struct pen *pen, struct cell ink, const char *name)
 void draw_legend(struct pen *pen, const struct processor *processor,
                  const bool present[ACTIVITY_COUNT])
 {
-    unsigned count = processor ? processor->state_count : 0;
+    unsigned count = ink_state_count(processor);
+    bool only_polls = count > 0 && count > processor->state_count;
     legend_entry(pen, ink_of_activity(ACTIVITY_BUSY, count), "busy");
     for (unsigned first = 0, last = 0; first + 1 < count; first = ++last) {
         struct cell ink = ink_of_activity(ACTIVITY_STATE + first, count);
@@ -79,8 +87,9 @@ void draw_legend(struct pen *pen, const struct processor *processor,
         legend_entry(pen, ink, (const char *)names.items);
         ARRAY_FREE(&names);
     }
-    legend_entry(pen, mixed, "mixed");
-    if (count > 0)
+    if (!only_polls)
+        legend_entry(pen, mixed, "mixed");
+    if (count > 0 && !only_polls)
         legend_entry(pen, ink_of_activity(ACTIVITY_STATE + count - 1, count),
                      processor->states[count - 1].name);
     if (count == 0 || present[ACTIVITY_IDLE])

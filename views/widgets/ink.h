@@ -5,6 +5,9 @@
 #include "views/model/timeline.h"
 #include "views/widgets/grid.h"
 
+/* The `state_count` for these. Polling never looks like the deepest sleep, even as the only state.
+ */
+unsigned ink_state_count(const struct processor *processor);
 /* A state's look depends on how deep it lies among the processor's states. */
 struct cell ink_of_activity(unsigned activity, unsigned state_count);
 /* The look that goes with activity_name_in(). */

@@ -47,6 +47,13 @@ struct word format_request_range(const struct request_view *request)
                        format_request_field(request, FIELD_MAX).text);
 }
 
+struct word format_frequency_range(const struct performance *performance)
+{
+    if (performance->min_mhz == NOT_KNOWN)
+        return format_word("up to %" PRId64 " MHz", performance->max_mhz);
+    return format_word("%" PRId64 "-%" PRId64 " MHz", performance->min_mhz, performance->max_mhz);
+}
+
 struct word format_request_raw(const struct request_view *request)
 {
     if (!request->has_raw)

@@ -19,6 +19,7 @@ struct word format_request_field(const struct request_view *request, enum reques
 /* Such as "4-47", or "20-100%". */
 struct word format_request_range(const struct request_view *request);
 /* Such as "0x80002f04", "level 166" or "P2". */
+struct word format_frequency_range(const struct performance *performance);
 struct word format_request_raw(const struct request_view *request);
 struct word format_qos_class(int64_t qos_class);
 /* Rounded, with a dash for NaN. */
