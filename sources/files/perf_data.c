@@ -118,6 +118,8 @@ static void note_problems(struct perf_file *file)
         note_put(facts, NOTE_NO_IDLE, "The file shows no idle time: %s.", why_no_idle(file));
     if (data->is_cut)
         note_put(facts, NOTE_CUT, "The file is cut short, and all that is left of it is shown.");
+    if (file->basis && has_failed(&file->unread))
+        note_put(facts, NOTE_LAYOUT, "Some of the file went unread: %s.", file->unread.text);
     if (data->is_damaged)
         note_put(facts, NOTE_DAMAGED, "The file is damaged, and what comes before that is shown.");
     if (data->lost_trace)

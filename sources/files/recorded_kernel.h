@@ -6,7 +6,7 @@
 #include "decode/perf/ring.h"
 #include "decode/support/fault.h"
 
-/* Leaves alone the formats of tracepoints that the file lacks. Fails when it cannot tell. */
+/* Leaves alone the formats of tracepoints that the file lacks. Fails when it cannot tell all. */
 bool os_read_recorded_formats(const struct perf_data *data,
                               struct tracepoint_format formats[TRACEPOINT_COUNT],
                               struct fault *fault);

@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <regex.h>
 #include <stdio.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -211,14 +212,27 @@ static bool read_running_formats(const struct perf_data *data,
     return has_any;
 }
 
-static void parse_format(struct reader text, enum tracepoint tracepoint,
+#define WORD "[A-Za-z_][A-Za-z0-9_]*"
+#define BRACKETS "(\\[[A-Za-z0-9_]*])?"
+#define FIELD                                                                                      \
+    "(\tfield:" WORD "([ *]+" WORD BRACKETS ")+;\toffset:[0-9]+;\tsize:[0-9]+;(\tsigned:[01];)?\n)"
+#define FORMAT "^name: " WORD "\nID: [0-9]+\nformat:\n" FIELD "+\n" FIELD "*\nprint fmt:"
+
+/* libtraceevent trusts its text, and one wrong byte can crash it. So it gets only what has the form
+ * that the kernel writes. False for anything else. */
+static bool parse_format(const regex_t *form, struct reader text, enum tracepoint tracepoint,
                          struct tracepoint_format *format)
 {
     struct bytes copy = {0};
-    put_bytes(&copy, text.next, text.left);
-    if (copy.count > 0)
+    regmatch_t match;
+    put_text(&copy, "%.*s", (int)MIN(text.left, 8 * KIB), (const char *)text.next);
+    bool is_sound = regexec(form, (const char *)copy.items, 1, &match, 0) == 0;
+    if (is_sound) {
+        copy.count = (size_t)match.rm_eo;
         tracepoint_format_parse(&copy, tracepoint, format);
+    }
     ARRAY_FREE(&copy);
+    return is_sound;
 }
 
 bool os_read_recorded_formats(const struct perf_data *data,
@@ -229,13 +243,18 @@ bool os_read_recorded_formats(const struct perf_data *data,
         return read_running_formats(data, formats) ||
                fail(fault, "its end is missing, where perf describes the tracepoints. Open it as "
                            "root on the machine that recorded it, before that boots again");
+    regex_t form;
+    if (regcomp(&form, FORMAT, REG_EXTENDED) != 0)
+        return fail(fault, "there is no memory to read it");
     for (enum tracepoint tracepoint = 0; tracepoint < TRACEPOINT_COUNT; tracepoint++) {
         const struct tracepoint_name *name = tracepoint_name(tracepoint);
         struct reader text = perf_format_text(&data->features, name->system, name->event);
         /* `perf timechart record` takes this one, which has the same fields and comes later. */
         if (text.left == 0 && tracepoint == TRACE_WAKING)
             text = perf_format_text(&data->features, name->system, "sched_wakeup");
-        parse_format(text, tracepoint, &formats[tracepoint]);
+        if (text.left > 0 && !parse_format(&form, text, tracepoint, &formats[tracepoint]))
+            fail(fault, "its description of %s:%s is damaged", name->system, name->event);
     }
-    return true;
+    regfree(&form);
+    return !has_failed(fault);
 }

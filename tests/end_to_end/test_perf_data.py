@@ -137,6 +137,13 @@ class Imagined(support.Case):
             self.assertIn("only some of the", self.refusal(self.storm(**layout).plain()))
         self.assertIn("neither power:cpu_idle nor", self.refusal(PerfFile(TIMER).piped()))
 
+    def test_a_damaged_description_is_named(self):
+        file = PerfFile(IDLE, SWITCH)
+        file.sleep(0, 0, 10)
+        figures = self.report(file.plain().replace(b"prev_comm[16]", b"prev_comm[\x006]"))
+        self.assertEqual(each_cpu(figures, "periods"), [1])
+        self.assertIn("description of sched:sched_switch is damaged", str(figures["warnings"]))
+
     def test_intel_pt_lies_on_the_same_timeline(self):
         file = self.storm()
         file.trace(2_000_000, bytes.fromhex("0282" * 8 + "0223" + "00" * 6))

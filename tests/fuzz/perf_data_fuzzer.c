@@ -8,13 +8,6 @@
 
 #include <zstd.h>
 
-/* libtraceevent forgets a word when it gives up on a damaged format. */
-/* NOLINTNEXTLINE(readability-identifier-naming,bugprone-reserved-identifier): the sanitizer's name */
-const char *__lsan_default_suppressions(void)
-{
-    return "leak:libtraceevent";
-}
-
 void fuzz(const struct bytes *input)
 {
     struct perf_data data;
