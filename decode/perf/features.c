@@ -148,7 +148,7 @@ static struct reader read_formats(struct reader *body, const char *event)
     snprintf(start, sizeof start, "name: %s\n", event);
     for (uint32_t left = read_u32(body); left > 0 && !body->overrun; left--) {
         struct reader text = read_part(body, read_u64(body));
-        if (text.left >= strlen(start) && memcmp(text.next, start, strlen(start)) == 0)
+        if (text.next && text.left >= strlen(start) && memcmp(text.next, start, strlen(start)) == 0)
             found = text;
     }
     return found;

@@ -272,7 +272,8 @@ static bool states_are_indices(const struct perf_survey *survey)
 
 static void adapt_events(struct perf_file *file)
 {
-    ARRAY_EACH (event, &file->batch.events) {
+    for (size_t i = 0; i < file->batch.events.count; i++) {
+        struct event *event = &file->batch.events.items[i];
         if (event->kind == EVENT_IDLE_ENTER && !states_are_indices(&file->survey))
             event->idle_enter.state = STATE_NONE;
         else if (event->kind == EVENT_SWITCH)

@@ -215,7 +215,8 @@ static bool read_running_formats(const struct perf_data *data,
 #define WORD "[A-Za-z_][A-Za-z0-9_]*"
 #define BRACKETS "(\\[[A-Za-z0-9_]*])?"
 #define FIELD                                                                                      \
-    "(\tfield:" WORD "([ *]+" WORD BRACKETS ")+;\toffset:[0-9]+;\tsize:[0-9]+;(\tsigned:[01];)?\n)"
+    "(\tfield:" WORD "([ *]+" WORD BRACKETS ")+;\toffset:[0-9]+;\tsize:[0-9]+;(\tsigned:[01];)?"   \
+    "\n)"
 #define FORMAT "^name: " WORD "\nID: [0-9]+\nformat:\n" FIELD "+\n" FIELD "*\nprint fmt:"
 
 /* libtraceevent trusts its text, and one wrong byte can crash it. So it gets only what has the form

@@ -73,9 +73,9 @@ class PerfFile:
         self.attribute = struct.pack("<4Q", period, fields, 0b11101, flags | SAMPLE_ID_ALL)
         systems = b"".join(name.split(":")[0].encode() + b"\0" + u32(1) +
                            words(len(format_text(name))) + format_text(name) for name in events)
-        self.features = {1: b"\x17\x08Dtracing0.6\0\0\x08" + u32(4096) + b"header_page\0" + words(0) +
-                            b"header_event\0" + words(0) + u32(0, len(events)) + systems +
-                            u32(0, 0) + words(0)}
+        self.features = {1: b"".join([
+            b"\x17\x08Dtracing0.6\0\0\x08", u32(4096), b"header_page\0", words(0),
+            b"header_event\0", words(0), u32(0, len(events)), systems, u32(0, 0), words(0)])}
 
     def stamp(self, event, cpu, time_us, tid, order):
         number = 100 + self.events.index(event)
@@ -142,7 +142,8 @@ class PerfFile:
         start = 104 + len(ids) + len(attributes)
         table, features = b"", b""
         for _, feature in sorted(self.features.items()):
-            table += words(start + len(data) + 16 * len(self.features) + len(features), len(feature))
+            table += words(start + len(data) + 16 * len(self.features) + len(features),
+                           len(feature))
             features += feature
         header = b"PERFILE2" + words(104, 144, 104 + len(ids), len(attributes), start, len(data), 0,
                                      0, sum(1 << bit for bit in self.features), 0, 0, 0)
@@ -152,6 +153,7 @@ class PerfFile:
         tracing = padded(self.features[1])
         return b"".join([
             b"PERFILE2", words(16),
-            *(record(64, attribute + words(100 + i)) for i, attribute in enumerate(self.attributes())),
+            *(record(64, attribute + words(100 + i))
+              for i, attribute in enumerate(self.attributes())),
             *(record(80, words(bit) + data) for bit, data in self.features.items() if bit > 2),
             record(66, u32(len(tracing), 0)), tracing, self.data(compressed_kind)])

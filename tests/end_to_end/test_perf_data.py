@@ -65,7 +65,8 @@ class Imagined(support.Case):
                 figures = self.report(data)
                 self.assertEqual(each_cpu(figures, "periods"), [3000, 3000])
                 self.assertEqual(each_cpu(figures, "idle_ns"), [900_000 * US, 2_100_000 * US])
-                self.assertEqual((figures["idle"]["basis"], figures["warnings"]), ("transitions", []))
+                self.assertEqual((figures["idle"]["basis"], figures["warnings"]),
+                                 ("transitions", []))
         self.assertEqual({(event["cpu"], event["state"]) for event in exported("perf.data")
                           if event["kind"] == "idle_enter"}, {(0, 2), (1, 3)})
 
@@ -241,7 +242,8 @@ class Recorded(support.Case):
                 *self.STORM, env=self.home)
             if len(self.periods_by_perf("perf.data")) >= 50:
                 break
-        sources = self.assert_periods_are_perf_s("perf.data")["source"], report("ours.wtr")["source"]
+        sources = (self.assert_periods_are_perf_s("perf.data")["source"],
+                   report("ours.wtr")["source"])
         self.assertEqual(sources[1]["lost"], 0)
         shift_ns = sources[0]["start_unix_ns"] - sources[1]["start_unix_ns"]
         ours, theirs = periods_in("ours.wtr"), periods_in("perf.data")
@@ -275,7 +277,8 @@ class Recorded(support.Case):
                   *self.EVENTS, "-e", "power:cpu_idle", "-e", "cpu-clock/period=1000000/", "--",
                   *self.STORM)
         figures = report("more.data")
-        self.assertEqual((figures["idle"]["basis"], figures["source"]["undecoded"]), ("transitions", 0))
+        self.assertEqual((figures["idle"]["basis"], figures["source"]["undecoded"]),
+                         ("transitions", 0))
         self.assertNotIn("do not pair up", str(figures["warnings"]))
 
         piped = self.perf("record", "-o", "-", "-a", "-m", "4M", *self.EVENTS, "--", "sleep", 0.2,
