@@ -39,10 +39,22 @@ static void on_quit_signal(uv_signal_t *handle, int number)
     struct loop *loop = handle->loop->data;
     (void)number;
     loop->was_interrupted = true;
+    say_hurry();
     if (loop->on_quit_signal)
         loop->on_quit_signal(loop->host.context);
     else if (loop->source)
         loop->source->operations->stop(loop->source);
+}
+
+/* The screen and a live recording have threads of their own, which their commands can give up. */
+static bool waits_for_standard_output(const struct options *options)
+{
+    if (options->command == COMMAND_MONITOR && console_exists())
+        return false;
+    if (options->command == COMMAND_RECORD && !options->file)
+        return false;
+    return options->command == COMMAND_DOCTOR || !options->output ||
+           strcmp(options->output, "-") == 0;
 }
 
 static void catch_signals(struct loop *loop)
@@ -50,6 +62,8 @@ static void catch_signals(struct loop *loop)
     for (size_t i = 0; platform_quit_signals[i]; i++)
         if (!platform_ignores_signal(platform_quit_signals[i]))
             uv_signal_start(&loop->signals[i], on_quit_signal, platform_quit_signals[i]);
+    if (waits_for_standard_output(loop->options))
+        platform_limit_termination();
 }
 
 void loop_release_signals(struct loop *loop)
@@ -157,8 +171,10 @@ bool loop_start(struct loop *loop, const uv_file child_streams[3], struct fault 
 void loop_run_until(struct loop *loop, const bool *done)
 {
     loop->done = done;
+    say_without_waiting(true);
     if (!*done)
         uv_run(&loop->uv, UV_RUN_DEFAULT);
+    say_without_waiting(false);
     loop->done = NULL;
 }
 

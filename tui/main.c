@@ -20,7 +20,7 @@ static enum exit_status print_about(const struct options *options)
     return conclude(&fault);
 }
 
-int main(int argument_count, char **arguments)
+static enum exit_status run(char **arguments)
 {
     static enum exit_status (*const commands[COMMAND_COUNT])(const struct options *) = {
         [COMMAND_MONITOR] = run_monitor, [COMMAND_REPORT] = run_report,
@@ -30,13 +30,20 @@ int main(int argument_count, char **arguments)
     };
     struct options options;
     struct fault fault;
-    (void)argument_count;
-    if (!options_parse(&options, platform_start(arguments), &fault)) {
+    if (!options_parse(&options, arguments, &fault)) {
         say("%s. See `waketop --help`.", fault.text);
         return EXIT_USAGE;
     }
     if (options.wants_help || options.wants_version)
-        return (int)print_about(&options);
+        return print_about(&options);
     code_files_lend(&os_code_files);
-    return (int)commands[options.command](&options);
+    return commands[options.command](&options);
+}
+
+int main(int argument_count, char **arguments)
+{
+    (void)argument_count;
+    enum exit_status status = run(platform_start(arguments));
+    say_finish();
+    return (int)status;
 }

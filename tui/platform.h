@@ -7,6 +7,9 @@
 #include <stdio.h>
 #include <uv.h>
 
+/* An output that has taken nothing for this long has stalled, and is not merely slow. */
+enum { STALL_MS = 1000 };
+
 /* Call first. Returns the arguments in UTF-8, without the program's name, ending with NULL. */
 char **platform_start(char **arguments);
 /* Call before tracing: makes sure that nothing is left behind, however the process ends. */
@@ -19,13 +22,16 @@ extern const int platform_quit_signals[];
 extern const int platform_trigger_signal;
 /* Whether the parent had it ignored, as nohup does. That is respected. */
 bool platform_ignores_signal(int number);
+/* Call once the quit signals are caught, if the main thread will write to standard output: a
+ * reader that stalls then cannot keep the process alive for long after SIGTERM. */
+void platform_limit_termination(void);
 
 int32_t platform_utc_offset_s(void);
 /* Writes UTF-8 to standard output or error, which may be a console. Returns a libuv error. */
 int platform_print(uv_file stream, const void *text, size_t size);
 /* Returns the arguments that run a COMMAND as the invoking user, to be freed, and sets the file
  * to start with them. With `holds` it is to stop at its first instruction, where that can be done.
- */
+ * It will have the resource limits that waketop was started with. */
 char **platform_child_arguments(char **command, bool holds, const char **file);
 /* After each attempt to start those: waits to hear if COMMAND itself ran. 0, or a libuv error. */
 int platform_child_error(int pid, bool *is_held);

@@ -13,10 +13,13 @@
 #include <langinfo.h>
 #include <locale.h>
 #include <malloc.h>
+#include <poll.h>
+#include <pthread.h>
 #include <pwd.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <termios.h>
 #include <time.h>
 #include <unistd.h>
@@ -49,6 +52,31 @@ static struct {
 
 /* The go-between's errno comes back through this; a successful exec just closes it. */
 static int exec_errors[2] = {-1, -1};
+
+/* As waketop got them. It may raise its own, and a program that uses select() would not bear that. */
+static struct {
+    struct rlimit limits[RLIM_NLIMITS];
+    bool is_known[RLIM_NLIMITS];
+    int spare_file;
+} received;
+
+/* Runs between libuv's fork and its exec. All descriptors under the limit may be taken by then, and
+ * libuv needs one to open /dev/null. */
+static void restore_limits(void)
+{
+    close(received.spare_file);
+    for (unsigned resource = 0; resource < RLIM_NLIMITS; resource++)
+        if (received.is_known[resource])
+            setrlimit(resource, &received.limits[resource]);
+}
+
+static void keep_limits_for_children(void)
+{
+    for (unsigned resource = 0; resource < RLIM_NLIMITS; resource++)
+        received.is_known[resource] = getrlimit(resource, &received.limits[resource]) == 0;
+    received.spare_file = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    pthread_atfork(NULL, NULL, restore_limits);
+}
 
 static bool become_invoker(void)
 {
@@ -94,6 +122,7 @@ char **platform_start(char **arguments)
     for (int file = 0; file <= STDERR_FILENO; file++)
         if (fcntl(file, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
             abort();
+    keep_limits_for_children();
     setlocale(LC_CTYPE, "");
     /* A closed pipe and a file-size limit are errors to report, not reasons to die. */
     signal(SIGPIPE, SIG_IGN);
@@ -112,6 +141,44 @@ bool platform_ignores_signal(int number)
     /* A shell ignores SIGINT in its background jobs, and scripts still end those with it. */
     return number == SIGHUP && sigaction(number, NULL, &action) == 0 &&
            action.sa_handler == SIG_IGN;
+}
+
+static void (*pass_termination_on)(int number);
+
+static void on_second_after_termination(int number)
+{
+    enum { STALLED_SECONDS_LIMIT = 3 };
+    static volatile sig_atomic_t stalled_seconds;
+    int error = errno;
+    (void)number;
+    if (poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = POLLOUT}, 1, 0) == 0 &&
+        ++stalled_seconds == STALLED_SECONDS_LIMIT) {
+        signal(SIGTERM, SIG_DFL);
+        raise(SIGTERM);
+    }
+    alarm(1);
+    errno = error;
+}
+
+static void on_termination(int number)
+{
+    sigaction(SIGALRM,
+              &(struct sigaction){.sa_handler = on_second_after_termination, .sa_flags = SA_RESTART},
+              NULL);
+    alarm(1);
+    pass_termination_on(number);
+}
+
+/* libuv's handler only tells the loop, which may be the one that is held in the write. */
+void platform_limit_termination(void)
+{
+    struct sigaction action;
+    if (sigaction(SIGTERM, NULL, &action) != 0 || action.sa_handler == SIG_DFL ||
+        action.sa_handler == SIG_IGN || action.sa_handler == on_termination)
+        return;
+    pass_termination_on = action.sa_handler;
+    action.sa_handler = on_termination;
+    sigaction(SIGTERM, &action, NULL);
 }
 
 /* First touching its memory, a page at a time, can take half of such a run. So the allocator serves

@@ -143,6 +143,11 @@ bool platform_ignores_signal(int number)
     return false;
 }
 
+/* There is no SIGTERM, and Windows itself ends a process soon after its console is closed. */
+void platform_limit_termination(void)
+{
+}
+
 int32_t platform_utc_offset_s(void)
 {
     TIME_ZONE_INFORMATION zone = {0};

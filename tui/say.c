@@ -1,5 +1,6 @@
 #include "tui/say.h"
 
+#include "decode/support/text.h"
 #include "tui/platform.h"
 #include "views/reports/writer.h"
 
@@ -7,23 +8,131 @@
 
 enum { MESSAGE_BYTES = 4096, PROGRESS_BYTES = 78 };
 
-static size_t progress_width;
+static struct {
+    bool is_started, has_thread, is_terminal;
+    bool must_not_wait, is_hurried;
+    size_t progress_width; /* on the terminal; the writer's own */
 
-static void print(const char *before, const char *text, size_t padded_width, const char *after)
+    uv_mutex_t lock; /* over the rest */
+    uv_cond_t changed;
+    ARRAY(char *) messages;
+    size_t dropped_count;
+    char progress[PROGRESS_BYTES]; /* only the newest matters */
+    bool has_new_progress, is_writing;
+    bool is_stalled; /* the present write has been waited for in vain */
+} voice;
+
+static void put_message(struct bytes *out, const char *text)
 {
-    struct bytes line = {0};
-    put_text(&line, "%s", before);
-    put_clean_text(&line, text);
-    put_text(&line, "%*s%s", (int)(padded_width - MIN(padded_width, strlen(text))), "", after);
-    platform_print(2, line.items, line.count);
-    ARRAY_FREE(&line);
+    put_text(out, "waketop: ");
+    put_clean_text(out, text);
+    put_text(out, "\n");
 }
 
-void say_progress_done(void)
+static void put_progress(struct bytes *out, const char *text)
 {
-    if (progress_width > 0)
-        print("\r", "", progress_width, "\r");
-    progress_width = 0;
+    size_t width = strlen(text);
+    if (width == 0 && voice.progress_width == 0)
+        return;
+    put_text(out, "\r");
+    put_clean_text(out, text);
+    put_text(out, "%*s%s", (int)(voice.progress_width - MIN(voice.progress_width, width)), "",
+             width > 0 ? "" : "\r");
+    voice.progress_width = width;
+}
+
+static bool has_news(void)
+{
+    return voice.messages.count > 0 || voice.has_new_progress;
+}
+
+static void take_next(struct bytes *out)
+{
+    if (voice.messages.count == 0) {
+        put_progress(out, voice.progress);
+        voice.has_new_progress = false;
+        return;
+    }
+    put_progress(out, "");
+    if (voice.dropped_count > 0)
+        put_text(out, "waketop: warning: left out %zu message%s that nobody was reading\n",
+                 voice.dropped_count, plural(voice.dropped_count));
+    voice.dropped_count = 0;
+    put_message(out, voice.messages.items[0]);
+    free(voice.messages.items[0]);
+    ARRAY_REMOVE(&voice.messages, 0, 1);
+}
+
+/* Lets go of the lock meanwhile. */
+static void write_news(void)
+{
+    while (has_news()) {
+        struct bytes text = {0};
+        take_next(&text);
+        voice.is_writing = true;
+        uv_mutex_unlock(&voice.lock);
+        if (text.count > 0)
+            platform_print(2, text.items, text.count);
+        ARRAY_FREE(&text);
+        uv_mutex_lock(&voice.lock);
+        voice.is_writing = voice.is_stalled = false;
+        uv_cond_broadcast(&voice.changed);
+    }
+}
+
+static void run_writer(void *unused)
+{
+    (void)unused;
+    uv_mutex_lock(&voice.lock);
+    for (;;) {
+        write_news();
+        uv_cond_wait(&voice.changed, &voice.lock);
+    }
+}
+
+static void start(void)
+{
+    if (voice.is_started)
+        return;
+    voice.is_started = true;
+    /* Asked once: on Windows the question would queue behind a write that is held. */
+    voice.is_terminal = uv_guess_handle(2) == UV_TTY;
+    if (uv_mutex_init(&voice.lock) != 0 || uv_cond_init(&voice.changed) != 0)
+        abort();
+}
+
+/* With the lock. A process that can have no more threads must still be able to say so. */
+static void announce(void)
+{
+    uv_thread_t thread;
+    voice.has_thread = voice.has_thread || uv_thread_create(&thread, run_writer, NULL) == 0;
+    if (voice.has_thread)
+        uv_cond_broadcast(&voice.changed);
+    else
+        write_news();
+}
+
+static void await_writer(bool is_patient)
+{
+    uv_mutex_lock(&voice.lock);
+    while ((has_news() || voice.is_writing) && (is_patient || !voice.is_stalled)) {
+        if (is_patient)
+            uv_cond_wait(&voice.changed, &voice.lock);
+        else if (uv_cond_timedwait(&voice.changed, &voice.lock, STALL_MS * NS_PER_MS) != 0)
+            voice.is_stalled = true;
+    }
+    uv_mutex_unlock(&voice.lock);
+}
+
+static void set_progress(const char *text)
+{
+    uv_mutex_lock(&voice.lock);
+    if (strcmp(text, voice.progress) != 0) {
+        text_copy(voice.progress, sizeof voice.progress, text);
+        voice.has_new_progress = true;
+        announce();
+    }
+    uv_mutex_unlock(&voice.lock);
 }
 
 void say(const char *format, ...)
@@ -33,8 +142,18 @@ void say(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+
+    start();
+    uv_mutex_lock(&voice.lock);
+    if (voice.messages.count == WAITING_MESSAGE_LIMIT) {
+        free(voice.messages.items[0]);
+        ARRAY_REMOVE(&voice.messages, 0, 1);
+        voice.dropped_count++;
+    }
+    *ARRAY_PUSH(&voice.messages) = text_duplicate(text);
+    announce();
+    uv_mutex_unlock(&voice.lock);
     say_progress_done();
-    print("waketop: ", text, 0, "\n");
 }
 
 void say_progress(const char *format, ...)
@@ -44,8 +163,33 @@ void say_progress(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    if (uv_guess_handle(2) != UV_TTY)
+
+    start();
+    if (voice.is_terminal)
+        set_progress(text);
+}
+
+void say_progress_done(void)
+{
+    if (!voice.is_started)
         return;
-    print("\r", text, progress_width, "");
-    progress_width = strlen(text);
+    set_progress("");
+    if (!voice.must_not_wait)
+        await_writer(false);
+}
+
+void say_without_waiting(bool is_set)
+{
+    voice.must_not_wait = is_set;
+}
+
+void say_finish(void)
+{
+    if (voice.is_started)
+        await_writer(!voice.is_hurried);
+}
+
+void say_hurry(void)
+{
+    voice.is_hurried = true;
 }
