@@ -52,6 +52,14 @@ bool queue_has_room(struct queue *queue)
     return has_room;
 }
 
+size_t queue_used_bytes(struct queue *queue)
+{
+    uv_mutex_lock(&queue->lock);
+    size_t used_bytes = queue->chunks.count;
+    uv_mutex_unlock(&queue->lock);
+    return used_bytes;
+}
+
 void queue_close(struct queue *queue)
 {
     uv_mutex_lock(&queue->lock);

@@ -37,8 +37,8 @@ void loop_init(struct loop *loop, const struct options *options, struct source_h
 static void on_quit_signal(uv_signal_t *handle, int number)
 {
     struct loop *loop = handle->loop->data;
-    (void)number;
     loop->was_interrupted = true;
+    loop->was_terminated |= number != SIGINT;
     say_hurry();
     if (loop->on_quit_signal)
         loop->on_quit_signal(loop->host.context);
@@ -118,7 +118,7 @@ bool loop_open_source(struct loop *loop, struct fault *fault)
 static void on_child_exit(uv_process_t *child, int64_t status, int signal_number)
 {
     struct loop *loop = child->loop->data;
-    loop->child_state = CHILD_ENDED;
+    loop->child_has_ended = true;
     loop->exit_status = status;
     loop->exit_signal = signal_number;
     if (loop->source && loop->options->live.duration_ns == 0)
@@ -153,7 +153,7 @@ static bool start_child(struct loop *loop, const uv_file streams[3], struct faul
         uv_close((uv_handle_t *)&loop->child, NULL);
         return fail(fault, "cannot run %s: %s", loop->options->child[0], uv_strerror(error));
     }
-    loop->child_state = CHILD_RUNNING;
+    loop->has_child = true;
     live_ask(loop->source, &(struct ask){.kind = ASK_FOLLOW_COMMAND,
                                          .pid = (uint32_t)loop->child.pid,
                                          .amount = is_held});
@@ -168,6 +168,11 @@ bool loop_start(struct loop *loop, const uv_file child_streams[3], struct fault 
     return true;
 }
 
+bool loop_child_runs(const struct loop *loop)
+{
+    return loop->has_child && !loop->child_has_ended;
+}
+
 void loop_run_until(struct loop *loop, const bool *done)
 {
     loop->done = done;
@@ -180,23 +185,29 @@ void loop_run_until(struct loop *loop, const bool *done)
 
 static void on_patience_spent(uv_timer_t *timer)
 {
-    (void)timer;
+    uv_stop(timer->loop);
+}
+
+bool loop_run_at_most(struct loop *loop, const bool *done, uint64_t limit_ms)
+{
+    uv_update_time(&loop->uv);
+    uv_timer_start(&loop->patience, on_patience_spent, limit_ms, 0);
+    loop_run_until(loop, done);
+    uv_timer_stop(&loop->patience);
+    return *done;
 }
 
 static void end_child(struct loop *loop)
 {
     const char *name = loop->options->child[0];
-    bool was_running = loop->child_state == CHILD_RUNNING;
+    bool was_running = loop_child_runs(loop);
     if (was_running) {
         loop->child_is_handle ? uv_process_kill(&loop->child, SIGTERM)
                               : uv_kill(loop->child.pid, SIGTERM);
-        uv_timer_start(&loop->patience, on_patience_spent, CHILD_PATIENCE_MS, CHILD_PATIENCE_MS);
+        loop_run_at_most(loop, &loop->child_has_ended, CHILD_PATIENCE_MS);
     }
-    for (uint64_t until_ms = uv_now(&loop->uv) + CHILD_PATIENCE_MS;
-         loop->child_state == CHILD_RUNNING && uv_now(&loop->uv) < until_ms;)
-        uv_run(&loop->uv, UV_RUN_ONCE);
 
-    if (loop->child_state == CHILD_RUNNING)
+    if (loop_child_runs(loop))
         say("%s (process %d) was asked to end, and still runs", name, loop->child.pid);
     else if (was_running)
         say("%s outlasted the capture, and was ended", name);
@@ -214,7 +225,7 @@ void loop_close(struct loop *loop)
         loop->source->operations->close(loop->source);
     loop->source = NULL;
     loop->on_quit_signal = NULL;
-    if (loop->child_state != CHILD_NONE)
+    if (loop->has_child)
         end_child(loop);
     for (size_t i = 0; platform_quit_signals[i]; i++)
         uv_close((uv_handle_t *)&loop->signals[i], NULL);
@@ -235,7 +246,7 @@ struct report loop_report(const struct loop *loop, struct model *model,
         .kind = kinds[source->kind],
         .file_name = loop_source_name(loop),
         .records = source->kind == SOURCE_RECORDING ? model->event_count : source->records,
-        .command_ended = loop->child_state == CHILD_ENDED,
+        .command_ended = loop->child_has_ended,
         .exit_status = loop->exit_status,
         .exit_signal = loop->exit_signal,
     };

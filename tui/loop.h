@@ -11,18 +11,19 @@ struct loop {
     struct source_host host;
     struct source *source;
     const bool *done;
+    uv_timer_t patience;
     uv_prepare_t before_sleep;
     uint64_t sleeps;
 
     /* Called for Ctrl-C and its kin. Without it, they stop the source. */
     void (*on_quit_signal)(void *context);
     bool was_interrupted;
+    bool was_terminated; /* by more than Ctrl-C, so nobody may be there to ask again */
     uv_signal_t signals[QUIT_SIGNAL_LIMIT];
 
     uv_process_t child;
     bool child_is_handle; /* false when a companion started it */
-    uv_timer_t patience;
-    enum { CHILD_NONE, CHILD_RUNNING, CHILD_ENDED } child_state;
+    bool has_child, child_has_ended;
     int64_t exit_status;
     int exit_signal;
 };
@@ -33,8 +34,11 @@ void loop_init(struct loop *loop, const struct options *options, struct source_h
 bool loop_open_source(struct loop *loop, struct fault *fault);
 /* Starts the source and the COMMAND, if any, whose standard streams are given; -1 is none. */
 bool loop_start(struct loop *loop, const uv_file child_streams[3], struct fault *fault);
+bool loop_child_runs(const struct loop *loop);
 /* Runs until `*done`. */
 void loop_run_until(struct loop *loop, const bool *done);
+/* The same, but false once `limit_ms` have passed. */
+bool loop_run_at_most(struct loop *loop, const bool *done, uint64_t limit_ms);
 /* Lets a second Ctrl-C end the process at once, for when the ending itself may block. */
 void loop_release_signals(struct loop *loop);
 /* Once the source is open: stops taking this signal as a request to end. */

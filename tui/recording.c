@@ -1,8 +1,22 @@
 #include "tui/recording.h"
 
+#include "tui/say.h"
+
+#include <inttypes.h>
+
 /* Live, this rides out a disk that stalls for minutes. */
 #define LIVE_QUEUE_BYTES (32 * MIB)
 #define FILE_QUEUE_BYTES MIB
+/* A live stream goes out in slices, so that a slow reader can be told from one that has stalled. */
+#define STREAM_SLICE_BYTES (4 * KIB)
+
+static void ring(struct recording *recording)
+{
+    uv_mutex_lock(&recording->doorbell_lock);
+    if (!recording->is_given_up)
+        uv_async_send(&recording->doorbell);
+    uv_mutex_unlock(&recording->doorbell_lock);
+}
 
 static void hold(void *context, struct chunk chunk)
 {
@@ -13,11 +27,14 @@ static void hold(void *context, struct chunk chunk)
 static bool flush(struct recording *recording)
 {
     struct bytes *pending = &recording->pending;
-    if (!has_failed(&recording->fault) &&
-        output_write(&recording->output, pending->items, pending->count, &recording->fault)) {
-        recording->written_bytes += pending->count;
-        recording->recorded_ns = span_length_ns(recording->recorder.span);
+    bool is_sliced = recording->settings.pace == PACE_LIVE && !recording->output.is_regular;
+    for (size_t at = 0, size; at < pending->count && !has_failed(&recording->fault); at += size) {
+        size = MIN(pending->count - at, is_sliced ? STREAM_SLICE_BYTES : SIZE_MAX);
+        if (output_write(&recording->output, pending->items + at, size, &recording->fault))
+            recording->written_bytes += size;
     }
+    if (!has_failed(&recording->fault))
+        recording->recorded_ns = span_length_ns(recording->recorder.span);
     pending->count = 0;
     return !has_failed(&recording->fault);
 }
@@ -40,10 +57,13 @@ static void write_recording(void *context)
     struct recording *recording = context;
     struct recorder *recorder = &recording->recorder;
     struct bytes taken = {0};
+    /* A live recording must be found under its name even after a kill. */
+    if (recording->settings.pace == PACE_LIVE)
+        output_commit(&recording->output, &recording->fault);
     recorder_begin(recorder);
     while (queue_take(&recording->queue, &taken, true)) {
         if (recording->settings.pace == PACE_PULLED)
-            uv_async_send(&recording->doorbell);
+            ring(recording);
         deliver_chunks(&taken, (struct chunk_sink){recorder_take, recorder});
         if (!flush(recording))
             break;
@@ -55,7 +75,7 @@ static void write_recording(void *context)
     close_output(recording);
     ARRAY_FREE(&taken);
     recording->finished = true;
-    uv_async_send(&recording->doorbell);
+    ring(recording);
 }
 
 static void on_doorbell(uv_async_t *doorbell)
@@ -78,14 +98,12 @@ struct recording *recording_start(uv_loop_t *loop, struct output *output,
     recording->output = *output;
     recording->recorder.out = (struct chunk_sink){hold, recording};
     recording->recorder.window = settings->window;
-    /* A live recording must be found under its name even after a kill. */
-    if (settings->pace == PACE_LIVE)
-        output_commit(&recording->output, &recording->fault);
     queue_init(&recording->queue, settings->pace == PACE_LIVE ? LIVE_QUEUE_BYTES : FILE_QUEUE_BYTES,
                NULL);
     uv_async_init(loop, &recording->doorbell, on_doorbell);
     recording->doorbell.data = recording;
-    if (uv_thread_create(&recording->thread, write_recording, recording) != 0)
+    if (uv_mutex_init(&recording->doorbell_lock) != 0 ||
+        uv_thread_create(&recording->thread, write_recording, recording) != 0)
         abort();
     return recording;
 }
@@ -114,20 +132,52 @@ bool recording_has_room(struct recording *recording)
     return queue_has_room(&recording->queue);
 }
 
+/* The first chunk of `unsaved` that starts before `until_ns`, or NULL. `unsaved` moves past it. */
+static const struct node *next_unsaved(const struct history *history, struct span *unsaved,
+                                       int64_t until_ns)
+{
+    const struct node_list *chunks = &history->levels[0];
+    size_t next = node_after(chunks, unsaved->from_ns);
+    if (next == chunks->count || chunks->items[next].span.from_ns >= MIN(unsaved->to_ns, until_ns))
+        return NULL;
+    unsaved->from_ns = MAX(chunks->items[next].span.to_ns, unsaved->from_ns + 1);
+    return &chunks->items[next];
+}
+
+static void take_node(struct recording *recording, struct history *history, const struct node *node)
+{
+    struct chunk chunk;
+    if (queue_used_bytes(&recording->queue) < history->limit_bytes + LIVE_QUEUE_BYTES &&
+        history_load(history, &node->events, &chunk))
+        recording_take(recording, chunk);
+    else
+        recording->dropped_chunks++;
+}
+
 bool recording_take_history(struct recording *recording, struct history *history,
                             struct span *unsaved)
 {
-    const struct node_list *chunks = &history->levels[0];
     while (recording->settings.pace == PACE_WAITED || recording_has_room(recording)) {
-        size_t next = node_after(chunks, unsaved->from_ns);
-        struct chunk chunk;
-        if (next == chunks->count || chunks->items[next].span.from_ns >= unsaved->to_ns)
+        const struct node *node = next_unsaved(history, unsaved, unsaved->to_ns);
+        if (!node)
             return true;
-        if (history_load(history, &chunks->items[next].events, &chunk))
-            recording_take(recording, chunk);
-        unsaved->from_ns = MAX(chunks->items[next].span.to_ns, unsaved->from_ns + 1);
+        take_node(recording, history, node);
     }
     return false;
+}
+
+void recording_rescue_history(struct recording *recording, struct history *history,
+                              struct span *unsaved, int64_t until_ns)
+{
+    for (const struct node *node; (node = next_unsaved(history, unsaved, until_ns));)
+        take_node(recording, history, node);
+}
+
+void recording_warn_of_gaps(const struct recording *recording)
+{
+    if (recording->dropped_chunks > 0)
+        say("warning: %s could not keep up, so %" PRIu64 " chunks are missing from it",
+            recording->name, recording->dropped_chunks);
 }
 
 void recording_finish(struct recording *recording)
@@ -141,10 +191,19 @@ void recording_abandon(struct recording *recording)
     recording_finish(recording);
 }
 
+void recording_give_up(struct recording *recording)
+{
+    uv_mutex_lock(&recording->doorbell_lock);
+    recording->is_given_up = true;
+    uv_mutex_unlock(&recording->doorbell_lock);
+    uv_close((uv_handle_t *)&recording->doorbell, NULL);
+}
+
 static void on_closed(uv_handle_t *doorbell)
 {
     struct recording *recording = doorbell->data;
     queue_free(&recording->queue);
+    uv_mutex_destroy(&recording->doorbell_lock);
     ARRAY_FREE(&recording->pending);
     free(recording->name);
     free(recording);

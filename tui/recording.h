@@ -29,7 +29,7 @@ struct recording {
     bool is_empty;      /* no events came */
     bool is_discarded;  /* no file is left */
     struct fault fault; /* what was written before it is kept */
-    uint64_t dropped_chunks;
+    uint64_t dropped_chunks; /* that it should have had, so it is not whole */
     _Atomic uint64_t written_bytes;
     _Atomic int64_t recorded_ns;
 
@@ -38,6 +38,8 @@ struct recording {
     struct bytes pending;
     struct queue queue;
     uv_async_t doorbell;
+    uv_mutex_t doorbell_lock;
+    bool is_given_up; /* so the doorbell has gone */
     uv_thread_t thread;
     atomic_bool finished, abandoned;
 };
@@ -53,9 +55,17 @@ bool recording_has_room(struct recording *recording);
  * room first. */
 bool recording_take_history(struct recording *recording, struct history *history,
                             struct span *unsaved);
+/* Gives it those up to `until_ns` at once, room or not, since they are about to go. Its queue may
+ * grow as large as the history for that; what does not fit even so counts as dropped. */
+void recording_rescue_history(struct recording *recording, struct history *history,
+                              struct span *unsaved, int64_t until_ns);
+/* Says so, if chunks were dropped. */
+void recording_warn_of_gaps(const struct recording *recording);
 /* Asks it to write what is queued, and the ending. `on_change` follows. */
 void recording_finish(struct recording *recording);
 /* The same, but leaves no file behind. */
 void recording_abandon(struct recording *recording);
+/* In place of recording_free, for one that is held in a write: it is left to the process's end. */
+void recording_give_up(struct recording *recording);
 /* Only after it has ended. */
 void recording_free(struct recording *recording);

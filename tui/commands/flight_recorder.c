@@ -69,18 +69,33 @@ static void finish_file(struct flight *self)
 {
     recording_finish(self->current);
     self->current = NULL;
-    self->model->history.pinned = (struct span){0};
 }
 
-/* Never while the source is delivering a chunk. A file is read on, to count what else fires. */
+/* Never while the source is delivering a chunk. A file is read on, to count what else fires. A
+ * COMMAND would end with the capture, so that goes on for it even when no file can be written. */
 static void stop_if_done(struct flight *self)
 {
     const struct options *options = self->loop.options;
     struct source *source = self->loop.source;
     bool has_all_files = self->file_count == options->max_files && self->open.count == 0;
-    if (!source->ended &&
+    if (!source->ended && !loop_child_runs(&self->loop) &&
         (has_failed(&self->fault) || (has_all_files && source->endless && !options->child)))
         source->operations->stop(source);
+}
+
+static void give_up_files(struct flight *self, const struct fault *fault)
+{
+    self->fault = *fault;
+    if (loop_child_runs(&self->loop) && !self->loop.source->ended)
+        say("%s. No more files are begun, and %s runs on.", fault->text,
+            self->loop.options->child[0]);
+}
+
+static void on_forgetting(void *context, struct span span)
+{
+    struct flight *self = context;
+    if (self->current)
+        recording_rescue_history(self->current, &self->model->history, &self->unsaved, span.to_ns);
 }
 
 /* Each goes into one file. Those that wait for a file are a ring too, as large as the history. */
@@ -104,7 +119,6 @@ static void feed(struct flight *self)
     if (!self->current)
         return;
     bool has_all = recording_take_history(self->current, &self->model->history, &self->unsaved);
-    self->model->history.pinned = self->unsaved;
     bool is_over =
         self->model->span.to_ns >= self->unsaved.to_ns && !sentry_awaits_snapshot(&self->sentry);
     if (has_all && (is_over || self->loop.source->ended))
@@ -115,8 +129,9 @@ static void conclude_file(struct flight *self, struct recording *recording)
 {
     if (recording == self->current)
         self->current = NULL;
+    recording_warn_of_gaps(recording);
     if (has_failed(&recording->fault))
-        self->fault = recording->fault;
+        give_up_files(self, &recording->fault);
     else
         say("wrote %s: %s in %s", recording->name, format_length(recording->recorded_ns).text,
             format_bytes(recording->written_bytes).text);
@@ -145,8 +160,11 @@ static void start_file(struct flight *self, int64_t moment_ns)
     struct recording_settings settings = {
         self->loop.source->endless ? PACE_PULLED : PACE_WAITED, {0}, on_file_changed, self};
     struct output output;
-    if (!open_file(options, ++self->file_count, &output, &self->fault))
+    struct fault fault = {0};
+    if (!open_file(options, ++self->file_count, &output, &fault)) {
+        give_up_files(self, &fault);
         return;
+    }
     /* The levels of memory build on the last complete reading, so the recorder reads from there.
      * It counts its window from the first chunk that it is given. */
     const struct node_list *chunks = &self->model->history.levels[0];
@@ -174,8 +192,8 @@ static void on_fire(void *context, int64_t moment_ns, const char *description)
         self->unsaved.to_ns = MAX(self->unsaved.to_ns, moment_ns + options->after_ns);
     } else if (may_start) {
         if (self->current) {
-            self->current->settings.pace = PACE_WAITED; /* it must have the rest now */
-            recording_take_history(self->current, &self->model->history, &self->unsaved);
+            recording_rescue_history(self->current, &self->model->history, &self->unsaved,
+                                     self->unsaved.to_ns);
             finish_file(self);
         }
         start_file(self, moment_ns);
@@ -209,7 +227,7 @@ static void on_update(void *context)
     feed(self);
     if (!self->loop.source->endless)
         show_reading(&self->loop, self->started_ms);
-    else if (!self->loop.source->ended)
+    else if (!self->loop.source->ended && !has_failed(&self->fault))
         say_progress("watching %s  %s in the ring  %u of %u files  (Ctrl-C stops)",
                      format_clock(span_length_ns(self->model->span)).text,
                      format_clock(span_length_ns(history_span(&self->model->history))).text,
@@ -258,6 +276,8 @@ enum exit_status run_flight_recorder(const struct options *options)
     if (!try_every_name(options, &self.fault))
         return conclude(&self.fault);
     self.model = model_create(&(struct model_settings){.history_bytes = options->history_bytes});
+    self.model->history.on_forgetting = on_forgetting;
+    self.model->history.context = &self;
     loop_init(
         &self.loop, options,
         (struct source_host){.sink = {take, &self}, .on_update = on_update, .context = &self});

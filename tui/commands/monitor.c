@@ -169,8 +169,7 @@ static bool open_capture(struct monitor *monitor, bool may_use_index)
 /* The index promised chunks that turn out to be damaged, so the file is read the long way. */
 static void rescan(struct monitor *monitor)
 {
-    if (monitor->saving)
-        recording_finish(monitor->saving);
+    cut_saving_short(monitor);
     if (open_capture(monitor, false))
         monitor->loop.source->operations->start(monitor->loop.source);
     else
@@ -391,5 +390,6 @@ enum exit_status run_monitor(const struct options *options)
     view_free(&monitor.view);
     grid_free(&monitor.grid);
     ARRAY_FREE(&monitor.farewell);
-    return conclude(&monitor.fault);
+    enum exit_status status = conclude(&monitor.fault);
+    return monitor.has_failed_to_write ? EXIT_FAILED : status; /* the farewell has said why */
 }

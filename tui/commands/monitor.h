@@ -33,6 +33,7 @@ struct monitor {
     ARRAY(struct snapshot *) unsaved_snapshots;
     struct blob_writer snapshot_writer;
     bool files_are_closed; /* neither is open */
+    bool has_failed_to_write;
     struct bytes farewell; /* lines to print once the screen has gone */
 };
 
@@ -44,6 +45,8 @@ void monitor_draw_soon(struct monitor *monitor);
 void start_recording(struct monitor *monitor, struct output *output);
 void toggle_recording(struct monitor *monitor);
 void start_saving(struct monitor *monitor, struct span span);
+/* For when the history that it draws on is about to be replaced. */
+void cut_saving_short(struct monitor *monitor);
 /* Ends the recording, lets a save finish, and waits for both. */
 void close_files(struct monitor *monitor);
 

@@ -29,18 +29,22 @@ static bool open_new_file(struct monitor *monitor, struct output *output)
     return false;
 }
 
-static void conclude_file(struct monitor *monitor, struct recording **slot, const char *verb)
+static void conclude_file(struct monitor *monitor, struct recording **slot, const char *verb, const char *why_cut)
 {
     struct recording *recording = *slot;
     char *message = monitor->view.message;
     if (has_failed(&recording->fault)) {
         view_say(&monitor->view, "%s. What was written is kept.", recording->fault.text);
         text_copy(monitor->problem, sizeof monitor->problem, message);
-    } else {
-        view_say(&monitor->view, "%s %s: %s in %s%s", verb, recording->name,
+        monitor->has_failed_to_write = true;
+    } else if (recording->dropped_chunks > 0) {
+        view_say(&monitor->view, "%s is not whole: %s. It has %s in %s.", recording->name, why_cut,
                  format_length(recording->recorded_ns).text,
-                 format_bytes(recording->written_bytes).text,
-                 recording->dropped_chunks ? ", with gaps where the disk fell behind" : "");
+                 format_bytes(recording->written_bytes).text);
+    } else {
+        view_say(&monitor->view, "%s %s: %s in %s", verb, recording->name,
+                 format_length(recording->recorded_ns).text,
+                 format_bytes(recording->written_bytes).text);
     }
     put_text(&monitor->farewell, "%s\n", message);
     recording_free(recording);
@@ -58,7 +62,7 @@ static void follow_recording(struct monitor *monitor)
 static void on_recording_ended(void *context)
 {
     struct monitor *monitor = context;
-    conclude_file(monitor, &monitor->recording, "Recorded");
+    conclude_file(monitor, &monitor->recording, "Recorded", "the disk fell behind");
     follow_recording(monitor);
 }
 
@@ -90,7 +94,8 @@ static void feed_saving(void *context)
     struct chunk chunk;
     if (monitor->saving->ended) {
         drop_saved_snapshots(monitor);
-        conclude_file(monitor, &monitor->saving, "Saved");
+        monitor->model->history.on_forgetting = NULL;
+        conclude_file(monitor, &monitor->saving, "Saved", "a part could not be read back");
         return;
     }
     while (recording_has_room(monitor->saving) && next_saved_snapshot_chunk(monitor, &chunk))
@@ -100,9 +105,25 @@ static void feed_saving(void *context)
         recording_finish(monitor->saving);
 }
 
+static void on_forgetting(void *context, struct span span)
+{
+    struct monitor *monitor = context;
+    recording_rescue_history(monitor->saving, &monitor->model->history, &monitor->unsaved,
+                             span.to_ns);
+}
+
+void cut_saving_short(struct monitor *monitor)
+{
+    if (!monitor->saving)
+        return;
+    monitor->saving->dropped_chunks +=
+        span_length_ns(monitor->unsaved) > 0 || monitor->unsaved_snapshots.count > 0;
+    recording_finish(monitor->saving);
+}
+
 void start_saving(struct monitor *monitor, struct span span)
 {
-    const struct history *history = &monitor->model->history;
+    struct history *history = &monitor->model->history;
     struct output output;
     struct span selection = span;
     span = span_overlap(span_length_ns(span) > 0 ? span : ALL_TIME, history_span(history));
@@ -122,6 +143,8 @@ void start_saving(struct monitor *monitor, struct span span)
     monitor->saving = recording_start(&monitor->loop.uv, &output, &settings);
     monitor->files_are_closed = false;
     monitor->unsaved = (struct span){lead_in_ns, span.to_ns};
+    history->on_forgetting = on_forgetting;
+    history->context = monitor;
 
     choose_saved_snapshots(monitor, selection);
     view_say(&monitor->view, "Saving to %s…", monitor->saving->name);

@@ -1,5 +1,6 @@
 #include "tui/commands/commands.h"
 
+#include "tui/platform.h"
 #include "tui/recording.h"
 #include "tui/say.h"
 #include "views/model/warnings.h"
@@ -30,12 +31,22 @@ static void take(void *context, struct chunk chunk)
     recording_take(self->recording, chunk);
 }
 
+/* A COMMAND ends with the capture, so for its sake the capture goes on without a recording. */
+static void stop_unless_command_runs(struct session_to_file *self)
+{
+    struct source *source = self->loop.source;
+    if (!source->ended && !loop_child_runs(&self->loop))
+        source->operations->stop(source);
+}
+
 static void on_update(void *context)
 {
     struct session_to_file *self = context;
     const struct source *source = self->loop.source;
     const char *fallback = fact_note(&self->facts->facts, NOTE_FALLBACK);
-    if (source->ended || self->is_quiet)
+    if (self->recording->ended)
+        stop_unless_command_runs(self);
+    if (source->ended || self->is_quiet || self->recording->ended)
         return;
     if (fallback && !self->has_warned_of_fallback) /* while there is still time to start again */
         say("warning: %s", fallback);
@@ -52,8 +63,25 @@ static void on_update(void *context)
 /* It ends by itself only when it cannot write. */
 static void on_recording_ended(void *context)
 {
-    struct source *source = ((struct session_to_file *)context)->loop.source;
-    source->operations->stop(source);
+    struct session_to_file *self = context;
+    stop_unless_command_runs(self);
+    if (!self->loop.source->ended && loop_child_runs(&self->loop))
+        say("%s. Nothing more is recorded, and %s runs on.", self->recording->fault.text,
+            self->loop.options->child[0]);
+}
+
+/* False when waketop has been told to go, and the stream's reader takes no more. */
+static bool await_recording(struct session_to_file *self, bool is_file)
+{
+    struct recording *recording = self->recording;
+    if (is_file || !self->loop.was_terminated)
+        loop_run_until(&self->loop, &recording->ended);
+    for (uint64_t before_bytes = recording->written_bytes;
+         !loop_run_at_most(&self->loop, &recording->ended, 2 * (uint64_t)STALL_MS);
+         before_bytes = recording->written_bytes)
+        if (recording->written_bytes == before_bytes)
+            return false;
+    return true;
 }
 
 static void say_outcome(const struct session_to_file *self)
@@ -91,11 +119,13 @@ static void record(struct session_to_file *self, struct output *output, struct f
     loop_run_until(loop, &loop->source->ended);
     loop_release_signals(loop);
     (check_reading(loop, fault) ? recording_finish : recording_abandon)(recording);
-    loop_run_until(loop, &recording->ended);
+    if (!await_recording(self, is_file)) {
+        fail(fault, "cannot finish %s: the program that was reading has stalled", recording->name);
+        recording_give_up(recording);
+        return;
+    }
 
-    if (recording->dropped_chunks > 0)
-        say("warning: %s could not keep up, so %" PRIu64 " chunks are missing from it",
-            recording->name, recording->dropped_chunks);
+    recording_warn_of_gaps(recording);
     if (has_failed(&recording->fault))
         fail(fault, "%s%s", recording->fault.text,
              is_file && !recording->is_discarded ? ". What was written is kept." : "");

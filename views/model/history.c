@@ -100,6 +100,8 @@ static void evict(struct history *history, size_t first, size_t end, size_t goal
     struct node_list *chunks = &history->levels[0];
     size_t next = first;
     for (; next < end && history_used_bytes(history) > goal_bytes; next++) {
+        if (history->on_forgetting)
+            history->on_forgetting(history->context, chunks->items[next].span);
         release(history, &chunks->items[next].events);
         release(history, &chunks->items[next].summary);
     }

@@ -27,6 +27,10 @@ struct history {
     int64_t evicted_until_ns;
     uint64_t version; /* changes whenever an answer could */
 
+    /* If set, hears of each chunk just before it is forgotten, while it can still be loaded. */
+    void (*on_forgetting)(void *context, struct span span);
+    void *context;
+
     /* With `spill`, what does not fit moves to disk; without, the oldest is forgotten. */
     struct file_view disk;
     bool (*spill)(void *context, struct chunk chunk, uint64_t *offset);
