@@ -47,7 +47,7 @@ static struct {
     struct termios modes;
     char reset[256];
     struct sigaction displaced[COUNT_OF(fatal_signals)];
-    bool is_guarded;
+    bool is_guarded, is_restored;
 } console;
 
 /* The go-between's errno comes back through this; a successful exec just closes it. */
@@ -57,14 +57,15 @@ static int exec_errors[2] = {-1, -1};
 static struct {
     struct rlimit limits[RLIM_NLIMITS];
     bool is_known[RLIM_NLIMITS];
-    int spare_file;
 } received;
+
+static int null_file;
 
 /* Runs between libuv's fork and its exec. All descriptors under the limit may be taken by then, and
  * libuv needs one to open /dev/null. */
 static void restore_limits(void)
 {
-    close(received.spare_file);
+    close(null_file);
     for (unsigned resource = 0; resource < RLIM_NLIMITS; resource++)
         if (received.is_known[resource])
             setrlimit(resource, &received.limits[resource]);
@@ -74,7 +75,6 @@ static void keep_limits_for_children(void)
 {
     for (unsigned resource = 0; resource < RLIM_NLIMITS; resource++)
         received.is_known[resource] = getrlimit(resource, &received.limits[resource]) == 0;
-    received.spare_file = open("/dev/null", O_RDONLY | O_CLOEXEC);
     pthread_atfork(NULL, NULL, restore_limits);
 }
 
@@ -122,6 +122,7 @@ char **platform_start(char **arguments)
     for (int file = 0; file <= STDERR_FILENO; file++)
         if (fcntl(file, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
             abort();
+    null_file = open("/dev/null", O_RDWR | O_CLOEXEC);
     keep_limits_for_children();
     setlocale(LC_CTYPE, "");
     /* A closed pipe and a file-size limit are errors to report, not reasons to die. */
@@ -263,11 +264,14 @@ bool console_exists(void)
 
 static void on_keys(uv_poll_t *poll, int status, int events)
 {
-    struct termios modes;
-    bool is_lost = status < 0 || events & UV_DISCONNECT || tcgetattr(console.file, &modes) != 0;
-    if (is_lost)
-        uv_poll_stop(poll);
-    console.callback(console.context, is_lost ? CONSOLE_LOST : CONSOLE_INPUT);
+    uv_poll_stop(poll);
+    console.callback(console.context,
+                     status < 0 || events & UV_DISCONNECT ? CONSOLE_LOST : CONSOLE_INPUT);
+}
+
+void console_await_input(void)
+{
+    uv_poll_start(&console.poll, UV_READABLE | UV_DISCONNECT, on_keys);
 }
 
 static void on_signal(uv_signal_t *handle, int number)
@@ -276,8 +280,7 @@ static void on_signal(uv_signal_t *handle, int number)
     console.callback(console.context, number == SIGWINCH ? CONSOLE_RESIZED : CONSOLE_SUSPEND);
 }
 
-bool console_open(uv_loop_t *loop, console_callback *callback, void *context, FILE **keys,
-                  struct fault *fault)
+bool console_open(uv_loop_t *loop, console_callback *callback, void *context, struct fault *fault)
 {
     /* A descriptor of our own: polling makes it non-blocking, and the shell's must not be. */
     const char *name = ttyname(STDOUT_FILENO);
@@ -287,12 +290,10 @@ bool console_open(uv_loop_t *loop, console_callback *callback, void *context, FI
     if (file < 0 || tcgetattr(file, &console.modes) != 0 || !(console.keys = fdopen(file, "r")))
         return fail(fault, "cannot open the terminal for keys: %s; try `waketop report`",
                     strerror(errno));
-    *keys = console.keys;
     console.file = file;
     console.callback = callback;
     console.context = context;
     uv_poll_init(loop, &console.poll, file);
-    uv_poll_start(&console.poll, UV_READABLE | UV_DISCONNECT, on_keys);
     /* Before curses starts, so that it installs no handlers of its own. */
     uv_signal_init(loop, &console.resize);
     uv_signal_start(&console.resize, on_signal, SIGWINCH);
@@ -308,12 +309,40 @@ static void unguard(void)
     console.is_guarded = false;
 }
 
+/* Our own descriptor never blocks. If the terminal takes nothing, Ctrl-S is undone, which also
+ * wakes the write that holds it. If that does not help, what its reader has left is thrown away. */
+static void send_reset(void)
+{
+    enum { TRY_MS = 10, TRIES_TO_RESTART = 5, TRIES_TO_FLUSH = 15, TRIES = 50 };
+    size_t size = strlen(console.reset);
+    for (int tries = 0; tries < TRIES; tries++) {
+        ssize_t written = write(console.file, console.reset, size);
+        if (written == (ssize_t)size || (written < 0 && errno != EAGAIN && errno != EINTR))
+            return;
+        if (tries >= TRIES_TO_FLUSH)
+            tcflush(console.file, TCOFLUSH);
+        if (tries >= TRIES_TO_RESTART) {
+            tcflow(console.file, TCOOFF); /* TCOON undoes only this, but then Ctrl-S with it */
+            tcflow(console.file, TCOON);
+        }
+        poll(NULL, 0, TRY_MS);
+    }
+}
+
+void console_restore(void)
+{
+    console.is_restored = true;
+    dup2(null_file, STDOUT_FILENO); /* or curses might paint on afterwards */
+    if (!console_is_ours())
+        return;
+    send_reset();
+    tcsetattr(console.file, TCSANOW, &console.modes);
+}
+
 static void on_fatal_signal(int number)
 {
     unguard();
-    if (write(STDOUT_FILENO, console.reset, strlen(console.reset)) < 0)
-        errno = 0; /* the terminal has gone, so there is nothing to restore */
-    tcsetattr(console.file, TCSANOW, &console.modes);
+    console_restore();
     raise(number);
 }
 
@@ -335,6 +364,23 @@ void console_guard(const char *reset)
     console.is_guarded = true;
 }
 
+FILE *console_keys(void)
+{
+    return console.keys;
+}
+
+bool console_is_lost(void)
+{
+    return tcgetattr(console.file, &(struct termios){0}) != 0;
+}
+
+/* A terminal that is not the controlling one has no jobs. */
+bool console_is_ours(void)
+{
+    pid_t foreground = tcgetpgrp(console.file);
+    return foreground <= 0 || foreground == getpgrp();
+}
+
 bool console_has_glyph(uint32_t code)
 {
     (void)code;
@@ -354,9 +400,10 @@ bool console_size(int *width, int *height)
 /* By SIGTSTP's own default, which does nothing where no shell could continue the process. */
 void console_suspend(void)
 {
-    uv_signal_stop(&console.suspend);
+    struct sigaction displaced;
+    sigaction(SIGTSTP, &(struct sigaction){.sa_handler = SIG_DFL}, &displaced);
     raise(SIGTSTP);
-    uv_signal_start(&console.suspend, on_signal, SIGTSTP);
+    sigaction(SIGTSTP, &displaced, NULL);
 }
 
 void console_close(void)
@@ -365,5 +412,6 @@ void console_close(void)
     uv_close((uv_handle_t *)&console.poll, NULL);
     uv_close((uv_handle_t *)&console.resize, NULL);
     uv_close((uv_handle_t *)&console.suspend, NULL);
-    fclose(console.keys);
+    if (!console.is_restored)
+        fclose(console.keys);
 }

@@ -22,7 +22,7 @@ static struct {
     HANDLE input, standard_input, waiter;
     uv_async_t doorbell;
     DWORD input_mode;
-    volatile bool is_guarded;
+    volatile bool is_guarded, is_restored;
     atomic_bool was_interrupted;
 } console;
 
@@ -30,14 +30,19 @@ static volatile bool has_crashed;
 
 /* On Windows, abort() calls its handler as an ordinary function.
  * NOLINTBEGIN(bugprone-signal-handler) */
+void console_restore(void)
+{
+    console.is_restored = true;
+    SetConsoleActiveScreenBuffer(GetStdHandle(STD_OUTPUT_HANDLE));
+    SetConsoleMode(console.input, console.input_mode);
+}
+
 static void clean_up_after_crash(void)
 {
     has_crashed = true;
     release_tracing();
-    if (console.is_guarded) {
-        SetConsoleActiveScreenBuffer(GetStdHandle(STD_OUTPUT_HANDLE));
-        SetConsoleMode(console.input, console.input_mode);
-    }
+    if (console.is_guarded)
+        console_restore();
 }
 /* NOLINTEND(bugprone-signal-handler) */
 
@@ -203,20 +208,21 @@ static void CALLBACK on_input_ready(void *unused, BOOLEAN timed_out)
     uv_async_send(&console.doorbell);
 }
 
-/* A console cannot be polled, and reading it here would take its records from curses. So a pool
- * thread waits for it, once each time: it stays signalled until curses has read. */
-static void await_input(void)
-{
-    if (!RegisterWaitForSingleObject(&console.waiter, console.input, on_input_ready, NULL, INFINITE,
-                                     WT_EXECUTEONLYONCE | WT_EXECUTEINWAITTHREAD))
-        console.waiter = NULL;
-}
-
 static void stop_waiting(void)
 {
     if (console.waiter)
         UnregisterWaitEx(console.waiter, INVALID_HANDLE_VALUE);
     console.waiter = NULL;
+}
+
+/* A console cannot be polled, and reading it here would take its records from curses. So a pool
+ * thread waits for it, once each time: it stays signalled until curses has read. */
+void console_await_input(void)
+{
+    stop_waiting();
+    if (!RegisterWaitForSingleObject(&console.waiter, console.input, on_input_ready, NULL, INFINITE,
+                                     WT_EXECUTEONLYONCE | WT_EXECUTEINWAITTHREAD))
+        console.waiter = NULL;
 }
 
 /* PDCurses gives the screen back to the shell at Ctrl-Break, though that may only be a trigger.
@@ -232,19 +238,14 @@ static BOOL WINAPI on_interruption(DWORD event)
 
 static void on_doorbell(uv_async_t *doorbell)
 {
-    DWORD count;
     (void)doorbell;
     stop_waiting();
-    bool is_lost = !GetNumberOfConsoleInputEvents(console.input, &count);
     if (atomic_exchange(&console.was_interrupted, false))
         console.callback(console.context, CONSOLE_SUSPEND); /* which ends by taking the screen */
-    console.callback(console.context, is_lost ? CONSOLE_LOST : CONSOLE_INPUT);
-    if (!is_lost)
-        await_input();
+    console.callback(console.context, CONSOLE_INPUT);
 }
 
-bool console_open(uv_loop_t *loop, console_callback *callback, void *context, FILE **keys,
-                  struct fault *fault)
+bool console_open(uv_loop_t *loop, console_callback *callback, void *context, struct fault *fault)
 {
     console.input = CreateFileW(L"CONIN$", GENERIC_READ | GENERIC_WRITE,
                                 FILE_SHARE_READ | FILE_SHARE_WRITE, NULL, OPEN_EXISTING, 0, NULL);
@@ -255,13 +256,10 @@ bool console_open(uv_loop_t *loop, console_callback *callback, void *context, FI
     /* PDCurses reads whatever this names. Descriptor 0 keeps the pipe, if there is one. */
     console.standard_input = GetStdHandle(STD_INPUT_HANDLE);
     SetStdHandle(STD_INPUT_HANDLE, console.input);
-    *keys = NULL;
     console.callback = callback;
     console.context = context;
     uv_async_init(loop, &console.doorbell, on_doorbell);
     SetConsoleCtrlHandler(on_interruption, TRUE);
-    console_font_open();
-    await_input();
     return true;
 }
 
@@ -270,6 +268,21 @@ void console_guard(const char *reset)
     (void)reset;
     SetUnhandledExceptionFilter(on_exception); /* PDCurses has just put its own in place of ours */
     console.is_guarded = true;
+}
+
+FILE *console_keys(void)
+{
+    return NULL;
+}
+
+bool console_is_lost(void)
+{
+    return !GetNumberOfConsoleInputEvents(console.input, &(DWORD){0});
+}
+
+bool console_is_ours(void)
+{
+    return true;
 }
 
 bool console_has_glyph(uint32_t code)
@@ -295,6 +308,8 @@ void console_close(void)
     SetConsoleCtrlHandler(on_interruption, FALSE);
     stop_waiting();
     uv_close((uv_handle_t *)&console.doorbell, NULL);
+    if (console.is_restored)
+        return;
     SetConsoleMode(console.input, console.input_mode);
     SetStdHandle(STD_INPUT_HANDLE, console.standard_input);
     CloseHandle(console.input);

@@ -8,10 +8,14 @@
 #else
 #include <curses.h>
 #endif
+#ifndef PDCURSES
+#include <term.h>
+#endif
 
 enum { SHADE_COUNT = 3, ESCAPE_WAIT_MS = 30, SIZE_LIMIT = 2000 };
 
 static struct {
+    const char *kind; /* NULL for what TERM says */
     SCREEN *screen;
     bool has_colour, has_grey;
     struct grid shown; /* what curses has, so that only changed cells are sent to it */
@@ -23,42 +27,63 @@ static const bool trusts_many_colours = false;
 /* It counts every character as one cell wide. */
 static const bool has_wide_characters = false;
 
-static void guard_terminal(void)
+bool terminal_identify(struct fault *fault)
 {
-    console_guard("");
+    (void)fault;
+    return true;
 }
 
-static SCREEN *start_curses(FILE *keys)
+static SCREEN *start_curses(void)
 {
-    (void)keys;
-    return newterm(NULL, stdout, stdin);
+    console_size(&(int){0}, &(int){0}); /* which looks at the font */
+    SCREEN *screen = newterm(NULL, stdout, stdin);
+    if (screen)
+        console_guard("");
+    return screen;
 }
 #else
 static const bool trusts_many_colours = true;
 static const bool has_wide_characters = true;
 
+static const char *capability(const char *name)
+{
+    const char *sequence = tigetstr(name);
+    return (intptr_t)sequence == -1 ? NULL : sequence;
+}
+
 static void guard_terminal(void)
 {
     static const char *const capabilities[] = {"sgr0", "cnorm", "rmkx", "rmcup"};
     char reset[256] = "";
-    if (has_mouse())
+    if (capability("kmous"))
         text_copy(reset, sizeof reset, "\033[?1000l\033[?1006l");
     for (size_t i = 0; i < COUNT_OF(capabilities); i++) {
-        const char *sequence = tigetstr(capabilities[i]);
-        if (sequence && (intptr_t)sequence != -1 && !strstr(sequence, "$<"))
+        const char *sequence = capability(capabilities[i]);
+        if (sequence && !strstr(sequence, "$<"))
             text_append(reset, sizeof reset, "%s", sequence);
     }
     console_guard(reset);
 }
 
 /* A terminal that this machine has no description of, as is common over ssh, is still one. */
-static SCREEN *start_curses(FILE *keys)
+bool terminal_identify(struct fault *fault)
 {
     static const char *const kinds[] = {NULL, "xterm-256color", "xterm", "vt100"};
-    SCREEN *screen = NULL;
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        if (setupterm(kinds[i], fileno(stdout), &(int){0}) != OK)
+            continue;
+        terminal.kind = kinds[i];
+        guard_terminal();
+        del_curterm(cur_term);
+        return true;
+    }
+    return fail(fault, "this terminal is not known here; set TERM, or use `waketop report`");
+}
+
+static SCREEN *start_curses(void)
+{
     use_tioctl(TRUE); /* the real size, whatever LINES and COLUMNS say */
-    for (size_t i = 0; !screen && i < COUNT_OF(kinds); i++)
-        screen = newterm(kinds[i], stdout, keys);
+    SCREEN *screen = newterm(terminal.kind, stdout, console_keys());
     if (screen)
         set_escdelay(ESCAPE_WAIT_MS);
     return screen;
@@ -93,16 +118,11 @@ static void start_colours(void)
             init_pair(pair_of(colour, shade), colours[colour], shades[shade]);
 }
 
-bool terminal_open(uv_loop_t *loop, console_callback *callback, void *context, struct fault *fault)
+bool terminal_open(void)
 {
-    FILE *keys;
-    if (!console_open(loop, callback, context, &keys, fault))
+    terminal.screen = start_curses();
+    if (!terminal.screen)
         return false;
-    terminal.screen = start_curses(keys);
-    if (!terminal.screen) {
-        console_close();
-        return fail(fault, "this terminal is not known here; set TERM, or use `waketop report`");
-    }
     cbreak();
     noecho();
     nonl();
@@ -112,14 +132,13 @@ bool terminal_open(uv_loop_t *loop, console_callback *callback, void *context, s
     start_colours();
     mousemask(BUTTON1_PRESSED | BUTTON1_RELEASED | BUTTON4_PRESSED | BUTTON5_PRESSED, NULL);
     mouseinterval(0); /* or curses would sleep to see whether a click follows */
-    guard_terminal();
     return true;
 }
 
-void terminal_prepare(struct grid *grid)
+struct terminal_traits terminal_traits(void)
 {
-    grid->ascii |= !console_has_glyph(U'█');
-    grid_reset(grid, MIN(COLS, SIZE_LIMIT), MIN(LINES, SIZE_LIMIT));
+    return (struct terminal_traits){MIN(COLS, SIZE_LIMIT), MIN(LINES, SIZE_LIMIT),
+                                    console_has_glyph(U'█')};
 }
 
 static void set_style(unsigned style)
@@ -268,18 +287,20 @@ bool terminal_read(struct input *input)
     return true;
 }
 
-void terminal_suspend(void)
+void terminal_leave(void)
 {
-    endwin();
-    console_suspend();
+    if (!isendwin())
+        endwin();
+}
+
+void terminal_resume(void)
+{
     refresh();
-    terminal_refresh();
 }
 
 void terminal_close(void)
 {
-    endwin();
+    terminal_leave();
     delscreen(terminal.screen);
-    console_close();
     grid_free(&terminal.shown);
 }

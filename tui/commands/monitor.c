@@ -3,13 +3,14 @@
 #include "decode/support/text.h"
 #include "sources/files/io.h"
 #include "sources/os.h"
+#include "tui/display.h"
+#include "tui/platform.h"
 #include "tui/say.h"
-#include "tui/terminal.h"
 #include "views/screens/dump.h"
 #include "views/window.h"
 
 /* A file or a backlog may bring chunks far faster than anyone can watch. */
-enum { SHORTEST_FRAME_MS = 80, KEYS_PER_TURN = 64, CONTROL_C = 3 };
+enum { SHORTEST_FRAME_MS = 80, CONTROL_C = 3 };
 
 static void on_player(uv_timer_t *timer)
 {
@@ -47,7 +48,7 @@ static void lay_out(struct monitor *monitor)
     session->recorded_bytes = recording ? recording->written_bytes : 0;
     session->lag_ns = source->ended ? 0 : source->lag_ns;
     own_cost_update(&monitor->own_cost, monitor->loop.sleeps, session);
-    terminal_prepare(&monitor->grid);
+    display_prepare(&monitor->grid);
     view_draw(&monitor->view, monitor->model, session, &monitor->grid);
 }
 
@@ -75,9 +76,9 @@ void monitor_draw(struct monitor *monitor)
     if (!monitor->has_screen)
         return;
     lay_out(monitor);
-    if (!monitor->has_shown_window && !monitor->session.is_live && !monitor->session.is_loading)
+    if (!monitor->has_shown_window && display_is_ready() && !monitor->session.is_live && !monitor->session.is_loading)
         show_window(monitor);
-    terminal_show(&monitor->grid);
+    display_show(&monitor->grid);
     monitor->model->history.pinned = view_pinned(&monitor->view);
     monitor->drawn_ms = uv_now(&monitor->loop.uv);
     uv_timer_stop(&monitor->late_frame);
@@ -235,7 +236,7 @@ static void serve(struct monitor *monitor, struct request request)
 {
     switch (request.kind) {
     case REQUEST_QUIT: monitor->quitting = true; break;
-    case REQUEST_REPAINT: terminal_refresh(); break;
+    case REQUEST_REPAINT: display_repaint(); break;
     case REQUEST_RECORD: toggle_recording(monitor); break;
     case REQUEST_SAVE: start_saving(monitor, request.span); break;
     case REQUEST_MARK:
@@ -250,31 +251,19 @@ static void serve(struct monitor *monitor, struct request request)
     }
 }
 
-static void read_keys(struct monitor *monitor)
+static void on_display(void *context, struct display_news news)
 {
-    struct input input;
-    for (int count = 0; !monitor->quitting && terminal_read(&input); count++) {
-        if (count > 0) /* each key acts on the layout that the one before it left */
+    struct monitor *monitor = context;
+    monitor->quitting |= news.is_lost;
+    for (size_t i = 0; i < news.key_count && !monitor->quitting; i++) {
+        struct input input = news.keys[i];
+        if (i > 0) /* each key acts on the layout that the one before it left */
             lay_out(monitor);
         if (input.key == CONTROL_C)
             monitor->quitting = true;
-        else if (input.key != KEY_CODE_RESIZE)
+        else
             serve(monitor, view_handle(&monitor->view, monitor->model, &monitor->session, input));
-        if (count == KEYS_PER_TURN && input.key < KEY_CODE_MOUSE_DOWN)
-            break; /* the source must be drained too; the rest wakes the loop again */
     }
-}
-
-static void on_console(void *context, enum console_event event)
-{
-    struct monitor *monitor = context;
-    if (event == CONSOLE_INPUT)
-        read_keys(monitor);
-    else if (event == CONSOLE_RESIZED)
-        terminal_refresh();
-    else if (event == CONSOLE_SUSPEND)
-        terminal_suspend();
-    monitor->quitting |= event == CONSOLE_LOST;
     if (!monitor->quitting)
         monitor_draw(monitor);
 }
@@ -330,7 +319,7 @@ static void watch(struct monitor *monitor, struct output *output)
     view_init(&monitor->view, loop->source->endless);
     sentry_open(&monitor->sentry, loop, monitor->model,
                 (struct sentry_settings){on_trigger, on_trigger_warning});
-    monitor->has_screen = terminal_open(&loop->uv, on_console, monitor, &monitor->fault);
+    monitor->has_screen = display_open(loop, on_display, monitor, &monitor->fault);
     bool started = monitor->has_screen && start_capture(monitor);
     if (output)
         started ? start_recording(monitor, output) : output_discard(output);
@@ -339,13 +328,18 @@ static void watch(struct monitor *monitor, struct output *output)
         loop_run_until(loop, &monitor->quitting);
     }
     monitor->quitting = true;
-    if (monitor->has_screen)
-        terminal_close();
+    bool had_screen = monitor->has_screen;
     monitor->has_screen = false;
+    if (had_screen)
+        display_leave();
     if (monitor->recording && loop->source)
         loop->source->operations->stop(loop->source); /* so that it gets the last second too */
+    if (monitor->recording)
+        recording_finish(monitor->recording); /* while the terminal may still be keeping us */
+    if (had_screen)
+        display_close(&monitor->fault);
     loop_release_signals(loop);
-    close_files(monitor);
+    loop_run_until(loop, &monitor->files_are_closed);
     say_farewell(monitor);
 }
 

@@ -47,8 +47,6 @@ void toggle_recording(struct monitor *monitor);
 void start_saving(struct monitor *monitor, struct span span);
 /* For when the history that it draws on is about to be replaced. */
 void cut_saving_short(struct monitor *monitor);
-/* Ends the recording, lets a save finish, and waits for both. */
-void close_files(struct monitor *monitor);
 
 /* monitor_traces.c */
 /* Starts what the Trace screen is waiting for. */

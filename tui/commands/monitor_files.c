@@ -151,10 +151,3 @@ void start_saving(struct monitor *monitor, struct span span)
     recording_take_facts(monitor->saving, &monitor->model->facts);
     feed_saving(monitor);
 }
-
-void close_files(struct monitor *monitor)
-{
-    if (monitor->recording)
-        recording_finish(monitor->recording);
-    loop_run_until(&monitor->loop, &monitor->files_are_closed);
-}

@@ -1,0 +1,31 @@
+/* The screen as the loop sees it. A thread has the terminal, so nothing here waits for one that is
+ * paused, or whose reader has stalled. */
+#pragma once
+
+#include "tui/loop.h"
+#include "views/view.h"
+
+struct display_news {
+    const struct input *keys;
+    size_t key_count;
+    bool is_lost; /* the terminal has gone */
+};
+
+/* On the loop's thread, after keys and whenever a new frame is needed. */
+typedef void display_callback(void *context, struct display_news news);
+
+bool display_open(struct loop *loop, display_callback *callback, void *context,
+                  struct fault *fault);
+/* Resets the grid to the terminal's size. */
+void display_prepare(struct grid *grid);
+/* False until the first callback. Before that the size is a guess, and no frame is shown. */
+bool display_is_ready(void);
+/* Copies the frame, in place of any that has yet to be painted. */
+void display_show(const struct grid *grid);
+/* Makes the next frame paint every cell. */
+void display_repaint(void);
+/* Begins to give the terminal back. No callback follows. */
+void display_leave(void);
+/* After that, runs the loop until the terminal is as it was found. Once a quit signal has come, a
+ * terminal that has stalled is put back by force. Fills the fault if no screen could be shown. */
+void display_close(struct fault *fault);
