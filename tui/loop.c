@@ -66,8 +66,19 @@ static void catch_signals(struct loop *loop)
         platform_limit_termination();
 }
 
+static void ask_child_to_end(struct loop *loop)
+{
+    if (!loop_child_runs(loop) || loop->child_was_asked_to_end)
+        return;
+    loop->child_was_asked_to_end = true;
+    loop->child_is_handle ? uv_process_kill(&loop->child, SIGTERM)
+                          : uv_kill(loop->child.pid, SIGTERM);
+}
+
 void loop_release_signals(struct loop *loop)
 {
+    if (loop->was_terminated && waits_for_standard_output(loop->options))
+        ask_child_to_end(loop); /* the process may not live to close the loop */
     for (size_t i = 0; platform_quit_signals[i]; i++)
         uv_signal_stop(&loop->signals[i]);
 }
@@ -200,16 +211,12 @@ bool loop_run_at_most(struct loop *loop, const bool *done, uint64_t limit_ms)
 static void end_child(struct loop *loop)
 {
     const char *name = loop->options->child[0];
-    bool was_running = loop_child_runs(loop);
-    if (was_running) {
-        loop->child_is_handle ? uv_process_kill(&loop->child, SIGTERM)
-                              : uv_kill(loop->child.pid, SIGTERM);
-        loop_run_at_most(loop, &loop->child_has_ended, CHILD_PATIENCE_MS);
-    }
+    ask_child_to_end(loop);
+    loop_run_at_most(loop, &loop->child_has_ended, CHILD_PATIENCE_MS);
 
     if (loop_child_runs(loop))
         say("%s (process %d) was asked to end, and still runs", name, loop->child.pid);
-    else if (was_running)
+    else if (loop->child_was_asked_to_end)
         say("%s outlasted the capture, and was ended", name);
     else if (loop->exit_signal)
         say("%s was ended by signal %d", name, loop->exit_signal);

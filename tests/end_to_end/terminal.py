@@ -1,9 +1,11 @@
 """A real terminal for a test: one tmux server, on a socket of its own."""
+import contextlib
 import os
 import re
 import signal
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from support import environment, wait_until
@@ -22,6 +24,14 @@ echo $status >"$notes/status"
 exec sleep 3600
 """
 LEFT_BUTTON, DRAG, WHEEL_UP, WHEEL_DOWN = 0, 32, 64, 65
+
+
+def fill(descriptor):
+    """Writes to a non-blocking pipe or terminal until it takes no more."""
+    for size in (4096, 1):
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                os.write(descriptor, b"\r" * size)
 
 
 class Terminal:
@@ -69,6 +79,34 @@ class Terminal:
     def hang_up(self):
         """Takes the terminal away, as closing its window does."""
         self._tmux("kill-server")
+
+    @contextlib.contextmanager
+    def paused(self):
+        """Between Ctrl-S and Ctrl-Q."""
+        self.press("C-s")
+        try:
+            yield
+        finally:
+            self.press("C-q")
+
+    @contextlib.contextmanager
+    def stalled(self):
+        """Nothing reads it and its buffer is full, as behind a dead ssh link. Ask it nothing."""
+        server = int(self.ask("pid"))
+        device = os.open(self.ask("pane_tty"), os.O_WRONLY | os.O_NOCTTY | os.O_NONBLOCK)
+        os.kill(server, signal.SIGSTOP)
+        try:
+            for _ in range(5):  # the kernel makes room a few times, by passing some on
+                fill(device)
+                time.sleep(0.02)
+            yield
+        finally:
+            os.close(device)
+            os.kill(server, signal.SIGCONT)
+
+    def has_process(self):
+        """Whether the command still runs. It can be asked of a terminal that takes no output."""
+        return Path(f"/proc/{self.pid}").exists()
 
     @property
     def pid(self):

@@ -220,7 +220,9 @@ class Live(support.Case):
         fill_disk(screen.pid, "run.wtr")
         then = screen.wait_for(rf"(?s){CLOCK}.*cannot write run\.wtr")[1]
         screen.wait_for(rf"LIVE (?!{then})")
-        screen.quit()
+        screen.press("q")
+        self.assertEqual((screen.wait_for_exit(), screen.leftovers()), (1, []))
+        screen.wait_for(r"^waketop: cannot write run\.wtr")
         self.assertGreaterEqual(report("run.wtr")["source"]["duration_ns"], 250_000_000)
 
     def test_a_command_s_output_goes_to_a_log_and_a_report_follows(self):

@@ -8,7 +8,7 @@ from pathlib import Path
 import support
 from captures import (NS_PER_S, STORM_CPUS, STORM_PERIODS_PER_S, check_sums, each_cpu, fill_disk,
                       storm, unpacked, wait_for_chunks, without_source)
-from support import PATIENCE_S, WAKETOP, report, run
+from support import PATIENCE_S, WAKETOP, need_tracing, report, run
 
 
 class Live(support.Case):
@@ -83,6 +83,39 @@ class Live(support.Case):
         self.assertEqual(process.returncode, 1)
         self.assertGreaterEqual(report("run.wtr")["source"]["duration_ns"], 200_000_000)
         self.assertIn("no space", run("record", "-o", "/dev/full", status=1).stderr)
+
+    def test_a_full_disk_lets_the_command_run_to_its_end(self):
+        for words in ([], ["--trigger", "signal", "--after", "10m"]):
+            with self.subTest(words):
+                process = self.start(WAKETOP, "record", "--interval", "100ms", "-o", "run.wtr",
+                                     *words, "--", "sh", "-c", "echo >&2; read line; exit 7",
+                                     stdin=subprocess.PIPE, stderr=subprocess.PIPE)
+                process.stderr.readline()
+                if words:
+                    process.send_signal(signal.SIGUSR1)
+                wait_for_chunks("run.wtr", 2)
+                fill_disk(process.pid, "run.wtr")
+                said = next(line for line in process.stderr if b"cannot write run.wtr" in line)
+                self.assertIn(b"sh runs on", said)
+                time.sleep(0.5)  # time to go wrong in; waiting less cannot fail the test
+                self.assertRegex(process.communicate(b"\n", PATIENCE_S)[1].decode(),
+                                 "sh exited with status 7\n.*cannot write run.wtr")
+                self.assertEqual(process.returncode, 1)
+                os.remove("run.wtr")
+
+    def test_a_command_has_the_limits_that_waketop_was_given(self):
+        need_tracing()  # for which waketop raises its own
+        limits = "prlimit", "--nofile=24:4096", "--memlock=65536:"
+        alone = run("cat", "/proc/self/limits", command=limits).stdout
+        script = "cp /proc/self/limits ours; cp /proc/$PPID/limits parent"
+        for words in (["record", "-o", "run.wtr"], []):
+            terminal = self.terminal(*limits, WAKETOP, *words, "--", "sh", "-c", script,
+                                     env={"TMPDIR": self.folder})
+            self.assertEqual(terminal.wait_for_exit(), 0, terminal.text())
+            self.assertEqual(Path("ours").read_text(), alone)
+            self.assertNotEqual(Path("parent").read_text(), alone)
+            os.remove("ours")
+            os.remove("parent")
 
     def test_a_closed_pipe_stops_it(self):
         process = self.start(WAKETOP, "record", "--interval", "100ms", "-o", "-",

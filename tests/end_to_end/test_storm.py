@@ -7,10 +7,9 @@ import signal
 import subprocess
 import termios
 import time
-from pathlib import Path
 
 import support
-from captures import check_sums, events_chunks
+from captures import NS_PER_S, check_sums, each_cpu, wait_for_chunks
 from support import WAKETOP, environment, need_tracing, program, report, run, wait_until
 from terminal import Terminal
 
@@ -86,14 +85,50 @@ class Storm(support.Case):
 
         os.write(ours, b"?")
         wait_until(reads_on, "the help, behind the backlog")
-        # It records only while its terminal takes what it draws.
-        wait_until(lambda: reads_on() and len(events_chunks(Path("run.wtr").read_bytes())) >= 2,
-                   "2 chunks")
+        wait_for_chunks("run.wtr", 2)
         os.close(ours)
         self.assertIn(process.wait(support.PATIENCE_S), (0, 1))
         recorded = report("run.wtr")
         check_sums(self, recorded)
         self.assertFalse(recorded["source"]["truncated"])
+
+
+class Paused(support.Case):
+    def test_a_storm_behind_a_terminal_that_is_paused_for_10_s_is_all_recorded(self):
+        need_tracing()
+        # It fills a ring several times in the pause, even on a CPU that other work keeps awake.
+        self.start("nice", "-n", "-20", program("wakestorm"), "-r", 5000, "-c", CPU, "-s", 600)
+        favoured = "nice", "-n", "-20", WAKETOP
+        monitor = self.terminal(*favoured, "-o", "monitor.wtr")
+        recorder = self.terminal(*favoured, "record", "--trigger", "signal", "--after", "10m",
+                                 "-o", "trigger.wtr")
+        monitor.wait_for("REC 00:0[1-9]")
+        recorder.wait_for("watching 00:0[1-9]")
+
+        def end_unix_ns(name):
+            source = report(name)["source"]
+            return source["start_unix_ns"] + source["duration_ns"]
+
+        with monitor.paused(), recorder.paused():
+            until_unix_ns = time.time_ns() + 10 * NS_PER_S
+            time.sleep(2)
+            shown = monitor.text(), recorder.text()
+            os.kill(recorder.pid, signal.SIGUSR1)
+            time.sleep(8)
+            wait_for_chunks("trigger.wtr", 1)
+            for name in ("monitor.wtr", "trigger.wtr"):
+                wait_until(lambda: end_unix_ns(name) >= until_unix_ns, f"the whole pause in {name}")
+            self.assertEqual((monitor.text(), recorder.text()), shown)
+        monitor.wait_for(r"REC 00:[1-5]\d")
+        monitor.quit()
+        recorder.wait_for(r"at \S+ s, signal")
+        recorder.press("C-c")
+        self.assertEqual(recorder.wait_for_exit(), 0)
+        for name in ("monitor.wtr", "trigger.wtr"):
+            ours = report(name)
+            self.assertEqual((ours["source"]["lost"], ours["source"]["truncated"]), (0, False))
+            self.assertEqual(set(each_cpu(report(name, "--from", "1s"), "unknown_ns")), {0}, name)
+            self.assertGreater(ours["source"]["duration_ns"], 10 * NS_PER_S)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 import support
-from captures import storm
+from captures import events_chunks, storm, wait_for_chunks
 from support import WAKETOP, report, wait_until
 
 READY = r"(?s)figures: .*q quit"
@@ -158,6 +158,21 @@ class Restoring(support.Case):
         shell.type("exit\n")
         self.assertEqual(shell.wait_for_exit(), 0)
         self.assertEqual(shell.leftovers(), [])
+
+    def test_a_job_in_the_background_records_on_and_can_be_ended(self):
+        shell = self.terminal("sh", "-i", env={"PS1": "ready> ", "ENV": None, "WAKETOP": WAKETOP})
+        shell.type('"$WAKETOP" --interval 100ms -o run.wtr\n')
+        for ending in ("fg", "kill %1; wait %1; echo status $?"):
+            shell.wait_for("LIVE")
+            shell.press("C-z")
+            shell.wait_for("Stopped")
+            shell.type("clear; bg\n")
+            wait_for_chunks("run.wtr", len(events_chunks(Path("run.wtr").read_bytes())) + 10)
+            self.assertEqual(shell.leftovers(), [])
+            shell.type(ending + "\n")
+        shell.wait_for("status 0")
+        self.assertEqual(shell.leftovers(), [])
+        self.assertFalse(report("run.wtr")["source"]["truncated"])
 
 
 if __name__ == "__main__":
