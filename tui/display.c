@@ -114,7 +114,8 @@ static void obey(const struct orders *orders, const struct grid *frame)
         terminal_show(frame);
 }
 
-/* After Ctrl-Z and `bg` the terminal stays the shell's. Touching it would stop the whole process. */
+/* After Ctrl-Z and `bg` the terminal stays the shell's. Touching it would stop the whole process.
+ */
 static void serve_terminal(void)
 {
     struct orders owed = {0};
@@ -177,8 +178,9 @@ static void on_answer(uv_async_t *doorbell)
     if (display.callback && answers.has_read && !answers.is_lost)
         console_await_input();
     if (display.callback)
-        display.callback(display.context, (struct display_news){answers.keys.items,
-                                                                answers.keys.count, answers.is_lost});
+        display.callback(
+            display.context,
+            (struct display_news){answers.keys.items, answers.keys.count, answers.is_lost});
     ARRAY_FREE(&answers.keys);
 }
 

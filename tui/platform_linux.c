@@ -53,7 +53,8 @@ static struct {
 /* The go-between's errno comes back through this; a successful exec just closes it. */
 static int exec_errors[2] = {-1, -1};
 
-/* As waketop got them. It may raise its own, and a program that uses select() would not bear that. */
+/* As waketop got them. It may raise its own, and a program that uses select() would not bear that.
+ */
 static struct {
     struct rlimit limits[RLIM_NLIMITS];
     bool is_known[RLIM_NLIMITS];
@@ -163,9 +164,10 @@ static void on_second_after_termination(int number)
 
 static void on_termination(int number)
 {
-    sigaction(SIGALRM,
-              &(struct sigaction){.sa_handler = on_second_after_termination, .sa_flags = SA_RESTART},
-              NULL);
+    sigaction(
+        SIGALRM,
+        &(struct sigaction){.sa_handler = on_second_after_termination, .sa_flags = SA_RESTART},
+        NULL);
     alarm(1);
     pass_termination_on(number);
 }

@@ -25,10 +25,10 @@ struct recording_settings {
 struct recording {
     struct recording_settings settings;
     char *name;
-    bool ended;         /* from then on, the next three may be read */
-    bool is_empty;      /* no events came */
-    bool is_discarded;  /* no file is left */
-    struct fault fault; /* what was written before it is kept */
+    bool ended;              /* from then on, the next three may be read */
+    bool is_empty;           /* no events came */
+    bool is_discarded;       /* no file is left */
+    struct fault fault;      /* what was written before it is kept */
     uint64_t dropped_chunks; /* that it should have had, so it is not whole */
     _Atomic uint64_t written_bytes;
     _Atomic int64_t recorded_ns;

@@ -1,5 +1,5 @@
-/* The one file that knows curses: grids out, keys in. Any call may wait for the terminal, and curses
- * bears only one thread, so all but terminal_identify are for the display's thread alone. */
+/* The one file that knows curses: grids out, keys in. Any call may wait for the terminal, and
+ * curses bears only one thread, so all but terminal_identify are for the display's thread alone. */
 #pragma once
 
 #include "tui/platform.h"

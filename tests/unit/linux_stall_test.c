@@ -1,4 +1,5 @@
-/* Messages and saves behind an output that takes nothing: here, a pipe that is not yet being read. */
+/* Messages and saves behind an output that takes nothing: here, a pipe that is not yet being read.
+ */
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
 #include "tests/support/random_capture.h"

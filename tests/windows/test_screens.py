@@ -1,7 +1,8 @@
 """The monitor on PDCurses, in tmux."""
 import wine
 import support
-from test_live import STEADY
+from captures import wait_for_chunks
+from test_live import STEADY, column
 
 FIRST_FIGURES = r"^ +1 .* 90\.0 +100 "  # CPU 1's share in C6, and its wake-ups a second
 FLOOD = "cpus 4\nlength 9s\ncpu all every 50us until 7s sleep 40us 0"
@@ -13,6 +14,11 @@ class Screens(support.Case):
         terminal = machine.monitor(*arguments)
         terminal.wait_for(r"LIVE .* ETW")
         return machine, terminal
+
+    def wait_for_whole(self, name):
+        wait_for_chunks(name, 1)
+        support.wait_until(lambda: not support.report(name)["source"]["truncated"], f"all of {name}")
+        return support.report(name)
 
     def test_keys_draw_what_they_draw_on_linux(self):
         trace = wine.synthesize(wine.scenario("laptop")).name
@@ -37,8 +43,7 @@ class Screens(support.Case):
 
     def test_mouse_and_resize(self):
         _, terminal = self.start_monitor()
-        column, row = terminal.find("2 Idle")
-        terminal.order(f"click {column} {row}")
+        terminal.order("click {} {}".format(*terminal.find("2 Idle")))
         terminal.wait_for(r"\[2 Idle\]")
         terminal.order("shrink 80 24")
         terminal.wait(lambda text: "q quit" in text.split("\n")[23], "the keys on the last row")
@@ -71,16 +76,27 @@ class Screens(support.Case):
         terminal.wait_for("ETW needs administrator rights")
         terminal.quit()
 
-    def test_a_stalled_screen_never_blocks_the_callback(self):
+    def test_a_stalled_console_costs_nothing(self):
         machine = wine.Machine(self, FLOOD)
-        terminal = machine.monitor()
+        terminal = machine.monitor("-d", "8s", "-o", "run.wtr")
         terminal.wait_for("LIVE")
         terminal.order("stall 1")
         machine.wait_for("the screen is stalled")
-        self.assertGreaterEqual(machine.wait_for_second(13), 4 * 2 * 140000)
+        ours = self.wait_for_whole("run.wtr")
+        self.assertEqual((ours["source"]["lost"], column(ours, "periods")), (0, [140000] * 4))
         terminal.order("stall 0")
-        terminal.wait_for(r"lost [1-9]")  # more came than there was room for
-        terminal.quit()
+        self.assertEqual(terminal.wait_for_exit(), 0)
+
+    def test_a_stalled_console_holds_up_neither_a_trigger_nor_ctrl_c(self):
+        machine = wine.Machine(self, STEADY)
+        terminal = machine.monitor("record", "--trigger", "signal", "--after", "1s", "-o", "run.wtr")
+        terminal.wait_for("watching")
+        terminal.order("stall 1")
+        machine.wait_for("the screen is stalled")
+        terminal.order("ctrl-break")
+        self.assertEqual(len(self.wait_for_whole("run.wtr")["marks_ns"]), 1)
+        terminal.order("ctrl-c")
+        self.assertEqual(terminal.wait_for_exit(), 0)
 
     def test_ctrl_c(self):
         _, terminal = self.start_monitor()
@@ -102,14 +118,15 @@ class Screens(support.Case):
             self.assertNotEqual(terminal.wait_for_exit(), 0)
             self.assertEqual(machine.sessions(), [], order)
 
-    def test_closing_or_logging_off_stops_the_session_of_a_stalled_screen(self):
-        for order in ("close", "logoff"):
+    def test_closing_logging_off_or_ctrl_c_stops_the_session_of_a_stalled_screen(self):
+        for order in ("close", "logoff", "ctrl-c"):
             machine, terminal = self.start_monitor("--exit-latency", "1")
             machine.wait_for("^window created")
             terminal.order("stall 1")
             machine.wait_for("the screen is stalled")
             terminal.order(order)
-            self.assertEqual(terminal.wait_for_exit(), wine.KILLED_STATUS)
+            # After a logoff the monitor stays to show its history, until Windows ends it.
+            self.assertEqual(terminal.wait_for_exit(), wine.KILLED_STATUS if order == "logoff" else 0)
             self.assertEqual(machine.sessions(), [], order)
 
     def test_a_recording_on_standard_input_leaves_the_keys_to_the_console(self):

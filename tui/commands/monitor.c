@@ -76,7 +76,8 @@ void monitor_draw(struct monitor *monitor)
     if (!monitor->has_screen)
         return;
     lay_out(monitor);
-    if (!monitor->has_shown_window && display_is_ready() && !monitor->session.is_live && !monitor->session.is_loading)
+    if (!monitor->has_shown_window && display_is_ready() && !monitor->session.is_live &&
+        !monitor->session.is_loading)
         show_window(monitor);
     display_show(&monitor->grid);
     monitor->model->history.pinned = view_pinned(&monitor->view);

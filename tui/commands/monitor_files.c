@@ -29,7 +29,8 @@ static bool open_new_file(struct monitor *monitor, struct output *output)
     return false;
 }
 
-static void conclude_file(struct monitor *monitor, struct recording **slot, const char *verb, const char *why_cut)
+static void conclude_file(struct monitor *monitor, struct recording **slot, const char *verb,
+                          const char *why_cut)
 {
     struct recording *recording = *slot;
     char *message = monitor->view.message;
