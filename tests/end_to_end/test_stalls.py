@@ -53,8 +53,8 @@ class Screen(support.Case):
                                 killed_unix_ns - 2 * NS_PER_S)
 
     def test_paused_from_start_to_end_it_finishes_the_file_and_reports_later(self):
-        terminal = self.terminal("sh", "-c", 'read line; exec "$@"', "sh", WAKETOP, *FAST, "-d", "1s",
-                                 "-o", "run.wtr", size=(120, 200))
+        terminal = self.terminal("sh", "-c", 'read line; exec "$@"', "sh", WAKETOP, *FAST,
+                                 "-d", "1s", "-o", "run.wtr", size=(120, 200))
         with terminal.paused():
             terminal.press("Enter")
             wait_for_chunks("run.wtr", 1)

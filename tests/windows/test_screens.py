@@ -17,7 +17,7 @@ class Screens(support.Case):
 
     def wait_for_whole(self, name):
         wait_for_chunks(name, 1)
-        support.wait_until(lambda: not support.report(name)["source"]["truncated"], f"all of {name}")
+        support.wait_until(lambda: not support.report(name)["source"]["truncated"], "its end")
         return support.report(name)
 
     def test_keys_draw_what_they_draw_on_linux(self):
@@ -89,7 +89,8 @@ class Screens(support.Case):
 
     def test_a_stalled_console_holds_up_neither_a_trigger_nor_ctrl_c(self):
         machine = wine.Machine(self, STEADY)
-        terminal = machine.monitor("record", "--trigger", "signal", "--after", "1s", "-o", "run.wtr")
+        terminal = machine.monitor("record", "--trigger", "signal", "--after", "1s",
+                                   "-o", "run.wtr")
         terminal.wait_for("watching")
         terminal.order("stall 1")
         machine.wait_for("the screen is stalled")
@@ -118,16 +119,17 @@ class Screens(support.Case):
             self.assertNotEqual(terminal.wait_for_exit(), 0)
             self.assertEqual(machine.sessions(), [], order)
 
-    def test_closing_logging_off_or_ctrl_c_stops_the_session_of_a_stalled_screen(self):
-        for order in ("close", "logoff", "ctrl-c"):
-            machine, terminal = self.start_monitor("--exit-latency", "1")
+    def test_any_ending_stops_the_session_and_the_recording_of_a_stalled_screen(self):
+        killed = wine.KILLED_STATUS
+        for order, statuses in (("ctrl-c", [0]), ("close", [0, killed]), ("logoff", [killed])):
+            machine, terminal = self.start_monitor("--exit-latency", "1", "-o", order)
             machine.wait_for("^window created")
             terminal.order("stall 1")
             machine.wait_for("the screen is stalled")
             terminal.order(order)
-            # After a logoff the monitor stays to show its history, until Windows ends it.
-            self.assertEqual(terminal.wait_for_exit(), wine.KILLED_STATUS if order == "logoff" else 0)
+            self.assertIn(terminal.wait_for_exit(), statuses, order)
             self.assertEqual(machine.sessions(), [], order)
+            self.assertFalse(support.report(order)["source"]["truncated"], order)
 
     def test_a_recording_on_standard_input_leaves_the_keys_to_the_console(self):
         support.run("record", wine.synthesize(wine.scenario("laptop")), "-o", "in.wtr")
