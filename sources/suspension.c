@@ -83,7 +83,8 @@ static bool was_slept_in(const struct suspension *self, const struct event *inte
 void suspension_filter(struct suspension *self, const struct event *event)
 {
     /* The record of the resume may have been lost, or come a moment after another CPU's first. */
-    if (shows_a_running_cpu(event) && event->time_ns > self->span.from_ns + GOING_DOWN_NS)
+    if (shows_a_running_cpu(event) && (event->time_ns > self->span.from_ns + GOING_DOWN_NS ||
+                                       event->time_ns == self->announced_resume_ns))
         suspension_end(self, event->time_ns);
     if (event->kind == EVENT_INTERRUPT && was_slept_in(self, event))
         return;

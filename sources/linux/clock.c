@@ -1,7 +1,102 @@
-#include "sources/os.h"
+/* libuv, the tracepoints and BPF all read CLOCK_MONOTONIC, which stands still while the machine
+ * sleeps. CLOCK_BOOTTIME runs on, but the kernel does not offer it to tracepoints. */
+#include "sources/linux/clock.h"
 
-/* libuv reads CLOCK_MONOTONIC, which stands still in a suspend. */
+#include <sys/timerfd.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Less may be the time between the readings of the two clocks. */
+#define SHORTEST_SLEEP_NS NS_PER_MS
+
+struct sleep_watch {
+    uv_async_t *doorbell;
+    int64_t missed_ns; /* since boot, as far as it has been told */
+    int timer;         /* negative if there is none; the next refresh then notices a sleep */
+    uv_poll_t poll;
+};
+
 int64_t os_slept_ns(void)
 {
     return 0;
 }
+
+/* A delay between the two readings only makes the difference smaller, so the largest is right. */
+static int64_t missed_since_boot_ns(void)
+{
+    int64_t missed_ns = INT64_MIN;
+    for (int tries = 0; tries < 3; tries++) {
+        struct timespec boot;
+        clock_gettime(CLOCK_BOOTTIME, &boot);
+        int64_t difference_ns = boot.tv_sec * NS_PER_S + boot.tv_nsec - (int64_t)uv_hrtime();
+        missed_ns = MAX(missed_ns, difference_ns);
+    }
+    return missed_ns;
+}
+
+/* It never expires, but is cancelled when the time of day jumps, as it does on resuming. */
+static void arm(const struct sleep_watch *self)
+{
+    struct itimerspec never = {.it_value.tv_sec = INT64_MAX / NS_PER_S};
+    timerfd_settime(self->timer, TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET, &never, NULL);
+}
+
+static void on_clock_set(uv_poll_t *poll, int status, int events)
+{
+    const struct sleep_watch *self = poll->data;
+    (void)status;
+    (void)events;
+    arm(self);
+    uv_async_send(self->doorbell);
+}
+
+static void *sleep_open(struct station *station, struct fault *fault)
+{
+    struct sleep_watch *self = allocate_zeroed(1, sizeof *self);
+    (void)fault;
+    self->doorbell = station->doorbell;
+    self->missed_ns = missed_since_boot_ns();
+    self->timer = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK);
+    if (self->timer >= 0) {
+        arm(self);
+        uv_poll_init(station->loop, &self->poll, self->timer);
+        self->poll.data = self;
+        uv_poll_start(&self->poll, UV_READABLE, on_clock_set);
+    }
+    return self;
+}
+
+static int64_t sleep_take_missed_ns(void *context)
+{
+    struct sleep_watch *self = context;
+    int64_t length_ns = missed_since_boot_ns() - self->missed_ns;
+    if (length_ns < SHORTEST_SLEEP_NS)
+        return 0;
+    self->missed_ns += length_ns;
+    return length_ns;
+}
+
+static void on_closed(uv_handle_t *poll)
+{
+    free(poll->data);
+}
+
+static void sleep_close(void *context)
+{
+    struct sleep_watch *self = context;
+    if (self->timer < 0) {
+        free(self);
+        return;
+    }
+    uv_close((uv_handle_t *)&self->poll, on_closed);
+    close(self->timer);
+}
+
+const struct collector sleep_collector = {
+    .name = "sleep",
+    .description = "suspensions, from the clock that runs through them",
+    .collects = COLLECT_IDLE,
+    .open = sleep_open,
+    .close = sleep_close,
+    .take_missed_ns = sleep_take_missed_ns,
+};

@@ -1,4 +1,5 @@
 #include "sources/heap/collectors.h"
+#include "sources/linux/clock.h"
 #include "sources/linux/idle_limits.h"
 #include "sources/linux/performance.h"
 #include "sources/linux/tracepoints.h"
@@ -6,6 +7,7 @@
 const struct collector *const os_collectors[] = {&tracepoint_collector, &counters_collector, NULL};
 
 const struct collector *const os_companions[] = {
+    &sleep_collector,
     &kernel_names_collector,
     &performance_collector,
     &memory_collector,

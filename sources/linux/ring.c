@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 /* With less room than this, the kernel may be dropping records. */
-enum { LARGEST_RECORD_BYTES = 512, SMALLEST_RING_BYTES = 32 * 1024 };
+enum { LARGEST_RECORD_BYTES = 512 };
 enum { PART_BYTES = 32 * 1024 };
 
 struct ring {
@@ -33,7 +33,7 @@ static int open_tracepoint(unsigned cpu, struct perf_event_attr attributes)
     attributes.sample_id_all = 1;
     attributes.use_clockid = 1;
     attributes.clockid = CLOCK_MONOTONIC;
-    attributes.watermark = 1;
+    attributes.watermark = 1; /* which lies at half, unless one is given */
     attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
     int file = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
     return file < 0 ? -errno : file;
@@ -49,38 +49,37 @@ static void on_readable(uv_poll_t *poll, int status, int events)
     uv_async_send(ring->doorbell);
 }
 
-struct ring *ring_open(unsigned cpu, unsigned tracepoint_id, size_t size_bytes,
-                       uv_async_t *doorbell, int *error)
+struct ring *ring_open(unsigned cpu, unsigned tracepoint_id, uv_async_t *doorbell, int *error)
 {
-    size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
-    /* Without CAP_IPC_LOCK a ring counts against a limit, so a smaller one may still fit. */
-    for (; size_bytes >= MAX(SMALLEST_RING_BYTES, page_bytes); size_bytes /= 2) {
-        int file = open_tracepoint(
-            cpu, (struct perf_event_attr){.config = tracepoint_id,
-                                          .wakeup_watermark = (uint32_t)(size_bytes / 2)});
-        if (file < 0) {
-            *error = file;
-            return NULL;
-        }
-        void *memory =
-            mmap(NULL, page_bytes + size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-        if (memory == MAP_FAILED) {
-            close(file);
-            continue;
-        }
-        struct ring *ring = allocate_zeroed(1, sizeof *ring);
-        *ring = (struct ring){.cpu = cpu,
-                              .file = file,
-                              .control = memory,
-                              .mapped_bytes = page_bytes + size_bytes,
-                              .doorbell = doorbell};
-        uv_poll_init(doorbell->loop, &ring->poll, file);
-        ring->poll.data = ring;
-        uv_poll_start(&ring->poll, UV_READABLE | UV_DISCONNECT, on_readable);
-        return ring;
-    }
-    *error = -ENOMEM;
-    return NULL;
+    int file = open_tracepoint(cpu, (struct perf_event_attr){.config = tracepoint_id});
+    *error = MIN(file, 0);
+    if (file < 0)
+        return NULL;
+    struct ring *ring = allocate_zeroed(1, sizeof *ring);
+    *ring = (struct ring){.cpu = cpu, .file = file, .doorbell = doorbell};
+    uv_poll_init(doorbell->loop, &ring->poll, file);
+    ring->poll.data = ring;
+    return ring;
+}
+
+int ring_map(struct ring *ring, size_t size_bytes)
+{
+    size_t mapped_bytes = (size_t)sysconf(_SC_PAGESIZE) + size_bytes;
+    void *memory = mmap(NULL, mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, ring->file, 0);
+    if (memory == MAP_FAILED)
+        return -errno;
+    ring->control = memory;
+    ring->mapped_bytes = mapped_bytes;
+    uv_poll_start(&ring->poll, UV_READABLE | UV_DISCONNECT, on_readable);
+    return 0;
+}
+
+void ring_unmap(struct ring *ring)
+{
+    uv_poll_stop(&ring->poll);
+    if (ring->control)
+        munmap(ring->control, ring->mapped_bytes);
+    ring->control = NULL;
 }
 
 int ring_join(struct ring *ring, unsigned tracepoint_id, const char *filter, bool with_threads)
@@ -182,11 +181,11 @@ static void on_closed(uv_handle_t *poll)
 
 void ring_close(struct ring *ring)
 {
+    ring_unmap(ring);
     uv_close((uv_handle_t *)&ring->poll, on_closed);
     ARRAY_EACH (file, &ring->joined)
         close(*file);
     ARRAY_FREE(&ring->joined);
-    munmap(ring->control, ring->mapped_bytes);
     close(ring->file);
     ARRAY_FREE(&ring->wrapped);
 }

@@ -5,12 +5,18 @@
 
 #include <uv.h>
 
+enum { RING_LEAST_BYTES = 32 * 1024 };
+
 struct ring;
 
 /* Opens the ring with its first tracepoint. Returns NULL and a negative errno on failure. The
  * doorbell rings only when it is half full: waking for each event would make idle events. */
-struct ring *ring_open(unsigned cpu, unsigned tracepoint_id, size_t size_bytes,
-                       uv_async_t *doorbell, int *error);
+struct ring *ring_open(unsigned cpu, unsigned tracepoint_id, uv_async_t *doorbell, int *error);
+/* Gives it its memory, a power of two, which all that follows needs. Returns zero, or a negative
+ * errno: -EPERM at the limit on locked memory. */
+int ring_map(struct ring *ring, size_t size_bytes);
+/* Only before another tracepoint has joined. It need not be mapped. */
+void ring_unmap(struct ring *ring);
 /* Adds a tracepoint, whose `filter` may be NULL. `with_threads` also brings each thread's start,
  * name and end. Returns zero, or a negative errno. */
 int ring_join(struct ring *ring, unsigned tracepoint_id, const char *filter, bool with_threads);

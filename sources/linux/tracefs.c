@@ -1,5 +1,6 @@
 #include "sources/linux/tracefs.h"
 
+#include "sources/linux/rights.h"
 #include "sources/linux/sysfs.h"
 #include "sources/linux/tracepoint_format.h"
 
@@ -10,8 +11,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static int mount_detached(void)
+/* The files in tracefs keep it alive, and a kernel that boots locked down makes none. Ours would
+ * then be its last mount, and on closing that, Linux 6.12 frees the root inode as the wrong type
+ * (tracefs_fill_super makes it before setting s_op): an oops, with a spinlock held for good. */
+static int mount_detached(int root)
 {
+    if (read_lockdown(root) != LOCKDOWN_ALLOWS_TRACING)
+        return -EPERM;
     int context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
     if (context < 0)
         return -errno;
@@ -24,15 +30,27 @@ static int mount_detached(void)
     return result;
 }
 
-int tracefs_open(int root)
+static int open_mounted(int root, const char *path)
 {
-    int folder = openat(root, "sys/kernel/tracing", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int folder = openat(root, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0)
         return -errno;
     if (faccessat(folder, "events", X_OK, AT_EACCESS) == 0)
         return folder;
     close(folder);
-    return mount_detached();
+    return -EACCES;
+}
+
+int tracefs_open(int root)
+{
+    int folder = open_mounted(root, "sys/kernel/tracing");
+    if (folder == -EACCES)
+        folder = mount_detached(root);
+    if (folder >= 0)
+        return folder;
+    /* This comes last, since looking there makes the kernel mount it for all to see. */
+    int under_debugfs = open_mounted(root, "sys/kernel/debug/tracing");
+    return under_debugfs >= 0 ? under_debugfs : folder;
 }
 
 int tracefs_read_format(int tracefs, enum tracepoint tracepoint, struct tracepoint_format *format)

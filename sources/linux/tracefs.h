@@ -4,7 +4,8 @@
 #include "decode/perf/ring.h"
 
 /* Returns tracefs's root folder, or a negative errno. Where it is not mounted, this makes a
- * detached mount, which no mount table shows and which goes with the descriptor. */
+ * detached mount, which no mount table shows and which goes with the descriptor; but never
+ * under lockdown. */
 int tracefs_open(int root);
 
 /* Returns zero, or a negative errno: -ENOENT when this kernel lacks the tracepoint or a field. */

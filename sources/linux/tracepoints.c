@@ -1,14 +1,16 @@
 #include "sources/linux/tracepoints.h"
 
+#include "decode/pt/tracer.h"
 #include "decode/support/text.h"
+#include "sources/linux/budget.h"
 #include "sources/linux/performance.h"
-#include "sources/linux/ring.h"
+#include "sources/linux/rights.h"
 #include "sources/linux/sysfs.h"
 #include "sources/linux/threads.h"
 #include "sources/linux/tracefs.h"
 
 #include <errno.h>
-#include <sys/resource.h>
+#include <inttypes.h>
 #include <unistd.h>
 
 /* A CPU in a storm of wake-ups fills 2 MB a second, and 10 MB with their causes. */
@@ -16,15 +18,18 @@
 #define WAKERS_RING_BYTES (2 * MIB)
 #define SMALL_RING_BYTES (128 * KIB)
 #define ALL_RINGS_BYTES (64 * MIB)
+/* Locked memory that is left for attaching to a heap, and for the control pages of Intel PT. */
+#define SPARE_LOCKED_BYTES (48 * KIB)
 
 struct tracepoints {
     struct station *station;
     struct perf_decoder decoder;
     ARRAY(struct ring *) rings; /* by CPU id; NULL where there is none */
-    size_t ring_bytes;
+    size_t ring_bytes, wanted_ring_bytes;
     bool follows_threads;
     struct batch opening; /* what the first poll has to add */
-    bool refused[TRACEPOINT_COUNT];
+    int errors[TRACEPOINT_COUNT];
+    char narrowing[TEXT_LIMIT_BYTES / 2]; /* what the limit on descriptors has cost, in words */
 };
 
 static void join_others(struct tracepoints *self, struct ring *ring)
@@ -35,28 +40,37 @@ static void join_others(struct tracepoints *self, struct ring *ring)
                                    other == TRACE_WAKING && self->follows_threads)
                        : 0;
         if (error && error != -ENODEV)
-            self->refused[other] = true;
+            self->errors[other] = error;
     }
 }
 
-static int attach(struct tracepoints *self, unsigned cpu)
+static void detach(struct tracepoints *self, unsigned cpu)
 {
-    int error = 0;
     while (self->rings.count <= cpu)
         *ARRAY_PUSH(&self->rings) = NULL;
-    struct ring *ring = ring_open(cpu, self->decoder.formats[TRACE_CPU_IDLE].id, self->ring_bytes,
-                                  self->station->doorbell, &error);
-    if (ring)
-        join_others(self, ring);
     if (self->rings.items[cpu])
         ring_close(self->rings.items[cpu]);
-    self->rings.items[cpu] = ring;
+    self->rings.items[cpu] = NULL;
+}
+
+static int open_ring(struct tracepoints *self, unsigned cpu)
+{
+    int error;
+    detach(self, cpu);
+    self->rings.items[cpu] =
+        ring_open(cpu, self->decoder.formats[TRACE_CPU_IDLE].id, self->station->doorbell, &error);
     return error;
 }
 
-static void tracepoints_revive(void *self, unsigned cpu)
+static void tracepoints_revive(void *context, unsigned cpu)
 {
-    attach(self, cpu);
+    struct tracepoints *self = context;
+    size_t ring_bytes = self->ring_bytes;
+    if (open_ring(self, cpu) == 0 &&
+        map_rings_evenly(&self->rings.items[cpu], 1, &ring_bytes, 0) == 0)
+        join_others(self, self->rings.items[cpu]);
+    else
+        detach(self, cpu);
 }
 
 static bool tracepoints_are_deaf_to(void *context, unsigned cpu)
@@ -66,17 +80,58 @@ static bool tracepoints_are_deaf_to(void *context, unsigned cpu)
            ring_is_stopped(self->rings.items[cpu]);
 }
 
+static void describe_small_rings(const struct tracepoints *self, char out[TEXT_LIMIT_BYTES])
+{
+    text_append(out, TEXT_LIMIT_BYTES,
+                "The limit on locked memory, %" PRIu64 " KiB, leaves each CPU a buffer of %zu KiB "
+                "in place of %zu, which a storm fills sooner. Raise `ulimit -l`, or grant "
+                "CAP_IPC_LOCK.",
+                locked_memory_limit_bytes() / KIB, self->ring_bytes / KIB,
+                self->wanted_ring_bytes / KIB);
+}
+
+/* Small rings need no word until they cost something. */
+static void blame_first_loss(const struct tracepoints *self, struct bytes *facts)
+{
+    char text[TEXT_LIMIT_BYTES] = "";
+    describe_small_rings(self, text);
+    note_put(facts, NOTE_FALLBACK, "%s%s%s", text, self->narrowing[0] ? " " : "", self->narrowing);
+}
+
 static void tracepoints_poll(void *context, struct batch *out)
 {
     struct tracepoints *self = context;
+    struct station *station = self->station;
     batch_move(out, &self->opening);
     batch_free(&self->opening);
-    ARRAY_EACH (ring, &self->rings)
-        if (*ring)
-            ring_drain(*ring, &self->decoder, out, self->station->early);
-    self->station->records = self->decoder.records;
-    self->station->lost = self->decoder.lost;
-    self->station->undecoded = self->decoder.undecoded;
+    self->decoder.origin_ns = (int64_t)station->origin_hrtime_ns;
+    for (unsigned cpu = 0; cpu < self->rings.count; cpu++) {
+        if (self->rings.items[cpu])
+            ring_drain(self->rings.items[cpu], &self->decoder, out, station->early);
+        /* The allowance of locked memory went with the CPU. */
+        if (station->refreshed && !cpu_time_of(&station->after, cpu))
+            detach(self, cpu);
+    }
+    if (self->decoder.lost > 0 && station->lost == 0 && self->ring_bytes < self->wanted_ring_bytes)
+        blame_first_loss(self, &out->facts);
+    station->records = self->decoder.records;
+    station->lost = self->decoder.lost;
+    station->undecoded = self->decoder.undecoded;
+}
+
+static void tracepoints_explain(void *context, struct bytes *text, bool specimens)
+{
+    const struct tracepoints *self = context;
+    char small[TEXT_LIMIT_BYTES] = "";
+    size_t count = count_tracepoints(self->decoder.formats);
+    (void)specimens;
+    put_text(text, "each CPU has %zu tracepoint%s and a buffer of %zu KiB\n", count, plural(count),
+             self->ring_bytes / KIB);
+    describe_small_rings(self, small);
+    if (self->ring_bytes < self->wanted_ring_bytes)
+        put_text(text, "%s\n", small);
+    if (self->narrowing[0])
+        put_text(text, "%s\n", self->narrowing);
 }
 
 static void tracepoints_close(void *context)
@@ -91,95 +146,153 @@ static void tracepoints_close(void *context)
     free(self);
 }
 
-static void explain_refusal(const char *what, int error, struct fault *fault)
-{
-    if ((error == -EPERM || error == -EACCES) && geteuid() != 0)
-        fail(fault, "the kernel's tracepoints need root. Run `sudo waketop`.");
-    else if (error == -EPERM || error == -EACCES)
-        fail(fault,
-             "%s is refused even to root. In a container, grant CAP_SYS_ADMIN or run on "
-             "the host.",
-             what);
-    else if (error == -ENOENT || error == -ENODEV || error == -ENOSYS)
-        fail(fault,
-             "%s is missing. Use Linux 5.2 or later with CONFIG_EVENT_TRACING and "
-             "CONFIG_PERF_EVENTS.",
-             what);
-    else if (error == -ENOMEM)
-        fail(fault, "there is no room for the trace buffers. Raise `ulimit -l`, or run as root.");
-    else
-        fail(fault, "%s failed: %s. Check `dmesg` for the cause.", what, strerror(-error));
-}
-
 static bool wants(const struct tracepoints *self, enum tracepoint tracepoint)
 {
     unsigned collect = self->station->settings->collect;
     if (tracepoint == TRACE_MSR_WRITE)
         return collect & COLLECT_PERF && request_register(self->station->machine->root);
-    return collect & (tracepoint == TRACE_FREQUENCY ? COLLECT_PERF : COLLECT_WAKERS);
+    return collect & (tracepoint_name(tracepoint)->group == GROUP_REQUESTS ? COLLECT_PERF : COLLECT_WAKERS);
 }
 
 static bool read_formats(struct tracepoints *self, struct fault *fault)
 {
-    int tracefs = tracefs_open(self->station->machine->root);
-    if (tracefs < 0) {
-        explain_refusal("tracefs", tracefs, fault);
-        return false;
-    }
-    int error =
-        tracefs_read_format(tracefs, TRACE_CPU_IDLE, &self->decoder.formats[TRACE_CPU_IDLE]);
-    for (enum tracepoint other = TRACE_CPU_IDLE + 1; other < TRACEPOINT_COUNT; other++)
-        if (wants(self, other))
-            self->refused[other] =
-                tracefs_read_format(tracefs, other, &self->decoder.formats[other]) != 0;
+    int root = self->station->machine->root, tracefs = tracefs_open(root);
+    if (tracefs < 0)
+        return explain_tracefs_refusal(root, "tracefs", tracefs, fault);
+    for (enum tracepoint each = 0; each < TRACEPOINT_COUNT; each++)
+        if (each == TRACE_CPU_IDLE || wants(self, each))
+            self->errors[each] = tracefs_read_format(tracefs, each, &self->decoder.formats[each]);
     close(tracefs);
-    if (error)
-        explain_refusal("the tracepoint power:cpu_idle", error, fault);
-    return !error;
+    int error = self->errors[TRACE_CPU_IDLE];
+    return !error || explain_tracefs_refusal(root, "the tracepoint power:cpu_idle", error, fault);
+}
+
+/* Those that are offline count, since they may come back. */
+static size_t count_present_cpus(const struct station *station)
+{
+    struct cpu_set present;
+    size_t count = 0;
+    sysfs_cpu_list(station->machine->root, CPU_FOLDER "/present", &present);
+    for (unsigned cpu = 0; cpu < CPU_LIMIT; cpu++)
+        count += present.has[cpu];
+    return MAX(count, station->after.count);
+}
+
+static void describe_narrowing(struct tracepoints *self, unsigned shed, uint64_t enough)
+{
+    static const char *const subjects[TRACEPOINT_GROUP_COUNT] = {
+        [GROUP_REQUESTS] = "changes of performance requests",
+        [GROUP_THREADS] = "threads",
+        [GROUP_TIMERS] = "timers",
+        [GROUP_INTERRUPTS] = "interrupts",
+        [GROUP_IPIS] = "IPIs",
+    };
+    char list[128] = "";
+    for (unsigned group = 0, left = shed; group < TRACEPOINT_GROUP_COUNT; group++) {
+        if (!(shed & 1u << group))
+            continue;
+        left &= ~(1u << group);
+        text_append(list, sizeof list, "%s%s", !list[0] ? "" : left ? ", " : " or ",
+                    subjects[group]);
+    }
+    text_append(self->narrowing, sizeof self->narrowing,
+                "The limit of %" PRIu64 " descriptors leaves none to trace %s. Raise `ulimit -Hn` "
+                "to %" PRIu64 ".",
+                descriptor_limit(), list, enough);
 }
 
 /* Each CPU takes a descriptor per tracepoint, which on a large machine passes the usual 1,024. */
-static void allow_descriptors(size_t cpu_count)
+static bool fit_descriptors(struct tracepoints *self, struct fault *fault)
 {
-    struct rlimit limit;
-    rlim_t wanted = cpu_count * TRACEPOINT_COUNT + 256;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < wanted) {
-        limit.rlim_cur = MIN(wanted, limit.rlim_max);
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
+    size_t cpu_count = count_present_cpus(self->station);
+    size_t wanted = cpu_count * count_tracepoints(self->decoder.formats);
+    size_t granted = grant_descriptors(wanted);
+    uint64_t enough = limit_for_descriptors(wanted);
+    if (granted < self->station->after.count)
+        return fail(fault,
+                    "the limit of %" PRIu64 " descriptors leaves too few to trace %zu CPU%s. Raise "
+                    "`ulimit -Hn` to %" PRIu64 ".",
+                    descriptor_limit(), cpu_count, plural(cpu_count), enough);
+    unsigned shed = shed_tracepoints(self->decoder.formats, granted / cpu_count);
+    if (shed)
+        describe_narrowing(self, shed, enough);
+    self->station->forgone = (shed & 1u << GROUP_THREADS ? COLLECT_WAKERS : 0) |
+                             (shed & 1u << GROUP_REQUESTS ? COLLECT_PERF : 0);
+    return true;
+}
+
+static bool map_rings(struct tracepoints *self, struct fault *fault)
+{
+    const struct live_settings *settings = self->station->settings;
+    size_t spare_bytes = SPARE_LOCKED_BYTES;
+    if (settings->collect & COLLECT_TRACE)
+        spare_bytes += settings->trace.ring_bytes ? settings->trace.ring_bytes : DEFAULT_RING_BYTES;
+    self->ring_bytes = self->decoder.formats[TRACE_WAKING].id ? WAKERS_RING_BYTES : RING_BYTES;
+    while (self->ring_bytes > SMALL_RING_BYTES &&
+           self->ring_bytes * self->station->after.count > ALL_RINGS_BYTES)
+        self->ring_bytes /= 2;
+    self->wanted_ring_bytes = self->ring_bytes;
+    int error =
+        map_rings_evenly(self->rings.items, self->rings.count, &self->ring_bytes, spare_bytes);
+    if (error == -EPERM)
+        return fail(fault,
+                    "the limit on locked memory, %" PRIu64 " KiB, leaves no room for the trace "
+                    "buffers. Raise `ulimit -l`, or grant CAP_IPC_LOCK.",
+                    locked_memory_limit_bytes() / KIB);
+    return !error || fail(fault, "the trace buffers could not be mapped (%s). Free some memory.",
+                          strerror(-error));
 }
 
 static bool attach_all(struct tracepoints *self, struct fault *fault)
 {
-    const struct cpu_times *online = &self->station->after;
-    allow_descriptors(online->count);
-    self->ring_bytes = wants(self, TRACE_WAKING) ? WAKERS_RING_BYTES : RING_BYTES;
-    while (self->ring_bytes > SMALL_RING_BYTES &&
-           self->ring_bytes * online->count > ALL_RINGS_BYTES)
-        self->ring_bytes /= 2;
-    ARRAY_EACH (cpu, online) {
-        int error = attach(self, (unsigned)cpu->cpu);
-        if (error && error != -ENODEV) { /* that one has just gone offline */
-            explain_refusal("perf_event_open", error, fault);
-            return false;
-        }
+    ARRAY_EACH (cpu, &self->station->after) {
+        int error = open_ring(self, (unsigned)cpu->cpu);
+        if (error && error != -ENODEV) /* that one has just gone offline */
+            return explain_perf_refusal(self->station->machine->root, error, fault);
     }
+    if (!map_rings(self, fault))
+        return false;
+    ARRAY_EACH (ring, &self->rings)
+        if (*ring)
+            join_others(self, *ring);
     return true;
+}
+
+/* Appends a sentence on the wakers' tracepoints that are missing, or on those that were refused. */
+static void describe_failures(const struct tracepoints *self, bool are_missing,
+                              char out[TEXT_LIMIT_BYTES])
+{
+    char list[TEXT_LIMIT_BYTES / 2] = "";
+    int error = 0;
+    for (enum tracepoint each = 0; each < TRACEPOINT_COUNT; each++) {
+        const struct tracepoint_name *name = tracepoint_name(each);
+        if (!self->errors[each] || (self->errors[each] == -ENOENT) != are_missing ||
+            name->group == GROUP_REQUESTS || name->is_optional)
+            continue;
+        error = self->errors[each];
+        text_append(list, sizeof list, "%s%s:%s", list[0] ? ", " : "", name->system, name->event);
+    }
+    if (error && are_missing)
+        text_append(out, TEXT_LIMIT_BYTES,
+                    " This kernel does not offer %s, so some causes are vaguer or unknown.", list);
+    else if (error)
+        text_append(out, TEXT_LIMIT_BYTES,
+                    " The kernel refused %s (%s), so some causes are vaguer or unknown.", list,
+                    strerror(-error));
 }
 
 static void prepare_wakers(struct tracepoints *self)
 {
-    char missing[TEXT_LIMIT_BYTES / 2] = "";
-    for (enum tracepoint other = TRACE_SWITCH; other <= TRACE_RESCHEDULE_EXIT; other++)
-        if (self->refused[other])
-            text_append(missing, sizeof missing, "%s%s:%s", missing[0] ? ", " : "",
-                        tracepoint_name(other)->system, tracepoint_name(other)->event);
-    if (missing[0])
-        note_put(&self->opening.facts, NOTE_FEWER_CAUSES,
-                 "This kernel does not offer %s, so some causes are vaguer or unknown.", missing);
-    else if (!self->follows_threads)
-        note_put(&self->opening.facts, NOTE_FEWER_CAUSES,
-                 "In a container, threads have names but no process. Run waketop on the host.");
+    char lacks[TEXT_LIMIT_BYTES] = "";
+    if (self->narrowing[0])
+        text_append(lacks, sizeof lacks, " %s", self->narrowing);
+    describe_failures(self, true, lacks);
+    describe_failures(self, false, lacks);
+    if (!self->follows_threads)
+        text_append(lacks, sizeof lacks,
+                    " In a container, threads have names but no process. Run waketop on the host.");
+    if (lacks[0])
+        note_put(&self->opening.facts, NOTE_FEWER_CAUSES, "%s", lacks + 1);
     if (self->follows_threads)
         name_running_threads(self->station->machine->root,
                              (unsigned)self->station->after.items[0].cpu, &self->opening.events);
@@ -190,19 +303,27 @@ static void *tracepoints_open(struct station *station, struct fault *fault)
     struct tracepoints *self = allocate_zeroed(1, sizeof *self);
     self->station = station;
     self->follows_threads = sees_kernel_thread_ids(station->machine->root);
-    if (!read_formats(self, fault) || !attach_all(self, fault)) {
+    if (!read_formats(self, fault) || !fit_descriptors(self, fault) || !attach_all(self, fault)) {
+        station->forgone = 0;
         tracepoints_close(self);
         return NULL;
     }
-    /* Attaching to many CPUs takes so long that the first ones' rings may have overflowed. */
+    /* Attaching to many CPUs takes so long that the first ones may have been offline meanwhile,
+     * and their rings may have overflowed. */
+    for (unsigned cpu = 0; cpu < self->rings.count; cpu++)
+        if (tracepoints_are_deaf_to(self, cpu))
+            tracepoints_revive(self, cpu);
     ARRAY_EACH (ring, &self->rings)
         if (*ring)
             ring_empty(*ring);
     station->basis = BASIS_TRANSITIONS;
     station->origin_hrtime_ns = uv_hrtime(); /* which reads CLOCK_MONOTONIC, as the rings do */
-    self->decoder.origin_ns = (int64_t)station->origin_hrtime_ns;
     self->decoder.states_are_indices = has_idle_driver(station->machine);
-    if (wants(self, TRACE_WAKING))
+    if (station->forgone & COLLECT_PERF)
+        note_put(&self->opening.facts, NOTE_FALLBACK, "%s", self->narrowing);
+    if (station->forgone & COLLECT_WAKERS)
+        note_put(&self->opening.facts, NOTE_NO_WAKERS, "%s", self->narrowing);
+    else if (wants(self, TRACE_WAKING))
         prepare_wakers(self);
     return self;
 }
@@ -217,4 +338,5 @@ const struct collector tracepoint_collector = {
     .close = tracepoints_close,
     .revive = tracepoints_revive,
     .is_deaf_to = tracepoints_are_deaf_to,
+    .explain = tracepoints_explain,
 };

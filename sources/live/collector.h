@@ -21,7 +21,10 @@ struct station {
     int64_t released_ns, watermark_ns;
 
     /* The collector sets the rest. */
-    uint64_t origin_hrtime_ns;    /* uv_hrtime() at the capture's time zero */
+    /* uv_hrtime() at the capture's time zero. Where that clock stands still in a suspension, the
+     * live source then moves this back by the sleep's length, so do not keep a copy. */
+    _Atomic uint64_t origin_hrtime_ns;
+    unsigned forgone; /* what was to be collected, but had to go; a note says why */
     enum basis basis;             /* may change until the first events are handed over */
     struct snapshot_shelf *shelf; /* where it leaves PT snapshots, if it takes any */
     uint64_t records, lost, undecoded;
@@ -46,7 +49,7 @@ struct collector {
 
     /* Returns the collector's state, or NULL with the cause and the remedy. Leaves nothing. */
     void *(*open)(struct station *station, struct fault *fault);
-    void (*poll)(void *self, struct batch *out);
+    void (*poll)(void *self, struct batch *out); /* a companion's may be NULL */
     void (*close)(void *self);
 
     /* The rest may be NULL. */
@@ -61,6 +64,8 @@ struct collector {
     void (*revive)(void *self, unsigned cpu);
     /* Optional. Whether a CPU needs reviving. Asking may interrupt it, so ask only on suspicion. */
     bool (*is_deaf_to)(void *self, unsigned cpu);
+    /* How long uv_hrtime has stood still in suspensions since this was last asked. */
+    int64_t (*take_missed_ns)(void *self);
     /* Ignores what is not meant for it. A poll follows at once. */
     void (*ask)(void *self, const struct ask *ask);
     /* Appends lines for `waketop doctor`; with `specimens`, raw payloads too. */

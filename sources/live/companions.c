@@ -35,10 +35,20 @@ int64_t companions_receive(struct companions *companions)
     return earliest_ns;
 }
 
+int64_t companions_take_missed_ns(struct companions *companions)
+{
+    int64_t missed_ns = 0;
+    ARRAY_EACH (companion, &companions->running)
+        if (companion->collector->take_missed_ns)
+            missed_ns += companion->collector->take_missed_ns(companion->state);
+    return missed_ns;
+}
+
 void companions_poll(struct companions *companions, struct batch *out)
 {
     ARRAY_EACH (companion, &companions->running)
-        companion->collector->poll(companion->state, out);
+        if (companion->collector->poll)
+            companion->collector->poll(companion->state, out);
 }
 
 void companions_stop(struct companions *companions)

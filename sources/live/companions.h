@@ -19,6 +19,7 @@ void companions_show(struct companions *companions, const struct address_list *r
                      struct bytes *facts);
 /* The earliest of their answers. */
 int64_t companions_receive(struct companions *companions);
+int64_t companions_take_missed_ns(struct companions *companions);
 void companions_poll(struct companions *companions, struct batch *out);
 void companions_stop(struct companions *companions);
 void companions_ask(struct companions *companions, const struct ask *ask);

@@ -6,6 +6,8 @@
 #include <inttypes.h>
 
 #define FIRST_REFRESH_NS (250 * NS_PER_MS)
+/* From when a suspension takes a CPU offline until programs run again, without the sleep itself. */
+#define LONGEST_TRANSITION_NS (30 * NS_PER_S)
 
 struct live {
     struct source source;
@@ -23,6 +25,7 @@ struct live {
     uv_async_t doorbell;
     int open_handles;
     int64_t sealed_ns, refreshed_ns; /* the first is a boundary, and the second by the clock */
+    int64_t resumed_ns;              /* from the last suspension that the clock missed */
     bool recording;
 };
 
@@ -37,9 +40,11 @@ int64_t live_now_ns(const struct source *source)
     return station_now_ns(&((const struct live *)source)->station);
 }
 
-/* The first moment after the last chunk at which one is due. */
+/* The first moment after the last chunk at which one is due. None is due within a suspension,
+ * which is told only at its end. */
 static int64_t next_boundary_ns(const struct live *live, int64_t after_ns)
 {
+    after_ns = MAX(after_ns, live->resumed_ns);
     int64_t next_ns = round_down(after_ns, live->settings.interval_ns) + live->settings.interval_ns;
     if (live->recording)
         next_ns = MIN(next_ns, round_down(after_ns, NS_PER_S) + NS_PER_S);
@@ -160,22 +165,81 @@ static void catch_brief_hotplug(struct live *live, int64_t watermark_ns)
     }
 }
 
-/* Gathers all that is known up to the watermark, which must already have passed. */
-static void refresh(struct live *live, int64_t watermark_ns)
+/* Returns whether the audit has a new reading. */
+static bool gather(struct live *live, int64_t watermark_ns)
 {
     struct station *station = &live->station;
     read_counters(live);
     poll_collector(live, watermark_ns);
     if (!station->refreshed)
-        return;
+        return false;
     station->refreshed = false;
     follow_hotplug(live);
     if (station->basis == BASIS_COUNTERS || station->stopped || station->is_stalled)
+        return false;
+    audit_add_reading(&live->audit, &station->after);
+    return true;
+}
+
+/* Gathers all that is known up to the watermark, which must already have passed. */
+static void refresh(struct live *live, int64_t watermark_ns)
+{
+    if (!gather(live, watermark_ns))
         return;
     if (live->collector->is_deaf_to)
         catch_brief_hotplug(live, watermark_ns);
-    audit_add_reading(&live->audit, &station->after);
     audit_judge(&live->audit, watermark_ns);
+}
+
+/* How far a poll between two refreshes can go. */
+static int64_t interim_watermark_ns(struct live *live)
+{
+    int64_t due_by_clock_ns = live_now_ns(&live->source) - live->collector->delay_ns;
+    int64_t delivered_ns = receive(live);
+    return MIN(MIN(due_by_clock_ns, delivered_ns), next_boundary_ns(live, live->sealed_ns) - 1);
+}
+
+/* One that fell silent long ago was left unwatched, as when waketop itself was stopped. */
+static void revive_resumed_cpus(struct live *live, int64_t suspended_ns)
+{
+    struct chains *chains = &live->pipeline.chains;
+    ARRAY_EACH (time, &live->station.after) {
+        unsigned cpu = (unsigned)time->cpu;
+        if (!live->collector->is_deaf_to(live->collector_state, cpu))
+            continue;
+        const struct chain *chain = chain_of(chains, cpu);
+        struct event loss = event_make(EVENT_LOSS, cpu, 0);
+        if (chain->activity != ACTIVITY_UNKNOWN &&
+            suspended_ns - chain->newest_ns < LONGEST_TRANSITION_NS)
+            chain_assert(chains, cpu, ACTIVITY_OFFLINE, chain->newest_ns);
+        else
+            chains_add(chains, &loss, 1);
+        chain_assert(chains, cpu, ACTIVITY_UNKNOWN, live_now_ns(&live->source));
+        revive(live, cpu);
+    }
+}
+
+static void schedule(struct live *live);
+
+/* Puts a sleep that the clock has missed back into the capture's time. It goes at this moment,
+ * when programs run again: all that is stamped by then lies before it, so time stays in order. */
+static void follow_suspension(struct live *live)
+{
+    struct station *station = &live->station;
+    int64_t length_ns = companions_take_missed_ns(&live->companions);
+    if (length_ns == 0)
+        return;
+    gather(live, interim_watermark_ns(live));
+    int64_t suspended_ns = station->after.time_ns;
+    station->origin_hrtime_ns -= (uint64_t)length_ns;
+    live->resumed_ns = station->after.time_ns = suspended_ns + length_ns;
+    event_add(&live->batch.events, EVENT_SUSPEND, CPU_ALL, suspended_ns);
+    event_add(&live->batch.events, EVENT_RESUME, CPU_ALL, live->resumed_ns);
+    pipeline_add(&live->pipeline, &live->batch);
+    if (live->collector->is_deaf_to)
+        revive_resumed_cpus(live, suspended_ns);
+    gather(live, interim_watermark_ns(live)); /* from which a silent CPU can be judged */
+    schedule(live);
 }
 
 static void release_and_name(struct live *live, int64_t watermark_ns)
@@ -187,6 +251,7 @@ static void release_and_name(struct live *live, int64_t watermark_ns)
 
 static void finish(struct live *live)
 {
+    follow_suspension(live);
     int64_t end_ns = live_now_ns(&live->source);
     if (live->settings.duration_ns)
         end_ns = MIN(end_ns, live->settings.duration_ns);
@@ -244,6 +309,7 @@ static int64_t advance_watermark(struct live *live, int64_t now_ns)
 static void on_timer(uv_timer_t *timer)
 {
     struct live *live = timer->data;
+    follow_suspension(live);
     int64_t now_ns = live_now_ns(&live->source), duration_ns = live->settings.duration_ns;
     if (duration_ns && now_ns >= due_ns(live, duration_ns)) {
         finish(live);
@@ -279,10 +345,8 @@ static void on_doorbell(uv_async_t *doorbell)
     struct live *live = doorbell->data;
     if (live->source.ended)
         return;
-    int64_t due_by_clock_ns = live_now_ns(&live->source) - live->collector->delay_ns;
-    int64_t delivered_ns = receive(live);
-    int64_t watermark_ns =
-        MIN(MIN(due_by_clock_ns, delivered_ns), next_boundary_ns(live, live->sealed_ns) - 1);
+    follow_suspension(live);
+    int64_t watermark_ns = interim_watermark_ns(live);
     poll_collector(live, watermark_ns);
     if (live->station.stopped) {
         finish(live);
@@ -396,8 +460,8 @@ static void describe_capture(struct live *live)
     uv_os_gethostname(host, &(size_t){sizeof host});
     fact_put(facts, &fact, host);
     describe_self(live, 0);
-    live->pipeline.finds_wakers = live->settings.collect & COLLECT_WAKERS;
-    if (!live->pipeline.finds_wakers)
+    live->pipeline.finds_wakers = live->settings.collect & ~live->station.forgone & COLLECT_WAKERS;
+    if (!(live->settings.collect & COLLECT_WAKERS))
         note_put(facts, NOTE_NO_WAKERS, "They were not collected; add wakers to --collect.");
     if (!(live->settings.collect & COLLECT_PERF))
         note_put(facts, NOTE_NO_PERFORMANCE, "They were not collected; add perf to --collect.");

@@ -39,8 +39,9 @@ static void rig_open(struct rig *rig, enum tracepoint traced, const char *filter
     sched_setaffinity(0, sizeof here, &here);
     uv_loop_init(&rig->loop);
     uv_async_init(&rig->loop, &rig->doorbell, NULL);
-    rig->ring = ring_open(cpu, formats[TRACE_FREQUENCY].id, ring_bytes, &rig->doorbell, &error);
+    rig->ring = ring_open(cpu, formats[TRACE_FREQUENCY].id, &rig->doorbell, &error);
     assert_int_equal(error, 0);
+    assert_int_equal(ring_map(rig->ring, ring_bytes), 0);
     assert_int_equal(ring_join(rig->ring, formats[traced].id, filter, false), 0);
 }
 

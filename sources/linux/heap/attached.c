@@ -69,7 +69,7 @@ static bool refuse_for(struct fault *fault, int error)
                     "its allocators would need too many probes. Start it with " LAUNCH_IT ".");
     return fail(fault,
                 "the kernel refused (%s). Attaching takes Linux 5.11 or later with uprobes and "
-                "BPF, which a container or a lockdown may forbid. Start the program with " LAUNCH_IT
+                "BPF, which a container may forbid. Start the program with " LAUNCH_IT
                 ".",
                 uv_strerror(error));
 }
@@ -341,6 +341,7 @@ static void tell(struct attached *self, struct batch *out)
 bool attached_poll(struct attached *self, struct batch *out)
 {
     uv_mutex_lock(&self->lock);
+    self->decoder.origin_ns = (int64_t)self->tracing->station->origin_hrtime_ns;
     if (!self->is_told)
         tell(self, out);
     uv_mutex_unlock(&self->lock);
