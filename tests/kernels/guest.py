@@ -12,7 +12,7 @@ A file test_NAME.py in this folder holds classes like this one:
 
         def test_it(self):
             self.guest.run("insmod /opt/dummy.ko")  # has .stdout, .stderr and .returncode
-            report = self.guest.json("waketop report --format json -d 1s -- noisy 1")
+            report = self.report("-- noisy 1")  # or self.guest.json(SCRIPT)
             self.assertEqual(len(report["idle"]["cpus"]), 4, self.kernel)
 
 Boots are dear, so all classes with an equal machine share one for each kernel. A test must
@@ -23,19 +23,23 @@ oops or a warning while it runs.
 `./dev kernels -k 6.1 Hotplug` picks a kernel and tests, and `-c SCRIPT` runs a script instead.
 
 Scripts run as root, in busybox's shell, in /tmp. /opt is on the PATH, and has waketop, wakestorm,
-noisy, and util-linux's setpriv, prlimit, rtcwake and unshare. The shell prefers its own applets,
-so call those four by path. Neither tracefs, debugfs nor securityfs is mounted.
+noisy, and util-linux's setpriv, prlimit and unshare. The shell prefers its own applets, so call
+those three by path. Neither tracefs, debugfs nor securityfs is mounted. A guest that suspends to
+RAM is woken after SLEEP_S.
 
 Emulation is slow, and the host may be busy: assert on names and order, not on rates.
 """
+import contextlib
 import dataclasses
 import os
 import re
 import select
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import unittest
 from pathlib import Path
@@ -44,11 +48,13 @@ import kernels
 
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent / "end_to_end"))
+from captures import check_sums  # noqa: E402
 from support import BUILD, WAKETOP, parse_json, program  # noqa: E402
 
 PATIENCE_S = 240  # only a failure waits this long
+SLEEP_S = 3
 NOBODY = "/opt/setpriv --reuid 65534 --regid 65534 --clear-groups"
-TOOLS = ("/usr/bin/setpriv", "/usr/bin/prlimit", "/usr/bin/unshare", "/usr/sbin/rtcwake")
+TOOLS = ("/usr/bin/setpriv", "/usr/bin/prlimit", "/usr/bin/unshare")
 DATA = ("/lib/terminfo/x/xterm-256color", "/usr/lib/locale/C.utf8/LC_CTYPE")
 # A busy host looks like a lockup or a bad clock from inside.
 BOOT = ("console=ttyS0 loglevel=5 panic=-1 mitigations=off cryptomgr.notests tsc=reliable "
@@ -90,6 +96,16 @@ def make_initramfs(folder, files):
     return folder / "initramfs"
 
 
+def wake_when_asleep(monitor):
+    """An alarm that the guest set could ring before a busy host has let it fall asleep."""
+    with monitor, monitor.makefile() as messages, contextlib.suppress(OSError):
+        monitor.sendall(b'{"execute": "qmp_capabilities"}')
+        for message in messages:
+            if parse_json(message).get("event") == "SUSPEND":
+                time.sleep(SLEEP_S)
+                monitor.sendall(b'{"execute": "system_wakeup"}')
+
+
 class Guest:
     """A running machine. Close it, or use it in a `with`."""
 
@@ -99,16 +115,19 @@ class Guest:
         self._log, self._log_offset, self._received = folder / "log", 0, b""
         self._log.touch()
         topology = ",sockets=2,threads=2" if machine.cpus % 4 == 0 else ""
-        # With several threads of emulation, kernels now and then lock up. With an HPET, the RTC
-        # does not wake the machine.
+        monitor, its_end = socket.socketpair()
+        # With several threads of emulation, kernels now and then lock up.
         self._qemu = subprocess.Popen(
             ["qemu-system-x86_64", "-accel", "tcg,thread=single", "-machine", "pc,hpet=off",
              "-cpu", "Nehalem", "-smp", f"{machine.cpus}{topology}", "-m", str(machine.memory_mib),
              "-nodefaults", "-display", "none", "-no-reboot",
              "-serial", f"file:{self._log}", "-serial", "stdio",
+             "-chardev", f"socket,id=qmp,fd={its_end.fileno()}", "-mon", "qmp,mode=control",
              "-kernel", kernel.image, "-initrd", make_initramfs(folder, files),
              "-append", f"{BOOT} {machine.boot}", *machine.qemu],
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, pass_fds=[its_end.fileno()])
+        its_end.close()
+        threading.Thread(target=wake_when_asleep, args=[monitor], daemon=True).start()
         try:
             while not self._read_line().endswith(b"ready"):
                 pass
@@ -197,6 +216,12 @@ class Case(unittest.TestCase):
         if COMPLAINT.search(log):
             self.guest.close()  # the next test gets a sound one
             self.fail(f"the kernel complained:\n{log}")
+
+    def report(self, arguments, before=""):
+        """The JSON report of a live capture. `before` is a command that starts waketop."""
+        ours = self.guest.json(f"{before} waketop report --format json {arguments}")
+        check_sums(self, ours)
+        return ours
 
     def undo(self, script):
         self.addCleanup(lambda: self.guest.is_running and self.guest.run(script))
