@@ -40,7 +40,7 @@ def run_script(options):
             sys.stdout.buffer.write(result.stdout)
             sys.stdout.flush()
             print(result.stderr + running.new_log(), end="", file=sys.stderr)
-            status = status or result.returncode
+            status = status or int(result.returncode != 0)
     return status
 
 
