@@ -46,7 +46,8 @@ size_t grant_descriptors(size_t wanted)
         limit.rlim_cur = MIN(limit.rlim_cur + limit_for_descriptors(wanted), limit.rlim_max);
         setrlimit(RLIMIT_NOFILE, &limit);
     }
-    int64_t unused = (int64_t)MIN(descriptor_limit(), INT32_MAX) - (int64_t)count_open_descriptors();
+    int64_t unused =
+        (int64_t)MIN(descriptor_limit(), INT32_MAX) - (int64_t)count_open_descriptors();
     int64_t spare = CLAMP(unused / 4, FEWEST_SPARE_DESCRIPTORS, MOST_SPARE_DESCRIPTORS);
     return (size_t)CLAMP(unused - spare, 0, (int64_t)wanted);
 }
@@ -103,8 +104,7 @@ int map_rings_evenly(struct ring *const *rings, size_t count, size_t *size_bytes
     setrlimit(RLIMIT_MEMLOCK,
               &(struct rlimit){limit.rlim_cur - MIN(limit.rlim_cur, spare_bytes), limit.rlim_max});
     int error;
-    while ((error = map_all_or_none(rings, count, *size_bytes)) &&
-           *size_bytes > RING_LEAST_BYTES)
+    while ((error = map_all_or_none(rings, count, *size_bytes)) && *size_bytes > RING_LEAST_BYTES)
         *size_bytes /= 2;
     setrlimit(RLIMIT_MEMLOCK, &limit);
     return error;

@@ -7,12 +7,6 @@
 const struct collector *const os_collectors[] = {&tracepoint_collector, &counters_collector, NULL};
 
 const struct collector *const os_companions[] = {
-    &sleep_collector,
-    &kernel_names_collector,
-    &performance_collector,
-    &memory_collector,
-    &heap_collector,
-    &tracer_collector,
-    &idle_limits_collector,
-    NULL,
+    &sleep_collector, &kernel_names_collector, &performance_collector, &memory_collector,
+    &heap_collector,  &tracer_collector,       &idle_limits_collector, NULL,
 };

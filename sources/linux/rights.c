@@ -89,8 +89,9 @@ static bool name_general_cause(int root, int error, struct fault *fault)
     else if (geteuid() != 0 && !is_admin && !has_capability(CAP_PERFMON))
         fail(fault, NEEDS_ROOT);
     else if (is_perf_filtered())
-        fail(fault, "a seccomp filter forbids perf_event_open. Allow that call%s, or run waketop "
-                    "on the host.",
+        fail(fault,
+             "a seccomp filter forbids perf_event_open. Allow that call%s, or run waketop "
+             "on the host.",
              is_admin ? "" : " and grant CAP_SYS_ADMIN");
     else if (!is_admin && paranoia >= STRICTEST_PARANOIA &&
              try_event((struct perf_event_attr){.exclude_kernel = 1}, 0) != 0)
@@ -124,11 +125,13 @@ bool explain_tracefs_refusal(int root, const char *what, int error, struct fault
         return fail(fault, "this user may not read /sys/kernel/tracing. Mount tracefs there for a "
                            "group of yours, or run `sudo waketop`.");
     if (!has_capability(CAP_SYS_ADMIN))
-        return fail(fault, "tracefs is not mounted, and this process lacks CAP_SYS_ADMIN to mount "
-                           "it. Grant that, or mount it at /sys/kernel/tracing%s.",
+        return fail(fault,
+                    "tracefs is not mounted, and this process lacks CAP_SYS_ADMIN to mount "
+                    "it. Grant that, or mount it at /sys/kernel/tracing%s.",
                     has_capability(CAP_PERFMON) ? "" : " and grant CAP_PERFMON");
-    return fail(fault, "%s keeps waketop from tracefs. Mount it at /sys/kernel/tracing, or run "
-                       "waketop on the host.",
+    return fail(fault,
+                "%s keeps waketop from tracefs. Mount it at /sys/kernel/tracing, or run "
+                "waketop on the host.",
                 error == -ENOSYS ? "a seccomp filter, or a kernel from before 5.2,"
                                  : "a seccomp filter or a security module");
 }

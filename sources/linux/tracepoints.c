@@ -151,7 +151,8 @@ static bool wants(const struct tracepoints *self, enum tracepoint tracepoint)
     unsigned collect = self->station->settings->collect;
     if (tracepoint == TRACE_MSR_WRITE)
         return collect & COLLECT_PERF && request_register(self->station->machine->root);
-    return collect & (tracepoint_name(tracepoint)->group == GROUP_REQUESTS ? COLLECT_PERF : COLLECT_WAKERS);
+    return collect &
+           (tracepoint_name(tracepoint)->group == GROUP_REQUESTS ? COLLECT_PERF : COLLECT_WAKERS);
 }
 
 static bool read_formats(struct tracepoints *self, struct fault *fault)
@@ -192,7 +193,10 @@ static void describe_narrowing(struct tracepoints *self, unsigned shed, uint64_t
         if (!(shed & 1u << group))
             continue;
         left &= ~(1u << group);
-        text_append(list, sizeof list, "%s%s", !list[0] ? "" : left ? ", " : " or ",
+        text_append(list, sizeof list, "%s%s",
+                    !list[0] ? ""
+                    : left   ? ", "
+                             : " or ",
                     subjects[group]);
     }
     text_append(self->narrowing, sizeof self->narrowing,

@@ -24,7 +24,7 @@ struct station {
     /* uv_hrtime() at the capture's time zero. Where that clock stands still in a suspension, the
      * live source then moves this back by the sleep's length, so do not keep a copy. */
     _Atomic uint64_t origin_hrtime_ns;
-    unsigned forgone; /* what was to be collected, but had to go; a note says why */
+    unsigned forgone;             /* what was to be collected, but had to go; a note says why */
     enum basis basis;             /* may change until the first events are handed over */
     struct snapshot_shelf *shelf; /* where it leaves PT snapshots, if it takes any */
     uint64_t records, lost, undecoded;

@@ -199,7 +199,8 @@ static int64_t interim_watermark_ns(struct live *live)
     return MIN(MIN(due_by_clock_ns, delivered_ns), next_boundary_ns(live, live->sealed_ns) - 1);
 }
 
-/* One that fell silent long ago was left unwatched, as when waketop itself was stopped. */
+/* Those that went offline did so just after their last event. If that is long ago, they were left
+ * unwatched, as when waketop itself was stopped. Either way they are back before we attach. */
 static void revive_resumed_cpus(struct live *live, int64_t suspended_ns)
 {
     struct chains *chains = &live->pipeline.chains;
@@ -214,6 +215,7 @@ static void revive_resumed_cpus(struct live *live, int64_t suspended_ns)
             chain_assert(chains, cpu, ACTIVITY_OFFLINE, chain->newest_ns);
         else
             chains_add(chains, &loss, 1);
+        chain_assert(chains, cpu, ACTIVITY_UNKNOWN, live->resumed_ns);
         chain_assert(chains, cpu, ACTIVITY_UNKNOWN, live_now_ns(&live->source));
         revive(live, cpu);
     }

@@ -126,6 +126,45 @@ class Traced(LiveCase):
             self.assertNotRegex(shown, rf"\b{re.escape(socket.gethostname())}\b")
 
 
+class Confined(LiveCase):
+    """tests/kernels has more of these, with more CPUs and other settings."""
+
+    def setUp(self):
+        need_tracing()
+        super().setUp()
+
+    def test_a_limit_on_descriptors_narrows_the_causes_and_its_remedy_works(self):
+        def lacks(limit):
+            ours = report("-d", "100ms", command=("prlimit", f"--nofile={limit}", WAKETOP))
+            self.assertEqual(ours["idle"]["basis"], "transitions")
+            return ours["incomplete"].get("wakers", "")
+
+        limit = 36 + 7 * os.cpu_count()
+        advice = re.search(rf"limit of {limit} descriptors .* IPIs. Raise .* to (\d+)", lacks(limit))
+        self.assertNotIn("descriptors", lacks(advice[1]))
+
+    def test_a_loss_from_small_rings_names_the_limit(self):
+        if Path("/proc/sys/kernel/perf_event_paranoid").read_text().strip() == "-1":
+            self.skipTest("this kernel is set to limit no ring")
+        # Each turn logs a waking of 64 bytes or more, and waketop is stopped meanwhile.
+        script = """import os, signal
+os.kill(os.getppid(), signal.SIGSTOP)
+there, back = os.pipe(), os.pipe()
+child = os.fork()
+for _ in range(40000):
+    os.write((there if child else back)[1], b"x")
+    os.read((back if child else there)[0], 1)
+if child:
+    os.kill(os.getppid(), signal.SIGCONT)
+    os.system("sleep 1.2")"""
+        ours = report("--", "taskset", "-c", CPU, sys.executable, "-c", script,
+                      command=("prlimit", "--memlock=65536", "setpriv", "--bounding-set=-ipc_lock",
+                               WAKETOP))
+        self.assertEqual(ours["idle"]["basis"], "transitions")
+        self.assertGreater(ours["source"]["lost"], 0)
+        self.assertIn("limit on locked memory, 64 KiB", " ".join(ours["warnings"]))
+
+
 class Unprivileged(LiveCase):
     def setUp(self):
         super().setUp()

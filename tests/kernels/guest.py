@@ -73,6 +73,12 @@ class Machine:
         return f"{self.cpus} CPUs {self.boot}".strip()
 
 
+def await_chunks(recording, count):
+    """A script that waits for as many refreshes of a waketop that records, however slow it is."""
+    return (f"for _ in $(seq {count}); do size=$(stat -c %s {recording}); "
+            f"while [ $(stat -c %s {recording}) = $size ]; do sleep 0.5; done; done")
+
+
 def libraries_of(paths):
     listing = subprocess.run(["ldd", *paths], text=True, capture_output=True).stdout
     return set(re.findall(r"(/\S+) \(0x", listing))

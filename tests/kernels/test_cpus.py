@@ -27,7 +27,8 @@ class Eight(guest.Case):
         self.guest.run(f"""rm -f cpus.wtr; waketop record -o cpus.wtr --collect idle -- sh -c '
             echo 0 >{CPU}7/online; echo 1 >{CPU}5/online
             echo 0 >{CPU}6/online; echo 1 >{CPU}6/online
-            sleep 3; date +%s >settled; {wake_each([5, 6])}'""")
+            {guest.await_chunks("cpus.wtr", 3)}; sleep 1; date +%s >settled
+            {wake_each([5, 6])}'""")
         whole = self.report("cpus.wtr")
         self.assertEqual((whole["source"]["undecoded"], len(whole["idle"]["cpus"])), (0, 8))
         self.assertEqual([cpu["cpu"] for cpu in whole["idle"]["cpus"]

@@ -6,6 +6,7 @@ import guest
 
 PARANOID = "/proc/sys/kernel/perf_event_paranoid"
 PERF_EVENT_OPEN, FSOPEN = 298, 430
+AWAIT_EIGHT = "until [ $(grep -c perf_event /proc/$PPID/maps) = 8 ]; do sleep 0.5; done; sleep 1"
 BRIEFLY = "--collect idle -d 100ms"
 
 
@@ -85,7 +86,7 @@ class Limits(Refusals):
         online = "/sys/devices/system/cpu/cpu7/online"
         self.change(online, 0)
         ours, rings, events = self.look_inside("/opt/prlimit --nofile=64",
-                                               f"echo 1 >{online}; sleep 2.5")
+                                               f"echo 1 >{online}; {AWAIT_EIGHT}")
         self.assertEqual((len(rings), events), (8, 8 * 4))
         self.assertRegex(ours["incomplete"]["wakers"],
                          "limit of 64 descriptors .* timers, interrupts or IPIs")

@@ -20,8 +20,11 @@ class Sleeping(guest.Case):
             {guest.NOBODY} waketop record -o nobody.wtr -- sh -c 'echo >started; cat woke' &
             cat started; sleep 1
             echo {state} >/sys/power/state
-            for cpu in $(seq 0 {self.machine.cpus - 1}); do wakestorm -r 20 -s 0.3 -c $cpu & done
-            sleep 2; date +%s >ended; echo >woke; wait
+            {guest.await_chunks("root.wtr", 2)}
+            for cpu in $(seq 0 {self.machine.cpus - 1}); do
+                wakestorm -r 10 -s 1 -c $cpu & storms="$storms $!"
+            done
+            wait $storms; date +%s >ended; echo >woke; wait
 END""")
         before_ns = self.slept_ns()
         errors = self.guest.run(f"waketop record -o root.wtr {options} -- sh inside").stderr
@@ -46,9 +49,10 @@ END""")
 
     def check_sleep(self, state, options):
         slept_ns = self.record_sleep(state, options)
-        for cpu in self.check_suspension("nobody.wtr", "counters", slept_ns)["idle"]["cpus"]:
-            self.assertEqual(cpu["offline_ns"], 0)
+        counted = self.check_suspension("nobody.wtr", "counters", slept_ns)
         after = self.check_suspension("root.wtr", "transitions", slept_ns)
+        for cpu in counted["idle"]["cpus"] + after["idle"]["cpus"]:
+            self.assertEqual(cpu["offline_ns"], 0)
         self.assertNotIn(0, [cpu["periods"] for cpu in after["idle"]["cpus"]])
         return after
 

@@ -1,9 +1,14 @@
 /* The live source on a fake /sys and /proc, and perf records as literal bytes. */
 #include "decode/perf/ring.h"
+#include "sources/linux/budget.h"
 #include "sources/pipeline.h"
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
 #include "tests/support/fake_machine.h"
+
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
 
 #define CPU "sys/devices/system/cpu"
 #define STAT(rest) "cpu 0 0 0 0 0 0 0 0\n" rest
@@ -89,6 +94,67 @@ TEST(a_cpu_goes_offline_and_comes_back)
     fake_destroy(&machine);
 }
 
+static _Atomic int64_t slept_ns;
+
+/* In place of the C library's: a sleep shows only in that this clock has run on. */
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+    int result = (int)syscall(SYS_clock_gettime, clock, now);
+    if (clock == CLOCK_BOOTTIME) {
+        int64_t now_ns = now->tv_sec * NS_PER_S + now->tv_nsec + slept_ns;
+        *now = (struct timespec){now_ns / NS_PER_S, now_ns % NS_PER_S};
+    }
+    return result;
+}
+
+static void check_sleep(int64_t length_ns)
+{
+    struct fake_machine machine;
+    create_hybrid(&machine);
+    fake_start(&machine, COLLECT_IDLE);
+    fake_refresh(&machine);
+    int64_t before_ns = live_now_ns(machine.source);
+    slept_ns += length_ns;
+    fake_refresh(&machine);
+    fake_refresh(&machine);
+    machine.source->operations->stop(machine.source);
+    const char *csv = fake_report(&machine);
+    int64_t told_ns = figure(csv, "suspensions,,0.length_ns");
+    assert_in_range(told_ns, length_ns - NS_PER_MS, length_ns + NS_PER_MS);
+    assert_true(figure(csv, "suspensions,,0.at_ns") >= before_ns);
+    assert_lacks(csv, "suspensions,,1.");
+    assert_int_equal(figure(csv, "idle,9,offline_ns"), told_ns);
+    assert_int_equal(figure(csv, "idle,9,busy_ns"), figure(csv, "source,,duration_ns") - told_ns);
+    fake_destroy(&machine);
+}
+
+TEST(a_sleep_is_put_back_into_the_capture_s_time)
+{
+    check_sleep(300 * NS_PER_MS);
+    check_sleep(8 * 3600 * NS_PER_S);
+}
+
+TEST(a_group_of_tracepoints_stays_whole_or_goes_whole)
+{
+    for (size_t limit = 0; limit <= TRACEPOINT_COUNT; limit++) {
+        struct tracepoint_format formats[TRACEPOINT_COUNT];
+        for (enum tracepoint each = 0; each < TRACEPOINT_COUNT; each++)
+            formats[each] = (struct tracepoint_format){.id = 1};
+        unsigned shed = shed_tracepoints(formats, limit);
+        unsigned first_shed = shed ? (unsigned)__builtin_ctz(shed) : TRACEPOINT_GROUP_COUNT;
+        size_t with_next_group = 0;
+        for (enum tracepoint each = 0; each < TRACEPOINT_COUNT; each++) {
+            const struct tracepoint_name *name = tracepoint_name(each);
+            if (!name->is_optional || name->group >= first_shed)
+                assert_int_equal(formats[each].id, name->group < first_shed);
+            with_next_group += !name->is_optional && name->group <= first_shed;
+        }
+        assert_in_range(count_tracepoints(formats), 1, MAX(limit, 1));
+        assert_true(!shed || with_next_group > limit);
+        assert_true(limit < TRACEPOINT_COUNT || count_tracepoints(formats) == limit);
+    }
+}
+
 #define IDLE_SAMPLE(time, state)                                                                   \
     "09000000 0000 2800" time "14000000 2a00 0000 00000000" state "01000000 00000000"
 
@@ -144,4 +210,6 @@ TEST(an_event_behind_the_watermark_is_counted)
 }
 
 RUN_TESTS(T(without_tracepoints_the_counters_give_shares), T(a_cpu_goes_offline_and_comes_back),
-          T(perf_records), T(an_event_behind_the_watermark_is_counted))
+          T(a_sleep_is_put_back_into_the_capture_s_time),
+          T(a_group_of_tracepoints_stays_whole_or_goes_whole), T(perf_records),
+          T(an_event_behind_the_watermark_is_counted))

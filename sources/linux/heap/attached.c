@@ -69,8 +69,7 @@ static bool refuse_for(struct fault *fault, int error)
                     "its allocators would need too many probes. Start it with " LAUNCH_IT ".");
     return fail(fault,
                 "the kernel refused (%s). Attaching takes Linux 5.11 or later with uprobes and "
-                "BPF, which a container may forbid. Start the program with " LAUNCH_IT
-                ".",
+                "BPF, which a container may forbid. Start the program with " LAUNCH_IT ".",
                 uv_strerror(error));
 }
 
