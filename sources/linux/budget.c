@@ -2,6 +2,9 @@
 
 #include <dirent.h>
 #include <sys/resource.h>
+#include <unistd.h>
+
+#define SMALLEST_RING_BYTES (8 * KIB)
 
 /* For recordings, symbol files, traced heaps and the clients of a server. */
 enum { FEWEST_SPARE_DESCRIPTORS = 16, MOST_SPARE_DESCRIPTORS = 256 };
@@ -103,9 +106,9 @@ int map_rings_evenly(struct ring *const *rings, size_t count, size_t *size_bytes
     struct rlimit limit = read_limit(RLIMIT_MEMLOCK);
     setrlimit(RLIMIT_MEMLOCK,
               &(struct rlimit){limit.rlim_cur - MIN(limit.rlim_cur, spare_bytes), limit.rlim_max});
-    int error;
-    while ((error = map_all_or_none(rings, count, *size_bytes)) && *size_bytes > RING_LEAST_BYTES)
+    size_t smallest_bytes = MAX(SMALLEST_RING_BYTES, (size_t)sysconf(_SC_PAGESIZE));
+    while (*size_bytes > smallest_bytes && map_all_or_none(rings, count, *size_bytes) != 0)
         *size_bytes /= 2;
     setrlimit(RLIMIT_MEMLOCK, &limit);
-    return error;
+    return *size_bytes > smallest_bytes ? 0 : map_all_or_none(rings, count, *size_bytes);
 }

@@ -20,6 +20,7 @@ size_t count_tracepoints(const struct tracepoint_format formats[TRACEPOINT_COUNT
 unsigned shed_tracepoints(struct tracepoint_format formats[TRACEPOINT_COUNT], size_t limit);
 
 /* Maps all rings that are not NULL at one size, the largest up to *size_bytes that leaves
- * `spare_bytes` of `ulimit -l` unused. Returns zero, or ring_map's error. */
+ * `spare_bytes` of `ulimit -l` unused; the smallest may take those too. Returns zero, or
+ * ring_map's error. */
 int map_rings_evenly(struct ring *const *rings, size_t count, size_t *size_bytes,
                      size_t spare_bytes);

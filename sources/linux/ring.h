@@ -5,8 +5,6 @@
 
 #include <uv.h>
 
-enum { RING_LEAST_BYTES = 32 * 1024 };
-
 struct ring;
 
 /* Opens the ring with its first tracepoint. Returns NULL and a negative errno on failure. The

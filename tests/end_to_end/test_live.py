@@ -147,7 +147,7 @@ class Confined(LiveCase):
         if Path("/proc/sys/kernel/perf_event_paranoid").read_text().strip() == "-1":
             self.skipTest("this kernel is set to limit no ring")
         # Each turn logs a waking of 64 bytes or more, and waketop is stopped meanwhile.
-        script = """import os, signal
+        script = """import os, signal, time
 os.kill(os.getppid(), signal.SIGSTOP)
 there, back = os.pipe(), os.pipe()
 child = os.fork()
@@ -156,13 +156,16 @@ for _ in range(40000):
     os.read((back if child else there)[0], 1)
 if child:
     os.kill(os.getppid(), signal.SIGCONT)
-    os.system("sleep 1.2")"""
+    while "State:\\tS" not in open(f"/proc/{os.getppid()}/status").read():
+        time.sleep(0.1)
+    time.sleep(1.2)"""
+        limit_kib = 100 * os.cpu_count()  # for when others have used up the kernel's allowance
         ours = report("--", "taskset", "-c", CPU, sys.executable, "-c", script,
-                      command=("prlimit", "--memlock=65536", "setpriv", "--bounding-set=-ipc_lock",
-                               WAKETOP))
+                      command=("prlimit", f"--memlock={limit_kib * 1024}", "setpriv",
+                               "--bounding-set=-ipc_lock", WAKETOP))
         self.assertEqual(ours["idle"]["basis"], "transitions")
         self.assertGreater(ours["source"]["lost"], 0)
-        self.assertIn("limit on locked memory, 64 KiB", " ".join(ours["warnings"]))
+        self.assertIn(f"limit on locked memory, {limit_kib} KiB", " ".join(ours["warnings"]))
 
 
 class Unprivileged(LiveCase):

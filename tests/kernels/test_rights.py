@@ -77,8 +77,9 @@ class Limits(Refusals):
         _, rings, _ = self.look_inside(f"/opt/prlimit --memlock={8 << 20} {without('ipc_lock')}")
         self.assertEqual(rings, [1024] * 8)
 
-    def test_no_locked_memory_at_all(self):
+    def test_without_the_kernel_s_allowance_of_locked_memory(self):
         self.change("/proc/sys/kernel/perf_event_mlock_kb", 0)
+        self.check_traced(f"/opt/prlimit --memlock={8 * 12 * 1024} {without('ipc_lock')}")
         self.check_refused(f"/opt/prlimit --memlock=65536 {without('ipc_lock')}",
                            "locked memory, 64 KiB.*ulimit -l")
 

@@ -166,12 +166,10 @@ TEST(perf_records)
     decoder->origin_ns = 1000;
     decoder->states_are_indices = true;
     decoder->formats[TRACE_CPU_IDLE] = (struct tracepoint_format){42, {{.offset = 8, .size = 4}}};
-    put_hex(&ring,
-            IDLE_SAMPLE("d007000000000000", "02000000") "02000000 0000 1800 0000000000000000 "
-                                                        "0500000000000000" IDLE_SAMPLE(
-                                                            "b80b000000000000",
-                                                            "ffffffff") "09000000 0000 2800 0000");
-    assert_int_equal(perf_decode(decoder, 1, bytes_reader(&ring), &batch), 104);
+    put_hex(&ring, IDLE_SAMPLE("d007000000000000", "02000000"));
+    put_hex(&ring, "02000000 0000 2000 0000000000000000 0500000000000000 c409000000000000");
+    put_hex(&ring, IDLE_SAMPLE("b80b000000000000", "ffffffff") "09000000 0000 2800 0000");
+    assert_int_equal(perf_decode(decoder, 1, bytes_reader(&ring), &batch), 112);
     const struct event *events = batch.events.items;
     assert_int_equal(batch.events.count, 3);
     assert_int_equal(events[0].time_ns, 1000);
