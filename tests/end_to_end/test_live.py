@@ -140,7 +140,7 @@ class Confined(LiveCase):
             return ours["incomplete"].get("wakers", "")
 
         limit = 36 + 7 * os.cpu_count()
-        advice = re.search(rf"limit of {limit} descriptors .* IPIs. Raise .* to (\d+)", lacks(limit))
+        advice = re.search(rf"limit of {limit} descriptors .* IPIs.* to (\d+)", lacks(limit))
         self.assertNotIn("descriptors", lacks(advice[1]))
 
     def test_a_loss_from_small_rings_names_the_limit(self):

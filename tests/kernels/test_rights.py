@@ -86,11 +86,11 @@ class Limits(Refusals):
     def test_a_cpu_that_comes_online_finds_descriptors(self):
         online = "/sys/devices/system/cpu/cpu7/online"
         self.change(online, 0)
-        ours, rings, events = self.look_inside("/opt/prlimit --nofile=64",
+        ours, rings, events = self.look_inside("/opt/prlimit --nofile=88",
                                                f"echo 1 >{online}; {AWAIT_EIGHT}")
         self.assertEqual((len(rings), events), (8, 8 * 4))
         self.assertRegex(ours["incomplete"]["wakers"],
-                         "limit of 64 descriptors .* timers, interrupts or IPIs")
+                         "limit of 88 descriptors .* timers, interrupts or IPIs")
 
     def test_too_few_descriptors(self):
         self.check_refused("/opt/prlimit --nofile=32", "limit of 32 descriptors")
