@@ -8,8 +8,6 @@
 #define REMOTE_DPC_HOLD_NS NS_PER_MS
 /* How long before a switch from the idle thread an interrupt is taken to have caused it. */
 #define SWITCH_LEAD_NS (50 * NS_PER_US)
-/* How far a timer's expiry may be logged from the readying that it does. */
-#define TIMER_REACH_NS (200 * NS_PER_US)
 /* An interrupt that has not ended an idle period by then never will: the CPU polls. */
 #define POLLING_NS (200 * NS_PER_US)
 /* Even a stalled virtual CPU answers an IPI well within this. */
@@ -18,6 +16,7 @@
 void attribution_init(struct attribution *attribution, struct event_sink out, struct bytes *facts)
 {
     *attribution = (struct attribution){.out = out, .roster.facts = facts, .first_held_number = 1};
+    attribution->readyings.roster = &attribution->roster;
 }
 
 static inline struct watched_cpu *watched(struct attribution *self, unsigned cpu)
@@ -45,33 +44,11 @@ static inline void note_evidence(struct attribution *self, uint32_t evidence)
         tell_evidence(self, evidence);
 }
 
-/* NULL once newer ones have taken its place. */
-static struct readying *find_readying(const struct attribution *self, uint64_t number)
-{
-    struct readying *readying = number ? &self->readyings[number % READYING_COUNT] : NULL;
-    return readying && readying->number == number ? readying : NULL;
-}
-
 static void set_waker(struct attribution *self, struct event *exit, struct blame blame)
 {
     exit->idle_exit.waker =
         roster_waker(&self->roster, blame.cause, blame.tid, blame.routine, exit->time_ns);
     exit->idle_exit.timer_period_us = blame.timer_period_us;
-}
-
-/* The first interrupt woke the CPU. The clock's is the timer's doing, if one expired. */
-static struct blame blame_by_clues(const struct clues *clues, uint32_t next_tid)
-{
-    struct blame first = clues->first_interrupt;
-    if (first.cause == CAUSE_IPI)
-        return clues->ipi.cause ? clues->ipi : first;
-    if (first.cause == CAUSE_INTERRUPT)
-        return first;
-    if (clues->timer.cause)
-        return clues->timer;
-    if (first.cause || clues->deferred.cause)
-        return first.cause ? first : clues->deferred;
-    return clues->ipi.cause ? clues->ipi : (struct blame){.tid = next_tid};
 }
 
 /* The readying that made the CPU wake for this thread. One from elsewhere after it had woken did
@@ -80,7 +57,8 @@ static const struct readying *waking_readying(struct attribution *self, const st
                                               uint32_t next_tid)
 {
     const struct roster_thread *thread = roster_thread(&self->roster, next_tid);
-    const struct readying *readying = thread ? find_readying(self, thread->readying) : NULL;
+    const struct readying *readying =
+        thread ? readying_find(&self->readyings, thread->readying) : NULL;
     const struct watched_cpu *cpu = &self->cpus.items[exit->cpu];
     if (!readying || readying->time_ns < cpu->asleep_since_ns - SWITCH_LEAD_NS ||
         (cpu->clues.stored_ns && readying->time_ns > cpu->clues.stored_ns))
@@ -147,7 +125,7 @@ static bool settle(struct attribution *self, struct held_event *held, int64_t no
             decide(self, &self->cpus.items[held->event.cpu], 0);
         return is_overdue;
     }
-    const struct readying *readying = find_readying(self, held->awaited_readying);
+    const struct readying *readying = readying_find(&self->readyings, held->awaited_readying);
     if (!readying || readying->blame.cause == CAUSE_UNKNOWN)
         return is_overdue;
     set_waker(self, &held->event, readying->blame);
@@ -197,47 +175,15 @@ static inline struct clues *clues_for(const struct attribution *self, struct wat
     return &cpu->clues;
 }
 
-static void blame_timer(struct attribution *self, struct readying *readying, int64_t timer_ns)
-{
-    struct roster_thread *thread = roster_thread(&self->roster, readying->tid);
-    readying->timer_ns = timer_ns;
-    if (!thread || thread->runs_softirqs || readying->blame.cause == CAUSE_TIMER)
-        return;
-    int64_t period_ns =
-        thread->last_timer_ns > self->last_gap_ns ? readying->time_ns - thread->last_timer_ns : 0;
-    readying->blame = (struct blame){
-        .cause = CAUSE_TIMER,
-        .tid = readying->tid,
-        .timer_period_us = (uint32_t)MIN((period_ns + NS_PER_US / 2) / NS_PER_US, UINT32_MAX)};
-    thread->last_timer_ns = readying->time_ns;
-}
-
 static void add_readying(struct attribution *self, struct watched_cpu *cpu,
                          const struct event *event)
 {
-    struct roster_thread *thread = roster_thread(&self->roster, event->ready.tid);
-    uint32_t by_tid = event->ready.by_tid ? event->ready.by_tid : cpu->running_tid;
-    if (!thread)
-        return;
-    if (!self->readyings)
-        self->readyings = allocate_zeroed(READYING_COUNT, sizeof *self->readyings);
-    uint64_t number = thread->readying = ++self->last_readying;
-    struct readying *readying = &self->readyings[number % READYING_COUNT];
-    *readying = (struct readying){
-        .number = number, .time_ns = event->time_ns, .tid = event->ready.tid, .cpu = event->cpu};
-    if (event->ready.context != READY_BY_INTERRUPT && by_tid != 0)
-        readying->blame = (struct blame){.cause = CAUSE_THREAD, .tid = by_tid};
-    if (event->ready.context == READY_BY_THREAD)
-        return;
-    if (cpu->irq_work_ns && event->time_ns - cpu->irq_work_ns <= TIMER_REACH_NS)
-        readying->blame =
-            (struct blame){.cause = CAUSE_INTERRUPT, .routine = cpu->irq_work_routine};
-    if (cpu->timer_ns && event->time_ns - cpu->timer_ns <= TIMER_REACH_NS)
-        blame_timer(self, readying, cpu->timer_ns);
-    cpu->open_readyings[cpu->open_count++ % OPEN_READYING_LIMIT] = number;
+    const struct readying *readying =
+        readyings_add(&self->readyings, &cpu->open, event, cpu->running_tid);
     /* The timer that woke this CPU is its thread's, on whichever CPU that goes on to run. */
-    struct clues *clues =
-        readying->blame.cause == CAUSE_TIMER ? clues_for(self, cpu, event->time_ns) : NULL;
+    struct clues *clues = readying && readying->blame.cause == CAUSE_TIMER
+                              ? clues_for(self, cpu, event->time_ns)
+                              : NULL;
     if (clues && clues->timer.routine && !clues->timer.tid)
         clues->timer = readying->blame;
 }
@@ -245,54 +191,12 @@ static void add_readying(struct attribution *self, struct watched_cpu *cpu,
 static void add_timer(struct attribution *self, struct watched_cpu *cpu, const struct event *event)
 {
     struct clues *clues = clues_for(self, cpu, event->time_ns);
-    cpu->timer_ns = event->time_ns;
     /* The last one counts: a sleeping CPU's tick is only there for the timers that follow it. */
     if (clues && !clues->timer.tid && (event->timer.address || !clues->timer.cause))
         clues->timer = (struct blame){
             .cause = CAUSE_TIMER,
             .routine = roster_hidden_callback(&self->roster, event->timer.address, event->time_ns)};
-    for (size_t i = 0; i < MIN(cpu->open_count, OPEN_READYING_LIMIT); i++) {
-        struct readying *readying = find_readying(self, cpu->open_readyings[i]);
-        if (readying && readying->blame.cause == CAUSE_UNKNOWN &&
-            event->time_ns - readying->time_ns <= TIMER_REACH_NS)
-            blame_timer(self, readying, event->time_ns);
-    }
-}
-
-static struct blame blame_for_interrupt(const struct event *event, uint32_t routine)
-{
-    static const uint8_t causes[ROUTINE_KIND_COUNT] = {[ROUTINE_DPC] = CAUSE_DPC,
-                                                       [ROUTINE_ISR] = CAUSE_INTERRUPT,
-                                                       [ROUTINE_IPI] = CAUSE_IPI,
-                                                       [ROUTINE_IRQ] = CAUSE_INTERRUPT,
-                                                       [ROUTINE_SOFTIRQ] = CAUSE_INTERRUPT};
-    if (event->interrupt.role == ROLE_CLOCK)
-        return (struct blame){.cause = CAUSE_TICK};
-    bool is_timer = event->interrupt.role == ROLE_TIMER;
-    return (struct blame){.cause = is_timer ? CAUSE_TIMER : causes[event->interrupt.kind],
-                          .routine = routine};
-}
-
-/* What was readied while the interrupt ran is its doing, unless a timer within it did that. */
-static void close_readyings(struct attribution *self, struct watched_cpu *cpu, int64_t start_ns,
-                            struct blame blame)
-{
-    size_t count = MIN(cpu->open_count, OPEN_READYING_LIMIT);
-    cpu->open_count = 0;
-    for (size_t i = 0; i < count; i++) {
-        struct readying *readying = find_readying(self, cpu->open_readyings[i]);
-        if (!readying)
-            continue;
-        if (readying->time_ns < start_ns)
-            cpu->open_readyings[cpu->open_count++] = readying->number;
-        else if (blame.cause == CAUSE_TIMER)
-            blame_timer(self, readying, start_ns);
-        else if (readying->blame.cause != CAUSE_TIMER || readying->timer_ns < start_ns)
-            readying->blame = blame;
-    }
-    if (cpu->timer_ns >= start_ns)
-        cpu->timer_ns = 0;
-    cpu->irq_work_ns = 0;
+    readyings_add_timer(&self->readyings, &cpu->open, event->time_ns);
 }
 
 /* A profiler interrupts so often that it is near most wake-ups. It is to blame only for an idle
@@ -303,8 +207,8 @@ static void add_profiler_clue(struct attribution *self, struct watched_cpu *cpu,
     if (self->by_switches || (!cpu->is_asleep && start_ns - cpu->woke_ns > SWITCH_LEAD_NS))
         return;
     struct clues *clues = clues_for(self, cpu, start_ns);
-    if (clues && clues->first_interrupt.cause == CAUSE_UNKNOWN)
-        clues->first_interrupt = blame;
+    if (clues)
+        clues_add_weak_interrupt(clues, blame);
 }
 
 static struct framework_calls *calls_for(struct attribution *self, struct watched_cpu *cpu,
@@ -326,26 +230,17 @@ static uint32_t routine_of(struct attribution *self, struct watched_cpu *cpu,
     return roster_routine(&self->roster, event->interrupt.kind, address, event->time_ns);
 }
 
-/* A store that woke the CPU may be logged after an interrupt that had woken it already. */
-static void add_first_interrupt(struct clues *clues, int64_t start_ns, struct blame blame)
-{
-    if (clues->first_interrupt.cause != CAUSE_UNKNOWN && start_ns >= clues->stored_ns)
-        return;
-    clues->first_interrupt = blame;
-    clues->stored_ns = 0;
-}
-
 static void add_irq_work(struct attribution *self, struct watched_cpu *cpu,
                          const struct event *event)
 {
-    cpu->irq_work_ns = event->time_ns;
-    cpu->irq_work_routine =
+    cpu->open.irq_work_ns = event->time_ns;
+    cpu->open.irq_work_routine =
         cpu->raised_routine ? cpu->raised_routine : routine_of(self, cpu, event);
     cpu->raised_routine = 0;
     struct clues *clues = clues_for(self, cpu, event->time_ns);
     if (clues)
-        add_first_interrupt(clues, event->time_ns,
-                            blame_for_interrupt(event, cpu->irq_work_routine));
+        clues_add_interrupt(clues, event->time_ns,
+                            blame_for_interrupt(event, cpu->open.irq_work_routine));
 }
 
 static void add_interrupt(struct attribution *self, struct watched_cpu *cpu,
@@ -372,7 +267,7 @@ static void add_interrupt(struct attribution *self, struct watched_cpu *cpu,
         remote_dpcs_add(&self->remote_dpcs,
                         (struct dpc_run){start_ns, event->time_ns, blame.routine, event->cpu,
                                          blame.cause == CAUSE_TIMER});
-    close_readyings(self, cpu, start_ns, blame);
+    readyings_end_interrupt(&self->readyings, &cpu->open, start_ns, blame);
     struct clues *clues = clues_for(self, cpu, start_ns);
     if (!clues)
         return;
@@ -380,7 +275,7 @@ static void add_interrupt(struct attribution *self, struct watched_cpu *cpu,
     if (blame.cause == CAUSE_TIMER)
         clues->timer = blame;
     else if (kind != ROUTINE_DPC && kind != ROUTINE_SOFTIRQ)
-        add_first_interrupt(clues, start_ns, blame);
+        clues_add_interrupt(clues, start_ns, blame);
     else if (clues->deferred.cause == CAUSE_UNKNOWN)
         clues->deferred = blame;
 }
@@ -415,10 +310,8 @@ static void send_ipi(struct attribution *self, const struct watched_cpu *sender,
         return;
     if (clues->ipi.cause == CAUSE_UNKNOWN)
         clues->ipi = blame_for_ipi(self, sender, event);
-    if (is_store && clues->first_interrupt.cause == CAUSE_UNKNOWN && !clues->timer.cause) {
-        clues->first_interrupt.cause = CAUSE_IPI;
-        clues->stored_ns = event->time_ns;
-    }
+    if (is_store)
+        clues_add_store(clues, event->time_ns);
 }
 
 static void add_ipi(struct attribution *self, struct watched_cpu *sender, const struct event *event)
@@ -463,8 +356,8 @@ static inline void begin_anew(struct attribution *self, struct watched_cpu *cpu,
     if (cpu->held_exit && !goes_on_in_thread(self, cpu, next_tid))
         decide(self, cpu, next_tid);
     cpu->running_tid = next_tid;
-    cpu->open_count = 0;
-    cpu->timer_ns = cpu->irq_work_ns = 0;
+    cpu->open.count = 0;
+    cpu->open.timer_ns = cpu->open.irq_work_ns = 0;
 }
 
 static void add_state(struct attribution *self, struct watched_cpu *cpu, const struct event *event)
@@ -477,7 +370,7 @@ static void add_state(struct attribution *self, struct watched_cpu *cpu, const s
                           event->cpu_state.activity != ACTIVITY_OFFLINE &&
                           event->cpu_state.activity != ACTIVITY_UNKNOWN;
     if (!cpu->can_answer)
-        self->last_gap_ns = event->time_ns;
+        self->readyings.last_gap_ns = event->time_ns;
     cpu->is_asleep = event->kind == EVENT_IDLE_ENTER ||
                      (event->kind == EVENT_CPU_STATE && is_idle(event->cpu_state.activity));
     pass_on(self, event);
@@ -562,8 +455,8 @@ static inline void add_event(struct attribution *self, struct watched_cpu *cpu,
         break;
     case EVENT_CLOCK_TICK:
         clues = clues_for(self, cpu, event->time_ns);
-        if (clues && clues->first_interrupt.cause == CAUSE_UNKNOWN)
-            clues->first_interrupt.cause = CAUSE_TICK;
+        if (clues)
+            clues_add_weak_interrupt(clues, (struct blame){.cause = CAUSE_TICK});
         break;
     case EVENT_DRIVER_END:
         roster_forget_routines(&self->roster, event->image.base, event->image.size);
@@ -605,5 +498,5 @@ void attribution_free(struct attribution *self)
     ARRAY_FREE(&self->cpus);
     ARRAY_FREE(&self->held);
     remote_dpcs_free(&self->remote_dpcs);
-    free(self->readyings);
+    free(self->readyings.newest);
 }

@@ -5,33 +5,11 @@
  * all that follows it, until its CPU runs a thread or sleeps again. */
 #pragma once
 
+#include "decode/wake/clues.h"
 #include "decode/wake/framework.h"
+#include "decode/wake/readyings.h"
 #include "decode/wake/remote_dpcs.h"
 #include "decode/wake/roster.h"
-
-enum { READYING_COUNT = 16 * 1024, OPEN_READYING_LIMIT = 16 };
-
-/* Who or what is to blame. */
-struct blame {
-    uint8_t cause;
-    uint32_t tid, routine, timer_period_us;
-};
-
-/* A thread was made ready to run. */
-struct readying {
-    uint64_t number;
-    int64_t time_ns, timer_ns; /* the latter of the timer that is blamed */
-    uint32_t tid;
-    uint16_t cpu;
-    struct blame blame;
-};
-
-/* What one CPU has logged that may explain one wake-up. */
-struct clues {
-    int64_t newest_ns;
-    int64_t stored_ns; /* of a store that woke it in place of an IPI, or zero */
-    struct blame first_interrupt, timer, deferred, ipi;
-};
 
 struct watched_cpu {
     bool is_asleep;
@@ -43,15 +21,10 @@ struct watched_cpu {
     uint32_t running_tid;  /* Linux logs only the first after an exit */
     int64_t newest_ns;     /* of the event before the one in hand */
 
-    /* Readyings that an interrupt, which is logged at its end, may yet turn out to have made. */
-    uint64_t open_readyings[OPEN_READYING_LIMIT];
-    size_t open_count;
-    int64_t timer_ns;        /* of the expiry that is being handled, or zero */
+    struct open_readyings open;
     uint32_t raised_routine; /* the callback of an IPI that it sent itself, which is still due */
-    uint32_t irq_work_routine;
-    int64_t irq_work_ns; /* of the start of that, or zero */
-    int64_t asked_ns;    /* of the first IPI that it has not answered, or zero */
-    bool is_silent;      /* and that has been told */
+    int64_t asked_ns;        /* of the first IPI that it has not answered, or zero */
+    bool is_silent;          /* and that has been told */
     struct framework_calls framework_calls;
 };
 
@@ -69,14 +42,12 @@ struct attribution {
     struct roster roster;
     uint32_t evidence;
     ARRAY(struct watched_cpu) cpus; /* by id */
-    struct readying *readyings;     /* the newest READYING_COUNT, by number */
-    uint64_t last_readying;
+    struct readyings readyings;
     struct remote_dpcs remote_dpcs;
     struct framework_calls passive_calls;
     ARRAY(struct held_event) held;
     size_t first_held;
     uint64_t first_held_number;
-    int64_t last_gap_ns; /* of a loss or a suspension, across which no timer's period is known */
     int64_t next_silence_check_ns;
     int64_t next_check_ns; /* until then, nothing that is held can go on, and no silence is due */
 };
