@@ -108,7 +108,7 @@ static void decide(struct attribution *self, struct watched_cpu *cpu, uint32_t n
         held->unexplained_tid = next_tid;
     if (!held->unexplained_tid)
         set_waker(self, &held->event, blame);
-    cpu->woke_unexplained = blame.cause == CAUSE_UNKNOWN && !readying;
+    cpu->may_await_store = clues_lack_waking(&cpu->clues);
     held->is_waiting = held->awaited_readying || held->unexplained_tid;
     cpu->held_exit = 0;
     self->next_check_ns = 0;
@@ -299,8 +299,9 @@ static void send_ipi(struct attribution *self, const struct watched_cpu *sender,
                      struct watched_cpu *target, const struct event *event)
 {
     bool is_store = event->ipi.flags & IPI_WITHOUT_VECTOR;
-    if (is_store && target->is_asleep && target->woke_unexplained &&
-        target->woke_ns >= sender->newest_ns)
+    bool is_late = is_store && target->may_await_store && target->woke_ns >= sender->newest_ns;
+    target->may_await_store &= !is_store;
+    if (is_late && target->is_asleep)
         return;
     if (target->can_answer && !target->asked_ns && (target->is_asleep || self->logs_busy_cpus))
         target->asked_ns = event->time_ns;

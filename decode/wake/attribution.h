@@ -17,9 +17,9 @@ struct watched_cpu {
     int64_t asleep_since_ns, woke_ns;
     uint64_t held_exit; /* the number of its exit that has no waker yet, or zero */
     struct clues clues;
-    bool woke_unexplained; /* nothing explained its last exit */
-    uint32_t running_tid;  /* Linux logs only the first after an exit */
-    int64_t newest_ns;     /* of the event before the one in hand */
+    bool may_await_store; /* no interrupt, timer or store has been logged for its last exit */
+    uint32_t running_tid; /* Linux logs only the first after an exit */
+    int64_t newest_ns;    /* of the event before the one in hand */
 
     struct open_readyings open;
     uint32_t raised_routine; /* the callback of an IPI that it sent itself, which is still due */

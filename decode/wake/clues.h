@@ -25,6 +25,7 @@ static inline void clues_add_interrupt(struct clues *clues, int64_t start_ns, st
     clues->stored_ns = 0;
 }
 
+/* A call or a readying gives the reason for a wake-up, but is not what did it. */
 static inline bool clues_lack_waking(const struct clues *clues)
 {
     return clues->first_interrupt.cause == CAUSE_UNKNOWN && clues->timer.cause == CAUSE_UNKNOWN;

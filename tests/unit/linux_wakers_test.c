@@ -194,6 +194,59 @@ TEST(a_store_that_is_not_answered_is_an_alarm_and_one_that_is_logged_late_is_non
     assert_lacks(keep_cpu_1_going(), "silent");
 }
 
+/* A CPU that polls can serve a call and sleep again before the caller has logged its store. */
+static void call_and_log_the_store_late(void)
+{
+    begin_with_a_sleep();
+    LOG(1, 9988, TRACE_CALL_QUEUED, .first = 0, .second = FLUSH, .tid = SENDER);
+    LOG(0, 9990, TRACE_CPU_IDLE, .first = EXIT);
+    LOG(0, 9995, TRACE_CPU_IDLE, .first = 1);
+    LOG(1, 9996, TRACE_WAKE_WITHOUT_IPI, .first = 0, .tid = SENDER);
+}
+
+TEST(a_late_store_for_a_call_that_was_served_says_nothing_of_the_next_sleep)
+{
+    call_and_log_the_store_late();
+    assert_lacks(keep_cpu_1_going(), "silent");
+
+    call_and_log_the_store_late();
+    for (int64_t time_us = 15000; time_us <= 17000; time_us += 2000) {
+        LOG(0, time_us, TRACE_CPU_IDLE, .first = EXIT);
+        LOG(0, time_us + 1, TRACE_IRQ_ENTRY, .name = "eth0");
+        LOG(0, time_us + 10, TRACE_IRQ_EXIT);
+        LOG(0, time_us + 20, TRACE_CPU_IDLE, .first = 1);
+    }
+    const char *csv = finish(20000);
+    assert_string_equal(waker_summary(csv, 0), "interrupt eth0 2");
+    assert_string_equal(waker_summary(csv, 1), "ipi sender flush_tlb_func 1");
+}
+
+TEST(one_late_store_does_not_excuse_the_next)
+{
+    begin_with_a_sleep();
+    LOG(0, 9990, TRACE_CPU_IDLE, .first = EXIT);
+    LOG(0, 9991, TRACE_SWITCH, .first = SLEEPER, .name = "sleeper");
+    pipeline_declare_cpu(&rig.pipeline, 2);
+    LOG(2, 9992, TRACE_WAKE_WITHOUT_IPI, .first = 0);
+    LOG(0, 9995, TRACE_CPU_IDLE, .first = 1);
+    LOG(1, 15000, TRACE_WAKE_WITHOUT_IPI, .first = 0, .tid = SENDER);
+    assert_contains(keep_cpu_1_going(), "CPU 0 was asked to wake and stayed silent");
+}
+
+TEST(a_capture_without_the_sending_of_ipis_says_so_whatever_the_reason)
+{
+    static const char *const notes[] = {
+        "The file lacks ipi:ipi_send_cpu and 8 more tracepoints, so some causes are vaguer.",
+        "The limit of 1024 descriptors leaves none to trace interrupts or IPIs."};
+    for (size_t i = 0; i < COUNT_OF(notes); i++) {
+        begin_with_a_sleep();
+        note_put(&rig.pipeline.facts, NOTE_FEWER_CAUSES, "%s", notes[i]);
+        const char *text = figure_text(keep_cpu_1_going(), "incomplete,,interrupts");
+        assert_contains(text, "would go unseen");
+        assert_lacks(text, "This kernel");
+    }
+}
+
 TEST(an_ipi_from_an_interrupt_is_no_thread_s)
 {
     begin_with_a_sleep();
@@ -320,6 +373,9 @@ RUN_TESTS(T(a_cpu_in_mwait_is_woken_by_whoever_stored),
           T(an_interrupt_that_a_polling_cpu_slept_through_is_not_to_blame),
           T(a_cross_call_has_its_own_function_and_not_the_queue_s),
           T(a_store_that_is_not_answered_is_an_alarm_and_one_that_is_logged_late_is_none),
+          T(a_late_store_for_a_call_that_was_served_says_nothing_of_the_next_sleep),
+          T(one_late_store_does_not_excuse_the_next),
+          T(a_capture_without_the_sending_of_ipis_says_so_whatever_the_reason),
           T(an_ipi_from_an_interrupt_is_no_thread_s), T(irq_work_is_a_cause_and_has_no_length),
           T(a_timer_that_expires_in_a_softirq_thread_keeps_its_sleeper),
           T(a_routine_without_a_name_shows_no_address),

@@ -69,13 +69,15 @@ static bool has_received_ipis(const struct model *model)
 }
 
 /* The sending of an IPI is not stored. On Windows one keyword brings it with the receiving, which
- * is; on Linux a note lists the tracepoints that the kernel lacks. */
+ * is; on Linux a note names the tracepoints, or their group, that the capture goes without. */
 const char *silence_unavailable(const struct model *model)
 {
     const struct fact *capture = fact_single(&model->facts, FACT_CAPTURE, 0);
     const char *lacks = fact_note(&model->facts, NOTE_FEWER_CAUSES);
     if (lacks && strstr(lacks, "ipi_send_cpu"))
-        return "This kernel does not log the sending of IPIs; Linux does from 6.4.";
+        return "The capture lacks ipi:ipi_send_cpu, the sending of IPIs, which came in Linux 6.4.";
+    if (lacks && strstr(lacks, "IPIs"))
+        return lacks;
     if (capture && capture->event.capture.system == SYSTEM_WINDOWS &&
         !fact_note(&model->facts, NOTE_NO_WAKERS) && !has_received_ipis(model))
         return "The capture holds no IPI events; WPR's keyword is InterProcessorInterrupt.";
