@@ -9,7 +9,7 @@ from pathlib import Path
 import support
 from captures import NS_PER_S, events_chunks, flipped, storm, windows_7_trace
 from support import WAKETOP, parse_json, program, report, run, wait_until
-from test_synthetic import synthesize_named
+from test_synthetic import synthesize, synthesize_named
 
 
 def lines(*arguments, **options):
@@ -122,6 +122,18 @@ class TraceEvents(support.Case):
                 open_ends = [outer for outer in open_ends if outer > start]
                 self.assertLessEqual(end, min(open_ends, default=end), item)
                 open_ends.append(end)
+
+    def test_a_counter_falls_when_its_request_is_left_to_the_processor(self):
+        request = ("cpu 0 at {} power 10 v4 u32:0x7f002f04,2000 gn u32:100,10,20,235,50,{},{},1,0\n"
+                   .format)
+        items = trace_events(synthesize(
+            "cpus 1\nlength 4s\ncpu 0 every 10ms until 4s sleep 8ms 0\n"
+            + request("500ms", 30000, 0) + request("1500ms", 0, 1) + request("1750ms", 30000, 0)
+            + request("3s", 0, 1)))
+        for name, value in ("activity window us", 30000), ("requested level %", 100):
+            self.assertEqual(
+                {at_ns // 10**6: level for at_ns, level in counter(items, f"CPU 0 {name}").items()},
+                {500: value, 1000: value, 1500: 0, 1750: value, 2000: value, 3000: 0})
 
     def test_performance_requests_are_counters(self):
         ours = counter(trace_events(synthesize_named("hybrid")), "CPU 0 EPP %")

@@ -15,7 +15,8 @@ struct open_slice {
     uint8_t activity;
     bool is_open, is_named, has_interrupts;
     uint32_t limits[MEASURE_COUNT - MEASURE_DISABLED_STATES]; /* as last written, plus one */
-    ARRAY(struct span) outermost; /* the last interrupts that lie in no other */
+    int64_t asked_until_ns[GAUGE_COUNT]; /* where a counter has yet to fall to zero */
+    ARRAY(struct span) outermost;        /* the last interrupts that lie in no other */
 };
 
 struct slices {
@@ -200,9 +201,11 @@ static void put_happening(struct exporter *exporter, const struct event *event)
 struct gauge_reader {
     struct exporter *exporter;
     unsigned cpu;
+    struct open_slice *lane;
 };
 
-static void put_level(void *context, const struct level *level)
+static void put_gauge(const struct gauge_reader *reader, enum gauge gauge, int64_t time_ns,
+                      uint32_t value)
 {
     static const char *const names[GAUGE_COUNT] = {[GAUGE_MIN] = "requested min %",
                                                    [GAUGE_MAX] = "requested max %",
@@ -217,10 +220,39 @@ static void put_level(void *context, const struct level *level)
                                                    [GAUGE_BUSY_CORES] = "busy cores of its node",
                                                    [GAUGE_PARKED] = "parked %",
                                                    [GAUGE_CAPPED] = "capped %"};
+    if (names[gauge])
+        put_counter(reader->exporter, GROUP_COUNTERS, time_ns,
+                    format_word("CPU %u %s", reader->cpu, names[gauge]).text, value);
+}
+
+/* A viewer holds a counter at its last value, and knows no gaps. What is left to the processor
+ * falls to zero, as it does in the register. */
+static void end_lapsed_request(const struct gauge_reader *reader, enum gauge gauge, int64_t now_ns)
+{
+    int64_t *until_ns = &reader->lane->asked_until_ns[gauge];
+    if (*until_ns == 0 || *until_ns >= now_ns)
+        return;
+    put_gauge(reader, gauge, *until_ns, 0);
+    *until_ns = 0;
+}
+
+static void put_level(void *context, const struct level *level)
+{
     const struct gauge_reader *reader = context;
-    if (names[level->gauge])
-        put_counter(reader->exporter, GROUP_COUNTERS, level->span.from_ns,
-                    format_word("CPU %u %s", reader->cpu, names[level->gauge]).text, level->value);
+    enum gauge gauge = level->gauge;
+    end_lapsed_request(reader, gauge, level->span.from_ns);
+    put_gauge(reader, gauge, level->span.from_ns, level->value);
+    if (gauge == GAUGE_DESIRED || gauge == GAUGE_WINDOW || gauge == GAUGE_ASKED_MHZ)
+        reader->lane->asked_until_ns[gauge] = level->span.to_ns;
+}
+
+static void put_gauges(struct exporter *exporter, const struct track *track, struct span span)
+{
+    struct gauge_reader reader = {exporter, (unsigned)track->cpu,
+                                  &((struct slices *)exporter->state)->lanes[track->cpu]};
+    gauges_read(track, span, span.from_ns, (struct level_sink){put_level, &reader});
+    for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++)
+        end_lapsed_request(&reader, gauge, span.to_ns);
 }
 
 static void put_memory_level(struct exporter *exporter, const struct event *level, uint32_t target)
@@ -274,9 +306,7 @@ static void take_segment(struct exporter *exporter, const struct segment *segmen
             continue;
         ARRAY_EACH (event, track->events)
             put_happening(exporter, event);
-        gauges_read(
-            track, segment->span, segment->span.from_ns,
-            (struct level_sink){put_level, &(struct gauge_reader){exporter, (unsigned)track->cpu}});
+        put_gauges(exporter, track, segment->span);
     }
 }
 
