@@ -1,5 +1,5 @@
-/* Everything here is read once and never written: reading another CPU's register wakes it, and so
- * do several of cpufreq's files. */
+/* Reading another CPU's register wakes it, and so do several of cpufreq's files. So a CPU is read
+ * at the start and when it comes online, and after that only its limits are. Nothing is written. */
 #include "sources/linux/performance.h"
 
 #include "decode/performance/registers.h"
@@ -14,7 +14,20 @@
 #include <string.h>
 #include <unistd.h>
 
-struct opening {
+/* A server's CPUs take turns at having their limits read. */
+enum { CPUS_PER_REFRESH = 16 };
+
+/* What is kept of a CPU whose request comes from cpufreq. */
+struct policy {
+    int64_t nominal_khz; /* zero for the other CPUs */
+    struct perf_request request;
+};
+
+struct requests {
+    const struct station *station;
+    ARRAY(struct policy) policies; /* by CPU id */
+    size_t turn;                   /* a position among the CPUs that are online */
+    int64_t now_ns;
     int root;
     uint32_t address; /* of the request register, or zero */
     struct event epp_values;
@@ -31,9 +44,9 @@ uint32_t request_register(int root)
                                                 : 0;
 }
 
-static struct event *add_event(struct opening *self, enum event_kind kind, unsigned cpu)
+static struct event *add_event(struct requests *self, enum event_kind kind, unsigned cpu)
 {
-    struct event *event = event_add(&self->batch.events, kind, cpu, 0);
+    struct event *event = event_add(&self->batch.events, kind, cpu, self->now_ns);
     event->about = event->cpu;
     return event;
 }
@@ -52,7 +65,8 @@ struct registers {
     uint64_t request, package_request;
 };
 
-static struct registers read_registers(struct opening *self, unsigned cpu, struct event *capability)
+static struct registers read_registers(struct requests *self, unsigned cpu,
+                                       struct event *capability)
 {
     struct registers registers = {0};
     bool is_hwp = self->address == MSR_HWP_REQUEST;
@@ -75,7 +89,7 @@ static struct registers read_registers(struct opening *self, unsigned cpu, struc
     return registers;
 }
 
-static void add_register(struct opening *self, struct event like, uint32_t address, uint64_t value)
+static void add_register(struct requests *self, struct event like, uint32_t address, uint64_t value)
 {
     like.msr.address = address;
     like.msr.value = value;
@@ -83,12 +97,13 @@ static void add_register(struct opening *self, struct event like, uint32_t addre
 }
 
 /* The scale comes first, since later writes need it even where the registers cannot be read. */
-static void add_registers(struct opening *self, unsigned cpu, struct registers registers,
+static void add_registers(struct requests *self, unsigned cpu, struct registers registers,
                           const struct event *capability, int64_t nominal_khz)
 {
     int64_t package =
         sysfs_number(self->root, CPU_FOLDER "/cpu%u/topology/physical_package_id", cpu);
-    struct event like = event_make(EVENT_REGISTER, cpu, 0), fact = event_make(FACT_DOMAIN, cpu, 0);
+    struct event like = event_make(EVENT_REGISTER, cpu, self->now_ns);
+    struct event fact = event_make(FACT_DOMAIN, cpu, 0);
     fact.domain.id = (uint16_t)CLAMP(package, 0, DOMAIN_LIMIT - 1);
     fact_put(&self->batch.facts, &fact, NULL);
     like.about = like.cpu;
@@ -104,7 +119,7 @@ static void add_registers(struct opening *self, unsigned cpu, struct registers r
 }
 
 /* The kernel's name for the value in a register is better than what it is known to use. */
-static void learn_preference(struct opening *self, unsigned cpu, uint64_t request)
+static void learn_preference(struct requests *self, unsigned cpu, uint64_t request)
 {
     int64_t number;
     enum epp_name name = read_preference(self->root, cpu, &number);
@@ -120,37 +135,58 @@ static uint16_t percent_of(int64_t khz, int64_t nominal_khz)
                : 0;
 }
 
+struct limits {
+    int64_t min_khz, max_khz;
+};
+
+/* The kernel has these at hand, so this wakes no CPU. */
+static struct limits read_limits(int root, unsigned cpu)
+{
+    struct limits limits = {cpufreq_number(root, cpu, "scaling_min_freq"),
+                            cpufreq_number(root, cpu, "scaling_max_freq")};
+    if (cpufreq_is(root, cpu, "scaling_governor", "performance") &&
+        cpufreq_is(root, cpu, "scaling_driver", "intel_pstate"))
+        limits.min_khz = limits.max_khz; /* in the request, though not in the file */
+    return limits;
+}
+
 /* scaling_cur_freq will not do: on x86 it is a sample of what was delivered. A driver with a table
  * of states reads back the one that it set. */
-static int64_t asked_khz(int root, unsigned cpu, int64_t min_khz, int64_t max_khz)
+static int64_t asked_khz(int root, unsigned cpu, struct limits limits)
 {
     if (cpufreq_number(root, cpu, "scaling_available_frequencies") > 0)
         return cpufreq_number(root, cpu, "cpuinfo_cur_freq");
-    bool is_at_top =
-        min_khz == max_khz || (cpufreq_is(root, cpu, "scaling_governor", "performance") &&
-                               !cpufreq_is(root, cpu, "scaling_driver", "amd-pstate-epp"));
-    return is_at_top ? max_khz : 0;
+    bool is_at_top = limits.min_khz == limits.max_khz ||
+                     (cpufreq_is(root, cpu, "scaling_governor", "performance") &&
+                      !cpufreq_is(root, cpu, "scaling_driver", "amd-pstate-epp"));
+    return is_at_top ? limits.max_khz : 0;
 }
 
-static bool read_policy(struct opening *self, unsigned cpu, int64_t nominal_khz)
+static struct policy *policy_of(struct requests *self, unsigned cpu)
 {
-    int64_t min_khz = cpufreq_number(self->root, cpu, "scaling_min_freq");
-    int64_t max_khz = cpufreq_number(self->root, cpu, "scaling_max_freq"), epp;
+    while (self->policies.count <= cpu)
+        *ARRAY_PUSH(&self->policies) = (struct policy){0};
+    return &self->policies.items[cpu];
+}
+
+static bool read_policy(struct requests *self, unsigned cpu, int64_t nominal_khz)
+{
+    struct limits limits = read_limits(self->root, cpu);
+    int64_t epp;
     enum epp_name name = read_preference(self->root, cpu, &epp);
     epp = name < EPP_NAME_COUNT ? self->epp_values.epp.values[name] : epp;
-    if (max_khz <= 0 && epp < 0)
+    if (limits.max_khz <= 0 && epp < 0)
         return false;
-    if (cpufreq_is(self->root, cpu, "scaling_driver", "intel_pstate") &&
-        cpufreq_is(self->root, cpu, "scaling_governor", "performance"))
-        min_khz = max_khz; /* in the request, though not in the file */
-    add_event(self, EVENT_REQUEST, cpu)->request = (struct perf_request){
-        .min_percent = percent_of(min_khz, nominal_khz),
-        .max_percent = percent_of(max_khz, nominal_khz),
+    struct perf_request request = {
+        .min_percent = percent_of(limits.min_khz, nominal_khz),
+        .max_percent = percent_of(limits.max_khz, nominal_khz),
         .epp_percent = epp < 0 ? 0 : percent_of_epp((uint8_t)epp) + 1,
         .flags = REQUEST_FROM_RUNDOWN,
     };
+    add_event(self, EVENT_REQUEST, cpu)->request = request;
+    *policy_of(self, cpu) = (struct policy){nominal_khz, request};
     /* Unless its changes are followed, this figure would go stale. */
-    int64_t khz = self->follows_changes ? asked_khz(self->root, cpu, min_khz, max_khz) : 0;
+    int64_t khz = self->follows_changes ? asked_khz(self->root, cpu, limits) : 0;
     if (khz > 0) {
         struct event *event = add_event(self, EVENT_MEASURE, cpu);
         event->measure.measure = MEASURE_ASKED_MHZ;
@@ -159,13 +195,33 @@ static bool read_policy(struct opening *self, unsigned cpu, int64_t nominal_khz)
     return true;
 }
 
+/* Returns whether they have changed. Once the register has been written, the fold prefers that. */
+static bool follow_limits(struct requests *self, unsigned cpu)
+{
+    struct policy *policy = policy_of(self, cpu);
+    if (policy->nominal_khz == 0)
+        return false;
+    struct limits limits = read_limits(self->root, cpu);
+    uint16_t min_percent = percent_of(limits.min_khz, policy->nominal_khz);
+    uint16_t max_percent = percent_of(limits.max_khz, policy->nominal_khz);
+    if (min_percent == policy->request.min_percent && max_percent == policy->request.max_percent)
+        return false;
+    policy->request.min_percent = min_percent;
+    policy->request.max_percent = max_percent;
+    add_event(self, EVENT_REQUEST, cpu)->request = policy->request;
+    return true;
+}
+
+enum origin { FROM_NOWHERE, FROM_FILES, FROM_REGISTERS };
+
 /* The registers add their raw values. The scale is that of sysfs, with them or without. */
-static void read_cpu(struct opening *self, unsigned cpu)
+static enum origin read_cpu(struct requests *self, unsigned cpu)
 {
     struct event capability = event_make(FACT_CAPABILITY, cpu, 0);
     struct event nominal = event_make(FACT_NOMINAL, cpu, 0);
     struct registers registers =
         self->address ? read_registers(self, cpu, &capability) : (struct registers){0};
+    *policy_of(self, cpu) = (struct policy){0};
     read_cppc_levels(self->root, cpu, &capability);
     int64_t nominal_khz = read_nominal_khz(self->root, cpu);
     nominal.nominal.mhz = (uint32_t)(nominal_khz / 1000);
@@ -178,13 +234,15 @@ static void read_cpu(struct opening *self, unsigned cpu)
 
     if (registers.request) {
         learn_preference(self, cpu, registers.request);
-        self->from_registers++;
-    } else if (read_policy(self, cpu, nominal_khz)) {
-        self->from_files++;
-    } else if (capability.capability.highest) { /* the levels are still worth showing */
-        add_event(self, EVENT_REQUEST, cpu)->request.flags = REQUEST_FROM_RUNDOWN;
-        self->from_files++;
+        return FROM_REGISTERS;
     }
+    if (read_policy(self, cpu, nominal_khz))
+        return FROM_FILES;
+    if (!capability.capability.highest)
+        return FROM_NOWHERE;
+    /* The levels are still worth showing. */
+    add_event(self, EVENT_REQUEST, cpu)->request.flags = REQUEST_FROM_RUNDOWN;
+    return FROM_FILES;
 }
 
 /* The processor may have the registers though the driver sets P-states itself. */
@@ -201,21 +259,28 @@ static const char *device_remedy(int error)
                            : "the registers need root";
 }
 
-static void performance_close(void *self)
+static void performance_close(void *context)
 {
-    batch_free(&((struct opening *)self)->batch);
+    struct requests *self = context;
+    batch_free(&self->batch);
+    ARRAY_FREE(&self->policies);
     free(self);
 }
 
 static void *performance_open(struct station *station, struct fault *fault)
 {
-    struct opening *self = allocate_zeroed(1, sizeof *self);
+    struct requests *self = allocate_zeroed(1, sizeof *self);
+    self->station = station;
     self->root = station->machine->root;
     self->address = request_register(self->root);
     self->epp_values = read_epp_values(self->root);
-    self->follows_changes = station->basis == BASIS_TRANSITIONS;
-    ARRAY_EACH (cpu, &station->after)
-        read_cpu(self, (unsigned)cpu->cpu);
+    self->follows_changes =
+        station->basis == BASIS_TRANSITIONS && !(station->forgone & COLLECT_PERF);
+    ARRAY_EACH (cpu, &station->after) {
+        enum origin origin = read_cpu(self, (unsigned)cpu->cpu);
+        self->from_registers += origin == FROM_REGISTERS;
+        self->from_files += origin == FROM_FILES;
+    }
     if (self->from_registers + self->from_files == 0 && !self->address) {
         fail(fault, "This machine offers no HWP, CPPC or cpufreq; a virtual one seldom does.");
         performance_close(self);
@@ -230,23 +295,39 @@ static void *performance_open(struct station *station, struct fault *fault)
                  self->device_error ? device_remedy(self->device_error)
                                     : "the processor's requests are not in use");
     else if (!self->follows_changes)
-        note_put(&self->batch.facts, NOTE_NO_PERFORMANCE,
-                 "These are the requests at the start: following their changes needs root.");
+        note_put(&self->batch.facts, NOTE_NO_PERFORMANCE, "These are %s needs %s.",
+                 self->from_registers ? "the requests at the start: following their changes"
+                                      : "cpufreq's limits: following each request",
+                 station->basis == BASIS_TRANSITIONS ? "more descriptors" : "root");
     /* Ahead of the first polled samples, which must be the last of their instant to be cut. */
     station->early.take(station->early.context, &self->batch);
     batch_free(&self->batch);
     return self;
 }
 
+/* The tracepoints bring the other changes. A limit is seldom changed for one CPU alone, so a change
+ * has all the others read at once. */
 static void performance_poll(void *context, struct batch *out)
 {
-    (void)context; /* the tracepoints bring the changes */
-    (void)out;
+    struct requests *self = context;
+    const struct cpu_times *online = &self->station->after;
+    if (!self->station->refreshed)
+        return;
+    self->now_ns = online->time_ns;
+    ARRAY_EACH (cpu, online)
+        if (!cpu_time_of(&self->station->before, (unsigned)cpu->cpu))
+            read_cpu(self, (unsigned)cpu->cpu);
+    bool reads_all = false;
+    for (size_t done = 0; done < online->count && (reads_all || done < CPUS_PER_REFRESH); done++) {
+        self->turn = (self->turn + 1) % online->count;
+        reads_all |= follow_limits(self, (unsigned)online->items[self->turn].cpu);
+    }
+    batch_move(out, &self->batch);
 }
 
 static void performance_explain(void *context, struct bytes *text, bool specimens)
 {
-    const struct opening *self = context;
+    const struct requests *self = context;
     (void)specimens;
     put_text(text, "  performance requests: %zu CPU%s from registers, %zu from cpufreq\n",
              self->from_registers, plural(self->from_registers), self->from_files);

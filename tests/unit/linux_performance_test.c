@@ -263,7 +263,79 @@ TEST(with_turbo_off_a_hybrid_core_asks_for_nominal)
     fake_destroy(&machine);
 }
 
-RUN_TESTS(T(hwp_registers_honour_package_control), T(amd_s_fields_are_in_another_order),
+static void write_policy(const struct fake_machine *machine, unsigned cpu, const char *max_khz)
+{
+    fake_write(machine, "2000000", CPU "/cpu%u/cpufreq/base_frequency", cpu);
+    fake_write(machine, "800000", CPU "/cpu%u/cpufreq/scaling_min_freq", cpu);
+    fake_write(machine, max_khz, CPU "/cpu%u/cpufreq/scaling_max_freq", cpu);
+}
+
+static const char *report_after_changes(struct fake_machine *machine)
+{
+    fake_refresh(machine);
+    fake_refresh(machine);
+    return fake_report(machine);
+}
+
+TEST(a_change_of_cpufreq_s_limits_is_followed)
+{
+    struct fake_machine machine;
+    create(&machine, "processor\t: 0\nflags\t: fpu\n");
+    write_policy(&machine, 0, "3000000");
+    write_policy(&machine, 1, "3000000");
+    fake_start(&machine, COLLECT_IDLE | COLLECT_PERF);
+    fake_refresh(&machine);
+    write_policy(&machine, 1, "1600000");
+    const char *csv = report_after_changes(&machine);
+    assert_figure(csv, "perf,0,max_mhz", "3000");
+    assert_figure(csv, "perf,0,request_changes", "0");
+    assert_figure(csv, "perf,1,max_mhz", "1600");
+    assert_figure(csv, "perf,1,request_changes", "1");
+    assert_figure(csv, "source,,late", "0");
+    fake_destroy(&machine);
+}
+
+TEST(a_cpu_that_comes_online_gets_its_scale_and_its_request)
+{
+    struct fake_machine machine;
+    create(&machine, "processor\t: 0\nflags\t: fpu hwp\n");
+    fake_write(&machine, "cpu 0 0 0 0 0 0 0 0\ncpu0 0 0 0 0 0 0 0 0", "proc/stat");
+    write_policy(&machine, 0, "3000000");
+    fake_start(&machine, COLLECT_IDLE | COLLECT_PERF);
+    fake_refresh(&machine);
+    write_policy(&machine, 1, "4700000");
+    fake_write(&machine, "771 010c142f\n774 80002f04", "dev/cpu/1/msr");
+    fake_write(&machine, "cpu 0 0 0 0 0 0 0 0\ncpu0 0 0 0 0 0 0 0 0\ncpu1 0 0 0 0 0 0 0 0",
+               "proc/stat");
+    const char *csv = report_after_changes(&machine);
+    assert_figure(csv, "perf,1,request.raw", "0x80002f04");
+    assert_figure(csv, "perf,1,nominal_mhz", "2000");
+    assert_figure(csv, "perf,1,max_mhz", "4700");
+    fake_destroy(&machine);
+}
+
+TEST(the_register_s_fields_fit_a_narrow_screen_and_no_panel_is_empty)
+{
+    static struct rig rig;
+    struct fake_machine machine;
+    create(&machine, "processor\t: 0\nflags\t: fpu hwp\n");
+    fake_write(&machine, "771 010c142f\n774 80002f04", "dev/cpu/0/msr");
+    watch(&machine);
+    rig_open(&rig, NULL, 80, 24);
+    struct model *own = rig.model;
+    rig.model = machine.model;
+    const char *screen = rig_keys(&rig, "4");
+    assert_contains(screen, "00   2f  04");
+    assert_lacks(screen, "QoS");
+    rig.model = own;
+    rig_close(&rig);
+    fake_destroy(&machine);
+}
+
+RUN_TESTS(T(the_register_s_fields_fit_a_narrow_screen_and_no_panel_is_empty),
+          T(a_change_of_cpufreq_s_limits_is_followed),
+          T(a_cpu_that_comes_online_gets_its_scale_and_its_request),
+          T(hwp_registers_honour_package_control), T(amd_s_fields_are_in_another_order),
           T(without_the_device_cpufreq_gives_percentages_and_no_register_fields),
           T(with_nothing_one_line_says_so), T(writes_and_frequency_changes_are_followed),
           T(a_logged_frequency_ends_when_the_processor_may_choose),

@@ -193,6 +193,7 @@ static struct performance group_performance(const struct frame *frame,
         if (!sum.request.exists)
             sum.request = one.request;
         *is_mixed |= one.request.exists && (one.request.raw != sum.request.raw ||
+                                            one.request.min_percent != sum.request.min_percent ||
                                             one.request.max_percent != sum.request.max_percent ||
                                             one.request.epp_percent != sum.request.epp_percent);
     }
@@ -272,21 +273,34 @@ static void draw_fields(struct frame *frame, struct panel *panel, const struct s
     extend_timeline(frame, panel);
 }
 
+/* Linux has no QoS classes, and a request for a domain only under package control. */
+static bool may_have_classes(const struct frame *frame, unsigned cpu)
+{
+    const struct fact *capture = fact_single(&frame->model->facts, FACT_CAPTURE, 0);
+    int64_t domain = performance_of(frame->model, frame->figures, frame->standing, cpu).domain;
+    return !capture || capture->event.capture.system != SYSTEM_LINUX ||
+           domain_request(frame->standing, domain, NOT_KNOWN);
+}
+
 static void draw_panels(struct frame *frame, struct area area, const struct subject *subject)
 {
-    static panel_function *const panels[] = {draw_request, draw_classes, draw_changes,
-                                             draw_concurrency};
-    int across = CLAMP((area.width + 20) / PANEL_WIDTH, 1, (int)COUNT_OF(panels));
-    int down = area.height >= 2 * PANEL_LINES && across <= 2 ? 2 : 1;
-    unsigned next = subject->row.count ? frame->view->hwp_detail
-                                       : frame->view->hwp_detail + COUNT_OF(panels) - 1;
     struct subject first = subject_of_lane(
         frame, subject->row.count ? subject->lane : (unsigned)frame->machine->cpus.items[0].cpu);
+    panel_function *panels[4] = {draw_request};
+    unsigned count = 1;
+    if (may_have_classes(frame, first.lane))
+        panels[count++] = draw_classes;
+    panels[count++] = draw_changes;
+    panels[count++] = draw_concurrency;
+    int across = CLAMP((area.width + 20) / PANEL_WIDTH, 1, (int)count);
+    int down = area.height >= 2 * PANEL_LINES && across <= 2 ? 2 : 1;
+    unsigned next = frame->view->hwp_detail + (subject->row.count ? 0 : count - 1);
+    unsigned end = next + count;
     for (; down > 0; down--) {
         struct area row = take_top(frame, &area, area.height / down).area;
-        for (int left = across; left > 0; left--) {
+        for (int left = MIN(across, (int)(end - next)); left > 0; left--) {
             struct panel panel = take_left(frame, &row, row.width / left);
-            panels[next++ % COUNT_OF(panels)](frame, &panel, &first);
+            panels[next++ % count](frame, &panel, &first);
         }
     }
 }

@@ -54,7 +54,12 @@ static void draw_bit_fields(struct panel *panel, const struct request_view *requ
                                                       : request->raw >> HWP_WINDOW_SHIFT ? 2
                                                                                          : 3);
     struct pen names = panel_line(panel), places = panel_line(panel), values = panel_line(panel);
+    int width = 0;
     names.x--, places.x--, values.x--;
+    for (const struct bit_field *each = field; each->name; each++)
+        width += each->width;
+    while (width > pen_room(&names) && field->shift >= HWP_WINDOW_SHIFT)
+        width -= field++->width; /* the title still has the whole value */
     for (; field->name; field++) {
         unsigned value = (unsigned)(request->raw >> field->shift) & ((1u << field->bits) - 1);
         struct word digits = field->bits == 1
