@@ -5,7 +5,8 @@ import time
 from pathlib import Path
 
 import support
-from captures import NS_PER_S, events_chunks, storm, wait_for_chunks
+from captures import (NS_PER_S, STORM_CPUS, STORM_PERIODS_PER_S, each_cpu, events_chunks, storm,
+                      wait_for_chunks)
 from support import PATIENCE_S, WAKETOP, report, wait_until
 from terminal import Terminal, fill
 
@@ -73,6 +74,31 @@ class Screen(support.Case):
                       "the Idle screen at its new size")
         terminal.quit()
         self.assertEqual(len(report("run.wtr")["marks_ns"]), 1)
+
+    def test_a_save_is_whole_though_the_history_turns_over_before_it_is_written(self):
+        data = storm(3600).read_bytes()
+        pause = events_chunks(data)[1200][0]
+        os.mkfifo("stream")
+        terminal = self.terminal(WAKETOP, "stream", "--history", f"{pause * 5 // 4 // 1024}KiB",
+                                 env={"TZ": "UTC"})
+        with open("stream", "wb", buffering=0) as stream:
+            stream.write(data[:pause])
+            terminal.wait_for("LIVE 20:00")
+            # Whichever name it takes is a pipe, which stands for a disk that has stalled.
+            readers, now = {}, time.time()
+            for second in range(PATIENCE_S):
+                name = time.strftime("waketop-%Y%m%d-%H%M%S.wtr", time.gmtime(now + second))
+                os.mkfifo(name)
+                readers[name] = self.enterContext(
+                    open(os.open(name, os.O_RDONLY | os.O_NONBLOCK), "rb"))
+            terminal.press("s")
+            reader = readers[terminal.wait_for(r"Saving to (\S+\.wtr)")[1]]
+            stream.write(data[pause:])
+        terminal.wait_for("The capture has ended")
+        os.set_blocking(reader.fileno(), True)
+        saved = report("-", input=reader.read())
+        terminal.wait_for("Saved waketop-")
+        self.assertEqual(each_cpu(saved, "periods"), [1200 * STORM_PERIODS_PER_S] * STORM_CPUS)
 
 
 class Pipes(support.Case):
