@@ -316,6 +316,7 @@ TEST(a_state_that_is_ruled_out_is_marked)
     run_course(&rig, (struct course){MEASURE_LATENCY_LIMIT_US, 20, 1, .sleep_us = 20000});
     assert_matches_file(rig_screen(&rig), "limited-overview.txt");
     assert_matches_file(rig_keys(&rig, "2 d"), "limited-idle.txt");
+    assert_contains(rig_screen(&rig), "states, 20 µs limit");
     assert_contains(report_of_rig(REPORT_TEXT), "limit  limit");
     assert_contains(report_of_rig(REPORT_TEXT), "\n2 CPUs sleep lightly: a 20");
     rig_close(&rig);

@@ -232,7 +232,7 @@ void draw_changes(struct frame *frame, struct panel *panel, const struct subject
     for (size_t i = 0; i < count; i++)
         draw_change(frame, panel_line(panel), &changes[i]);
     if (count == 0)
-        panel_wrap(panel, 0, GREY, "Its request has not changed.");
+        panel_wrap(panel, 0, GREY, "No change of its request was seen.");
 }
 
 static double share_of(const struct concurrency *concurrency, size_t first, size_t count)

@@ -75,13 +75,33 @@ static void draw_limits(struct frame *frame, struct panel *panel, const struct s
         panel_wrap(panel, 0, YELLOW, text);
 }
 
+/* The one that held on each of the CPUs for most of the time, if there is one. */
+static struct latency_limit common_limit(const struct frame *frame, const struct subject *subject)
+{
+    struct latency_limit common = {0};
+    for (size_t i = 0; i < subject_cpu_count(frame, subject); i++) {
+        struct latency_limit own =
+            latency_limit_of(frame->figures, subject_cpu(frame, subject, i), TIME_LIMIT_NS);
+        if (own.held_ns <= span_length_ns(frame->figures->span) / 2 ||
+            (i > 0 && own.limit_ns != common.limit_ns))
+            return (struct latency_limit){0};
+        common = own;
+    }
+    return common;
+}
+
 void draw_states(struct frame *frame, struct panel *panel, const struct subject *subject)
 {
     static const struct word titles[STATE_COLUMN_COUNT] = {{"%"},        {"wake/s"},  {"mean"},
                                                            {"pays off"}, {"latency"}, {"power"}};
     const struct idle_figures *idle = &subject->idle;
     unsigned count = state_count_of(subject);
-    panel_title(panel, "%s: states", subject->name);
+    struct latency_limit limit = common_limit(frame, subject);
+    /* The words below the table are the first to go when lines are short. */
+    if (limit.held_ns > 0)
+        panel_title(panel, "%s: states, %s limit", subject->name, format_limit(limit).text);
+    else
+        panel_title(panel, "%s: states", subject->name);
     struct pen pen = panel_line(panel);
     pen_left(&pen, NAME_WIDTH, GREY, "state");
     draw_state_row(&pen, GREY, titles);

@@ -17,6 +17,11 @@ struct word format_share(const struct idle_figures *idle, unsigned activity)
                                                                                       : "limit");
 }
 
+struct word format_limit(struct latency_limit limit)
+{
+    return limit.limit_ns ? format_length(limit.limit_ns) : format_word("0 µs");
+}
+
 /* What one kind of setting ruled out on some CPUs. */
 struct barring {
     const struct processor *first;
@@ -84,8 +89,7 @@ static void append_extent(const struct barring *barring, char *out, size_t size)
 
 static void append_limit(struct latency_limit limit, char *out, size_t size)
 {
-    text_append(out, size, "a %s limit (%s)",
-                limit.limit_ns ? format_length(limit.limit_ns).text : "0 µs",
+    text_append(out, size, "a %s limit (%s)", format_limit(limit).text,
                 limit.is_own ? "pm_qos_resume_latency_us" : "/dev/cpu_dma_latency");
 }
 

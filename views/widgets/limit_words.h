@@ -9,6 +9,7 @@
 bool is_barred(const struct idle_figures *idle, unsigned activity);
 /* The activity's percentage; or "off" or "limit" for a barred state without any time. */
 struct word format_share(const struct idle_figures *idle, unsigned activity);
+struct word format_limit(struct latency_limit limit);
 
 /* Each of these appends to `out`, and returns false when it has nothing to say. */
 
