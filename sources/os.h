@@ -59,3 +59,5 @@ uv_file os_create_public(const char *path);
 uv_file os_create_scratch(void);
 /* Opens a device or a pipe for writing, but never through a link. */
 uv_file os_open_device(const char *path);
+/* False when a read would still block after this long. */
+bool os_await_input(uv_file file, int limit_ms);

@@ -11,7 +11,7 @@
 #include "sources/trace/import.h"
 #include <sys/stat.h>
 
-enum { QUEUE_BYTES = 256 * 1024, COPY_BYTES = 256 * 1024 };
+enum { QUEUE_BYTES = 256 * 1024, COPY_BYTES = 256 * 1024, LINGER_MS = 1000 };
 
 struct file_source {
     struct source source;
@@ -28,10 +28,21 @@ struct file_source {
     /* What was read from a stream to identify it. */
     uint8_t start[IDENTIFY_BYTES];
     size_t start_size;
+    uint64_t linger_until_ms;
 };
 
 /* A thread that is blocked on a pipe cannot be joined, so its memory must stay until the exit. */
 static struct file_source *volatile abandoned;
+
+/* Whatever inherited the pipe may hold it open for good, so what follows a capture has to come
+ * soon. A writer that comes later is told that its reader has gone. */
+static bool more_comes_soon(struct file_source *self)
+{
+    uint64_t now_ms = uv_hrtime() / NS_PER_MS;
+    if (!self->linger_until_ms)
+        self->linger_until_ms = now_ms + LINGER_MS;
+    return os_await_input(self->file, (int)(MAX(self->linger_until_ms, now_ms) - now_ms));
+}
 
 static size_t read_stream(void *context, uint64_t offset, void *out, size_t size)
 {
@@ -41,6 +52,8 @@ static size_t read_stream(void *context, uint64_t offset, void *out, size_t size
         memcpy(out, self->start + offset, size);
         return size;
     }
+    if (self->reading.is_past_end && !more_comes_soon(self))
+        return 0;
     int64_t result = io_read(self->file, AT_CURRENT_POSITION, out, size);
     return result > 0 ? (size_t)result : 0;
 }
@@ -207,6 +220,17 @@ static bool may_be_raw_trace(struct file_source *self, bool seekable)
     return may_be;
 }
 
+static bool has_thread_files(const char *folder)
+{
+    struct bytes name = {0};
+    put_text(&name, "%s/data.0", folder);
+    uv_file file = io_open_for_reading((const char *)name.items);
+    if (file >= 0)
+        io_close(file);
+    ARRAY_FREE(&name);
+    return file >= 0;
+}
+
 static bool refuse_folder(const char *path, struct fault *fault)
 {
     struct bytes name = {0};
@@ -214,13 +238,13 @@ static bool refuse_folder(const char *path, struct fault *fault)
     put_text(&name, "%s/data", path);
     uv_file file = io_open_for_reading((const char *)name.items);
     int64_t size = file < 0 ? 0 : io_read(file, 0, start, sizeof start);
-    if (size > 0 && identify_file(start, (size_t)size, fault) == FILE_KIND_PERF_DATA)
-        fail(fault,
-             "it is a perf.data folder; if perf recorded it with --kcore, open %s, and if with "
-             "--threads, record again without that",
-             (const char *)name.items);
-    else
+    if (size <= 0 || identify_file(start, (size_t)size, fault) != FILE_KIND_PERF_DATA)
         fail(fault, "it is a folder; name a trace or a recording in it");
+    else if (has_thread_files(path))
+        fail(fault, "it is a perf.data folder from `perf record --threads`, which waketop does not "
+                    "read; record again without --threads");
+    else
+        fail(fault, "it is a perf.data folder; open %s", (const char *)name.items);
     if (file >= 0)
         io_close(file);
     ARRAY_FREE(&name);

@@ -11,6 +11,8 @@ struct reading {
     /* For a stream, `size` is zero, and reads come in order and give what has arrived. */
     struct file_view file;
     uint64_t skipped_bytes; /* of the input, before `file` starts */
+    /* The reader sets it when the capture is whole. A stream then soon ends, closed or not. */
+    bool is_past_end;
     struct chunk_sink sink;
     bool keeps_no_chunks;
     struct trace_import *import; /* of PT snapshots; optional */

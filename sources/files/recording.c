@@ -114,6 +114,7 @@ static void deliver_notes(struct scan *scan)
                  "The recording is damaged: %" PRIu64 " byte%s failed their checksum and were "
                  "left out. Time that they covered shows as unknown.",
                  scan->damaged_bytes, plural(scan->damaged_bytes));
+    scan->reading->is_past_end = scan->complete;
     note_rest((struct file_view){read_rest, scan, scan->reading->file.size},
               scan->reading->skipped_bytes, scan->offset - (scan->window.count - scan->used),
               &notes);

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -99,6 +100,11 @@ uv_file os_open_device(const char *path)
         return file;
     close(file); /* it was swapped for a file after it was looked at */
     return UV_EEXIST;
+}
+
+bool os_await_input(uv_file file, int limit_ms)
+{
+    return poll(&(struct pollfd){.fd = file, .events = POLLIN}, 1, limit_ms) > 0;
 }
 
 uv_file os_create_scratch(void)

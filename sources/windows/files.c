@@ -73,6 +73,19 @@ uv_file os_open_device(const char *path)
     return open_file(path, GENERIC_WRITE, OPEN_EXISTING, 0, NOTHING);
 }
 
+/* A pipe cannot be waited on. Peeking fails when it has ended, or is no pipe. */
+bool os_await_input(uv_file file, int limit_ms)
+{
+    enum { STEP_MS = 10 };
+    for (DWORD size; PeekNamedPipe(uv_get_osfhandle(file), NULL, 0, NULL, &size, NULL) && size == 0;
+         limit_ms -= STEP_MS) {
+        if (limit_ms <= 0)
+            return false;
+        Sleep(STEP_MS);
+    }
+    return true;
+}
+
 uv_file os_create_scratch(void)
 {
     char folder[4 * MAX_PATH], path[sizeof folder + 64];
