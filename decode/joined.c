@@ -82,22 +82,19 @@ uint64_t find_joint(struct file_view file, uint64_t from, uint64_t to)
 
 static void list_later_ones(struct search *search, uint64_t skipped_bytes, struct bytes *text)
 {
-    for (unsigned count = 0; search_next(search); count++) {
-        if (count == LISTED_LIMIT) {
-            put_text(text, ", and later");
-            break;
-        }
+    unsigned count = 0;
+    for (; count < LISTED_LIMIT && search_next(search); count++)
         put_text(text, "%s%" PRIu64, count ? ", " : " Others start at byte ",
                  skipped_bytes + search->offset - 1);
-    }
-    if (text->items[text->count - 1] != '.')
-        put_text(text, ".");
+    if (count > 0)
+        put_text(text, search->offset < search->file.size ? ", and perhaps later." : ".");
 }
 
-static void describe_rest(struct file_view file, uint64_t skipped_bytes, uint64_t end,
-                          struct bytes *text)
+void describe_rest(struct file_view file, uint64_t skipped_bytes, uint64_t end, struct bytes *text)
 {
     bool is_stream = file.size == 0;
+    if (!is_stream && end >= file.size)
+        return;
     struct search search = {.file = file,
                             .offset = end,
                             .limit =
@@ -110,13 +107,16 @@ static void describe_rest(struct file_view file, uint64_t skipped_bytes, uint64_
                  file_kind_name(kind), skipped_bytes + search.offset - 1);
         if (!is_stream)
             list_later_ones(&search, skipped_bytes, text);
-    } else if (search.has_data) {
-        uint64_t size = (is_stream ? search.offset : file.size) - end;
+    } else if (bytes_ahead(&search) > 0) {
         put_text(text,
-                 "The capture ends at byte %" PRIu64 " of the input. What follows, %s%" PRIu64
+                 "The capture ends at byte %" PRIu64 " of the input, and what follows was left "
+                 "out. No other starts in the next %" PRIu64 " MiB, and the search stopped there.",
+                 skipped_bytes + end, (search.offset - end) / MIB);
+    } else if (search.has_data) {
+        put_text(text,
+                 "The capture ends at byte %" PRIu64 " of the input. What follows, %" PRIu64
                  " byte%s of no known kind, was left out.",
-                 skipped_bytes + end, is_stream && !search.has_ended ? "at least " : "", size,
-                 plural(size));
+                 skipped_bytes + end, search.offset - end, plural(search.offset - end));
     }
     ARRAY_FREE(&search.window);
 }
@@ -124,8 +124,7 @@ static void describe_rest(struct file_view file, uint64_t skipped_bytes, uint64_
 void note_rest(struct file_view file, uint64_t skipped_bytes, uint64_t end, struct bytes *facts)
 {
     struct bytes text = {0};
-    if (file.size == 0 || end < file.size)
-        describe_rest(file, skipped_bytes, end, &text);
+    describe_rest(file, skipped_bytes, end, &text);
     if (text.count > 0)
         note_put(facts, NOTE_FILE_REST, "%s", (const char *)text.items);
     ARRAY_FREE(&text);

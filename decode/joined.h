@@ -13,7 +13,9 @@ enum file_kind capture_starting_at(const uint8_t *bytes, size_t size);
 /* The first offset in [from, to) at which a capture starts, or else `to`. */
 uint64_t find_joint(struct file_view file, uint64_t from, uint64_t to);
 
-/* Surveys the file from `end`, where the capture that was read ends, and notes what lies there and
+/* Surveys the file from `end`, where the capture that was read ends, and says what lies there and
  * how to get at it. `skipped_bytes` of the input precede the view. Zeros are space not yet written,
- * and get no note. A stream is read in order, and only as far as it takes to say something. */
+ * and get no word. A stream is read in order, and only as far as it takes to say something. */
+void describe_rest(struct file_view file, uint64_t skipped_bytes, uint64_t end, struct bytes *text);
+/* The same, as a note. */
 void note_rest(struct file_view file, uint64_t skipped_bytes, uint64_t end, struct bytes *facts);

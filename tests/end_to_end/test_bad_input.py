@@ -7,6 +7,7 @@ import os
 import random
 import shutil
 import struct
+import subprocess
 import tarfile
 import zipfile
 from pathlib import Path
@@ -293,6 +294,24 @@ class Joined(support.Case):
                 [warning] = set(ours["warnings"]) - set(alone["warnings"])
                 self.assertRegex(warning, f"ends at byte {len(first)} .* {len(rest)} bytes")
                 self.assertEqual(ours, {**alone, "warnings": ours["warnings"]})
+
+    def test_what_lies_beyond_the_search_is_named(self):
+        with open("log", "wb") as log:
+            log.write(self.first)
+            log.seek(65 * MIB)
+            log.write(self.second)
+        for figures in (report("log"), report("-", input=self.first + bytes(2 * MIB) + self.second)):
+            self.assertRegex(str(figures["warnings"]), f"ends at byte {len(self.first)} .*left out")
+
+    def test_a_pipe_that_stays_open_is_not_waited_for(self):
+        with open("first.json", "wb") as output:
+            reader = self.start(WAKETOP, "report", "-", "--format", "json", stdin=subprocess.PIPE,
+                                stdout=output)
+        reader.stdin.write(self.first)
+        reader.stdin.flush()
+        self.assertEqual(reader.wait(support.PATIENCE_S), 0)
+        self.assertEqual(without_source(support.parse_json(Path("first.json").read_text())),
+                         without_source(report("first")))
 
     def test_every_command_says_so(self):
         Path("log").write_bytes(self.first * 2)
