@@ -1,12 +1,13 @@
 #include "decode/perf/data.h"
 
+#include "decode/joined.h"
 #include "decode/support/text.h"
 
 #include <stdio.h>
 
 enum { FEATURE_LIMIT_BYTES = 16 * 1024 * 1024 };
 enum { MISC_MAPS_DATA = 1 << 13, MISC_HAS_BUILD_ID = 1 << 14, AUX_TRUNCATED = 1 };
-enum { PIPE_HEADER_BYTES = 16, FILE_HEADER_BYTES = 104, KIND_INTEL_PT = 1 };
+enum { PIPE_HEADER_BYTES = 16, FILE_HEADER_BYTES = 104, FEATURE_BITS = 256, KIND_INTEL_PT = 1 };
 enum { BUFFER_LIMIT = 4096, NAME_LIMIT = 256 * 1024 };
 
 /* Places in the list of RECORD_TRACE_INFO. */
@@ -199,10 +200,14 @@ static void read_records(struct perf_data *data)
     perf_records_free(&records);
 }
 
-static struct perf_extent read_extent(struct reader *body, uint64_t limit_bytes)
+/* Each is a part of the file, which so reaches at least to its end. */
+static struct perf_extent read_extent(struct perf_data *data, struct reader *body,
+                                      uint64_t limit_bytes)
 {
     uint64_t offset = read_u64(body), size = read_u64(body);
-    return (struct perf_extent){offset, MIN(size, MIN(limit_bytes, UINT64_MAX - offset))};
+    size = MIN(size, UINT64_MAX - offset);
+    data->size = MAX(data->size, offset + size);
+    return (struct perf_extent){offset, MIN(size, limit_bytes)};
 }
 
 /* Each is followed by the extent of its ids. */
@@ -214,7 +219,7 @@ static void read_attributes(struct perf_data *data, struct perf_extent extent, u
     while (each_bytes > 16 && list.left >= each_bytes) {
         struct reader attribute = read_part(&list, each_bytes - 16);
         perf_attributes_add(&data->attributes, attribute,
-                            perf_load(data->file, read_extent(&list, ids_left_bytes), &ids));
+                            perf_load(data->file, read_extent(data, &list, ids_left_bytes), &ids));
         ids_left_bytes -= ids.count;
     }
     ARRAY_FREE(&loaded);
@@ -222,15 +227,17 @@ static void read_attributes(struct perf_data *data, struct perf_extent extent, u
 }
 
 /* Their extents follow the records. */
-static void load_features(struct perf_data *data, uint64_t present)
+static void load_features(struct perf_data *data, struct reader present)
 {
     struct bytes loaded = {0};
     struct perf_extent table = {data->section.file_offset + data->section.size,
-                                (uint64_t)16 * FEATURE_COUNT};
+                                (uint64_t)16 * FEATURE_BITS};
     struct reader extents = perf_load(data->file, table, &loaded);
-    for (unsigned feature = 0; feature < FEATURE_COUNT; feature++)
-        if (present >> feature & 1)
-            load_feature(data, feature, read_extent(&extents, UINT64_MAX));
+    for (unsigned feature = 0; feature < MIN(8 * present.left, FEATURE_BITS); feature++)
+        if (present.next[feature / 8] >> feature % 8 & 1)
+            load_feature(data, feature, read_extent(data, &extents, UINT64_MAX));
+    if (extents.overrun)
+        data->size = UINT64_MAX;
     ARRAY_FREE(&loaded);
 }
 
@@ -242,15 +249,15 @@ static void read_header(struct perf_data *data, struct reader header)
         return;
     }
     uint64_t attribute_bytes = read_u64(&header);
-    read_attributes(data, read_extent(&header, FEATURE_LIMIT_BYTES), attribute_bytes);
-    data->section = read_extent(&header, UINT64_MAX);
+    read_attributes(data, read_extent(data, &header, FEATURE_LIMIT_BYTES), attribute_bytes);
+    data->section = read_extent(data, &header, UINT64_MAX);
     read_skip(&header, 16);
     /* perf writes the size and the features last, so a run that was killed has neither. */
     data->is_cut = data->section.size == 0;
     if (data->is_cut)
         data->section.size = data->file.size - MIN(data->section.file_offset, data->file.size);
     else
-        load_features(data, read_u64(&header));
+        load_features(data, header);
 }
 
 static int by_path(const void *a, const void *b)
@@ -282,9 +289,24 @@ void perf_data_open(struct perf_data *data, struct file_view file)
     *data = (struct perf_data){.file = file};
     read_header(data, perf_load(file, (struct perf_extent){8, FILE_HEADER_BYTES - 8}, &loaded));
     ARRAY_FREE(&loaded);
+    data->size = MAX(data->size, data->section.file_offset + data->section.size);
     read_records(data);
     identify_builds(data);
     data->follows_tasks |= (data->attributes.any_flags & ATTRIBUTE_ENABLE_ON_EXEC) != 0;
+}
+
+/* A record that was cut goes on in what was joined to it, so the last ones are searched. The others
+ * are not, since a sample of perf's own stack may hold a file's header. */
+uint64_t perf_data_end(const struct perf_data *data, const struct perf_records *records)
+{
+    const uint64_t doubt_bytes = 128 * KIB;
+    uint64_t end = MIN(data->size, data->file.size), from = records->last_offset, to = end;
+    if (records->is_cut || records->is_damaged) {
+        from -= MIN(from, doubt_bytes);
+        to = MIN(records->offset + doubt_bytes, data->file.size);
+    }
+    uint64_t joint = find_joint(data->file, MAX(from, 1), to);
+    return joint < to ? joint : end;
 }
 
 const struct perf_mapping *perf_data_kernel(const struct perf_data *data)

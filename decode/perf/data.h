@@ -31,6 +31,7 @@ enum { PERF_INFO_COUNT = 16 };
 
 struct perf_data {
     struct file_view file;
+    uint64_t size;              /* by its header's account; all of the file when that has none */
     struct perf_extent section; /* of the records */
     struct perf_attributes attributes;
     struct perf_features features;
@@ -52,6 +53,8 @@ struct perf_data {
 void perf_data_open(struct perf_data *data, struct file_view file);
 /* From the first. The caller frees them. */
 struct perf_records perf_data_records(const struct perf_data *data);
+/* Where it ends in its file, which may hold more. `records` have been read until they stopped. */
+uint64_t perf_data_end(const struct perf_data *data, const struct perf_records *records);
 /* NULL when the file does not say where the kernel lay. */
 const struct perf_mapping *perf_data_kernel(const struct perf_data *data);
 /* With its modules, and no code. Its time counts from `origin_ns` of the samples' clock; if that

@@ -172,7 +172,7 @@ struct reader perf_format_text(const struct perf_features *features, const char 
         if (text.left > 0 && strcmp(name, system) == 0)
             return text;
     }
-    return (struct reader){0};
+    return (struct reader){.overrun = body.overrun};
 }
 
 void perf_features_free(struct perf_features *features)

@@ -45,7 +45,8 @@ void perf_feature_text(const struct perf_features *features, enum perf_feature f
 struct perf_cpus perf_cpus_of(const struct perf_features *features);
 /* The wall-clock time of a record's. Zero unless the file was recorded with a named clock. */
 uint64_t perf_unix_ns(const struct perf_features *features, uint64_t time_ns);
-/* The kernel's text about a tracepoint's fields; empty when the file has none. */
+/* The kernel's text about a tracepoint's fields. Empty when the file has none, and overrun too
+ * when the list of them is missing or breaks off. */
 struct reader perf_format_text(const struct perf_features *features, const char *system,
                                const char *event);
 void perf_features_free(struct perf_features *features);

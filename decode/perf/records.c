@@ -3,6 +3,7 @@
 #include <zstd.h>
 
 enum { HEADER_BYTES = 8, WINDOW_BYTES = 256 * 1024 }; /* a record has at most 64 KiB */
+enum { TYPE_LIMIT = 256 };                            /* far above any that is in use */
 
 struct reader perf_load(struct file_view file, struct perf_extent extent, struct bytes *out)
 {
@@ -18,14 +19,20 @@ static bool starts_with_record(struct reader bytes)
     return bytes.left >= HEADER_BYTES && bytes.left >= load_u16(bytes.next + 6);
 }
 
+static bool is_out_of_place(const struct perf_records *records, uint32_t type)
+{
+    return type >= TYPE_LIMIT || (records->has_sample && type == RECORD_ATTRIBUTE);
+}
+
 static bool take_record(struct perf_records *records, struct reader *bytes,
                         struct perf_record *record)
 {
     size_t size = load_u16(bytes->next + 6);
-    records->is_damaged = size < HEADER_BYTES;
+    record->type = load_u32(bytes->next);
+    records->is_damaged = size < HEADER_BYTES || is_out_of_place(records, record->type);
     if (records->is_damaged)
         return false;
-    record->type = load_u32(bytes->next);
+    records->has_sample |= record->type == RECORD_SAMPLE;
     record->misc = load_u16(bytes->next + 4);
     record->body = reader_of(bytes->next + HEADER_BYTES, size - HEADER_BYTES);
     record->attachment = (struct perf_extent){0};
@@ -80,6 +87,7 @@ static bool take_from_file(struct perf_records *records, struct perf_record *rec
     records->is_cut = !starts_with_record(records->window);
     if (records->is_cut || !take_record(records, &records->window, record))
         return false;
+    records->last_offset = records->offset;
     records->offset += HEADER_BYTES + record->body.left;
     if (record->type == RECORD_TRACE || record->type == RECORD_TRACING_DATA)
         step_over_attachment(records, record);

@@ -46,8 +46,8 @@ struct perf_record {
 struct perf_records {
     struct file_view file;
     uint64_t offset, end;
-    uint64_t count;
-    bool is_cut, is_damaged;
+    uint64_t count, last_offset; /* the second is of the newest that was read from the file */
+    bool has_sample, is_cut, is_damaged;
 
     struct bytes loaded, unpacked;
     struct reader window;          /* of `loaded`, from `offset` on */

@@ -1,6 +1,7 @@
 /* Reads a perf.data file: its tracepoints in two passes, and its Intel PT. */
 #include "sources/files/reading.h"
 
+#include "decode/joined.h"
 #include "decode/support/text.h"
 #include "sources/files/perf_survey.h"
 #include "sources/files/recorded_kernel.h"
@@ -14,6 +15,7 @@
 struct perf_file {
     struct reading *reading;
     struct perf_data data;
+    uint64_t end; /* in the input, which may hold more */
     struct perf_choice choice;
     struct perf_survey survey;
     struct fault unread; /* why the tracepoints cannot be read */
@@ -116,7 +118,7 @@ static void note_problems(struct perf_file *file)
                  "The file holds only Intel PT, which is on the Trace screen.");
     else if (!file->basis)
         note_put(facts, NOTE_NO_IDLE, "The file shows no idle time: %s.", why_no_idle(file));
-    if (data->is_cut)
+    if (data->is_cut || data->size > data->file.size)
         note_put(facts, NOTE_CUT, "The file is cut short, and all that is left of it is shown.");
     if (file->basis && has_failed(&file->unread))
         note_put(facts, NOTE_LAYOUT, "Some of the file went unread: %s.", file->unread.text);
@@ -260,6 +262,7 @@ static void describe(struct perf_file *file)
     if (is_filtered(file))
         note_filter(file);
     describe_cpus(file);
+    note_rest(file->reading->file, file->reading->skipped_bytes, file->end, &pipeline->facts);
     pipeline_add(pipeline, &file->batch);
 }
 
@@ -360,15 +363,59 @@ static void import_snapshots(struct perf_file *file)
     }
 }
 
-void read_perf_data(struct reading *reading)
+static void close_file(struct perf_file *file)
+{
+    os_close_recorded_symbols(file->symbols);
+    batch_free(&file->batch);
+    pipeline_free(&file->pipeline);
+    perf_survey_free(&file->survey);
+    perf_data_close(&file->data);
+    free(file);
+}
+
+/* Takes the input to end after `size` bytes. */
+static struct perf_file *open_file(struct reading *reading, uint64_t size)
 {
     struct perf_file *file = allocate_zeroed(1, sizeof *file);
     file->reading = reading;
     pipeline_init(&file->pipeline, reading->sink);
     file->pipeline.packer.codec.compressor.is_off = reading->keeps_no_chunks;
-    perf_data_open(&file->data, reading->file);
+    perf_data_open(&file->data,
+                   (struct file_view){reading->file.read_at, reading->file.context, size});
     survey(file);
-    if (!reading->cancelled && has_anything(file)) {
+    return file;
+}
+
+/* Only the survey finds the end of one that was piped or cut, and by then it has read past it. */
+static struct perf_file *open_first(struct reading *reading)
+{
+    struct perf_file *file = open_file(reading, reading->file.size);
+    uint64_t end = perf_data_end(&file->data, &file->survey.walk->records);
+    if (end < MIN(file->data.size, reading->file.size)) {
+        close_file(file);
+        file = open_file(reading, end);
+    }
+    file->end = end;
+    return file;
+}
+
+static void add_rest_to_fault(const struct perf_file *file)
+{
+    struct reading *reading = file->reading;
+    struct bytes rest = {0};
+    describe_rest(reading->file, reading->skipped_bytes, file->end, &rest);
+    if (rest.count > 0)
+        text_append(reading->fault.text, sizeof reading->fault.text, ". %s",
+                    (const char *)rest.items);
+    ARRAY_FREE(&rest);
+}
+
+void read_perf_data(struct reading *reading)
+{
+    struct perf_file *file = open_first(reading);
+    if (!reading->cancelled && !has_anything(file)) {
+        add_rest_to_fault(file);
+    } else if (!reading->cancelled) {
         import_snapshots(file);
         describe(file);
         if (file->survey.walk->samples > 0)
@@ -376,10 +423,5 @@ void read_perf_data(struct reading *reading)
         if (!reading->cancelled)
             pipeline_finish(&file->pipeline, file->end_ns);
     }
-    os_close_recorded_symbols(file->symbols);
-    batch_free(&file->batch);
-    pipeline_free(&file->pipeline);
-    perf_survey_free(&file->survey);
-    perf_data_close(&file->data);
-    free(file);
+    close_file(file);
 }

@@ -161,7 +161,7 @@ static bool had_module_at(const struct perf_data *data, const char *module, uint
 {
     size_t length = strcspn(module, "]");
     ARRAY_EACH (mapping, &data->mappings) {
-        const char *name = base_name(mapping->path) + (mapping->path[0] == '[');
+        const char *name = mapping->path[0] == '[' ? mapping->path + 1 : base_name(mapping->path);
         size_t same = 0;
         while (same < length && (name[same] == '-' ? '_' : name[same]) == module[same])
             same++;
@@ -240,16 +240,14 @@ bool os_read_recorded_formats(const struct perf_data *data,
                               struct tracepoint_format formats[TRACEPOINT_COUNT],
                               struct fault *fault)
 {
-    if (data->features.of[FEATURE_TRACING_DATA].count == 0)
-        return read_running_formats(data, formats) ||
-               fail(fault, "its end is missing, where perf describes the tracepoints. Open it as "
-                           "root on the machine that recorded it, before that boots again");
     regex_t form;
+    bool breaks_off = false;
     if (regcomp(&form, FORMAT, REG_EXTENDED) != 0)
         return fail(fault, "there is no memory to read it");
     for (enum tracepoint tracepoint = 0; tracepoint < TRACEPOINT_COUNT; tracepoint++) {
         const struct tracepoint_name *name = tracepoint_name(tracepoint);
         struct reader text = perf_format_text(&data->features, name->system, name->event);
+        breaks_off |= text.overrun;
         /* `perf timechart record` takes this one, which has the same fields and comes later. */
         if (text.left == 0 && tracepoint == TRACE_WAKING)
             text = perf_format_text(&data->features, name->system, "sched_wakeup");
@@ -257,5 +255,8 @@ bool os_read_recorded_formats(const struct perf_data *data,
             fail(fault, "its description of %s:%s is damaged", name->system, name->event);
     }
     regfree(&form);
+    if (breaks_off && !read_running_formats(data, formats))
+        fail(fault, "its end is missing or damaged, where perf describes the tracepoints. Open it "
+                    "as root on the machine that recorded it, before that boots again");
     return !has_failed(fault);
 }

@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <traceevent/event-parse.h>
 
-/* libtraceevent keeps its place in the text in globals. */
+/* libtraceevent keeps its log level and its place in the text in globals. */
 static pthread_mutex_t parsing = PTHREAD_MUTEX_INITIALIZER;
 
 int tracepoint_format_parse(const struct bytes *text, enum tracepoint tracepoint,
@@ -15,10 +15,10 @@ int tracepoint_format_parse(const struct bytes *text, enum tracepoint tracepoint
     struct tep_event *event = NULL;
     if (!parser)
         return -ENOMEM;
-    tep_set_loglevel(TEP_LOG_NONE);
     /* Only the fields matter, so the print format is left out, though the parser then fails. */
     const uint8_t *end = memmem(text->items, text->count, "print fmt:", strlen("print fmt:"));
     pthread_mutex_lock(&parsing);
+    tep_set_loglevel(TEP_LOG_NONE);
     tep_parse_format(parser, &event, (const char *)text->items,
                      end ? (size_t)(end - text->items) : text->count, name->system);
     pthread_mutex_unlock(&parsing);

@@ -115,6 +115,35 @@ class Imagined(support.Case):
         self.assertEqual(each_cpu(figures, "unknown_ns"), [1_000_700 * US, 0])
         self.assertIn("its end is missing", self.refusal(self.storm().plain()[:100_000]))
 
+    def test_a_cut_among_the_descriptions_is_named(self):
+        file = self.storm()
+        file.features[3] = string("faraway")
+        data = file.plain()
+        self.assertIn("its end is missing", self.refusal(data[:data.index(b"name: cpu_idle") + 20]))
+        figures = self.report(data[:-60])
+        self.assertTrue(figures["source"]["truncated"])
+        self.assertEqual(each_cpu(figures, "periods"), [3000, 3000])
+
+    def test_joined_files_are_read_apart(self):
+        first, second = self.storm(), PerfFile(IDLE)
+        first.features.update({3: string("faraway"), 40: bytes(300)})  # one of a later perf
+        second.sleep(0, 4_000_000, 4_000_100)
+        plain, piped, packed = first.plain(), first.piped(), first.piped(81)
+        # The last is cut so that its next record would be the other file's first.
+        for number, data in enumerate((plain, piped, packed, plain[:-320], packed[:-500],
+                                       piped[:-3], piped[:-16])):
+            alone = self.report(data)
+            for other in (second.plain(), second.piped()):
+                with self.subTest(number, other=len(other)):
+                    figures = self.report(data + other)
+                    [warning] = set(figures["warnings"]) - set(alone["warnings"])
+                    self.assertIn(f"a perf.data file, add --offset {len(data)}.", warning)
+                    self.assertEqual(figures, {**alone, "warnings": figures["warnings"]})
+        self.assertEqual(each_cpu(report("perf.data", "--offset", len(data)), "periods"), [1])
+        self.assertIn("3 bytes of no known kind", str(self.report(plain + b"ok\n")["warnings"]))
+        for useless in (PerfFile(TIMER).plain(), plain[:100_000], plain[:50]):
+            self.assertIn(f"--offset {len(useless)}.", self.refusal(useless + plain))
+
     def test_switches_alone_give_idle_time_and_wakers(self):
         file = PerfFile(SWITCH, WAKEUP)
         file.other(3, 0, 0, u32(40, 40) + b"server\0")
@@ -231,6 +260,7 @@ class Recorded(support.Case):
         figures = report(path)
         check_sums(self, figures)
         self.assertEqual([figures["source"][key] for key in ("lost", "late", "undecoded")], [0] * 3)
+        self.assertNotRegex(str(figures["warnings"]), "cut short|damaged|What follows")
         self.assertEqual(*([(cpu, end - start) for cpu, start, end in periods]
                            for periods in (periods_in(path), self.periods_by_perf(path))))
         return figures
@@ -301,6 +331,11 @@ class Recorded(support.Case):
     def test_one_task_proves_no_cpu_idle(self):
         self.record(*self.EVENTS, "--", "sleep", 0.01)
         self.assertIn("cannot prove a CPU idle", run("report", "perf.data", status=1).stderr)
+
+    def test_a_folder_of_threads_is_refused_with_its_reason(self):
+        self.record("-a", "--threads", *self.EVENTS, "--", "sleep", 0.01)
+        for path in ("perf.data", "perf.data/data"):
+            self.assertRegex(run("report", path, status=1).stderr, "without --threads")
 
     def test_a_killed_perf_leaves_a_file_that_opens(self):
         self.start(*self.STORM[:-1], 60)
