@@ -250,6 +250,7 @@ void options_put_help(struct bytes *out)
         "\n"
         "  waketop [-- COMMAND...]                  watch this machine\n"
         "  waketop FILE                             open a recording, .etl or .dmp; - is a pipe\n"
+        "  waketop perf.data                        open Intel PT, or on Linux its tracepoints\n"
         "  waketop report [FILE] [-- COMMAND...]    print the figures: text, json, csv, "
         "openmetrics\n"
         "  waketop record -o OUT [-- COMMAND...]    record without a screen\n"
