@@ -20,7 +20,6 @@ enum {
 };
 enum { READ_TIMES = 1 << 0 | 1 << 1, READ_ID = 1 << 2, READ_GROUP = 1 << 3, READ_LOST = 1 << 4 };
 enum {
-    EXCLUDE_KERNEL = 1 << 5,
     EXCLUDE_IDLE = 1 << 7,
     BY_FREQUENCY = 1 << 10,
     HAS_TRAILERS = 1 << 18,
@@ -129,7 +128,7 @@ bool perf_attribute_is_whole(const struct perf_attribute *attribute)
 {
     enum { NEEDED = SAMPLE_TIME | SAMPLE_CPU | SAMPLE_RAW };
     return (attribute->sample_type & NEEDED) == NEEDED &&
-           !(attribute->flags & (BY_FREQUENCY | EXCLUDE_KERNEL | EXCLUDE_IDLE)) &&
+           !(attribute->flags & (BY_FREQUENCY | ATTRIBUTE_EXCLUDE_KERNEL | EXCLUDE_IDLE)) &&
            (attribute->period == 1 ||
             (attribute->period && attribute->sample_type & SAMPLE_PERIOD));
 }

@@ -395,6 +395,15 @@ static void add_modules(const struct perf_data *data, uint32_t pid, struct snaps
             add_mapping(snapshot, mapping);
 }
 
+static bool traces_kernel(const struct perf_data *data)
+{
+    ARRAY_EACH (attribute, &data->attributes.all)
+        if (attribute->type == data->info[INFO_PMU_TYPE] &&
+            !(attribute->flags & ATTRIBUTE_EXCLUDE_KERNEL))
+            return true;
+    return false;
+}
+
 struct snapshot *perf_data_snapshot(const struct perf_data *data, const struct perf_buffer *buffer,
                                     uint64_t origin_ns)
 {
@@ -408,7 +417,8 @@ struct snapshot *perf_data_snapshot(const struct perf_data *data, const struct p
     describe_clocks(data, buffer, header);
     if (origin_ns)
         place_among_samples(data, buffer->tsc, origin_ns, header);
-    add_modules(data, PERF_UNTOLD, snapshot); /* the kernel's */
+    if (traces_kernel(data)) /* where it lies is a secret, and of no other use */
+        add_modules(data, PERF_UNTOLD, snapshot);
     if (parent_pid)
         add_modules(data, parent_pid, snapshot);
     add_modules(data, header->pid, snapshot);

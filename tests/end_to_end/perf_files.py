@@ -5,7 +5,7 @@ import struct
 IP, TID, TIME, READ, CALL_CHAIN, ID, CPU, PERIOD, RAW, IDENTIFIER = (
     1 << bit for bit in (0, 1, 2, 4, 5, 6, 7, 8, 10, 16))
 USUAL = IP | TID | TIME | CPU | PERIOD | RAW | IDENTIFIER
-BY_FREQUENCY, SAMPLE_ID_ALL = 1 << 10, 1 << 18
+EXCLUDE_KERNEL, BY_FREQUENCY, SAMPLE_ID_ALL = 1 << 5, 1 << 10, 1 << 18
 BOOT_NS = 5_000_000_000  # the samples' clock at time zero
 KERNEL = 0xffffffffa7200000
 BUILD_ID = bytes(range(1, 21))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import perf_files
 import support
-from captures import check_sums, each_cpu
+from captures import check_sums, each_cpu, unpacked
 from perf_files import KERNEL, PerfFile, string, strings, u32, words
 from support import PERF, WAKETOP, need_tracing, program, report, run, wait_until
 
@@ -181,6 +181,15 @@ class Imagined(support.Case):
         self.assertEqual(each_cpu(figures, "periods"), [3000, 3000])
         self.assertEqual([(trace["bytes"], trace["at_ns"]) for trace in figures["traces"]],
                          [(24, 2_000_000 * US)])
+
+    def test_only_a_trace_of_the_kernel_tells_where_that_lay(self):
+        for flags in (0, perf_files.EXCLUDE_KERNEL):
+            file = PerfFile(IDLE)
+            file.map_kernel()
+            file.records.append(perf_files.record(64, u32(8, 48) + words(0, 1, 0, 0, flags)))
+            file.trace(0, bytes.fromhex("0282" * 8 + "0223" + "00" * 6))
+            copy = run("record", "-", "-o", "-", input=file.piped(), binary=True).stdout
+            self.assertEqual(b"[kernel.kallsyms]" in unpacked(copy), flags == 0)
 
     def test_the_machine_is_the_file_s(self):
         file = self.storm()
