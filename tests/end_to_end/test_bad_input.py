@@ -300,7 +300,8 @@ class Joined(support.Case):
             log.write(self.first)
             log.seek(65 * MIB)
             log.write(self.second)
-        for figures in (report("log"), report("-", input=self.first + bytes(2 * MIB) + self.second)):
+        piped = self.first + bytes(2 * MIB) + self.second
+        for figures in (report("log"), report("-", input=piped)):
             self.assertRegex(str(figures["warnings"]), f"ends at byte {len(self.first)} .*left out")
 
     def test_a_pipe_that_stays_open_is_not_waited_for(self):
