@@ -92,17 +92,24 @@ static void describe_cpus(struct live *live, bool only_online)
     ARRAY_FREE(&facts);
 }
 
-/* A CPU left at some time after its last event, and came back at some time before this reading. */
-static void follow_hotplug(struct live *live)
+/* They left at some time after their last event. */
+static void mark_offline_cpus(struct live *live)
 {
-    struct station *station = &live->station;
     struct chains *chains = &live->pipeline.chains;
     for (unsigned cpu = 0; cpu < chains->cpus.count; cpu++) {
         const struct chain *chain = &chains->cpus.items[cpu];
         if (chain->present && chain->activity != ACTIVITY_OFFLINE &&
-            !cpu_time_of(&station->after, cpu))
+            !cpu_time_of(&live->station.after, cpu))
             chain_assert(chains, cpu, ACTIVITY_OFFLINE, chain->newest_ns);
     }
+}
+
+/* A CPU that is back came at some time before this reading. */
+static void follow_hotplug(struct live *live)
+{
+    struct station *station = &live->station;
+    struct chains *chains = &live->pipeline.chains;
+    mark_offline_cpus(live);
     bool arrived = false;
     ARRAY_EACH (time, &station->after) {
         unsigned cpu = (unsigned)time->cpu;
@@ -472,6 +479,7 @@ static void describe_capture(struct live *live)
     describe_cpus(live, false);
     ARRAY_EACH (time, &live->station.after)
         pipeline_declare_cpu(&live->pipeline, (unsigned)time->cpu);
+    mark_offline_cpus(live);
 }
 
 struct source *live_open(const struct source_host *host, const struct live_settings *settings,

@@ -94,6 +94,20 @@ TEST(a_cpu_goes_offline_and_comes_back)
     fake_destroy(&machine);
 }
 
+TEST(a_cpu_that_is_back_by_the_first_refresh_was_offline_until_then)
+{
+    struct fake_machine machine;
+    create_hybrid(&machine);
+    fake_write(&machine, STAT("cpu0 0 0 0 0 0 0 0 0\ncpu9 0 0 0 0 0 0 0 0"), "proc/stat");
+    fake_start(&machine, COLLECT_IDLE);
+    fake_write(&machine, STAT("cpu0 1 0 0 0 0 0 0 0\ncpu4 1 0 0 0 0 0 0 0\ncpu9 1 0 0 0 0 0 0 0"),
+               "proc/stat");
+    fake_refresh(&machine);
+    machine.source->operations->stop(machine.source);
+    assert_true(figure(fake_report(&machine), "idle,4,offline_ns") >= 50 * NS_PER_MS);
+    fake_destroy(&machine);
+}
+
 static _Atomic int64_t slept_ns;
 
 /* In place of the C library's: a sleep shows only in that this clock has run on. */
@@ -208,6 +222,7 @@ TEST(an_event_behind_the_watermark_is_counted)
 }
 
 RUN_TESTS(T(without_tracepoints_the_counters_give_shares), T(a_cpu_goes_offline_and_comes_back),
+          T(a_cpu_that_is_back_by_the_first_refresh_was_offline_until_then),
           T(a_sleep_is_put_back_into_the_capture_s_time),
           T(a_group_of_tracepoints_stays_whole_or_goes_whole), T(perf_records),
           T(an_event_behind_the_watermark_is_counted))

@@ -64,6 +64,8 @@ static bool refuse_for(struct fault *fault, int error)
         return fail(fault, "it has ended, or is a thread of the kernel.");
     if (error == -EPIPE)
         return fail(fault, "waketop was held up while it set the probes. Try again.");
+    if (error == -EMFILE)
+        return fail(fault, "the limit on descriptors is used up. Raise `ulimit -Hn`.");
     if (error == -E2BIG)
         return fail(fault,
                     "its allocators would need too many probes. Start it with " LAUNCH_IT ".");
