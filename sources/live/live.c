@@ -1,13 +1,12 @@
 /* The live source: one timer that drains the collector and moves the watermark. */
 #include "sources/live/audit.h"
 #include "sources/live/companions.h"
+#include "sources/live/hotplug.h"
 #include "sources/live/lag.h"
 
 #include <inttypes.h>
 
 #define FIRST_REFRESH_NS (250 * NS_PER_MS)
-/* From when a suspension takes a CPU offline until programs run again, without the sleep itself. */
-#define LONGEST_TRANSITION_NS (30 * NS_PER_S)
 
 struct live {
     struct source source;
@@ -19,6 +18,7 @@ struct live {
     struct companions companions;
     struct batch batch;
     struct pipeline pipeline;
+    struct hotplug hotplug;
     struct audit audit;
     struct lag lag;
     uv_timer_t timer;
@@ -68,62 +68,6 @@ static void read_counters(struct live *live)
     }
 }
 
-static void revive(void *context, unsigned cpu)
-{
-    struct live *live = context;
-    if (live->collector->revive)
-        live->collector->revive(live->collector_state, cpu);
-}
-
-/* An offline CPU has no topology, so describing it again would lose what is known of it. */
-static void describe_cpus(struct live *live, bool only_online)
-{
-    struct bytes facts = {0};
-    struct event fact;
-    char text[TEXT_LIMIT_BYTES];
-    os_describe(live->station.machine, &facts);
-    for (struct reader reader = bytes_reader(&facts); fact_next(&reader, &fact, text);) {
-        if (only_online && !cpu_time_of(&live->station.after, fact.cpu))
-            continue;
-        if (fact.kind == FACT_CPU)
-            pipeline_declare_cpu(&live->pipeline, fact.cpu);
-        fact_put(&live->pipeline.facts, &fact, text);
-    }
-    ARRAY_FREE(&facts);
-}
-
-/* They left at some time after their last event. */
-static void mark_offline_cpus(struct live *live)
-{
-    struct chains *chains = &live->pipeline.chains;
-    for (unsigned cpu = 0; cpu < chains->cpus.count; cpu++) {
-        const struct chain *chain = &chains->cpus.items[cpu];
-        if (chain->present && chain->activity != ACTIVITY_OFFLINE &&
-            !cpu_time_of(&live->station.after, cpu))
-            chain_assert(chains, cpu, ACTIVITY_OFFLINE, chain->newest_ns);
-    }
-}
-
-/* A CPU that is back came at some time before this reading. */
-static void follow_hotplug(struct live *live)
-{
-    struct station *station = &live->station;
-    struct chains *chains = &live->pipeline.chains;
-    mark_offline_cpus(live);
-    bool arrived = false;
-    ARRAY_EACH (time, &station->after) {
-        unsigned cpu = (unsigned)time->cpu;
-        if (cpu_time_of(&station->before, cpu))
-            continue;
-        arrived = true;
-        revive(live, cpu);
-        pipeline_declare_cpu(&live->pipeline, cpu);
-        chain_assert(chains, cpu, ACTIVITY_UNKNOWN, station->after.time_ns);
-    }
-    if (arrived)
-        describe_cpus(live, true);
-}
-
 static void take_early(void *pipeline, struct batch *batch)
 {
     pipeline_add(pipeline, batch);
@@ -153,25 +97,6 @@ static void poll_collector(struct live *live, int64_t watermark_ns)
     live->source.records = station->records;
 }
 
-/* A CPU that left and came back between two readings seems busy ever since, though it idled. */
-static void catch_brief_hotplug(struct live *live, int64_t watermark_ns)
-{
-    const struct station *station = &live->station;
-    struct chains *chains = &live->pipeline.chains;
-    ARRAY_EACH (time, &station->after) {
-        unsigned cpu = (unsigned)time->cpu;
-        const struct cpu_time *then = cpu_time_of(&station->before, cpu);
-        const struct chain *chain = chain_of(chains, cpu);
-        if (then && time->idle_ns > then->idle_ns && chain->activity == ACTIVITY_BUSY &&
-            chain->newest_ns < watermark_ns &&
-            live->collector->is_deaf_to(live->collector_state, cpu)) {
-            struct event loss = event_make(EVENT_LOSS, cpu, 0);
-            chains_add(chains, &loss, 1);
-            revive(live, cpu);
-        }
-    }
-}
-
 /* Returns whether the audit has a new reading. */
 static bool gather(struct live *live, int64_t watermark_ns)
 {
@@ -181,7 +106,7 @@ static bool gather(struct live *live, int64_t watermark_ns)
     if (!station->refreshed)
         return false;
     station->refreshed = false;
-    follow_hotplug(live);
+    hotplug_follow(&live->hotplug);
     if (station->basis == BASIS_COUNTERS || station->stopped || station->is_stalled)
         return false;
     audit_add_reading(&live->audit, &station->after);
@@ -194,7 +119,7 @@ static void refresh(struct live *live, int64_t watermark_ns)
     if (!gather(live, watermark_ns))
         return;
     if (live->collector->is_deaf_to)
-        catch_brief_hotplug(live, watermark_ns);
+        hotplug_catch_brief(&live->hotplug, watermark_ns);
     audit_judge(&live->audit, watermark_ns);
 }
 
@@ -204,28 +129,6 @@ static int64_t interim_watermark_ns(struct live *live)
     int64_t due_by_clock_ns = live_now_ns(&live->source) - live->collector->delay_ns;
     int64_t delivered_ns = receive(live);
     return MIN(MIN(due_by_clock_ns, delivered_ns), next_boundary_ns(live, live->sealed_ns) - 1);
-}
-
-/* Those that went offline did so just after their last event. If that is long ago, they were left
- * unwatched, as when waketop itself was stopped. Either way they are back before we attach. */
-static void revive_resumed_cpus(struct live *live, int64_t suspended_ns)
-{
-    struct chains *chains = &live->pipeline.chains;
-    ARRAY_EACH (time, &live->station.after) {
-        unsigned cpu = (unsigned)time->cpu;
-        if (!live->collector->is_deaf_to(live->collector_state, cpu))
-            continue;
-        const struct chain *chain = chain_of(chains, cpu);
-        struct event loss = event_make(EVENT_LOSS, cpu, 0);
-        if (chain->activity != ACTIVITY_UNKNOWN &&
-            suspended_ns - chain->newest_ns < LONGEST_TRANSITION_NS)
-            chain_assert(chains, cpu, ACTIVITY_OFFLINE, chain->newest_ns);
-        else
-            chains_add(chains, &loss, 1);
-        chain_assert(chains, cpu, ACTIVITY_UNKNOWN, live->resumed_ns);
-        chain_assert(chains, cpu, ACTIVITY_UNKNOWN, live_now_ns(&live->source));
-        revive(live, cpu);
-    }
 }
 
 static void schedule(struct live *live);
@@ -246,7 +149,7 @@ static void follow_suspension(struct live *live)
     event_add(&live->batch.events, EVENT_RESUME, CPU_ALL, live->resumed_ns);
     pipeline_add(&live->pipeline, &live->batch);
     if (live->collector->is_deaf_to)
-        revive_resumed_cpus(live, suspended_ns);
+        hotplug_resume(&live->hotplug, (struct span){suspended_ns, live->resumed_ns});
     gather(live, interim_watermark_ns(live)); /* from which a silent CPU can be judged */
     schedule(live);
 }
@@ -475,11 +378,6 @@ static void describe_capture(struct live *live)
     if (!(live->settings.collect & COLLECT_PERF))
         note_put(facts, NOTE_NO_PERFORMANCE, "They were not collected; add perf to --collect.");
     pipeline_set_basis(&live->pipeline, live->station.basis, live->collector->name);
-
-    describe_cpus(live, false);
-    ARRAY_EACH (time, &live->station.after)
-        pipeline_declare_cpu(&live->pipeline, (unsigned)time->cpu);
-    mark_offline_cpus(live);
 }
 
 struct source *live_open(const struct source_host *host, const struct live_settings *settings,
@@ -509,9 +407,12 @@ struct source *live_open(const struct source_host *host, const struct live_setti
     else if (station->machine && open_collector(live, fault)) {
         os_read_cpu_times(station->machine, &station->after); /* afresh, at time zero */
         describe_capture(live);
+        live->hotplug =
+            (struct hotplug){station, &live->pipeline, live->collector, live->collector_state};
+        hotplug_start(&live->hotplug);
         companions_open(&live->companions, station, &live->pipeline.facts);
         audit_init(&live->audit, &live->pipeline, &station->after);
-        live->audit.deaf = (struct cpu_sink){revive, live};
+        live->audit.deaf = (struct cpu_sink){hotplug_revive, &live->hotplug};
         return &live->source;
     }
     live_close(&live->source);

@@ -1,0 +1,24 @@
+/* CPUs that go offline and come back, by themselves or with a suspension. Nothing announces
+ * either, so both are inferred from the OS's counters and from a collector that hears nothing. */
+#pragma once
+
+#include "sources/live/collector.h"
+#include "sources/pipeline.h"
+
+struct hotplug {
+    const struct station *station;
+    struct pipeline *pipeline;
+    const struct collector *collector;
+    void *collector_state;
+};
+
+/* Declares and describes every CPU, online or not. */
+void hotplug_start(struct hotplug *hotplug);
+/* After each new reading of the counters. */
+void hotplug_follow(struct hotplug *hotplug);
+/* Finds a CPU that left and came back between the last two readings. */
+void hotplug_catch_brief(struct hotplug *hotplug, int64_t watermark_ns);
+/* Attaches to those that the suspension took offline. All earlier events must have been added. */
+void hotplug_resume(struct hotplug *hotplug, struct span suspension);
+/* Attaches to the CPU afresh, if the collector needs that. */
+void hotplug_revive(void *hotplug, unsigned cpu);
