@@ -21,6 +21,7 @@ struct ring {
     uv_async_t *doorbell;
     struct bytes wrapped;
     bool was_emptied;  /* and nothing has been read since */
+    bool was_full;     /* when it was last read */
     ARRAY(int) joined; /* the other tracepoints that write to it */
 };
 
@@ -139,7 +140,7 @@ void ring_drain(struct ring *ring, struct perf_decoder *decoder, struct batch *o
     if (head == tail)
         return;
     size_t size = control->data_size;
-    bool is_full = head - tail > size - LARGEST_RECORD_BYTES;
+    ring->was_full = head - tail > size - LARGEST_RECORD_BYTES;
     tail += stale_loss_bytes(ring, data + (tail & (size - 1)));
     size_t start = tail & (size - 1);
     size_t filled = MIN(head - tail, size), straight = MIN(filled, size - start);
@@ -158,10 +159,15 @@ void ring_drain(struct ring *ring, struct perf_decoder *decoder, struct batch *o
     __atomic_store_n(&control->data_tail, head, __ATOMIC_RELEASE);
 
     /* The kernel tells of a loss only with its next record, which may be long in coming. */
-    if (is_full)
+    if (ring->was_full)
         event_add(&out->events, EVENT_LOSS, ring->cpu, 0);
     if (!uv_is_active((uv_handle_t *)&ring->poll))
         uv_poll_start(&ring->poll, UV_READABLE | UV_DISCONNECT, on_readable);
+}
+
+bool ring_owes_loss(const struct ring *ring)
+{
+    return ring->was_full;
 }
 
 bool ring_is_stopped(const struct ring *ring)

@@ -24,6 +24,8 @@ void ring_empty(struct ring *ring);
  * if that is set, in parts that are still in the processor's cache. */
 void ring_drain(struct ring *ring, struct perf_decoder *decoder, struct batch *out,
                 struct batch_sink early);
+/* It overflowed, and the kernel has yet to say by how much. */
+bool ring_owes_loss(const struct ring *ring);
 /* The kernel stops a ring for good when its CPU goes offline, as all but one do in a suspend. */
 bool ring_is_stopped(const struct ring *ring);
 void ring_close(struct ring *ring);

@@ -76,8 +76,9 @@ static void tracepoints_revive(void *context, unsigned cpu)
 static bool tracepoints_are_deaf_to(void *context, unsigned cpu)
 {
     const struct tracepoints *self = context;
-    return cpu < self->rings.count && self->rings.items[cpu] &&
-           ring_is_stopped(self->rings.items[cpu]);
+    if (cpu < self->rings.count && self->rings.items[cpu])
+        return ring_is_stopped(self->rings.items[cpu]);
+    return cpu_time_of(&self->station->after, cpu) != NULL; /* attaching to it failed */
 }
 
 static void describe_small_rings(const struct tracepoints *self, char out[TEXT_LIMIT_BYTES])
@@ -105,17 +106,21 @@ static void tracepoints_poll(void *context, struct batch *out)
     batch_move(out, &self->opening);
     batch_free(&self->opening);
     self->decoder.origin_ns = (int64_t)station->origin_hrtime_ns;
+    uint64_t untold_losses = 0;
     for (unsigned cpu = 0; cpu < self->rings.count; cpu++) {
-        if (self->rings.items[cpu])
+        if (self->rings.items[cpu]) {
             ring_drain(self->rings.items[cpu], &self->decoder, out, station->early);
+            untold_losses += ring_owes_loss(self->rings.items[cpu]);
+        }
         /* The allowance of locked memory went with the CPU. */
         if (station->refreshed && !cpu_time_of(&station->after, cpu))
             detach(self, cpu);
     }
-    if (self->decoder.lost > 0 && station->lost == 0 && self->ring_bytes < self->wanted_ring_bytes)
+    uint64_t lost = MAX(self->decoder.lost + untold_losses, station->lost);
+    if (lost > 0 && station->lost == 0 && self->ring_bytes < self->wanted_ring_bytes)
         blame_first_loss(self, &out->facts);
     station->records = self->decoder.records;
-    station->lost = self->decoder.lost;
+    station->lost = lost;
     station->undecoded = self->decoder.undecoded;
 }
 

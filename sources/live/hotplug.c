@@ -3,11 +3,18 @@
 /* From when a suspension takes a CPU offline until programs run again, without the sleep itself. */
 #define LONGEST_TRANSITION_NS (30 * NS_PER_S)
 
-void hotplug_revive(void *context, unsigned cpu)
+static void revive(struct hotplug *self, unsigned cpu)
 {
-    struct hotplug *self = context;
     if (self->collector->revive)
         self->collector->revive(self->collector_state, cpu);
+}
+
+/* A CPU whose buffer overflowed is silent too, and attaching afresh would forget what it lost. */
+void hotplug_revive_if_deaf(void *context, unsigned cpu)
+{
+    struct hotplug *self = context;
+    if (!self->collector->is_deaf_to || self->collector->is_deaf_to(self->collector_state, cpu))
+        revive(self, cpu);
 }
 
 /* An offline CPU has no topology, so describing it again would lose what is known of it. */
@@ -59,7 +66,7 @@ void hotplug_follow(struct hotplug *self)
         if (cpu_time_of(&station->before, cpu))
             continue;
         arrived = true;
-        hotplug_revive(self, cpu);
+        revive(self, cpu);
         pipeline_declare_cpu(self->pipeline, cpu);
         chain_assert(chains, cpu, ACTIVITY_UNKNOWN, station->after.time_ns);
     }
@@ -81,7 +88,7 @@ void hotplug_catch_brief(struct hotplug *self, int64_t watermark_ns)
             self->collector->is_deaf_to(self->collector_state, cpu)) {
             struct event loss = event_make(EVENT_LOSS, cpu, 0);
             chains_add(chains, &loss, 1);
-            hotplug_revive(self, cpu);
+            revive(self, cpu);
         }
     }
 }
@@ -104,6 +111,6 @@ void hotplug_resume(struct hotplug *self, struct span suspension)
             chains_add(chains, &loss, 1);
         chain_assert(chains, cpu, ACTIVITY_UNKNOWN, suspension.to_ns);
         chain_assert(chains, cpu, ACTIVITY_UNKNOWN, station_now_ns(self->station));
-        hotplug_revive(self, cpu);
+        revive(self, cpu);
     }
 }

@@ -20,5 +20,5 @@ void hotplug_follow(struct hotplug *hotplug);
 void hotplug_catch_brief(struct hotplug *hotplug, int64_t watermark_ns);
 /* Attaches to those that the suspension took offline. All earlier events must have been added. */
 void hotplug_resume(struct hotplug *hotplug, struct span suspension);
-/* Attaches to the CPU afresh, if the collector needs that. */
-void hotplug_revive(void *hotplug, unsigned cpu);
+/* Attaches to the CPU afresh, unless the collector can tell that it still hears it. */
+void hotplug_revive_if_deaf(void *hotplug, unsigned cpu);

@@ -412,7 +412,7 @@ struct source *live_open(const struct source_host *host, const struct live_setti
         hotplug_start(&live->hotplug);
         companions_open(&live->companions, station, &live->pipeline.facts);
         audit_init(&live->audit, &live->pipeline, &station->after);
-        live->audit.deaf = (struct cpu_sink){hotplug_revive, &live->hotplug};
+        live->audit.deaf = (struct cpu_sink){hotplug_revive_if_deaf, &live->hotplug};
         return &live->source;
     }
     live_close(&live->source);

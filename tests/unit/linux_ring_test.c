@@ -122,8 +122,10 @@ TEST(a_loss_counts_only_if_it_came_after_the_ring_was_emptied)
     doze(OVERFLOWING_SLEEPS);
     rig_drain(&rig);
     assert_int_equal(rig.batch.events.items[rig.batch.events.count - 1].kind, EVENT_LOSS);
+    assert_true(ring_owes_loss(rig.ring));
     doze(10);
     rig_drain(&rig);
+    assert_false(ring_owes_loss(rig.ring));
     assert_true(rig.decoder.lost > 0);
     rig_close(&rig);
 }
