@@ -74,8 +74,13 @@ static void take_reading(struct memory *self, struct batch *out)
 {
     int64_t now_ns = station_now_ns(self->station);
     self->after.count = 0;
-    if (!os_processes_scan(self->processes, &self->after) || self->after.count == 0)
+    if (!os_processes_scan(self->processes, &self->after) || self->after.count == 0) {
+        if (!self->has_opened)
+            note_put(&out->facts, NOTE_HEAP,
+                     "The processes could not be listed. On Linux, raise `ulimit -n`, and see that "
+                     "/proc shows them.");
         return;
+    }
     leave_out_self(&self->after);
     if (!self->meter.reading.kind)
         fact_put(&out->facts, &(struct event){.kind = FACT_HEAP_TARGET}, NULL);

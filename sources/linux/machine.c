@@ -20,7 +20,10 @@ struct os_machine *os_machine_open(const char *root, struct fault *fault)
     machine->proc_stat = openat(machine->root, "proc/stat", O_RDONLY | O_CLOEXEC);
     if (machine->proc_stat >= 0)
         return machine;
-    fail(fault, "cannot open /proc/stat: %s; mount /proc", strerror(errno));
+    fail(fault, "cannot open /proc/stat: %s%s", strerror(errno),
+         errno == ENOENT   ? "; mount /proc"
+         : errno == EMFILE ? "; raise `ulimit -n`"
+                           : "");
     os_machine_close(machine);
     return NULL;
 }

@@ -298,7 +298,8 @@ static void *performance_open(struct station *station, struct fault *fault)
         note_put(&self->batch.facts, NOTE_NO_PERFORMANCE, "These are %s needs %s.",
                  self->from_registers ? "the requests at the start: following their changes"
                                       : "cpufreq's limits: following each request",
-                 station->basis == BASIS_TRANSITIONS ? "more descriptors" : "root");
+                 station->basis == BASIS_TRANSITIONS ? "more descriptors"
+                                                     : "the kernel's tracepoints");
     /* Ahead of the first polled samples, which must be the last of their instant to be cut. */
     station->early.take(station->early.context, &self->batch);
     batch_free(&self->batch);

@@ -476,8 +476,9 @@ const char *growth_unavailable(const struct fact_table *facts)
     ARRAY_EACH (fact, &facts->all)
         if (fact->event.kind == FACT_HEAP_TARGET)
             return NULL;
+    const char *refusal = fact_note(facts, NOTE_HEAP);
     if (fact_single(facts, FACT_OWN_PROCESS, 0))
-        return "Memory was not collected; add memory to --collect.";
+        return refusal ? refusal : "Memory was not collected; add memory to --collect.";
     return "The capture holds no heap events. On Windows, record them with `waketop record "
            "--collect heap --pid PID`, or with `wpr -start Heap`.";
 }

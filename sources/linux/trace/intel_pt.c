@@ -162,12 +162,19 @@ static bool set_filter(struct armed_thread *self, struct fault *fault)
     return is_set;
 }
 
+/* Lockdown refuses to open the file, whatever its mode says. */
+static bool can_read_kernel_code(void)
+{
+    int file = open("/proc/kcore", O_RDONLY | O_CLOEXEC);
+    return file >= 0 && close(file) == 0;
+}
+
 struct armed_thread *os_pt_arm(const struct trace_request *request, char *caveat, size_t size,
                                struct fault *fault)
 {
     struct armed_thread *self = allocate_zeroed(1, sizeof *self);
     *self = (struct armed_thread){*request, -1, -1, MAP_FAILED, MAP_FAILED};
-    if (request->mode != TRACE_USER && access("/proc/kcore", R_OK) != 0)
+    if (request->mode != TRACE_USER && !can_read_kernel_code())
         text_copy(caveat, size,
                   "The kernel's code cannot be read from /proc/kcore, so only its branch targets "
                   "will show.");
