@@ -50,7 +50,9 @@ long syscall(long number, ...)
         words[i] = va_arg(arguments, long);
     va_end(arguments);
     long (*real)(long, ...) = dlsym(RTLD_NEXT, "syscall");
-    if (number != SYS_perf_event_open)
+    /* A software event only asks about lockdown. */
+    if (number != SYS_perf_event_open ||
+        ((struct perf_event_attr *)words[0])->type == PERF_TYPE_SOFTWARE)
         return real(number, words[0], words[1], words[2], words[3], words[4], words[5]);
     pmu.attributes = *(struct perf_event_attr *)words[0];
     pmu.tid = (pid_t)words[1];
