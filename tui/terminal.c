@@ -296,6 +296,7 @@ void terminal_leave(void)
 void terminal_resume(void)
 {
     refresh();
+    keypad(stdscr, TRUE); /* or curses would wait with that until it has misread a key */
 }
 
 void terminal_close(void)

@@ -146,11 +146,11 @@ class Restoring(support.Case):
             shell.type("stty -g >during; clear; fg\n")
             shell.wait(lambda text: "LIVE" in text and "q quit" in text.splitlines()[-1], "LIVE")
             self.assertEqual(Path("during").read_text(), Path("before").read_text())
+            shell.press("Left")  # first: what an arrow sends depends on the keypad's mode
+            shell.wait_for("FROZEN")
             shell.click(*shell.find("2 Idle"))
             shell.wait_for(r"\[2 Idle\]")
             self.assertIn("cursor_flag", shell.leftovers())
-            shell.press("Left")
-            shell.wait_for("FROZEN")
             shell.press("1", "Space")
             shell.wait_for(r"(?s)LIVE.*\[1 Overview\]")
         shell.press("q")
