@@ -75,10 +75,16 @@ static void ask_child_to_end(struct loop *loop)
                           : uv_kill(loop->child.pid, SIGTERM);
 }
 
+/* Ctrl-C has reached COMMAND too, which is left its moment to end by that. */
+void loop_dismiss_child(struct loop *loop)
+{
+    if (loop->source && loop->source->ended && (loop->was_terminated || !loop->was_interrupted))
+        ask_child_to_end(loop);
+}
+
 void loop_release_signals(struct loop *loop)
 {
-    if (loop->was_terminated && waits_for_standard_output(loop->options))
-        ask_child_to_end(loop); /* the process may not live to close the loop */
+    loop_dismiss_child(loop); /* the process may not live to close the loop */
     for (size_t i = 0; platform_quit_signals[i]; i++)
         uv_signal_stop(&loop->signals[i]);
 }
@@ -247,14 +253,15 @@ struct report loop_report(const struct loop *loop, struct model *model,
 {
     static const char *const kinds[] = {"live", "etl", "recording", "dump", "perf-data", "pt"};
     const struct source *source = loop->source;
+    bool has_own_ending = loop->child_has_ended && !loop->child_was_asked_to_end;
     return (struct report){
         .model = model,
         .figures = figures,
         .kind = kinds[source->kind],
         .file_name = loop_source_name(loop),
         .records = source->kind == SOURCE_RECORDING ? model->event_count : source->records,
-        .command_ended = loop->child_has_ended,
+        .command_ended = has_own_ending,
         .exit_status = loop->exit_status,
-        .exit_signal = loop->exit_signal,
+        .exit_signal = has_own_ending ? loop->exit_signal : 0,
     };
 }

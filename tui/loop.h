@@ -39,7 +39,9 @@ bool loop_child_runs(const struct loop *loop);
 void loop_run_until(struct loop *loop, const bool *done);
 /* The same, but false once `limit_ms` have passed. */
 bool loop_run_at_most(struct loop *loop, const bool *done, uint64_t limit_ms);
-/* Lets a second Ctrl-C end the process at once, for when the ending itself may block. */
+/* If the capture has ended, asks COMMAND to end too. Call it before waiting for any output. */
+void loop_dismiss_child(struct loop *loop);
+/* Does that, and lets a second Ctrl-C end the process at once, since the ending may block. */
 void loop_release_signals(struct loop *loop);
 /* Once the source is open: stops taking this signal as a request to end. */
 void loop_leave_signal(struct loop *loop, int number);

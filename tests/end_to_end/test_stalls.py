@@ -11,6 +11,9 @@ from support import PATIENCE_S, WAKETOP, report, wait_until
 from terminal import Terminal, fill
 
 FAST = "--interval", "100ms", "--collect", "idle"
+# A COMMAND that leaves NAME-started, and NAME-ended when it is asked to end.
+LINGERER = "sh", "-c", ('trap "touch $0-ended; exit" TERM; touch $0-started; '
+                        'while kill -0 $PPID; do sleep 0.1; done')
 
 
 def wait_for_more_chunks(name, count):
@@ -63,6 +66,18 @@ class Screen(support.Case):
             self.assertEqual(terminal.text().strip(), "")
         self.assertEqual((terminal.wait_for_exit(), terminal.leftovers()), (0, []))
         terminal.wait_for(r"(?s)\(live\).*Recorded run\.wtr: 1 s")
+
+    def test_a_command_ends_with_the_capture_though_the_result_has_to_wait(self):
+        for name, words in (("monitor", []), ("report", ["report"])):
+            with self.subTest(name):
+                terminal = self.terminal("sh", "-c", 'read line; exec "$@"', "sh", WAKETOP, *words,
+                                         *FAST, "-d", "1s", "--", *LINGERER, name,
+                                         size=(120, 200), env={"TMPDIR": self.folder})
+                with terminal.paused():
+                    terminal.press("Enter")
+                    wait_until(Path(f"{name}-ended").exists, "the command to be ended")
+                self.assertEqual((terminal.wait_for_exit(), terminal.leftovers()), (0, []))
+                terminal.wait_for(r"(?s)\(live\).*sh outlasted the capture, and was ended")
 
     def test_keys_and_a_resize_take_effect_after_the_pause(self):
         terminal = self.watch("run.wtr")
@@ -148,10 +163,8 @@ class Pipes(support.Case):
     def test_sigterm_ends_it_and_its_command_though_nobody_reads_the_result(self):
         runs = []
         for words, status in ((["record", "-o", "-"], 1), (["report"], -signal.SIGTERM)):
-            script = ('trap "touch $0-ended; exit" TERM; touch $0-started; '
-                      'while kill -0 $PPID; do sleep 0.1; done')
             with open(f"{words[0]}-said", "w") as said:
-                process = self.start(WAKETOP, *words, *FAST, "--", "sh", "-c", script, words[0],
+                process = self.start(WAKETOP, *words, *FAST, "--", *LINGERER, words[0],
                                      stdout=self.full_pipe()[1], stderr=said)
             wait_until(Path(f"{words[0]}-started").exists, "the command to start")
             process.terminate()

@@ -337,6 +337,7 @@ static void watch(struct monitor *monitor, struct output *output)
         loop->source->operations->stop(loop->source); /* so that it gets the last second too */
     if (monitor->recording)
         recording_finish(monitor->recording); /* while the terminal may still be keeping us */
+    loop_dismiss_child(loop);
     if (had_screen)
         display_close(&monitor->fault);
     loop_release_signals(loop);
