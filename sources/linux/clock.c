@@ -2,6 +2,9 @@
  * sleeps. CLOCK_BOOTTIME runs on, but the kernel does not offer it to tracepoints. */
 #include "sources/linux/clock.h"
 
+#include "sources/linux/sysfs.h"
+
+#include <fcntl.h>
 #include <sys/timerfd.h>
 #include <time.h>
 #include <unistd.h>
@@ -19,6 +22,15 @@ struct sleep_watch {
 int64_t os_slept_ns(void)
 {
     return 0;
+}
+
+int64_t time_namespace_offset_ns(void)
+{
+    char text[128], *rest; /* the clock's name, seconds and nanoseconds; CLOCK_MONOTONIC is first */
+    if (!sysfs_text(AT_FDCWD, text, sizeof text, "/proc/self/timens_offsets"))
+        return 0;
+    int64_t offset_s = strtoll(text + strcspn(text, " "), &rest, 10);
+    return offset_s * NS_PER_S + strtoll(rest, NULL, 10);
 }
 
 /* A delay between the two readings only makes the difference smaller, so the largest is right. */

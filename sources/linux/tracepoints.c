@@ -3,6 +3,7 @@
 #include "decode/pt/tracer.h"
 #include "decode/support/text.h"
 #include "sources/linux/budget.h"
+#include "sources/linux/clock.h"
 #include "sources/linux/performance.h"
 #include "sources/linux/rights.h"
 #include "sources/linux/sysfs.h"
@@ -26,6 +27,7 @@ struct tracepoints {
     struct perf_decoder decoder;
     ARRAY(struct ring *) rings; /* by CPU id; NULL where there is none */
     size_t ring_bytes, wanted_ring_bytes;
+    int64_t clock_offset_ns; /* of uv_hrtime from the rings' times */
     bool follows_threads;
     struct batch opening; /* what the first poll has to add */
     int errors[TRACEPOINT_COUNT];
@@ -105,7 +107,7 @@ static void tracepoints_poll(void *context, struct batch *out)
     struct station *station = self->station;
     batch_move(out, &self->opening);
     batch_free(&self->opening);
-    self->decoder.origin_ns = (int64_t)station->origin_hrtime_ns;
+    self->decoder.origin_ns = (int64_t)station->origin_hrtime_ns - self->clock_offset_ns;
     uint64_t untold_losses = 0;
     for (unsigned cpu = 0; cpu < self->rings.count; cpu++) {
         if (self->rings.items[cpu]) {
@@ -311,6 +313,7 @@ static void *tracepoints_open(struct station *station, struct fault *fault)
 {
     struct tracepoints *self = allocate_zeroed(1, sizeof *self);
     self->station = station;
+    self->clock_offset_ns = time_namespace_offset_ns();
     self->follows_threads = sees_kernel_thread_ids(station->machine->root);
     if (!read_formats(self, fault) || !fit_descriptors(self, fault) || !attach_all(self, fault)) {
         station->forgone = 0;

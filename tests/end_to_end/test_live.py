@@ -107,6 +107,16 @@ class Traced(LiveCase):
         ours = self.check_idle_time()
         self.assertEqual((ours["idle"]["basis"], ours["source"]["lost"]), ("transitions", 0))
 
+    def test_a_time_namespace_does_not_displace_the_events(self):
+        """Interrupts are the witness, since a busy machine has them too."""
+        for offset_s in (1000, -10):
+            with self.subTest(offset_s=offset_s):
+                ours = report("-d", "500ms", "--collect", "wakers",
+                              command=("unshare", "--time", "--fork", f"--monotonic={offset_s}",
+                                       "--boottime=5000", WAKETOP))
+                self.assertTrue(ours["interrupts"])
+                self.assertEqual(ours["suspensions"], [])
+
     def test_a_cpu_that_never_idles_reads_as_busy(self):
         self.spin()
         cpu = figures_of_cpu(report("-d", "500ms", "--interval", "250ms"))
