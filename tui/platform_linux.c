@@ -3,6 +3,7 @@
 #include "decode/support/text.h"
 #include "sources/files/io.h"
 #include "sources/linux/heap/guard.h"
+#include "sources/linux/heap/procfs.h"
 #include "sources/linux/invoker.h"
 
 #include "sources/linux/trace/held.h"
@@ -331,11 +332,18 @@ static void send_reset(void)
     }
 }
 
+/* A terminal that is not the controlling one has no jobs. */
+static bool is_in_foreground(void)
+{
+    pid_t foreground = tcgetpgrp(console.file);
+    return foreground <= 0 || foreground == getpgrp();
+}
+
 void console_restore(void)
 {
     console.is_restored = true;
     dup2(null_file, STDOUT_FILENO); /* or curses might paint on afterwards */
-    if (!console_is_ours())
+    if (!is_in_foreground())
         return;
     send_reset();
     tcsetattr(console.file, TCSANOW, &console.modes);
@@ -376,11 +384,32 @@ bool console_is_lost(void)
     return tcgetattr(console.file, &(struct termios){0}) != 0;
 }
 
-/* A terminal that is not the controlling one has no jobs. */
+/* The process group that is in the foreground of that process's terminal, or zero. */
+static pid_t foreground_of(uint32_t pid)
+{
+    char text[256];
+    int offset = 0;
+    procfs_read(pid, "stat", text, sizeof text);
+    const char *fields = strrchr(text, ')');
+    if (!fields || sscanf(fields, ") %*s %*s %*s %*s %*s%n", &offset) == EOF)
+        return 0;
+    return (pid_t)strtol(fields + offset, NULL, 10);
+}
+
+/* sudo puts a terminal of its own between us and the user's, and a child of sudo holds that while
+ * we are in the background. It hears nothing of `fg` either, but hands over once we touch it. */
+static bool is_sudo_in_foreground(void)
+{
+    struct process_stat holder;
+    pid_t leader = getsid(0);
+    return tcgetpgrp(console.file) == leader && procfs_read_stat((uint32_t)leader, &holder) &&
+           strcmp(holder.name, "sudo") == 0 &&
+           foreground_of(holder.parent_pid) == getpgid((pid_t)holder.parent_pid);
+}
+
 bool console_is_ours(void)
 {
-    pid_t foreground = tcgetpgrp(console.file);
-    return foreground <= 0 || foreground == getpgrp();
+    return is_in_foreground() || is_sudo_in_foreground();
 }
 
 bool console_has_glyph(uint32_t code)

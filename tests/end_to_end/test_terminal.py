@@ -1,6 +1,7 @@
 """Any size, locale and kind of terminal, which is left as it was found however waketop ends."""
 import os
 import re
+import shutil
 import signal
 from pathlib import Path
 
@@ -173,6 +174,23 @@ class Restoring(support.Case):
         shell.wait_for("status 0")
         self.assertEqual(shell.leftovers(), [])
         self.assertFalse(report("run.wtr")["source"]["truncated"])
+
+    def test_the_screen_comes_back_from_the_background_under_sudo(self):
+        """sudo puts a terminal of its own in between, and bash's fg does not tell it."""
+        if os.geteuid() != 0 or not shutil.which("sudo"):
+            self.skipTest("this needs root, and sudo")
+        shell = self.terminal("bash", "--norc", "-i",
+                              env={"PS1": "ready> ", "HISTFILE": "", "WAKETOP": WAKETOP})
+        shell.type('sudo "$WAKETOP" --interval 100ms --collect idle -o run.wtr\n')
+        shell.wait_for("LIVE")
+        shell.press("C-z")
+        shell.wait_for("Stopped")
+        shell.type("clear; bg\n")
+        wait_for_chunks("run.wtr", len(events_chunks(Path("run.wtr").read_bytes())) + 15)
+        self.assertEqual(shell.leftovers(), [])
+        shell.type("fg; exit\n")
+        shell.wait_for("LIVE")
+        shell.quit()
 
 
 if __name__ == "__main__":
