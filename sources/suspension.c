@@ -14,6 +14,17 @@ static void put_activity(struct suspension *self, int64_t cpu, uint8_t activity,
     self->out.take(self->out.context, &event, 1);
 }
 
+static void tell_until(struct suspension *self, int64_t time_ns)
+{
+    if (time_ns == self->told_until_ns || time_ns <= self->span.from_ns)
+        return;
+    struct event fact = event_make(FACT_SUSPENSION, 0, 0);
+    fact.suspension.at_ns = self->span.from_ns;
+    fact.suspension.length_ns = time_ns - self->span.from_ns;
+    fact_put(self->facts, &fact, NULL);
+    self->told_until_ns = time_ns;
+}
+
 void suspension_begin(struct suspension *self, const struct packer *packer, int64_t time_ns)
 {
     if (self->is_under_way || self->count == SUSPENSION_LIMIT)
@@ -21,6 +32,7 @@ void suspension_begin(struct suspension *self, const struct packer *packer, int6
     self->count++;
     self->is_under_way = true;
     self->span = (struct span){time_ns, INT64_MAX};
+    self->told_until_ns = time_ns;
     self->watch_until_ns = INT64_MAX;
     self->lanes.count = 0;
     ARRAY_EACH (lane, &packer->open.lanes) {
@@ -44,11 +56,7 @@ void suspension_end(struct suspension *self, int64_t time_ns)
     self->is_under_way = false;
     self->span.to_ns = time_ns;
     self->watch_until_ns = time_ns + COMING_UP_NS;
-    struct event fact = event_make(FACT_SUSPENSION, 0, 0);
-    fact.suspension.at_ns = self->span.from_ns;
-    fact.suspension.length_ns = span_length_ns(self->span);
-    if (fact.suspension.length_ns > 0)
-        fact_put(self->facts, &fact, NULL);
+    tell_until(self, time_ns);
     ARRAY_EACH (lane, &self->lanes)
         put_activity(self, lane->cpu, lane->state.activity, time_ns);
 }
@@ -88,6 +96,10 @@ void suspension_filter(struct suspension *self, const struct event *event)
         suspension_end(self, event->time_ns);
     if (event->kind == EVENT_INTERRUPT && was_slept_in(self, event))
         return;
+    /* Memory's readings are repeated through it, and cut chunks. Those must not lack its fact. */
+    if (self->is_under_way && event->cpu == LANE_MEMORY &&
+        round_down(event->time_ns, NS_PER_S) > self->told_until_ns)
+        tell_until(self, MAX(self->announced_resume_ns, event->time_ns));
     size_t at = ARRAY_POSITION(&self->lanes, event->cpu);
     if (self->is_under_way && event->kind <= EVENT_IDLE_SAMPLE && at < self->lanes.count &&
         self->lanes.items[at].cpu == event->cpu)

@@ -16,6 +16,7 @@ struct suspension {
     unsigned count;
     bool is_under_way;
     struct span span;       /* of the last one; it has no end while it is under way */
+    int64_t told_until_ns;  /* by its fact, which a later one corrects */
     int64_t watch_until_ns; /* later events need not come here */
     ARRAY(struct parked_lane {
         int64_t cpu;

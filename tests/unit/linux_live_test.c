@@ -148,6 +148,37 @@ TEST(a_sleep_is_put_back_into_the_capture_s_time)
     check_sleep(8 * 3600 * NS_PER_S);
 }
 
+static void take_until_five_seconds(void *context, struct chunk chunk)
+{
+    struct model *model = context;
+    if (model->span.to_ns < 5 * NS_PER_S)
+        model_take(model, chunk);
+}
+
+/* As a trigger's file does, when its --after runs out in the sleep. */
+TEST(a_reader_that_leaves_within_a_sleep_has_heard_of_it)
+{
+    struct pipeline *pipeline = allocate_zeroed(1, sizeof *pipeline);
+    struct model *model = model_create(&(struct model_settings){0});
+    struct batch batch = {0};
+    pipeline_init(pipeline, (struct chunk_sink){take_until_five_seconds, model});
+    pipeline_set_basis(pipeline, BASIS_TRANSITIONS, "perf");
+    pipeline_declare_cpu(pipeline, 0);
+    event_add(&batch.events, EVENT_IDLE_EXIT, 0, 100);
+    event_add(&batch.events, EVENT_SUSPEND, CPU_ALL, 2 * NS_PER_S);
+    event_add(&batch.events, EVENT_READING, LANE_MEMORY, 10 * NS_PER_S);
+    event_add(&batch.events, EVENT_RESUME, CPU_ALL, 15 * NS_PER_S);
+    pipeline_add(pipeline, &batch);
+    pipeline_finish(pipeline, 16 * NS_PER_S);
+    const char *csv = report_figures(model, model_totals(model), REPORT_CSV);
+    assert_figure(csv, "idle,0,offline_ns", "8000000000");
+    assert_figure(csv, "suspensions,,0.length_ns", "8000000000");
+    batch_free(&batch);
+    pipeline_free(pipeline);
+    free(pipeline);
+    model_destroy(model);
+}
+
 TEST(a_group_of_tracepoints_stays_whole_or_goes_whole)
 {
     for (size_t limit = 0; limit <= TRACEPOINT_COUNT; limit++) {
@@ -224,5 +255,6 @@ TEST(an_event_behind_the_watermark_is_counted)
 RUN_TESTS(T(without_tracepoints_the_counters_give_shares), T(a_cpu_goes_offline_and_comes_back),
           T(a_cpu_that_is_back_by_the_first_refresh_was_offline_until_then),
           T(a_sleep_is_put_back_into_the_capture_s_time),
+          T(a_reader_that_leaves_within_a_sleep_has_heard_of_it),
           T(a_group_of_tracepoints_stays_whole_or_goes_whole), T(perf_records),
           T(an_event_behind_the_watermark_is_counted))
