@@ -21,7 +21,7 @@ SYSTEM_HEADERS = {
     "sources": PORTABLE,
     "tui": PORTABLE,
 }
-ONE_SYSTEM = re.compile(r"^(?:sources/|tui/platform_)(linux|windows)")
+ONE_SYSTEM = re.compile(r"^(?:sources/|tui/platform_(?:console_)?)(linux|windows)")
 
 
 def system_of(path: str) -> str | None:
