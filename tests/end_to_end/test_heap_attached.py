@@ -113,6 +113,13 @@ class Answers(AttachedCase):
             self.assertTrue(0 <= process["tracing"]["cost_percent"] < 5)
             self.assertIsNone(leaky.poll())
 
+    def test_a_time_namespace_does_not_hide_the_calls(self):
+        leaky = self.start(program("leaky"), 100)
+        shifted = ("unshare", "--time", "--fork", "--monotonic=-10", WAKETOP)
+        [process] = traced(report("--collect", "heap", "--pid", leaky.pid, "-d", "3s",
+                                  command=shifted))
+        self.assertGreater(process["outstanding_bytes"], 0)
+
     def test_the_family_is_exact_and_the_end_is_told(self):
         [process] = self.trace_whole(self.start_at_gate(program("allocators"), "wait"))
         self.assertEqual({name: held(process, f"keep_{name}") for name in FAMILY}, FAMILY)

@@ -1,6 +1,7 @@
 #include "sources/linux/heap/attached.h"
 
 #include "sources/heap/collectors.h"
+#include "sources/linux/clock.h"
 #include "sources/linux/heap/guard.h"
 #include "sources/linux/heap/residency.h"
 #include "sources/linux/heap/uprobes.h"
@@ -26,6 +27,7 @@ enum { ANCHOR_LIMIT = 4 };
 struct attached {
     struct tracing *tracing;
     uint32_t pid;
+    int64_t clock_offset_ns; /* of uv_hrtime from the hits' times */
     int stop_file;
     uv_thread_t worker;
     bool has_worker;
@@ -51,9 +53,9 @@ struct attached {
     struct toll_period times; /* the process's, at tolled_ns */
 };
 
-static int64_t monotonic_ns(void)
+static int64_t monotonic_ns(const struct attached *self)
 {
-    return (int64_t)uv_hrtime();
+    return (int64_t)uv_hrtime() - self->clock_offset_ns;
 }
 
 static bool refuse_for(struct fault *fault, int error)
@@ -88,7 +90,7 @@ static bool start_guard(struct attached *self, struct fault *fault)
     self->guard = guard_start(&self->ring, &self->sites, &self->anchor);
     if (self->guard < 0)
         return refuse_for(fault, self->guard);
-    self->reassured_ns = monotonic_ns();
+    self->reassured_ns = monotonic_ns(self);
     guard_reassure(self->guard);
     for (struct reader record; probe_ring_peek(&self->ring, self->reassured_ns, &record);)
         probe_ring_drop(&self->ring, record);
@@ -113,7 +115,7 @@ static bool set_probes(struct attached *self, struct fault *fault)
         *ARRAY_PUSH(&self->decoder.allocator_code) = *range;
     self->decoder.context = unwinder_open(self->pid);
     self->times = probe_anchor_times(&self->anchor);
-    self->tolled_ns = monotonic_ns();
+    self->tolled_ns = monotonic_ns(self);
     return start_guard(self, fault);
 }
 
@@ -146,7 +148,7 @@ static void wait_for_turn(struct attached *self)
                              {self->ring.wakes, POLLIN, 0},
                              {self->anchor.events, 0, 0},
                              {self->guard, 0, 0}};
-    int64_t left_ns = self->reassured_ns + TURN_NS - monotonic_ns();
+    int64_t left_ns = self->reassured_ns + TURN_NS - monotonic_ns(self);
     poll(files, COUNT_OF(files),
          probe_ring_is_behind(&self->ring) ? 1 : (int)MAX(left_ns / NS_PER_MS, 0));
 }
@@ -155,7 +157,7 @@ static void wait_for_turn(struct attached *self)
  * guard nor the toll waits on a backlog. */
 static int64_t read_hits(struct attached *self, int64_t until_ns, bool is_last)
 {
-    int64_t deadline_ns = is_last ? INT64_MAX : monotonic_ns() + TURN_NS;
+    int64_t deadline_ns = is_last ? INT64_MAX : monotonic_ns(self) + TURN_NS;
     uint64_t lost = probe_ring_take_lost(&self->ring);
     if (lost > 0) {
         uv_mutex_lock(&self->lock);
@@ -163,7 +165,7 @@ static int64_t read_hits(struct attached *self, int64_t until_ns, bool is_last)
         uv_mutex_unlock(&self->lock);
     }
     for (struct reader record; probe_ring_peek(&self->ring, until_ns, &record);) {
-        if (monotonic_ns() > deadline_ns)
+        if (monotonic_ns(self) > deadline_ns)
             return to_ns(read_u64(&record), 1);
         uv_mutex_lock(&self->lock);
         probes_decode(&self->decoder, record);
@@ -232,16 +234,16 @@ static bool take_turn(struct attached *self)
     struct book *book = self->decoder.ledger.book;
     wait_for_turn(self);
     bool is_stopping = self->is_stopping;
-    int64_t time_ns = monotonic_ns(), until_ns = time_ns;
+    int64_t time_ns = monotonic_ns(self), until_ns = time_ns;
     bool is_guarded = guard_reassure(self->guard);
-    bool was_silent = monotonic_ns() - self->reassured_ns >= GUARD_PATIENCE_NS;
+    bool was_silent = monotonic_ns(self) - self->reassured_ns >= GUARD_PATIENCE_NS;
     if (!is_guarded)
         until_ns = self->reassured_ns + (was_silent ? GUARD_PATIENCE_NS : 0);
     self->reassured_ns = time_ns;
 
     enum anchor_state state = probe_anchor_check(&self->anchor, &until_ns);
     if (is_guarded && (state == ANCHOR_PROCESS_ENDED || state == ANCHOR_THREAD_ENDED))
-        until_ns = monotonic_ns(); /* it may have run on until just now */
+        until_ns = monotonic_ns(self); /* it may have run on until just now */
     enum toll_verdict verdict = TOLL_BEARABLE;
     bool is_last = is_stopping || !is_guarded || state != ANCHOR_HOLDS;
     if (is_last)
@@ -296,10 +298,11 @@ struct attached *attached_open(struct tracing *tracing, uint32_t pid)
     struct attached *self = allocate_zeroed(1, sizeof *self);
     self->tracing = tracing;
     self->pid = pid;
+    self->clock_offset_ns = time_namespace_offset_ns();
     self->guard = -1;
     self->residency = residency_open(pid);
     self->decoder.ledger.book = shelf_add(&tracing->shelf, HEAP_UPROBES, pid);
-    self->decoder.origin_ns = (int64_t)tracing->station->origin_hrtime_ns;
+    self->decoder.origin_ns = (int64_t)tracing->station->origin_hrtime_ns - self->clock_offset_ns;
     self->decoder.unwind = unwinder_unwind;
     if (uv_mutex_init(&self->lock) != 0 || uv_sem_init(&self->drained, 0) != 0)
         abort();
@@ -342,7 +345,8 @@ static void tell(struct attached *self, struct batch *out)
 bool attached_poll(struct attached *self, struct batch *out)
 {
     uv_mutex_lock(&self->lock);
-    self->decoder.origin_ns = (int64_t)self->tracing->station->origin_hrtime_ns;
+    self->decoder.origin_ns =
+        (int64_t)self->tracing->station->origin_hrtime_ns - self->clock_offset_ns;
     if (!self->is_told)
         tell(self, out);
     uv_mutex_unlock(&self->lock);
