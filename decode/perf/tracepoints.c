@@ -284,9 +284,9 @@ static void decode_frequency(struct sample *sample)
 
 #define VECTOR(constant, name, its_group)                                                          \
     [TRACE_##constant##                                                                            \
-        _ENTRY] = {{"irq_vectors", name "_entry", .group = its_group}, decode_vector_entry},       \
+        _ENTRY] = {{"irq_vectors", name "_entry", .group = (its_group)}, decode_vector_entry},     \
       [TRACE_##constant##                                                                          \
-          _EXIT] = {{"irq_vectors", name "_exit", .group = its_group}, decode_interrupt_exit}
+          _EXIT] = {{"irq_vectors", name "_exit", .group = (its_group)}, decode_interrupt_exit}
 
 static const struct {
     struct tracepoint_name name;

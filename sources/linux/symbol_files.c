@@ -116,7 +116,8 @@ static uint64_t hash_modules(void)
 static void read_kernel(struct symbol_file *file)
 {
     file->modules_hash = hash_modules();
-    file->functions.count = file->names.count = 0;
+    ARRAY_FREE(&file->functions);
+    ARRAY_FREE(&file->names);
     FILE *list = fopen(KERNEL_PATH, "re");
     char *line = NULL;
     for (size_t capacity = 0; list && getline(&line, &capacity, list) > 0;) {
