@@ -41,7 +41,8 @@ uid_t geteuid(void)
     return pmu.user;
 }
 
-long syscall(long number, ...)
+/* As the C library's does, it takes six words however many were passed. */
+__attribute__((no_sanitize("address"))) long syscall(long number, ...)
 {
     long words[6];
     va_list arguments;
