@@ -114,6 +114,7 @@ def wake_when_asleep(monitor):
 
 class Guest:
     """A running machine. Close it, or use it in a `with`."""
+    ended_silently = False
 
     def __init__(self, kernel, machine=Machine(), files=()):
         self._scratch = tempfile.TemporaryDirectory(prefix="waketop-guest-")
@@ -171,8 +172,9 @@ class Guest:
             if not more:
                 self._qemu.kill()
                 self._qemu.wait()
-                raise AssertionError(f"the guest {'ended' if ready[0] else 'hangs'}:\n"
-                                     f"{self.new_log()}")
+                log = self.new_log()
+                self.ended_silently = bool(ready[0]) and not COMPLAINT.search(log)
+                raise AssertionError(f"the guest {'ended' if ready[0] else 'hangs'}:\n{log}")
             self._received += more
 
     def _read_line(self):
@@ -204,6 +206,7 @@ class Case(unittest.TestCase):
     """The runner sets self.guest, and self.kernel to a name such as "6.1-rt"."""
     kernels = kernels.ALL
     machine = Machine()
+    attempts = 1  # a further one is made only if the guest ended without a complaint
     maxDiff = 4000
 
     @classmethod

@@ -74,10 +74,13 @@ def run_boot(name, machine, cases):
     try:
         for case in cases:
             start_s = time.monotonic()
-            if not running or not running.is_running:
-                running = guest.Guest(kernel, machine, files)
-            case.guest = running
-            result = case.run(unittest.TestResult())
+            for _ in range(case.attempts):
+                if not running or not running.is_running:
+                    running = guest.Guest(kernel, machine, files)
+                case.guest = running
+                result = case.run(unittest.TestResult())
+                if not running.ended_silently:
+                    break
             failures += result.errors + result.failures
             verdict = "FAILED" if not result.wasSuccessful() else \
                 f"skipped: {result.skipped[0][1]}" if result.skipped else "ok"

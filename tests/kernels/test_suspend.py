@@ -8,6 +8,9 @@ MS = 10**6
 
 
 class Sleeping(guest.Case):
+    # Under emulation, up to one sleep in six ends in a reset of the machine, also without waketop.
+    attempts = 6
+
     def slept_ns(self):
         """How far CLOCK_BOOTTIME is ahead of CLOCK_MONOTONIC."""
         timers = self.guest.run("head -n 200 /proc/timer_list").stdout
