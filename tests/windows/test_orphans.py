@@ -8,6 +8,7 @@ import wine
 import support
 import test_heaps
 import test_trace
+from captures import wait_for_chunks
 
 
 def is_running(word):
@@ -26,9 +27,11 @@ class Commands(support.Case):
     def test_a_command_ends_with_a_killed_waketop_however_it_was_started(self):
         for collect in ("idle", "heap"):  # the second starts it suspended
             word = uuid.uuid4().hex
-            waketop = self.start(*wine.PLAIN, "report", "--collect", collect, "--", wine.SLEEPER,
-                                 200000, word, stderr=subprocess.DEVNULL)
+            waketop = self.start(*wine.PLAIN, "record", "-o", f"{word}.wtr", "--collect", collect,
+                                 "--", wine.SLEEPER, 200000, word, stderr=subprocess.DEVNULL)
             support.wait_until(lambda: is_running(word), "the command to start")
+            # libuv ties the command to waketop only just after starting it.
+            wait_for_chunks(f"{word}.wtr", 1)
             waketop.kill()
             support.wait_until(lambda: not is_running(word), f"the end of the {collect} command")
 
