@@ -3,7 +3,7 @@
  * Kinds and enumerations are stored in recordings by number: add new ones, never renumber. */
 #pragma once
 
-#include "decode/performance/terms.h"
+#include "decode/hwp/vocabulary.h"
 #include "decode/support/array.h"
 
 enum {
@@ -143,7 +143,7 @@ enum event_kind {
     EVENT_THREAD_START,
     EVENT_THREAD_NAME,
     EVENT_THREAD_END,
-    /* These three stand until the next of their kind; see decode/recording/standing.h. */
+    /* These three stand until the next of their kind; see decode/recording/last_values.h. */
     EVENT_REQUEST,
     EVENT_DOMAIN_REQUEST, /* on CPU 0's lane */
     EVENT_MEASURE,

@@ -1,7 +1,7 @@
 /* A source delivers a capture to the loop as chunks: live, from a trace, or from a recording. */
 #pragma once
 
-#include "decode/ask.h"
+#include "decode/live_request.h"
 #include "decode/recording/chunk.h"
 #include "decode/support/fault.h"
 #include "decode/support/file_view.h"

@@ -1,7 +1,7 @@
 /* What the user is looking at, and how keys change it. All tabs share one cursor and window. */
 #pragma once
 
-#include "decode/ask.h"
+#include "decode/live_request.h"
 #include "views/heap_view.h"
 #include "views/model/model.h"
 #include "views/model/rows.h"

@@ -2,7 +2,7 @@
 
 #include "decode/etl/xpress.h"
 #include "decode/event.h"
-#include "decode/joined.h"
+#include "decode/files/joined.h"
 
 #include <inttypes.h>
 

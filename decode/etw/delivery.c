@@ -1,5 +1,5 @@
 /* What processors deliver, and what holds them back: utility, caps and parking. */
-#include "decode/etw/performance.h"
+#include "decode/etw/hwp.h"
 
 enum {
     ID_PARK = 14,

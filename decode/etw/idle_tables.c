@@ -4,7 +4,7 @@
  * layouts are those of build 22621, so each decoder checks what it can of their sense. */
 #include "decode/etw/payloads.h"
 
-#include "decode/etw/performance.h"
+#include "decode/etw/hwp.h"
 #include "decode/support/text.h"
 
 enum {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decode/heap/blocks.h"
-#include "decode/heap/book.h"
+#include "decode/heap/profile.h"
 
 enum call_kind {
     CALL_ALLOCATE,

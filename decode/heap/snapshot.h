@@ -1,7 +1,7 @@
 /* Windows's heap snapshots: chunks of one stream, which lists call stacks and then live blocks. */
 #pragma once
 
-#include "decode/heap/book.h"
+#include "decode/heap/profile.h"
 #include "decode/support/fault.h"
 
 struct heap_snapshot {

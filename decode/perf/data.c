@@ -1,6 +1,6 @@
 #include "decode/perf/data.h"
 
-#include "decode/joined.h"
+#include "decode/files/joined.h"
 #include "decode/support/text.h"
 
 #include <stdio.h>

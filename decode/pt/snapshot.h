@@ -1,7 +1,7 @@
 /* What a thread just ran, as Intel PT packets, with all that it takes to decode them anywhere. */
 #pragma once
 
-#include "decode/pt/functions.h"
+#include "decode/image/functions.h"
 #include "decode/support/bytes.h"
 
 enum {

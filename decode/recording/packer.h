@@ -1,8 +1,8 @@
 /* Cuts a stream of events in time order into chunks. */
 #pragma once
 
+#include "decode/recording/last_values.h"
 #include "decode/recording/segment.h"
-#include "decode/recording/standing.h"
 
 /* A chunk is cut early past this, which bounds the memory and time of decoding one. */
 enum { CROWDED_CHUNK_EVENTS = 128 * 1024 };

@@ -1,6 +1,6 @@
 #include "decode/recording/segment.h"
 
-#include "decode/recording/standing.h"
+#include "decode/recording/last_values.h"
 #include "decode/schema.h"
 
 enum { SAME_FIELDS_BIT = 0x80, WINDOWS_TICK_NS = 100 };

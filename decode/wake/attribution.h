@@ -9,7 +9,7 @@
 #include "decode/wake/framework.h"
 #include "decode/wake/readyings.h"
 #include "decode/wake/remote_dpcs.h"
-#include "decode/wake/roster.h"
+#include "decode/wake/waker_table.h"
 
 struct watched_cpu {
     bool is_asleep;

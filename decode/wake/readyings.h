@@ -3,7 +3,7 @@
 #pragma once
 
 #include "decode/wake/blame.h"
-#include "decode/wake/roster.h"
+#include "decode/wake/waker_table.h"
 
 enum { READYING_COUNT = 16 * 1024, OPEN_READYING_LIMIT = 16 };
 

@@ -5,9 +5,9 @@
 #include "decode/dump/extent.h"
 #include "decode/dump/sessions.h"
 #include "decode/etw/decoder.h"
-#include "decode/joined.h"
+#include "decode/files/joined.h"
+#include "decode/pipeline/pipeline.h"
 #include "sources/kernel_types.h"
-#include "sources/pipeline.h"
 #include "sources/symbol_files.h"
 
 /* What one pass over a session's records shows. Only the kernel's and the power provider's count

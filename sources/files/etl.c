@@ -7,11 +7,11 @@
 
 #include "decode/etl/file.h"
 #include "decode/etw/decoder.h"
+#include "decode/files/joined.h"
 #include "decode/heap/etw_heaps.h"
-#include "decode/joined.h"
+#include "decode/pipeline/pipeline.h"
 #include "sources/files/etl_heaps.h"
 #include "sources/files/switch_survey.h"
-#include "sources/pipeline.h"
 #include "sources/trace/import.h"
 
 #include <inttypes.h>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "decode/etw/decoder.h"
+#include "decode/pipeline/pipeline.h"
 #include "sources/files/reading.h"
-#include "sources/pipeline.h"
 
 struct etl_heaps;
 

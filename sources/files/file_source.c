@@ -1,7 +1,7 @@
 /* Opens a file or a pipe, and runs its reader off the loop. */
 #include "sources/source.h"
 
-#include "decode/identify.h"
+#include "decode/files/file_kind.h"
 #include "sources/files/io.h"
 #include "sources/files/reading.h"
 #include "sources/os.h"

@@ -1,6 +1,6 @@
 #include "sources/files/output.h"
 
-#include "decode/identify.h"
+#include "decode/files/file_kind.h"
 #include "decode/support/text.h"
 #include "sources/files/io.h"
 #include "sources/os.h"

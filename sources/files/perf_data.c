@@ -1,11 +1,11 @@
 /* Reads a perf.data file: its tracepoints in two passes, and its Intel PT. */
 #include "sources/files/reading.h"
 
-#include "decode/joined.h"
+#include "decode/files/joined.h"
+#include "decode/pipeline/pipeline.h"
 #include "decode/support/text.h"
 #include "sources/files/perf_survey.h"
 #include "sources/files/recorded_kernel.h"
-#include "sources/pipeline.h"
 #include "sources/trace/import.h"
 
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 /* Reads a raw Intel PT trace. */
 #include "sources/files/reading.h"
 
+#include "decode/pipeline/pipeline.h"
 #include "decode/pt/packets.h"
-#include "sources/pipeline.h"
 #include "sources/trace/import.h"
 
 enum { READ_BYTES = 1024 * 1024 };

@@ -2,7 +2,7 @@
 #include "sources/files/reading.h"
 
 #include "decode/batch.h"
-#include "decode/joined.h"
+#include "decode/files/joined.h"
 #include "decode/recording/segment.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* The two companions that watch memory, and what each system supplies to the first. */
 #pragma once
 
-#include "decode/heap/meter.h"
+#include "decode/heap/delta_encoder.h"
 #include "sources/live/collector.h"
 
 /* Every process's private and shared memory. It needs no rights. */

@@ -1,7 +1,7 @@
 /* What the ways of tracing a heap share, live and in a file: the books, and names for them. */
 #pragma once
 
-#include "decode/heap/book.h"
+#include "decode/heap/profile.h"
 #include "sources/heap/collectors.h"
 #include "sources/symbols.h"
 

@@ -1,6 +1,6 @@
 #include "sources/linux/cpufreq.h"
 
-#include "decode/performance/registers.h"
+#include "decode/hwp/registers.h"
 #include "sources/linux/sysfs.h"
 
 #define POLICY CPU_FOLDER "/cpu%u/cpufreq"

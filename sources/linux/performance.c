@@ -2,7 +2,7 @@
  * at the start and when it comes online, and after that only its limits are. Nothing is written. */
 #include "sources/linux/performance.h"
 
-#include "decode/performance/registers.h"
+#include "decode/hwp/registers.h"
 #include "decode/support/text.h"
 #include "sources/linux/cpufreq.h"
 #include "sources/linux/sysfs.h"

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "decode/lane.h"
+#include "decode/pipeline/pipeline.h"
 #include "sources/live/collector.h"
-#include "sources/pipeline.h"
 
 struct audited_cpu {
     struct lane_state lane;

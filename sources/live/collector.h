@@ -2,7 +2,7 @@
  * beside it each companion that --collect asks for. */
 #pragma once
 
-#include "decode/wake/roster.h"
+#include "decode/wake/waker_table.h"
 #include "sources/os.h"
 #include "sources/source.h"
 

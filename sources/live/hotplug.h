@@ -2,8 +2,8 @@
  * either, so both are inferred from the OS's counters and from a collector that hears nothing. */
 #pragma once
 
+#include "decode/pipeline/pipeline.h"
 #include "sources/live/collector.h"
-#include "sources/pipeline.h"
 
 struct hotplug {
     const struct station *station;

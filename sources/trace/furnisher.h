@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decode/dump/dump.h"
-#include "decode/pt/image.h"
+#include "decode/image/image.h"
 #include "sources/trace/settings.h"
 
 #include <uv.h>

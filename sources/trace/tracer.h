@@ -2,7 +2,7 @@
  * thread of its own. */
 #pragma once
 
-#include "decode/ask.h"
+#include "decode/live_request.h"
 #include "sources/trace/furnisher.h"
 #include "sources/trace/shelf.h"
 #include "sources/trace/system.h"

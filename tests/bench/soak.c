@@ -1,7 +1,7 @@
 /* soak SECONDS runs that much simulated time of a busy 256-CPU machine through the live path: the
  * pipeline, the history, the screens and a recorder. It prints its resident KiB after each hour. */
+#include "decode/pipeline/pipeline.h"
 #include "decode/support/text.h"
-#include "sources/pipeline.h"
 #include "tests/support/capture.h"
 #include "views/model/recorder.h"
 #include "views/screens/screen.h"

@@ -1,6 +1,6 @@
 /* storm_recording SECONDS PERIODS_PER_S [QOS_CHANGES_PER_S] writes a synthetic recording of 8 CPUs
  * to stdout, far faster than it could be recorded. The rates are each CPU's. */
-#include "sources/pipeline.h"
+#include "decode/pipeline/pipeline.h"
 #include "tests/support/check.h"
 #include "views/model/recorder.h"
 

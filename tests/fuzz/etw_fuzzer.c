@@ -4,7 +4,7 @@
  * ticks since the last, and two parts, the payload and its TraceLogging metadata. */
 #include "decode/etl/file.h"
 #include "decode/etw/decoder.h"
-#include "sources/pipeline.h"
+#include "decode/pipeline/pipeline.h"
 #include "tests/fuzz/harness.h"
 
 void fuzz(const struct bytes *input)

@@ -1,7 +1,7 @@
 /* What the libFuzzer targets share. Each defines these two functions. */
 #pragma once
 
-#include "decode/identify.h"
+#include "decode/files/file_kind.h"
 #include "tests/support/capture.h"
 
 void fuzz(const struct bytes *input);

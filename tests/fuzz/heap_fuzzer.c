@@ -8,8 +8,8 @@
 #include "decode/heap/etw_heaps.h"
 #include "decode/heap/probes.h"
 #include "decode/heap/routines.h"
+#include "decode/pipeline/pipeline.h"
 #include "decode/schema.h"
-#include "sources/pipeline.h"
 #include "tests/fuzz/harness.h"
 #include "tests/support/check.h"
 

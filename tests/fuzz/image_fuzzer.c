@@ -1,7 +1,7 @@
 /* The ELF and PE files of --image. */
 #include "tests/fuzz/harness.h"
 
-#include "decode/pt/image.h"
+#include "decode/image/image.h"
 #include "tests/support/traced_program.h"
 
 #include <stdio.h>

@@ -2,7 +2,7 @@
  * The input is a run of chunks, each a part. */
 #include "tests/fuzz/harness.h"
 
-#include "decode/pt/windows.h"
+#include "decode/pt/ipt.h"
 #include "tests/support/traced_program.h"
 
 /* Larger ones only take longer. */

@@ -1,6 +1,6 @@
 #include "tests/support/capture.h"
 
-#include "decode/identify.h"
+#include "decode/files/file_kind.h"
 #include "decode/support/text.h"
 #include "tests/support/check.h"
 #include "tests/support/scenario.h"

@@ -1,7 +1,7 @@
 #include "tests/support/memory_story.h"
 
-#include "decode/heap/meter.h"
-#include "sources/pipeline.h"
+#include "decode/heap/delta_encoder.h"
+#include "decode/pipeline/pipeline.h"
 
 static void put_level(struct event_list *levels, uint32_t id, uint64_t bytes, uint64_t blocks,
                       uint64_t allocations)

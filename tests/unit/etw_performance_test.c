@@ -1,5 +1,5 @@
 /* Every version of the performance payloads, and the registers, as literal bytes. */
-#include "decode/performance/registers.h"
+#include "decode/hwp/registers.h"
 #include "decode/support/text.h"
 #include "tests/support/check.h"
 #include "tests/support/payload.h"

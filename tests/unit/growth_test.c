@@ -1,6 +1,6 @@
 /* Trends, the questions of growth that a history answers, and the Heap screen. */
-#include "decode/heap/meter.h"
-#include "sources/pipeline.h"
+#include "decode/heap/delta_encoder.h"
+#include "decode/pipeline/pipeline.h"
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
 #include "tests/support/heap_scenario.h"

@@ -1,6 +1,6 @@
 /* The address ledger against a naive model, and the calls that uprobes make of it. */
+#include "decode/heap/overhead.h"
 #include "decode/heap/probes.h"
-#include "decode/heap/toll.h"
 #include "tests/support/check.h"
 
 enum { HEAP_COUNT = 3, ADDRESS_COUNT = 3000, STACK_COUNT = 6 };

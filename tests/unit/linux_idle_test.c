@@ -1,7 +1,7 @@
 /* How Linux idles, and what narrows its choice of a state. */
+#include "decode/pipeline/pipeline.h"
 #include "decode/support/text.h"
 #include "sources/linux/idle_routine.h"
-#include "sources/pipeline.h"
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
 #include "tests/support/fake_machine.h"

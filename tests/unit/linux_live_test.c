@@ -1,7 +1,7 @@
 /* The live source on a fake /sys and /proc, and perf records as literal bytes. */
 #include "decode/perf/ring.h"
+#include "decode/pipeline/pipeline.h"
 #include "sources/linux/budget.h"
-#include "sources/pipeline.h"
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
 #include "tests/support/fake_machine.h"

@@ -1,7 +1,7 @@
 /* Performance requests on Linux, from fake sysfs and MSR trees. */
+#include "decode/hwp/registers.h"
 #include "decode/perf/ring.h"
-#include "decode/performance/registers.h"
-#include "sources/pipeline.h"
+#include "decode/pipeline/pipeline.h"
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
 #include "tests/support/fake_machine.h"

@@ -1,5 +1,5 @@
 /* A perf ring of the running kernel. */
-#include "decode/performance/registers.h"
+#include "decode/hwp/registers.h"
 #include "sources/linux/ring.h"
 #include "sources/linux/tracefs.h"
 #include "tests/support/check.h"

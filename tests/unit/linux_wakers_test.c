@@ -1,8 +1,8 @@
 /* Who ended each idle period, from perf records in the orders that Linux logs them. */
 #include "decode/perf/ring.h"
+#include "decode/pipeline/pipeline.h"
 #include "decode/support/text.h"
 #include "sources/linux/kernel_printer.h"
-#include "sources/pipeline.h"
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
 

@@ -1,9 +1,9 @@
 /* Intel PT: the encoder against libipt's decoder, the call tree, seeking, and blobs. */
 #include "decode/pt/blob.h"
 #include "decode/pt/calls.h"
+#include "decode/pt/ipt.h"
 #include "decode/pt/packets.h"
 #include "decode/pt/seek.h"
-#include "decode/pt/windows.h"
 
 #include "sources/trace/system.h"
 #include "tests/support/capture.h"

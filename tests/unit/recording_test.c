@@ -1,5 +1,5 @@
 /* Recordings: what goes in comes out, and damage costs only what it touched. */
-#include "decode/identify.h"
+#include "decode/files/file_kind.h"
 #include "decode/recording/index.h"
 #include "tests/support/capture.h"
 #include "tests/support/check.h"

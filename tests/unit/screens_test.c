@@ -1,5 +1,5 @@
 /* The Overview and Idle screens as grids, and the keys that move through them. */
-#include "sources/pipeline.h"
+#include "decode/pipeline/pipeline.h"
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
 #include "tests/support/scenario.h"

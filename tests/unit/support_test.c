@@ -1,6 +1,6 @@
 /* The readers and writers of bytes, and the merge, against literal bytes and plain models. */
+#include "decode/pipeline/merge.h"
 #include "decode/support/text.h"
-#include "sources/merge.h"
 #include "tests/support/check.h"
 #include "tests/support/etl_writer.h"
 

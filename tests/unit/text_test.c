@@ -1,5 +1,5 @@
 /* What people type, and outside text on its way to a terminal, JSON or CSV. */
-#include "decode/identify.h"
+#include "decode/files/file_kind.h"
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
 #include "tests/support/scenario.h"

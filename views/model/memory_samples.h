@@ -5,7 +5,7 @@
  * can supply each of their samples from one chunk. */
 #pragma once
 
-#include "decode/heap/readings.h"
+#include "decode/heap/delta_decoder.h"
 #include "views/model/trend.h"
 
 /* A process's key is its pid << 32 | born_s, and any other level's is its id << 32. */

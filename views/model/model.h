@@ -1,7 +1,7 @@
 /* All that is known of a capture. Screens and reports ask it the same questions. */
 #pragma once
 
-#include "decode/recording/standing.h"
+#include "decode/recording/last_values.h"
 #include "views/model/heap_queries.h"
 #include "views/model/history.h"
 #include "views/model/machine.h"

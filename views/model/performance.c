@@ -1,6 +1,6 @@
 #include "views/model/performance.h"
 
-#include "decode/performance/registers.h"
+#include "decode/hwp/registers.h"
 #include "views/model/idle.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
  * checkpoints of the facts, and at the end an index. */
 #pragma once
 
-#include "decode/heap/readings.h"
+#include "decode/heap/delta_decoder.h"
 #include "views/model/facts.h"
 #include "views/model/summary.h"
 

@@ -1,6 +1,6 @@
 #include "views/model/tracks.h"
 
-#include "decode/performance/fold.h"
+#include "decode/hwp/reducer.h"
 
 static void build_lane(struct track *track, const struct segment_lane *lane)
 {

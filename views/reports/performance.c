@@ -1,5 +1,5 @@
 /* The report's `perf` section. */
-#include "decode/performance/registers.h"
+#include "decode/hwp/registers.h"
 #include "views/reports/report.h"
 #include "views/reports/table.h"
 #include "views/widgets/request_words.h"

@@ -1,7 +1,7 @@
 #include "views/reports/traces.h"
 
+#include "decode/pt/ipt.h"
 #include "decode/pt/packets.h"
-#include "decode/pt/windows.h"
 #include "decode/support/text.h"
 #include "views/reports/table.h"
 #include "views/widgets/format.h"

@@ -1,5 +1,5 @@
 /* The HWP screen's panels. Each is about one CPU. */
-#include "decode/performance/registers.h"
+#include "decode/hwp/registers.h"
 #include "decode/support/text.h"
 #include "views/screens/screen.h"
 #include "views/widgets/request_words.h"

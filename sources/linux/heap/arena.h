@@ -2,8 +2,8 @@
  * at any time. */
 #pragma once
 
-#include "decode/heap/book.h"
 #include "decode/heap/mappings.h"
+#include "decode/heap/profile.h"
 #include "sources/linux/heap/preload/shared.h"
 #include "sources/symbols.h"
 

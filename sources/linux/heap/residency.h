@@ -2,8 +2,8 @@
  * rests for most of the time however large the process is. */
 #pragma once
 
-#include "decode/heap/book.h"
 #include "decode/heap/mappings.h"
+#include "decode/heap/profile.h"
 
 struct residency;
 

@@ -4,8 +4,8 @@
  * Its BPF program runs for every thread there, and writes each hit to one ring. */
 #pragma once
 
+#include "decode/heap/overhead.h"
 #include "decode/heap/probes.h"
-#include "decode/heap/toll.h"
 #include "decode/support/fault.h"
 
 #include <limits.h>

@@ -1,7 +1,7 @@
 /* The threads and the memory of other processes, from /proc. */
 #include "sources/trace/system.h"
 
-#include "decode/pt/image.h"
+#include "decode/image/image.h"
 #include "decode/support/text.h"
 #include "sources/files/io.h"
 #include "sources/linux/sysfs.h"

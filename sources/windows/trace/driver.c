@@ -1,6 +1,6 @@
 #include "sources/windows/trace/driver.h"
 
-#include "decode/pt/windows.h"
+#include "decode/pt/ipt.h"
 
 enum { IOCTL_REQUEST = 0x220004, IOCTL_READ = 0x220006, BUFFER_MAJOR_VERSION = 1 };
 enum { REQUEST_BYTES = 0x30, REPLY_BYTES = 0x18, OLD_REQUEST_BYTES = 0x28, OLD_REPLY_BYTES = 0x10 };

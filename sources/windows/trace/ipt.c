@@ -1,7 +1,7 @@
 /* Traces one thread. The driver traces whole processes, so all the others are paused. */
 #include "sources/trace/system.h"
 
-#include "decode/pt/windows.h"
+#include "decode/pt/ipt.h"
 #include "decode/support/id_map.h"
 #include "decode/support/text.h"
 #include "sources/windows/claims.h"

@@ -1,7 +1,7 @@
 /* No documented call attaches PT to a session; these are the two that WPR makes. */
 #include "sources/windows/trace/driver.h"
 
-#include "decode/pt/windows.h"
+#include "decode/pt/ipt.h"
 #include "sources/trace/system.h"
 #include "sources/windows/session.h"
 

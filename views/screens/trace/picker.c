@@ -1,7 +1,7 @@
 /* The Trace screen before a snapshot is open: the threads, the tracer and the snapshots. */
 #include "views/screens/trace/state.h"
 
-#include "decode/pt/windows.h"
+#include "decode/pt/ipt.h"
 #include "decode/support/text.h"
 #include "views/widgets/format.h"
 

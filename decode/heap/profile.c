@@ -1,4 +1,4 @@
-#include "decode/heap/book.h"
+#include "decode/heap/profile.h"
 
 #include "decode/support/text.h"
 

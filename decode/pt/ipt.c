@@ -1,4 +1,4 @@
-#include "decode/pt/windows.h"
+#include "decode/pt/ipt.h"
 
 struct ipt_options ipt_options_split(uint64_t word)
 {

@@ -1,7 +1,7 @@
 /* The event that carries a thread's PT ring after one of the kernel events chosen to trigger it. */
 #include "decode/etw/payloads.h"
 
-#include "decode/pt/windows.h"
+#include "decode/pt/ipt.h"
 
 bool decode_processor_trace(struct payload *payload)
 {

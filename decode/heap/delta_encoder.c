@@ -1,4 +1,4 @@
-#include "decode/heap/meter.h"
+#include "decode/heap/delta_encoder.h"
 
 /* A trace may be silent for years. Of a longer silence, only the end has its repeats. */
 #define LONGEST_CARRY_NS (400 * COMPLETE_READING_NS)

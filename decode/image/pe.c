@@ -1,5 +1,5 @@
 /* A Windows program or driver: its sections, base relocations, exports and unwinding table. */
-#include "decode/pt/image.h"
+#include "decode/image/image.h"
 
 #include "decode/support/text.h"
 

@@ -5,8 +5,8 @@
  * busy. This is the one place that looks back, so that everything after it only looks forward. */
 #pragma once
 
+#include "decode/pipeline/merge.h"
 #include "decode/support/id_map.h"
-#include "sources/merge.h"
 
 struct chain {
     /* ACTIVITY_BUSY, ACTIVITY_IDLE, ACTIVITY_UNKNOWN or ACTIVITY_OFFLINE, after the newest event */

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "decode/batch.h"
-#include "decode/performance/fold.h"
-#include "decode/platform_idle.h"
+#include "decode/hwp/reducer.h"
+#include "decode/pipeline/chain.h"
+#include "decode/pipeline/platform_idle.h"
+#include "decode/pipeline/suspension.h"
 #include "decode/recording/packer.h"
 #include "decode/wake/attribution.h"
-#include "sources/chain.h"
-#include "sources/suspension.h"
 
 struct pipeline {
     struct chains chains;

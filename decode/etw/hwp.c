@@ -1,4 +1,4 @@
-#include "decode/etw/performance.h"
+#include "decode/etw/hwp.h"
 
 bool place_mask(const struct payload *payload, unsigned group, uint64_t mask,
                 struct cpu_masks *cpus)

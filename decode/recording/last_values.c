@@ -1,4 +1,4 @@
-#include "decode/recording/standing.h"
+#include "decode/recording/last_values.h"
 
 #include <string.h>
 

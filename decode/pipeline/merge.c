@@ -1,4 +1,4 @@
-#include "sources/merge.h"
+#include "decode/pipeline/merge.h"
 
 enum {
     BURST_LIMIT = 256, /* so that each step finds a burst still in the processor's cache */

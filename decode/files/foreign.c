@@ -1,4 +1,4 @@
-#include "decode/foreign.h"
+#include "decode/files/foreign.h"
 
 #include "decode/support/reader.h"
 

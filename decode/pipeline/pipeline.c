@@ -1,4 +1,4 @@
-#include "sources/pipeline.h"
+#include "decode/pipeline/pipeline.h"
 
 #include "decode/schema.h"
 

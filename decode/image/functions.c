@@ -1,4 +1,4 @@
-#include "decode/pt/functions.h"
+#include "decode/image/functions.h"
 
 enum { UNSIZED_FUNCTION_BYTES = 64 * 1024 };
 

@@ -1,4 +1,4 @@
-#include "decode/joined.h"
+#include "decode/files/joined.h"
 
 #include "decode/batch.h"
 #include "decode/etl/file.h"

@@ -1,4 +1,4 @@
-#include "decode/pt/image.h"
+#include "decode/image/image.h"
 
 enum { TABLE_LIMIT_BYTES = 256 * 1024 * 1024 };
 

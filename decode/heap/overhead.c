@@ -1,4 +1,4 @@
-#include "decode/heap/toll.h"
+#include "decode/heap/overhead.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
-#include "decode/performance/fold.h"
+#include "decode/hwp/reducer.h"
 
-#include "decode/performance/registers.h"
+#include "decode/hwp/registers.h"
 
 enum { RANK_RUNDOWN = 1, RANK_DOMAIN, RANK_OWN, CONCURRENCY_CELL_LIMIT = 4 * CPU_LIMIT };
 

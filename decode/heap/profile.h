@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decode/batch.h"
-#include "decode/heap/meter.h"
+#include "decode/heap/delta_encoder.h"
 #include "decode/support/id_map.h"
 
 #define FULL_TABLE_REMARK "The table of call stacks is full: further ones count as other stacks."

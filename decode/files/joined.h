@@ -1,7 +1,7 @@
 /* What follows a capture in its file, as after `cat a b` or `waketop record -o - >> log`. */
 #pragma once
 
-#include "decode/identify.h"
+#include "decode/files/file_kind.h"
 #include "decode/support/bytes.h"
 #include "decode/support/file_view.h"
 

@@ -1,6 +1,6 @@
 /* Only where an ELF file's code lies and where its functions start, which every system's build must
  * be able to tell. Debugging information is left to the system's own symbol library. */
-#include "decode/pt/image.h"
+#include "decode/image/image.h"
 
 #include "decode/support/id_map.h"
 #include "decode/support/text.h"

@@ -1,4 +1,4 @@
-#include "sources/chain.h"
+#include "decode/pipeline/chain.h"
 
 #include "decode/schema.h"
 

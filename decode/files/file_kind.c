@@ -1,8 +1,8 @@
-#include "decode/identify.h"
+#include "decode/files/file_kind.h"
 
 #include "decode/dump/dump.h"
 #include "decode/etl/file.h"
-#include "decode/foreign.h"
+#include "decode/files/foreign.h"
 #include "decode/pt/packets.h"
 #include "decode/recording/chunk.h"
 

@@ -1,4 +1,4 @@
-#include "sources/suspension.h"
+#include "decode/pipeline/suspension.h"
 
 /* A CPU may log for this long while the machine goes down. Later, it must be up again. */
 #define GOING_DOWN_NS NS_PER_S

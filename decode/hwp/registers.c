@@ -1,4 +1,4 @@
-#include "decode/performance/registers.h"
+#include "decode/hwp/registers.h"
 
 struct request_fields hwp_fields(uint64_t value)
 {

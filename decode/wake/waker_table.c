@@ -1,4 +1,4 @@
-#include "decode/wake/roster.h"
+#include "decode/wake/waker_table.h"
 
 #include "decode/support/text.h"
 

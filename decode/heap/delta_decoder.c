@@ -1,4 +1,4 @@
-#include "decode/heap/readings.h"
+#include "decode/heap/delta_decoder.h"
 
 /* Far above what any source tells; only a hostile file gets here. */
 enum { TARGET_LIMIT = 8192, LEVEL_LIMIT = 2 * 1024 * 1024 };
