@@ -6,7 +6,7 @@
 #include "decode/support/fault.h"
 #include "decode/support/file_view.h"
 
-#include "sources/trace/settings.h"
+#include "sources/pt/settings.h"
 #include <uv.h>
 
 /* Everything here is called on the loop's thread. */

@@ -1,7 +1,7 @@
 #include "tui/commands/commands.h"
 
 #include "sources/files/output.h"
-#include "sources/trace/system.h"
+#include "sources/pt/system.h"
 #include "tui/platform.h"
 #include "tui/say.h"
 

@@ -3,8 +3,8 @@
 #include "sources/files/io.h"
 #include "sources/linux/heap/guard.h"
 #include "sources/linux/invoker.h"
-#include "sources/linux/trace/held.h"
-#include "sources/linux/trace/stepper.h"
+#include "sources/linux/pt/held.h"
+#include "sources/linux/pt/stepper.h"
 
 #include <errno.h>
 #include <fcntl.h>

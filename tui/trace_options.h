@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decode/support/fault.h"
-#include "sources/trace/settings.h"
+#include "sources/pt/settings.h"
 
 typedef bool trace_option_parser(const char *text, struct trace_settings *settings,
                                  struct fault *fault);

@@ -7,8 +7,8 @@
 #include "decode/etw/decoder.h"
 #include "decode/files/joined.h"
 #include "decode/pipeline/pipeline.h"
-#include "sources/kernel_types.h"
-#include "sources/symbol_files.h"
+#include "sources/symbols/kernel_types.h"
+#include "sources/symbols/symbol_files.h"
 
 /* What one pass over a session's records shows. Only the kernel's and the power provider's count
  * towards its times: an event log's may lie days before them. */

@@ -12,7 +12,7 @@
 #include "decode/pipeline/pipeline.h"
 #include "sources/files/etl_heaps.h"
 #include "sources/files/switch_survey.h"
-#include "sources/trace/import.h"
+#include "sources/pt/import.h"
 
 #include <inttypes.h>
 

@@ -8,7 +8,7 @@
 #include "sources/queue.h"
 
 #include "decode/pt/packets.h"
-#include "sources/trace/import.h"
+#include "sources/pt/import.h"
 #include <sys/stat.h>
 
 enum { QUEUE_BYTES = 256 * 1024, COPY_BYTES = 256 * 1024, LINGER_MS = 1000 };

@@ -6,7 +6,7 @@
 #include "decode/support/text.h"
 #include "sources/files/perf_survey.h"
 #include "sources/files/recorded_kernel.h"
-#include "sources/trace/import.h"
+#include "sources/pt/import.h"
 
 #include <inttypes.h>
 

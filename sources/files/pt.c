@@ -3,7 +3,7 @@
 
 #include "decode/pipeline/pipeline.h"
 #include "decode/pt/packets.h"
-#include "sources/trace/import.h"
+#include "sources/pt/import.h"
 
 enum { READ_BYTES = 1024 * 1024 };
 

@@ -3,7 +3,7 @@
 
 #include "decode/heap/profile.h"
 #include "sources/heap/collectors.h"
-#include "sources/symbols.h"
+#include "sources/symbols/symbols.h"
 
 struct tracing {
     struct station *station; /* NULL for a file */

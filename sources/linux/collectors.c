@@ -1,7 +1,7 @@
 #include "sources/heap/collectors.h"
 #include "sources/linux/clock.h"
+#include "sources/linux/hwp.h"
 #include "sources/linux/idle_limits.h"
-#include "sources/linux/performance.h"
 #include "sources/linux/tracepoints.h"
 
 const struct collector *const os_collectors[] = {&tracepoint_collector, &counters_collector, NULL};

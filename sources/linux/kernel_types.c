@@ -1,5 +1,5 @@
 /* Only dbghelp reads Windows's symbols, so here the table of offsets is all that there is. */
-#include "sources/kernel_types.h"
+#include "sources/symbols/kernel_types.h"
 
 struct kernel_types os_kernel_types(struct kernel_symbols *symbols)
 {

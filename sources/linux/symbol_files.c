@@ -1,5 +1,5 @@
 /* Names from ELF files through libdw, and from /proc/kallsyms. */
-#include "sources/symbol_files.h"
+#include "sources/symbols/symbol_files.h"
 
 #include "decode/support/id_map.h"
 #include "decode/support/text.h"

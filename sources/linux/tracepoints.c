@@ -4,7 +4,7 @@
 #include "decode/support/text.h"
 #include "sources/linux/budget.h"
 #include "sources/linux/clock.h"
-#include "sources/linux/performance.h"
+#include "sources/linux/hwp.h"
 #include "sources/linux/rights.h"
 #include "sources/linux/sysfs.h"
 #include "sources/linux/threads.h"

@@ -1,6 +1,6 @@
 /* Asks the symbol source for the kernel's routines that the other collectors come across. */
 #include "sources/live/collector.h"
-#include "sources/symbols.h"
+#include "sources/symbols/symbols.h"
 
 #define LAST_WAIT_NS (2 * NS_PER_S)
 

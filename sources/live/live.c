@@ -1,6 +1,6 @@
 /* The live source: one timer that drains the collector and moves the watermark. */
-#include "sources/live/audit.h"
-#include "sources/live/companions.h"
+#include "sources/live/collector_set.h"
+#include "sources/live/cross_check.h"
 #include "sources/live/hotplug.h"
 #include "sources/live/lag.h"
 

@@ -1,5 +1,5 @@
 #include "sources/heap/collectors.h"
-#include "sources/windows/etw.h"
+#include "sources/windows/etw/collector.h"
 
 const struct collector *const os_collectors[] = {&etw_collector, &counters_collector, NULL};
 

@@ -1,6 +1,6 @@
-#include "sources/kernel_types.h"
+#include "sources/symbols/kernel_types.h"
 
-#include "sources/symbol_files.h"
+#include "sources/symbols/symbol_files.h"
 #include "sources/windows/dbghelp_session.h"
 #include "sources/windows/wide.h"
 

@@ -1,10 +1,10 @@
 #include "sources/windows/release.h"
 
-#include "sources/windows/exit_latency.h"
-#include "sources/windows/heap_session.h"
-#include "sources/windows/session.h"
-#include "sources/windows/stack_tracking.h"
-#include "sources/windows/trace/driver.h"
+#include "sources/windows/etw/exit_latency.h"
+#include "sources/windows/etw/session.h"
+#include "sources/windows/heap/session.h"
+#include "sources/windows/heap/stack_tracking.h"
+#include "sources/windows/pt/ipt_driver.h"
 
 #include <stdatomic.h>
 

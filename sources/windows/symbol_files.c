@@ -1,5 +1,5 @@
 /* Names from images and their PDBs, through dbghelp. */
-#include "sources/symbol_files.h"
+#include "sources/symbols/symbol_files.h"
 
 #include "decode/support/text.h"
 #include "sources/windows/dbghelp_session.h"

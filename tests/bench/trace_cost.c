@@ -3,7 +3,7 @@
  *   trace_cost enlarge IN.wtr OUT.wtr MB   repeats the recording's trace up to that size
  *   trace_cost instructions|blocks IN.wtr  prints how many ran, and the CPU seconds of the loop
  */
-#include "sources/trace/system.h"
+#include "sources/pt/system.h"
 #include "tests/support/capture.h"
 
 #include <intel-pt.h>

@@ -1,6 +1,6 @@
 /* Feeds the real-time callback the records of one wake-up after another, and prints its records
  * per CPU-second, those of a callback that only locks and copies, and how often it allocated. */
-#include "sources/windows/inbox.h"
+#include "sources/windows/etw/inbox.h"
 
 #include <stdio.h>
 

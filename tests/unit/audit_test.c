@@ -1,5 +1,5 @@
 /* The comparison of a live capture with the system's own counters. */
-#include "sources/live/audit.h"
+#include "sources/live/cross_check.h"
 #include "tests/support/check.h"
 
 #include <string.h>

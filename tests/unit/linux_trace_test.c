@@ -1,6 +1,6 @@
 /* The tracer on Linux, above a strict stand-in for the intel_pt PMU. Its ring holds the trace of a
  * real child, which this test single-steps itself. */
-#include "sources/trace/tracer.h"
+#include "sources/pt/tracer.h"
 #include "tests/support/check.h"
 #include "tests/support/fake_machine.h"
 #include "tests/support/traced_program.h"

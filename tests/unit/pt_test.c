@@ -5,7 +5,7 @@
 #include "decode/pt/packets.h"
 #include "decode/pt/seek.h"
 
-#include "sources/trace/system.h"
+#include "sources/pt/system.h"
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
 #include "tests/support/payload.h"

@@ -1,7 +1,7 @@
 /* The symbol source, asked about this very program. */
 #include "tests/support/check.h"
 
-#include "sources/symbol_files.h"
+#include "sources/symbols/symbol_files.h"
 #include "views/model/symbols.h"
 
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* The real-time callback, fed as ETW feeds it. */
-#include "sources/windows/inbox.h"
+#include "sources/windows/etw/inbox.h"
 #include "tests/support/check.h"
 
 static const GUID thread_group = {

@@ -3,7 +3,7 @@
 
 #include "sources/files/output.h"
 #include "sources/live/collector.h"
-#include "sources/trace/tracer.h"
+#include "sources/pt/tracer.h"
 #include "tui/say.h"
 #include "views/model/idle.h"
 #include "views/model/rows.h"

@@ -5,7 +5,7 @@
 #include "decode/heap/mappings.h"
 #include "decode/heap/profile.h"
 #include "sources/linux/heap/preload/shared.h"
-#include "sources/symbols.h"
+#include "sources/symbols/symbols.h"
 
 struct arena {
     const volatile struct shared_arena *shared;

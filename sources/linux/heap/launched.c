@@ -3,7 +3,7 @@
 #include "decode/support/text.h"
 #include "sources/linux/heap/arena.h"
 #include "sources/linux/heap/environment.h"
-#include "sources/linux/heap/expected.h"
+#include "sources/linux/heap/expectations.h"
 #include "sources/linux/heap/listener.h"
 #include "sources/linux/heap/obstacles.h"
 #include "sources/linux/heap/procfs.h"

@@ -2,7 +2,7 @@
 #include "decode/support/text.h"
 #include "sources/linux/heap/procfs.h"
 #include "sources/linux/heap/uprobes.h"
-#include "sources/symbol_files.h"
+#include "sources/symbols/symbol_files.h"
 
 #include <gelf.h>
 #include <unistd.h>

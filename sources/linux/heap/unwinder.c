@@ -1,6 +1,6 @@
 #include "sources/linux/heap/procfs.h"
 #include "sources/linux/heap/uprobes.h"
-#include "sources/symbol_files.h"
+#include "sources/symbols/symbol_files.h"
 
 #include <elfutils/libdwfl.h>
 #include <unistd.h>

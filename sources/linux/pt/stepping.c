@@ -1,0 +1,126 @@
+/* Starts the stepper, and gathers what it sends. */
+#include "sources/linux/pt/stepper.h"
+
+#include "decode/pt/blob.h"
+#include "decode/support/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#ifdef __x86_64__
+
+enum { READ_BYTES = 64 * 1024 };
+
+struct listener {
+    const struct stepping *stepping;
+    struct snapshot *snapshot;
+    struct fault *fault;
+    struct blob_reader blobs;
+    int socket;
+    bool has_trace;
+};
+
+/* It has another name than ours, so that it outlives `pkill -9 waketop`. */
+static int start_stepper(int socket, pid_t *stepper)
+{
+    posix_spawn_file_actions_t files;
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_adddup2(&files, socket, STDIN_FILENO);
+    posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+    int error = posix_spawn(stepper, "/proc/self/exe", &files, &attributes,
+                            (char *[]){"wt-stepper", STEPPER_ARGUMENT, NULL}, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&files);
+    return error;
+}
+
+static void take_trace(void *context, struct snapshot *stepped)
+{
+    struct listener *self = context;
+    struct snapshot *snapshot = self->snapshot, empty = *snapshot;
+    snapshot->trace = stepped->trace;
+    snapshot->code = stepped->code;
+    stepped->trace = empty.trace;
+    stepped->code = empty.code;
+    snapshot->header.has_wrapped = stepped->header.has_wrapped;
+    snapshot_remark(snapshot, "%s", stepped->header.remark);
+    snapshot_release(stepped);
+    self->has_trace = true;
+}
+
+static void take_chunk(struct listener *self, struct chunk chunk)
+{
+    const struct stepping *stepping = self->stepping;
+    struct reader payload = chunk_payload(chunk);
+    char path[PATH_MAX];
+    if (chunk_type(chunk) == CHUNK_BLOB) {
+        blob_read(&self->blobs, chunk);
+    } else if (chunk_type(chunk) == CHUNK_STEP_FAULT) {
+        read_counted_text(&payload, self->fault->text, sizeof self->fault->text);
+    } else if (chunk_type(chunk) == CHUNK_STEP_MODULE) {
+        uint64_t address = read_varint(&payload), size = read_varint(&payload);
+        read_counted_text(&payload, path, sizeof path);
+        snapshot_add_module(self->snapshot, (struct address_range){address, address + size}, 0,
+                            path);
+    } else if (!stepping->on_progress(stepping->context, read_varint(&payload), stepping->count)) {
+        shutdown(self->socket, SHUT_WR);
+    }
+}
+
+static void listen_to_stepper(struct listener *self)
+{
+    struct bytes window = {0};
+    for (;;) {
+        ssize_t got = read(self->socket, put_space(&window, READ_BYTES), READ_BYTES);
+        window.count -= READ_BYTES - (size_t)MAX(got, 0);
+        if (got == 0 || (got < 0 && errno != EINTR))
+            break;
+        for (struct chunk chunk; chunk_check(window.items, window.count, &chunk) == CHUNK_WHOLE;
+             ARRAY_REMOVE(&window, 0, chunk.size))
+            take_chunk(self, chunk);
+    }
+    blob_reader_finish(&self->blobs);
+    ARRAY_FREE(&window);
+}
+
+static bool step_thread(const struct stepping *stepping, struct snapshot *snapshot,
+                        struct fault *fault)
+{
+    struct step_order order = {stepping->request, stepping->count, stepping->limit_ns,
+                               stepping->is_held};
+    int ends[2];
+    pid_t stepper;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return fail(fault, "The stepper could not be started: %s.", strerror(errno));
+    struct listener listener = {stepping, snapshot, fault, .socket = ends[0]};
+    listener.blobs.sink = (struct snapshot_sink){take_trace, &listener};
+    int error = start_stepper(ends[1], &stepper);
+    close(ends[1]);
+    if (!error && send(ends[0], &order, sizeof order, MSG_NOSIGNAL) == sizeof order)
+        listen_to_stepper(&listener);
+    close(ends[0]);
+    if (error)
+        return fail(fault, "The stepper could not be started: %s.", strerror(error));
+    while (waitpid(stepper, NULL, 0) < 0 && errno == EINTR)
+        continue;
+    if (!listener.has_trace && !has_failed(fault))
+        fail(fault, "The stepper was killed, which may have ended the thread's process too.");
+    return listener.has_trace;
+}
+
+bool (*const os_step)(const struct stepping *, struct snapshot *, struct fault *) = step_thread;
+
+#else
+
+bool (*const os_step)(const struct stepping *, struct snapshot *, struct fault *) = NULL;
+
+#endif

@@ -1,0 +1,218 @@
+#include "sources/pt/address_space.h"
+
+#include "decode/pt/decoder.h"
+#include "decode/support/text.h"
+#include "sources/files/io.h"
+
+#include <sys/stat.h>
+
+enum {
+    /* Finding the pages that a trace used means decoding it. For a longer one than this, it is
+     * quicker to keep all the code of its modules, provided that there is not too much. */
+    LONG_TRACE_BYTES = 1024 * 1024,
+    SAMPLED_TRACE_BYTES = 32 * 1024,
+    ALL_CODE_LIMIT_BYTES = 16 * 1024 * 1024,
+    VISITED_LIMIT = 256 * 1024,
+};
+
+struct gathering {
+    struct layout layout;
+    struct id_map tried_pages, visited;
+};
+
+static bool open_image(struct given_image *given, struct fault *fault)
+{
+    uint8_t start[64];
+    uv_stat_t status;
+    given->file = io_open_for_reading(given->path);
+    if (given->file < 0)
+        return fail(fault, "%s", uv_strerror(given->file));
+    if (io_status(given->file, &status) < 0 || (status.st_mode & S_IFMT) != S_IFREG)
+        return fail(fault, "it is not a file; name each program, library or dump");
+    struct file_view view = io_view(&given->file, status.st_size);
+    given->is_dump = dump_recognise(start, view.read_at(view.context, 0, start, sizeof start));
+    if (given->is_dump && given->setting.has_address)
+        return fail(fault, "a dump has its own addresses, so leave out the @");
+    if (given->is_dump)
+        return dump_open(&given->dump, view, fault);
+    return image_open(&given->image, view, false, fault) &&
+           (given->image.kind != IMAGE_RAW || given->setting.has_address ||
+            fail(fault, "it is not an ELF file, a Windows program or a dump; for raw code, say "
+                        "where it lies, as in FILE@0x401000"));
+}
+
+bool furnisher_open(struct furnisher *furnisher, const struct trace_settings *settings,
+                    struct fault *fault)
+{
+    *furnisher = (struct furnisher){
+        .images = allocate_zeroed(settings->image_count, sizeof *furnisher->images),
+        .model = settings->model};
+    for (size_t i = 0; i < settings->image_count; i++) {
+        struct given_image *given = &furnisher->images[furnisher->image_count++];
+        given->setting = settings->images[i];
+        given->path = allocate_zeroed(given->setting.path_length + 1, 1);
+        memcpy(given->path, given->setting.path, given->setting.path_length);
+        if (!open_image(given, fault))
+            return fail(fault, "--image %s: %s", given->path, fault->text);
+    }
+    return true;
+}
+
+void furnisher_close(struct furnisher *furnisher)
+{
+    for (size_t i = 0; i < furnisher->image_count; i++) {
+        struct given_image *given = &furnisher->images[i];
+        if (given->is_dump)
+            dump_close(&given->dump);
+        image_close(&given->image);
+        if (given->file >= 0)
+            io_close(given->file);
+        free(given->path);
+    }
+    free(furnisher->images);
+    *furnisher = (struct furnisher){0};
+}
+
+static const char *why_unused(const struct given_image *given)
+{
+    if (given->is_dump)
+        return "the dump holds none of the traced code";
+    if (given->was_placed)
+        return "decoding reached no code where it lies";
+    return given->misfit[0]
+               ? given->misfit
+               : "the trace names no such module; say where it lies, as in FILE@0x401000";
+}
+
+void furnisher_explain_unused(const struct furnisher *furnisher, struct bytes *text)
+{
+    for (size_t i = 0; i < furnisher->image_count; i++) {
+        const struct given_image *given = &furnisher->images[i];
+        if (!given->was_used)
+            put_text(text, " --image %s was not used: %s.", base_name(given->path),
+                     why_unused(given));
+    }
+}
+
+/* A dump may hold only a part of a page, and a file the rest. */
+static void gather_page(struct gathering *gathering, uint64_t page)
+{
+    const struct layout *layout = &gathering->layout;
+    uint8_t bytes[CODE_PAGE_BYTES], has[CODE_PAGE_BYTES] = {0};
+    if (id_map_get(&gathering->tried_pages, page))
+        return;
+    id_map_put(&gathering->tried_pages, page, true);
+    size_t whole = layout_read_memory(layout, page, bytes, sizeof bytes);
+    memset(has, true, whole);
+    for (int pass = 0; pass < 2; pass++) {
+        bool is_worth_it = pass == 0 || layout->furnisher->image_count > 0;
+        for (size_t at = whole, got; is_worth_it && at < sizeof bytes; at += MAX(got, 1)) {
+            got = (pass == 0 ? layout_read_files : layout_read_memory)(
+                layout, page + at, bytes + at, sizeof bytes - at);
+            memset(has + at, true, got);
+        }
+    }
+    for (size_t at = 0, end; at < sizeof bytes; at = end + 1) {
+        for (end = at; end < sizeof bytes && has[end];)
+            end++;
+        snapshot_add_code(layout->snapshot, page + at, bytes + at, end - at);
+    }
+}
+
+static bool fetch(void *context, uint64_t address)
+{
+    struct gathering *gathering = context;
+    gather_page(gathering, address - address % CODE_PAGE_BYTES);
+    return snapshot_code_at(gathering->layout.snapshot, address) != NULL;
+}
+
+static void gather_by_decoding(struct gathering *gathering, size_t from, size_t to)
+{
+    const struct furnisher *furnisher = gathering->layout.furnisher;
+    const struct snapshot *snapshot = gathering->layout.snapshot;
+    struct decoder *decoder =
+        decoder_open(snapshot, (struct decoder_settings){.fetch = fetch, .context = gathering});
+    for (size_t stretch = stretch_from(&snapshot->trace, from); stretch < to;) {
+        if (furnisher->on_progress &&
+            !furnisher->on_progress(furnisher->context, stretch - from, to - from))
+            break;
+        stretch = decoder_begin(decoder, stretch);
+        for (struct run run; decoder_next(decoder, &run);)
+            if (run.kind == RUN_CODE && gathering->visited.count < VISITED_LIMIT)
+                id_map_put(&gathering->visited, run.address, true);
+    }
+    decoder_close(decoder);
+}
+
+/* With `takes`, gathers the modules' code. Returns how much there is, and counts in `known` the
+ * pieces already gathered that lie in it. */
+static uint64_t walk_module_code(struct gathering *gathering, bool takes, size_t *known)
+{
+    const struct snapshot *snapshot = gathering->layout.snapshot;
+    uint64_t total = 0;
+    ARRAY_EACH (each, &gathering->layout.placements) {
+        const struct image *image = (*each)->image;
+        for (size_t i = 0; image && i < image->segments.count; i++) {
+            const struct image_segment *segment = &image->segments.items[i];
+            uint64_t start = (*each)->base + segment->offset,
+                     page = start - start % CODE_PAGE_BYTES;
+            uint64_t size = MIN(segment->size, UINT32_MAX) + start - page;
+            if (!segment->is_code || segment->size == 0)
+                continue;
+            total += size;
+            *known += ARRAY_UP_TO(&snapshot->code, page + size - 1) -
+                      (page ? ARRAY_UP_TO(&snapshot->code, page - 1) : 0);
+            for (uint64_t done = 0; takes && done < size; done += CODE_PAGE_BYTES)
+                gather_page(gathering, page + done);
+        }
+    }
+    return total;
+}
+
+static void gather_code(struct gathering *gathering)
+{
+    const struct snapshot *snapshot = gathering->layout.snapshot;
+    size_t size = snapshot->trace.count, known = 0;
+    size_t newest =
+        size > LONG_TRACE_BYTES ? stretch_before(&snapshot->trace, size - SAMPLED_TRACE_BYTES) : 0;
+    newest = newest == NO_STRETCH ? 0 : newest;
+    gather_by_decoding(gathering, newest, size);
+    if (newest == 0)
+        return;
+    /* Code outside the modules, as from a JIT or a dump, is found only by decoding. */
+    if (walk_module_code(gathering, false, &known) <= ALL_CODE_LIMIT_BYTES && known > 0 &&
+        known >= snapshot->code.count)
+        walk_module_code(gathering, true, &known);
+    else
+        gather_by_decoding(gathering, 0, newest);
+}
+
+static void note_used_images(const struct layout *layout)
+{
+    ARRAY_EACH (each, &layout->placements) {
+        struct given_image *given = (*each)->given;
+        if (given) {
+            given->was_placed = true;
+            given->was_used |= snapshot_has_code_in(layout->snapshot, (*each)->range);
+        }
+    }
+}
+
+void furnish(struct furnisher *furnisher, struct snapshot *snapshot, const struct file_view *memory)
+{
+    struct gathering gathering = {.layout = {furnisher, snapshot, memory, {0}}};
+    bool has_source = memory || furnisher->image_count > 0;
+    if (furnisher->model.family)
+        snapshot->header.model = furnisher->model;
+    layout_build(&gathering.layout);
+    ARRAY_EACH (placement, &gathering.layout.placements)
+        has_source |= (*placement)->supplies_code;
+    if (has_source) {
+        gather_code(&gathering);
+        name_functions(&gathering.layout, &gathering.visited);
+    }
+    note_used_images(&gathering.layout);
+    layout_free(&gathering.layout);
+    id_map_free(&gathering.tried_pages);
+    id_map_free(&gathering.visited);
+}

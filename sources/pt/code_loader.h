@@ -1,0 +1,40 @@
+/* Gives a snapshot its code and the names of its functions. Everything here may block. */
+#pragma once
+
+#include "decode/dump/dump.h"
+#include "decode/image/image.h"
+#include "sources/pt/settings.h"
+
+#include <uv.h>
+
+/* A file from --image. */
+struct given_image {
+    char *path;
+    struct image_setting setting;
+    uv_file file;
+    bool is_dump;
+    struct dump dump;
+    struct image image;
+    bool was_placed, was_used; /* somewhere; and where code ran */
+    char misfit[256];          /* why it was not placed where its name matched */
+};
+
+struct furnisher {
+    struct given_image *images;
+    size_t image_count;
+    struct cpu_model model;
+    /* Optional. Returns false to give up; what was gathered until then is kept. */
+    bool (*on_progress)(void *context, uint64_t done, uint64_t total);
+    void *context;
+};
+
+/* Call furnisher_close either way. */
+bool furnisher_open(struct furnisher *furnisher, const struct trace_settings *settings,
+                    struct fault *fault);
+/* `memory` reads the traced process by address, and is NULL unless that ran on this machine. Code
+ * comes from there first, then from dumps, and from files last: loaders patch it. */
+void furnish(struct furnisher *furnisher, struct snapshot *snapshot,
+             const struct file_view *memory);
+/* Appends a sentence on each image that served no snapshot. */
+void furnisher_explain_unused(const struct furnisher *furnisher, struct bytes *text);
+void furnisher_close(struct furnisher *furnisher);

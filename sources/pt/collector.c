@@ -1,0 +1,268 @@
+/* Runs the tracer on a thread of its own, which starts with its first job. */
+#include "sources/live/collector.h"
+
+#include "decode/pt/blob.h"
+#include "sources/pt/import.h"
+#include "sources/pt/tracer.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+
+struct job {
+    enum { JOB_AIM, JOB_ANSWER, JOB_TEND, JOB_FINISH, JOB_EXIT } kind;
+    struct ask ask;
+};
+
+struct companion_tracer {
+    struct station *station;
+    struct tracer tracer; /* the thread's own */
+    uv_thread_t thread;
+    uv_async_t *finished; /* rung after JOB_FINISH */
+    bool has_thread, is_armed;
+    atomic_bool is_cancelled;
+    uint64_t sent;
+    char noted[sizeof((struct tracer_status){0}.message)];
+
+    uv_mutex_t lock; /* over all that follows */
+    uv_cond_t has_job;
+    ARRAY(struct job) jobs;
+    ARRAY(struct snapshot *) snapshots;
+    struct tracer_status status;
+    struct thread_list threads;
+    bool has_new_status, has_new_threads;
+};
+
+static void publish(void *context, const struct tracer_status *status,
+                    const struct thread_list *threads)
+{
+    struct companion_tracer *self = context;
+    uv_mutex_lock(&self->lock);
+    self->status = *status;
+    self->has_new_status = true;
+    if (threads) {
+        self->has_new_threads = true;
+        self->threads.count = 0;
+        ARRAY_EACH (thread, threads)
+            *ARRAY_PUSH(&self->threads) = *thread;
+    }
+    uv_mutex_unlock(&self->lock);
+    uv_async_send(self->station->doorbell);
+}
+
+static void keep_snapshot(void *context, struct snapshot *snapshot)
+{
+    struct companion_tracer *self = context;
+    uv_mutex_lock(&self->lock);
+    *ARRAY_PUSH(&self->snapshots) = snapshot;
+    uv_mutex_unlock(&self->lock);
+}
+
+static bool is_cancelled(void *context)
+{
+    return ((struct companion_tracer *)context)->is_cancelled;
+}
+
+/* One taken as the capture ends still belongs within it. */
+static int64_t now_ns(void *context)
+{
+    const struct station *station = ((struct companion_tracer *)context)->station;
+    int64_t elapsed_ns = (int64_t)(uv_hrtime() - station->origin_hrtime_ns);
+    return station->settings->duration_ns ? MIN(elapsed_ns, station->settings->duration_ns)
+                                          : elapsed_ns;
+}
+
+static void work(void *context)
+{
+    struct companion_tracer *self = context;
+    for (struct job job = {JOB_AIM, {0}}; job.kind < JOB_FINISH;) {
+        uv_mutex_lock(&self->lock);
+        while (self->jobs.count == 0)
+            uv_cond_wait(&self->has_job, &self->lock);
+        job = self->jobs.items[0];
+        ARRAY_REMOVE(&self->jobs, 0, 1);
+        self->is_cancelled = false;
+        uv_mutex_unlock(&self->lock);
+
+        if (job.kind == JOB_AIM)
+            tracer_aim(&self->tracer, job.ask.pid, job.ask.tid, job.ask.amount);
+        else if (job.kind == JOB_ANSWER)
+            tracer_answer(&self->tracer, &job.ask);
+        else if (job.kind == JOB_TEND)
+            tracer_tend(&self->tracer);
+        else if (job.kind == JOB_FINISH)
+            tracer_finish(&self->tracer);
+        if (job.kind == JOB_FINISH)
+            uv_async_send(self->finished);
+    }
+}
+
+/* With `displaces`, the job at hand is cut short and those that wait are dropped. */
+static void add_job(struct companion_tracer *self, struct job job, bool displaces)
+{
+    uv_mutex_lock(&self->lock);
+    if (displaces) {
+        /* A COMMAND that is held runs only once it has been aimed at. */
+        self->jobs.count = self->jobs.count > 0 && self->jobs.items[0].kind == JOB_AIM;
+        self->is_cancelled = true;
+    }
+    if (job.kind != JOB_TEND || self->jobs.count == 0)
+        *ARRAY_PUSH(&self->jobs) = job;
+    uv_cond_signal(&self->has_job);
+    uv_mutex_unlock(&self->lock);
+    if (!self->has_thread && uv_thread_create(&self->thread, work, self) != 0)
+        abort();
+    self->has_thread = true;
+}
+
+static void join_thread(struct companion_tracer *self)
+{
+    uv_thread_join(&self->thread);
+    self->has_thread = false;
+}
+
+static void companion_close(void *context)
+{
+    struct companion_tracer *self = context;
+    if (self->has_thread) {
+        add_job(self, (struct job){.kind = JOB_EXIT}, true);
+        join_thread(self);
+    }
+    tracer_close(&self->tracer);
+    ARRAY_EACH (snapshot, &self->snapshots)
+        snapshot_release(*snapshot);
+    ARRAY_FREE(&self->snapshots);
+    ARRAY_FREE(&self->jobs);
+    ARRAY_FREE(&self->threads);
+    uv_cond_destroy(&self->has_job);
+    uv_mutex_destroy(&self->lock);
+    free(self);
+}
+
+static void *companion_open(struct station *station, struct fault *fault)
+{
+    const struct live_settings *settings = station->settings;
+    struct companion_tracer *self = allocate_zeroed(1, sizeof *self);
+    self->station = station;
+    self->tracer = (struct tracer){{publish, {keep_snapshot, self}, is_cancelled, now_ns, self},
+                                   settings->trace,
+                                   settings->root,
+                                   .shelf = station->shelf};
+    if (uv_mutex_init(&self->lock) != 0 || uv_cond_init(&self->has_job) != 0)
+        abort();
+    if (!tracer_open(&self->tracer, fault) ||
+        (settings->trace.trigger_count > 0 && !station->shelf &&
+         !fail(fault, "--trace-on needs an ETW session with Intel PT, and none is running."))) {
+        companion_close(self);
+        return NULL;
+    }
+    if (settings->collect & COLLECT_TRACE &&
+        (settings->target_pid || settings->target_tid || station->shelf))
+        add_job(self,
+                (struct job){JOB_AIM, {.pid = settings->target_pid, .tid = settings->target_tid}},
+                false);
+    return self;
+}
+
+static void companion_ask(void *context, const struct ask *ask)
+{
+    struct companion_tracer *self = context;
+    if (ask->kind == ASK_FOLLOW_COMMAND && self->station->settings->collect & COLLECT_TRACE)
+        add_job(self, (struct job){JOB_AIM, *ask}, false);
+    else if (ask->kind >= ASK_LIST_THREADS && ask->kind <= ASK_TRACE_STOP)
+        add_job(self, (struct job){JOB_ANSWER, *ask}, ask->kind == ASK_TRACE_STOP);
+}
+
+/* Without a screen to show it on, what went wrong becomes a warning. */
+static void note_message(struct companion_tracer *self, struct bytes *facts)
+{
+    const char *message = self->status.message;
+    if (self->station->settings->trace.is_interactive || !message[0] ||
+        strcmp(message, self->noted) == 0)
+        return;
+    memcpy(self->noted, message, sizeof self->noted);
+    note_put(facts, NOTE_TRACE, "No PT snapshot was taken. %s", message);
+}
+
+static void companion_poll(void *context, struct batch *out)
+{
+    struct companion_tracer *self = context;
+    struct station *station = self->station;
+    struct bytes encoded = {0};
+    uv_mutex_lock(&self->lock);
+    if (self->has_new_status) {
+        ARRAY_EACH (snapshot, &self->snapshots) {
+            put_snapshot_mark(&out->facts, *snapshot);
+            blob_send(*snapshot, ++self->sent, station->sink);
+        }
+        station->sink.take(station->sink.context,
+                           tracer_chunk_encode(&encoded, &self->status,
+                                               self->has_new_threads ? &self->threads : NULL));
+        note_message(self, &out->facts);
+        self->is_armed = self->status.activity == TRACER_ARMED;
+        self->snapshots.count = 0;
+        self->has_new_status = self->has_new_threads = false;
+        station->has_news = true;
+    }
+    uv_mutex_unlock(&self->lock);
+    ARRAY_FREE(&encoded);
+    if (self->is_armed && station->refreshed)
+        add_job(self, (struct job){.kind = JOB_TEND}, false);
+}
+
+static void on_interrupt(uv_signal_t *handle, int number)
+{
+    (void)number;
+    ((struct companion_tracer *)handle->loop->data)->is_cancelled = true;
+}
+
+static void on_finished(uv_async_t *finished)
+{
+    uv_stop(finished->loop);
+}
+
+static void close_handle(uv_handle_t *handle, void *unused)
+{
+    (void)unused;
+    uv_close(handle, NULL);
+}
+
+/* The last snapshot may take long to step, and the program's loop stands still meanwhile. So it
+ * is awaited in a loop of its own, which hears Ctrl-C. */
+static void companion_stop(void *context)
+{
+    static const int numbers[] = {SIGINT, SIGTERM};
+    struct companion_tracer *self = context;
+    uv_signal_t signals[COUNT_OF(numbers)];
+    uv_async_t finished;
+    uv_loop_t loop = {.data = self};
+    if (!self->has_thread || uv_loop_init(&loop) != 0)
+        return;
+    uv_async_init(&loop, &finished, on_finished);
+    self->finished = &finished;
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        uv_signal_init(&loop, &signals[i]);
+        uv_signal_start(&signals[i], on_interrupt, numbers[i]);
+    }
+    uv_mutex_lock(&self->lock);
+    bool is_stepping = self->status.activity == TRACER_STEPPING;
+    uv_mutex_unlock(&self->lock);
+    add_job(self, (struct job){.kind = JOB_FINISH}, is_stepping);
+    uv_run(&loop, UV_RUN_DEFAULT);
+    join_thread(self);
+    self->finished = NULL;
+    uv_walk(&loop, close_handle, NULL);
+    uv_run(&loop, UV_RUN_DEFAULT);
+    uv_loop_close(&loop);
+}
+
+/* The Trace screen may ask at any time, so it is always there. */
+const struct collector tracer_collector = {
+    .name = "Intel PT",
+    .collects = COLLECT_IDLE,
+    .refusal_topic = NOTE_TRACE,
+    .open = companion_open,
+    .poll = companion_poll,
+    .stop = companion_stop,
+    .ask = companion_ask,
+    .close = companion_close,
+};

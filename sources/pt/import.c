@@ -1,0 +1,206 @@
+#include "sources/pt/import.h"
+
+#include "decode/batch.h"
+#include "decode/recording/segment.h"
+#include "decode/support/text.h"
+#include "sources/files/reading.h"
+
+#include <inttypes.h>
+
+/* A trigger such as a context switch makes thousands, and each has to be decoded for its code. */
+enum { WAITING_LIMIT = 1000, MARK_LIMIT = 26 };
+
+bool trace_import_open(struct trace_import *import, const struct trace_settings *settings,
+                       struct fault *fault)
+{
+    *import = (struct trace_import){.settings = *settings};
+    return furnisher_open(&import->furnisher, settings, fault);
+}
+
+static bool is_wanted(const struct trace_import *import, const struct snapshot_header *header)
+{
+    const struct trace_settings *settings = &import->settings;
+    int64_t time_ns = MAX(header->time_ns - import->origin_ns, 0);
+    return (!settings->pid || settings->pid == header->pid) &&
+           (!settings->tid || settings->tid == header->tid) && time_ns >= settings->from_ns &&
+           (!settings->to_ns || time_ns < settings->to_ns);
+}
+
+static void send_on(void *context, struct snapshot *snapshot)
+{
+    struct trace_import *import = context;
+    if (import->reading->cancelled || !is_wanted(import, &snapshot->header)) {
+        snapshot_release(snapshot);
+        return;
+    }
+    furnish(&import->furnisher, snapshot, NULL);
+    blob_send(snapshot, ++import->sent, import->out);
+}
+
+void import_snapshot(struct reading *reading, struct snapshot *snapshot)
+{
+    if (reading->import)
+        send_on(reading->import, snapshot);
+    else
+        snapshot_release(snapshot);
+}
+
+static void hold(void *context, struct snapshot *snapshot)
+{
+    struct trace_import *import = context;
+    bool wanted = is_wanted(import, &snapshot->header);
+    if (wanted && import->waiting.count < WAITING_LIMIT) {
+        *ARRAY_PUSH(&import->waiting) = snapshot;
+        return;
+    }
+    import->left_out += wanted;
+    snapshot_release(snapshot);
+}
+
+struct snapshot_sink import_when_named(struct reading *reading)
+{
+    if (!reading->import)
+        return (struct snapshot_sink){0};
+    ARRAY_RESERVE(&reading->import->names, 1);
+    return (struct snapshot_sink){hold, reading->import};
+}
+
+static void keep_names(struct trace_import *import, struct chunk chunk)
+{
+    enum { NAMES_LIMIT_BYTES = 8 * 1024 * 1024 };
+    struct event fact;
+    char text[TEXT_LIMIT_BYTES];
+    if (import->names.count > NAMES_LIMIT_BYTES || !facts_chunk_decode(chunk, &import->scratch))
+        return;
+    for (struct reader facts = bytes_reader(&import->scratch); fact_next(&facts, &fact, text);)
+        if (fact.kind == FACT_PROCESS || fact.kind == FACT_THREAD || fact.kind == FACT_IMAGE)
+            fact_put(&import->names, &fact, text);
+}
+
+static void take_chunk(void *context, struct chunk chunk)
+{
+    struct trace_import *import = context;
+    struct reader payload = chunk_payload(chunk);
+    struct span span;
+    if (chunk_type(chunk) == CHUNK_BLOB) {
+        blob_read(&import->blobs, chunk);
+        return;
+    }
+    if (chunk_type(chunk) == CHUNK_FACTS && import->names.items)
+        keep_names(import, chunk);
+    if (chunk_type(chunk) == CHUNK_EVENTS && !import->has_origin && span_read(&payload, &span)) {
+        import->origin_ns = span.from_ns;
+        import->has_origin = true;
+    }
+    import->out.take(import->out.context, chunk);
+}
+
+static bool show_progress(void *context, uint64_t done, uint64_t total)
+{
+    struct trace_import *import = context;
+    if (import->waiting.count == 0)
+        reading_progress(import->reading, done, total);
+    return !import->reading->cancelled;
+}
+
+void trace_import_begin(struct trace_import *import, struct reading *reading)
+{
+    import->reading = reading;
+    import->out = reading->sink;
+    import->blobs.sink = (struct snapshot_sink){send_on, import};
+    import->furnisher.on_progress = show_progress;
+    import->furnisher.context = import;
+    reading->sink = (struct chunk_sink){take_chunk, import};
+    reading->import = import;
+}
+
+/* What was loaded by the snapshot's time wins. What is named only later, as in the rundown at a
+ * trace's end, fills the places that are left. */
+static void apply_name(struct snapshot *snapshot, const struct event *fact, const char *text,
+                       bool is_later)
+{
+    struct snapshot_header *header = &snapshot->header;
+    char *name = NULL;
+    if (fact->kind == FACT_PROCESS && fact->process.pid == header->pid)
+        name = header->process;
+    else if (fact->kind == FACT_THREAD && fact->thread.tid == header->tid)
+        name = header->thread;
+    if (name && text[0] && !(is_later && name[0]))
+        text_copy(name, SNAPSHOT_NAME_BYTES, text);
+    if (fact->kind != FACT_IMAGE ||
+        (fact->image.pid != header->pid && !is_kernel_address(fact->image.base)))
+        return;
+    struct address_range range = {fact->image.base, fact->image.base + fact->image.size};
+    bool is_free = !snapshot_module_at(snapshot, range.from) &&
+                   ARRAY_UP_TO(&snapshot->modules, range.to - 1) ==
+                       ARRAY_UP_TO(&snapshot->modules, range.from);
+    if (!is_later || is_free)
+        snapshot_add_module(snapshot, range, 0, text);
+}
+
+static void apply_names(struct trace_import *import)
+{
+    struct event fact;
+    char text[TEXT_LIMIT_BYTES];
+    for (int is_later = 0; is_later < 2 && import->waiting.count > 0; is_later++)
+        for (struct reader facts = bytes_reader(&import->names); fact_next(&facts, &fact, text);)
+            ARRAY_EACH (snapshot, &import->waiting)
+                if ((fact.time_ns > (*snapshot)->header.time_ns) == is_later)
+                    apply_name(*snapshot, &fact, text, is_later);
+}
+
+void put_snapshot_mark(struct bytes *facts, const struct snapshot *snapshot)
+{
+    struct event mark = event_make(FACT_MARK, 0, 0);
+    mark.mark.at_ns = snapshot->header.time_ns;
+    fact_put(facts, &mark, NULL);
+}
+
+static int by_time(const void *a, const void *b)
+{
+    const struct snapshot_header *one = &(*(struct snapshot *const *)a)->header;
+    const struct snapshot_header *other = &(*(struct snapshot *const *)b)->header;
+    return one->time_ns != other->time_ns ? ORDER(one->time_ns, other->time_ns)
+                                          : ORDER(one->tid, other->tid);
+}
+
+void trace_import_finish(struct trace_import *import)
+{
+    struct bytes facts = {0}, text = {0};
+    blob_reader_finish(&import->blobs);
+    apply_names(import);
+    ARRAY_SORT(&import->waiting, by_time);
+    for (size_t i = 0; i < import->waiting.count; i++) {
+        if (import->waiting.count <= MARK_LIMIT)
+            put_snapshot_mark(&facts, import->waiting.items[i]);
+        send_on(import, import->waiting.items[i]);
+        reading_progress(import->reading, i, import->waiting.count);
+    }
+    if (import->left_out > 0)
+        put_text(&text,
+                 " %" PRIu64 " PT snapshot%s past the first %d went unread; choose others with "
+                 "--pid, --tid, or --from and --to.",
+                 import->left_out, plural(import->left_out), WAITING_LIMIT);
+    if (import->sent == 0 && (import->settings.pid || import->settings.tid))
+        put_text(&text, " In a file, --pid and --tid only choose among PT snapshots, and none "
+                        "matches. The figures are of the whole machine.");
+    else if (import->sent == 0 && import->settings.model.family)
+        put_text(&text, " --cpu-model was not used: there is no PT snapshot to decode.");
+    furnisher_explain_unused(&import->furnisher, &text);
+    if (text.count > 0)
+        note_put(&facts, NOTE_TRACE_IMPORT, "%s", (const char *)text.items + 1);
+    if (facts.count > 0 && !import->reading->cancelled)
+        import->out.take(import->out.context, facts_chunk_encode(&import->scratch, &facts));
+    import->reading->sink = import->out;
+    import->reading->import = NULL;
+    ARRAY_FREE(&facts);
+    ARRAY_FREE(&text);
+}
+
+void trace_import_close(struct trace_import *import)
+{
+    furnisher_close(&import->furnisher);
+    ARRAY_FREE(&import->waiting);
+    ARRAY_FREE(&import->names);
+    ARRAY_FREE(&import->scratch);
+}

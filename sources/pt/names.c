@@ -1,0 +1,119 @@
+/* An image's tables say where its functions start and end. The system's symbol library knows more
+ * names, from PDBs and debugging files, but answers only for one address at a time. */
+#include "sources/pt/address_space.h"
+
+#include "sources/symbols/symbol_files.h"
+
+enum { FUNCTION_REACH_BYTES = 1024 * 1024 };
+
+struct namer {
+    struct snapshot *snapshot;
+    const struct placement *placement;
+    struct symbol_file *file;
+    struct function_table found;
+};
+
+static struct symbol_name name_at(const struct namer *namer, uint64_t address)
+{
+    struct symbol_name name = {0};
+    if (namer->file && range_holds(namer->placement->range, address))
+        symbol_file_look_up(namer->file, address - namer->placement->base, &name);
+    return name;
+}
+
+/* How far the name holds from `address`, in one direction. */
+static uint64_t reach_of(const struct namer *namer, uint64_t address, int direction,
+                         const char *name)
+{
+    uint64_t same = 0, other = FUNCTION_REACH_BYTES;
+    while (other - same > 1) {
+        uint64_t tried = MIN(2 * same + 16, (same + other) / 2);
+        bool holds =
+            strcmp(name_at(namer, address + (uint64_t)direction * tried).function, name) == 0;
+        *(holds ? &same : &other) = tried;
+    }
+    return same;
+}
+
+static void keep_listed(struct namer *namer, const struct trace_function *function)
+{
+    const char *name = function_name(&namer->found, function);
+    struct symbol_name better = {0};
+    if (!name || strncmp(name, "_Z", 2) == 0)
+        better = name_at(namer, function->address);
+    /* A name that also covers the byte before is only the nearest that the library knows. */
+    if (better.function[0] && !strstr(name ? name : "", "@plt") &&
+        strcmp(better.function, name_at(namer, function->address - 1).function) != 0)
+        name = better.function;
+    /* An unwinding table gives no ends, so what follows may be nameless code. */
+    uint64_t size = function->size;
+    if (name && name == better.function &&
+        strcmp(name_at(namer, function->address + size - 1).function, name) != 0)
+        size = MIN(size, reach_of(namer, function->address, 1, name) + 1);
+    functions_add(&namer->snapshot->functions, function->address, size, name);
+}
+
+static int by_value(const void *a, const void *b)
+{
+    return ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static void find_unlisted(struct namer *namer, const struct id_map *visited)
+{
+    const struct function_table *listed = &namer->found;
+    ARRAY(uint64_t) addresses = {0};
+    uint64_t covered_to = 0;
+    for (size_t i = 0; i < visited->capacity; i++)
+        if (visited->slots[i].value && range_holds(namer->placement->range, visited->slots[i].id))
+            *ARRAY_PUSH(&addresses) = visited->slots[i].id;
+    ARRAY_SORT(&addresses, by_value);
+    ARRAY_EACH (address, &addresses) {
+        size_t after = ARRAY_UP_TO(&listed->all, *address);
+        const struct trace_function *before = after > 0 ? &listed->all.items[after - 1] : NULL;
+        uint64_t free_from = MAX(covered_to, before ? before->address + before->size : 0);
+        if (*address < free_from)
+            continue;
+        struct symbol_name name = name_at(namer, *address);
+        if (!name.function[0])
+            continue;
+        uint64_t start = *address - reach_of(namer, *address, -1, name.function);
+        if (start < free_from)
+            continue;
+        covered_to = *address + reach_of(namer, *address, 1, name.function) + 1;
+        functions_add(&namer->snapshot->functions, start, covered_to - start, name.function);
+    }
+    ARRAY_FREE(&addresses);
+}
+
+static void name_module(struct snapshot *snapshot, const struct placement *placement,
+                        const struct id_map *visited)
+{
+    struct namer namer = {snapshot, placement, NULL, {{0}, {0}}};
+    struct symbol_module module = {placement->base, placement->range.to - placement->base,
+                                   placement->path, 0};
+    if (placement->path)
+        namer.file = symbol_file_open(&module);
+    if (placement->image)
+        image_list_functions(placement->image, placement->base, &namer.found);
+    functions_settle(&namer.found);
+    ARRAY_EACH (function, &namer.found.all) {
+        if (!range_holds(placement->range, function->address))
+            continue;
+        function->size = MIN(function->size, placement->range.to - function->address);
+        if (snapshot_has_code_in(snapshot, function_range(function)))
+            keep_listed(&namer, function);
+    }
+    if (namer.file) {
+        find_unlisted(&namer, visited);
+        symbol_file_close(namer.file);
+    }
+    functions_free(&namer.found);
+}
+
+void name_functions(const struct layout *layout, const struct id_map *visited)
+{
+    ARRAY_EACH (each, &layout->placements)
+        if (snapshot_has_code_in(layout->snapshot, (*each)->range))
+            name_module(layout->snapshot, *each, visited);
+    functions_settle(&layout->snapshot->functions);
+}

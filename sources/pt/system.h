@@ -1,0 +1,71 @@
+/* What each system supplies to the tracer. Everything here may block. */
+#pragma once
+
+#include "decode/pt/code_file.h"
+#include "decode/pt/tracer.h"
+#include "decode/support/fault.h"
+#include "decode/support/file_view.h"
+#include "sources/pt/settings.h"
+
+/* Temporary files for libipt. */
+extern const struct code_files os_code_files;
+
+/* Every thread of every user program but this one, without `busy_permille`. */
+void os_list_threads(struct thread_list *threads);
+/* Completes a thread of which the pid, the tid or both are known; of a process, the first. */
+bool os_find_thread(struct listed_thread *thread, struct fault *fault);
+
+/* A view whose offsets are the process's addresses. It reads nothing if it could not be opened. */
+struct file_view os_memory_open(uint32_t pid);
+void os_memory_close(struct file_view *memory);
+
+struct trace_request {
+    const char *root; /* where /sys is, or NULL */
+    struct listed_thread thread;
+    size_t ring_bytes;
+    enum trace_mode mode;
+    struct address_range filter; /* or empty */
+};
+
+struct armed_thread;
+
+/* Whether PT can be used here. */
+bool os_pt_probe(const char *root, struct fault *fault);
+/* `caveat` gets what the user should know. */
+struct armed_thread *os_pt_arm(const struct trace_request *request, char *caveat, size_t size,
+                               struct fault *fault);
+/* At each refresh. False when the thread has ended. */
+bool os_pt_tend(struct armed_thread *armed);
+/* Fills in the trace and the clocks. Tracing goes on. */
+bool os_pt_read(struct armed_thread *armed, struct snapshot *snapshot, struct fault *fault);
+void os_pt_disarm(struct armed_thread *armed);
+
+struct stepping {
+    struct trace_request request;
+    uint64_t count;
+    int64_t limit_ns;
+    bool is_held; /* the process is a COMMAND that waits, stopped, at its first instruction */
+    /* Called several times a second. Returns false to stop early. */
+    bool (*on_progress)(void *context, uint64_t done, uint64_t total);
+    void *context;
+};
+
+/* Single-steps the thread into the snapshot's trace, code and modules. NULL where that cannot be
+ * done. */
+extern bool (*const os_step)(const struct stepping *stepping, struct snapshot *snapshot,
+                             struct fault *fault);
+
+/* Lets a COMMAND that was held at its first instruction run. */
+void os_release_command(uint32_t pid);
+
+/* modules.c */
+
+/* Adds those of a running process, or for process 0 the kernel's. */
+void add_live_modules(struct snapshot *snapshot, uint32_t pid);
+
+/* cpu.c, for both systems */
+/* The model and the clock ratios, from CPUID. */
+void describe_this_cpu(struct snapshot_header *header);
+uint32_t this_cpu_mtc_periods(void);
+/* The MTC period nearest to perf's default among those in a mask; -1 when it has none. */
+int choose_mtc_period(uint32_t supported);

@@ -1,0 +1,49 @@
+/* Takes snapshots of a thread on this machine. Its work may block, so companion.c gives it a
+ * thread of its own. */
+#pragma once
+
+#include "decode/live_request.h"
+#include "sources/pt/code_loader.h"
+#include "sources/pt/snapshot_ring.h"
+#include "sources/pt/system.h"
+
+/* How the tracer answers. */
+struct tracer_host {
+    /* The status has changed. `threads` is NULL unless they have too. */
+    void (*publish)(void *context, const struct tracer_status *status,
+                    const struct thread_list *threads);
+    struct snapshot_sink snapshots;
+    bool (*is_cancelled)(void *context);
+    int64_t (*now_ns)(void *context);
+    void *context;
+};
+
+struct tracer {
+    struct tracer_host host;
+    struct trace_settings settings;
+    const char *root;
+    struct snapshot_shelf *shelf; /* NULL unless ETW takes the snapshots */
+    struct tracer_status status;
+    struct furnisher furnisher;
+    bool has_probed;
+
+    struct armed_thread *armed;
+    struct trace_request request;
+    struct file_view memory;
+    struct snapshot *modules; /* as last seen: a process that has ended lists none */
+    bool owes_snapshot;       /* one is to be taken at the end */
+};
+
+/* Set the first four members, and zero the rest. Call tracer_close either way. */
+bool tracer_open(struct tracer *tracer, struct fault *fault);
+/* Begins with the target of the command line. */
+void tracer_aim(struct tracer *tracer, uint32_t pid, uint32_t tid, bool is_held);
+void tracer_answer(struct tracer *tracer, const struct ask *ask);
+/* At each refresh while it is armed. */
+void tracer_tend(struct tracer *tracer);
+/* The capture ends: takes the snapshot that is owed. */
+void tracer_finish(struct tracer *tracer);
+void tracer_close(struct tracer *tracer);
+
+/* For `waketop doctor`: whether snapshots can be taken here, and how. */
+void tracer_explain(const char *root, struct fault *verdict);

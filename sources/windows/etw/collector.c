@@ -1,0 +1,409 @@
+#include "sources/windows/etw/collector.h"
+
+#include "sources/live/holes.h"
+#include "sources/pt/snapshot_ring.h"
+#include "sources/windows/etw/consumer.h"
+#include "sources/windows/etw/exit_latency.h"
+#include "sources/windows/etw/heartbeat.h"
+#include "sources/windows/etw/inbox.h"
+#include "sources/windows/etw/session.h"
+#include "sources/windows/pt/ipt_driver.h"
+#include "sources/windows/release.h"
+
+#include <inttypes.h>
+
+enum {
+    /* This many idle spells without one transition show that the machine logs none. */
+    SPELLS_TO_DECIDE = 8,
+    /* Of Kernel-Processor-Power. Diag and SleepStudy bring the state tables and the accounting;
+     * Perf, PowerDiagnostics and PerfDiag the requests and what was delivered. */
+    IDLE_KEYWORDS = 0x2 | 0x10,
+    PERF_KEYWORDS = 0x1 | 0x4 | 0x80,
+};
+
+/* How long fewer of them wait for that decision, and a notice of loss may trail its count. */
+#define BASIS_PATIENCE_NS (5 * NS_PER_S)
+#define NOTICE_DELAY_NS (15 * NS_PER_S)
+
+struct etw {
+    struct station *station;
+    struct session session;
+    struct inbox inbox;
+    struct snapshot_shelf shelf;
+    struct batch taken, held;
+    struct consumer consumer;
+    struct heartbeat heartbeat;
+    struct holes holes;
+    struct inbox_counts counts;
+    bool is_stopping, misses_end, knows_basis, has_transitions, awaits_basis;
+    uint64_t idle_spells;
+    int64_t first_spell_ns;
+    /* The session's count of loss, how much of that is among the holes, and when that was read. */
+    uint64_t session_lost, suspected_lost;
+    int64_t counted_ns, suspected_ns;
+    uint64_t heeded_notices, uncounted_losses;
+};
+
+static bool collects(const struct etw *self, enum collect what)
+{
+    return self->station->settings->collect & what;
+}
+
+static void take_inbox(struct etw *self)
+{
+    self->counts = inbox_take(&self->inbox, &self->taken, station_now_ns(self->station));
+    for (size_t i = 0; !self->knows_basis && i < self->taken.events.count; i++) {
+        const struct event *event = &self->taken.events.items[i];
+        self->has_transitions |= event->kind == EVENT_IDLE_ENTER || event->kind == EVENT_IDLE_EXIT;
+        if (event->kind == EVENT_SWITCH && event->context_switch.old_tid == 0 &&
+            event->time_ns >= 0 && self->idle_spells++ == 0)
+            self->first_spell_ns = event->time_ns;
+    }
+    batch_move(&self->held, &self->taken);
+}
+
+/* The consumer's context is the inbox. */
+static uint64_t make_room(void *inbox)
+{
+    struct etw *self = (struct etw *)((char *)inbox - offsetof(struct etw, inbox));
+    take_inbox(self);
+    return self->counts.records + self->counts.dropped;
+}
+
+/* Stopping the session flushes it, and ProcessTrace returns once it has delivered the rest. */
+static void etw_stop(void *context)
+{
+    struct etw *self = context;
+    if (self->is_stopping)
+        return;
+    self->is_stopping = true;
+    heartbeat_stop(&self->heartbeat);
+    bool has_stopped = session_stop(&self->session, &self->session_lost);
+    self->misses_end = self->station->stopped || tracing_was_released();
+    bool has_all = has_stopped ? consumer_drain(&self->consumer) : self->consumer.has_ended;
+    take_inbox(self);
+    if ((!has_all || self->counts.waited_ns >= STALL_NS) && !self->station->stopped) {
+        self->misses_end = true;
+        note_put(&self->held.facts, NOTE_STOPPED,
+                 "ETW did not hand over the last events in time, so each CPU is unknown after its "
+                 "last one.");
+    }
+    consumer_cancel(&self->consumer);
+}
+
+static void etw_close(void *context)
+{
+    struct etw *self = context;
+    etw_stop(self);
+    inbox_silence(&self->inbox);
+    if (!consumer_join(&self->consumer))
+        return; /* it may still call back, so its memory stays until the process ends */
+    inbox_free(&self->inbox);
+    snapshot_shelf_free(&self->shelf);
+    batch_free(&self->taken);
+    batch_free(&self->held);
+    holes_free(&self->holes);
+    free(self);
+}
+
+static void want_triggers(struct etw *self)
+{
+    const struct trace_settings *trace = &self->station->settings->trace;
+    for (size_t i = 0; i < trace->trigger_count; i++)
+        session_want(&self->session, trace->triggers[i].mask, true);
+}
+
+/* A CPU without a table of idle states, as in many virtual machines, logs no transitions. So the
+ * session starts with context switches too, and drops them at the first transition, unless the
+ * wakers need them. */
+static void choose_basis(struct etw *self, int64_t watermark_ns)
+{
+    if (self->has_transitions) {
+        self->knows_basis = true;
+        if (collects(self, COLLECT_WAKERS) || self->is_stopping || self->station->stopped)
+            return;
+        session_want(&self->session, MASK_CONTEXT_SWITCHES, false);
+        want_triggers(self);
+        session_apply_masks(&self->session);
+    } else if (watermark_ns > 0 && self->idle_spells >= SPELLS_TO_DECIDE) {
+        self->knows_basis = true;
+        self->station->basis = BASIS_CONTEXT_SWITCHES;
+    }
+}
+
+/* Switches that go on before the decision would make no periods. */
+static bool awaits_basis(const struct etw *self, int64_t watermark_ns)
+{
+    if (self->knows_basis || self->held.events.count > self->inbox.event_limit)
+        return false;
+    return watermark_ns <= 0 ||
+           (self->idle_spells > 0 && watermark_ns - BASIS_PATIENCE_NS < self->first_spell_ns);
+}
+
+static void notice_stop(struct etw *self, ULONG error, const char *call)
+{
+    struct fault fault;
+    if (self->station->stopped)
+        return;
+    self->station->stopped = true;
+    if (tracing_was_released()) /* at a logoff: the capture ends, and nothing is wrong */
+        return;
+    explain_etw_error(&fault, call, error ? error : ERROR_WMI_INSTANCE_NOT_FOUND);
+    note_put(&self->held.facts, NOTE_STOPPED,
+             "Collection ended early, and what came before is kept: %s", fault.text);
+}
+
+static void check_session(struct etw *self)
+{
+    if (self->is_stopping)
+        return;
+    ULONG error = logger_count_lost(&self->session.logger, &self->session_lost);
+    if (self->consumer.has_ended)
+        notice_stop(self, self->consumer.error, "ProcessTrace");
+    else if (error == ERROR_WMI_INSTANCE_NOT_FOUND)
+        notice_stop(self, error, "ControlTrace");
+}
+
+static void hand_notices_to_holes(struct etw *self)
+{
+    struct event_list *events = &self->held.events;
+    size_t kept = 0;
+    ARRAY_EACH (event, events)
+        if (event->kind == EVENT_LOSS && event->cpu == CPU_ALL)
+            holes_take_notice(&self->holes, event->time_ns);
+        else
+            events->items[kept++] = *event;
+    events->count = kept;
+}
+
+/* The count is read after the inbox is emptied, so nothing from after a loss goes on unsuspected.
+ */
+static void suspect_loss(struct etw *self)
+{
+    int64_t now_ns = station_now_ns(self->station);
+    bool has_notice = self->counts.loss_notices > self->heeded_notices;
+    if (self->session_lost != self->suspected_lost) {
+        holes_suspect(&self->holes, (struct span){self->counted_ns, now_ns});
+        self->suspected_ns = now_ns;
+    }
+    /* Its place among the records is a poor guide, and is used only for want of a count. */
+    bool is_explained = self->holes.suspects.count > 0 ||
+                        (self->suspected_ns && now_ns - self->suspected_ns < NOTICE_DELAY_NS);
+    if (has_notice && is_explained)
+        hand_notices_to_holes(self);
+    self->uncounted_losses += has_notice && !is_explained;
+    self->heeded_notices = self->counts.loss_notices;
+    self->suspected_lost = self->session_lost;
+    self->counted_ns = now_ns;
+}
+
+/* Its backlog may yet come, so the capture waits for it. */
+static void follow_stall(struct etw *self)
+{
+    struct station *station = self->station;
+    bool is_stalled = self->counts.waited_ns >= STALL_NS;
+    bool was_stalled = station->is_stalled;
+    station->is_stalled = is_stalled || self->misses_end;
+    if (station->stopped || self->misses_end || (!is_stalled && !was_stalled))
+        return;
+    if (is_stalled)
+        note_put(&self->held.facts, NOTE_STOPPED,
+                 "ETW has delivered nothing for %" PRId64 " s, so the figures stand still. If that "
+                 "lasts, the session is dead: start waketop again.",
+                 self->counts.waited_ns / NS_PER_S);
+    else
+        note_put(&self->held.facts, NOTE_STOPPED, "%s", "");
+}
+
+static int64_t etw_receive(void *context)
+{
+    struct etw *self = context;
+    struct station *station = self->station;
+    take_inbox(self);
+    check_session(self);
+    suspect_loss(self);
+    follow_stall(self);
+    heartbeat_send(&self->heartbeat, station_now_ns(station));
+
+    int64_t watermark_ns = self->is_stopping ? self->counted_ns : self->counts.watermark_ns;
+    if (!self->knows_basis)
+        choose_basis(self, watermark_ns);
+    self->awaits_basis = !self->is_stopping && awaits_basis(self, watermark_ns);
+    if (self->awaits_basis)
+        return 0;
+    return holes_place(&self->holes, &self->held.events, station->after.count, watermark_ns);
+}
+
+static void etw_poll(void *context, struct batch *out)
+{
+    struct etw *self = context;
+    struct station *station = self->station;
+    if (self->counts.undecoded > station->undecoded) {
+        struct etw_decoder *decoder = inbox_copy_decoder(&self->inbox);
+        etw_note_misfits(decoder, &self->held.facts);
+        free(decoder);
+    }
+    station->records = self->counts.records;
+    station->undecoded = self->counts.undecoded;
+    station->lost = self->session_lost + self->counts.dropped + self->uncounted_losses;
+
+    put_bytes(&out->facts, self->held.facts.items, self->held.facts.count);
+    self->held.facts.count = 0;
+    if (!self->awaits_basis)
+        holes_pass(&self->holes, &self->held.events, &out->events);
+    if (self->misses_end)
+        event_add(&out->events, EVENT_LOSS, CPU_ALL, 0);
+}
+
+/* The idle transitions do not depend on these, so a refusal only narrows what is shown. */
+static void enable_extras(struct etw *self)
+{
+    unsigned percent = self->station->settings->exit_latency_percent;
+    struct bytes problems = {0};
+    struct fault fault;
+    bool wants_perf = collects(self, COLLECT_PERF);
+    ULONG error = session_enable(&self->session, ETW_PROCESSOR_POWER,
+                                 wants_perf ? TRACE_LEVEL_VERBOSE : TRACE_LEVEL_INFORMATION,
+                                 IDLE_KEYWORDS | (wants_perf ? PERF_KEYWORDS : 0));
+    explain_etw_error(&fault, "EnableTraceEx2", error);
+    if (error)
+        put_text(&problems, " The states' names and tables%s are missing: %s",
+                 wants_perf ? ", and the performance requests," : "", fault.text);
+    error = session_enable(&self->session, ETW_KERNEL_TIMER, TRACE_LEVEL_VERBOSE, 0);
+    explain_etw_error(&fault, "EnableTraceEx2", error);
+    if (error && error != ERROR_INVALID_PARAMETER) /* before 1709, nothing filters by name */
+        put_text(&problems, " The deep-idle events are missing: %s", fault.text);
+    error = heartbeat_start(&self->heartbeat, LOGGER_KERNEL, self->session.handle);
+    explain_etw_error(&fault, "EnableTraceEx2", error);
+    if (error && problems.count == 0)
+        put_text(&problems, " A quiet session may be taken for a dead one: %s", fault.text);
+    if (percent && !exit_latency_start(percent, &fault))
+        put_text(&problems, " %s", fault.text);
+    if (problems.count > 0)
+        note_put(&self->held.facts, NOTE_PROVIDER, "%s", (const char *)problems.items + 1);
+    ARRAY_FREE(&problems);
+}
+
+static bool start_session(struct etw *self, struct fault *fault)
+{
+    static const uint32_t idle_masks[] = {
+        MASK_PROCESSES,   MASK_THREADS,        MASK_IMAGES,          MASK_POWER,
+        MASK_IDLE_STATES, MASK_IDLE_SELECTION, MASK_CONTEXT_SWITCHES};
+    static const uint32_t waker_masks[] = {
+        MASK_DPCS,   MASK_INTERRUPTS,       MASK_READY_THREADS,  MASK_IPIS,
+        MASK_TIMERS, MASK_CLOCK_INTERRUPTS, MASK_FRAMEWORK_DPCS, MASK_FRAMEWORK_INTERRUPTS};
+    bool samples_latency = self->station->settings->exit_latency_percent > 0;
+    for (size_t i = 0; i < COUNT_OF(idle_masks); i++)
+        session_want(&self->session, idle_masks[i], true);
+    for (size_t i = 0; i < COUNT_OF(waker_masks); i++)
+        session_want(&self->session, waker_masks[i], collects(self, COLLECT_WAKERS));
+    session_want(&self->session, MASK_EXIT_LATENCY, samples_latency);
+    want_triggers(self);
+    if (!session_start(&self->session, self->station->after.count, fault))
+        return false;
+    /* Wine's StartTrace claims success; this is the first call at which it owns up. */
+    ULONG error = session_apply_masks(&self->session);
+    return !error || explain_etw_error(fault, "TraceSetInformation", error);
+}
+
+static void prepare_decoder(struct etw *self)
+{
+    struct etw_decoder *decoder = &self->inbox.decoder;
+    struct bytes facts = {0};
+    struct event fact;
+    char text[TEXT_LIMIT_BYTES];
+    os_describe(self->station->machine, &facts);
+    for (struct reader reader = bytes_reader(&facts); fact_next(&reader, &fact, text);)
+        if (fact.kind == FACT_CPU_NUMBER)
+            etw_map_cpu(decoder, fact.number.group, fact.number.number, fact.cpu);
+    ARRAY_FREE(&facts);
+    decoder->keeps_specimens = self->station->settings->only_collector != NULL;
+
+    LARGE_INTEGER frequency, now;
+    QueryPerformanceFrequency(&frequency);
+    QueryPerformanceCounter(&now);
+    self->station->origin_hrtime_ns = uv_hrtime();
+    decoder->clock = (struct etw_clock){(uint64_t)now.QuadPart, (uint64_t)frequency.QuadPart};
+}
+
+static void enable_snapshots(struct etw *self)
+{
+    const struct live_settings *settings = self->station->settings;
+    struct fault fault;
+    if (settings->trace.trigger_count == 0)
+        return;
+    if (!ipt_attach_to_session(&self->session, &settings->trace, &fault)) {
+        note_put(&self->held.facts, NOTE_TRACE, "%s", fault.text);
+        return;
+    }
+    snapshot_shelf_follow(&self->shelf, settings->target_pid, settings->target_tid);
+    self->inbox.decoder.snapshots = (struct snapshot_sink){snapshot_shelf_put, &self->shelf};
+    self->station->shelf = &self->shelf;
+}
+
+static bool start_consumer(struct etw *self, struct fault *fault)
+{
+    enable_extras(self);
+    enable_snapshots(self);
+    prepare_decoder(self);
+    return consumer_start(&self->consumer, &self->session.logger, fault);
+}
+
+static void *etw_open(struct station *station, struct fault *fault)
+{
+    struct etw *self = allocate_zeroed(1, sizeof *self);
+    self->station = station;
+    self->consumer = (struct consumer){.receive = inbox_receive,
+                                       .context = &self->inbox,
+                                       .on_end = inbox_ring,
+                                       .on_wait = make_room};
+    inbox_init(&self->inbox, station->after.count, station->doorbell);
+    snapshot_shelf_init(&self->shelf);
+    if (!start_session(self, fault) || !start_consumer(self, fault)) {
+        etw_close(self);
+        return NULL;
+    }
+    station->basis = BASIS_TRANSITIONS;
+    return self;
+}
+
+static void explain_census(const struct etw_census *census, const char *verdict, bool specimens,
+                           struct bytes *text)
+{
+    for (const struct etw_shape *shape = census->shapes; shape < census->shapes + census->count;
+         shape++) {
+        put_text(text, shape->provider == ETW_KERNEL ? "%s: %s 0x%04x" : "%s: %s %u", verdict,
+                 etw_provider_name(shape->provider), shape->id);
+        put_text(text, ", version %u, %" PRIu32 " bytes, %" PRIu64 " time%s", shape->version,
+                 shape->length, shape->count, plural(shape->count));
+        for (size_t i = 0; specimens && i < shape->specimen_size; i++)
+            put_text(text, "%s%02x", i == 0 ? ": " : i % 4 == 0 ? " " : "", shape->specimen[i]);
+        put_text(text, "\n");
+    }
+}
+
+static void etw_explain(void *context, struct bytes *text, bool specimens)
+{
+    struct etw *self = context;
+    struct etw_decoder *decoder = inbox_copy_decoder(&self->inbox);
+    if (sessions_count_orphans() > 0)
+        put_text(text, "stopped %u session%s that a killed waketop had left\n",
+                 sessions_count_orphans(), plural(sessions_count_orphans()));
+    if (self->station->basis == BASIS_CONTEXT_SWITCHES)
+        put_text(text, "this machine logs no idle transitions, as is usual in a virtual one\n");
+    explain_census(&decoder->misfits, "did not fit", specimens, text);
+    if (specimens)
+        explain_census(&decoder->specimens, "fitted", true, text);
+    free(decoder);
+}
+
+const struct collector etw_collector = {
+    .name = "ETW",
+    .description = "every idle transition, from a real-time trace session",
+    .open = etw_open,
+    .receive = etw_receive,
+    .poll = etw_poll,
+    .close = etw_close,
+    .stop = etw_stop,
+    .explain = etw_explain,
+};

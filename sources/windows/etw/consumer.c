@@ -1,0 +1,68 @@
+#include "sources/windows/etw/consumer.h"
+
+enum { PATIENCE_MS = 5000, STEP_MS = 20 };
+
+static DWORD WINAPI deliver(void *context)
+{
+    struct consumer *consumer = context;
+    consumer->error = ProcessTrace(&consumer->handle, 1, NULL, NULL);
+    consumer->has_ended = true;
+    if (consumer->on_end)
+        consumer->on_end(consumer->context);
+    return 0;
+}
+
+bool consumer_start(struct consumer *consumer, const struct logger *logger, struct fault *fault)
+{
+    /* Raw stamps, since the times inside payloads are raw whatever is asked for. */
+    EVENT_TRACE_LOGFILEW request = {
+        .LoggerName = (wchar_t *)logger->name,
+        .ProcessTraceMode = PROCESS_TRACE_MODE_REAL_TIME | PROCESS_TRACE_MODE_EVENT_RECORD |
+                            PROCESS_TRACE_MODE_RAW_TIMESTAMP,
+        .EventRecordCallback = consumer->receive,
+        .Context = consumer->context,
+    };
+    consumer->handle = OpenTraceW(&request);
+    if (consumer->handle == INVALID_PROCESSTRACE_HANDLE)
+        return explain_etw_error(fault, "OpenTrace", GetLastError());
+    consumer->is_open = true;
+    consumer->has_ended = false;
+    consumer->thread = CreateThread(NULL, 0, deliver, consumer, 0, NULL);
+    if (consumer->thread)
+        return true;
+    explain_etw_error(fault, "CreateThread", GetLastError());
+    consumer_cancel(consumer);
+    return false;
+}
+
+bool consumer_drain(struct consumer *consumer)
+{
+    uint64_t known_count = 0;
+    for (ULONGLONG since_ms = GetTickCount64(); GetTickCount64() - since_ms < PATIENCE_MS;) {
+        if (!consumer->thread || WaitForSingleObject(consumer->thread, STEP_MS) == WAIT_OBJECT_0)
+            return true;
+        uint64_t count = consumer->on_wait(consumer->context);
+        since_ms =
+            count != known_count ? GetTickCount64() : since_ms; /* a backlog takes its time */
+        known_count = count;
+    }
+    return false;
+}
+
+void consumer_cancel(struct consumer *consumer)
+{
+    if (consumer->is_open)
+        CloseTrace(consumer->handle); /* "still draining" is its other answer, and no failure */
+    consumer->is_open = false;
+}
+
+bool consumer_join(struct consumer *consumer)
+{
+    consumer_cancel(consumer);
+    if (!consumer_drain(consumer))
+        return false;
+    if (consumer->thread)
+        CloseHandle(consumer->thread);
+    consumer->thread = NULL;
+    return true;
+}

@@ -1,0 +1,127 @@
+#include "sources/windows/etw/session.h"
+
+#include "decode/etw/decoder.h"
+#include "sources/windows/etw/exit_latency.h"
+
+#include <evntprov.h>
+#include <string.h>
+
+/* Windows has six system loggers to give out, so more names than this would be of no use. */
+enum { SLOT_COUNT = 6, BUFFER_KIB = 64, ALL_BUFFERS_LIMIT = 4096 };
+enum { GROUP_MASKS_CLASS = 4 };
+
+#define FILTER_BY_ID 0x80000200u
+#define FILTER_BY_NAME 0x80000400u
+
+/* The last byte is the slot. */
+static const GUID session_guid = {
+    0x6b1f7d52, 0x93ae, 0x4c07, {0xb1, 0x5d, 0x77, 0x61, 0x6b, 0x65, 0x74, 0x00}};
+
+static unsigned orphans_cleared;
+
+/* False when a running waketop has the slot, or something that is not ours has its name. */
+static bool claim_slot(struct logger *logger, unsigned slot)
+{
+    GUID guid;
+    if (!logger_claim(logger, LOGGER_KERNEL, (wchar_t[]){(wchar_t)(L'1' + slot), 0}))
+        return false;
+    if (!logger_find(logger, &guid))
+        return true;
+    if (memcmp(&guid, &session_guid, sizeof guid - 1) == 0) {
+        orphans_cleared += logger_stop_orphan(logger);
+        return true;
+    }
+    logger_drop_claim(logger);
+    return false;
+}
+
+void sessions_clear_orphans(void)
+{
+    struct logger logger;
+    for (unsigned slot = 0; slot < SLOT_COUNT; slot++)
+        if (claim_slot(&logger, slot))
+            logger_drop_claim(&logger);
+}
+
+unsigned sessions_count_orphans(void)
+{
+    return orphans_cleared;
+}
+
+bool session_start(struct session *session, size_t cpu_count, struct fault *fault)
+{
+    unsigned slot = 0;
+    while (slot < SLOT_COUNT && !claim_slot(&session->logger, slot))
+        slot++;
+    if (slot == SLOT_COUNT)
+        return fail(fault, "all %d of waketop's trace sessions are in use. Close another waketop.",
+                    SLOT_COUNT);
+    /* Or stopping would first list every service and device, even in a crash handler. */
+    session_want(session, EVENT_TRACE_FLAG_NO_SYSCONFIG, true);
+    /* Each CPU fills one buffer while others wait to be read, and the rundowns come in a burst. */
+    struct logger_settings settings = {
+        .guid = session_guid,
+        .buffer_kib = BUFFER_KIB,
+        .fewest_buffers = (ULONG)(2 * cpu_count + 16),
+        .most_buffers = (ULONG)MAX(MIN(16 * cpu_count + 256, ALL_BUFFERS_LIMIT), 4 * cpu_count),
+        .enable_flags = session->masks[0],
+    };
+    settings.guid.Data4[7] = (UCHAR)slot;
+    ULONG error = logger_start(&session->logger, &settings, &session->handle);
+    return !error || explain_etw_error(fault, "StartTrace", error);
+}
+
+void session_want(struct session *session, uint32_t mask, bool wanted)
+{
+    ULONG *word = &session->masks[mask >> 29], bits = mask & 0x1fffffff;
+    *word = wanted ? *word | bits : *word & ~bits;
+}
+
+/* This replaces all eight words, the first of which is the session's EnableFlags. */
+ULONG session_apply_masks(struct session *session)
+{
+    return TraceSetInformation(session->handle, (TRACE_INFO_CLASS)GROUP_MASKS_CLASS, session->masks,
+                               sizeof session->masks);
+}
+
+/* An EVENT_FILTER_EVENT_NAME, which older headers lack. */
+static ULONG put_name_filter(struct bytes *out, UCHAR level)
+{
+    put_integer(out, 0, 8);
+    put_integer(out, 0, 8); /* it applies whatever the keywords */
+    put_u8(out, level);
+    put_u8(out, TRUE);
+    put_integer(out, COUNT_OF(deep_idle_names), 2);
+    for (size_t i = 0; i < COUNT_OF(deep_idle_names); i++)
+        put_bytes(out, deep_idle_names[i], strlen(deep_idle_names[i]) + 1);
+    return FILTER_BY_NAME;
+}
+
+/* An EVENT_FILTER_EVENT_ID. */
+static ULONG put_id_filter(struct bytes *out, enum etw_provider provider)
+{
+    uint16_t ids[ETW_PROVIDER_ID_LIMIT];
+    size_t count = etw_list_ids(provider, ids);
+    put_integer(out, TRUE, 2); /* it lists what is let in */
+    put_integer(out, count, 2);
+    put_bytes(out, ids, count * sizeof *ids);
+    return FILTER_BY_ID;
+}
+
+ULONG session_enable(struct session *session, enum etw_provider provider, UCHAR level,
+                     ULONGLONG keywords)
+{
+    struct bytes wanted = {0};
+    ULONG type = provider == ETW_KERNEL_TIMER ? put_name_filter(&wanted, level)
+                                              : put_id_filter(&wanted, provider);
+    EVENT_FILTER_DESCRIPTOR filter = {(uintptr_t)wanted.items, (ULONG)wanted.count, type};
+    ULONG error = logger_enable_with_rundown(session->handle, provider, level, keywords, filter);
+    ARRAY_FREE(&wanted);
+    return error;
+}
+
+bool session_stop(struct session *session, uint64_t *lost)
+{
+    undo_exit_latency();
+    return logger_stop(&session->logger, lost);
+}
