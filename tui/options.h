@@ -4,8 +4,8 @@
 #include "sources/source.h"
 #include "tui/conditions.h"
 #include "views/exports/export.h"
+#include "views/reports/pt.h"
 #include "views/reports/report.h"
-#include "views/reports/traces.h"
 
 enum command {
     COMMAND_MONITOR,

@@ -3,7 +3,7 @@
 
 #include "sources/files/output.h"
 #include "sources/queue.h"
-#include "views/model/recorder.h"
+#include "views/model/recording_encoder.h"
 
 #include "views/model/history.h"
 #include <stdatomic.h>

@@ -1,7 +1,7 @@
 #include "views/actions.h"
 
-#include "views/model/spell.h"
-#include "views/widgets/format.h"
+#include "views/model/idle/period.h"
+#include "views/text/format.h"
 #include "views/window.h"
 
 enum { SLOWEST = -10, FASTEST = 12, SMALLEST_PERIOD_CELLS = 3 };

@@ -4,7 +4,7 @@
 #include "views/screens/dump.h"
 #include "views/window.h"
 
-#include "views/model/performance.h"
+#include "views/model/hwp/hwp.h"
 #include "views/screens/heap.h"
 #include "views/screens/trace/trace.h"
 #include <stdarg.h>

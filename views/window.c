@@ -1,7 +1,7 @@
 #include "views/window.h"
 
 #include "decode/support/text.h"
-#include "views/widgets/format.h"
+#include "views/text/format.h"
 
 #define LIVE_WINDOW_NS (30 * NS_PER_S)
 #define RECENT_NS (10 * NS_PER_S)

@@ -3,7 +3,7 @@
 #include "decode/pipeline/pipeline.h"
 #include "decode/support/text.h"
 #include "tests/support/capture.h"
-#include "views/model/recorder.h"
+#include "views/model/recording_encoder.h"
 #include "views/screens/screen.h"
 
 #include <stdio.h>

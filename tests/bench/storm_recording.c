@@ -2,7 +2,7 @@
  * to stdout, far faster than it could be recorded. The rates are each CPU's. */
 #include "decode/pipeline/pipeline.h"
 #include "tests/support/check.h"
-#include "views/model/recorder.h"
+#include "views/model/recording_encoder.h"
 
 #include <stdio.h>
 

@@ -4,7 +4,7 @@
 #include "views/exports/export.h"
 #include "views/model/triggers.h"
 #include "views/reports/comparison.h"
-#include "views/reports/metrics.h"
+#include "views/reports/openmetrics.h"
 
 #include <stdlib.h>
 

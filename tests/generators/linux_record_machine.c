@@ -2,7 +2,7 @@
  * dev/ lie in that folder. */
 #include "sources/source.h"
 #include "tests/support/fake_registers.h"
-#include "views/model/recorder.h"
+#include "views/model/recording_encoder.h"
 
 #include <stdio.h>
 

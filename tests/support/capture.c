@@ -4,7 +4,7 @@
 #include "decode/support/text.h"
 #include "tests/support/check.h"
 #include "tests/support/scenario.h"
-#include "views/model/recorder.h"
+#include "views/model/recording_encoder.h"
 
 #include <stdio.h>
 #include <string.h>

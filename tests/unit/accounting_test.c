@@ -4,7 +4,7 @@
 #include "tests/support/check.h"
 #include "tests/support/memory_story.h"
 #include "views/screens/heap.h"
-#include "views/widgets/growth.h"
+#include "views/text/heap_words.h"
 
 static struct rig rig;
 

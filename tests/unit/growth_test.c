@@ -7,7 +7,7 @@
 #include "views/model/call_stack.h"
 #include "views/screens/heap.h"
 #include "views/screens/screen.h"
-#include "views/widgets/growth.h"
+#include "views/text/heap_words.h"
 
 static int by_value(const void *one, const void *other)
 {

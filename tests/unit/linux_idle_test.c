@@ -5,7 +5,7 @@
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
 #include "tests/support/fake_machine.h"
-#include "views/widgets/ink.h"
+#include "views/widgets/glyph.h"
 
 #include <stdio.h>
 

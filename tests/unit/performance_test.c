@@ -3,7 +3,7 @@
 #include "tests/support/check.h"
 #include "tests/support/scenario.h"
 
-#include "views/model/performance.h"
+#include "views/model/hwp/hwp.h"
 #include <string.h>
 
 /* The report of a scenario, which its recording must give too. */

@@ -10,7 +10,7 @@
 #include "tests/support/check.h"
 #include "tests/support/payload.h"
 #include "tests/support/traced_program.h"
-#include "views/reports/traces.h"
+#include "views/reports/pt.h"
 
 /* Packets as Intel's manual spells them. Addresses are sign-extended from 48 bits. */
 #define PSB "0282028202820282 0282028202820282 "

@@ -6,7 +6,7 @@
 #include "tests/support/random_capture.h"
 #include "tests/support/scenario.h"
 
-#include "views/widgets/format.h"
+#include "views/text/format.h"
 #include <string.h>
 
 #define WHOLE ((struct span){0})

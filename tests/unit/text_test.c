@@ -5,7 +5,7 @@
 #include "tests/support/scenario.h"
 #include "tui/options.h"
 #include "tui/quantity.h"
-#include "views/widgets/format.h"
+#include "views/text/format.h"
 
 #include <math.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #include "tests/support/check.h"
 #include "tests/support/payload.h"
 #include "tests/support/scenario.h"
-#include "views/model/wakers.h"
+#include "views/model/wakers/wakers.h"
 
 #include <string.h>
 

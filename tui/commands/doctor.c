@@ -5,11 +5,11 @@
 #include "sources/live/collector.h"
 #include "sources/pt/tracer.h"
 #include "tui/say.h"
-#include "views/model/idle.h"
+#include "views/model/idle/idle.h"
 #include "views/model/rows.h"
 #include "views/model/warnings.h"
 #include "views/reports/table.h"
-#include "views/widgets/format.h"
+#include "views/text/format.h"
 
 #define TRIAL_NS (3 * NS_PER_S)
 /* Enough to measure the lag, and to find that a session delivers nothing. */

@@ -7,7 +7,7 @@
 #include "tui/say.h"
 #include "tui/sentry.h"
 #include "views/model/warnings.h"
-#include "views/widgets/format.h"
+#include "views/text/format.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "tui/commands/monitor.h"
 
 #include "decode/support/text.h"
-#include "views/widgets/format.h"
+#include "views/text/format.h"
 
 #include <time.h>
 

@@ -4,7 +4,7 @@
 #include "tui/recording.h"
 #include "tui/say.h"
 #include "views/model/warnings.h"
-#include "views/widgets/format.h"
+#include "views/text/format.h"
 
 #include <inttypes.h>
 

@@ -4,7 +4,7 @@
 #include "tui/platform.h"
 #include "tui/say.h"
 #include "views/model/warnings.h"
-#include "views/widgets/format.h"
+#include "views/text/format.h"
 
 enum { PATIENCE_MS = 500, BAR_WIDTH = 30 };
 

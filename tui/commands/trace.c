@@ -5,7 +5,7 @@
 #include "sources/files/output.h"
 #include "tui/platform.h"
 #include "tui/say.h"
-#include "views/reports/traces.h"
+#include "views/reports/pt.h"
 
 /* How long the hardware traces a running thread, unless told. Stepping need not wait. */
 #define DEFAULT_ARMED_NS NS_PER_S

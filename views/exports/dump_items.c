@@ -1,6 +1,6 @@
 /* A dump's facts are stored by number; these are the members that say what they mean. */
 #include "views/exports/format.h"
-#include "views/model/dump.h"
+#include "views/model/dump/dump.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 /* Writes any event from its schema, so that a new kind needs nothing here. */
 #include "decode/support/text.h"
 #include "views/exports/format.h"
-#include "views/model/performance.h"
-#include "views/model/wakers.h"
+#include "views/model/hwp/hwp.h"
+#include "views/model/wakers/wakers.h"
 #include "views/reports/writer.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "views/model/call_stack.h"
 
 #include "decode/support/text.h"
-#include "views/model/growth.h"
+#include "views/model/heap/growth.h"
 
 static bool is_among(const char *name, const char *const *list)
 {

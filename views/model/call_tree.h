@@ -2,7 +2,7 @@
 #pragma once
 
 #include "views/model/call_stack.h"
-#include "views/model/growth.h"
+#include "views/model/heap/growth.h"
 
 /* A function on one path. Its figures are the sums of those of the stacks that pass through it. */
 struct call_node {

@@ -1,8 +1,8 @@
 #include "views/model/figures.h"
 
 #include "views/model/gauges.h"
-#include "views/model/idle_limits.h"
-#include "views/model/performance_tallies.h"
+#include "views/model/hwp/tallies.h"
+#include "views/model/idle/limits.h"
 
 /* Windows predicts "never" with a huge length; a day is beyond any timer that matters here. */
 #define LONGEST_PREDICTION_NS (86400 * NS_PER_S)

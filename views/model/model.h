@@ -2,11 +2,11 @@
 #pragma once
 
 #include "decode/recording/last_values.h"
-#include "views/model/heap_queries.h"
+#include "views/model/heap/queries.h"
 #include "views/model/history.h"
 #include "views/model/machine.h"
+#include "views/model/pt.h"
 #include "views/model/summary.h"
-#include "views/model/traces.h"
 
 struct model_settings {
     /* With no history, the model keeps only running totals of `window`: all that a report needs,

@@ -1,10 +1,10 @@
 #include "views/model/triggers.h"
 
 #include "decode/support/text.h"
-#include "views/model/growth_trigger.h"
-#include "views/model/routines.h"
+#include "views/model/heap/growth_trigger.h"
+#include "views/model/wakers/routines.h"
 #include "views/model/warnings.h"
-#include "views/widgets/format.h"
+#include "views/text/format.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

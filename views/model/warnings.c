@@ -1,7 +1,7 @@
 #include "views/model/warnings.h"
 
 #include "decode/support/text.h"
-#include "views/model/routines.h"
+#include "views/model/wakers/routines.h"
 
 #include <inttypes.h>
 #include <string.h>

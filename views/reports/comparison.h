@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decode/support/bytes.h"
-#include "views/reports/amounts.h"
+#include "views/reports/metric.h"
 
 struct change {
     const struct family *family;

@@ -4,7 +4,7 @@
 #include "decode/support/text.h"
 #include "views/reports/table.h"
 #include "views/reports/writer.h"
-#include "views/widgets/format.h"
+#include "views/text/format.h"
 
 #include <inttypes.h>
 #include <math.h>

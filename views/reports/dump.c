@@ -1,9 +1,9 @@
 /* The report's `dump` section as a tree. */
 #include "views/reports/dump.h"
 
-#include "views/model/bugchecks.h"
-#include "views/model/dump.h"
-#include "views/model/idle.h"
+#include "views/model/dump/bugchecks.h"
+#include "views/model/dump/dump.h"
+#include "views/model/idle/idle.h"
 
 static void write_number(struct writer *writer, const char *key, struct item item)
 {

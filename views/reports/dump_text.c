@@ -1,11 +1,11 @@
 /* The report's `dump` section as text. */
 #include "views/reports/dump.h"
 
-#include "views/model/bugchecks.h"
-#include "views/model/dump.h"
-#include "views/model/idle.h"
+#include "views/model/dump/bugchecks.h"
+#include "views/model/dump/dump.h"
+#include "views/model/idle/idle.h"
 #include "views/reports/table.h"
-#include "views/widgets/format.h"
+#include "views/text/format.h"
 
 #include <inttypes.h>
 

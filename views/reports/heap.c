@@ -2,7 +2,7 @@
 #include "views/model/call_stack.h"
 #include "views/reports/report.h"
 #include "views/reports/table.h"
-#include "views/widgets/growth.h"
+#include "views/text/heap_words.h"
 
 #include <inttypes.h>
 

@@ -1,9 +1,9 @@
 /* The report's `idle` section as a tree. */
 #include "views/reports/report.h"
 
-#include "views/model/idle.h"
+#include "views/model/idle/idle.h"
 #include "views/model/warnings.h"
-#include "views/widgets/limit_words.h"
+#include "views/text/limit_words.h"
 
 struct context {
     struct writer *writer;

@@ -1,10 +1,10 @@
 /* The report's `idle` section for people. */
 #include "views/reports/report.h"
 
-#include "views/model/idle.h"
+#include "views/model/idle/idle.h"
 #include "views/reports/table.h"
-#include "views/widgets/limit_words.h"
-#include "views/widgets/wake_words.h"
+#include "views/text/limit_words.h"
+#include "views/text/wake_words.h"
 
 #include <inttypes.h>
 

@@ -4,14 +4,14 @@
 #include "views/model/rows.h"
 #include "views/model/warnings.h"
 #include "views/reports/dump.h"
-#include "views/reports/metrics.h"
+#include "views/reports/openmetrics.h"
 #include "views/reports/table.h"
-#include "views/widgets/format.h"
+#include "views/text/format.h"
 
-#include "views/model/performance.h"
-#include "views/reports/traces.h"
-#include "views/widgets/limit_words.h"
-#include "views/widgets/wake_words.h"
+#include "views/model/hwp/hwp.h"
+#include "views/reports/pt.h"
+#include "views/text/limit_words.h"
+#include "views/text/wake_words.h"
 #include <inttypes.h>
 
 enum { REPORT_SCHEMA = 1, PRINTED_SUSPENSION_LIMIT = 10 };

@@ -2,7 +2,7 @@
 #include "decode/support/text.h"
 #include "views/reports/report.h"
 #include "views/reports/table.h"
-#include "views/widgets/wake_words.h"
+#include "views/text/wake_words.h"
 
 #include <inttypes.h>
 

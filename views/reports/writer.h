@@ -4,7 +4,7 @@
 #pragma once
 
 #include "decode/support/bytes.h"
-#include "views/reports/tree.h"
+#include "views/reports/value.h"
 
 enum writer_format { WRITER_JSON, WRITER_CSV, WRITER_TREE };
 enum { WRITER_DEPTH = 12 };

@@ -1,6 +1,6 @@
 #include "views/screens/screen.h"
 
-#include "views/widgets/ink.h"
+#include "views/widgets/glyph.h"
 #include "views/window.h"
 
 void extend_timeline(struct frame *frame, const struct panel *panel)

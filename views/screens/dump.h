@@ -1,7 +1,7 @@
 /* The screens of a crash dump. */
 #pragma once
 
-#include "views/model/dump.h"
+#include "views/model/dump/dump.h"
 #include "views/screens/screen.h"
 
 extern const struct screen dump_screen;

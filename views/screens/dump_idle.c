@@ -2,7 +2,7 @@
 #include "views/screens/dump.h"
 
 #include "decode/support/text.h"
-#include "views/widgets/ink.h"
+#include "views/widgets/glyph.h"
 
 #include <math.h>
 

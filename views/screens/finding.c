@@ -2,8 +2,8 @@
 #include "views/screens/screen.h"
 
 #include "decode/support/text.h"
-#include "views/widgets/limit_words.h"
-#include "views/widgets/wake_words.h"
+#include "views/text/limit_words.h"
+#include "views/text/wake_words.h"
 
 /* A CPU that is hardly ever busy should be in its deepest state most of the time. */
 #define QUIET_PERCENT 5.0

@@ -2,7 +2,7 @@
 #include "views/screens/heap.h"
 
 #include "decode/support/text.h"
-#include "views/widgets/growth.h"
+#include "views/text/heap_words.h"
 #include "views/window.h"
 
 enum { PID_WIDTH = 8, STATE_WIDTH = 8, LIST_FRAME_LINES = 3, CHART_FROM_LINES = 25 };

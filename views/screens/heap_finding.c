@@ -1,7 +1,7 @@
 /* The Heap screen's one sentence. It blames a function only for most of the growth. */
 #include "decode/support/text.h"
 #include "views/screens/heap.h"
-#include "views/widgets/growth.h"
+#include "views/text/heap_words.h"
 
 /* The stacks come fastest first, and naming them all at each frame would be slow. */
 enum { WEIGHED_STACK_LIMIT = 256 };

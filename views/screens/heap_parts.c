@@ -1,6 +1,6 @@
 #include "decode/support/text.h"
 #include "views/screens/heap.h"
-#include "views/widgets/growth.h"
+#include "views/text/heap_words.h"
 #include <math.h>
 
 unsigned style_of_trend(const struct trend *trend)

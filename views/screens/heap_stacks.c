@@ -1,7 +1,7 @@
 /* The selected process's call stacks, as a list or a tree, and the selected stack's frames. */
 #include "decode/support/text.h"
 #include "views/screens/heap.h"
-#include "views/widgets/growth.h"
+#include "views/text/heap_words.h"
 
 #include <inttypes.h>
 

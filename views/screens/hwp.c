@@ -2,8 +2,8 @@
 #include "decode/support/text.h"
 #include "views/keys.h"
 #include "views/screens/screen.h"
-#include "views/widgets/ink.h"
-#include "views/widgets/request_words.h"
+#include "views/text/hwp_words.h"
+#include "views/widgets/glyph.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 #include "decode/hwp/registers.h"
 #include "decode/support/text.h"
 #include "views/screens/screen.h"
-#include "views/widgets/request_words.h"
+#include "views/text/hwp_words.h"
 
 #include <inttypes.h>
 #include <string.h>

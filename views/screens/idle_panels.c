@@ -1,9 +1,9 @@
 /* The panels that sum up idle periods. */
 #include "views/screens/screen.h"
 
+#include "views/text/limit_words.h"
+#include "views/widgets/glyph.h"
 #include "views/widgets/histogram.h"
-#include "views/widgets/ink.h"
-#include "views/widgets/limit_words.h"
 
 #include <inttypes.h>
 

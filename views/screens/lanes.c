@@ -1,7 +1,7 @@
 #include "views/screens/screen.h"
 
 #include "decode/support/text.h"
-#include "views/widgets/ink.h"
+#include "views/widgets/glyph.h"
 
 /* The title, the ruler, the markers and the legend. */
 enum { OWN_LINES = 4, PLAIN_LABEL_WIDTH = 10, LIST_WIDTH_LIMIT = 15 };

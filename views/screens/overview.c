@@ -2,8 +2,8 @@
 
 #include "decode/support/text.h"
 #include "views/screens/heap.h"
-#include "views/widgets/limit_words.h"
-#include "views/widgets/request_words.h"
+#include "views/text/hwp_words.h"
+#include "views/text/limit_words.h"
 
 enum {
     SHARE_WIDTH = 6,

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "views/keys.h"
-#include "views/model/idle.h"
-#include "views/model/performance.h"
-#include "views/model/wakers.h"
+#include "views/model/hwp/hwp.h"
+#include "views/model/idle/idle.h"
+#include "views/model/wakers/wakers.h"
+#include "views/text/format.h"
 #include "views/view.h"
-#include "views/widgets/format.h"
 
 enum tab { TAB_OVERVIEW, TAB_IDLE, TAB_WAKERS, TAB_HWP, TAB_HEAP, TAB_TRACE, TAB_DUMP, TAB_COUNT };
 enum { TAB_LINE = 1 };

@@ -2,8 +2,8 @@
 #include "views/screens/screen.h"
 
 #include "decode/support/text.h"
-#include "views/model/spell.h"
-#include "views/widgets/wake_words.h"
+#include "views/model/idle/period.h"
+#include "views/text/wake_words.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* The tables of wakers and of interrupts. What has no line of its own is in an "others" row. */
 #include "decode/support/text.h"
 #include "views/screens/screen.h"
-#include "views/widgets/wake_words.h"
+#include "views/text/wake_words.h"
 
 #include <inttypes.h>
 

@@ -1,11 +1,11 @@
 /* The Wakers screen: interrupt activity per CPU, the ranked causes, and time per driver. */
 #include "decode/support/text.h"
 #include "views/screens/screen.h"
-#include "views/widgets/wake_words.h"
+#include "views/text/wake_words.h"
 
 #include "views/keys.h"
 #include "views/model/warnings.h"
-#include "views/widgets/ink.h"
+#include "views/widgets/glyph.h"
 #include <math.h>
 
 enum { RATE_WIDTH = 7, SHARE_WIDTH = 7, LENGTH_WIDTH = 9, TABLE_LINES = 11, WIDE_SCREEN = 150 };

@@ -1,7 +1,7 @@
 #include "views/widgets/histogram.h"
 
 #include "decode/support/text.h"
-#include "views/widgets/format.h"
+#include "views/text/format.h"
 
 enum { LABEL_WIDTH = 12, PERCENT_WIDTH = 6, MARK_WIDTH = 9 };
 

@@ -1,7 +1,7 @@
 /* Idle lengths by count and by time, which often disagree. */
 #pragma once
 
-#include "views/model/idle.h"
+#include "views/model/idle/idle.h"
 #include "views/widgets/grid.h"
 
 struct drawn_bars {

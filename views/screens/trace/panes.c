@@ -3,8 +3,8 @@
 
 #include "decode/pt/calls.h"
 #include "decode/support/text.h"
-#include "views/reports/traces.h"
-#include "views/widgets/format.h"
+#include "views/reports/pt.h"
+#include "views/text/format.h"
 
 #include <inttypes.h>
 

@@ -3,7 +3,7 @@
 
 #include "decode/pt/ipt.h"
 #include "decode/support/text.h"
-#include "views/widgets/format.h"
+#include "views/text/format.h"
 
 #include <inttypes.h>
 

@@ -5,7 +5,7 @@
 #include "decode/pt/seek.h"
 #include "views/screens/screen.h"
 #include "views/screens/trace/trace.h"
-#include "views/widgets/format.h"
+#include "views/text/format.h"
 
 #include <stdio.h>
 

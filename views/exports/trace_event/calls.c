@@ -1,0 +1,49 @@
+/* A PT snapshot as a track of nested calls, which ends at the moment that it was taken. */
+#include "decode/pt/calls.h"
+#include "decode/support/text.h"
+#include "views/exports/trace_event/trace_event.h"
+#include "views/reports/writer.h"
+
+struct call_writer {
+    struct exporter *exporter;
+    const struct call_tree *tree;
+    struct track_id track;
+    int64_t start_ns;
+};
+
+/* Without time, an instruction is drawn as a nanosecond. */
+static int64_t since_start_ns(const struct call_tree *tree, struct call_moment moment)
+{
+    return tree_has_time(tree) ? tree_length_ns(tree, moment.ticks) : to_ns(moment.instructions, 1);
+}
+
+static bool put_call(void *context, const struct call_node *node, bool enters,
+                     struct call_moment moment)
+{
+    const struct call_writer *self = context;
+    item_begin(self->exporter, enters ? 'B' : 'E', self->track,
+               self->start_ns + since_start_ns(self->tree, moment));
+    put_json_string(&self->exporter->out, call_name(self->tree, node).text);
+    item_end(self->exporter);
+    return true;
+}
+
+void put_calls(struct exporter *exporter, const struct snapshot *snapshot)
+{
+    struct call_tree tree;
+    tree_build(&tree, snapshot);
+    struct call_moment end = {tree.instructions, tree_node(&tree, tree.root)->ticks};
+    struct call_writer writer = {
+        exporter,
+        &tree,
+        {GROUP_CALLS, FIRST_SNAPSHOT_TRACK + (uint32_t)exporter->snapshot_count},
+        MAX(snapshot->header.time_ns - since_start_ns(&tree, end), 0)};
+
+    char name[TEXT_LIMIT_BYTES] = "";
+    text_append(name, sizeof name, "%zu: %s, %s%s", exporter->snapshot_count,
+                snapshot_subject(snapshot).text, snapshot_origin_name(snapshot),
+                tree_has_time(&tree) ? "" : "; 1 ns is 1 instruction");
+    name_track(exporter, writer.track, name);
+    walk_calls(&tree, (struct call_visitor){put_call, &writer});
+    tree_free(&tree);
+}

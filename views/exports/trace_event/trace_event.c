@@ -1,0 +1,362 @@
+/* The Trace Event format of Perfetto and chrome://tracing: two tracks for each processor. */
+#include "views/exports/trace_event/trace_event.h"
+
+#include "decode/support/text.h"
+#include "views/model/gauges.h"
+#include "views/reports/writer.h"
+#include "views/text/format.h"
+
+#include <inttypes.h>
+
+enum { OUTERMOST_LIMIT = 128 };
+
+struct open_slice {
+    int64_t from_ns;
+    uint8_t activity;
+    bool is_open, is_named, has_interrupts;
+    uint32_t limits[MEASURE_COUNT - MEASURE_DISABLED_STATES]; /* as last written, plus one */
+    int64_t asked_until_ns[GAUGE_COUNT]; /* where a counter has yet to fall to zero */
+    ARRAY(struct span) outermost;        /* the last interrupts that lie in no other */
+};
+
+struct slices {
+    struct open_slice lanes[CPU_PLATFORM + 1];
+    int64_t told_until_ns;
+};
+
+/* Slices on a track must nest, and an interrupt may outlast the idle period that it ends. */
+static struct track_id track_of(unsigned lane, bool for_interrupts)
+{
+    return (struct track_id){GROUP_PROCESSORS, FIRST_TRACK + 2 * lane + for_interrupts};
+}
+
+static void begin(struct exporter *exporter)
+{
+    put_text(&exporter->out,
+             "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{\"ph\":\"M\",\"pid\":%d,"
+             "\"name\":\"process_name\",\"args\":{\"name\":\"Processors\"}}",
+             GROUP_PROCESSORS);
+    name_group(exporter, GROUP_COUNTERS, "Performance");
+    name_group(exporter, GROUP_MEMORY, "Memory");
+    name_group(exporter, GROUP_CALLS, "Traced calls");
+}
+
+static struct track_id named_track(struct exporter *exporter, unsigned lane, bool for_interrupts)
+{
+    struct open_slice *slice = &((struct slices *)exporter->state)->lanes[lane];
+    bool *is_named = for_interrupts ? &slice->has_interrupts : &slice->is_named;
+    struct track_id id = track_of(lane, for_interrupts);
+    if (!*is_named)
+        name_track(exporter, id,
+                   lane == CPU_ALL ? "all idle together"
+                   : lane == CPU_PLATFORM
+                       ? "platform"
+                       : format_word("CPU %u%s", lane, for_interrupts ? " interrupts" : "").text);
+    *is_named = true;
+    return id;
+}
+
+/* Makes an object of the members that were written from `start`, each behind its comma. */
+static void close_arguments(struct bytes *out, size_t start)
+{
+    if (out->count == start)
+        put_u8(out, '{');
+    out->items[start] = '{';
+    put_u8(out, '}');
+}
+
+static void put_arguments(struct exporter *exporter, const struct event *event)
+{
+    PUT_LITERAL(&exporter->out, ",\"args\":");
+    size_t start = exporter->out.count;
+    put_members(exporter, event);
+    close_arguments(&exporter->out, start);
+}
+
+/* `ending` is the idle exit that ended it, or NULL. */
+static void close_slice(struct exporter *exporter, unsigned lane, int64_t end_ns,
+                        const struct event *ending)
+{
+    struct open_slice *slice = &((struct slices *)exporter->state)->lanes[lane];
+    bool is_shown =
+        slice->is_open && end_ns > slice->from_ns && (lane < CPU_LIMIT || is_idle(slice->activity));
+    slice->is_open = false;
+    if (!is_shown)
+        return;
+    slice_begin(exporter, named_track(exporter, lane, false),
+                (struct span){slice->from_ns, end_ns});
+    put_phrase(exporter, PHRASE_ACTIVITY, lane << 8 | slice->activity);
+    if (ending)
+        put_arguments(exporter, ending);
+    item_end(exporter);
+}
+
+static void close_all_slices(struct exporter *exporter)
+{
+    struct slices *slices = exporter->state;
+    for (unsigned lane = 0; lane < COUNT_OF(slices->lanes); lane++)
+        close_slice(exporter, lane, slices->told_until_ns, NULL);
+}
+
+/* `*next` moves through the events in step with the times that are asked for. */
+static const struct event *exit_at(const struct event_list *events, size_t *next, int64_t time_ns)
+{
+    while (events && *next < events->count && events->items[*next].time_ns <= time_ns) {
+        const struct event *event = &events->items[(*next)++];
+        if (event->kind == EVENT_IDLE_EXIT && event->time_ns == time_ns)
+            return event;
+    }
+    return NULL;
+}
+
+static void put_activities(struct exporter *exporter, const struct track *track, struct span span)
+{
+    unsigned lane = (unsigned)track->cpu;
+    struct open_slice *slice = &((struct slices *)exporter->state)->lanes[lane];
+    size_t next = 0;
+    ARRAY_EACH (step, &track->steps) {
+        if (step == track->steps.items && slice->is_open && slice->activity == step->activity)
+            continue;
+        int64_t time_ns = MAX(step->time_ns, span.from_ns);
+        bool wakes = is_idle(slice->activity) && step->activity == ACTIVITY_BUSY;
+        close_slice(exporter, lane, time_ns, wakes ? exit_at(track->events, &next, time_ns) : NULL);
+        slice->from_ns = time_ns;
+        slice->activity = step->activity;
+        slice->is_open = true;
+    }
+}
+
+static void put_sample(struct exporter *exporter, const struct event *event)
+{
+    const struct processor *processor = machine_cpu(model_machine(exporter->model), event->cpu);
+    const char *state = activity_name(processor, activity_of_state(event->sample.state));
+    put_counter(exporter, GROUP_COUNTERS, event->time_ns,
+                format_word("CPU %u %s %%", event->cpu, state).text,
+                100 * (double)event->sample.idle_ns / (double)event->sample.span_ns);
+}
+
+/* A viewer drops a slice that starts in another and outlasts it. Rounding makes some do so by a
+ * nanosecond, and those start where the other ends. */
+static struct span nested_span(struct exporter *exporter, const struct event *event)
+{
+    struct open_slice *lane = &((struct slices *)exporter->state)->lanes[event->cpu];
+    int64_t earliest_ns = MAX(exporter->window.from_ns, exporter->model->span.from_ns);
+    struct span span = {MAX(event->time_ns - event->interrupt.length_ns, earliest_ns),
+                        event->time_ns};
+    while (lane->outermost.count > 0) {
+        struct span last = lane->outermost.items[lane->outermost.count - 1];
+        if (last.from_ns < span.from_ns) {
+            span.from_ns = MAX(span.from_ns, last.to_ns);
+            break;
+        }
+        lane->outermost.count--;
+    }
+    if (lane->outermost.count == OUTERMOST_LIMIT)
+        ARRAY_REMOVE(&lane->outermost, 0, OUTERMOST_LIMIT / 2);
+    *ARRAY_PUSH(&lane->outermost) = span;
+    return span;
+}
+
+/* Each chunk repeats the limits in force. */
+static bool changes_limit(struct exporter *exporter, const struct event *event)
+{
+    if (!is_idle_limit(event))
+        return false;
+    struct open_slice *lane = &((struct slices *)exporter->state)->lanes[event->cpu];
+    uint32_t *written = &lane->limits[event->measure.measure - MEASURE_DISABLED_STATES];
+    uint32_t before = *written;
+    *written = event->measure.value + 1; /* one that is withdrawn comes to zero */
+    return *written != before;
+}
+
+static void put_happening(struct exporter *exporter, const struct event *event)
+{
+    static const uint8_t shown_otherwise[] = {
+        EVENT_IDLE_ENTER,     EVENT_IDLE_EXIT, EVENT_CPU_STATE, EVENT_REQUEST,
+        EVENT_DOMAIN_REQUEST, EVENT_MEASURE,   EVENT_UTILITY,   EVENT_CONCURRENCY};
+    const char *kind = schema_of(event->kind)->name;
+    if (!kind || (memchr(shown_otherwise, event->kind, sizeof shown_otherwise) &&
+                  !changes_limit(exporter, event)))
+        return;
+    if (event->kind == EVENT_IDLE_SAMPLE) {
+        put_sample(exporter, event);
+        return;
+    }
+    if (event->kind == EVENT_INTERRUPT) {
+        /* A run on a thread did not take the CPU's time, so only its end is drawn. */
+        struct event drawn = *event;
+        if (!holds_cpu(event->interrupt.routine & ID_KIND_MASK))
+            drawn.interrupt.length_ns = 0;
+        slice_begin(exporter, named_track(exporter, event->cpu, true),
+                    nested_span(exporter, &drawn));
+        put_phrase(exporter, PHRASE_MODULE, event->interrupt.routine);
+    } else {
+        item_begin(exporter, 'i', named_track(exporter, event->cpu, false), event->time_ns);
+        put_text(&exporter->out, "\"%s\",\"s\":\"t\"", is_idle_limit(event) ? "idle limit" : kind);
+    }
+    put_arguments(exporter, event);
+    item_end(exporter);
+}
+
+struct gauge_reader {
+    struct exporter *exporter;
+    unsigned cpu;
+    struct open_slice *lane;
+};
+
+static void put_gauge(const struct gauge_reader *reader, enum gauge gauge, int64_t time_ns,
+                      uint32_t value)
+{
+    static const char *const names[GAUGE_COUNT] = {[GAUGE_MIN] = "requested min %",
+                                                   [GAUGE_MAX] = "requested max %",
+                                                   [GAUGE_DESIRED] = "requested level %",
+                                                   [GAUGE_EPP] = "EPP %",
+                                                   [GAUGE_WINDOW] = "activity window us",
+                                                   [GAUGE_DELIVERED] = "delivered %",
+                                                   [GAUGE_DELIVERED_MHZ] = "delivered MHz",
+                                                   [GAUGE_ASKED_MHZ] = "requested MHz",
+                                                   [GAUGE_UTILIZATION] = "utilization %",
+                                                   [GAUGE_UTILITY] = "utility %",
+                                                   [GAUGE_BUSY_CORES] = "busy cores of its node",
+                                                   [GAUGE_PARKED] = "parked %",
+                                                   [GAUGE_CAPPED] = "capped %"};
+    if (names[gauge])
+        put_counter(reader->exporter, GROUP_COUNTERS, time_ns,
+                    format_word("CPU %u %s", reader->cpu, names[gauge]).text, value);
+}
+
+/* A viewer holds a counter at its last value, and knows no gaps. What is left to the processor
+ * falls to zero, as it does in the register. */
+static void end_lapsed_request(const struct gauge_reader *reader, enum gauge gauge, int64_t now_ns)
+{
+    int64_t *until_ns = &reader->lane->asked_until_ns[gauge];
+    if (*until_ns == 0 || *until_ns >= now_ns)
+        return;
+    put_gauge(reader, gauge, *until_ns, 0);
+    *until_ns = 0;
+}
+
+static void put_level(void *context, const struct level *level)
+{
+    const struct gauge_reader *reader = context;
+    enum gauge gauge = level->gauge;
+    end_lapsed_request(reader, gauge, level->span.from_ns);
+    put_gauge(reader, gauge, level->span.from_ns, level->value);
+    if (gauge == GAUGE_DESIRED || gauge == GAUGE_WINDOW || gauge == GAUGE_ASKED_MHZ)
+        reader->lane->asked_until_ns[gauge] = level->span.to_ns;
+}
+
+static void put_gauges(struct exporter *exporter, const struct track *track, struct span span)
+{
+    struct gauge_reader reader = {exporter, (unsigned)track->cpu,
+                                  &((struct slices *)exporter->state)->lanes[track->cpu]};
+    gauges_read(track, span, span.from_ns, (struct level_sink){put_level, &reader});
+    for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++)
+        end_lapsed_request(&reader, gauge, span.to_ns);
+}
+
+static void put_memory_level(struct exporter *exporter, const struct event *level, uint32_t target)
+{
+    const struct fact_table *facts = &exporter->model->facts;
+    struct event key = event_make(FACT_HEAP_TARGET, 0, 0);
+    key.heap_target.id = target;
+    const struct fact *heap = target == TARGET_PRIVATE_MEMORY ? NULL : fact_find(facts, &key);
+    if (target != TARGET_PRIVATE_MEMORY && (!heap || level->level.id != LEVEL_TOTAL))
+        return;
+    key = event_make(FACT_PROCESS, 0, level->time_ns);
+    key.process.pid = heap ? heap->event.heap_target.pid : level->level.id & ~LEVEL_SHARED_BIT;
+    const struct fact *named =
+        heap && strcspn(heap->text, "\n") > 0 ? heap : fact_find_alive(facts, &key);
+    const char *program = named ? named->text : "process";
+    char name[TEXT_LIMIT_BYTES] = "";
+    text_append(name, sizeof name, "%.*s (%" PRIu32 ") %s bytes", (int)strcspn(program, "\n"),
+                program, key.process.pid,
+                heap                                 ? "heap"
+                : level->level.id & LEVEL_SHARED_BIT ? "shared"
+                                                     : "private");
+    put_counter(exporter, GROUP_MEMORY, level->time_ns, name, (double)level->level.bytes);
+}
+
+static void put_memory(struct exporter *exporter, const struct segment_lane *lane)
+{
+    uint32_t target = TARGET_PRIVATE_MEMORY;
+    ARRAY_EACH (event, &lane->events) {
+        if (event->kind == EVENT_READING)
+            target = event->reading.target;
+        else if (event->kind == EVENT_LEVEL)
+            put_memory_level(exporter, event, target);
+    }
+}
+
+static void take_segment(struct exporter *exporter, const struct segment *segment)
+{
+    struct slices *slices = exporter->state;
+    if (segment->span.from_ns != slices->told_until_ns)
+        close_all_slices(exporter);
+    slices->told_until_ns = segment->span.to_ns;
+    if (segment_find(segment, LANE_MEMORY))
+        put_memory(exporter, segment_find(segment, LANE_MEMORY));
+    tracks_build(&exporter->tracks);
+    ARRAY_EACH (track, &exporter->tracks.lanes) {
+        if (track->cpu > CPU_PLATFORM)
+            continue;
+        if (model_basis(exporter->model) != BASIS_COUNTERS)
+            put_activities(exporter, track, segment->span);
+        if (!track->events)
+            continue;
+        ARRAY_EACH (event, track->events)
+            put_happening(exporter, event);
+        put_gauges(exporter, track, segment->span);
+    }
+}
+
+static void put_marks(struct exporter *exporter)
+{
+    struct span shown = span_overlap(exporter->window, exporter->model->span);
+    ARRAY_EACH (fact, &exporter->model->facts.all) {
+        int64_t at_ns = fact->event.mark.at_ns;
+        if (fact->event.kind != FACT_MARK || fact->event.ended || at_ns < shown.from_ns ||
+            at_ns > shown.to_ns)
+            continue;
+        item_begin(exporter, 'i', (struct track_id){GROUP_PROCESSORS, GROUP_PROCESSORS}, at_ns);
+        put_json_string(&exporter->out, fact->text[0] ? fact->text : "mark");
+        PUT_LITERAL(&exporter->out, ",\"s\":\"g\"");
+        item_end(exporter);
+    }
+}
+
+static void put_suspensions(struct exporter *exporter)
+{
+    struct span shown = span_overlap(exporter->window, exporter->model->span);
+    struct suspensions suspensions = machine_suspensions(model_machine(exporter->model), shown);
+    ARRAY_EACH (suspension, &suspensions) {
+        item_begin(exporter, 'i', (struct track_id){GROUP_PROCESSORS, GROUP_PROCESSORS},
+                   MAX(suspension->from_ns, shown.from_ns));
+        PUT_LITERAL(&exporter->out, "\"suspended\",\"s\":\"g\"");
+        item_end(exporter);
+    }
+}
+
+static bool finish(struct exporter *exporter, struct fault *fault)
+{
+    (void)fault;
+    close_all_slices(exporter);
+    put_marks(exporter);
+    put_suspensions(exporter);
+    PUT_LITERAL(&exporter->out, "\n]}\n");
+    return true;
+}
+
+static void free_slices(struct exporter *exporter)
+{
+    struct slices *slices = exporter->state;
+    for (size_t lane = 0; lane < COUNT_OF(slices->lanes); lane++)
+        ARRAY_FREE(&slices->lanes[lane].outermost);
+}
+
+const struct format trace_event_format = {.state_bytes = sizeof(struct slices),
+                                          .begin = begin,
+                                          .take_segment = take_segment,
+                                          .take_snapshot = put_calls,
+                                          .finish = finish,
+                                          .free = free_slices};

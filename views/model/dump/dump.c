@@ -1,0 +1,159 @@
+#include "views/model/dump/dump.h"
+
+#include "decode/support/text.h"
+
+#include <stdio.h>
+
+struct item dump_item_at(const struct model *model, enum dump_item item, unsigned cpu, size_t index)
+{
+    struct event key = event_make(FACT_DUMP, cpu, 0);
+    key.dump.item = (uint16_t)item;
+    key.dump.index = (uint32_t)index;
+    const struct fact *fact = fact_find(&model->facts, &key);
+    return fact ? (struct item){true, fact->event.dump.value, fact->text}
+                : (struct item){.text = ""};
+}
+
+struct item dump_item(const struct model *model, enum dump_item item)
+{
+    return dump_item_at(model, item, 0, 0);
+}
+
+struct item cpu_item(const struct model *model, unsigned cpu, enum dump_item item)
+{
+    return dump_item_at(model, item, cpu, 0);
+}
+
+size_t dump_row_count(const struct model *model, enum dump_item item, unsigned cpu)
+{
+    size_t count = 0;
+    while (dump_item_at(model, item, cpu, count).known)
+        count++;
+    return count;
+}
+
+bool has_dump(const struct model *model)
+{
+    return dump_item(model, ITEM_FORMAT).known;
+}
+
+bool is_process_dump(const struct model *model)
+{
+    return dump_item(model, ITEM_FORMAT).value == DUMP_PROCESS;
+}
+
+unsigned dump_cpu_count(const struct model *model)
+{
+    uint64_t count = is_process_dump(model) ? 0 : dump_item(model, ITEM_CPU_COUNT).value;
+    return (unsigned)MIN(count, CPU_LIMIT);
+}
+
+int64_t item_ns(struct item item)
+{
+    return item.known ? to_ns(item.value, 1) : TIME_LIMIT_NS;
+}
+
+struct item thread_place(const struct model *model, size_t index)
+{
+    struct item fault = dump_item(model, ITEM_EXCEPTION_IP);
+    bool is_faulting = fault.known && dump_item(model, ITEM_EXCEPTION_TID).value ==
+                                          dump_item_at(model, ITEM_THREAD_ID, 0, index).value;
+    return is_faulting ? fault : dump_item_at(model, ITEM_THREAD_IP, 0, index);
+}
+
+static struct item answer(bool known, bool value)
+{
+    return (struct item){known, known && value, ""};
+}
+
+struct item cpu_trait(const struct model *model, unsigned cpu, enum trait trait)
+{
+    static const enum dump_item flags[] = {[TRAIT_DEEP_IDLE] = ITEM_DEEP_IDLE,
+                                           [TRAIT_PARKED] = ITEM_PARKED,
+                                           [TRAIT_WAITS] = ITEM_WAITS_FOR_IPI};
+    if (trait >= TRAIT_DEEP_IDLE) {
+        struct item flag = cpu_item(model, cpu, flags[trait]);
+        return answer(flag.known, flag.value != 0);
+    }
+    struct item current = cpu_item(model, cpu, ITEM_CURRENT_THREAD);
+    struct item idle = cpu_item(model, cpu, ITEM_IDLE_THREAD);
+    struct item next = cpu_item(model, cpu, ITEM_NEXT_THREAD);
+    if (trait == TRAIT_CAPTURED)
+        return answer(true, current.known);
+    if (trait == TRAIT_IDLE_THREAD || current.value != idle.value)
+        return answer(current.known && idle.known, current.value == idle.value);
+    return answer(current.known && idle.known && next.known,
+                  (next.value == 0) == (trait == TRAIT_IDLE));
+}
+
+static void add_if(struct cpu_set *set, unsigned cpu, bool belongs)
+{
+    set->masks[cpu / CPUS_PER_MASK] |= (uint64_t)belongs << cpu % CPUS_PER_MASK;
+    set->count += belongs;
+}
+
+struct cpu_set cpus_with(const struct model *model, enum trait trait)
+{
+    struct cpu_set set = {0};
+    unsigned captured = 0, known = 0;
+    for (unsigned cpu = 0, count = dump_cpu_count(model); cpu < count; cpu++) {
+        if (!cpu_trait(model, cpu, TRAIT_CAPTURED).value)
+            continue;
+        struct item has = cpu_trait(model, cpu, trait);
+        captured++;
+        known += has.known;
+        add_if(&set, cpu, has.value);
+    }
+    set.is_complete = captured > 0 && known == captured;
+    return set;
+}
+
+struct cpu_set ipi_targets(const struct model *model, unsigned cpu)
+{
+    struct item waits = cpu_trait(model, cpu, TRAIT_WAITS);
+    struct cpu_set set = {.is_complete = waits.known};
+    if (!waits.value)
+        return set;
+    for (size_t i = 0; i * CPUS_PER_MASK < dump_cpu_count(model); i++) {
+        set.masks[i] = dump_item_at(model, ITEM_IPI_TARGETS, cpu, i).value;
+        set.count += (unsigned)__builtin_popcountll(set.masks[i]);
+    }
+    /* A receiver that has taken the request out of its mailbox, but not finished, leaves no trace.
+     */
+    set.is_complete = set.count > 0 && dump_item(model, ITEM_MAILBOXES_READ).value;
+    return set;
+}
+
+struct cpu_set ipi_senders(const struct model *model, unsigned cpu, const struct cpu_set *waiting)
+{
+    struct item mail = cpu_item(model, cpu, ITEM_HAS_MAIL);
+    struct cpu_set set = {
+        .is_complete = mail.known && (!mail.value || dump_item(model, ITEM_MAILBOXES_READ).value)};
+    for (unsigned sender = 0, count = mail.value ? dump_cpu_count(model) : 0; sender < count;
+         sender++) {
+        if (!cpu_set_has(waiting, sender))
+            continue;
+        uint64_t mask = dump_item_at(model, ITEM_IPI_TARGETS, sender, cpu / CPUS_PER_MASK).value;
+        add_if(&set, sender, mask >> cpu % CPUS_PER_MASK & 1);
+    }
+    return set;
+}
+
+void cpu_set_text(const struct cpu_set *set, char *out, size_t size)
+{
+    out[0] = '\0';
+    for (unsigned first = 0, left = set->count; left > 0; first++) {
+        if (!cpu_set_has(set, first))
+            continue;
+        unsigned last = first;
+        while (last + 1 < CPU_LIMIT && cpu_set_has(set, last + 1))
+            last++;
+        text_append(out, size, last > first ? "%s%u-%u" : "%s%u", out[0] ? "," : "", first, last);
+        if (strlen(out) + 1 == size) {
+            snprintf(out, size, "%u CPUs", set->count);
+            return;
+        }
+        left -= last - first + 1;
+        first = last;
+    }
+}

@@ -1,0 +1,117 @@
+/* What a dump's facts say. The screens and the report ask the same questions. */
+#pragma once
+
+#include "decode/dump/items.h"
+#include "views/model/dump/bugchecks.h"
+#include "views/model/idle/idle.h"
+#include "views/text/format.h"
+
+/* When it is not known, the value is zero and the text is "". */
+struct item {
+    bool known;
+    uint64_t value;
+    const char *text;
+};
+
+struct item dump_item_at(const struct model *model, enum dump_item item, unsigned cpu,
+                         size_t index);
+/* An item of the whole dump, and an item of one processor. */
+struct item dump_item(const struct model *model, enum dump_item item);
+struct item cpu_item(const struct model *model, unsigned cpu, enum dump_item item);
+/* How many rows a list has, given an item that each of its rows has. */
+size_t dump_row_count(const struct model *model, enum dump_item item, unsigned cpu);
+
+bool has_dump(const struct model *model);
+bool is_process_dump(const struct model *model);
+/* Zero for a process's dump. */
+unsigned dump_cpu_count(const struct model *model);
+/* A length, or TIME_LIMIT_NS. */
+int64_t item_ns(struct item item);
+
+/* Where a process's thread stood: for the one with the exception, at that and not in its handler.
+ */
+struct item thread_place(const struct model *model, size_t index);
+
+enum trait {
+    TRAIT_CAPTURED,
+    TRAIT_IDLE_THREAD, /* it runs its idle thread */
+    TRAIT_IDLE,        /* and has no next thread */
+    TRAIT_PENDING,     /* or has one, and has not yet switched to it */
+    TRAIT_DEEP_IDLE,
+    TRAIT_PARKED,
+    TRAIT_WAITS, /* for the answers to an IPI */
+};
+
+struct item cpu_trait(const struct model *model, unsigned cpu, enum trait trait);
+
+struct cpu_set {
+    uint64_t masks[CPU_LIMIT / CPUS_PER_MASK];
+    unsigned count;
+    bool is_complete; /* the dump shows that no other belongs in it */
+};
+
+static inline bool cpu_set_has(const struct cpu_set *set, unsigned cpu)
+{
+    return set->masks[cpu / CPUS_PER_MASK] >> cpu % CPUS_PER_MASK & 1;
+}
+
+/* Complete when some processor was captured, and the trait is known of each that was. */
+struct cpu_set cpus_with(const struct model *model, enum trait trait);
+/* Those that the processor waits on, and those that wait on it. */
+struct cpu_set ipi_targets(const struct model *model, unsigned cpu);
+struct cpu_set ipi_senders(const struct model *model, unsigned cpu, const struct cpu_set *waiting);
+/* Such as "0-1,4,12-23"; or "20 CPUs" when that does not fit. */
+void cpu_set_text(const struct cpu_set *set, char *out, size_t size);
+
+/* dump_words.c */
+enum { SENTENCE_BYTES = 400 };
+
+/* What a format, a machine, an origin of offsets or a code is called; NULL when it is not known. */
+const char *dump_value_name(enum dump_item item, uint64_t value);
+const char *dump_item_name(const struct model *model, enum dump_item item);
+/* The one sentence. It claims only what the dump proves. */
+void dump_summary(const struct model *model, char out[SENTENCE_BYTES]);
+/* Such as "DPC_WATCHDOG_VIOLATION (0x133) on CPU 10, after 2 h, build 19041". */
+void dump_headline(const struct model *model, char out[SENTENCE_BYTES]);
+struct explanation dump_explanation(const struct model *model);
+/* A bugcheck's parameter and what it means. */
+void parameter_text(const struct model *model, size_t index, char out[SENTENCE_BYTES]);
+
+/* dump_table.c: one row for each processor */
+enum dump_column {
+    COLUMN_STATE,
+    COLUMN_DEEP_IDLE,
+    COLUMN_PARKED,
+    COLUMN_TARGET,
+    COLUMN_PLACE,
+    COLUMN_WAITS_ON,
+    COLUMN_AWAITED_BY,
+    COLUMN_SILENT,
+    COLUMN_CURRENT_THREAD,
+    COLUMN_NEXT_THREAD,
+    COLUMN_IDLE_THREAD,
+    DUMP_COLUMN_COUNT,
+};
+
+struct dump_row {
+    char cells[DUMP_COLUMN_COUNT][48]; /* "-" is not known, and "" is "no" or "none" */
+};
+
+extern const char *const dump_column_titles[DUMP_COLUMN_COUNT];
+struct dump_row dump_row_of(struct model *model, unsigned cpu, const struct cpu_set *waiting);
+/* The width of each column with its title; zero for one that has nothing to say. */
+void dump_column_widths(struct model *model, const struct cpu_set *waiting,
+                        int widths[DUMP_COLUMN_COUNT]);
+/* An address as module+offset, or else as a number; "-" when it is not known. */
+void place_text(struct item address, char *out, size_t size);
+
+/* One row for each idle state. */
+enum { STATE_CELL_COUNT = 8 };
+
+struct state_row {
+    struct word cells[STATE_CELL_COUNT];
+};
+
+extern const char *const state_column_titles[STATE_CELL_COUNT];
+/* `account` may be NULL. */
+struct state_row state_row_of(const struct idle_state *state, const struct account *account);

@@ -1,0 +1,164 @@
+#include "views/model/idle/period.h"
+
+/* The search for an idle period runs on the loop, so it gives up after this many spells. */
+enum { SEARCH_LIMIT = 256 };
+
+struct sighting {
+    const struct segment *segment;
+    const struct track *track;
+};
+
+static bool sight(struct model *model, size_t node, unsigned cpu, struct sighting *sighting)
+{
+    const struct tracks *tracks = model_tracks(model, &model->history.levels[0].items[node]);
+    sighting->track = tracks ? tracks_find(tracks, cpu) : NULL;
+    sighting->segment = tracks ? &tracks->segment : NULL;
+    return sighting->track != NULL;
+}
+
+static bool sight_at(struct model *model, int64_t time_ns, unsigned cpu, size_t *node,
+                     struct sighting *sighting)
+{
+    const struct node_list *chunks = &model->history.levels[0];
+    *node = node_after(chunks, time_ns);
+    if (*node == chunks->count && chunks->count > 0 &&
+        chunks->items[*node - 1].span.to_ns == time_ns)
+        --*node;
+    return *node < chunks->count && chunks->items[*node].span.from_ns <= time_ns &&
+           sight(model, *node, cpu, sighting);
+}
+
+/* A chunk opens with the start of its open spell, so the last one that a spell reaches can be
+ * found by halving. Most end in the very next, so that is tried first, with doubling strides. */
+static void find_end(struct model *model, unsigned cpu, size_t node, struct spell *spell)
+{
+    struct sighting later;
+    for (size_t beyond = model->history.levels[0].count, stride = 1; node + 1 < beyond;
+         stride *= 2) {
+        stride = MIN(stride, (beyond - node) / 2);
+        size_t middle = node + stride;
+        if (!sight(model, middle, cpu, &later) ||
+            later.track->steps.items[0].time_ns > spell->span.from_ns ||
+            later.track->steps.items[0].activity != spell->activity) {
+            beyond = middle;
+            continue;
+        }
+        node = middle;
+        bool ends_here = later.track->steps.count > 1;
+        spell->span.to_ns =
+            ends_here ? later.track->steps.items[1].time_ns : later.segment->span.to_ns;
+        spell->end_seen = ends_here && later.track->steps.items[1].seen;
+        if (ends_here)
+            return;
+    }
+}
+
+static void keep_event(struct spell *spell, const struct event *event)
+{
+    bool is_about_idling = event->kind < EVENT_SWITCH;
+    if (is_about_idling && spell->event_count < SPELL_EVENT_LIMIT)
+        spell->events[spell->event_count++] = *event;
+}
+
+/* Whether an event tells of the period that has just ended, and not of the next one. */
+static bool is_aftermath(const struct event *event)
+{
+    return event->kind == EVENT_EXIT_LATENCY ||
+           (event->kind == EVENT_COORDINATED_IDLE && !event->coordinated.entering) ||
+           ((event->kind == EVENT_DEEP_IDLE || event->kind == EVENT_DEEP_IDLE_FIELD) &&
+            !event->deep_idle.entering);
+}
+
+/* Takes the events from the exit before the period up to its own exit. */
+static void gather_start(const struct segment_lane *lane, struct spell *spell)
+{
+    struct lane_state state = lane->opening;
+    bool entered = false;
+    ARRAY_EACH (event, &lane->events) {
+        if (event->kind == EVENT_IDLE_EXIT && event->time_ns > spell->span.from_ns)
+            break;
+        if (event->kind == EVENT_IDLE_EXIT)
+            spell->event_count = 0;
+        else if (!is_aftermath(event) && event->time_ns <= spell->span.to_ns)
+            keep_event(spell, event);
+        if (!entered && event->time_ns <= spell->span.from_ns)
+            lane_apply(&state, event);
+        entered = event->time_ns > spell->span.from_ns;
+    }
+    spell->target = state.target;
+}
+
+static void gather_end(const struct segment_lane *lane, struct spell *spell)
+{
+    bool exited = false;
+    for (size_t i = ARRAY_POSITION(&lane->events, spell->span.from_ns + 1); i < lane->events.count;
+         i++) {
+        const struct event *event = &lane->events.items[i];
+        if (exited && event->kind == EVENT_IDLE_ENTER)
+            break;
+        if (is_aftermath(event) || (!exited && event->kind == EVENT_IDLE_EXIT))
+            keep_event(spell, event);
+        exited |= event->kind == EVENT_IDLE_EXIT;
+    }
+}
+
+static void gather_failures(const struct segment_lane *lane, struct spell *spell)
+{
+    ARRAY_EACH (event, &lane->events)
+        if (event->kind == EVENT_IDLE_EXIT && event->idle_exit.failed &&
+            event->time_ns >= spell->span.from_ns && event->time_ns <= spell->span.to_ns)
+            keep_event(spell, event);
+}
+
+bool spell_at(struct model *model, unsigned cpu, int64_t time_ns, struct spell *spell)
+{
+    struct sighting here;
+    size_t node;
+    if (!sight_at(model, time_ns, cpu, &node, &here))
+        return false;
+    size_t next = MAX(ARRAY_POSITION(&here.track->steps, time_ns + 1), 1);
+    const struct step *step = &here.track->steps.items[next - 1];
+    bool ends_here = next < here.track->steps.count;
+    *spell = (struct spell){
+        .span = {step->time_ns, ends_here ? step[1].time_ns : here.segment->span.to_ns},
+        .activity = step->activity,
+        .start_seen = step->seen,
+        .end_seen = ends_here && step[1].seen,
+        .target = STATE_NONE,
+    };
+    if (cpu < CPU_LIMIT && spell->activity == ACTIVITY_BUSY)
+        gather_failures(segment_find(here.segment, cpu), spell);
+    if (!ends_here)
+        find_end(model, cpu, node, spell);
+    if (cpu >= CPU_LIMIT || !is_idle(spell->activity))
+        return true;
+    if (spell->start_seen && sight_at(model, spell->span.from_ns, cpu, &node, &here))
+        gather_start(segment_find(here.segment, cpu), spell);
+    if (spell->end_seen && sight_at(model, spell->span.to_ns, cpu, &node, &here))
+        gather_end(segment_find(here.segment, cpu), spell);
+    return true;
+}
+
+bool spell_next_idle(struct model *model, unsigned cpu, int64_t time_ns, bool forward,
+                     struct spell *spell)
+{
+    if (!spell_at(model, cpu, time_ns, spell))
+        return false;
+    for (int tries = 0; tries < SEARCH_LIMIT; tries++) {
+        struct span left = spell->span;
+        if (!spell_at(model, cpu, forward ? left.to_ns : left.from_ns - 1, spell) ||
+            (spell->span.from_ns == left.from_ns && spell->span.to_ns == left.to_ns))
+            return false;
+        if (is_idle(spell->activity))
+            return true;
+    }
+    return false;
+}
+
+const struct event *spell_event(const struct spell *spell, enum event_kind kind)
+{
+    for (size_t i = 0; i < spell->event_count; i++)
+        if (spell->events[i].kind == kind)
+            return &spell->events[i];
+    return NULL;
+}

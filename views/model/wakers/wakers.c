@@ -1,0 +1,244 @@
+#include "views/model/wakers/wakers.h"
+
+#include "decode/support/text.h"
+#include "views/model/idle/idle.h"
+#include "views/model/warnings.h"
+
+#include <string.h>
+
+const char *cause_name(enum cause cause)
+{
+    static const char *const names[CAUSE_COUNT] = {"unknown", "timer", "thread", "interrupt",
+                                                   "dpc",     "ipi",   "tick"};
+    return names[cause < CAUSE_COUNT ? cause : CAUSE_UNKNOWN];
+}
+
+const char *wakers_unavailable(const struct model *model)
+{
+    const char *note = fact_note(&model->facts, NOTE_NO_WAKERS);
+    if (note)
+        return note;
+    if (capture_is_filtered(model))
+        return "A filtered trace proves no idle period, so there is none to explain.";
+    if (idle_unavailable(model))
+        return "The capture has no idle periods to explain.";
+    return model_evidence(model) ? NULL
+                                 : "The capture holds no context switches, interrupts or timers, "
+                                   "so it cannot name causes.";
+}
+
+void describe_missing_causes(const struct model *model, char *out, size_t size)
+{
+    static const struct {
+        uint32_t evidence;
+        const char *keyword;
+    } keywords[] = {{EVIDENCE_SWITCHES, "CSwitch"},
+                    {EVIDENCE_READYING, "ReadyThread"},
+                    {EVIDENCE_TIMERS, "Timer"},
+                    {EVIDENCE_INTERRUPTS, "DPC and Interrupt"}};
+    const char *note = fact_note(&model->facts, NOTE_FEWER_CAUSES);
+    const struct fact *capture = fact_single(&model->facts, FACT_CAPTURE, 0);
+    text_copy(out, size, note ? note : "");
+    if (note || wakers_unavailable(model) || !capture ||
+        capture->event.capture.system != SYSTEM_WINDOWS)
+        return;
+    for (size_t i = 0; i < COUNT_OF(keywords); i++)
+        if (!(model_evidence(model) & keywords[i].evidence))
+            text_append(out, size, "%s%s", out[0] ? ", " : "Without the keywords ",
+                        keywords[i].keyword);
+    if (out[0])
+        text_append(out, size, ", some causes are vaguer or unknown.");
+}
+
+/* Linux's tick is a timer like any other, known by its function. */
+static bool is_tick(const char *function)
+{
+    return strncmp(function, "tick_nohz_", strlen("tick_nohz_")) == 0 ||
+           strcmp(function, "tick_sched_timer") == 0;
+}
+
+static void name_thread(const struct model *model, const struct fact *waker, struct waker_row *row)
+{
+    size_t process_length = strcspn(waker->text, "\n");
+    row->tid = waker->event.waker.tid;
+    row->pid = waker->event.waker.pid;
+    if (waker->text[process_length]) {
+        text_copy(row->process, MIN(sizeof row->process, process_length + 1), waker->text);
+        text_copy(row->thread, sizeof row->thread, waker->text + process_length + 1);
+        return;
+    }
+    struct event key = event_make(FACT_THREAD, 0, waker->event.time_ns);
+    key.thread.tid = row->tid;
+    const struct fact *fact = row->tid ? fact_find_alive(&model->facts, &key) : NULL;
+    if (fact) {
+        row->pid = fact->event.thread.pid;
+        text_copy(row->thread, sizeof row->thread, fact->text);
+    }
+    key = event_make(FACT_PROCESS, 0, waker->event.time_ns);
+    key.process.pid = row->pid;
+    if (row->pid && (fact = fact_find_alive(&model->facts, &key)))
+        text_copy(row->process, sizeof row->process, fact->text);
+}
+
+struct waker_row waker_named(const struct model *model, uint32_t id)
+{
+    unsigned cause = id & ID_KIND_MASK;
+    struct waker_row row = {.cause = cause < CAUSE_COUNT ? cause : CAUSE_UNKNOWN,
+                            .is_others = id >> ID_KIND_BITS == ID_SERIAL_OTHERS,
+                            .timer_period_ns = TIME_LIMIT_NS};
+    struct event key = event_make(FACT_WAKER, 0, 0);
+    key.waker.id = id;
+    const struct fact *fact = id > ID_KIND_MASK ? fact_find_alive(&model->facts, &key) : NULL;
+    if (!fact)
+        return row;
+    name_thread(model, fact, &row);
+    row.routine = routine_named(model, fact->event.waker.routine);
+    if (row.cause == CAUSE_TIMER && !row.tid && is_tick(row.routine.function))
+        row = (struct waker_row){.cause = CAUSE_TICK, .timer_period_ns = TIME_LIMIT_NS};
+    const struct fact *own = fact_single(&model->facts, FACT_OWN_PROCESS, 0);
+    row.is_self = own && row.pid && own->event.own.pid == row.pid;
+    return row;
+}
+
+struct timer_sum {
+    uint64_t count, total_us;
+};
+
+struct gathering {
+    const struct model *model;
+    struct wakers wakers;
+    struct id_map places_by_id, places_by_name;
+    double lane_known_s;
+    ARRAY(struct timer_sum) timers; /* beside the rows */
+};
+
+/* Threads of one name are one row. Where the process is not known, each thread has its own. */
+static uint64_t identity_of(const struct waker_row *row)
+{
+    uint64_t hash = hash_with(hash_with(1, row->cause), row->is_others);
+    if (row->routine.is_profiler)
+        hash = hash_with(hash, 1);
+    hash = hash_with(hash_with(hash, row->pid), row->pid ? 0 : row->tid);
+    return hash_text(hash_text(hash_text(hash, row->process), row->thread), row->routine.module);
+}
+
+static size_t place_of(struct gathering *self, uint32_t id)
+{
+    uint32_t place = id_map_get(&self->places_by_id, id);
+    if (place)
+        return place - 1;
+    struct waker_row row = waker_named(self->model, id);
+    place = id_map_get(&self->places_by_name, identity_of(&row));
+    if (!place) {
+        *ARRAY_PUSH(&self->wakers.rows) = row;
+        *ARRAY_PUSH(&self->timers) = (struct timer_sum){0};
+        place = (uint32_t)self->wakers.rows.count;
+        id_map_put(&self->places_by_name, identity_of(&row), place);
+    }
+    struct waker_row *known = &self->wakers.rows.items[place - 1];
+    known->tid = known->tid == row.tid ? row.tid : 0;
+    if (strcmp(known->routine.function, row.routine.function) != 0)
+        known->routine.function[0] = '\0';
+    id_map_put(&self->places_by_id, id, place);
+    return place - 1;
+}
+
+static void charge(struct gathering *self, uint32_t id, unsigned cpu, uint64_t count)
+{
+    size_t place = place_of(self, id);
+    self->wakers.rows.items[place].count += count;
+    self->wakers.rows.items[place].per_s += count ? (double)count / self->lane_known_s : 0;
+    self->wakers.total += count;
+    if (count > 0)
+        spread_add(&self->wakers.rows.items[place].cpus, cpu);
+}
+
+static void add_lane(struct gathering *self, const struct figures *figures, unsigned cpu,
+                     struct cell_range lengths)
+{
+    struct histogram histogram = {0};
+    uint64_t periods = 0, explained = 0;
+    self->lane_known_s = known_s(self->model, figures, cpu);
+    histogram_add(&histogram, self->model, figures, cpu, ANY_ACTIVITY);
+    for (size_t cell = lengths.first; cell <= lengths.last && cell < histogram.cell_count; cell++)
+        periods += histogram.periods[cell];
+
+    struct tally_range range = figures_range(figures, cpu, TALLY_WAKER);
+    ARRAY_EACH (tally, &range) {
+        size_t cell = tally_id(tally) & ((1 << WAKER_BUCKET_BITS) - 1);
+        if (cell < lengths.first || cell > lengths.last)
+            continue;
+        charge(self, tally_id(tally) >> WAKER_BUCKET_BITS, cpu, tally->count);
+        explained += tally->count;
+    }
+    charge(self, CAUSE_UNKNOWN, cpu, periods - MIN(explained, periods));
+
+    range = figures_range(figures, cpu, TALLY_TIMER_PERIOD);
+    ARRAY_EACH (tally, &range) {
+        uint32_t place = id_map_get(&self->places_by_id, tally_id(tally));
+        if (place) {
+            self->timers.items[place - 1].count += tally->count;
+            self->timers.items[place - 1].total_us += tally->sum;
+        }
+    }
+}
+
+static int most_frequent_first(const void *one, const void *other)
+{
+    const struct waker_row *a = one, *b = other;
+    if (a->count != b->count)
+        return ORDER(b->count, a->count);
+    return a->cause != b->cause ? ORDER(b->cause, a->cause) : ORDER(identity_of(a), identity_of(b));
+}
+
+static void fold_the_rest(struct wakers *wakers)
+{
+    struct waker_row others[CAUSE_COUNT] = {0};
+    size_t kept = 0;
+    ARRAY_SORT(&wakers->rows, most_frequent_first);
+    ARRAY_EACH (row, &wakers->rows) {
+        if (row->is_others || (kept >= WAKER_ROW_LIMIT && !row->is_self && !is_the_unknown(row)))
+            waker_row_add(&others[row->cause], row);
+        else
+            wakers->rows.items[kept++] = *row;
+    }
+    wakers->rows.count = kept;
+    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+        if (others[cause].count > 0)
+            *ARRAY_PUSH(&wakers->rows) = (struct waker_row){.cause = cause,
+                                                            .is_others = true,
+                                                            .count = others[cause].count,
+                                                            .per_s = others[cause].per_s,
+                                                            .timer_period_ns = TIME_LIMIT_NS};
+    ARRAY_SORT(&wakers->rows, most_frequent_first);
+}
+
+struct wakers wakers_of(const struct model *model, const struct figures *figures,
+                        struct cpu_filter cpus, struct cell_range lengths)
+{
+    struct gathering gathering = {.model = model};
+    ARRAY_RESERVE(&gathering.wakers.rows, WAKER_ROW_LIMIT / 4);
+    place_of(&gathering, CAUSE_UNKNOWN);
+    ARRAY_EACH (lane, &figures->lanes)
+        if (filter_passes(cpus, lane->cpu))
+            add_lane(&gathering, figures, (unsigned)lane->cpu, lengths);
+    for (size_t i = 0; i < gathering.timers.count; i++) {
+        struct timer_sum sum = gathering.timers.items[i];
+        if (sum.count > 0)
+            gathering.wakers.rows.items[i].timer_period_ns =
+                to_ns((sum.total_us + sum.count / 2) / sum.count, NS_PER_US);
+    }
+    fold_the_rest(&gathering.wakers);
+    id_map_free(&gathering.places_by_id);
+    id_map_free(&gathering.places_by_name);
+    ARRAY_FREE(&gathering.timers);
+    return gathering.wakers;
+}
+
+bool has_named_unknowns(const struct wakers *wakers)
+{
+    ARRAY_EACH (row, &wakers->rows)
+        if (row->cause == CAUSE_UNKNOWN && !is_the_unknown(row))
+            return true;
+    return false;
+}

@@ -1,0 +1,55 @@
+/* Who ended the idle periods, in rows by cause, process, thread and module. */
+#pragma once
+
+#include "views/model/idle/idle.h"
+#include "views/model/wakers/routines.h"
+
+enum { WAKER_ROW_LIMIT = 200 };
+
+/* A text that is not known is empty, and an id zero. */
+struct waker_row {
+    enum cause cause;
+    uint32_t pid, tid; /* the latter only if the row has one thread */
+    char process[WAKER_NAME_BYTES], thread[WAKER_NAME_BYTES];
+    struct routine_name routine; /* its function only if the row has one */
+    bool is_self;                /* waketop's own process */
+    bool is_others;              /* all of this cause that had no room for a row */
+    uint64_t count;
+    int64_t timer_period_ns; /* the mean, or TIME_LIMIT_NS */
+    double per_s;            /* over the time in which each CPU was known */
+    struct cpu_spread cpus;
+};
+
+struct wakers {
+    ARRAY(struct waker_row) rows; /* most frequent first; one is always the nameless unknown */
+    uint64_t total;               /* all periods: the rows add up to it */
+};
+
+#define ALL_CELLS ((struct cell_range){0, BUCKET_LIMIT_COUNT})
+
+/* Why the capture names no wakers, or NULL when it does. */
+const char *wakers_unavailable(const struct model *model);
+/* What the capture lacks that would sharpen the causes; "" when nothing. */
+void describe_missing_causes(const struct model *model, char *out, size_t size);
+/* The caller frees the rows. */
+struct wakers wakers_of(const struct model *model, const struct figures *figures,
+                        struct cpu_filter cpus, struct cell_range lengths);
+/* A row for one waker's id, without counts. */
+struct waker_row waker_named(const struct model *model, uint32_t id);
+
+const char *cause_name(enum cause cause);
+
+static inline bool is_the_unknown(const struct waker_row *row)
+{
+    return row->cause == CAUSE_UNKNOWN && !row->is_others && !row->pid && !row->tid &&
+           !row->thread[0] && !row->routine.module[0];
+}
+
+/* Whether some periods with no known cause are listed under the thread that ran next. */
+bool has_named_unknowns(const struct wakers *wakers);
+
+static inline void waker_row_add(struct waker_row *sum, const struct waker_row *more)
+{
+    sum->count += more->count;
+    sum->per_s += more->per_s;
+}

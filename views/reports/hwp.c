@@ -1,0 +1,311 @@
+/* The report's `perf` section. */
+#include "decode/hwp/registers.h"
+#include "views/reports/report.h"
+#include "views/reports/table.h"
+#include "views/text/hwp_words.h"
+
+#include <inttypes.h>
+
+static void write_known(struct writer *writer, const char *key, int64_t value)
+{
+    write_count_if(writer, key, value != NOT_KNOWN, (uint64_t)value);
+}
+
+static void write_flag(struct writer *writer, const char *key, int64_t value)
+{
+    if (value == NOT_KNOWN)
+        write_null(writer, key);
+    else
+        write_bool(writer, key, value != 0);
+}
+
+static void write_request(struct writer *writer, const struct request_view *request)
+{
+    bool is_thread_register = request->is_register && request->encoding == ENCODING_HWP;
+    if (!request->exists) {
+        write_null(writer, "request");
+        return;
+    }
+    write_object(writer, "request");
+    write_text(writer, "encoding", encoding_name(request->encoding));
+    if (request->has_raw)
+        write_hex(writer, "raw", request->raw);
+    else
+        write_null(writer, "raw");
+    write_known(writer, "min", request->min);
+    write_known(writer, "max", request->max);
+    write_known(writer, "desired", request->desired);
+    write_known(writer, "epp", request->epp);
+    write_count_if(writer, "activity_window_us", request->window_us > 0,
+                   (uint64_t)request->window_us);
+    write_count_if(writer, "p_state", request->encoding == ENCODING_P_STATE,
+                   (uint32_t)request->raw);
+    write_known(writer, "min_percent", request->min_percent);
+    write_known(writer, "max_percent", request->max_percent);
+    write_known(writer, "desired_percent", request->desired_percent);
+    write_known(writer, "epp_percent", request->epp_percent);
+    write_text(writer, "epp_name", request->epp_name);
+    write_flag(writer, "autonomous", request->autonomous);
+    write_flag(writer, "package_control",
+               is_thread_register ? (int64_t)(request->raw >> HWP_PACKAGE_CONTROL_BIT & 1)
+                                  : NOT_KNOWN);
+    write_count_if(writer, "valid_bits", is_thread_register, request->raw >> HWP_VALID_SHIFT);
+    write_end(writer);
+}
+
+static void write_class(struct writer *writer, const char *key, int64_t qos_class)
+{
+    write_text(writer, key, qos_class == NOT_KNOWN ? NULL : format_qos_class(qos_class).text);
+}
+
+static void write_capability(const struct model *model, struct writer *writer, unsigned cpu)
+{
+    const struct fact *fact = fact_single(&model->facts, FACT_CAPABILITY, cpu);
+    if (!fact) {
+        write_null(writer, "capability");
+        return;
+    }
+    const char *keys[] = {"lowest", "efficient", "nominal", "highest"};
+    uint8_t levels[] = {fact->event.capability.lowest, fact->event.capability.efficient,
+                        fact->event.capability.nominal, fact->event.capability.highest};
+    write_object(writer, "capability");
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        write_count_if(writer, keys[i], levels[i] != 0, levels[i]);
+    write_end(writer);
+}
+
+static void write_cpu(const struct report *report, struct writer *writer,
+                      const struct standing *standing, unsigned cpu)
+{
+    struct performance own = performance_of(report->model, report->figures, standing, cpu);
+    const struct fact *long_cap = fact_single(&report->model->facts, FACT_LONG_CAP, cpu);
+    write_cpu_object(writer, cpu);
+    write_real(writer, "utilization_percent", own.utilization_percent);
+    write_real(writer, "utility_percent", own.utility_percent);
+    write_real(writer, "delivered_percent", own.delivered_percent);
+    write_count_if(writer, "frequency_mhz", !is_unknown(own.frequency_mhz),
+                   to_count(own.frequency_mhz + 0.5));
+    write_known(writer, "requested_mhz", own.measures[MEASURE_ASKED_MHZ]);
+    write_known(writer, "min_mhz", own.min_mhz);
+    write_known(writer, "max_mhz", own.max_mhz);
+    write_known(writer, "nominal_mhz", own.nominal_mhz);
+    write_known(writer, "domain", own.domain);
+    write_class(writer, "qos_class", own.request.qos_class);
+    write_request(writer, &own.request);
+    write_count_if(writer, "request_changes", own.request.exists, own.changes);
+    write_capability(report->model, writer, cpu);
+    write_real(writer, "parked_percent", own.parked_percent);
+    write_real(writer, "capped_percent", own.capped_percent);
+    write_known(writer, "firmware_cap_percent", own.measures[MEASURE_FIRMWARE_CAP_PERCENT]);
+    write_known(writer, "thermal_cap_percent", own.measures[MEASURE_THERMAL_CAP_PERCENT]);
+    write_known(writer, "platform_cap_percent", own.measures[MEASURE_PLATFORM_CAP_PERCENT]);
+    write_ns(writer, "firmware_capped_ns",
+             long_cap ? long_cap->event.long_cap.seconds * NS_PER_S : TIME_LIMIT_NS);
+    write_end(writer);
+}
+
+static int64_t domain_count(const struct standing *standing)
+{
+    int64_t count = 0;
+    ARRAY_EACH (event, &standing->events)
+        if (event->kind == EVENT_DOMAIN_REQUEST)
+            count = CLAMP(event->request.domain + 1, count, DOMAIN_LIMIT);
+    return count;
+}
+
+static bool has_requests(const struct standing *standing, int64_t domain)
+{
+    for (int64_t qos_class = NOT_KNOWN; qos_class < QOS_CLASS_LIMIT; qos_class++)
+        if (domain_request(standing, domain, qos_class))
+            return true;
+    return false;
+}
+
+static void write_domain(const struct model *model, struct writer *writer,
+                         const struct standing *standing, int64_t domain)
+{
+    struct request_view request =
+        request_view_of(model, standing, domain_request(standing, domain, NOT_KNOWN));
+    write_object(writer, NULL);
+    write_count(writer, "domain", (uint64_t)domain);
+    write_request(writer, &request);
+    write_list(writer, "qos");
+    for (int64_t qos_class = 0; qos_class < QOS_CLASS_LIMIT; qos_class++) {
+        request = request_view_of(model, standing, domain_request(standing, domain, qos_class));
+        if (!request.exists)
+            continue;
+        write_object(writer, NULL);
+        write_class(writer, "class", qos_class);
+        write_bool(writer, "inherits", request.inherits);
+        write_request(writer, &request);
+        write_end(writer);
+    }
+    write_end(writer);
+    write_end(writer);
+}
+
+/* Frees the shares. */
+static void write_concurrency(struct writer *writer, const char *key,
+                              struct concurrency concurrency)
+{
+    if (concurrency.percents.count == 0) {
+        write_null(writer, key);
+    } else {
+        write_object(writer, key);
+        write_real(writer, "mean", concurrency.mean);
+        write_list(writer, "time_percent");
+        ARRAY_EACH (percent, &concurrency.percents)
+            write_real(writer, NULL, *percent);
+        write_end(writer);
+        write_end(writer);
+    }
+    ARRAY_FREE(&concurrency.percents);
+}
+
+static void write_performance(const struct report *report, struct writer *writer, const char *key)
+{
+    const struct standing *standing = model_standing(report->model);
+    const struct machine *machine = model_machine(report->model);
+    write_object(writer, key);
+    write_list(writer, "cpus");
+    ARRAY_EACH (processor, &machine->cpus)
+        write_cpu(report, writer, standing, (unsigned)processor->cpu);
+    write_end(writer);
+    write_list(writer, "domains");
+    for (int64_t domain = 0, count = domain_count(standing); domain < count; domain++)
+        if (has_requests(standing, domain))
+            write_domain(report->model, writer, standing, domain);
+    write_end(writer);
+    write_concurrency(writer, "concurrency", exact_concurrency(report->figures));
+    write_list(writer, "park_nodes");
+    ARRAY_EACH (processor, &machine->cpus) {
+        unsigned cpu = (unsigned)processor->cpu;
+        if (!fact_single(&report->model->facts, FACT_CONCURRENCY, cpu))
+            continue;
+        write_object(writer, NULL);
+        write_count(writer, "first_cpu", cpu);
+        write_real(writer, "busy_cores", gauge_mean_of(report->figures, cpu, GAUGE_BUSY_CORES));
+        write_concurrency(writer, "concurrency", sampled_concurrency(report->figures, cpu));
+        write_concurrency(writer, "since_boot", concurrency_since_boot(report->model, cpu));
+        write_end(writer);
+    }
+    write_end(writer);
+    write_end(writer);
+}
+
+static void put_request(struct table *table, const struct request_view *request)
+{
+    for (enum request_field field = 0; field < REQUEST_FIELD_COUNT; field++)
+        table_cell(table, "%s",
+                   request ? format_request_field(request, field).text : request_field_name(field));
+    table_cell(table, "%s", request ? format_request_raw(request).text : "raw");
+}
+
+static void print_cpus(const struct report *report, const struct standing *standing,
+                       struct bytes *out)
+{
+    struct table table = {0};
+    table_cell(&table, "CPU");
+    put_request(&table, NULL);
+    table_titles(&table,
+                 (const char *[]){"MHz", "perf%", "util%", "utility%", "parked%", "capped%", NULL});
+    ARRAY_EACH (processor, &model_machine(report->model)->cpus) {
+        struct performance own =
+            performance_of(report->model, report->figures, standing, (unsigned)processor->cpu);
+        table_cell(&table, "%d", (int)processor->cpu);
+        put_request(&table, &own.request);
+        double values[] = {own.frequency_mhz,   own.delivered_percent, own.utilization_percent,
+                           own.utility_percent, own.parked_percent,    own.capped_percent};
+        for (size_t i = 0; i < COUNT_OF(values); i++)
+            table_cell(&table, "%s", format_whole(values[i]).text);
+        table_end_row(&table);
+    }
+    table_finish(&table, out);
+}
+
+static bool is_alike(const struct performance *a, const struct performance *b)
+{
+    return a->min_mhz == b->min_mhz && a->max_mhz == b->max_mhz &&
+           a->nominal_mhz == b->nominal_mhz && a->request.epp_name == b->request.epp_name;
+}
+
+/* Neighbours that are alike share a row. */
+static void print_frequencies(const struct report *report, const struct standing *standing,
+                              struct bytes *out)
+{
+    const struct machine *machine = model_machine(report->model);
+    const struct processor *cpus = machine->cpus.items;
+    struct table table = {.left_aligned = 1 << 3};
+    for (size_t first = 0, last = 0; first < machine->cpus.count; first = ++last) {
+        struct performance own =
+            performance_of(report->model, report->figures, standing, (unsigned)cpus[first].cpu);
+        if (own.max_mhz == NOT_KNOWN)
+            continue;
+        for (; last + 1 < machine->cpus.count; last++) {
+            struct performance next = performance_of(report->model, report->figures, standing,
+                                                     (unsigned)cpus[last + 1].cpu);
+            if (!is_alike(&own, &next))
+                break;
+        }
+        if (table.cells.count == 0) {
+            put_text(out, "\nThe requests as frequencies\n");
+            table_titles(&table, (const char *[]){"CPUs", "allows", "nominal", "EPP", NULL});
+        }
+        table_cell(&table, "%d%s", (int)cpus[first].cpu,
+                   last > first ? format_word("-%d", (int)cpus[last].cpu).text : "");
+        table_cell(&table, "%s", format_frequency_range(&own).text);
+        table_cell(&table, "%" PRId64 " MHz", own.nominal_mhz);
+        table_cell(&table, "%s", own.request.epp_name ? own.request.epp_name : "-");
+        table_end_row(&table);
+    }
+    table_finish(&table, out);
+}
+
+static void print_domains(const struct model *model, const struct standing *standing,
+                          struct bytes *out)
+{
+    struct table table = {.left_aligned = 1 << 1};
+    for (int64_t domain = 0, count = domain_count(standing); domain < count; domain++) {
+        for (int64_t qos_class = NOT_KNOWN; qos_class < QOS_CLASS_LIMIT; qos_class++) {
+            const struct event *event = domain_request(standing, domain, qos_class);
+            if (!event)
+                continue;
+            if (table.cells.count == 0) {
+                put_text(out, "\nRequests by domain and QoS class\n");
+                table_cell(&table, "domain");
+                table_cell(&table, "class");
+                put_request(&table, NULL);
+                table_end_row(&table);
+            }
+            struct request_view request = request_view_of(model, standing, event);
+            table_cell(&table, "%" PRId64, domain);
+            table_cell(&table, "%s",
+                       qos_class == NOT_KNOWN ? "(domain)" : format_qos_class(qos_class).text);
+            put_request(&table, &request);
+            table_end_row(&table);
+        }
+    }
+    table_finish(&table, out);
+}
+
+static void print_performance(const struct report *report, struct bytes *out)
+{
+    const struct standing *standing = model_standing(report->model);
+    const char *note = fact_note(&report->model->facts, NOTE_NO_PERFORMANCE);
+    put_text(out, "Performance: the request at the end, and means over the window\n");
+    print_cpus(report, standing, out);
+    struct concurrency concurrency = exact_concurrency(report->figures);
+    if (concurrency.percents.count > 0)
+        put_text(out, "  %.2f CPUs were busy on average, and at most %zu at once.\n",
+                 concurrency.mean, concurrency.percents.count - 1);
+    ARRAY_FREE(&concurrency.percents);
+    if (note)
+        put_paragraph(out, "  ", note);
+    print_frequencies(report, standing, out);
+    print_domains(report->model, standing, out);
+}
+
+const struct section performance_section = {.key = "perf",
+                                            .unavailable = performance_unavailable,
+                                            .write = write_performance,
+                                            .print = print_performance};

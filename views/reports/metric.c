@@ -1,0 +1,197 @@
+#include "views/reports/metric.h"
+
+#include "decode/support/text.h"
+#include "views/reports/writer.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* An object of the report, and those that it lies in. */
+struct scope {
+    const struct value *object;
+    const struct scope *outer;
+};
+
+struct gathering {
+    const struct family *family;
+    struct amount_list list;
+    double window_ns;
+};
+
+const struct family *family_named(const char *name)
+{
+    for (size_t i = 0; i < family_count; i++)
+        if (strcmp(families[i].name, name) == 0)
+            return &families[i];
+    return NULL;
+}
+
+size_t label_count(const struct family *family)
+{
+    size_t count = 0;
+    while (count < LABEL_LIMIT && family->labels[count].name)
+        count++;
+    return count;
+}
+
+/* Numbers come in their own order, and before any name. */
+static int compare_label(const char *a, const char *b)
+{
+    size_t a_digits = a[strspn(a, "0123456789")] ? SIZE_MAX : strlen(a);
+    size_t b_digits = b[strspn(b, "0123456789")] ? SIZE_MAX : strlen(b);
+    return a_digits != b_digits ? ORDER(a_digits, b_digits) : strcmp(a, b);
+}
+
+int compare_labels(const void *one_amount, const void *other_amount)
+{
+    const struct amount *a = one_amount, *b = other_amount;
+    int order = 0;
+    for (size_t i = 0; order == 0 && i < LABEL_LIMIT && a->labels[i]; i++)
+        order = compare_label(a->labels[i], b->labels[i]);
+    return order;
+}
+
+/* It is cleaned and cut before rows are joined, so that no two can end up looking alike. */
+static char *label_text(const struct scope *scope, const char *key)
+{
+    const struct value *value = NULL;
+    struct bytes whole = {0};
+    char text[LABEL_BYTES];
+    for (; scope && !value; scope = scope->outer)
+        value = value_get(scope->object, key);
+    put_clean_text(&whole, value && value->text ? value->text : "");
+    for (size_t i = 0; value && i < value->members.count; i++) {
+        const char *part = value->members.items[i].text;
+        put_text(&whole, "%s", i > 0 ? " < " : "");
+        put_clean_text(&whole, part ? part : "?");
+    }
+    text_copy(text, sizeof text, (const char *)whole.items);
+    ARRAY_FREE(&whole);
+    return duplicate(text, strlen(text) + 1);
+}
+
+static double seen_ns(const struct scope *scope)
+{
+    while (scope->outer && !value_get(scope->object, "busy_ns"))
+        scope = scope->outer;
+    const struct value *row = scope->object;
+    double known_ns = value_number(row, "busy_ns") + value_number(row, "idle_ns");
+    /* What is too little for a rate is no fair sample of the shares either. */
+    bool is_sliver = known_ns > 0 && !is_unknown(value_number(row, "periods")) &&
+                     is_unknown(value_number(row, "wakes_per_s"));
+    return is_sliver ? (double)NAN : known_ns;
+}
+
+static double awake_ns(const struct value *report)
+{
+    double length_ns = value_number(value_get(report, "source"), "duration_ns");
+    const struct value *suspensions = value_get(report, "suspensions");
+    for (size_t i = 0; suspensions && i < suspensions->members.count; i++)
+        length_ns -= value_number(&suspensions->members.items[i], "length_ns");
+    return length_ns;
+}
+
+/* A dump's lists name only the CPUs that it captured, so they count the machine's only if it has
+ * them all. */
+static double listed_cpus(const struct value *dump, const struct value *list)
+{
+    const struct value *captured = value_get(dump, "captured"), *cpus = value_get(dump, "cpus");
+    return captured && cpus && captured->members.count == cpus->members.count
+               ? (double)list->members.count
+               : (double)NAN;
+}
+
+static void add_row(struct gathering *self, const struct scope *scope)
+{
+    const struct family *family = self->family;
+    const struct value *value = value_get(scope->object, family->key);
+    if (!value)
+        return;
+    struct amount *amount = ARRAY_PUSH(&self->list);
+    *amount = (struct amount){.value = family->blend == BLEND_LISTED_CPUS
+                                           ? listed_cpus(scope->object, value)
+                                           : value->number,
+                              .divisor = family->blend == BLEND_PER_SEEN_TIME ? seen_ns(scope) : 1};
+    for (size_t i = 0; i < label_count(family); i++) {
+        const struct label *label = &family->labels[i];
+        amount->labels[i] = label_text(scope, label->key ? label->key : label->name);
+    }
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the path */
+static void gather(struct gathering *self, const struct scope *scope, size_t step)
+{
+    const struct family *family = self->family;
+    if (step == COUNT_OF(family->path) || !family->path[step]) {
+        add_row(self, scope);
+        return;
+    }
+    const struct value *next = value_get(scope->object, family->path[step]);
+    if (!next)
+        return;
+    if (next->type != VALUE_LIST) {
+        gather(self, &(struct scope){next, scope}, step + 1);
+        return;
+    }
+    bool is_last = step + 1 == COUNT_OF(family->path) || !family->path[step + 1];
+    self->list.is_known |= family->empty_means_none && is_last && next->members.count == 0;
+    ARRAY_EACH (member, &next->members)
+        gather(self, &(struct scope){member, scope}, step + 1);
+}
+
+static double finished_value(const struct gathering *self, const struct amount *total)
+{
+    switch (self->family->blend) {
+    case BLEND_MEAN: return total->value / total->divisor;
+    case BLEND_PER_SEEN_TIME: return 100 * total->value / total->divisor;
+    case BLEND_PER_WINDOW:
+        return (self->family->unit == UNIT_PERCENT ? 100 : 1e9) * total->value / self->window_ns;
+    default: return total->value;
+    }
+}
+
+static void free_labels(struct amount *amount)
+{
+    for (size_t i = 0; i < LABEL_LIMIT; i++)
+        free(amount->labels[i]);
+}
+
+static void blend_rows(struct gathering *self)
+{
+    struct amount_list *list = &self->list;
+    size_t kept = 0;
+    ARRAY_SORT(list, compare_labels);
+    for (size_t at = 0; at < list->count;) {
+        struct amount total = list->items[at++];
+        for (; at < list->count && compare_labels(&total, &list->items[at]) == 0; at++) {
+            struct amount *row = &list->items[at];
+            total.value = self->family->blend == BLEND_MAX ? MAX(total.value, row->value)
+                                                           : total.value + row->value;
+            total.divisor += row->divisor;
+            free_labels(row);
+        }
+        total.value = finished_value(self, &total);
+        if (is_unknown(total.value))
+            free_labels(&total);
+        else
+            list->items[kept++] = total;
+    }
+    list->count = kept;
+    list->is_known |= kept > 0;
+}
+
+struct amount_list amounts_of(const struct value *report, const struct family *family)
+{
+    struct gathering self = {.family = family, .window_ns = awake_ns(report)};
+    gather(&self, &(struct scope){report, NULL}, 0);
+    blend_rows(&self);
+    return self.list;
+}
+
+void amounts_free(struct amount_list *list)
+{
+    ARRAY_EACH (amount, list)
+        free_labels(amount);
+    ARRAY_FREE(list);
+}

@@ -1,0 +1,89 @@
+/* The figures that `diff` compares and that the metrics carry. Scripts depend on the names. */
+#include "views/reports/metric.h"
+
+#include "decode/support/basics.h"
+
+/* clang-format off */
+#define BY_CPU .labels = {{.name = "cpu"}}
+#define BY_ROUTINE .labels = {{.name = "module"}, {.name = "kind"}}, .is_open = true, \
+    .empty_means_none = true
+#define BY_PROCESS .labels = {{"process", "name"}}, .is_open = true
+
+const struct family families[] = {
+    {"wakeups", "wake-ups", "Idle periods that ended, on all CPUs.",
+     {"idle", "cpus"}, "wakes_per_s", .unit = UNIT_PER_S},
+    {"busy", "busy", "Share of the CPUs' time spent out of idle.",
+     {"idle", "cpus"}, "busy_ns", .blend = BLEND_PER_SEEN_TIME, .unit = UNIT_PERCENT},
+    {"all_idle", "all idle together", "Share of the time in which every CPU was idle.",
+     {"idle", "all"}, "idle_ns", .blend = BLEND_PER_SEEN_TIME, .unit = UNIT_PERCENT},
+    {"platform_idle", "platform idle", "Share of the time in a platform idle state.",
+     {"idle", "platform"}, "idle_ns", .blend = BLEND_PER_WINDOW, .unit = UNIT_PERCENT},
+    {"failed_idle_entries", "failed idle entries", "Attempts to go idle that failed.",
+     {"idle", "cpus"}, "failed", .blend = BLEND_PER_WINDOW, .unit = UNIT_PER_S},
+    {"cpu_wakeups", "wake-ups", "Idle periods that ended.",
+     {"idle", "cpus"}, "wakes_per_s", BY_CPU, .unit = UNIT_PER_S},
+    {"cpu_busy", "busy", "Share of the time spent out of idle.",
+     {"idle", "cpus"}, "busy_ns", BY_CPU, .blend = BLEND_PER_SEEN_TIME, .unit = UNIT_PERCENT},
+    {"cpu_idle_state", "time in state", "Share of the time in an idle state that the OS requested.",
+     {"idle", "cpus", "states"}, "idle_ns",
+     .labels = {{.name = "cpu"}, {.name = "index"}, {"state", "name"}},
+     .blend = BLEND_PER_SEEN_TIME, .unit = UNIT_PERCENT},
+
+    {"waker_wakeups", "wake-ups caused", "Idle periods ended, by what ended them.",
+     {"wakers"}, "count",
+     .labels = {{.name = "process"}, {.name = "thread"}, {.name = "module"}, {.name = "cause"}},
+     .blend = BLEND_PER_WINDOW, .unit = UNIT_PER_S, .is_open = true, .empty_means_none = true},
+    {"interrupts", "interrupts", "DPCs, ISRs and other interrupts that ran.",
+     {"interrupts"}, "count", BY_ROUTINE, .blend = BLEND_PER_WINDOW, .unit = UNIT_PER_S},
+    {"interrupt_time", "interrupt time", "Time in interrupts, as a share of one CPU.",
+     {"interrupts"}, "total_ns", BY_ROUTINE, .blend = BLEND_PER_WINDOW, .unit = UNIT_PERCENT},
+    {"longest_interrupt", "longest run", "The longest single run of an interrupt.",
+     {"interrupts"}, "max_ns", BY_ROUTINE, .blend = BLEND_MAX, .unit = UNIT_NS},
+
+    {"cpu_utility", "utility", "Busy time weighed by delivered performance.",
+     {"perf", "cpus"}, "utility_percent", BY_CPU, .unit = UNIT_PERCENT},
+    {"cpu_frequency", "frequency", "The clock frequency.",
+     {"perf", "cpus"}, "frequency_mhz", BY_CPU, .unit = UNIT_MHZ},
+    {"cpu_parked", "parked", "Share of the time spent parked.",
+     {"perf", "cpus"}, "parked_percent", BY_CPU, .unit = UNIT_PERCENT},
+    {"cpu_capped", "capped", "Share of the time under a cap on performance.",
+     {"perf", "cpus"}, "capped_percent", BY_CPU, .unit = UNIT_PERCENT},
+    {"cpu_floor", "requested floor", "The least performance that the OS allows, of nominal.",
+     {"perf", "cpus", "request"}, "min_percent", BY_CPU, .unit = UNIT_PERCENT},
+    {"cpu_ceiling", "requested ceiling", "The most performance that the OS allows, of nominal.",
+     {"perf", "cpus", "request"}, "max_percent", BY_CPU, .unit = UNIT_PERCENT},
+    {"cpu_request_min", "requested min", "The lowest performance level that the OS allows.",
+     {"perf", "cpus", "request"}, "min", BY_CPU, .unit = UNIT_PLAIN},
+    {"cpu_request_max", "requested max", "The highest performance level that the OS allows.",
+     {"perf", "cpus", "request"}, "max", BY_CPU, .unit = UNIT_PLAIN},
+    {"cpu_request_desired", "requested level", "The performance level that the OS asks for.",
+     {"perf", "cpus", "request"}, "desired", BY_CPU, .unit = UNIT_PLAIN},
+    {"cpu_request_epp", "EPP", "The preference from performance (0) to energy (255).",
+     {"perf", "cpus", "request"}, "epp", BY_CPU, .unit = UNIT_PLAIN},
+
+    {"memory_growth", "memory growth", "Growth of the processes of one name.",
+     {"heap", "processes"}, "growth_bytes_per_s", BY_PROCESS, .unit = UNIT_BYTES_PER_S},
+    {"memory_private", "private memory", "Private memory of the processes of one name.",
+     {"heap", "processes"}, "private_bytes", BY_PROCESS, .unit = UNIT_BYTES},
+    {"stack_growth", "heap growth", "Growth of what one call stack allocated.",
+     {"heap", "processes", "stacks"}, "growth_bytes_per_s",
+     .labels = {{"process", "name"}, {"stack", "frames"}}, .unit = UNIT_BYTES_PER_S,
+     .is_open = true, .empty_means_none = true, .is_for_diff_only = true},
+
+    {"trace_instructions", "instructions a snapshot", "Mean instructions in a trace snapshot.",
+     {"traces"}, "instructions", .blend = BLEND_MEAN, .unit = UNIT_PLAIN},
+    {"trace_errors", "errors a snapshot", "Mean decoding errors in a trace snapshot.",
+     {"traces"}, "errors", .blend = BLEND_MEAN, .unit = UNIT_PLAIN},
+
+    {"dump_idle_cpus", "idle CPUs", "CPUs that were idle at the crash.",
+     {"dump"}, "idle", .blend = BLEND_LISTED_CPUS, .unit = UNIT_PLAIN},
+    {"dump_deep_idle_cpus", "CPUs in deep idle", "CPUs that were in deep idle at the crash.",
+     {"dump"}, "deep_idle", .blend = BLEND_LISTED_CPUS, .unit = UNIT_PLAIN},
+    {"dump_parked_cpus", "parked CPUs", "CPUs that were parked at the crash.",
+     {"dump"}, "parked", .blend = BLEND_LISTED_CPUS, .unit = UNIT_PLAIN},
+    {"dump_waiting_cpus", "CPUs waiting on an IPI", "CPUs that waited on an IPI at the crash.",
+     {"dump"}, "ipi_waits", .blend = BLEND_LISTED_CPUS, .unit = UNIT_PLAIN},
+};
+/* clang-format on */
+
+const size_t family_count = COUNT_OF(families);

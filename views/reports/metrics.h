@@ -1,7 +1,0 @@
-/* A report as OpenMetrics text, which Prometheus's older text parser takes too. */
-#pragma once
-
-#include "decode/support/bytes.h"
-#include "views/reports/tree.h"
-
-void metrics_write(const struct value *report, struct bytes *out);

@@ -1,0 +1,115 @@
+#include "views/reports/openmetrics.h"
+
+#include "decode/support/text.h"
+#include "views/reports/metric.h"
+
+/* Of a family whose labels are names, only so many rows get a series of their own. */
+enum { SERIES_LIMIT = 20 };
+
+/* Prometheus wants base units. */
+static const struct {
+    const char *suffix;
+    double factor;
+} units[] = {
+    [UNIT_PER_S] = {"_per_second", 1},
+    [UNIT_PERCENT] = {"_ratio", 0.01},
+    [UNIT_NS] = {"_seconds", 1e-9},
+    [UNIT_BYTES] = {"_bytes", 1},
+    [UNIT_MHZ] = {"_hertz", 1e6},
+    [UNIT_BYTES_PER_S] = {"_bytes_per_second", 1},
+    [UNIT_PLAIN] = {"", 1},
+};
+
+/* Each report stands alone, so nothing counts up from one to the next: all are gauges. */
+static void put_heading(struct bytes *out, const char *name, const char *help)
+{
+    put_text(out, "# HELP waketop_%s %s\n# TYPE waketop_%s gauge\n", name, help, name);
+}
+
+static void put_single(struct bytes *out, const char *name, const char *help, double value)
+{
+    if (is_unknown(value))
+        return;
+    put_heading(out, name, help);
+    put_text(out, "waketop_%s %.15g\n", name, value);
+}
+
+static void put_series(struct bytes *out, const char *name, const struct family *family,
+                       const struct amount *amount)
+{
+    put_text(out, "waketop_%s", name);
+    for (size_t i = 0; i < label_count(family); i++) {
+        put_text(out, "%c%s=\"", i == 0 ? '{' : ',', family->labels[i].name);
+        for (const char *at = amount->labels[i]; *at; at++)
+            put_text(out, *at == '"' || *at == '\\' ? "\\%c" : "%c", *at);
+        put_text(out, i + 1 == label_count(family) ? "\"}" : "\"");
+    }
+    put_text(out, " %.12g\n", amount->value * units[family->unit].factor);
+}
+
+static int largest_first(const void *one, const void *other)
+{
+    const struct amount *a = one, *b = other;
+    return a->value != b->value ? ORDER(b->value, a->value) : compare_labels(a, b);
+}
+
+/* A routine in no known driver goes by its address, and every user may read the metrics. */
+static bool shows_address(const struct family *family, const struct amount *amount)
+{
+    for (size_t i = 0; i < label_count(family); i++)
+        if (strcmp(family->labels[i].name, "module") == 0)
+            return text_starts_with(amount->labels[i], "0x");
+    return false;
+}
+
+static void put_family(struct bytes *out, const struct family *family, struct amount_list *list)
+{
+    static char others[] = "(others)";
+    struct amount rest = {.labels = {others, others, others, others}};
+    bool has_rest = false;
+    char name[64] = "";
+    text_append(name, sizeof name, "%s%s", family->name, units[family->unit].suffix);
+    put_heading(out, name, family->help);
+    if (family->is_open)
+        ARRAY_SORT(list, largest_first);
+    for (size_t i = 0; i < list->count; i++) {
+        const struct amount *row = &list->items[i];
+        if (!family->is_open ||
+            (i < SERIES_LIMIT && compare_labels(row, &rest) != 0 && !shows_address(family, row))) {
+            put_series(out, name, family, row);
+            continue;
+        }
+        has_rest = true;
+        rest.value =
+            family->blend == BLEND_MAX ? MAX(rest.value, row->value) : rest.value + row->value;
+    }
+    if (has_rest)
+        put_series(out, name, family, &rest);
+}
+
+static void put_source(struct bytes *out, const struct value *report)
+{
+    const struct value *source = value_get(report, "source");
+    const struct value *warnings = value_get(report, "warnings");
+    double duration_ns = value_number(source, "duration_ns");
+    put_single(out, "window_seconds", "The time that the figures cover.", duration_ns / 1e9);
+    put_single(out, "window_end_timestamp_seconds", "When that time ended.",
+               (value_number(source, "start_unix_ns") + duration_ns) / 1e9);
+    if (value_number(source, "cpu_count") > 0)
+        put_single(out, "cpus", "Processors in the capture.", value_number(source, "cpu_count"));
+    put_single(out, "lost_records", "Records that the capture lost.", value_number(source, "lost"));
+    put_single(out, "warnings", "Warnings about the capture, whose texts go to standard error.",
+               (double)warnings->members.count);
+}
+
+void metrics_write(const struct value *report, struct bytes *out)
+{
+    put_source(out, report);
+    for (const struct family *family = families; family < families + family_count; family++) {
+        struct amount_list list = amounts_of(report, family);
+        if (list.count > 0 && !family->is_for_diff_only)
+            put_family(out, family, &list);
+        amounts_free(&list);
+    }
+    put_text(out, "# EOF\n");
+}

@@ -1,0 +1,197 @@
+#include "views/reports/pt.h"
+
+#include "decode/pt/ipt.h"
+#include "decode/pt/packets.h"
+#include "decode/support/text.h"
+#include "views/reports/table.h"
+#include "views/text/format.h"
+
+#include <inttypes.h>
+
+enum { WRITTEN_FUNCTIONS = 20, PRINTED_FUNCTIONS = 5, PRINTED_SNAPSHOTS = 20 };
+
+struct place_name snapshot_title(const struct snapshot *snapshot)
+{
+    struct place_name title = snapshot_subject(snapshot);
+    text_append(title.text, sizeof title.text, ", %s, %s%s", snapshot_origin_name(snapshot),
+                format_bytes(snapshot->trace.count).text,
+                snapshot->header.has_wrapped ? ", wrapped" : "");
+    return title;
+}
+
+struct fault tree_problem(const struct call_tree *tree)
+{
+    const char *problem = trace_problem(&tree->snapshot->trace);
+    struct place_name first = run_text(tree->snapshot, &tree->first_error);
+    struct fault out = {""};
+    if (problem)
+        fail(&out, "%s", problem);
+    else if (tree->snapshot->code.count == 0)
+        fail(&out, "The snapshot has no code, so only packets and branch targets can be shown. "
+                   "Give its programs or a dump with --image.");
+    else if (tree->errors > 0)
+        fail(&out, "Decoding failed %" PRIu64 " time%s, and went on at the next PSB. First %s.",
+             tree->errors, plural(tree->errors), first.text);
+    else if (tree->missing_code > 0)
+        fail(&out, "Code was missing %" PRIu64 " time%s; first, %s. --image can supply it.",
+             tree->missing_code, plural(tree->missing_code), first.text);
+    if (tree->overflows > 0)
+        text_append(out.text, sizeof out.text, "%sThe CPU dropped packets %" PRIu64 " time%s.",
+                    out.text[0] ? " " : "", tree->overflows, plural(tree->overflows));
+    if (tree->is_full)
+        text_append(out.text, sizeof out.text,
+                    "%sThe call tree is full, so some calls count as their callers'.",
+                    out.text[0] ? " " : "");
+    return out;
+}
+
+static const char *traces_unavailable(const struct model *model)
+{
+    return model->traces.snapshots.count > 0
+               ? NULL
+               : "The capture holds no PT snapshot; --collect trace takes one.";
+}
+
+static void write_options(struct writer *writer, uint64_t word)
+{
+    struct ipt_options options = ipt_options_split(word);
+    if (word == 0) {
+        write_null(writer, "options");
+        return;
+    }
+    write_object(writer, "options");
+    write_hex(writer, "raw", word);
+    write_count(writer, "trace_mode", options.trace_mode);
+    write_count(writer, "time_mode", options.time_mode);
+    write_count(writer, "mtc_period", options.mtc_period);
+    write_count(writer, "cycle_threshold", options.cycle_threshold);
+    write_count(writer, "ring_bytes", options.ring_bytes);
+    write_count(writer, "session_mode", options.session_mode);
+    write_bool(writer, "traces_children", options.traces_children);
+    write_text(writer, "code_mode", trace_mode_name((enum trace_mode)options.code_mode));
+    write_end(writer);
+}
+
+static void write_identity(const struct report *report, struct writer *writer,
+                           const struct snapshot *snapshot)
+{
+    const struct snapshot_header *header = &snapshot->header;
+    struct cpu_model model = header->model;
+    write_count_if(writer, "pid", header->pid != 0, header->pid);
+    write_count_if(writer, "tid", header->tid != 0, header->tid);
+    write_text(writer, "process", header->process);
+    write_text(writer, "thread", header->thread);
+    write_count_if(writer, "on_cpu", header->cpu != 0, header->cpu - 1);
+    write_text(writer, "origin", snapshot_origin_name(snapshot));
+    write_ns(writer, "at_ns", MAX(header->time_ns - report->figures->span.from_ns, 0));
+    write_text(writer, "cpu_model",
+               model.family
+                   ? format_word("%u/%u/%u", model.family, model.model, model.stepping).text
+                   : NULL);
+    write_options(writer, header->windows_options);
+    write_text(writer, "remark", header->remark);
+}
+
+static void write_snapshot(const struct report *report, struct writer *writer,
+                           const struct snapshot *snapshot)
+{
+    struct packet_census census;
+    struct call_tree tree;
+    bool has_code = snapshot->code.count > 0;
+    packets_count(&snapshot->trace, &census);
+    tree_build(&tree, snapshot);
+    write_object(writer, NULL);
+    write_identity(report, writer, snapshot);
+    write_count(writer, "bytes", snapshot->trace.count);
+    write_bool(writer, "wrapped", snapshot->header.has_wrapped);
+    write_count_if(writer, "instructions", has_code, tree.instructions);
+    write_ns(writer, "length_ns", tree_length_ns(&tree, tree.nodes.items[tree.root].ticks));
+    write_count(writer, "errors",
+                has_code ? MAX(tree.errors, census.damaged_stretches) : census.damaged_stretches);
+    write_count(writer, "missing_code", tree.missing_code);
+    write_text(writer, "problem", tree_problem(&tree).text);
+    write_count(writer, "tnt_bits", census.branch_bits);
+    write_count(writer, "tnt_taken", census.taken_bits);
+    write_object(writer, "packets");
+    for (unsigned type = 0; type < PACKET_TYPE_LIMIT; type++)
+        if (census.of_type[type] > 0)
+            write_count(writer, packet_name(type), census.of_type[type]);
+    write_end(writer);
+    write_list(writer, "functions");
+    for (size_t i = 0; i < MIN(tree.hot.count, WRITTEN_FUNCTIONS); i++) {
+        const struct hot_function *hot = &tree.hot.items[i];
+        write_object(writer, NULL);
+        write_text(writer, "name", snapshot_name(snapshot, hot->entry).text);
+        write_count(writer, "instructions", hot->own_instructions);
+        write_count(writer, "calls", hot->calls);
+        write_ns(writer, "length_ns", tree_length_ns(&tree, hot->own_ticks));
+        write_end(writer);
+    }
+    write_end(writer);
+    write_end(writer);
+    tree_free(&tree);
+}
+
+static void write_traces(const struct report *report, struct writer *writer, const char *key)
+{
+    write_list(writer, key);
+    ARRAY_EACH (snapshot, &report->model->traces.snapshots)
+        write_snapshot(report, writer, *snapshot);
+    write_end(writer);
+}
+
+static void print_functions(const struct call_tree *tree, struct bytes *out)
+{
+    static const char *const titles[] = {"function", "instructions", "share", "calls"};
+    struct table table = {0};
+    for (size_t i = 0; i < COUNT_OF(titles); i++)
+        table_cell(&table, "%s", titles[i]);
+    table_end_row(&table);
+    for (size_t i = 0; i < MIN(tree->hot.count, PRINTED_FUNCTIONS); i++) {
+        const struct hot_function *hot = &tree->hot.items[i];
+        table_cell(&table, "%s", snapshot_name(tree->snapshot, hot->entry).text);
+        table_cell(&table, "%" PRIu64, hot->own_instructions);
+        table_cell(
+            &table, "%s%%",
+            format_percent(100 * (double)hot->own_instructions / (double)tree->instructions).text);
+        table_cell(&table, "%s", hot->calls ? format_word("%" PRIu64, hot->calls).text : "-");
+        table_end_row(&table);
+    }
+    table_finish(&table, out);
+}
+
+static void print_snapshot(const struct snapshot *snapshot, size_t number, struct bytes *out)
+{
+    struct call_tree tree;
+    tree_build(&tree, snapshot);
+    put_text(out, "%sPT snapshot %zu: ", number > 1 ? "\n" : "", number);
+    put_clean_text(out, snapshot_title(snapshot).text);
+    if (snapshot->code.count > 0)
+        put_text(out, ", %" PRIu64 " instruction%s", tree.instructions, plural(tree.instructions));
+    put_text(out, "\n");
+    struct fault problem = tree_problem(&tree);
+    if (snapshot->header.remark[0])
+        put_paragraph(out, "", snapshot->header.remark);
+    if (problem.text[0])
+        put_paragraph(out, "", problem.text);
+    if (tree.hot.count > 0)
+        print_functions(&tree, out);
+    tree_free(&tree);
+}
+
+static void print_traces(const struct report *report, struct bytes *out)
+{
+    const struct traces *traces = &report->model->traces;
+    for (size_t i = 0; i < MIN(traces->snapshots.count, PRINTED_SNAPSHOTS); i++)
+        print_snapshot(traces->snapshots.items[i], i + 1, out);
+    if (traces->snapshots.count > PRINTED_SNAPSHOTS)
+        put_text(out, "\n%zu more are in --format json.\n",
+                 traces->snapshots.count - PRINTED_SNAPSHOTS);
+}
+
+const struct section traces_section = {
+    .key = "traces",
+    .unavailable = traces_unavailable,
+    .write = write_traces,
+    .print = print_traces,
+};

@@ -1,0 +1,117 @@
+#include "views/reports/pt.h"
+
+#include "decode/pt/calls.h"
+#include "decode/pt/flow.h"
+#include "decode/pt/packets.h"
+#include "views/text/format.h"
+
+#include <inttypes.h>
+
+enum { PART_BYTES = 64 * 1024, PLACE_WIDTH = 28, DEEPEST_INDENT = 100 };
+
+struct listing_output {
+    const struct snapshot *snapshot;
+    struct text_sink sink;
+    struct bytes text;
+    bool has_failed;
+};
+
+/* False when no more is wanted. */
+static bool end_line(struct listing_output *out)
+{
+    put_u8(&out->text, '\n');
+    if (out->text.count >= PART_BYTES) {
+        out->has_failed = out->has_failed || !out->sink.take(out->sink.context, &out->text);
+        out->text.count = 0;
+    }
+    return !out->has_failed;
+}
+
+static void put_row(struct listing_output *out, const struct flow_row *row)
+{
+    if (row->listed.run.kind == RUN_CODE) {
+        put_text(&out->text, "%016" PRIx64 "  ", row->address);
+        size_t start = out->text.count;
+        put_clean_text(&out->text, snapshot_name(out->snapshot, row->address).text);
+        put_text(&out->text, "%*s  ", PLACE_WIDTH - (int)MIN(out->text.count - start, PLACE_WIDTH),
+                 "");
+    } else {
+        put_text(&out->text, "-- ");
+    }
+    put_clean_text(&out->text, flow_row_text(out->snapshot, row).text);
+    put_text(&out->text, "%s", row_is_taken(row) ? "  ; taken" : "");
+}
+
+static void list_rows(struct listing_output *out, bool only_addresses)
+{
+    struct flow flow;
+    struct spot spot;
+    flow_open(&flow, out->snapshot, true);
+    for (bool more = flow_end(&flow, -1, &spot); more; more = flow_move(&flow, 1, &spot)) {
+        struct flow_row row = flow_row(&flow, spot);
+        if (only_addresses && row.listed.run.kind != RUN_CODE)
+            continue;
+        if (only_addresses)
+            put_text(&out->text, "%016" PRIx64, row.address);
+        else
+            put_row(out, &row);
+        if (!end_line(out))
+            break;
+    }
+    flow_close(&flow);
+}
+
+static void list_packets(struct listing_output *out)
+{
+    const struct bytes *trace = &out->snapshot->trace;
+    for (size_t stretch = stretch_from(trace, 0); stretch < trace->count && !out->has_failed;) {
+        struct packet_reader reader;
+        packets_open(&reader, trace, stretch);
+        for (struct packet packet; packets_next(&reader, &packet); end_line(out)) {
+            struct place_name text = packet_text(out->snapshot, &packet);
+            put_text(&out->text, text.text[0] ? "%08zx  %-8s " : "%08zx  %s", packet.offset,
+                     packet_name(packet.type));
+            put_clean_text(&out->text, text.text);
+        }
+        stretch = reader.end;
+        packets_close(&reader);
+    }
+}
+
+static void list_calls(struct listing_output *out, const struct call_tree *tree)
+{
+    bool has_time = tree_has_time(tree);
+    put_text(&out->text, "%12s %12s %9s%s  function", "instructions", "own", "calls",
+             has_time ? "      time" : "");
+    for (uint32_t at = tree->root; end_line(out) && (at = tree_next(tree, at, true)) != NO_NODE;) {
+        const struct call_node *node = &tree->nodes.items[at];
+        put_text(&out->text, "%12" PRIu64 " %12" PRIu64 " %9s", node->instructions,
+                 node->own_instructions,
+                 node->calls ? format_word("%" PRIu64, node->calls).text : "-");
+        if (has_time)
+            put_text(&out->text, " %9s", format_length(tree_length_ns(tree, node->ticks)).text);
+        put_text(&out->text, "%*s", 2 * (int)MIN(node->depth, DEEPEST_INDENT), "");
+        put_clean_text(&out->text, call_name(tree, node).text);
+    }
+}
+
+void list_snapshot(const struct snapshot *snapshot, enum listing_format format,
+                   struct text_sink sink, struct bytes *problem)
+{
+    struct listing_output out = {snapshot, sink, {0}, false};
+    struct call_tree tree;
+    if (format == LISTING_PACKETS)
+        list_packets(&out);
+    else if (format != LISTING_CALLS)
+        list_rows(&out, format == LISTING_ADDRESSES);
+    if (format != LISTING_PACKETS && !out.has_failed) {
+        tree_build(&tree, snapshot);
+        if (format == LISTING_CALLS)
+            list_calls(&out, &tree);
+        put_text(problem, "%s", tree_problem(&tree).text);
+        tree_free(&tree);
+    }
+    if (!out.has_failed)
+        sink.take(sink.context, &out.text);
+    ARRAY_FREE(&out.text);
+}

@@ -1,0 +1,78 @@
+#include "views/text/hwp_words.h"
+
+#include <inttypes.h>
+
+const char *request_field_name(enum request_field field)
+{
+    static const char *const names[REQUEST_FIELD_COUNT] = {"min", "max", "desired", "EPP",
+                                                           "window"};
+    return names[field];
+}
+
+static struct word level_or_percent(int64_t level, int64_t percent)
+{
+    return level != NOT_KNOWN     ? format_word("%" PRId64, level)
+           : percent != NOT_KNOWN ? format_word("%" PRId64 "%%", percent)
+                                  : format_word("-");
+}
+
+struct word format_request_field(const struct request_view *request, enum request_field field)
+{
+    bool has_fields = request->max != NOT_KNOWN;
+    switch (field) {
+    case FIELD_MIN: return level_or_percent(request->min, request->min_percent);
+    case FIELD_MAX: return level_or_percent(request->max, request->max_percent);
+    case FIELD_EPP: return level_or_percent(request->epp, request->epp_percent);
+    case FIELD_DESIRED:
+        if (request->autonomous == NOT_KNOWN ? has_fields && request->desired == 0
+                                             : request->autonomous == 1)
+            return format_word("autonomous");
+        return level_or_percent(has_fields && request->desired > 0 ? request->desired : NOT_KNOWN,
+                                request->desired_percent);
+    default:
+        if (request->window_us == 0)
+            return format_word("auto");
+        return format_length(request->window_us > 0 ? request->window_us * NS_PER_US
+                                                    : TIME_LIMIT_NS);
+    }
+}
+
+struct word format_request_range(const struct request_view *request)
+{
+    if (request->max == NOT_KNOWN &&
+        (request->min_percent == NOT_KNOWN || request->max_percent == NOT_KNOWN))
+        return format_word("-");
+    return format_word("%" PRId64 "-%s",
+                       request->max != NOT_KNOWN ? request->min : request->min_percent,
+                       format_request_field(request, FIELD_MAX).text);
+}
+
+struct word format_frequency_range(const struct performance *performance)
+{
+    if (performance->min_mhz == NOT_KNOWN)
+        return format_word("up to %" PRId64 " MHz", performance->max_mhz);
+    return format_word("%" PRId64 "-%" PRId64 " MHz", performance->min_mhz, performance->max_mhz);
+}
+
+struct word format_request_raw(const struct request_view *request)
+{
+    if (!request->has_raw)
+        return format_word("-");
+    if (request->encoding == ENCODING_P_STATE || request->encoding == ENCODING_CPPC_LEVEL)
+        return format_word("%s%" PRIu32, request->encoding == ENCODING_P_STATE ? "P" : "level ",
+                           (uint32_t)request->raw);
+    return format_word("0x%08" PRIx64, request->raw);
+}
+
+struct word format_qos_class(int64_t qos_class)
+{
+    if (qos_class == NOT_KNOWN)
+        return format_word("-");
+    return qos_class_name(qos_class) ? format_word("%s", qos_class_name(qos_class))
+                                     : format_word("class %" PRId64, qos_class);
+}
+
+struct word format_whole(double value)
+{
+    return is_unknown(value) ? format_word("-") : format_word("%.0f", value);
+}

@@ -1,0 +1,27 @@
+/* Performance requests in words, the same on screens and in the text report. */
+#pragma once
+
+#include "views/model/hwp/hwp.h"
+#include "views/text/format.h"
+
+enum request_field {
+    FIELD_MIN,
+    FIELD_MAX,
+    FIELD_DESIRED,
+    FIELD_EPP,
+    FIELD_WINDOW,
+    REQUEST_FIELD_COUNT
+};
+
+const char *request_field_name(enum request_field field);
+/* The register's own number where the request is one, and else the event's percentage. */
+struct word format_request_field(const struct request_view *request, enum request_field field);
+/* Such as "4-47", or "20-100%". */
+struct word format_request_range(const struct request_view *request);
+/* Such as "400-4700 MHz". The maximum must be known. */
+struct word format_frequency_range(const struct performance *performance);
+/* Such as "0x80002f04", "level 166" or "P2". */
+struct word format_request_raw(const struct request_view *request);
+struct word format_qos_class(int64_t qos_class);
+/* Rounded, with a dash for NaN. */
+struct word format_whole(double value);

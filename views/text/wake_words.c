@@ -1,0 +1,148 @@
+#include "views/text/wake_words.h"
+
+#include "decode/support/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+struct phrase routine_source(const struct routine_name *routine)
+{
+    struct phrase phrase = {0};
+    text_append(phrase.text, sizeof phrase.text, routine->is_profiler ? "profiler (%s)" : "%s",
+                routine->module);
+    return phrase;
+}
+
+struct phrase waker_source(const struct waker_row *row)
+{
+    struct phrase phrase = {0};
+    char *text = phrase.text;
+    size_t size = sizeof phrase.text;
+    if (row->is_others)
+        text_copy(text, size, "(others)");
+    else if (row->is_self)
+        text_copy(text, size, "waketop (self)");
+    else if (row->process[0] && row->thread[0] && strcmp(row->process, row->thread) != 0)
+        text_append(text, size, "%s/%s", row->process, row->thread);
+    else if (row->process[0] || row->thread[0])
+        text_copy(text, size, row->process[0] ? row->process : row->thread);
+    else if (row->pid || row->tid)
+        text_append(text, size, "%s %" PRIu32, row->pid ? "process" : "thread",
+                    row->pid ? row->pid : row->tid);
+    else if (row->routine.module[0])
+        phrase = routine_source(&row->routine);
+    else
+        text_copy(text, size, row->cause == CAUSE_UNKNOWN ? "(unknown)" : "kernel");
+    return phrase;
+}
+
+struct phrase waker_means(const struct waker_row *row)
+{
+    static const char *const means[CAUSE_COUNT] = {[CAUSE_UNKNOWN] = "unknown: ran next",
+                                                   [CAUSE_TIMER] = "timer",
+                                                   [CAUSE_THREAD] = "wakes a thread",
+                                                   [CAUSE_INTERRUPT] = "interrupt",
+                                                   [CAUSE_DPC] = "DPC",
+                                                   [CAUSE_IPI] = "IPI",
+                                                   [CAUSE_TICK] = "clock tick"};
+    struct phrase phrase = {0};
+    bool has_thread = row->pid || row->tid;
+    if (row->cause != CAUSE_UNKNOWN || has_thread)
+        text_copy(phrase.text, sizeof phrase.text,
+                  row->cause == CAUSE_INTERRUPT && row->routine.kind == ROUTINE_SOFTIRQ
+                      ? "soft interrupt"
+                      : means[row->cause]);
+    if (row->cause == CAUSE_IPI && has_thread && row->routine.has_function &&
+        row->routine.function[0])
+        text_append(phrase.text, sizeof phrase.text, " %s", row->routine.function);
+    if (row->timer_period_ns < TIME_LIMIT_NS)
+        text_append(phrase.text, sizeof phrase.text, " %s",
+                    format_length(row->timer_period_ns).text);
+
+    return phrase;
+}
+
+struct word format_spread(struct cpu_spread spread)
+{
+    if (spread.count <= 1)
+        return spread.count ? format_word("%u", spread.lowest) : format_word("-");
+    if (spread.highest - spread.lowest + 1 == spread.count)
+        return format_word("%u-%u", spread.lowest, spread.highest);
+    return spread.count == 2 ? format_word("%u,%u", spread.lowest, spread.highest)
+                             : format_word("%u CPUs", spread.count);
+}
+
+bool describe_slivers(const struct model *model, const struct idle_figures *total, char *out,
+                      size_t size)
+{
+    double percent = idle_percent(total, total->time_ns[ACTIVITY_BUSY] + total->idle_ns);
+    if (!total->is_sliver || is_unknown(percent))
+        return false;
+    text_append(
+        out, size, "%s %s%% of the CPUs' time is known: too little to say how idle they were.",
+        capture_is_filtered(model) ? "Filtered trace. Only" : "Only", format_percent(percent).text);
+    return true;
+}
+
+/* Windows asks drivers to keep a DPC under 100 us, and audio breaks up near 1 ms. Linux lets soft
+ * interrupts run for milliseconds by design, and a virtual CPU may be held up within one. */
+bool runs_too_long(enum routine_kind kind, int64_t length_ns)
+{
+    return holds_cpu(kind) &&
+           length_ns >= (kind == ROUTINE_IRQ || kind == ROUTINE_SOFTIRQ ? 20 : 1) * NS_PER_MS;
+}
+
+static void add_silence(const struct figures *figures, struct warnings *warnings)
+{
+    unsigned worst_cpu = 0, count = 0;
+    uint64_t longest_ns = 0;
+    ARRAY_EACH (lane, &figures->lanes) {
+        struct tally silence = figures_total(figures, (unsigned)lane->cpu, TALLY_SILENCE);
+        count += silence.count > 0;
+        if (silence.max > longest_ns) {
+            longest_ns = silence.max;
+            worst_cpu = (unsigned)lane->cpu;
+        }
+    }
+    if (count == 0)
+        return;
+    char *text = warnings_next(warnings);
+    text_append(text, TEXT_LIMIT_BYTES,
+                "CPU %u was asked to wake and stayed silent for %s while others ran", worst_cpu,
+                format_length(to_ns(longest_ns, 1)).text);
+    text_append(text, TEXT_LIMIT_BYTES, "%s.",
+                count > 1 ? format_word("; so did %u more", count - 1).text : "");
+}
+
+static void add_long_run(const struct model *model, const struct figures *figures,
+                         struct warnings *warnings)
+{
+    static const char *const kinds[ROUTINE_KIND_COUNT] = {
+        "A callback", "A DPC", "An ISR", "An IPI", "An interrupt", "A soft interrupt"};
+    const struct tally *worst = NULL;
+    int64_t worst_cpu = 0;
+    ARRAY_EACH (lane, &figures->lanes) {
+        struct tally_range range = figures_range(figures, (unsigned)lane->cpu, TALLY_INTERRUPT);
+        ARRAY_EACH (tally, &range) {
+            if (runs_too_long(tally_id(tally) & ID_KIND_MASK, to_ns(tally->max, 1)) &&
+                (!worst || tally->max > worst->max)) {
+                worst = tally;
+                worst_cpu = lane->cpu;
+            }
+        }
+    }
+    if (!worst)
+        return;
+    struct routine_name name = routine_named(model, tally_id(worst));
+    text_append(warnings_next(warnings), TEXT_LIMIT_BYTES, "%s%s%s held CPU %d for %s.",
+                kinds[tally_id(worst) & ID_KIND_MASK], name.module[0] ? " of " : "",
+                routine_source(&name).text, (int)worst_cpu,
+                format_length(to_ns(worst->max, 1)).text);
+}
+
+void warnings_add_stalls(const struct model *model, const struct figures *figures,
+                         struct warnings *warnings)
+{
+    add_silence(figures, warnings);
+    add_long_run(model, figures, warnings);
+}
