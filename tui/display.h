@@ -3,7 +3,7 @@
 #pragma once
 
 #include "tui/loop.h"
-#include "views/view.h"
+#include "views/screens/frame/view.h"
 
 struct display_news {
     const struct input *keys;

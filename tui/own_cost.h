@@ -1,7 +1,7 @@
 /* What watching costs: waketop's own CPU time and wake-ups. */
 #pragma once
 
-#include "views/view.h"
+#include "views/screens/frame/view.h"
 
 /* A zeroed one is valid. */
 struct own_cost {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "tui/platform.h"
-#include "views/view.h"
+#include "views/screens/frame/view.h"
 
 struct terminal_traits {
     int width, height;

@@ -1,6 +1,6 @@
 /* frame_cost TAB <RECORDING prints the mean CPU time of a 200x60 frame of that screen, in
  * nanoseconds, in each of several situations. No frame is answered from the one before it. */
-#include "views/view.h"
+#include "views/screens/frame/view.h"
 
 #include <stdio.h>
 #include <time.h>

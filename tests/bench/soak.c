@@ -4,7 +4,7 @@
 #include "decode/support/text.h"
 #include "tests/support/capture.h"
 #include "views/model/recording_encoder.h"
-#include "views/screens/screen.h"
+#include "views/screens/frame/screen.h"
 
 #include <stdio.h>
 #include <uv.h>

@@ -2,7 +2,7 @@
 
 #include "tests/support/check.h"
 #include "tests/support/scenario.h"
-#include "views/screens/screen.h"
+#include "views/screens/frame/screen.h"
 
 #include <stdio.h>
 #include <string.h>

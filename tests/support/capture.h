@@ -4,7 +4,7 @@
 #include "sources/files/reading.h"
 #include "views/model/model.h"
 #include "views/reports/report.h"
-#include "views/view.h"
+#include "views/screens/frame/view.h"
 
 /* `file` must outlive the view. */
 struct file_view view_of(const struct bytes *file);

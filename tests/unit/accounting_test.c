@@ -3,7 +3,7 @@
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
 #include "tests/support/memory_story.h"
-#include "views/screens/heap.h"
+#include "views/screens/heap/screen.h"
 #include "views/text/heap_words.h"
 
 static struct rig rig;

@@ -4,7 +4,7 @@
 #include "decode/dump/kernel.h"
 #include "tests/support/capture.h"
 #include "tests/support/crash.h"
-#include "views/screens/dump.h"
+#include "views/screens/dump/screen.h"
 
 #include <stdlib.h>
 #include <string.h>

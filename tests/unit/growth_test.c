@@ -5,8 +5,8 @@
 #include "tests/support/check.h"
 #include "tests/support/heap_scenario.h"
 #include "views/model/call_stack.h"
-#include "views/screens/heap.h"
-#include "views/screens/screen.h"
+#include "views/screens/frame/screen.h"
+#include "views/screens/heap/screen.h"
 #include "views/text/heap_words.h"
 
 static int by_value(const void *one, const void *other)

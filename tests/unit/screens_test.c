@@ -3,7 +3,7 @@
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
 #include "tests/support/scenario.h"
-#include "views/screens/screen.h"
+#include "views/screens/frame/screen.h"
 
 #include <string.h>
 

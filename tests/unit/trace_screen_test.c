@@ -2,7 +2,7 @@
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
 #include "tests/support/traced_program.h"
-#include "views/screens/trace/trace.h"
+#include "views/screens/pt/pt.h"
 
 static void send(struct rig *rig, struct snapshot *snapshot)
 {

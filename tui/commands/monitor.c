@@ -6,8 +6,8 @@
 #include "tui/display.h"
 #include "tui/platform.h"
 #include "tui/say.h"
-#include "views/screens/dump.h"
-#include "views/window.h"
+#include "views/screens/dump/screen.h"
+#include "views/screens/frame/window.h"
 
 /* A file or a backlog may bring chunks far faster than anyone can watch. */
 enum { SHORTEST_FRAME_MS = 80, CONTROL_C = 3 };

@@ -5,7 +5,7 @@
 #include "tui/own_cost.h"
 #include "tui/recording.h"
 #include "tui/sentry.h"
-#include "views/view.h"
+#include "views/screens/frame/view.h"
 
 struct monitor {
     struct loop loop;

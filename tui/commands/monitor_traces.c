@@ -2,7 +2,7 @@
  * searches between keys, and saving. */
 #include "tui/commands/monitor.h"
 
-#include "views/screens/trace/trace.h"
+#include "views/screens/pt/pt.h"
 
 struct slice {
     uv_work_t work;

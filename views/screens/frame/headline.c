@@ -1,0 +1,166 @@
+/* The one plain sentence at the top of a screen. It claims only what the figures show. */
+#include "views/screens/frame/screen.h"
+
+#include "decode/support/text.h"
+#include "views/text/limit_words.h"
+#include "views/text/wake_words.h"
+
+/* A CPU that is hardly ever busy should be in its deepest state most of the time. */
+#define QUIET_PERCENT 5.0
+#define DEEP_PERCENT 50.0
+/* One source is worth naming when it causes this share of at least this many wake-ups. */
+#define CULPRIT_PERCENT 40.0
+#define CULPRIT_WAKES_PER_S 100.0
+
+static bool misses_deepest(const struct processor *processor, const struct idle_figures *idle)
+{
+    if (processor->state_count < 2)
+        return false;
+    int64_t shallow_ns = idle->idle_ns - idle->time_ns[ACTIVITY_IDLE] -
+                         idle->time_ns[ACTIVITY_STATE + processor->state_count - 1];
+    return idle_percent(idle, idle->time_ns[ACTIVITY_BUSY]) < QUIET_PERCENT &&
+           idle_percent(idle, shallow_ns) > DEEP_PERCENT;
+}
+
+static bool state_shallow_sleep(struct frame *frame)
+{
+    const struct processor *first = NULL;
+    size_t count = 0;
+    ARRAY_EACH (processor, &frame->machine->cpus) {
+        struct idle_figures idle =
+            idle_figures_of(frame->model, frame->figures, (unsigned)processor->cpu);
+        if (misses_deepest(processor, &idle) && count++ == 0)
+            first = processor;
+    }
+    if (!first)
+        return false;
+    struct word who = count == 1
+                          ? format_word("CPU %d stays", (int)first->cpu)
+                          : format_word("%zu of %zu CPUs stay", count, frame->machine->cpus.count);
+    text_append(frame->finding, sizeof frame->finding,
+                "! %s mostly out of %s, though under %.0f%% busy", who.text,
+                first->states[first->state_count - 1].name, QUIET_PERCENT);
+    return true;
+}
+
+static bool state_stall(struct frame *frame)
+{
+    struct warnings stalls;
+    stalls.count = 0;
+    warnings_add_stalls(frame->model, frame->figures, &stalls);
+    if (stalls.count > 0)
+        text_append(frame->finding, sizeof frame->finding, "! %s", stalls.texts[0]);
+    frame->finding_is_alarm = stalls.count > 0;
+    return stalls.count > 0;
+}
+
+/* A process answers for all its threads. Returns the heaviest source's count and rate, and in
+ * `top` its heaviest row. */
+static struct waker_row heaviest_source(const struct wakers *wakers, struct waker_row *top)
+{
+    struct waker_row heaviest = {0};
+    ARRAY_EACH (row, &wakers->rows) {
+        struct waker_row sum = {0};
+        if (row->cause == CAUSE_UNKNOWN || row->is_others)
+            continue;
+        ARRAY_EACH (other, &wakers->rows)
+            if (other == row ||
+                (row->pid && other->pid == row->pid && other->cause != CAUSE_UNKNOWN))
+                waker_row_add(&sum, other);
+        if (sum.count > heaviest.count) {
+            heaviest = sum;
+            *top = *row;
+        }
+    }
+    return heaviest;
+}
+
+static bool state_culprit(struct frame *frame, const char *lead)
+{
+    if (wakers_unavailable(frame->model))
+        return false;
+    struct wakers wakers =
+        wakers_of(frame->model, frame->figures, (struct cpu_filter){0}, ALL_CELLS);
+    struct waker_row top = {0}, source = heaviest_source(&wakers, &top);
+    double percent = 100 * (double)source.count / (double)MAX(wakers.total, 1), rate = source.per_s;
+    ARRAY_FREE(&wakers.rows);
+    if (percent < CULPRIT_PERCENT || is_unknown(rate) || rate < CULPRIT_WAKES_PER_S)
+        return false;
+
+    char *text = frame->finding;
+    size_t size = sizeof frame->finding;
+    bool has_process = top.process[0] && !top.is_self;
+    text_append(text, size, "%s%s causes %.0f%% of wake-ups", lead,
+                has_process               ? top.process
+                : top.cause == CAUSE_TICK ? "The clock tick"
+                                          : waker_source(&top).text,
+                percent);
+    if (lead[0] != ';') {
+        text_append(text, size, ", %s a second", format_rate(rate).text);
+        if (top.timer_period_ns < TIME_LIMIT_NS && 2 * top.count > source.count)
+            text_append(text, size, ", mostly by a %s timer",
+                        format_length(top.timer_period_ns).text);
+    }
+    return true;
+}
+
+static bool state_hindrance(struct frame *frame)
+{
+    char text[sizeof frame->finding] = "! ";
+    frame->finding_is_alarm = describe_hindrance(frame->model, frame->figures, text, sizeof text);
+    if (frame->finding_is_alarm)
+        text_copy(frame->finding, sizeof frame->finding, text);
+    return frame->finding_is_alarm;
+}
+
+/* The gravest of: a stall, a setting that keeps CPUs from deep sleep, CPUs that sleep too lightly,
+ * one source that wakes them often. */
+static bool state_problem(struct frame *frame)
+{
+    if (state_stall(frame) || state_hindrance(frame))
+        return true;
+    bool is_shallow = state_shallow_sleep(frame);
+    if (!state_culprit(frame, is_shallow ? "; " : "! ") && !is_shallow)
+        return false;
+    frame->finding_is_alarm = true;
+    text_append(frame->finding, sizeof frame->finding, ".");
+    return true;
+}
+
+void state_finding(struct frame *frame)
+{
+    const struct idle_figures *total = &frame->total;
+    double idle = idle_percent(total, total->idle_ns), rate = wakes_per_s(total);
+    struct suspensions suspensions = machine_suspensions(frame->machine, frame->figures->span);
+    int64_t suspended_ns = 0; /* whole, though the figures may cover only its end */
+    ARRAY_EACH (suspension, &suspensions)
+        suspended_ns = MIN(suspended_ns + span_length_ns(*suspension), TIME_LIMIT_NS);
+    char *text = frame->finding;
+    size_t size = sizeof frame->finding;
+    if (state_problem(frame))
+        return;
+    if (describe_slivers(frame->model, total, text, size)) {
+        frame->finding_is_alarm = true;
+        return;
+    }
+    if (suspended_ns > 0)
+        text_append(text, size, "Suspended for %s.%s", format_length(suspended_ns).text,
+                    is_unknown(idle) ? "" : " ");
+    if (is_unknown(idle))
+        return;
+    text_append(text, size, "Idle %s%% of the %s", format_percent(idle).text,
+                suspended_ns > 0 ? "time awake" : "time");
+    if (frame->basis != BASIS_COUNTERS && frame->machine->cpus.count > 1 && suspended_ns == 0) {
+        struct idle_figures all = idle_figures_of(frame->model, frame->figures, CPU_ALL);
+        if (!is_unknown(idle_percent(&all, all.idle_ns)) &&
+            all.time_ns[ACTIVITY_UNKNOWN] < all.window_ns / 2)
+            text_append(text, size, ", all together %s%%",
+                        format_percent(idle_percent(&all, all.idle_ns)).text);
+    }
+    if (total->time_ns[ACTIVITY_UNKNOWN] > total->window_ns / 1000)
+        text_append(text, size, ", unknown %s%%",
+                    format_percent(idle_percent(total, total->time_ns[ACTIVITY_UNKNOWN])).text);
+    if (!is_unknown(rate))
+        text_append(text, size, "; %s wake-ups a second", format_rate(rate).text);
+    text_append(text, size, ".");
+}

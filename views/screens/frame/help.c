@@ -1,0 +1,118 @@
+#include "views/screens/frame/screen.h"
+
+#include "views/model/warnings.h"
+#include "views/screens/frame/keys.h"
+
+#include <stdio.h>
+
+enum { TERM_WIDTH = 11, TWO_COLUMNS_WIDTH = 140 };
+
+static const struct term terms[] = {
+    {"Timelines", "█", "Busy for half of the cell or more. More ink means more awake."},
+    {NULL, "▓ ▒", "Mostly in a shallow, or a middling, idle state."},
+    {NULL, "░", "Mostly in the deepest state, but for less than 90% of the cell."},
+    {NULL, "·", "In the deepest state, or idle in a state that the source does not name."},
+    {NULL, "?", "Some of the cell is unknown: events were lost, or the history had no room."},
+    {NULL, "x z", "Offline; suspended, while the whole machine sleeps or hibernates."},
+    {NULL, "▲ ━ A", "Under the timelines: the cursor, the selection and the marks."},
+
+    {"Rows", "P E L",
+     "A performance, efficiency or low-power core. A bracket joins one core's threads."},
+    {NULL, "all",
+     "Idle while every online CPU is, in the shallowest of their states. A package "
+     "can sleep only then, but this is not package residency."},
+    {NULL, "platform", "Windows's platform idle states, as in Modern Standby."},
+    {NULL, "LLC", "The CPUs that share a last-level cache. S0, S1 are sockets."},
+    {NULL, "now", "In a group: one cell for each of its CPUs, at the cursor or now."},
+    {NULL, "worst", "The CPU that a group's timeline follows: the one that sleeps most lightly."},
+
+    {"Columns", "busy%", "The share of online time that was not idle. Failed entries count here."},
+    {NULL, "C1% ...",
+     "The share in each state that the OS requested. The hardware may have "
+     "chosen another: this is not hardware residency."},
+    {NULL, "off limit", "The state is disabled; it wakes too slowly for a latency limit."},
+    {NULL, "state?%", "Idle in a state that is not known, such as a sleep from before the start."},
+    {NULL, "rest%", "The states for which there is no room, added together."},
+    {NULL, "?%", "Unknown time. With it, a row adds up to 100."},
+    {NULL, "wake/s", "Idle periods that ended, a second."},
+    {NULL, "mean", "Their mean length. \"longest\" is the longest."},
+    {NULL, "min-max",
+     "The range of performance that the OS asks for; EPP is its preference. The HWP screen has "
+     "more."},
+    {NULL, "by count", "The share of idle periods that had this length."},
+    {NULL, "by time", "The share of idle time spent in periods of this length."},
+    {NULL, "pays off", "A state's break-even length: a shorter sleep in it wastes energy."},
+    {NULL, "latency", "How long the state takes to wake from. \"power\" is the firmware's figure."},
+    {NULL, "-", "Not known. It never means zero."},
+
+    {"Header", "lag", "How far the screen is behind, since Windows delivers its events late."},
+
+    {"Basis", "transitions", "Every idle entry and exit was logged, so the figures are exact."},
+    {NULL, "switches",
+     "Idle runs from a switch to the idle thread until the next switch. That "
+     "includes interrupts, and may hold many sleeps in several states."},
+    {NULL, "counters", "Totals polled at each refresh: shares, but no periods or lengths."},
+    {0},
+};
+
+static void draw_term(struct panel *panel, const struct term *term)
+{
+    if (term->group)
+        panel_title(panel, "%s", term->group);
+    struct pen pen = panel_line(panel);
+    pen_text(&pen, CYAN | BOLD, term->name);
+    panel->line--;
+    panel_wrap(panel, TERM_WIDTH + 1, PLAIN, term->meaning);
+}
+
+static void draw_notes(const struct frame *frame, struct panel *panel)
+{
+    struct warnings warnings;
+    const char *problem = frame->session->problem;
+    warnings_collect(frame->model, &warnings);
+    if (warnings.count > 0 || problem)
+        panel_title(panel, "Warnings");
+    if (problem)
+        panel_wrap(panel, 0, YELLOW, problem);
+    for (size_t i = 0; i < warnings.count; i++)
+        panel_wrap(panel, 0, YELLOW, warnings.texts[i]);
+}
+
+static void draw_bindings(struct panel *panel, const struct binding *binding)
+{
+    for (; binding && binding->label; binding++)
+        draw_term(panel, &(struct term){binding->group, binding->label, binding->help});
+}
+
+static void draw_terms(struct panel *panel, const struct term *term)
+{
+    for (; term && term->name; term++)
+        draw_term(panel, term);
+}
+
+/* The open screen's own keys and terms come first. Returns the length in lines. */
+static int draw_pages(struct frame *frame, struct area area, int scroll)
+{
+    struct panel keys =
+        take_left(frame, &area, area.width >= TWO_COLUMNS_WIDTH ? area.width / 2 : area.width);
+    keys.line = -scroll;
+    draw_notes(frame, &keys);
+    draw_bindings(&keys, screens[frame->view->tab]->bindings);
+    draw_bindings(&keys, shared_bindings);
+
+    struct panel meanings = area.width > 0 ? (struct panel){frame->grid, area, -scroll} : keys;
+    draw_terms(&meanings, screens[frame->view->tab]->terms);
+    draw_terms(&meanings, terms);
+    return MAX(keys.line, meanings.line) + scroll;
+}
+
+void draw_help(struct frame *frame, struct area area)
+{
+    struct view *view = frame->view;
+    int length = draw_pages(frame, (struct area){area.x, area.y, area.width, 0}, 0);
+    view->help_scroll = CLAMP(view->help_scroll, 0, length - area.height);
+    draw_pages(frame, area, view->help_scroll);
+    if (length > area.height)
+        snprintf(frame->finding, sizeof frame->finding, "Help: lines %d to %d of %d",
+                 view->help_scroll + 1, view->help_scroll + area.height, length);
+}

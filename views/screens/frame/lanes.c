@@ -1,0 +1,316 @@
+#include "views/screens/frame/screen.h"
+
+#include "decode/support/text.h"
+#include "views/widgets/glyph.h"
+
+/* The title, the ruler, the markers and the legend. */
+enum { OWN_LINES = 4, PLAIN_LABEL_WIDTH = 10, LIST_WIDTH_LIMIT = 15 };
+
+static bool has_all_lane(const struct frame *frame)
+{
+    return (frame->basis != BASIS_COUNTERS || screens[frame->view->tab]->has_gauges) &&
+           frame->machine->cpus.count > 1;
+}
+
+static bool has_platform_lane(const struct frame *frame)
+{
+    return frame->machine->platform.state_count > 0 && !screens[frame->view->tab]->has_gauges;
+}
+
+static int extra_lanes(const struct frame *frame)
+{
+    return has_all_lane(frame) + has_platform_lane(frame);
+}
+
+static bool is_folded(const struct frame *frame)
+{
+    return frame->view->rows.fold != FOLD_CPU;
+}
+
+int lanes_fold(struct frame *frame, int lines)
+{
+    struct view *view = frame->view;
+    size_t room = (size_t)MAX(lines - OWN_LINES - extra_lanes(frame), 1);
+    rows_build(&view->rows, frame->machine, view->scopes[view->depth], view->fold, room);
+    size_t count = view->rows.rows.count, shown = MIN(count, room), at = selected_row(view);
+    bool is_extra = (view->lane == CPU_ALL && has_all_lane(frame)) ||
+                    (view->lane == CPU_PLATFORM && has_platform_lane(frame));
+    if (at == count && !is_extra) {
+        at = 0;
+        view->lane = (unsigned)view->rows.order.items[view->rows.rows.items[0].first]->cpu;
+    }
+    if (at < count)
+        view->first_row = CLAMP(view->first_row, at + 1 - MIN(shown, at + 1), at);
+    view->first_row = MIN(view->first_row, count - shown);
+    view->layout.row_lines = (int)shown;
+    return (int)shown + OWN_LINES + extra_lanes(frame);
+}
+
+struct group_widths {
+    int name, list, now;
+};
+
+static struct group_widths measure_groups(const struct frame *frame, int screen_width)
+{
+    const struct rows *rows = &frame->view->rows;
+    struct group_widths widths = {.list = 4, .now = 3};
+    char text[64];
+    for (int line = 0; line < frame->view->layout.row_lines; line++) {
+        struct row row = rows->rows.items[frame->view->first_row + (size_t)line];
+        row_name(rows, row, text, sizeof text);
+        widths.name = MAX(widths.name, text[0] ? text_width(text) + 1 : 0);
+        row_cpu_list(rows, row, text, sizeof text);
+        widths.list = MAX(widths.list, MIN(text_width(text), LIST_WIDTH_LIMIT));
+        widths.now = MAX(widths.now, (int)row.count);
+    }
+    widths.now = MIN(widths.now, screen_width >= 160 ? 32 : screen_width >= 100 ? 16 : 8);
+    if (screen_width < 100 && widths.name > 0)
+        widths.list = 0;
+    if (screen_width < 60 || screens[frame->view->tab]->has_gauges)
+        widths.now = 0;
+    return widths;
+}
+
+int lanes_label_width(const struct frame *frame, int screen_width)
+{
+    struct group_widths widths = measure_groups(frame, screen_width);
+    int width = is_folded(frame) ? widths.name + widths.list + widths.now + 4 : 0;
+    return MIN(MAX(width, PLAIN_LABEL_WIDTH + 1), screen_width / 2);
+}
+
+struct pen timeline_pen(const struct frame *frame, struct pen line)
+{
+    const struct area *timeline = &frame->view->layout.timeline;
+    return (struct pen){line.grid, timeline->x, line.y, timeline->x + timeline->width};
+}
+
+unsigned shade_at(const struct frame *frame, int column)
+{
+    const struct view *view = frame->view;
+    int64_t from_ns = view->layout.start_ns + column * view->layout.cell_ns;
+    struct span cell = {from_ns, from_ns + view->layout.cell_ns};
+    bool has_cursor = view->cursor_ns != NO_TIME && view->cursor_ns >= cell.from_ns &&
+                      view->cursor_ns < cell.to_ns;
+    return (has_cursor ? SHADE_CURSOR : 0u) |
+           (span_length_ns(span_overlap(cell, view->selection)) > 0 ? SHADE_SELECTION : 0u);
+}
+
+static struct cell ink_at(const struct frame *frame, unsigned lane, int column)
+{
+    const struct processor *processor = machine_cpu(frame->machine, lane);
+    struct cell ink =
+        ink_of_cell(&timeline_row(frame->timeline, lane)[column], ink_state_count(processor));
+    if (lane == CPU_PLATFORM && ink.code == U'█')
+        ink.style = GREY; /* a machine in use keeps its platform awake, which is no alarm */
+    return ink;
+}
+
+static void draw_timeline(const struct frame *frame, const struct subject *subject,
+                          const struct columns *columns, struct pen line)
+{
+    struct pen pen = timeline_pen(frame, line);
+    for (int column = 0; column < frame->view->layout.timeline.width; column++) {
+        struct cell ink = columns->ink ? columns->ink(frame, columns->context, subject, column)
+                                       : ink_at(frame, subject->lane, column);
+        pen_glyph(&pen, ink.style | shade_at(frame, column), ink.code);
+    }
+    /* A loss on any CPU of a group shows, whichever the timeline follows. */
+    for (size_t i = 0; !columns->ink && subject->row.count > 1 && i < subject->row.count; i++) {
+        const struct time_cell *cells =
+            timeline_row(frame->timeline, subject_lane(frame, subject, i));
+        struct cell lost = ink_of_activity(ACTIVITY_UNKNOWN, 0);
+        for (int column = 0; column < frame->view->layout.timeline.width; column++) {
+            pen.x = frame->view->layout.timeline.x + column;
+            if (cells[column].shares[ACTIVITY_UNKNOWN] > 0)
+                pen_glyph(&pen, lost.style | shade_at(frame, column), lost.code);
+        }
+    }
+}
+
+static int present_column(const struct frame *frame)
+{
+    const struct layout *layout = &frame->view->layout;
+    int64_t time_ns =
+        frame->view->cursor_ns != NO_TIME ? frame->view->cursor_ns : frame->model->span.to_ns - 1;
+    return (int)CLAMP((time_ns - layout->start_ns) / layout->cell_ns, 0,
+                      layout->timeline.width - 1);
+}
+
+/* Where CPUs outnumber the cells, each cell shows the one of its share that is most of note. */
+static void draw_now(const struct frame *frame, const struct subject *subject, struct pen *pen,
+                     int width)
+{
+    static const uint32_t by_note[] = {' ', U'·', 'x', U'░', U'█', U'▒', U'▓', '?'};
+    size_t count = subject->row.count, cells = MIN(count, (size_t)width);
+    for (size_t cell = 0; cell < cells; cell++) {
+        struct cell shown = {' ', PLAIN};
+        size_t rank = 0;
+        for (size_t i = cell * count / cells; i < (cell + 1) * count / cells; i++) {
+            struct cell ink = ink_at(frame, subject_lane(frame, subject, i), present_column(frame));
+            for (size_t higher = rank + 1; higher < COUNT_OF(by_note); higher++) {
+                if (ink.code == by_note[higher]) {
+                    shown = ink;
+                    rank = higher;
+                }
+            }
+        }
+        pen_glyph(pen, shown.style, shown.code);
+    }
+}
+
+static uint32_t sibling_bracket(const struct rows *rows, size_t position)
+{
+    const struct cpu_place *place = &rows->order.items[position]->place;
+    bool above = position > 0 && rows->order.items[position - 1]->place.core == place->core;
+    bool below = position + 1 < rows->order.count &&
+                 rows->order.items[position + 1]->place.core == place->core;
+    return place->core == 0 ? ' ' : above && below ? U'┤' : above ? U'┘' : below ? U'┐' : ' ';
+}
+
+static void draw_label(const struct frame *frame, const struct subject *subject, bool selected,
+                       struct group_widths widths, struct pen pen)
+{
+    const struct rows *rows = &frame->view->rows;
+    unsigned style = selected ? CYAN | BOLD : PLAIN;
+    char text[64];
+    pen.x--;
+    pen.right = frame->view->layout.timeline.x - 1;
+    pen_glyph(&pen, style, selected ? '>' : ' ');
+    if (subject->row.count == 0) {
+        pen_text(&pen, style,
+                 subject->lane != CPU_ALL ? "platform"
+                 : is_folded(frame)       ? "all"
+                                          : " all");
+    } else if (!is_folded(frame)) {
+        char core_class = subject->processor->core_class;
+        pen_print(&pen, style, "%4u %c ", subject->lane, core_class ? core_class : ' ');
+        pen_glyph(&pen, GREY, sibling_bracket(rows, subject->row.first));
+    } else {
+        row_name(rows, subject->row, text, sizeof text);
+        pen_left(&pen, widths.name, style, text);
+        row_cpu_list(rows, subject->row, text, sizeof text);
+        pen_left(&pen, widths.list, style, text);
+        pen.x++;
+        draw_now(frame, subject, &pen, widths.now);
+    }
+}
+
+static void draw_title(const struct frame *frame, struct panel *panel, const char *meaning)
+{
+    static const char *const meanings[] = {
+        [BASIS_TRANSITIONS] = "state requested by the OS",
+        [BASIS_CONTEXT_SWITCHES] = "idle thread, from context switches",
+        [BASIS_COUNTERS] = "shares from polled counters",
+    };
+    const struct view *view = frame->view;
+    char scope[64] = "Processors", more[128] = "";
+    if (view->depth > 0 && view->scopes[view->depth].first < view->rows.order.count) {
+        row_cpu_list(&view->rows, view->scopes[view->depth], more, 48);
+        scope[0] = '\0';
+        text_append(scope, sizeof scope, "CPUs %s", more);
+        more[0] = '\0';
+    }
+    if (is_folded(frame))
+        text_append(scope, sizeof scope, " by %s", fold_name(view->rows.fold));
+    if ((size_t)view->layout.row_lines < view->rows.rows.count)
+        text_append(more, sizeof more, " rows %zu-%zu of %zu,", view->first_row + 1,
+                    view->first_row + (size_t)view->layout.row_lines, view->rows.rows.count);
+    text_append(more, sizeof more, " cell = %s ", format_length(view->layout.cell_ns).text);
+    struct pen pen =
+        panel_title(panel, "%s: %s", scope, meaning ? meaning : meanings[frame->basis]);
+    if (text_width(more) + 2 <= pen_room(&pen)) {
+        pen.x = pen.right - 1 - text_width(more);
+        pen_text(&pen, GREY, more);
+    }
+}
+
+static void draw_lane(const struct frame *frame, struct pen pen, const struct subject *subject,
+                      bool selected, struct group_widths widths, const struct columns *columns)
+{
+    draw_label(frame, subject, selected, widths, pen);
+    draw_timeline(frame, subject, columns, pen);
+    pen.x = timeline_pen(frame, pen).right;
+    if (columns->draw_values)
+        columns->draw_values(frame, columns->context, subject, &pen);
+}
+
+static void draw_heading(const struct frame *frame, struct pen pen, struct group_widths widths,
+                         const struct columns *columns)
+{
+    struct pen label = pen;
+    label.right = frame->view->layout.timeline.x - 1;
+    if (is_folded(frame)) {
+        label.x += widths.name;
+        pen_left(&label, widths.list, GREY, "CPUs");
+        label.x++;
+        pen_left(&label, widths.now, GREY, "now");
+    } else {
+        pen_text(&label, GREY, " CPU");
+    }
+    draw_ruler(frame, timeline_pen(frame, pen));
+    pen.x = timeline_pen(frame, pen).right;
+    if (columns->draw_titles)
+        columns->draw_titles(frame, columns->context, &pen);
+}
+
+static void draw_key(const struct frame *frame, struct pen pen)
+{
+    bool present[ACTIVITY_COUNT] = {0};
+    ARRAY_EACH (cell, &frame->timeline->cells) {
+        bool is_shown =
+            frame->basis != BASIS_COUNTERS || cell < timeline_row(frame->timeline, CPU_ALL);
+        for (size_t activity = ACTIVITY_UNKNOWN; is_shown && activity <= ACTIVITY_IDLE; activity++)
+            present[activity] |= cell->shares[activity] > (activity == ACTIVITY_IDLE ? 0.5f : 0) &&
+                                 (activity != ACTIVITY_OFFLINE || !cell->holds_suspension);
+    }
+
+    draw_legend(&pen, machine_cpu(frame->machine, CPU_ALL), present);
+}
+
+static bool shows_suspension(const struct frame *frame)
+{
+    ARRAY_EACH (cell, &frame->timeline->cells)
+        if (cell->holds_suspension)
+            return true;
+    return false;
+}
+
+void draw_lanes(struct frame *frame, struct panel *panel, const struct columns *columns)
+{
+    struct view *view = frame->view;
+    struct layout *layout = &view->layout;
+    struct group_widths widths = measure_groups(frame, panel->area.width);
+    /* On a very short screen the lanes come before their frame. */
+    if (panel->area.height > OWN_LINES - 1)
+        draw_title(frame, panel, columns->meaning);
+    layout->timeline.y = panel->area.y + panel->line;
+    if (panel->area.height > 1)
+        draw_heading(frame, panel_line(panel), widths, columns);
+
+    size_t selected = selected_row(view);
+    layout->first_row_y = panel->area.y + panel->line;
+    for (size_t i = view->first_row; i < view->first_row + (size_t)layout->row_lines; i++) {
+        struct subject subject = subject_of_row(frame, view->rows.rows.items[i]);
+        draw_lane(frame, panel_line(panel), &subject, i == selected, widths, columns);
+    }
+    layout->all_y = layout->platform_y = -1;
+    for (unsigned lane = CPU_ALL; lane <= CPU_PLATFORM; lane++) {
+        if (lane == CPU_ALL ? !has_all_lane(frame) : !has_platform_lane(frame))
+            continue;
+        struct subject subject = subject_of_lane(frame, lane);
+        struct pen pen = panel_line(panel);
+        *(lane == CPU_ALL ? &layout->all_y : &layout->platform_y) = pen.y;
+        draw_lane(frame, pen, &subject, view->lane == lane, widths, columns);
+    }
+    draw_markers(frame, timeline_pen(frame, panel_line(panel)));
+    layout->timeline.height = panel->area.y + panel->line - layout->timeline.y;
+    struct pen key = panel_line(panel);
+    key.x = MIN(layout->timeline.x, PLAIN_LABEL_WIDTH + 1);
+    /* Every screen draws it alike. It comes first, so that a long key cannot crowd it out. */
+    if (shows_suspension(frame))
+        draw_suspension_legend(&key);
+    if (columns->draw_key)
+        columns->draw_key(frame, columns->context, &key);
+    else
+        draw_key(frame, key);
+}

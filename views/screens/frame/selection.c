@@ -1,0 +1,102 @@
+#include "views/screens/frame/screen.h"
+
+#include "decode/support/text.h"
+
+size_t selected_row(const struct view *view)
+{
+    const struct rows *rows = &view->rows;
+    for (size_t index = 0; index < rows->rows.count; index++)
+        for (size_t i = 0; i < rows->rows.items[index].count; i++)
+            if (rows->order.items[rows->rows.items[index].first + i]->cpu == view->lane)
+                return index;
+    return rows->rows.count;
+}
+
+/* Shallow time decides. Where states are not told apart, wake-ups do, and then busy time. */
+double restlessness(const struct idle_figures *idle, unsigned state_count)
+{
+    int64_t shallow_ns = 0;
+    for (unsigned state = 0; state + 1 < state_count; state++)
+        shallow_ns += idle->time_ns[ACTIVITY_STATE + state];
+    double shallow = idle_percent(idle, shallow_ns), wakes = wakes_per_s(idle);
+    double busy = idle_percent(idle, idle->time_ns[ACTIVITY_BUSY]);
+    if (is_unknown(shallow) && is_unknown(busy))
+        return -1;
+    return (is_unknown(shallow) ? 0 : shallow) + (is_unknown(wakes) ? 0 : wakes / 1e4) +
+           (is_unknown(busy) ? 0 : busy / 1e6);
+}
+
+struct subject subject_of_lane(const struct frame *frame, unsigned lane)
+{
+    struct subject subject = {.lane = lane,
+                              .processor = machine_cpu(frame->machine, lane),
+                              .idle = idle_figures_of(frame->model, frame->figures, lane)};
+    if (lane < CPU_LIMIT)
+        text_append(subject.name, sizeof subject.name, "CPU %u", lane);
+    else
+        text_copy(subject.name, sizeof subject.name, lane == CPU_ALL ? "All together" : "Platform");
+    return subject;
+}
+
+struct subject subject_of_row(const struct frame *frame, struct row row)
+{
+    const struct rows *rows = &frame->view->rows;
+    struct subject subject = {.row = row};
+    double worst = -2;
+    for (size_t i = 0; i < row.count; i++) {
+        const struct processor *processor = rows->order.items[row.first + i];
+        struct idle_figures idle =
+            idle_figures_of(frame->model, frame->figures, (unsigned)processor->cpu);
+        idle_figures_add(&subject.idle, &idle);
+        if (restlessness(&idle, processor->state_count) > worst) {
+            worst = restlessness(&idle, processor->state_count);
+            subject.lane = (unsigned)processor->cpu;
+            subject.processor = processor;
+        }
+    }
+    char list[48];
+    row_cpu_list(rows, row, list, sizeof list);
+    text_append(subject.name, sizeof subject.name, "CPU%s %s", plural(row.count), list);
+    return subject;
+}
+
+struct subject selected_subject(const struct frame *frame)
+{
+    const struct view *view = frame->view;
+    size_t at = selected_row(view);
+    return at < view->rows.rows.count ? subject_of_row(frame, view->rows.rows.items[at])
+                                      : subject_of_lane(frame, view->lane);
+}
+
+size_t subject_lane_count(const struct subject *subject)
+{
+    return MAX(subject->row.count, 1);
+}
+
+unsigned subject_lane(const struct frame *frame, const struct subject *subject, size_t index)
+{
+    return subject->row.count
+               ? (unsigned)frame->view->rows.order.items[subject->row.first + index]->cpu
+               : subject->lane;
+}
+
+struct cpu_filter subject_cpus(const struct frame *frame, const struct subject *subject)
+{
+    struct view *view = frame->view;
+    view->listed_cpus.count = 0;
+    for (size_t i = 0; i < subject->row.count; i++)
+        *ARRAY_PUSH(&view->listed_cpus) = subject_lane(frame, subject, i);
+    return (struct cpu_filter){subject->row.count ? view->listed_cpus.items : NULL,
+                               subject->row.count};
+}
+
+size_t subject_cpu_count(const struct frame *frame, const struct subject *subject)
+{
+    return subject->row.count ? subject->row.count : frame->machine->cpus.count;
+}
+
+unsigned subject_cpu(const struct frame *frame, const struct subject *subject, size_t index)
+{
+    return subject->row.count ? subject_lane(frame, subject, index)
+                              : (unsigned)frame->machine->cpus.items[index].cpu;
+}

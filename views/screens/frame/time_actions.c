@@ -1,0 +1,142 @@
+#include "views/screens/frame/actions.h"
+
+#include "views/model/idle/period.h"
+#include "views/screens/frame/window.h"
+#include "views/text/format.h"
+
+enum { SLOWEST = -10, FASTEST = 12, SMALLEST_PERIOD_CELLS = 3 };
+
+void act_freeze(struct action *action)
+{
+    struct view *view = action->view;
+    if (view->motion != MOTION_STILL)
+        window_freeze(view, action->model);
+    else if (action->session->is_live)
+        window_follow(view);
+    else
+        window_play(view, action->model);
+}
+
+void act_step(struct action *action)
+{
+    struct view *view = action->view;
+    if (view->cursor_ns == NO_TIME)
+        window_freeze(view, action->model);
+    window_go_to(view, action->model, view->cursor_ns + action->direction * view->layout.cell_ns);
+}
+
+void act_pan(struct action *action)
+{
+    int cells = MAX(action->view->layout.timeline.width / 2, 1);
+    window_pan(action->view, action->model, (int64_t)action->direction * cells);
+}
+
+void act_go_to_end(struct action *action)
+{
+    window_go_to(action->view, action->model, action->direction < 0 ? 0 : TIME_LIMIT_NS);
+}
+
+void act_zoom(struct action *action)
+{
+    window_zoom(action->view, action->model, action->direction > 0);
+}
+
+void act_show_all(struct action *action)
+{
+    window_show_all(action->view);
+}
+
+static bool has_periods(struct action *action)
+{
+    if (model_basis(action->model) != BASIS_COUNTERS)
+        return true;
+    view_say(action->view, "Counters give shares only, not single periods. Press ? for the fix.");
+    return false;
+}
+
+void act_zoom_to_fit(struct action *action)
+{
+    struct view *view = action->view;
+    struct spell spell;
+    window_freeze(view, action->model);
+    view->anchor_ns = NO_TIME;
+    if (span_length_ns(view->selection) > 0)
+        window_fit(view, action->model, view->selection);
+    else if (has_periods(action) && spell_at(action->model, view->lane, view->cursor_ns, &spell))
+        window_fit(view, action->model, spell.span);
+}
+
+void act_next_period(struct action *action)
+{
+    struct view *view = action->view;
+    struct spell spell;
+    if (!has_periods(action))
+        return;
+    window_freeze(view, action->model);
+    if (!spell_next_idle(action->model, view->lane, view->cursor_ns, action->direction > 0,
+                         &spell)) {
+        view_say(view, "No %s idle period nearby.", action->direction > 0 ? "later" : "earlier");
+        return;
+    }
+    int64_t length_ns = span_length_ns(spell.span);
+    if (length_ns < SMALLEST_PERIOD_CELLS * view->layout.cell_ns && view->anchor_ns == NO_TIME)
+        window_fit(view, action->model, spell.span);
+    else
+        window_go_to(view, action->model,
+                     spell.span.from_ns + MIN(length_ns / 2, view->layout.cell_ns));
+}
+
+void act_select(struct action *action)
+{
+    struct view *view = action->view;
+    if (view->anchor_ns != NO_TIME) {
+        view->anchor_ns = NO_TIME;
+        return;
+    }
+    window_freeze(view, action->model);
+    view->anchor_ns = view->cursor_ns;
+    window_go_to(view, action->model, view->cursor_ns);
+}
+
+void act_mark(struct action *action)
+{
+    struct view *view = action->view;
+    const struct machine *machine = model_machine(action->model);
+    int64_t cell_ns = view->layout.cell_ns;
+    if (view->motion == MOTION_FOLLOWING) { /* the loop knows what time it is */
+        action->request = (struct request){.kind = REQUEST_MARK, .span = {NO_TIME, NO_TIME}};
+        return;
+    }
+    if (view->cursor_ns == NO_TIME)
+        window_freeze(view, action->model);
+    action->request =
+        (struct request){.kind = REQUEST_MARK, .span = {view->cursor_ns, view->cursor_ns}};
+    ARRAY_EACH (mark_ns, &machine->marks_ns)
+        if (round_down(*mark_ns, cell_ns) == round_down(view->cursor_ns, cell_ns))
+            action->request =
+                (struct request){.kind = REQUEST_UNMARK, .span = {*mark_ns, *mark_ns}};
+}
+
+void act_next_mark(struct action *action)
+{
+    struct view *view = action->view;
+    const struct machine *machine = model_machine(action->model);
+    bool forward = action->direction > 0;
+    int64_t from_ns = view->cursor_ns != NO_TIME ? view->cursor_ns : forward ? -1 : TIME_LIMIT_NS;
+    size_t at = ARRAY_POSITION(&machine->marks_ns, from_ns + forward) - !forward;
+    if (at >= machine->marks_ns.count)
+        view_say(view, "No %s mark; m sets one.", forward ? "later" : "earlier");
+    else if (machine->marks_ns.items[at] < history_span(&action->model->history).from_ns)
+        view_say(view, "That mark is older than the history; a larger --history keeps more.");
+    else
+        window_go_to(view, action->model, machine->marks_ns.items[at]);
+}
+
+void act_speed(struct action *action)
+{
+    struct view *view = action->view;
+    if (action->session->is_live)
+        view_say(view, "Speed applies to a file; this capture is live.");
+    else
+        view->speed = CLAMP(view->speed + action->direction, SLOWEST, FASTEST);
+}

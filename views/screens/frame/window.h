@@ -1,0 +1,28 @@
+/* The window of time on screen: placing, panning and zooming it. */
+#pragma once
+
+#include "views/screens/frame/view.h"
+
+/* Settles the window for a timeline `width` cells wide, and notes it in the layout. */
+void window_place(struct view *view, const struct model *model, int width);
+struct span window_span(const struct view *view);
+/* The time that the figures cover, and that in words. */
+struct span window_figures_span(const struct view *view, const struct model *model, char *label,
+                                size_t size);
+
+/* Stops the view where it is, with a cursor on its newest moment. */
+void window_freeze(struct view *view, const struct model *model);
+void window_follow(struct view *view);
+void window_play(struct view *view, const struct model *model);
+/* Freezes, and moves the cursor. The window comes along if it must. */
+void window_go_to(struct view *view, const struct model *model, int64_t time_ns);
+void window_pan(struct view *view, const struct model *model, int64_t cells);
+/* By one step of 1, 2, 5, 10, keeping the cursor where it is on screen. */
+void window_zoom(struct view *view, const struct model *model, bool in);
+void window_fit(struct view *view, const struct model *model, struct span span);
+void window_show_all(struct view *view);
+
+/* The smallest of 1, 2, 5, 10, 20 and so on that is at least length_ns. */
+int64_t round_length_up(int64_t length_ns);
+/* The same in finer steps, such as 12, 15 and 25, which waste less of a scale. */
+int64_t round_finely_up(int64_t value);

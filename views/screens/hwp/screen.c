@@ -1,0 +1,428 @@
+/* The HWP screen: what the OS asks of each processor, and what it gets. */
+#include "views/screens/frame/screen.h"
+#include "decode/support/text.h"
+#include "views/screens/frame/keys.h"
+#include "views/text/hwp_words.h"
+#include "views/widgets/glyph.h"
+
+#include <math.h>
+
+enum { PANEL_LINES = 9, PANEL_WIDTH = 49, SHORTEST_TIMELINE = 22, TALLEST_FIELD = 3 };
+
+/* `least_top` is the value that fills a cell, unless the capture has higher ones. */
+static const struct series {
+    enum gauge gauge;
+    const char *label, *meaning, *unit;
+    double least_top;
+} all_series[] = {
+    {GAUGE_DELIVERED, "delivered", "delivered performance", "%", 100},
+    {GAUGE_DELIVERED_MHZ, "MHz", "delivered frequency", " MHz", 1000},
+    {GAUGE_MAX, "max", "maximum requested", "%", 100},
+    {GAUGE_MIN, "min", "minimum requested", "%", 100},
+    {GAUGE_DESIRED, "desired", "desired performance", "%", 100},
+    {GAUGE_EPP, "EPP", "energy-performance preference", "%", 100},
+    {GAUGE_WINDOW, "window", "activity window", " µs", 1000},
+    {GAUGE_ASKED_MHZ, "asked MHz", "requested frequency", " MHz", 1000},
+    {GAUGE_UTILIZATION, "util", "utilization", "%", 100},
+    {GAUGE_UTILITY, "utility", "utility", "%", 100},
+    {GAUGE_BUSY_CORES, "cores", "busy cores of the park node, as sampled", "", 1},
+};
+
+/* The series that the capture has, with their scales: by the whole history, so that they hold
+ * still. */
+struct plot {
+    struct scaled {
+        const struct series *series;
+        double top;
+    } offered[COUNT_OF(all_series)];
+    size_t count;
+    struct scaled shown;
+    double top_percent; /* of the range bars */
+    int column_count;
+};
+
+static struct plot plot_of(struct frame *frame)
+{
+    const struct figures *whole = model_figures(frame->model, history_span(&frame->model->history));
+    struct plot plot = {.shown = {all_series, all_series->least_top}};
+    for (const struct series *series = all_series; series < all_series + COUNT_OF(all_series);
+         series++) {
+        double top = 0;
+        ARRAY_EACH (processor, &frame->machine->cpus) {
+            struct tally tally =
+                figures_get(whole, (unsigned)processor->cpu, TALLY_GAUGE, series->gauge);
+            top = tally.count > 0 ? MAX(top, MAX(series->least_top, (double)tally.max)) : top;
+        }
+        if (series->gauge == GAUGE_DELIVERED || series->gauge == GAUGE_MAX)
+            plot.top_percent = MAX(plot.top_percent, top);
+        if (top > 0)
+            plot.offered[plot.count++] = (struct scaled){series, top};
+    }
+    if (plot.count > 0)
+        plot.shown = plot.offered[frame->view->hwp_field % plot.count];
+    return plot;
+}
+
+static double mean_at(const struct frame *frame, const struct subject *subject, enum gauge gauge,
+                      int column)
+{
+    struct gauge_cell sum = {0};
+    size_t count = subject_cpu_count(frame, subject);
+    for (size_t i = 0; i < count; i++) {
+        unsigned cpu = subject_cpu(frame, subject, i);
+        const struct gauge_cell *cell = &timeline_gauge(frame->timeline, cpu, gauge)[column];
+        sum.known += cell->known;
+        sum.integral += cell->integral;
+    }
+    return gauge_mean(&sum);
+}
+
+/* The top eighth stays empty, so that full lanes do not run together. */
+static struct cell ink_of_value(double value, double top, unsigned colour, int row, int height)
+{
+    if (is_unknown(value))
+        return (struct cell){' ', PLAIN};
+    if (value <= 0)
+        return (struct cell){row == 0 ? U'·' : ' ', GREY};
+    return (struct cell){column_glyph(MIN(value / top, 1) * (1 - 1 / (8.0 * height)), row, height),
+                         (uint8_t)colour};
+}
+
+static double busy_cpus_at(const struct frame *frame, int column)
+{
+    double busy = 0;
+    bool is_known = false;
+    ARRAY_EACH (processor, &frame->machine->cpus) {
+        const float *shares = timeline_row(frame->timeline, processor->cpu)[column].shares;
+        double known = shares[ACTIVITY_BUSY];
+        for (size_t activity = ACTIVITY_IDLE; activity < ACTIVITY_COUNT; activity++)
+            known += shares[activity];
+        busy += known > 0 ? shares[ACTIVITY_BUSY] / known : 0;
+        is_known |= known > 0;
+    }
+    return is_known ? busy : (double)NAN;
+}
+
+/* Colour alone would not do for a cap, so every other cell of one is marked. */
+static struct cell ink_at(const struct frame *frame, void *context, const struct subject *subject,
+                          int column)
+{
+    const struct plot *plot = context;
+    const struct time_cell *cell = &timeline_row(frame->timeline, subject->lane)[column];
+    if (cell->holds_suspension)
+        return ink_of_offline(cell);
+    if (subject->row.count == 0)
+        return ink_of_value(busy_cpus_at(frame, column), (double)frame->machine->cpus.count, GREEN,
+                            0, 1);
+    if (mean_at(frame, subject, GAUGE_PARKED, column) >= 50)
+        return (struct cell){'p', YELLOW};
+    bool is_capped = mean_at(frame, subject, GAUGE_CAPPED, column) > 0;
+    if (is_capped && (column % 4 == 0 || !(mean_at(frame, subject, GAUGE_CAPPED, column - 1) > 0)))
+        return (struct cell){'c', RED | BOLD};
+    return ink_of_value(mean_at(frame, subject, plot->shown.series->gauge, column), plot->shown.top,
+                        is_capped ? RED : CYAN, 0, 1);
+}
+
+static void draw_key(const struct frame *frame, void *context, struct pen *pen)
+{
+    const struct plot *plot = context;
+    pen_text(pen, CYAN, "▁▃▅▇");
+    pen_print(pen, GREY, " 0 to %.0f%s  ", plot->shown.top, plot->shown.series->unit);
+    pen_text(pen, RED | BOLD, "c");
+    pen_text(pen, GREY, " capped  ");
+    pen_text(pen, YELLOW, "p");
+    pen_text(pen, GREY, " parked  ");
+    if (frame->machine->cpus.count > 1 && frame->basis != BASIS_NONE) {
+        pen_text(pen, GREEN, "▃");
+        pen_text(pen, GREY, " all: busy CPUs");
+    }
+}
+
+/* Those at the end give way first. */
+enum {
+    COLUMN_RANGE,
+    COLUMN_DESIRED,
+    COLUMN_EPP,
+    COLUMN_MHZ,
+    COLUMN_DELIVERED,
+    COLUMN_UTILIZATION,
+    COLUMN_UTILITY,
+    COLUMN_WINDOW,
+    COLUMN_CLASS,
+    COLUMN_BAR,
+    COLUMN_TOTAL
+};
+
+static const struct column {
+    const char *title;
+    int width;
+} columns[COLUMN_TOTAL] = {
+    {"min-max", 9}, {"desired", 11}, {"EPP", 5},    {"MHz", 6},    {"perf%", 6},
+    {"util%", 6},   {"utility", 8},  {"window", 8}, {"class", 11}, {"delivered in its range", 32}};
+
+static void draw_titles(const struct frame *frame, void *context, struct pen *pen)
+{
+    (void)frame;
+    for (int i = 0; i < ((const struct plot *)context)->column_count; i++)
+        pen_right(pen, columns[i].width, GREY, columns[i].title);
+}
+
+static void add_to_mean(double *mean, unsigned *count, double value)
+{
+    if (!is_unknown(value))
+        *mean = ++*count == 1 ? value : *mean + (value - *mean) / *count;
+}
+
+/* A group's means, and its CPUs' request if they agree. */
+static struct performance group_performance(const struct frame *frame,
+                                            const struct subject *subject, bool *is_mixed)
+{
+    struct performance sum = {.frequency_mhz = NAN,
+                              .delivered_percent = NAN,
+                              .utilization_percent = NAN,
+                              .utility_percent = NAN};
+    unsigned counts[4] = {0};
+    sum.request = request_view_of(frame->model, frame->standing, NULL);
+    for (size_t i = 0; i < subject->row.count; i++) {
+        struct performance one = performance_of(frame->model, frame->figures, frame->standing,
+                                                subject_lane(frame, subject, i));
+        add_to_mean(&sum.frequency_mhz, &counts[0], one.frequency_mhz);
+        add_to_mean(&sum.delivered_percent, &counts[1], one.delivered_percent);
+        add_to_mean(&sum.utilization_percent, &counts[2], one.utilization_percent);
+        add_to_mean(&sum.utility_percent, &counts[3], one.utility_percent);
+        if (!sum.request.exists)
+            sum.request = one.request;
+        *is_mixed |= one.request.exists && (one.request.raw != sum.request.raw ||
+                                            one.request.min_percent != sum.request.min_percent ||
+                                            one.request.max_percent != sum.request.max_percent ||
+                                            one.request.epp_percent != sum.request.epp_percent);
+    }
+    return sum;
+}
+
+static void draw_values(const struct frame *frame, void *context, const struct subject *subject,
+                        struct pen *pen)
+{
+    const struct plot *plot = context;
+    int count = plot->column_count;
+    if (subject->row.count == 0) {
+        struct concurrency concurrency = exact_concurrency(frame->figures);
+        if (concurrency.percents.count > 0)
+            pen_print(pen, GREY, "  %.2f busy on average, %zu at most", concurrency.mean,
+                      concurrency.percents.count - 1);
+        ARRAY_FREE(&concurrency.percents);
+        return;
+    }
+    bool is_mixed = false;
+    struct performance own = group_performance(frame, subject, &is_mixed);
+    if (is_mixed)
+        own.request = request_view_of(frame->model, frame->standing, NULL);
+    struct word values[COLUMN_BAR] = {format_request_range(&own.request),
+                                      format_request_field(&own.request, FIELD_DESIRED),
+                                      format_request_field(&own.request, FIELD_EPP),
+                                      format_whole(own.frequency_mhz),
+                                      format_whole(own.delivered_percent),
+                                      format_whole(own.utilization_percent),
+                                      format_whole(own.utility_percent),
+                                      format_request_field(&own.request, FIELD_WINDOW),
+                                      format_qos_class(own.request.qos_class)};
+    if (is_mixed)
+        values[COLUMN_RANGE] = format_word("mixed");
+    for (int i = 0; i < MIN(count, COLUMN_BAR); i++)
+        pen_right(pen, columns[i].width, PLAIN, values[i].text);
+    pen->x += 2;
+    if (count > COLUMN_BAR)
+        draw_request_range(pen, columns[COLUMN_BAR].width - 2, plot->top_percent, &own);
+}
+
+/* One line of a field's lane. The lowest has its name and the range of its values. */
+static void draw_field(const struct frame *frame, struct pen line, const struct subject *subject,
+                       struct scaled scaled, bool is_shown, int row, int height)
+{
+    struct pen pen = timeline_pen(frame, line);
+    double lowest = INFINITY, highest = -INFINITY;
+    for (int column = 0; column < frame->view->layout.timeline.width; column++) {
+        double value = mean_at(frame, subject, scaled.series->gauge, column);
+        struct cell ink = ink_of_value(
+            value, scaled.top, scaled.series->gauge <= GAUGE_WINDOW ? MAGENTA : CYAN, row, height);
+        pen_glyph(&pen, ink.style | shade_at(frame, column), ink.code);
+        lowest = value < lowest ? value : lowest;
+        highest = value > highest ? value : highest;
+    }
+    if (row > 0)
+        return;
+    pen_right(&line, frame->view->layout.timeline.x - 1 - line.x, is_shown ? CYAN | BOLD : PLAIN,
+              scaled.series->label);
+    line.x = pen.x + 2;
+    if (is_unknown(lowest))
+        pen_text(&line, GREY, "-");
+    else
+        pen_print(&line, GREY, "%s%.0f%s",
+                  highest - lowest >= 0.5 ? format_word("%.0f to ", lowest).text : "", highest,
+                  scaled.series->unit);
+}
+
+static void draw_fields(struct frame *frame, struct panel *panel, const struct subject *subject,
+                        const struct plot *plot, int height)
+{
+    panel_title(panel, "%s: each field", subject->row.count ? subject->name : "Mean of all CPUs");
+    for (const struct scaled *field = plot->offered; field < plot->offered + plot->count; field++)
+        for (int row = height; row-- > 0;)
+            draw_field(frame, panel_line(panel), subject, *field,
+                       field->series == plot->shown.series, row, height);
+    extend_timeline(frame, panel);
+}
+
+/* Linux has no QoS classes, and a request for a domain only under package control. */
+static bool may_have_classes(const struct frame *frame, unsigned cpu)
+{
+    const struct fact *capture = fact_single(&frame->model->facts, FACT_CAPTURE, 0);
+    int64_t domain = performance_of(frame->model, frame->figures, frame->standing, cpu).domain;
+    return !capture || capture->event.capture.system != SYSTEM_LINUX ||
+           domain_request(frame->standing, domain, NOT_KNOWN);
+}
+
+static void draw_panels(struct frame *frame, struct area area, const struct subject *subject)
+{
+    struct subject first = subject_of_lane(
+        frame, subject->row.count ? subject->lane : (unsigned)frame->machine->cpus.items[0].cpu);
+    panel_function *panels[4] = {draw_request};
+    unsigned count = 1;
+    if (may_have_classes(frame, first.lane))
+        panels[count++] = draw_classes;
+    panels[count++] = draw_changes;
+    panels[count++] = draw_concurrency;
+    int across = CLAMP((area.width + 20) / PANEL_WIDTH, 1, (int)count);
+    int down = area.height >= 2 * PANEL_LINES && across <= 2 ? 2 : 1;
+    unsigned next = frame->view->hwp_detail + (subject->row.count ? 0 : count - 1);
+    unsigned end = next + count;
+    for (; down > 0; down--) {
+        struct area row = take_top(frame, &area, area.height / down).area;
+        for (int left = MIN(across, (int)(end - next)); left > 0; left--) {
+            struct panel panel = take_left(frame, &row, row.width / left);
+            panels[next++ % count](frame, &panel, &first);
+        }
+    }
+}
+
+static void state_restraints(struct frame *frame)
+{
+    size_t capped = 0, parked = 0, count = frame->machine->cpus.count;
+    ARRAY_EACH (processor, &frame->machine->cpus) {
+        capped += gauge_mean_of(frame->figures, (unsigned)processor->cpu, GAUGE_CAPPED) > 0;
+        parked += gauge_mean_of(frame->figures, (unsigned)processor->cpu, GAUGE_PARKED) > 50;
+    }
+    const char *note = fact_note(&frame->model->facts, NOTE_NO_PERFORMANCE);
+    frame->finding_is_alarm = capped > 0;
+    if (capped > 0)
+        text_append(frame->finding, sizeof frame->finding,
+                    "! Firmware or heat capped %zu of %zu CPUs. ", capped, count);
+    if (parked > 0)
+        text_append(frame->finding, sizeof frame->finding, "%zu of %zu CPUs %s mostly parked. ",
+                    parked, count, parked == 1 ? "was" : "were");
+    text_append(frame->finding, sizeof frame->finding, "%s", note ? note : "");
+}
+
+static void draw_screen(struct frame *frame, struct area area)
+{
+    const char *reason = timeline_unavailable(frame, performance_unavailable(frame->model));
+    if (reason) {
+        draw_nothing(frame, area, "Performance requests", reason);
+        return;
+    }
+    struct plot plot = plot_of(frame);
+    bool has_panels = area.height >= PANEL_LINES + 6;
+    int lane_lines = lanes_fold(
+        frame, has_panels ? MIN(area.height - PANEL_LINES + 2, area.height * 2 / 3) : area.height);
+    int label_width = lanes_label_width(frame, area.width), room = area.width - label_width - 1;
+    struct columns lanes = {.draw_titles = draw_titles,
+                            .draw_values = draw_values,
+                            .context = &plot,
+                            .meaning = plot.shown.series->meaning,
+                            .ink = ink_at,
+                            .draw_key = draw_key};
+    while (plot.column_count < COLUMN_TOTAL &&
+           room - lanes.width - columns[plot.column_count].width >=
+               MAX(SHORTEST_TIMELINE, room * 2 / 5))
+        lanes.width += columns[plot.column_count++].width;
+    frame_query(frame, label_width, room - lanes.width);
+    state_restraints(frame);
+
+    struct subject subject = selected_subject(frame);
+    struct panel panel = take_top(frame, &area, lane_lines);
+    draw_lanes(frame, &panel, &lanes);
+    int height = CLAMP((area.height - PANEL_LINES - 4) / MAX((int)plot.count, 1), 1, TALLEST_FIELD);
+    int field_lines = MIN(area.height - PANEL_LINES, 1 + height * (int)plot.count);
+    if (plot.count > 0 && (field_lines >= 3 || field_lines > (int)plot.count)) {
+        panel = take_top(frame, &area, field_lines);
+        draw_fields(frame, &panel, &subject, &plot, height);
+    }
+    if (area.height >= 3)
+        draw_panels(frame, area, &subject);
+}
+
+/* A multiple of every count of series and of panels, so that going back wraps round too. */
+static unsigned turned(unsigned position, int direction)
+{
+    enum { FULL_TURN = 27720 };
+    return (position + (unsigned)(FULL_TURN + direction)) % FULL_TURN;
+}
+
+static void act_field(struct action *action)
+{
+    action->view->hwp_field = turned(action->view->hwp_field, action->direction);
+}
+
+static void act_panel(struct action *action)
+{
+    action->view->hwp_detail = turned(action->view->hwp_detail, action->direction);
+}
+
+static const struct binding bindings[] = {
+    {"HWP",
+     "w W",
+     "Show the next or the previous field on every CPU's lane.",
+     {'W'},
+     {'w'},
+     act_field},
+    {NULL,
+     "d D",
+     "Turn the panels: request, QoS classes, changes and concurrency.",
+     {'D'},
+     {'d'},
+     act_panel},
+    {0},
+};
+
+static const struct term terms[] = {
+    {"Requests", "min-max",
+     "The range that the OS allows, at the end of the figures' span. Plain numbers are the "
+     "register's own levels, not MHz. Percentages, as on every lane, are of nominal performance."},
+    {NULL, "desired",
+     "The performance that it asks for. \"autonomous\" leaves that to the processor."},
+    {NULL, "EPP", "Energy-performance preference: 0 favours speed, and 255 or 100% saving energy."},
+    {NULL, "window",
+     "Over how long the processor should judge its load; \"auto\" leaves that to it."},
+    {NULL, "class", "The Windows QoS class of what the CPU runs. Each has its own request."},
+    {"Delivery", "MHz",
+     "The mean frequency: as delivered where that is logged, and else as requested."},
+    {NULL, "perf%", "Mean delivered performance, of nominal. Turbo takes it above 100."},
+    {NULL, "util%", "Utilization: the busy share of the time."},
+    {NULL, "utility",
+     "Utilization weighed by delivered performance: always busy at nominal is 100."},
+    {NULL, "capped", "Firmware, the platform or heat holds the CPU under 100%."},
+    {NULL, "parked", "The scheduler keeps threads off the CPU."},
+    {NULL, "groups", "A group shows its means. Where its requests are \"mixed\", Enter opens it."},
+    {0},
+};
+
+const struct screen hwp_screen = {
+    .name = "HWP",
+    .draw = draw_screen,
+    .keys = "↑↓ CPU|w field|d panels|←→ time|+- zoom",
+    .stands_alone = true,
+    .has_gauges = true,
+    .unavailable = performance_unavailable,
+    .bindings = bindings,
+    .terms = terms,
+};

@@ -1,0 +1,167 @@
+/* The Idle screen's panels on how the OS chose its states, and on the capture itself. */
+#include "views/screens/frame/screen.h"
+
+#include "decode/support/text.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+enum { ITEM_NAME_WIDTH = 11, LIST_BYTES = 512 };
+
+void panel_item(struct panel *panel, const char *name, const char *format, ...)
+{
+    char value[LIST_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(value, sizeof value, format, arguments);
+    va_end(arguments);
+    struct pen pen = panel_line(panel);
+    pen_left(&pen, ITEM_NAME_WIDTH - 1, GREY, name);
+    panel->line--;
+    panel_wrap(panel, ITEM_NAME_WIDTH, PLAIN, value);
+}
+
+/* The subject's lanes added into lane 0 of a figures of their own. */
+static struct figures sum_lanes(const struct frame *frame, const struct subject *subject)
+{
+    struct figures sum = {0};
+    struct lane_tallies *total = figures_lane(&sum, 0);
+    for (size_t i = 0; i < subject_lane_count(subject); i++) {
+        for (enum tally_kind kind = TALLY_FAILED; kind <= TALLY_DEEP_IDLE; kind++) {
+            struct tally_range range =
+                figures_range(frame->figures, subject_lane(frame, subject, i), kind);
+            ARRAY_EACH (tally, &range)
+                tally_add(total, *tally);
+        }
+    }
+    return sum;
+}
+
+bool has_choices(const struct frame *frame, const struct subject *subject)
+{
+    struct figures sum = sum_lanes(frame, subject);
+    bool has_any = sum.lanes.items[0].tallies.count > 0;
+    figures_free(&sum);
+    return has_any;
+}
+
+static int commonest_first(const void *one, const void *other)
+{
+    const struct tally *a = one, *b = other;
+    return a->count != b->count ? ORDER(b->count, a->count) : ORDER(a->key, b->key);
+}
+
+static void draw_ranking(const struct frame *frame, struct panel *panel, const char *name,
+                         struct tally_range range, const struct processor *processor)
+{
+    enum { SHOWN = 4 };
+    char list[LIST_BYTES] = "", room[32];
+    if (range.count == 0)
+        return;
+    struct tally *ranked = duplicate(range.items, range.count * sizeof *ranked);
+    qsort(ranked, range.count, sizeof *ranked, commonest_first);
+    for (size_t i = 0; i < MIN(range.count, SHOWN); i++) {
+        uint32_t id = tally_id(&ranked[i]);
+        text_append(list, sizeof list, "%s%" PRIu64 "× ", i ? ", " : "", ranked[i].count);
+        if (tally_kind_of(ranked) == TALLY_WAKE_REASON)
+            text_append(list, sizeof list, "%s (%" PRIu32 ")", wake_reason_name(id), id);
+        else if (tally_kind_of(ranked) == TALLY_VETO)
+            text_append(list, sizeof list, "%s", veto_name(frame->model, id, room));
+        else if (processor && id < processor->state_count)
+            text_append(list, sizeof list, "%s", processor->states[id].name);
+        else
+            text_append(list, sizeof list, id < STATE_LIMIT ? "#%" PRIu32 : "none", id);
+    }
+    panel_item(panel, name, "%s%s", list, range.count > SHOWN ? ", …" : "");
+    free(ranked);
+}
+
+void draw_choices(struct frame *frame, struct panel *panel, const struct subject *subject)
+{
+    struct figures sum = sum_lanes(frame, subject);
+    struct tally expected = figures_total(&sum, 0, TALLY_EXPECTED);
+    uint64_t entries = figures_total(&sum, 0, TALLY_WAKE_REASON).count;
+    uint64_t deep = figures_get(&sum, 0, TALLY_DEEP_IDLE, 1).count;
+    panel_title(panel, "%s: the OS's choices", subject->name);
+    if (expected.count > 0)
+        panel_item(panel, "expected", "%s on average; slept %s",
+                   format_length(to_ns(expected.sum / expected.count, 1)).text,
+                   format_length(mean_period_ns(&subject->idle, ANY_ACTIVITY)).text);
+    draw_ranking(frame, panel, "vetoes", figures_range(&sum, 0, TALLY_VETO), NULL);
+    draw_ranking(frame, panel, "to wake by", figures_range(&sum, 0, TALLY_WAKE_REASON), NULL);
+    if (entries > 0) {
+        panel_item(panel, "clock", "owner at %" PRIu64 " of %" PRIu64 " entries",
+                   figures_total(&sum, 0, TALLY_CLOCK_OWNER).count, entries);
+        panel_item(panel, "failed", "%" PRIu64, figures_total(&sum, 0, TALLY_FAILED).count);
+    }
+    draw_ranking(frame, panel, "selected", figures_range(&sum, 0, TALLY_SELECTION),
+                 subject->processor);
+    draw_ranking(frame, panel, "new target", figures_range(&sum, 0, TALLY_TARGET),
+                 subject->processor);
+    if (deep > 0)
+        panel_item(panel, "deep idle", "entered %" PRIu64 "×, left %" PRIu64 "×", deep,
+                   figures_get(&sum, 0, TALLY_DEEP_IDLE, 0).count);
+    figures_free(&sum);
+}
+
+bool has_platform_details(const struct frame *frame, const struct subject *subject)
+{
+    (void)subject;
+    return has_platform_figures(frame->machine, frame->figures);
+}
+
+void draw_platform(struct frame *frame, struct panel *panel, const struct subject *subject)
+{
+    const struct figures *figures = frame->figures;
+    const struct processor *platform = &frame->machine->platform;
+    struct tally_range latencies = figures_range(figures, CPU_PLATFORM, TALLY_EXIT_LATENCY);
+    (void)subject;
+    struct idle_figures idle = idle_figures_of(frame->model, figures, CPU_PLATFORM);
+    panel_title(panel, "Platform idle");
+    panel_item(panel, "idle", "%s%% in %" PRIu64 " period%s",
+               format_percent(idle_percent(&idle, idle.idle_ns)).text, idle.all_periods,
+               plural(idle.all_periods));
+    ARRAY_EACH (latency, &latencies)
+        panel_item(panel, "exit", "from #%" PRIu32 ": mean %s, longest %s", tally_id(latency),
+                   format_length(to_ns(latency->sum / MAX(latency->count, 1), 1)).text,
+                   format_length(to_ns(latency->max, 1)).text);
+    draw_ranking(frame, panel, "selected", figures_range(figures, CPU_PLATFORM, TALLY_SELECTION),
+                 platform);
+    draw_ranking(frame, panel, "vetoes", figures_range(figures, CPU_PLATFORM, TALLY_VETO), NULL);
+    draw_ranking(frame, panel, "clusters", figures_range(figures, CPU_PLATFORM, TALLY_COORDINATED),
+                 NULL);
+}
+
+void draw_capture(struct frame *frame, struct panel *panel, const struct subject *subject)
+{
+    const struct model *model = frame->model;
+    const struct fact *capture = fact_single(&model->facts, FACT_CAPTURE, 0);
+    const char *cpu_model = fact_single_text(&model->facts, FACT_CPU_MODEL);
+    char driver[200];
+    (void)subject;
+    describe_idle_driver(model, driver, sizeof driver);
+    panel_title(panel, "This capture");
+    if (cpu_model[0])
+        panel_item(panel, "processor", "%s", cpu_model);
+    if (driver[0])
+        panel_item(panel, "idles by", "%s", driver);
+    if (capture && capture->event.capture.os_build)
+        panel_item(panel, "system", "Windows build %" PRIu32, capture->event.capture.os_build);
+    if (capture && capture->event.capture.start_unix_ns)
+        panel_item(
+            panel, "began", "%s UTC",
+            format_date((to_ns(capture->event.capture.start_unix_ns, 1) + model->span.from_ns) /
+                        NS_PER_S)
+                .text);
+    panel_item(panel, "history", "%s in %s of %s",
+               format_length(span_length_ns(history_span(&model->history))).text,
+               format_bytes(history_used_bytes(&model->history)).text,
+               format_bytes(model->history.limit_bytes).text);
+    /* Counting sorts them all, which is too much for every live frame. */
+    size_t processes = frame->session->is_live ? 0 : fact_count_ids(&model->facts, FACT_PROCESS);
+    if (processes > 0)
+        panel_item(panel, "names", "%zu processes, %zu threads, %zu images", processes,
+                   fact_count_ids(&model->facts, FACT_THREAD),
+                   fact_count_ids(&model->facts, FACT_IMAGE));
+}

@@ -1,0 +1,209 @@
+/* The period under the cursor, with all that the OS said about it; or the cell, if it has many. */
+#include "views/screens/frame/screen.h"
+
+#include "decode/support/text.h"
+#include "views/model/idle/period.h"
+#include "views/text/wake_words.h"
+
+#include <inttypes.h>
+
+/* Among this many periods in one cell, the cursor picks none in particular. */
+enum { CROWDED_CELL_PERIODS = 10 };
+
+static const char *state_name(const struct processor *processor, uint32_t state)
+{
+    return activity_name(processor, activity_of_state(state_index(state)));
+}
+
+static void draw_prediction(struct panel *panel, const struct event *entry)
+{
+    if (!entry || !entry->idle_enter.predicted)
+        return;
+    unsigned reason = entry->idle_enter.wake_reason, properties = entry->idle_enter.properties;
+    int64_t expected_ns = entry->idle_enter.expected_ns;
+    panel_item(panel, "expected", "%s, ended by %s (%u)",
+               expected_ns < TIME_LIMIT_NS ? format_length(expected_ns).text : "no end",
+               wake_reason_name(reason), reason);
+    panel_item(panel, "clock", "%s%s", properties & IDLE_CLOCK_OWNER ? "owner" : "not the owner",
+               properties & IDLE_EXPECTS_INTERRUPT ? "; an interrupt was expected" : "");
+}
+
+static void draw_cause(const struct frame *frame, struct panel *panel, const struct event *exit)
+{
+    if (!exit || exit->idle_exit.failed || wakers_unavailable(frame->model))
+        return;
+    struct waker_row row = waker_named(frame->model, exit->idle_exit.waker);
+    if (exit->idle_exit.timer_period_us)
+        row.timer_period_ns = exit->idle_exit.timer_period_us * NS_PER_US;
+    if (row.cause == CAUSE_UNKNOWN)
+        panel_item(panel, "woken by", "unknown");
+    else
+        panel_item(panel, "woken by", "%s, %s", waker_source(&row).text, waker_means(&row).text);
+}
+
+static void draw_next_thread(const struct frame *frame, struct panel *panel,
+                             const struct event *exit)
+{
+    if (!exit || exit->idle_exit.next_tid == 0)
+        return;
+    struct event key = event_make(FACT_THREAD, 0, exit->time_ns);
+    key.thread.tid = exit->idle_exit.next_tid;
+    const struct fact *thread = fact_find_alive(&frame->model->facts, &key), *process = NULL;
+    if (thread) {
+        key = event_make(FACT_PROCESS, 0, exit->time_ns);
+        key.process.pid = thread->event.thread.pid;
+        process = fact_find_alive(&frame->model->facts, &key);
+    }
+    panel_item(panel, "ran next", "%s%sthread %" PRIu32 " %s", process ? process->text : "",
+               process ? ", " : "", exit->idle_exit.next_tid, thread ? thread->text : "");
+    if (exit->idle_exit.last_state > 0)
+        panel_item(panel, "last state", "index %u", exit->idle_exit.last_state - 1);
+}
+
+static void draw_deep_idle_field(const struct frame *frame, struct panel *panel,
+                                 const struct event *event)
+{
+    struct event key = event_make(FACT_DEEP_IDLE_NAME, 0, 0);
+    key.deep_idle = event->deep_idle;
+    const struct fact *name = fact_find(&frame->model->facts, &key);
+    panel_item(panel, "", "%s = %" PRIu64, name ? name->text : "field", event->deep_idle.value);
+}
+
+static void draw_event(const struct frame *frame, struct panel *panel,
+                       const struct processor *processor, const struct event *event)
+{
+    const struct processor *platform = &frame->machine->platform;
+    char room[32];
+    switch (event->kind) {
+    case EVENT_IDLE_SELECTION:
+        panel_item(panel, event->selection.platform ? "platform" : "selected", "%s",
+                   event->selection.state >= STATE_LIMIT
+                       ? "no state"
+                       : state_name(event->selection.platform ? platform : processor,
+                                    event->selection.state));
+        break;
+    case EVENT_IDLE_VETO:
+        panel_item(panel, "veto", "%s", veto_name(frame->model, event->veto.reason, room));
+        break;
+    case EVENT_IDLE_TARGET:
+        panel_item(panel, "old target", "%s", state_name(processor, event->target.old_state));
+        break;
+    case EVENT_COORDINATED_IDLE:
+        panel_item(panel, "cluster", "%s coordinated state %" PRIu32,
+                   event->coordinated.entering ? "entered" : "left", event->coordinated.state);
+        break;
+    case EVENT_EXIT_LATENCY:
+        panel_item(
+            panel, "exit took", "%s from platform %s",
+            format_length(event->exit_latency.valid ? event->exit_latency.total_ns : TIME_LIMIT_NS)
+                .text,
+            state_name(platform, event->exit_latency.platform_state));
+        break;
+    case EVENT_DEEP_IDLE:
+        panel_item(panel, "deep idle", "%s", event->deep_idle.entering ? "entered" : "left");
+        break;
+    case EVENT_DEEP_IDLE_FIELD: draw_deep_idle_field(frame, panel, event); break;
+    case EVENT_IDLE_EXIT:
+        if (event->idle_exit.failed)
+            panel_item(panel, "failed", "%s, status 0x%08" PRIx32,
+                       state_name(processor, event->idle_exit.state), event->idle_exit.status);
+        break;
+    default: break;
+    }
+}
+
+static void draw_extent(const struct frame *frame, struct panel *panel,
+                        const struct processor *processor, const struct spell *spell)
+{
+    int64_t length_ns = span_length_ns(spell->span);
+    bool whole = spell->start_seen && spell->end_seen;
+    bool is_suspension =
+        length_ns > 0 && machine_suspended_ns(frame->machine, spell->span) == length_ns;
+    struct pen pen = panel_line(panel);
+    pen_print(&pen, BOLD, "%s for %s%s",
+              activity_name_in(frame->machine, processor, spell->activity, spell->span),
+              whole || spell->activity == ACTIVITY_UNKNOWN || is_suspension ? "" : "at least ",
+              format_length(length_ns).text);
+    if (whole && processor && spell->activity >= ACTIVITY_STATE &&
+        (unsigned)(spell->activity - ACTIVITY_STATE) < processor->state_count) {
+        int64_t break_even_ns = processor->states[spell->activity - ACTIVITY_STATE].break_even_ns;
+        if (length_ns < break_even_ns && break_even_ns < TIME_LIMIT_NS)
+            pen_text(&pen, YELLOW, ", too short");
+    }
+    int64_t resolution_ns = 1;
+    while (resolution_ns * 1000 <= length_ns && resolution_ns < NS_PER_MS)
+        resolution_ns *= 10;
+    if (spell->span.from_ns >= frame->model->span.from_ns)
+        panel_item(panel, "from", "%s",
+                   moment_name(frame, spell->span.from_ns, resolution_ns).text);
+}
+
+/* NULL unless the cursor is in one. */
+static const struct time_cell *crowded_cell(const struct frame *frame, unsigned lane)
+{
+    const struct timeline *timeline = frame->timeline;
+    const struct time_cell *row = timeline_row(timeline, lane);
+    int64_t cursor_ns = frame->view->cursor_ns;
+    if (!row || !span_contains(timeline_span(timeline), (struct span){cursor_ns, cursor_ns + 1}))
+        return NULL;
+    const struct time_cell *cell = &row[(cursor_ns - timeline->start_ns) / timeline->cell_ns];
+    return cell->wakes >= CROWDED_CELL_PERIODS ? cell : NULL;
+}
+
+/* A cell may be made of slices that reach past it, so its figures are rounded. */
+static void draw_cell(const struct frame *frame, struct panel *panel,
+                      const struct processor *processor, const struct time_cell *cell)
+{
+    int64_t cell_ns = frame->timeline->cell_ns;
+    struct pen pen = panel_line(panel);
+    pen_print(&pen, BOLD, "About %.0f idle periods in %s", (double)cell->wakes,
+              format_length(cell_ns).text);
+    pen = panel_line(panel);
+    pen_text(&pen, GREY, "n goes to one of them; + zooms in.");
+    for (unsigned activity = 0; activity < ACTIVITY_COUNT; activity++) {
+        double percent = 100 * (double)cell->shares[activity];
+        if (percent > 0)
+            panel_item(panel,
+                       activity == ACTIVITY_OFFLINE && cell->holds_suspension
+                           ? "suspended"
+                           : activity_name(processor, activity),
+                       percent < 1 ? "<1%%" : "%.0f%%", percent);
+    }
+}
+
+void draw_spell(struct frame *frame, struct panel *panel, const struct subject *subject)
+{
+    const struct view *view = frame->view;
+    unsigned lane = subject->row.count > 1 ? subject->lane : view->lane;
+    const struct processor *processor = machine_cpu(frame->machine, lane);
+    struct spell spell;
+    panel_title(panel, "%s: at the cursor", subject_of_lane(frame, lane).name);
+    if (view->cursor_ns == NO_TIME) {
+        panel_wrap(panel, 0, GREY,
+                   "Press ← or click to place a cursor. Then n and p go from one idle period to "
+                   "the next, and z zooms to it.");
+        return;
+    }
+    const struct time_cell *cell = crowded_cell(frame, lane);
+    if (cell) {
+        draw_cell(frame, panel, processor, cell);
+        return;
+    }
+    if (!spell_at(frame->model, lane, view->cursor_ns, &spell)) {
+        panel_wrap(panel, 0, GREY, "The history has nothing for this moment.");
+        return;
+    }
+    if (lane == CPU_ALL && spell.activity == ACTIVITY_BUSY) {
+        panel_wrap(panel, 0, PLAIN, "Some CPU is awake; n goes to when all next sleep.");
+        return;
+    }
+    draw_extent(frame, panel, processor, &spell);
+    if (spell.target != STATE_NONE)
+        panel_item(panel, "target", "%s", state_name(processor, spell.target));
+    if (is_idle(spell.activity))
+        draw_cause(frame, panel, spell_event(&spell, EVENT_IDLE_EXIT));
+    draw_prediction(panel, spell_event(&spell, EVENT_IDLE_ENTER));
+    draw_next_thread(frame, panel, spell_event(&spell, EVENT_IDLE_EXIT));
+    for (size_t i = 0; i < spell.event_count; i++)
+        draw_event(frame, panel, processor, &spell.events[i]);
+}

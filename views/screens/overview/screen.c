@@ -1,0 +1,221 @@
+#include "views/screens/frame/screen.h"
+
+#include "decode/support/text.h"
+#include "views/screens/heap/screen.h"
+#include "views/text/hwp_words.h"
+#include "views/text/limit_words.h"
+
+enum {
+    SHARE_WIDTH = 6,
+    RATE_WIDTH = 7,
+    MEAN_WIDTH = 9,
+    RANGE_WIDTH = 9,
+    EPP_WIDTH = 5,
+    SHORTEST_TIMELINE = 24,
+    PANEL_LINES = 8,
+    FULL_PANEL_LINES = 18,
+    SHORTEST_CHART = 4,
+};
+
+/* Which figures stand to the right of the timelines. */
+struct choice {
+    bool shows[ACTIVITY_COUNT];
+    bool shows_rest, shows_rate, shows_mean, shows_worst, shows_request;
+};
+
+static const char *column_name(const struct frame *frame, unsigned activity)
+{
+    return activity == ACTIVITY_UNKNOWN
+               ? "?"
+               : share_name(frame->model, machine_cpu(frame->machine, CPU_ALL), activity);
+}
+
+static int column_width(const struct frame *frame, unsigned activity)
+{
+    return CLAMP(text_width(column_name(frame, activity)) + 2, SHARE_WIDTH, 10);
+}
+
+static int choice_width(const struct frame *frame, const struct choice *choice)
+{
+    int width = (choice->shows_rest + choice->shows_worst) * SHARE_WIDTH +
+                choice->shows_rate * RATE_WIDTH + choice->shows_mean * MEAN_WIDTH +
+                choice->shows_request * (RANGE_WIDTH + EPP_WIDTH);
+    for (unsigned activity = 0; activity < ACTIVITY_COUNT; activity++)
+        width += choice->shows[activity] ? column_width(frame, activity) : 0;
+    return width;
+}
+
+/* Folds the least used idle state into "rest". False when only one is left. */
+static bool drop_state(struct choice *choice, const struct idle_figures *total)
+{
+    unsigned least = 0, count = 0;
+    for (unsigned activity = ACTIVITY_IDLE; activity < ACTIVITY_COUNT; activity++) {
+        if (!choice->shows[activity])
+            continue;
+        count++;
+        least = !least || total->time_ns[activity] < total->time_ns[least] ? activity : least;
+    }
+    if (count <= 1)
+        return false;
+    choice->shows[least] = false;
+    choice->shows_rest = true;
+    return true;
+}
+
+/* The columns are chosen by the whole history, so that they do not come and go with the cursor. */
+static struct choice choose_columns(struct frame *frame, int room)
+{
+    const struct figures *whole = model_figures(frame->model, history_span(&frame->model->history));
+    struct idle_figures total = {0};
+    ARRAY_EACH (processor, &frame->machine->cpus) {
+        struct idle_figures idle = idle_figures_of(frame->model, whole, (unsigned)processor->cpu);
+        idle_figures_add(&total, &idle);
+    }
+    struct choice choice = {
+        .shows_rate = true, .shows_mean = true, .shows_worst = frame->view->rows.fold != FOLD_CPU};
+    choice.shows[ACTIVITY_BUSY] = true;
+    choice.shows[ACTIVITY_UNKNOWN] = total.time_ns[ACTIVITY_UNKNOWN] > 0;
+    choice.shows[ACTIVITY_IDLE] =
+        total.time_ns[ACTIVITY_IDLE] > 0 || frame->machine->state_count == 0;
+    for (unsigned state = 0; state < frame->machine->state_count; state++)
+        choice.shows[ACTIVITY_STATE + state] = true;
+
+    choice.shows_request = !performance_unavailable(frame->model) &&
+                           choice_width(frame, &choice) + RANGE_WIDTH + EPP_WIDTH <= room;
+    choice.shows_mean = choice_width(frame, &choice) <= room;
+    while (choice_width(frame, &choice) > room && drop_state(&choice, &total))
+        continue;
+    if (choice_width(frame, &choice) > room)
+        choice = (struct choice){.shows = {[ACTIVITY_BUSY] = room >= 0},
+                                 .shows_rate = room >= SHARE_WIDTH};
+    return choice;
+}
+
+static void draw_titles(const struct frame *frame, void *context, struct pen *pen)
+{
+    const struct choice *choice = context;
+    for (unsigned activity = 0; activity < ACTIVITY_COUNT; activity++) {
+        if (!choice->shows[activity])
+            continue;
+        pen->x++;
+        pen_right(pen, column_width(frame, activity) - 2, GREY, column_name(frame, activity));
+        pen_glyph(pen, GREY, '%');
+    }
+    pen_right(pen, choice->shows_rest * SHARE_WIDTH, GREY, "rest%");
+    pen_right(pen, choice->shows_rate * RATE_WIDTH, GREY, "wake/s");
+    pen_right(pen, choice->shows_mean * MEAN_WIDTH, GREY, "mean");
+    pen_right(pen, choice->shows_request * RANGE_WIDTH, GREY, "min-max");
+    pen_right(pen, choice->shows_request * EPP_WIDTH, GREY, "EPP");
+    pen_right(pen, choice->shows_worst * SHARE_WIDTH, GREY, "worst");
+}
+
+static void draw_share(struct pen *pen, int width, double percent)
+{
+    pen_right(pen, width, percent >= 0.05 ? PLAIN : GREY, format_percent(percent).text);
+}
+
+static void draw_values(const struct frame *frame, void *context, const struct subject *subject,
+                        struct pen *pen)
+{
+    const struct choice *choice = context;
+    const struct idle_figures *idle = &subject->idle;
+    int64_t rest_ns = 0;
+    if (subject->lane == CPU_PLATFORM) { /* its states are not the columns' */
+        struct word text = format_word(" idle %s%%, %s wake/s",
+                                       format_percent(idle_percent(idle, idle->idle_ns)).text,
+                                       format_rate(wakes_per_s(idle)).text);
+        pen_right(pen, pen_room(pen), PLAIN, text.text);
+        return;
+    }
+    for (unsigned activity = 0; activity < ACTIVITY_COUNT; activity++) {
+        if (choice->shows[activity] && is_barred(idle, activity))
+            pen_right(pen, column_width(frame, activity), YELLOW,
+                      format_share(idle, activity).text);
+        else if (choice->shows[activity])
+            draw_share(pen, column_width(frame, activity), activity_percent(idle, activity));
+        else if (is_idle(activity))
+            rest_ns += idle->time_ns[activity];
+    }
+    draw_share(pen, choice->shows_rest * SHARE_WIDTH, idle_percent(idle, rest_ns));
+    pen_right(pen, choice->shows_rate * RATE_WIDTH, PLAIN, format_rate(wakes_per_s(idle)).text);
+    pen_right(pen, choice->shows_mean * MEAN_WIDTH, PLAIN,
+              format_length(mean_period_ns(idle, ANY_ACTIVITY)).text);
+    if (choice->shows_request && subject->row.count > 0) {
+        struct request_view request =
+            performance_of(frame->model, frame->figures, frame->standing, subject->lane).request;
+        pen_right(pen, RANGE_WIDTH, PLAIN, format_request_range(&request).text);
+        pen_right(pen, EPP_WIDTH, PLAIN, format_request_field(&request, FIELD_EPP).text);
+    }
+    if (subject->row.count > 0)
+        pen_right(pen, choice->shows_worst * SHARE_WIDTH, PLAIN,
+                  format_word("%u", subject->lane).text);
+}
+
+/* The wakers are everyone's until the user picks a row. */
+static void draw_all_wakers(struct frame *frame, struct panel *panel, const struct subject *subject)
+{
+    struct subject all = subject_of_lane(frame, CPU_ALL);
+    draw_wakers(frame, panel, frame->view->has_chosen_lane ? subject : &all);
+}
+
+static void draw_panels(struct frame *frame, struct area area, const struct subject *subject)
+{
+    enum { SIDE_WIDTH = 62, TWO_PANELS_WIDTH = 70, THREE_PANELS_WIDTH = 170 };
+    bool is_folded = frame->view->rows.fold != FOLD_CPU,
+         has_wakers = !wakers_unavailable(frame->model);
+    panel_function *panels[] = {draw_lengths, is_folded ? draw_outliers : draw_states,
+                                draw_capture};
+    if (has_wakers) {
+        panels[2] = panels[1];
+        panels[1] = draw_all_wakers;
+    }
+    int count = area.width >= THREE_PANELS_WIDTH ? 3 : area.width >= TWO_PANELS_WIDTH ? 2 : 1;
+    int first_width = count == 3   ? area.width - 2 * SIDE_WIDTH
+                      : has_wakers ? area.width * 9 / 20
+                                   : MAX(area.width - SIDE_WIDTH, area.width * 4 / 7);
+    for (int i = 0; i < count; i++) {
+        struct panel panel = take_left(frame, &area,
+                                       i + 1 == count ? area.width
+                                       : i            ? SIDE_WIDTH
+                                                      : first_width);
+        panels[i](frame, &panel, subject);
+    }
+}
+
+static void draw_overview(struct frame *frame, struct area area)
+{
+    int growth_lines = growth_panel_lines(frame, area.height);
+    area.height -= growth_lines;
+    struct panel growth = {
+        frame->grid, {area.x, area.y + area.height, area.width, growth_lines}, 0};
+    bool has_panels = area.height >= 2 * PANEL_LINES;
+    int lane_lines = lanes_fold(frame, area.height - (has_panels ? PANEL_LINES - 1 : 0));
+    int label_width = lanes_label_width(frame, area.width);
+    int room = area.width - label_width - 1;
+    struct choice choice = choose_columns(frame, room - MAX(SHORTEST_TIMELINE, room / 3));
+    struct columns columns = {.width = choice_width(frame, &choice),
+                              .draw_titles = draw_titles,
+                              .draw_values = draw_values,
+                              .context = &choice};
+    frame_query(frame, label_width, room - columns.width);
+    state_finding(frame);
+    if (growth_lines > 0)
+        draw_growth_panel(frame, &growth);
+
+    struct subject subject = selected_subject(frame);
+    struct panel panel = take_top(frame, &area, lane_lines);
+    draw_lanes(frame, &panel, &columns);
+    int chart_lines = MAX(area.height - FULL_PANEL_LINES, area.height >= 16 ? area.height / 3 : 0);
+    if (chart_lines >= SHORTEST_CHART && subject.idle.counts_periods) {
+        panel = take_top(frame, &area, chart_lines);
+        draw_wake_chart(frame, &panel, &subject);
+    }
+    if (area.height >= 3)
+        draw_panels(frame, area, &subject);
+}
+
+const struct screen overview_screen = {
+    .name = "Overview",
+    .draw = draw_overview,
+    .keys = "←→ time|+- zoom|Enter open",
+};
