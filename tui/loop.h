@@ -1,7 +1,7 @@
 /* What every command has: the libuv loop, one source, the signals that end it, and a COMMAND. */
 #pragma once
 
-#include "tui/options.h"
+#include "tui/options/options.h"
 
 enum { QUIT_SIGNAL_LIMIT = 4 };
 

@@ -11,7 +11,7 @@ PATIENCE_S = 900
 
 
 def decode(loop, *launcher):
-    count, seconds = run(loop, "large.wtr", command=[*launcher, program("trace_cost")],
+    count, seconds = run(loop, "large.wtr", command=[*launcher, program("pt_cost")],
                          timeout=PATIENCE_S).stdout.split()
     return int(count), float(seconds)
 
@@ -35,7 +35,7 @@ def await_text(terminal, text, pause_s):
 
 def measures():
     run("record", "-o", "small.wtr", "--step", 10 ** 7, "--", program("router"), "once")
-    run("enlarge", "small.wtr", "large.wtr", RING_MIB, command=[program("trace_cost")])
+    run("enlarge", "small.wtr", "large.wtr", RING_MIB, command=[program("pt_cost")])
     _, instructions_s = decode("instructions")
 
     started_s = time.perf_counter()

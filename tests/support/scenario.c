@@ -3,7 +3,7 @@
 #include "decode/support/text.h"
 #include "tests/support/check.h"
 #include "tests/support/etl_writer.h"
-#include "tui/quantity.h"
+#include "tui/options/quantity.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
 #include "tests/support/random_capture.h"
-#include "tui/recording.h"
+#include "tui/commands/recording_writer.h"
 #include "tui/say.h"
 
 #include <fcntl.h>

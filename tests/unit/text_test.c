@@ -3,8 +3,8 @@
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
 #include "tests/support/scenario.h"
-#include "tui/options.h"
-#include "tui/quantity.h"
+#include "tui/options/options.h"
+#include "tui/options/quantity.h"
 #include "views/text/format.h"
 
 #include <math.h>

@@ -5,7 +5,7 @@
 #include "tests/support/capture.h"
 #include "tests/support/scenario.h"
 #include "tests/support/watching.h"
-#include "tui/conditions.h"
+#include "tui/options/conditions.h"
 
 #define QUIET "cpus 2\nlength 20s\ncpu 0 every 100ms until 20s sleep 99ms 0\n"
 #define DPC(length) " kernel 0x0f44 v2 ago:" length " ptr:0xfffff80100002000\n"

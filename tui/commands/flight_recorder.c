@@ -3,9 +3,9 @@
 
 #include "decode/support/text.h"
 #include "sources/files/output.h"
-#include "tui/recording.h"
+#include "tui/commands/recording_writer.h"
+#include "tui/commands/trigger_watcher.h"
 #include "tui/say.h"
-#include "tui/sentry.h"
 #include "views/model/warnings.h"
 #include "views/text/format.h"
 

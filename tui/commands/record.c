@@ -1,7 +1,7 @@
 #include "tui/commands/commands.h"
 
+#include "tui/commands/recording_writer.h"
 #include "tui/platform.h"
-#include "tui/recording.h"
 #include "tui/say.h"
 #include "views/model/warnings.h"
 #include "views/text/format.h"

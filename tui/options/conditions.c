@@ -1,7 +1,7 @@
-#include "tui/conditions.h"
+#include "tui/options/conditions.h"
 
 #include "decode/support/text.h"
-#include "tui/quantity.h"
+#include "tui/options/quantity.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "tui/recording.h"
+#include "tui/commands/recording_writer.h"
 
 #include "tui/say.h"
 

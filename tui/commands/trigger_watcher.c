@@ -1,4 +1,4 @@
-#include "tui/sentry.h"
+#include "tui/commands/trigger_watcher.h"
 
 #include "decode/batch.h"
 #include "decode/support/text.h"

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "tui/commands/commands.h"
+#include "tui/commands/recording_writer.h"
+#include "tui/commands/trigger_watcher.h"
 #include "tui/own_cost.h"
-#include "tui/recording.h"
-#include "tui/sentry.h"
 #include "views/screens/frame/view.h"
 
 struct monitor {

@@ -1,7 +1,7 @@
-#include "tui/option_table.h"
+#include "tui/options/table.h"
 
 #include "decode/support/text.h"
-#include "tui/quantity.h"
+#include "tui/options/quantity.h"
 
 #define SHORTEST_INTERVAL_NS (100 * NS_PER_MS)
 #define LONGEST_INTERVAL_NS (3600 * NS_PER_S)

@@ -1,4 +1,4 @@
-#include "tui/commands/monitor.h"
+#include "tui/commands/monitor/monitor.h"
 
 #include "decode/support/text.h"
 #include "sources/files/io.h"

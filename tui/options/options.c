@@ -1,9 +1,9 @@
-#include "tui/options.h"
+#include "tui/options/options.h"
 
 #include "decode/support/text.h"
-#include "tui/option_effects.h"
-#include "tui/option_table.h"
-#include "tui/quantity.h"
+#include "tui/options/effects.h"
+#include "tui/options/quantity.h"
+#include "tui/options/table.h"
 #include "tui/say.h"
 
 static const char *const command_names[COMMAND_COUNT] = {

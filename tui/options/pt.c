@@ -1,8 +1,8 @@
-#include "tui/trace_options.h"
+#include "tui/options/pt.h"
 
 #include "decode/pt/tracer.h"
 #include "decode/support/text.h"
-#include "tui/quantity.h"
+#include "tui/options/quantity.h"
 
 #include <ctype.h>
 #include <errno.h>

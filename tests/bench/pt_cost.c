@@ -1,7 +1,7 @@
 /* Makes a large snapshot, and decodes it with nothing but libipt.
  *
- *   trace_cost enlarge IN.wtr OUT.wtr MB   repeats the recording's trace up to that size
- *   trace_cost instructions|blocks IN.wtr  prints how many ran, and the CPU seconds of the loop
+ *   pt_cost enlarge IN.wtr OUT.wtr MB   repeats the recording's trace up to that size
+ *   pt_cost instructions|blocks IN.wtr  prints how many ran, and the CPU seconds of the loop
  */
 #include "sources/pt/system.h"
 #include "tests/support/capture.h"

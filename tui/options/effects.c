@@ -1,4 +1,4 @@
-#include "tui/option_effects.h"
+#include "tui/options/effects.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* Every option: its help, its commands, and how its value is read. */
 #pragma once
 
-#include "tui/options.h"
-#include "tui/trace_options.h"
+#include "tui/options/options.h"
+#include "tui/options/pt.h"
 
 enum {
     MONITOR = 1 << COMMAND_MONITOR,

@@ -1,4 +1,4 @@
-#include "tui/quantity.h"
+#include "tui/options/quantity.h"
 
 #include "decode/support/text.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sources/source.h"
-#include "tui/conditions.h"
+#include "tui/options/conditions.h"
 #include "views/exports/export.h"
 #include "views/reports/pt.h"
 #include "views/reports/report.h"

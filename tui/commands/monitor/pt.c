@@ -1,6 +1,6 @@
 /* The monitor's long work on PT snapshots, each a slice at a time: call trees on libuv's threads,
  * searches between keys, and saving. */
-#include "tui/commands/monitor.h"
+#include "tui/commands/monitor/monitor.h"
 
 #include "views/screens/pt/pt.h"
 
