@@ -106,8 +106,8 @@ enum note_topic {
     NOTE_FEWER_CAUSES,
     NOTE_NO_PERFORMANCE,
     NOTE_HEAP,
-    NOTE_TRACE,
-    NOTE_TRACE_IMPORT,
+    NOTE_PT,
+    NOTE_PT_IMPORT,
     NOTE_FILTERED, /* the trace lacks most threads' switches; this one is shown first */
     NOTE_NO_KERNEL_NAMES,
     NOTE_FILE_REST, /* what follows the capture in the file being read; never recorded */

@@ -13,11 +13,11 @@ enum ask_kind {
 
     /* For the tracer of Intel PT. Ids of zero mean the thread that it traced last. */
     ASK_LIST_THREADS,
-    ASK_TRACE_SIZE,     /* `amount` is the ring's bytes */
-    ASK_TRACE_MODE,     /* `amount` is an enum trace_mode */
-    ASK_TRACE_SNAPSHOT, /* of an armed thread; any other is armed, or with --step stepped */
-    ASK_TRACE_STEP,
-    ASK_TRACE_STOP,
+    ASK_PT_SIZE,     /* `amount` is the ring's bytes */
+    ASK_PT_MODE,     /* `amount` is an enum pt_mode */
+    ASK_PT_SNAPSHOT, /* of an armed thread; any other is armed, or with --step stepped */
+    ASK_PT_STEP,
+    ASK_PT_STOP,
 };
 
 struct ask {

@@ -54,7 +54,7 @@ enum collect {
     COLLECT_WAKERS = 1 << 2,
     COLLECT_MEMORY = 1 << 3,
     COLLECT_HEAP = 1 << 4,
-    COLLECT_TRACE = 1 << 5,
+    COLLECT_PT = 1 << 5,
     COLLECT_DEFAULT = COLLECT_IDLE | COLLECT_PERF | COLLECT_WAKERS | COLLECT_MEMORY,
 };
 
@@ -64,7 +64,7 @@ struct live_settings {
     unsigned collect;
     uint32_t target_pid, target_tid; /* zero when not given */
     uint32_t heap_sample_bytes;      /* zero is exact */
-    struct trace_settings trace;
+    struct pt_settings pt;
     size_t history_bytes;
     unsigned exit_latency_percent; /* zero leaves the machine's setting alone */
     const char *root;              /* where /sys and /proc are; tests build their own */
@@ -84,7 +84,7 @@ int64_t live_now_ns(const struct source *source);
 /* Opens a trace or a recording that starts `offset` bytes into a file, and is known by its content;
  * "-" is standard input. Blocks until the first bytes have come. */
 struct source *file_source_open(const struct source_host *host, const char *path, uint64_t offset,
-                                const struct trace_settings *traces, struct fault *fault);
+                                const struct pt_settings *pt, struct fault *fault);
 /* Before starting a recording that was opened by its index: check its chunks, deliver only
  * snapshots. */
 void file_source_only_verify(struct source *source);

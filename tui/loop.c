@@ -110,7 +110,7 @@ bool loop_open_source(struct loop *loop, struct fault *fault)
     if (!options->file) {
         struct live_settings settings = options->live;
         settings.history_bytes = options->history_bytes;
-        settings.trace.is_interactive = options->command == COMMAND_MONITOR;
+        settings.pt.is_interactive = options->command == COMMAND_MONITOR;
         if (settings.duration_ns == 0)
             settings.duration_ns = options->window.to_ns;
         catch_signals(loop); /* first: a trace session must not outlive an early Ctrl-C */
@@ -118,16 +118,16 @@ bool loop_open_source(struct loop *loop, struct fault *fault)
         loop->source = live_open(&loop->host, &settings, fault);
         return loop->source != NULL;
     }
-    struct trace_settings traces = options->live.trace;
-    traces.pid = options->live.target_pid;
-    traces.tid = options->live.target_tid;
+    struct pt_settings pt = options->live.pt;
+    pt.pid = options->live.target_pid;
+    pt.tid = options->live.target_tid;
     if (options->command != COMMAND_MONITOR) {
-        traces.from_ns = options->window.from_ns;
-        traces.to_ns = options->window.to_ns;
+        pt.from_ns = options->window.from_ns;
+        pt.to_ns = options->window.to_ns;
     }
-    traces.reads_any_file = options->command == COMMAND_TRACE || traces.image_count > 0;
+    pt.reads_any_file = options->command == COMMAND_TRACE || pt.image_count > 0;
     /* This may wait on a pipe, so until it is done Ctrl-C keeps its usual meaning. */
-    loop->source = file_source_open(&loop->host, options->file, options->offset, &traces, fault);
+    loop->source = file_source_open(&loop->host, options->file, options->offset, &pt, fault);
     catch_signals(loop);
     return loop->source || fail(fault, "cannot open %s: %s", loop_source_name(loop), fault->text);
 }
@@ -156,10 +156,9 @@ static bool start_child(struct loop *loop, const uv_file streams[3], struct faul
     spawning.env = launch.environment;
     /* Stepping waits for the end of a capture that has a length, or for the user. */
     const struct live_settings *live = &loop->options->live;
-    bool is_held =
-        live->collect & COLLECT_TRACE &&
-        (!live->trace.step_count || (!live->duration_ns && !loop->options->window.to_ns &&
-                                     loop->options->command != COMMAND_MONITOR));
+    bool is_held = live->collect & COLLECT_PT &&
+                   (!live->pt.step_count || (!live->duration_ns && !loop->options->window.to_ns &&
+                                             loop->options->command != COMMAND_MONITOR));
     spawning.args = platform_child_arguments(loop->options->child, is_held, &spawning.file);
     loop->child_is_handle = !launch.has_started;
     int error = launch.has_started ? 0 : uv_spawn(&loop->uv, &loop->child, &spawning);

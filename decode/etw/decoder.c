@@ -80,7 +80,7 @@ static const struct layout {
     {ETW_KERNEL, 0x140a, 2, 3, 0, decode_image},
     {ETW_KERNEL, 0x1820, 2, 2, 0, decode_stack},
     {ETW_KERNEL, 0x1826, 2, 2, 0, decode_stack},
-    {ETW_KERNEL, HOOK_PROCESSOR_TRACE, 2, 2, 0, decode_processor_trace},
+    {ETW_KERNEL, HOOK_PROCESSOR_TRACE, 2, 2, 0, decode_pt},
     {ETW_PROCESSOR_POWER, 9, 0, 3, IS_POWER, decode_domain_state},
     {ETW_PROCESSOR_POWER, 10, 0, 5, IS_POWER, decode_processor_state},
     {ETW_PROCESSOR_POWER, 12, 0, 4, IS_POWER, decode_utility},

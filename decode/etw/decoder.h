@@ -47,7 +47,7 @@ struct etw_decoder {
         const struct layout *layout;
     } lookups[256];
 
-    struct snapshot_sink snapshots; /* optional */
+    struct pt_snapshot_sink snapshots; /* optional */
     uint64_t records, undecoded;
     struct etw_census misfits;
     bool keeps_specimens; /* of power events that did fit, for a bug report */

@@ -152,7 +152,7 @@ static struct heap_snapshot *snapshot_of(const struct payload *payload, uint32_t
     /* Should an instance's number come again, what follows its end is another snapshot. */
     ARRAY_EACH (snapshot, &heap->snapshots)
         if (snapshot->instance == instance &&
-            !(snapshot_has_ended(snapshot) && payload->time_ns > snapshot->ended_ns))
+            !(heap_snapshot_has_ended(snapshot) && payload->time_ns > snapshot->ended_ns))
             return snapshot;
     if (heap->snapshots.count == OPEN_SNAPSHOT_LIMIT)
         return NULL;
@@ -169,8 +169,8 @@ bool decode_heap_snapshot(struct payload *payload)
         chunk = read_part(bytes, read_u32(bytes));
     struct heap_snapshot *snapshot = snapshot_of(payload, instance);
     if (snapshot && payload->record->id == SNAPSHOT_END)
-        snapshot_add_end(snapshot, number, payload->time_ns);
+        heap_snapshot_add_end(snapshot, number, payload->time_ns);
     else if (snapshot)
-        snapshot_add_chunk(snapshot, number, chunk);
+        heap_snapshot_add_chunk(snapshot, number, chunk);
     return true;
 }

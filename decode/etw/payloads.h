@@ -25,7 +25,7 @@ payload_decoder decode_deep_idle;
 /* heap.c */
 payload_decoder decode_heap_call, decode_heap_rundown, decode_stack, decode_heap_snapshot;
 /* processor_trace.c */
-payload_decoder decode_processor_trace;
+payload_decoder decode_pt;
 /* switches.c */
 payload_decoder decode_context_switch, decode_compact_switches;
 /* wake_sources.c */

@@ -3,12 +3,12 @@
 
 #include "decode/pt/ipt.h"
 
-bool decode_processor_trace(struct payload *payload)
+bool decode_pt(struct payload *payload)
 {
     struct reader *bytes = &payload->bytes;
-    struct snapshot_sink sink = payload->decoder->snapshots;
+    struct pt_snapshot_sink sink = payload->decoder->snapshots;
     int64_t trigger_ns = etw_clock_ns(&payload->decoder->clock, read_u64(bytes));
-    struct snapshot_header header = {.time_ns = MAX(MIN(trigger_ns, payload->time_ns), 0)};
+    struct pt_snapshot_header header = {.time_ns = MAX(MIN(trigger_ns, payload->time_ns), 0)};
     header.pid = read_u32(bytes);
     header.tid = read_u32(bytes);
     header.windows_options = read_u64(bytes);
@@ -20,10 +20,10 @@ bool decode_processor_trace(struct payload *payload)
         return false;
     if (!sink.take)
         return true;
-    struct snapshot *snapshot = snapshot_create();
+    struct pt_snapshot *snapshot = pt_snapshot_create();
     header.mtc_period = options.mtc_period;
     snapshot->header = header;
-    snapshot_copy_ring(snapshot, ring, size, is_full ? head : size);
+    pt_snapshot_copy_ring(snapshot, ring, size, is_full ? head : size);
     sink.take(sink.context, snapshot);
     return true;
 }

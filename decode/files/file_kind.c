@@ -44,7 +44,7 @@ static void describe_foreign(const uint8_t *start, size_t size, struct fault *fa
 }
 
 /* An archive that is not compressed shows the trace inside it. */
-static bool is_raw_trace(const uint8_t *start, size_t size)
+static bool is_raw_pt(const uint8_t *start, size_t size)
 {
     const struct foreign_kind *foreign = find_foreign(start, size);
     return !(foreign && foreign->is_certain) &&
@@ -67,7 +67,7 @@ enum file_kind identify_file(const uint8_t *start, size_t size, struct fault *fa
         return FILE_KIND_ETL;
     } else if (size >= 8 && memcmp(start, "PERFILE2", 8) == 0) {
         return FILE_KIND_PERF_DATA;
-    } else if (is_raw_trace(start, size)) {
+    } else if (is_raw_pt(start, size)) {
         return FILE_KIND_RAW_PT;
     } else {
         describe_foreign(start, size, fault);

@@ -91,7 +91,7 @@ static void tell_snapshot(struct etw_heaps *heaps, struct book *book,
                           const struct heap_snapshot *snapshot, struct batch *out)
 {
     struct fault fault;
-    if (!snapshot_read(snapshot, book, &fault)) {
+    if (!heap_snapshot_read(snapshot, book, &fault)) {
         note_put(&out->facts, NOTE_HEAP, "A heap snapshot of process %u went unused: %s.",
                  (unsigned)book->target.heap_target.pid, fault.text);
         return;
@@ -114,10 +114,10 @@ static void tell_snapshots(struct etw_heaps *heaps, struct etw_heap *heap, int64
     size_t kept = 0;
     ARRAY_SORT(&heap->snapshots, by_end);
     ARRAY_EACH (snapshot, &heap->snapshots) {
-        if (is_last || (snapshot_has_ended(snapshot) && snapshot->ended_ns < until_ns)) {
+        if (is_last || (heap_snapshot_has_ended(snapshot) && snapshot->ended_ns < until_ns)) {
             heap->answered_ns = snapshot->ended_ns;
             tell_snapshot(heaps, heap->ledger.book, snapshot, out);
-            snapshot_free(snapshot);
+            heap_snapshot_free(snapshot);
         } else {
             heap->snapshots.items[kept++] = *snapshot;
         }
@@ -129,7 +129,7 @@ static void heap_free(struct etw_heap *heap)
 {
     ledger_free(&heap->ledger);
     ARRAY_EACH (snapshot, &heap->snapshots)
-        snapshot_free(snapshot);
+        heap_snapshot_free(snapshot);
     ARRAY_FREE(&heap->snapshots);
     free(heap);
 }

@@ -11,7 +11,7 @@ struct tables {
     struct id_map segment_by_id, stack_by_id;
 };
 
-void snapshot_add_chunk(struct heap_snapshot *snapshot, uint32_t sequence, struct reader bytes)
+void heap_snapshot_add_chunk(struct heap_snapshot *snapshot, uint32_t sequence, struct reader bytes)
 {
     size_t at = ARRAY_POSITION(&snapshot->chunks, sequence);
     if (snapshot->size + bytes.left > SNAPSHOT_LIMIT_BYTES ||
@@ -23,7 +23,7 @@ void snapshot_add_chunk(struct heap_snapshot *snapshot, uint32_t sequence, struc
     snapshot->size += bytes.left;
 }
 
-void snapshot_add_end(struct heap_snapshot *snapshot, uint32_t total_size, int64_t time_ns)
+void heap_snapshot_add_end(struct heap_snapshot *snapshot, uint32_t total_size, int64_t time_ns)
 {
     snapshot->end_count++;
     snapshot->announced_size = MAX(snapshot->announced_size, total_size);
@@ -97,10 +97,12 @@ static bool read_stream(struct reader stream, struct book *book, struct fault *f
     return !stream.overrun || fail(fault, "its bytes do not fit the known layout");
 }
 
-bool snapshot_read(const struct heap_snapshot *snapshot, struct book *book, struct fault *fault)
+bool heap_snapshot_read(const struct heap_snapshot *snapshot, struct book *book,
+                        struct fault *fault)
 {
     size_t count = snapshot->chunks.count;
-    if (!snapshot_has_ended(snapshot) || count == 0 || snapshot->size < snapshot->announced_size ||
+    if (!heap_snapshot_has_ended(snapshot) || count == 0 ||
+        snapshot->size < snapshot->announced_size ||
         snapshot->chunks.items[count - 1].sequence != (int64_t)count - 1)
         return fail(fault, "parts of it were lost, and only %zu bytes came", snapshot->size);
     struct bytes stream = {0};
@@ -112,7 +114,7 @@ bool snapshot_read(const struct heap_snapshot *snapshot, struct book *book, stru
     return fits;
 }
 
-void snapshot_free(struct heap_snapshot *snapshot)
+void heap_snapshot_free(struct heap_snapshot *snapshot)
 {
     ARRAY_EACH (chunk, &snapshot->chunks)
         ARRAY_FREE(&chunk->bytes);

@@ -18,13 +18,15 @@ struct heap_snapshot {
 };
 
 /* Chunks may come in any order. */
-void snapshot_add_chunk(struct heap_snapshot *snapshot, uint32_t sequence, struct reader bytes);
-void snapshot_add_end(struct heap_snapshot *snapshot, uint32_t total_size, int64_t time_ns);
+void heap_snapshot_add_chunk(struct heap_snapshot *snapshot, uint32_t sequence,
+                             struct reader bytes);
+void heap_snapshot_add_end(struct heap_snapshot *snapshot, uint32_t total_size, int64_t time_ns);
 /* Replaces the book's totals with the snapshot's. On failure they stay as they were. */
-bool snapshot_read(const struct heap_snapshot *snapshot, struct book *book, struct fault *fault);
-void snapshot_free(struct heap_snapshot *snapshot);
+bool heap_snapshot_read(const struct heap_snapshot *snapshot, struct book *book,
+                        struct fault *fault);
+void heap_snapshot_free(struct heap_snapshot *snapshot);
 
-static inline bool snapshot_has_ended(const struct heap_snapshot *snapshot)
+static inline bool heap_snapshot_has_ended(const struct heap_snapshot *snapshot)
 {
     return snapshot->end_count >= 2;
 }

@@ -2,7 +2,7 @@
 
 enum { UNSIZED_FUNCTION_BYTES = 64 * 1024 };
 
-static void set_name(struct function_table *table, struct trace_function *function,
+static void set_name(struct function_table *table, struct image_function *function,
                      const char *name)
 {
     function->name = table->names.count + 1;
@@ -11,20 +11,20 @@ static void set_name(struct function_table *table, struct trace_function *functi
 
 void functions_add(struct function_table *table, uint64_t address, uint64_t size, const char *name)
 {
-    struct trace_function *function = ARRAY_PUSH(&table->all);
-    *function = (struct trace_function){address, size, 0};
+    struct image_function *function = ARRAY_PUSH(&table->all);
+    *function = (struct image_function){address, size, 0};
     if (name && name[0])
         set_name(table, function, name);
 }
 
-const char *function_name(const struct function_table *table, const struct trace_function *function)
+const char *function_name(const struct function_table *table, const struct image_function *function)
 {
     return function->name ? (const char *)table->names.items + function->name - 1 : NULL;
 }
 
 static int by_address(const void *a, const void *b)
 {
-    const struct trace_function *one = a, *other = b;
+    const struct image_function *one = a, *other = b;
     return one->address != other->address ? ORDER(one->address, other->address)
                                           : ORDER(one->name, other->name);
 }
@@ -37,7 +37,7 @@ static size_t obscurity(const char *name)
 
 void functions_settle(struct function_table *table)
 {
-    struct trace_function *all = table->all.items;
+    struct image_function *all = table->all.items;
     size_t kept = 0;
     ARRAY_SORT(&table->all, by_address);
     for (size_t i = 0; i < table->all.count; i++) {
@@ -45,7 +45,7 @@ void functions_settle(struct function_table *table)
             all[kept++] = all[i];
             continue;
         }
-        struct trace_function *first = &all[kept - 1];
+        struct image_function *first = &all[kept - 1];
         first->size = MAX(first->size, all[i].size);
         if (obscurity(function_name(table, &all[i])) < obscurity(function_name(table, first)))
             first->name = all[i].name;

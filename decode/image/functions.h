@@ -3,13 +3,13 @@
 
 #include "decode/support/bytes.h"
 
-struct trace_function {
+struct image_function {
     uint64_t address, size;
     size_t name; /* an offset in `names`, plus one; zero when it has none */
 };
 
 struct function_table {
-    ARRAY(struct trace_function) all;
+    ARRAY(struct image_function) all;
     struct bytes names;
 };
 
@@ -19,5 +19,5 @@ void functions_add(struct function_table *table, uint64_t address, uint64_t size
 void functions_settle(struct function_table *table);
 /* NULL when it has none. */
 const char *function_name(const struct function_table *table,
-                          const struct trace_function *function);
+                          const struct image_function *function);
 void functions_free(struct function_table *table);

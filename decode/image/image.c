@@ -61,7 +61,7 @@ size_t image_read(const struct image *image, uint64_t base, uint64_t offset, uin
     return size;
 }
 
-uint64_t image_base_in(const struct image *image, const struct trace_module *module)
+uint64_t image_base_in(const struct image *image, const struct pt_module *module)
 {
     if (module->offset == 0)
         return module->address;

@@ -44,7 +44,7 @@ void image_close(struct image *image);
 size_t image_read(const struct image *image, uint64_t base, uint64_t offset, uint8_t *out,
                   size_t size);
 /* The base of an image of which the module is a mapping. */
-uint64_t image_base_in(const struct image *image, const struct trace_module *module);
+uint64_t image_base_in(const struct image *image, const struct pt_module *module);
 /* Adds what its symbols, exports and unwinding tables tell. */
 void image_list_functions(const struct image *image, uint64_t base, struct function_table *table);
 

@@ -109,7 +109,7 @@ static struct perf_buffer *buffer_to_extend(struct perf_data *data, const struct
         /* A record's size is rounded up to a word, and the next one's offset is not. */
         struct perf_extent *last = &buffer->extents.items[buffer->extents.count - 1];
         uint64_t padding = buffer->next_offset - offset;
-        if (padding >= MIN(8, last->size) || buffer->size + part->size > TRACE_LIMIT_BYTES)
+        if (padding >= MIN(8, last->size) || buffer->size + part->size > PT_TRACE_LIMIT_BYTES)
             return NULL;
         last->size -= padding;
         buffer->size -= padding;
@@ -125,7 +125,7 @@ static void read_trace(struct perf_data *data, struct reader body, struct perf_e
     part.index = read_u32(&body);
     part.tid = read_u32(&body);
     part.cpu = read_u32(&body);
-    part.size = MIN(present.size, TRACE_LIMIT_BYTES);
+    part.size = MIN(present.size, PT_TRACE_LIMIT_BYTES);
     if (body.overrun || present.size == 0 || data->trace_kind != KIND_INTEL_PT)
         return;
     struct perf_buffer *buffer = buffer_to_extend(data, &part, offset);
@@ -327,7 +327,7 @@ static struct cpu_model model_of(const struct perf_data *data)
     return (struct cpu_model){0};
 }
 
-static void describe_thread(const struct perf_data *data, struct snapshot_header *header,
+static void describe_thread(const struct perf_data *data, struct pt_snapshot_header *header,
                             uint32_t *parent_pid)
 {
     ARRAY_EACH (thread, &data->threads)
@@ -344,7 +344,7 @@ static void describe_thread(const struct perf_data *data, struct snapshot_header
 }
 
 static void describe_clocks(const struct perf_data *data, const struct perf_buffer *buffer,
-                            struct snapshot_header *header)
+                            struct pt_snapshot_header *header)
 {
     const uint64_t *info = data->info;
     uint64_t mask = info[INFO_MTC_PERIOD_MASK], earliest_tsc = buffer->tsc;
@@ -364,7 +364,7 @@ static void describe_clocks(const struct perf_data *data, const struct perf_buff
 
 /* The conversion is that of perf_event_mmap_page. */
 static void place_among_samples(const struct perf_data *data, uint64_t tsc, uint64_t origin_ns,
-                                struct snapshot_header *header)
+                                struct pt_snapshot_header *header)
 {
     uint64_t shift = data->info[INFO_TIME_SHIFT], multiplier = data->info[INFO_TIME_MULTIPLIER];
     if (!data->info[INFO_HAS_TIME_ZERO] || shift > 32 ||
@@ -377,18 +377,18 @@ static void place_among_samples(const struct perf_data *data, uint64_t tsc, uint
 
 /* A loader maps a file's whole span at first, and later files go into the hole that follows its
  * code. So a mapping keeps the part before one that lands in it. */
-static void add_mapping(struct snapshot *snapshot, const struct perf_mapping *mapping)
+static void add_mapping(struct pt_snapshot *snapshot, const struct perf_mapping *mapping)
 {
     size_t after = ARRAY_UP_TO(&snapshot->modules, mapping->range.from);
-    struct trace_module *module = after > 0 ? &snapshot->modules.items[after - 1] : NULL;
+    struct pt_module *module = after > 0 ? &snapshot->modules.items[after - 1] : NULL;
     if (module && module->address < mapping->range.from)
         module->size = MIN(module->size, mapping->range.from - module->address);
-    module = snapshot_add_module(snapshot, mapping->range, mapping->file_offset, mapping->path);
+    module = pt_snapshot_add_module(snapshot, mapping->range, mapping->file_offset, mapping->path);
     if (module)
         memcpy(module->build_id, mapping->build_id, BUILD_ID_BYTES);
 }
 
-static void add_modules(const struct perf_data *data, uint32_t pid, struct snapshot *snapshot)
+static void add_modules(const struct perf_data *data, uint32_t pid, struct pt_snapshot *snapshot)
 {
     ARRAY_EACH (mapping, &data->mappings)
         if (mapping->pid == pid)
@@ -404,11 +404,11 @@ static bool traces_kernel(const struct perf_data *data)
     return false;
 }
 
-struct snapshot *perf_data_snapshot(const struct perf_data *data, const struct perf_buffer *buffer,
-                                    uint64_t origin_ns)
+struct pt_snapshot *perf_data_snapshot(const struct perf_data *data,
+                                       const struct perf_buffer *buffer, uint64_t origin_ns)
 {
-    struct snapshot *snapshot = snapshot_create();
-    struct snapshot_header *header = &snapshot->header;
+    struct pt_snapshot *snapshot = pt_snapshot_create();
+    struct pt_snapshot_header *header = &snapshot->header;
     uint32_t parent_pid = 0;
     header->tid = buffer->tid == UINT32_MAX ? data->first_traced_tid : buffer->tid;
     header->cpu = buffer->cpu + 1;
@@ -423,10 +423,10 @@ struct snapshot *perf_data_snapshot(const struct perf_data *data, const struct p
         add_modules(data, parent_pid, snapshot);
     add_modules(data, header->pid, snapshot);
     if (header->cpu)
-        snapshot_remark(snapshot,
-                        "This buffer follows a CPU, so it may mix threads, and it is read "
-                        "with one process's modules; `perf record --per-thread` keeps "
-                        "them apart.");
+        pt_snapshot_remark(snapshot,
+                           "This buffer follows a CPU, so it may mix threads, and it is read "
+                           "with one process's modules; `perf record --per-thread` keeps "
+                           "them apart.");
     ARRAY_RESERVE(&snapshot->trace, (size_t)buffer->size + 1);
     ARRAY_EACH (extent, &buffer->extents)
         snapshot->trace.count +=

@@ -59,6 +59,6 @@ uint64_t perf_data_end(const struct perf_data *data, const struct perf_records *
 const struct perf_mapping *perf_data_kernel(const struct perf_data *data);
 /* With its modules, and no code. Its time counts from `origin_ns` of the samples' clock; if that
  * is zero or the clocks are unrelated, from the earliest buffer's. */
-struct snapshot *perf_data_snapshot(const struct perf_data *data, const struct perf_buffer *buffer,
-                                    uint64_t origin_ns);
+struct pt_snapshot *perf_data_snapshot(const struct perf_data *data,
+                                       const struct perf_buffer *buffer, uint64_t origin_ns);
 void perf_data_close(struct perf_data *data);

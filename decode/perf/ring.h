@@ -7,40 +7,40 @@
 enum { PERF_HEADER_BYTES = 8 };
 
 /* Where a field lies in a tracepoint's raw data. Kernels differ, so it is looked up at run time. */
-struct trace_field {
+struct tracepoint_field {
     uint16_t offset, size;
 };
 
 enum tracepoint {
-    TRACE_CPU_IDLE,
-    TRACE_SWITCH,
-    TRACE_WAKING,
-    TRACE_HRTIMER,
-    TRACE_WHEEL_TIMER,
-    TRACE_IPI_SEND,
-    TRACE_IPI_SEND_MASK,
-    TRACE_CALL_QUEUED,
-    TRACE_WAKE_WITHOUT_IPI,
-    TRACE_IRQ_WORK,
-    TRACE_MODULE_FREE,
-    TRACE_IRQ_ENTRY,
-    TRACE_IRQ_EXIT,
-    TRACE_SOFTIRQ_ENTRY,
-    TRACE_SOFTIRQ_EXIT,
-    TRACE_CLOCK_ENTRY,
-    TRACE_CLOCK_EXIT,
-    TRACE_CALL_ONE_ENTRY,
-    TRACE_CALL_ONE_EXIT,
-    TRACE_CALL_MANY_ENTRY,
-    TRACE_CALL_MANY_EXIT,
-    TRACE_RESCHEDULE_ENTRY,
-    TRACE_RESCHEDULE_EXIT,
-    TRACE_MSR_WRITE,
-    TRACE_FREQUENCY,
+    TRACEPOINT_CPU_IDLE,
+    TRACEPOINT_SWITCH,
+    TRACEPOINT_WAKING,
+    TRACEPOINT_HRTIMER,
+    TRACEPOINT_WHEEL_TIMER,
+    TRACEPOINT_IPI_SEND,
+    TRACEPOINT_IPI_SEND_MASK,
+    TRACEPOINT_CALL_QUEUED,
+    TRACEPOINT_WAKE_WITHOUT_IPI,
+    TRACEPOINT_IRQ_WORK,
+    TRACEPOINT_MODULE_FREE,
+    TRACEPOINT_IRQ_ENTRY,
+    TRACEPOINT_IRQ_EXIT,
+    TRACEPOINT_SOFTIRQ_ENTRY,
+    TRACEPOINT_SOFTIRQ_EXIT,
+    TRACEPOINT_CLOCK_ENTRY,
+    TRACEPOINT_CLOCK_EXIT,
+    TRACEPOINT_CALL_ONE_ENTRY,
+    TRACEPOINT_CALL_ONE_EXIT,
+    TRACEPOINT_CALL_MANY_ENTRY,
+    TRACEPOINT_CALL_MANY_EXIT,
+    TRACEPOINT_RESCHEDULE_ENTRY,
+    TRACEPOINT_RESCHEDULE_EXIT,
+    TRACEPOINT_MSR_WRITE,
+    TRACEPOINT_FREQUENCY,
     TRACEPOINT_COUNT,
 };
 
-enum { TRACE_FIELD_LIMIT = 4, KNOWN_NAME_COUNT = 1024 };
+enum { TRACEPOINT_FIELD_LIMIT = 4, KNOWN_NAME_COUNT = 1024 };
 
 /* Tracepoints that are of use only together. The groups that tell most come first. */
 enum tracepoint_group {
@@ -55,7 +55,7 @@ enum tracepoint_group {
 
 /* The fields that the decoder needs of a tracepoint. */
 struct tracepoint_name {
-    const char *system, *event, *fields[TRACE_FIELD_LIMIT];
+    const char *system, *event, *fields[TRACEPOINT_FIELD_LIMIT];
     enum tracepoint_group group;
     const char *filter; /* for the kernel to apply; may be NULL */
     bool is_optional;   /* it only adds detail, so its absence needs no word */
@@ -65,7 +65,7 @@ const struct tracepoint_name *tracepoint_name(enum tracepoint tracepoint);
 
 struct tracepoint_format {
     uint16_t id; /* zero when the tracepoint is not in use */
-    struct trace_field fields[TRACE_FIELD_LIMIT];
+    struct tracepoint_field fields[TRACEPOINT_FIELD_LIMIT];
 };
 
 /* An interrupt's entry and exit are made into one event. Soft ones can have hard ones within. */
@@ -88,7 +88,7 @@ struct perf_decoder {
         uint16_t id;
         uint8_t tracepoint;
         uint32_t least_bytes; /* that hold all its fields */
-        struct trace_field fields[TRACE_FIELD_LIMIT];
+        struct tracepoint_field fields[TRACEPOINT_FIELD_LIMIT];
         void (*decode)(struct sample *sample);
     } uses[KNOWN_NAME_COUNT];
     /* The names that need not be told again: of threads by id, and of routines by a hash. */

@@ -66,7 +66,7 @@ static inline bool is_known(const struct known_thread *known, uint32_t tid, cons
 
 static void name_thread(struct sample *sample, struct known_thread *known, uint32_t tid)
 {
-    struct trace_field field = sample->use->fields[1];
+    struct tracepoint_field field = sample->use->fields[1];
     struct reader name = field.size == 4 ? dynamic_field(sample, 1)
                                          : reader_of(sample->raw.next + field.offset, field.size);
     uint8_t start[sizeof known->name] = {0};
@@ -87,7 +87,7 @@ static inline bool decode_named_thread(struct sample *sample, uint32_t *tid)
 {
     *tid = (uint32_t)number_field(sample, 0);
     struct known_thread *known = &sample->decoder->known_threads[*tid % KNOWN_NAME_COUNT];
-    struct trace_field field = sample->use->fields[1];
+    struct tracepoint_field field = sample->use->fields[1];
     if (field.size == sizeof known->name && is_known(known, *tid, sample->raw.next + field.offset))
         return true;
     name_thread(sample, known, *tid);
@@ -232,7 +232,7 @@ static void decode_softirq_entry(struct sample *sample)
 
 static void decode_vector_entry(struct sample *sample)
 {
-    bool is_clock = sample->use->tracepoint == TRACE_CLOCK_ENTRY;
+    bool is_clock = sample->use->tracepoint == TRACEPOINT_CLOCK_ENTRY;
     open_interrupt(sample, is_clock ? ROUTINE_IRQ : ROUTINE_IPI,
                    FIRST_VECTOR_NUMBER + sample->use->tracepoint, NULL)
         ->interrupt.role = is_clock ? ROLE_CLOCK : ROLE_PLAIN;
@@ -241,17 +241,18 @@ static void decode_vector_entry(struct sample *sample)
 /* The kernel lets nobody sample its exit, since a sample may itself raise such work. */
 static void decode_irq_work(struct sample *sample)
 {
-    name_routine(sample, ROUTINE_IRQ, FIRST_VECTOR_NUMBER + TRACE_IRQ_WORK, NULL);
+    name_routine(sample, ROUTINE_IRQ, FIRST_VECTOR_NUMBER + TRACEPOINT_IRQ_WORK, NULL);
     struct event *event = add_event(sample, EVENT_INTERRUPT);
     event->interrupt.kind = ROUTINE_IRQ;
     event->interrupt.role = ROLE_IRQ_WORK;
-    event->interrupt.address = FIRST_VECTOR_NUMBER + TRACE_IRQ_WORK;
+    event->interrupt.address = FIRST_VECTOR_NUMBER + TRACEPOINT_IRQ_WORK;
 }
 
 static void decode_interrupt_exit(struct sample *sample)
 {
     struct open_interrupts *open = &sample->decoder->cpus.items[sample->cpu];
-    struct event *event = sample->use->tracepoint == TRACE_SOFTIRQ_EXIT ? &open->soft : &open->hard;
+    struct event *event =
+        sample->use->tracepoint == TRACEPOINT_SOFTIRQ_EXIT ? &open->soft : &open->hard;
     if (event->kind != EVENT_INTERRUPT)
         return; /* its entry came before tracing began, or was lost */
     struct event *whole = ARRAY_PUSH(&sample->out->events);
@@ -283,71 +284,75 @@ static void decode_frequency(struct sample *sample)
 }
 
 #define VECTOR(constant, name, its_group)                                                          \
-    [TRACE_##constant##                                                                            \
+    [TRACEPOINT_##constant##                                                                       \
         _ENTRY] = {{"irq_vectors", name "_entry", .group = (its_group)}, decode_vector_entry},     \
-      [TRACE_##constant##                                                                          \
+      [TRACEPOINT_##constant##                                                                     \
           _EXIT] = {{"irq_vectors", name "_exit", .group = (its_group)}, decode_interrupt_exit}
 
 static const struct {
     struct tracepoint_name name;
     void (*decode)(struct sample *sample);
 } tracepoints[TRACEPOINT_COUNT] = {
-    [TRACE_CPU_IDLE] = {{"power", "cpu_idle", {"state"}, .group = GROUP_IDLE}, decode_cpu_idle},
+    [TRACEPOINT_CPU_IDLE] = {{"power", "cpu_idle", {"state"}, .group = GROUP_IDLE},
+                             decode_cpu_idle},
     /* Only a switch from the idle thread matters, which spares a busy machine the rest. */
-    [TRACE_SWITCH] = {{"sched",
-                       "sched_switch",
-                       {"next_pid", "next_comm", "prev_pid"},
-                       .group = GROUP_THREADS,
-                       .filter = "prev_pid == 0"},
-                      decode_switch},
-    [TRACE_WAKING] = {{"sched", "sched_waking", {"pid", "comm"}, .group = GROUP_THREADS},
-                      decode_waking},
-    [TRACE_HRTIMER] = {{"timer", "hrtimer_expire_entry", {"function"}, .group = GROUP_TIMERS},
-                       decode_timer},
-    [TRACE_WHEEL_TIMER] = {{"timer", "timer_expire_entry", {"function"}, .group = GROUP_TIMERS},
-                           decode_timer},
-    [TRACE_IPI_SEND] = {{"ipi", "ipi_send_cpu", {"cpu", "callback"}, .group = GROUP_IPIS},
-                        decode_ipi},
-    [TRACE_IPI_SEND_MASK] =
+    [TRACEPOINT_SWITCH] = {{"sched",
+                            "sched_switch",
+                            {"next_pid", "next_comm", "prev_pid"},
+                            .group = GROUP_THREADS,
+                            .filter = "prev_pid == 0"},
+                           decode_switch},
+    [TRACEPOINT_WAKING] = {{"sched", "sched_waking", {"pid", "comm"}, .group = GROUP_THREADS},
+                           decode_waking},
+    [TRACEPOINT_HRTIMER] = {{"timer", "hrtimer_expire_entry", {"function"}, .group = GROUP_TIMERS},
+                            decode_timer},
+    [TRACEPOINT_WHEEL_TIMER] =
+        {{"timer", "timer_expire_entry", {"function"}, .group = GROUP_TIMERS}, decode_timer},
+    [TRACEPOINT_IPI_SEND] = {{"ipi", "ipi_send_cpu", {"cpu", "callback"}, .group = GROUP_IPIS},
+                             decode_ipi},
+    [TRACEPOINT_IPI_SEND_MASK] =
         {{"ipi", "ipi_send_cpumask", {"cpumask", "callback"}, .group = GROUP_IPIS},
          decode_ipi_mask},
     /* This names the function, where the IPI that follows names only the queue's handler. Remote
      * wake-ups are most of the calls, and sched_waking has told of those. */
-    [TRACE_CALL_QUEUED] = {{"csd",
-                            "csd_queue_cpu",
-                            {"cpu", "func"},
-                            .group = GROUP_IPIS,
-                            .filter = "func.function != sched_ttwu_pending",
-                            .is_optional = true},
-                           decode_ipi},
-    [TRACE_WAKE_WITHOUT_IPI] =
+    [TRACEPOINT_CALL_QUEUED] = {{"csd",
+                                 "csd_queue_cpu",
+                                 {"cpu", "func"},
+                                 .group = GROUP_IPIS,
+                                 .filter = "func.function != sched_ttwu_pending",
+                                 .is_optional = true},
+                                decode_ipi},
+    [TRACEPOINT_WAKE_WITHOUT_IPI] =
         {{"sched", "sched_wake_idle_without_ipi", {"cpu"}, .group = GROUP_IPIS},
          decode_wake_without_ipi},
-    [TRACE_IRQ_WORK] = {{"irq_vectors", "irq_work_entry", .group = GROUP_IPIS, .is_optional = true},
-                        decode_irq_work},
-    [TRACE_MODULE_FREE] = {{"module", "module_free", .group = GROUP_TIMERS, .is_optional = true},
-                           decode_module_free},
-    [TRACE_IRQ_ENTRY] = {{"irq", "irq_handler_entry", {"name"}, .group = GROUP_INTERRUPTS},
-                         decode_irq_entry},
-    [TRACE_IRQ_EXIT] = {{"irq", "irq_handler_exit", .group = GROUP_INTERRUPTS},
-                        decode_interrupt_exit},
-    [TRACE_SOFTIRQ_ENTRY] = {{"irq", "softirq_entry", {"vec"}, .group = GROUP_INTERRUPTS},
-                             decode_softirq_entry},
-    [TRACE_SOFTIRQ_EXIT] = {{"irq", "softirq_exit", .group = GROUP_INTERRUPTS},
-                            decode_interrupt_exit},
+    [TRACEPOINT_IRQ_WORK] = {{"irq_vectors", "irq_work_entry", .group = GROUP_IPIS,
+                              .is_optional = true},
+                             decode_irq_work},
+    [TRACEPOINT_MODULE_FREE] = {{"module", "module_free", .group = GROUP_TIMERS,
+                                 .is_optional = true},
+                                decode_module_free},
+    [TRACEPOINT_IRQ_ENTRY] = {{"irq", "irq_handler_entry", {"name"}, .group = GROUP_INTERRUPTS},
+                              decode_irq_entry},
+    [TRACEPOINT_IRQ_EXIT] = {{"irq", "irq_handler_exit", .group = GROUP_INTERRUPTS},
+                             decode_interrupt_exit},
+    [TRACEPOINT_SOFTIRQ_ENTRY] = {{"irq", "softirq_entry", {"vec"}, .group = GROUP_INTERRUPTS},
+                                  decode_softirq_entry},
+    [TRACEPOINT_SOFTIRQ_EXIT] = {{"irq", "softirq_exit", .group = GROUP_INTERRUPTS},
+                                 decode_interrupt_exit},
     VECTOR(CLOCK, "local_timer", GROUP_TIMERS),
     VECTOR(CALL_ONE, "call_function_single", GROUP_IPIS),
     VECTOR(CALL_MANY, "call_function", GROUP_IPIS),
     VECTOR(RESCHEDULE, "reschedule", GROUP_IPIS),
     /* Unfiltered, this one would bring every timer's deadline. */
-    [TRACE_MSR_WRITE] = {{"msr",
-                          "write_msr",
-                          {"msr", "val", "failed"},
-                          .group = GROUP_REQUESTS,
-                          .filter = "msr == 0x774 || msr == 0x772 || msr == 0xc00102b3"},
-                         decode_msr_write},
-    [TRACE_FREQUENCY] = {{"power", "cpu_frequency", {"state", "cpu_id"}, .group = GROUP_REQUESTS},
-                         decode_frequency},
+    [TRACEPOINT_MSR_WRITE] = {{"msr",
+                               "write_msr",
+                               {"msr", "val", "failed"},
+                               .group = GROUP_REQUESTS,
+                               .filter = "msr == 0x774 || msr == 0x772 || msr == 0xc00102b3"},
+                              decode_msr_write},
+    [TRACEPOINT_FREQUENCY] =
+        {{"power", "cpu_frequency", {"state", "cpu_id"}, .group = GROUP_REQUESTS},
+         decode_frequency},
 };
 
 const struct tracepoint_name *tracepoint_name(enum tracepoint tracepoint)
@@ -365,8 +370,8 @@ struct tracepoint_use tracepoint_use(const struct perf_decoder *decoder, uint16_
         struct tracepoint_use use = {id, tracepoint, COMMON_FIELDS_BYTES,
                                      .decode = tracepoints[tracepoint].decode};
         memcpy(use.fields, format->fields, sizeof use.fields);
-        for (const struct trace_field *field = format->fields;
-             field < format->fields + TRACE_FIELD_LIMIT; field++)
+        for (const struct tracepoint_field *field = format->fields;
+             field < format->fields + TRACEPOINT_FIELD_LIMIT; field++)
             use.least_bytes = MAX(
                 use.least_bytes, (uint32_t)(field->offset + MAX(field->size, SMALLEST_READ_BYTES)));
         return use;

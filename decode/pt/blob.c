@@ -12,7 +12,7 @@ enum {
 
 #define NUMBER(member)                                                                             \
     {                                                                                              \
-        offsetof(struct snapshot_header, member), sizeof((struct snapshot_header){0}.member)       \
+        offsetof(struct pt_snapshot_header, member), sizeof((struct pt_snapshot_header){0}.member) \
     }
 
 /* New numbers go at the end: an older reader steps over them. */
@@ -50,9 +50,9 @@ void read_counted_text(struct reader *reader, char *out, size_t size)
     read_string(&text, out, size);
 }
 
-static void put_head(struct bytes *body, const struct snapshot *snapshot)
+static void put_head(struct bytes *body, const struct pt_snapshot *snapshot)
 {
-    const struct snapshot_header *header = &snapshot->header;
+    const struct pt_snapshot_header *header = &snapshot->header;
     put_varint(body, snapshot->trace.count);
     put_varint(body, COUNT_OF(numbers));
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
@@ -67,19 +67,19 @@ static void put_head(struct bytes *body, const struct snapshot *snapshot)
 /* Appends the next item of the writer's part. False when there is none. */
 static bool put_item(struct blob_writer *writer)
 {
-    const struct snapshot *snapshot = writer->snapshot;
+    const struct pt_snapshot *snapshot = writer->snapshot;
     struct bytes *body = &writer->body;
     size_t next = writer->done;
     if (writer->part == BLOB_HEAD && next == 0) {
         put_head(body, snapshot);
     } else if (writer->part == BLOB_MODULES && next < snapshot->modules.count) {
-        const struct trace_module *module = &snapshot->modules.items[next];
+        const struct pt_module *module = &snapshot->modules.items[next];
         put_varint(body, module->address);
         put_varint(body, module->size);
         put_varint(body, module->offset);
         put_counted_text(body, module->name);
     } else if (writer->part == BLOB_FUNCTIONS && next < snapshot->functions.all.count) {
-        const struct trace_function *function = &snapshot->functions.all.items[next];
+        const struct image_function *function = &snapshot->functions.all.items[next];
         put_varint(body, function->address);
         put_varint(body, function->size);
         put_counted_text(body, function->name ? function_name(&snapshot->functions, function) : "");
@@ -134,7 +134,7 @@ void blob_writer_free(struct blob_writer *writer)
     ARRAY_FREE(&writer->encoded);
 }
 
-void blob_send(struct snapshot *snapshot, uint64_t serial, struct chunk_sink sink)
+void blob_send(struct pt_snapshot *snapshot, uint64_t serial, struct chunk_sink sink)
 {
     struct blob_writer writer = {.snapshot = snapshot, .serial = serial};
     struct bytes *trace = &snapshot->trace;
@@ -145,7 +145,7 @@ void blob_send(struct snapshot *snapshot, uint64_t serial, struct chunk_sink sin
         }
         sink.take(sink.context, chunk);
     }
-    snapshot_release(snapshot);
+    pt_snapshot_release(snapshot);
 }
 
 struct chunk blob_compress(struct chunk chunk, struct bytes *out)
@@ -162,11 +162,11 @@ struct chunk blob_compress(struct chunk chunk, struct bytes *out)
 
 static void hand_on(struct blob_reader *reader, bool has_end)
 {
-    struct snapshot *snapshot = reader->open;
+    struct pt_snapshot *snapshot = reader->open;
     if (!snapshot)
         return;
     if (!has_end || reader->unread_bytes > 0)
-        snapshot_remark(snapshot, "The recording holds only a part of this snapshot.");
+        pt_snapshot_remark(snapshot, "The recording holds only a part of this snapshot.");
     functions_settle(&snapshot->functions);
     reader->open = NULL;
     reader->sink.take(reader->sink.context, snapshot);
@@ -174,7 +174,7 @@ static void hand_on(struct blob_reader *reader, bool has_end)
 
 static bool read_head(struct blob_reader *reader, struct reader *body)
 {
-    struct snapshot_header header = {0};
+    struct pt_snapshot_header header = {0};
     uint64_t size = read_varint(body), count = read_varint(body);
     for (uint64_t i = 0; i < count && !body->overrun; i++) {
         uint64_t value = read_varint(body);
@@ -187,10 +187,10 @@ static bool read_head(struct blob_reader *reader, struct reader *body)
     read_counted_text(body, header.process, sizeof header.process);
     read_counted_text(body, header.thread, sizeof header.thread);
     read_counted_text(body, header.remark, sizeof header.remark);
-    if (body->overrun || size > TRACE_LIMIT_BYTES)
+    if (body->overrun || size > PT_TRACE_LIMIT_BYTES)
         return false;
     header.time_ns = CLAMP(header.time_ns, 0, TIME_LIMIT_NS);
-    reader->open = snapshot_create();
+    reader->open = pt_snapshot_create();
     reader->open->header = header;
     reader->unread_bytes = (size_t)size;
     reader->open->trace =
@@ -209,18 +209,18 @@ static bool read_trace(struct blob_reader *reader, struct reader *body)
     memcpy(trace + offset, body->next, body->left);
     memset(trace + end, NO_PACKET, reader->unread_bytes - end);
     if (end < reader->unread_bytes)
-        snapshot_remark(reader->open, "A damaged part of the trace was left out.");
+        pt_snapshot_remark(reader->open, "A damaged part of the trace was left out.");
     reader->unread_bytes = (size_t)offset;
     return true;
 }
 
-static bool read_item(struct snapshot *snapshot, uint64_t part, struct reader *body)
+static bool read_item(struct pt_snapshot *snapshot, uint64_t part, struct reader *body)
 {
     char name[sizeof(struct place_name)];
     uint64_t address = read_varint(body), size = read_varint(body);
     if (part == BLOB_CODE) {
         const uint8_t *bytes = read_bytes(body, size);
-        return bytes && snapshot_add_code(snapshot, address, bytes, (size_t)size);
+        return bytes && pt_snapshot_add_code(snapshot, address, bytes, (size_t)size);
     }
     uint64_t offset = part == BLOB_MODULES ? read_varint(body) : 0;
     read_counted_text(body, name, sizeof name);
@@ -229,8 +229,8 @@ static bool read_item(struct snapshot *snapshot, uint64_t part, struct reader *b
         snapshot->functions.names.count >= NAMES_LIMIT_BYTES)
         return false;
     if (part == BLOB_MODULES)
-        return snapshot_add_module(snapshot, (struct address_range){address, address + size},
-                                   offset, name) != NULL;
+        return pt_snapshot_add_module(snapshot, (struct address_range){address, address + size},
+                                      offset, name) != NULL;
     functions_add(&snapshot->functions, address, size, name);
     return true;
 }

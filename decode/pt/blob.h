@@ -11,7 +11,7 @@ enum blob_part { BLOB_HEAD = 1, BLOB_MODULES, BLOB_FUNCTIONS, BLOB_CODE, BLOB_TR
 
 /* Set `snapshot` and `serial`, which tells neighbouring snapshots apart, and zero the rest. */
 struct blob_writer {
-    const struct snapshot *snapshot;
+    const struct pt_snapshot *snapshot;
     uint64_t serial;
     unsigned part;
     size_t done; /* items of that part */
@@ -23,15 +23,15 @@ bool blob_write(struct blob_writer *writer, struct chunk *chunk);
 void blob_writer_free(struct blob_writer *writer);
 /* Sends the whole of it and releases it. The caller must be its only holder: the trace's memory
  * is given back as it goes, so that a large one never exists twice. */
-void blob_send(struct snapshot *snapshot, uint64_t serial, struct chunk_sink sink);
+void blob_send(struct pt_snapshot *snapshot, uint64_t serial, struct chunk_sink sink);
 
 /* Chunks travel uncompressed within the program. This compresses one for a recording. */
 struct chunk blob_compress(struct chunk chunk, struct bytes *out);
 
 /* Set `sink`, and zero the rest. */
 struct blob_reader {
-    struct snapshot_sink sink;
-    struct snapshot *open;
+    struct pt_snapshot_sink sink;
+    struct pt_snapshot *open;
     uint64_t serial;
     size_t unread_bytes; /* of the trace, which arrives from its newest end */
     struct compressor compressor;

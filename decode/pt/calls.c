@@ -3,7 +3,7 @@
 #include "decode/pt/packets.h"
 
 struct call_walk {
-    const struct call_tree *tree;
+    const struct pt_tree *tree;
     struct call_visitor visitor;
     struct call_moment moment;
     uint32_t open; /* the innermost node that was entered and not left */
@@ -20,7 +20,7 @@ static void visit(struct call_walk *walk, uint32_t node, bool enters)
 
 static void move_to(struct call_walk *walk, uint32_t target)
 {
-    const struct call_node *nodes = walk->tree->nodes.items;
+    const struct pt_node *nodes = walk->tree->nodes.items;
     for (uint32_t node = target; node != walk->open;) {
         if (nodes[node].depth > nodes[walk->open].depth) {
             *ARRAY_PUSH(&walk->entering) = node;
@@ -35,20 +35,20 @@ static void move_to(struct call_walk *walk, uint32_t target)
     walk->open = target;
 }
 
-void walk_calls(const struct call_tree *tree, struct call_visitor visitor)
+void walk_calls(const struct pt_tree *tree, struct call_visitor visitor)
 {
     if (tree->checkpoints.count == 0)
         return;
     struct call_walk walk = {tree, visitor, .open = tree->root, .goes_on = true};
-    struct decoder *decoder =
-        decoder_open(tree->snapshot, (struct decoder_settings){.is_for_long = true});
+    struct pt_decoder *decoder =
+        pt_decoder_open(tree->snapshot, (struct pt_decoder_settings){.is_for_long = true});
     struct tree_place place = tree->checkpoints.items[0].place;
     uint64_t first_tsc = 0;
     for (size_t stretch = (size_t)tree->checkpoints.items[0].stretch;
          walk.goes_on && stretch < tree->next_stretch;) {
-        stretch = decoder_begin(decoder, stretch);
-        for (struct run run; decoder_next(decoder, &run);) {
-            tree_follow(tree, &place, &run);
+        stretch = pt_decoder_begin(decoder, stretch);
+        for (struct run run; pt_decoder_next(decoder, &run);) {
+            pt_tree_follow(tree, &place, &run);
             first_tsc = first_tsc ? first_tsc : run.tsc;
             if (run.tsc > first_tsc)
                 walk.moment.ticks = MAX(walk.moment.ticks, run.tsc - first_tsc);
@@ -58,11 +58,11 @@ void walk_calls(const struct call_tree *tree, struct call_visitor visitor)
         }
     }
     move_to(&walk, tree->root);
-    decoder_close(decoder);
+    pt_decoder_close(decoder);
     ARRAY_FREE(&walk.entering);
 }
 
-struct place_name call_name(const struct call_tree *tree, const struct call_node *node)
+struct place_name call_name(const struct pt_tree *tree, const struct pt_node *node)
 {
-    return snapshot_name(tree->snapshot, node->entry);
+    return pt_snapshot_name(tree->snapshot, node->entry);
 }

@@ -10,13 +10,13 @@ struct call_moment {
 
 struct call_visitor {
     /* Each entry is matched by one leaving, innermost first. Returns false to end the walk. */
-    bool (*visit)(void *context, const struct call_node *node, bool enters,
+    bool (*visit)(void *context, const struct pt_node *node, bool enters,
                   struct call_moment moment);
     void *context;
 };
 
 /* The tree must be finished. Functions that were running when the trace began are entered at its
  * start, and all are left at a gap and at its end. */
-void walk_calls(const struct call_tree *tree, struct call_visitor visitor);
+void walk_calls(const struct pt_tree *tree, struct call_visitor visitor);
 /* Its function's name, or else where it was entered. */
-struct place_name call_name(const struct call_tree *tree, const struct call_node *node);
+struct place_name call_name(const struct pt_tree *tree, const struct pt_node *node);

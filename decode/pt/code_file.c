@@ -17,7 +17,7 @@ void code_files_lend(const struct code_files *files)
     code_files = files;
 }
 
-static void map_code(struct code_file *self, const struct snapshot *snapshot,
+static void map_code(struct code_file *self, const struct pt_snapshot *snapshot,
                      struct pt_image *image)
 {
     struct section {
@@ -54,7 +54,8 @@ static void map_code(struct code_file *self, const struct snapshot *snapshot,
     ARRAY_FREE(&bytes);
 }
 
-void code_file_open(struct code_file *file, const struct snapshot *snapshot, struct pt_image *image)
+void code_file_open(struct code_file *file, const struct pt_snapshot *snapshot,
+                    struct pt_image *image)
 {
     *file = (struct code_file){0};
     if (code_files && snapshot->code.count > 0 && snapshot->trace.count >= WORTH_A_FILE_BYTES)

@@ -22,7 +22,7 @@ struct code_file {
 };
 
 /* Adds the snapshot's code to the image, if files were lent and the trace is long enough. */
-void code_file_open(struct code_file *file, const struct snapshot *snapshot,
+void code_file_open(struct code_file *file, const struct pt_snapshot *snapshot,
                     struct pt_image *image);
 /* After the image has been freed. Takes a zeroed one. */
 void code_file_close(struct code_file *file);

@@ -12,9 +12,9 @@ enum {
     ERROR_CIRCLE = 0xff,
 };
 
-struct decoder {
-    const struct snapshot *snapshot;
-    struct decoder_settings settings;
+struct pt_decoder {
+    const struct pt_snapshot *snapshot;
+    struct pt_decoder_settings settings;
     struct pt_config config;
     struct pt_image *image;
     struct code_file file;
@@ -32,18 +32,18 @@ struct decoder {
 static int read_code(uint8_t *out, size_t size, const struct pt_asid *space, uint64_t address,
                      void *context)
 {
-    struct decoder *self = context;
-    size_t got = snapshot_read_code(self->snapshot, address, out, size);
+    struct pt_decoder *self = context;
+    size_t got = pt_snapshot_read_code(self->snapshot, address, out, size);
     (void)space;
     if (got < size && self->settings.fetch &&
         self->settings.fetch(self->settings.context, address + got))
-        got = snapshot_read_code(self->snapshot, address, out, size);
+        got = pt_snapshot_read_code(self->snapshot, address, out, size);
     if (got == 0)
         self->missing_address = address;
     return got > 0 ? (int)got : -pte_nomap;
 }
 
-static void configure(struct pt_config *config, const struct snapshot_header *header)
+static void configure(struct pt_config *config, const struct pt_snapshot_header *header)
 {
     pt_config_init(config);
     config->flags.variant.block.end_on_call = config->flags.variant.block.end_on_jump = 1;
@@ -65,9 +65,10 @@ static void configure(struct pt_config *config, const struct snapshot_header *he
     }
 }
 
-struct decoder *decoder_open(const struct snapshot *snapshot, struct decoder_settings settings)
+struct pt_decoder *pt_decoder_open(const struct pt_snapshot *snapshot,
+                                   struct pt_decoder_settings settings)
 {
-    struct decoder *self = allocate_zeroed(1, sizeof *self);
+    struct pt_decoder *self = allocate_zeroed(1, sizeof *self);
     self->snapshot = snapshot;
     self->settings = settings;
     configure(&self->config, &snapshot->header);
@@ -78,7 +79,7 @@ struct decoder *decoder_open(const struct snapshot *snapshot, struct decoder_set
     return self;
 }
 
-static void end_stretch(struct decoder *self)
+static void end_stretch(struct pt_decoder *self)
 {
     pt_blk_free_decoder(self->blocks);
     self->blocks = NULL;
@@ -86,7 +87,7 @@ static void end_stretch(struct decoder *self)
     self->phase = PHASE_OVER;
 }
 
-void decoder_close(struct decoder *decoder)
+void pt_decoder_close(struct pt_decoder *decoder)
 {
     if (!decoder)
         return;
@@ -127,7 +128,7 @@ static uint64_t time_of(struct pt_block_decoder *blocks)
     return pt_blk_time(blocks, &tsc, &lost_mtc, &lost_cyc) < 0 ? 0 : tsc;
 }
 
-size_t decoder_begin(struct decoder *decoder, size_t stretch)
+size_t pt_decoder_begin(struct pt_decoder *decoder, size_t stretch)
 {
     const struct bytes *trace = &decoder->snapshot->trace;
     end_stretch(decoder);
@@ -152,7 +153,7 @@ static struct run note(enum run_kind kind, uint64_t address)
 }
 
 /* Returns whether the event is a row of the flow. */
-static bool take_event(struct decoder *self, struct run *run)
+static bool take_event(struct pt_decoder *self, struct run *run)
 {
     struct pt_event event;
     self->status = pt_blk_event(self->blocks, &event, sizeof event);
@@ -172,7 +173,7 @@ static bool take_event(struct decoder *self, struct run *run)
     }
 }
 
-static void check_progress(struct decoder *self)
+static void check_progress(struct pt_decoder *self)
 {
     uint64_t offset = 0;
     pt_blk_get_offset(self->blocks, &offset);
@@ -198,7 +199,7 @@ static enum transfer transfer_of(const struct pt_block *block)
 }
 
 /* A block that comes with an error still holds the instructions before it. */
-static bool take_block(struct decoder *self, const struct pt_block *block, struct run *run)
+static bool take_block(struct pt_decoder *self, const struct pt_block *block, struct run *run)
 {
     if (block->ninsn == 0) {
         self->last_address = block->ip ? block->ip : self->last_address;
@@ -216,7 +217,7 @@ static bool take_block(struct decoder *self, const struct pt_block *block, struc
 
 /* Adds up the blocks that stay, and takes the next. Nearly all of a long trace passes through this
  * loop, so it does the least for the commonest block, which ends in a conditional branch. */
-static inline bool take_blocks(struct decoder *self, struct stay *stay, struct run *run)
+static inline bool take_blocks(struct pt_decoder *self, struct stay *stay, struct run *run)
 {
     struct pt_block block;
     uint64_t reach = stay->transfer <= TRANSFER_JUMP ? stay->range.to - stay->range.from : 0;
@@ -243,20 +244,20 @@ static inline bool take_blocks(struct decoder *self, struct stay *stay, struct r
 }
 
 /* libipt calls an instruction bad when its bytes run out, or lie in a gap of the code file. */
-static bool ran_out_of_code(struct decoder *self)
+static bool ran_out_of_code(struct pt_decoder *self)
 {
     struct instruction instruction;
     uint8_t bytes[INSTRUCTION_LIMIT_BYTES];
     uint64_t address = self->last_address;
     if (instruction_at(self->snapshot, address, 64, &instruction))
         address += instruction.size;
-    size_t size = snapshot_read_code(self->snapshot, address, bytes, sizeof bytes);
+    size_t size = pt_snapshot_read_code(self->snapshot, address, bytes, sizeof bytes);
     self->missing_address = address + size;
     return size < sizeof bytes;
 }
 
 /* Returns whether it ended in an error, which is then a row. */
-static bool conclude_blocks(struct decoder *self, struct run *run)
+static bool conclude_blocks(struct pt_decoder *self, struct run *run)
 {
     const struct bytes *trace = &self->snapshot->trace;
     int error = self->status < 0 ? -self->status : pte_eos;
@@ -280,7 +281,7 @@ static bool conclude_blocks(struct decoder *self, struct run *run)
     return true;
 }
 
-static bool take_target(struct decoder *self, struct run *run)
+static bool take_target(struct pt_decoder *self, struct run *run)
 {
     struct packet packet;
     if (!packets_next(&self->targets, &packet)) {
@@ -302,7 +303,7 @@ static bool take_target(struct decoder *self, struct run *run)
 }
 
 /* Returns whether that made a row. */
-static bool take_other(struct decoder *self, struct run *run)
+static bool take_other(struct pt_decoder *self, struct run *run)
 {
     if (self->phase == PHASE_TARGETS)
         return take_target(self, run);
@@ -314,7 +315,7 @@ static bool take_other(struct decoder *self, struct run *run)
     return false;
 }
 
-bool decoder_next_after(struct decoder *decoder, struct stay *stay, struct run *run)
+bool pt_decoder_next_after(struct pt_decoder *decoder, struct stay *stay, struct run *run)
 {
     while (decoder->phase != PHASE_OVER) {
         bool has_block = decoder->phase == PHASE_BLOCKS && yields_block(decoder->status) &&
@@ -325,9 +326,9 @@ bool decoder_next_after(struct decoder *decoder, struct stay *stay, struct run *
     return false;
 }
 
-bool decoder_next(struct decoder *decoder, struct run *run)
+bool pt_decoder_next(struct pt_decoder *decoder, struct run *run)
 {
-    return decoder_next_after(decoder, &(struct stay){0}, run);
+    return pt_decoder_next_after(decoder, &(struct stay){0}, run);
 }
 
 static const char *error_cause(unsigned error)
@@ -346,9 +347,9 @@ static const char *error_cause(unsigned error)
     }
 }
 
-struct place_name run_text(const struct snapshot *snapshot, const struct run *run)
+struct place_name run_text(const struct pt_snapshot *snapshot, const struct run *run)
 {
-    struct place_name out = {""}, place = snapshot_name(snapshot, run->address);
+    struct place_name out = {""}, place = pt_snapshot_name(snapshot, run->address);
     char *text = out.text;
     switch (run->kind) {
     case RUN_PAUSE: text_copy(text, sizeof out, "left the traced code"); break;

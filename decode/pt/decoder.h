@@ -33,7 +33,7 @@ static inline bool is_gap(unsigned kind)
     return kind >= RUN_OVERFLOW && kind <= RUN_ERROR;
 }
 
-struct decoder_settings {
+struct pt_decoder_settings {
     bool is_for_long; /* it will decode enough to repay a file */
     bool lists_targets;
     /* Asked for code that the snapshot lacks. It adds that, or returns false. */
@@ -50,17 +50,18 @@ struct stay {
     uint8_t transfer; /* that leads to the next; all up to TRANSFER_JUMP count as one */
 };
 
-struct decoder;
+struct pt_decoder;
 
 /* One thread at a time may use a decoder. */
-struct decoder *decoder_open(const struct snapshot *snapshot, struct decoder_settings settings);
+struct pt_decoder *pt_decoder_open(const struct pt_snapshot *snapshot,
+                                   struct pt_decoder_settings settings);
 /* Turns to a stretch, and returns where that ends. */
-size_t decoder_begin(struct decoder *decoder, size_t stretch);
+size_t pt_decoder_begin(struct pt_decoder *decoder, size_t stretch);
 /* False at the end of the stretch. Where runs are cut may differ between decoders. */
-bool decoder_next(struct decoder *decoder, struct run *run);
+bool pt_decoder_next(struct pt_decoder *decoder, struct run *run);
 /* The same, for the first run that ends the stay. Those before it are only added to the stay. */
-bool decoder_next_after(struct decoder *decoder, struct stay *stay, struct run *run);
-void decoder_close(struct decoder *decoder);
+bool pt_decoder_next_after(struct pt_decoder *decoder, struct stay *stay, struct run *run);
+void pt_decoder_close(struct pt_decoder *decoder);
 
 /* What a run other than RUN_CODE says. */
-struct place_name run_text(const struct snapshot *snapshot, const struct run *run);
+struct place_name run_text(const struct pt_snapshot *snapshot, const struct run *run);

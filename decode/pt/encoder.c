@@ -159,13 +159,13 @@ void encoder_add(struct encoder *encoder, uint64_t address, unsigned bits)
     encoder->previous = address;
 }
 
-void encoder_finish(struct encoder *encoder, struct snapshot *snapshot)
+void encoder_finish(struct encoder *encoder, struct pt_snapshot *snapshot)
 {
     flush_branches(encoder);
     size_t head = encoder->written_bytes > encoder->ring_bytes
                       ? (size_t)(encoder->written_bytes % encoder->ring_bytes)
                       : encoder->ring.count;
-    snapshot_copy_ring(snapshot, encoder->ring.items, encoder->ring.count, head);
+    pt_snapshot_copy_ring(snapshot, encoder->ring.items, encoder->ring.count, head);
     snapshot->header.has_wrapped = encoder->written_bytes > encoder->ring_bytes;
     ARRAY_FREE(&encoder->ring);
 }

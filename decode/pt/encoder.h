@@ -8,7 +8,8 @@ enum { RETURN_STACK_DEPTH = 64 };
 
 /* Set the first four, and zero the rest. */
 struct encoder {
-    const struct snapshot *code; /* it may grow, as long as each address is there when it comes */
+    const struct pt_snapshot
+        *code; /* it may grow, as long as each address is there when it comes */
     size_t ring_bytes;
     size_t sync_period_bytes;
     struct address_range filter; /* empty for none */
@@ -28,4 +29,4 @@ void encoder_add(struct encoder *encoder, uint64_t address, unsigned bits);
 /* The thread was taken away, by a signal or for good, when it was about to run `address`. */
 void encoder_suspend(struct encoder *encoder, uint64_t address);
 /* Unwraps the ring into the snapshot, and frees it. */
-void encoder_finish(struct encoder *encoder, struct snapshot *snapshot);
+void encoder_finish(struct encoder *encoder, struct pt_snapshot *snapshot);

@@ -45,8 +45,8 @@ static bool link_take_bit(struct link *link, struct listed_run *listed)
     return true;
 }
 
-static void link_code(struct link *link, const struct snapshot *snapshot, struct listed_run *listed,
-                      bool leaves)
+static void link_code(struct link *link, const struct pt_snapshot *snapshot,
+                      struct listed_run *listed, bool leaves)
 {
     static const int8_t depth_changes[TRANSFER_FAR_JUMP + 1] = {[TRANSFER_CALL] = 1,
                                                                 [TRANSFER_FAR_CALL] = 1,
@@ -72,8 +72,8 @@ static void link_code(struct link *link, const struct snapshot *snapshot, struct
     }
 }
 
-static void link_run(struct link *link, const struct snapshot *snapshot, struct listed_run *listed,
-                     bool leaves)
+static void link_run(struct link *link, const struct pt_snapshot *snapshot,
+                     struct listed_run *listed, bool leaves)
 {
     struct run *run = &listed->run;
     if (run->offset > 0) {
@@ -95,7 +95,7 @@ static void link_run(struct link *link, const struct snapshot *snapshot, struct 
 
 static void follow(const struct flow *flow, struct tree_checkpoint *reached, const struct run *run)
 {
-    tree_follow(flow->tree, &reached->place, run);
+    pt_tree_follow(flow->tree, &reached->place, run);
     reached->instructions += run->kind == RUN_CODE ? run->rows : 0;
 }
 
@@ -103,12 +103,12 @@ static void follow(const struct flow *flow, struct tree_checkpoint *reached, con
 static bool catch_up(struct flow *flow, size_t stretch, struct tree_checkpoint *reached)
 {
     const struct tree_checkpoint *start =
-        flow->tree ? tree_checkpoint_for(flow->tree, stretch) : NULL;
+        flow->tree ? pt_tree_checkpoint_for(flow->tree, stretch) : NULL;
     if (!start)
         return false;
     for (*reached = *start; reached->stretch < stretch;) {
-        reached->stretch = decoder_begin(flow->decoder, (size_t)reached->stretch);
-        for (struct run run; decoder_next(flow->decoder, &run);)
+        reached->stretch = pt_decoder_begin(flow->decoder, (size_t)reached->stretch);
+        for (struct run run; pt_decoder_next(flow->decoder, &run);)
             follow(flow, reached, &run);
     }
     return true;
@@ -130,13 +130,13 @@ static void list_stretch(struct flow *flow, struct listing *listing, struct spot
     struct run next;
     bool has_tree = catch_up(flow, spot.stretch, &reached), is_full = false;
     listing->stretch = spot.stretch;
-    listing->end = decoder_begin(flow->decoder, spot.stretch);
+    listing->end = pt_decoder_begin(flow->decoder, spot.stretch);
     listing->row_count = listing->runs.count = 0;
     packets_open(&link.reader, &flow->snapshot->trace, spot.stretch);
     link_advance(&link);
-    for (bool more = decoder_next(flow->decoder, &next); more;) {
+    for (bool more = pt_decoder_next(flow->decoder, &next); more;) {
         struct listed_run listed = {listing->row_count, next, .node = NO_NODE};
-        more = decoder_next(flow->decoder, &next);
+        more = pt_decoder_next(flow->decoder, &next);
         listing->row_count += listed.run.rows;
         if (listing->runs.count == LISTED_RUN_LIMIT && spot.row >= listed.first_row)
             listing->runs.count = 0;
@@ -170,14 +170,14 @@ static const struct listing *listing_for(struct flow *flow, struct spot spot)
     return oldest;
 }
 
-void flow_open(struct flow *flow, const struct snapshot *snapshot, bool is_for_long)
+void flow_open(struct flow *flow, const struct pt_snapshot *snapshot, bool is_for_long)
 {
-    struct decoder_settings settings = {.is_for_long = is_for_long, .lists_targets = true};
-    *flow = (struct flow){snapshot, .decoder = decoder_open(snapshot, settings),
+    struct pt_decoder_settings settings = {.is_for_long = is_for_long, .lists_targets = true};
+    *flow = (struct flow){snapshot, .decoder = pt_decoder_open(snapshot, settings),
                           .recent.stretch = NO_STRETCH};
 }
 
-void flow_use_tree(struct flow *flow, const struct call_tree *tree)
+void flow_use_tree(struct flow *flow, const struct pt_tree *tree)
 {
     flow->tree = tree;
     for (size_t i = 0; i < LISTING_COUNT; i++)
@@ -186,7 +186,7 @@ void flow_use_tree(struct flow *flow, const struct call_tree *tree)
 
 void flow_close(struct flow *flow)
 {
-    decoder_close(flow->decoder);
+    pt_decoder_close(flow->decoder);
     for (size_t i = 0; i < LISTING_COUNT; i++)
         ARRAY_FREE(&flow->listings[i].runs);
     *flow = (struct flow){0};
@@ -283,7 +283,7 @@ struct flow_row flow_row(struct flow *flow, struct spot spot)
     return row;
 }
 
-struct place_name flow_row_text(const struct snapshot *snapshot, const struct flow_row *row)
+struct place_name flow_row_text(const struct pt_snapshot *snapshot, const struct flow_row *row)
 {
     const struct run *run = &row->listed.run;
     return run->kind == RUN_CODE ? instruction_text(snapshot, row->address, run->bits)

@@ -26,9 +26,9 @@ struct flow_row {
 enum { LISTING_COUNT = 3 };
 
 struct flow {
-    const struct snapshot *snapshot;
-    const struct call_tree *tree; /* a finished one, or NULL */
-    struct decoder *decoder;
+    const struct pt_snapshot *snapshot;
+    const struct pt_tree *tree; /* a finished one, or NULL */
+    struct pt_decoder *decoder;
     struct listing {
         size_t stretch, end;
         uint64_t row_count, last_use;
@@ -39,8 +39,8 @@ struct flow {
     uint64_t recent_address;
 };
 
-void flow_open(struct flow *flow, const struct snapshot *snapshot, bool is_for_long);
-void flow_use_tree(struct flow *flow, const struct call_tree *tree);
+void flow_open(struct flow *flow, const struct pt_snapshot *snapshot, bool is_for_long);
+void flow_use_tree(struct flow *flow, const struct pt_tree *tree);
 void flow_close(struct flow *flow);
 
 /* Directions are -1 for older, and 1 for newer. Each returns false, and leaves the spot alone, when
@@ -56,7 +56,7 @@ int flow_move_by(struct flow *flow, int distance, struct spot *spot);
 struct listed_run flow_run(struct flow *flow, struct spot spot);
 struct flow_row flow_row(struct flow *flow, struct spot spot);
 /* The instruction, or what the row says instead. */
-struct place_name flow_row_text(const struct snapshot *snapshot, const struct flow_row *row);
+struct place_name flow_row_text(const struct pt_snapshot *snapshot, const struct flow_row *row);
 
 static inline bool row_is_taken(const struct flow_row *row)
 {

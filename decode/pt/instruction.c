@@ -5,11 +5,11 @@
 #include <Zydis/Zydis.h>
 
 /* `operands` may be NULL. */
-static bool decode(const struct snapshot *snapshot, uint64_t address, unsigned bits,
+static bool decode(const struct pt_snapshot *snapshot, uint64_t address, unsigned bits,
                    ZydisDecodedInstruction *decoded, ZydisDecodedOperand *operands)
 {
     uint8_t bytes[INSTRUCTION_LIMIT_BYTES];
-    size_t size = snapshot_read_code(snapshot, address, bytes, sizeof bytes);
+    size_t size = pt_snapshot_read_code(snapshot, address, bytes, sizeof bytes);
     ZydisDecoder decoder;
     if (bits == 64)
         ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
@@ -61,7 +61,7 @@ static struct instruction describe(const ZydisDecodedInstruction *decoded, uint6
     return instruction;
 }
 
-bool instruction_at(const struct snapshot *snapshot, uint64_t address, unsigned bits,
+bool instruction_at(const struct pt_snapshot *snapshot, uint64_t address, unsigned bits,
                     struct instruction *instruction)
 {
     ZydisDecodedInstruction decoded;
@@ -70,7 +70,8 @@ bool instruction_at(const struct snapshot *snapshot, uint64_t address, unsigned 
     return valid;
 }
 
-struct place_name instruction_text(const struct snapshot *snapshot, uint64_t address, unsigned bits)
+struct place_name instruction_text(const struct pt_snapshot *snapshot, uint64_t address,
+                                   unsigned bits)
 {
     ZydisDecodedInstruction decoded;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
@@ -82,7 +83,7 @@ struct place_name instruction_text(const struct snapshot *snapshot, uint64_t add
     if (instruction.is_direct) {
         text_copy(out.text, sizeof out.text, ZydisMnemonicGetString(decoded.mnemonic));
         text_append(out.text, sizeof out.text, " %s",
-                    snapshot_name(snapshot, instruction.target).text);
+                    pt_snapshot_name(snapshot, instruction.target).text);
         return out;
     }
     ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_INTEL);

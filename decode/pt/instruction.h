@@ -24,8 +24,8 @@ struct instruction {
 };
 
 /* `bits` is 16, 32 or 64. False when the code is missing, or is no instruction. */
-bool instruction_at(const struct snapshot *snapshot, uint64_t address, unsigned bits,
+bool instruction_at(const struct pt_snapshot *snapshot, uint64_t address, unsigned bits,
                     struct instruction *instruction);
 /* In Intel's syntax, with a direct target named. */
-struct place_name instruction_text(const struct snapshot *snapshot, uint64_t address,
+struct place_name instruction_text(const struct pt_snapshot *snapshot, uint64_t address,
                                    unsigned bits);

@@ -3,7 +3,7 @@
 struct ipt_options ipt_options_split(uint64_t word)
 {
     return (struct ipt_options){
-        .trace_mode = word & 0xf,
+        .pt_mode = word & 0xf,
         .time_mode = word >> 4 & 0xf,
         .mtc_period = word >> 8 & 0xf,
         .cycle_threshold = word >> 12 & 0xf,
@@ -19,12 +19,12 @@ uint64_t ipt_options_join(struct ipt_options options)
     unsigned size_code = 0;
     while (size_code < 0xf && (size_t)IPT_SMALLEST_RING_BYTES << size_code < options.ring_bytes)
         size_code++;
-    return options.trace_mode | options.time_mode << 4 | options.mtc_period << 8 |
+    return options.pt_mode | options.time_mode << 4 | options.mtc_period << 8 |
            options.cycle_threshold << 12 | size_code << 16 | options.session_mode << 20 |
            (unsigned)options.traces_children << 23 | options.code_mode << 24;
 }
 
-enum ipt_reply ipt_read_reply(struct reader reply, uint32_t tid, struct snapshot *snapshot)
+enum ipt_reply ipt_read_reply(struct reader reply, uint32_t tid, struct pt_snapshot *snapshot)
 {
     unsigned version = read_u16(&reply), is_valid = read_u16(&reply);
     struct reader threads = read_part(&reply, read_u32(&reply));
@@ -37,11 +37,11 @@ enum ipt_reply ipt_read_reply(struct reader reply, uint32_t tid, struct snapshot
         read_skip(&threads, 4);
         uint32_t head = read_u32(&threads), size = read_u32(&threads);
         const uint8_t *ring = read_bytes(&threads, size);
-        if (threads.overrun || head > size || size > TRACE_LIMIT_BYTES)
+        if (threads.overrun || head > size || size > PT_TRACE_LIMIT_BYTES)
             return IPT_REPLY_UNUSABLE;
         if (found == tid) {
             snapshot->header.mtc_period = mtc_period;
-            snapshot_copy_ring(snapshot, ring, size, head);
+            pt_snapshot_copy_ring(snapshot, ring, size, head);
             return IPT_REPLY_READ;
         }
     }

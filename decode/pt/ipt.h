@@ -7,7 +7,7 @@
 enum { IPT_SMALLEST_RING_BYTES = 4096, IPT_TRACE_VERSION = 1 };
 
 struct ipt_options {
-    unsigned trace_mode, time_mode, mtc_period, cycle_threshold;
+    unsigned pt_mode, time_mode, mtc_period, cycle_threshold;
     size_t ring_bytes; /* a power of two */
     unsigned session_mode;
     bool traces_children;
@@ -20,4 +20,4 @@ uint64_t ipt_options_join(struct ipt_options options);
 enum ipt_reply { IPT_REPLY_READ, IPT_REPLY_LACKS_THREAD, IPT_REPLY_UNUSABLE };
 
 /* Copies one thread's ring, unwrapped, out of a reply that holds those of all. */
-enum ipt_reply ipt_read_reply(struct reader reply, uint32_t tid, struct snapshot *snapshot);
+enum ipt_reply ipt_read_reply(struct reader reply, uint32_t tid, struct pt_snapshot *snapshot);

@@ -48,7 +48,7 @@ size_t stretch_end(const struct bytes *trace, size_t stretch)
     return next == NO_STRETCH ? trace->count : next;
 }
 
-const char *trace_problem(const struct bytes *trace)
+const char *pt_trace_problem(const struct bytes *trace)
 {
     if (stretch_from(trace, 0) != NO_STRETCH)
         return NULL;
@@ -254,13 +254,13 @@ const char *packet_name(unsigned type)
     return type < PACKET_TYPE_LIMIT && names[type] ? names[type] : "unknown";
 }
 
-struct place_name packet_text(const struct snapshot *snapshot, const struct packet *packet)
+struct place_name packet_text(const struct pt_snapshot *snapshot, const struct packet *packet)
 {
     static const char *const transactions[] = {"outside a transaction", "in a transaction",
                                                "transaction aborted"};
     struct place_name out = {""};
     if (packet->has_address)
-        return snapshot_name(snapshot, packet->value);
+        return pt_snapshot_name(snapshot, packet->value);
     for (unsigned i = 0; i < packet->bit_count; i++)
         out.text[i] = packet->value >> (packet->bit_count - 1 - i) & 1 ? '!' : '.';
     switch (packet->type) {

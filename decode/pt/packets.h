@@ -15,7 +15,7 @@ size_t stretch_before(const struct bytes *trace, size_t offset);
 /* Where the one after it starts, or the trace ends. */
 size_t stretch_end(const struct bytes *trace, size_t stretch);
 /* Why nothing of the trace can be decoded, or NULL. */
-const char *trace_problem(const struct bytes *trace);
+const char *pt_trace_problem(const struct bytes *trace);
 
 /* What a packet does to the flow. */
 enum packet_role {
@@ -71,4 +71,4 @@ void packets_count(const struct bytes *trace, struct packet_census *census);
 /* libipt's name without "ppt_". */
 const char *packet_name(unsigned type);
 /* What it carries. TNT bits are ! for taken and . for not, oldest first. */
-struct place_name packet_text(const struct snapshot *snapshot, const struct packet *packet);
+struct place_name packet_text(const struct pt_snapshot *snapshot, const struct packet *packet);

@@ -24,13 +24,13 @@ static bool row_holds(struct flow *flow, struct spot spot, const char *part)
     return is_hex || text_holds(flow_row_text(flow->snapshot, &row).text, part);
 }
 
-static bool enters_function(const struct snapshot *snapshot, const struct run *run,
+static bool enters_function(const struct pt_snapshot *snapshot, const struct run *run,
                             const char *part)
 {
-    const struct trace_function *function = snapshot_function_at(snapshot, run->address);
+    const struct image_function *function = pt_snapshot_function_at(snapshot, run->address);
     return (run->kind == RUN_CODE || run->kind == RUN_TARGET) && function &&
            function->address == run->address &&
-           text_holds(snapshot_name(snapshot, run->address).text, part);
+           text_holds(pt_snapshot_name(snapshot, run->address).text, part);
 }
 
 static enum seek_state step(struct seek *seek, struct flow *flow)

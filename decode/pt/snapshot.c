@@ -36,18 +36,18 @@ static const void *item_at(const void *items, size_t count, size_t item_bytes, u
     return address - start_and_size[0] < start_and_size[1] ? item : NULL;
 }
 
-struct snapshot *snapshot_create(void)
+struct pt_snapshot *pt_snapshot_create(void)
 {
-    return snapshot_hold(allocate_zeroed(1, sizeof(struct snapshot)));
+    return pt_snapshot_hold(allocate_zeroed(1, sizeof(struct pt_snapshot)));
 }
 
-struct snapshot *snapshot_hold(struct snapshot *snapshot)
+struct pt_snapshot *pt_snapshot_hold(struct pt_snapshot *snapshot)
 {
     snapshot->holders++;
     return snapshot;
 }
 
-void snapshot_release(struct snapshot *snapshot)
+void pt_snapshot_release(struct pt_snapshot *snapshot)
 {
     if (!snapshot || --snapshot->holders > 0)
         return;
@@ -62,15 +62,15 @@ void snapshot_release(struct snapshot *snapshot)
     free(snapshot);
 }
 
-size_t snapshot_used_bytes(const struct snapshot *snapshot)
+size_t pt_snapshot_used_bytes(const struct pt_snapshot *snapshot)
 {
     return sizeof *snapshot + snapshot->trace.count + snapshot->code.count * CODE_PAGE_BYTES +
-           snapshot->modules.count * sizeof(struct trace_module) +
-           snapshot->functions.all.count * sizeof(struct trace_function) +
+           snapshot->modules.count * sizeof(struct pt_module) +
+           snapshot->functions.all.count * sizeof(struct image_function) +
            snapshot->functions.names.count;
 }
 
-void snapshot_remark(struct snapshot *snapshot, const char *format, ...)
+void pt_snapshot_remark(struct pt_snapshot *snapshot, const char *format, ...)
 {
     char sentence[sizeof snapshot->header.remark], *remark = snapshot->header.remark;
     va_list arguments;
@@ -81,7 +81,8 @@ void snapshot_remark(struct snapshot *snapshot, const char *format, ...)
         text_append(remark, sizeof sentence, "%s%s", remark[0] ? " " : "", sentence);
 }
 
-void snapshot_copy_ring(struct snapshot *snapshot, const uint8_t *ring, size_t size, size_t head)
+void pt_snapshot_copy_ring(struct pt_snapshot *snapshot, const uint8_t *ring, size_t size,
+                           size_t head)
 {
     size_t written = head = MIN(head, size);
     while (written < size && ring[written] == 0)
@@ -94,37 +95,38 @@ void snapshot_copy_ring(struct snapshot *snapshot, const uint8_t *ring, size_t s
     put_bytes(&snapshot->trace, ring, head);
 }
 
-bool snapshot_add_code(struct snapshot *snapshot, uint64_t address, const void *bytes, size_t size)
+bool pt_snapshot_add_code(struct pt_snapshot *snapshot, uint64_t address, const void *bytes,
+                          size_t size)
 {
     if (size == 0 || size > CODE_PAGE_BYTES - address % CODE_PAGE_BYTES ||
         snapshot->code.count >= CODE_LIMIT_BYTES / CODE_PAGE_BYTES)
         return false;
     size_t at = ARRAY_UP_TO(&snapshot->code, address);
-    if (snapshot_code_at(snapshot, address) ||
+    if (pt_snapshot_code_at(snapshot, address) ||
         ARRAY_UP_TO(&snapshot->code, address + size - 1) > at)
         return false;
     *ARRAY_INSERT(&snapshot->code, at) = (struct code_piece){address, size, duplicate(bytes, size)};
     return true;
 }
 
-const struct code_piece *snapshot_code_at(const struct snapshot *snapshot, uint64_t address)
+const struct code_piece *pt_snapshot_code_at(const struct pt_snapshot *snapshot, uint64_t address)
 {
     return ITEM_AT(&snapshot->code, address);
 }
 
-bool snapshot_has_code_in(const struct snapshot *snapshot, struct address_range range)
+bool pt_snapshot_has_code_in(const struct pt_snapshot *snapshot, struct address_range range)
 {
     size_t after = ARRAY_UP_TO(&snapshot->code, range.to - 1);
     const struct code_piece *piece = after > 0 ? &snapshot->code.items[after - 1] : NULL;
     return piece && piece->address + piece->size > range.from;
 }
 
-size_t snapshot_read_code(const struct snapshot *snapshot, uint64_t address, uint8_t *out,
-                          size_t size)
+size_t pt_snapshot_read_code(const struct pt_snapshot *snapshot, uint64_t address, uint8_t *out,
+                             size_t size)
 {
     size_t done = 0;
     for (const struct code_piece *piece;
-         done < size && (piece = snapshot_code_at(snapshot, address + done));) {
+         done < size && (piece = pt_snapshot_code_at(snapshot, address + done));) {
         size_t skipped = (size_t)(address + done - piece->address);
         size_t part = MIN(size - done, (size_t)piece->size - skipped);
         memcpy(out + done, piece->bytes + skipped, part);
@@ -133,32 +135,33 @@ size_t snapshot_read_code(const struct snapshot *snapshot, uint64_t address, uin
     return done;
 }
 
-struct trace_module *snapshot_add_module(struct snapshot *snapshot, struct address_range range,
+struct pt_module *pt_snapshot_add_module(struct pt_snapshot *snapshot, struct address_range range,
                                          uint64_t offset, const char *path)
 {
     if (range.to <= range.from)
         return NULL;
     size_t at = ARRAY_UP_TO(&snapshot->modules, range.to - 1), end = at;
     for (; at > 0; at--) {
-        struct trace_module *before = &snapshot->modules.items[at - 1];
+        struct pt_module *before = &snapshot->modules.items[at - 1];
         if (before->address + before->size <= range.from)
             break;
         free(before->path);
     }
     ARRAY_REMOVE(&snapshot->modules, at, end - at);
-    struct trace_module *module = ARRAY_INSERT(&snapshot->modules, at);
-    *module = (struct trace_module){range.from, range.to - range.from, offset,
-                                    .path = duplicate(path, strlen(path) + 1)};
+    struct pt_module *module = ARRAY_INSERT(&snapshot->modules, at);
+    *module = (struct pt_module){range.from, range.to - range.from, offset,
+                                 .path = duplicate(path, strlen(path) + 1)};
     text_copy(module->name, sizeof module->name, base_name(path));
     return module;
 }
 
-const struct trace_module *snapshot_module_at(const struct snapshot *snapshot, uint64_t address)
+const struct pt_module *pt_snapshot_module_at(const struct pt_snapshot *snapshot, uint64_t address)
 {
     return ITEM_AT(&snapshot->modules, address);
 }
 
-const struct trace_function *snapshot_function_at(const struct snapshot *snapshot, uint64_t address)
+const struct image_function *pt_snapshot_function_at(const struct pt_snapshot *snapshot,
+                                                     uint64_t address)
 {
     return ITEM_AT(&snapshot->functions.all, address);
 }
@@ -171,9 +174,9 @@ static void narrow(struct address_range *range, uint64_t address, uint64_t edge)
         range->to = MIN(range->to, edge);
 }
 
-struct address_range snapshot_range_at(const struct snapshot *snapshot, uint64_t address)
+struct address_range pt_snapshot_range_at(const struct pt_snapshot *snapshot, uint64_t address)
 {
-    const struct trace_function *function = snapshot_function_at(snapshot, address);
+    const struct image_function *function = pt_snapshot_function_at(snapshot, address);
     if (function)
         return function_range(function);
     struct address_range range = {0, UINT64_MAX};
@@ -185,19 +188,19 @@ struct address_range snapshot_range_at(const struct snapshot *snapshot, uint64_t
     }
     after = ARRAY_UP_TO(&snapshot->modules, address);
     for (size_t i = after - (after > 0); i <= after && i < snapshot->modules.count; i++) {
-        const struct trace_module *module = &snapshot->modules.items[i];
+        const struct pt_module *module = &snapshot->modules.items[i];
         narrow(&range, address, module->address);
         narrow(&range, address, module->address + module->size);
     }
     return range;
 }
 
-struct place_name snapshot_name(const struct snapshot *snapshot, uint64_t address)
+struct place_name pt_snapshot_name(const struct pt_snapshot *snapshot, uint64_t address)
 {
     enum { OFFSET_BYTES = 24 };
     struct place_name place = {""};
-    const struct trace_function *function = snapshot_function_at(snapshot, address);
-    const struct trace_module *module = snapshot_module_at(snapshot, address);
+    const struct image_function *function = pt_snapshot_function_at(snapshot, address);
+    const struct pt_module *module = pt_snapshot_module_at(snapshot, address);
     const char *name = function ? function_name(&snapshot->functions, function) : NULL;
     uint64_t offset = name     ? address - function->address
                       : module ? address - module->address + module->offset
@@ -210,8 +213,8 @@ struct place_name snapshot_name(const struct snapshot *snapshot, uint64_t addres
     return place;
 }
 
-const char *trace_mode_name(enum trace_mode mode)
+const char *pt_mode_name(enum pt_mode mode)
 {
-    static const char *const names[TRACE_MODE_COUNT] = {"user", "kernel", "both"};
-    return mode < TRACE_MODE_COUNT ? names[mode] : NULL;
+    static const char *const names[PT_MODE_COUNT] = {"user", "kernel", "both"};
+    return mode < PT_MODE_COUNT ? names[mode] : NULL;
 }

@@ -8,14 +8,14 @@ enum {
     CODE_PAGE_BYTES = 4096,
     SNAPSHOT_NAME_BYTES = 64,
     BUILD_ID_BYTES = 20,
-    TRACE_LIMIT_BYTES = 256 * 1024 * 1024,
+    PT_TRACE_LIMIT_BYTES = 256 * 1024 * 1024,
     CODE_LIMIT_BYTES = 128 * 1024 * 1024,
 };
 
 /* Stored in recordings by number. */
-enum trace_origin { ORIGIN_HARDWARE, ORIGIN_STEPPED };
+enum pt_origin { ORIGIN_HARDWARE, ORIGIN_STEPPED };
 /* In the order of Windows's TraceCodeMode. */
-enum trace_mode { TRACE_USER, TRACE_KERNEL, TRACE_BOTH, TRACE_MODE_COUNT };
+enum pt_mode { PT_MODE_USER, PT_MODE_KERNEL, PT_MODE_BOTH, PT_MODE_COUNT };
 
 struct cpu_model {
     uint32_t family, model, stepping; /* a family of zero is not known */
@@ -31,7 +31,7 @@ struct code_piece {
     uint8_t *bytes;
 };
 
-struct trace_module {
+struct pt_module {
     uint64_t address, size;
     uint64_t offset; /* of `address` within the module */
     char name[SNAPSHOT_NAME_BYTES];
@@ -41,11 +41,11 @@ struct trace_module {
 };
 
 /* Zero is "not known" in every field. */
-struct snapshot_header {
+struct pt_snapshot_header {
     int64_t time_ns;
     uint32_t pid, tid;
     uint32_t cpu;    /* plus one; only for a buffer that follows a CPU and not a thread */
-    uint32_t origin; /* enum trace_origin */
+    uint32_t origin; /* enum pt_origin */
     uint32_t has_wrapped;
     struct cpu_model model;
     uint32_t mtc_period, tsc_per_ctc_numerator, tsc_per_ctc_denominator, nominal_ratio;
@@ -57,65 +57,67 @@ struct snapshot_header {
 };
 
 /* It does not change once it is whole, so any thread may then read it. */
-struct snapshot {
-    struct snapshot_header header;
-    struct bytes trace;                 /* oldest first */
-    ARRAY(struct code_piece) code;      /* by address */
-    ARRAY(struct trace_module) modules; /* by address, and apart */
-    struct function_table functions;    /* the same, after functions_settle */
-    unsigned holders;                   /* counted by one thread at a time */
+struct pt_snapshot {
+    struct pt_snapshot_header header;
+    struct bytes trace;              /* oldest first */
+    ARRAY(struct code_piece) code;   /* by address */
+    ARRAY(struct pt_module) modules; /* by address, and apart */
+    struct function_table functions; /* the same, after functions_settle */
+    unsigned holders;                /* counted by one thread at a time */
 };
 
 /* Takes over the snapshot. */
-struct snapshot_sink {
-    void (*take)(void *context, struct snapshot *snapshot);
+struct pt_snapshot_sink {
+    void (*take)(void *context, struct pt_snapshot *snapshot);
     void *context;
 };
 
-struct snapshot *snapshot_create(void);
-struct snapshot *snapshot_hold(struct snapshot *snapshot);
+struct pt_snapshot *pt_snapshot_create(void);
+struct pt_snapshot *pt_snapshot_hold(struct pt_snapshot *snapshot);
 /* Frees it with its last holder. Takes NULL. */
-void snapshot_release(struct snapshot *snapshot);
-size_t snapshot_used_bytes(const struct snapshot *snapshot);
+void pt_snapshot_release(struct pt_snapshot *snapshot);
+size_t pt_snapshot_used_bytes(const struct pt_snapshot *snapshot);
 /* Adds a sentence to the remark, unless it is there already. */
-void snapshot_remark(struct snapshot *snapshot, const char *format, ...) PRINTF_LIKE(2, 3);
+void pt_snapshot_remark(struct pt_snapshot *snapshot, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Copies a ring whose next byte would have been written at `head`. Nothing records a wrap, so it
  * is taken to have wrapped when anything was written from there on. */
-void snapshot_copy_ring(struct snapshot *snapshot, const uint8_t *ring, size_t size, size_t head);
+void pt_snapshot_copy_ring(struct pt_snapshot *snapshot, const uint8_t *ring, size_t size,
+                           size_t head);
 
 /* False when the piece is empty, leaves its page, overlaps another or passes the limit. */
-bool snapshot_add_code(struct snapshot *snapshot, uint64_t address, const void *bytes, size_t size);
-const struct code_piece *snapshot_code_at(const struct snapshot *snapshot, uint64_t address);
-bool snapshot_has_code_in(const struct snapshot *snapshot, struct address_range range);
-/* Returns how many bytes there are from `address` on, up to `size`. */
-size_t snapshot_read_code(const struct snapshot *snapshot, uint64_t address, uint8_t *out,
+bool pt_snapshot_add_code(struct pt_snapshot *snapshot, uint64_t address, const void *bytes,
                           size_t size);
+const struct code_piece *pt_snapshot_code_at(const struct pt_snapshot *snapshot, uint64_t address);
+bool pt_snapshot_has_code_in(const struct pt_snapshot *snapshot, struct address_range range);
+/* Returns how many bytes there are from `address` on, up to `size`. */
+size_t pt_snapshot_read_code(const struct pt_snapshot *snapshot, uint64_t address, uint8_t *out,
+                             size_t size);
 
 /* It replaces those that it overlaps. NULL when it is empty. The result lasts until the next. */
-struct trace_module *snapshot_add_module(struct snapshot *snapshot, struct address_range range,
+struct pt_module *pt_snapshot_add_module(struct pt_snapshot *snapshot, struct address_range range,
                                          uint64_t offset, const char *path);
-const struct trace_module *snapshot_module_at(const struct snapshot *snapshot, uint64_t address);
+const struct pt_module *pt_snapshot_module_at(const struct pt_snapshot *snapshot, uint64_t address);
 
-const struct trace_function *snapshot_function_at(const struct snapshot *snapshot,
-                                                  uint64_t address);
+const struct image_function *pt_snapshot_function_at(const struct pt_snapshot *snapshot,
+                                                     uint64_t address);
 /* The function around an address, or else the gap between functions and the edges of modules. */
-struct address_range snapshot_range_at(const struct snapshot *snapshot, uint64_t address);
+struct address_range pt_snapshot_range_at(const struct pt_snapshot *snapshot, uint64_t address);
 
 struct place_name {
     char text[256];
 };
 
 /* "main+0x1c", else "libc.so.6+0x2724a", else the bare address. */
-struct place_name snapshot_name(const struct snapshot *snapshot, uint64_t address);
-const char *trace_mode_name(enum trace_mode mode);
+struct place_name pt_snapshot_name(const struct pt_snapshot *snapshot, uint64_t address);
+const char *pt_mode_name(enum pt_mode mode);
 
 static inline bool range_holds(struct address_range range, uint64_t address)
 {
     return address - range.from < range.to - range.from;
 }
 
-static inline struct address_range function_range(const struct trace_function *function)
+static inline struct address_range function_range(const struct image_function *function)
 {
     return (struct address_range){function->address, function->address + function->size};
 }

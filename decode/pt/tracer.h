@@ -33,7 +33,7 @@ struct tracer_status {
     unsigned done_permille; /* zero only until anything is done */
     uint64_t answered_asks;
     size_t ring_bytes;
-    enum trace_mode mode;
+    enum pt_mode mode;
     uint64_t step_count;   /* not zero when the user asked for stepping */
     char filter[128];      /* as the user gave it */
     char no_hardware[512]; /* why PT cannot be used, and what to do; or "" */

@@ -8,33 +8,34 @@ enum { CHECKPOINT_SPACING_BYTES = 2048, UNWIND_LIMIT = 256 };
 enum { ARRIVAL_RESUMED = 16, ARRIVAL_AFTER_GAP };
 
 struct walk {
-    const struct call_tree *tree;
-    struct call_tree *growing; /* the same tree, or NULL when it is only being followed */
+    const struct pt_tree *tree;
+    struct pt_tree *growing; /* the same tree, or NULL when it is only being followed */
     struct tree_place *place;
     struct spot spot;
 };
 
-static inline uint32_t *slot_of(const struct call_tree *tree, uint32_t parent, uint64_t entry)
+static inline uint32_t *slot_of(const struct pt_tree *tree, uint32_t parent, uint64_t entry)
 {
     uint64_t hash = (entry ^ (uint64_t)parent << 32) * UINT64_C(0x9e3779b97f4a7c15);
     for (size_t at = (size_t)(hash >> 40);; at++) {
         uint32_t *slot = &tree->slots.items[at & (tree->slots.count - 1)];
-        if (*slot == 0 || (tree_node(tree, *slot - 1)->parent == parent &&
-                           tree_node(tree, *slot - 1)->entry == entry))
+        if (*slot == 0 || (pt_tree_node(tree, *slot - 1)->parent == parent &&
+                           pt_tree_node(tree, *slot - 1)->entry == entry))
             return slot;
     }
 }
 
-static void index_nodes(struct call_tree *tree, size_t slot_count)
+static void index_nodes(struct pt_tree *tree, size_t slot_count)
 {
     free(tree->slots.items);
     tree->slots.items = allocate_zeroed(slot_count, sizeof *tree->slots.items);
     tree->slots.count = slot_count;
     for (uint32_t node = 0; node < tree->nodes.count; node++)
-        *slot_of(tree, tree_node(tree, node)->parent, tree_node(tree, node)->entry) = node + 1;
+        *slot_of(tree, pt_tree_node(tree, node)->parent, pt_tree_node(tree, node)->entry) =
+            node + 1;
 }
 
-static uint32_t add_node(struct call_tree *tree, struct call_node node)
+static uint32_t add_node(struct pt_tree *tree, struct pt_node node)
 {
     *ARRAY_PUSH(&tree->nodes) = node;
     if (2 * tree->nodes.count > tree->slots.count)
@@ -44,23 +45,23 @@ static uint32_t add_node(struct call_tree *tree, struct call_node node)
 }
 
 /* Code outside any known function is named for the address at which it was entered. */
-static uint64_t entry_for(const struct call_tree *tree, uint64_t address)
+static uint64_t entry_for(const struct pt_tree *tree, uint64_t address)
 {
-    const struct trace_function *function = snapshot_function_at(tree->snapshot, address);
+    const struct image_function *function = pt_snapshot_function_at(tree->snapshot, address);
     return function ? function->address : address;
 }
 
 /* Moves to the child of `parent` that holds the address. False when the tree has no room for it. */
 static inline bool enter(struct walk *walk, uint32_t parent, uint64_t address, bool is_call)
 {
-    const struct call_tree *tree = walk->tree;
+    const struct pt_tree *tree = walk->tree;
     uint64_t entry = address;
     uint32_t found = *slot_of(tree, parent, entry);
     if (!found && (entry = entry_for(tree, address)) != address)
         found = *slot_of(tree, parent, entry);
     if (!found && walk->growing && tree->nodes.count < NODE_LIMIT) {
-        struct call_node fresh = {snapshot_range_at(tree->snapshot, address), entry,
-                                  .newest = walk->spot, .parent = parent};
+        struct pt_node fresh = {pt_snapshot_range_at(tree->snapshot, address), entry,
+                                .newest = walk->spot, .parent = parent};
         found = add_node(walk->growing, fresh) + 1;
     }
     if (!found) {
@@ -70,8 +71,8 @@ static inline bool enter(struct walk *walk, uint32_t parent, uint64_t address, b
     }
     walk->place->node = found - 1;
     if (walk->growing && is_call) {
-        tree_node(tree, found - 1)->calls++;
-        tree_node(tree, found - 1)->newest = walk->spot;
+        pt_tree_node(tree, found - 1)->calls++;
+        pt_tree_node(tree, found - 1)->newest = walk->spot;
     }
     return true;
 }
@@ -79,39 +80,40 @@ static inline bool enter(struct walk *walk, uint32_t parent, uint64_t address, b
 static bool unwind_to(struct walk *walk, uint32_t node, uint64_t address)
 {
     for (unsigned step = 0; node != walk->place->root && step < UNWIND_LIMIT; step++) {
-        if (range_holds(tree_node(walk->tree, node)->range, address)) {
+        if (range_holds(pt_tree_node(walk->tree, node)->range, address)) {
             walk->place->node = node;
             return true;
         }
-        node = tree_node(walk->tree, node)->parent;
+        node = pt_tree_node(walk->tree, node)->parent;
     }
     return false;
 }
 
 static uint32_t above(const struct walk *walk, uint32_t node)
 {
-    return node == walk->place->root ? node : tree_node(walk->tree, node)->parent;
+    return node == walk->place->root ? node : pt_tree_node(walk->tree, node)->parent;
 }
 
 static bool is_in_kernel(const struct walk *walk, uint32_t node)
 {
-    return node != walk->place->root && is_kernel_address(tree_node(walk->tree, node)->range.from);
+    return node != walk->place->root &&
+           is_kernel_address(pt_tree_node(walk->tree, node)->range.from);
 }
 
-static bool starts_function(const struct call_tree *tree, uint64_t address)
+static bool starts_function(const struct pt_tree *tree, uint64_t address)
 {
-    const struct trace_function *function = snapshot_function_at(tree->snapshot, address);
+    const struct image_function *function = pt_snapshot_function_at(tree->snapshot, address);
     return function && function->address == address;
 }
 
 /* The outermost function returned, which shows who had called all that came so far. */
 static void name_root(struct walk *walk, uint64_t address)
 {
-    struct call_tree *tree = walk->growing;
+    struct pt_tree *tree = walk->growing;
     uint32_t caller = tree->root;
-    tree->root = add_node(tree, (struct call_node){.entry = caller + 1, .parent = NO_NODE});
-    struct call_node *node = tree_node(tree, caller);
-    node->range = snapshot_range_at(tree->snapshot, address);
+    tree->root = add_node(tree, (struct pt_node){.entry = caller + 1, .parent = NO_NODE});
+    struct pt_node *node = pt_tree_node(tree, caller);
+    node->range = pt_snapshot_range_at(tree->snapshot, address);
     node->entry = entry_for(tree, address);
     node->newest = walk->spot;
     node->parent = tree->root;
@@ -120,7 +122,7 @@ static void name_root(struct walk *walk, uint64_t address)
 
 static void arrive_by_return(struct walk *walk, uint64_t address)
 {
-    const struct call_tree *tree = walk->tree;
+    const struct pt_tree *tree = walk->tree;
     uint32_t caller = above(walk, walk->place->node);
     if (unwind_to(walk, caller, address))
         return;
@@ -129,7 +131,7 @@ static void arrive_by_return(struct walk *walk, uint64_t address)
         name_root(walk, address);
     if (caller == walk->place->root && caller != tree->root) {
         walk->place->node = caller;
-        walk->place->root = tree_node(tree, caller)->parent;
+        walk->place->root = pt_tree_node(tree, caller)->parent;
     } else {
         enter(walk, above(walk, caller), address, starts_function(tree, address));
     }
@@ -146,7 +148,7 @@ static void arrive_by_jump(struct walk *walk, uint64_t address)
 
 static void arrive_from_outside(struct walk *walk, uint64_t address, bool after_gap)
 {
-    const struct call_tree *tree = walk->tree;
+    const struct pt_tree *tree = walk->tree;
     uint32_t node = walk->place->node;
     bool is_start = starts_function(tree, address);
     if (!is_start && unwind_to(walk, node, address))
@@ -159,7 +161,7 @@ static void arrive_from_outside(struct walk *walk, uint64_t address, bool after_
 
 static void arrive_unusually(struct walk *walk, uint64_t address)
 {
-    const struct call_tree *tree = walk->tree;
+    const struct pt_tree *tree = walk->tree;
     struct tree_place *place = walk->place;
     bool was_in_kernel = is_in_kernel(walk, place->node);
     if (place->arrival >= ARRIVAL_RESUMED) {
@@ -175,7 +177,7 @@ static void arrive_unusually(struct walk *walk, uint64_t address)
         arrive_by_return(walk, address);
     } else if (place->arrival == TRANSFER_RETURN || place->arrival == TRANSFER_FAR_RETURN) {
         arrive_by_return(walk, address);
-    } else if (!range_holds(tree_node(tree, place->node)->range, address)) {
+    } else if (!range_holds(pt_tree_node(tree, place->node)->range, address)) {
         arrive_by_jump(walk, address);
     }
 }
@@ -183,7 +185,7 @@ static void arrive_unusually(struct walk *walk, uint64_t address)
 static inline void step_into_code(struct walk *walk, const struct run *run)
 {
     struct tree_place *place = walk->place;
-    const struct call_node *node = tree_node(walk->tree, place->node);
+    const struct pt_node *node = pt_tree_node(walk->tree, place->node);
     if (place->arrival <= TRANSFER_JUMP && range_holds(node->range, run->address)) {
         /* still in the same function */
     } else if (place->arrival == TRANSFER_CALL || place->arrival == TRANSFER_FAR_CALL) {
@@ -191,7 +193,7 @@ static inline void step_into_code(struct walk *walk, const struct run *run)
             place->hidden_calls++;
     } else if (place->arrival == TRANSFER_RETURN && place->hidden_calls == 0 &&
                place->node != place->root && node->parent != place->root &&
-               range_holds(tree_node(walk->tree, node->parent)->range, run->address)) {
+               range_holds(pt_tree_node(walk->tree, node->parent)->range, run->address)) {
         place->node = node->parent;
     } else {
         arrive_unusually(walk, run->address);
@@ -213,13 +215,13 @@ static void step_over_note(struct walk *walk, const struct run *run)
     place->arrival = run->kind == RUN_INTERRUPT ? TRANSFER_FAR_CALL : ARRIVAL_RESUMED;
 }
 
-void tree_follow(const struct call_tree *tree, struct tree_place *place, const struct run *run)
+void pt_tree_follow(const struct pt_tree *tree, struct tree_place *place, const struct run *run)
 {
     struct walk walk = {tree, NULL, place, {0}};
     (run->kind == RUN_CODE ? step_into_code : step_over_note)(&walk, run);
 }
 
-static void count_note(struct call_tree *tree, const struct run *run)
+static void count_note(struct pt_tree *tree, const struct run *run)
 {
     bool is_first = run->kind == RUN_ERROR          ? tree->errors++ == 0
                     : run->kind == RUN_MISSING_CODE ? tree->missing_code++ == 0 && !tree->errors
@@ -233,7 +235,7 @@ static void count_note(struct call_tree *tree, const struct run *run)
 
 static void count_run(struct walk *walk, const struct run *run)
 {
-    struct call_tree *tree = walk->growing;
+    struct pt_tree *tree = walk->growing;
     if (run->kind != RUN_CODE) {
         step_over_note(walk, run);
         count_note(tree, run);
@@ -243,25 +245,25 @@ static void count_run(struct walk *walk, const struct run *run)
     uint32_t before = tree->place.node;
     bool resumes = tree->place.arrival == ARRIVAL_RESUMED;
     step_into_code(walk, run);
-    tree_node(tree, tree->place.node)->own_instructions += run->rows;
+    pt_tree_node(tree, tree->place.node)->own_instructions += run->rows;
     tree->instructions += run->rows;
     if (run->tsc > tree->tsc) {
-        tree_node(tree, resumes ? before : tree->place.node)->own_ticks +=
+        pt_tree_node(tree, resumes ? before : tree->place.node)->own_ticks +=
             tree->tsc ? run->tsc - tree->tsc : 0;
         tree->tsc = run->tsc;
     }
 }
 
 /* Most runs stay in the function before them, and the decoder adds those up by itself. */
-static void count_stretch(struct call_tree *tree)
+static void count_stretch(struct pt_tree *tree)
 {
     struct walk walk = {tree, tree, &tree->place, {tree->next_stretch, 0}};
     struct run run;
-    tree->next_stretch = decoder_begin(tree->decoder, tree->next_stretch);
+    tree->next_stretch = pt_decoder_begin(tree->decoder, tree->next_stretch);
     for (;; walk.spot.row += run.rows) {
-        struct call_node *node = tree_node(tree, tree->place.node);
+        struct pt_node *node = pt_tree_node(tree, tree->place.node);
         struct stay stay = {node->range, tree->tsc, .transfer = tree->place.arrival};
-        bool has_run = decoder_next_after(tree->decoder, &stay, &run);
+        bool has_run = pt_decoder_next_after(tree->decoder, &stay, &run);
         tree->place.arrival = stay.transfer;
         node->own_instructions += stay.rows;
         tree->instructions += stay.rows;
@@ -272,18 +274,18 @@ static void count_stretch(struct call_tree *tree)
     }
 }
 
-void tree_init(struct call_tree *tree, const struct snapshot *snapshot)
+void pt_tree_init(struct pt_tree *tree, const struct pt_snapshot *snapshot)
 {
-    *tree = (struct call_tree){.snapshot = snapshot, .place.arrival = ARRIVAL_AFTER_GAP};
-    add_node(tree, (struct call_node){.parent = NO_NODE});
+    *tree = (struct pt_tree){.snapshot = snapshot, .place.arrival = ARRIVAL_AFTER_GAP};
+    add_node(tree, (struct pt_node){.parent = NO_NODE});
 }
 
-bool tree_grow(struct call_tree *tree, size_t trace_bytes)
+bool pt_tree_grow(struct pt_tree *tree, size_t trace_bytes)
 {
     const struct bytes *trace = &tree->snapshot->trace;
     if (!tree->decoder) {
         tree->decoder =
-            decoder_open(tree->snapshot, (struct decoder_settings){.is_for_long = true});
+            pt_decoder_open(tree->snapshot, (struct pt_decoder_settings){.is_for_long = true});
         tree->next_stretch = MIN(stretch_from(trace, 0), trace->count);
     }
     for (size_t start = tree->next_stretch;
@@ -298,36 +300,36 @@ bool tree_grow(struct call_tree *tree, size_t trace_bytes)
     return tree->next_stretch < trace->count;
 }
 
-void tree_build(struct call_tree *tree, const struct snapshot *snapshot)
+void pt_tree_build(struct pt_tree *tree, const struct pt_snapshot *snapshot)
 {
-    tree_init(tree, snapshot);
-    tree_grow(tree, SIZE_MAX);
-    tree_finish(tree);
+    pt_tree_init(tree, snapshot);
+    pt_tree_grow(tree, SIZE_MAX);
+    pt_tree_finish(tree);
 }
 
-void tree_free(struct call_tree *tree)
+void pt_tree_free(struct pt_tree *tree)
 {
-    decoder_close(tree->decoder);
+    pt_decoder_close(tree->decoder);
     ARRAY_FREE(&tree->nodes);
     ARRAY_FREE(&tree->slots);
     ARRAY_FREE(&tree->checkpoints);
     ARRAY_FREE(&tree->hot);
 }
 
-const struct tree_checkpoint *tree_checkpoint_for(const struct call_tree *tree, size_t stretch)
+const struct tree_checkpoint *pt_tree_checkpoint_for(const struct pt_tree *tree, size_t stretch)
 {
     size_t after = ARRAY_UP_TO(&tree->checkpoints, stretch);
     return after > 0 && stretch < tree->next_stretch ? &tree->checkpoints.items[after - 1] : NULL;
 }
 
-bool tree_has_time(const struct call_tree *tree)
+bool pt_tree_has_time(const struct pt_tree *tree)
 {
-    return tree->snapshot->header.tsc_hz > 0 && tree_node(tree, tree->root)->ticks > 0;
+    return tree->snapshot->header.tsc_hz > 0 && pt_tree_node(tree, tree->root)->ticks > 0;
 }
 
-int64_t tree_length_ns(const struct call_tree *tree, uint64_t ticks)
+int64_t pt_tree_length_ns(const struct pt_tree *tree, uint64_t ticks)
 {
-    if (!tree_has_time(tree))
+    if (!pt_tree_has_time(tree))
         return TIME_LIMIT_NS;
     double length_ns = (double)ticks * (double)NS_PER_S / (double)tree->snapshot->header.tsc_hz;
     return (int64_t)to_count(length_ns + 0.5);

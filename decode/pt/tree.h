@@ -16,14 +16,14 @@ static inline int spot_order(struct spot a, struct spot b)
     return a.stretch != b.stretch ? ORDER(a.stretch, b.stretch) : ORDER(a.row, b.row);
 }
 
-struct call_node {
+struct pt_node {
     struct address_range range; /* its code; empty at the root, which stands for unknown callers */
     uint64_t entry;
     uint64_t own_instructions, own_ticks;
     uint64_t calls;     /* none when the trace began within it */
     struct spot newest; /* where it was last entered */
     uint32_t parent;
-    /* From tree_finish on. Children come largest first. */
+    /* From pt_tree_finish on. Children come largest first. */
     uint32_t first_child, next_sibling, depth;
     uint64_t instructions, ticks; /* with all that it called */
 };
@@ -47,45 +47,45 @@ struct hot_function {
     uint32_t newest_node;
 };
 
-struct call_tree {
-    const struct snapshot *snapshot;
-    ARRAY(struct call_node) nodes;
+struct pt_tree {
+    const struct pt_snapshot *snapshot;
+    ARRAY(struct pt_node) nodes;
     ARRAY(uint32_t) slots; /* a hash index by parent and entry: one more than a node's number */
     ARRAY(struct tree_checkpoint) checkpoints;
-    ARRAY(struct hot_function) hot; /* from tree_finish on, hottest first */
+    ARRAY(struct hot_function) hot; /* from pt_tree_finish on, hottest first */
     uint32_t root;
     bool root_is_final, is_full;
     uint64_t instructions, errors, overflows, missing_code;
     struct run first_error; /* or else the first missing code */
 
     size_t next_stretch; /* all before it are counted */
-    struct decoder *decoder;
+    struct pt_decoder *decoder;
     struct tree_place place;
     uint64_t tsc;
 };
 
-static inline struct call_node *tree_node(const struct call_tree *tree, uint32_t node)
+static inline struct pt_node *pt_tree_node(const struct pt_tree *tree, uint32_t node)
 {
     return &tree->nodes.items[node];
 }
 
-void tree_init(struct call_tree *tree, const struct snapshot *snapshot);
+void pt_tree_init(struct pt_tree *tree, const struct pt_snapshot *snapshot);
 /* Counts about this much more of the trace. Returns whether any is left. */
-bool tree_grow(struct call_tree *tree, size_t trace_bytes);
+bool pt_tree_grow(struct pt_tree *tree, size_t trace_bytes);
 /* Adds up and sorts what has been counted, which need not be all. */
-void tree_finish(struct call_tree *tree);
+void pt_tree_finish(struct pt_tree *tree);
 /* All of that at once. */
-void tree_build(struct call_tree *tree, const struct snapshot *snapshot);
-void tree_free(struct call_tree *tree);
+void pt_tree_build(struct pt_tree *tree, const struct pt_snapshot *snapshot);
+void pt_tree_free(struct pt_tree *tree);
 
 /* To walk a finished tree again: the last checkpoint at or before a stretch that was counted,
  * or else NULL; and the step to the node of the next run. */
-const struct tree_checkpoint *tree_checkpoint_for(const struct call_tree *tree, size_t stretch);
-void tree_follow(const struct call_tree *tree, struct tree_place *place, const struct run *run);
+const struct tree_checkpoint *pt_tree_checkpoint_for(const struct pt_tree *tree, size_t stretch);
+void pt_tree_follow(const struct pt_tree *tree, struct tree_place *place, const struct run *run);
 
 /* The node after this one, parents first; NO_NODE after the last. */
-uint32_t tree_next(const struct call_tree *tree, uint32_t node, bool enters_children);
+uint32_t pt_tree_next(const struct pt_tree *tree, uint32_t node, bool enters_children);
 /* Whether a finished tree has time stamps, and the clock's rate is known. */
-bool tree_has_time(const struct call_tree *tree);
+bool pt_tree_has_time(const struct pt_tree *tree);
 /* TIME_LIMIT_NS when it has no time. */
-int64_t tree_length_ns(const struct call_tree *tree, uint64_t ticks);
+int64_t pt_tree_length_ns(const struct pt_tree *tree, uint64_t ticks);

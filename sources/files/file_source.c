@@ -17,7 +17,7 @@ struct file_source {
     struct source source;
     struct source_host host;
     struct reading reading;
-    struct trace_import import;
+    struct pt_import import;
     struct queue queue;
     struct bytes taken;
     uv_async_t doorbell;
@@ -88,14 +88,14 @@ static void ring_doorbell(struct reading *reading)
 static void run_reader(void *context)
 {
     static void (*const readers[])(struct reading *) = {
-        [SOURCE_ETL] = read_etl,          [SOURCE_RECORDING] = read_recording,
-        [SOURCE_DUMP] = read_dump,        [SOURCE_PERF_DATA] = read_perf_data,
-        [SOURCE_RAW_PT] = read_raw_trace,
+        [SOURCE_ETL] = read_etl,       [SOURCE_RECORDING] = read_recording,
+        [SOURCE_DUMP] = read_dump,     [SOURCE_PERF_DATA] = read_perf_data,
+        [SOURCE_RAW_PT] = read_raw_pt,
     };
     struct file_source *self = context;
-    trace_import_begin(&self->import, &self->reading);
+    pt_import_begin(&self->import, &self->reading);
     readers[self->source.kind](&self->reading);
-    trace_import_finish(&self->import);
+    pt_import_finish(&self->import);
     self->finished = true;
     queue_close(&self->queue);
 }
@@ -141,7 +141,7 @@ static void on_closed(uv_handle_t *doorbell)
         return;
     if (self->file > 0)
         io_close(self->file);
-    trace_import_close(&self->import);
+    pt_import_close(&self->import);
     queue_free(&self->queue);
     ARRAY_FREE(&self->taken);
     free(self);
@@ -210,7 +210,7 @@ static bool copy_to_scratch(struct file_source *self, struct fault *fault)
 }
 
 /* The oldest bytes of a ring are the end of some packet, so its first PSB may come later. */
-static bool may_be_raw_trace(struct file_source *self, bool seekable)
+static bool may_be_raw_pt(struct file_source *self, bool seekable)
 {
     struct bytes start = {0};
     size_t size = seekable ? read_seekable(self, 0, put_space(&start, COPY_BYTES), COPY_BYTES) : 0;
@@ -284,7 +284,7 @@ static bool open_input(struct file_source *self, const char *path, struct fault 
     size_t size = seekable ? (size_t)result : self->start_size;
     enum file_kind kind = identify_file(self->start, size, fault);
     if (kind == FILE_KIND_NONE && is_unknown_binary(self->start, size) &&
-        may_be_raw_trace(self, seekable)) {
+        may_be_raw_pt(self, seekable)) {
         kind = FILE_KIND_RAW_PT;
         *fault = (struct fault){""};
     }
@@ -298,7 +298,7 @@ static bool open_input(struct file_source *self, const char *path, struct fault 
 }
 
 struct source *file_source_open(const struct source_host *host, const char *path, uint64_t offset,
-                                const struct trace_settings *traces, struct fault *fault)
+                                const struct pt_settings *pt, struct fault *fault)
 {
     static const struct source_operations operations = {file_start, file_stop, file_close};
     struct file_source *self = allocate_zeroed(1, sizeof *self);
@@ -308,7 +308,7 @@ struct source *file_source_open(const struct source_host *host, const char *path
     uv_async_init(host->loop, &self->doorbell, on_doorbell);
     self->doorbell.data = self;
     queue_init(&self->queue, QUEUE_BYTES, &self->doorbell);
-    if (!trace_import_open(&self->import, traces, fault) || !open_input(self, path, fault)) {
+    if (!pt_import_open(&self->import, pt, fault) || !open_input(self, path, fault)) {
         file_close(&self->source);
         return NULL;
     }

@@ -58,7 +58,7 @@ static void survey(struct perf_file *file)
     file->end_ns = MAX(to_ns(survey->last_ns - survey->first_ns, 1), 1);
 
     /* A machine that was busy throughout has no transition, and its switches agree. */
-    bool never_idled = file->choice.attributes[TRACE_CPU_IDLE] && survey->walk->samples > 0 &&
+    bool never_idled = file->choice.attributes[TRACEPOINT_CPU_IDLE] && survey->walk->samples > 0 &&
                        survey->switches.events > 0 && !survey->has_left_idle;
     if (follows_only_tasks(file))
         file->basis = BASIS_NONE;
@@ -73,13 +73,15 @@ static void survey(struct perf_file *file)
 static const char *why_no_idle(const struct perf_file *file)
 {
     const struct perf_choice *choice = &file->choice;
-    bool is_asked_for = choice->attributes[TRACE_CPU_IDLE] || choice->attributes[TRACE_SWITCH];
+    bool is_asked_for =
+        choice->attributes[TRACEPOINT_CPU_IDLE] || choice->attributes[TRACEPOINT_SWITCH];
     if (has_failed(&file->unread))
         return file->unread.text;
     if (file->survey.walk->samples == 0 && file->data.features.of[FEATURE_FOLDER_FORMAT].count > 0)
         return "its samples are spread over the files beside it, which waketop does not read. "
                "Record without --threads";
-    if (!is_asked_for && (choice->is_partial[TRACE_CPU_IDLE] || choice->is_partial[TRACE_SWITCH]))
+    if (!is_asked_for &&
+        (choice->is_partial[TRACEPOINT_CPU_IDLE] || choice->is_partial[TRACEPOINT_SWITCH]))
         return "it has only some of the idle or scheduler events, or not their times and CPUs, "
                "which proves no idle period. Record without -F and modifiers, as in " HOW_TO_RECORD;
     if (is_asked_for && file->data.follows_tasks)
@@ -125,13 +127,14 @@ static void note_problems(struct perf_file *file)
     if (data->is_damaged)
         note_put(facts, NOTE_DAMAGED, "The file is damaged, and what comes before that is shown.");
     if (data->lost_trace)
-        note_put(facts, NOTE_TRACE, "Some of the trace was lost when a buffer filled.");
-    if (file->basis == BASIS_CONTEXT_SWITCHES && file->choice.is_partial[TRACE_CPU_IDLE])
+        note_put(facts, NOTE_PT, "Some of the trace was lost when a buffer filled.");
+    if (file->basis == BASIS_CONTEXT_SWITCHES && file->choice.is_partial[TRACEPOINT_CPU_IDLE])
         note_put(facts, NOTE_FALLBACK,
                  "The file has only some of the power:cpu_idle events, so idle time comes from "
                  "context switches. Record without -F and modifiers.");
     note_put(facts, NOTE_NO_PERFORMANCE, "%s",
-             file->choice.attributes[TRACE_FREQUENCY] && file->choice.attributes[TRACE_MSR_WRITE]
+             file->choice.attributes[TRACEPOINT_FREQUENCY] &&
+                     file->choice.attributes[TRACEPOINT_MSR_WRITE]
                  ? "No request or frequency changed while the file was recorded."
                  : "The file holds no performance events. Record power:cpu_frequency and "
                    "msr:write_msr.");
@@ -283,7 +286,7 @@ static void adapt_events(struct perf_file *file)
             event->context_switch.last_state = STATE_NONE;
         /* Between switches, a CPU may answer an IPI unseen, and would be taken for hung. */
         else if (event->kind == EVENT_IPI_SEND && file->basis != BASIS_TRANSITIONS &&
-                 !file->choice.attributes[TRACE_CALL_ONE_EXIT])
+                 !file->choice.attributes[TRACEPOINT_CALL_ONE_EXIT])
             event->ipi.targets = 0;
     }
 }
@@ -354,7 +357,7 @@ static void import_snapshots(struct perf_file *file)
 {
     const struct perf_data *data = &file->data;
     for (size_t i = 0; i < data->buffers.count && !file->reading->cancelled; i++) {
-        struct snapshot *snapshot =
+        struct pt_snapshot *snapshot =
             perf_data_snapshot(data, &data->buffers.items[i], file->survey.first_ns);
         if (file->basis)
             snapshot->header.time_ns = MIN(snapshot->header.time_ns, file->end_ns - 1);

@@ -22,12 +22,12 @@ static void describe(struct reading *reading)
     free(pipeline);
 }
 
-void read_raw_trace(struct reading *reading)
+void read_raw_pt(struct reading *reading)
 {
     const struct file_view *file = &reading->file;
-    struct snapshot *snapshot = snapshot_create();
+    struct pt_snapshot *snapshot = pt_snapshot_create();
     struct bytes *trace = &snapshot->trace;
-    size_t size = (size_t)MIN(file->size, TRACE_LIMIT_BYTES), got = 1;
+    size_t size = (size_t)MIN(file->size, PT_TRACE_LIMIT_BYTES), got = 1;
     ARRAY_RESERVE(trace, size);
     for (; got > 0 && trace->count < size && !reading->cancelled; trace->count += got) {
         got = file->read_at(file->context, file->size - size + trace->count,
@@ -35,12 +35,12 @@ void read_raw_trace(struct reading *reading)
         reading_progress(reading, trace->count, size);
     }
     if (size < file->size)
-        snapshot_remark(snapshot, "Only the newest %zu MiB of the file were read.", size / MIB);
+        pt_snapshot_remark(snapshot, "Only the newest %zu MiB of the file were read.", size / MIB);
     if (!reading->cancelled && stretch_from(trace, 0) == NO_STRETCH) {
         fail(&reading->fault,
              "it is not a recording, an .etl or a perf.data file, and it has no PSB packet, at "
              "which decoding a raw Intel PT trace would start");
-        snapshot_release(snapshot);
+        pt_snapshot_release(snapshot);
         return;
     }
     reading->records = 1;

@@ -15,7 +15,7 @@ struct reading {
     bool is_past_end;
     struct chunk_sink sink;
     bool keeps_no_chunks;
-    struct trace_import *import; /* of PT snapshots; optional */
+    struct pt_import *import; /* of PT snapshots; optional */
     atomic_bool cancelled;
     atomic_uint progress_permille;
     void (*on_progress)(struct reading *reading); /* optional; on the reading thread */
@@ -30,7 +30,7 @@ struct reading {
 void read_etl(struct reading *reading);
 void read_dump(struct reading *reading);
 void read_perf_data(struct reading *reading);
-void read_raw_trace(struct reading *reading);
+void read_raw_pt(struct reading *reading);
 void read_recording(struct reading *reading);
 
 static inline void reading_progress(struct reading *reading, uint64_t done, uint64_t total)

@@ -8,5 +8,5 @@ const struct collector *const os_collectors[] = {&tracepoint_collector, &counter
 
 const struct collector *const os_companions[] = {
     &sleep_collector, &kernel_names_collector, &performance_collector, &memory_collector,
-    &heap_collector,  &tracer_collector,       &idle_limits_collector, NULL,
+    &heap_collector,  &pt_collector,           &idle_limits_collector, NULL,
 };

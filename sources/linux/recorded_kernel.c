@@ -249,7 +249,7 @@ bool os_read_recorded_formats(const struct perf_data *data,
         struct reader text = perf_format_text(&data->features, name->system, name->event);
         breaks_off |= text.overrun;
         /* `perf timechart record` takes this one, which has the same fields and comes later. */
-        if (text.left == 0 && tracepoint == TRACE_WAKING)
+        if (text.left == 0 && tracepoint == TRACEPOINT_WAKING)
             text = perf_format_text(&data->features, name->system, "sched_wakeup");
         if (text.left > 0 && !parse_format(&form, text, tracepoint, &formats[tracepoint]))
             fail(fault, "its description of %s:%s is damaged", name->system, name->event);

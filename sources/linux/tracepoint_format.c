@@ -23,11 +23,11 @@ int tracepoint_format_parse(const struct bytes *text, enum tracepoint tracepoint
                      end ? (size_t)(end - text->items) : text->count, name->system);
     pthread_mutex_unlock(&parsing);
     int result = event ? 0 : -EINVAL;
-    for (size_t i = 0; event && i < TRACE_FIELD_LIMIT && name->fields[i]; i++) {
+    for (size_t i = 0; event && i < TRACEPOINT_FIELD_LIMIT && name->fields[i]; i++) {
         const struct tep_format_field *field = tep_find_any_field(event, name->fields[i]);
         if (field)
             format->fields[i] =
-                (struct trace_field){(uint16_t)field->offset, (uint16_t)field->size};
+                (struct tracepoint_field){(uint16_t)field->offset, (uint16_t)field->size};
         else
             result = -ENOENT;
     }

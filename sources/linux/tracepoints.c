@@ -36,10 +36,10 @@ struct tracepoints {
 
 static void join_others(struct tracepoints *self, struct ring *ring)
 {
-    for (enum tracepoint other = TRACE_CPU_IDLE + 1; other < TRACEPOINT_COUNT; other++) {
+    for (enum tracepoint other = TRACEPOINT_CPU_IDLE + 1; other < TRACEPOINT_COUNT; other++) {
         unsigned id = self->decoder.formats[other].id;
         int error = id ? ring_join(ring, id, tracepoint_name(other)->filter,
-                                   other == TRACE_WAKING && self->follows_threads)
+                                   other == TRACEPOINT_WAKING && self->follows_threads)
                        : 0;
         if (error && error != -ENODEV)
             self->errors[other] = error;
@@ -59,8 +59,8 @@ static int open_ring(struct tracepoints *self, unsigned cpu)
 {
     int error;
     detach(self, cpu);
-    self->rings.items[cpu] =
-        ring_open(cpu, self->decoder.formats[TRACE_CPU_IDLE].id, self->station->doorbell, &error);
+    self->rings.items[cpu] = ring_open(cpu, self->decoder.formats[TRACEPOINT_CPU_IDLE].id,
+                                       self->station->doorbell, &error);
     return error;
 }
 
@@ -156,7 +156,7 @@ static void tracepoints_close(void *context)
 static bool wants(const struct tracepoints *self, enum tracepoint tracepoint)
 {
     unsigned collect = self->station->settings->collect;
-    if (tracepoint == TRACE_MSR_WRITE)
+    if (tracepoint == TRACEPOINT_MSR_WRITE)
         return collect & COLLECT_PERF && request_register(self->station->machine->root);
     return collect &
            (tracepoint_name(tracepoint)->group == GROUP_REQUESTS ? COLLECT_PERF : COLLECT_WAKERS);
@@ -168,10 +168,10 @@ static bool read_formats(struct tracepoints *self, struct fault *fault)
     if (tracefs < 0)
         return explain_tracefs_refusal(root, "tracefs", tracefs, fault);
     for (enum tracepoint each = 0; each < TRACEPOINT_COUNT; each++)
-        if (each == TRACE_CPU_IDLE || wants(self, each))
+        if (each == TRACEPOINT_CPU_IDLE || wants(self, each))
             self->errors[each] = tracefs_read_format(tracefs, each, &self->decoder.formats[each]);
     close(tracefs);
-    int error = self->errors[TRACE_CPU_IDLE];
+    int error = self->errors[TRACEPOINT_CPU_IDLE];
     return !error || explain_tracefs_refusal(root, "the tracepoint power:cpu_idle", error, fault);
 }
 
@@ -236,9 +236,9 @@ static bool map_rings(struct tracepoints *self, struct fault *fault)
 {
     const struct live_settings *settings = self->station->settings;
     size_t spare_bytes = SPARE_LOCKED_BYTES;
-    if (settings->collect & COLLECT_TRACE)
-        spare_bytes += settings->trace.ring_bytes ? settings->trace.ring_bytes : DEFAULT_RING_BYTES;
-    self->ring_bytes = self->decoder.formats[TRACE_WAKING].id ? WAKERS_RING_BYTES : RING_BYTES;
+    if (settings->collect & COLLECT_PT)
+        spare_bytes += settings->pt.ring_bytes ? settings->pt.ring_bytes : DEFAULT_RING_BYTES;
+    self->ring_bytes = self->decoder.formats[TRACEPOINT_WAKING].id ? WAKERS_RING_BYTES : RING_BYTES;
     while (self->ring_bytes > SMALL_RING_BYTES &&
            self->ring_bytes * self->station->after.count > ALL_RINGS_BYTES)
         self->ring_bytes /= 2;
@@ -335,7 +335,7 @@ static void *tracepoints_open(struct station *station, struct fault *fault)
         note_put(&self->opening.facts, NOTE_FALLBACK, "%s", self->narrowing);
     if (station->forgone & COLLECT_WAKERS)
         note_put(&self->opening.facts, NOTE_NO_WAKERS, "%s", self->narrowing);
-    else if (wants(self, TRACE_WAKING))
+    else if (wants(self, TRACEPOINT_WAKING))
         prepare_wakers(self);
     return self;
 }

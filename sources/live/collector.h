@@ -77,7 +77,7 @@ extern const struct collector counters_collector;
 /* A companion that names the kernel addresses in the wakers' events. */
 extern const struct collector kernel_names_collector;
 /* A companion that takes Intel PT snapshots. */
-extern const struct collector tracer_collector;
+extern const struct collector pt_collector;
 
 const struct cpu_time *cpu_time_of(const struct cpu_times *times, unsigned cpu);
 

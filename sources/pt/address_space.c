@@ -32,7 +32,7 @@ size_t layout_read_files(const struct layout *layout, uint64_t address, uint8_t 
     return 0;
 }
 
-static struct placement *place(struct layout *layout, const struct trace_module *module)
+static struct placement *place(struct layout *layout, const struct pt_module *module)
 {
     struct placement *placement = allocate_zeroed(1, sizeof *placement);
     *placement = (struct placement){{module->address, module->address + module->size},
@@ -44,7 +44,7 @@ static struct placement *place(struct layout *layout, const struct trace_module 
 }
 
 static void use_file(struct placement *placement, const struct image *image, const char *path,
-                     const struct trace_module *module)
+                     const struct pt_module *module)
 {
     placement->image = image;
     placement->base = image_base_in(image, module);
@@ -52,17 +52,17 @@ static void use_file(struct placement *placement, const struct image *image, con
     placement->supplies_code = true;
 }
 
-static bool has_build_id(const struct trace_module *module)
+static bool has_build_id(const struct pt_module *module)
 {
     return memcmp(module->build_id, no_build_id, BUILD_ID_BYTES) != 0;
 }
 
-static bool is_same_build(const struct image *image, const struct trace_module *module)
+static bool is_same_build(const struct image *image, const struct pt_module *module)
 {
     return has_build_id(module) && memcmp(image->build_id, module->build_id, BUILD_ID_BYTES) == 0;
 }
 
-static bool fits(struct given_image *given, const struct trace_module *module)
+static bool fits(struct given_image *given, const struct pt_module *module)
 {
     const struct image *image = &given->image;
     if (given->setting.has_address)
@@ -86,7 +86,7 @@ static bool fits(struct given_image *given, const struct trace_module *module)
 }
 
 static bool use_given(struct layout *layout, struct placement *placement,
-                      const struct trace_module *module)
+                      const struct pt_module *module)
 {
     for (size_t i = 0; i < layout->furnisher->image_count; i++) {
         struct given_image *given = &layout->furnisher->images[i];
@@ -102,7 +102,7 @@ static bool use_given(struct layout *layout, struct placement *placement,
 /* A path from another machine's trace is believed only with its build id, and only a plain local
  * file is opened: a pipe would block, and a share would be sent the user's credentials. */
 static bool use_local_file(struct layout *layout, struct placement *placement,
-                           const struct trace_module *module)
+                           const struct pt_module *module)
 {
     const char *path = module->path;
     struct fault fault;
@@ -138,7 +138,7 @@ static void use_loaded(struct placement *placement)
         placement->image = &placement->own_image;
 }
 
-static bool has_module_for(const struct snapshot *snapshot, struct given_image *given)
+static bool has_module_for(const struct pt_snapshot *snapshot, struct given_image *given)
 {
     ARRAY_EACH (module, &snapshot->modules)
         if (fits(given, module) || equal_ignoring_case(base_name(given->path), module->name))
@@ -146,27 +146,28 @@ static bool has_module_for(const struct snapshot *snapshot, struct given_image *
     return false;
 }
 
-static void add_own_modules(struct snapshot *snapshot, struct given_image *given, bool has_modules)
+static void add_own_modules(struct pt_snapshot *snapshot, struct given_image *given,
+                            bool has_modules)
 {
     const struct image *image = &given->image;
     ARRAY_EACH (module, &given->dump.modules)
-        if (!snapshot_module_at(snapshot, module->base))
-            snapshot_add_module(snapshot,
-                                (struct address_range){module->base, module->base + module->size},
-                                0, module->path);
+        if (!pt_snapshot_module_at(snapshot, module->base))
+            pt_snapshot_add_module(
+                snapshot, (struct address_range){module->base, module->base + module->size}, 0,
+                module->path);
     /* Windows moves nearly every image, so its own address is only a last resort. */
     bool has_own_address = !given->is_dump && !image->needs_base &&
                            !has_module_for(snapshot, given) &&
                            (image->kind == IMAGE_ELF || !has_modules);
     uint64_t base = given->setting.has_address ? given->setting.address : image->preferred_base;
     if (given->setting.has_address || has_own_address)
-        snapshot_add_module(snapshot, (struct address_range){base, base + image->size}, 0,
-                            given->path);
+        pt_snapshot_add_module(snapshot, (struct address_range){base, base + image->size}, 0,
+                               given->path);
 }
 
 void layout_build(struct layout *layout)
 {
-    struct snapshot *snapshot = layout->snapshot;
+    struct pt_snapshot *snapshot = layout->snapshot;
     bool has_modules = snapshot->modules.count > 0;
     for (size_t i = 0; i < layout->furnisher->image_count; i++)
         add_own_modules(snapshot, &layout->furnisher->images[i], has_modules);

@@ -19,7 +19,7 @@ struct placement {
 
 struct layout {
     struct furnisher *furnisher;
-    struct snapshot *snapshot;
+    struct pt_snapshot *snapshot;
     const struct file_view *memory;
     ARRAY(struct placement *) placements;
 };

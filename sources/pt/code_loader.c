@@ -41,7 +41,7 @@ static bool open_image(struct given_image *given, struct fault *fault)
                         "where it lies, as in FILE@0x401000"));
 }
 
-bool furnisher_open(struct furnisher *furnisher, const struct trace_settings *settings,
+bool furnisher_open(struct furnisher *furnisher, const struct pt_settings *settings,
                     struct fault *fault)
 {
     *furnisher = (struct furnisher){
@@ -115,7 +115,7 @@ static void gather_page(struct gathering *gathering, uint64_t page)
     for (size_t at = 0, end; at < sizeof bytes; at = end + 1) {
         for (end = at; end < sizeof bytes && has[end];)
             end++;
-        snapshot_add_code(layout->snapshot, page + at, bytes + at, end - at);
+        pt_snapshot_add_code(layout->snapshot, page + at, bytes + at, end - at);
     }
 }
 
@@ -123,32 +123,32 @@ static bool fetch(void *context, uint64_t address)
 {
     struct gathering *gathering = context;
     gather_page(gathering, address - address % CODE_PAGE_BYTES);
-    return snapshot_code_at(gathering->layout.snapshot, address) != NULL;
+    return pt_snapshot_code_at(gathering->layout.snapshot, address) != NULL;
 }
 
 static void gather_by_decoding(struct gathering *gathering, size_t from, size_t to)
 {
     const struct furnisher *furnisher = gathering->layout.furnisher;
-    const struct snapshot *snapshot = gathering->layout.snapshot;
-    struct decoder *decoder =
-        decoder_open(snapshot, (struct decoder_settings){.fetch = fetch, .context = gathering});
+    const struct pt_snapshot *snapshot = gathering->layout.snapshot;
+    struct pt_decoder *decoder = pt_decoder_open(
+        snapshot, (struct pt_decoder_settings){.fetch = fetch, .context = gathering});
     for (size_t stretch = stretch_from(&snapshot->trace, from); stretch < to;) {
         if (furnisher->on_progress &&
             !furnisher->on_progress(furnisher->context, stretch - from, to - from))
             break;
-        stretch = decoder_begin(decoder, stretch);
-        for (struct run run; decoder_next(decoder, &run);)
+        stretch = pt_decoder_begin(decoder, stretch);
+        for (struct run run; pt_decoder_next(decoder, &run);)
             if (run.kind == RUN_CODE && gathering->visited.count < VISITED_LIMIT)
                 id_map_put(&gathering->visited, run.address, true);
     }
-    decoder_close(decoder);
+    pt_decoder_close(decoder);
 }
 
 /* With `takes`, gathers the modules' code. Returns how much there is, and counts in `known` the
  * pieces already gathered that lie in it. */
 static uint64_t walk_module_code(struct gathering *gathering, bool takes, size_t *known)
 {
-    const struct snapshot *snapshot = gathering->layout.snapshot;
+    const struct pt_snapshot *snapshot = gathering->layout.snapshot;
     uint64_t total = 0;
     ARRAY_EACH (each, &gathering->layout.placements) {
         const struct image *image = (*each)->image;
@@ -171,7 +171,7 @@ static uint64_t walk_module_code(struct gathering *gathering, bool takes, size_t
 
 static void gather_code(struct gathering *gathering)
 {
-    const struct snapshot *snapshot = gathering->layout.snapshot;
+    const struct pt_snapshot *snapshot = gathering->layout.snapshot;
     size_t size = snapshot->trace.count, known = 0;
     size_t newest =
         size > LONG_TRACE_BYTES ? stretch_before(&snapshot->trace, size - SAMPLED_TRACE_BYTES) : 0;
@@ -193,12 +193,13 @@ static void note_used_images(const struct layout *layout)
         struct given_image *given = (*each)->given;
         if (given) {
             given->was_placed = true;
-            given->was_used |= snapshot_has_code_in(layout->snapshot, (*each)->range);
+            given->was_used |= pt_snapshot_has_code_in(layout->snapshot, (*each)->range);
         }
     }
 }
 
-void furnish(struct furnisher *furnisher, struct snapshot *snapshot, const struct file_view *memory)
+void furnish(struct furnisher *furnisher, struct pt_snapshot *snapshot,
+             const struct file_view *memory)
 {
     struct gathering gathering = {.layout = {furnisher, snapshot, memory, {0}}};
     bool has_source = memory || furnisher->image_count > 0;

@@ -29,11 +29,11 @@ struct furnisher {
 };
 
 /* Call furnisher_close either way. */
-bool furnisher_open(struct furnisher *furnisher, const struct trace_settings *settings,
+bool furnisher_open(struct furnisher *furnisher, const struct pt_settings *settings,
                     struct fault *fault);
 /* `memory` reads the traced process by address, and is NULL unless that ran on this machine. Code
  * comes from there first, then from dumps, and from files last: loaders patch it. */
-void furnish(struct furnisher *furnisher, struct snapshot *snapshot,
+void furnish(struct furnisher *furnisher, struct pt_snapshot *snapshot,
              const struct file_view *memory);
 /* Appends a sentence on each image that served no snapshot. */
 void furnisher_explain_unused(const struct furnisher *furnisher, struct bytes *text);

@@ -26,7 +26,7 @@ struct companion_tracer {
     uv_mutex_t lock; /* over all that follows */
     uv_cond_t has_job;
     ARRAY(struct job) jobs;
-    ARRAY(struct snapshot *) snapshots;
+    ARRAY(struct pt_snapshot *) snapshots;
     struct tracer_status status;
     struct thread_list threads;
     bool has_new_status, has_new_threads;
@@ -49,7 +49,7 @@ static void publish(void *context, const struct tracer_status *status,
     uv_async_send(self->station->doorbell);
 }
 
-static void keep_snapshot(void *context, struct snapshot *snapshot)
+static void keep_snapshot(void *context, struct pt_snapshot *snapshot)
 {
     struct companion_tracer *self = context;
     uv_mutex_lock(&self->lock);
@@ -129,7 +129,7 @@ static void companion_close(void *context)
     }
     tracer_close(&self->tracer);
     ARRAY_EACH (snapshot, &self->snapshots)
-        snapshot_release(*snapshot);
+        pt_snapshot_release(*snapshot);
     ARRAY_FREE(&self->snapshots);
     ARRAY_FREE(&self->jobs);
     ARRAY_FREE(&self->threads);
@@ -144,18 +144,18 @@ static void *companion_open(struct station *station, struct fault *fault)
     struct companion_tracer *self = allocate_zeroed(1, sizeof *self);
     self->station = station;
     self->tracer = (struct tracer){{publish, {keep_snapshot, self}, is_cancelled, now_ns, self},
-                                   settings->trace,
+                                   settings->pt,
                                    settings->root,
                                    .shelf = station->shelf};
     if (uv_mutex_init(&self->lock) != 0 || uv_cond_init(&self->has_job) != 0)
         abort();
     if (!tracer_open(&self->tracer, fault) ||
-        (settings->trace.trigger_count > 0 && !station->shelf &&
+        (settings->pt.trigger_count > 0 && !station->shelf &&
          !fail(fault, "--trace-on needs an ETW session with Intel PT, and none is running."))) {
         companion_close(self);
         return NULL;
     }
-    if (settings->collect & COLLECT_TRACE &&
+    if (settings->collect & COLLECT_PT &&
         (settings->target_pid || settings->target_tid || station->shelf))
         add_job(self,
                 (struct job){JOB_AIM, {.pid = settings->target_pid, .tid = settings->target_tid}},
@@ -166,21 +166,21 @@ static void *companion_open(struct station *station, struct fault *fault)
 static void companion_ask(void *context, const struct ask *ask)
 {
     struct companion_tracer *self = context;
-    if (ask->kind == ASK_FOLLOW_COMMAND && self->station->settings->collect & COLLECT_TRACE)
+    if (ask->kind == ASK_FOLLOW_COMMAND && self->station->settings->collect & COLLECT_PT)
         add_job(self, (struct job){JOB_AIM, *ask}, false);
-    else if (ask->kind >= ASK_LIST_THREADS && ask->kind <= ASK_TRACE_STOP)
-        add_job(self, (struct job){JOB_ANSWER, *ask}, ask->kind == ASK_TRACE_STOP);
+    else if (ask->kind >= ASK_LIST_THREADS && ask->kind <= ASK_PT_STOP)
+        add_job(self, (struct job){JOB_ANSWER, *ask}, ask->kind == ASK_PT_STOP);
 }
 
 /* Without a screen to show it on, what went wrong becomes a warning. */
 static void note_message(struct companion_tracer *self, struct bytes *facts)
 {
     const char *message = self->status.message;
-    if (self->station->settings->trace.is_interactive || !message[0] ||
+    if (self->station->settings->pt.is_interactive || !message[0] ||
         strcmp(message, self->noted) == 0)
         return;
     memcpy(self->noted, message, sizeof self->noted);
-    note_put(facts, NOTE_TRACE, "No PT snapshot was taken. %s", message);
+    note_put(facts, NOTE_PT, "No PT snapshot was taken. %s", message);
 }
 
 static void companion_poll(void *context, struct batch *out)
@@ -256,10 +256,10 @@ static void companion_stop(void *context)
 }
 
 /* The Trace screen may ask at any time, so it is always there. */
-const struct collector tracer_collector = {
+const struct collector pt_collector = {
     .name = "Intel PT",
     .collects = COLLECT_IDLE,
-    .refusal_topic = NOTE_TRACE,
+    .refusal_topic = NOTE_PT,
     .open = companion_open,
     .poll = companion_poll,
     .stop = companion_stop,

@@ -22,7 +22,7 @@ static struct cpu_leaf ask_cpu(uint32_t leaf, uint32_t part)
     return out;
 }
 
-void describe_this_cpu(struct snapshot_header *header)
+void describe_this_cpu(struct pt_snapshot_header *header)
 {
     uint32_t signature = ask_cpu(LEAF_MODEL, 0).eax, family = signature >> 8 & 0xf;
     header->model =

@@ -10,62 +10,62 @@
 /* A trigger such as a context switch makes thousands, and each has to be decoded for its code. */
 enum { WAITING_LIMIT = 1000, MARK_LIMIT = 26 };
 
-bool trace_import_open(struct trace_import *import, const struct trace_settings *settings,
-                       struct fault *fault)
+bool pt_import_open(struct pt_import *import, const struct pt_settings *settings,
+                    struct fault *fault)
 {
-    *import = (struct trace_import){.settings = *settings};
+    *import = (struct pt_import){.settings = *settings};
     return furnisher_open(&import->furnisher, settings, fault);
 }
 
-static bool is_wanted(const struct trace_import *import, const struct snapshot_header *header)
+static bool is_wanted(const struct pt_import *import, const struct pt_snapshot_header *header)
 {
-    const struct trace_settings *settings = &import->settings;
+    const struct pt_settings *settings = &import->settings;
     int64_t time_ns = MAX(header->time_ns - import->origin_ns, 0);
     return (!settings->pid || settings->pid == header->pid) &&
            (!settings->tid || settings->tid == header->tid) && time_ns >= settings->from_ns &&
            (!settings->to_ns || time_ns < settings->to_ns);
 }
 
-static void send_on(void *context, struct snapshot *snapshot)
+static void send_on(void *context, struct pt_snapshot *snapshot)
 {
-    struct trace_import *import = context;
+    struct pt_import *import = context;
     if (import->reading->cancelled || !is_wanted(import, &snapshot->header)) {
-        snapshot_release(snapshot);
+        pt_snapshot_release(snapshot);
         return;
     }
     furnish(&import->furnisher, snapshot, NULL);
     blob_send(snapshot, ++import->sent, import->out);
 }
 
-void import_snapshot(struct reading *reading, struct snapshot *snapshot)
+void import_snapshot(struct reading *reading, struct pt_snapshot *snapshot)
 {
     if (reading->import)
         send_on(reading->import, snapshot);
     else
-        snapshot_release(snapshot);
+        pt_snapshot_release(snapshot);
 }
 
-static void hold(void *context, struct snapshot *snapshot)
+static void hold(void *context, struct pt_snapshot *snapshot)
 {
-    struct trace_import *import = context;
+    struct pt_import *import = context;
     bool wanted = is_wanted(import, &snapshot->header);
     if (wanted && import->waiting.count < WAITING_LIMIT) {
         *ARRAY_PUSH(&import->waiting) = snapshot;
         return;
     }
     import->left_out += wanted;
-    snapshot_release(snapshot);
+    pt_snapshot_release(snapshot);
 }
 
-struct snapshot_sink import_when_named(struct reading *reading)
+struct pt_snapshot_sink import_when_named(struct reading *reading)
 {
     if (!reading->import)
-        return (struct snapshot_sink){0};
+        return (struct pt_snapshot_sink){0};
     ARRAY_RESERVE(&reading->import->names, 1);
-    return (struct snapshot_sink){hold, reading->import};
+    return (struct pt_snapshot_sink){hold, reading->import};
 }
 
-static void keep_names(struct trace_import *import, struct chunk chunk)
+static void keep_names(struct pt_import *import, struct chunk chunk)
 {
     enum { NAMES_LIMIT_BYTES = 8 * 1024 * 1024 };
     struct event fact;
@@ -79,7 +79,7 @@ static void keep_names(struct trace_import *import, struct chunk chunk)
 
 static void take_chunk(void *context, struct chunk chunk)
 {
-    struct trace_import *import = context;
+    struct pt_import *import = context;
     struct reader payload = chunk_payload(chunk);
     struct span span;
     if (chunk_type(chunk) == CHUNK_BLOB) {
@@ -97,17 +97,17 @@ static void take_chunk(void *context, struct chunk chunk)
 
 static bool show_progress(void *context, uint64_t done, uint64_t total)
 {
-    struct trace_import *import = context;
+    struct pt_import *import = context;
     if (import->waiting.count == 0)
         reading_progress(import->reading, done, total);
     return !import->reading->cancelled;
 }
 
-void trace_import_begin(struct trace_import *import, struct reading *reading)
+void pt_import_begin(struct pt_import *import, struct reading *reading)
 {
     import->reading = reading;
     import->out = reading->sink;
-    import->blobs.sink = (struct snapshot_sink){send_on, import};
+    import->blobs.sink = (struct pt_snapshot_sink){send_on, import};
     import->furnisher.on_progress = show_progress;
     import->furnisher.context = import;
     reading->sink = (struct chunk_sink){take_chunk, import};
@@ -116,10 +116,10 @@ void trace_import_begin(struct trace_import *import, struct reading *reading)
 
 /* What was loaded by the snapshot's time wins. What is named only later, as in the rundown at a
  * trace's end, fills the places that are left. */
-static void apply_name(struct snapshot *snapshot, const struct event *fact, const char *text,
+static void apply_name(struct pt_snapshot *snapshot, const struct event *fact, const char *text,
                        bool is_later)
 {
-    struct snapshot_header *header = &snapshot->header;
+    struct pt_snapshot_header *header = &snapshot->header;
     char *name = NULL;
     if (fact->kind == FACT_PROCESS && fact->process.pid == header->pid)
         name = header->process;
@@ -131,14 +131,14 @@ static void apply_name(struct snapshot *snapshot, const struct event *fact, cons
         (fact->image.pid != header->pid && !is_kernel_address(fact->image.base)))
         return;
     struct address_range range = {fact->image.base, fact->image.base + fact->image.size};
-    bool is_free = !snapshot_module_at(snapshot, range.from) &&
+    bool is_free = !pt_snapshot_module_at(snapshot, range.from) &&
                    ARRAY_UP_TO(&snapshot->modules, range.to - 1) ==
                        ARRAY_UP_TO(&snapshot->modules, range.from);
     if (!is_later || is_free)
-        snapshot_add_module(snapshot, range, 0, text);
+        pt_snapshot_add_module(snapshot, range, 0, text);
 }
 
-static void apply_names(struct trace_import *import)
+static void apply_names(struct pt_import *import)
 {
     struct event fact;
     char text[TEXT_LIMIT_BYTES];
@@ -149,7 +149,7 @@ static void apply_names(struct trace_import *import)
                     apply_name(*snapshot, &fact, text, is_later);
 }
 
-void put_snapshot_mark(struct bytes *facts, const struct snapshot *snapshot)
+void put_snapshot_mark(struct bytes *facts, const struct pt_snapshot *snapshot)
 {
     struct event mark = event_make(FACT_MARK, 0, 0);
     mark.mark.at_ns = snapshot->header.time_ns;
@@ -158,13 +158,13 @@ void put_snapshot_mark(struct bytes *facts, const struct snapshot *snapshot)
 
 static int by_time(const void *a, const void *b)
 {
-    const struct snapshot_header *one = &(*(struct snapshot *const *)a)->header;
-    const struct snapshot_header *other = &(*(struct snapshot *const *)b)->header;
+    const struct pt_snapshot_header *one = &(*(struct pt_snapshot *const *)a)->header;
+    const struct pt_snapshot_header *other = &(*(struct pt_snapshot *const *)b)->header;
     return one->time_ns != other->time_ns ? ORDER(one->time_ns, other->time_ns)
                                           : ORDER(one->tid, other->tid);
 }
 
-void trace_import_finish(struct trace_import *import)
+void pt_import_finish(struct pt_import *import)
 {
     struct bytes facts = {0}, text = {0};
     blob_reader_finish(&import->blobs);
@@ -188,7 +188,7 @@ void trace_import_finish(struct trace_import *import)
         put_text(&text, " --cpu-model was not used: there is no PT snapshot to decode.");
     furnisher_explain_unused(&import->furnisher, &text);
     if (text.count > 0)
-        note_put(&facts, NOTE_TRACE_IMPORT, "%s", (const char *)text.items + 1);
+        note_put(&facts, NOTE_PT_IMPORT, "%s", (const char *)text.items + 1);
     if (facts.count > 0 && !import->reading->cancelled)
         import->out.take(import->out.context, facts_chunk_encode(&import->scratch, &facts));
     import->reading->sink = import->out;
@@ -197,7 +197,7 @@ void trace_import_finish(struct trace_import *import)
     ARRAY_FREE(&text);
 }
 
-void trace_import_close(struct trace_import *import)
+void pt_import_close(struct pt_import *import)
 {
     furnisher_close(&import->furnisher);
     ARRAY_FREE(&import->waiting);

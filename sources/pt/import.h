@@ -7,9 +7,9 @@
 
 struct reading;
 
-struct trace_import {
+struct pt_import {
     struct reading *reading;
-    struct trace_settings settings;
+    struct pt_settings settings;
     struct furnisher furnisher;
     struct chunk_sink out;
     struct blob_reader blobs;
@@ -18,23 +18,23 @@ struct trace_import {
     bool has_origin;
 
     /* An ETW trace may name its images last, so its snapshots wait for the end. */
-    ARRAY(struct snapshot *) waiting;
+    ARRAY(struct pt_snapshot *) waiting;
     struct bytes names; /* the facts about processes, threads and images */
     struct bytes scratch;
 };
 
-/* Opens the images. Call trace_import_close either way. */
-bool trace_import_open(struct trace_import *import, const struct trace_settings *settings,
-                       struct fault *fault);
+/* Opens the images. Call pt_import_close either way. */
+bool pt_import_open(struct pt_import *import, const struct pt_settings *settings,
+                    struct fault *fault);
 /* From then on the reader's chunks pass through the import, on their way to its present sink. */
-void trace_import_begin(struct trace_import *import, struct reading *reading);
-void trace_import_finish(struct trace_import *import);
-void trace_import_close(struct trace_import *import);
+void pt_import_begin(struct pt_import *import, struct reading *reading);
+void pt_import_finish(struct pt_import *import);
+void pt_import_close(struct pt_import *import);
 
 /* For a reader: where snapshots go that have their modules, or that are to get them from the
  * trace's image events. Without an import they are dropped. */
-void import_snapshot(struct reading *reading, struct snapshot *snapshot);
-struct snapshot_sink import_when_named(struct reading *reading);
+void import_snapshot(struct reading *reading, struct pt_snapshot *snapshot);
+struct pt_snapshot_sink import_when_named(struct reading *reading);
 
 /* A mark on the timeline at the snapshot. */
-void put_snapshot_mark(struct bytes *facts, const struct snapshot *snapshot);
+void put_snapshot_mark(struct bytes *facts, const struct pt_snapshot *snapshot);

@@ -5,11 +5,11 @@
 static void add_module(void *snapshot, const struct symbol_module *module)
 {
     uint64_t size = MIN(module->size, UINT64_MAX - module->base);
-    snapshot_add_module(snapshot, (struct address_range){module->base, module->base + size}, 0,
-                        module->path);
+    pt_snapshot_add_module(snapshot, (struct address_range){module->base, module->base + size}, 0,
+                           module->path);
 }
 
-void add_live_modules(struct snapshot *snapshot, uint32_t pid)
+void add_live_modules(struct pt_snapshot *snapshot, uint32_t pid)
 {
     os_list_modules(pid, (struct module_sink){add_module, snapshot});
 }

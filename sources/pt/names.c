@@ -7,7 +7,7 @@
 enum { FUNCTION_REACH_BYTES = 1024 * 1024 };
 
 struct namer {
-    struct snapshot *snapshot;
+    struct pt_snapshot *snapshot;
     const struct placement *placement;
     struct symbol_file *file;
     struct function_table found;
@@ -35,7 +35,7 @@ static uint64_t reach_of(const struct namer *namer, uint64_t address, int direct
     return same;
 }
 
-static void keep_listed(struct namer *namer, const struct trace_function *function)
+static void keep_listed(struct namer *namer, const struct image_function *function)
 {
     const char *name = function_name(&namer->found, function);
     struct symbol_name better = {0};
@@ -69,7 +69,7 @@ static void find_unlisted(struct namer *namer, const struct id_map *visited)
     ARRAY_SORT(&addresses, by_value);
     ARRAY_EACH (address, &addresses) {
         size_t after = ARRAY_UP_TO(&listed->all, *address);
-        const struct trace_function *before = after > 0 ? &listed->all.items[after - 1] : NULL;
+        const struct image_function *before = after > 0 ? &listed->all.items[after - 1] : NULL;
         uint64_t free_from = MAX(covered_to, before ? before->address + before->size : 0);
         if (*address < free_from)
             continue;
@@ -85,7 +85,7 @@ static void find_unlisted(struct namer *namer, const struct id_map *visited)
     ARRAY_FREE(&addresses);
 }
 
-static void name_module(struct snapshot *snapshot, const struct placement *placement,
+static void name_module(struct pt_snapshot *snapshot, const struct placement *placement,
                         const struct id_map *visited)
 {
     struct namer namer = {snapshot, placement, NULL, {{0}, {0}}};
@@ -100,7 +100,7 @@ static void name_module(struct snapshot *snapshot, const struct placement *place
         if (!range_holds(placement->range, function->address))
             continue;
         function->size = MIN(function->size, placement->range.to - function->address);
-        if (snapshot_has_code_in(snapshot, function_range(function)))
+        if (pt_snapshot_has_code_in(snapshot, function_range(function)))
             keep_listed(&namer, function);
     }
     if (namer.file) {
@@ -113,7 +113,7 @@ static void name_module(struct snapshot *snapshot, const struct placement *place
 void name_functions(const struct layout *layout, const struct id_map *visited)
 {
     ARRAY_EACH (each, &layout->placements)
-        if (snapshot_has_code_in(layout->snapshot, (*each)->range))
+        if (pt_snapshot_has_code_in(layout->snapshot, (*each)->range))
             name_module(layout->snapshot, *each, visited);
     functions_settle(&layout->snapshot->functions);
 }

@@ -3,7 +3,7 @@
 
 #include "decode/pt/snapshot.h"
 
-enum { IMAGE_LIMIT = 64, TRACE_ON_LIMIT = 4 };
+enum { IMAGE_LIMIT = 64, PT_TRIGGER_LIMIT = 4 };
 
 struct image_setting {
     const char *path; /* the first `path_length` bytes of it */
@@ -18,14 +18,14 @@ struct etw_trigger {
     uint32_t mask; /* that turns the event on */
 };
 
-struct trace_settings {
+struct pt_settings {
     size_t ring_bytes;
-    enum trace_mode mode;
+    enum pt_mode mode;
     uint64_t step_count;
     bool is_interactive; /* the user says when to take a snapshot; otherwise it is at the end */
     const char *filter;  /* as given: a module's name, unless it is the range */
     struct address_range filter_range; /* or empty */
-    struct etw_trigger triggers[TRACE_ON_LIMIT];
+    struct etw_trigger triggers[PT_TRIGGER_LIMIT];
     size_t trigger_count;
 
     struct image_setting images[IMAGE_LIMIT];

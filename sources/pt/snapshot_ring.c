@@ -7,7 +7,7 @@ void snapshot_shelf_init(struct snapshot_shelf *shelf)
         abort();
 }
 
-static bool is_wanted(const struct snapshot_shelf *shelf, const struct snapshot *snapshot)
+static bool is_wanted(const struct snapshot_shelf *shelf, const struct pt_snapshot *snapshot)
 {
     return (!shelf->pid || shelf->pid == snapshot->header.pid) &&
            (!shelf->tid || shelf->tid == snapshot->header.tid);
@@ -21,30 +21,30 @@ void snapshot_shelf_follow(struct snapshot_shelf *shelf, uint32_t pid, uint32_t 
     uv_mutex_unlock(&shelf->lock);
 }
 
-void snapshot_shelf_put(void *context, struct snapshot *snapshot)
+void snapshot_shelf_put(void *context, struct pt_snapshot *snapshot)
 {
     struct snapshot_shelf *shelf = context;
-    struct snapshot *unwanted = snapshot;
+    struct pt_snapshot *unwanted = snapshot;
     uv_mutex_lock(&shelf->lock);
     if (is_wanted(shelf, snapshot)) {
-        struct snapshot **slot = &shelf->slots[shelf->put_count++ % SHELF_LIMIT];
+        struct pt_snapshot **slot = &shelf->slots[shelf->put_count++ % SHELF_LIMIT];
         unwanted = *slot;
         *slot = snapshot;
     }
     uv_mutex_unlock(&shelf->lock);
-    snapshot_release(unwanted);
+    pt_snapshot_release(unwanted);
 }
 
-size_t snapshot_shelf_take(struct snapshot_shelf *shelf, struct snapshot *taken[SHELF_LIMIT])
+size_t snapshot_shelf_take(struct snapshot_shelf *shelf, struct pt_snapshot *taken[SHELF_LIMIT])
 {
     size_t count = 0;
     uv_mutex_lock(&shelf->lock);
     for (size_t i = 0; i < SHELF_LIMIT; i++) {
-        struct snapshot **slot = &shelf->slots[(shelf->put_count + i) % SHELF_LIMIT];
+        struct pt_snapshot **slot = &shelf->slots[(shelf->put_count + i) % SHELF_LIMIT];
         if (*slot && is_wanted(shelf, *slot))
             taken[count++] = *slot;
         else
-            snapshot_release(*slot);
+            pt_snapshot_release(*slot);
         *slot = NULL;
     }
     uv_mutex_unlock(&shelf->lock);
@@ -54,6 +54,6 @@ size_t snapshot_shelf_take(struct snapshot_shelf *shelf, struct snapshot *taken[
 void snapshot_shelf_free(struct snapshot_shelf *shelf)
 {
     for (size_t i = 0; i < SHELF_LIMIT; i++)
-        snapshot_release(shelf->slots[i]);
+        pt_snapshot_release(shelf->slots[i]);
     uv_mutex_destroy(&shelf->lock);
 }

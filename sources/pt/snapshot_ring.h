@@ -11,7 +11,7 @@ enum { SHELF_LIMIT = 32 };
 struct snapshot_shelf {
     uv_mutex_t lock;
     uint32_t pid, tid; /* zero takes all */
-    struct snapshot *slots[SHELF_LIMIT];
+    struct pt_snapshot *slots[SHELF_LIMIT];
     uint64_t put_count;
 };
 
@@ -19,7 +19,7 @@ void snapshot_shelf_init(struct snapshot_shelf *shelf);
 /* Keeps only this thread's from now on. */
 void snapshot_shelf_follow(struct snapshot_shelf *shelf, uint32_t pid, uint32_t tid);
 /* A snapshot_sink. */
-void snapshot_shelf_put(void *shelf, struct snapshot *snapshot);
+void snapshot_shelf_put(void *shelf, struct pt_snapshot *snapshot);
 /* Empties it into `taken`, oldest first, and returns how many there were. */
-size_t snapshot_shelf_take(struct snapshot_shelf *shelf, struct snapshot *taken[SHELF_LIMIT]);
+size_t snapshot_shelf_take(struct snapshot_shelf *shelf, struct pt_snapshot *taken[SHELF_LIMIT]);
 void snapshot_shelf_free(struct snapshot_shelf *shelf);

@@ -19,11 +19,11 @@ bool os_find_thread(struct listed_thread *thread, struct fault *fault);
 struct file_view os_memory_open(uint32_t pid);
 void os_memory_close(struct file_view *memory);
 
-struct trace_request {
+struct pt_target {
     const char *root; /* where /sys is, or NULL */
     struct listed_thread thread;
     size_t ring_bytes;
-    enum trace_mode mode;
+    enum pt_mode mode;
     struct address_range filter; /* or empty */
 };
 
@@ -32,16 +32,16 @@ struct armed_thread;
 /* Whether PT can be used here. */
 bool os_pt_probe(const char *root, struct fault *fault);
 /* `caveat` gets what the user should know. */
-struct armed_thread *os_pt_arm(const struct trace_request *request, char *caveat, size_t size,
+struct armed_thread *os_pt_arm(const struct pt_target *request, char *caveat, size_t size,
                                struct fault *fault);
 /* At each refresh. False when the thread has ended. */
 bool os_pt_tend(struct armed_thread *armed);
 /* Fills in the trace and the clocks. Tracing goes on. */
-bool os_pt_read(struct armed_thread *armed, struct snapshot *snapshot, struct fault *fault);
+bool os_pt_read(struct armed_thread *armed, struct pt_snapshot *snapshot, struct fault *fault);
 void os_pt_disarm(struct armed_thread *armed);
 
 struct stepping {
-    struct trace_request request;
+    struct pt_target request;
     uint64_t count;
     int64_t limit_ns;
     bool is_held; /* the process is a COMMAND that waits, stopped, at its first instruction */
@@ -52,7 +52,7 @@ struct stepping {
 
 /* Single-steps the thread into the snapshot's trace, code and modules. NULL where that cannot be
  * done. */
-extern bool (*const os_step)(const struct stepping *stepping, struct snapshot *snapshot,
+extern bool (*const os_step)(const struct stepping *stepping, struct pt_snapshot *snapshot,
                              struct fault *fault);
 
 /* Lets a COMMAND that was held at its first instruction run. */
@@ -61,11 +61,11 @@ void os_release_command(uint32_t pid);
 /* modules.c */
 
 /* Adds those of a running process, or for process 0 the kernel's. */
-void add_live_modules(struct snapshot *snapshot, uint32_t pid);
+void add_live_modules(struct pt_snapshot *snapshot, uint32_t pid);
 
 /* cpu.c, for both systems */
 /* The model and the clock ratios, from CPUID. */
-void describe_this_cpu(struct snapshot_header *header);
+void describe_this_cpu(struct pt_snapshot_header *header);
 uint32_t this_cpu_mtc_periods(void);
 /* The MTC period nearest to perf's default among those in a mask; -1 when it has none. */
 int choose_mtc_period(uint32_t supported);

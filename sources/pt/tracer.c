@@ -43,7 +43,7 @@ static bool on_progress(void *context, uint64_t done, uint64_t total)
 
 bool tracer_open(struct tracer *tracer, struct fault *fault)
 {
-    const struct trace_settings *settings = &tracer->settings;
+    const struct pt_settings *settings = &tracer->settings;
     tracer->status = (struct tracer_status){
         .can_step = os_step != NULL,
         .has_triggers = tracer->shelf != NULL,
@@ -108,7 +108,7 @@ static void disarm(struct tracer *self)
         os_pt_disarm(self->armed);
         os_memory_close(&self->memory);
     }
-    snapshot_release(self->modules);
+    pt_snapshot_release(self->modules);
     self->armed = NULL;
     self->modules = NULL;
     self->status.caveat[0] = '\0';
@@ -117,14 +117,14 @@ static void disarm(struct tracer *self)
 static void note_modules(struct tracer *self)
 {
     if (!self->modules)
-        self->modules = snapshot_create();
+        self->modules = pt_snapshot_create();
     add_live_modules(self->modules, self->status.target.pid);
-    if (self->status.mode != TRACE_USER)
+    if (self->status.mode != PT_MODE_USER)
         add_live_modules(self->modules, 0);
 }
 
 /* "libc" will do for libc.so.6, and "game" for game.exe. */
-static bool is_named(const struct trace_module *module, const char *name)
+static bool is_named(const struct pt_module *module, const char *name)
 {
     char stem[sizeof module->name];
     text_copy(stem, MIN(strcspn(module->name, ".") + 1, sizeof stem), module->name);
@@ -133,10 +133,10 @@ static bool is_named(const struct trace_module *module, const char *name)
 
 static bool make_request(struct tracer *self, struct fault *fault)
 {
-    const struct trace_settings *settings = &self->settings;
+    const struct pt_settings *settings = &self->settings;
     const struct tracer_status *status = &self->status;
-    self->request = (struct trace_request){self->root, status->target, status->ring_bytes,
-                                           status->mode, settings->filter_range};
+    self->request = (struct pt_target){self->root, status->target, status->ring_bytes, status->mode,
+                                       settings->filter_range};
     note_modules(self);
     if (!settings->filter || settings->filter_range.to > 0)
         return true;
@@ -170,10 +170,10 @@ static bool arm(struct tracer *self, struct fault *fault)
     return self->armed != NULL;
 }
 
-static void deliver(struct tracer *self, struct snapshot *snapshot,
+static void deliver(struct tracer *self, struct pt_snapshot *snapshot,
                     const struct listed_thread *thread, const struct file_view *memory)
 {
-    struct snapshot_header *header = &snapshot->header;
+    struct pt_snapshot_header *header = &snapshot->header;
     header->pid = thread->pid;
     header->tid = thread->tid;
     text_copy(header->process, sizeof header->process, thread->process);
@@ -183,9 +183,9 @@ static void deliver(struct tracer *self, struct snapshot *snapshot,
     self->host.snapshots.take(self->host.snapshots.context, snapshot);
 }
 
-static struct snapshot *begin_snapshot(struct tracer *self)
+static struct pt_snapshot *begin_snapshot(struct tracer *self)
 {
-    struct snapshot *snapshot = snapshot_create();
+    struct pt_snapshot *snapshot = pt_snapshot_create();
     describe_this_cpu(&snapshot->header);
     snapshot->header.time_ns = self->host.now_ns(self->host.context);
     snapshot->header.filter = self->request.filter;
@@ -194,16 +194,16 @@ static struct snapshot *begin_snapshot(struct tracer *self)
 
 static bool read_ring(struct tracer *self, struct fault *fault)
 {
-    struct snapshot *snapshot = begin_snapshot(self);
+    struct pt_snapshot *snapshot = begin_snapshot(self);
     if (!os_pt_read(self->armed, snapshot, fault)) {
-        snapshot_release(snapshot);
+        pt_snapshot_release(snapshot);
         return false;
     }
     note_modules(self);
     ARRAY_EACH (module, &self->modules->modules)
-        snapshot_add_module(snapshot,
-                            (struct address_range){module->address, module->address + module->size},
-                            0, module->path);
+        pt_snapshot_add_module(
+            snapshot, (struct address_range){module->address, module->address + module->size}, 0,
+            module->path);
     deliver(self, snapshot, &self->status.target, &self->memory);
     return true;
 }
@@ -213,7 +213,7 @@ static bool step(struct tracer *self, bool is_held, struct fault *fault)
     disarm(self);
     if (!os_step)
         return fail(fault, "Single-stepping works only on Linux, on x86 processors.");
-    if (self->status.mode == TRACE_KERNEL)
+    if (self->status.mode == PT_MODE_KERNEL)
         return fail(fault,
                     "Single-stepping sees only user code, and kernel code alone was asked for.");
     if (!make_request(self, fault))
@@ -222,24 +222,24 @@ static bool step(struct tracer *self, bool is_held, struct fault *fault)
     struct stepping stepping = {
         self->request, count,       MAX(SHORTEST_STEP_LIMIT_NS, to_ns(count, STEP_ALLOWANCE_NS)),
         is_held,       on_progress, self};
-    struct snapshot *snapshot = begin_snapshot(self);
+    struct pt_snapshot *snapshot = begin_snapshot(self);
     struct file_view memory = os_memory_open(self->status.target.pid);
     publish(self, TRACER_STEPPING);
     bool stepped = os_step(&stepping, snapshot, fault);
     snapshot->header.origin = ORIGIN_STEPPED;
-    if (self->status.mode == TRACE_BOTH)
-        snapshot_remark(snapshot, "Stepping sees no kernel code.");
+    if (self->status.mode == PT_MODE_BOTH)
+        pt_snapshot_remark(snapshot, "Stepping sees no kernel code.");
     if (stepped)
         deliver(self, snapshot, &self->status.target, &memory);
     else
-        snapshot_release(snapshot);
+        pt_snapshot_release(snapshot);
     os_memory_close(&memory);
     return stepped;
 }
 
 static bool empty_shelf(struct tracer *self, struct fault *fault)
 {
-    struct snapshot *taken[SHELF_LIMIT];
+    struct pt_snapshot *taken[SHELF_LIMIT];
     size_t count = snapshot_shelf_take(self->shelf, taken);
     for (size_t i = 0; i < count; i++) {
         struct listed_thread thread = {.pid = taken[i]->header.pid, .tid = taken[i]->header.tid},
@@ -248,7 +248,7 @@ static bool empty_shelf(struct tracer *self, struct fault *fault)
         struct fault ended;
         describe_this_cpu(&taken[i]->header);
         add_live_modules(taken[i], thread.pid);
-        if (self->status.mode != TRACE_USER && thread.pid != 0)
+        if (self->status.mode != PT_MODE_USER && thread.pid != 0)
             add_live_modules(taken[i], 0);
         deliver(self, taken[i], os_find_thread(&named, &ended) ? &named : &thread, &memory);
         os_memory_close(&memory);
@@ -305,11 +305,11 @@ void tracer_aim(struct tracer *tracer, uint32_t pid, uint32_t tid, bool is_held)
 
 static void change_settings(struct tracer *self, const struct ask *ask, struct fault *fault)
 {
-    if (ask->kind == ASK_TRACE_SIZE)
+    if (ask->kind == ASK_PT_SIZE)
         self->status.ring_bytes =
             (size_t)CLAMP(ask->amount, SMALLEST_RING_BYTES, LARGEST_RING_BYTES);
     else
-        self->status.mode = (enum trace_mode)(ask->amount % TRACE_MODE_COUNT);
+        self->status.mode = (enum pt_mode)(ask->amount % PT_MODE_COUNT);
     if (self->armed)
         arm(self, fault);
 }
@@ -322,13 +322,13 @@ void tracer_answer(struct tracer *tracer, const struct ask *ask)
         list_threads(tracer);
         return;
     }
-    if (ask->kind == ASK_TRACE_SIZE || ask->kind == ASK_TRACE_MODE)
+    if (ask->kind == ASK_PT_SIZE || ask->kind == ASK_PT_MODE)
         change_settings(tracer, ask, &fault);
-    else if (ask->kind == ASK_TRACE_STOP)
+    else if (ask->kind == ASK_PT_STOP)
         disarm(tracer);
     else if (choose_target(tracer, ask->pid, ask->tid, &fault))
-        (void)(ask->kind == ASK_TRACE_STEP ? step(tracer, false, &fault)
-                                           : take_snapshot(tracer, &fault));
+        (void)(ask->kind == ASK_PT_STEP ? step(tracer, false, &fault)
+                                        : take_snapshot(tracer, &fault));
     complain(tracer, &fault);
     tracer->status.answered_asks++;
     rest(tracer);

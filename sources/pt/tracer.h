@@ -12,7 +12,7 @@ struct tracer_host {
     /* The status has changed. `threads` is NULL unless they have too. */
     void (*publish)(void *context, const struct tracer_status *status,
                     const struct thread_list *threads);
-    struct snapshot_sink snapshots;
+    struct pt_snapshot_sink snapshots;
     bool (*is_cancelled)(void *context);
     int64_t (*now_ns)(void *context);
     void *context;
@@ -20,7 +20,7 @@ struct tracer_host {
 
 struct tracer {
     struct tracer_host host;
-    struct trace_settings settings;
+    struct pt_settings settings;
     const char *root;
     struct snapshot_shelf *shelf; /* NULL unless ETW takes the snapshots */
     struct tracer_status status;
@@ -28,10 +28,10 @@ struct tracer {
     bool has_probed;
 
     struct armed_thread *armed;
-    struct trace_request request;
+    struct pt_target request;
     struct file_view memory;
-    struct snapshot *modules; /* as last seen: a process that has ended lists none */
-    bool owes_snapshot;       /* one is to be taken at the end */
+    struct pt_snapshot *modules; /* as last seen: a process that has ended lists none */
+    bool owes_snapshot;          /* one is to be taken at the end */
 };
 
 /* Set the first four members, and zero the rest. Call tracer_close either way. */

@@ -4,5 +4,5 @@
 const struct collector *const os_collectors[] = {&etw_collector, &counters_collector, NULL};
 
 const struct collector *const os_companions[] = {
-    &kernel_names_collector, &memory_collector, &tracer_collector, &heap_collector, NULL,
+    &kernel_names_collector, &memory_collector, &pt_collector, &heap_collector, NULL,
 };

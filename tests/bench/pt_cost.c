@@ -22,7 +22,7 @@ static struct model *load(const char *path)
         fclose(in);
     read_capture(&file, (struct chunk_sink){model_take, model});
     ARRAY_FREE(&file);
-    if (model->traces.snapshots.count != 1)
+    if (model->pt.snapshots.count != 1)
         exit(1);
     return model;
 }
@@ -33,7 +33,7 @@ static void write_chunk(void *file, struct chunk chunk)
 }
 
 /* Its chunks are left uncompressed, since a trace that repeats would shrink to nothing. */
-static int enlarge(struct snapshot *snapshot, const char *path, size_t size)
+static int enlarge(struct pt_snapshot *snapshot, const char *path, size_t size)
 {
     struct bytes *trace = &snapshot->trace, header = {0}, end = {0};
     put_bytes(trace, "\x02\xf3", 2); /* an overflow: the program's end did not call its start */
@@ -54,7 +54,7 @@ static int enlarge(struct snapshot *snapshot, const char *path, size_t size)
 }
 
 /* As ptxed does it: from files, through the section cache.  */
-static struct pt_image *map_code(const struct snapshot *snapshot)
+static struct pt_image *map_code(const struct pt_snapshot *snapshot)
 {
     struct pt_image *image = pt_image_alloc(NULL);
     struct pt_image_section_cache *cache = pt_iscache_alloc(NULL);
@@ -63,8 +63,8 @@ static struct pt_image *map_code(const struct snapshot *snapshot)
         uint8_t *bytes = allocate_zeroed((size_t)module->size, 1);
         const char *path = NULL;
         for (size_t at = 0; at < module->size; at += CODE_PAGE_BYTES)
-            snapshot_read_code(snapshot, module->address + at, bytes + at,
-                               MIN(CODE_PAGE_BYTES, (size_t)module->size - at));
+            pt_snapshot_read_code(snapshot, module->address + at, bytes + at,
+                                  MIN(CODE_PAGE_BYTES, (size_t)module->size - at));
         os_code_files.create(bytes, (size_t)module->size, &path);
         pt_image_add_cached(
             image, cache, pt_iscache_add_file(cache, path, 0, module->size, module->address), NULL);
@@ -110,7 +110,7 @@ int main(int count, char **arguments)
     struct pt_config config;
     if (count != 3 && count != 5)
         return 2;
-    struct snapshot *snapshot = load(arguments[2])->traces.snapshots.items[0];
+    struct pt_snapshot *snapshot = load(arguments[2])->pt.snapshots.items[0];
     if (count == 5)
         return enlarge(snapshot, arguments[3], strtoul(arguments[4], NULL, 10) * MIB);
     pt_config_init(&config);

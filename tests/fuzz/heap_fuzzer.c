@@ -49,12 +49,12 @@ static int64_t feed_snapshot(struct reader input, struct shelf *shelf, struct ba
 {
     struct book *book = shelf_add(shelf, HEAP_SNAPSHOTS, 1);
     struct heap_snapshot snapshot = {0};
-    snapshot_add_chunk(&snapshot, 0, input);
-    snapshot_add_end(&snapshot, 0, 1);
-    snapshot_add_end(&snapshot, (uint32_t)input.left, 2);
-    snapshot_read(&snapshot, book, &(struct fault){0});
+    heap_snapshot_add_chunk(&snapshot, 0, input);
+    heap_snapshot_add_end(&snapshot, 0, 1);
+    heap_snapshot_add_end(&snapshot, (uint32_t)input.left, 2);
+    heap_snapshot_read(&snapshot, book, &(struct fault){0});
     book_tell(book, shelf, 2, out);
-    snapshot_free(&snapshot);
+    heap_snapshot_free(&snapshot);
     return NS_PER_S;
 }
 

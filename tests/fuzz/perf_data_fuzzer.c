@@ -14,9 +14,9 @@ void fuzz(const struct bytes *input)
     struct packet_census census;
     perf_data_open(&data, view_of(input));
     for (size_t i = 0; i < data.buffers.count; i++) {
-        struct snapshot *snapshot = perf_data_snapshot(&data, &data.buffers.items[i], 1);
+        struct pt_snapshot *snapshot = perf_data_snapshot(&data, &data.buffers.items[i], 1);
         packets_count(&snapshot->trace, &census);
-        snapshot_release(snapshot);
+        pt_snapshot_release(snapshot);
     }
     perf_data_close(&data);
     exercise_file(input, FILE_KIND_PERF_DATA);

@@ -8,13 +8,13 @@
 /* Larger ones only take longer. */
 enum { LARGEST_TRACE_BYTES = 64 * 1024 };
 
-static void show(void *rig_pointer, struct snapshot *snapshot)
+static void show(void *rig_pointer, struct pt_snapshot *snapshot)
 {
     struct rig *rig = rig_pointer;
-    if (snapshot->trace.count <= LARGEST_TRACE_BYTES && rig->model->traces.arrivals == 0)
+    if (snapshot->trace.count <= LARGEST_TRACE_BYTES && rig->model->pt.arrivals == 0)
         blob_send(snapshot, 1, (struct chunk_sink){model_take, rig->model});
     else
-        snapshot_release(snapshot);
+        pt_snapshot_release(snapshot);
 }
 
 void fuzz(const struct bytes *input)
@@ -36,15 +36,15 @@ void fuzz(const struct bytes *input)
     rig_keys(&rig, visits[input->count % COUNT_OF(visits)]);
     exercise(&rig);
 
-    struct snapshot *from_driver = snapshot_create();
+    struct pt_snapshot *from_driver = pt_snapshot_create();
     ipt_read_reply(bytes_reader(input), 0, from_driver);
-    snapshot_release(from_driver);
+    pt_snapshot_release(from_driver);
 }
 
 void plant_seeds(void)
 {
     for (size_t turns = 1; turns <= 16; turns *= 4) {
-        struct snapshot *snapshot = program_traced(turns);
+        struct pt_snapshot *snapshot = program_traced(turns);
         struct blob_writer writer = {.snapshot = snapshot};
         struct bytes seed = {0};
         ARRAY_EACH (piece, &snapshot->code)
@@ -54,6 +54,6 @@ void plant_seeds(void)
             put_bytes(&seed, chunk_payload(chunk).next, chunk_payload(chunk).left);
         }
         plant(seed);
-        snapshot_release(snapshot);
+        pt_snapshot_release(snapshot);
     }
 }

@@ -39,7 +39,7 @@ static void put_event(struct bytes *text, int at_ms, unsigned tid, const uint8_t
 
 static void write_etl(const struct bytes *trace)
 {
-    struct snapshot *longer = program_traced(LONG_TURNS);
+    struct pt_snapshot *longer = program_traced(LONG_TURNS);
     struct bytes text = {0};
     put_text(&text,
              "cpus 2\nlength 1s\nprocess 42 program.exe\nthread 43 42 worker\nimage 42 0x%" PRIx64
@@ -51,10 +51,10 @@ static void write_etl(const struct bytes *trace)
               HEAD);
     write_file("trace.etl", synthesize((const char *)text.items));
     ARRAY_FREE(&text);
-    snapshot_release(longer);
+    pt_snapshot_release(longer);
 }
 
-static void write_code(const struct snapshot *snapshot)
+static void write_code(const struct pt_snapshot *snapshot)
 {
     struct dump_builder builder = {0};
     struct bytes loaded = program_as_pe();
@@ -72,7 +72,7 @@ static void write_code(const struct snapshot *snapshot)
 
 int main(void)
 {
-    struct snapshot *snapshot = program_traced(SHORT_TURNS);
+    struct pt_snapshot *snapshot = program_traced(SHORT_TURNS);
     struct addresses run = program_run(SHORT_TURNS, 1);
     struct bytes text = {0};
     for (size_t i = 0; i + 1 < run.count; i++)
@@ -82,7 +82,7 @@ int main(void)
     write_code(snapshot);
     write_file("trace.pt", snapshot->trace);
     snapshot->trace = (struct bytes){0};
-    snapshot_release(snapshot);
+    pt_snapshot_release(snapshot);
     ARRAY_FREE(&run);
     return 0;
 }

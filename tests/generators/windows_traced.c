@@ -47,13 +47,13 @@ static LONG WINAPI on_step(EXCEPTION_POINTERS *exception)
 
 static void write_trace(void)
 {
-    struct snapshot *snapshot = snapshot_create();
+    struct pt_snapshot *snapshot = pt_snapshot_create();
     FILE *addresses = fopen("addresses.txt", "wb"), *ring = fopen("ring.pt", "wb");
     for (size_t i = 0; i + 1 < step_count; i++) {
         fprintf(addresses, "%016" PRIx64 "\n", steps[i]);
         for (uint64_t at = steps[i]; at <= steps[i] + 15; at += 15)
-            snapshot_add_code(snapshot, at - at % CODE_PAGE_BYTES,
-                              (void *)(uintptr_t)(at - at % CODE_PAGE_BYTES), CODE_PAGE_BYTES);
+            pt_snapshot_add_code(snapshot, at - at % CODE_PAGE_BYTES,
+                                 (void *)(uintptr_t)(at - at % CODE_PAGE_BYTES), CODE_PAGE_BYTES);
     }
     encode_addresses(snapshot, (struct addresses){steps, step_count, 0}, MIB, 128);
     for (int padding = 0; padding < 3800;
@@ -62,7 +62,7 @@ static void write_trace(void)
     fwrite(snapshot->trace.items, 1, snapshot->trace.count, ring);
     fclose(addresses);
     fclose(ring);
-    snapshot_release(snapshot);
+    pt_snapshot_release(snapshot);
 }
 
 static DWORD WINAPI await_file(void *name)

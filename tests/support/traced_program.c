@@ -81,23 +81,23 @@ static struct bytes image_at(uint64_t base, struct function_table *table)
     return image;
 }
 
-struct snapshot *program_snapshot(void)
+struct pt_snapshot *program_snapshot(void)
 {
-    struct snapshot *snapshot = snapshot_create();
+    struct pt_snapshot *snapshot = pt_snapshot_create();
     struct bytes image = image_at(PROGRAM_BASE, &snapshot->functions);
-    snapshot->header = (struct snapshot_header){
+    snapshot->header = (struct pt_snapshot_header){
         .pid = 42, .tid = 43, .process = "program.exe", .thread = "worker"};
     functions_settle(&snapshot->functions);
-    snapshot_add_module(snapshot,
-                        (struct address_range){PROGRAM_BASE, PROGRAM_BASE + PROGRAM_BYTES}, 0,
-                        "C:\\bin\\program.exe");
+    pt_snapshot_add_module(snapshot,
+                           (struct address_range){PROGRAM_BASE, PROGRAM_BASE + PROGRAM_BYTES}, 0,
+                           "C:\\bin\\program.exe");
     for (size_t page = AT_MAIN; page <= AT_PARSE; page += CODE_PAGE_BYTES)
-        snapshot_add_code(snapshot, PROGRAM_BASE + page, image.items + page, CODE_PAGE_BYTES);
+        pt_snapshot_add_code(snapshot, PROGRAM_BASE + page, image.items + page, CODE_PAGE_BYTES);
     ARRAY_FREE(&image);
     return snapshot;
 }
 
-void encode_addresses(struct snapshot *snapshot, struct addresses run, size_t ring_bytes,
+void encode_addresses(struct pt_snapshot *snapshot, struct addresses run, size_t ring_bytes,
                       size_t sync_period_bytes)
 {
     struct encoder encoder = {snapshot, ring_bytes, sync_period_bytes,
@@ -108,11 +108,11 @@ void encode_addresses(struct snapshot *snapshot, struct addresses run, size_t ri
     encoder_finish(&encoder, snapshot);
 }
 
-struct snapshot *program_traced(size_t turns)
+struct pt_snapshot *program_traced(size_t turns)
 {
-    struct snapshot *snapshot = program_snapshot();
+    struct pt_snapshot *snapshot = program_snapshot();
     struct addresses run = program_run(turns, 1);
-    encode_addresses(snapshot, run, TRACE_LIMIT_BYTES, 256);
+    encode_addresses(snapshot, run, PT_TRACE_LIMIT_BYTES, 256);
     ARRAY_FREE(&run);
     return snapshot;
 }
@@ -187,7 +187,7 @@ struct bytes program_as_pe(void)
     return file;
 }
 
-struct addresses decoded_addresses(const struct snapshot *snapshot)
+struct addresses decoded_addresses(const struct pt_snapshot *snapshot)
 {
     struct addresses found = {0};
     struct flow flow;

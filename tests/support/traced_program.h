@@ -25,14 +25,14 @@ struct addresses {
 /* What runs in this many turns of main's loop. The seed sets parse's loops, and the replies. */
 struct addresses program_run(size_t turns, uint64_t seed);
 /* Its code as loaded, its module and its functions, in thread 43 of process 42; no trace. */
-struct snapshot *program_snapshot(void);
+struct pt_snapshot *program_snapshot(void);
 /* Gives a snapshot that has the code the trace of these addresses, but for the last: it is next. */
-void encode_addresses(struct snapshot *snapshot, struct addresses run, size_t ring_bytes,
+void encode_addresses(struct pt_snapshot *snapshot, struct addresses run, size_t ring_bytes,
                       size_t sync_period_bytes);
 /* Both of those, in a ring that does not wrap. */
-struct snapshot *program_traced(size_t turns);
+struct pt_snapshot *program_traced(size_t turns);
 /* As program.exe, with its exports and a relocation in reply_a. */
 struct bytes program_as_pe(void);
 
 /* The address of each instruction of the snapshot's flow, oldest first. */
-struct addresses decoded_addresses(const struct snapshot *snapshot);
+struct addresses decoded_addresses(const struct pt_snapshot *snapshot);

@@ -95,8 +95,9 @@ TEST(with_nothing_one_line_says_so)
 /* Two tracepoints' samples as the kernel lays them out: a header, the time, and the raw fields. */
 TEST(writes_and_frequency_changes_are_followed)
 {
-    struct perf_decoder decoder = {.formats = {[TRACE_MSR_WRITE] = {7, {{8, 4}, {16, 8}, {24, 4}}},
-                                               [TRACE_FREQUENCY] = {8, {{8, 4}, {12, 4}}}}};
+    struct perf_decoder decoder = {
+        .formats = {[TRACEPOINT_MSR_WRITE] = {7, {{8, 4}, {16, 8}, {24, 4}}},
+                    [TRACEPOINT_FREQUENCY] = {8, {{8, 4}, {12, 4}}}}};
     struct bytes ring = {0};
     struct batch batch = {0};
 #define WRITE(time, address, value, failed)                                                        \

@@ -210,7 +210,8 @@ TEST(perf_records)
     struct batch batch = {0};
     decoder->origin_ns = 1000;
     decoder->states_are_indices = true;
-    decoder->formats[TRACE_CPU_IDLE] = (struct tracepoint_format){42, {{.offset = 8, .size = 4}}};
+    decoder->formats[TRACEPOINT_CPU_IDLE] =
+        (struct tracepoint_format){42, {{.offset = 8, .size = 4}}};
     put_hex(&ring, IDLE_SAMPLE("d007000000000000", "02000000"));
     put_hex(&ring, "02000000 0000 2000 0000000000000000 0500000000000000 c409000000000000");
     put_hex(&ring, IDLE_SAMPLE("b80b000000000000", "ffffffff") "09000000 0000 2800 0000");

@@ -110,10 +110,10 @@ fibonacci(unsigned n)
 
 static pid_t child;
 static struct addresses run;
-static struct snapshot *stepped; /* with the code, and the whole trace */
+static struct pt_snapshot *stepped; /* with the code, and the whole trace */
 static struct fake_machine machine;
 static struct tracer tracer;
-static struct snapshot *taken;
+static struct pt_snapshot *taken;
 
 static void step_child(void)
 {
@@ -123,13 +123,13 @@ static void step_child(void)
         raise(SIGSTOP);
         _exit((int)fibonacci(40));
     }
-    stepped = snapshot_create();
+    stepped = pt_snapshot_create();
     while (waitpid(child, NULL, 0) == child && ptrace(PTRACE_GETREGS, child, 0, &registers) == 0 &&
            run.count < 12 * STEPS) {
         *ARRAY_PUSH(&run) = registers.rip;
         for (uint64_t at = registers.rip; at <= registers.rip + 15; at += 15)
-            snapshot_add_code(stepped, at - at % CODE_PAGE_BYTES,
-                              (void *)(uintptr_t)(at - at % CODE_PAGE_BYTES), CODE_PAGE_BYTES);
+            pt_snapshot_add_code(stepped, at - at % CODE_PAGE_BYTES,
+                                 (void *)(uintptr_t)(at - at % CODE_PAGE_BYTES), CODE_PAGE_BYTES);
         ptrace(PTRACE_SINGLESTEP, child, 0, 0);
     }
     encode_addresses(stepped, run, MIB, 256);
@@ -149,10 +149,10 @@ static void ignore_status(void *context, const struct tracer_status *status,
     (void)threads;
 }
 
-static void keep(void *context, struct snapshot *snapshot)
+static void keep(void *context, struct pt_snapshot *snapshot)
 {
     (void)context;
-    snapshot_release(taken);
+    pt_snapshot_release(taken);
     taken = snapshot;
 }
 
@@ -167,7 +167,7 @@ static int64_t time_zero(void *context)
 }
 
 /* Returns what the tracer has to say. */
-static const char *aim(struct trace_settings settings)
+static const char *aim(struct pt_settings settings)
 {
     struct fault fault;
     tracer_close(&tracer);
@@ -181,7 +181,7 @@ static const char *aim(struct trace_settings settings)
     return tracer.status.message;
 }
 
-static void assert_ends_like_the_run(const struct snapshot *snapshot, size_t at_least)
+static void assert_ends_like_the_run(const struct pt_snapshot *snapshot, size_t at_least)
 {
     struct addresses found = decoded_addresses(snapshot);
     assert_true(found.count >= at_least);
@@ -194,7 +194,7 @@ TEST(a_machine_without_the_pmu_says_so)
 {
     step_child();
     fake_create(&machine);
-    assert_contains(aim((struct trace_settings){0}), "no Intel PT");
+    assert_contains(aim((struct pt_settings){0}), "no Intel PT");
     assert_contains(tracer.status.message, "--step N");
     fake_write(&machine, "77\n", PMU "type");
     fake_write(&machine, "1\n", PMU "caps/mtc");
@@ -203,7 +203,7 @@ TEST(a_machine_without_the_pmu_says_so)
 
 TEST(a_real_program_decodes_from_a_ring_wrapped_at_any_offset)
 {
-    struct snapshot *snapshot = snapshot_hold(stepped);
+    struct pt_snapshot *snapshot = pt_snapshot_hold(stepped);
     struct bytes whole = stepped->trace;
     enum { SMALL_RING = 700 };
     uint8_t ring[SMALL_RING];
@@ -212,38 +212,37 @@ TEST(a_real_program_decodes_from_a_ring_wrapped_at_any_offset)
         size_t size = SMALL_RING - head % 300; /* so that its oldest byte differs too */
         for (size_t back = 1; back <= size; back++)
             ring[(head % size + size - back) % size] = whole.items[whole.count - back];
-        snapshot_copy_ring(snapshot, ring, size, head % size);
+        pt_snapshot_copy_ring(snapshot, ring, size, head % size);
         assert_ends_like_the_run(snapshot, 200);
     }
     ARRAY_FREE(&snapshot->trace);
     snapshot->trace = whole;
-    snapshot_release(snapshot);
+    pt_snapshot_release(snapshot);
 }
 
 TEST(a_snapshot_unwraps_the_ring_and_tracing_goes_on)
 {
-    assert_string_equal(aim((struct trace_settings){0}), "");
+    assert_string_equal(aim((struct pt_settings){0}), "");
     assert_int_equal(pmu.tid, child);
     assert_int_equal(pmu.attributes.config, 1 << 10 | 1 << 9 | 3 << 14); /* tsc, mtc, mtc_period */
     assert_true(pmu.attributes.exclude_kernel && !pmu.attributes.exclude_user && pmu.is_enabled);
     assert_true(stepped->trace.count > RING_BYTES);
     pmu.trace = &stepped->trace;
     pmu.head = 1001;
-    tracer_answer(&tracer, &(struct ask){.kind = ASK_TRACE_SNAPSHOT});
+    tracer_answer(&tracer, &(struct ask){.kind = ASK_PT_SNAPSHOT});
     assert_true(pmu.is_enabled && taken->header.has_wrapped);
     assert_int_equal(taken->header.origin, ORIGIN_HARDWARE);
     assert_ends_like_the_run(taken, STEPS);
-    assert_contains(snapshot_name(taken, run.items[run.count - 2]).text, "fibonacci");
+    assert_contains(pt_snapshot_name(taken, run.items[run.count - 2]).text, "fibonacci");
 }
 
 TEST(modes_and_filters_reach_the_kernel)
 {
-    assert_string_equal(
-        aim((struct trace_settings){
-            .mode = TRACE_KERNEL,
-            .filter = "range",
-            .filter_range = {UINT64_C(0xffffffff81000000), UINT64_C(0xffffffff81002000)}}),
-        "");
+    assert_string_equal(aim((struct pt_settings){.mode = PT_MODE_KERNEL,
+                                                 .filter = "range",
+                                                 .filter_range = {UINT64_C(0xffffffff81000000),
+                                                                  UINT64_C(0xffffffff81002000)}}),
+                        "");
     assert_true(pmu.attributes.exclude_user && !pmu.attributes.exclude_kernel);
     assert_string_equal(pmu.filter, "filter 0xffffffff81000000/0x2000");
 
@@ -255,51 +254,50 @@ TEST(modes_and_filters_reach_the_kernel)
     snprintf(expected, sizeof expected, "filter %#lx/0x10@/",
              (unsigned long)(address - (uintptr_t)program.dli_fbase));
     assert_string_equal(
-        aim((struct trace_settings){.filter = "range", .filter_range = {address, address + 16}}),
-        "");
+        aim((struct pt_settings){.filter = "range", .filter_range = {address, address + 16}}), "");
     assert_contains(pmu.filter, expected);
-    assert_string_equal(aim((struct trace_settings){.filter = "libc"}), "");
+    assert_string_equal(aim((struct pt_settings){.filter = "libc"}), "");
     assert_contains(pmu.filter, "/libc.so");
-    assert_contains(aim((struct trace_settings){.filter = "libnone"}), "has not loaded libnone");
+    assert_contains(aim((struct pt_settings){.filter = "libnone"}), "has not loaded libnone");
     pmu.filter_error = EOPNOTSUPP;
-    assert_contains(aim((struct trace_settings){.filter = "libc"}), "Leave out --trace-filter");
+    assert_contains(aim((struct pt_settings){.filter = "libc"}), "Leave out --trace-filter");
 }
 
-static const char *refusal_at(const char *paranoid, enum trace_mode mode)
+static const char *refusal_at(const char *paranoid, enum pt_mode mode)
 {
     fake_write(&machine, paranoid, "proc/sys/kernel/perf_event_paranoid");
-    return aim((struct trace_settings){.mode = mode});
+    return aim((struct pt_settings){.mode = mode});
 }
 
 TEST(refusals_name_a_remedy)
 {
     pmu.open_error = EACCES;
-    assert_contains(refusal_at("-1", TRACE_KERNEL), "sudo, or give it CAP_SYS_PTRACE");
-    assert_contains(refusal_at("1", TRACE_KERNEL), "another user's");
-    assert_contains(refusal_at("2", TRACE_USER), "another user's");
-    assert_contains(refusal_at("2", TRACE_KERNEL), "sudo, or give it CAP_PERFMON");
-    assert_contains(refusal_at("2", TRACE_KERNEL), "setting that to 1");
-    assert_contains(refusal_at("3", TRACE_USER),
+    assert_contains(refusal_at("-1", PT_MODE_KERNEL), "sudo, or give it CAP_SYS_PTRACE");
+    assert_contains(refusal_at("1", PT_MODE_KERNEL), "another user's");
+    assert_contains(refusal_at("2", PT_MODE_USER), "another user's");
+    assert_contains(refusal_at("2", PT_MODE_KERNEL), "sudo, or give it CAP_PERFMON");
+    assert_contains(refusal_at("2", PT_MODE_KERNEL), "setting that to 1");
+    assert_contains(refusal_at("3", PT_MODE_USER),
                     "is 3: run waketop with sudo, or give it CAP_SYS_A");
-    assert_contains(refusal_at("4", TRACE_USER), "CAP_SYS_ADMIN");
-    assert_contains(refusal_at("4", TRACE_USER), "setting that to 2");
+    assert_contains(refusal_at("4", PT_MODE_USER), "CAP_SYS_ADMIN");
+    assert_contains(refusal_at("4", PT_MODE_USER), "setting that to 2");
     pmu.user = 0;
-    assert_contains(refusal_at("2", TRACE_USER), "Give the container CAP_PERFMON");
-    assert_null(strstr(refusal_at("3", TRACE_USER), "sudo"));
+    assert_contains(refusal_at("2", PT_MODE_USER), "Give the container CAP_PERFMON");
+    assert_null(strstr(refusal_at("3", PT_MODE_USER), "sudo"));
     pmu.open_error = EBUSY;
-    assert_contains(aim((struct trace_settings){0}), "end the other tool");
+    assert_contains(aim((struct pt_settings){0}), "end the other tool");
     pmu.open_error = 0;
 }
 
 TEST(a_thread_that_ends_leaves_its_last_trace_with_code_from_its_files)
 {
-    aim((struct trace_settings){0});
+    aim((struct pt_settings){0});
     keep(NULL, NULL);
     end_child();
     tracer_tend(&tracer);
     assert_int_equal(tracer.status.activity, TRACER_IDLE);
     assert_ends_like_the_run(taken, STEPS);
-    assert_contains(aim((struct trace_settings){0}), "it may have ended");
+    assert_contains(aim((struct pt_settings){0}), "it may have ended");
     tracer_close(&tracer);
     fake_write(&machine, "cpu  0 0 0 0\ncpu0 0 0 0 0 0 0 0 0 0 0\n", "proc/stat");
     fake_start(&machine, COLLECT_IDLE);

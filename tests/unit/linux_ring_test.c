@@ -25,7 +25,7 @@ static void rig_open(struct rig *rig, enum tracepoint traced, const char *filter
     struct tracepoint_format *formats = rig->decoder.formats;
     int root = open("/", O_RDONLY), tracefs = tracefs_open(root);
     int error = tracefs < 0 || tracefs_read_format(tracefs, traced, &formats[traced]) ||
-                tracefs_read_format(tracefs, TRACE_FREQUENCY, &formats[TRACE_FREQUENCY]);
+                tracefs_read_format(tracefs, TRACEPOINT_FREQUENCY, &formats[TRACEPOINT_FREQUENCY]);
     close(tracefs);
     close(root);
     if (error) {
@@ -39,7 +39,7 @@ static void rig_open(struct rig *rig, enum tracepoint traced, const char *filter
     sched_setaffinity(0, sizeof here, &here);
     uv_loop_init(&rig->loop);
     uv_async_init(&rig->loop, &rig->doorbell, NULL);
-    rig->ring = ring_open(cpu, formats[TRACE_FREQUENCY].id, &rig->doorbell, &error);
+    rig->ring = ring_open(cpu, formats[TRACEPOINT_FREQUENCY].id, &rig->doorbell, &error);
     assert_int_equal(error, 0);
     assert_int_equal(ring_map(rig->ring, ring_bytes), 0);
     assert_int_equal(ring_join(rig->ring, formats[traced].id, filter, false), 0);
@@ -72,7 +72,7 @@ static size_t count_writes(const char *filter, uint32_t address, size_t *others)
 {
     static struct rig rig;
     size_t count = 0;
-    rig_open(&rig, TRACE_MSR_WRITE, filter, MIB);
+    rig_open(&rig, TRACEPOINT_MSR_WRITE, filter, MIB);
     doze(50);
     rig_drain(&rig);
     *others = 0;
@@ -90,7 +90,7 @@ static size_t count_writes(const char *filter, uint32_t address, size_t *others)
 TEST(the_kernel_applies_the_filter)
 {
     enum { TSC_DEADLINE = 0x6e0 };
-    const char *own = tracepoint_name(TRACE_MSR_WRITE)->filter;
+    const char *own = tracepoint_name(TRACEPOINT_MSR_WRITE)->filter;
     char widened[128];
     size_t others;
     if (count_writes(NULL, TSC_DEADLINE, &others) == 0) {
@@ -109,7 +109,7 @@ TEST(a_loss_counts_only_if_it_came_after_the_ring_was_emptied)
     enum { OVERFLOWING_SLEEPS = 1000 };
     static struct rig rig;
     prctl(PR_SET_NAME, "ring dozer");
-    rig_open(&rig, TRACE_SWITCH, "prev_comm == \"ring dozer\"", 32 * KIB);
+    rig_open(&rig, TRACEPOINT_SWITCH, "prev_comm == \"ring dozer\"", 32 * KIB);
     doze(OVERFLOWING_SLEEPS);
     ring_empty(rig.ring);
     doze(10);

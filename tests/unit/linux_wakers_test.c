@@ -35,8 +35,9 @@ static void begin(void)
     for (enum tracepoint each = 0; each < TRACEPOINT_COUNT; each++)
         rig.decoder.formats[each] =
             (struct tracepoint_format){(uint16_t)(each + 1), {{8, 8}, {16, 8}, {24, 8}}};
-    rig.decoder.formats[TRACE_SWITCH].fields[1] = rig.decoder.formats[TRACE_WAKING].fields[1] =
-        (struct trace_field){NAME_OFFSET, 16};
+    rig.decoder.formats[TRACEPOINT_SWITCH].fields[1] =
+        rig.decoder.formats[TRACEPOINT_WAKING].fields[1] =
+            (struct tracepoint_field){NAME_OFFSET, 16};
     rig.model = model_create(&(struct model_settings){0});
     pipeline_init(&rig.pipeline, (struct chunk_sink){model_take, rig.model});
     pipeline_set_basis(&rig.pipeline, BASIS_TRANSITIONS, "perf");
@@ -68,7 +69,8 @@ static void put_record(unsigned cpu, int64_t time_us, struct record record)
     put_integer(&bytes, record.flags, 2);
     put_integer(&bytes, record.tid, 4);
     put_integer(&bytes,
-                record.tracepoint == TRACE_IRQ_ENTRY ? 16 << 16 | NAME_OFFSET : record.first, 8);
+                record.tracepoint == TRACEPOINT_IRQ_ENTRY ? 16 << 16 | NAME_OFFSET : record.first,
+                8);
     put_integer(&bytes, record.second, 8);
     put_hex(&bytes, "0000000000000000 0000000000000000");
     put_bytes(&bytes, name, sizeof name);
@@ -82,8 +84,8 @@ static void put_record(unsigned cpu, int64_t time_us, struct record record)
 static void begin_with_a_sleep(void)
 {
     begin();
-    LOG(0, 1000, TRACE_CPU_IDLE, .first = 1);
-    LOG(1, 1000, TRACE_SWITCH, .first = SENDER, .name = "sender");
+    LOG(0, 1000, TRACEPOINT_CPU_IDLE, .first = 1);
+    LOG(1, 1000, TRACEPOINT_SWITCH, .first = SENDER, .name = "sender");
 }
 
 static const char *name_of(uint64_t address)
@@ -131,12 +133,12 @@ TEST(a_cpu_in_mwait_is_woken_by_whoever_stored)
     const int64_t store_times_us[] = {9990, 10001};
     for (size_t i = 0; i < COUNT_OF(store_times_us); i++) {
         begin_with_a_sleep();
-        LOG(1, store_times_us[i], TRACE_WAKE_WITHOUT_IPI, .first = 0, .tid = SENDER);
-        LOG(0, 10000, TRACE_CPU_IDLE, .first = EXIT);
-        LOG(0, 10002, TRACE_SOFTIRQ_ENTRY, .first = NET_RX_SOFTIRQ);
-        LOG(0, 10005, TRACE_SOFTIRQ_EXIT);
-        LOG(0, 10300, TRACE_IRQ_ENTRY, .name = "later");
-        LOG(0, 10310, TRACE_IRQ_EXIT);
+        LOG(1, store_times_us[i], TRACEPOINT_WAKE_WITHOUT_IPI, .first = 0, .tid = SENDER);
+        LOG(0, 10000, TRACEPOINT_CPU_IDLE, .first = EXIT);
+        LOG(0, 10002, TRACEPOINT_SOFTIRQ_ENTRY, .first = NET_RX_SOFTIRQ);
+        LOG(0, 10005, TRACEPOINT_SOFTIRQ_EXIT);
+        LOG(0, 10300, TRACEPOINT_IRQ_ENTRY, .name = "later");
+        LOG(0, 10310, TRACEPOINT_IRQ_EXIT);
         assert_string_equal(first_waker(), "ipi sender 1");
     }
 }
@@ -144,39 +146,39 @@ TEST(a_cpu_in_mwait_is_woken_by_whoever_stored)
 TEST(a_store_after_an_interrupt_began_did_not_wake_the_cpu)
 {
     begin_with_a_sleep();
-    LOG(0, 10000, TRACE_CPU_IDLE, .first = EXIT);
-    LOG(0, 10001, TRACE_IRQ_ENTRY, .name = "eth0");
-    LOG(1, 10005, TRACE_WAKE_WITHOUT_IPI, .first = 0, .tid = SENDER);
-    LOG(0, 10010, TRACE_IRQ_EXIT);
+    LOG(0, 10000, TRACEPOINT_CPU_IDLE, .first = EXIT);
+    LOG(0, 10001, TRACEPOINT_IRQ_ENTRY, .name = "eth0");
+    LOG(1, 10005, TRACEPOINT_WAKE_WITHOUT_IPI, .first = 0, .tid = SENDER);
+    LOG(0, 10010, TRACEPOINT_IRQ_EXIT);
     assert_string_equal(first_waker(), "interrupt eth0 1");
 }
 
 TEST(an_interrupt_that_a_polling_cpu_slept_through_is_not_to_blame)
 {
     begin_with_a_sleep();
-    LOG(0, 5000, TRACE_IRQ_ENTRY, .name = "earlier");
-    LOG(0, 5010, TRACE_IRQ_EXIT);
-    LOG(1, 9990, TRACE_WAKE_WITHOUT_IPI, .first = 0, .tid = SENDER);
-    LOG(0, 10000, TRACE_CPU_IDLE, .first = EXIT);
+    LOG(0, 5000, TRACEPOINT_IRQ_ENTRY, .name = "earlier");
+    LOG(0, 5010, TRACEPOINT_IRQ_EXIT);
+    LOG(1, 9990, TRACEPOINT_WAKE_WITHOUT_IPI, .first = 0, .tid = SENDER);
+    LOG(0, 10000, TRACEPOINT_CPU_IDLE, .first = EXIT);
     assert_string_equal(first_waker(), "ipi sender 1");
 }
 
 TEST(a_cross_call_has_its_own_function_and_not_the_queue_s)
 {
     begin_with_a_sleep();
-    LOG(1, 9980, TRACE_CALL_QUEUED, .first = 0, .second = FLUSH, .tid = SENDER);
-    LOG(1, 9981, TRACE_IPI_SEND, .first = 0, .second = QUEUE_HANDLER, .tid = SENDER);
-    LOG(0, 9990, TRACE_CALL_ONE_ENTRY);
-    LOG(0, 9995, TRACE_CALL_ONE_EXIT);
-    LOG(0, 10000, TRACE_CPU_IDLE, .first = EXIT);
+    LOG(1, 9980, TRACEPOINT_CALL_QUEUED, .first = 0, .second = FLUSH, .tid = SENDER);
+    LOG(1, 9981, TRACEPOINT_IPI_SEND, .first = 0, .second = QUEUE_HANDLER, .tid = SENDER);
+    LOG(0, 9990, TRACEPOINT_CALL_ONE_ENTRY);
+    LOG(0, 9995, TRACEPOINT_CALL_ONE_EXIT);
+    LOG(0, 10000, TRACEPOINT_CPU_IDLE, .first = EXIT);
     assert_string_equal(first_waker(), "ipi sender flush_tlb_func 1");
 }
 
 static const char *keep_cpu_1_going(void)
 {
     for (int64_t time_us = 20000; time_us < 3000000; time_us += 10000) {
-        LOG(1, time_us, TRACE_CLOCK_ENTRY);
-        LOG(1, time_us + 5, TRACE_CLOCK_EXIT);
+        LOG(1, time_us, TRACEPOINT_CLOCK_ENTRY);
+        LOG(1, time_us + 5, TRACEPOINT_CLOCK_EXIT);
     }
     return finish(3000000);
 }
@@ -184,13 +186,13 @@ static const char *keep_cpu_1_going(void)
 TEST(a_store_that_is_not_answered_is_an_alarm_and_one_that_is_logged_late_is_none)
 {
     begin_with_a_sleep();
-    LOG(1, 10000, TRACE_WAKE_WITHOUT_IPI, .first = 0, .tid = SENDER);
+    LOG(1, 10000, TRACEPOINT_WAKE_WITHOUT_IPI, .first = 0, .tid = SENDER);
     assert_contains(keep_cpu_1_going(), "CPU 0 was asked to wake and stayed silent");
 
     begin_with_a_sleep();
-    LOG(0, 9990, TRACE_CPU_IDLE, .first = EXIT);
-    LOG(0, 9995, TRACE_CPU_IDLE, .first = 1);
-    LOG(1, 10000, TRACE_WAKE_WITHOUT_IPI, .first = 0, .tid = SENDER);
+    LOG(0, 9990, TRACEPOINT_CPU_IDLE, .first = EXIT);
+    LOG(0, 9995, TRACEPOINT_CPU_IDLE, .first = 1);
+    LOG(1, 10000, TRACEPOINT_WAKE_WITHOUT_IPI, .first = 0, .tid = SENDER);
     assert_lacks(keep_cpu_1_going(), "silent");
 }
 
@@ -198,10 +200,10 @@ TEST(a_store_that_is_not_answered_is_an_alarm_and_one_that_is_logged_late_is_non
 static void call_and_log_the_store_late(void)
 {
     begin_with_a_sleep();
-    LOG(1, 9988, TRACE_CALL_QUEUED, .first = 0, .second = FLUSH, .tid = SENDER);
-    LOG(0, 9990, TRACE_CPU_IDLE, .first = EXIT);
-    LOG(0, 9995, TRACE_CPU_IDLE, .first = 1);
-    LOG(1, 9996, TRACE_WAKE_WITHOUT_IPI, .first = 0, .tid = SENDER);
+    LOG(1, 9988, TRACEPOINT_CALL_QUEUED, .first = 0, .second = FLUSH, .tid = SENDER);
+    LOG(0, 9990, TRACEPOINT_CPU_IDLE, .first = EXIT);
+    LOG(0, 9995, TRACEPOINT_CPU_IDLE, .first = 1);
+    LOG(1, 9996, TRACEPOINT_WAKE_WITHOUT_IPI, .first = 0, .tid = SENDER);
 }
 
 TEST(a_late_store_for_a_call_that_was_served_says_nothing_of_the_next_sleep)
@@ -211,10 +213,10 @@ TEST(a_late_store_for_a_call_that_was_served_says_nothing_of_the_next_sleep)
 
     call_and_log_the_store_late();
     for (int64_t time_us = 15000; time_us <= 17000; time_us += 2000) {
-        LOG(0, time_us, TRACE_CPU_IDLE, .first = EXIT);
-        LOG(0, time_us + 1, TRACE_IRQ_ENTRY, .name = "eth0");
-        LOG(0, time_us + 10, TRACE_IRQ_EXIT);
-        LOG(0, time_us + 20, TRACE_CPU_IDLE, .first = 1);
+        LOG(0, time_us, TRACEPOINT_CPU_IDLE, .first = EXIT);
+        LOG(0, time_us + 1, TRACEPOINT_IRQ_ENTRY, .name = "eth0");
+        LOG(0, time_us + 10, TRACEPOINT_IRQ_EXIT);
+        LOG(0, time_us + 20, TRACEPOINT_CPU_IDLE, .first = 1);
     }
     const char *csv = finish(20000);
     assert_string_equal(waker_summary(csv, 0), "interrupt eth0 2");
@@ -224,12 +226,12 @@ TEST(a_late_store_for_a_call_that_was_served_says_nothing_of_the_next_sleep)
 TEST(one_late_store_does_not_excuse_the_next)
 {
     begin_with_a_sleep();
-    LOG(0, 9990, TRACE_CPU_IDLE, .first = EXIT);
-    LOG(0, 9991, TRACE_SWITCH, .first = SLEEPER, .name = "sleeper");
+    LOG(0, 9990, TRACEPOINT_CPU_IDLE, .first = EXIT);
+    LOG(0, 9991, TRACEPOINT_SWITCH, .first = SLEEPER, .name = "sleeper");
     pipeline_declare_cpu(&rig.pipeline, 2);
-    LOG(2, 9992, TRACE_WAKE_WITHOUT_IPI, .first = 0);
-    LOG(0, 9995, TRACE_CPU_IDLE, .first = 1);
-    LOG(1, 15000, TRACE_WAKE_WITHOUT_IPI, .first = 0, .tid = SENDER);
+    LOG(2, 9992, TRACEPOINT_WAKE_WITHOUT_IPI, .first = 0);
+    LOG(0, 9995, TRACEPOINT_CPU_IDLE, .first = 1);
+    LOG(1, 15000, TRACEPOINT_WAKE_WITHOUT_IPI, .first = 0, .tid = SENDER);
     assert_contains(keep_cpu_1_going(), "CPU 0 was asked to wake and stayed silent");
 }
 
@@ -250,51 +252,53 @@ TEST(a_capture_without_the_sending_of_ipis_says_so_whatever_the_reason)
 TEST(an_ipi_from_an_interrupt_is_no_thread_s)
 {
     begin_with_a_sleep();
-    LOG(1, 9970, TRACE_IRQ_ENTRY, .name = "nvme0q1");
-    LOG(1, 9980, TRACE_IPI_SEND, .first = 0, .second = FLUSH, .flags = IN_HARDIRQ, .tid = SENDER);
-    LOG(1, 9985, TRACE_IRQ_EXIT);
-    LOG(0, 10000, TRACE_CPU_IDLE, .first = EXIT);
+    LOG(1, 9970, TRACEPOINT_IRQ_ENTRY, .name = "nvme0q1");
+    LOG(1, 9980, TRACEPOINT_IPI_SEND, .first = 0, .second = FLUSH, .flags = IN_HARDIRQ,
+        .tid = SENDER);
+    LOG(1, 9985, TRACEPOINT_IRQ_EXIT);
+    LOG(0, 10000, TRACEPOINT_CPU_IDLE, .first = EXIT);
     assert_string_equal(first_waker(), "ipi nvme0q1 1");
 
     begin_with_a_sleep();
-    LOG(1, 9970, TRACE_SOFTIRQ_ENTRY, .first = NET_RX_SOFTIRQ);
-    LOG(1, 9980, TRACE_IPI_SEND, .first = 0, .second = FLUSH, .flags = IN_SOFTIRQ, .tid = SENDER);
-    LOG(0, 10000, TRACE_CPU_IDLE, .first = EXIT);
+    LOG(1, 9970, TRACEPOINT_SOFTIRQ_ENTRY, .first = NET_RX_SOFTIRQ);
+    LOG(1, 9980, TRACEPOINT_IPI_SEND, .first = 0, .second = FLUSH, .flags = IN_SOFTIRQ,
+        .tid = SENDER);
+    LOG(0, 10000, TRACEPOINT_CPU_IDLE, .first = EXIT);
     assert_string_equal(first_waker(), "ipi flush_tlb_func 1");
 
     begin_with_a_sleep();
-    LOG(1, 9980, TRACE_WAKE_WITHOUT_IPI, .first = 0, .tid = 0); /* by the idle thread */
-    LOG(0, 10000, TRACE_CPU_IDLE, .first = EXIT);
+    LOG(1, 9980, TRACEPOINT_WAKE_WITHOUT_IPI, .first = 0, .tid = 0); /* by the idle thread */
+    LOG(0, 10000, TRACEPOINT_CPU_IDLE, .first = EXIT);
     assert_string_equal(first_waker(), "ipi 1");
 }
 
 TEST(irq_work_is_a_cause_and_has_no_length)
 {
     begin_with_a_sleep();
-    LOG(0, 9990, TRACE_IRQ_WORK);
-    LOG(0, 10000, TRACE_CPU_IDLE, .first = EXIT);
+    LOG(0, 9990, TRACEPOINT_IRQ_WORK);
+    LOG(0, 10000, TRACEPOINT_CPU_IDLE, .first = EXIT);
     const char *csv = finish(20000);
     assert_string_equal(waker_summary(csv, 0), "interrupt irq_work 1");
     assert_lacks(csv, "interrupts,,0.");
 
     begin_with_a_sleep();
-    LOG(1, 9970, TRACE_IPI_SEND, .first = 1, .second = FLUSH, .tid = SENDER);
-    LOG(1, 9975, TRACE_IRQ_WORK);
-    LOG(1, 9980, TRACE_WAKING, .first = SLEEPER, .name = "sleeper", .flags = IN_HARDIRQ);
-    LOG(0, 10000, TRACE_CPU_IDLE, .first = EXIT);
-    LOG(0, 10005, TRACE_SWITCH, .first = SLEEPER, .name = "sleeper");
+    LOG(1, 9970, TRACEPOINT_IPI_SEND, .first = 1, .second = FLUSH, .tid = SENDER);
+    LOG(1, 9975, TRACEPOINT_IRQ_WORK);
+    LOG(1, 9980, TRACEPOINT_WAKING, .first = SLEEPER, .name = "sleeper", .flags = IN_HARDIRQ);
+    LOG(0, 10000, TRACEPOINT_CPU_IDLE, .first = EXIT);
+    LOG(0, 10005, TRACEPOINT_SWITCH, .first = SLEEPER, .name = "sleeper");
     assert_string_equal(first_waker(), "interrupt flush_tlb_func 1");
 }
 
 /* On PREEMPT_RT the clock's interrupt only wakes the thread in which timers expire. */
 static void tick_and_wake_ktimers(int64_t time_us)
 {
-    LOG(0, time_us - 30, TRACE_CLOCK_ENTRY);
-    LOG(0, time_us - 28, TRACE_HRTIMER, .first = TICK);
-    LOG(0, time_us - 20, TRACE_CLOCK_EXIT);
-    LOG(0, time_us - 15, TRACE_WAKING, .first = KTIMERS, .name = "ktimers/0");
-    LOG(0, time_us, TRACE_CPU_IDLE, .first = EXIT);
-    LOG(0, time_us + 5, TRACE_SWITCH, .first = KTIMERS, .name = "ktimers/0");
+    LOG(0, time_us - 30, TRACEPOINT_CLOCK_ENTRY);
+    LOG(0, time_us - 28, TRACEPOINT_HRTIMER, .first = TICK);
+    LOG(0, time_us - 20, TRACEPOINT_CLOCK_EXIT);
+    LOG(0, time_us - 15, TRACEPOINT_WAKING, .first = KTIMERS, .name = "ktimers/0");
+    LOG(0, time_us, TRACEPOINT_CPU_IDLE, .first = EXIT);
+    LOG(0, time_us + 5, TRACEPOINT_SWITCH, .first = KTIMERS, .name = "ktimers/0");
 }
 
 TEST(a_timer_that_expires_in_a_softirq_thread_keeps_its_sleeper)
@@ -302,12 +306,12 @@ TEST(a_timer_that_expires_in_a_softirq_thread_keeps_its_sleeper)
     begin_with_a_sleep();
     for (int64_t time_us = 5000; time_us <= 15000; time_us += 5000) {
         tick_and_wake_ktimers(time_us);
-        LOG(0, time_us + 10, TRACE_SOFTIRQ_ENTRY, .first = HRTIMER_SOFTIRQ);
-        LOG(0, time_us + 12, TRACE_HRTIMER, .first = HRTIMER_WAKEUP);
-        LOG(0, time_us + 14, TRACE_WAKING, .first = SLEEPER, .name = "sleeper", .flags = IN_SOFTIRQ,
-            .tid = KTIMERS);
-        LOG(0, time_us + 16, TRACE_SOFTIRQ_EXIT);
-        LOG(0, time_us + 50, TRACE_CPU_IDLE, .first = 1);
+        LOG(0, time_us + 10, TRACEPOINT_SOFTIRQ_ENTRY, .first = HRTIMER_SOFTIRQ);
+        LOG(0, time_us + 12, TRACEPOINT_HRTIMER, .first = HRTIMER_WAKEUP);
+        LOG(0, time_us + 14, TRACEPOINT_WAKING, .first = SLEEPER, .name = "sleeper",
+            .flags = IN_SOFTIRQ, .tid = KTIMERS);
+        LOG(0, time_us + 16, TRACEPOINT_SOFTIRQ_EXIT);
+        LOG(0, time_us + 50, TRACEPOINT_CPU_IDLE, .first = 1);
     }
     const char *csv = finish(20000);
     assert_string_equal(waker_summary(csv, 0), "timer sleeper 3");
@@ -320,9 +324,9 @@ TEST(a_timer_that_expires_in_a_softirq_thread_keeps_its_sleeper)
 
 static void expire(int64_t time_us, uint64_t callback)
 {
-    LOG(0, time_us - 10, TRACE_HRTIMER, .first = callback);
-    LOG(0, time_us, TRACE_CPU_IDLE, .first = EXIT);
-    LOG(0, time_us + 50, TRACE_CPU_IDLE, .first = 1);
+    LOG(0, time_us - 10, TRACEPOINT_HRTIMER, .first = callback);
+    LOG(0, time_us, TRACEPOINT_CPU_IDLE, .first = EXIT);
+    LOG(0, time_us + 50, TRACEPOINT_CPU_IDLE, .first = 1);
 }
 
 TEST(a_routine_without_a_name_shows_no_address)
@@ -337,7 +341,7 @@ TEST(an_address_is_named_afresh_once_a_module_has_gone)
     begin_with_a_sleep();
     expire(5000, IN_A_MODULE);
     expire(6000, IN_A_MODULE);
-    LOG(1, 7000, TRACE_MODULE_FREE);
+    LOG(1, 7000, TRACEPOINT_MODULE_FREE);
     expire(8000, IN_A_MODULE);
     pipeline_add(&rig.pipeline, &rig.batch);
     pipeline_seal(&rig.pipeline, 9000 * NS_PER_US);

@@ -4,13 +4,12 @@
 #include "tests/support/traced_program.h"
 #include "views/screens/pt/pt.h"
 
-static void send(struct rig *rig, struct snapshot *snapshot)
+static void send(struct rig *rig, struct pt_snapshot *snapshot)
 {
-    blob_send(snapshot, rig->model->traces.arrivals + 1,
-              (struct chunk_sink){model_take, rig->model});
+    blob_send(snapshot, rig->model->pt.arrivals + 1, (struct chunk_sink){model_take, rig->model});
 }
 
-static void open_file(struct rig *rig, struct snapshot *snapshot, int width, int height)
+static void open_file(struct rig *rig, struct pt_snapshot *snapshot, int width, int height)
 {
     rig_open(rig, NULL, width, height);
     rig->session = (struct session){.file_name = "synthetic.wtr", .has_ended = true};
@@ -67,10 +66,10 @@ TEST(the_panes_move_together)
 
 TEST(without_code_there_are_packets_and_targets)
 {
-    struct snapshot *traced = program_traced(3), *bare = snapshot_create();
+    struct pt_snapshot *traced = program_traced(3), *bare = pt_snapshot_create();
     struct rig rig;
     put_bytes(&bare->trace, traced->trace.items, traced->trace.count);
-    snapshot_release(traced);
+    pt_snapshot_release(traced);
     open_file(&rig, bare, 100, 30);
     assert_contains(rig_screen(&rig), "branch to 0x7ff6123410");
     assert_contains(rig_screen(&rig), "tnt_8");
@@ -83,14 +82,15 @@ TEST(without_code_there_are_packets_and_targets)
 
 TEST(without_code_damage_is_a_row_and_the_remark_is_whole)
 {
-    struct snapshot *traced = program_traced(3), *bare = snapshot_create();
+    struct pt_snapshot *traced = program_traced(3), *bare = pt_snapshot_create();
     struct rig rig;
     put_bytes(&bare->trace, traced->trace.items, traced->trace.count);
     put_bytes(&bare->trace, "\x02\xff\x02\xff", 4);
     put_bytes(&bare->trace, traced->trace.items, traced->trace.count);
-    snapshot_release(traced);
-    snapshot_remark(bare, "This buffer follows a CPU, so it may mix threads, and it is read with "
-                          "the modules of just one process. That is the end.");
+    pt_snapshot_release(traced);
+    pt_snapshot_remark(bare,
+                       "This buffer follows a CPU, so it may mix threads, and it is read with "
+                       "the modules of just one process. That is the end.");
     open_file(&rig, bare, 80, 24);
     assert_contains(rig_screen(&rig), " end.\n");
     assert_contains(rig_keys(&rig, "e"), ">! error: the packets are damaged");
@@ -100,9 +100,9 @@ TEST(without_code_damage_is_a_row_and_the_remark_is_whole)
 
 static void run_slice(struct rig *rig)
 {
-    struct tree_job *job = trace_view_take_job(&rig->view);
+    struct tree_job *job = pt_view_take_job(&rig->view);
     tree_job_run(job);
-    trace_view_return_job(&rig->view, job);
+    pt_view_return_job(&rig->view, job);
 }
 
 TEST(a_long_count_shows_progress_and_can_be_cancelled_or_left)
@@ -121,10 +121,10 @@ TEST(a_long_count_shows_progress_and_can_be_cancelled_or_left)
     assert_contains(rig_screen(&rig), "  150k");
 
     rig_keys(&rig, "Esc Enter");
-    struct tree_job *job = trace_view_take_job(&rig.view);
+    struct tree_job *job = pt_view_take_job(&rig.view);
     assert_contains(rig_keys(&rig, "x y"), "no PT snapshot");
     tree_job_run(job);
-    trace_view_return_job(&rig.view, job);
+    pt_view_return_job(&rig.view, job);
     rig_close(&rig);
 }
 
@@ -133,8 +133,8 @@ TEST(stepping_is_asked_for)
     struct rig rig;
     rig_open(&rig, NULL, 100, 30);
     rig_keys(&rig, "t");
-    assert_true(trace_view_wants_threads(&rig.view, &rig.session));
-    assert_false(trace_view_wants_threads(&rig.view, &rig.session));
+    assert_true(pt_view_wants_threads(&rig.view, &rig.session));
+    assert_false(pt_view_wants_threads(&rig.view, &rig.session));
     tell(&rig, (struct tracer_status){.can_step = true, .no_hardware = "No PT."});
     assert_lacks(rig_screen(&rig), "\033");
     assert_lacks(rig_keys(&rig, "/ w o r Enter"), " sh ");
@@ -142,9 +142,9 @@ TEST(stepping_is_asked_for)
     rig_keys(&rig, "n");
     assert_int_equal(rig.request.kind, REQUEST_NONE);
     rig_keys(&rig, "t y");
-    assert_int_equal(rig.request.ask.kind, ASK_TRACE_STEP);
+    assert_int_equal(rig.request.ask.kind, ASK_PT_STEP);
     assert_int_equal(rig.request.ask.tid, 43);
-    struct snapshot *snapshot = program_traced(2);
+    struct pt_snapshot *snapshot = program_traced(2);
     snapshot->header.origin = ORIGIN_STEPPED;
     send(&rig, snapshot);
     assert_contains(rig_screen(&rig), "Snapshot 1 of 1: program.exe/worker (43), stepped");
@@ -158,7 +158,7 @@ TEST(an_armed_thread_is_taken_from_any_screen)
     tell(&rig,
          (struct tracer_status){.activity = TRACER_ARMED, .target = {42, 42, 0, "program", "", 0}});
     rig_keys(&rig, "t");
-    assert_int_equal(rig.request.ask.kind, ASK_TRACE_SNAPSHOT);
+    assert_int_equal(rig.request.ask.kind, ASK_PT_SNAPSHOT);
     assert_int_equal(rig.request.ask.tid, 42);
     assert_contains(rig_screen(&rig), "Armed: t takes");
     assert_contains(rig_keys(&rig, "Up"), "t drops its trace");
@@ -167,7 +167,7 @@ TEST(an_armed_thread_is_taken_from_any_screen)
     rig_keys(&rig, "+");
     assert_int_equal(rig.request.ask.amount, 512 * KIB);
     rig_keys(&rig, "x");
-    assert_int_equal(rig.request.ask.kind, ASK_TRACE_STOP);
+    assert_int_equal(rig.request.ask.kind, ASK_PT_STOP);
     rig_close(&rig);
 }
 
@@ -210,7 +210,7 @@ TEST(any_keys_at_any_size_leave_the_keys_on_the_last_line)
         rig_open(&rig, NULL, 100, 30);
         tell(&rig, (struct tracer_status){.can_step = true, .no_hardware = "No PT."});
         for (int i = 0; i < 3; i++) {
-            struct snapshot *snapshot = program_traced(30);
+            struct pt_snapshot *snapshot = program_traced(30);
             snapshot->trace.items[random_below(&seed, snapshot->trace.count)] = (uint8_t)round;
             snapshot->trace.count = i == 0 ? (size_t)round : snapshot->trace.count;
             send(&rig, snapshot);

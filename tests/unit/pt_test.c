@@ -21,9 +21,9 @@
 #define DISABLE "01 "
 #define OVERFLOW "02f3 "
 
-static struct snapshot *of_packets(const char *hex)
+static struct pt_snapshot *of_packets(const char *hex)
 {
-    struct snapshot *snapshot = program_snapshot();
+    struct pt_snapshot *snapshot = program_snapshot();
     put_hex(&snapshot->trace, hex);
     return snapshot;
 }
@@ -35,12 +35,12 @@ static bool append_text(void *all, const struct bytes *text)
 }
 
 /* The listing, with its problem, until the next call. It releases the snapshot. */
-static const char *listed(struct snapshot *snapshot, enum listing_format format)
+static const char *listed(struct pt_snapshot *snapshot, enum listing_format format)
 {
     static struct bytes text;
     text.count = 0;
     list_snapshot(snapshot, format, (struct text_sink){append_text, &text}, &text);
-    snapshot_release(snapshot);
+    pt_snapshot_release(snapshot);
     put_text(&text, "%s", "");
     return (const char *)text.items;
 }
@@ -71,21 +71,21 @@ TEST(a_ring_wrapped_at_any_offset_ends_in_what_ran_last)
 {
     struct addresses run = program_run(60, 7);
     for (size_t ring_bytes = 200; ring_bytes < 1700; ring_bytes++) {
-        struct snapshot *snapshot = program_snapshot();
+        struct pt_snapshot *snapshot = program_snapshot();
         encode_addresses(snapshot, run, ring_bytes, 64);
         struct addresses found = decoded_addresses(snapshot);
         assert_true(snapshot->header.has_wrapped ? found.count > 50 : found.count == run.count - 1);
         assert_memory_equal(found.items, run.items + run.count - 1 - found.count,
                             found.count * sizeof *found.items);
         ARRAY_FREE(&found);
-        snapshot_release(snapshot);
+        pt_snapshot_release(snapshot);
     }
     ARRAY_FREE(&run);
 }
 
 TEST(returns_are_compressed)
 {
-    struct snapshot *snapshot = program_snapshot();
+    struct pt_snapshot *snapshot = program_snapshot();
     struct addresses run = program_run(10, 1);
     struct packet_census census;
     encode_addresses(snapshot, run, MIB, MIB);
@@ -95,12 +95,12 @@ TEST(returns_are_compressed)
             assert_int_equal(census.of_type[type],
                              30); /* the calls by pointer, and none of 90 returns */
     ARRAY_FREE(&run);
-    snapshot_release(snapshot);
+    pt_snapshot_release(snapshot);
 }
 
 TEST(a_filter_keeps_only_its_range)
 {
-    struct snapshot *snapshot = program_snapshot();
+    struct pt_snapshot *snapshot = program_snapshot();
     struct addresses run = program_run(10, 3), inside = {0};
     snapshot->header.filter =
         (struct address_range){PROGRAM_BASE + AT_MAIN, PROGRAM_BASE + AT_PARSE};
@@ -115,7 +115,7 @@ TEST(a_filter_keeps_only_its_range)
     ARRAY_FREE(&found);
     ARRAY_FREE(&inside);
     ARRAY_FREE(&run);
-    snapshot_release(snapshot);
+    pt_snapshot_release(snapshot);
 }
 
 TEST(gaps_are_rows_and_decoding_goes_on)
@@ -134,7 +134,7 @@ TEST(gaps_are_rows_and_decoding_goes_on)
 
 TEST(the_wrong_code_is_named_as_a_cause_and_cannot_hang)
 {
-    struct snapshot *snapshot = program_traced(5);
+    struct pt_snapshot *snapshot = program_traced(5);
     memcpy(snapshot->code.items[1].bytes, "\xeb\xfe", 2); /* parse jumps to itself */
     assert_contains(listed(snapshot, LISTING_CALLS), "is it the wrong image?");
 }
@@ -142,7 +142,7 @@ TEST(the_wrong_code_is_named_as_a_cause_and_cannot_hang)
 TEST(time_goes_to_the_function_that_ran)
 {
     /* TSC packets of 1000, 3000 and 8000 ticks, at 1 GHz. */
-    struct snapshot *snapshot = of_packets(PSB "19e8030000000000 9901 " FUP("2610") "0223 " TIP(
+    struct pt_snapshot *snapshot = of_packets(PSB "19e8030000000000 9901 " FUP("2610") "0223 " TIP(
         "5010") "19b80b0000000000 06 19401f0000000000 " TIP("0a10") FUP("0c10") DISABLE);
     snapshot->header.tsc_hz = NS_PER_S;
     const char *calls = listed(snapshot, LISTING_CALLS);
@@ -159,13 +159,13 @@ static uint64_t count_in(struct addresses run, uint64_t from, uint64_t to)
 }
 
 struct call_tally {
-    const struct call_tree *tree;
+    const struct pt_tree *tree;
     uint64_t own[16], entries[16], since;
     uint32_t stack[16];
     size_t depth;
 };
 
-static bool tally_call(void *context, const struct call_node *node, bool enters,
+static bool tally_call(void *context, const struct pt_node *node, bool enters,
                        struct call_moment moment)
 {
     struct call_tally *tally = context;
@@ -186,17 +186,17 @@ TEST(the_tree_is_the_same_wherever_the_trace_begins)
     struct addresses whole = program_run(30, 5);
     for (size_t skipped = 0; skipped < 150; skipped++) {
         struct addresses run = {whole.items + skipped, whole.count - skipped, 0};
-        struct snapshot *snapshot = program_snapshot();
-        struct call_tree tree;
+        struct pt_snapshot *snapshot = program_snapshot();
+        struct pt_tree tree;
         struct call_tally tally = {.tree = &tree};
         encode_addresses(snapshot, run, MIB, 64);
-        tree_build(&tree, snapshot);
+        pt_tree_build(&tree, snapshot);
         walk_calls(&tree, (struct call_visitor){tally_call, &tally});
         assert_int_equal(tree.instructions, run.count - 1);
         assert_int_equal(tree.nodes.count, 6); /* with the root */
         assert_int_equal(tally.depth, 0);
-        for (uint32_t at = tree.root; (at = tree_next(&tree, at, true)) != NO_NODE;) {
-            const struct call_node *node = &tree.nodes.items[at];
+        for (uint32_t at = tree.root; (at = pt_tree_next(&tree, at, true)) != NO_NODE;) {
+            const struct pt_node *node = &tree.nodes.items[at];
             uint64_t entry = node->entry - PROGRAM_BASE;
             assert_int_equal(node->depth, entry == AT_MAIN ? 1 : entry == AT_HANDLE ? 2 : 3);
             assert_int_equal(node->own_instructions,
@@ -205,19 +205,19 @@ TEST(the_tree_is_the_same_wherever_the_trace_begins)
             if (entry != AT_MAIN)
                 assert_int_equal(node->calls, count_in(run, entry, entry + 1));
         }
-        tree_free(&tree);
-        snapshot_release(snapshot);
+        pt_tree_free(&tree);
+        pt_snapshot_release(snapshot);
     }
     ARRAY_FREE(&whole);
 }
 
 TEST(libipt_s_own_cache_changes_nothing)
 {
-    struct snapshot *snapshot = program_traced(3000);
-    struct call_tree plain, cached;
-    tree_build(&plain, snapshot);
+    struct pt_snapshot *snapshot = program_traced(3000);
+    struct pt_tree plain, cached;
+    pt_tree_build(&plain, snapshot);
     code_files_lend(&os_code_files);
-    tree_build(&cached, snapshot);
+    pt_tree_build(&cached, snapshot);
     code_files_lend(NULL);
     assert_true(snapshot->trace.count > 64 * KIB);
     assert_int_equal(cached.errors, 0);
@@ -226,9 +226,9 @@ TEST(libipt_s_own_cache_changes_nothing)
         assert_int_equal(cached.hot.items[i].own_instructions, plain.hot.items[i].own_instructions);
         assert_int_equal(cached.hot.items[i].calls, plain.hot.items[i].calls);
     }
-    tree_free(&plain);
-    tree_free(&cached);
-    snapshot_release(snapshot);
+    pt_tree_free(&plain);
+    pt_tree_free(&cached);
+    pt_snapshot_release(snapshot);
 }
 
 static int depth_at(uint64_t address)
@@ -238,7 +238,7 @@ static int depth_at(uint64_t address)
 
 TEST(stepping_over_and_out_agree_with_the_depth_of_each_instruction)
 {
-    struct snapshot *snapshot = program_snapshot();
+    struct pt_snapshot *snapshot = program_snapshot();
     struct addresses run = program_run(6, 2);
     struct flow flow;
     struct spot spot;
@@ -262,7 +262,7 @@ TEST(stepping_over_and_out_agree_with_the_depth_of_each_instruction)
     assert_int_equal(at, run.count - 1);
     flow_close(&flow);
     ARRAY_FREE(&run);
-    snapshot_release(snapshot);
+    pt_snapshot_release(snapshot);
 }
 
 TEST(damage_anywhere_spoils_only_its_own_stretch)
@@ -270,7 +270,7 @@ TEST(damage_anywhere_spoils_only_its_own_stretch)
     struct addresses run = program_run(40, 1);
     uint64_t seed = 9;
     for (int round = 0; round < 300; round++) {
-        struct snapshot *snapshot = program_traced(40);
+        struct pt_snapshot *snapshot = program_traced(40);
         size_t last = stretch_before(&snapshot->trace, snapshot->trace.count - 100);
         for (int i = 0; i < 4; i++)
             snapshot->trace.items[random_below(&seed, last)] = (uint8_t)random_below(&seed, 256);
@@ -284,14 +284,14 @@ TEST(damage_anywhere_spoils_only_its_own_stretch)
     ARRAY_FREE(&run);
 }
 
-static void keep(void *slot, struct snapshot *snapshot)
+static void keep(void *slot, struct pt_snapshot *snapshot)
 {
-    *(struct snapshot **)slot = snapshot;
+    *(struct pt_snapshot **)slot = snapshot;
 }
 
 TEST(a_blob_holds_all_but_the_paths_and_a_cut_one_keeps_the_newest_part)
 {
-    struct snapshot *sent = program_traced(15000), *got = NULL;
+    struct pt_snapshot *sent = program_traced(15000), *got = NULL;
     struct bytes chunks = {0}, compressed = {0};
     sent->header.model = (struct cpu_model){6, 94, 3};
     struct blob_writer writer = {.snapshot = sent, .serial = 5};
@@ -315,7 +315,7 @@ TEST(a_blob_holds_all_but_the_paths_and_a_cut_one_keeps_the_newest_part)
         assert_string_equal(got->modules.items[0].path, "program.exe");
         assert_contains(listed(got, LISTING_CALLS), "      parse\n");
     }
-    snapshot_release(sent);
+    pt_snapshot_release(sent);
     ARRAY_FREE(&chunks);
     ARRAY_FREE(&compressed);
 }
@@ -323,20 +323,20 @@ TEST(a_blob_holds_all_but_the_paths_and_a_cut_one_keeps_the_newest_part)
 TEST(windows_s_options_word)
 {
     struct ipt_options options = ipt_options_split(0x02b65321);
-    assert_int_equal(options.trace_mode, 1);
+    assert_int_equal(options.pt_mode, 1);
     assert_int_equal(options.time_mode, 2);
     assert_int_equal(options.mtc_period, 3);
     assert_int_equal(options.cycle_threshold, 5);
     assert_int_equal(options.ring_bytes, 256 * KIB);
     assert_int_equal(options.session_mode, 3);
     assert_true(options.traces_children);
-    assert_int_equal(options.code_mode, TRACE_BOTH);
+    assert_int_equal(options.code_mode, PT_MODE_BOTH);
     assert_int_equal(ipt_options_join(options), 0x02b65321);
 }
 
 TEST(the_driver_s_reply_is_unwrapped_and_needs_every_byte)
 {
-    struct snapshot *snapshot = snapshot_create();
+    struct pt_snapshot *snapshot = pt_snapshot_create();
     struct bytes reply = {0};
     put_hex(&reply, "0100 0100 40000000"
                     "0700000000000000 00000000 00000000 00000000 02000000 04000000 aabb0000"
@@ -352,7 +352,7 @@ TEST(the_driver_s_reply_is_unwrapped_and_needs_every_byte)
     while (reply.count-- > 0)
         assert_int_equal(ipt_read_reply(bytes_reader(&reply), 8, snapshot), IPT_REPLY_UNUSABLE);
     ARRAY_FREE(&reply);
-    snapshot_release(snapshot);
+    pt_snapshot_release(snapshot);
 }
 
 TEST(the_etw_event_needs_every_byte)

@@ -101,15 +101,15 @@ static void on_forgetting(void *context, struct span span)
 /* Each goes into one file. Those that wait for a file are a ring too, as large as the history. */
 static void pass_on_snapshots(struct flight *self)
 {
-    struct traces *traces = &self->model->traces;
-    while (traces->snapshots.count > 0 &&
-           (self->current || traces->used_bytes > self->loop.options->history_bytes)) {
-        struct blob_writer writer = {.snapshot = traces->snapshots.items[0],
+    struct pt_store *pt = &self->model->pt;
+    while (pt->snapshots.count > 0 &&
+           (self->current || pt->used_bytes > self->loop.options->history_bytes)) {
+        struct blob_writer writer = {.snapshot = pt->snapshots.items[0],
                                      .serial = ++self->saved_snapshots};
         if (self->current && writer.snapshot->header.time_ns >= self->from_ns)
             for (struct chunk chunk; blob_write(&writer, &chunk);)
                 recording_take(self->current, chunk);
-        traces_remove(traces, 0);
+        pt_store_remove(pt, 0);
     }
 }
 

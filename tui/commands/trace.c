@@ -28,9 +28,9 @@ static void on_update(void *context)
 {
     struct listing_run *self = context;
     struct source *source = self->loop.source;
-    const struct traces *traces = &self->model->traces;
+    const struct pt_store *pt = &self->model->pt;
     show_reading(&self->loop, self->started_ms);
-    if (source->kind == SOURCE_LIVE && (traces->snapshots.count > 0 || traces->tracer.message[0]))
+    if (source->kind == SOURCE_LIVE && (pt->snapshots.count > 0 || pt->tracer.message[0]))
         source->operations->stop(source);
 }
 
@@ -48,12 +48,12 @@ static bool gather(struct listing_run *self)
     return check_reading(loop, &self->fault);
 }
 
-static const struct snapshot *choose_snapshot(struct listing_run *self)
+static const struct pt_snapshot *choose_snapshot(struct listing_run *self)
 {
     const struct options *options = self->loop.options;
-    const struct traces *traces = &self->model->traces;
-    const char *note = fact_note(&self->model->facts, NOTE_TRACE);
-    size_t count = traces->snapshots.count, number = options->snapshot ? options->snapshot : count;
+    const struct pt_store *pt = &self->model->pt;
+    const char *note = fact_note(&self->model->facts, NOTE_PT);
+    size_t count = pt->snapshots.count, number = options->snapshot ? options->snapshot : count;
     if (count == 0 && !options->file)
         fail(&self->fault, "%s", note ? note : "no PT snapshot was taken");
     else if (count == 0)
@@ -66,13 +66,13 @@ static const struct snapshot *choose_snapshot(struct listing_run *self)
     else if (number > count)
         fail(&self->fault, "there is no snapshot %zu: they are numbered from 1 to %zu", number,
              count);
-    else if (trace_problem(&traces->snapshots.items[number - 1]->trace))
-        fail(&self->fault, "%s", trace_problem(&traces->snapshots.items[number - 1]->trace));
+    else if (pt_trace_problem(&pt->snapshots.items[number - 1]->trace))
+        fail(&self->fault, "%s", pt_trace_problem(&pt->snapshots.items[number - 1]->trace));
     if (has_failed(&self->fault))
         return NULL;
     if (count > 1 && !options->snapshot)
         say("this is the last of %zu snapshots; --snapshot N chooses another", count);
-    return traces->snapshots.items[number - 1];
+    return pt->snapshots.items[number - 1];
 }
 
 static bool write_part(void *context, const struct bytes *text)
@@ -84,13 +84,13 @@ static bool write_part(void *context, const struct bytes *text)
     return output_stream(output, text->items, text->count, &self->fault);
 }
 
-static void list(struct listing_run *self, const struct snapshot *snapshot)
+static void list(struct listing_run *self, const struct pt_snapshot *snapshot)
 {
     struct bytes problem = {0};
     list_snapshot(snapshot, self->loop.options->listing, (struct text_sink){write_part, self},
                   &problem);
     if (snapshot->header.origin == ORIGIN_STEPPED)
-        say("%s", snapshot_title(snapshot).text);
+        say("%s", pt_snapshot_title(snapshot).text);
     if (snapshot->header.remark[0])
         say("%s", snapshot->header.remark);
     if (problem.count > 0)
@@ -102,12 +102,12 @@ enum exit_status run_trace(const struct options *given)
 {
     struct options options = *given;
     struct listing_run self = {.started_ms = 0};
-    options.live.collect = COLLECT_IDLE | COLLECT_TRACE;
+    options.live.collect = COLLECT_IDLE | COLLECT_PT;
     /* The idle figures go unused, and counters cost least. */
-    options.live.only_collector = options.live.trace.trigger_count > 0 ? NULL : "counters";
+    options.live.only_collector = options.live.pt.trigger_count > 0 ? NULL : "counters";
     if (!options.file && !options.child && !options.live.duration_ns)
         options.live.duration_ns =
-            options.live.trace.step_count ? BEFORE_STEPPING_NS : DEFAULT_ARMED_NS;
+            options.live.pt.step_count ? BEFORE_STEPPING_NS : DEFAULT_ARMED_NS;
     if (!open_result(&options, true, &self.output, &self.fault))
         return conclude(&self.fault);
 
@@ -116,7 +116,7 @@ enum exit_status run_trace(const struct options *given)
               (struct source_host){
                   .sink = {take_chunk, &self}, .on_update = on_update, .context = &self});
     bool is_read = gather(&self);
-    const struct snapshot *snapshot = is_read ? choose_snapshot(&self) : NULL;
+    const struct pt_snapshot *snapshot = is_read ? choose_snapshot(&self) : NULL;
     if (snapshot)
         list(&self, snapshot);
     if (is_read && options.file)

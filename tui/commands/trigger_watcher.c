@@ -9,20 +9,20 @@
 /* An armed ring is overwritten within moments, so this comes before all else. */
 static void take_snapshot(struct sentry *sentry)
 {
-    const struct tracer_status *tracer = &sentry->model->traces.tracer;
+    const struct tracer_status *tracer = &sentry->model->pt.tracer;
     const struct live_settings *live = &sentry->loop->options->live;
-    bool is_wanted = live->collect & COLLECT_TRACE &&
+    bool is_wanted = live->collect & COLLECT_PT &&
                      (!tracer->is_known || tracer->step_count > 0 || tracer->has_triggers);
     if (sentry->loop->source->kind != SOURCE_LIVE ||
         !(tracer->activity == TRACER_ARMED || is_wanted))
         return;
-    live_ask(sentry->loop->source, &(struct ask){.kind = ASK_TRACE_SNAPSHOT});
+    live_ask(sentry->loop->source, &(struct ask){.kind = ASK_PT_SNAPSHOT});
     sentry->awaited_answers = MAX(sentry->awaited_answers, tracer->answered_asks) + 1;
 }
 
 bool sentry_awaits_snapshot(const struct sentry *sentry)
 {
-    return sentry->model->traces.tracer.answered_asks < sentry->awaited_answers;
+    return sentry->model->pt.tracer.answered_asks < sentry->awaited_answers;
 }
 
 static void fire(struct sentry *sentry, const struct firing *firing)

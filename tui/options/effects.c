@@ -38,7 +38,7 @@ static const char *of_collect(const struct options *options)
 
 static const char *of_tid(const struct options *options)
 {
-    return options->file || options->live.collect & COLLECT_TRACE
+    return options->file || options->live.collect & COLLECT_PT
                ? NULL
                : "a heap belongs to the whole process; add trace to --collect to trace the thread";
 }
@@ -54,14 +54,14 @@ static const char *of_heap_sample(const struct options *options)
 static const char *of_tracing(const struct options *options)
 {
     return options->file || options->command == COMMAND_MONITOR ||
-                   options->live.collect & COLLECT_TRACE
+                   options->live.collect & COLLECT_PT
                ? NULL
                : "no thread is traced; add trace to --collect";
 }
 
-static const char *of_trace_mode(const struct options *options)
+static const char *of_pt_mode(const struct options *options)
 {
-    return options->live.trace.step_count && options->live.trace.mode != TRACE_USER
+    return options->live.pt.step_count && options->live.pt.mode != PT_MODE_USER
                ? "--step sees only user code"
                : of_tracing(options);
 }
@@ -102,7 +102,7 @@ const char *why_no_effect(const struct options *options, const char *name)
         {"tid", of_tid},
         {"heap-sample", of_heap_sample},
         {"trace-size", of_tracing},
-        {"trace-mode", of_trace_mode},
+        {"trace-mode", of_pt_mode},
         {"trace-filter", of_tracing},
         {"image", of_tracing},
         {"cpu-model", of_tracing},

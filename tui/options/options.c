@@ -61,7 +61,7 @@ static const struct option *parse_option(struct options *options, char ***next, 
         value = joined;
     }
     if (option->set ? option->set((struct setting){options, value, fault})
-                    : option->set_trace(value, &options->live.trace, fault))
+                    : option->set_trace(value, &options->live.pt, fault))
         return option;
     fail(fault, "--%s: %s", option->name, fault->text);
     return NULL;
@@ -145,12 +145,12 @@ static bool check_automation(const struct options *options, struct fault *fault)
 static bool check_target(const struct options *options, struct fault *fault)
 {
     const struct live_settings *live = &options->live;
-    if (live->target_pid && !(live->collect & (COLLECT_HEAP | COLLECT_TRACE)))
+    if (live->target_pid && !(live->collect & (COLLECT_HEAP | COLLECT_PT)))
         return fail(fault, "--pid names the process for `--collect heap` or `--collect trace`, so "
                            "add one; all other figures are of the whole machine");
     if (live->target_tid && !live->target_pid && live->collect & COLLECT_HEAP)
         return fail(fault, "a heap belongs to a process, so give --pid PID");
-    if (live->target_tid && !(live->collect & (COLLECT_HEAP | COLLECT_TRACE)))
+    if (live->target_tid && !(live->collect & (COLLECT_HEAP | COLLECT_PT)))
         return fail(fault, "--tid names the thread for `--collect trace`, so add that; all other "
                            "figures are of the whole machine");
     return true;
@@ -189,13 +189,13 @@ static bool check_together(const struct options *options, uint64_t given, struct
     bool has_id = options->live.target_pid || options->live.target_tid;
     if (has_id && options->child)
         return fail(fault, "the program after -- is the target, so leave out --pid and --tid");
-    bool has_triggers = options->live.trace.trigger_count > 0;
-    if (has_triggers && options->live.trace.step_count)
+    bool has_triggers = options->live.pt.trigger_count > 0;
+    if (has_triggers && options->live.pt.step_count)
         return fail(fault, "--step and --trace-on are two ways to a snapshot; give one");
     if (options->command == COMMAND_TRACE && !options->file && !has_id && !options->child &&
         !has_triggers)
         return fail(fault, "trace needs a FILE, --pid PID, or a program after --");
-    if (options->live.collect & (COLLECT_HEAP | (has_triggers ? 0 : COLLECT_TRACE)) && !has_id &&
+    if (options->live.collect & (COLLECT_HEAP | (has_triggers ? 0 : COLLECT_PT)) && !has_id &&
         !options->child && !options->file)
         return fail(fault, "heap and trace need a target: give --pid PID, or a program after --");
     if (!options->file && !check_target(options, fault))
@@ -230,9 +230,9 @@ bool options_parse(struct options *options, char **arguments, struct fault *faul
     }
     const struct live_settings *live = &options->live;
     bool has_target = live->target_pid || live->target_tid || options->child;
-    if (live->trace.trigger_count || (options->command == COMMAND_TRACE && has_target) ||
-        (live->trace.step_count && (has_target || options->command != COMMAND_MONITOR)))
-        options->live.collect |= COLLECT_TRACE;
+    if (live->pt.trigger_count || (options->command == COMMAND_TRACE && has_target) ||
+        (live->pt.step_count && (has_target || options->command != COMMAND_MONITOR)))
+        options->live.collect |= COLLECT_PT;
     if (options->has_heap_sample && options->child)
         options->live.collect |= COLLECT_HEAP;
     if (options->format_name && !choose_format(options, fault))

@@ -20,7 +20,7 @@ static bool take_number(const char **text, int base, uint64_t *number)
     return is_number;
 }
 
-bool parse_step_count(const char *text, struct trace_settings *settings, struct fault *fault)
+bool parse_step_count(const char *text, struct pt_settings *settings, struct fault *fault)
 {
     const char *at = text;
     return (take_number(&at, 10, &settings->step_count) && !*at && settings->step_count >= 1 &&
@@ -28,7 +28,7 @@ bool parse_step_count(const char *text, struct trace_settings *settings, struct 
            fail(fault, "'%s' is not a number of instructions from 1 to 1000000000", text);
 }
 
-bool parse_ring_size(const char *text, struct trace_settings *settings, struct fault *fault)
+bool parse_ring_size(const char *text, struct pt_settings *settings, struct fault *fault)
 {
     uint64_t bytes;
     if (!parse_size(text, &bytes, fault))
@@ -40,15 +40,15 @@ bool parse_ring_size(const char *text, struct trace_settings *settings, struct f
     return true;
 }
 
-bool parse_trace_mode(const char *text, struct trace_settings *settings, struct fault *fault)
+bool parse_pt_mode(const char *text, struct pt_settings *settings, struct fault *fault)
 {
-    for (settings->mode = TRACE_USER; settings->mode < TRACE_MODE_COUNT; settings->mode++)
-        if (equal_ignoring_case(text, trace_mode_name(settings->mode)))
+    for (settings->mode = PT_MODE_USER; settings->mode < PT_MODE_COUNT; settings->mode++)
+        if (equal_ignoring_case(text, pt_mode_name(settings->mode)))
             return true;
     return fail(fault, "'%s' is not one of user, kernel and both", text);
 }
 
-bool parse_trace_filter(const char *text, struct trace_settings *settings, struct fault *fault)
+bool parse_pt_filter(const char *text, struct pt_settings *settings, struct fault *fault)
 {
     struct address_range range;
     const char *at = text;
@@ -74,10 +74,10 @@ static const struct named_trigger {
     {"ThreadCreate", {0x0501, 0x0002}},    {"ThreadDelete", {0x0502, 0x0002}},
 };
 
-static bool add_trigger(const char *name, struct trace_settings *settings, struct fault *fault)
+static bool add_trigger(const char *name, struct pt_settings *settings, struct fault *fault)
 {
-    if (settings->trigger_count == TRACE_ON_LIMIT)
-        return fail(fault, "Windows takes at most %d events", TRACE_ON_LIMIT);
+    if (settings->trigger_count == PT_TRIGGER_LIMIT)
+        return fail(fault, "Windows takes at most %d events", PT_TRIGGER_LIMIT);
     for (size_t i = 0; i < COUNT_OF(named_triggers); i++) {
         if (equal_ignoring_case(name, named_triggers[i].name)) {
             settings->triggers[settings->trigger_count++] = named_triggers[i].trigger;
@@ -90,7 +90,7 @@ static bool add_trigger(const char *name, struct trace_settings *settings, struc
     return false;
 }
 
-bool parse_trace_triggers(const char *text, struct trace_settings *settings, struct fault *fault)
+bool parse_pt_triggers(const char *text, struct pt_settings *settings, struct fault *fault)
 {
     for (const char *at = text;; at++) {
         char name[64];
@@ -105,7 +105,7 @@ bool parse_trace_triggers(const char *text, struct trace_settings *settings, str
 }
 
 /* A file's own name may hold an @, so only a number after the last one is an address. */
-bool parse_image(const char *text, struct trace_settings *settings, struct fault *fault)
+bool parse_image(const char *text, struct pt_settings *settings, struct fault *fault)
 {
     struct image_setting image = {text, strlen(text), false, 0};
     const char *sign = strrchr(text, '@'), *at = sign ? sign + 1 : "";
@@ -122,7 +122,7 @@ bool parse_image(const char *text, struct trace_settings *settings, struct fault
     return true;
 }
 
-bool parse_cpu_model(const char *text, struct trace_settings *settings, struct fault *fault)
+bool parse_cpu_model(const char *text, struct pt_settings *settings, struct fault *fault)
 {
     uint64_t parts[3] = {0};
     const char *at = text;

@@ -58,7 +58,7 @@ static bool set_collect(struct setting setting)
         const char *name;
         enum collect flag;
     } kinds[] = {{"idle", COLLECT_IDLE},     {"perf", COLLECT_PERF}, {"wakers", COLLECT_WAKERS},
-                 {"memory", COLLECT_MEMORY}, {"heap", COLLECT_HEAP}, {"trace", COLLECT_TRACE}};
+                 {"memory", COLLECT_MEMORY}, {"heap", COLLECT_HEAP}, {"trace", COLLECT_PT}};
     setting.options->live.collect = COLLECT_IDLE; /* every screen is drawn along its timeline */
     for (const char *at = setting.value;; at++) {
         size_t length = strcspn(at, ","), i = 0;
@@ -201,11 +201,11 @@ const struct option option_table[] = {
     {"trace-size", "SIZE", "The Intel PT ring of a thread (256KiB).", NULL, 0, TRACING, 0, true,
      parse_ring_size},
     {"trace-mode", "MODE", "Trace user code (the default), kernel or both.", NULL, 0, TRACING, 0,
-     true, parse_trace_mode},
+     true, parse_pt_mode},
     {"trace-filter", "CODE", "Trace only this module, or START-END in hex.", NULL, 0, TRACING, 0,
-     true, parse_trace_filter},
+     true, parse_pt_filter},
     {"trace-on", "EVENTS", "Windows: snapshot at ETW events, such as CSwitch.", NULL, 0, TRACING, 0,
-     true, parse_trace_triggers},
+     true, parse_pt_triggers},
     {"step", "N", "Linux: single-step N instructions, without Intel PT.", NULL, 0, TRACING, 0, true,
      parse_step_count},
     {"image", "FILE[@ADDRESS]", "Code for a trace: ELF, PE, a dump or raw. Repeatable.", NULL, 0,

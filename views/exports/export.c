@@ -78,11 +78,11 @@ static void take_events(struct exporter *exporter, struct chunk chunk)
 /* Each is let go at once, so that only one is ever in memory. */
 static void pass_on_snapshots(struct exporter *exporter)
 {
-    struct traces *traces = &exporter->model->traces;
-    for (; traces->snapshots.count > 0; traces_remove(traces, 0))
+    struct pt_store *pt = &exporter->model->pt;
+    for (; pt->snapshots.count > 0; pt_store_remove(pt, 0))
         if (++exporter->snapshot_count == exporter->settings.snapshot ||
             exporter->settings.snapshot == 0)
-            exporter->format->take_snapshot(exporter, traces->snapshots.items[0]);
+            exporter->format->take_snapshot(exporter, pt->snapshots.items[0]);
 }
 
 void export_take(void *context, struct chunk chunk)

@@ -48,22 +48,22 @@ static bool folds_heaps(const struct exporter *exporter)
     return false;
 }
 
-static void take_snapshot(struct exporter *exporter, const struct snapshot *snapshot)
+static void take_snapshot(struct exporter *exporter, const struct pt_snapshot *snapshot)
 {
     if (folds_heaps(exporter))
         return;
-    struct call_tree tree;
+    struct pt_tree tree;
     struct bytes path = {0};
     ARRAY(size_t) path_ends = {0}; /* by depth */
-    tree_build(&tree, snapshot);
-    for (uint32_t at = tree.root; at != NO_NODE; at = tree_next(&tree, at, true)) {
-        const struct call_node *node = &tree.nodes.items[at];
+    pt_tree_build(&tree, snapshot);
+    for (uint32_t at = tree.root; at != NO_NODE; at = pt_tree_next(&tree, at, true)) {
+        const struct pt_node *node = &tree.nodes.items[at];
         if (node->depth < path_ends.count)
             path_ends.count = node->depth;
         path.count = path_ends.count > 0 ? path_ends.items[path_ends.count - 1] : 0;
         put_text(&path, "%s", at == tree.root ? "" : ";");
-        put_frame(&path,
-                  at == tree.root ? snapshot_subject(snapshot).text : call_name(&tree, node).text);
+        put_frame(&path, at == tree.root ? pt_snapshot_thread_name(snapshot).text
+                                         : call_name(&tree, node).text);
         *ARRAY_PUSH(&path_ends) = path.count;
         if (node->own_instructions > 0)
             put_text(&exporter->out, "%s %" PRIu64 "\n", (const char *)path.items,
@@ -71,7 +71,7 @@ static void take_snapshot(struct exporter *exporter, const struct snapshot *snap
         flush_if_full(exporter);
     }
     *(uint64_t *)exporter->state += tree.instructions;
-    tree_free(&tree);
+    pt_tree_free(&tree);
     ARRAY_FREE(&path);
     ARRAY_FREE(&path_ends);
 }

@@ -39,7 +39,7 @@ struct format {
     void (*take_fact)(struct exporter *exporter, const struct event *fact, const char *text);
     /* The segment is cut to the window. */
     void (*take_segment)(struct exporter *exporter, const struct segment *segment);
-    void (*take_snapshot)(struct exporter *exporter, const struct snapshot *snapshot);
+    void (*take_snapshot)(struct exporter *exporter, const struct pt_snapshot *snapshot);
     bool (*finish)(struct exporter *exporter, struct fault *fault);
     void (*free)(struct exporter *exporter);
 };

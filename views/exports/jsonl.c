@@ -163,15 +163,15 @@ static void take_segment(struct exporter *exporter, const struct segment *segmen
 }
 
 /* Its instructions are for `waketop trace`. */
-static void take_snapshot(struct exporter *exporter, const struct snapshot *snapshot)
+static void take_snapshot(struct exporter *exporter, const struct pt_snapshot *snapshot)
 {
     struct bytes *out = &exporter->out;
     put_text(out,
              "{\"time_ns\":%" PRId64 ",\"cpu\":null,\"kind\":\"snapshot\",\"fact\":true,\"number\":"
              "%zu,\"origin\":\"%s\",\"bytes\":%zu,\"text\":",
-             snapshot->header.time_ns, exporter->snapshot_count, snapshot_origin_name(snapshot),
+             snapshot->header.time_ns, exporter->snapshot_count, pt_snapshot_origin_name(snapshot),
              snapshot->trace.count);
-    put_json_string(out, snapshot_subject(snapshot).text);
+    put_json_string(out, pt_snapshot_thread_name(snapshot).text);
     put_text(out, "}\n");
 }
 

@@ -18,7 +18,7 @@ void model_destroy(struct model *model)
     for (size_t i = 0; i < DECODED_CHUNK_COUNT; i++)
         tracks_free(&model->decoded[i].tracks);
     fact_table_free(&model->facts);
-    traces_free(&model->traces);
+    pt_store_free(&model->pt);
     history_free(&model->history);
     machine_free(&model->machine);
     summarizer_free(&model->summarizer);
@@ -119,7 +119,7 @@ void model_take(void *context, struct chunk chunk)
     else if (chunk_type(chunk) == CHUNK_EVENTS)
         model->invalid_chunks += !take_events(model, chunk);
     else if (chunk_type(chunk) == CHUNK_BLOB || chunk_type(chunk) == CHUNK_TRACER)
-        model->invalid_chunks += !traces_take(&model->traces, chunk);
+        model->invalid_chunks += !pt_store_take(&model->pt, chunk);
     if (model->settings.history_bytes == 0)
         return;
     if (model->history.evicted_until_ns > 0)

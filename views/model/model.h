@@ -22,7 +22,7 @@ struct model {
     struct model_settings settings;
     struct fact_table facts;
     struct history history;
-    struct traces traces;
+    struct pt_store pt;
     struct buckets buckets; /* fixed by the first events */
     struct span span;       /* of everything that it was given, kept or not */
     bool has_events;

@@ -4,49 +4,49 @@
 
 #include <inttypes.h>
 
-static void keep(void *context, struct snapshot *snapshot)
+static void keep(void *context, struct pt_snapshot *snapshot)
 {
-    struct traces *traces = context;
-    size_t size = snapshot_used_bytes(snapshot);
-    traces->version++;
-    if (traces->used_bytes + size > SNAPSHOTS_LIMIT_BYTES) {
-        traces->refused++;
-        snapshot_release(snapshot);
+    struct pt_store *pt = context;
+    size_t size = pt_snapshot_used_bytes(snapshot);
+    pt->version++;
+    if (pt->used_bytes + size > SNAPSHOTS_LIMIT_BYTES) {
+        pt->refused++;
+        pt_snapshot_release(snapshot);
         return;
     }
-    *ARRAY_PUSH(&traces->snapshots) = snapshot;
-    traces->used_bytes += size;
-    traces->arrivals++;
+    *ARRAY_PUSH(&pt->snapshots) = snapshot;
+    pt->used_bytes += size;
+    pt->arrivals++;
 }
 
-bool traces_take(struct traces *traces, struct chunk chunk)
+bool pt_store_take(struct pt_store *pt, struct chunk chunk)
 {
-    traces->reader.sink = (struct snapshot_sink){keep, traces};
+    pt->reader.sink = (struct pt_snapshot_sink){keep, pt};
     if (chunk_type(chunk) == CHUNK_BLOB)
-        return blob_read(&traces->reader, chunk);
-    tracer_chunk_decode(chunk, &traces->tracer, &traces->threads);
-    traces->version++;
+        return blob_read(&pt->reader, chunk);
+    tracer_chunk_decode(chunk, &pt->tracer, &pt->threads);
+    pt->version++;
     return true;
 }
 
-void traces_remove(struct traces *traces, size_t index)
+void pt_store_remove(struct pt_store *pt, size_t index)
 {
-    traces->used_bytes -= snapshot_used_bytes(traces->snapshots.items[index]);
-    snapshot_release(traces->snapshots.items[index]);
-    ARRAY_REMOVE(&traces->snapshots, index, 1);
-    traces->version++;
+    pt->used_bytes -= pt_snapshot_used_bytes(pt->snapshots.items[index]);
+    pt_snapshot_release(pt->snapshots.items[index]);
+    ARRAY_REMOVE(&pt->snapshots, index, 1);
+    pt->version++;
 }
 
-void traces_free(struct traces *traces)
+void pt_store_free(struct pt_store *pt)
 {
-    blob_reader_finish(&traces->reader);
-    ARRAY_EACH (snapshot, &traces->snapshots)
-        snapshot_release(*snapshot);
-    ARRAY_FREE(&traces->snapshots);
-    ARRAY_FREE(&traces->threads);
+    blob_reader_finish(&pt->reader);
+    ARRAY_EACH (snapshot, &pt->snapshots)
+        pt_snapshot_release(*snapshot);
+    ARRAY_FREE(&pt->snapshots);
+    ARRAY_FREE(&pt->threads);
 }
 
-struct place_name subject_name(const char *process, const char *thread, uint32_t tid)
+struct place_name pt_thread_name(const char *process, const char *thread, uint32_t tid)
 {
     struct place_name name = {""};
     text_copy(name.text, sizeof name.text, process);
@@ -58,17 +58,17 @@ struct place_name subject_name(const char *process, const char *thread, uint32_t
     return name;
 }
 
-struct place_name snapshot_subject(const struct snapshot *snapshot)
+struct place_name pt_snapshot_thread_name(const struct pt_snapshot *snapshot)
 {
-    const struct snapshot_header *header = &snapshot->header;
-    struct place_name name = subject_name(header->process, header->thread, header->tid);
+    const struct pt_snapshot_header *header = &snapshot->header;
+    struct place_name name = pt_thread_name(header->process, header->thread, header->tid);
     if (header->cpu)
         text_append(name.text, sizeof name.text, "%sCPU %" PRIu32,
                     name.text[0] ? " and any others on " : "", header->cpu - 1);
     return name.text[0] ? name : (struct place_name){"an unnamed thread"};
 }
 
-const char *snapshot_origin_name(const struct snapshot *snapshot)
+const char *pt_snapshot_origin_name(const struct pt_snapshot *snapshot)
 {
     return snapshot->header.origin == ORIGIN_STEPPED ? "stepped" : "hardware";
 }

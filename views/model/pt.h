@@ -8,8 +8,8 @@
 #define SNAPSHOTS_LIMIT_BYTES (1024 * MIB)
 
 /* A zeroed one is empty and valid. */
-struct traces {
-    ARRAY(struct snapshot *) snapshots; /* in the order in which they came */
+struct pt_store {
+    ARRAY(struct pt_snapshot *) snapshots; /* in the order in which they came */
     uint64_t arrivals, refused;
     size_t used_bytes;
     struct tracer_status tracer;
@@ -19,12 +19,12 @@ struct traces {
 };
 
 /* Takes blob and tracer chunks. False when one makes no sense. */
-bool traces_take(struct traces *traces, struct chunk chunk);
+bool pt_store_take(struct pt_store *pt, struct chunk chunk);
 
-void traces_remove(struct traces *traces, size_t index);
-void traces_free(struct traces *traces);
+void pt_store_remove(struct pt_store *pt, size_t index);
+void pt_store_free(struct pt_store *pt);
 
 /* "noisy/tick-1k (3677)", or what is known of that. */
-struct place_name subject_name(const char *process, const char *thread, uint32_t tid);
-struct place_name snapshot_subject(const struct snapshot *snapshot);
-const char *snapshot_origin_name(const struct snapshot *snapshot);
+struct place_name pt_thread_name(const char *process, const char *thread, uint32_t tid);
+struct place_name pt_snapshot_thread_name(const struct pt_snapshot *snapshot);
+const char *pt_snapshot_origin_name(const struct pt_snapshot *snapshot);

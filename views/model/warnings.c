@@ -35,11 +35,10 @@ void warnings_collect(const struct model *model, struct warnings *warnings)
         text_append(warnings_next(warnings), TEXT_LIMIT_BYTES,
                     "%" PRIu64 " chunk%s of the recording made no sense and went unused.",
                     model->invalid_chunks, plural(model->invalid_chunks));
-    if (model->traces.refused > 0)
+    if (model->pt.refused > 0)
         text_append(warnings_next(warnings), TEXT_LIMIT_BYTES,
                     "%" PRIu64 " PT snapshot%s found no room: those before hold %zu MiB.",
-                    model->traces.refused, plural(model->traces.refused),
-                    model->traces.used_bytes / MIB);
+                    model->pt.refused, plural(model->pt.refused), model->pt.used_bytes / MIB);
     if (counts.lost > 0)
         text_append(warnings_next(warnings), TEXT_LIMIT_BYTES,
                     "%" PRIu64 " event%s or buffers were lost while tracing. Where the place is "

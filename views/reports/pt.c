@@ -10,18 +10,18 @@
 
 enum { WRITTEN_FUNCTIONS = 20, PRINTED_FUNCTIONS = 5, PRINTED_SNAPSHOTS = 20 };
 
-struct place_name snapshot_title(const struct snapshot *snapshot)
+struct place_name pt_snapshot_title(const struct pt_snapshot *snapshot)
 {
-    struct place_name title = snapshot_subject(snapshot);
-    text_append(title.text, sizeof title.text, ", %s, %s%s", snapshot_origin_name(snapshot),
+    struct place_name title = pt_snapshot_thread_name(snapshot);
+    text_append(title.text, sizeof title.text, ", %s, %s%s", pt_snapshot_origin_name(snapshot),
                 format_bytes(snapshot->trace.count).text,
                 snapshot->header.has_wrapped ? ", wrapped" : "");
     return title;
 }
 
-struct fault tree_problem(const struct call_tree *tree)
+struct fault pt_tree_problem(const struct pt_tree *tree)
 {
-    const char *problem = trace_problem(&tree->snapshot->trace);
+    const char *problem = pt_trace_problem(&tree->snapshot->trace);
     struct place_name first = run_text(tree->snapshot, &tree->first_error);
     struct fault out = {""};
     if (problem)
@@ -45,9 +45,9 @@ struct fault tree_problem(const struct call_tree *tree)
     return out;
 }
 
-static const char *traces_unavailable(const struct model *model)
+static const char *pt_unavailable(const struct model *model)
 {
-    return model->traces.snapshots.count > 0
+    return model->pt.snapshots.count > 0
                ? NULL
                : "The capture holds no PT snapshot; --collect trace takes one.";
 }
@@ -61,28 +61,28 @@ static void write_options(struct writer *writer, uint64_t word)
     }
     write_object(writer, "options");
     write_hex(writer, "raw", word);
-    write_count(writer, "trace_mode", options.trace_mode);
+    write_count(writer, "trace_mode", options.pt_mode);
     write_count(writer, "time_mode", options.time_mode);
     write_count(writer, "mtc_period", options.mtc_period);
     write_count(writer, "cycle_threshold", options.cycle_threshold);
     write_count(writer, "ring_bytes", options.ring_bytes);
     write_count(writer, "session_mode", options.session_mode);
     write_bool(writer, "traces_children", options.traces_children);
-    write_text(writer, "code_mode", trace_mode_name((enum trace_mode)options.code_mode));
+    write_text(writer, "code_mode", pt_mode_name((enum pt_mode)options.code_mode));
     write_end(writer);
 }
 
 static void write_identity(const struct report *report, struct writer *writer,
-                           const struct snapshot *snapshot)
+                           const struct pt_snapshot *snapshot)
 {
-    const struct snapshot_header *header = &snapshot->header;
+    const struct pt_snapshot_header *header = &snapshot->header;
     struct cpu_model model = header->model;
     write_count_if(writer, "pid", header->pid != 0, header->pid);
     write_count_if(writer, "tid", header->tid != 0, header->tid);
     write_text(writer, "process", header->process);
     write_text(writer, "thread", header->thread);
     write_count_if(writer, "on_cpu", header->cpu != 0, header->cpu - 1);
-    write_text(writer, "origin", snapshot_origin_name(snapshot));
+    write_text(writer, "origin", pt_snapshot_origin_name(snapshot));
     write_ns(writer, "at_ns", MAX(header->time_ns - report->figures->span.from_ns, 0));
     write_text(writer, "cpu_model",
                model.family
@@ -93,23 +93,23 @@ static void write_identity(const struct report *report, struct writer *writer,
 }
 
 static void write_snapshot(const struct report *report, struct writer *writer,
-                           const struct snapshot *snapshot)
+                           const struct pt_snapshot *snapshot)
 {
     struct packet_census census;
-    struct call_tree tree;
+    struct pt_tree tree;
     bool has_code = snapshot->code.count > 0;
     packets_count(&snapshot->trace, &census);
-    tree_build(&tree, snapshot);
+    pt_tree_build(&tree, snapshot);
     write_object(writer, NULL);
     write_identity(report, writer, snapshot);
     write_count(writer, "bytes", snapshot->trace.count);
     write_bool(writer, "wrapped", snapshot->header.has_wrapped);
     write_count_if(writer, "instructions", has_code, tree.instructions);
-    write_ns(writer, "length_ns", tree_length_ns(&tree, tree.nodes.items[tree.root].ticks));
+    write_ns(writer, "length_ns", pt_tree_length_ns(&tree, tree.nodes.items[tree.root].ticks));
     write_count(writer, "errors",
                 has_code ? MAX(tree.errors, census.damaged_stretches) : census.damaged_stretches);
     write_count(writer, "missing_code", tree.missing_code);
-    write_text(writer, "problem", tree_problem(&tree).text);
+    write_text(writer, "problem", pt_tree_problem(&tree).text);
     write_count(writer, "tnt_bits", census.branch_bits);
     write_count(writer, "tnt_taken", census.taken_bits);
     write_object(writer, "packets");
@@ -121,26 +121,26 @@ static void write_snapshot(const struct report *report, struct writer *writer,
     for (size_t i = 0; i < MIN(tree.hot.count, WRITTEN_FUNCTIONS); i++) {
         const struct hot_function *hot = &tree.hot.items[i];
         write_object(writer, NULL);
-        write_text(writer, "name", snapshot_name(snapshot, hot->entry).text);
+        write_text(writer, "name", pt_snapshot_name(snapshot, hot->entry).text);
         write_count(writer, "instructions", hot->own_instructions);
         write_count(writer, "calls", hot->calls);
-        write_ns(writer, "length_ns", tree_length_ns(&tree, hot->own_ticks));
+        write_ns(writer, "length_ns", pt_tree_length_ns(&tree, hot->own_ticks));
         write_end(writer);
     }
     write_end(writer);
     write_end(writer);
-    tree_free(&tree);
+    pt_tree_free(&tree);
 }
 
-static void write_traces(const struct report *report, struct writer *writer, const char *key)
+static void write_pt(const struct report *report, struct writer *writer, const char *key)
 {
     write_list(writer, key);
-    ARRAY_EACH (snapshot, &report->model->traces.snapshots)
+    ARRAY_EACH (snapshot, &report->model->pt.snapshots)
         write_snapshot(report, writer, *snapshot);
     write_end(writer);
 }
 
-static void print_functions(const struct call_tree *tree, struct bytes *out)
+static void print_functions(const struct pt_tree *tree, struct bytes *out)
 {
     static const char *const titles[] = {"function", "instructions", "share", "calls"};
     struct table table = {0};
@@ -149,7 +149,7 @@ static void print_functions(const struct call_tree *tree, struct bytes *out)
     table_end_row(&table);
     for (size_t i = 0; i < MIN(tree->hot.count, PRINTED_FUNCTIONS); i++) {
         const struct hot_function *hot = &tree->hot.items[i];
-        table_cell(&table, "%s", snapshot_name(tree->snapshot, hot->entry).text);
+        table_cell(&table, "%s", pt_snapshot_name(tree->snapshot, hot->entry).text);
         table_cell(&table, "%" PRIu64, hot->own_instructions);
         table_cell(
             &table, "%s%%",
@@ -160,38 +160,38 @@ static void print_functions(const struct call_tree *tree, struct bytes *out)
     table_finish(&table, out);
 }
 
-static void print_snapshot(const struct snapshot *snapshot, size_t number, struct bytes *out)
+static void print_snapshot(const struct pt_snapshot *snapshot, size_t number, struct bytes *out)
 {
-    struct call_tree tree;
-    tree_build(&tree, snapshot);
+    struct pt_tree tree;
+    pt_tree_build(&tree, snapshot);
     put_text(out, "%sPT snapshot %zu: ", number > 1 ? "\n" : "", number);
-    put_clean_text(out, snapshot_title(snapshot).text);
+    put_clean_text(out, pt_snapshot_title(snapshot).text);
     if (snapshot->code.count > 0)
         put_text(out, ", %" PRIu64 " instruction%s", tree.instructions, plural(tree.instructions));
     put_text(out, "\n");
-    struct fault problem = tree_problem(&tree);
+    struct fault problem = pt_tree_problem(&tree);
     if (snapshot->header.remark[0])
         put_paragraph(out, "", snapshot->header.remark);
     if (problem.text[0])
         put_paragraph(out, "", problem.text);
     if (tree.hot.count > 0)
         print_functions(&tree, out);
-    tree_free(&tree);
+    pt_tree_free(&tree);
 }
 
-static void print_traces(const struct report *report, struct bytes *out)
+static void print_pt(const struct report *report, struct bytes *out)
 {
-    const struct traces *traces = &report->model->traces;
-    for (size_t i = 0; i < MIN(traces->snapshots.count, PRINTED_SNAPSHOTS); i++)
-        print_snapshot(traces->snapshots.items[i], i + 1, out);
-    if (traces->snapshots.count > PRINTED_SNAPSHOTS)
+    const struct pt_store *pt = &report->model->pt;
+    for (size_t i = 0; i < MIN(pt->snapshots.count, PRINTED_SNAPSHOTS); i++)
+        print_snapshot(pt->snapshots.items[i], i + 1, out);
+    if (pt->snapshots.count > PRINTED_SNAPSHOTS)
         put_text(out, "\n%zu more are in --format json.\n",
-                 traces->snapshots.count - PRINTED_SNAPSHOTS);
+                 pt->snapshots.count - PRINTED_SNAPSHOTS);
 }
 
-const struct section traces_section = {
+const struct section pt_section = {
     .key = "traces",
-    .unavailable = traces_unavailable,
-    .write = write_traces,
-    .print = print_traces,
+    .unavailable = pt_unavailable,
+    .write = write_pt,
+    .print = print_pt,
 };

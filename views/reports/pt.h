@@ -14,12 +14,12 @@ struct text_sink {
 };
 
 /* Appends to `problem` a sentence on what could not be decoded, if anything. */
-void list_snapshot(const struct snapshot *snapshot, enum listing_format format,
+void list_snapshot(const struct pt_snapshot *snapshot, enum listing_format format,
                    struct text_sink sink, struct bytes *problem);
 
 /* "router/worker (3677), stepped, 256 KiB, wrapped" */
-struct place_name snapshot_title(const struct snapshot *snapshot);
+struct place_name pt_snapshot_title(const struct pt_snapshot *snapshot);
 /* A sentence on what a finished tree could not count, or "". */
-struct fault tree_problem(const struct call_tree *tree);
+struct fault pt_tree_problem(const struct pt_tree *tree);
 
-extern const struct section traces_section;
+extern const struct section pt_section;

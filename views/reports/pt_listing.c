@@ -10,7 +10,7 @@
 enum { PART_BYTES = 64 * 1024, PLACE_WIDTH = 28, DEEPEST_INDENT = 100 };
 
 struct listing_output {
-    const struct snapshot *snapshot;
+    const struct pt_snapshot *snapshot;
     struct text_sink sink;
     struct bytes text;
     bool has_failed;
@@ -32,7 +32,7 @@ static void put_row(struct listing_output *out, const struct flow_row *row)
     if (row->listed.run.kind == RUN_CODE) {
         put_text(&out->text, "%016" PRIx64 "  ", row->address);
         size_t start = out->text.count;
-        put_clean_text(&out->text, snapshot_name(out->snapshot, row->address).text);
+        put_clean_text(&out->text, pt_snapshot_name(out->snapshot, row->address).text);
         put_text(&out->text, "%*s  ", PLACE_WIDTH - (int)MIN(out->text.count - start, PLACE_WIDTH),
                  "");
     } else {
@@ -78,38 +78,39 @@ static void list_packets(struct listing_output *out)
     }
 }
 
-static void list_calls(struct listing_output *out, const struct call_tree *tree)
+static void list_calls(struct listing_output *out, const struct pt_tree *tree)
 {
-    bool has_time = tree_has_time(tree);
+    bool has_time = pt_tree_has_time(tree);
     put_text(&out->text, "%12s %12s %9s%s  function", "instructions", "own", "calls",
              has_time ? "      time" : "");
-    for (uint32_t at = tree->root; end_line(out) && (at = tree_next(tree, at, true)) != NO_NODE;) {
-        const struct call_node *node = &tree->nodes.items[at];
+    for (uint32_t at = tree->root;
+         end_line(out) && (at = pt_tree_next(tree, at, true)) != NO_NODE;) {
+        const struct pt_node *node = &tree->nodes.items[at];
         put_text(&out->text, "%12" PRIu64 " %12" PRIu64 " %9s", node->instructions,
                  node->own_instructions,
                  node->calls ? format_word("%" PRIu64, node->calls).text : "-");
         if (has_time)
-            put_text(&out->text, " %9s", format_length(tree_length_ns(tree, node->ticks)).text);
+            put_text(&out->text, " %9s", format_length(pt_tree_length_ns(tree, node->ticks)).text);
         put_text(&out->text, "%*s", 2 * (int)MIN(node->depth, DEEPEST_INDENT), "");
         put_clean_text(&out->text, call_name(tree, node).text);
     }
 }
 
-void list_snapshot(const struct snapshot *snapshot, enum listing_format format,
+void list_snapshot(const struct pt_snapshot *snapshot, enum listing_format format,
                    struct text_sink sink, struct bytes *problem)
 {
     struct listing_output out = {snapshot, sink, {0}, false};
-    struct call_tree tree;
+    struct pt_tree tree;
     if (format == LISTING_PACKETS)
         list_packets(&out);
     else if (format != LISTING_CALLS)
         list_rows(&out, format == LISTING_ADDRESSES);
     if (format != LISTING_PACKETS && !out.has_failed) {
-        tree_build(&tree, snapshot);
+        pt_tree_build(&tree, snapshot);
         if (format == LISTING_CALLS)
             list_calls(&out, &tree);
-        put_text(problem, "%s", tree_problem(&tree).text);
-        tree_free(&tree);
+        put_text(problem, "%s", pt_tree_problem(&tree).text);
+        pt_tree_free(&tree);
     }
     if (!out.has_failed)
         sink.take(sink.context, &out.text);

@@ -18,7 +18,7 @@ enum { REPORT_SCHEMA = 1, PRINTED_SUSPENSION_LIMIT = 10 };
 
 static const struct section *const sections[] = {
     &dump_section,        &idle_section, &wakers_section, &interrupts_section,
-    &performance_section, &heap_section, &traces_section,
+    &performance_section, &heap_section, &pt_section,
 };
 
 static struct event capture_of(const struct model *model)
@@ -211,7 +211,7 @@ static void print_report(const struct report *report, struct bytes *out)
     for (size_t i = 0; i < COUNT_OF(sections); i++) {
         const char *reason = sections[i]->unavailable(report->model);
         if (!reason || sections[i] == &dump_section ||
-            sections[i] == &traces_section) /* nobody misses these */
+            sections[i] == &pt_section) /* nobody misses these */
             continue;
         put_text(out, "%s", gap);
         put_paragraph(out, format_word("No %s figures: ", sections[i]->key).text, reason);

@@ -19,7 +19,7 @@ enum { PAGE_BYTES = 4096, CONTROL_BYTES = 2 * PAGE_BYTES };
 enum { CONFIG_MTC = 1 << 9, CONFIG_TSC = 1 << 10, CONFIG_MTC_PERIOD_SHIFT = 14 };
 
 struct armed_thread {
-    struct trace_request request;
+    struct pt_target request;
     int file, mtc_period;
     struct perf_event_mmap_page *control;
     uint8_t *ring;
@@ -39,15 +39,15 @@ bool os_pt_probe(const char *root, struct fault *fault)
 
 /* Up to perf_event_paranoid 1, users may trace their own processes; at 2, only in user code. Above
  * that, the kernels of Debian (3) and Ubuntu (4) refuse all who lack CAP_SYS_ADMIN. */
-static bool explain_rights(const struct trace_request *request, int error, struct fault *fault)
+static bool explain_rights(const struct pt_target *request, int error, struct fault *fault)
 {
     int64_t level = sysfs_number(AT_FDCWD, "%s/proc/sys/kernel/perf_event_paranoid",
                                  request->root ? request->root : "");
-    int highest_level = request->mode == TRACE_USER ? 2 : 1;
+    int highest_level = request->mode == PT_MODE_USER ? 2 : 1;
     const char *capability = level > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON";
     size_t size = sizeof fault->text;
     fail(fault, "No rights to trace %s%s", request->thread.process,
-         request->mode == TRACE_USER ? "" : " in the kernel");
+         request->mode == PT_MODE_USER ? "" : " in the kernel");
     if (geteuid() == 0 || error == EPERM) /* the kernel's own checks give EACCES */
         text_append(fault->text, size,
                     ": a container or a security policy forbids it. Give the container %s, and "
@@ -65,7 +65,7 @@ static bool explain_rights(const struct trace_request *request, int error, struc
     return false;
 }
 
-static bool explain_refusal(const struct trace_request *request, int error, struct fault *fault)
+static bool explain_refusal(const struct pt_target *request, int error, struct fault *fault)
 {
     if (error == EACCES || error == EPERM)
         return explain_rights(request, error, fault);
@@ -81,7 +81,7 @@ static bool explain_refusal(const struct trace_request *request, int error, stru
 
 static bool open_event(struct armed_thread *self, struct fault *fault)
 {
-    const struct trace_request *request = &self->request;
+    const struct pt_target *request = &self->request;
     char periods[32] = "";
     if (pmu_number(request->root, "caps/mtc") > 0)
         sysfs_text(AT_FDCWD, periods, sizeof periods, PMU "caps/mtc_periods",
@@ -94,8 +94,8 @@ static bool open_event(struct armed_thread *self, struct fault *fault)
                                                      : CONFIG_MTC | (uint64_t)self->mtc_period
                                                                         << CONFIG_MTC_PERIOD_SHIFT),
         .disabled = 1,
-        .exclude_user = request->mode == TRACE_KERNEL,
-        .exclude_kernel = request->mode == TRACE_USER,
+        .exclude_user = request->mode == PT_MODE_KERNEL,
+        .exclude_kernel = request->mode == PT_MODE_USER,
         .exclude_hv = 1,
     };
     self->file = (int)syscall(SYS_perf_event_open, &attributes, request->thread.tid, -1, -1,
@@ -121,7 +121,7 @@ static bool map_ring(struct armed_thread *self, struct fault *fault)
 }
 
 /* The kernel wants user code as a part of a file: the first mapping of code within the range. */
-static bool describe_filter(const struct trace_request *request, struct bytes *text)
+static bool describe_filter(const struct pt_target *request, struct bytes *text)
 {
     struct address_range range = request->filter;
     char path[32], *line = NULL;
@@ -169,12 +169,12 @@ static bool can_read_kernel_code(void)
     return file >= 0 && close(file) == 0;
 }
 
-struct armed_thread *os_pt_arm(const struct trace_request *request, char *caveat, size_t size,
+struct armed_thread *os_pt_arm(const struct pt_target *request, char *caveat, size_t size,
                                struct fault *fault)
 {
     struct armed_thread *self = allocate_zeroed(1, sizeof *self);
     *self = (struct armed_thread){*request, -1, -1, MAP_FAILED, MAP_FAILED};
-    if (request->mode != TRACE_USER && !can_read_kernel_code())
+    if (request->mode != PT_MODE_USER && !can_read_kernel_code())
         text_copy(caveat, size,
                   "The kernel's code cannot be read from /proc/kcore, so only its branch targets "
                   "will show.");
@@ -193,15 +193,15 @@ bool os_pt_tend(struct armed_thread *armed)
     return os_find_thread(&thread, &ended);
 }
 
-bool os_pt_read(struct armed_thread *armed, struct snapshot *snapshot, struct fault *fault)
+bool os_pt_read(struct armed_thread *armed, struct pt_snapshot *snapshot, struct fault *fault)
 {
     const struct perf_event_mmap_page *control = armed->control;
     size_t size = armed->request.ring_bytes;
     /* The head is published only when the event stops. */
     if (ioctl(armed->file, PERF_EVENT_IOC_DISABLE, 0) != 0)
         return fail(fault, "Intel PT could not be paused for the snapshot: %s.", strerror(errno));
-    snapshot_copy_ring(snapshot, armed->ring, size,
-                       (size_t)(__atomic_load_n(&control->aux_head, __ATOMIC_ACQUIRE) % size));
+    pt_snapshot_copy_ring(snapshot, armed->ring, size,
+                          (size_t)(__atomic_load_n(&control->aux_head, __ATOMIC_ACQUIRE) % size));
     ioctl(armed->file, PERF_EVENT_IOC_ENABLE, 0);
     snapshot->header.mtc_period = (uint32_t)MAX(armed->mtc_period, 0);
     if (control->cap_user_time && control->time_mult && control->time_shift <= 32)

@@ -33,7 +33,7 @@ enum {
 struct stepper {
     struct step_order order;
     pid_t tid;
-    struct snapshot *snapshot;
+    struct pt_snapshot *snapshot;
     struct file_view memory;
     struct encoder encoder;
     struct user_regs_struct registers;
@@ -103,11 +103,11 @@ static void fetch_code(struct stepper *self, uint64_t address)
     uint8_t page[CODE_PAGE_BYTES];
     for (uint64_t at = address - address % sizeof page; at < address + INSTRUCTION_LIMIT_BYTES;
          at += sizeof page) {
-        if (snapshot_code_at(self->snapshot, at))
+        if (pt_snapshot_code_at(self->snapshot, at))
             continue;
-        snapshot_add_code(self->snapshot, at, page,
-                          self->memory.read_at(self->memory.context, at, page, sizeof page));
-        if (!snapshot_module_at(self->snapshot, address))
+        pt_snapshot_add_code(self->snapshot, at, page,
+                             self->memory.read_at(self->memory.context, at, page, sizeof page));
+        if (!pt_snapshot_module_at(self->snapshot, address))
             add_live_modules(self->snapshot, (uint32_t)self->tid);
     }
 }
@@ -115,7 +115,7 @@ static void fetch_code(struct stepper *self, uint64_t address)
 static int opcode_at(const struct stepper *self, uint64_t address)
 {
     uint8_t bytes[2] = {0};
-    snapshot_read_code(self->snapshot, address, bytes, sizeof bytes);
+    pt_snapshot_read_code(self->snapshot, address, bytes, sizeof bytes);
     return bytes[0] == 0x66 ? bytes[1] : bytes[0];
 }
 
@@ -273,9 +273,9 @@ static bool step(struct stepper *self, struct fault *fault)
                     "sleeps has nothing to show; choose a busy one.",
                     self->tid, self->order.request.thread.process, ending);
     if (self->done < self->order.count)
-        snapshot_remark(self->snapshot,
-                        "Stepping ended after %" PRIu64 " of %" PRIu64 " instructions: %s.",
-                        self->done, self->order.count, ending);
+        pt_snapshot_remark(self->snapshot,
+                           "Stepping ended after %" PRIu64 " of %" PRIu64 " instructions: %s.",
+                           self->done, self->order.count, ending);
     encoder_finish(&self->encoder, self->snapshot);
     return true;
 }
@@ -313,11 +313,11 @@ static void catch_signals(void)
 
 void run_stepper(void)
 {
-    struct stepper self = {.snapshot = snapshot_create()};
+    struct stepper self = {.snapshot = pt_snapshot_create()};
     struct fault fault = {0};
     if (recv(STDIN_FILENO, &self.order, sizeof self.order, MSG_WAITALL) != sizeof self.order)
         _exit(EXIT_FAILURE);
-    const struct trace_request *request = &self.order.request;
+    const struct pt_target *request = &self.order.request;
     prctl(PR_SET_NAME, "wt-stepper");
     catch_signals();
     self.tid = (pid_t)request->thread.tid;

@@ -18,7 +18,7 @@ enum { READ_BYTES = 64 * 1024 };
 
 struct listener {
     const struct stepping *stepping;
-    struct snapshot *snapshot;
+    struct pt_snapshot *snapshot;
     struct fault *fault;
     struct blob_reader blobs;
     int socket;
@@ -43,17 +43,17 @@ static int start_stepper(int socket, pid_t *stepper)
     return error;
 }
 
-static void take_trace(void *context, struct snapshot *stepped)
+static void take_trace(void *context, struct pt_snapshot *stepped)
 {
     struct listener *self = context;
-    struct snapshot *snapshot = self->snapshot, empty = *snapshot;
+    struct pt_snapshot *snapshot = self->snapshot, empty = *snapshot;
     snapshot->trace = stepped->trace;
     snapshot->code = stepped->code;
     stepped->trace = empty.trace;
     stepped->code = empty.code;
     snapshot->header.has_wrapped = stepped->header.has_wrapped;
-    snapshot_remark(snapshot, "%s", stepped->header.remark);
-    snapshot_release(stepped);
+    pt_snapshot_remark(snapshot, "%s", stepped->header.remark);
+    pt_snapshot_release(stepped);
     self->has_trace = true;
 }
 
@@ -69,8 +69,8 @@ static void take_chunk(struct listener *self, struct chunk chunk)
     } else if (chunk_type(chunk) == CHUNK_STEP_MODULE) {
         uint64_t address = read_varint(&payload), size = read_varint(&payload);
         read_counted_text(&payload, path, sizeof path);
-        snapshot_add_module(self->snapshot, (struct address_range){address, address + size}, 0,
-                            path);
+        pt_snapshot_add_module(self->snapshot, (struct address_range){address, address + size}, 0,
+                               path);
     } else if (!stepping->on_progress(stepping->context, read_varint(&payload), stepping->count)) {
         shutdown(self->socket, SHUT_WR);
     }
@@ -92,7 +92,7 @@ static void listen_to_stepper(struct listener *self)
     ARRAY_FREE(&window);
 }
 
-static bool step_thread(const struct stepping *stepping, struct snapshot *snapshot,
+static bool step_thread(const struct stepping *stepping, struct pt_snapshot *snapshot,
                         struct fault *fault)
 {
     struct step_order order = {stepping->request, stepping->count, stepping->limit_ns,
@@ -102,7 +102,7 @@ static bool step_thread(const struct stepping *stepping, struct snapshot *snapsh
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return fail(fault, "The stepper could not be started: %s.", strerror(errno));
     struct listener listener = {stepping, snapshot, fault, .socket = ends[0]};
-    listener.blobs.sink = (struct snapshot_sink){take_trace, &listener};
+    listener.blobs.sink = (struct pt_snapshot_sink){take_trace, &listener};
     int error = start_stepper(ends[1], &stepper);
     close(ends[1]);
     if (!error && send(ends[0], &order, sizeof order, MSG_NOSIGNAL) == sizeof order)
@@ -117,10 +117,10 @@ static bool step_thread(const struct stepping *stepping, struct snapshot *snapsh
     return listener.has_trace;
 }
 
-bool (*const os_step)(const struct stepping *, struct snapshot *, struct fault *) = step_thread;
+bool (*const os_step)(const struct stepping *, struct pt_snapshot *, struct fault *) = step_thread;
 
 #else
 
-bool (*const os_step)(const struct stepping *, struct snapshot *, struct fault *) = NULL;
+bool (*const os_step)(const struct stepping *, struct pt_snapshot *, struct fault *) = NULL;
 
 #endif

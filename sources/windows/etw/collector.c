@@ -108,9 +108,9 @@ static void etw_close(void *context)
 
 static void want_triggers(struct etw *self)
 {
-    const struct trace_settings *trace = &self->station->settings->trace;
-    for (size_t i = 0; i < trace->trigger_count; i++)
-        session_want(&self->session, trace->triggers[i].mask, true);
+    const struct pt_settings *pt = &self->station->settings->pt;
+    for (size_t i = 0; i < pt->trigger_count; i++)
+        session_want(&self->session, pt->triggers[i].mask, true);
 }
 
 /* A CPU without a table of idle states, as in many virtual machines, logs no transitions. So the
@@ -330,14 +330,14 @@ static void enable_snapshots(struct etw *self)
 {
     const struct live_settings *settings = self->station->settings;
     struct fault fault;
-    if (settings->trace.trigger_count == 0)
+    if (settings->pt.trigger_count == 0)
         return;
-    if (!ipt_attach_to_session(&self->session, &settings->trace, &fault)) {
-        note_put(&self->held.facts, NOTE_TRACE, "%s", fault.text);
+    if (!ipt_attach_to_session(&self->session, &settings->pt, &fault)) {
+        note_put(&self->held.facts, NOTE_PT, "%s", fault.text);
         return;
     }
     snapshot_shelf_follow(&self->shelf, settings->target_pid, settings->target_tid);
-    self->inbox.decoder.snapshots = (struct snapshot_sink){snapshot_shelf_put, &self->shelf};
+    self->inbox.decoder.snapshots = (struct pt_snapshot_sink){snapshot_shelf_put, &self->shelf};
     self->station->shelf = &self->shelf;
 }
 

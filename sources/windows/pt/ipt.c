@@ -19,7 +19,7 @@
 enum { READ_TRIES = 4, RANGE_TRACES_INSIDE = 1 };
 
 struct armed_thread {
-    struct trace_request request;
+    struct pt_target request;
     struct ipt_driver driver;
     HANDLE process, thread, claim;
     uint64_t options;
@@ -158,7 +158,7 @@ static DWORD try_start(struct armed_thread *self, size_t ring_bytes)
     int mtc_period = choose_mtc_period(this_cpu_mtc_periods());
     uint64_t size;
     self->options =
-        ipt_options_join((struct ipt_options){.trace_mode = 1,
+        ipt_options_join((struct ipt_options){.pt_mode = 1,
                                               .time_mode = mtc_period >= 0,
                                               .mtc_period = (unsigned)MAX(mtc_period, 0),
                                               .ring_bytes = ring_bytes,
@@ -180,7 +180,7 @@ static bool start(struct armed_thread *self, char *caveat, size_t size, struct f
     while ((error = try_start(self, ring_bytes)) && error != ERROR_ACCESS_DENIED &&
            ring_bytes > SMALLEST_RING_BYTES)
         ring_bytes /= 2;
-    if (error && self->request.mode != TRACE_USER)
+    if (error && self->request.mode != PT_MODE_USER)
         return fail(fault,
                     "The driver would not trace kernel code (error %lu). That needs an elevated "
                     "console and a Windows later than 1809; --trace-on is another way to it.",
@@ -218,7 +218,7 @@ static bool set_filter(struct armed_thread *self, struct fault *fault)
                           error);
 }
 
-struct armed_thread *os_pt_arm(const struct trace_request *request, char *caveat, size_t size,
+struct armed_thread *os_pt_arm(const struct pt_target *request, char *caveat, size_t size,
                                struct fault *fault)
 {
     struct armed_thread *self = allocate_zeroed(1, sizeof *self);
@@ -237,7 +237,7 @@ bool os_pt_tend(struct armed_thread *armed)
     return WaitForSingleObject(armed->thread, 0) == WAIT_TIMEOUT;
 }
 
-bool os_pt_read(struct armed_thread *armed, struct snapshot *snapshot, struct fault *fault)
+bool os_pt_read(struct armed_thread *armed, struct pt_snapshot *snapshot, struct fault *fault)
 {
     struct bytes reply = {0};
     uint64_t size = 0;

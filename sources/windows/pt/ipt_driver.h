@@ -45,7 +45,7 @@ void ipt_clear_orphans(void);
 /* triggers.c */
 
 struct session;
-struct trace_settings;
+struct pt_settings;
 /* Has the ETW session add a snapshot to each of the events of --trace-on. */
-bool ipt_attach_to_session(const struct session *session, const struct trace_settings *settings,
+bool ipt_attach_to_session(const struct session *session, const struct pt_settings *settings,
                            struct fault *fault);

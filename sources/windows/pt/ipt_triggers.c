@@ -16,11 +16,11 @@ struct request {
     uint64_t session;
     union {
         uint64_t options;
-        uint32_t hooks[TRACE_ON_LIMIT];
+        uint32_t hooks[PT_TRIGGER_LIMIT];
     };
 };
 
-bool ipt_attach_to_session(const struct session *session, const struct trace_settings *settings,
+bool ipt_attach_to_session(const struct session *session, const struct pt_settings *settings,
                            struct fault *fault)
 {
     size_t ring_bytes = settings->ring_bytes ? MIN(settings->ring_bytes, LARGEST_EVENT_RING_BYTES)
@@ -30,7 +30,7 @@ bool ipt_attach_to_session(const struct session *session, const struct trace_set
         0,
         session->handle,
         {ipt_options_join((struct ipt_options){
-            .trace_mode = 1, .ring_bytes = ring_bytes, .code_mode = settings->mode})}};
+            .pt_mode = 1, .ring_bytes = ring_bytes, .code_mode = settings->mode})}};
     LONG status =
         NtSetSystemInformation(PERFORMANCE_TRACE_CLASS, &request,
                                offsetof(struct request, options) + sizeof request.options);

@@ -38,7 +38,7 @@ static void *create_code_file(const void *bytes, size_t size, const char **path)
 }
 
 const struct code_files os_code_files = {create_code_file, remove_code_file};
-bool (*const os_step)(const struct stepping *, struct snapshot *, struct fault *) = NULL;
+bool (*const os_step)(const struct stepping *, struct pt_snapshot *, struct fault *) = NULL;
 
 /* Windows starts no COMMAND held. */
 void os_release_command(uint32_t pid)

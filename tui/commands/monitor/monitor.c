@@ -84,8 +84,8 @@ void monitor_draw(struct monitor *monitor)
     monitor->drawn_ms = uv_now(&monitor->loop.uv);
     uv_timer_stop(&monitor->late_frame);
     follow_player(monitor);
-    monitor->drawn_traces_version = monitor->model->traces.version;
-    serve_traces(monitor);
+    monitor->drawn_pt_version = monitor->model->pt.version;
+    serve_pt(monitor);
 }
 
 static void on_late_frame(uv_timer_t *timer)
@@ -183,7 +183,7 @@ static void on_source_ended(struct monitor *monitor)
     const struct source *source = monitor->loop.source;
     bool was_watched = monitor->view.motion == MOTION_FOLLOWING;
     /* Leaving would lose a snapshot that nobody has had the time to read. */
-    bool may_leave = was_watched && monitor->model->traces.snapshots.count == 0;
+    bool may_leave = was_watched && monitor->model->pt.snapshots.count == 0;
     if (monitor->recording)
         recording_finish(monitor->recording);
     if (monitor->is_indexed && source->damaged) {
@@ -212,7 +212,7 @@ static void on_update(void *context)
     if (monitor->loop.source->ended)
         on_source_ended(monitor);
     else if (monitor->view.motion == MOTION_FOLLOWING || monitor->session.is_loading ||
-             monitor->recording || monitor->model->traces.version != monitor->drawn_traces_version)
+             monitor->recording || monitor->model->pt.version != monitor->drawn_pt_version)
         monitor_draw_soon(monitor);
 }
 

@@ -20,7 +20,7 @@ struct monitor {
     bool is_indexed;  /* a recording opened by its index, whose source only checks it */
     bool has_shown_window;
     bool is_searching;
-    uint64_t drawn_traces_version;
+    uint64_t drawn_pt_version;
     uv_timer_t late_frame, player;
     uint64_t drawn_ms, played_ms;
     uv_file scratch; /* for a file's history beyond --history */
@@ -30,7 +30,7 @@ struct monitor {
 
     struct recording *recording, *saving;
     struct span unsaved; /* what `saving` has still to be given */
-    ARRAY(struct snapshot *) unsaved_snapshots;
+    ARRAY(struct pt_snapshot *) unsaved_snapshots;
     struct blob_writer snapshot_writer;
     bool files_are_closed; /* neither is open */
     bool has_failed_to_write;
@@ -50,7 +50,7 @@ void cut_saving_short(struct monitor *monitor);
 
 /* monitor_traces.c */
 /* Starts what the Trace screen is waiting for. */
-void serve_traces(struct monitor *monitor);
+void serve_pt(struct monitor *monitor);
 /* A save takes the snapshots of the selection, or else all. */
 void choose_saved_snapshots(struct monitor *monitor, struct span selection);
 bool next_saved_snapshot_chunk(struct monitor *monitor, struct chunk *chunk);

@@ -23,13 +23,13 @@ static void on_slice_done(uv_work_t *work, int status)
     struct monitor *monitor = slice->monitor;
     (void)status;
     if (slice->job)
-        trace_view_return_job(&monitor->view, slice->job);
+        pt_view_return_job(&monitor->view, slice->job);
     else
         monitor->is_searching = false;
     if (!monitor->quitting) {
         if (!slice->job)
-            trace_view_continue_search(&monitor->view);
-        serve_traces(monitor);
+            pt_view_continue_search(&monitor->view);
+        serve_pt(monitor);
         monitor_draw_soon(monitor);
     }
     free(slice);
@@ -42,26 +42,26 @@ static void start_slice(struct monitor *monitor, struct tree_job *job)
     uv_queue_work(&monitor->loop.uv, &slice->work, run_slice, on_slice_done);
 }
 
-void serve_traces(struct monitor *monitor)
+void serve_pt(struct monitor *monitor)
 {
-    struct tree_job *job = trace_view_take_job(&monitor->view);
+    struct tree_job *job = pt_view_take_job(&monitor->view);
     if (job)
         start_slice(monitor, job);
-    if (!monitor->is_searching && trace_view_is_searching(&monitor->view)) {
+    if (!monitor->is_searching && pt_view_is_searching(&monitor->view)) {
         monitor->is_searching = true;
         start_slice(monitor, NULL);
     }
-    if (trace_view_wants_threads(&monitor->view, &monitor->session))
+    if (pt_view_wants_threads(&monitor->view, &monitor->session))
         live_ask(monitor->loop.source, &(struct ask){.kind = ASK_LIST_THREADS});
 }
 
 void choose_saved_snapshots(struct monitor *monitor, struct span selection)
 {
-    ARRAY_EACH (snapshot, &monitor->model->traces.snapshots) {
+    ARRAY_EACH (snapshot, &monitor->model->pt.snapshots) {
         int64_t time_ns = (*snapshot)->header.time_ns;
         if (span_length_ns(selection) == 0 ||
             (time_ns >= selection.from_ns && time_ns <= selection.to_ns))
-            *ARRAY_PUSH(&monitor->unsaved_snapshots) = snapshot_hold(*snapshot);
+            *ARRAY_PUSH(&monitor->unsaved_snapshots) = pt_snapshot_hold(*snapshot);
     }
 }
 
@@ -69,7 +69,7 @@ static void drop_first_snapshot(struct monitor *monitor)
 {
     blob_writer_free(&monitor->snapshot_writer);
     monitor->snapshot_writer = (struct blob_writer){.serial = monitor->snapshot_writer.serial + 1};
-    snapshot_release(monitor->unsaved_snapshots.items[0]);
+    pt_snapshot_release(monitor->unsaved_snapshots.items[0]);
     ARRAY_REMOVE(&monitor->unsaved_snapshots, 0, 1);
 }
 

@@ -6,18 +6,19 @@
 
 struct call_writer {
     struct exporter *exporter;
-    const struct call_tree *tree;
+    const struct pt_tree *tree;
     struct track_id track;
     int64_t start_ns;
 };
 
 /* Without time, an instruction is drawn as a nanosecond. */
-static int64_t since_start_ns(const struct call_tree *tree, struct call_moment moment)
+static int64_t since_start_ns(const struct pt_tree *tree, struct call_moment moment)
 {
-    return tree_has_time(tree) ? tree_length_ns(tree, moment.ticks) : to_ns(moment.instructions, 1);
+    return pt_tree_has_time(tree) ? pt_tree_length_ns(tree, moment.ticks)
+                                  : to_ns(moment.instructions, 1);
 }
 
-static bool put_call(void *context, const struct call_node *node, bool enters,
+static bool put_call(void *context, const struct pt_node *node, bool enters,
                      struct call_moment moment)
 {
     const struct call_writer *self = context;
@@ -28,11 +29,11 @@ static bool put_call(void *context, const struct call_node *node, bool enters,
     return true;
 }
 
-void put_calls(struct exporter *exporter, const struct snapshot *snapshot)
+void put_calls(struct exporter *exporter, const struct pt_snapshot *snapshot)
 {
-    struct call_tree tree;
-    tree_build(&tree, snapshot);
-    struct call_moment end = {tree.instructions, tree_node(&tree, tree.root)->ticks};
+    struct pt_tree tree;
+    pt_tree_build(&tree, snapshot);
+    struct call_moment end = {tree.instructions, pt_tree_node(&tree, tree.root)->ticks};
     struct call_writer writer = {
         exporter,
         &tree,
@@ -41,9 +42,9 @@ void put_calls(struct exporter *exporter, const struct snapshot *snapshot)
 
     char name[TEXT_LIMIT_BYTES] = "";
     text_append(name, sizeof name, "%zu: %s, %s%s", exporter->snapshot_count,
-                snapshot_subject(snapshot).text, snapshot_origin_name(snapshot),
-                tree_has_time(&tree) ? "" : "; 1 ns is 1 instruction");
+                pt_snapshot_thread_name(snapshot).text, pt_snapshot_origin_name(snapshot),
+                pt_tree_has_time(&tree) ? "" : "; 1 ns is 1 instruction");
     name_track(exporter, writer.track, name);
     walk_calls(&tree, (struct call_visitor){put_call, &writer});
-    tree_free(&tree);
+    pt_tree_free(&tree);
 }

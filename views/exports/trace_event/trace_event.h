@@ -14,7 +14,7 @@ struct track_id {
 };
 
 /* trace_calls.c */
-void put_calls(struct exporter *exporter, const struct snapshot *snapshot);
+void put_calls(struct exporter *exporter, const struct pt_snapshot *snapshot);
 
 /* trace_items.c */
 /* Starts an item of the phase, such as 'X' for a slice, and leaves it open after "name":. */

@@ -42,7 +42,7 @@ const struct binding shared_bindings[] = {
     {"Memory", "h", "Go to the fastest-growing process; trace it if the Overview offers to.",
      {0}, {'h'}, act_open_heap},
     {"Instructions", "t", "Take an Intel PT snapshot of the traced thread, or go and pick one.",
-     {0}, {'t'}, act_trace},
+     {0}, {'t'}, act_pt},
     {"Files", "r", "Start or stop recording to a new file in the current folder.",
      {0}, {'r'}, act_record},
     {NULL, "s", "Save what already happened: the selection, or else the history.",

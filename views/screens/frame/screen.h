@@ -8,7 +8,7 @@
 #include "views/screens/frame/view.h"
 #include "views/text/format.h"
 
-enum tab { TAB_OVERVIEW, TAB_IDLE, TAB_WAKERS, TAB_HWP, TAB_HEAP, TAB_TRACE, TAB_DUMP, TAB_COUNT };
+enum tab { TAB_OVERVIEW, TAB_IDLE, TAB_WAKERS, TAB_HWP, TAB_HEAP, TAB_PT, TAB_DUMP, TAB_COUNT };
 enum { TAB_LINE = 1 };
 
 struct frame {
@@ -66,7 +66,7 @@ static inline bool is_offered(unsigned tab, const struct model *model)
     return tab < TAB_COUNT && (!screens[tab]->is_offered || screens[tab]->is_offered(model));
 }
 
-extern const struct screen overview_screen, idle_screen, wakers_screen, hwp_screen, trace_screen;
+extern const struct screen overview_screen, idle_screen, wakers_screen, hwp_screen, pt_screen;
 
 /* view.c */
 /* The rows point into the machine, which a new fact or mark builds anew. */

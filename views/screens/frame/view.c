@@ -12,7 +12,7 @@
 
 const struct screen *const screens[TAB_COUNT] = {
     [TAB_OVERVIEW] = &overview_screen, [TAB_IDLE] = &idle_screen, [TAB_WAKERS] = &wakers_screen,
-    [TAB_HWP] = &hwp_screen,           [TAB_HEAP] = &heap_screen, [TAB_TRACE] = &trace_screen,
+    [TAB_HWP] = &hwp_screen,           [TAB_HEAP] = &heap_screen, [TAB_PT] = &pt_screen,
     [TAB_DUMP] = &dump_screen,
 };
 
@@ -34,7 +34,7 @@ void view_init(struct view *view, bool is_live)
 void view_free(struct view *view)
 {
     rows_free(&view->rows);
-    trace_view_free(view);
+    pt_view_free(view);
     ARRAY_FREE(&view->listed_cpus);
 }
 
@@ -174,7 +174,7 @@ void view_draw(struct view *view, struct model *model, const struct session *ses
     if (view->message_end_ns != NO_TIME && model->span.to_ns >= view->message_end_ns)
         view->message[0] = '\0';
     renew_rows(view, model);
-    trace_view_follow(view, model, session);
+    pt_view_follow(view, model, session);
     take_top(&frame, &area, grid->height >= ROOMY_LINES ? HEADER_LINES + 1 : 1);
     bool shows_totals = view->tab == TAB_IDLE && dump_idle_screen.is_offered(model);
     const struct screen *screen = shows_totals ? &dump_idle_screen : screens[view->tab];

@@ -78,7 +78,7 @@ struct view {
 
     char message[1024];     /* shown in place of the finding until the next key */
     int64_t message_end_ns; /* or until the capture reaches this, unless it is NO_TIME */
-    struct trace_view *trace;
+    struct pt_view *pt;
     struct rows rows;
     ARRAY(unsigned) listed_cpus;
     struct layout layout;

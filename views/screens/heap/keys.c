@@ -116,7 +116,7 @@ static void toggle_tracing(struct action *action, const struct process_growth *p
         view_say(action->view, "No longer tracing the heap of %s.", name.text);
 }
 
-static void act_trace(struct action *action)
+static void act_pt(struct action *action)
 {
     const struct process_growth *process = selected_process(action);
     if (process && process->is_earlier_trace && process->heap.state != HEAP_TRACING)
@@ -330,7 +330,7 @@ const struct binding heap_bindings[] = {
      {KEY_CODE_UP, 'k'}, {KEY_CODE_DOWN, 'j'}, act_move},
     {NULL, "PgUp PgDn", "Move by a page.",
      {KEY_CODE_PAGE_UP}, {KEY_CODE_PAGE_DOWN}, act_move_page},
-    {NULL, "h", "Start or stop tracing the process's heap.", {0}, {'h'}, act_trace},
+    {NULL, "h", "Start or stop tracing the process's heap.", {0}, {'h'}, act_pt},
     {NULL, "H", "Windows: take a heap snapshot, which sets a mark.", {0}, {'H'}, act_snapshot},
     {NULL, "Enter", "Go down to the process's stacks.", {0}, {KEY_CODE_ENTER}, act_enter_stacks},
     {NULL, "Esc", "Drop the selection, leave the stacks, or drop the filter.",

@@ -8,16 +8,16 @@ enum {
 
 static void free_job(struct tree_job *job)
 {
-    tree_free(&job->tree);
-    snapshot_release(job->snapshot);
+    pt_tree_free(&job->tree);
+    pt_snapshot_release(job->snapshot);
     free(job);
 }
 
 static void build_outline(struct inspection *self)
 {
-    const struct call_tree *tree = self->tree;
+    const struct pt_tree *tree = self->tree;
     self->outline.count = 0;
-    for (uint32_t at = tree->root; (at = tree_next(tree, at, !self->is_folded[at])) != NO_NODE;)
+    for (uint32_t at = tree->root; (at = pt_tree_next(tree, at, !self->is_folded[at])) != NO_NODE;)
         *ARRAY_PUSH(&self->outline) = at;
 }
 
@@ -31,14 +31,14 @@ static uint32_t node_on_row(const struct inspection *self, size_t row)
     return self->shows_hot ? self->tree->hot.items[row].newest_node : self->outline.items[row];
 }
 
-const struct call_node *inspection_call(const struct inspection *self, size_t row)
+const struct pt_node *inspection_call(const struct inspection *self, size_t row)
 {
-    return tree_node(self->tree, node_on_row(self, row));
+    return pt_tree_node(self->tree, node_on_row(self, row));
 }
 
 static void select_node(struct inspection *self, uint32_t node)
 {
-    const struct call_node *nodes = self->tree->nodes.items;
+    const struct pt_node *nodes = self->tree->nodes.items;
     for (uint32_t above = node; !self->shows_hot && above != NO_NODE; above = nodes[above].parent)
         node = self->is_folded[above] ? above : node;
     for (size_t row = 0; row < inspection_call_count(self); row++)
@@ -85,10 +85,10 @@ static void drop_tree(struct inspection *self)
 static void begin_tree(struct inspection *self)
 {
     self->job = allocate_zeroed(1, sizeof *self->job);
-    self->job->snapshot = snapshot_hold(self->snapshot);
-    tree_init(&self->job->tree, self->snapshot);
+    self->job->snapshot = pt_snapshot_hold(self->snapshot);
+    pt_tree_init(&self->job->tree, self->snapshot);
     if (self->snapshot->code.count == 0)
-        tree_finish(&self->job->tree);
+        pt_tree_finish(&self->job->tree);
     else if (self->snapshot->trace.count <= COUNTED_AT_ONCE_BYTES)
         tree_job_run(self->job);
     else
@@ -99,23 +99,23 @@ static void begin_tree(struct inspection *self)
 
 void tree_job_run(struct tree_job *job)
 {
-    job->is_finished = !tree_grow(&job->tree, SLICE_BYTES);
+    job->is_finished = !pt_tree_grow(&job->tree, SLICE_BYTES);
     if (job->is_finished)
-        tree_finish(&job->tree);
+        pt_tree_finish(&job->tree);
 }
 
-struct tree_job *trace_view_take_job(struct view *view)
+struct tree_job *pt_view_take_job(struct view *view)
 {
-    struct inspection *self = &trace_view_of(view)->open;
+    struct inspection *self = &pt_view_of(view)->open;
     if (!self->job || self->tree || self->job->is_lent)
         return NULL;
     self->job->is_lent = true;
     return self->job;
 }
 
-void trace_view_return_job(struct view *view, struct tree_job *job)
+void pt_view_return_job(struct view *view, struct tree_job *job)
 {
-    struct inspection *self = &trace_view_of(view)->open;
+    struct inspection *self = &pt_view_of(view)->open;
     job->is_lent = false;
     if (job != self->job) {
         free_job(job);
@@ -124,7 +124,7 @@ void trace_view_return_job(struct view *view, struct tree_job *job)
     self->counted_permille =
         (unsigned)(1000 * (uint64_t)job->tree.next_stretch / job->snapshot->trace.count);
     if (self->is_cancelled && !job->is_finished)
-        tree_finish(&job->tree);
+        pt_tree_finish(&job->tree);
     if (self->is_cancelled || job->is_finished)
         adopt_tree(self);
 }
@@ -153,10 +153,10 @@ void inspection_go_to_end(struct inspection *self, int direction)
     self->row_line = self->packet_line = direction > 0 ? INT16_MAX : 0;
 }
 
-void inspection_open(struct inspection *self, struct snapshot *snapshot)
+void inspection_open(struct inspection *self, struct pt_snapshot *snapshot)
 {
     inspection_close(self);
-    self->snapshot = snapshot_hold(snapshot);
+    self->snapshot = pt_snapshot_hold(snapshot);
     self->focus = PANE_INSTRUCTIONS;
     flow_open(&self->flow, snapshot, false);
     self->has_rows = flow_end(&self->flow, 1, &self->spot);
@@ -174,7 +174,7 @@ void inspection_close(struct inspection *self)
 {
     drop_tree(self);
     flow_close(&self->flow);
-    snapshot_release(self->snapshot);
+    pt_snapshot_release(self->snapshot);
     ARRAY_FREE(&self->outline);
     ARRAY_FREE(&self->packets);
     *self = (struct inspection){0};

@@ -6,7 +6,7 @@ enum { WHEEL_ROWS = 3, DELETE_KEY = 127 };
 
 static struct inspection *opened(const struct action *action)
 {
-    struct inspection *open = &trace_view_of(action->view)->open;
+    struct inspection *open = &pt_view_of(action->view)->open;
     return open->snapshot ? open : NULL;
 }
 
@@ -17,20 +17,20 @@ static void ask(struct action *action, struct ask wish)
 
 static void open_snapshot(struct action *action, size_t index)
 {
-    struct trace_view *self = trace_view_of(action->view);
+    struct pt_view *self = pt_view_of(action->view);
     self->snapshots.at = index;
-    inspection_open(&self->open, action->model->traces.snapshots.items[index]);
+    inspection_open(&self->open, action->model->pt.snapshots.items[index]);
 }
 
-void act_trace(struct action *action)
+void act_pt(struct action *action)
 {
-    struct trace_view *self = trace_view_of(action->view);
-    const struct tracer_status *tracer = &action->model->traces.tracer;
-    struct listed_thread thread = chosen_thread(action->view, &action->model->traces);
+    struct pt_view *self = pt_view_of(action->view);
+    const struct tracer_status *tracer = &action->model->pt.tracer;
+    struct listed_thread thread = chosen_thread(action->view, &action->model->pt);
     self->selected_tid = thread.tid;
-    bool was_here = action->view->tab == TAB_TRACE;
+    bool was_here = action->view->tab == TAB_PT;
     bool needs_consent = tracer_steps(tracer) && !tracer->step_count;
-    action->view->tab = TAB_TRACE;
+    action->view->tab = TAB_PT;
     if (!is_watching(action->session)) {
         if (was_here)
             view_say(action->view, "Snapshots are taken only while watching this machine.");
@@ -41,23 +41,23 @@ void act_trace(struct action *action)
         self->to_step = thread;
     } else if (thread.tid || tracer->has_triggers) {
         self->awaits_snapshot = true;
-        ask(action, (struct ask){.kind = ASK_TRACE_SNAPSHOT, .pid = thread.pid, .tid = thread.tid});
+        ask(action, (struct ask){.kind = ASK_PT_SNAPSHOT, .pid = thread.pid, .tid = thread.tid});
     }
 }
 
 static void move_in_picker(struct action *action, int distance)
 {
-    struct trace_view *self = trace_view_of(action->view);
-    const struct traces *traces = &action->model->traces;
+    struct pt_view *self = pt_view_of(action->view);
+    const struct pt_store *pt = &action->model->pt;
     size_t count = 0;
     if (self->is_on_snapshots) {
-        list_move(&self->snapshots, traces->snapshots.count, distance);
+        list_move(&self->snapshots, pt->snapshots.count, distance);
         return;
     }
-    ARRAY_EACH (thread, &traces->threads)
+    ARRAY_EACH (thread, &pt->threads)
         count += matches_search(self, thread);
     list_move(&self->threads, count, distance);
-    self->selected_tid = count ? thread_on_row(self, traces, self->threads.at)->tid : 0;
+    self->selected_tid = count ? thread_on_row(self, pt, self->threads.at)->tid : 0;
 }
 
 static void move(struct action *action, int distance)
@@ -75,7 +75,7 @@ static void act_line(struct action *action)
 
 static struct area focused_area(const struct action *action)
 {
-    const struct trace_view *self = trace_view_of(action->view);
+    const struct pt_view *self = pt_view_of(action->view);
     const struct inspection *open = &self->open;
     if (!open->snapshot)
         return self->is_on_snapshots ? self->snapshots.area : self->threads.area;
@@ -103,28 +103,28 @@ static void act_pane(struct action *action)
     if (open)
         open->focus = (enum pane)(((int)open->focus + PANE_COUNT + action->direction) % PANE_COUNT);
     else
-        trace_view_of(action->view)->is_on_snapshots =
-            action->direction > 0 && action->model->traces.snapshots.count > 0;
+        pt_view_of(action->view)->is_on_snapshots =
+            action->direction > 0 && action->model->pt.snapshots.count > 0;
 }
 
 static void act_enter(struct action *action)
 {
-    struct trace_view *self = trace_view_of(action->view);
+    struct pt_view *self = pt_view_of(action->view);
     if (opened(action) && self->open.focus == PANE_CALLS)
         inspection_fold(&self->open);
     else if (opened(action))
         self->open.focus = PANE_CALLS;
     else if (!self->is_on_snapshots)
-        act_trace(action);
-    else if (self->snapshots.at < action->model->traces.snapshots.count)
+        act_pt(action);
+    else if (self->snapshots.at < action->model->pt.snapshots.count)
         open_snapshot(action, self->snapshots.at);
 }
 
 static void act_leave(struct action *action)
 {
-    struct trace_view *self = trace_view_of(action->view);
-    if (is_watching(action->session) && tracer_is_busy(&action->model->traces.tracer))
-        ask(action, (struct ask){.kind = ASK_TRACE_STOP});
+    struct pt_view *self = pt_view_of(action->view);
+    if (is_watching(action->session) && tracer_is_busy(&action->model->pt.tracer))
+        ask(action, (struct ask){.kind = ASK_PT_STOP});
     else if (opened(action))
         inspection_close(&self->open);
     else if (self->thread_search[0])
@@ -135,7 +135,7 @@ static void act_leave(struct action *action)
 
 static void act_search(struct action *action)
 {
-    struct trace_view *self = trace_view_of(action->view);
+    struct pt_view *self = pt_view_of(action->view);
     if (!opened(action) && !is_watching(action->session))
         return;
     self->prompt = ASKING_SEARCH;
@@ -192,21 +192,21 @@ static void act_code(struct action *action)
         inspection_toggle_counting(opened(action));
     else
         ask(action,
-            (struct ask){.kind = ASK_TRACE_MODE, .amount = action->model->traces.tracer.mode + 1u});
+            (struct ask){.kind = ASK_PT_MODE, .amount = action->model->pt.tracer.mode + 1u});
 }
 
 static void act_ring(struct action *action)
 {
-    size_t size = action->model->traces.tracer.ring_bytes;
+    size_t size = action->model->pt.tracer.ring_bytes;
     if (!opened(action) && size > 0)
-        ask(action, (struct ask){.kind = ASK_TRACE_SIZE,
+        ask(action, (struct ask){.kind = ASK_PT_SIZE,
                                  .amount = action->direction > 0 ? 2 * size : size / 2});
 }
 
 static void act_other_snapshot(struct action *action)
 {
-    struct trace_view *self = trace_view_of(action->view);
-    size_t count = action->model->traces.snapshots.count;
+    struct pt_view *self = pt_view_of(action->view);
+    size_t count = action->model->pt.snapshots.count;
     list_move(&self->snapshots, count, opened(action) ? action->direction : 0);
     if (count > 0)
         open_snapshot(action, self->snapshots.at);
@@ -214,17 +214,17 @@ static void act_other_snapshot(struct action *action)
 
 static void act_remove(struct action *action)
 {
-    struct trace_view *self = trace_view_of(action->view);
-    if ((opened(action) || self->is_on_snapshots) && action->model->traces.snapshots.count > 0)
+    struct pt_view *self = pt_view_of(action->view);
+    if ((opened(action) || self->is_on_snapshots) && action->model->pt.snapshots.count > 0)
         self->prompt = ASKING_DELETE;
     else
-        ask(action, (struct ask){.kind = ASK_TRACE_STOP});
+        ask(action, (struct ask){.kind = ASK_PT_STOP});
 }
 
 /* clang-format off */
-const struct binding trace_bindings[] = {
+const struct binding pt_bindings[] = {
     {"Taking snapshots", "t", "Arm the selected thread, or take its snapshot. Without Intel PT, step it.",
-     {0}, {'t'}, act_trace},
+     {0}, {'t'}, act_pt},
     {NULL, "/", "Search: for a thread, or in a snapshot for a function, an instruction or an address.",
      {0}, {'/'}, act_search},
     {NULL, "+ -", "Double or halve the ring.", {'-', '_'}, {'+', '='}, act_ring},
@@ -265,7 +265,7 @@ static void type_into(char *text, size_t size, uint32_t key)
 
 static void edit_search(struct action *action, uint32_t key)
 {
-    struct trace_view *self = trace_view_of(action->view);
+    struct pt_view *self = pt_view_of(action->view);
     char *text = opened(action) ? self->code_search : self->thread_search;
     if (key == KEY_CODE_ESCAPE || key == KEY_CODE_ENTER)
         self->prompt = ASKING_NOTHING;
@@ -285,19 +285,18 @@ static void edit_search(struct action *action, uint32_t key)
 
 static void answer(struct action *action, uint32_t key)
 {
-    struct trace_view *self = trace_view_of(action->view);
-    struct traces *traces = &action->model->traces;
+    struct pt_view *self = pt_view_of(action->view);
+    struct pt_store *pt = &action->model->pt;
     bool agrees = key == 'y' || key == 'Y';
     if (agrees && self->prompt == ASKING_STEP) {
         self->awaits_snapshot = true;
-        ask(action, (struct ask){.kind = ASK_TRACE_STEP,
-                                 .pid = self->to_step.pid,
-                                 .tid = self->to_step.tid});
+        ask(action,
+            (struct ask){.kind = ASK_PT_STEP, .pid = self->to_step.pid, .tid = self->to_step.tid});
     } else if (agrees) {
-        int64_t time_ns = traces->snapshots.items[self->snapshots.at]->header.time_ns;
+        int64_t time_ns = pt->snapshots.items[self->snapshots.at]->header.time_ns;
         action->request = (struct request){.kind = REQUEST_UNMARK, .span = {time_ns, time_ns}};
         inspection_close(&self->open);
-        traces_remove(traces, self->snapshots.at);
+        pt_store_remove(pt, self->snapshots.at);
     }
     self->prompt = ASKING_NOTHING;
 }
@@ -305,7 +304,7 @@ static void answer(struct action *action, uint32_t key)
 /* Gives the focus to what is under the mouse, and returns the line of its cursor; or -1. */
 static int focus_under(struct action *action, struct input input)
 {
-    struct trace_view *self = trace_view_of(action->view);
+    struct pt_view *self = pt_view_of(action->view);
     struct inspection *open = opened(action);
     const struct list_cursor *list = open                                      ? &open->calls
                                      : area_holds(self->snapshots.area, input) ? &self->snapshots
@@ -324,9 +323,9 @@ static int focus_under(struct action *action, struct input input)
     return list->area.y + (int)(list->at - list->first);
 }
 
-bool trace_intercept(struct action *action, struct input input)
+bool pt_intercept(struct action *action, struct input input)
 {
-    struct trace_view *self = trace_view_of(action->view);
+    struct pt_view *self = pt_view_of(action->view);
     if (input.key == KEY_CODE_MOUSE_UP)
         return true;
     if (self->open.is_seeking) {

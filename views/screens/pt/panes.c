@@ -26,7 +26,7 @@ static struct call_columns fit_call_columns(const struct inspection *self, int w
     enum { NARROWEST_NAME = 18, ROOMY_NAME = 26 };
     struct call_columns columns = {width - COUNT_WIDTH, false, false, false};
     columns.has_time =
-        tree_has_time(self->tree) && columns.name_width - TIME_WIDTH >= NARROWEST_NAME;
+        pt_tree_has_time(self->tree) && columns.name_width - TIME_WIDTH >= NARROWEST_NAME;
     columns.name_width -= columns.has_time ? TIME_WIDTH : 0;
     columns.has_calls = columns.name_width - CALLS_WIDTH >= NARROWEST_NAME;
     columns.name_width -= columns.has_calls ? CALLS_WIDTH : 0;
@@ -48,11 +48,11 @@ static void draw_call_figures(const struct inspection *self, struct call_columns
         pen_right(pen, CALLS_WIDTH, GREY, figures.calls ? format_count(figures.calls).text : "-");
     if (columns.has_time)
         pen_right(pen, TIME_WIDTH, PLAIN,
-                  format_length(tree_length_ns(self->tree, figures.ticks)).text);
+                  format_length(pt_tree_length_ns(self->tree, figures.ticks)).text);
 }
 
 /* Deep calls would leave no room for their names, so the levels around the cursor stay in sight. */
-static int indent_of(const struct inspection *self, const struct call_node *node, int name_width)
+static int indent_of(const struct inspection *self, const struct pt_node *node, int name_width)
 {
     int levels = MAX(name_width / 3, 2);
     int selected = (int)self->tree->nodes.items[self->outline.items[self->calls.at]].depth;
@@ -64,14 +64,14 @@ static void draw_call(const struct inspection *self, struct call_columns columns
 {
     if (self->shows_hot) {
         struct hot_function hot = self->tree->hot.items[row];
-        pen_left(&pen, columns.name_width, PLAIN, snapshot_name(self->snapshot, hot.entry).text);
+        pen_left(&pen, columns.name_width, PLAIN, pt_snapshot_name(self->snapshot, hot.entry).text);
         draw_call_figures(self, columns,
                           (struct call_figures){hot.own_instructions, hot.own_ticks, hot.calls},
                           &pen);
         return;
     }
     uint32_t at = self->outline.items[row];
-    const struct call_node *node = &self->tree->nodes.items[at];
+    const struct pt_node *node = &self->tree->nodes.items[at];
     int indent = indent_of(self, node, columns.name_width);
     pen.x += indent;
     pen_text(&pen, GREY, node->first_child == NO_NODE ? "  " : self->is_folded[at] ? "+ " : "- ");
@@ -170,10 +170,10 @@ static void draw_row(struct inspection *self, struct spot spot, struct pen pen)
     if (pen_room(&pen) >= ADDRESSES_FROM_WIDTH)
         pen_left(&pen, is_kernel_address(row.address) ? ADDRESS_WIDTH : ADDRESS_WIDTH - 4, GREY,
                  format_word("%012" PRIx64, row.address).text);
-    const struct trace_function *function = snapshot_function_at(self->snapshot, row.address);
+    const struct image_function *function = pt_snapshot_function_at(self->snapshot, row.address);
     draw_place(&pen, CLAMP(pen_room(&pen) * 2 / 5, 14, 32),
                function && function->address == row.address ? YELLOW | BOLD : GREY,
-               snapshot_name(self->snapshot, row.address));
+               pt_snapshot_name(self->snapshot, row.address));
     int room = MAX(pen_room(&pen) - (row_is_taken(&row) ? TAKEN_WIDTH : 0), 0);
     pen_left(&pen, MIN(room, text_width(text.text)), style_of_transfer(&row), text.text);
     if (row_is_taken(&row))
@@ -280,22 +280,22 @@ static void draw_stack(struct inspection *self, struct pen pen)
 
 static void state_snapshot(struct frame *frame, const struct inspection *self)
 {
-    const struct traces *traces = &frame->model->traces;
-    const struct snapshot *snapshot = self->snapshot;
+    const struct pt_store *pt = &frame->model->pt;
+    const struct pt_snapshot *snapshot = self->snapshot;
     char *text = frame->finding;
-    size_t size = sizeof frame->finding, at = trace_view_of(frame->view)->snapshots.at;
+    size_t size = sizeof frame->finding, at = pt_view_of(frame->view)->snapshots.at;
     if (self->is_seeking) {
         snprintf(text, size, "Looking, at %" PRIu64 "%% of the trace; any key stops.",
                  100 * (uint64_t)self->seek.spot.stretch / snapshot->trace.count);
         return;
     }
-    text_append(text, size, "Snapshot %zu of %zu: %s", at + 1, traces->snapshots.count,
-                snapshot_title(snapshot).text);
+    text_append(text, size, "Snapshot %zu of %zu: %s", at + 1, pt->snapshots.count,
+                pt_snapshot_title(snapshot).text);
     if (self->tree && self->tree->hot.count > 0)
         text_append(text, size, "; %.0f%% in %s",
                     100 * (double)self->tree->hot.items[0].own_instructions /
                         (double)self->tree->instructions,
-                    snapshot_name(snapshot, self->tree->hot.items[0].entry).text);
+                    pt_snapshot_name(snapshot, self->tree->hot.items[0].entry).text);
 }
 
 static void draw_notes(struct frame *frame, const struct inspection *self, struct area *area)
@@ -303,7 +303,7 @@ static void draw_notes(struct frame *frame, const struct inspection *self, struc
     char note[2048] = "";
     const char *remark = self->snapshot->header.remark;
     if (self->tree)
-        text_copy(note, sizeof note, tree_problem(self->tree).text);
+        text_copy(note, sizeof note, pt_tree_problem(self->tree).text);
     text_append(note, sizeof note, "%s%s", note[0] && remark[0] ? " " : "", remark);
     struct panel measure = {frame->grid, {area->x, 0, area->width, 0}, 0};
     if (note[0])
@@ -317,7 +317,7 @@ static void draw_notes(struct frame *frame, const struct inspection *self, struc
 
 void draw_inspection(struct frame *frame, struct area area)
 {
-    struct inspection *self = &trace_view_of(frame->view)->open;
+    struct inspection *self = &pt_view_of(frame->view)->open;
     struct panel calls, instructions, packets;
     if (!state_tracer(frame))
         state_snapshot(frame, self);

@@ -9,7 +9,7 @@
 
 enum { ID_WIDTH = 8, BUSY_WIDTH = 6 };
 
-bool matches_search(const struct trace_view *self, const struct listed_thread *thread)
+bool matches_search(const struct pt_view *self, const struct listed_thread *thread)
 {
     char text[3 * SNAPSHOT_NAME_BYTES];
     snprintf(text, sizeof text, "%" PRIu32 " %" PRIu32 " %s/%s", thread->pid, thread->tid,
@@ -17,39 +17,39 @@ bool matches_search(const struct trace_view *self, const struct listed_thread *t
     return text_holds(text, self->thread_search);
 }
 
-const struct listed_thread *thread_on_row(const struct trace_view *self,
-                                          const struct traces *traces, size_t row)
+const struct listed_thread *thread_on_row(const struct pt_view *self, const struct pt_store *pt,
+                                          size_t row)
 {
-    ARRAY_EACH (thread, &traces->threads)
+    ARRAY_EACH (thread, &pt->threads)
         if (matches_search(self, thread) && row-- == 0)
             return thread;
     return NULL;
 }
 
-struct listed_thread chosen_thread(struct view *view, const struct traces *traces)
+struct listed_thread chosen_thread(struct view *view, const struct pt_store *pt)
 {
-    const struct trace_view *self = trace_view_of(view);
-    const struct listed_thread *thread = &traces->tracer.target;
-    if (view->tab == TAB_TRACE && !self->open.snapshot && !self->is_on_snapshots)
-        thread = thread_on_row(self, traces, self->threads.at);
+    const struct pt_view *self = pt_view_of(view);
+    const struct listed_thread *thread = &pt->tracer.target;
+    if (view->tab == TAB_PT && !self->open.snapshot && !self->is_on_snapshots)
+        thread = thread_on_row(self, pt, self->threads.at);
     return thread ? *thread : (struct listed_thread){0};
 }
 
 bool is_armed_for_chosen(const struct frame *frame)
 {
-    const struct traces *traces = &frame->model->traces;
-    return traces->tracer.activity == TRACER_ARMED &&
-           chosen_thread(frame->view, traces).tid == traces->tracer.target.tid;
+    const struct pt_store *pt = &frame->model->pt;
+    return pt->tracer.activity == TRACER_ARMED &&
+           chosen_thread(frame->view, pt).tid == pt->tracer.target.tid;
 }
 
 struct place_name thread_title(const struct listed_thread *thread)
 {
-    return subject_name(thread->process, thread->thread, thread->tid);
+    return pt_thread_name(thread->process, thread->thread, thread->tid);
 }
 
 bool state_tracer(struct frame *frame)
 {
-    const struct tracer_status *tracer = &frame->model->traces.tracer;
+    const struct tracer_status *tracer = &frame->model->pt.tracer;
     if (!tracer_is_busy(tracer))
         return false;
     bool is_stepping = tracer->activity == TRACER_STEPPING;
@@ -76,14 +76,14 @@ static void draw_thread(const struct listed_thread *thread, bool is_traced, stru
               thread ? format_word("%.1f", (double)thread->busy_permille / 10).text : "CPU%");
 }
 
-static void draw_threads(struct trace_view *self, const struct traces *traces, struct panel *panel)
+static void draw_threads(struct pt_view *self, const struct pt_store *pt, struct panel *panel)
 {
     char title[96] = "Threads";
     size_t count = 0, row = 0;
     if (self->thread_search[0])
         text_append(title, sizeof title, " matching \"%s\"", self->thread_search);
     pane_title(panel, title, !self->is_on_snapshots);
-    ARRAY_EACH (thread, &traces->threads) {
+    ARRAY_EACH (thread, &pt->threads) {
         if (thread->tid == self->selected_tid && matches_search(self, thread))
             self->threads.at = count;
         count += matches_search(self, thread);
@@ -92,16 +92,15 @@ static void draw_threads(struct trace_view *self, const struct traces *traces, s
     list_place(&self->threads, count, panel);
     if (count == 0)
         panel_wrap(panel, 0, GREY,
-                   traces->threads.count ? "No thread matches; Esc shows them all."
-                                         : "Looking for threads…");
-    ARRAY_EACH (thread, &traces->threads) {
+                   pt->threads.count ? "No thread matches; Esc shows them all."
+                                     : "Looking for threads…");
+    ARRAY_EACH (thread, &pt->threads) {
         if (!matches_search(self, thread) || row++ < self->threads.first ||
             panel_lines_left(panel) <= 0)
             continue;
         struct pen pen = panel_line(panel);
         draw_thread(thread,
-                    traces->tracer.activity != TRACER_IDLE &&
-                        thread->tid == traces->tracer.target.tid,
+                    pt->tracer.activity != TRACER_IDLE && thread->tid == pt->tracer.target.tid,
                     pen);
         if (row - 1 == self->threads.at)
             highlight_line(pen, !self->is_on_snapshots);
@@ -123,7 +122,7 @@ static void draw_tracer(const struct tracer_status *tracer, struct panel *panel)
                                             : "Intel PT");
     if (!tracer->has_triggers) {
         panel_item(panel, "ring", "%s  (+ -)", format_bytes(tracer->ring_bytes).text);
-        panel_item(panel, "code", "%s  (c)", trace_mode_name(tracer->mode));
+        panel_item(panel, "code", "%s  (c)", pt_mode_name(tracer->mode));
     }
     if (tracer->filter[0])
         panel_item(panel, "only in", "%s", tracer->filter);
@@ -147,7 +146,7 @@ static void draw_snapshot(const struct frame *frame, size_t index, struct pen pe
         SIZES_FROM_WIDTH = 52,
         NAME_LIMIT = 48
     };
-    const struct snapshot *snapshot = frame->model->traces.snapshots.items[index];
+    const struct pt_snapshot *snapshot = frame->model->pt.snapshots.items[index];
     bool has_size = pen_room(&pen) >= SIZES_FROM_WIDTH;
     pen_left(&pen, index < 99 ? NUMBER_WIDTH : NUMBER_WIDTH + 2, GREY,
              format_word("%zu", index + 1).text);
@@ -155,16 +154,16 @@ static void draw_snapshot(const struct frame *frame, size_t index, struct pen pe
              moment_name(frame, snapshot->header.time_ns, has_size ? NS_PER_MS : NS_PER_S).text);
     pen_left(&pen,
              CLAMP(pen_room(&pen) - ORIGIN_WIDTH - (has_size ? BYTES_WIDTH : 0), 1, NAME_LIMIT),
-             PLAIN, snapshot_subject(snapshot).text);
+             PLAIN, pt_snapshot_thread_name(snapshot).text);
     pen_right(&pen, ORIGIN_WIDTH, snapshot->header.origin == ORIGIN_STEPPED ? YELLOW : GREY,
-              snapshot_origin_name(snapshot));
+              pt_snapshot_origin_name(snapshot));
     if (has_size)
         pen_right(&pen, BYTES_WIDTH, PLAIN, format_bytes(snapshot->trace.count).text);
 }
 
-static void draw_snapshots(struct frame *frame, struct trace_view *self, struct panel *panel)
+static void draw_snapshots(struct frame *frame, struct pt_view *self, struct panel *panel)
 {
-    size_t count = frame->model->traces.snapshots.count;
+    size_t count = frame->model->pt.snapshots.count;
     pane_title(panel, "Snapshots", self->is_on_snapshots);
     list_place(&self->snapshots, count, panel);
     if (count == 0)
@@ -177,9 +176,9 @@ static void draw_snapshots(struct frame *frame, struct trace_view *self, struct 
     }
 }
 
-static void draw_details(const struct snapshot *snapshot, struct panel *panel)
+static void draw_details(const struct pt_snapshot *snapshot, struct panel *panel)
 {
-    const struct snapshot_header *header = &snapshot->header;
+    const struct pt_snapshot_header *header = &snapshot->header;
     struct ipt_options options = ipt_options_split(header->windows_options);
     pane_title(panel, "Selected", false);
     panel_item(panel, "code", "%zu page%s of %zu module%s", snapshot->code.count,
@@ -193,7 +192,7 @@ static void draw_details(const struct snapshot *snapshot, struct panel *panel)
                    "0x%" PRIx64
                    ": %s ring, %s code, time mode %u, MTC %u, CYC %u, session mode %u%s",
                    header->windows_options, format_bytes(options.ring_bytes).text,
-                   trace_mode_name(options.code_mode % TRACE_MODE_COUNT), options.time_mode,
+                   pt_mode_name(options.code_mode % PT_MODE_COUNT), options.time_mode,
                    options.mtc_period, options.cycle_threshold, options.session_mode,
                    options.traces_children ? ", children" : "");
     if (header->remark[0])
@@ -202,7 +201,7 @@ static void draw_details(const struct snapshot *snapshot, struct panel *panel)
 
 static const char *advice(const struct frame *frame)
 {
-    const struct tracer_status *tracer = &frame->model->traces.tracer;
+    const struct tracer_status *tracer = &frame->model->pt.tracer;
     if (tracer->has_triggers)
         return "ETW takes a snapshot at each trigger; t keeps the newest of the selected thread's.";
     if (is_armed_for_chosen(frame))
@@ -216,11 +215,11 @@ static const char *advice(const struct frame *frame)
                : "Pick a thread and press t to arm it; t again takes a snapshot.";
 }
 
-static void draw_file(struct frame *frame, struct trace_view *self, struct area area)
+static void draw_file(struct frame *frame, struct pt_view *self, struct area area)
 {
     enum { DETAIL_LINES = 6 };
-    const struct traces *traces = &frame->model->traces;
-    size_t count = traces->snapshots.count;
+    const struct pt_store *pt = &frame->model->pt;
+    size_t count = pt->snapshots.count;
     self->is_on_snapshots = true;
     if (count == 0) {
         draw_nothing(frame, area, "Snapshots",
@@ -236,26 +235,26 @@ static void draw_file(struct frame *frame, struct trace_view *self, struct area 
         frame, &area, CLAMP(area.height - DETAIL_LINES, MIN(area.height, 4), (int)count + 2));
     draw_snapshots(frame, self, &panel);
     panel = take_top(frame, &area, area.height);
-    draw_details(traces->snapshots.items[self->snapshots.at], &panel);
+    draw_details(pt->snapshots.items[self->snapshots.at], &panel);
 }
 
 void draw_picker(struct frame *frame, struct area area)
 {
-    struct trace_view *self = trace_view_of(frame->view);
-    const struct traces *traces = &frame->model->traces;
+    struct pt_view *self = pt_view_of(frame->view);
+    const struct pt_store *pt = &frame->model->pt;
     if (!is_watching(frame->session)) {
         draw_file(frame, self, area);
         return;
     }
-    self->is_on_snapshots &= traces->snapshots.count > 0;
+    self->is_on_snapshots &= pt->snapshots.count > 0;
     if (!state_tracer(frame))
         text_copy(frame->finding, sizeof frame->finding, advice(frame));
     struct panel panel = take_left(frame, &area, MIN(area.width * 3 / 5, 90));
-    draw_threads(self, traces, &panel);
+    draw_threads(self, pt, &panel);
     struct panel measure = {frame->grid, {area.x, -1, area.width, 0}, 0};
-    draw_tracer(&traces->tracer, &measure);
+    draw_tracer(&pt->tracer, &measure);
     panel = take_top(frame, &area, MIN(measure.line + 1, area.height - 3));
-    draw_tracer(&traces->tracer, &panel);
+    draw_tracer(&pt->tracer, &panel);
     panel = take_top(frame, &area, area.height);
     draw_snapshots(frame, self, &panel);
 }

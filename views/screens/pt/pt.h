@@ -4,22 +4,22 @@
 #include "views/screens/frame/keys.h"
 
 /* Call before each frame: opens a snapshot that was waited for. */
-void trace_view_follow(struct view *view, struct model *model, const struct session *session);
-void trace_view_free(struct view *view);
+void pt_view_follow(struct view *view, struct model *model, const struct session *session);
+void pt_view_free(struct view *view);
 
 /* True once each time that the list of threads comes into sight. */
-bool trace_view_wants_threads(struct view *view, const struct session *session);
+bool pt_view_wants_threads(struct view *view, const struct session *session);
 /* The t key of every screen. */
-void act_trace(struct action *action);
+void act_pt(struct action *action);
 
 /* Long work is done a slice at a time, between keys. */
 
-bool trace_view_is_searching(const struct view *view);
-void trace_view_continue_search(struct view *view);
+bool pt_view_is_searching(const struct view *view);
+void pt_view_continue_search(struct view *view);
 
 struct tree_job;
 /* The next slice of the open snapshot's call tree, or NULL. Any thread may run it, and then it
  * must be given back. */
-struct tree_job *trace_view_take_job(struct view *view);
+struct tree_job *pt_view_take_job(struct view *view);
 void tree_job_run(struct tree_job *job);
-void trace_view_return_job(struct view *view, struct tree_job *job);
+void pt_view_return_job(struct view *view, struct tree_job *job);

@@ -5,19 +5,19 @@
 
 #include <inttypes.h>
 
-struct trace_view *trace_view_of(struct view *view)
+struct pt_view *pt_view_of(struct view *view)
 {
-    if (!view->trace)
-        view->trace = allocate_zeroed(1, sizeof *view->trace);
-    return view->trace;
+    if (!view->pt)
+        view->pt = allocate_zeroed(1, sizeof *view->pt);
+    return view->pt;
 }
 
-void trace_view_free(struct view *view)
+void pt_view_free(struct view *view)
 {
-    if (view->trace)
-        inspection_close(&view->trace->open);
-    free(view->trace);
-    view->trace = NULL;
+    if (view->pt)
+        inspection_close(&view->pt->open);
+    free(view->pt);
+    view->pt = NULL;
 }
 
 bool is_watching(const struct session *session)
@@ -25,39 +25,39 @@ bool is_watching(const struct session *session)
     return session->is_live && !session->file_name;
 }
 
-bool trace_view_wants_threads(struct view *view, const struct session *session)
+bool pt_view_wants_threads(struct view *view, const struct session *session)
 {
-    struct trace_view *self = trace_view_of(view);
+    struct pt_view *self = pt_view_of(view);
     bool had_asked = self->has_asked_for_threads;
     self->has_asked_for_threads =
-        view->tab == TAB_TRACE && !self->open.snapshot && is_watching(session);
+        view->tab == TAB_PT && !self->open.snapshot && is_watching(session);
     return self->has_asked_for_threads && !had_asked;
 }
 
-void trace_view_follow(struct view *view, struct model *model, const struct session *session)
+void pt_view_follow(struct view *view, struct model *model, const struct session *session)
 {
-    struct trace_view *self = trace_view_of(view);
-    const struct traces *traces = &model->traces;
-    size_t count = traces->snapshots.count;
-    bool opens = self->awaits_snapshot && traces->arrivals > self->seen_arrivals;
-    self->seen_arrivals = traces->arrivals;
+    struct pt_view *self = pt_view_of(view);
+    const struct pt_store *pt = &model->pt;
+    size_t count = pt->snapshots.count;
+    bool opens = self->awaits_snapshot && pt->arrivals > self->seen_arrivals;
+    self->seen_arrivals = pt->arrivals;
     if (session->file_name && session->has_ended && !self->has_offered_file) {
         self->has_offered_file = true;
         opens = count == 1 && !self->open.snapshot;
         if (count > 0 && idle_unavailable(model))
-            view->tab = TAB_TRACE;
+            view->tab = TAB_PT;
     }
     if (!self->selected_tid && !self->thread_search[0])
-        self->selected_tid = traces->tracer.target.tid;
-    if (traces->tracer.answered_asks != self->seen_answers && traces->tracer.message[0] &&
-        (self->open.snapshot || view->tab != TAB_TRACE))
-        view_say(view, "%s", traces->tracer.message);
-    self->seen_answers = traces->tracer.answered_asks;
+        self->selected_tid = pt->tracer.target.tid;
+    if (pt->tracer.answered_asks != self->seen_answers && pt->tracer.message[0] &&
+        (self->open.snapshot || view->tab != TAB_PT))
+        view_say(view, "%s", pt->tracer.message);
+    self->seen_answers = pt->tracer.answered_asks;
     if (opens && count > 0) {
         self->awaits_snapshot = false;
         self->prompt = ASKING_NOTHING;
         self->snapshots.at = count - 1;
-        inspection_open(&self->open, traces->snapshots.items[count - 1]);
+        inspection_open(&self->open, pt->snapshots.items[count - 1]);
     }
 }
 
@@ -119,7 +119,7 @@ struct word format_count(uint64_t count)
     return format_word("%.*f%c", value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2, value, *unit);
 }
 
-static void state_prompt(struct frame *frame, const struct trace_view *self)
+static void state_prompt(struct frame *frame, const struct pt_view *self)
 {
     char *text = frame->finding;
     size_t size = sizeof frame->finding;
@@ -134,9 +134,9 @@ static void state_prompt(struct frame *frame, const struct trace_view *self)
     frame->finding_is_alarm = true;
 }
 
-static void draw_trace(struct frame *frame, struct area area)
+static void draw_pt(struct frame *frame, struct area area)
 {
-    const struct trace_view *self = trace_view_of(frame->view);
+    const struct pt_view *self = pt_view_of(frame->view);
     (self->open.snapshot ? draw_inspection : draw_picker)(frame, area);
     if (self->prompt != ASKING_NOTHING)
         state_prompt(frame, self);
@@ -144,7 +144,7 @@ static void draw_trace(struct frame *frame, struct area area)
 
 static const char *prompt_keys(const struct frame *frame)
 {
-    const struct trace_view *self = trace_view_of(frame->view);
+    const struct pt_view *self = pt_view_of(frame->view);
     if (self->prompt == ASKING_NOTHING)
         return NULL;
     return self->prompt == ASKING_SEARCH ? "Enter done|Esc cancel" : "y yes|n no";
@@ -152,8 +152,8 @@ static const char *prompt_keys(const struct frame *frame)
 
 static const char *present_keys(const struct frame *frame)
 {
-    const struct trace_view *self = trace_view_of(frame->view);
-    if (is_watching(frame->session) && tracer_is_busy(&frame->model->traces.tracer))
+    const struct pt_view *self = pt_view_of(frame->view);
+    if (is_watching(frame->session) && tracer_is_busy(&frame->model->pt.tracer))
         return "Esc stop";
     if (self->open.snapshot && self->open.snapshot->code.count == 0)
         return "←→ pane|/ search|e errors|Esc back|[] snapshots|s save";
@@ -163,7 +163,7 @@ static const char *present_keys(const struct frame *frame)
     if (self->open.snapshot)
         return "←→ pane|/ search|o over|u out|h hot|e errors|Esc back|[] snapshots|s save";
     if (!is_watching(frame->session))
-        return frame->model->traces.snapshots.count ? "↑↓ select|Enter open|s save" : "Tab screens";
+        return frame->model->pt.snapshots.count ? "↑↓ select|Enter open|s save" : "Tab screens";
     if (self->is_on_snapshots)
         return "↑↓ select|Enter open|← threads|x delete|s save|Space freeze";
     return is_armed_for_chosen(frame)
@@ -185,13 +185,13 @@ static const struct term terms[] = {
     {0},
 };
 
-const struct screen trace_screen = {
+const struct screen pt_screen = {
     .name = "Trace",
-    .draw = draw_trace,
+    .draw = draw_pt,
     .present_keys = present_keys,
     .prompt_keys = prompt_keys,
     .stands_alone = true,
-    .intercept = trace_intercept,
-    .bindings = trace_bindings,
+    .intercept = pt_intercept,
+    .bindings = pt_bindings,
     .terms = terms,
 };

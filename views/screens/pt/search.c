@@ -45,14 +45,14 @@ static void conclude_seek(struct view *view, struct inspection *self)
     }
 }
 
-bool trace_view_is_searching(const struct view *view)
+bool pt_view_is_searching(const struct view *view)
 {
-    return view->trace && view->trace->open.is_seeking;
+    return view->pt && view->pt->open.is_seeking;
 }
 
-void trace_view_continue_search(struct view *view)
+void pt_view_continue_search(struct view *view)
 {
-    struct inspection *self = &trace_view_of(view)->open;
+    struct inspection *self = &pt_view_of(view)->open;
     if (!self->is_seeking)
         return;
     seek_advance(&self->seek, &self->flow, SEEK_SLICE_STEPS);
@@ -63,12 +63,12 @@ void trace_view_continue_search(struct view *view)
 
 void inspection_seek(struct view *view, enum seek_goal goal, int direction)
 {
-    struct trace_view *trace = trace_view_of(view);
-    struct inspection *self = &trace->open;
+    struct pt_view *pt = pt_view_of(view);
+    struct inspection *self = &pt->open;
     self->seek = (struct seek){goal, direction, self->spot, .state = SEEK_GOING};
-    text_copy(self->seek.text, sizeof self->seek.text, trace->code_search);
+    text_copy(self->seek.text, sizeof self->seek.text, pt->code_search);
     self->is_seeking = self->has_rows;
-    trace_view_continue_search(view);
+    pt_view_continue_search(view);
 }
 
 static bool names_function(const struct inspection *self, const char *text)
@@ -76,8 +76,8 @@ static bool names_function(const struct inspection *self, const char *text)
     const struct function_table *functions = &self->snapshot->functions;
     if (self->tree && self->counted_permille == 1000) {
         ARRAY_EACH (hot, &self->tree->hot)
-            if (snapshot_function_at(self->snapshot, hot->entry) &&
-                text_holds(snapshot_name(self->snapshot, hot->entry).text, text))
+            if (pt_snapshot_function_at(self->snapshot, hot->entry) &&
+                text_holds(pt_snapshot_name(self->snapshot, hot->entry).text, text))
                 return true;
         return false;
     }
@@ -89,9 +89,9 @@ static bool names_function(const struct inspection *self, const char *text)
 
 void inspection_search(struct view *view, int direction)
 {
-    struct trace_view *trace = trace_view_of(view);
-    struct inspection *self = &trace->open;
-    const char *text = trace->code_search;
+    struct pt_view *pt = pt_view_of(view);
+    struct inspection *self = &pt->open;
+    const char *text = pt->code_search;
     if (!text[0]) {
         view_say(view, "Press / and type a function, an instruction or an address.");
     } else if (self->focus != PANE_CALLS || !self->tree) {

@@ -18,21 +18,21 @@ struct list_cursor {
 };
 
 struct tree_job {
-    struct snapshot *snapshot;
-    struct call_tree tree;
+    struct pt_snapshot *snapshot;
+    struct pt_tree tree;
     bool is_lent, is_finished;
 };
 
 /* A snapshot that is being read. The three panes all follow `spot`. */
 struct inspection {
-    struct snapshot *snapshot; /* NULL when none is open */
+    struct pt_snapshot *snapshot; /* NULL when none is open */
     struct flow flow;
     struct spot spot;
     bool has_rows;
     enum pane focus;
 
     struct tree_job *job;
-    const struct call_tree *tree; /* the job's, once that is finished */
+    const struct pt_tree *tree; /* the job's, once that is finished */
     unsigned counted_permille;
     bool is_cancelled;
     bool shows_hot;
@@ -49,7 +49,7 @@ struct inspection {
     bool is_seeking;
 };
 
-struct trace_view {
+struct pt_view {
     struct inspection open;
     struct list_cursor threads, snapshots;
     uint32_t selected_tid;
@@ -62,7 +62,7 @@ struct trace_view {
 };
 
 /* screen.c */
-struct trace_view *trace_view_of(struct view *view);
+struct pt_view *pt_view_of(struct view *view);
 bool is_watching(const struct session *session);
 /* Keeps the cursor within the list, and in sight on the lines that the panel has left. */
 void list_place(struct list_cursor *cursor, size_t count, const struct panel *panel);
@@ -77,14 +77,14 @@ struct word format_count(uint64_t count);
 
 /* picker.c: the threads and the list of snapshots */
 void draw_picker(struct frame *frame, struct area area);
-bool matches_search(const struct trace_view *self, const struct listed_thread *thread);
+bool matches_search(const struct pt_view *self, const struct listed_thread *thread);
 /* The thread on a row of the list, or NULL. */
-const struct listed_thread *thread_on_row(const struct trace_view *self,
-                                          const struct traces *traces, size_t row);
+const struct listed_thread *thread_on_row(const struct pt_view *self, const struct pt_store *pt,
+                                          size_t row);
 /* What the tracer is doing, if that is worth the top line. */
 bool state_tracer(struct frame *frame);
 /* The thread that t is for: the selected one on their list, else the last that was traced. */
-struct listed_thread chosen_thread(struct view *view, const struct traces *traces);
+struct listed_thread chosen_thread(struct view *view, const struct pt_store *pt);
 /* Whether t would take a snapshot at once. */
 bool is_armed_for_chosen(const struct frame *frame);
 /* "router/worker (3677)" */
@@ -94,7 +94,7 @@ struct place_name thread_title(const struct listed_thread *thread);
 void draw_inspection(struct frame *frame, struct area area);
 
 /* inspection.c */
-void inspection_open(struct inspection *self, struct snapshot *snapshot);
+void inspection_open(struct inspection *self, struct pt_snapshot *snapshot);
 void inspection_close(struct inspection *self);
 /* Moves all the panes to a row of the flow. */
 void inspection_go_to(struct inspection *self, struct spot spot);
@@ -102,7 +102,7 @@ void inspection_move(struct inspection *self, enum pane pane, int distance);
 void inspection_go_to_end(struct inspection *self, int direction);
 size_t inspection_call_count(const struct inspection *self);
 /* The call on a row of the calls pane; for a hot function, its newest. */
-const struct call_node *inspection_call(const struct inspection *self, size_t row);
+const struct pt_node *inspection_call(const struct inspection *self, size_t row);
 void inspection_go_to_call(struct inspection *self, size_t row);
 void inspection_fold(struct inspection *self);
 void inspection_show_hot(struct inspection *self, bool shows_hot);
@@ -114,5 +114,5 @@ void inspection_seek(struct view *view, enum seek_goal goal, int direction);
 void inspection_search(struct view *view, int direction);
 
 /* keys.c */
-extern const struct binding trace_bindings[];
-bool trace_intercept(struct action *action, struct input input);
+extern const struct binding pt_bindings[];
+bool pt_intercept(struct action *action, struct input input);
