@@ -24,9 +24,9 @@ struct station {
     /* uv_hrtime() at the capture's time zero. Where that clock stands still in a suspension, the
      * live source then moves this back by the sleep's length, so do not keep a copy. */
     _Atomic uint64_t origin_hrtime_ns;
-    unsigned forgone;             /* what was to be collected, but had to go; a note says why */
-    enum basis basis;             /* may change until the first events are handed over */
-    struct snapshot_shelf *shelf; /* where it leaves PT snapshots, if it takes any */
+    unsigned forgone; /* what was to be collected, but had to go; a note says why */
+    enum basis basis; /* may change until the first events are handed over */
+    struct snapshot_ring *snapshot_ring; /* where it leaves PT snapshots, if it takes any */
     uint64_t records, lost, undecoded;
     bool has_news;   /* set in `poll`: its facts should not wait for the next refresh */
     bool is_stalled; /* what is due has not come, though it still may; a note says so */

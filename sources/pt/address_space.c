@@ -9,47 +9,48 @@
 
 static const uint8_t no_build_id[BUILD_ID_BYTES];
 
-size_t layout_read_memory(const struct layout *layout, uint64_t address, uint8_t *out, size_t size)
+size_t address_space_read_memory(const struct address_space *space, uint64_t address, uint8_t *out,
+                                 size_t size)
 {
-    const struct file_view *memory = layout->memory;
+    const struct file_view *memory = space->memory;
     size_t got = memory ? memory->read_at(memory->context, address, out, size) : 0;
-    for (size_t i = 0; got == 0 && i < layout->furnisher->image_count; i++) {
-        struct given_image *given = &layout->furnisher->images[i];
+    for (size_t i = 0; got == 0 && i < space->loader->image_count; i++) {
+        struct given_image *given = &space->loader->images[i];
         got = given->is_dump ? dump_read(&given->dump, address, out, size) : 0;
         given->was_used |= got > 0;
     }
     return got;
 }
 
-size_t layout_read_files(const struct layout *layout, uint64_t address, uint8_t *out, size_t size)
+size_t address_space_read_files(const struct address_space *space, uint64_t address, uint8_t *out,
+                                size_t size)
 {
-    ARRAY_EACH (each, &layout->placements) {
-        const struct placement *placement = *each;
-        if (placement->supplies_code && range_holds(placement->range, address))
-            return image_read(placement->image, placement->base, address - placement->base, out,
-                              size);
+    ARRAY_EACH (each, &space->mappings) {
+        const struct pt_mapping *mapping = *each;
+        if (mapping->supplies_code && range_holds(mapping->range, address))
+            return image_read(mapping->image, mapping->base, address - mapping->base, out, size);
     }
     return 0;
 }
 
-static struct placement *place(struct layout *layout, const struct pt_module *module)
+static struct pt_mapping *place(struct address_space *space, const struct pt_module *module)
 {
-    struct placement *placement = allocate_zeroed(1, sizeof *placement);
-    *placement = (struct placement){{module->address, module->address + module->size},
-                                    module->address - module->offset,
-                                    .own_file = -1,
-                                    .layout = layout};
-    *ARRAY_PUSH(&layout->placements) = placement;
-    return placement;
+    struct pt_mapping *mapping = allocate_zeroed(1, sizeof *mapping);
+    *mapping = (struct pt_mapping){{module->address, module->address + module->size},
+                                   module->address - module->offset,
+                                   .own_file = -1,
+                                   .space = space};
+    *ARRAY_PUSH(&space->mappings) = mapping;
+    return mapping;
 }
 
-static void use_file(struct placement *placement, const struct image *image, const char *path,
+static void use_file(struct pt_mapping *mapping, const struct image *image, const char *path,
                      const struct pt_module *module)
 {
-    placement->image = image;
-    placement->base = image_base_in(image, module);
-    placement->path = path;
-    placement->supplies_code = true;
+    mapping->image = image;
+    mapping->base = image_base_in(image, module);
+    mapping->path = path;
+    mapping->supplies_code = true;
 }
 
 static bool has_build_id(const struct pt_module *module)
@@ -85,14 +86,14 @@ static bool fits(struct given_image *given, const struct pt_module *module)
     return false;
 }
 
-static bool use_given(struct layout *layout, struct placement *placement,
+static bool use_given(struct address_space *space, struct pt_mapping *mapping,
                       const struct pt_module *module)
 {
-    for (size_t i = 0; i < layout->furnisher->image_count; i++) {
-        struct given_image *given = &layout->furnisher->images[i];
+    for (size_t i = 0; i < space->loader->image_count; i++) {
+        struct given_image *given = &space->loader->images[i];
         if (!given->is_dump && fits(given, module)) {
-            use_file(placement, &given->image, given->path, module);
-            placement->given = given;
+            use_file(mapping, &given->image, given->path, module);
+            mapping->given = given;
             return true;
         }
     }
@@ -101,41 +102,40 @@ static bool use_given(struct layout *layout, struct placement *placement,
 
 /* A path from another machine's trace is believed only with its build id, and only a plain local
  * file is opened: a pipe would block, and a share would be sent the user's credentials. */
-static bool use_local_file(struct layout *layout, struct placement *placement,
+static bool use_local_file(struct address_space *space, struct pt_mapping *mapping,
                            const struct pt_module *module)
 {
     const char *path = module->path;
     struct fault fault;
     uv_fs_t request;
-    if ((!layout->memory && !has_build_id(module)) || path[0] != '/' || strchr("/\\", path[1]))
+    if ((!space->memory && !has_build_id(module)) || path[0] != '/' || strchr("/\\", path[1]))
         return false;
     bool is_plain = uv_fs_stat(NULL, &request, path, NULL) == 0 &&
                     (request.statbuf.st_mode & S_IFMT) == S_IFREG;
     uint64_t size = request.statbuf.st_size;
     uv_fs_req_cleanup(&request);
-    if (!is_plain || (placement->own_file = io_open_for_reading(path)) < 0 ||
-        !image_open(&placement->own_image, io_view(&placement->own_file, size), false, &fault) ||
-        placement->own_image.kind == IMAGE_RAW ||
-        !(layout->memory || is_same_build(&placement->own_image, module)))
+    if (!is_plain || (mapping->own_file = io_open_for_reading(path)) < 0 ||
+        !image_open(&mapping->own_image, io_view(&mapping->own_file, size), false, &fault) ||
+        mapping->own_image.kind == IMAGE_RAW ||
+        !(space->memory || is_same_build(&mapping->own_image, module)))
         return false;
-    use_file(placement, &placement->own_image, path, module);
+    use_file(mapping, &mapping->own_image, path, module);
     return true;
 }
 
 static size_t read_loaded(void *context, uint64_t offset, void *out, size_t size)
 {
-    const struct placement *placement = context;
-    return layout_read_memory(placement->layout, placement->base + offset, out, size);
+    const struct pt_mapping *mapping = context;
+    return address_space_read_memory(mapping->space, mapping->base + offset, out, size);
 }
 
-static void use_loaded(struct placement *placement)
+static void use_loaded(struct pt_mapping *mapping)
 {
-    struct file_view view = {read_loaded, placement, placement->range.to - placement->base};
+    struct file_view view = {read_loaded, mapping, mapping->range.to - mapping->base};
     struct fault fault;
-    image_close(&placement->own_image);
-    if (image_open(&placement->own_image, view, true, &fault) &&
-        placement->own_image.kind != IMAGE_RAW)
-        placement->image = &placement->own_image;
+    image_close(&mapping->own_image);
+    if (image_open(&mapping->own_image, view, true, &fault) && mapping->own_image.kind != IMAGE_RAW)
+        mapping->image = &mapping->own_image;
 }
 
 static bool has_module_for(const struct pt_snapshot *snapshot, struct given_image *given)
@@ -165,28 +165,28 @@ static void add_own_modules(struct pt_snapshot *snapshot, struct given_image *gi
                                given->path);
 }
 
-void layout_build(struct layout *layout)
+void address_space_build(struct address_space *space)
 {
-    struct pt_snapshot *snapshot = layout->snapshot;
+    struct pt_snapshot *snapshot = space->snapshot;
     bool has_modules = snapshot->modules.count > 0;
-    for (size_t i = 0; i < layout->furnisher->image_count; i++)
-        add_own_modules(snapshot, &layout->furnisher->images[i], has_modules);
+    for (size_t i = 0; i < space->loader->image_count; i++)
+        add_own_modules(snapshot, &space->loader->images[i], has_modules);
     ARRAY_EACH (module, &snapshot->modules) {
-        struct placement *placement = place(layout, module);
-        if (use_given(layout, placement, module) || use_local_file(layout, placement, module))
+        struct pt_mapping *mapping = place(space, module);
+        if (use_given(space, mapping, module) || use_local_file(space, mapping, module))
             continue;
-        use_loaded(placement);
-        placement->path = layout->memory ? module->path : NULL;
+        use_loaded(mapping);
+        mapping->path = space->memory ? module->path : NULL;
     }
 }
 
-void layout_free(struct layout *layout)
+void address_space_free(struct address_space *space)
 {
-    ARRAY_EACH (placement, &layout->placements) {
-        image_close(&(*placement)->own_image);
-        if ((*placement)->own_file >= 0)
-            io_close((*placement)->own_file);
-        free(*placement);
+    ARRAY_EACH (mapping, &space->mappings) {
+        image_close(&(*mapping)->own_image);
+        if ((*mapping)->own_file >= 0)
+            io_close((*mapping)->own_file);
+        free(*mapping);
     }
-    ARRAY_FREE(&layout->placements);
+    ARRAY_FREE(&space->mappings);
 }

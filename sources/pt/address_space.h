@@ -1,10 +1,10 @@
-/* Between the furnisher's files: which image lies where in one snapshot. */
+/* Between the code loader's files: which image lies where in one snapshot. */
 #pragma once
 
 #include "decode/support/id_map.h"
 #include "sources/pt/code_loader.h"
 
-struct placement {
+struct pt_mapping {
     struct address_range range;
     uint64_t base;
     const char *path;          /* of a file on this machine that may hold names; or NULL */
@@ -14,25 +14,27 @@ struct placement {
 
     struct image own_image;
     uv_file own_file;
-    const struct layout *layout;
+    const struct address_space *space;
 };
 
-struct layout {
-    struct furnisher *furnisher;
+struct address_space {
+    struct code_loader *loader;
     struct pt_snapshot *snapshot;
     const struct file_view *memory;
-    ARRAY(struct placement *) placements;
+    ARRAY(struct pt_mapping *) mappings;
 };
 
 /* placement.c */
 /* Also adds the modules that the images bring. */
-void layout_build(struct layout *layout);
+void address_space_build(struct address_space *space);
 /* From the process or a dump, up to the first byte that they lack. */
-size_t layout_read_memory(const struct layout *layout, uint64_t address, uint8_t *out, size_t size);
-size_t layout_read_files(const struct layout *layout, uint64_t address, uint8_t *out, size_t size);
-void layout_free(struct layout *layout);
+size_t address_space_read_memory(const struct address_space *space, uint64_t address, uint8_t *out,
+                                 size_t size);
+size_t address_space_read_files(const struct address_space *space, uint64_t address, uint8_t *out,
+                                size_t size);
+void address_space_free(struct address_space *space);
 
 /* names.c */
 /* Lists the functions that lie in the snapshot's code. The keys of `visited` are addresses that
  * ran, by which functions are found that no table lists. */
-void name_functions(const struct layout *layout, const struct id_map *visited);
+void name_functions(const struct address_space *space, const struct id_map *visited);

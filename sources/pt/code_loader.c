@@ -16,7 +16,7 @@ enum {
 };
 
 struct gathering {
-    struct layout layout;
+    struct address_space space;
     struct id_map tried_pages, visited;
 };
 
@@ -41,14 +41,14 @@ static bool open_image(struct given_image *given, struct fault *fault)
                         "where it lies, as in FILE@0x401000"));
 }
 
-bool furnisher_open(struct furnisher *furnisher, const struct pt_settings *settings,
-                    struct fault *fault)
+bool code_loader_open(struct code_loader *loader, const struct pt_settings *settings,
+                      struct fault *fault)
 {
-    *furnisher = (struct furnisher){
-        .images = allocate_zeroed(settings->image_count, sizeof *furnisher->images),
+    *loader = (struct code_loader){
+        .images = allocate_zeroed(settings->image_count, sizeof *loader->images),
         .model = settings->model};
     for (size_t i = 0; i < settings->image_count; i++) {
-        struct given_image *given = &furnisher->images[furnisher->image_count++];
+        struct given_image *given = &loader->images[loader->image_count++];
         given->setting = settings->images[i];
         given->path = allocate_zeroed(given->setting.path_length + 1, 1);
         memcpy(given->path, given->setting.path, given->setting.path_length);
@@ -58,10 +58,10 @@ bool furnisher_open(struct furnisher *furnisher, const struct pt_settings *setti
     return true;
 }
 
-void furnisher_close(struct furnisher *furnisher)
+void code_loader_close(struct code_loader *loader)
 {
-    for (size_t i = 0; i < furnisher->image_count; i++) {
-        struct given_image *given = &furnisher->images[i];
+    for (size_t i = 0; i < loader->image_count; i++) {
+        struct given_image *given = &loader->images[i];
         if (given->is_dump)
             dump_close(&given->dump);
         image_close(&given->image);
@@ -69,8 +69,8 @@ void furnisher_close(struct furnisher *furnisher)
             io_close(given->file);
         free(given->path);
     }
-    free(furnisher->images);
-    *furnisher = (struct furnisher){0};
+    free(loader->images);
+    *loader = (struct code_loader){0};
 }
 
 static const char *why_unused(const struct given_image *given)
@@ -84,10 +84,10 @@ static const char *why_unused(const struct given_image *given)
                : "the trace names no such module; say where it lies, as in FILE@0x401000";
 }
 
-void furnisher_explain_unused(const struct furnisher *furnisher, struct bytes *text)
+void code_loader_explain_unused(const struct code_loader *loader, struct bytes *text)
 {
-    for (size_t i = 0; i < furnisher->image_count; i++) {
-        const struct given_image *given = &furnisher->images[i];
+    for (size_t i = 0; i < loader->image_count; i++) {
+        const struct given_image *given = &loader->images[i];
         if (!given->was_used)
             put_text(text, " --image %s was not used: %s.", base_name(given->path),
                      why_unused(given));
@@ -97,25 +97,25 @@ void furnisher_explain_unused(const struct furnisher *furnisher, struct bytes *t
 /* A dump may hold only a part of a page, and a file the rest. */
 static void gather_page(struct gathering *gathering, uint64_t page)
 {
-    const struct layout *layout = &gathering->layout;
+    const struct address_space *space = &gathering->space;
     uint8_t bytes[CODE_PAGE_BYTES], has[CODE_PAGE_BYTES] = {0};
     if (id_map_get(&gathering->tried_pages, page))
         return;
     id_map_put(&gathering->tried_pages, page, true);
-    size_t whole = layout_read_memory(layout, page, bytes, sizeof bytes);
+    size_t whole = address_space_read_memory(space, page, bytes, sizeof bytes);
     memset(has, true, whole);
     for (int pass = 0; pass < 2; pass++) {
-        bool is_worth_it = pass == 0 || layout->furnisher->image_count > 0;
+        bool is_worth_it = pass == 0 || space->loader->image_count > 0;
         for (size_t at = whole, got; is_worth_it && at < sizeof bytes; at += MAX(got, 1)) {
-            got = (pass == 0 ? layout_read_files : layout_read_memory)(
-                layout, page + at, bytes + at, sizeof bytes - at);
+            got = (pass == 0 ? address_space_read_files : address_space_read_memory)(
+                space, page + at, bytes + at, sizeof bytes - at);
             memset(has + at, true, got);
         }
     }
     for (size_t at = 0, end; at < sizeof bytes; at = end + 1) {
         for (end = at; end < sizeof bytes && has[end];)
             end++;
-        pt_snapshot_add_code(layout->snapshot, page + at, bytes + at, end - at);
+        pt_snapshot_add_code(space->snapshot, page + at, bytes + at, end - at);
     }
 }
 
@@ -123,18 +123,17 @@ static bool fetch(void *context, uint64_t address)
 {
     struct gathering *gathering = context;
     gather_page(gathering, address - address % CODE_PAGE_BYTES);
-    return pt_snapshot_code_at(gathering->layout.snapshot, address) != NULL;
+    return pt_snapshot_code_at(gathering->space.snapshot, address) != NULL;
 }
 
 static void gather_by_decoding(struct gathering *gathering, size_t from, size_t to)
 {
-    const struct furnisher *furnisher = gathering->layout.furnisher;
-    const struct pt_snapshot *snapshot = gathering->layout.snapshot;
+    const struct code_loader *loader = gathering->space.loader;
+    const struct pt_snapshot *snapshot = gathering->space.snapshot;
     struct pt_decoder *decoder = pt_decoder_open(
         snapshot, (struct pt_decoder_settings){.fetch = fetch, .context = gathering});
     for (size_t stretch = stretch_from(&snapshot->trace, from); stretch < to;) {
-        if (furnisher->on_progress &&
-            !furnisher->on_progress(furnisher->context, stretch - from, to - from))
+        if (loader->on_progress && !loader->on_progress(loader->context, stretch - from, to - from))
             break;
         stretch = pt_decoder_begin(decoder, stretch);
         for (struct run run; pt_decoder_next(decoder, &run);)
@@ -148,9 +147,9 @@ static void gather_by_decoding(struct gathering *gathering, size_t from, size_t 
  * pieces already gathered that lie in it. */
 static uint64_t walk_module_code(struct gathering *gathering, bool takes, size_t *known)
 {
-    const struct pt_snapshot *snapshot = gathering->layout.snapshot;
+    const struct pt_snapshot *snapshot = gathering->space.snapshot;
     uint64_t total = 0;
-    ARRAY_EACH (each, &gathering->layout.placements) {
+    ARRAY_EACH (each, &gathering->space.mappings) {
         const struct image *image = (*each)->image;
         for (size_t i = 0; image && i < image->segments.count; i++) {
             const struct image_segment *segment = &image->segments.items[i];
@@ -171,7 +170,7 @@ static uint64_t walk_module_code(struct gathering *gathering, bool takes, size_t
 
 static void gather_code(struct gathering *gathering)
 {
-    const struct pt_snapshot *snapshot = gathering->layout.snapshot;
+    const struct pt_snapshot *snapshot = gathering->space.snapshot;
     size_t size = snapshot->trace.count, known = 0;
     size_t newest =
         size > LONG_TRACE_BYTES ? stretch_before(&snapshot->trace, size - SAMPLED_TRACE_BYTES) : 0;
@@ -187,33 +186,33 @@ static void gather_code(struct gathering *gathering)
         gather_by_decoding(gathering, 0, newest);
 }
 
-static void note_used_images(const struct layout *layout)
+static void note_used_images(const struct address_space *space)
 {
-    ARRAY_EACH (each, &layout->placements) {
+    ARRAY_EACH (each, &space->mappings) {
         struct given_image *given = (*each)->given;
         if (given) {
             given->was_placed = true;
-            given->was_used |= pt_snapshot_has_code_in(layout->snapshot, (*each)->range);
+            given->was_used |= pt_snapshot_has_code_in(space->snapshot, (*each)->range);
         }
     }
 }
 
-void furnish(struct furnisher *furnisher, struct pt_snapshot *snapshot,
-             const struct file_view *memory)
+void code_loader_load(struct code_loader *loader, struct pt_snapshot *snapshot,
+                      const struct file_view *memory)
 {
-    struct gathering gathering = {.layout = {furnisher, snapshot, memory, {0}}};
-    bool has_source = memory || furnisher->image_count > 0;
-    if (furnisher->model.family)
-        snapshot->header.model = furnisher->model;
-    layout_build(&gathering.layout);
-    ARRAY_EACH (placement, &gathering.layout.placements)
-        has_source |= (*placement)->supplies_code;
+    struct gathering gathering = {.space = {loader, snapshot, memory, {0}}};
+    bool has_source = memory || loader->image_count > 0;
+    if (loader->model.family)
+        snapshot->header.model = loader->model;
+    address_space_build(&gathering.space);
+    ARRAY_EACH (mapping, &gathering.space.mappings)
+        has_source |= (*mapping)->supplies_code;
     if (has_source) {
         gather_code(&gathering);
-        name_functions(&gathering.layout, &gathering.visited);
+        name_functions(&gathering.space, &gathering.visited);
     }
-    note_used_images(&gathering.layout);
-    layout_free(&gathering.layout);
+    note_used_images(&gathering.space);
+    address_space_free(&gathering.space);
     id_map_free(&gathering.tried_pages);
     id_map_free(&gathering.visited);
 }

@@ -19,7 +19,7 @@ struct given_image {
     char misfit[256];          /* why it was not placed where its name matched */
 };
 
-struct furnisher {
+struct code_loader {
     struct given_image *images;
     size_t image_count;
     struct cpu_model model;
@@ -28,13 +28,13 @@ struct furnisher {
     void *context;
 };
 
-/* Call furnisher_close either way. */
-bool furnisher_open(struct furnisher *furnisher, const struct pt_settings *settings,
-                    struct fault *fault);
+/* Call code_loader_close either way. */
+bool code_loader_open(struct code_loader *loader, const struct pt_settings *settings,
+                      struct fault *fault);
 /* `memory` reads the traced process by address, and is NULL unless that ran on this machine. Code
  * comes from there first, then from dumps, and from files last: loaders patch it. */
-void furnish(struct furnisher *furnisher, struct pt_snapshot *snapshot,
-             const struct file_view *memory);
+void code_loader_load(struct code_loader *loader, struct pt_snapshot *snapshot,
+                      const struct file_view *memory);
 /* Appends a sentence on each image that served no snapshot. */
-void furnisher_explain_unused(const struct furnisher *furnisher, struct bytes *text);
-void furnisher_close(struct furnisher *furnisher);
+void code_loader_explain_unused(const struct code_loader *loader, struct bytes *text);
+void code_loader_close(struct code_loader *loader);

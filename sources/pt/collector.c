@@ -9,7 +9,7 @@
 #include <stdatomic.h>
 
 struct job {
-    enum { JOB_AIM, JOB_ANSWER, JOB_TEND, JOB_FINISH, JOB_EXIT } kind;
+    enum { JOB_AIM, JOB_ANSWER, JOB_POLL, JOB_FINISH, JOB_EXIT } kind;
     struct ask ask;
 };
 
@@ -87,8 +87,8 @@ static void work(void *context)
             tracer_aim(&self->tracer, job.ask.pid, job.ask.tid, job.ask.amount);
         else if (job.kind == JOB_ANSWER)
             tracer_answer(&self->tracer, &job.ask);
-        else if (job.kind == JOB_TEND)
-            tracer_tend(&self->tracer);
+        else if (job.kind == JOB_POLL)
+            tracer_poll(&self->tracer);
         else if (job.kind == JOB_FINISH)
             tracer_finish(&self->tracer);
         if (job.kind == JOB_FINISH)
@@ -105,7 +105,7 @@ static void add_job(struct companion_tracer *self, struct job job, bool displace
         self->jobs.count = self->jobs.count > 0 && self->jobs.items[0].kind == JOB_AIM;
         self->is_cancelled = true;
     }
-    if (job.kind != JOB_TEND || self->jobs.count == 0)
+    if (job.kind != JOB_POLL || self->jobs.count == 0)
         *ARRAY_PUSH(&self->jobs) = job;
     uv_cond_signal(&self->has_job);
     uv_mutex_unlock(&self->lock);
@@ -146,17 +146,17 @@ static void *companion_open(struct station *station, struct fault *fault)
     self->tracer = (struct tracer){{publish, {keep_snapshot, self}, is_cancelled, now_ns, self},
                                    settings->pt,
                                    settings->root,
-                                   .shelf = station->shelf};
+                                   .snapshot_ring = station->snapshot_ring};
     if (uv_mutex_init(&self->lock) != 0 || uv_cond_init(&self->has_job) != 0)
         abort();
     if (!tracer_open(&self->tracer, fault) ||
-        (settings->pt.trigger_count > 0 && !station->shelf &&
+        (settings->pt.trigger_count > 0 && !station->snapshot_ring &&
          !fail(fault, "--trace-on needs an ETW session with Intel PT, and none is running."))) {
         companion_close(self);
         return NULL;
     }
     if (settings->collect & COLLECT_PT &&
-        (settings->target_pid || settings->target_tid || station->shelf))
+        (settings->target_pid || settings->target_tid || station->snapshot_ring))
         add_job(self,
                 (struct job){JOB_AIM, {.pid = settings->target_pid, .tid = settings->target_tid}},
                 false);
@@ -206,7 +206,7 @@ static void companion_poll(void *context, struct batch *out)
     uv_mutex_unlock(&self->lock);
     ARRAY_FREE(&encoded);
     if (self->is_armed && station->refreshed)
-        add_job(self, (struct job){.kind = JOB_TEND}, false);
+        add_job(self, (struct job){.kind = JOB_POLL}, false);
 }
 
 static void on_interrupt(uv_signal_t *handle, int number)

@@ -14,7 +14,7 @@ bool pt_import_open(struct pt_import *import, const struct pt_settings *settings
                     struct fault *fault)
 {
     *import = (struct pt_import){.settings = *settings};
-    return furnisher_open(&import->furnisher, settings, fault);
+    return code_loader_open(&import->loader, settings, fault);
 }
 
 static bool is_wanted(const struct pt_import *import, const struct pt_snapshot_header *header)
@@ -33,7 +33,7 @@ static void send_on(void *context, struct pt_snapshot *snapshot)
         pt_snapshot_release(snapshot);
         return;
     }
-    furnish(&import->furnisher, snapshot, NULL);
+    code_loader_load(&import->loader, snapshot, NULL);
     blob_send(snapshot, ++import->sent, import->out);
 }
 
@@ -108,8 +108,8 @@ void pt_import_begin(struct pt_import *import, struct reading *reading)
     import->reading = reading;
     import->out = reading->sink;
     import->blobs.sink = (struct pt_snapshot_sink){send_on, import};
-    import->furnisher.on_progress = show_progress;
-    import->furnisher.context = import;
+    import->loader.on_progress = show_progress;
+    import->loader.context = import;
     reading->sink = (struct chunk_sink){take_chunk, import};
     reading->import = import;
 }
@@ -186,7 +186,7 @@ void pt_import_finish(struct pt_import *import)
                         "matches. The figures are of the whole machine.");
     else if (import->sent == 0 && import->settings.model.family)
         put_text(&text, " --cpu-model was not used: there is no PT snapshot to decode.");
-    furnisher_explain_unused(&import->furnisher, &text);
+    code_loader_explain_unused(&import->loader, &text);
     if (text.count > 0)
         note_put(&facts, NOTE_PT_IMPORT, "%s", (const char *)text.items + 1);
     if (facts.count > 0 && !import->reading->cancelled)
@@ -199,7 +199,7 @@ void pt_import_finish(struct pt_import *import)
 
 void pt_import_close(struct pt_import *import)
 {
-    furnisher_close(&import->furnisher);
+    code_loader_close(&import->loader);
     ARRAY_FREE(&import->waiting);
     ARRAY_FREE(&import->names);
     ARRAY_FREE(&import->scratch);

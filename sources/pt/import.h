@@ -10,7 +10,7 @@ struct reading;
 struct pt_import {
     struct reading *reading;
     struct pt_settings settings;
-    struct furnisher furnisher;
+    struct code_loader loader;
     struct chunk_sink out;
     struct blob_reader blobs;
     uint64_t sent, left_out;

@@ -8,7 +8,7 @@ enum { FUNCTION_REACH_BYTES = 1024 * 1024 };
 
 struct namer {
     struct pt_snapshot *snapshot;
-    const struct placement *placement;
+    const struct pt_mapping *mapping;
     struct symbol_file *file;
     struct function_table found;
 };
@@ -16,8 +16,8 @@ struct namer {
 static struct symbol_name name_at(const struct namer *namer, uint64_t address)
 {
     struct symbol_name name = {0};
-    if (namer->file && range_holds(namer->placement->range, address))
-        symbol_file_look_up(namer->file, address - namer->placement->base, &name);
+    if (namer->file && range_holds(namer->mapping->range, address))
+        symbol_file_look_up(namer->file, address - namer->mapping->base, &name);
     return name;
 }
 
@@ -64,7 +64,7 @@ static void find_unlisted(struct namer *namer, const struct id_map *visited)
     ARRAY(uint64_t) addresses = {0};
     uint64_t covered_to = 0;
     for (size_t i = 0; i < visited->capacity; i++)
-        if (visited->slots[i].value && range_holds(namer->placement->range, visited->slots[i].id))
+        if (visited->slots[i].value && range_holds(namer->mapping->range, visited->slots[i].id))
             *ARRAY_PUSH(&addresses) = visited->slots[i].id;
     ARRAY_SORT(&addresses, by_value);
     ARRAY_EACH (address, &addresses) {
@@ -85,21 +85,21 @@ static void find_unlisted(struct namer *namer, const struct id_map *visited)
     ARRAY_FREE(&addresses);
 }
 
-static void name_module(struct pt_snapshot *snapshot, const struct placement *placement,
+static void name_module(struct pt_snapshot *snapshot, const struct pt_mapping *mapping,
                         const struct id_map *visited)
 {
-    struct namer namer = {snapshot, placement, NULL, {{0}, {0}}};
-    struct symbol_module module = {placement->base, placement->range.to - placement->base,
-                                   placement->path, 0};
-    if (placement->path)
+    struct namer namer = {snapshot, mapping, NULL, {{0}, {0}}};
+    struct symbol_module module = {mapping->base, mapping->range.to - mapping->base, mapping->path,
+                                   0};
+    if (mapping->path)
         namer.file = symbol_file_open(&module);
-    if (placement->image)
-        image_list_functions(placement->image, placement->base, &namer.found);
+    if (mapping->image)
+        image_list_functions(mapping->image, mapping->base, &namer.found);
     functions_settle(&namer.found);
     ARRAY_EACH (function, &namer.found.all) {
-        if (!range_holds(placement->range, function->address))
+        if (!range_holds(mapping->range, function->address))
             continue;
-        function->size = MIN(function->size, placement->range.to - function->address);
+        function->size = MIN(function->size, mapping->range.to - function->address);
         if (pt_snapshot_has_code_in(snapshot, function_range(function)))
             keep_listed(&namer, function);
     }
@@ -110,10 +110,10 @@ static void name_module(struct pt_snapshot *snapshot, const struct placement *pl
     functions_free(&namer.found);
 }
 
-void name_functions(const struct layout *layout, const struct id_map *visited)
+void name_functions(const struct address_space *space, const struct id_map *visited)
 {
-    ARRAY_EACH (each, &layout->placements)
-        if (pt_snapshot_has_code_in(layout->snapshot, (*each)->range))
-            name_module(layout->snapshot, *each, visited);
-    functions_settle(&layout->snapshot->functions);
+    ARRAY_EACH (each, &space->mappings)
+        if (pt_snapshot_has_code_in(space->snapshot, (*each)->range))
+            name_module(space->snapshot, *each, visited);
+    functions_settle(&space->snapshot->functions);
 }

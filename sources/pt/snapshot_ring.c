@@ -1,59 +1,60 @@
 #include "sources/pt/snapshot_ring.h"
 
-void snapshot_shelf_init(struct snapshot_shelf *shelf)
+void snapshot_ring_init(struct snapshot_ring *ring)
 {
-    *shelf = (struct snapshot_shelf){.put_count = 0};
-    if (uv_mutex_init(&shelf->lock) != 0)
+    *ring = (struct snapshot_ring){.put_count = 0};
+    if (uv_mutex_init(&ring->lock) != 0)
         abort();
 }
 
-static bool is_wanted(const struct snapshot_shelf *shelf, const struct pt_snapshot *snapshot)
+static bool is_wanted(const struct snapshot_ring *ring, const struct pt_snapshot *snapshot)
 {
-    return (!shelf->pid || shelf->pid == snapshot->header.pid) &&
-           (!shelf->tid || shelf->tid == snapshot->header.tid);
+    return (!ring->pid || ring->pid == snapshot->header.pid) &&
+           (!ring->tid || ring->tid == snapshot->header.tid);
 }
 
-void snapshot_shelf_follow(struct snapshot_shelf *shelf, uint32_t pid, uint32_t tid)
+void snapshot_ring_follow(struct snapshot_ring *ring, uint32_t pid, uint32_t tid)
 {
-    uv_mutex_lock(&shelf->lock);
-    shelf->pid = pid;
-    shelf->tid = tid;
-    uv_mutex_unlock(&shelf->lock);
+    uv_mutex_lock(&ring->lock);
+    ring->pid = pid;
+    ring->tid = tid;
+    uv_mutex_unlock(&ring->lock);
 }
 
-void snapshot_shelf_put(void *context, struct pt_snapshot *snapshot)
+void snapshot_ring_put(void *context, struct pt_snapshot *snapshot)
 {
-    struct snapshot_shelf *shelf = context;
+    struct snapshot_ring *ring = context;
     struct pt_snapshot *unwanted = snapshot;
-    uv_mutex_lock(&shelf->lock);
-    if (is_wanted(shelf, snapshot)) {
-        struct pt_snapshot **slot = &shelf->slots[shelf->put_count++ % SHELF_LIMIT];
+    uv_mutex_lock(&ring->lock);
+    if (is_wanted(ring, snapshot)) {
+        struct pt_snapshot **slot = &ring->slots[ring->put_count++ % SNAPSHOT_RING_LIMIT];
         unwanted = *slot;
         *slot = snapshot;
     }
-    uv_mutex_unlock(&shelf->lock);
+    uv_mutex_unlock(&ring->lock);
     pt_snapshot_release(unwanted);
 }
 
-size_t snapshot_shelf_take(struct snapshot_shelf *shelf, struct pt_snapshot *taken[SHELF_LIMIT])
+size_t snapshot_ring_take(struct snapshot_ring *ring,
+                          struct pt_snapshot *taken[SNAPSHOT_RING_LIMIT])
 {
     size_t count = 0;
-    uv_mutex_lock(&shelf->lock);
-    for (size_t i = 0; i < SHELF_LIMIT; i++) {
-        struct pt_snapshot **slot = &shelf->slots[(shelf->put_count + i) % SHELF_LIMIT];
-        if (*slot && is_wanted(shelf, *slot))
+    uv_mutex_lock(&ring->lock);
+    for (size_t i = 0; i < SNAPSHOT_RING_LIMIT; i++) {
+        struct pt_snapshot **slot = &ring->slots[(ring->put_count + i) % SNAPSHOT_RING_LIMIT];
+        if (*slot && is_wanted(ring, *slot))
             taken[count++] = *slot;
         else
             pt_snapshot_release(*slot);
         *slot = NULL;
     }
-    uv_mutex_unlock(&shelf->lock);
+    uv_mutex_unlock(&ring->lock);
     return count;
 }
 
-void snapshot_shelf_free(struct snapshot_shelf *shelf)
+void snapshot_ring_free(struct snapshot_ring *ring)
 {
-    for (size_t i = 0; i < SHELF_LIMIT; i++)
-        pt_snapshot_release(shelf->slots[i]);
-    uv_mutex_destroy(&shelf->lock);
+    for (size_t i = 0; i < SNAPSHOT_RING_LIMIT; i++)
+        pt_snapshot_release(ring->slots[i]);
+    uv_mutex_destroy(&ring->lock);
 }

@@ -6,20 +6,21 @@
 
 #include <uv.h>
 
-enum { SHELF_LIMIT = 32 };
+enum { SNAPSHOT_RING_LIMIT = 32 };
 
-struct snapshot_shelf {
+struct snapshot_ring {
     uv_mutex_t lock;
     uint32_t pid, tid; /* zero takes all */
-    struct pt_snapshot *slots[SHELF_LIMIT];
+    struct pt_snapshot *slots[SNAPSHOT_RING_LIMIT];
     uint64_t put_count;
 };
 
-void snapshot_shelf_init(struct snapshot_shelf *shelf);
+void snapshot_ring_init(struct snapshot_ring *ring);
 /* Keeps only this thread's from now on. */
-void snapshot_shelf_follow(struct snapshot_shelf *shelf, uint32_t pid, uint32_t tid);
+void snapshot_ring_follow(struct snapshot_ring *ring, uint32_t pid, uint32_t tid);
 /* A snapshot_sink. */
-void snapshot_shelf_put(void *shelf, struct pt_snapshot *snapshot);
+void snapshot_ring_put(void *ring, struct pt_snapshot *snapshot);
 /* Empties it into `taken`, oldest first, and returns how many there were. */
-size_t snapshot_shelf_take(struct snapshot_shelf *shelf, struct pt_snapshot *taken[SHELF_LIMIT]);
-void snapshot_shelf_free(struct snapshot_shelf *shelf);
+size_t snapshot_ring_take(struct snapshot_ring *ring,
+                          struct pt_snapshot *taken[SNAPSHOT_RING_LIMIT]);
+void snapshot_ring_free(struct snapshot_ring *ring);

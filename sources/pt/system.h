@@ -35,7 +35,7 @@ bool os_pt_probe(const char *root, struct fault *fault);
 struct armed_thread *os_pt_arm(const struct pt_target *request, char *caveat, size_t size,
                                struct fault *fault);
 /* At each refresh. False when the thread has ended. */
-bool os_pt_tend(struct armed_thread *armed);
+bool os_pt_poll(struct armed_thread *armed);
 /* Fills in the trace and the clocks. Tracing goes on. */
 bool os_pt_read(struct armed_thread *armed, struct pt_snapshot *snapshot, struct fault *fault);
 void os_pt_disarm(struct armed_thread *armed);

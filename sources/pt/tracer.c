@@ -46,22 +46,22 @@ bool tracer_open(struct tracer *tracer, struct fault *fault)
     const struct pt_settings *settings = &tracer->settings;
     tracer->status = (struct tracer_status){
         .can_step = os_step != NULL,
-        .has_triggers = tracer->shelf != NULL,
+        .has_triggers = tracer->snapshot_ring != NULL,
         .ring_bytes = settings->ring_bytes ? settings->ring_bytes : DEFAULT_RING_BYTES,
         .mode = settings->mode,
         .step_count = settings->step_count};
     text_copy(tracer->status.filter, sizeof tracer->status.filter,
               settings->filter ? settings->filter : "");
-    bool opened = furnisher_open(&tracer->furnisher, settings, fault);
-    tracer->furnisher.on_progress = on_progress;
-    tracer->furnisher.context = tracer;
+    bool opened = code_loader_open(&tracer->loader, settings, fault);
+    tracer->loader.on_progress = on_progress;
+    tracer->loader.context = tracer;
     return opened;
 }
 
 static void probe(struct tracer *self)
 {
     struct fault fault = {0};
-    if (!self->has_probed && !self->shelf && !os_pt_probe(self->root, &fault))
+    if (!self->has_probed && !self->snapshot_ring && !os_pt_probe(self->root, &fault))
         text_copy(self->status.no_hardware, sizeof self->status.no_hardware, fault.text);
     self->has_probed = self->status.is_known = true;
 }
@@ -179,7 +179,7 @@ static void deliver(struct tracer *self, struct pt_snapshot *snapshot,
     text_copy(header->process, sizeof header->process, thread->process);
     text_copy(header->thread, sizeof header->thread, thread->thread);
     publish(self, TRACER_READING);
-    furnish(&self->furnisher, snapshot, memory);
+    code_loader_load(&self->loader, snapshot, memory);
     self->host.snapshots.take(self->host.snapshots.context, snapshot);
 }
 
@@ -237,10 +237,10 @@ static bool step(struct tracer *self, bool is_held, struct fault *fault)
     return stepped;
 }
 
-static bool empty_shelf(struct tracer *self, struct fault *fault)
+static bool empty_snapshot_ring(struct tracer *self, struct fault *fault)
 {
-    struct pt_snapshot *taken[SHELF_LIMIT];
-    size_t count = snapshot_shelf_take(self->shelf, taken);
+    struct pt_snapshot *taken[SNAPSHOT_RING_LIMIT];
+    size_t count = snapshot_ring_take(self->snapshot_ring, taken);
     for (size_t i = 0; i < count; i++) {
         struct listed_thread thread = {.pid = taken[i]->header.pid, .tid = taken[i]->header.tid},
                              named = thread;
@@ -260,8 +260,8 @@ static bool empty_shelf(struct tracer *self, struct fault *fault)
 
 static bool take_snapshot(struct tracer *self, struct fault *fault)
 {
-    if (self->shelf)
-        return empty_shelf(self, fault);
+    if (self->snapshot_ring)
+        return empty_snapshot_ring(self, fault);
     if (!self->status.target.pid)
         return fail(fault, "No thread has been chosen to trace.");
     if (self->status.step_count)
@@ -279,8 +279,8 @@ static bool choose_target(struct tracer *self, uint32_t pid, uint32_t tid, struc
         return false;
     disarm(self);
     *target = thread;
-    if (self->shelf)
-        snapshot_shelf_follow(self->shelf, thread.pid, tid);
+    if (self->snapshot_ring)
+        snapshot_ring_follow(self->snapshot_ring, thread.pid, tid);
     return true;
 }
 
@@ -292,7 +292,7 @@ void tracer_aim(struct tracer *tracer, uint32_t pid, uint32_t tid, bool is_held)
     if (choose_target(tracer, pid, tid, &fault)) {
         if (steps && is_held)
             step(tracer, true, &fault);
-        else if (steps || tracer->shelf)
+        else if (steps || tracer->snapshot_ring)
             tracer->owes_snapshot = !steps || !tracer->settings.is_interactive;
         else
             tracer->owes_snapshot = arm(tracer, &fault);
@@ -334,13 +334,13 @@ void tracer_answer(struct tracer *tracer, const struct ask *ask)
     rest(tracer);
 }
 
-void tracer_tend(struct tracer *tracer)
+void tracer_poll(struct tracer *tracer)
 {
     const struct listed_thread *target = &tracer->status.target;
     struct fault fault = {0};
     if (!tracer->armed)
         return;
-    if (os_pt_tend(tracer->armed)) {
+    if (os_pt_poll(tracer->armed)) {
         note_modules(tracer);
         return;
     }
@@ -357,8 +357,9 @@ void tracer_tend(struct tracer *tracer)
 void tracer_finish(struct tracer *tracer)
 {
     struct fault fault = {0};
-    tracer_tend(tracer);
-    if (tracer->owes_snapshot && (tracer->armed || tracer->shelf || tracer->status.step_count)) {
+    tracer_poll(tracer);
+    if (tracer->owes_snapshot &&
+        (tracer->armed || tracer->snapshot_ring || tracer->status.step_count)) {
         take_snapshot(tracer, &fault);
         complain(tracer, &fault);
     }
@@ -369,7 +370,7 @@ void tracer_finish(struct tracer *tracer)
 void tracer_close(struct tracer *tracer)
 {
     disarm(tracer);
-    furnisher_close(&tracer->furnisher);
+    code_loader_close(&tracer->loader);
 }
 
 void tracer_explain(const char *root, struct fault *verdict)

@@ -22,9 +22,9 @@ struct tracer {
     struct tracer_host host;
     struct pt_settings settings;
     const char *root;
-    struct snapshot_shelf *shelf; /* NULL unless ETW takes the snapshots */
+    struct snapshot_ring *snapshot_ring; /* NULL unless ETW takes the snapshots */
     struct tracer_status status;
-    struct furnisher furnisher;
+    struct code_loader loader;
     bool has_probed;
 
     struct armed_thread *armed;
@@ -40,7 +40,7 @@ bool tracer_open(struct tracer *tracer, struct fault *fault);
 void tracer_aim(struct tracer *tracer, uint32_t pid, uint32_t tid, bool is_held);
 void tracer_answer(struct tracer *tracer, const struct ask *ask);
 /* At each refresh while it is armed. */
-void tracer_tend(struct tracer *tracer);
+void tracer_poll(struct tracer *tracer);
 /* The capture ends: takes the snapshot that is owed. */
 void tracer_finish(struct tracer *tracer);
 void tracer_close(struct tracer *tracer);

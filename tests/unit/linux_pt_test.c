@@ -175,7 +175,7 @@ static const char *aim(struct pt_settings settings)
     tracer = (struct tracer){{ignore_status, {keep, NULL}, never, time_zero, NULL},
                              settings,
                              machine.root,
-                             .shelf = NULL};
+                             .snapshot_ring = NULL};
     assert_true(tracer_open(&tracer, &fault));
     tracer_aim(&tracer, (uint32_t)child, 0, false);
     return tracer.status.message;
@@ -294,7 +294,7 @@ TEST(a_thread_that_ends_leaves_its_last_trace_with_code_from_its_files)
     aim((struct pt_settings){0});
     keep(NULL, NULL);
     end_child();
-    tracer_tend(&tracer);
+    tracer_poll(&tracer);
     assert_int_equal(tracer.status.activity, TRACER_IDLE);
     assert_ends_like_the_run(taken, STEPS);
     assert_contains(aim((struct pt_settings){0}), "it may have ended");

@@ -186,7 +186,7 @@ struct armed_thread *os_pt_arm(const struct pt_target *request, char *caveat, si
     return NULL;
 }
 
-bool os_pt_tend(struct armed_thread *armed)
+bool os_pt_poll(struct armed_thread *armed)
 {
     struct listed_thread thread = armed->request.thread;
     struct fault ended;

@@ -29,7 +29,7 @@ struct etw {
     struct station *station;
     struct session session;
     struct inbox inbox;
-    struct snapshot_shelf shelf;
+    struct snapshot_ring snapshot_ring;
     struct batch taken, held;
     struct consumer consumer;
     struct heartbeat heartbeat;
@@ -99,7 +99,7 @@ static void etw_close(void *context)
     if (!consumer_join(&self->consumer))
         return; /* it may still call back, so its memory stays until the process ends */
     inbox_free(&self->inbox);
-    snapshot_shelf_free(&self->shelf);
+    snapshot_ring_free(&self->snapshot_ring);
     batch_free(&self->taken);
     batch_free(&self->held);
     holes_free(&self->holes);
@@ -336,9 +336,10 @@ static void enable_snapshots(struct etw *self)
         note_put(&self->held.facts, NOTE_PT, "%s", fault.text);
         return;
     }
-    snapshot_shelf_follow(&self->shelf, settings->target_pid, settings->target_tid);
-    self->inbox.decoder.snapshots = (struct pt_snapshot_sink){snapshot_shelf_put, &self->shelf};
-    self->station->shelf = &self->shelf;
+    snapshot_ring_follow(&self->snapshot_ring, settings->target_pid, settings->target_tid);
+    self->inbox.decoder.snapshots =
+        (struct pt_snapshot_sink){snapshot_ring_put, &self->snapshot_ring};
+    self->station->snapshot_ring = &self->snapshot_ring;
 }
 
 static bool start_consumer(struct etw *self, struct fault *fault)
@@ -358,7 +359,7 @@ static void *etw_open(struct station *station, struct fault *fault)
                                        .on_end = inbox_ring,
                                        .on_wait = make_room};
     inbox_init(&self->inbox, station->after.count, station->doorbell);
-    snapshot_shelf_init(&self->shelf);
+    snapshot_ring_init(&self->snapshot_ring);
     if (!start_session(self, fault) || !start_consumer(self, fault)) {
         etw_close(self);
         return NULL;

@@ -231,7 +231,7 @@ struct armed_thread *os_pt_arm(const struct pt_target *request, char *caveat, si
     return NULL;
 }
 
-bool os_pt_tend(struct armed_thread *armed)
+bool os_pt_poll(struct armed_thread *armed)
 {
     visit_threads(armed, true);
     return WaitForSingleObject(armed->thread, 0) == WAIT_TIMEOUT;
