@@ -104,7 +104,7 @@ enum note_topic {
     NOTE_FILE_CUT,
     NOTE_NO_WAKERS,
     NOTE_FEWER_CAUSES,
-    NOTE_NO_PERFORMANCE,
+    NOTE_NO_HWP,
     NOTE_HEAP,
     NOTE_PT,
     NOTE_PT_IMPORT,
@@ -144,8 +144,8 @@ enum event_kind {
     EVENT_THREAD_NAME,
     EVENT_THREAD_END,
     /* These three stand until the next of their kind; see decode/recording/last_values.h. */
-    EVENT_REQUEST,
-    EVENT_DOMAIN_REQUEST, /* on CPU 0's lane */
+    EVENT_HWP_REQUEST,
+    EVENT_HWP_DOMAIN_REQUEST, /* on CPU 0's lane */
     EVENT_MEASURE,
     EVENT_UTILITY,     /* of the span since the one before */
     EVENT_CONCURRENCY, /* time that a park node spent with so many busy cores */
@@ -192,8 +192,8 @@ enum event_kind {
     FACT_ROUTINE_NAME, /* for one that has a number in place of an address */
     FACT_EVIDENCE,
     FACT_OWN_PROCESS,
-    FACT_DUMP,        /* one item of decode/dump/items.h */
-    FACT_PERFORMANCE, /* the capture has such events */
+    FACT_DUMP, /* one item of decode/dump/items.h */
+    FACT_HWP,  /* the capture has such events */
     FACT_NOMINAL,
     FACT_CAPABILITY,
     FACT_DOMAIN,
@@ -259,7 +259,7 @@ struct event {
                  uint8_t kind, flags; } ipi;
         struct { uint32_t tid, pid, parent_tid; } lifetime;
         struct { uint32_t tid, pid; char text[16]; } name; /* zeros pad the text */
-        struct perf_request request;
+        struct hwp_request request;
         /* An estimate gives way for good to the first exact one. */
         struct { uint8_t measure, is_estimate, is_percent_of_nominal; uint32_t value; } measure;
         /* The times have no known unit. The percentage is held plus one. */

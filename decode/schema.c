@@ -47,8 +47,8 @@ const struct schema event_schemas[EVENT_KIND_LIMIT] = {
     [EVENT_INTERRUPT] = {"interrupt", .fields = {
         NUMBER(interrupt.routine), LENGTH(interrupt.length_ns)}},
     [EVENT_SILENCE] = {"silence", .fields = {LENGTH(silence.length_ns), NUMBER(silence.is_over)}},
-    [EVENT_REQUEST] = {"request", .fields = {REQUEST_FIELDS}},
-    [EVENT_DOMAIN_REQUEST] = {"domain_request", .fields = {REQUEST_FIELDS}},
+    [EVENT_HWP_REQUEST] = {"request", .fields = {REQUEST_FIELDS}},
+    [EVENT_HWP_DOMAIN_REQUEST] = {"domain_request", .fields = {REQUEST_FIELDS}},
     [EVENT_MEASURE] = {"measure", .fields = {NUMBER(measure.measure), NUMBER(measure.value)}},
     [EVENT_UTILITY] = {"utility", .fields = {
         NUMBER(utility.busy), NUMBER(utility.idle), NUMBER(utility.delivered_percent),
@@ -111,7 +111,7 @@ const struct schema event_schemas[EVENT_KIND_LIMIT] = {
         NUMBER(routine.kind), NUMBER(routine.address)}},
     [FACT_EVIDENCE] = {"evidence", .fields = {NUMBER(evidence.seen)}},
     [FACT_OWN_PROCESS] = {"own_process", .fields = {NUMBER(own.pid), NUMBER(own.command_pid)}},
-    [FACT_PERFORMANCE] = {.name = "performance"},
+    [FACT_HWP] = {.name = "performance"},
     [FACT_NOMINAL] = {"nominal", .fields = {NUMBER(nominal.mhz)}},
     [FACT_CAPABILITY] = {"capability", .fields = {
         NUMBER(capability.lowest), NUMBER(capability.efficient), NUMBER(capability.nominal),

@@ -50,12 +50,12 @@ struct source_operations {
 
 enum collect {
     COLLECT_IDLE = 1 << 0, /* always */
-    COLLECT_PERF = 1 << 1,
+    COLLECT_HWP = 1 << 1,
     COLLECT_WAKERS = 1 << 2,
     COLLECT_MEMORY = 1 << 3,
     COLLECT_HEAP = 1 << 4,
     COLLECT_PT = 1 << 5,
-    COLLECT_DEFAULT = COLLECT_IDLE | COLLECT_PERF | COLLECT_WAKERS | COLLECT_MEMORY,
+    COLLECT_DEFAULT = COLLECT_IDLE | COLLECT_HWP | COLLECT_WAKERS | COLLECT_MEMORY,
 };
 
 struct live_settings {

@@ -8,43 +8,43 @@ static uint16_t read_percent(struct reader *bytes)
     return percent_plus_one(read_u32(bytes));
 }
 
-static void read_preferences(struct reader *bytes, struct perf_request *request)
+static void read_preferences(struct reader *bytes, struct hwp_request *request)
 {
     uint32_t epp_percent = read_u32(bytes);
     request->epp_percent = epp_percent <= 100 ? (uint8_t)(epp_percent + 1) : 0;
     request->window_us = read_u32(bytes) + 1;
 }
 
-static void read_autonomous(struct reader *bytes, struct perf_request *request)
+static void read_autonomous(struct reader *bytes, struct hwp_request *request)
 {
-    request->flags |= read_u32(bytes) ? REQUEST_AUTONOMOUS : REQUEST_NOT_AUTONOMOUS;
+    request->flags |= read_u32(bytes) ? HWP_AUTONOMOUS : HWP_NOT_AUTONOMOUS;
 }
 
-static void read_class(struct reader *bytes, struct perf_request *request)
+static void read_class(struct reader *bytes, struct hwp_request *request)
 {
     uint32_t qos_class = read_u32(bytes);
     request->qos_class = qos_class < QOS_CLASS_LIMIT ? (uint8_t)(qos_class + 1) : 0;
 }
 
-static void set_state(struct perf_request *request, uint64_t raw)
+static void set_state(struct hwp_request *request, uint64_t raw)
 {
     request->raw = raw;
-    request->flags |= REQUEST_HAS_RAW | REQUEST_IS_STATE;
+    request->flags |= HWP_HAS_RAW | HWP_IS_STATE;
 }
 
-static void put_request(struct payload *payload, unsigned cpu, struct perf_request request,
+static void put_request(struct payload *payload, unsigned cpu, struct hwp_request request,
                         uint32_t mhz)
 {
-    event_about(payload, EVENT_REQUEST, cpu)->request = request;
+    event_about(payload, EVENT_HWP_REQUEST, cpu)->request = request;
     if (mhz > 0)
         put_measure(payload, cpu, MEASURE_ASKED_MHZ, mhz)->measure.is_estimate =
-            request.flags & (REQUEST_FROM_DOMAIN | REQUEST_FROM_RUNDOWN) ? 1 : 0;
+            request.flags & (HWP_FROM_DOMAIN | HWP_FROM_RUNDOWN) ? 1 : 0;
 }
 
 bool decode_processor_state(struct payload *payload)
 {
     struct reader *bytes = &payload->bytes;
-    struct perf_request request = {0};
+    struct hwp_request request = {0};
     unsigned version = payload->record->version, cpu;
     uint32_t state = read_u32(bytes), mhz = read_u32(bytes);
     if (!payload_read_cpu(payload, &cpu))
@@ -95,7 +95,7 @@ bool decode_domain_members(struct payload *payload)
 bool decode_domain_state(struct payload *payload)
 {
     struct reader *bytes = &payload->bytes;
-    struct perf_request request = {.flags = REQUEST_FROM_DOMAIN};
+    struct hwp_request request = {.flags = HWP_FROM_DOMAIN};
     struct cpu_masks cpus;
     unsigned version = payload->record->version;
     uint32_t state = read_u32(bytes), mhz = read_u32(bytes);
@@ -116,7 +116,7 @@ bool decode_domain_state(struct payload *payload)
     put_members(payload, &cpus, cpus.first, true);
     EACH_CPU (cpu, &cpus)
         put_request(payload, cpu, request, mhz);
-    event_about(payload, EVENT_DOMAIN_REQUEST, cpus.first)->request = request;
+    event_about(payload, EVENT_HWP_DOMAIN_REQUEST, cpus.first)->request = request;
     return true;
 }
 
@@ -129,7 +129,7 @@ bool decode_qos_selection(struct payload *payload)
         bytes->left != count * QOS_RECORD_BYTES)
         return false;
     for (uint8_t i = 0; i < count; i++) {
-        struct perf_request request = {.domain = (uint16_t)domain, .qos_class = i + 1};
+        struct hwp_request request = {.domain = (uint16_t)domain, .qos_class = i + 1};
         uint64_t state = read_u64(bytes);
         request.desired_percent = read_percent(bytes);
         read_skip(bytes, 4);
@@ -138,11 +138,11 @@ bool decode_qos_selection(struct payload *payload)
         read_skip(bytes, 4);
         read_preferences(bytes, &request);
         read_autonomous(bytes, &request);
-        request.flags |= read_u32(bytes) ? REQUEST_INHERITS : 0;
+        request.flags |= read_u32(bytes) ? HWP_INHERITS : 0;
         read_skip(bytes, 12);
         set_state(&request, state);
         if (state != 0 || request.max_percent > 1) /* else this build has no such class */
-            event_about(payload, EVENT_DOMAIN_REQUEST, 0)->request = request;
+            event_about(payload, EVENT_HWP_DOMAIN_REQUEST, 0)->request = request;
     }
     return true;
 }
@@ -174,7 +174,7 @@ bool decode_processor_performance(struct payload *payload)
 {
     static const uint8_t sizes[] = {23, 39, 45, 61, 61, 62, 66, 70, 74, 78};
     struct reader *bytes = &payload->bytes;
-    struct perf_request request = {.flags = REQUEST_FROM_RUNDOWN};
+    struct hwp_request request = {.flags = HWP_FROM_RUNDOWN};
     unsigned version = payload->record->version, cpu;
     if (bytes->left < sizes[version] || !payload_read_cpu(payload, &cpu))
         return false;

@@ -8,8 +8,8 @@
 #include "decode/batch.h"
 #include "decode/support/id_map.h"
 
-struct folded_cpu {
-    struct perf_request request;
+struct hwp_cpu {
+    struct hwp_request request;
     uint8_t request_rank;
     uint16_t exact_measures; /* a bit for each */
     int64_t utility_ns;      /* of its last EVENT_UTILITY */
@@ -23,28 +23,28 @@ struct folded_cpu {
     bool has_asked_mhz;
 };
 
-struct folded_package {
+struct hwp_package {
     uint64_t request; /* zero until it is seen */
     bool is_told;     /* as a domain's request, which it is only while a CPU follows it */
 };
 
 /* Zero it, and set `out` and `facts`. */
-struct performance_fold {
+struct hwp_reducer {
     struct event_sink out;
     struct bytes *facts;
     int64_t resumed_ns;     /* set it when a suspension ends: no utility reaches back over one */
     uint8_t implementation; /* plus one */
     bool is_not_intel, has_begun, has_seen_hwp, has_seen_classes;
-    ARRAY(struct folded_cpu) cpus;         /* by id */
-    ARRAY(struct folded_package) packages; /* by id plus one */
+    ARRAY(struct hwp_cpu) cpus;         /* by id */
+    ARRAY(struct hwp_package) packages; /* by id plus one */
     ARRAY(uint64_t) concurrency_ticks;
     struct id_map concurrency_places;
 };
 
-static inline bool is_about_performance(const struct event *event)
+static inline bool is_hwp_event(const struct event *event)
 {
-    return event->kind >= EVENT_REQUEST && event->kind <= EVENT_AUTONOMY;
+    return event->kind >= EVENT_HWP_REQUEST && event->kind <= EVENT_AUTONOMY;
 }
 
-void performance_add(struct performance_fold *fold, const struct event *event);
-void performance_free(struct performance_fold *fold);
+void hwp_reducer_add(struct hwp_reducer *reducer, const struct event *event);
+void hwp_reducer_free(struct hwp_reducer *reducer);

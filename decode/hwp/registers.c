@@ -1,20 +1,20 @@
 #include "decode/hwp/registers.h"
 
-struct request_fields hwp_fields(uint64_t value)
+struct hwp_fields hwp_fields(uint64_t value)
 {
     uint32_t window_us = value >> HWP_WINDOW_SHIFT & 0x7f;
     for (unsigned exponent = value >> (HWP_WINDOW_SHIFT + 7) & 7; exponent > 0; exponent--)
         window_us *= 10;
-    return (struct request_fields){(uint8_t)value, (uint8_t)(value >> 8), (uint8_t)(value >> 16),
-                                   (uint8_t)(value >> 24), window_us};
+    return (struct hwp_fields){(uint8_t)value, (uint8_t)(value >> 8), (uint8_t)(value >> 16),
+                               (uint8_t)(value >> 24), window_us};
 }
 
-struct request_fields amd_fields(uint64_t value)
+struct hwp_fields amd_fields(uint64_t value)
 {
-    return (struct request_fields){.max = (uint8_t)value,
-                                   .min = (uint8_t)(value >> 8),
-                                   .desired = (uint8_t)(value >> 16),
-                                   .epp = (uint8_t)(value >> 24)};
+    return (struct hwp_fields){.max = (uint8_t)value,
+                               .min = (uint8_t)(value >> 8),
+                               .desired = (uint8_t)(value >> 16),
+                               .epp = (uint8_t)(value >> 24)};
 }
 
 uint64_t hwp_in_force(uint64_t thread_value, uint64_t package_value)
@@ -32,7 +32,7 @@ uint64_t hwp_in_force(uint64_t thread_value, uint64_t package_value)
 
 bool hwp_is_plausible(uint64_t value)
 {
-    struct request_fields fields = hwp_fields(value);
+    struct hwp_fields fields = hwp_fields(value);
     return fields.max > 0 && fields.min <= fields.max;
 }
 

@@ -16,13 +16,13 @@ enum { P_STATE_STEP_KHZ = 100 * 1000 };
 
 /* Levels are the processor's own units. A desired level or a window of zero leaves it the choice.
  */
-struct request_fields {
+struct hwp_fields {
     uint8_t min, max, desired, epp;
     uint32_t window_us;
 };
 
-struct request_fields hwp_fields(uint64_t value);
-struct request_fields amd_fields(uint64_t value);
+struct hwp_fields hwp_fields(uint64_t value);
+struct hwp_fields amd_fields(uint64_t value);
 /* Under package control, each field that a thread's register does not mark valid is the package's.
  */
 uint64_t hwp_in_force(uint64_t thread_value, uint64_t package_value);

@@ -14,26 +14,26 @@ enum encoding {
 };
 
 enum {
-    REQUEST_HAS_RAW = 1 << 0,
-    REQUEST_AUTONOMOUS = 1 << 1,
-    REQUEST_NOT_AUTONOMOUS = 1 << 2,
-    REQUEST_INHERITS = 1 << 3,    /* a QoS class that takes its domain's request */
-    REQUEST_IS_REGISTER = 1 << 4, /* read from the processor, so its upper bits count too */
+    HWP_HAS_RAW = 1 << 0,
+    HWP_AUTONOMOUS = 1 << 1,
+    HWP_NOT_AUTONOMOUS = 1 << 2,
+    HWP_INHERITS = 1 << 3,    /* a QoS class that takes its domain's request */
+    HWP_IS_REGISTER = 1 << 4, /* read from the processor, so its upper bits count too */
     /* These are for the fold, and never stored. */
-    REQUEST_IS_STATE = 1 << 5, /* `raw` is a Windows State, whose encoding no event gives */
-    REQUEST_FROM_RUNDOWN = 1 << 6,
-    REQUEST_FROM_DOMAIN = 1 << 7,
+    HWP_IS_STATE = 1 << 5, /* `raw` is a Windows State, whose encoding no event gives */
+    HWP_FROM_RUNDOWN = 1 << 6,
+    HWP_FROM_DOMAIN = 1 << 7,
 };
 
-enum { QOS_CLASS_LIMIT = 15, DOMAIN_LIMIT = 2048, REQUEST_PERCENT_LIMIT = 60000 };
+enum { QOS_CLASS_LIMIT = 15, DOMAIN_LIMIT = 2048, HWP_PERCENT_LIMIT = 60000 };
 
 /* Each number but `raw` and `domain` is held plus one, so that zero is unknown. Percentages are of
  * nominal performance, and may pass 100. */
-struct perf_request {
+struct hwp_request {
     uint64_t raw;
     uint32_t window_us;
     uint16_t min_percent, max_percent, desired_percent;
-    uint16_t domain; /* of an EVENT_DOMAIN_REQUEST */
+    uint16_t domain; /* of an EVENT_HWP_DOMAIN_REQUEST */
     uint8_t epp_percent, qos_class;
     uint8_t encoding, flags;
 };
@@ -82,5 +82,5 @@ static inline uint8_t percent_of_epp(uint8_t epp)
 
 static inline uint16_t percent_plus_one(uint32_t percent)
 {
-    return percent < REQUEST_PERCENT_LIMIT ? (uint16_t)(percent + 1) : 0;
+    return percent < HWP_PERCENT_LIMIT ? (uint16_t)(percent + 1) : 0;
 }

@@ -19,11 +19,11 @@ static void store(void *context, const struct event *event)
         packer_add(&pipeline->packer, event);
 }
 
-static __attribute__((noinline)) void fold_performance(struct pipeline *pipeline,
-                                                       const struct event *event)
+static __attribute__((noinline)) void reduce_hwp(struct pipeline *pipeline,
+                                                 const struct event *event)
 {
-    if (is_about_performance(event))
-        performance_add(&pipeline->performance, event);
+    if (is_hwp_event(event))
+        hwp_reducer_add(&pipeline->hwp, event);
     else
         store(pipeline, event);
 }
@@ -35,7 +35,7 @@ static void pack(void *context, const struct event *event)
         event->kind == EVENT_INTERRUPT || event->kind == EVENT_IDLE_ENTER ||
         (event->kind == EVENT_IDLE_EXIT && pipeline->platform.activity == ACTIVITY_BUSY);
     if (!is_plain || !packer_add_quickly(&pipeline->packer, event))
-        fold_performance(pipeline, event);
+        reduce_hwp(pipeline, event);
 }
 
 static void fold_and_pack(void *context, const struct event *events, size_t count)
@@ -54,8 +54,7 @@ void pipeline_init(struct pipeline *pipeline, struct chunk_sink sink)
 {
     *pipeline = (struct pipeline){0};
     attribution_init(&pipeline->attribution, (struct event_sink){pack, pipeline}, &pipeline->facts);
-    pipeline->performance =
-        (struct performance_fold){.out = {store, pipeline}, .facts = &pipeline->facts};
+    pipeline->hwp = (struct hwp_reducer){.out = {store, pipeline}, .facts = &pipeline->facts};
     pipeline->suspension =
         (struct suspension){.out = {fold_and_pack, pipeline}, .facts = &pipeline->facts};
     packer_init(&pipeline->packer, sink);
@@ -124,7 +123,7 @@ static __attribute__((noinline)) void follow_suspension(struct pipeline *pipelin
         suspension_filter(suspension, event);
     }
     if (!suspension->is_under_way)
-        pipeline->performance.resumed_ns = suspension->span.to_ns;
+        pipeline->hwp.resumed_ns = suspension->span.to_ns;
 }
 
 static void take_merged(void *context, const struct event *events, size_t count)
@@ -168,7 +167,7 @@ void pipeline_free(struct pipeline *pipeline)
     chains_free(&pipeline->chains);
     suspension_free(&pipeline->suspension);
     attribution_free(&pipeline->attribution);
-    performance_free(&pipeline->performance);
+    hwp_reducer_free(&pipeline->hwp);
     packer_free(&pipeline->packer);
     ARRAY_FREE(&pipeline->facts);
 }

@@ -15,7 +15,7 @@ struct pipeline {
     struct attribution attribution;
     bool finds_wakers; /* the source sets it when it has their events */
     struct platform_idle platform;
-    struct performance_fold performance;
+    struct hwp_reducer hwp;
     struct packer packer;
     struct burst_sink observer; /* sees the CPUs' events in order; optional */
     struct bytes facts;         /* waiting to go out ahead of the next events */

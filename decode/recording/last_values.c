@@ -8,7 +8,7 @@ enum { STANDING_LIMIT = 256 * 1024 };
 static uint64_t identity_of(const struct event *event)
 {
     uint64_t key = event->kind == EVENT_MEASURE ? event->measure.measure
-                   : event->kind == EVENT_DOMAIN_REQUEST
+                   : event->kind == EVENT_HWP_DOMAIN_REQUEST
                        ? (uint64_t)event->request.domain << 8 | event->request.qos_class
                        : 0;
     return key << 24 | (uint64_t)event->cpu << 8 | event->kind;

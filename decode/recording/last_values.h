@@ -15,7 +15,7 @@ struct standing {
 
 static inline bool is_standing(const struct event *event)
 {
-    return event->kind >= EVENT_REQUEST && event->kind <= EVENT_MEASURE;
+    return event->kind >= EVENT_HWP_REQUEST && event->kind <= EVENT_MEASURE;
 }
 
 /* Returns whether it differs from the one that stood. */

@@ -132,7 +132,7 @@ static void note_problems(struct perf_file *file)
         note_put(facts, NOTE_FALLBACK,
                  "The file has only some of the power:cpu_idle events, so idle time comes from "
                  "context switches. Record without -F and modifiers.");
-    note_put(facts, NOTE_NO_PERFORMANCE, "%s",
+    note_put(facts, NOTE_NO_HWP, "%s",
              file->choice.attributes[TRACEPOINT_FREQUENCY] &&
                      file->choice.attributes[TRACEPOINT_MSR_WRITE]
                  ? "No request or frequency changed while the file was recorded."

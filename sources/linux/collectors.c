@@ -7,6 +7,6 @@
 const struct collector *const os_collectors[] = {&tracepoint_collector, &counters_collector, NULL};
 
 const struct collector *const os_companions[] = {
-    &sleep_collector, &kernel_names_collector, &performance_collector, &memory_collector,
+    &sleep_collector, &kernel_names_collector, &hwp_collector,         &memory_collector,
     &heap_collector,  &pt_collector,           &idle_limits_collector, NULL,
 };

@@ -20,7 +20,7 @@ enum { CPUS_PER_REFRESH = 16 };
 /* What is kept of a CPU whose request comes from cpufreq. */
 struct policy {
     int64_t nominal_khz; /* zero for the other CPUs */
-    struct perf_request request;
+    struct hwp_request request;
 };
 
 struct requests {
@@ -177,13 +177,13 @@ static bool read_policy(struct requests *self, unsigned cpu, int64_t nominal_khz
     epp = name < EPP_NAME_COUNT ? self->epp_values.epp.values[name] : epp;
     if (limits.max_khz <= 0 && epp < 0)
         return false;
-    struct perf_request request = {
+    struct hwp_request request = {
         .min_percent = percent_of(limits.min_khz, nominal_khz),
         .max_percent = percent_of(limits.max_khz, nominal_khz),
         .epp_percent = epp < 0 ? 0 : percent_of_epp((uint8_t)epp) + 1,
-        .flags = REQUEST_FROM_RUNDOWN,
+        .flags = HWP_FROM_RUNDOWN,
     };
-    add_event(self, EVENT_REQUEST, cpu)->request = request;
+    add_event(self, EVENT_HWP_REQUEST, cpu)->request = request;
     *policy_of(self, cpu) = (struct policy){nominal_khz, request};
     /* Unless its changes are followed, this figure would go stale. */
     int64_t khz = self->follows_changes ? asked_khz(self->root, cpu, limits) : 0;
@@ -208,7 +208,7 @@ static bool follow_limits(struct requests *self, unsigned cpu)
         return false;
     policy->request.min_percent = min_percent;
     policy->request.max_percent = max_percent;
-    add_event(self, EVENT_REQUEST, cpu)->request = policy->request;
+    add_event(self, EVENT_HWP_REQUEST, cpu)->request = policy->request;
     return true;
 }
 
@@ -241,7 +241,7 @@ static enum origin read_cpu(struct requests *self, unsigned cpu)
     if (!capability.capability.highest)
         return FROM_NOWHERE;
     /* The levels are still worth showing. */
-    add_event(self, EVENT_REQUEST, cpu)->request.flags = REQUEST_FROM_RUNDOWN;
+    add_event(self, EVENT_HWP_REQUEST, cpu)->request.flags = HWP_FROM_RUNDOWN;
     return FROM_FILES;
 }
 
@@ -259,7 +259,7 @@ static const char *device_remedy(int error)
                            : "the registers need root";
 }
 
-static void performance_close(void *context)
+static void hwp_close(void *context)
 {
     struct requests *self = context;
     batch_free(&self->batch);
@@ -267,7 +267,7 @@ static void performance_close(void *context)
     free(self);
 }
 
-static void *performance_open(struct station *station, struct fault *fault)
+static void *hwp_open(struct station *station, struct fault *fault)
 {
     struct requests *self = allocate_zeroed(1, sizeof *self);
     self->station = station;
@@ -275,7 +275,7 @@ static void *performance_open(struct station *station, struct fault *fault)
     self->address = request_register(self->root);
     self->epp_values = read_epp_values(self->root);
     self->follows_changes =
-        station->basis == BASIS_TRANSITIONS && !(station->forgone & COLLECT_PERF);
+        station->basis == BASIS_TRANSITIONS && !(station->forgone & COLLECT_HWP);
     ARRAY_EACH (cpu, &station->after) {
         enum origin origin = read_cpu(self, (unsigned)cpu->cpu);
         self->from_registers += origin == FROM_REGISTERS;
@@ -283,19 +283,19 @@ static void *performance_open(struct station *station, struct fault *fault)
     }
     if (self->from_registers + self->from_files == 0 && !self->address) {
         fail(fault, "This machine offers no HWP, CPPC or cpufreq; a virtual one seldom does.");
-        performance_close(self);
+        hwp_close(self);
         return NULL;
     }
     if (self->address)
         fact_put(&self->batch.facts, &self->epp_values, NULL);
     if (self->address && self->from_registers == 0 &&
         !driver_ignores_registers(self->root, (unsigned)station->after.items[0].cpu))
-        note_put(&self->batch.facts, NOTE_NO_PERFORMANCE,
+        note_put(&self->batch.facts, NOTE_NO_HWP,
                  "Until a request changes, only cpufreq's limits can be known: %s.",
                  self->device_error ? device_remedy(self->device_error)
                                     : "the processor's requests are not in use");
     else if (!self->follows_changes)
-        note_put(&self->batch.facts, NOTE_NO_PERFORMANCE, "These are %s needs %s.",
+        note_put(&self->batch.facts, NOTE_NO_HWP, "These are %s needs %s.",
                  self->from_registers ? "the requests at the start: following their changes"
                                       : "cpufreq's limits: following each request",
                  station->basis == BASIS_TRANSITIONS ? "more descriptors"
@@ -308,7 +308,7 @@ static void *performance_open(struct station *station, struct fault *fault)
 
 /* The tracepoints bring the other changes. A limit is seldom changed for one CPU alone, so a change
  * has all the others read at once. */
-static void performance_poll(void *context, struct batch *out)
+static void hwp_poll(void *context, struct batch *out)
 {
     struct requests *self = context;
     const struct cpu_times *online = &self->station->after;
@@ -326,7 +326,7 @@ static void performance_poll(void *context, struct batch *out)
     batch_move(out, &self->batch);
 }
 
-static void performance_explain(void *context, struct bytes *text, bool specimens)
+static void hwp_explain(void *context, struct bytes *text, bool specimens)
 {
     const struct requests *self = context;
     (void)specimens;
@@ -334,13 +334,13 @@ static void performance_explain(void *context, struct bytes *text, bool specimen
              self->from_registers, plural(self->from_registers), self->from_files);
 }
 
-const struct collector performance_collector = {
+const struct collector hwp_collector = {
     .name = "performance",
     .description = "performance requests, from registers or cpufreq",
-    .collects = COLLECT_PERF,
-    .refusal_topic = NOTE_NO_PERFORMANCE,
-    .open = performance_open,
-    .poll = performance_poll,
-    .close = performance_close,
-    .explain = performance_explain,
+    .collects = COLLECT_HWP,
+    .refusal_topic = NOTE_NO_HWP,
+    .open = hwp_open,
+    .poll = hwp_poll,
+    .close = hwp_close,
+    .explain = hwp_explain,
 };

@@ -3,7 +3,7 @@
 
 #include "sources/live/collector.h"
 
-extern const struct collector performance_collector;
+extern const struct collector hwp_collector;
 
 /* The address of each thread's request register, or zero on a processor that has none. */
 uint32_t request_register(int root);

@@ -157,9 +157,9 @@ static bool wants(const struct tracepoints *self, enum tracepoint tracepoint)
 {
     unsigned collect = self->station->settings->collect;
     if (tracepoint == TRACEPOINT_MSR_WRITE)
-        return collect & COLLECT_PERF && request_register(self->station->machine->root);
+        return collect & COLLECT_HWP && request_register(self->station->machine->root);
     return collect &
-           (tracepoint_name(tracepoint)->group == GROUP_REQUESTS ? COLLECT_PERF : COLLECT_WAKERS);
+           (tracepoint_name(tracepoint)->group == GROUP_REQUESTS ? COLLECT_HWP : COLLECT_WAKERS);
 }
 
 static bool read_formats(struct tracepoints *self, struct fault *fault)
@@ -228,7 +228,7 @@ static bool fit_descriptors(struct tracepoints *self, struct fault *fault)
     if (shed)
         describe_narrowing(self, shed, enough);
     self->station->forgone = (shed & 1u << GROUP_THREADS ? COLLECT_WAKERS : 0) |
-                             (shed & 1u << GROUP_REQUESTS ? COLLECT_PERF : 0);
+                             (shed & 1u << GROUP_REQUESTS ? COLLECT_HWP : 0);
     return true;
 }
 
@@ -331,7 +331,7 @@ static void *tracepoints_open(struct station *station, struct fault *fault)
     station->basis = BASIS_TRANSITIONS;
     station->origin_hrtime_ns = uv_hrtime(); /* which reads CLOCK_MONOTONIC, as the rings do */
     self->decoder.states_are_indices = has_idle_driver(station->machine);
-    if (station->forgone & COLLECT_PERF)
+    if (station->forgone & COLLECT_HWP)
         note_put(&self->opening.facts, NOTE_FALLBACK, "%s", self->narrowing);
     if (station->forgone & COLLECT_WAKERS)
         note_put(&self->opening.facts, NOTE_NO_WAKERS, "%s", self->narrowing);

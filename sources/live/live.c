@@ -375,8 +375,8 @@ static void describe_capture(struct live *live)
     live->pipeline.finds_wakers = live->settings.collect & ~live->station.forgone & COLLECT_WAKERS;
     if (!(live->settings.collect & COLLECT_WAKERS))
         note_put(facts, NOTE_NO_WAKERS, "They were not collected; add wakers to --collect.");
-    if (!(live->settings.collect & COLLECT_PERF))
-        note_put(facts, NOTE_NO_PERFORMANCE, "They were not collected; add perf to --collect.");
+    if (!(live->settings.collect & COLLECT_HWP))
+        note_put(facts, NOTE_NO_HWP, "They were not collected; add perf to --collect.");
     pipeline_set_basis(&live->pipeline, live->station.basis, live->collector->name);
 }
 

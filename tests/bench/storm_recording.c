@@ -28,15 +28,14 @@ static void put_second(struct batch *batch, unsigned cpu, int64_t start_ns, int6
 
 static void put_changes(struct batch *batch, unsigned cpu, int64_t start_ns, int64_t count)
 {
-    static const struct perf_request classes[] = {
-        {0x7f002f04, 1, 21, 236, 101, 0, 51, 1, ENCODING_HWP, REQUEST_HAS_RAW | REQUEST_AUTONOMOUS},
-        {0xff001404, 1, 21, 101, 101, 0, 101, 6, ENCODING_HWP,
-         REQUEST_HAS_RAW | REQUEST_AUTONOMOUS}};
+    static const struct hwp_request classes[] = {
+        {0x7f002f04, 1, 21, 236, 101, 0, 51, 1, ENCODING_HWP, HWP_HAS_RAW | HWP_AUTONOMOUS},
+        {0xff001404, 1, 21, 101, 101, 0, 101, 6, ENCODING_HWP, HWP_HAS_RAW | HWP_AUTONOMOUS}};
     static uint64_t seed = 2;
     for (int64_t i = 0; i < count; i++) {
         int64_t slot_ns = NS_PER_S / count;
         struct event *event =
-            event_add(&batch->events, EVENT_REQUEST, CPU_COUNT + cpu,
+            event_add(&batch->events, EVENT_HWP_REQUEST, CPU_COUNT + cpu,
                       start_ns + i * slot_ns + (int64_t)random_below(&seed, (uint64_t)slot_ns));
         event->about =
             (uint16_t)cpu; /* logged apart from the idle events, which keeps both in order */

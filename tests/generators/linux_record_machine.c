@@ -26,14 +26,14 @@ int main(int count, char **arguments)
     uv_loop_init(&loop);
     recorder.out = (struct chunk_sink){write_chunk, stdout};
     recorder_begin(&recorder);
-    struct source *source = live_open(
-        &(struct source_host){
-            .loop = &loop, .sink = {recorder_take, &recorder}, .on_update = ignore_update},
-        &(struct live_settings){.interval_ns = NS_PER_S,
-                                .duration_ns = 10 * NS_PER_MS,
-                                .collect = COLLECT_IDLE | COLLECT_PERF,
-                                .root = arguments[1]},
-        &fault);
+    struct source *source = live_open(&(struct source_host){.loop = &loop,
+                                                            .sink = {recorder_take, &recorder},
+                                                            .on_update = ignore_update},
+                                      &(struct live_settings){.interval_ns = NS_PER_S,
+                                                              .duration_ns = 10 * NS_PER_MS,
+                                                              .collect = COLLECT_IDLE | COLLECT_HWP,
+                                                              .root = arguments[1]},
+                                      &fault);
     if (!source) {
         fprintf(stderr, "%s\n", fault.text);
         return 1;

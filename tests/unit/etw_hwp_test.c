@@ -16,7 +16,7 @@ static const char *in_words(const struct decoded *decoded)
     static char text[512];
     text[0] = '\0';
     ARRAY_EACH (event, &decoded->batch.events) {
-        const struct perf_request *request = &event->request;
+        const struct hwp_request *request = &event->request;
         text_append(text, sizeof text, "%s%u:", text[0] ? " " : "", event->about);
         if (event->kind == EVENT_MEASURE)
             text_append(text, sizeof text, "%u=%" PRIu32 "%s", event->measure.measure,
@@ -138,8 +138,8 @@ TEST(each_version_decodes_and_needs_every_byte)
     }
 }
 
-static void assert_fields(struct request_fields fields, unsigned min, unsigned max,
-                          unsigned desired, unsigned epp, uint32_t window_us)
+static void assert_fields(struct hwp_fields fields, unsigned min, unsigned max, unsigned desired,
+                          unsigned epp, uint32_t window_us)
 {
     assert_int_equal(fields.min, min);
     assert_int_equal(fields.max, max);

@@ -20,7 +20,7 @@ static void create(struct fake_machine *machine, const char *cpuinfo)
 
 static const char *watch(struct fake_machine *machine)
 {
-    fake_start(machine, COLLECT_IDLE | COLLECT_PERF);
+    fake_start(machine, COLLECT_IDLE | COLLECT_HWP);
     fake_refresh(machine);
     machine->source->operations->stop(machine->source);
     return fake_report(machine);
@@ -284,7 +284,7 @@ TEST(a_change_of_cpufreq_s_limits_is_followed)
     create(&machine, "processor\t: 0\nflags\t: fpu\n");
     write_policy(&machine, 0, "3000000");
     write_policy(&machine, 1, "3000000");
-    fake_start(&machine, COLLECT_IDLE | COLLECT_PERF);
+    fake_start(&machine, COLLECT_IDLE | COLLECT_HWP);
     fake_refresh(&machine);
     write_policy(&machine, 1, "1600000");
     const char *csv = report_after_changes(&machine);
@@ -302,7 +302,7 @@ TEST(a_cpu_that_comes_online_gets_its_scale_and_its_request)
     create(&machine, "processor\t: 0\nflags\t: fpu hwp\n");
     fake_write(&machine, "cpu 0 0 0 0 0 0 0 0\ncpu0 0 0 0 0 0 0 0 0", "proc/stat");
     write_policy(&machine, 0, "3000000");
-    fake_start(&machine, COLLECT_IDLE | COLLECT_PERF);
+    fake_start(&machine, COLLECT_IDLE | COLLECT_HWP);
     fake_refresh(&machine);
     write_policy(&machine, 1, "4700000");
     fake_write(&machine, "771 010c142f\n774 80002f04", "dev/cpu/1/msr");

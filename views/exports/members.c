@@ -218,8 +218,8 @@ static bool is_not_known(const struct event *event, const struct member *member,
     if (event->kind == EVENT_MEASURE)
         return value == MEASURE_WITHDRAWN;
     if (member->style == AS_HEX)
-        return (event->kind == EVENT_REQUEST || event->kind == EVENT_DOMAIN_REQUEST) &&
-               !(event->request.flags & REQUEST_HAS_RAW);
+        return (event->kind == EVENT_HWP_REQUEST || event->kind == EVENT_HWP_DOMAIN_REQUEST) &&
+               !(event->request.flags & HWP_HAS_RAW);
     return member->style == AS_STATE ? value == STATE_NONE
                                      : member->field->is_length && value >= (uint64_t)TIME_LIMIT_NS;
 }

@@ -327,7 +327,7 @@ void figures_add_tracks(struct figures *figures, const struct tracks *tracks, st
         if (track->has_details || track->has_timer_periods)
             add_details(figures, track, times);
     }
-    add_performance_tallies(figures, tracks, span, times);
+    hwp_add_tallies(figures, tracks, span, times);
 }
 
 void figures_add(struct figures *figures, const struct figures *more)

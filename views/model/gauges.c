@@ -71,11 +71,11 @@ static void hold(struct reader_state *state, enum gauge gauge, int64_t time_ns, 
 
 static void hold_request(struct reader_state *state, const struct event *event)
 {
-    const struct perf_request *request = &event->request;
-    uint32_t values_plus_one[] = {
-        request->min_percent, request->max_percent,
-        request->flags & REQUEST_AUTONOMOUS ? 0 : request->desired_percent, request->epp_percent,
-        request->window_us > 1 ? request->window_us : 0};
+    const struct hwp_request *request = &event->request;
+    uint32_t values_plus_one[] = {request->min_percent, request->max_percent,
+                                  request->flags & HWP_AUTONOMOUS ? 0 : request->desired_percent,
+                                  request->epp_percent,
+                                  request->window_us > 1 ? request->window_us : 0};
     for (enum gauge gauge = GAUGE_MIN; gauge <= GAUGE_WINDOW; gauge++) {
         if (values_plus_one[gauge - GAUGE_MIN])
             hold(state, gauge, event->time_ns, values_plus_one[gauge - GAUGE_MIN] - 1);
@@ -133,7 +133,7 @@ void gauges_read(const struct track *track, struct span span, int64_t earliest_n
             give_silence(&state, event);
         else if (event->kind == EVENT_UTILITY)
             give_utility(&state, event);
-        else if (event->kind == EVENT_REQUEST)
+        else if (event->kind == EVENT_HWP_REQUEST)
             hold_request(&state, event);
         else if (event->kind == EVENT_MEASURE)
             hold_measure(&state, event);

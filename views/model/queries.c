@@ -111,7 +111,7 @@ void standing_add_tracks(struct standing *standing, const struct tracks *tracks,
 {
     int64_t end_ns = segment_event_window(&tracks->segment, window).to_ns;
     ARRAY_EACH (track, &tracks->lanes) {
-        if (!track->has_performance)
+        if (!track->has_hwp)
             continue;
         ARRAY_EACH (event, track->events)
             if (is_standing(event) && event->time_ns < end_ns)

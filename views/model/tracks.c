@@ -5,7 +5,7 @@
 static void build_lane(struct track *track, const struct segment_lane *lane)
 {
     struct lane_state state = lane->opening;
-    bool has_samples = false, has_details = false, has_performance = false, has_limits = false;
+    bool has_samples = false, has_details = false, has_hwp = false, has_limits = false;
     uint32_t any_timer_period_us = 0;
     ARRAY_RESERVE(&track->steps, lane->events.count + 1);
     struct step *step = track->steps.items;
@@ -24,14 +24,14 @@ static void build_lane(struct track *track, const struct segment_lane *lane)
             has_details = true;
             has_samples |= event->kind == EVENT_IDLE_SAMPLE;
             has_limits |= is_idle_limit(event);
-            has_performance |= is_about_performance(event) && !is_idle_limit(event);
+            has_hwp |= is_hwp_event(event) && !is_idle_limit(event);
         }
     }
     track->steps.count = (size_t)(step - track->steps.items);
     track->cpu = lane->cpu;
     track->events = &lane->events;
     track->has_details = has_details;
-    track->has_performance = has_performance;
+    track->has_hwp = has_hwp;
     track->has_limits = has_limits;
     track->has_timer_periods = any_timer_period_us != 0;
     track->has_samples = has_samples;
@@ -99,7 +99,7 @@ static void build_all_lane(struct tracks *tracks, size_t cpu_count)
     all->cpu = CPU_ALL;
     all->events = NULL;
     all->has_limits = false;
-    all->has_details = all->has_samples = all->has_timer_periods = all->has_performance = false;
+    all->has_details = all->has_samples = all->has_timer_periods = all->has_hwp = false;
     /* One CPU waking at the instant when the last falls asleep is no period. */
     struct step *step = all->steps.items;
     for (const struct step *last = step + all->steps.count - 1; step < last; step++) {

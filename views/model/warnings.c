@@ -16,7 +16,7 @@ char *warnings_next(struct warnings *warnings)
 static bool is_section_note(int topic)
 {
     return topic == NOTE_NO_IDLE || topic == NOTE_NO_WAKERS || topic == NOTE_FEWER_CAUSES ||
-           topic == NOTE_NO_PERFORMANCE;
+           topic == NOTE_NO_HWP;
 }
 
 void warnings_collect(const struct model *model, struct warnings *warnings)

@@ -19,7 +19,7 @@ static void write_flag(struct writer *writer, const char *key, int64_t value)
         write_bool(writer, key, value != 0);
 }
 
-static void write_request(struct writer *writer, const struct request_view *request)
+static void write_request(struct writer *writer, const struct hwp_request_view *request)
 {
     bool is_thread_register = request->is_register && request->encoding == ENCODING_HWP;
     if (!request->exists) {
@@ -77,7 +77,7 @@ static void write_capability(const struct model *model, struct writer *writer, u
 static void write_cpu(const struct report *report, struct writer *writer,
                       const struct standing *standing, unsigned cpu)
 {
-    struct performance own = performance_of(report->model, report->figures, standing, cpu);
+    struct hwp_figures own = hwp_figures_of(report->model, report->figures, standing, cpu);
     const struct fact *long_cap = fact_single(&report->model->facts, FACT_LONG_CAP, cpu);
     write_cpu_object(writer, cpu);
     write_real(writer, "utilization_percent", own.utilization_percent);
@@ -108,7 +108,7 @@ static int64_t domain_count(const struct standing *standing)
 {
     int64_t count = 0;
     ARRAY_EACH (event, &standing->events)
-        if (event->kind == EVENT_DOMAIN_REQUEST)
+        if (event->kind == EVENT_HWP_DOMAIN_REQUEST)
             count = CLAMP(event->request.domain + 1, count, DOMAIN_LIMIT);
     return count;
 }
@@ -124,7 +124,7 @@ static bool has_requests(const struct standing *standing, int64_t domain)
 static void write_domain(const struct model *model, struct writer *writer,
                          const struct standing *standing, int64_t domain)
 {
-    struct request_view request =
+    struct hwp_request_view request =
         request_view_of(model, standing, domain_request(standing, domain, NOT_KNOWN));
     write_object(writer, NULL);
     write_count(writer, "domain", (uint64_t)domain);
@@ -162,7 +162,7 @@ static void write_concurrency(struct writer *writer, const char *key,
     ARRAY_FREE(&concurrency.percents);
 }
 
-static void write_performance(const struct report *report, struct writer *writer, const char *key)
+static void write_hwp(const struct report *report, struct writer *writer, const char *key)
 {
     const struct standing *standing = model_standing(report->model);
     const struct machine *machine = model_machine(report->model);
@@ -193,9 +193,9 @@ static void write_performance(const struct report *report, struct writer *writer
     write_end(writer);
 }
 
-static void put_request(struct table *table, const struct request_view *request)
+static void put_request(struct table *table, const struct hwp_request_view *request)
 {
-    for (enum request_field field = 0; field < REQUEST_FIELD_COUNT; field++)
+    for (enum hwp_field field = 0; field < REQUEST_FIELD_COUNT; field++)
         table_cell(table, "%s",
                    request ? format_request_field(request, field).text : request_field_name(field));
     table_cell(table, "%s", request ? format_request_raw(request).text : "raw");
@@ -210,8 +210,8 @@ static void print_cpus(const struct report *report, const struct standing *stand
     table_titles(&table,
                  (const char *[]){"MHz", "perf%", "util%", "utility%", "parked%", "capped%", NULL});
     ARRAY_EACH (processor, &model_machine(report->model)->cpus) {
-        struct performance own =
-            performance_of(report->model, report->figures, standing, (unsigned)processor->cpu);
+        struct hwp_figures own =
+            hwp_figures_of(report->model, report->figures, standing, (unsigned)processor->cpu);
         table_cell(&table, "%d", (int)processor->cpu);
         put_request(&table, &own.request);
         double values[] = {own.frequency_mhz,   own.delivered_percent, own.utilization_percent,
@@ -223,7 +223,7 @@ static void print_cpus(const struct report *report, const struct standing *stand
     table_finish(&table, out);
 }
 
-static bool is_alike(const struct performance *a, const struct performance *b)
+static bool is_alike(const struct hwp_figures *a, const struct hwp_figures *b)
 {
     return a->min_mhz == b->min_mhz && a->max_mhz == b->max_mhz &&
            a->nominal_mhz == b->nominal_mhz && a->request.epp_name == b->request.epp_name;
@@ -237,12 +237,12 @@ static void print_frequencies(const struct report *report, const struct standing
     const struct processor *cpus = machine->cpus.items;
     struct table table = {.left_aligned = 1 << 3};
     for (size_t first = 0, last = 0; first < machine->cpus.count; first = ++last) {
-        struct performance own =
-            performance_of(report->model, report->figures, standing, (unsigned)cpus[first].cpu);
+        struct hwp_figures own =
+            hwp_figures_of(report->model, report->figures, standing, (unsigned)cpus[first].cpu);
         if (own.max_mhz == NOT_KNOWN)
             continue;
         for (; last + 1 < machine->cpus.count; last++) {
-            struct performance next = performance_of(report->model, report->figures, standing,
+            struct hwp_figures next = hwp_figures_of(report->model, report->figures, standing,
                                                      (unsigned)cpus[last + 1].cpu);
             if (!is_alike(&own, &next))
                 break;
@@ -277,7 +277,7 @@ static void print_domains(const struct model *model, const struct standing *stan
                 put_request(&table, NULL);
                 table_end_row(&table);
             }
-            struct request_view request = request_view_of(model, standing, event);
+            struct hwp_request_view request = request_view_of(model, standing, event);
             table_cell(&table, "%" PRId64, domain);
             table_cell(&table, "%s",
                        qos_class == NOT_KNOWN ? "(domain)" : format_qos_class(qos_class).text);
@@ -288,10 +288,10 @@ static void print_domains(const struct model *model, const struct standing *stan
     table_finish(&table, out);
 }
 
-static void print_performance(const struct report *report, struct bytes *out)
+static void print_hwp(const struct report *report, struct bytes *out)
 {
     const struct standing *standing = model_standing(report->model);
-    const char *note = fact_note(&report->model->facts, NOTE_NO_PERFORMANCE);
+    const char *note = fact_note(&report->model->facts, NOTE_NO_HWP);
     put_text(out, "Performance: the request at the end, and means over the window\n");
     print_cpus(report, standing, out);
     struct concurrency concurrency = exact_concurrency(report->figures);
@@ -305,7 +305,5 @@ static void print_performance(const struct report *report, struct bytes *out)
     print_domains(report->model, standing, out);
 }
 
-const struct section performance_section = {.key = "perf",
-                                            .unavailable = performance_unavailable,
-                                            .write = write_performance,
-                                            .print = print_performance};
+const struct section hwp_section = {
+    .key = "perf", .unavailable = hwp_unavailable, .write = write_hwp, .print = print_hwp};

@@ -17,8 +17,8 @@
 enum { REPORT_SCHEMA = 1, PRINTED_SUSPENSION_LIMIT = 10 };
 
 static const struct section *const sections[] = {
-    &dump_section,        &idle_section, &wakers_section, &interrupts_section,
-    &performance_section, &heap_section, &pt_section,
+    &dump_section, &idle_section, &wakers_section, &interrupts_section,
+    &hwp_section,  &heap_section, &pt_section,
 };
 
 static struct event capture_of(const struct model *model)
@@ -115,9 +115,8 @@ static void write_tree(const struct report *report, struct writer *writer)
         write_text(writer, "wakers", missing);
     if (!interrupts_unavailable(report->model) && silence_unavailable(report->model))
         write_text(writer, "interrupts", describe_unseen_silence(report->model, missing));
-    if (!performance_unavailable(report->model) &&
-        fact_note(&report->model->facts, NOTE_NO_PERFORMANCE))
-        write_text(writer, "perf", fact_note(&report->model->facts, NOTE_NO_PERFORMANCE));
+    if (!hwp_unavailable(report->model) && fact_note(&report->model->facts, NOTE_NO_HWP))
+        write_text(writer, "perf", fact_note(&report->model->facts, NOTE_NO_HWP));
     write_end(writer);
 
     write_list(writer, "marks_ns");

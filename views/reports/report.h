@@ -29,7 +29,7 @@ struct section {
     void (*print)(const struct report *report, struct bytes *out);
 };
 
-extern const struct section idle_section, wakers_section, interrupts_section, performance_section;
+extern const struct section idle_section, wakers_section, interrupts_section, hwp_section;
 extern const struct section heap_section;
 void print_idle(const struct report *report, struct bytes *out);
 /* The members that describe a state, and its "since_boot". The dump section has them too. */

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-const char *request_field_name(enum request_field field)
+const char *request_field_name(enum hwp_field field)
 {
     static const char *const names[REQUEST_FIELD_COUNT] = {"min", "max", "desired", "EPP",
                                                            "window"};
@@ -16,7 +16,7 @@ static struct word level_or_percent(int64_t level, int64_t percent)
                                   : format_word("-");
 }
 
-struct word format_request_field(const struct request_view *request, enum request_field field)
+struct word format_request_field(const struct hwp_request_view *request, enum hwp_field field)
 {
     bool has_fields = request->max != NOT_KNOWN;
     switch (field) {
@@ -37,7 +37,7 @@ struct word format_request_field(const struct request_view *request, enum reques
     }
 }
 
-struct word format_request_range(const struct request_view *request)
+struct word format_request_range(const struct hwp_request_view *request)
 {
     if (request->max == NOT_KNOWN &&
         (request->min_percent == NOT_KNOWN || request->max_percent == NOT_KNOWN))
@@ -47,14 +47,14 @@ struct word format_request_range(const struct request_view *request)
                        format_request_field(request, FIELD_MAX).text);
 }
 
-struct word format_frequency_range(const struct performance *performance)
+struct word format_frequency_range(const struct hwp_figures *hwp)
 {
-    if (performance->min_mhz == NOT_KNOWN)
-        return format_word("up to %" PRId64 " MHz", performance->max_mhz);
-    return format_word("%" PRId64 "-%" PRId64 " MHz", performance->min_mhz, performance->max_mhz);
+    if (hwp->min_mhz == NOT_KNOWN)
+        return format_word("up to %" PRId64 " MHz", hwp->max_mhz);
+    return format_word("%" PRId64 "-%" PRId64 " MHz", hwp->min_mhz, hwp->max_mhz);
 }
 
-struct word format_request_raw(const struct request_view *request)
+struct word format_request_raw(const struct hwp_request_view *request)
 {
     if (!request->has_raw)
         return format_word("-");

@@ -261,14 +261,14 @@ static void enable_extras(struct etw *self)
     unsigned percent = self->station->settings->exit_latency_percent;
     struct bytes problems = {0};
     struct fault fault;
-    bool wants_perf = collects(self, COLLECT_PERF);
+    bool wants_hwp = collects(self, COLLECT_HWP);
     ULONG error = session_enable(&self->session, ETW_PROCESSOR_POWER,
-                                 wants_perf ? TRACE_LEVEL_VERBOSE : TRACE_LEVEL_INFORMATION,
-                                 IDLE_KEYWORDS | (wants_perf ? PERF_KEYWORDS : 0));
+                                 wants_hwp ? TRACE_LEVEL_VERBOSE : TRACE_LEVEL_INFORMATION,
+                                 IDLE_KEYWORDS | (wants_hwp ? PERF_KEYWORDS : 0));
     explain_etw_error(&fault, "EnableTraceEx2", error);
     if (error)
         put_text(&problems, " The states' names and tables%s are missing: %s",
-                 wants_perf ? ", and the performance requests," : "", fault.text);
+                 wants_hwp ? ", and the performance requests," : "", fault.text);
     error = session_enable(&self->session, ETW_KERNEL_TIMER, TRACE_LEVEL_VERBOSE, 0);
     explain_etw_error(&fault, "EnableTraceEx2", error);
     if (error && error != ERROR_INVALID_PARAMETER) /* before 1709, nothing filters by name */

@@ -172,8 +172,8 @@ static bool changes_limit(struct exporter *exporter, const struct event *event)
 static void put_happening(struct exporter *exporter, const struct event *event)
 {
     static const uint8_t shown_otherwise[] = {
-        EVENT_IDLE_ENTER,     EVENT_IDLE_EXIT, EVENT_CPU_STATE, EVENT_REQUEST,
-        EVENT_DOMAIN_REQUEST, EVENT_MEASURE,   EVENT_UTILITY,   EVENT_CONCURRENCY};
+        EVENT_IDLE_ENTER,         EVENT_IDLE_EXIT, EVENT_CPU_STATE, EVENT_HWP_REQUEST,
+        EVENT_HWP_DOMAIN_REQUEST, EVENT_MEASURE,   EVENT_UTILITY,   EVENT_CONCURRENCY};
     const char *kind = schema_of(event->kind)->name;
     if (!kind || (memchr(shown_otherwise, event->kind, sizeof shown_otherwise) &&
                   !changes_limit(exporter, event)))

@@ -5,11 +5,11 @@
 
 #include <math.h>
 
-const char *performance_unavailable(const struct model *model)
+const char *hwp_unavailable(const struct model *model)
 {
-    if (fact_single(&model->facts, FACT_PERFORMANCE, 0))
+    if (fact_single(&model->facts, FACT_HWP, 0))
         return NULL;
-    const char *note = fact_note(&model->facts, NOTE_NO_PERFORMANCE);
+    const char *note = fact_note(&model->facts, NOTE_NO_HWP);
     return note ? note
                 : "The capture holds no performance events. On Windows, record "
                   "Kernel-Processor-Power, as waketop.wprp does.";
@@ -29,14 +29,14 @@ static int64_t domain_of(const struct model *model, unsigned cpu)
 const struct event *domain_request(const struct standing *standing, int64_t domain,
                                    int64_t qos_class)
 {
-    struct event like = event_make(EVENT_DOMAIN_REQUEST, 0, 0);
+    struct event like = event_make(EVENT_HWP_DOMAIN_REQUEST, 0, 0);
     like.request.domain = (uint16_t)domain;
     like.request.qos_class = (uint8_t)(qos_class + 1);
     const struct event *event = domain == NOT_KNOWN ? NULL : standing_find(standing, &like);
     return event && event->request.encoding != ENCODING_NONE ? event : NULL;
 }
 
-static void set_fields(struct request_view *view, struct request_fields fields)
+static void set_fields(struct hwp_request_view *view, struct hwp_fields fields)
 {
     view->min = fields.min;
     view->max = fields.max;
@@ -46,7 +46,7 @@ static void set_fields(struct request_view *view, struct request_fields fields)
         view->window_us = fields.window_us;
 }
 
-static bool has_epp(const struct request_view *request, uint8_t epp)
+static bool has_epp(const struct hwp_request_view *request, uint8_t epp)
 {
     return request->epp != NOT_KNOWN ? request->epp == epp
                                      : request->epp_percent == percent_of_epp(epp);
@@ -54,7 +54,7 @@ static bool has_epp(const struct request_view *request, uint8_t epp)
 
 /* Linux has a name for four values, which differ by model. Elsewhere the nearest usual one is
  * named. */
-static const char *epp_name(const struct model *model, const struct request_view *request)
+static const char *epp_name(const struct model *model, const struct hwp_request_view *request)
 {
     static const char *const names[EPP_NAME_COUNT] = {"performance", "balance performance",
                                                       "balance power", "power"};
@@ -72,15 +72,15 @@ static const char *epp_name(const struct model *model, const struct request_view
     return NULL;
 }
 
-struct request_view request_view_of(const struct model *model, const struct standing *standing,
-                                    const struct event *event)
+struct hwp_request_view request_view_of(const struct model *model, const struct standing *standing,
+                                        const struct event *event)
 {
-    struct perf_request request = event ? event->request : (struct perf_request){0};
-    struct request_view view = {
+    struct hwp_request request = event ? event->request : (struct hwp_request){0};
+    struct hwp_request_view view = {
         .exists = event != NULL,
-        .has_raw = request.flags & REQUEST_HAS_RAW,
-        .is_register = request.flags & REQUEST_IS_REGISTER,
-        .inherits = request.flags & REQUEST_INHERITS,
+        .has_raw = request.flags & HWP_HAS_RAW,
+        .is_register = request.flags & HWP_IS_REGISTER,
+        .inherits = request.flags & HWP_INHERITS,
         .encoding = request.encoding <= ENCODING_P_STATE ? request.encoding : ENCODING_UNKNOWN,
         .raw = request.raw,
         .min = NOT_KNOWN,
@@ -92,14 +92,14 @@ struct request_view request_view_of(const struct model *model, const struct stan
         .desired_percent = less_one(request.desired_percent),
         .epp_percent = less_one(request.epp_percent),
         .window_us = less_one(request.window_us),
-        .autonomous = request.flags & REQUEST_AUTONOMOUS       ? 1
-                      : request.flags & REQUEST_NOT_AUTONOMOUS ? 0
-                                                               : NOT_KNOWN,
+        .autonomous = request.flags & HWP_AUTONOMOUS       ? 1
+                      : request.flags & HWP_NOT_AUTONOMOUS ? 0
+                                                           : NOT_KNOWN,
         .qos_class = less_one(request.qos_class),
     };
     if (view.encoding == ENCODING_HWP && event) {
         const struct event *package =
-            event->kind == EVENT_REQUEST && view.is_register
+            event->kind == EVENT_HWP_REQUEST && view.is_register
                 ? domain_request(standing, domain_of(model, event->cpu), NOT_KNOWN)
                 : NULL;
         set_fields(&view,
@@ -129,19 +129,18 @@ static double utility_ratio(const struct figures *figures, unsigned cpu, enum ut
 }
 
 /* From the OS's own account, each of whose checks counts where it ends; else from idle events. */
-static void set_utility(struct performance *performance, const struct model *model,
+static void set_utility(struct hwp_figures *hwp, const struct model *model,
                         const struct figures *figures, unsigned cpu)
 {
-    performance->utilization_percent =
-        100 * utility_ratio(figures, cpu, UTILITY_BUSY, UTILITY_WHOLE);
-    performance->utility_percent = utility_ratio(figures, cpu, UTILITY_WEIGHED_BUSY, UTILITY_WHOLE);
-    if (!is_unknown(performance->utilization_percent))
+    hwp->utilization_percent = 100 * utility_ratio(figures, cpu, UTILITY_BUSY, UTILITY_WHOLE);
+    hwp->utility_percent = utility_ratio(figures, cpu, UTILITY_WEIGHED_BUSY, UTILITY_WHOLE);
+    if (!is_unknown(hwp->utilization_percent))
         return;
     struct idle_figures idle = idle_figures_of(model, figures, cpu);
     int64_t known_ns = idle.time_ns[ACTIVITY_BUSY] + idle.idle_ns;
-    performance->utilization_percent =
+    hwp->utilization_percent =
         known_ns ? 100 * (double)idle.time_ns[ACTIVITY_BUSY] / (double)known_ns : (double)NAN;
-    performance->utility_percent =
+    hwp->utility_percent =
         utility_ratio(figures, cpu, UTILITY_TIMED_WEIGHED_BUSY, UTILITY_TIMED_WHOLE);
 }
 
@@ -166,12 +165,12 @@ static double mean_asked_mhz(const struct figures *figures, unsigned cpu, int64_
                : gauge_mean_of(figures, cpu, GAUGE_ASKED_MHZ);
 }
 
-struct performance performance_of(const struct model *model, const struct figures *figures,
+struct hwp_figures hwp_figures_of(const struct model *model, const struct figures *figures,
                                   const struct standing *standing, unsigned cpu)
 {
     const struct fact *nominal = fact_single(&model->facts, FACT_NOMINAL, cpu);
-    struct event like = event_make(EVENT_REQUEST, cpu, 0);
-    struct performance performance = {
+    struct event like = event_make(EVENT_HWP_REQUEST, cpu, 0);
+    struct hwp_figures hwp = {
         .request = request_view_of(model, standing, standing_find(standing, &like)),
         .domain = domain_of(model, cpu),
         .nominal_mhz = nominal ? (int64_t)nominal->event.nominal.mhz : NOT_KNOWN,
@@ -181,23 +180,20 @@ struct performance performance_of(const struct model *model, const struct figure
         .parked_percent = gauge_mean_of(figures, cpu, GAUGE_PARKED),
         .capped_percent = gauge_mean_of(figures, cpu, GAUGE_CAPPED),
     };
-    performance.min_mhz =
-        requested_mhz(model, performance.request.min_percent, performance.nominal_mhz);
-    performance.max_mhz =
-        requested_mhz(model, performance.request.max_percent, performance.nominal_mhz);
+    hwp.min_mhz = requested_mhz(model, hwp.request.min_percent, hwp.nominal_mhz);
+    hwp.max_mhz = requested_mhz(model, hwp.request.max_percent, hwp.nominal_mhz);
     like.kind = EVENT_MEASURE;
     for (uint8_t measure = 0; measure < MEASURE_COUNT; measure++) {
         like.measure.measure = measure;
         const struct event *event = standing_find(standing, &like);
-        performance.measures[measure] = event && event->measure.value != MEASURE_WITHDRAWN
-                                            ? (int64_t)event->measure.value
-                                            : NOT_KNOWN;
+        hwp.measures[measure] = event && event->measure.value != MEASURE_WITHDRAWN
+                                    ? (int64_t)event->measure.value
+                                    : NOT_KNOWN;
     }
-    if (is_unknown(performance.frequency_mhz))
-        performance.frequency_mhz =
-            mean_asked_mhz(figures, cpu, performance.measures[MEASURE_ASKED_MHZ]);
-    set_utility(&performance, model, figures, cpu);
-    return performance;
+    if (is_unknown(hwp.frequency_mhz))
+        hwp.frequency_mhz = mean_asked_mhz(figures, cpu, hwp.measures[MEASURE_ASKED_MHZ]);
+    set_utility(&hwp, model, figures, cpu);
+    return hwp;
 }
 
 static bool has_changes(struct model *model, const struct node *node, unsigned cpu)
@@ -227,8 +223,8 @@ static int64_t quiet_since_ns(struct model *model, unsigned cpu, int64_t time_ns
     return since_ns;
 }
 
-size_t newest_changes(struct model *model, unsigned cpu, int64_t end_ns,
-                      struct request_change *changes, size_t limit)
+size_t newest_changes(struct model *model, unsigned cpu, int64_t end_ns, struct hwp_change *changes,
+                      size_t limit)
 {
     const struct node_list *chunks = &model->history.levels[0];
     size_t count = 0;
@@ -245,10 +241,10 @@ size_t newest_changes(struct model *model, unsigned cpu, int64_t end_ns,
         const struct event *later = NULL;
         for (size_t i = lane ? lane->events.count : 0; i-- > 0 && count < limit;) {
             const struct event *event = &lane->events.items[i];
-            if (event->kind != EVENT_REQUEST || event->time_ns > end_ns)
+            if (event->kind != EVENT_HWP_REQUEST || event->time_ns > end_ns)
                 continue;
             if (later)
-                changes[count++] = (struct request_change){later->time_ns, *event, *later};
+                changes[count++] = (struct hwp_change){later->time_ns, *event, *later};
             later = event;
         }
     }

@@ -7,7 +7,7 @@
 enum { NOT_KNOWN = -1 };
 
 /* A number that is not known, or that the encoding lacks, is NOT_KNOWN. */
-struct request_view {
+struct hwp_request_view {
     bool exists, has_raw, is_register, inherits;
     enum encoding encoding;
     uint64_t raw;
@@ -18,8 +18,8 @@ struct request_view {
     const char *epp_name; /* or NULL */
 };
 
-struct performance {
-    struct request_view request;
+struct hwp_figures {
+    struct hwp_request_view request;
     int64_t domain, nominal_mhz, measures[MEASURE_COUNT]; /* at the window's end, or NOT_KNOWN */
     int64_t min_mhz, max_mhz;                             /* of the request, or NOT_KNOWN */
     uint64_t changes;
@@ -30,25 +30,25 @@ struct performance {
 };
 
 /* Why the capture has no such figures, or NULL when it has. */
-const char *performance_unavailable(const struct model *model);
-struct performance performance_of(const struct model *model, const struct figures *figures,
+const char *hwp_unavailable(const struct model *model);
+struct hwp_figures hwp_figures_of(const struct model *model, const struct figures *figures,
                                   const struct standing *standing, unsigned cpu);
 /* `event` may be NULL. */
-struct request_view request_view_of(const struct model *model, const struct standing *standing,
-                                    const struct event *event);
+struct hwp_request_view request_view_of(const struct model *model, const struct standing *standing,
+                                        const struct event *event);
 /* NULL when there is none. A class of NOT_KNOWN gives the request of the whole domain. */
 const struct event *domain_request(const struct standing *standing, int64_t domain,
                                    int64_t qos_class);
 double gauge_mean_of(const struct figures *figures, unsigned cpu, enum gauge gauge);
 
-struct request_change {
+struct hwp_change {
     int64_t time_ns;
     struct event before, after;
 };
 
 /* The CPU's newest changes before end_ns, newest first. Returns how many, at most `limit`. */
-size_t newest_changes(struct model *model, unsigned cpu, int64_t end_ns,
-                      struct request_change *changes, size_t limit);
+size_t newest_changes(struct model *model, unsigned cpu, int64_t end_ns, struct hwp_change *changes,
+                      size_t limit);
 
 /* The shares of time with each number of busy CPUs. The caller frees them. */
 struct concurrency {

@@ -12,9 +12,9 @@ static void add_events(struct lane_tallies *lane, const struct event_list *event
 {
     const struct event *request = NULL;
     ARRAY_EACH (event, events) {
-        bool is_change = event->kind == EVENT_REQUEST && request &&
+        bool is_change = event->kind == EVENT_HWP_REQUEST && request &&
                          memcmp(request->words, event->words, sizeof event->words) != 0;
-        request = event->kind == EVENT_REQUEST ? event : request;
+        request = event->kind == EVENT_HWP_REQUEST ? event : request;
         if (event->time_ns < times.from_ns || event->time_ns >= times.to_ns)
             continue;
         if (is_change) {
@@ -126,12 +126,12 @@ static void add_concurrency(struct lane_tallies *all, const struct tracks *track
     free(times_ns);
 }
 
-void add_performance_tallies(struct figures *figures, const struct tracks *tracks, struct span span,
-                             struct span times)
+void hwp_add_tallies(struct figures *figures, const struct tracks *tracks, struct span span,
+                     struct span times)
 {
     bool has_any = false;
     ARRAY_EACH (track, &tracks->lanes) {
-        if (!track->has_performance)
+        if (!track->has_hwp)
             continue;
         struct lane_tallies *lane = figures_lane(figures, (unsigned)track->cpu);
         add_events(lane, track->events, times);

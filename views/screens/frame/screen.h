@@ -167,7 +167,7 @@ panel_function draw_request, draw_classes, draw_changes, draw_concurrency;
 /* The requested range as a bar, with the delivered performance marked in it. Its scale reaches at
  * least `top_percent`. */
 void draw_request_range(struct pen *pen, int width, double top_percent,
-                        const struct performance *performance);
+                        const struct hwp_figures *hwp);
 /* spell_panel.c */
 panel_function draw_spell;
 /* detail_panels.c */

@@ -8,10 +8,10 @@
 #include <string.h>
 
 void draw_request_range(struct pen *pen, int width, double top_percent,
-                        const struct performance *performance)
+                        const struct hwp_figures *hwp)
 {
-    const struct request_view *request = &performance->request;
-    double delivered = performance->delivered_percent;
+    const struct hwp_request_view *request = &hwp->request;
+    double delivered = hwp->delivered_percent;
     double top = MAX(MAX(top_percent, 100),
                      MAX((double)request->max_percent, is_unknown(delivered) ? 0 : delivered));
     int first = (int)((double)request->min_percent / top * (width - 1) + 0.5);
@@ -46,7 +46,7 @@ static const struct bit_field {
   amd_bits[] = {{"EPP", 24, 8, 6}, {"desired", 16, 8, 8}, {"min", 8, 8, 5}, {"max", 0, 8, 4}, {0}};
 
 /* Windows logs only the value that it computed, and per CPU only its low half. */
-static void draw_bit_fields(struct panel *panel, const struct request_view *request)
+static void draw_bit_fields(struct panel *panel, const struct hwp_request_view *request)
 {
     const struct bit_field *field = request->encoding == ENCODING_AMD_CPPC
                                         ? amd_bits
@@ -77,7 +77,7 @@ static void draw_bit_fields(struct panel *panel, const struct request_view *requ
     }
 }
 
-static void draw_restraints(struct panel *panel, const struct performance *own)
+static void draw_restraints(struct panel *panel, const struct hwp_figures *own)
 {
     static const char *const names[] = {"parked",   "soft-parked", "force-parked",
                                         "firmware", "thermal",     "platform"};
@@ -99,9 +99,9 @@ void draw_request(struct frame *frame, struct panel *panel, const struct subject
 {
     static const char *const kinds[] = {"request", "HWP request", "CPPC request", "CPPC",
                                         "P-state"};
-    struct performance own =
-        performance_of(frame->model, frame->figures, frame->standing, subject->lane);
-    const struct request_view *request = &own.request;
+    struct hwp_figures own =
+        hwp_figures_of(frame->model, frame->figures, frame->standing, subject->lane);
+    const struct hwp_request_view *request = &own.request;
     panel_title(panel, "%s: %s%s%s", subject->name, kinds[request->encoding],
                 request->has_raw ? " " : "",
                 request->has_raw ? format_request_raw(request).text : "");
@@ -156,14 +156,14 @@ static void draw_class(struct pen pen, unsigned style, const struct word values[
 
 void draw_classes(struct frame *frame, struct panel *panel, const struct subject *subject)
 {
-    struct performance own =
-        performance_of(frame->model, frame->figures, frame->standing, subject->lane);
+    struct hwp_figures own =
+        hwp_figures_of(frame->model, frame->figures, frame->standing, subject->lane);
     if (own.domain == NOT_KNOWN)
         panel_title(panel, "%s: its domain", subject->name);
     else
         panel_title(panel, "Domain %" PRId64 ", by QoS class", own.domain);
     for (int64_t qos_class = NOT_KNOWN; qos_class < QOS_CLASS_LIMIT; qos_class++) {
-        struct request_view request = request_view_of(
+        struct hwp_request_view request = request_view_of(
             frame->model, frame->standing, domain_request(frame->standing, own.domain, qos_class));
         if (!request.exists)
             continue;
@@ -195,17 +195,17 @@ static void add_difference(char *text, size_t size, const char *name, struct wor
                     before.text, after.text);
 }
 
-static void draw_change(const struct frame *frame, struct pen pen,
-                        const struct request_change *change)
+static void draw_change(const struct frame *frame, struct pen pen, const struct hwp_change *change)
 {
     enum { TIME_WIDTH = 11 };
-    struct request_view before = request_view_of(frame->model, frame->standing, &change->before);
-    struct request_view after = request_view_of(frame->model, frame->standing, &change->after);
+    struct hwp_request_view before =
+        request_view_of(frame->model, frame->standing, &change->before);
+    struct hwp_request_view after = request_view_of(frame->model, frame->standing, &change->after);
     char text[256] = "";
     if (before.has_raw && before.encoding == after.encoding) {
         add_difference(text, sizeof text, "", format_qos_class(before.qos_class),
                        format_qos_class(after.qos_class));
-        for (enum request_field field = 0; field < REQUEST_FIELD_COUNT; field++)
+        for (enum hwp_field field = 0; field < REQUEST_FIELD_COUNT; field++)
             add_difference(text, sizeof text, request_field_name(field),
                            format_request_field(&before, field),
                            format_request_field(&after, field));
@@ -222,7 +222,7 @@ static void draw_change(const struct frame *frame, struct pen pen,
 
 void draw_changes(struct frame *frame, struct panel *panel, const struct subject *subject)
 {
-    struct request_change changes[24];
+    struct hwp_change changes[24];
     uint64_t in_span = figures_total(frame->figures, subject->lane, TALLY_REQUEST_CHANGE).count;
     panel_title(panel, "%s: %" PRIu64 " change%s, newest first", subject->name, in_span,
                 plural(in_span));

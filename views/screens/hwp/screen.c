@@ -174,17 +174,17 @@ static void add_to_mean(double *mean, unsigned *count, double value)
 }
 
 /* A group's means, and its CPUs' request if they agree. */
-static struct performance group_performance(const struct frame *frame,
-                                            const struct subject *subject, bool *is_mixed)
+static struct hwp_figures group_figures(const struct frame *frame, const struct subject *subject,
+                                        bool *is_mixed)
 {
-    struct performance sum = {.frequency_mhz = NAN,
+    struct hwp_figures sum = {.frequency_mhz = NAN,
                               .delivered_percent = NAN,
                               .utilization_percent = NAN,
                               .utility_percent = NAN};
     unsigned counts[4] = {0};
     sum.request = request_view_of(frame->model, frame->standing, NULL);
     for (size_t i = 0; i < subject->row.count; i++) {
-        struct performance one = performance_of(frame->model, frame->figures, frame->standing,
+        struct hwp_figures one = hwp_figures_of(frame->model, frame->figures, frame->standing,
                                                 subject_lane(frame, subject, i));
         add_to_mean(&sum.frequency_mhz, &counts[0], one.frequency_mhz);
         add_to_mean(&sum.delivered_percent, &counts[1], one.delivered_percent);
@@ -214,7 +214,7 @@ static void draw_values(const struct frame *frame, void *context, const struct s
         return;
     }
     bool is_mixed = false;
-    struct performance own = group_performance(frame, subject, &is_mixed);
+    struct hwp_figures own = group_figures(frame, subject, &is_mixed);
     if (is_mixed)
         own.request = request_view_of(frame->model, frame->standing, NULL);
     struct word values[COLUMN_BAR] = {format_request_range(&own.request),
@@ -277,7 +277,7 @@ static void draw_fields(struct frame *frame, struct panel *panel, const struct s
 static bool may_have_classes(const struct frame *frame, unsigned cpu)
 {
     const struct fact *capture = fact_single(&frame->model->facts, FACT_CAPTURE, 0);
-    int64_t domain = performance_of(frame->model, frame->figures, frame->standing, cpu).domain;
+    int64_t domain = hwp_figures_of(frame->model, frame->figures, frame->standing, cpu).domain;
     return !capture || capture->event.capture.system != SYSTEM_LINUX ||
            domain_request(frame->standing, domain, NOT_KNOWN);
 }
@@ -312,7 +312,7 @@ static void state_restraints(struct frame *frame)
         capped += gauge_mean_of(frame->figures, (unsigned)processor->cpu, GAUGE_CAPPED) > 0;
         parked += gauge_mean_of(frame->figures, (unsigned)processor->cpu, GAUGE_PARKED) > 50;
     }
-    const char *note = fact_note(&frame->model->facts, NOTE_NO_PERFORMANCE);
+    const char *note = fact_note(&frame->model->facts, NOTE_NO_HWP);
     frame->finding_is_alarm = capped > 0;
     if (capped > 0)
         text_append(frame->finding, sizeof frame->finding,
@@ -325,7 +325,7 @@ static void state_restraints(struct frame *frame)
 
 static void draw_screen(struct frame *frame, struct area area)
 {
-    const char *reason = timeline_unavailable(frame, performance_unavailable(frame->model));
+    const char *reason = timeline_unavailable(frame, hwp_unavailable(frame->model));
     if (reason) {
         draw_nothing(frame, area, "Performance requests", reason);
         return;
@@ -422,7 +422,7 @@ const struct screen hwp_screen = {
     .keys = "↑↓ CPU|w field|d panels|←→ time|+- zoom",
     .stands_alone = true,
     .has_gauges = true,
-    .unavailable = performance_unavailable,
+    .unavailable = hwp_unavailable,
     .bindings = bindings,
     .terms = terms,
 };

@@ -80,7 +80,7 @@ static struct choice choose_columns(struct frame *frame, int room)
     for (unsigned state = 0; state < frame->machine->state_count; state++)
         choice.shows[ACTIVITY_STATE + state] = true;
 
-    choice.shows_request = !performance_unavailable(frame->model) &&
+    choice.shows_request = !hwp_unavailable(frame->model) &&
                            choice_width(frame, &choice) + RANGE_WIDTH + EPP_WIDTH <= room;
     choice.shows_mean = choice_width(frame, &choice) <= room;
     while (choice_width(frame, &choice) > room && drop_state(&choice, &total))
@@ -141,8 +141,8 @@ static void draw_values(const struct frame *frame, void *context, const struct s
     pen_right(pen, choice->shows_mean * MEAN_WIDTH, PLAIN,
               format_length(mean_period_ns(idle, ANY_ACTIVITY)).text);
     if (choice->shows_request && subject->row.count > 0) {
-        struct request_view request =
-            performance_of(frame->model, frame->figures, frame->standing, subject->lane).request;
+        struct hwp_request_view request =
+            hwp_figures_of(frame->model, frame->figures, frame->standing, subject->lane).request;
         pen_right(pen, RANGE_WIDTH, PLAIN, format_request_range(&request).text);
         pen_right(pen, EPP_WIDTH, PLAIN, format_request_field(&request, FIELD_EPP).text);
     }
