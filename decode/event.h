@@ -132,10 +132,10 @@ enum event_kind {
     EVENT_EXIT_LATENCY,
     EVENT_DEEP_IDLE,
     EVENT_DEEP_IDLE_FIELD, /* follows its event */
-    EVENT_SWITCH,          /* folded into idle events, never stored */
+    EVENT_SWITCH,          /* reduced into idle events, never stored */
     EVENT_INTERRUPT,       /* at its end */
     EVENT_SILENCE,         /* the CPU was asked to wake this long ago, and has not answered */
-    /* These are folded into one waker for each idle exit, and never stored. */
+    /* These are reduced into one waker for each idle exit, and never stored. */
     EVENT_READY,
     EVENT_TIMER,
     EVENT_CLOCK_TICK,
@@ -149,7 +149,7 @@ enum event_kind {
     EVENT_MEASURE,
     EVENT_UTILITY,     /* of the span since the one before */
     EVENT_CONCURRENCY, /* time that a park node spent with so many busy cores */
-    /* These are folded into requests, and never stored. */
+    /* These are reduced into requests, and never stored. */
     EVENT_REGISTER,
     EVENT_SETUP,
     EVENT_AUTONOMY,
@@ -225,9 +225,9 @@ struct event {
     int64_t time_ns; /* from the start of the capture */
     uint16_t cpu;
     uint8_t kind;
-    uint8_t ended; /* a fact that stops holding at this time */
-    uint16_t
-        about; /* a performance event's CPU, until the fold moves it from the one that logged it */
+    uint8_t ended;  /* a fact that stops holding at this time */
+    uint16_t about; /* a performance event's CPU, until the reducer moves it from the one that
+                       logged it */
     union {
         /* clang-format off */
         uint64_t words[3];

@@ -19,7 +19,7 @@ enum {
     HWP_NOT_AUTONOMOUS = 1 << 2,
     HWP_INHERITS = 1 << 3,    /* a QoS class that takes its domain's request */
     HWP_IS_REGISTER = 1 << 4, /* read from the processor, so its upper bits count too */
-    /* These are for the fold, and never stored. */
+    /* These are for the reducer, and never stored. */
     HWP_IS_STATE = 1 << 5, /* `raw` is a Windows State, whose encoding no event gives */
     HWP_FROM_RUNDOWN = 1 << 6,
     HWP_FROM_DOMAIN = 1 << 7,

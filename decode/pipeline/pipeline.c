@@ -13,7 +13,7 @@ static void store(void *context, const struct event *event)
     /* A chunk must not get ahead of the facts that name what is in it. */
     if (event->time_ns >= pipeline->packer.open.span.to_ns)
         packer_add_facts(&pipeline->packer, &pipeline->facts);
-    if (platform_idle_fold(&pipeline->platform, event, &derived))
+    if (platform_idle_reduce(&pipeline->platform, event, &derived))
         packer_add(&pipeline->packer, &derived);
     if (schema_of(event->kind)->name && event->kind != EVENT_PLATFORM_ENTER)
         packer_add(&pipeline->packer, event);
@@ -38,7 +38,7 @@ static void pack(void *context, const struct event *event)
         reduce_hwp(pipeline, event);
 }
 
-static void fold_and_pack(void *context, const struct event *events, size_t count)
+static void reduce_and_pack(void *context, const struct event *events, size_t count)
 {
     struct pipeline *pipeline = context;
     if (pipeline->finds_wakers)
@@ -56,7 +56,7 @@ void pipeline_init(struct pipeline *pipeline, struct chunk_sink sink)
     attribution_init(&pipeline->attribution, (struct event_sink){pack, pipeline}, &pipeline->facts);
     pipeline->hwp = (struct hwp_reducer){.out = {store, pipeline}, .facts = &pipeline->facts};
     pipeline->suspension =
-        (struct suspension){.out = {fold_and_pack, pipeline}, .facts = &pipeline->facts};
+        (struct suspension){.out = {reduce_and_pack, pipeline}, .facts = &pipeline->facts};
     packer_init(&pipeline->packer, sink);
 }
 
@@ -130,7 +130,7 @@ static void take_merged(void *context, const struct event *events, size_t count)
 {
     struct pipeline *pipeline = context;
     if (!suspension_watches(&pipeline->suspension, events, count))
-        fold_and_pack(pipeline, events, count);
+        reduce_and_pack(pipeline, events, count);
     else
         for (size_t i = 0; i < count; i++)
             follow_suspension(pipeline, &events[i]);

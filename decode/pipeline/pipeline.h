@@ -1,4 +1,5 @@
-/* From decoded batches to chunks: chain, merge, fold and pack. Traces and live sources share it. */
+/* From decoded batches to chunks: chain, merge, reduce and pack. Traces and live sources share it.
+ */
 #pragma once
 
 #include "decode/batch.h"

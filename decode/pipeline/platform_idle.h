@@ -11,8 +11,8 @@ struct platform_idle {
 };
 
 /* Returns whether `event` changed the platform's lane; the change is then in `derived`. */
-static inline bool platform_idle_fold(struct platform_idle *platform, const struct event *event,
-                                      struct event *derived)
+static inline bool platform_idle_reduce(struct platform_idle *platform, const struct event *event,
+                                        struct event *derived)
 {
     if (event->kind == EVENT_PLATFORM_ENTER) {
         *derived = event_make(EVENT_IDLE_ENTER, CPU_PLATFORM, event->time_ns);

@@ -195,7 +195,8 @@ static bool read_policy(struct requests *self, unsigned cpu, int64_t nominal_khz
     return true;
 }
 
-/* Returns whether they have changed. Once the register has been written, the fold prefers that. */
+/* Returns whether they have changed. Once the register has been written, the reducer prefers that.
+ */
 static bool follow_limits(struct requests *self, unsigned cpu)
 {
     struct policy *policy = policy_of(self, cpu);

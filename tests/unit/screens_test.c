@@ -198,7 +198,7 @@ TEST(a_thousand_cpus_fold_by_topology_and_open_again)
     assert_contains(screen, "2 sockets, 1024 CPUs");
     assert_contains(screen, "Processors by cache");
     assert_contains(screen, "S1 LLC 15");
-    for (int depth = 0; depth < 4 && rig.view.rows.fold != FOLD_CPU; depth++)
+    for (int depth = 0; depth < 4 && rig.view.rows.grouping != GROUPING_CPU; depth++)
         screen = rig_keys(&rig, "Enter");
     assert_contains(screen, ">   0   ┐");
     assert_contains(screen, " 1024   ┘");

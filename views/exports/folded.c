@@ -39,7 +39,7 @@ static void put_heap_stack(struct exporter *exporter, const struct process_growt
 }
 
 /* Bytes and instructions cannot share a graph, so a heap goes first unless a snapshot is named. */
-static bool folds_heaps(const struct exporter *exporter)
+static bool reduces_heaps(const struct exporter *exporter)
 {
     ARRAY_EACH (fact, &exporter->model->facts.all)
         if (fact->event.kind == FACT_HEAP_TARGET &&
@@ -50,7 +50,7 @@ static bool folds_heaps(const struct exporter *exporter)
 
 static void take_snapshot(struct exporter *exporter, const struct pt_snapshot *snapshot)
 {
-    if (folds_heaps(exporter))
+    if (reduces_heaps(exporter))
         return;
     struct pt_tree tree;
     struct bytes path = {0};
@@ -79,7 +79,7 @@ static void take_snapshot(struct exporter *exporter, const struct pt_snapshot *s
 static bool finish(struct exporter *exporter, struct fault *fault)
 {
     const uint64_t *instructions = exporter->state;
-    if (!folds_heaps(exporter))
+    if (!reduces_heaps(exporter))
         return *instructions > 0 ||
                fail(fault,
                     exporter->snapshot_count > 0

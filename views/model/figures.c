@@ -46,22 +46,22 @@ static void insert_tally(struct lane_tallies *lane, struct tally tally)
     accumulate(&lane->tallies.items[at], tally);
 }
 
-/* Folds at least half of the wakers' tallies, so that a heavy one that comes late has room. */
-static void fold_light_wakers(struct lane_tallies *lane)
+/* Merges at least half of the wakers' tallies, so that a heavy one that comes late has room. */
+static void merge_light_wakers(struct lane_tallies *lane)
 {
     uint64_t count = 0, others[~OTHERS_WAKER_ID + 1] = {0};
     ARRAY_EACH (tally, &lane->tallies)
         count += is_about_a_waker(tally);
-    uint64_t heaviest_folded = 0;
+    uint64_t heaviest_merged = 0;
     for (size_t light_ones = 0; light_ones < count / 2;) {
-        heaviest_folded = 2 * heaviest_folded + 1;
+        heaviest_merged = 2 * heaviest_merged + 1;
         light_ones = 0;
         ARRAY_EACH (tally, &lane->tallies)
-            light_ones += is_about_a_waker(tally) && tally->count <= heaviest_folded;
+            light_ones += is_about_a_waker(tally) && tally->count <= heaviest_merged;
     }
     size_t kept = 0;
     ARRAY_EACH (tally, &lane->tallies) {
-        if (!is_about_a_waker(tally) || tally->count > heaviest_folded)
+        if (!is_about_a_waker(tally) || tally->count > heaviest_merged)
             lane->tallies.items[kept++] = *tally;
         else if (tally_kind_of(tally) == TALLY_WAKER)
             others[tally_id(tally) & ~OTHERS_WAKER_ID] += tally->count;
@@ -97,7 +97,7 @@ void tally_add(struct lane_tallies *lane, struct tally tally)
         size_t all =
             ARRAY_POSITION(&lane->tallies, key_of(TALLY_TIMER_PERIOD + 1, 0)) - before_wakers;
         if (all - others >= lane->waker_limit)
-            fold_light_wakers(lane);
+            merge_light_wakers(lane);
     } else if (tally_kind_of(&tally) > TALLY_COUNTED_PERIODS &&
                tally_kind_of(&tally) != TALLY_GAUGE && tally_kind_of(&tally) != TALLY_WAKER &&
                (tally_kind_of(&tally) < TALLY_WAKER ? before_wakers : lane->tallies.count) >=

@@ -7,11 +7,11 @@ enum level { SOCKET, NODE, GROUP, CLASS, CACHE, CORE, CPU, LEVEL_COUNT };
 static const struct {
     const char *name, *prefix;
     enum level level;
-} folds[FOLD_COUNT] = {
-    [FOLD_AUTOMATIC] = {"automatic", "", CPU},     [FOLD_CPU] = {"CPU", "", CPU},
-    [FOLD_CORE] = {"core", "core ", CORE},         [FOLD_CACHE] = {"cache", "LLC ", CACHE},
-    [FOLD_GROUP] = {"group", "group ", GROUP},     [FOLD_NODE] = {"node", "node ", NODE},
-    [FOLD_SOCKET] = {"socket", "socket ", SOCKET}, [FOLD_BLOCK] = {"block", "", SOCKET},
+} groupings[GROUPING_COUNT] = {
+    [GROUPING_AUTOMATIC] = {"automatic", "", CPU},     [GROUPING_CPU] = {"CPU", "", CPU},
+    [GROUPING_CORE] = {"core", "core ", CORE},         [GROUPING_CACHE] = {"cache", "LLC ", CACHE},
+    [GROUPING_GROUP] = {"group", "group ", GROUP},     [GROUPING_NODE] = {"node", "node ", NODE},
+    [GROUPING_SOCKET] = {"socket", "socket ", SOCKET}, [GROUPING_BLOCK] = {"block", "", SOCKET},
 };
 
 /* Unknown places sort last: an offline CPU has none. */
@@ -44,14 +44,15 @@ static int by_topology(const void *one, const void *other)
     return ORDER(id_at(a, parting(a, b)), id_at(b, parting(a, b)));
 }
 
-static void split(struct rows *rows, struct row scope, enum fold fold, size_t longest)
+static void split(struct rows *rows, struct row scope, enum grouping grouping, size_t longest)
 {
     const struct processor **order = rows->order.items;
-    rows->fold = fold;
+    rows->grouping = grouping;
     rows->rows.count = 0;
     for (size_t i = scope.first; i < scope.first + scope.count; i++) {
         struct row *last = rows->rows.count ? &rows->rows.items[rows->rows.count - 1] : NULL;
-        if (last && last->count < longest && parting(order[i - 1], order[i]) > folds[fold].level &&
+        if (last && last->count < longest &&
+            parting(order[i - 1], order[i]) > groupings[grouping].level &&
             order[i - 1]->core_class == order[i]->core_class)
             last->count++;
         else
@@ -64,21 +65,21 @@ static void split_into_blocks(struct rows *rows, struct row scope, size_t room)
     size_t longest = 1;
     do {
         longest *= 2;
-        split(rows, scope, FOLD_BLOCK, longest);
+        split(rows, scope, GROUPING_BLOCK, longest);
     } while (rows->rows.count > room && longest < scope.count);
 }
 
-static bool is_known(const struct rows *rows, struct row scope, enum fold fold)
+static bool is_known(const struct rows *rows, struct row scope, enum grouping grouping)
 {
-    return id_at(rows->order.items[scope.first], folds[fold].level) != UINT32_MAX;
+    return id_at(rows->order.items[scope.first], groupings[grouping].level) != UINT32_MAX;
 }
 
-void rows_build(struct rows *rows, const struct machine *machine, struct row scope, enum fold fold,
-                size_t room)
+void rows_build(struct rows *rows, const struct machine *machine, struct row scope,
+                enum grouping grouping, size_t room)
 {
     rows->machine_version = machine->version;
     rows->order.count = rows->rows.count = 0;
-    rows->fold = FOLD_CPU;
+    rows->grouping = GROUPING_CPU;
     ARRAY_EACH (processor, &machine->cpus)
         *ARRAY_PUSH(&rows->order) = processor;
     ARRAY_SORT(&rows->order, by_topology);
@@ -86,19 +87,20 @@ void rows_build(struct rows *rows, const struct machine *machine, struct row sco
         scope = (struct row){0, rows->order.count};
     if (scope.count == 0)
         return;
-    if (fold == FOLD_BLOCK) {
+    if (grouping == GROUPING_BLOCK) {
         split_into_blocks(rows, scope, room);
         return;
     }
-    if (fold != FOLD_AUTOMATIC && is_known(rows, scope, fold)) {
-        split(rows, scope, fold, SIZE_MAX);
+    if (grouping != GROUPING_AUTOMATIC && is_known(rows, scope, grouping)) {
+        split(rows, scope, grouping, SIZE_MAX);
         return;
     }
-    for (fold = FOLD_CPU; fold < FOLD_BLOCK; fold++) {
-        if (!is_known(rows, scope, fold))
+    for (grouping = GROUPING_CPU; grouping < GROUPING_BLOCK; grouping++) {
+        if (!is_known(rows, scope, grouping))
             continue;
-        split(rows, scope, fold, SIZE_MAX);
-        if (rows->rows.count <= room && (fold == FOLD_CPU || rows->rows.count >= MIN(room, 4)))
+        split(rows, scope, grouping, SIZE_MAX);
+        if (rows->rows.count <= room &&
+            (grouping == GROUPING_CPU || rows->rows.count >= MIN(room, 4)))
             return;
     }
     split_into_blocks(rows, scope, room);
@@ -110,9 +112,9 @@ void rows_free(struct rows *rows)
     ARRAY_FREE(&rows->rows);
 }
 
-const char *fold_name(enum fold fold)
+const char *rows_grouping_name(enum grouping grouping)
 {
-    return folds[fold].name;
+    return groupings[grouping].name;
 }
 
 /* Ids of cores and caches mean nothing to people, so they are counted off in order instead. */
@@ -129,14 +131,14 @@ static unsigned ordinal(const struct rows *rows, size_t position, enum level lev
 void row_name(const struct rows *rows, struct row row, char *out, size_t size)
 {
     const struct processor *first = rows->order.items[row.first];
-    enum level level = folds[rows->fold].level;
+    enum level level = groupings[rows->grouping].level;
     uint32_t id = id_at(first, level);
     out[0] = '\0';
-    if (rows->fold != FOLD_SOCKET && first->place.package &&
+    if (rows->grouping != GROUPING_SOCKET && first->place.package &&
         ordinal(rows, rows->order.count - 1, SOCKET) > 0)
         text_append(out, size, "S%u ", id_at(first, SOCKET));
-    if (folds[rows->fold].prefix[0] && id != UINT32_MAX)
-        text_append(out, size, "%s%u ", folds[rows->fold].prefix,
+    if (groupings[rows->grouping].prefix[0] && id != UINT32_MAX)
+        text_append(out, size, "%s%u ", groupings[rows->grouping].prefix,
                     level >= CACHE ? ordinal(rows, row.first, level) : id);
     if (first->core_class)
         text_append(out, size, "%c ", first->core_class);
@@ -170,7 +172,7 @@ void describe_machine(const struct machine *machine, char *out, size_t size)
 {
     struct rows rows = {0};
     size_t sockets = 0;
-    rows_build(&rows, machine, (struct row){0}, FOLD_CPU, SIZE_MAX);
+    rows_build(&rows, machine, (struct row){0}, GROUPING_CPU, SIZE_MAX);
     for (size_t i = 0; i < rows.order.count; i++) {
         uint32_t package = rows.order.items[i]->place.package;
         sockets += package && (i == 0 || package != rows.order.items[i - 1]->place.package);

@@ -1,18 +1,18 @@
-/* Folds any number of processors into the rows that fit, by topology. */
+/* Groups any number of processors into the rows that fit, by topology. */
 #pragma once
 
 #include "views/model/machine.h"
 
-enum fold {
-    FOLD_AUTOMATIC,
-    FOLD_CPU,
-    FOLD_CORE,
-    FOLD_CACHE,
-    FOLD_GROUP,
-    FOLD_NODE,
-    FOLD_SOCKET,
-    FOLD_BLOCK, /* runs of equal length, where the topology is unknown or gives too few rows */
-    FOLD_COUNT,
+enum grouping {
+    GROUPING_AUTOMATIC,
+    GROUPING_CPU,
+    GROUPING_CORE,
+    GROUPING_CACHE,
+    GROUPING_GROUP,
+    GROUPING_NODE,
+    GROUPING_SOCKET,
+    GROUPING_BLOCK, /* runs of equal length, where the topology is unknown or gives too few rows */
+    GROUPING_COUNT,
 };
 
 /* A run of `order`. */
@@ -23,17 +23,17 @@ struct row {
 struct rows {
     ARRAY(const struct processor *) order; /* every processor, neighbours together */
     ARRAY(struct row) rows;
-    enum fold fold;           /* the one in use */
+    enum grouping grouping;   /* the one in use */
     uint64_t machine_version; /* of the processors that `order` points to */
 };
 
-/* Folds the processors in `scope` (all, if it is empty). P and E cores never share a row. A
- * chosen fold may give more than `room` rows. */
-void rows_build(struct rows *rows, const struct machine *machine, struct row scope, enum fold fold,
-                size_t room);
+/* Groups the processors in `scope` (all, if it is empty). P and E cores never share a row. A
+ * chosen grouping may give more than `room` rows. */
+void rows_build(struct rows *rows, const struct machine *machine, struct row scope,
+                enum grouping grouping, size_t room);
 void rows_free(struct rows *rows);
 
-const char *fold_name(enum fold fold);
+const char *rows_grouping_name(enum grouping grouping);
 /* Such as "S0 L3.2" or "core 5 P"; "" for a block. */
 void row_name(const struct rows *rows, struct row row, char *out, size_t size);
 /* Such as "0-7,64-71". */

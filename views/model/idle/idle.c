@@ -8,8 +8,8 @@
 #include <math.h>
 #include <stdio.h>
 
-/* A processor's account folds the kernel's first five buckets into one, and stops after 16. */
-enum { PROCESSOR_ACCOUNT_CELLS = 16, FOLDED_BUCKETS = 4, PLATFORM_ACCOUNT_CELLS = 26 };
+/* A processor's account merges the kernel's first five buckets into one, and stops after 16. */
+enum { PROCESSOR_ACCOUNT_CELLS = 16, MERGED_BUCKETS = 4, PLATFORM_ACCOUNT_CELLS = 26 };
 
 /* A rate needs a tenth of the window to be known, or else this much of it. */
 enum { SLIVERS_PER_WINDOW = 10 };
@@ -156,7 +156,7 @@ int64_t mean_period_ns(const struct idle_figures *idle, unsigned activity)
 }
 
 /* A dump has the kernel's own buckets, of which a trace has only the platform's. */
-static bool is_folded(const struct model *model, unsigned cpu)
+static bool has_merged_buckets(const struct model *model, unsigned cpu)
 {
     return cpu != CPU_PLATFORM && !has_dump(model);
 }
@@ -175,7 +175,7 @@ bool account_add(struct account *account, const struct model *model, unsigned cp
 
     struct histogram *histogram = &account->histogram;
     histogram->cell_count =
-        is_folded(model, cpu) ? PROCESSOR_ACCOUNT_CELLS : PLATFORM_ACCOUNT_CELLS;
+        has_merged_buckets(model, cpu) ? PROCESSOR_ACCOUNT_CELLS : PLATFORM_ACCOUNT_CELLS;
     key = event_make(FACT_ACCOUNT_BUCKET, cpu, 0);
     key.account_bucket.state = (uint8_t)state;
     for (uint8_t i = 0; i < histogram->cell_count; i++) {
@@ -194,9 +194,9 @@ bool account_limits(const struct model *model, unsigned cpu, struct buckets *lim
 {
     if (!fact_buckets(&model->facts, limits) || limits->count != PLATFORM_ACCOUNT_CELLS - 1)
         return false;
-    if (is_folded(model, cpu)) {
+    if (has_merged_buckets(model, cpu)) {
         limits->count = PROCESSOR_ACCOUNT_CELLS;
-        memmove(limits->limits_ns, limits->limits_ns + FOLDED_BUCKETS,
+        memmove(limits->limits_ns, limits->limits_ns + MERGED_BUCKETS,
                 limits->count * sizeof limits->limits_ns[0]);
     }
     return true;

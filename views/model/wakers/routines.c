@@ -156,7 +156,7 @@ static void row_add(struct interrupt_row *row, struct interrupt_share share)
     share_add(&row->all, share);
 }
 
-static void fold_the_rest(struct interrupts *interrupts)
+static void merge_the_rest(struct interrupts *interrupts)
 {
     struct interrupt_row others[ID_KIND_MASK + 1] = {0};
     size_t kept = 0;
@@ -215,7 +215,7 @@ struct interrupts interrupts_of(const struct model *model, const struct figures 
     }
     id_map_free(&places_by_id);
     id_map_free(&places_by_name);
-    fold_the_rest(&interrupts);
+    merge_the_rest(&interrupts);
     return interrupts;
 }
 

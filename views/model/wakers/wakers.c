@@ -191,7 +191,7 @@ static int most_frequent_first(const void *one, const void *other)
     return a->cause != b->cause ? ORDER(b->cause, a->cause) : ORDER(identity_of(a), identity_of(b));
 }
 
-static void fold_the_rest(struct wakers *wakers)
+static void merge_the_rest(struct wakers *wakers)
 {
     struct waker_row others[CAUSE_COUNT] = {0};
     size_t kept = 0;
@@ -228,7 +228,7 @@ struct wakers wakers_of(const struct model *model, const struct figures *figures
             gathering.wakers.rows.items[i].timer_period_ns =
                 to_ns((sum.total_us + sum.count / 2) / sum.count, NS_PER_US);
     }
-    fold_the_rest(&gathering.wakers);
+    merge_the_rest(&gathering.wakers);
     id_map_free(&gathering.places_by_id);
     id_map_free(&gathering.places_by_name);
     ARRAY_FREE(&gathering.timers);

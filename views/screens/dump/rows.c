@@ -4,7 +4,7 @@ struct cpu_list cpu_list_place(struct frame *frame, const struct panel *panel)
 {
     struct view *view = frame->view;
     size_t lines = (size_t)MAX(panel_lines_left(panel), 0);
-    rows_build(&view->rows, frame->machine, (struct row){0}, FOLD_CPU, lines);
+    rows_build(&view->rows, frame->machine, (struct row){0}, GROUPING_CPU, lines);
     size_t count = view->rows.rows.count, selected = selected_row(view);
     if (selected == count && count > 0) {
         selected = 0;

@@ -54,7 +54,7 @@ void act_open(struct action *action)
         view->has_chosen_lane = true;
         view->depth = MIN(view->depth + 1, SCOPE_DEPTH - 1);
         view->scopes[view->depth] = view->rows.rows.items[at];
-        view->fold = FOLD_AUTOMATIC;
+        view->grouping = GROUPING_AUTOMATIC;
     } else {
         view->tab = TAB_IDLE;
     }
@@ -70,24 +70,25 @@ void act_back(struct action *action)
         view->has_chosen_lengths = false;
     } else if (view->depth > 0) {
         view->depth--;
-        view->fold = FOLD_AUTOMATIC;
+        view->grouping = GROUPING_AUTOMATIC;
     } else {
         view->tab = TAB_OVERVIEW;
     }
 }
 
-/* Steps over the folds that this machine lacks, or that would change nothing. */
+/* Steps over the groupings that this machine lacks, or that would change nothing. */
 void act_regroup(struct action *action)
 {
     struct view *view = action->view;
     size_t before = view->rows.rows.count;
     do {
-        view->fold = (view->fold + 1) % FOLD_COUNT;
-        rows_build(&view->rows, model_machine(action->model), view->scopes[view->depth], view->fold,
-                   (size_t)MAX(view->layout.row_lines, 1));
-    } while (view->fold != FOLD_AUTOMATIC &&
-             (view->rows.fold != view->fold || view->rows.rows.count == before));
-    view_say(view, "Rows: %s.", view->fold ? fold_name(view->fold) : "the finest that fit");
+        view->grouping = (view->grouping + 1) % GROUPING_COUNT;
+        rows_build(&view->rows, model_machine(action->model), view->scopes[view->depth],
+                   view->grouping, (size_t)MAX(view->layout.row_lines, 1));
+    } while (view->grouping != GROUPING_AUTOMATIC &&
+             (view->rows.grouping != view->grouping || view->rows.rows.count == before));
+    view_say(view, "Rows: %s.",
+             view->grouping ? rows_grouping_name(view->grouping) : "the finest that fit");
 }
 
 void act_state(struct action *action)

@@ -22,16 +22,16 @@ static int extra_lanes(const struct frame *frame)
     return has_all_lane(frame) + has_platform_lane(frame);
 }
 
-static bool is_folded(const struct frame *frame)
+static bool is_grouped(const struct frame *frame)
 {
-    return frame->view->rows.fold != FOLD_CPU;
+    return frame->view->rows.grouping != GROUPING_CPU;
 }
 
-int lanes_fold(struct frame *frame, int lines)
+int lanes_group(struct frame *frame, int lines)
 {
     struct view *view = frame->view;
     size_t room = (size_t)MAX(lines - OWN_LINES - extra_lanes(frame), 1);
-    rows_build(&view->rows, frame->machine, view->scopes[view->depth], view->fold, room);
+    rows_build(&view->rows, frame->machine, view->scopes[view->depth], view->grouping, room);
     size_t count = view->rows.rows.count, shown = MIN(count, room), at = selected_row(view);
     bool is_extra = (view->lane == CPU_ALL && has_all_lane(frame)) ||
                     (view->lane == CPU_PLATFORM && has_platform_lane(frame));
@@ -74,7 +74,7 @@ static struct group_widths measure_groups(const struct frame *frame, int screen_
 int lanes_label_width(const struct frame *frame, int screen_width)
 {
     struct group_widths widths = measure_groups(frame, screen_width);
-    int width = is_folded(frame) ? widths.name + widths.list + widths.now + 4 : 0;
+    int width = is_grouped(frame) ? widths.name + widths.list + widths.now + 4 : 0;
     return MIN(MAX(width, PLAIN_LABEL_WIDTH + 1), screen_width / 2);
 }
 
@@ -179,9 +179,9 @@ static void draw_label(const struct frame *frame, const struct subject *subject,
     if (subject->row.count == 0) {
         pen_text(&pen, style,
                  subject->lane != CPU_ALL ? "platform"
-                 : is_folded(frame)       ? "all"
+                 : is_grouped(frame)      ? "all"
                                           : " all");
-    } else if (!is_folded(frame)) {
+    } else if (!is_grouped(frame)) {
         char core_class = subject->processor->core_class;
         pen_print(&pen, style, "%4u %c ", subject->lane, core_class ? core_class : ' ');
         pen_glyph(&pen, GREY, sibling_bracket(rows, subject->row.first));
@@ -210,8 +210,8 @@ static void draw_title(const struct frame *frame, struct panel *panel, const cha
         text_append(scope, sizeof scope, "CPUs %s", more);
         more[0] = '\0';
     }
-    if (is_folded(frame))
-        text_append(scope, sizeof scope, " by %s", fold_name(view->rows.fold));
+    if (is_grouped(frame))
+        text_append(scope, sizeof scope, " by %s", rows_grouping_name(view->rows.grouping));
     if ((size_t)view->layout.row_lines < view->rows.rows.count)
         text_append(more, sizeof more, " rows %zu-%zu of %zu,", view->first_row + 1,
                     view->first_row + (size_t)view->layout.row_lines, view->rows.rows.count);
@@ -239,7 +239,7 @@ static void draw_heading(const struct frame *frame, struct pen pen, struct group
 {
     struct pen label = pen;
     label.right = frame->view->layout.timeline.x - 1;
-    if (is_folded(frame)) {
+    if (is_grouped(frame)) {
         label.x += widths.name;
         pen_left(&label, widths.list, GREY, "CPUs");
         label.x++;

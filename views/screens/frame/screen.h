@@ -133,8 +133,8 @@ struct columns {
     void (*draw_key)(const struct frame *frame, void *context, struct pen *pen);
 };
 
-/* Folds the CPUs into at most `lines`, counting the block's own. Returns how many it needs. */
-int lanes_fold(struct frame *frame, int lines);
+/* Groups the CPUs into at most `lines`, counting the block's own. Returns how many it needs. */
+int lanes_group(struct frame *frame, int lines);
 /* The columns left of the timeline. */
 int lanes_label_width(const struct frame *frame, int screen_width);
 void draw_lanes(struct frame *frame, struct panel *panel, const struct columns *columns);

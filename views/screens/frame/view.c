@@ -60,7 +60,7 @@ void renew_rows(struct view *view, struct model *model)
     if (view->rows.machine_version == machine->version || room == 0)
         return;
     if (machine->cpus.count > 0)
-        rows_build(&view->rows, machine, view->scopes[view->depth], view->fold, room);
+        rows_build(&view->rows, machine, view->scopes[view->depth], view->grouping, room);
     else
         view->rows.rows.count = view->rows.order.count = 0;
 }

@@ -64,7 +64,7 @@ struct view {
     unsigned lane; /* the selected CPU, or one in the selected group; CPU_ALL; CPU_PLATFORM */
     bool has_chosen_lane; /* until then, each screen has its own default */
     size_t first_row;
-    enum fold fold;
+    enum grouping grouping;
     struct row scopes[SCOPE_DEPTH]; /* the groups that were opened; the first is empty */
     size_t depth;
     unsigned detail;       /* the first of the Idle screen's side panels */

@@ -332,7 +332,7 @@ static void draw_screen(struct frame *frame, struct area area)
     }
     struct plot plot = plot_of(frame);
     bool has_panels = area.height >= PANEL_LINES + 6;
-    int lane_lines = lanes_fold(
+    int lane_lines = lanes_group(
         frame, has_panels ? MIN(area.height - PANEL_LINES + 2, area.height * 2 / 3) : area.height);
     int label_width = lanes_label_width(frame, area.width), room = area.width - label_width - 1;
     struct columns lanes = {.draw_titles = draw_titles,

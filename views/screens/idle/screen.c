@@ -52,7 +52,7 @@ static void draw_details(struct frame *frame, struct area area, const struct sub
 static void draw_idle(struct frame *frame, struct area area)
 {
     bool has_panels = area.height >= PANEL_LINES + 6;
-    int lane_lines = lanes_fold(
+    int lane_lines = lanes_group(
         frame, has_panels ? MIN(area.height - PANEL_LINES + 2, area.height * 2 / 3) : area.height);
     int label_width = lanes_label_width(frame, area.width);
     frame_query(frame, label_width, area.width - label_width - 1);

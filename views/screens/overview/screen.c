@@ -45,7 +45,7 @@ static int choice_width(const struct frame *frame, const struct choice *choice)
     return width;
 }
 
-/* Folds the least used idle state into "rest". False when only one is left. */
+/* Merges the least used idle state into "rest". False when only one is left. */
 static bool drop_state(struct choice *choice, const struct idle_figures *total)
 {
     unsigned least = 0, count = 0;
@@ -71,8 +71,9 @@ static struct choice choose_columns(struct frame *frame, int room)
         struct idle_figures idle = idle_figures_of(frame->model, whole, (unsigned)processor->cpu);
         idle_figures_add(&total, &idle);
     }
-    struct choice choice = {
-        .shows_rate = true, .shows_mean = true, .shows_worst = frame->view->rows.fold != FOLD_CPU};
+    struct choice choice = {.shows_rate = true,
+                            .shows_mean = true,
+                            .shows_worst = frame->view->rows.grouping != GROUPING_CPU};
     choice.shows[ACTIVITY_BUSY] = true;
     choice.shows[ACTIVITY_UNKNOWN] = total.time_ns[ACTIVITY_UNKNOWN] > 0;
     choice.shows[ACTIVITY_IDLE] =
@@ -161,9 +162,9 @@ static void draw_all_wakers(struct frame *frame, struct panel *panel, const stru
 static void draw_panels(struct frame *frame, struct area area, const struct subject *subject)
 {
     enum { SIDE_WIDTH = 62, TWO_PANELS_WIDTH = 70, THREE_PANELS_WIDTH = 170 };
-    bool is_folded = frame->view->rows.fold != FOLD_CPU,
+    bool is_grouped = frame->view->rows.grouping != GROUPING_CPU,
          has_wakers = !wakers_unavailable(frame->model);
-    panel_function *panels[] = {draw_lengths, is_folded ? draw_outliers : draw_states,
+    panel_function *panels[] = {draw_lengths, is_grouped ? draw_outliers : draw_states,
                                 draw_capture};
     if (has_wakers) {
         panels[2] = panels[1];
@@ -189,7 +190,7 @@ static void draw_overview(struct frame *frame, struct area area)
     struct panel growth = {
         frame->grid, {area.x, area.y + area.height, area.width, growth_lines}, 0};
     bool has_panels = area.height >= 2 * PANEL_LINES;
-    int lane_lines = lanes_fold(frame, area.height - (has_panels ? PANEL_LINES - 1 : 0));
+    int lane_lines = lanes_group(frame, area.height - (has_panels ? PANEL_LINES - 1 : 0));
     int label_width = lanes_label_width(frame, area.width);
     int room = area.width - label_width - 1;
     struct choice choice = choose_columns(frame, room - MAX(SHORTEST_TIMELINE, room / 3));

@@ -17,7 +17,8 @@ static void build_outline(struct inspection *self)
 {
     const struct pt_tree *tree = self->tree;
     self->outline.count = 0;
-    for (uint32_t at = tree->root; (at = pt_tree_next(tree, at, !self->is_folded[at])) != NO_NODE;)
+    for (uint32_t at = tree->root;
+         (at = pt_tree_next(tree, at, !self->is_collapsed[at])) != NO_NODE;)
         *ARRAY_PUSH(&self->outline) = at;
 }
 
@@ -40,7 +41,7 @@ static void select_node(struct inspection *self, uint32_t node)
 {
     const struct pt_node *nodes = self->tree->nodes.items;
     for (uint32_t above = node; !self->shows_hot && above != NO_NODE; above = nodes[above].parent)
-        node = self->is_folded[above] ? above : node;
+        node = self->is_collapsed[above] ? above : node;
     for (size_t row = 0; row < inspection_call_count(self); row++)
         if (self->shows_hot ? self->tree->hot.items[row].entry == nodes[node].entry
                             : self->outline.items[row] == node)
@@ -61,7 +62,7 @@ void inspection_go_to(struct inspection *self, struct spot spot)
 static void adopt_tree(struct inspection *self)
 {
     self->tree = &self->job->tree;
-    self->is_folded = allocate_zeroed(self->tree->nodes.count, sizeof *self->is_folded);
+    self->is_collapsed = allocate_zeroed(self->tree->nodes.count, sizeof *self->is_collapsed);
     size_t packet_offset = self->packet_offset;
     build_outline(self);
     flow_use_tree(&self->flow, self->tree);
@@ -73,11 +74,11 @@ static void drop_tree(struct inspection *self)
 {
     if (self->job && !self->job->is_lent)
         free_job(self->job);
-    free(self->is_folded);
+    free(self->is_collapsed);
     flow_use_tree(&self->flow, NULL);
     self->job = NULL;
     self->tree = NULL;
-    self->is_folded = NULL;
+    self->is_collapsed = NULL;
     self->counted_permille = 0;
     self->is_cancelled = false;
 }
@@ -220,7 +221,7 @@ void inspection_move(struct inspection *self, enum pane pane, int distance)
     }
 }
 
-void inspection_fold(struct inspection *self)
+void inspection_collapse(struct inspection *self)
 {
     if (inspection_call_count(self) == 0)
         return;
@@ -228,8 +229,8 @@ void inspection_fold(struct inspection *self)
     if (self->shows_hot)
         self->shows_hot = false;
     else
-        self->is_folded[node] =
-            !self->is_folded[node] && self->tree->nodes.items[node].first_child != NO_NODE;
+        self->is_collapsed[node] =
+            !self->is_collapsed[node] && self->tree->nodes.items[node].first_child != NO_NODE;
     build_outline(self);
     select_node(self, node);
 }

@@ -111,7 +111,7 @@ static void act_enter(struct action *action)
 {
     struct pt_view *self = pt_view_of(action->view);
     if (opened(action) && self->open.focus == PANE_CALLS)
-        inspection_fold(&self->open);
+        inspection_collapse(&self->open);
     else if (opened(action))
         self->open.focus = PANE_CALLS;
     else if (!self->is_on_snapshots)

@@ -74,7 +74,10 @@ static void draw_call(const struct inspection *self, struct call_columns columns
     const struct pt_node *node = &self->tree->nodes.items[at];
     int indent = indent_of(self, node, columns.name_width);
     pen.x += indent;
-    pen_text(&pen, GREY, node->first_child == NO_NODE ? "  " : self->is_folded[at] ? "+ " : "- ");
+    pen_text(&pen, GREY,
+             node->first_child == NO_NODE ? "  "
+             : self->is_collapsed[at]     ? "+ "
+                                          : "- ");
     pen_left(&pen, MAX(columns.name_width - indent - 2, 0),
              is_kernel_address(node->entry) ? MAGENTA : PLAIN, call_name(self->tree, node).text);
     draw_call_figures(self, columns,

@@ -36,8 +36,8 @@ struct inspection {
     unsigned counted_permille;
     bool is_cancelled;
     bool shows_hot;
-    bool *is_folded;          /* by node */
-    ARRAY(uint32_t) outline;  /* the nodes that are not folded away */
+    bool *is_collapsed;       /* by node */
+    ARRAY(uint32_t) outline;  /* the nodes that are not collapsed */
     struct list_cursor calls; /* in that, or in the hot functions */
 
     int row_line, packet_line; /* on which the cursors stand */
@@ -104,7 +104,7 @@ size_t inspection_call_count(const struct inspection *self);
 /* The call on a row of the calls pane; for a hot function, its newest. */
 const struct pt_node *inspection_call(const struct inspection *self, size_t row);
 void inspection_go_to_call(struct inspection *self, size_t row);
-void inspection_fold(struct inspection *self);
+void inspection_collapse(struct inspection *self);
 void inspection_show_hot(struct inspection *self, bool shows_hot);
 /* Stops the counting of calls, or starts it afresh. */
 void inspection_toggle_counting(struct inspection *self);

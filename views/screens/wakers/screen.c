@@ -152,9 +152,9 @@ static void draw_screen(struct frame *frame, struct area area)
         return;
     }
     draw_missing_causes(frame, &area);
-    int lane_lines = lanes_fold(frame, area.height >= TABLE_LINES + 6
-                                           ? MIN(area.height - TABLE_LINES, area.height * 3 / 5)
-                                           : MIN(area.height, 6));
+    int lane_lines = lanes_group(frame, area.height >= TABLE_LINES + 6
+                                            ? MIN(area.height - TABLE_LINES, area.height * 3 / 5)
+                                            : MIN(area.height, 6));
     int label_width = lanes_label_width(frame, area.width);
     struct columns columns = {
         .meaning = "share of time in interrupts", .ink = ink_at, .draw_key = draw_key};
