@@ -10,7 +10,7 @@ enum {
     CPU_LIMIT = 8192,    /* processor ids lie below this, and may be sparse */
     CPU_ALL = CPU_LIMIT, /* the lane that is idle while every processor is */
     CPU_PLATFORM,        /* the lane of the whole platform's idle states */
-    LANE_MEMORY,         /* readings of memory, as decode/heap/vocabulary.h describes them */
+    LANE_MEMORY,         /* samples of memory, as decode/heap/vocabulary.h describes them */
     LANE_LIMIT,
     STATE_LIMIT = 16,
     STATE_NONE = 0xff, /* idle in a state that the source does not name */
@@ -154,8 +154,8 @@ enum event_kind {
     EVENT_SETUP,
     EVENT_AUTONOMY,
     /* Memory; see decode/heap/vocabulary.h. */
-    EVENT_READING,
-    EVENT_LEVEL,          /* follows its reading, by id */
+    EVENT_MEMORY_SAMPLE,
+    EVENT_MEMORY_VALUE,   /* follows its sample, by id */
     EVENT_DRIVER_END,     /* never stored: its addresses may be another's from now on */
     EVENT_FRAMEWORK_CALL, /* never stored; it has an interrupt's kind and address */
     /* The whole machine sleeps or hibernates between these two. On CPU_ALL, and never stored. */
@@ -274,10 +274,10 @@ struct event {
                  uint16_t domain; } setup;
         struct { uint8_t is_on; } autonomy;
         struct { uint32_t target; uint8_t complete, tells_shared; uint16_t cost_permille;
-                 int64_t taken_ns; uint64_t allocated_bytes; } reading;
+                 int64_t taken_ns; uint64_t allocated_bytes; } memory_sample;
         /* A stack has blocks and allocations; a process has the second when it was first seen. */
         struct { uint32_t id; union { uint32_t blocks, born_s; }; uint64_t bytes;
-                 union { uint64_t allocations, data_bytes; }; } level;
+                 union { uint64_t allocations, data_bytes; }; } memory_value;
 
         struct { uint8_t system; uint32_t os_build; uint64_t start_unix_ns; } capture;
         struct { uint8_t basis; } basis;

@@ -55,12 +55,12 @@ const struct schema event_schemas[EVENT_KIND_LIMIT] = {
         NUMBER(utility.span_us)}},
     [EVENT_CONCURRENCY] = {"concurrency", .fields = {
         NUMBER(concurrency.busy_cores), NUMBER(concurrency.ticks)}},
-    [EVENT_READING] = {"reading", .fields = {
-        NUMBER(reading.target), LENGTH(reading.taken_ns), NUMBER(reading.complete),
-        NUMBER(reading.allocated_bytes), NUMBER(reading.cost_permille),
-        NUMBER(reading.tells_shared)}},
-    [EVENT_LEVEL] = {"level", .fields = {
-        NUMBER(level.id), NUMBER(level.bytes), NUMBER(level.allocations), NUMBER(level.blocks)}},
+    [EVENT_MEMORY_SAMPLE] = {"reading", .fields = {
+        NUMBER(memory_sample.target), LENGTH(memory_sample.taken_ns), NUMBER(memory_sample.complete),
+        NUMBER(memory_sample.allocated_bytes), NUMBER(memory_sample.cost_permille),
+        NUMBER(memory_sample.tells_shared)}},
+    [EVENT_MEMORY_VALUE] = {"level", .fields = {
+        NUMBER(memory_value.id), NUMBER(memory_value.bytes), NUMBER(memory_value.allocations), NUMBER(memory_value.blocks)}},
 
     [FACT_CAPTURE] = {"capture", .fields = {
         NUMBER(capture.system), NUMBER(capture.os_build), NUMBER(capture.start_unix_ns)}},

@@ -137,7 +137,7 @@ bool decode_stack(struct payload *payload)
             : etw_heaps_key_frames(payload->decoder->heaps, read_pointer(bytes, pointer_bytes),
                                    call.time_ns, &frames);
     if (depth > 0) {
-        call.stack = book_stack(heap->ledger.book, frames, depth);
+        call.stack = heap_profile_stack(heap->ledger.profile, frames, depth);
         post(payload, heap, call);
     }
     return true;

@@ -1,7 +1,7 @@
 #include "decode/heap/delta_encoder.h"
 
 /* A trace may be silent for years. Of a longer silence, only the end has its repeats. */
-#define LONGEST_CARRY_NS (400 * COMPLETE_READING_NS)
+#define LONGEST_CARRY_NS (400 * COMPLETE_SAMPLE_NS)
 
 static void put_at(struct event_list *out, struct event event, int64_t time_ns)
 {
@@ -10,24 +10,24 @@ static void put_at(struct event_list *out, struct event event, int64_t time_ns)
     *ARRAY_PUSH(out) = event;
 }
 
-static void put_complete(struct meter *meter, struct event_list *out)
+static void put_complete(struct delta_encoder *encoder, struct event_list *out)
 {
-    meter->reading.reading.complete = true;
-    meter->owes_complete = false;
-    put_at(out, meter->reading, meter->reading.time_ns);
-    ARRAY_EACH (level, &meter->levels)
-        put_at(out, *level, meter->reading.time_ns);
+    encoder->sample.memory_sample.complete = true;
+    encoder->owes_complete = false;
+    put_at(out, encoder->sample, encoder->sample.time_ns);
+    ARRAY_EACH (value, &encoder->values)
+        put_at(out, *value, encoder->sample.time_ns);
 }
 
-void meter_carry(struct meter *meter, int64_t until_ns, struct event_list *out)
+void delta_encoder_carry(struct delta_encoder *encoder, int64_t until_ns, struct event_list *out)
 {
-    if (!meter->reading.kind)
+    if (!encoder->sample.kind)
         return;
-    int64_t from_ns = MAX(meter->reading.time_ns, until_ns - LONGEST_CARRY_NS);
-    for (int64_t due_ns = round_up(from_ns + 1, COMPLETE_READING_NS); due_ns < until_ns;
-         due_ns += COMPLETE_READING_NS) {
-        meter->reading.time_ns = due_ns;
-        put_complete(meter, out);
+    int64_t from_ns = MAX(encoder->sample.time_ns, until_ns - LONGEST_CARRY_NS);
+    for (int64_t due_ns = round_up(from_ns + 1, COMPLETE_SAMPLE_NS); due_ns < until_ns;
+         due_ns += COMPLETE_SAMPLE_NS) {
+        encoder->sample.time_ns = due_ns;
+        put_complete(encoder, out);
     }
 }
 
@@ -35,13 +35,13 @@ static void put_changes(const struct event_list *before, const struct event_list
                         int64_t time_ns, struct event_list *out)
 {
     for (size_t old = 0, new = 0; old < before->count || new < after->count;) {
-        int order = old == before->count ? 1
-                    : new == after->count
-                        ? -1
-                        : ORDER(before->items[old].level.id, after->items[new].level.id);
+        int order = old == before->count  ? 1
+                    : new == after->count ? -1
+                                          : ORDER(before->items[old].memory_value.id,
+                                                  after->items[new].memory_value.id);
         if (order < 0) {
-            struct event gone = event_make(EVENT_LEVEL, 0, 0);
-            gone.level.id = before->items[old].level.id;
+            struct event gone = event_make(EVENT_MEMORY_VALUE, 0, 0);
+            gone.memory_value.id = before->items[old].memory_value.id;
             put_at(out, gone, time_ns);
         } else if (order > 0 || memcmp(before->items[old].words, after->items[new].words,
                                        sizeof after->items[new].words) != 0) {
@@ -52,26 +52,26 @@ static void put_changes(const struct event_list *before, const struct event_list
     }
 }
 
-void meter_tell(struct meter *meter, struct event reading, struct event_list *levels,
-                struct event_list *out)
+void delta_encoder_put(struct delta_encoder *encoder, struct event sample,
+                       struct event_list *values, struct event_list *out)
 {
-    bool is_complete = !meter->reading.kind || meter->owes_complete;
-    struct event_list before = meter->levels;
-    meter_carry(meter, reading.time_ns + 1, out);
-    reading.time_ns = MAX(reading.time_ns, meter->reading.time_ns);
-    meter->reading = reading;
-    meter->levels = *levels;
+    bool is_complete = !encoder->sample.kind || encoder->owes_complete;
+    struct event_list before = encoder->values;
+    delta_encoder_carry(encoder, sample.time_ns + 1, out);
+    sample.time_ns = MAX(sample.time_ns, encoder->sample.time_ns);
+    encoder->sample = sample;
+    encoder->values = *values;
     if (is_complete) {
-        put_complete(meter, out);
+        put_complete(encoder, out);
     } else {
-        put_at(out, reading, reading.time_ns);
-        put_changes(&before, levels, reading.time_ns, out);
+        put_at(out, sample, sample.time_ns);
+        put_changes(&before, values, sample.time_ns, out);
     }
-    *levels = before;
-    levels->count = 0;
+    *values = before;
+    values->count = 0;
 }
 
-void meter_free(struct meter *meter)
+void delta_encoder_free(struct delta_encoder *encoder)
 {
-    ARRAY_FREE(&meter->levels);
+    ARRAY_FREE(&encoder->values);
 }

@@ -1,13 +1,13 @@
 #include "decode/heap/etw_heaps.h"
 
-/* A trace may be silent for years, and need not have a reading for each second of them. */
+/* A trace may be silent for years, and need not have a sample for each second of them. */
 enum { SILENT_TICK_LIMIT = 3600, KEY_FRAME_LIMIT = 32 * 1024 * 1024 };
 
 struct etw_heap *etw_heaps_follow(struct etw_heaps *heaps, enum heap_method method, uint32_t pid,
                                   int64_t from_ns, int64_t until_ns)
 {
     struct etw_heap *heap = *ARRAY_PUSH(&heaps->heaps) = allocate_zeroed(1, sizeof *heap);
-    heap->ledger.book = shelf_add(heaps->shelf, method, pid);
+    heap->ledger.profile = heap_profiles_add(heaps->profiles, method, pid);
     heap->from_ns = from_ns;
     heap->until_ns = until_ns;
     heap->first_ns = TIME_LIMIT_NS;
@@ -19,7 +19,7 @@ struct etw_heap *etw_heaps_find(struct etw_heaps *heaps, enum heap_method method
 {
     ARRAY_EACH (entry, &heaps->heaps) {
         struct etw_heap *heap = *entry;
-        const struct event *target = &heap->ledger.book->target;
+        const struct event *target = &heap->ledger.profile->target;
         if (target->heap_target.pid == pid && target->heap_target.method == method &&
             time_ns >= heap->from_ns && time_ns < heap->until_ns)
             return heap;
@@ -80,25 +80,26 @@ size_t etw_heaps_key_frames(struct etw_heaps *heaps, uint64_t key, int64_t time_
 void etw_heaps_note_loss(struct etw_heaps *heaps)
 {
     ARRAY_EACH (heap, &heaps->heaps)
-        if ((*heap)->ledger.book->target.heap_target.method == HEAP_ETW)
-            book_doubt((*heap)->ledger.book,
-                       "Events were lost, so the totals are approximate: a lost free looks like "
-                       "a leak.");
+        if ((*heap)->ledger.profile->target.heap_target.method == HEAP_ETW)
+            heap_profile_warn(
+                (*heap)->ledger.profile,
+                "Events were lost, so the totals are approximate: a lost free looks like "
+                "a leak.");
 }
 
 /* Each gets a mark, so that two can be compared like any two moments. */
-static void tell_snapshot(struct etw_heaps *heaps, struct book *book,
+static void tell_snapshot(struct etw_heaps *heaps, struct heap_profile *profile,
                           const struct heap_snapshot *snapshot, struct batch *out)
 {
     struct fault fault;
-    if (!heap_snapshot_read(snapshot, book, &fault)) {
+    if (!heap_snapshot_read(snapshot, profile, &fault)) {
         note_put(&out->facts, NOTE_HEAP, "A heap snapshot of process %u went unused: %s.",
-                 (unsigned)book->target.heap_target.pid, fault.text);
+                 (unsigned)profile->target.heap_target.pid, fault.text);
         return;
     }
-    book_tell(book, heaps->shelf, snapshot->ended_ns, out);
+    heap_profile_emit(profile, heaps->profiles, snapshot->ended_ns, out);
     struct event mark = event_make(FACT_MARK, 0, 0);
-    mark.mark.at_ns = book->meter.reading.time_ns + 1;
+    mark.mark.at_ns = profile->encoder.sample.time_ns + 1;
     fact_put(&out->facts, &mark, NULL);
 }
 
@@ -116,7 +117,7 @@ static void tell_snapshots(struct etw_heaps *heaps, struct etw_heap *heap, int64
     ARRAY_EACH (snapshot, &heap->snapshots) {
         if (is_last || (heap_snapshot_has_ended(snapshot) && snapshot->ended_ns < until_ns)) {
             heap->answered_ns = snapshot->ended_ns;
-            tell_snapshot(heaps, heap->ledger.book, snapshot, out);
+            tell_snapshot(heaps, heap->ledger.profile, snapshot, out);
             heap_snapshot_free(snapshot);
         } else {
             heap->snapshots.items[kept++] = *snapshot;
@@ -138,25 +139,26 @@ static void heap_free(struct etw_heap *heap)
 static bool tell_heap(struct etw_heaps *heaps, struct etw_heap *heap, int64_t tick_ns, bool is_last,
                       struct batch *out)
 {
-    struct book *book = heap->ledger.book;
+    struct heap_profile *profile = heap->ledger.profile;
     bool is_over = heap->until_ns <= tick_ns;
     int64_t taken_ns = MIN(tick_ns, heap->until_ns);
-    if (book->target.heap_target.method == HEAP_SNAPSHOTS) {
+    if (profile->target.heap_target.method == HEAP_SNAPSHOTS) {
         tell_snapshots(heaps, heap, tick_ns, is_last || is_over, out);
-        taken_ns = book->meter.reading.reading.taken_ns;
+        taken_ns = profile->encoder.sample.memory_sample.taken_ns;
     } else if (heap->first_ns < tick_ns || (is_last && heap->from_ns < heap->until_ns)) {
-        if (!book_has_begun(book))
-            book_tell_beginning(book, heaps->shelf, MIN(heap->first_ns, taken_ns - 1), out);
+        if (!heap_profile_has_begun(profile))
+            heap_profile_emit_beginning(profile, heaps->profiles, MIN(heap->first_ns, taken_ns - 1),
+                                        out);
         ledger_settle(&heap->ledger, tick_ns + is_last);
         if (!is_over)
-            book_tell(book, heaps->shelf, taken_ns, out);
+            heap_profile_emit(profile, heaps->profiles, taken_ns, out);
     }
-    if (is_over && book_has_begun(book)) {
-        book_end(book, heap->was_let_go ? HEAP_STOPPED : HEAP_ENDED, false,
-                 heap->was_let_go ? "Tracing was stopped." : "The process ended.");
-        book_tell(book, heaps->shelf, taken_ns, out);
+    if (is_over && heap_profile_has_begun(profile)) {
+        heap_profile_end(profile, heap->was_let_go ? HEAP_STOPPED : HEAP_ENDED, false,
+                         heap->was_let_go ? "Tracing was stopped." : "The process ended.");
+        heap_profile_emit(profile, heaps->profiles, taken_ns, out);
     } else if (is_over) {
-        book_close(book);
+        heap_profile_close(profile);
     }
     return is_over;
 }
@@ -177,7 +179,7 @@ static void tell_tick(struct etw_heaps *heaps, int64_t tick_ns, bool is_last, st
     heaps->told_ns = tick_ns;
 }
 
-int64_t etw_heaps_tell(struct etw_heaps *heaps, int64_t watermark_ns, struct batch *out)
+int64_t etw_heaps_emit(struct etw_heaps *heaps, int64_t watermark_ns, struct batch *out)
 {
     int64_t last_ns = round_down(watermark_ns, heaps->tick_ns);
     heaps->told_ns = MAX(heaps->told_ns, last_ns - SILENT_TICK_LIMIT * heaps->tick_ns);
@@ -188,7 +190,7 @@ int64_t etw_heaps_tell(struct etw_heaps *heaps, int64_t watermark_ns, struct bat
 
 void etw_heaps_finish(struct etw_heaps *heaps, int64_t end_ns, struct batch *out)
 {
-    etw_heaps_tell(heaps, end_ns - 1, out);
+    etw_heaps_emit(heaps, end_ns - 1, out);
     tell_tick(heaps, end_ns, true, out);
 }
 

@@ -1,4 +1,4 @@
-/* The heaps that ETW records tell of, live or in a file: their ledgers, snapshots and readings. */
+/* The heaps that ETW records tell of, live or in a file: their ledgers, snapshots and samples. */
 #pragma once
 
 #include "decode/etw/record.h"
@@ -22,10 +22,10 @@ struct stack_key {
     uint32_t first_frame, depth;
 };
 
-/* Set `shelf` and `tick_ns`, and zero the rest. */
+/* Set `profiles` and `tick_ns`, and zero the rest. */
 struct etw_heaps {
-    struct shelf *shelf;
-    int64_t tick_ns; /* between readings */
+    struct heap_profiles *profiles;
+    int64_t tick_ns; /* between samples */
     int64_t told_ns;
     ARRAY(struct etw_heap *) heaps;
     /* Called for a process that is not followed, and may follow it. Optional. */
@@ -35,10 +35,10 @@ struct etw_heaps {
     ARRAY(struct stack_key) keys;
     ARRAY(uint64_t) key_frames;
     bool keys_are_sorted;
-    size_t posted_count; /* of calls that wait for their reading */
+    size_t posted_count; /* of calls that wait for their sample */
 };
 
-/* Records of other processes are stepped over. The result lasts until its book is closed. */
+/* Records of other processes are stepped over. The result lasts until its profile is closed. */
 struct etw_heap *etw_heaps_follow(struct etw_heaps *heaps, enum heap_method method, uint32_t pid,
                                   int64_t from_ns, int64_t until_ns);
 /* NULL when that process is not followed at that time. */
@@ -48,10 +48,10 @@ struct etw_heap *etw_heaps_find(struct etw_heaps *heaps, enum heap_method method
 void etw_heaps_define_key(struct etw_heaps *heaps, const struct etw_record *record,
                           int64_t time_ns);
 void etw_heaps_note_loss(struct etw_heaps *heaps);
-/* Tells the readings up to the watermark, before which every record must have been decoded. No
+/* Tells the samples up to the watermark, before which every record must have been decoded. No
  * event will be placed before the time that it returns. */
-int64_t etw_heaps_tell(struct etw_heaps *heaps, int64_t watermark_ns, struct batch *out);
-/* Tells the rest, and a last reading at end_ns. */
+int64_t etw_heaps_emit(struct etw_heaps *heaps, int64_t watermark_ns, struct batch *out);
+/* Tells the rest, and a last sample at end_ns. */
 void etw_heaps_finish(struct etw_heaps *heaps, int64_t end_ns, struct batch *out);
 void etw_heaps_free(struct etw_heaps *heaps);
 

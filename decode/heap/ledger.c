@@ -9,9 +9,9 @@ enum {
     FEW_GROUPS = 8,
 };
 
-static struct stack_totals *totals_of(const struct ledger *ledger, uint32_t level)
+static struct stack_totals *totals_of(const struct ledger *ledger, uint32_t value)
 {
-    return &ledger->book->stacks.items[level].totals;
+    return &ledger->profile->stacks.items[value].totals;
 }
 
 /* NULL when it is not known, and is not to be made or has no room. */
@@ -26,7 +26,8 @@ static struct ledger_heap *find_heap(struct ledger *ledger, uint64_t handle, boo
     if (!makes)
         return NULL;
     if (ledger->heaps.count == HEAP_LIMIT) {
-        book_doubt(ledger->book, "The table of heaps is full: further ones are left out.");
+        heap_profile_warn(ledger->profile,
+                          "The table of heaps is full: further ones are left out.");
         return NULL;
     }
     struct ledger_heap *heap = ARRAY_INSERT(&ledger->heaps, at);
@@ -67,7 +68,7 @@ static void note_free(struct ledger *ledger, const struct heap_call *call, uint6
 {
     uint64_t *last_freed = &ledger->last_freed[call->tid % RECENT_THREAD_COUNT];
     if (!block.address && address && address != *last_freed && call->kind != CALL_INNER_FREE)
-        ledger->book->older_frees[STACK_KIND_BLOCK]++;
+        ledger->profile->older_frees[STACK_KIND_BLOCK]++;
     *last_freed = address;
     write_off(ledger, block);
 }
@@ -99,12 +100,12 @@ static void allocate(struct ledger *ledger, struct ledger_heap *heap, const stru
     totals->bytes += block_size(block);
     totals->blocks++;
     totals->allocations++;
-    ledger->book->allocated_bytes += block_size(block);
+    ledger->profile->allocated_bytes += block_size(block);
 }
 
 static void count_heap(const struct ledger *ledger, struct ledger_heap *heap)
 {
-    totals_of(ledger, LEVEL_RESERVED)->blocks += !heap->is_counted;
+    totals_of(ledger, VALUE_RESERVED)->blocks += !heap->is_counted;
     heap->is_counted = true;
 }
 
@@ -112,7 +113,7 @@ static void count_heap(const struct ledger *ledger, struct ledger_heap *heap)
 static void change_range(const struct ledger *ledger, struct ledger_heap *heap,
                          const struct heap_call *call)
 {
-    uint64_t *reserved_bytes = &totals_of(ledger, LEVEL_RESERVED)->bytes;
+    uint64_t *reserved_bytes = &totals_of(ledger, VALUE_RESERVED)->bytes;
     int64_t address = (int64_t)(call->address & INT64_MAX);
     size_t at = ARRAY_POSITION(&heap->ranges, address);
     if (at < heap->ranges.count && heap->ranges.items[at].address == address) {
@@ -140,7 +141,7 @@ static void heap_free(struct ledger_heap *heap)
 
 static void destroy(struct ledger *ledger, struct ledger_heap *heap)
 {
-    struct stack_totals *reserved = totals_of(ledger, LEVEL_RESERVED);
+    struct stack_totals *reserved = totals_of(ledger, VALUE_RESERVED);
     for (uint32_t i = 0; i < heap->blocks.group_count; i++)
         for (size_t slot = 0; slot < GROUP_SLOTS; slot++)
             write_off(ledger, heap->blocks.groups[i].slots[slot]);

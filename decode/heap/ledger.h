@@ -37,9 +37,9 @@ struct ledger_heap {
 
 enum { RECENT_THREAD_COUNT = 251 };
 
-/* Set `book`, and zero the rest. */
+/* Set `profile`, and zero the rest. */
 struct ledger {
-    struct book *book;
+    struct heap_profile *profile;
     ARRAY(struct ledger_heap) heaps;
     size_t last_heap;
     ARRAY(struct heap_call) posted, scratch;
@@ -60,5 +60,5 @@ static inline void ledger_post(struct ledger *ledger, struct heap_call call)
 
 /* Applies the posted calls from before until_ns, in time order, each with its stack. */
 void ledger_settle(struct ledger *ledger, int64_t until_ns);
-/* Leaves the book alone. */
+/* Leaves the profile alone. */
 void ledger_free(struct ledger *ledger);

@@ -9,7 +9,7 @@ enum { PAGE_BYTES = 4096, MAPS_ANONYMOUSLY = 0x20 };
 void probes_note_gap(struct probe_decoder *decoder, const char *reason)
 {
     decoder->has_gaps = true;
-    book_doubt(decoder->ledger.book, "%s", reason);
+    heap_profile_warn(decoder->ledger.profile, "%s", reason);
 }
 
 void probes_note_loss(struct probe_decoder *decoder, uint64_t hit_count)
@@ -36,7 +36,8 @@ static void put_mapping(struct probe_decoder *decoder, struct mapping mapping)
         return;
     mappings_plan(table, &mapping, &edit);
     if (table->count - edit.removed_count + edit.added_count > MAPPING_LIMIT) {
-        book_doubt(decoder->ledger.book, "The table of mappings is full: some are left out.");
+        heap_profile_warn(decoder->ledger.profile,
+                          "The table of mappings is full: some are left out.");
         edit.added_count = 0;
     }
     ARRAY_RESERVE(table, table->count + MAPPING_EDIT_LIMIT);
@@ -96,8 +97,9 @@ static void open_call(struct probe_decoder *decoder, struct open_call call)
     struct open_call *before = &decoder->open_calls.items[at];
     bool has_jumped = before->return_address == call.return_address && before->probe != call.probe;
     if (!has_jumped && before->role != ROLE_NEW && !decoder->has_gaps)
-        book_doubt(decoder->ledger.book,
-                   "Some of its allocator's calls returned unseen, and their blocks are left out.");
+        heap_profile_warn(
+            decoder->ledger.profile,
+            "Some of its allocator's calls returned unseen, and their blocks are left out.");
     *before = call;
 }
 
@@ -133,7 +135,7 @@ static struct mapping take_mapping(struct probe_decoder *decoder, const struct p
 static void enter(struct probe_decoder *decoder, const struct probe_hit *hit)
 {
     uint64_t frames[FRAME_LIMIT];
-    struct book *book = decoder->ledger.book;
+    struct heap_profile *profile = decoder->ledger.profile;
     size_t depth = decoder->unwind(decoder->context, hit, frames);
     if (is_inner(decoder, hit, frames, depth))
         return;
@@ -147,14 +149,14 @@ static void enter(struct probe_decoder *decoder, const struct probe_hit *hit)
     if (hit->role == ROLE_MMAP) {
         bool is_own = !is_allocator_code(decoder, hit->return_address);
         if (is_own && hit->registers[PROBE_CX] & MAPS_ANONYMOUSLY)
-            call.stack = book_mapping_stack(book, frames, depth);
+            call.stack = heap_profile_mapping_stack(profile, frames, depth);
         else if (is_own)
             decoder->file_mapping_count++;
     } else if (hit->role == ROLE_MREMAP) {
         call.moved = take_mapping(decoder, hit);
-        call.stack = call.moved.stack ? book_mapping_stack(book, frames, depth) : 0;
+        call.stack = call.moved.stack ? heap_profile_mapping_stack(profile, frames, depth) : 0;
     } else {
-        call.stack = book_stack(book, frames, depth);
+        call.stack = heap_profile_stack(profile, frames, depth);
         if (hit->role == ROLE_REALLOC || hit->role == ROLE_REALLOCARRAY)
             call.old_address = hit->registers[PROBE_DI];
     }
@@ -183,7 +185,7 @@ static void unmap(struct probe_decoder *decoder, const struct probe_hit *hit)
     if (decoder->file_mapping_count > 0)
         decoder->file_mapping_count--;
     else
-        decoder->ledger.book->older_frees[STACK_KIND_MAPPING]++;
+        decoder->ledger.profile->older_frees[STACK_KIND_MAPPING]++;
 }
 
 /* A mapping that blocks come from is the allocator's, whoever made it, and must not count twice. */
@@ -219,7 +221,7 @@ static void finish_mapping(struct probe_decoder *decoder, const struct open_call
     struct mapping mapping = mapping_of(hit->registers[PROBE_AX], call->size_bytes, call->stack);
     put_mapping(decoder, mapping.end ? mapping : call->moved);
     if (mapping.stack)
-        decoder->ledger.book->stacks.items[mapping.stack].totals.allocations++;
+        decoder->ledger.profile->stacks.items[mapping.stack].totals.allocations++;
 }
 
 /* Most functions that an allocator jumps to are also called, so not every exit ends a call. */

@@ -106,5 +106,5 @@ void probes_note_gap(struct probe_decoder *decoder, const char *reason);
 /* The time that the hits since the last call took from the process. A hit is taken to cost the
  * shortest time in which another has followed its probe. */
 int64_t probes_take_cost_ns(struct probe_decoder *decoder);
-/* Leaves the book alone. */
+/* Leaves the profile alone. */
 void probes_free(struct probe_decoder *decoder);

@@ -1,4 +1,5 @@
-/* Totals per call stack. Every way of tracing a heap fills a book, and the book tells the rest. */
+/* Totals per call stack. Every way of tracing a heap fills a profile, and the profile tells the
+ * rest. */
 #pragma once
 
 #include "decode/batch.h"
@@ -7,32 +8,32 @@
 
 #define FULL_TABLE_REMARK "The table of call stacks is full: further ones count as other stacks."
 
-enum { BOOK_STACK_LIMIT = 128 * 1024, REMARK_BYTES = 400 };
+enum { PROFILE_STACK_LIMIT = 128 * 1024, REMARK_BYTES = 400 };
 
 struct stack_totals {
     uint64_t bytes, blocks, allocations;
 };
 
-struct book_stack {
+struct profile_stack {
     struct stack_totals totals;
     uint32_t first_frame;
     uint8_t depth, kind;
     bool is_named; /* its frames have gone out as a fact */
 };
 
-struct book {
-    struct event target;             /* its FACT_HEAP_TARGET */
-    uint32_t symbol_pid;             /* under which its addresses are named */
-    char name[64];                   /* of the program, where the source knows it */
-    ARRAY(struct book_stack) stacks; /* by level id */
+struct heap_profile {
+    struct event target;                /* its FACT_HEAP_TARGET */
+    uint32_t symbol_pid;                /* under which its addresses are named */
+    char name[64];                      /* of the program, where the source knows it */
+    ARRAY(struct profile_stack) stacks; /* by value id */
     uint64_t allocated_bytes, tracer_bytes;
     uint64_t older_frees[STACK_KIND_COUNT]; /* of what was there before tracing began */
     uint16_t cost_permille;                 /* of a CPU, that tracing takes from the process */
 
-    /* The rest is the book's own. */
+    /* The rest is the profile's own. */
     ARRAY(uint64_t) frames;
     struct id_map stack_by_hash, asked_addresses;
-    struct meter meter;
+    struct delta_encoder encoder;
     char warning[REMARK_BYTES], ending[REMARK_BYTES];
     bool has_changed, has_warned, is_closed;
 };
@@ -42,48 +43,51 @@ struct code_address {
     uint64_t address;
 };
 
-/* The books of one capture. Set `room_bytes` and `placement`, and zero the rest. */
-struct shelf {
-    ARRAY(struct book *) books;
+/* The profiles of one capture. Set `room_bytes` and `open_times`, and zero the rest. */
+struct heap_profiles {
+    ARRAY(struct heap_profile *) items;
     uint32_t target_count;
     size_t room_bytes; /* left for the facts that name stacks, which no history ever drops */
-    struct placement placement;
+    struct open_times open_times;
     ARRAY(struct code_address) unnamed; /* for the symbol source; the caller empties it */
     struct event_list scratch;
 };
 
-/* The shelf owns the book. */
-struct book *shelf_add(struct shelf *shelf, enum heap_method method, uint32_t pid);
-/* Repeats the readings that are due, and frees the books that were closed long ago. */
-void shelf_carry(struct shelf *shelf, int64_t until_ns, struct event_list *out);
-void shelf_free(struct shelf *shelf);
+/* The set of profiles owns the profile. */
+struct heap_profile *heap_profiles_add(struct heap_profiles *profiles, enum heap_method method,
+                                       uint32_t pid);
+/* Repeats the samples that are due, and frees the profiles that were closed long ago. */
+void heap_profiles_carry(struct heap_profiles *profiles, int64_t until_ns, struct event_list *out);
+void heap_profiles_free(struct heap_profiles *profiles);
 
-/* Names the book's addresses apart from its pid's, which another program may have had. */
-void book_use_own_symbols(struct book *book);
+/* Names the profile's addresses apart from its pid's, which another program may have had. */
+void heap_profile_use_own_symbols(struct heap_profile *profile);
 /* The id of these return addresses, innermost first. */
-uint32_t book_stack(struct book *book, const uint64_t *frames, size_t depth);
+uint32_t heap_profile_stack(struct heap_profile *profile, const uint64_t *frames, size_t depth);
 /* The same for a stack that maps memory. Without frames it still has an id of its own. */
-uint32_t book_mapping_stack(struct book *book, const uint64_t *frames, size_t depth);
+uint32_t heap_profile_mapping_stack(struct heap_profile *profile, const uint64_t *frames,
+                                    size_t depth);
 /* Marks the totals as approximate, and says why. Each reason is told once, while they fit. */
-void book_doubt(struct book *book, const char *format, ...) PRINTF_LIKE(2, 3);
+void heap_profile_warn(struct heap_profile *profile, const char *format, ...) PRINTF_LIKE(2, 3);
 /* The same for a reason that is too common to be worth a warning. */
-void book_qualify(struct book *book, const char *reason);
+void heap_profile_qualify(struct heap_profile *profile, const char *reason);
 /* Says why tracing is over. One that stopped by itself is worth a warning. */
-void book_end(struct book *book, enum heap_state state, bool warns, const char *format, ...)
-    PRINTF_LIKE(4, 5);
+void heap_profile_end(struct heap_profile *profile, enum heap_state state, bool warns,
+                      const char *format, ...) PRINTF_LIKE(4, 5);
 
-/* These touch the shelf, so they belong to its thread. */
-/* Tells the totals as they stand at taken_ns. After book_end it also closes the book, which its
- * source must then leave alone. */
-void book_tell(struct book *book, struct shelf *shelf, int64_t taken_ns, struct batch *out);
+/* These touch the set of profiles, so they belong to its thread. */
+/* Tells the totals as they stand at taken_ns. After heap_profile_end it also closes the profile,
+ * which its source must then leave alone. */
+void heap_profile_emit(struct heap_profile *profile, struct heap_profiles *profiles,
+                       int64_t taken_ns, struct batch *out);
 /* Tells that nothing was outstanding yet at began_ns, whatever the totals are by now. */
-void book_tell_beginning(struct book *book, struct shelf *shelf, int64_t began_ns,
-                         struct batch *out);
+void heap_profile_emit_beginning(struct heap_profile *profile, struct heap_profiles *profiles,
+                                 int64_t began_ns, struct batch *out);
 
 /* For one that is given up before its beginning was told. */
-void book_close(struct book *book);
+void heap_profile_close(struct heap_profile *profile);
 
-static inline bool book_has_begun(const struct book *book)
+static inline bool heap_profile_has_begun(const struct heap_profile *profile)
 {
-    return book->meter.reading.kind != 0;
+    return profile->encoder.sample.kind != 0;
 }

@@ -156,7 +156,7 @@ static bool writes_only_scratch(const struct operation *operation)
     return true;
 }
 
-/* The kernel emulates these. It single-steps the rest, which is several times dearer. */
+/* The kernel emulates these. It single-steps the rest, which is several times more expensive. */
 static bool is_emulated(const struct operation *operation)
 {
     ZydisOperandType type = operation->operands[0].type;

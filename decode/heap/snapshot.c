@@ -39,7 +39,7 @@ static void read_segment(struct reader *stream, struct tables *tables)
     stream->overrun |= count > SEGMENT_FRAMES;
 }
 
-static void read_stack(struct reader *stream, struct tables *tables, struct book *book)
+static void read_stack(struct reader *stream, struct tables *tables, struct heap_profile *profile)
 {
     unsigned count = read_u32(stream) >> 24;
     uint64_t id = read_u64(stream), frames[FRAME_LIMIT];
@@ -51,7 +51,7 @@ static void read_stack(struct reader *stream, struct tables *tables, struct book
         while (segment.left > 0 && depth < MIN(count, FRAME_LIMIT))
             frames[depth++] = read_u64(&segment);
     }
-    id_map_put(&tables->stack_by_id, id, book_stack(book, frames, depth));
+    id_map_put(&tables->stack_by_id, id, heap_profile_stack(profile, frames, depth));
 }
 
 static void read_heap(struct reader *stream, const struct tables *tables,
@@ -60,8 +60,8 @@ static void read_heap(struct reader *stream, const struct tables *tables,
     unsigned version = read_u16(stream), pointer_bytes = read_u16(stream);
     read_skip(stream, 4 + 8 + 8);
     uint64_t reserved_bytes = read_u64(stream);
-    totals[LEVEL_RESERVED].bytes += MIN(reserved_bytes, BLOCK_SIZE_LIMIT);
-    totals[LEVEL_RESERVED].blocks++;
+    totals[VALUE_RESERVED].bytes += MIN(reserved_bytes, BLOCK_SIZE_LIMIT);
+    totals[VALUE_RESERVED].blocks++;
     stream->overrun |= version != 2 || pointer_bytes != 8;
     while (!stream->overrun) {
         uint64_t address = read_u64(stream), id = read_u64(stream), size = read_u64(stream);
@@ -73,7 +73,7 @@ static void read_heap(struct reader *stream, const struct tables *tables,
     }
 }
 
-static bool read_stream(struct reader stream, struct book *book, struct fault *fault)
+static bool read_stream(struct reader stream, struct heap_profile *profile, struct fault *fault)
 {
     uint32_t segment_count = read_u32(&stream), stack_count = read_u32(&stream);
     unsigned version = read_u16(&stream), pointer_bytes = read_u16(&stream);
@@ -84,12 +84,12 @@ static bool read_stream(struct reader stream, struct book *book, struct fault *f
     for (uint32_t i = 0; i < segment_count && !stream.overrun; i++)
         read_segment(&stream, &tables);
     for (uint32_t i = 0; i < stack_count && !stream.overrun; i++)
-        read_stack(&stream, &tables, book);
-    struct stack_totals *totals = allocate_zeroed(book->stacks.count, sizeof *totals);
+        read_stack(&stream, &tables, profile);
+    struct stack_totals *totals = allocate_zeroed(profile->stacks.count, sizeof *totals);
     while (stream.left > 0 && !stream.overrun)
         read_heap(&stream, &tables, totals);
-    for (size_t id = 0; id < book->stacks.count && !stream.overrun; id++)
-        book->stacks.items[id].totals = totals[id];
+    for (size_t id = 0; id < profile->stacks.count && !stream.overrun; id++)
+        profile->stacks.items[id].totals = totals[id];
     free(totals);
     ARRAY_FREE(&tables.segments);
     id_map_free(&tables.segment_by_id);
@@ -97,7 +97,7 @@ static bool read_stream(struct reader stream, struct book *book, struct fault *f
     return !stream.overrun || fail(fault, "its bytes do not fit the known layout");
 }
 
-bool heap_snapshot_read(const struct heap_snapshot *snapshot, struct book *book,
+bool heap_snapshot_read(const struct heap_snapshot *snapshot, struct heap_profile *profile,
                         struct fault *fault)
 {
     size_t count = snapshot->chunks.count;
@@ -109,7 +109,7 @@ bool heap_snapshot_read(const struct heap_snapshot *snapshot, struct book *book,
     ARRAY_RESERVE(&stream, snapshot->size);
     ARRAY_EACH (chunk, &snapshot->chunks)
         put_bytes(&stream, chunk->bytes.items, chunk->bytes.count);
-    bool fits = read_stream(bytes_reader(&stream), book, fault);
+    bool fits = read_stream(bytes_reader(&stream), profile, fault);
     ARRAY_FREE(&stream);
     return fits;
 }

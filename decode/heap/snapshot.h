@@ -21,8 +21,8 @@ struct heap_snapshot {
 void heap_snapshot_add_chunk(struct heap_snapshot *snapshot, uint32_t sequence,
                              struct reader bytes);
 void heap_snapshot_add_end(struct heap_snapshot *snapshot, uint32_t total_size, int64_t time_ns);
-/* Replaces the book's totals with the snapshot's. On failure they stay as they were. */
-bool heap_snapshot_read(const struct heap_snapshot *snapshot, struct book *book,
+/* Replaces the profile's totals with the snapshot's. On failure they stay as they were. */
+bool heap_snapshot_read(const struct heap_snapshot *snapshot, struct heap_profile *profile,
                         struct fault *fault);
 void heap_snapshot_free(struct heap_snapshot *snapshot);
 

@@ -1,14 +1,14 @@
 /* How memory appears among the events. The numbers are stored in recordings.
  *
  * A target is one thing that is read again and again: target 0 is every process's private memory,
- * and each other is one traced heap. An EVENT_READING is followed by an EVENT_LEVEL for each of its
- * levels that changed. A complete one lists them all, and one falls on every multiple of
- * COMPLETE_READING_NS, so that any moment is known from the few chunks before it. */
+ * and each other is one traced heap. An EVENT_MEMORY_SAMPLE is followed by an EVENT_MEMORY_VALUE
+ * for each of its values that changed. A complete one lists them all, and one falls on every
+ * multiple of COMPLETE_SAMPLE_NS, so that any moment is known from the few chunks before it. */
 #pragma once
 
 #include "decode/event.h"
 
-#define COMPLETE_READING_NS (10 * NS_PER_S)
+#define COMPLETE_SAMPLE_NS (10 * NS_PER_S)
 
 enum { TARGET_PRIVATE_MEMORY, FRAME_LIMIT = 64 };
 
@@ -25,19 +25,19 @@ enum heap_method {
 enum stack_kind { STACK_KIND_BLOCK, STACK_KIND_MAPPING, STACK_KIND_COUNT };
 enum heap_state { HEAP_TRACING, HEAP_STOPPED, HEAP_ENDED };
 
-/* The levels of target 0 go by pid, and an empty one ends a process. Where the reading
- * `tells_shared`, a process that has shared memory has a second level, with this bit in its id. */
-#define LEVEL_SHARED_BIT UINT32_C(0x80000000)
+/* The values of target 0 go by pid, and an empty one ends a process. Where the sample
+ * `tells_shared`, a process that has shared memory has a second value, with this bit in its id. */
+#define VALUE_SHARED_BIT UINT32_C(0x80000000)
 
-/* The levels of a traced heap. */
+/* The values of a traced heap. */
 enum {
-    LEVEL_TOTAL,
-    LEVEL_RESERVED, /* address space, with the number of heaps as its blocks */
+    VALUE_TOTAL,
+    VALUE_RESERVED, /* address space, with the number of heaps as its blocks */
     STACK_NONE,     /* blocks that came without a stack */
     STACK_OTHERS,   /* those for which a table had no room */
     STACK_FIRST,
     /* One for each kind of stack. Its allocations count the frees of what is older than the trace.
      */
-    LEVEL_OLDER = INT32_MAX - STACK_KIND_COUNT,
-    LEVEL_TRACER = INT32_MAX, /* what the tracing itself holds in the process; it is no stack */
+    VALUE_OLDER = INT32_MAX - STACK_KIND_COUNT,
+    VALUE_TRACER = INT32_MAX, /* what the tracing itself holds in the process; it is no stack */
 };

@@ -5,7 +5,7 @@
 #include "decode/support/text.h"
 #include "sources/heap/tracing.h"
 
-/* A short trace gets more readings, so that it has a growth at all. */
+/* A short trace gets more samples, so that it has a growth at all. */
 #define SHORT_TRACE_NS (5 * NS_PER_S)
 
 enum { PROCESS_END = 0x0302, KEY_DELETE = 0x1823, KEY_RUNDOWN = 0x1824, PROCESS_LIMIT = 4096 };
@@ -102,7 +102,7 @@ static void follow(void *context, enum heap_method method, uint32_t pid, int64_t
     struct etl_heaps *self = context;
     int64_t from_ns = 0, until_ns = INT64_MAX;
     if (!id_map_get(&self->traced, (uint64_t)pid << 8 | method) ||
-        self->tracing.shelf.target_count == PROCESS_LIMIT)
+        self->tracing.profiles.target_count == PROCESS_LIMIT)
         return;
     ARRAY_EACH (end, &self->ends) {
         if (end->pid == pid && end->time_ns <= time_ns)
@@ -110,14 +110,15 @@ static void follow(void *context, enum heap_method method, uint32_t pid, int64_t
         else if (end->pid == pid)
             until_ns = MIN(until_ns, end->time_ns);
     }
-    struct book *book = etw_heaps_follow(&self->heaps, method, pid, from_ns, until_ns)->ledger.book;
-    book_use_own_symbols(book);
+    struct heap_profile *profile =
+        etw_heaps_follow(&self->heaps, method, pid, from_ns, until_ns)->ledger.profile;
+    heap_profile_use_own_symbols(profile);
     ARRAY_EACH (image, &self->images)
         if (image->pid == pid && MAX(image->time_ns, 0) >= from_ns && image->time_ns < until_ns)
-            symbols_add_module(self->tracing.symbols, book->symbol_pid, &image->module);
+            symbols_add_module(self->tracing.symbols, profile->symbol_pid, &image->module);
     if (self->has_loss)
         etw_heaps_note_loss(&self->heaps);
-    if (self->tracing.shelf.target_count == PROCESS_LIMIT)
+    if (self->tracing.profiles.target_count == PROCESS_LIMIT)
         note_put(&self->batch.facts, NOTE_HEAP,
                  "The table of heaps is full: only the trace's first %d processes are shown.",
                  PROCESS_LIMIT);
@@ -129,7 +130,7 @@ struct etl_heaps *etl_heaps_open(struct reading *reading, struct etw_decoder *de
     struct etl_heaps *self = allocate_zeroed(1, sizeof *self);
     *self = (struct etl_heaps){.reading = reading, .pipeline = pipeline, .end_ns = end_ns};
     tracing_init(&self->tracing, NULL, 0);
-    self->heaps = (struct etw_heaps){.shelf = &self->tracing.shelf,
+    self->heaps = (struct etw_heaps){.profiles = &self->tracing.profiles,
                                      .tick_ns = end_ns < SHORT_TRACE_NS ? NS_PER_S / 10 : NS_PER_S,
                                      .on_stranger = follow,
                                      .context = self};
@@ -140,8 +141,8 @@ struct etl_heaps *etl_heaps_open(struct reading *reading, struct etw_decoder *de
 
 static void hand_over(struct etl_heaps *self)
 {
-    shelf_carry(&self->tracing.shelf, self->heaps.told_ns, &self->batch.events);
-    self->tracing.shelf.placement.earliest_ns = self->heaps.told_ns;
+    heap_profiles_carry(&self->tracing.profiles, self->heaps.told_ns, &self->batch.events);
+    self->tracing.profiles.open_times.earliest_ns = self->heaps.told_ns;
     tracing_exchange_names(&self->tracing, &self->batch.facts);
     pipeline_add(self->pipeline, &self->batch);
 }
@@ -152,7 +153,7 @@ int64_t etl_heaps_release(struct etl_heaps *self, int64_t watermark_ns)
         return watermark_ns;
     /* A stack is logged a moment after its call, perhaps in the next buffer. */
     int64_t told_ns = self->heaps.told_ns;
-    if (etw_heaps_tell(&self->heaps, watermark_ns - self->heaps.tick_ns / 10, &self->batch) >
+    if (etw_heaps_emit(&self->heaps, watermark_ns - self->heaps.tick_ns / 10, &self->batch) >
         told_ns)
         hand_over(self);
     return self->heaps.told_ns;

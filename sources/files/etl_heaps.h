@@ -11,7 +11,7 @@ struct etl_heaps;
  * once more, for what may come last: modules, the ends of processes and cached stacks. */
 struct etl_heaps *etl_heaps_open(struct reading *reading, struct etw_decoder *decoder,
                                  struct pipeline *pipeline, int64_t end_ns);
-/* Adds the readings up to the watermark, and returns how far the pipeline may now be released. */
+/* Adds the samples up to the watermark, and returns how far the pipeline may now be released. */
 int64_t etl_heaps_release(struct etl_heaps *self, int64_t watermark_ns);
-/* Adds the last readings, waits for the names, and frees it. */
+/* Adds the last samples, waits for the names, and frees it. */
 void etl_heaps_finish(struct etl_heaps *self);

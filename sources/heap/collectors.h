@@ -33,11 +33,11 @@ struct os_processes *os_processes_open(struct os_machine *machine);
 bool os_processes_scan(struct os_processes *self, struct process_memories *found);
 void os_processes_close(struct os_processes *self);
 
-/* Where this poll's readings go. One from just after the watermark is placed before it, or it
+/* Where this poll's samples go. One from just after the watermark is placed before it, or it
  * would wait a whole refresh to be seen; the last one always is, or it would be dropped. */
-static inline struct placement station_placement(const struct station *station, bool is_last)
+static inline struct open_times collector_open_times(const struct station *station, bool is_last)
 {
     bool is_near = station_now_ns(station) - station->watermark_ns < 500 * NS_PER_MS;
-    return (struct placement){station->released_ns,
-                              is_near || is_last ? station->watermark_ns - 1 : TIME_LIMIT_NS};
+    return (struct open_times){station->released_ns,
+                               is_near || is_last ? station->watermark_ns - 1 : TIME_LIMIT_NS};
 }

@@ -4,8 +4,8 @@ struct memory {
     struct station *station;
     struct os_processes *processes;
     struct process_memories before, after;
-    struct meter meter;
-    struct event_list levels;
+    struct delta_encoder encoder;
+    struct event_list values;
     bool has_opened, is_ending;
 };
 
@@ -19,13 +19,13 @@ static void put_process(struct bytes *facts, const struct process_memory *proces
     fact_put(facts, &fact, process->name);
 }
 
-/* The last scan and the meter's levels begin with the same processes, in the same order. An end is
- * dated just after the last scan, so that it lies before the start of any process with the same
+/* The last scan and the encoder's values begin with the same processes, in the same order. An end
+ * is dated just after the last scan, so that it lies before the start of any process with the same
  * pid. */
 static void compare_scans(struct memory *self, int64_t now_ns, struct bytes *facts)
 {
-    int64_t last_ns = self->meter.reading.reading.taken_ns;
-    int64_t seen_ns = self->meter.reading.kind ? now_ns : 0;
+    int64_t last_ns = self->encoder.sample.memory_sample.taken_ns;
+    int64_t seen_ns = self->encoder.sample.kind ? now_ns : 0;
     size_t old = 0;
     ARRAY_EACH (process, &self->after) {
         const struct process_memory *known = NULL;
@@ -34,31 +34,31 @@ static void compare_scans(struct memory *self, int64_t now_ns, struct bytes *fac
             const struct process_memory *earlier = &self->before.items[old];
             if (earlier->pid == process->pid && earlier->birth == process->birth) {
                 known = earlier;
-                born_s = self->meter.levels.items[old].level.born_s;
+                born_s = self->encoder.values.items[old].memory_value.born_s;
             } else {
                 put_process(facts, earlier, last_ns + 1, true);
             }
         }
         if (!known || strcmp(known->name, process->name) != 0)
             put_process(facts, process, seen_ns, false);
-        struct event *event = event_add(&self->levels, EVENT_LEVEL, LANE_MEMORY, 0);
-        event->level.id = (uint32_t)process->pid;
-        event->level.born_s = born_s;
-        event->level.bytes = process->private_bytes;
-        event->level.data_bytes = process->data_bytes;
+        struct event *event = event_add(&self->values, EVENT_MEMORY_VALUE, LANE_MEMORY, 0);
+        event->memory_value.id = (uint32_t)process->pid;
+        event->memory_value.born_s = born_s;
+        event->memory_value.bytes = process->private_bytes;
+        event->memory_value.data_bytes = process->data_bytes;
     }
     for (; old < self->before.count; old++)
         put_process(facts, &self->before.items[old], last_ns + 1, true);
 }
 
-static void add_shared_levels(struct memory *self)
+static void add_shared_values(struct memory *self)
 {
     ARRAY_EACH (process, &self->after) {
         if (process->shared_bytes == 0)
             continue;
-        struct event *event = event_add(&self->levels, EVENT_LEVEL, LANE_MEMORY, 0);
-        event->level.id = (uint32_t)process->pid | LEVEL_SHARED_BIT;
-        event->level.bytes = process->shared_bytes;
+        struct event *event = event_add(&self->values, EVENT_MEMORY_VALUE, LANE_MEMORY, 0);
+        event->memory_value.id = (uint32_t)process->pid | VALUE_SHARED_BIT;
+        event->memory_value.bytes = process->shared_bytes;
     }
 }
 
@@ -70,7 +70,7 @@ static void leave_out_self(struct process_memories *processes)
             ARRAY_REMOVE(processes, i, 1);
 }
 
-static void take_reading(struct memory *self, struct batch *out)
+static void take_sample(struct memory *self, struct batch *out)
 {
     int64_t now_ns = station_now_ns(self->station);
     self->after.count = 0;
@@ -82,15 +82,16 @@ static void take_reading(struct memory *self, struct batch *out)
         return;
     }
     leave_out_self(&self->after);
-    if (!self->meter.reading.kind)
+    if (!self->encoder.sample.kind)
         fact_put(&out->facts, &(struct event){.kind = FACT_HEAP_TARGET}, NULL);
     compare_scans(self, now_ns, &out->facts);
-    add_shared_levels(self);
-    struct placement placement = station_placement(self->station, self->is_ending);
-    struct event reading = event_make(EVENT_READING, LANE_MEMORY, place_reading(placement, now_ns));
-    reading.reading.taken_ns = now_ns;
-    reading.reading.tells_shared = os_tells_shared_memory;
-    meter_tell(&self->meter, reading, &self->levels, &out->events);
+    add_shared_values(self);
+    struct open_times open_times = collector_open_times(self->station, self->is_ending);
+    struct event sample =
+        event_make(EVENT_MEMORY_SAMPLE, LANE_MEMORY, place_sample(open_times, now_ns));
+    sample.memory_sample.taken_ns = now_ns;
+    sample.memory_sample.tells_shared = os_tells_shared_memory;
+    delta_encoder_put(&self->encoder, sample, &self->values, &out->events);
     struct process_memories spare = self->before;
     self->before = self->after;
     self->after = spare;
@@ -100,9 +101,9 @@ static void memory_poll(void *context, struct batch *out)
 {
     struct memory *self = context;
     if (self->station->refreshed || !self->has_opened)
-        take_reading(self, out);
+        take_sample(self, out);
     self->has_opened = true;
-    meter_carry(&self->meter, self->station->watermark_ns, &out->events);
+    delta_encoder_carry(&self->encoder, self->station->watermark_ns, &out->events);
 }
 
 /* The first scan waits for the loop to run, by when a COMMAND has started. */
@@ -118,7 +119,7 @@ static void *memory_open(struct station *station, struct fault *fault)
 
 static void memory_ask(void *context, const struct ask *ask)
 {
-    ((struct memory *)context)->meter.owes_complete |= ask->kind == ASK_START_AFRESH;
+    ((struct memory *)context)->encoder.owes_complete |= ask->kind == ASK_START_AFRESH;
 }
 
 static void memory_stop(void *context)
@@ -137,10 +138,10 @@ static void memory_close(void *context)
 {
     struct memory *self = context;
     os_processes_close(self->processes);
-    meter_free(&self->meter);
+    delta_encoder_free(&self->encoder);
     ARRAY_FREE(&self->before);
     ARRAY_FREE(&self->after);
-    ARRAY_FREE(&self->levels);
+    ARRAY_FREE(&self->values);
     free(self);
 }
 

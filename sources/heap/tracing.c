@@ -9,30 +9,30 @@ void tracing_init(struct tracing *tracing, struct station *station, size_t histo
 {
     *tracing = (struct tracing){
         .station = station,
-        .shelf = {.room_bytes = (history_bytes ? history_bytes : DEFAULT_HISTORY_BYTES) / 4,
-                  .placement = {0, TIME_LIMIT_NS}},
+        .profiles = {.room_bytes = (history_bytes ? history_bytes : DEFAULT_HISTORY_BYTES) / 4,
+                     .open_times = {0, TIME_LIMIT_NS}},
         .symbols = symbols_open(),
     };
 }
 
 void tracing_exchange_names(struct tracing *tracing, struct bytes *facts)
 {
-    ARRAY_EACH (unnamed, &tracing->shelf.unnamed)
+    ARRAY_EACH (unnamed, &tracing->profiles.unnamed)
         symbols_ask(tracing->symbols, unnamed->symbol_pid, unnamed->address);
-    tracing->shelf.unnamed.count = 0;
+    tracing->profiles.unnamed.count = 0;
     symbols_take(tracing->symbols, facts);
 }
 
 void tracing_free(struct tracing *tracing)
 {
     symbols_close(tracing->symbols);
-    shelf_free(&tracing->shelf);
+    heap_profiles_free(&tracing->profiles);
     ARRAY_FREE(&tracing->notes);
 }
 
 void tracing_begin_poll(struct tracing *tracing, struct batch *out)
 {
-    tracing->shelf.placement = station_placement(tracing->station, tracing->is_ending);
+    tracing->profiles.open_times = collector_open_times(tracing->station, tracing->is_ending);
     tracing->station->has_news |= tracing->notes.count > 0;
     put_bytes(&out->facts, tracing->notes.items, tracing->notes.count);
     tracing->notes.count = 0;
@@ -41,7 +41,7 @@ void tracing_begin_poll(struct tracing *tracing, struct batch *out)
 void tracing_end_poll(struct tracing *tracing, struct batch *out)
 {
     tracing_begin_poll(tracing, out); /* for the notes that came since */
-    shelf_carry(&tracing->shelf, tracing->station->watermark_ns, &out->events);
+    heap_profiles_carry(&tracing->profiles, tracing->station->watermark_ns, &out->events);
     tracing_exchange_names(tracing, &out->facts);
     if (tracing->is_ending) {
         symbols_wait(tracing->symbols, LAST_NAMES_LIMIT_NS);
@@ -53,8 +53,8 @@ void tracing_ask(struct tracing *tracing, const struct ask *ask)
 {
     if (ask->kind == ASK_TRACE_HEAP || ask->kind == ASK_SNAPSHOT_HEAP)
         note_put(&tracing->notes, NOTE_HEAP, "%s", ""); /* it was about an earlier attempt */
-    ARRAY_EACH (book, &tracing->shelf.books)
-        (*book)->meter.owes_complete |= ask->kind == ASK_START_AFRESH;
+    ARRAY_EACH (profile, &tracing->profiles.items)
+        (*profile)->encoder.owes_complete |= ask->kind == ASK_START_AFRESH;
 }
 
 void tracing_refuse(struct tracing *tracing, uint32_t pid, const char *cause)

@@ -1,4 +1,4 @@
-/* What the ways of tracing a heap share, live and in a file: the books, and names for them. */
+/* What the ways of tracing a heap share, live and in a file: the profiles, and names for them. */
 #pragma once
 
 #include "decode/heap/profile.h"
@@ -7,7 +7,7 @@
 
 struct tracing {
     struct station *station; /* NULL for a file */
-    struct shelf shelf;
+    struct heap_profiles profiles;
     struct symbols *symbols;
     struct bytes notes; /* for the next poll */
     bool is_ending;
@@ -19,7 +19,7 @@ void tracing_init(struct tracing *tracing, struct station *station, size_t histo
 void tracing_exchange_names(struct tracing *tracing, struct bytes *facts);
 void tracing_free(struct tracing *tracing);
 
-/* The rest is for a live source. A poll tells its books between these two. */
+/* The rest is for a live source. A poll tells its profiles between these two. */
 void tracing_begin_poll(struct tracing *tracing, struct batch *out);
 void tracing_end_poll(struct tracing *tracing, struct batch *out);
 /* Serves what is the same on every system. */

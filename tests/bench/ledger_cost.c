@@ -50,16 +50,16 @@ int main(int count, char **arguments)
     uint64_t blocks = count == 2 ? strtoull(arguments[1], NULL, 10) : 0;
     if (blocks == 0)
         return 2;
-    struct shelf shelf = {0};
-    struct ledger ledger = {.book = shelf_add(&shelf, HEAP_ETW, 1)};
+    struct heap_profiles profiles = {0};
+    struct ledger ledger = {.profile = heap_profiles_add(&profiles, HEAP_ETW, 1)};
     double before_bytes = peak_bytes();
     for (uint64_t i = 1; i <= blocks; i++)
         ledger_apply(&ledger,
                      &(struct heap_call){.address = 48 * i, .size = 32, .stack = STACK_NONE});
     double block_bytes = (peak_bytes() - before_bytes) / (double)blocks;
     printf("%f %f\n", churn(&ledger, blocks), block_bytes);
-    bool is_right = ledger.book->stacks.items[STACK_NONE].totals.blocks == blocks;
+    bool is_right = ledger.profile->stacks.items[STACK_NONE].totals.blocks == blocks;
     ledger_free(&ledger);
-    shelf_free(&shelf);
+    heap_profiles_free(&profiles);
     return !is_right;
 }

@@ -1,8 +1,8 @@
-/* The heap parsers, each through a book and the model to the Heap screen and the report.
+/* The heap parsers, each through a profile and the model to the Heap screen and the report.
  *
  * The first byte picks what the rest is: kernel records (u16 hook, u8 version, u8 process, a varint
  * of ticks since the last, and a part), a snapshot's stream, uprobe hits (a u8 count of words, as
- * varints), readings and levels (u8 kind, a u8 of tenths of a second since the last, and their
+ * varints), samples and values (u8 kind, a u8 of tenths of a second since the last, and their
  * fields), or a function that is also its own index of frames. */
 #include "decode/etw/decoder.h"
 #include "decode/heap/etw_heaps.h"
@@ -13,14 +13,14 @@
 #include "tests/fuzz/harness.h"
 #include "tests/support/check.h"
 
-enum { CALLS, SNAPSHOT, PROBES, READINGS, CODE, INPUT_KIND_COUNT };
+enum { CALLS, SNAPSHOT, PROBES, SAMPLES, CODE, INPUT_KIND_COUNT };
 
 /* Each returns the time at which its capture ends. */
-typedef int64_t feeder(struct reader input, struct shelf *shelf, struct batch *out);
+typedef int64_t feeder(struct reader input, struct heap_profiles *profiles, struct batch *out);
 
-static int64_t feed_calls(struct reader input, struct shelf *shelf, struct batch *out)
+static int64_t feed_calls(struct reader input, struct heap_profiles *profiles, struct batch *out)
 {
-    struct etw_heaps heaps = {.shelf = shelf, .tick_ns = NS_PER_S};
+    struct etw_heaps heaps = {.profiles = profiles, .tick_ns = NS_PER_S};
     struct etw_decoder *decoder = allocate_zeroed(1, sizeof *decoder);
     struct etw_record record = {.provider = ETW_KERNEL, .pointer_bytes = input.left % 2 ? 4 : 8};
     decoder->clock.ticks_per_s = 1000;
@@ -45,15 +45,15 @@ static int64_t feed_calls(struct reader input, struct shelf *shelf, struct batch
     return end_ns;
 }
 
-static int64_t feed_snapshot(struct reader input, struct shelf *shelf, struct batch *out)
+static int64_t feed_snapshot(struct reader input, struct heap_profiles *profiles, struct batch *out)
 {
-    struct book *book = shelf_add(shelf, HEAP_SNAPSHOTS, 1);
+    struct heap_profile *profile = heap_profiles_add(profiles, HEAP_SNAPSHOTS, 1);
     struct heap_snapshot snapshot = {0};
     heap_snapshot_add_chunk(&snapshot, 0, input);
     heap_snapshot_add_end(&snapshot, 0, 1);
     heap_snapshot_add_end(&snapshot, (uint32_t)input.left, 2);
-    heap_snapshot_read(&snapshot, book, &(struct fault){0});
-    book_tell(book, shelf, 2, out);
+    heap_snapshot_read(&snapshot, profile, &(struct fault){0});
+    heap_profile_emit(profile, profiles, 2, out);
     heap_snapshot_free(&snapshot);
     return NS_PER_S;
 }
@@ -65,9 +65,9 @@ static size_t copy_frames(void *context, const struct probe_hit *hit, uint64_t f
     return etw_read_frames(&stack, 8, frames);
 }
 
-static int64_t feed_probes(struct reader input, struct shelf *shelf, struct batch *out)
+static int64_t feed_probes(struct reader input, struct heap_profiles *profiles, struct batch *out)
 {
-    struct probe_decoder decoder = {.ledger.book = shelf_add(shelf, HEAP_UPROBES, 1),
+    struct probe_decoder decoder = {.ledger.profile = heap_profiles_add(profiles, HEAP_UPROBES, 1),
                                     .unwind = copy_frames};
     struct bytes record = {0};
     while (input.left > 0) {
@@ -79,30 +79,31 @@ static int64_t feed_probes(struct reader input, struct shelf *shelf, struct batc
     ARRAY_FREE(&record);
     probes_take_cost_ns(&decoder);
     ledger_settle(&decoder.ledger, INT64_MAX);
-    book_tell(decoder.ledger.book, shelf, 2, out);
+    heap_profile_emit(decoder.ledger.profile, profiles, 2, out);
     probes_free(&decoder);
     return NS_PER_S;
 }
 
-static int64_t feed_readings(struct reader input, struct shelf *shelf, struct batch *out)
+static int64_t feed_samples(struct reader input, struct heap_profiles *profiles, struct batch *out)
 {
     int64_t time_ns = 0;
     for (uint32_t pid = 1; pid <= 2; pid++)
-        book_tell_beginning(shelf_add(shelf, HEAP_PRELOAD, pid), shelf, 0, out);
+        heap_profile_emit_beginning(heap_profiles_add(profiles, HEAP_PRELOAD, pid), profiles, 0,
+                                    out);
     while (input.left > 0) {
-        enum event_kind kind = read_u8(&input) % 2 ? EVENT_LEVEL : EVENT_READING;
+        enum event_kind kind = read_u8(&input) % 2 ? EVENT_MEMORY_VALUE : EVENT_MEMORY_SAMPLE;
         time_ns += read_u8(&input) * NS_PER_S / 10;
         fields_decode(&input, event_add(&out->events, kind, LANE_MEMORY, time_ns));
     }
     return time_ns + 1;
 }
 
-static int64_t feed_code(struct reader input, struct shelf *shelf, struct batch *out)
+static int64_t feed_code(struct reader input, struct heap_profiles *profiles, struct batch *out)
 {
     struct code_part part = {0x1000, input};
     struct routines routines = {0};
     exit_list exits = {0};
-    (void)shelf, (void)out;
+    (void)profiles, (void)out;
     *ARRAY_PUSH(&routines.parts) = part;
     *ARRAY_PUSH(&routines.extents) = (struct routine){0x1000, input.left};
     routines_add_unwound(&routines, part, part);
@@ -117,10 +118,10 @@ static int64_t feed_code(struct reader input, struct shelf *shelf, struct batch 
 
 void fuzz(const struct bytes *input)
 {
-    static feeder *const feeders[] = {feed_calls, feed_snapshot, feed_probes, feed_readings,
+    static feeder *const feeders[] = {feed_calls, feed_snapshot, feed_probes, feed_samples,
                                       feed_code};
     struct pipeline *pipeline = allocate_zeroed(1, sizeof *pipeline);
-    struct shelf shelf = {.room_bytes = 4 * KIB, .placement = {0, TIME_LIMIT_NS}};
+    struct heap_profiles profiles = {.room_bytes = 4 * KIB, .open_times = {0, TIME_LIMIT_NS}};
     struct reader rest = bytes_reader(input);
     struct batch batch = {0};
     struct rig rig;
@@ -128,7 +129,7 @@ void fuzz(const struct bytes *input)
     pipeline_init(pipeline, (struct chunk_sink){model_take, rig.model});
     pipeline_declare_cpu(pipeline, 0);
     feeder *feed = feeders[read_u8(&rest) % INPUT_KIND_COUNT];
-    int64_t end_ns = feed(rest, &shelf, &batch);
+    int64_t end_ns = feed(rest, &profiles, &batch);
     pipeline_add(pipeline, &batch);
     pipeline_finish(pipeline, end_ns);
     rig_keys(&rig, input->count % 3 ? "h Enter" : "h c");
@@ -136,7 +137,7 @@ void fuzz(const struct bytes *input)
                    input->count % 5 ? REPORT_JSON : REPORT_TEXT);
     rig_close(&rig);
     pipeline_free(pipeline);
-    shelf_free(&shelf);
+    heap_profiles_free(&profiles);
     batch_free(&batch);
     free(pipeline);
 }

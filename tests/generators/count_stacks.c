@@ -9,8 +9,8 @@
 #include <stdio.h>
 
 static struct etw_decoder decoder;
-static struct shelf shelf;
-static struct etw_heaps heaps = {.shelf = &shelf};
+static struct heap_profiles profiles;
+static struct etw_heaps heaps = {.profiles = &profiles};
 static struct batch batch;
 static size_t walks, keys, decoded_walks, decoded_keys;
 
@@ -71,10 +71,10 @@ int main(int count, char **arguments)
     size_t frames = 0, in_images = 0;
     for (struct reader reader = bytes_reader(&batch.facts); fact_next(&reader, &fact, text);)
         fact_table_put(&facts, &fact, text);
-    ARRAY_EACH (book, &shelf.books) {
-        frames += (*book)->frames.count;
-        ARRAY_EACH (frame, &(*book)->frames)
-            in_images += fact_find_image(&facts, (*book)->symbol_pid, *frame) != NULL;
+    ARRAY_EACH (profile, &profiles.items) {
+        frames += (*profile)->frames.count;
+        ARRAY_EACH (frame, &(*profile)->frames)
+            in_images += fact_find_image(&facts, (*profile)->symbol_pid, *frame) != NULL;
     }
     printf("{\"walks\": %zu, \"decoded_walks\": %zu, \"keys\": %zu, \"decoded_keys\": %zu, "
            "\"frames\": %zu, \"in_images\": %zu, \"undecoded\": %zu}\n",

@@ -3,14 +3,14 @@
 #include "decode/heap/delta_encoder.h"
 #include "decode/pipeline/pipeline.h"
 
-static void put_level(struct event_list *levels, uint32_t id, uint64_t bytes, uint64_t blocks,
+static void put_value(struct event_list *values, uint32_t id, uint64_t bytes, uint64_t blocks,
                       uint64_t allocations)
 {
-    struct event *level = event_add(levels, EVENT_LEVEL, LANE_MEMORY, 0);
-    level->level.id = id;
-    level->level.bytes = bytes;
-    level->level.blocks = (uint32_t)blocks;
-    level->level.allocations = allocations;
+    struct event *value = event_add(values, EVENT_MEMORY_VALUE, LANE_MEMORY, 0);
+    value->memory_value.id = id;
+    value->memory_value.bytes = bytes;
+    value->memory_value.blocks = (uint32_t)blocks;
+    value->memory_value.allocations = allocations;
 }
 
 static void put_name(struct bytes *facts, uint32_t pid, const char *name)
@@ -49,55 +49,55 @@ static void put_heap_facts(struct bytes *facts, const struct story *story)
     }
 }
 
-static void tell(struct meter *meter, uint32_t target, uint64_t s, int64_t lag_ns,
-                 struct event_list *levels, struct batch *out)
+static void tell(struct delta_encoder *encoder, uint32_t target, uint64_t s, int64_t lag_ns,
+                 struct event_list *values, struct batch *out)
 {
-    struct event reading =
-        event_make(EVENT_READING, LANE_MEMORY, (int64_t)s * NS_PER_S + (900 + target) * NS_PER_MS);
-    reading.reading.target = target;
-    reading.reading.taken_ns = reading.time_ns - lag_ns;
-    reading.reading.allocated_bytes = target ? levels->items[0].level.bytes : 0;
-    reading.reading.tells_shared = target == TARGET_PRIVATE_MEMORY;
-    meter_tell(meter, reading, levels, &out->events);
+    struct event sample = event_make(EVENT_MEMORY_SAMPLE, LANE_MEMORY,
+                                     (int64_t)s * NS_PER_S + (900 + target) * NS_PER_MS);
+    sample.memory_sample.target = target;
+    sample.memory_sample.taken_ns = sample.time_ns - lag_ns;
+    sample.memory_sample.allocated_bytes = target ? values->items[0].memory_value.bytes : 0;
+    sample.memory_sample.tells_shared = target == TARGET_PRIVATE_MEMORY;
+    delta_encoder_put(encoder, sample, values, &out->events);
 }
 
-static void put_processes(struct event_list *levels, struct bytes *facts, const struct story *story,
+static void put_processes(struct event_list *values, struct bytes *facts, const struct story *story,
                           uint64_t s)
 {
     struct moment now = story->at(s);
-    put_level(levels, 1, MIB, 0, 0);
-    put_level(levels, PID, now.private_bytes, 0, now.data_bytes);
+    put_value(values, 1, MIB, 0, 0);
+    put_value(values, PID, now.private_bytes, 0, now.data_bytes);
     for (uint64_t born_s = s - MIN(s, 5); story->has_crowd && born_s <= s; born_s++) {
         put_name(facts, OTHERS_PID + (uint32_t)born_s, "cc1");
-        put_level(levels, OTHERS_PID + (uint32_t)born_s, (s - born_s + 1) * 9 * MIB, born_s, 0);
+        put_value(values, OTHERS_PID + (uint32_t)born_s, (s - born_s + 1) * 9 * MIB, born_s, 0);
     }
-    put_level(levels, PID | LEVEL_SHARED_BIT, now.shared_bytes, 0, 0);
+    put_value(values, PID | VALUE_SHARED_BIT, now.shared_bytes, 0, 0);
 }
 
-static void put_heap(struct event_list *levels, const struct story *story, uint64_t s)
+static void put_heap(struct event_list *values, const struct story *story, uint64_t s)
 {
     struct moment now = story->at(s);
     uint64_t block_bytes = story->block_bytes ? story->block_bytes : 4 * KIB;
-    put_level(levels, LEVEL_TOTAL, 0, 0, 1);
+    put_value(values, VALUE_TOTAL, 0, 0, 1);
     for (uint32_t i = 0; i < STACK_COUNT; i++) {
         uint64_t blocks = now.stack_bytes[i] / (i == MAPPING ? MIB : block_bytes);
         blocks = now.blocks[i] ? now.blocks[i] : blocks;
-        put_level(levels, STACK_FIRST + i, now.stack_bytes[i], blocks, blocks);
-        levels->items[0].level.bytes += now.stack_bytes[i];
-        levels->items[0].level.blocks += (uint32_t)blocks;
-        levels->items[0].level.allocations += blocks;
+        put_value(values, STACK_FIRST + i, now.stack_bytes[i], blocks, blocks);
+        values->items[0].memory_value.bytes += now.stack_bytes[i];
+        values->items[0].memory_value.blocks += (uint32_t)blocks;
+        values->items[0].memory_value.allocations += blocks;
     }
     for (uint32_t kind = 0; kind < STACK_KIND_COUNT; kind++)
-        put_level(levels, LEVEL_OLDER + kind, 0, 0, now.older_frees[kind]);
-    put_level(levels, LEVEL_TRACER, now.tracer_bytes, 0, 0);
+        put_value(values, VALUE_OLDER + kind, 0, 0, now.older_frees[kind]);
+    put_value(values, VALUE_TRACER, now.tracer_bytes, 0, 0);
 }
 
 void play_story(const struct story *story, struct chunk_sink sink)
 {
     static struct pipeline pipeline;
-    struct meter processes = {0}, heap = {0};
+    struct delta_encoder processes = {0}, heap = {0};
     struct batch batch = {0};
-    struct event_list levels = {0};
+    struct event_list values = {0};
     struct event capture = event_make(FACT_CAPTURE, 0, 0);
     capture.capture.system = story->method == HEAP_ETW ? SYSTEM_WINDOWS : SYSTEM_LINUX;
     pipeline_init(&pipeline, sink);
@@ -111,19 +111,19 @@ void play_story(const struct story *story, struct chunk_sink sink)
     if (story->method != HEAP_POLLED)
         put_heap_facts(&batch.facts, story);
     for (uint64_t s = 0; s < story->seconds; s++) {
-        meter_carry(&heap, (int64_t)s * NS_PER_S + 1, &batch.events);
-        put_processes(&levels, &batch.facts, story, s);
-        tell(&processes, TARGET_PRIVATE_MEMORY, s, 0, &levels, &batch);
+        delta_encoder_carry(&heap, (int64_t)s * NS_PER_S + 1, &batch.events);
+        put_processes(&values, &batch.facts, story, s);
+        tell(&processes, TARGET_PRIVATE_MEMORY, s, 0, &values, &batch);
         if (story->method != HEAP_POLLED) {
-            put_heap(&levels, story, s);
-            tell(&heap, TARGET, s, story->lag_ns, &levels, &batch);
+            put_heap(&values, story, s);
+            tell(&heap, TARGET, s, story->lag_ns, &values, &batch);
         }
         pipeline_add(&pipeline, &batch);
         pipeline_seal(&pipeline, (int64_t)(s + 1) * NS_PER_S);
     }
     pipeline_free(&pipeline);
-    meter_free(&processes);
-    meter_free(&heap);
+    delta_encoder_free(&processes);
+    delta_encoder_free(&heap);
     batch_free(&batch);
-    ARRAY_FREE(&levels);
+    ARRAY_FREE(&values);
 }

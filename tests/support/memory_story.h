@@ -6,7 +6,7 @@
 
 enum { PID = 20, TARGET = 1, STACK_COUNT = 4, MAPPING = 3, OTHERS_PID = 100 };
 
-/* What one process holds at a reading. Zero private bytes say that it is not there. */
+/* What one process holds at a sample. Zero private bytes say that it is not there. */
 struct moment {
     uint64_t private_bytes, shared_bytes, data_bytes, tracer_bytes, stack_bytes[STACK_COUNT];
     uint64_t older_frees[STACK_KIND_COUNT];
@@ -18,7 +18,7 @@ struct story {
     uint64_t seconds, block_bytes;
     enum heap_method method; /* HEAP_POLLED when it is not traced */
     uint32_t sample_bytes;
-    int64_t lag_ns; /* by which the heap's readings are older than the process's */
+    int64_t lag_ns; /* by which the heap's samples are older than the process's */
     bool is_approximate;
     bool has_crowd; /* one more process grows fast and ends every few seconds */
 };
@@ -30,5 +30,5 @@ struct story {
     }
 #define BASE (50 * MIB)
 
-/* With a reading each second. */
+/* With a sample each second. */
 void play_story(const struct story *story, struct chunk_sink sink);

@@ -84,12 +84,12 @@ TEST(a_c_plus_plus_name_is_shortened_without_losing_its_own)
     }
 }
 
-static void put_level(struct event_list *levels, uint32_t pid, uint32_t born_s, uint64_t bytes)
+static void put_value(struct event_list *values, uint32_t pid, uint32_t born_s, uint64_t bytes)
 {
-    struct event *level = event_add(levels, EVENT_LEVEL, LANE_MEMORY, 0);
-    level->level.id = pid;
-    level->level.born_s = born_s;
-    level->level.bytes = bytes;
+    struct event *value = event_add(values, EVENT_MEMORY_VALUE, LANE_MEMORY, 0);
+    value->memory_value.id = pid;
+    value->memory_value.born_s = born_s;
+    value->memory_value.bytes = bytes;
 }
 
 static void put_process(struct bytes *facts, uint32_t pid, int64_t at_s, const char *name)
@@ -103,9 +103,9 @@ static void put_process(struct bytes *facts, uint32_t pid, int64_t at_s, const c
 static void play_machine(struct model *model, int64_t seconds)
 {
     static struct pipeline pipeline;
-    struct meter meter = {0};
+    struct delta_encoder encoder = {0};
     struct batch batch = {0};
-    struct event_list levels = {0};
+    struct event_list values = {0};
     struct event capture = event_make(FACT_CAPTURE, 0, 0);
     capture.capture.system = SYSTEM_WINDOWS;
     pipeline_init(&pipeline, (struct chunk_sink){model_take, model});
@@ -120,21 +120,21 @@ static void play_machine(struct model *model, int64_t seconds)
     put_process(&batch.facts, 40, 0, "first");
     put_process(&batch.facts, 40, 20, "second");
     for (int64_t s = 0; s < seconds; s++) {
-        put_level(&levels, 10, 0, (uint64_t)MIN(s + 1, 5) * 100 * MIB);
-        put_level(&levels, 20, 0, 40 * MIB + (uint64_t)s * 200 * KIB);
-        put_level(&levels, 30, 0, 80 * MIB + (uint64_t)(s % 7) * MIB);
-        put_level(&levels, 40, s < 20 ? 0 : 20, s < 20 ? MIB : 900 * MIB);
-        struct event reading =
-            event_make(EVENT_READING, LANE_MEMORY, s * NS_PER_S + 900 * NS_PER_MS);
-        reading.reading.taken_ns = reading.time_ns;
-        meter_tell(&meter, reading, &levels, &batch.events);
+        put_value(&values, 10, 0, (uint64_t)MIN(s + 1, 5) * 100 * MIB);
+        put_value(&values, 20, 0, 40 * MIB + (uint64_t)s * 200 * KIB);
+        put_value(&values, 30, 0, 80 * MIB + (uint64_t)(s % 7) * MIB);
+        put_value(&values, 40, s < 20 ? 0 : 20, s < 20 ? MIB : 900 * MIB);
+        struct event sample =
+            event_make(EVENT_MEMORY_SAMPLE, LANE_MEMORY, s * NS_PER_S + 900 * NS_PER_MS);
+        sample.memory_sample.taken_ns = sample.time_ns;
+        delta_encoder_put(&encoder, sample, &values, &batch.events);
         pipeline_add(&pipeline, &batch);
         pipeline_seal(&pipeline, (s + 1) * NS_PER_S);
     }
     pipeline_free(&pipeline);
-    meter_free(&meter);
+    delta_encoder_free(&encoder);
     batch_free(&batch);
-    ARRAY_FREE(&levels);
+    ARRAY_FREE(&values);
 }
 
 static const struct process_growth *named(const struct growth *growth, const char *name)
@@ -170,8 +170,8 @@ TEST(a_history_and_running_totals_agree_on_any_window)
             assert_memory_equal(&a->bytes_per_s, &b->bytes_per_s, sizeof(double));
         }
         const struct trend *leak = &named(ours, "leaky")->memory;
-        int64_t readings = (from_ms + length_ms + 99) / 1000 - (from_ms + 99) / 1000;
-        assert_int_equal(leak->change_bytes, readings * 200 * (int64_t)KIB);
+        int64_t samples = (from_ms + length_ms + 99) / 1000 - (from_ms + 99) / 1000;
+        assert_int_equal(leak->change_bytes, samples * 200 * (int64_t)KIB);
         assert_int_equal(leak->bytes_per_s, 200 * KIB);
         model_destroy(running);
     }

@@ -6,7 +6,7 @@
 enum { HEAP_COUNT = 3, ADDRESS_COUNT = 3000, STACK_COUNT = 6 };
 
 struct bench {
-    struct shelf shelf;
+    struct heap_profiles profiles;
     struct probe_decoder probes;
     struct bytes record;
     int64_t time_ns;
@@ -15,22 +15,23 @@ struct bench {
 static struct ledger *open_bench(struct bench *bench)
 {
     *bench = (struct bench){0};
-    bench->probes.ledger.book = shelf_add(&bench->shelf, HEAP_ETW, 1);
+    bench->probes.ledger.profile = heap_profiles_add(&bench->profiles, HEAP_ETW, 1);
     for (uint64_t frame = 0; frame < STACK_COUNT; frame++)
-        assert_int_equal(book_stack(bench->probes.ledger.book, &frame, 1), STACK_FIRST + frame);
+        assert_int_equal(heap_profile_stack(bench->probes.ledger.profile, &frame, 1),
+                         STACK_FIRST + frame);
     return &bench->probes.ledger;
 }
 
 static void close_bench(struct bench *bench)
 {
     probes_free(&bench->probes);
-    shelf_free(&bench->shelf);
+    heap_profiles_free(&bench->profiles);
     ARRAY_FREE(&bench->record);
 }
 
 static struct stack_totals totals_of(const struct bench *bench, unsigned stack)
 {
-    return bench->probes.ledger.book->stacks.items[STACK_FIRST + stack].totals;
+    return bench->probes.ledger.profile->stacks.items[STACK_FIRST + stack].totals;
 }
 
 /* The naive model: a cell for every address of every heap. A size of zero is a free one. */
@@ -144,20 +145,21 @@ TEST(a_full_table_of_stacks_says_so_and_loses_no_bytes)
 {
     struct bench bench;
     struct ledger *ledger = open_bench(&bench);
-    struct book *book = ledger->book;
-    uint64_t count = BOOK_STACK_LIMIT + 100, bytes = 0;
+    struct heap_profile *profile = ledger->profile;
+    uint64_t count = PROFILE_STACK_LIMIT + 100, bytes = 0;
     for (uint64_t i = 1; i <= count; i++)
-        ledger_apply(
-            ledger, &(struct heap_call){.address = i, .size = 3, .stack = book_stack(book, &i, 1)});
-    ARRAY_EACH (stack, &book->stacks)
+        ledger_apply(ledger, &(struct heap_call){.address = i,
+                                                 .size = 3,
+                                                 .stack = heap_profile_stack(profile, &i, 1)});
+    ARRAY_EACH (stack, &profile->stacks)
         bytes += stack->totals.bytes;
     assert_int_equal(bytes, 3 * count);
-    assert_true(book->stacks.items[STACK_OTHERS].totals.blocks >= 100);
-    assert_true(book->target.heap_target.approximate);
-    assert_contains(book->warning, "table of call stacks is full");
-    book_doubt(book, "Calls were lost.");
-    book_doubt(book, FULL_TABLE_REMARK);
-    assert_string_equal(book->warning, FULL_TABLE_REMARK " Calls were lost.");
+    assert_true(profile->stacks.items[STACK_OTHERS].totals.blocks >= 100);
+    assert_true(profile->target.heap_target.approximate);
+    assert_contains(profile->warning, "table of call stacks is full");
+    heap_profile_warn(profile, "Calls were lost.");
+    heap_profile_warn(profile, FULL_TABLE_REMARK);
+    assert_string_equal(profile->warning, FULL_TABLE_REMARK " Calls were lost.");
     close_bench(&bench);
 }
 
@@ -243,7 +245,7 @@ TEST(probes_count_each_outermost_call_once)
     hit(&bench, ROLE_EXIT, 2, REGISTERS([PROBE_SP] = TOP - 32, [PROBE_AX] = 0x8ff0));
     leave(&bench, 4, 0);
     assert_bytes(&bench, BYTES(150, 40, 0, 0, 77));
-    assert_int_equal(bench.probes.ledger.book->allocated_bytes, 150 + 40 + 77);
+    assert_int_equal(bench.probes.ledger.profile->allocated_bytes, 150 + 40 + 77);
     assert_int_equal(probes_take_cost_ns(&bench.probes), 12 * 3 * NS_PER_US);
 
     enter(&bench, ROLE_REALLOC, 5, 0x3000, 90);
@@ -252,7 +254,7 @@ TEST(probes_count_each_outermost_call_once)
     leave(&bench, 5, 0);
     enter(&bench, ROLE_FREE, 0, 0x9000, 0);
     assert_bytes(&bench, BYTES([5] = 90));
-    assert_false(bench.probes.ledger.book->target.heap_target.approximate);
+    assert_false(bench.probes.ledger.profile->target.heap_target.approximate);
     close_bench(&bench);
 }
 
@@ -267,11 +269,11 @@ TEST(a_new_that_threw_hides_nothing_but_another_unfinished_call_is_told)
     enter(&bench, ROLE_NEW, 1, 10, 0);
     leave(&bench, 1, 0x1000);
     assert_bytes(&bench, BYTES(0, 10, 20));
-    assert_false(bench.probes.ledger.book->target.heap_target.approximate);
+    assert_false(bench.probes.ledger.profile->target.heap_target.approximate);
 
     enter(&bench, ROLE_MALLOC, 1, 10, 0);
     enter(&bench, ROLE_MALLOC, 1, 10, 0);
-    assert_contains(bench.probes.ledger.book->warning, "returned unseen");
+    assert_contains(bench.probes.ledger.profile->warning, "returned unseen");
     close_bench(&bench);
 }
 
@@ -298,12 +300,12 @@ TEST(only_the_program_s_own_mappings_are_kept_and_no_more_than_fit)
     assert_int_equal(table->count, 0);
 
     for (uint64_t left = MAPPING_LIMIT + 1; left > 0; left--) {
-        assert_false(bench.probes.ledger.book->target.heap_target.approximate);
+        assert_false(bench.probes.ledger.profile->target.heap_target.approximate);
         enter(&bench, ROLE_MMAP, 1, 0, 1);
         leave(&bench, 1, left * 2 * PAGE);
     }
     assert_int_equal(table->count, MAPPING_LIMIT);
-    assert_contains(bench.probes.ledger.book->warning, "table of mappings is full");
+    assert_contains(bench.probes.ledger.profile->warning, "table of mappings is full");
     enter(&bench, ROLE_MUNMAP, 0, 0, UINT64_C(1) << 40);
     assert_int_equal(table->count, 0);
     close_bench(&bench);
@@ -313,7 +315,7 @@ TEST(each_free_of_an_older_block_counts_once)
 {
     struct bench bench;
     struct ledger *ledger = open_bench(&bench);
-    const uint64_t *frees = &ledger->book->older_frees[STACK_KIND_BLOCK];
+    const uint64_t *frees = &ledger->profile->older_frees[STACK_KIND_BLOCK];
     struct heap_call call = {.kind = CALL_FREE, .address = 16, .size = 5, .stack = STACK_FIRST};
     uint64_t seed = 3;
     ledger_apply(ledger, &call); /* in a heap that is not known yet */
@@ -339,7 +341,7 @@ TEST(probes_count_the_frees_of_older_blocks_and_mappings)
 {
     struct bench bench;
     open_probes(&bench);
-    const uint64_t *frees = bench.probes.ledger.book->older_frees;
+    const uint64_t *frees = bench.probes.ledger.profile->older_frees;
     *ARRAY_PUSH(&bench.probes.allocator_code) = (struct code_range){2, 3};
     enter(&bench, ROLE_REALLOC, 1, 0x1000, 40);
     leave(&bench, 1, 0x1000);
@@ -376,43 +378,44 @@ TEST(a_cut_record_makes_probes_approximate)
         put_hit(&bench, ROLE_EXIT, 0, REGISTERS([PROBE_SP] = TOP, [PROBE_AX] = 0x1000));
         probes_decode(&bench.probes, reader_of(bench.record.items, size));
         assert_bytes(&bench, BYTES(0));
-        assert_contains(bench.probes.ledger.book->warning, "approximate");
+        assert_contains(bench.probes.ledger.profile->warning, "approximate");
         close_bench(&bench);
     }
 }
 
 /* The verdict on a process whose every second is like this. */
-static enum toll_verdict verdict_on(int64_t probes_ms, int64_t running_ms, int64_t waiting_ms,
-                                    bool has_lost_calls)
+static enum overhead_verdict verdict_on(int64_t probes_ms, int64_t running_ms, int64_t waiting_ms,
+                                        bool has_lost_calls)
 {
-    struct toll toll = {0};
-    struct toll_period period = {NS_PER_S, probes_ms * NS_PER_MS, running_ms * NS_PER_MS,
-                                 waiting_ms * NS_PER_MS, has_lost_calls};
-    for (int i = 1; i < TOLL_PERIOD_COUNT; i++)
-        assert_int_equal(toll_add(&toll, period), TOLL_BEARABLE);
-    assert_in_range(toll.cost_permille, MAX(probes_ms, 1) - 1, probes_ms);
-    return toll_add(&toll, period);
+    struct overhead overhead = {0};
+    struct overhead_period period = {NS_PER_S, probes_ms * NS_PER_MS, running_ms * NS_PER_MS,
+                                     waiting_ms * NS_PER_MS, has_lost_calls};
+    for (int i = 1; i < OVERHEAD_PERIOD_COUNT; i++)
+        assert_int_equal(overhead_add(&overhead, period), OVERHEAD_BEARABLE);
+    assert_in_range(overhead.cost_permille, MAX(probes_ms, 1) - 1, probes_ms);
+    return overhead_add(&overhead, period);
 }
 
 TEST(probes_are_judged_by_how_much_they_slow_the_process)
 {
-    assert_int_equal(verdict_on(300, 1000, 0, false), TOLL_TAKES_CPU);
-    assert_int_equal(verdict_on(200, 1000, 0, false), TOLL_BEARABLE);
-    assert_int_equal(verdict_on(14, 15, 985, false), TOLL_STARVES);
-    assert_int_equal(verdict_on(3, 15, 985, false), TOLL_BEARABLE);
-    assert_int_equal(verdict_on(14, 15, 300, false), TOLL_BEARABLE); /* it mostly sleeps */
-    assert_int_equal(verdict_on(14, 15, 0, true), TOLL_LOSES_CALLS);
+    assert_int_equal(verdict_on(300, 1000, 0, false), OVERHEAD_TAKES_CPU);
+    assert_int_equal(verdict_on(200, 1000, 0, false), OVERHEAD_BEARABLE);
+    assert_int_equal(verdict_on(14, 15, 985, false), OVERHEAD_STARVES);
+    assert_int_equal(verdict_on(3, 15, 985, false), OVERHEAD_BEARABLE);
+    assert_int_equal(verdict_on(14, 15, 300, false), OVERHEAD_BEARABLE); /* it mostly sleeps */
+    assert_int_equal(verdict_on(14, 15, 0, true), OVERHEAD_LOSES_CALLS);
 }
 
 TEST(bursts_are_borne_and_waits_may_be_told_in_lumps)
 {
-    const struct toll_period idle = {.length_ns = 400}, burst = {400, 390, 400, 0, true};
-    const struct toll_period brief_turn = {400, 3, 4, 796, false};
-    struct toll bursty = {0}, starved = {0};
+    const struct overhead_period idle = {.length_ns = 400}, burst = {400, 390, 400, 0, true};
+    const struct overhead_period brief_turn = {400, 3, 4, 796, false};
+    struct overhead bursty = {0}, starved = {0};
     for (int i = 0; i < 20; i++) {
-        assert_int_equal(toll_add(&bursty, i % TOLL_PERIOD_COUNT ? burst : idle), TOLL_BEARABLE);
-        assert_int_equal(toll_add(&starved, i % 2 ? brief_turn : idle),
-                         i + 1 < TOLL_PERIOD_COUNT ? TOLL_BEARABLE : TOLL_STARVES);
+        assert_int_equal(overhead_add(&bursty, i % OVERHEAD_PERIOD_COUNT ? burst : idle),
+                         OVERHEAD_BEARABLE);
+        assert_int_equal(overhead_add(&starved, i % 2 ? brief_turn : idle),
+                         i + 1 < OVERHEAD_PERIOD_COUNT ? OVERHEAD_BEARABLE : OVERHEAD_STARVES);
     }
 }
 

@@ -166,7 +166,7 @@ TEST(a_reader_that_leaves_within_a_sleep_has_heard_of_it)
     pipeline_declare_cpu(pipeline, 0);
     event_add(&batch.events, EVENT_IDLE_EXIT, 0, 100);
     event_add(&batch.events, EVENT_SUSPEND, CPU_ALL, 2 * NS_PER_S);
-    event_add(&batch.events, EVENT_READING, LANE_MEMORY, 10 * NS_PER_S);
+    event_add(&batch.events, EVENT_MEMORY_SAMPLE, LANE_MEMORY, 10 * NS_PER_S);
     event_add(&batch.events, EVENT_RESUME, CPU_ALL, 15 * NS_PER_S);
     pipeline_add(pipeline, &batch);
     pipeline_finish(pipeline, 16 * NS_PER_S);

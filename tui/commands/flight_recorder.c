@@ -169,7 +169,7 @@ static void start_file(struct flight *self, int64_t moment_ns)
      * It counts its window from the first chunk that it is given. */
     const struct node_list *chunks = &self->model->history.levels[0];
     self->unsaved =
-        (struct span){round_down(from_ns, COMPLETE_READING_NS), moment_ns + options->after_ns};
+        (struct span){round_down(from_ns, COMPLETE_SAMPLE_NS), moment_ns + options->after_ns};
     size_t first = node_after(chunks, self->unsaved.from_ns);
     if (first < chunks->count)
         settings.window.from_ns = MAX(from_ns - chunks->items[first].span.from_ns, 0);

@@ -16,7 +16,7 @@ struct lines {
     ARRAY(struct cursor) heap;
     bool has_begun;
     int64_t told_until_ns;
-    uint32_t target; /* of the last reading, to which the levels belong */
+    uint32_t target; /* of the last sample, to which the values belong */
 };
 
 static void put_head(struct exporter *exporter, const struct event *event, bool has_time,
@@ -41,7 +41,7 @@ static void put_head(struct exporter *exporter, const struct event *event, bool 
         PUT_LITERAL(out, ",\"lane\":\"platform\"");
 }
 
-static void put_level(struct exporter *exporter, const struct event *event, uint32_t target)
+static void put_value(struct exporter *exporter, const struct event *event, uint32_t target)
 {
     put_text(&exporter->out, ",\"target\":%" PRIu32, target);
     if (target != TARGET_PRIVATE_MEMORY) {
@@ -49,10 +49,11 @@ static void put_level(struct exporter *exporter, const struct event *event, uint
         return;
     }
     put_text(&exporter->out, ",\"pid\":%" PRIu32 ",\"%s_bytes\":%" PRIu64,
-             event->level.id & ~LEVEL_SHARED_BIT,
-             event->level.id & LEVEL_SHARED_BIT ? "shared" : "private", event->level.bytes);
-    if (event->level.data_bytes > 0)
-        put_text(&exporter->out, ",\"data_bytes\":%" PRIu64, event->level.data_bytes);
+             event->memory_value.id & ~VALUE_SHARED_BIT,
+             event->memory_value.id & VALUE_SHARED_BIT ? "shared" : "private",
+             event->memory_value.bytes);
+    if (event->memory_value.data_bytes > 0)
+        put_text(&exporter->out, ",\"data_bytes\":%" PRIu64, event->memory_value.data_bytes);
 }
 
 static void put_event(struct exporter *exporter, const struct event *event)
@@ -60,11 +61,11 @@ static void put_event(struct exporter *exporter, const struct event *event)
     struct lines *lines = exporter->state;
     if (!schema_of(event->kind)->name)
         return;
-    if (event->kind == EVENT_READING)
-        lines->target = event->reading.target;
+    if (event->kind == EVENT_MEMORY_SAMPLE)
+        lines->target = event->memory_sample.target;
     put_head(exporter, event, true, true);
-    if (event->kind == EVENT_LEVEL)
-        put_level(exporter, event, lines->target);
+    if (event->kind == EVENT_MEMORY_VALUE)
+        put_value(exporter, event, lines->target);
     else
         put_members(exporter, event);
     PUT_LITERAL(&exporter->out, "}\n");

@@ -61,11 +61,11 @@ static bool cut_to_window(struct recorder *recorder, struct chunk chunk)
     bool whole = span_contains(window, span) && recorder->lead_in.targets.count == 0;
     bool is_kept = span_contains(window, span) || span_length_ns(span_overlap(window, span)) > 0;
     bool leads_in = span.from_ns < window.from_ns &&
-                    span.to_ns > round_down(window.from_ns, COMPLETE_READING_NS);
+                    span.to_ns > round_down(window.from_ns, COMPLETE_SAMPLE_NS);
     if (!(is_kept || leads_in) || !tracks_decode(&recorder->tracks, chunk))
         return false;
     if (leads_in)
-        readings_apply_until(&recorder->lead_in, &recorder->tracks.segment, window.from_ns);
+        delta_decoder_apply_until(&recorder->lead_in, &recorder->tracks.segment, window.from_ns);
     if (!is_kept)
         return false;
 
@@ -74,7 +74,7 @@ static bool cut_to_window(struct recorder *recorder, struct chunk chunk)
         put_bytes(&recorder->encoded, chunk.bytes, chunk.size);
     } else {
         segment_trim(&recorder->tracks.segment, window);
-        readings_open_segment(&recorder->lead_in, &recorder->tracks.segment);
+        delta_decoder_open_segment(&recorder->lead_in, &recorder->tracks.segment);
         tracks_build(&recorder->tracks);
         segment_encode(&recorder->tracks.codec, &recorder->tracks.segment, &recorder->encoded);
     }
@@ -143,7 +143,7 @@ void recorder_finish(struct recorder *recorder)
 
     fact_table_free(&recorder->facts);
     tracks_free(&recorder->tracks);
-    readings_free(&recorder->lead_in);
+    delta_decoder_free(&recorder->lead_in);
     summarizer_free(&recorder->summarizer);
     ARRAY_FREE(&recorder->index.entries);
     ARRAY_FREE(&recorder->encoded);

@@ -19,7 +19,7 @@ struct recorder {
     struct index index;
     struct index_cursor cursor;
     struct tracks tracks;
-    struct readings lead_in; /* the levels of memory that the first chunk builds on */
+    struct delta_decoder lead_in; /* the values of memory that the first chunk builds on */
     struct summarizer summarizer;
     struct bytes encoded, scratch;
     int64_t origin_ns, checkpoint_ns;

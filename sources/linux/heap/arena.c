@@ -146,7 +146,7 @@ static bool place_module(struct arena_log *log, struct logged_module *module)
     return is_new;
 }
 
-static void take_stack(struct arena *self, struct arena_log *log, struct book *book,
+static void take_stack(struct arena *self, struct arena_log *log, struct heap_profile *profile,
                        uint32_t record, struct shared_record header)
 {
     const volatile struct shared_stack *stack = record_at(self, record);
@@ -158,10 +158,10 @@ static void take_stack(struct arena *self, struct arena_log *log, struct book *b
     for (uint32_t i = 0; i < depth; i++)
         frames[i] = tagged(log, stack->frames[i]);
     if (header.kind == RECORD_MAPPER) {
-        id = book_mapping_stack(book, frames, depth);
+        id = heap_profile_mapping_stack(profile, frames, depth);
         id_map_put(&log->mapper_by_record, record, id);
     } else if (depth > 0) {
-        id = book_stack(book, frames, depth);
+        id = heap_profile_stack(profile, frames, depth);
     }
     *ARRAY_PUSH(&log->stacks) = (struct logged_stack){record, id};
 }
@@ -181,7 +181,7 @@ static void consider_module(void *context, const struct symbol_module *module)
 
 /* The loader keeps a path as it was given. For one that is relative, the kernel is asked; if the
  * process has ended, the folder in which it started is the best guess. */
-static void take_module(struct arena *self, struct arena_log *log, struct book *book,
+static void take_module(struct arena *self, struct arena_log *log, struct heap_profile *profile,
                         struct symbols *symbols, uint32_t record, size_t size)
 {
     const volatile struct shared_module *module = record_at(self, record);
@@ -194,34 +194,34 @@ static void take_module(struct arena *self, struct arena_log *log, struct book *
     if (path[0] != '/' && strchr(path, '/')) {
         memcpy(folder, (const char *)self->shared->folder, sizeof folder - 1);
         text_append(search.path, sizeof search.path, "%s/%s", folder, path);
-        os_list_modules(book->target.heap_target.pid,
+        os_list_modules(profile->target.heap_target.pid,
                         (struct module_sink){consider_module, &search});
     }
-    symbols_add_module(symbols, book->symbol_pid,
+    symbols_add_module(symbols, profile->symbol_pid,
                        &(struct symbol_module){logged.base | logged.tag << TAG_SHIFT, logged.size,
                                                search.path[0] ? search.path : path, logged.stamp});
 }
 
-/* Without a book, it only finds the log's pieces. */
-static void read_records(struct arena *self, struct arena_log *log, struct book *book,
+/* Without a profile, it only finds the log's pieces. */
+static void read_records(struct arena *self, struct arena_log *log, struct heap_profile *profile,
                          struct symbols *symbols)
 {
     for (uint32_t next = 1; next != 0;) {
         uint32_t piece = log->pieces.items[log->pieces.count - 1];
         next = header_of(self, piece)->next;
         uint32_t used_units = header_of(self, piece)->used_units;
-        while (book && log->read_units < MIN(used_units, PIECE_UNITS)) {
+        while (profile && log->read_units < MIN(used_units, PIECE_UNITS)) {
             uint32_t record = piece * PIECE_UNITS + log->read_units;
             struct shared_record header =
                 *(const volatile struct shared_record *)record_at(self, record);
             header.units = (uint16_t)CLAMP(header.units, 1u, PIECE_UNITS - log->read_units);
             log->read_units += header.units;
             if (header.kind == RECORD_BLOCKS || header.kind == RECORD_MAPPER)
-                take_stack(self, log, book, record, header);
+                take_stack(self, log, profile, record, header);
             else if (header.kind == RECORD_MAPPING)
                 *ARRAY_PUSH(&log->mapping_records) = record;
             else
-                take_module(self, log, book, symbols, record, (size_t)header.units * UNIT_BYTES);
+                take_module(self, log, profile, symbols, record, (size_t)header.units * UNIT_BYTES);
         }
         if (next != 0 && !claim(self, log, next - 1))
             break;
@@ -248,14 +248,14 @@ static void copy_mappings(const struct arena *self, const struct arena_log *log,
 }
 
 /* If the process never leaves its mappings alone for long enough, the last copy stays. */
-static void read_mappings(struct arena *self, struct arena_log *log, struct book *book,
+static void read_mappings(struct arena *self, struct arena_log *log, struct heap_profile *profile,
                           struct symbols *symbols)
 {
     struct mappings copy = {0};
     bool is_whole = false;
     for (int try = 0; try < MAPPING_TRIES && !is_whole; try++) {
         uint32_t version = log->process->mappings_version;
-        read_records(self, log, book, symbols);
+        read_records(self, log, profile, symbols);
         copy_mappings(self, log, &copy);
         is_whole = version % 2 == 0 && version == log->process->mappings_version;
     }
@@ -269,38 +269,41 @@ static void read_mappings(struct arena *self, struct arena_log *log, struct book
     ARRAY_FREE(&copy);
 }
 
-static void tell_lacks(uint32_t lacks, struct book *book)
+static void tell_lacks(uint32_t lacks, struct heap_profile *profile)
 {
     if (lacks & LACKS_MEMORY)
-        book_doubt(book, "It had no memory left for waketop's tables, so blocks went unrecorded.");
+        heap_profile_warn(profile,
+                          "It had no memory left for waketop's tables, so blocks went unrecorded.");
     if (lacks & LACKS_TURN)
-        book_doubt(book, "A thread was stopped inside waketop's library, so calls were missed.");
+        heap_profile_warn(profile,
+                          "A thread was stopped inside waketop's library, so calls were missed.");
     if (lacks & LACKS_MAPPINGS)
-        book_doubt(book, "The table of mappings is full: further ones are left out.");
+        heap_profile_warn(profile, "The table of mappings is full: further ones are left out.");
     if (lacks & LACKS_HOOKS)
-        book_doubt(book, "Calls that go straight to its allocator cannot be seen, so a freed block "
-                         "may look like a leak. Attaching with --pid sees them.");
+        heap_profile_warn(
+            profile, "Calls that go straight to its allocator cannot be seen, so a freed block "
+                     "may look like a leak. Attaching with --pid sees them.");
 }
 
-void arena_read_log(struct arena *self, struct arena_log *log, struct book *book,
+void arena_read_log(struct arena *self, struct arena_log *log, struct heap_profile *profile,
                     struct symbols *symbols)
 {
-    read_mappings(self, log, book, symbols);
-    ARRAY_EACH (stack, &book->stacks)
+    read_mappings(self, log, profile, symbols);
+    ARRAY_EACH (stack, &profile->stacks)
         stack->totals = (struct stack_totals){0};
-    book->allocated_bytes = 0;
-    book->tracer_bytes = log->process->tracer_bytes;
+    profile->allocated_bytes = 0;
+    profile->tracer_bytes = log->process->tracer_bytes;
     ARRAY_EACH (stack, &log->stacks) {
         const volatile struct shared_stack *shared = record_at(self, stack->record);
-        struct stack_totals *totals = &book->stacks.items[stack->id].totals;
+        struct stack_totals *totals = &profile->stacks.items[stack->id].totals;
         totals->bytes += shared->bytes;
         totals->blocks += (shared->block_parts + WHOLE_BLOCK / 2) / WHOLE_BLOCK;
         totals->allocations += (shared->allocation_parts + WHOLE_BLOCK / 2) / WHOLE_BLOCK;
-        book->allocated_bytes += shared->allocated_bytes;
+        profile->allocated_bytes += shared->allocated_bytes;
     }
-    if (book->stacks.items[STACK_OTHERS].totals.allocations > 0)
-        book_doubt(book, FULL_TABLE_REMARK);
-    tell_lacks(log->process->lacks, book);
+    if (profile->stacks.items[STACK_OTHERS].totals.allocations > 0)
+        heap_profile_warn(profile, FULL_TABLE_REMARK);
+    tell_lacks(log->process->lacks, profile);
 }
 
 /* A piece is zero again before it is marked as free. */

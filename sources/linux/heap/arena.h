@@ -22,7 +22,7 @@ struct arena_log {
     ARRAY(struct logged_stack {
         uint32_t record;
         uint32_t id;
-    }) stacks; /* with their ids in the book */
+    }) stacks; /* with their ids in the profile */
     struct id_map mapper_by_record;
     ARRAY(uint32_t) mapping_records;
     struct mappings mappings;
@@ -47,9 +47,10 @@ bool arena_next_exec(struct arena *self, struct exec_note *note);
 bool arena_next_log(struct arena *self, uint32_t *next, struct arena_log *log);
 void arena_close(struct arena *self);
 
-/* Brings the book's blocks and the log's mappings up to date, and tells `symbols` of new modules.
+/* Brings the profile's blocks and the log's mappings up to date, and tells `symbols` of new
+ * modules.
  */
-void arena_read_log(struct arena *self, struct arena_log *log, struct book *book,
+void arena_read_log(struct arena *self, struct arena_log *log, struct heap_profile *profile,
                     struct symbols *symbols);
 /* Frees its pieces for other members if its process writes no more. */
 void arena_close_log(struct arena *self, struct arena_log *log, bool is_over);

@@ -33,10 +33,10 @@ struct attached {
     bool has_worker;
     uv_sem_t drained; /* posted once, when the last calls have been settled */
     atomic_bool is_stopping, is_release, is_gone;
-    bool is_told; /* for the last time; the book is no longer ours */
+    bool is_told; /* for the last time; the profile is no longer ours */
     struct residency *residency;
 
-    uv_mutex_t lock; /* over these, and the book */
+    uv_mutex_t lock; /* over these, and the profile */
     struct probe_decoder decoder;
     struct fault refusal;
     int64_t began_ns, settled_ns; /* zero until the probes are set */
@@ -49,8 +49,8 @@ struct attached {
     unsigned anchor_count;
     int guard; /* negative when there is none */
     int64_t reassured_ns, tolled_ns;
-    struct toll toll;
-    struct toll_period times; /* the process's, at tolled_ns */
+    struct overhead overhead;
+    struct overhead_period times; /* the process's, at tolled_ns */
 };
 
 static int64_t monotonic_ns(const struct attached *self)
@@ -154,7 +154,7 @@ static void wait_for_turn(struct attached *self)
 }
 
 /* Returns the time up to which it has read. It gives up after a turn's length, so that neither the
- * guard nor the toll waits on a backlog. */
+ * guard nor the overhead waits on a backlog. */
 static int64_t read_hits(struct attached *self, int64_t until_ns, bool is_last)
 {
     int64_t deadline_ns = is_last ? INT64_MAX : monotonic_ns(self) + TURN_NS;
@@ -175,63 +175,68 @@ static int64_t read_hits(struct attached *self, int64_t until_ns, bool is_last)
     return until_ns;
 }
 
-static enum toll_verdict take_toll(struct attached *self, int64_t time_ns)
+static enum overhead_verdict take_overhead(struct attached *self, int64_t time_ns)
 {
-    if (time_ns - self->tolled_ns < TOLL_PERIOD_NS)
-        return TOLL_BEARABLE;
-    struct toll_period times = probe_anchor_times(&self->anchor);
-    struct toll_period period = {.length_ns = time_ns - self->tolled_ns,
-                                 .running_ns = times.running_ns - self->times.running_ns,
-                                 .waiting_ns = MAX(times.waiting_ns - self->times.waiting_ns, 0),
-                                 .has_lost_calls = self->decoder.lost > 0};
+    if (time_ns - self->tolled_ns < OVERHEAD_PERIOD_NS)
+        return OVERHEAD_BEARABLE;
+    struct overhead_period times = probe_anchor_times(&self->anchor);
+    struct overhead_period period = {.length_ns = time_ns - self->tolled_ns,
+                                     .running_ns = times.running_ns - self->times.running_ns,
+                                     .waiting_ns =
+                                         MAX(times.waiting_ns - self->times.waiting_ns, 0),
+                                     .has_lost_calls = self->decoder.lost > 0};
     period.probes_ns = probes_take_cost_ns(&self->decoder);
     period.probes_ns = CLAMP(period.running_ns, 0, period.probes_ns);
     self->times = times;
     self->tolled_ns = time_ns;
-    return toll_add(&self->toll, period);
+    return overhead_add(&self->overhead, period);
 }
 
-static void end_for_toll(struct book *book, const struct toll *toll, enum toll_verdict verdict)
+static void end_for_overhead(struct heap_profile *profile, const struct overhead *overhead,
+                             enum overhead_verdict verdict)
 {
 #define REMOVED(cause)                                                                             \
     "The probes were removed: " cause ". Start it with " LAUNCH_IT ", which is far cheaper."
-    if (verdict == TOLL_TAKES_CPU)
-        book_end(book, HEAP_STOPPED, true,
-                 REMOVED("it allocates too fast, and they cost it %.0f%% of a CPU"),
-                 toll->cost_permille / 10.0);
-    else if (verdict == TOLL_STARVES)
-        book_end(book, HEAP_STOPPED, true,
-                 REMOVED("it is short of CPU, and they took %.0f%% of what it got"),
-                 toll->own_permille / 10.0);
-    else if (verdict == TOLL_LOSES_CALLS)
-        book_end(book, HEAP_STOPPED, true, REMOVED("it allocates faster than waketop can follow"));
+    if (verdict == OVERHEAD_TAKES_CPU)
+        heap_profile_end(profile, HEAP_STOPPED, true,
+                         REMOVED("it allocates too fast, and they cost it %.0f%% of a CPU"),
+                         overhead->cost_permille / 10.0);
+    else if (verdict == OVERHEAD_STARVES)
+        heap_profile_end(profile, HEAP_STOPPED, true,
+                         REMOVED("it is short of CPU, and they took %.0f%% of what it got"),
+                         overhead->own_permille / 10.0);
+    else if (verdict == OVERHEAD_LOSES_CALLS)
+        heap_profile_end(profile, HEAP_STOPPED, true,
+                         REMOVED("it allocates faster than waketop can follow"));
 #undef REMOVED
 }
 
-static void end_for_anchor(struct book *book, enum anchor_state state)
+static void end_for_anchor(struct heap_profile *profile, enum anchor_state state)
 {
     if (state == ANCHOR_NEW_PROGRAM)
-        book_end(book, HEAP_ENDED, false, "It went on as another program.");
+        heap_profile_end(profile, HEAP_ENDED, false, "It went on as another program.");
     else if (state == ANCHOR_PROCESS_ENDED)
-        book_end(book, HEAP_ENDED, false, "The process ended.");
+        heap_profile_end(profile, HEAP_ENDED, false, "The process ended.");
     else if (state == ANCHOR_THREAD_ENDED)
-        book_end(book, HEAP_STOPPED, true,
-                 "Tracing stopped: the probes need one thread that lasts, and it has none. Start "
-                 "it with " LAUNCH_IT ".");
+        heap_profile_end(
+            profile, HEAP_STOPPED, true,
+            "Tracing stopped: the probes need one thread that lasts, and it has none. Start "
+            "it with " LAUNCH_IT ".");
 }
 
-static void end_for_guard(struct book *book, bool was_silent)
+static void end_for_guard(struct heap_profile *profile, bool was_silent)
 {
-    book_end(book, HEAP_STOPPED, true,
-             "The probes were removed: %s, and they are never left on unwatched. Trace it again "
-             "to go on.",
-             was_silent ? "waketop was suspended or held up" : "their guard process was ended");
+    heap_profile_end(
+        profile, HEAP_STOPPED, true,
+        "The probes were removed: %s, and they are never left on unwatched. Trace it again "
+        "to go on.",
+        was_silent ? "waketop was suspended or held up" : "their guard process was ended");
 }
 
 /* Returns whether to go on. Only hits from a time when every probe was surely set are read. */
 static bool take_turn(struct attached *self)
 {
-    struct book *book = self->decoder.ledger.book;
+    struct heap_profile *profile = self->decoder.ledger.profile;
     wait_for_turn(self);
     bool is_stopping = self->is_stopping;
     int64_t time_ns = monotonic_ns(self), until_ns = time_ns;
@@ -244,25 +249,25 @@ static bool take_turn(struct attached *self)
     enum anchor_state state = probe_anchor_check(&self->anchor, &until_ns);
     if (is_guarded && (state == ANCHOR_PROCESS_ENDED || state == ANCHOR_THREAD_ENDED))
         until_ns = monotonic_ns(self); /* it may have run on until just now */
-    enum toll_verdict verdict = TOLL_BEARABLE;
+    enum overhead_verdict verdict = OVERHEAD_BEARABLE;
     bool is_last = is_stopping || !is_guarded || state != ANCHOR_HOLDS;
     if (is_last)
         release_guard(self);
     until_ns = read_hits(self, until_ns, is_last);
     if (!is_last)
-        verdict = take_toll(self, time_ns);
+        verdict = take_overhead(self, time_ns);
     if (state == ANCHOR_THREAD_ENDED)
         state = is_stopping || !is_guarded ? ANCHOR_HOLDS : move_anchor(self);
 
     uv_mutex_lock(&self->lock);
-    book->cost_permille = self->toll.cost_permille;
+    profile->cost_permille = self->overhead.cost_permille;
     if (!is_guarded)
-        end_for_guard(book, was_silent);
-    end_for_anchor(book, state);
-    end_for_toll(book, &self->toll, verdict);
+        end_for_guard(profile, was_silent);
+    end_for_anchor(profile, state);
+    end_for_overhead(profile, &self->overhead, verdict);
     if (is_stopping && self->is_release)
-        book_end(book, HEAP_STOPPED, false, "Tracing was stopped.");
-    bool is_over = self->is_over = is_stopping || book->target.heap_target.state != HEAP_TRACING;
+        heap_profile_end(profile, HEAP_STOPPED, false, "Tracing was stopped.");
+    bool is_over = self->is_over = is_stopping || profile->target.heap_target.state != HEAP_TRACING;
     until_ns -= self->decoder.origin_ns + (is_over ? 0 : SETTLING_DELAY_NS);
     self->settled_ns = MAX(self->settled_ns + 1, until_ns);
     ledger_settle(&self->decoder.ledger, is_over ? INT64_MAX : self->settled_ns);
@@ -301,7 +306,7 @@ struct attached *attached_open(struct tracing *tracing, uint32_t pid)
     self->clock_offset_ns = time_namespace_offset_ns();
     self->guard = -1;
     self->residency = residency_open(pid);
-    self->decoder.ledger.book = shelf_add(&tracing->shelf, HEAP_UPROBES, pid);
+    self->decoder.ledger.profile = heap_profiles_add(&tracing->profiles, HEAP_UPROBES, pid);
     self->decoder.origin_ns = (int64_t)tracing->station->origin_hrtime_ns - self->clock_offset_ns;
     self->decoder.unwind = unwinder_unwind;
     if (uv_mutex_init(&self->lock) != 0 || uv_sem_init(&self->drained, 0) != 0)
@@ -323,21 +328,21 @@ bool attached_traces(const struct attached *self, uint32_t pid)
 
 static void tell(struct attached *self, struct batch *out)
 {
-    struct book *book = self->decoder.ledger.book;
-    struct shelf *shelf = &self->tracing->shelf;
+    struct heap_profile *profile = self->decoder.ledger.profile;
+    struct heap_profiles *profiles = &self->tracing->profiles;
     if (has_failed(&self->refusal)) {
         tracing_refuse(self->tracing, self->pid, self->refusal.text);
-        book_close(book);
+        heap_profile_close(profile);
         self->is_told = true;
         return;
     }
-    if (self->began_ns && !book_has_begun(book))
-        book_tell_beginning(book, shelf, self->began_ns, out);
+    if (self->began_ns && !heap_profile_has_begun(profile))
+        heap_profile_emit_beginning(profile, profiles, self->began_ns, out);
     if (self->began_ns && (self->tracing->station->refreshed || self->is_over)) {
         if (self->decoder.mappings.capacity > 0)
-            residency_update(self->residency, &self->decoder.mappings, book,
+            residency_update(self->residency, &self->decoder.mappings, profile,
                              uv_hrtime() + RESIDENCY_WAIT_NS);
-        book_tell(book, shelf, self->settled_ns, out);
+        heap_profile_emit(profile, profiles, self->settled_ns, out);
         self->is_told = self->is_over;
     }
 }

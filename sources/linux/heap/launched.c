@@ -23,7 +23,7 @@ struct member {
     uint32_t pid;
     uint64_t start_ticks; /* zero if it had ended when it was first seen */
     struct arena_log log;
-    struct book *book; /* NULL until its first reading, or if it is left out */
+    struct heap_profile *profile; /* NULL until its first reading, or if it is left out */
     struct residency *residency;
     bool was_replaced; /* by another program, in the same process */
     bool is_left_out;
@@ -215,18 +215,19 @@ static void mark_replaced(struct launched *self, uint32_t pid, size_t family_cou
             member->was_replaced |= member->pid == pid;
 }
 
-static void open_book(struct launched *self, const struct family *family, struct member *member,
-                      struct batch *out)
+static void open_profile(struct launched *self, const struct family *family, struct member *member,
+                         struct batch *out)
 {
     struct tracing *tracing = self->tracing;
     int64_t began_ns =
         (int64_t)(member->log.process->began_ns - tracing->station->origin_hrtime_ns);
-    struct book *book = member->book = shelf_add(&tracing->shelf, HEAP_PRELOAD, member->pid);
-    book_use_own_symbols(book);
-    book->target.heap_target.sample_bytes = tracing->station->settings->heap_sample_bytes;
-    memcpy(book->name, (const char *)family->arena.shared->name, sizeof book->name - 1);
-    book_tell_beginning(book, &tracing->shelf, CLAMP(began_ns, 0, station_now_ns(tracing->station)),
-                        out);
+    struct heap_profile *profile = member->profile =
+        heap_profiles_add(&tracing->profiles, HEAP_PRELOAD, member->pid);
+    heap_profile_use_own_symbols(profile);
+    profile->target.heap_target.sample_bytes = tracing->station->settings->heap_sample_bytes;
+    memcpy(profile->name, (const char *)family->arena.shared->name, sizeof profile->name - 1);
+    heap_profile_emit_beginning(profile, &tracing->profiles,
+                                CLAMP(began_ns, 0, station_now_ns(tracing->station)), out);
     member->residency = residency_open(member->pid);
 }
 
@@ -241,12 +242,12 @@ static void tell_full_table(struct launched *self)
              RUNNING_LIMIT, BRIEF_LIMIT);
 }
 
-static bool deserves_book(struct launched *self, const struct member *member, bool has_ended)
+static bool deserves_profile(struct launched *self, const struct member *member, bool has_ended)
 {
     if (member->was_replaced) /* a shell or a wrapper, on its way to the real program */
         return false;
     if (member->pid == self->command_pid ||
-        (self->tracing->shelf.room_bytes > 0 &&
+        (self->tracing->profiles.room_bytes > 0 &&
          (has_ended ? self->brief_count++ < BRIEF_LIMIT : self->running_count < RUNNING_LIMIT)))
         return true;
     tell_full_table(self);
@@ -256,24 +257,26 @@ static bool deserves_book(struct launched *self, const struct member *member, bo
 static void take_reading(struct launched *self, struct family *family, struct member *member,
                          bool has_ended, struct batch *out)
 {
-    struct book *book = member->book;
+    struct heap_profile *profile = member->profile;
     bool is_over = has_ended || member->was_replaced;
-    arena_read_log(&family->arena, &member->log, book, self->tracing->symbols);
+    arena_read_log(&family->arena, &member->log, profile, self->tracing->symbols);
     if (is_over)
-        residency_estimate(member->residency, &member->log.mappings, book);
+        residency_estimate(member->residency, &member->log.mappings, profile);
     else
-        residency_update(member->residency, &member->log.mappings, book,
+        residency_update(member->residency, &member->log.mappings, profile,
                          self->residency_deadline_ns);
     if (residency_saw_second_libc(member->residency))
-        book_doubt(book, "A plug-in that was loaded with dlmopen has a heap of its own, which is "
-                         "not seen. Attaching as root with --pid sees it.");
+        heap_profile_warn(profile,
+                          "A plug-in that was loaded with dlmopen has a heap of its own, which is "
+                          "not seen. Attaching as root with --pid sees it.");
     if (is_over)
-        book_end(book, HEAP_ENDED, false,
-                 member->was_replaced ? "It went on as another program."
-                 : expects_of(&self->expectations, member->pid)
-                     ? "It ended, or went on as another program."
-                     : "The process ended.");
-    book_tell(book, &self->tracing->shelf, station_now_ns(self->tracing->station), out);
+        heap_profile_end(profile, HEAP_ENDED, false,
+                         member->was_replaced ? "It went on as another program."
+                         : expects_of(&self->expectations, member->pid)
+                             ? "It ended, or went on as another program."
+                             : "The process ended.");
+    heap_profile_emit(profile, &self->tracing->profiles, station_now_ns(self->tracing->station),
+                      out);
 }
 
 /* Not every way of running a program leaves a note. */
@@ -302,14 +305,14 @@ static bool read_member(struct launched *self, struct family *family, struct mem
                      stat.start_ticks != member->start_ticks;
     if (!has_ended)
         notice_replacement(self, family, member, &stat);
-    if (!member->book && !member->is_left_out) {
-        member->is_left_out = !deserves_book(self, member, has_ended);
+    if (!member->profile && !member->is_left_out) {
+        member->is_left_out = !deserves_profile(self, member, has_ended);
         if (!member->is_left_out)
-            open_book(self, family, member, out);
+            open_profile(self, family, member, out);
     }
-    if (member->book)
+    if (member->profile)
         take_reading(self, family, member, has_ended, out);
-    self->running_count += member->book && !has_ended && !member->was_replaced;
+    self->running_count += member->profile && !has_ended && !member->was_replaced;
     return !has_ended && !member->was_replaced;
 }
 

@@ -87,9 +87,9 @@ enum anchor_state probe_anchor_check(struct probe_anchor *anchor, int64_t *monot
     return procfs_living_thread(anchor->pid) ? ANCHOR_NEW_PROGRAM : ANCHOR_PROCESS_ENDED;
 }
 
-struct toll_period probe_anchor_times(const struct probe_anchor *anchor)
+struct overhead_period probe_anchor_times(const struct probe_anchor *anchor)
 {
-    struct toll_period times = {0};
+    struct overhead_period times = {0};
     struct timespec running;
     clockid_t clock;
     char path[32], text[80];

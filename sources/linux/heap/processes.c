@@ -1,4 +1,5 @@
-/* Each process's memory from /proc/PID/statm, and from dearer files only when that has changed. */
+/* Each process's memory from /proc/PID/statm, and from more expensive files only when that has
+ * changed. */
 #include "sources/heap/collectors.h"
 #include "sources/linux/heap/procfs.h"
 #include "sources/linux/sysfs.h"

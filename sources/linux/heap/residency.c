@@ -215,22 +215,23 @@ static void survey_afresh(struct residency *self, const struct mappings *mapping
     uv_mutex_unlock(&self->lock);
 }
 
-static void fill_book(struct residency *self, const struct mappings *mappings, struct book *book)
+static void fill_profile(struct residency *self, const struct mappings *mappings,
+                         struct heap_profile *profile)
 {
     bool is_estimated = false, is_left_out = false;
-    ARRAY_EACH (stack, &book->stacks)
+    ARRAY_EACH (stack, &profile->stacks)
         if (stack->kind == STACK_KIND_MAPPING)
             stack->totals.bytes = stack->totals.blocks = 0;
     ARRAY_EACH (mapping, mappings) {
-        struct book_stack *stack = &book->stacks.items[mapping->stack];
+        struct profile_stack *stack = &profile->stacks.items[mapping->stack];
         if (stack->kind == STACK_KIND_MAPPING) {
             stack->totals.bytes += mapping->end - mapping->start;
             stack->totals.blocks += mapping_count(mapping);
         }
     }
-    for (uint32_t id = STACK_FIRST; id < book->stacks.count; id++) {
-        uint64_t *bytes = &book->stacks.items[id].totals.bytes;
-        if (book->stacks.items[id].kind != STACK_KIND_MAPPING || *bytes == 0)
+    for (uint32_t id = STACK_FIRST; id < profile->stacks.count; id++) {
+        uint64_t *bytes = &profile->stacks.items[id].totals.bytes;
+        if (profile->stacks.items[id].kind != STACK_KIND_MAPPING || *bytes == 0)
             continue;
         struct usage usage = *usage_of(&self->last, id);
         is_left_out |= usage.mapped_bytes == 0;
@@ -240,30 +241,34 @@ static void fill_book(struct residency *self, const struct mappings *mappings, s
                           0.5);
     }
     if (self->last.measured_bytes > MEASURED_LIMIT_BYTES)
-        book_doubt(book, "Of its mappings, only the first %" PRIu64 " GiB are measured.",
-                   MEASURED_LIMIT_BYTES >> 30);
+        heap_profile_warn(profile, "Of its mappings, only the first %" PRIu64 " GiB are measured.",
+                          MEASURED_LIMIT_BYTES >> 30);
     if (self->is_refused && (is_left_out || is_estimated))
-        book_doubt(book, "Only root may read its page tables, so its mappings are not measured.");
+        heap_profile_warn(profile,
+                          "Only root may read its page tables, so its mappings are not measured.");
     else if (self->has_failed && is_left_out)
-        book_qualify(book, "Mappings that could not be measured before it ended count as empty.");
+        heap_profile_qualify(profile,
+                             "Mappings that could not be measured before it ended count as empty.");
     else if (self->has_failed && is_estimated)
-        book_qualify(book, "Its last mappings are taken to be as full as the earlier ones.");
+        heap_profile_qualify(profile,
+                             "Its last mappings are taken to be as full as the earlier ones.");
 }
 
-void residency_update(struct residency *self, const struct mappings *mappings, struct book *book,
-                      uint64_t deadline_hrtime_ns)
+void residency_update(struct residency *self, const struct mappings *mappings,
+                      struct heap_profile *profile, uint64_t deadline_hrtime_ns)
 {
     survey_afresh(self, mappings, deadline_hrtime_ns);
-    fill_book(self, mappings, book);
+    fill_profile(self, mappings, profile);
 }
 
-void residency_estimate(struct residency *self, const struct mappings *mappings, struct book *book)
+void residency_estimate(struct residency *self, const struct mappings *mappings,
+                        struct heap_profile *profile)
 {
     uv_mutex_lock(&self->lock);
     take_result(self);
     uv_mutex_unlock(&self->lock);
     self->has_failed = true;
-    fill_book(self, mappings, book);
+    fill_profile(self, mappings, profile);
 }
 
 bool residency_saw_second_libc(const struct residency *self)

@@ -99,7 +99,7 @@ int probe_anchor_open(struct probe_anchor *anchor, uint32_t pid);
 /* For a new program, it also lowers `*monotonic_ns` to when that began. */
 enum anchor_state probe_anchor_check(struct probe_anchor *anchor, int64_t *monotonic_ns);
 /* The process's running and waiting times so far. A thread that ends takes its waiting with it. */
-struct toll_period probe_anchor_times(const struct probe_anchor *anchor);
+struct overhead_period probe_anchor_times(const struct probe_anchor *anchor);
 void probe_anchor_close(struct probe_anchor *anchor);
 
 /* unwinder.c: copies of a stack, by the call frame information of the process's modules */

@@ -38,7 +38,7 @@ struct heaps {
     uint32_t awaited_pid;
     int64_t requested_ns;
 
-    SRWLOCK lock; /* over these, and the books */
+    SRWLOCK lock; /* over these, and the profiles */
     struct etw_heaps heaps;
     struct etw_decoder *decoder; /* made with the first session */
     struct batch unused;
@@ -146,7 +146,7 @@ static void unfollow(struct heaps *self, enum heap_method method, struct target 
         heap->was_let_go = !has_ended(target);
     }
     if (heap && doubt)
-        book_doubt(heap->ledger.book, "%s", doubt);
+        heap_profile_warn(heap->ledger.profile, "%s", doubt);
     ReleaseSRWLockExclusive(&self->lock);
     CloseHandle(target.process);
 }
@@ -380,7 +380,7 @@ static void heaps_poll(void *context, struct batch *out)
                 (*heap)->until_ns = MIN((*heap)->until_ns, station->watermark_ns);
         etw_heaps_finish(&self->heaps, station->watermark_ns, out);
     } else {
-        etw_heaps_tell(&self->heaps, tellable_ns(self), out);
+        etw_heaps_emit(&self->heaps, tellable_ns(self), out);
         self->may_ring = self->heaps.posted_count <= POSTED_LIMIT / 2;
     }
     put_bytes(&out->facts, self->misfits.items, self->misfits.count);
@@ -403,7 +403,7 @@ static void *heaps_open(struct station *station, struct fault *fault)
     struct heaps *self = allocate_zeroed(1, sizeof *self);
     (void)fault;
     tracing_init(&self->tracing, station, station->settings->history_bytes);
-    self->heaps.shelf = &self->tracing.shelf;
+    self->heaps.profiles = &self->tracing.profiles;
     self->heaps.tick_ns = MIN(station->settings->interval_ns, NS_PER_S);
     open_feed(self, &self->calls, LOGGER_HEAP_CALLS);
     open_feed(self, &self->snapshots, LOGGER_HEAP_SNAPSHOTS);

@@ -137,7 +137,7 @@ void start_saving(struct monitor *monitor, struct span span)
         return;
     /* A recorder counts its window from the first chunk that it is given. */
     const struct node_list *chunks = &history->levels[0];
-    int64_t lead_in_ns = round_down(span.from_ns, COMPLETE_READING_NS);
+    int64_t lead_in_ns = round_down(span.from_ns, COMPLETE_SAMPLE_NS);
     int64_t origin_ns = chunks->items[node_after(chunks, lead_in_ns)].span.from_ns;
     struct span window = {MAX(span.from_ns - origin_ns, 0), MAX(span.to_ns - origin_ns, 1)};
     struct recording_settings settings = {PACE_PULLED, window, feed_saving, monitor};

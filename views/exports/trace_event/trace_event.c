@@ -255,36 +255,37 @@ static void put_gauges(struct exporter *exporter, const struct track *track, str
         end_lapsed_request(&reader, gauge, span.to_ns);
 }
 
-static void put_memory_level(struct exporter *exporter, const struct event *level, uint32_t target)
+static void put_memory_value(struct exporter *exporter, const struct event *value, uint32_t target)
 {
     const struct fact_table *facts = &exporter->model->facts;
     struct event key = event_make(FACT_HEAP_TARGET, 0, 0);
     key.heap_target.id = target;
     const struct fact *heap = target == TARGET_PRIVATE_MEMORY ? NULL : fact_find(facts, &key);
-    if (target != TARGET_PRIVATE_MEMORY && (!heap || level->level.id != LEVEL_TOTAL))
+    if (target != TARGET_PRIVATE_MEMORY && (!heap || value->memory_value.id != VALUE_TOTAL))
         return;
-    key = event_make(FACT_PROCESS, 0, level->time_ns);
-    key.process.pid = heap ? heap->event.heap_target.pid : level->level.id & ~LEVEL_SHARED_BIT;
+    key = event_make(FACT_PROCESS, 0, value->time_ns);
+    key.process.pid =
+        heap ? heap->event.heap_target.pid : value->memory_value.id & ~VALUE_SHARED_BIT;
     const struct fact *named =
         heap && strcspn(heap->text, "\n") > 0 ? heap : fact_find_alive(facts, &key);
     const char *program = named ? named->text : "process";
     char name[TEXT_LIMIT_BYTES] = "";
     text_append(name, sizeof name, "%.*s (%" PRIu32 ") %s bytes", (int)strcspn(program, "\n"),
                 program, key.process.pid,
-                heap                                 ? "heap"
-                : level->level.id & LEVEL_SHARED_BIT ? "shared"
-                                                     : "private");
-    put_counter(exporter, GROUP_MEMORY, level->time_ns, name, (double)level->level.bytes);
+                heap                                        ? "heap"
+                : value->memory_value.id & VALUE_SHARED_BIT ? "shared"
+                                                            : "private");
+    put_counter(exporter, GROUP_MEMORY, value->time_ns, name, (double)value->memory_value.bytes);
 }
 
 static void put_memory(struct exporter *exporter, const struct segment_lane *lane)
 {
     uint32_t target = TARGET_PRIVATE_MEMORY;
     ARRAY_EACH (event, &lane->events) {
-        if (event->kind == EVENT_READING)
-            target = event->reading.target;
-        else if (event->kind == EVENT_LEVEL)
-            put_memory_level(exporter, event, target);
+        if (event->kind == EVENT_MEMORY_SAMPLE)
+            target = event->memory_sample.target;
+        else if (event->kind == EVENT_MEMORY_VALUE)
+            put_memory_value(exporter, event, target);
     }
 }
 

@@ -9,18 +9,18 @@
 enum { FIRST_LIMIT = 3, RANKED_ENDED_LIMIT = 3 };
 
 /* All zero when there is none. */
-static struct event level_of(const struct event_list *levels, uint32_t id)
+static struct event value_of(const struct event_list *values, uint32_t id)
 {
     size_t low = 0;
-    for (size_t high = levels->count; low < high;) {
+    for (size_t high = values->count; low < high;) {
         size_t middle = (low + high) / 2;
-        if (levels->items[middle].level.id < id)
+        if (values->items[middle].memory_value.id < id)
             low = middle + 1;
         else
             high = middle;
     }
-    return low < levels->count && levels->items[low].level.id == id ? levels->items[low]
-                                                                    : (struct event){0};
+    return low < values->count && values->items[low].memory_value.id == id ? values->items[low]
+                                                                           : (struct event){0};
 }
 
 static int64_t awake_ns(const struct growth *growth, int64_t time_ns)
@@ -84,13 +84,13 @@ static struct trend program_trend(const struct growth *growth, struct memory_own
     return trend;
 }
 
-static struct trend level_trend(const struct growth *growth, uint32_t target, uint32_t id,
+static struct trend value_trend(const struct growth *growth, uint32_t target, uint32_t id,
                                 const struct byte_series *series)
 {
     struct trend trend = trend_while_awake(growth, series);
     struct byte_series history;
     if (trend_needs_history(&trend)) {
-        series_of_level(growth->history, target, id, &history);
+        series_of_value(growth->history, target, id, &history);
         add_history(growth, &trend, series, &history);
     }
     return trend;
@@ -147,17 +147,17 @@ static void split_memory(const struct growth *growth, const struct series_walk *
 }
 
 static void add_processes(struct growth *growth, const struct sampled_target *target,
-                          const struct target_levels *now)
+                          const struct target_values *now)
 {
     for (struct series_walk walk = {.target = target}; series_walk_on(&walk);) {
         struct process_growth *process = ARRAY_PUSH(&growth->processes);
         *process = unread_process((uint32_t)(walk.key >> 32));
         process->born_s = (uint32_t)walk.key;
         process->memory = program_trend(growth, owner_of_memory(process), &walk.series);
-        split_memory(growth, &walk, now->reading.reading.tells_shared, process);
-        struct event level = level_of(&now->levels, process->pid);
-        process->has_ended = !level.kind || level.level.born_s != process->born_s;
-        process->data_bytes = process->has_ended ? 0 : level.level.data_bytes;
+        split_memory(growth, &walk, now->sample.memory_sample.tells_shared, process);
+        struct event value = value_of(&now->values, process->pid);
+        process->has_ended = !value.kind || value.memory_value.born_s != process->born_s;
+        process->data_bytes = process->has_ended ? 0 : value.memory_value.data_bytes;
         name_process(process, growth->facts, walk.series.times_ns[walk.series.count - 1]);
     }
 }
@@ -175,10 +175,10 @@ static int by_stack_growth(const void *one, const void *other)
 }
 
 static void add_stack(const struct growth *growth, struct heap_growth *heap,
-                      const struct sampled_target *target, const struct target_levels *now,
+                      const struct sampled_target *target, const struct target_values *now,
                       uint32_t id, const struct byte_series *series, double length_s)
 {
-    struct event first = level_of(&target->first_levels, id), last = level_of(&now->levels, id);
+    struct event first = value_of(&target->first_values, id), last = value_of(&now->values, id);
     struct event key = event_make(FACT_HEAP_STACK, 0, 0);
     key.heap_stack.target = heap->target;
     key.heap_stack.id = id;
@@ -188,10 +188,12 @@ static void add_stack(const struct growth *growth, struct heap_growth *heap,
     *stack = (struct stack_growth){
         .id = id,
         .kind = is_mapping ? STACK_KIND_MAPPING : STACK_KIND_BLOCK,
-        .outstanding = level_trend(growth, heap->target, id, series),
-        .blocks = last.level.blocks,
-        .gained_blocks = last.level.blocks - MIN(first.level.blocks, last.level.blocks),
-        .allocations_per_s = rate_of(first.level.allocations, last.level.allocations, length_s)};
+        .outstanding = value_trend(growth, heap->target, id, series),
+        .blocks = last.memory_value.blocks,
+        .gained_blocks =
+            last.memory_value.blocks - MIN(first.memory_value.blocks, last.memory_value.blocks),
+        .allocations_per_s =
+            rate_of(first.memory_value.allocations, last.memory_value.allocations, length_s)};
     if (is_mapping) {
         heap->mappings += stack->blocks;
         heap->mapped_bytes = MIN(heap->mapped_bytes + stack->outstanding.bytes, BYTES_LIMIT);
@@ -200,27 +202,28 @@ static void add_stack(const struct growth *growth, struct heap_growth *heap,
 
 /* Those that held something at any sample, and those that only allocated in between. */
 static void add_stacks(const struct growth *growth, struct heap_growth *heap,
-                       const struct sampled_target *target, const struct target_levels *now,
+                       const struct sampled_target *target, const struct target_values *now,
                        double length_s)
 {
     struct byte_series nothing;
     struct series_walk walk = {.target = target};
-    series_of_level(growth->samples, heap->target, LEVEL_TOTAL, &nothing);
+    series_of_value(growth->samples, heap->target, VALUE_TOTAL, &nothing);
     memset(nothing.bytes, 0, sizeof nothing.bytes);
     bool has_more = series_walk_on(&walk);
-    for (size_t next = 0; has_more || next < now->levels.count;) {
+    for (size_t next = 0; has_more || next < now->values.count;) {
         int64_t held = has_more ? walk.key >> 32 : INT64_MAX;
-        const struct event *level = next < now->levels.count ? &now->levels.items[next] : NULL;
-        if (!level || held <= level->level.id) {
+        const struct event *value = next < now->values.count ? &now->values.items[next] : NULL;
+        if (!value || held <= value->memory_value.id) {
             if (held >= STACK_NONE && held < STACK_UNTRACED)
                 add_stack(growth, heap, target, now, (uint32_t)held, &walk.series, length_s);
-            next += level && held == level->level.id;
+            next += value && held == value->memory_value.id;
             has_more = series_walk_on(&walk);
             continue;
         }
-        uint32_t id = level->level.id;
+        uint32_t id = value->memory_value.id;
         if (id >= STACK_NONE && id < STACK_UNTRACED &&
-            level->level.allocations > level_of(&target->first_levels, id).level.allocations)
+            value->memory_value.allocations >
+                value_of(&target->first_values, id).memory_value.allocations)
             add_stack(growth, heap, target, now, id, &nothing, length_s);
         next++;
     }
@@ -229,19 +232,19 @@ static void add_stacks(const struct growth *growth, struct heap_growth *heap,
 
 /* A cache may be emptied before the span and refilled in it. */
 static uint64_t count_older_frees(const struct sampled_target *target,
-                                  const struct target_levels *now, uint32_t id)
+                                  const struct target_values *now, uint32_t id)
 {
-    uint64_t frees = level_of(&now->levels, id).level.allocations;
-    uint64_t earlier_frees = level_of(&target->first_levels, id).level.allocations;
+    uint64_t frees = value_of(&now->values, id).memory_value.allocations;
+    uint64_t earlier_frees = value_of(&target->first_values, id).memory_value.allocations;
     uint64_t replaced =
-        MIN(earlier_frees, level_of(&target->first_levels, LEVEL_TOTAL).level.blocks);
+        MIN(earlier_frees, value_of(&target->first_values, VALUE_TOTAL).memory_value.blocks);
     return frees - MIN(replaced, frees);
 }
 
 static struct heap_growth heap_of(const struct growth *growth, const struct sampled_target *target,
-                                  const struct target_levels *now, const struct fact *fact)
+                                  const struct target_values *now, const struct fact *fact)
 {
-    const struct event *first = &target->first_reading, *last = &now->reading;
+    const struct event *first = &target->first_sample, *last = &now->sample;
     const char *remarks = strchr(fact->text, '\n');
     struct heap_growth heap = {
         .target = (uint32_t)target->target,
@@ -252,29 +255,30 @@ static struct heap_growth heap_of(const struct growth *growth, const struct samp
         .remarks = remarks ? remarks + 1 : "",
     };
     /* A snapshot says what is held, and nothing of what came and went. */
-    int64_t length_ns =
-        awake_ns(growth, last->reading.taken_ns) - awake_ns(growth, first->reading.taken_ns);
+    int64_t length_ns = awake_ns(growth, last->memory_sample.taken_ns) -
+                        awake_ns(growth, first->memory_sample.taken_ns);
     double length_s = heap.method == HEAP_SNAPSHOTS ? 0 : (double)length_ns / NS_PER_S;
-    struct event total = level_of(&now->levels, LEVEL_TOTAL);
-    struct event reserved = level_of(&now->levels, LEVEL_RESERVED);
+    struct event total = value_of(&now->values, VALUE_TOTAL);
+    struct event reserved = value_of(&now->values, VALUE_RESERVED);
     struct byte_series series;
-    series_of_level(growth->samples, heap.target, LEVEL_TOTAL, &series);
-    heap.outstanding = level_trend(growth, heap.target, LEVEL_TOTAL, &series);
+    series_of_value(growth->samples, heap.target, VALUE_TOTAL, &series);
+    heap.outstanding = value_trend(growth, heap.target, VALUE_TOTAL, &series);
     if (heap.state == HEAP_ENDED && series.count >= 2)
         heap.before_end_bytes = series.bytes[series.count - 2];
-    heap.blocks = total.level.blocks;
+    heap.blocks = total.memory_value.blocks;
     for (uint32_t kind = 0; kind < STACK_KIND_COUNT; kind++)
-        heap.older_frees[kind] = count_older_frees(target, now, LEVEL_OLDER + kind);
-    heap.reserved_bytes = reserved.level.bytes;
-    heap.heap_count = reserved.level.blocks;
-    heap.allocations_per_s = rate_of(level_of(&target->first_levels, LEVEL_TOTAL).level.allocations,
-                                     total.level.allocations, length_s);
-    heap.allocated_bytes_per_s =
-        rate_of(first->reading.allocated_bytes, last->reading.allocated_bytes, length_s);
+        heap.older_frees[kind] = count_older_frees(target, now, VALUE_OLDER + kind);
+    heap.reserved_bytes = reserved.memory_value.bytes;
+    heap.heap_count = reserved.memory_value.blocks;
+    heap.allocations_per_s =
+        rate_of(value_of(&target->first_values, VALUE_TOTAL).memory_value.allocations,
+                total.memory_value.allocations, length_s);
+    heap.allocated_bytes_per_s = rate_of(first->memory_sample.allocated_bytes,
+                                         last->memory_sample.allocated_bytes, length_s);
     /* The probes' cost is worked out once a second. */
-    bool has_cost =
-        heap.method == HEAP_UPROBES && last->reading.taken_ns - fact->event.time_ns >= NS_PER_S;
-    heap.cost_percent = has_cost ? last->reading.cost_permille / 10.0 : NAN;
+    bool has_cost = heap.method == HEAP_UPROBES &&
+                    last->memory_sample.taken_ns - fact->event.time_ns >= NS_PER_S;
+    heap.cost_percent = has_cost ? last->memory_sample.cost_permille / 10.0 : NAN;
     add_stacks(growth, &heap, target, now, length_s);
     return heap;
 }
@@ -329,14 +333,15 @@ static void hold_against_process(const struct growth *growth, struct process_gro
 }
 
 static void add_heap(struct growth *growth, size_t process_count,
-                     const struct sampled_target *target, const struct target_levels *now)
+                     const struct sampled_target *target, const struct target_values *now)
 {
     struct event key = event_make(FACT_HEAP_TARGET, 0, 0);
     key.heap_target.id = (uint32_t)target->target;
     const struct fact *fact = fact_find(growth->facts, &key);
     if (!fact)
         return;
-    struct span traced = {target->first_reading.reading.taken_ns, now->reading.reading.taken_ns};
+    struct span traced = {target->first_sample.memory_sample.taken_ns,
+                          now->sample.memory_sample.taken_ns};
     uint32_t pid = fact->event.heap_target.pid;
     struct process_growth *process = owner_of(growth, process_count, pid, traced);
     if (!process || process->heap.target) {
@@ -411,8 +416,8 @@ void growth_build(struct growth *growth, struct memory_samples *samples,
     growth->samples = samples;
     growth->history = history;
     memory_samples_settle(samples);
-    /* Once settled, the samples and the readings list the same targets. */
-    const struct target_levels *now = samples->readings.targets.items;
+    /* Once settled, the samples and the samples list the same targets. */
+    const struct target_values *now = samples->decoder.targets.items;
     size_t count = samples->targets.count;
     size_t first_heap = count > 0 && now->target == TARGET_PRIVATE_MEMORY;
     if (first_heap > 0)
@@ -443,7 +448,7 @@ void process_series(const struct growth *growth, const struct process_growth *pr
                     struct byte_series *series)
 {
     if (process_trend(process) == &process->heap.outstanding)
-        stack_series(growth, process, LEVEL_TOTAL, series);
+        stack_series(growth, process, VALUE_TOTAL, series);
     else
         series_of_program(growth->samples, owner_of_memory(process), series);
 }
@@ -452,7 +457,7 @@ void stack_series(const struct growth *growth, const struct process_growth *proc
                   struct byte_series *series)
 {
     if (id != STACK_UNTRACED) {
-        series_of_level(growth->samples, process->heap.target, id, series);
+        series_of_value(growth->samples, process->heap.target, id, series);
         return;
     }
     int64_t lowest_bytes = INT64_MAX;

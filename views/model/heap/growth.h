@@ -4,8 +4,8 @@
 #include "views/model/heap/memory_series.h"
 #include "views/model/machine.h"
 
-/* The id of the row for growth that no stack accounts for. It is no level of any heap. */
-enum { STACK_UNTRACED = LEVEL_OLDER - 1 };
+/* The id of the row for growth that no stack accounts for. It is no value of any heap. */
+enum { STACK_UNTRACED = VALUE_OLDER - 1 };
 
 enum untraced_cause {
     UNTRACED_NONE,

@@ -6,11 +6,11 @@ enum { FEWEST_SAMPLES = 5 };
 /* Steps are looked for in ever longer windows, up to about five minutes. */
 enum { WINDOW_FACTOR = 3, WINDOW_COUNT = 4 };
 
-/* The readings at which a series reached a new height. */
+/* The samples at which a series reached a new height. */
 struct rises {
-    int64_t from_ns; /* the reading before the first */
+    int64_t from_ns; /* the sample before the first */
     int64_t last_ns, longest_gap_ns, next_longest_gap_ns;
-    bool is_rising; /* at the last reading */
+    bool is_rising; /* at the last sample */
 };
 
 struct search {

@@ -1,14 +1,14 @@
-/* Thins the readings of a window down to a few dozen for each target, however long it gets.
+/* Thins the samples of a window down to a few dozen for each target, however long it gets.
  *
- * A target's samples are how it stood at the window's start, the first reading in each step of
- * time, and its last reading. Long steps are multiples of COMPLETE_READING_NS, so that a history
+ * A target's samples are how it stood at the window's start, the first sample in each step of
+ * time, and its last sample. Long steps are multiples of COMPLETE_SAMPLE_NS, so that a history
  * can supply each of their samples from one chunk. */
 #pragma once
 
 #include "decode/heap/delta_decoder.h"
 #include "views/model/heap/trend.h"
 
-/* A process's key is its pid << 32 | born_s, and any other level's is its id << 32. */
+/* A process's key is its pid << 32 | born_s, and any other value's is its id << 32. */
 struct memory_point {
     int64_t key, bytes;
 };
@@ -26,15 +26,15 @@ struct memory_sample {
 struct sampled_target {
     int64_t target;
     ARRAY(struct memory_sample) samples;
-    struct event first_reading;
-    struct event_list first_levels;
+    struct event first_sample;
+    struct event_list first_values;
     int64_t step_ns;
 };
 
 /* Set `window`, and zero the rest. */
 struct memory_samples {
     struct span window;
-    struct readings readings;
+    struct delta_decoder decoder;
     ARRAY(struct sampled_target) targets; /* by target */
     int64_t taken_until_ns;
     size_t point_count;

@@ -48,7 +48,7 @@ void series_of_part(const struct memory_samples *samples, struct memory_owner ow
                 (int64_t)(owner.pid & INT32_MAX) << 32 | owner.born_s, part, series);
 }
 
-void series_of_level(const struct memory_samples *samples, uint32_t target, uint32_t id,
+void series_of_value(const struct memory_samples *samples, uint32_t target, uint32_t id,
                      struct byte_series *series)
 {
     find_series(find_target(samples, target), (int64_t)(id & INT32_MAX) << 32, PART_PRIVATE,
@@ -62,7 +62,7 @@ void series_of_program(const struct memory_samples *samples, struct memory_owner
     series_of_part(samples, owner, PART_PRIVATE_AND_SHARED, series);
     if (!owner.target)
         return;
-    series_of_level(samples, owner.target, LEVEL_TRACER, &tracer);
+    series_of_value(samples, owner.target, VALUE_TRACER, &tracer);
     for (size_t i = 0; i < series->count && tracer.count > 0; i++) {
         int64_t time_ns =
             CLAMP(series->times_ns[i], tracer.times_ns[0], tracer.times_ns[tracer.count - 1]);

@@ -1,4 +1,4 @@
-/* The course of one process's memory, or of one level of a heap, among a set of samples. */
+/* The course of one process's memory, or of one value of a heap, among a set of samples. */
 #pragma once
 
 #include "views/model/heap/memory_samples.h"
@@ -12,7 +12,7 @@ struct memory_owner {
 
 void series_of_part(const struct memory_samples *samples, struct memory_owner owner,
                     enum memory_part part, struct byte_series *series);
-void series_of_level(const struct memory_samples *samples, uint32_t target, uint32_t id,
+void series_of_value(const struct memory_samples *samples, uint32_t target, uint32_t id,
                      struct byte_series *series);
 /* The program's own memory: private and shared, less what tracing holds in its process. */
 void series_of_program(const struct memory_samples *samples, struct memory_owner owner,

@@ -70,15 +70,15 @@ static int by_start(const void *one, const void *other)
     return ORDER(((const struct span *)one)->from_ns, ((const struct span *)other)->from_ns);
 }
 
-/* A long span needs only its ends, the complete readings at its steps, and where a heap began. */
+/* A long span needs only its ends, the complete samples at its steps, and where a heap began. */
 static void replay(struct model *model, struct memory_samples *samples)
 {
     const struct node_list *nodes = &model->history.levels[0];
     struct span span = span_overlap(samples->window, model->span);
     int64_t step_ns = sample_step_ns(span_length_ns(span));
-    bool is_long = step_ns >= COMPLETE_READING_NS;
+    bool is_long = step_ns >= COMPLETE_SAMPLE_NS;
     ARRAY(struct span) parts = {0};
-    *ARRAY_PUSH(&parts) = (struct span){round_down(span.from_ns, COMPLETE_READING_NS),
+    *ARRAY_PUSH(&parts) = (struct span){round_down(span.from_ns, COMPLETE_SAMPLE_NS),
                                         is_long ? span.from_ns + 2 * NS_PER_S : span.to_ns + 1};
     if (is_long) {
         ARRAY_EACH (fact, &model->facts.all)
@@ -88,7 +88,7 @@ static void replay(struct model *model, struct memory_samples *samples)
         for (int64_t at_ns = round_up(span.from_ns, step_ns); at_ns < span.to_ns; at_ns += step_ns)
             *ARRAY_PUSH(&parts) = (struct span){at_ns, at_ns + 1};
         *ARRAY_PUSH(&parts) =
-            (struct span){round_down(span.to_ns - 1, COMPLETE_READING_NS), span.to_ns + 1};
+            (struct span){round_down(span.to_ns - 1, COMPLETE_SAMPLE_NS), span.to_ns + 1};
         ARRAY_SORT(&parts, by_start);
     }
     size_t next = 0;

@@ -12,11 +12,11 @@ struct heap_queries {
         struct growth growth;
         uint64_t version, facts_version, last_use;
     } answers[2];
-    /* Of all the time so far, kept or not. They are taken as the chunks come, since reading so many
+    /* Of all the time so far, kept or not. They are taken as the chunks come, since sample so many
      * again would hold up the screen. */
     struct memory_samples history;
     uint64_t use_count;
-    /* The readings of the chunks that were needed lately, so that each frame decodes one more. */
+    /* The samples of the chunks that were needed lately, so that each frame decodes one more. */
     ARRAY(struct chunk_readings {
         struct span span;
         struct event_list events;

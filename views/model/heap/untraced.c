@@ -33,7 +33,7 @@ static void take_out_turnover(const struct memory_samples *samples, const struct
     ARRAY_EACH (stack, &heap->stacks) {
         if (stack->outstanding.shape != SHAPE_TURNOVER)
             continue;
-        series_of_level(samples, heap->target, stack->id, &series);
+        series_of_value(samples, heap->target, stack->id, &series);
         for (size_t i = 0; i < traced->count; i++)
             traced->bytes[i] -= MIN(series.bytes[i], traced->bytes[i]);
     }
@@ -49,7 +49,7 @@ static void read_together(const struct memory_samples *samples,
 {
     struct byte_series own, traced;
     series_of_program(samples, owner_of_memory(process), &own);
-    series_of_level(samples, process->heap.target, LEVEL_TOTAL, &traced);
+    series_of_value(samples, process->heap.target, VALUE_TOTAL, &traced);
     bool has_snapshots = process->heap.method == HEAP_SNAPSHOTS;
     const struct byte_series *sparser = has_snapshots ? &traced : &own;
     /* A trace opens with an empty heap, and a program that is still being loaded. */
@@ -162,7 +162,7 @@ static enum untraced_cause likely_cause(const struct growth *growth,
     double half_per_s = left->bytes_per_s / 2;
     double half_bytes = half_per_s * (double)left->length_ns / NS_PER_S;
     struct byte_series series;
-    series_of_level(growth->samples, heap->target, LEVEL_TRACER, &series);
+    series_of_value(growth->samples, heap->target, VALUE_TRACER, &series);
     double explained_per_s = growth_of(trend_within(growth, &series, span));
     ARRAY_EACH (stack, &heap->stacks)
         explained_per_s += stack->kind == STACK_KIND_MAPPING ? growth_of(stack->outstanding) : 0;

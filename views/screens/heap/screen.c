@@ -165,7 +165,7 @@ static void draw_chart(struct frame *frame, struct panel *panel, const struct he
                : is_whole  ? "outstanding heap"
                            : "held by the selected stack";
         trend = is_whole ? &process->heap.outstanding : &stack->outstanding;
-        stack_series(course, process, is_whole ? LEVEL_TOTAL : stack->id, &series);
+        stack_series(course, process, is_whole ? VALUE_TOTAL : stack->id, &series);
     }
     struct plot plot = {&series, window_span(frame->view), timeline->width,
                         0,       panel->area.height - 1,   style_of_trend(trend),
