@@ -3,7 +3,7 @@
 #include <string.h>
 
 /* Far above a request and every measure for each CPU, and every class for each domain. */
-enum { STANDING_LIMIT = 256 * 1024 };
+enum { LAST_VALUE_LIMIT = 256 * 1024 };
 
 static uint64_t identity_of(const struct event *event)
 {
@@ -14,30 +14,31 @@ static uint64_t identity_of(const struct event *event)
     return key << 24 | (uint64_t)event->cpu << 8 | event->kind;
 }
 
-bool standing_put(struct standing *standing, const struct event *event)
+bool last_values_put(struct last_values *last_values, const struct event *event)
 {
-    uint32_t place = id_map_get(&standing->places, identity_of(event));
+    uint32_t place = id_map_get(&last_values->places, identity_of(event));
     if (place) {
-        struct event *old = &standing->events.items[place - 1];
+        struct event *old = &last_values->events.items[place - 1];
         bool differs = memcmp(old->words, event->words, sizeof old->words) != 0;
         *old = *event;
         return differs;
     }
-    if (standing->events.count < STANDING_LIMIT) {
-        *ARRAY_PUSH(&standing->events) = *event;
-        id_map_put(&standing->places, identity_of(event), (uint32_t)standing->events.count);
+    if (last_values->events.count < LAST_VALUE_LIMIT) {
+        *ARRAY_PUSH(&last_values->events) = *event;
+        id_map_put(&last_values->places, identity_of(event), (uint32_t)last_values->events.count);
     }
     return true;
 }
 
-const struct event *standing_find(const struct standing *standing, const struct event *like)
+const struct event *last_values_find(const struct last_values *last_values,
+                                     const struct event *like)
 {
-    uint32_t place = id_map_get(&standing->places, identity_of(like));
-    return place ? &standing->events.items[place - 1] : NULL;
+    uint32_t place = id_map_get(&last_values->places, identity_of(like));
+    return place ? &last_values->events.items[place - 1] : NULL;
 }
 
-void standing_free(struct standing *standing)
+void last_values_free(struct last_values *last_values)
 {
-    ARRAY_FREE(&standing->events);
-    id_map_free(&standing->places);
+    ARRAY_FREE(&last_values->events);
+    id_map_free(&last_values->places);
 }

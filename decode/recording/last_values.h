@@ -8,18 +8,19 @@
 #include "decode/support/id_map.h"
 
 /* A zeroed one is valid. */
-struct standing {
+struct last_values {
     struct event_list events; /* the newest of each identity */
     struct id_map places;
 };
 
-static inline bool is_standing(const struct event *event)
+static inline bool holds_until_next(const struct event *event)
 {
     return event->kind >= EVENT_HWP_REQUEST && event->kind <= EVENT_MEASURE;
 }
 
 /* Returns whether it differs from the one that stood. */
-bool standing_put(struct standing *standing, const struct event *event);
+bool last_values_put(struct last_values *last_values, const struct event *event);
 /* The one that `like` would replace, or NULL. It lasts until the next put. */
-const struct event *standing_find(const struct standing *standing, const struct event *like);
-void standing_free(struct standing *standing);
+const struct event *last_values_find(const struct last_values *last_values,
+                                     const struct event *like);
+void last_values_free(struct last_values *last_values);

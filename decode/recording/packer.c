@@ -73,7 +73,7 @@ static void write_chunk(struct packer *packer, int64_t end_ns)
     ARRAY_EACH (lane, &packer->open.lanes)
         advance_opening(packer, lane);
     packer->changes_targets = false;
-    ARRAY_EACH (event, &packer->standing.events) {
+    ARRAY_EACH (event, &packer->last_values.events) {
         event->time_ns = end_ns;
         store(packer, event);
     }
@@ -103,7 +103,7 @@ void packer_add(struct packer *packer, const struct event *event)
         write_chunk(packer, event->time_ns);
     if (!packer->slot[event->cpu])
         packer_declare(packer, event->cpu);
-    if (!is_standing(event) || standing_put(&packer->standing, event))
+    if (!holds_until_next(event) || last_values_put(&packer->last_values, event))
         store(packer, event);
     packer->newest_ns = event->time_ns;
 }
@@ -135,7 +135,7 @@ void packer_add_facts(struct packer *packer, struct bytes *facts)
 void packer_free(struct packer *packer)
 {
     segment_free(&packer->open);
-    standing_free(&packer->standing);
+    last_values_free(&packer->last_values);
     segment_codec_free(&packer->codec);
     ARRAY_FREE(&packer->encoded);
 }

@@ -14,7 +14,7 @@ struct packer {
     size_t open_events;
     bool changes_targets; /* one of those may */
     int64_t newest_ns;
-    struct standing standing;
+    struct last_values last_values;
     struct segment_codec codec;
     struct bytes encoded;
 };

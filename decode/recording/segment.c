@@ -236,12 +236,12 @@ bool segment_decode(struct segment_codec *codec, struct chunk chunk, struct segm
 static void trim_lane(struct segment_lane *lane, struct span times, struct span window)
 {
     size_t kept = 0;
-    struct standing standing = {0};
+    struct last_values last_values = {0};
     ARRAY_EACH (event, &lane->events) {
         if (event->time_ns < times.from_ns)
             lane_apply(&lane->opening, event);
-        if (event->time_ns < times.from_ns && is_standing(event))
-            standing_put(&standing, event);
+        if (event->time_ns < times.from_ns && holds_until_next(event))
+            last_values_put(&last_values, event);
         if (event->kind == EVENT_IDLE_SAMPLE) {
             struct event part = sample_part(event, window.from_ns, window.to_ns);
             if (part.sample.span_ns > 0)
@@ -251,11 +251,11 @@ static void trim_lane(struct segment_lane *lane, struct span times, struct span 
         }
     }
     lane->events.count = kept;
-    for (size_t i = 0; i < standing.events.count; i++) {
-        standing.events.items[i].time_ns = window.from_ns;
-        *ARRAY_INSERT(&lane->events, i) = standing.events.items[i];
+    for (size_t i = 0; i < last_values.events.count; i++) {
+        last_values.events.items[i].time_ns = window.from_ns;
+        *ARRAY_INSERT(&lane->events, i) = last_values.events.items[i];
     }
-    standing_free(&standing);
+    last_values_free(&last_values);
 }
 
 void segment_trim(struct segment *segment, struct span window)

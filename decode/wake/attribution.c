@@ -15,8 +15,8 @@
 
 void attribution_init(struct attribution *attribution, struct event_sink out, struct bytes *facts)
 {
-    *attribution = (struct attribution){.out = out, .roster.facts = facts, .first_held_number = 1};
-    attribution->readyings.roster = &attribution->roster;
+    *attribution = (struct attribution){.out = out, .wakers.facts = facts, .first_held_number = 1};
+    attribution->readyings.wakers = &attribution->wakers;
 }
 
 static inline struct watched_cpu *watched(struct attribution *self, unsigned cpu)
@@ -35,7 +35,7 @@ static void tell_evidence(struct attribution *self, uint32_t evidence)
 {
     struct event fact = event_make(FACT_EVIDENCE, 0, 0);
     fact.evidence.seen = self->evidence |= evidence;
-    fact_put(self->roster.facts, &fact, NULL);
+    fact_put(self->wakers.facts, &fact, NULL);
 }
 
 static inline void note_evidence(struct attribution *self, uint32_t evidence)
@@ -47,7 +47,7 @@ static inline void note_evidence(struct attribution *self, uint32_t evidence)
 static void set_waker(struct attribution *self, struct event *exit, struct blame blame)
 {
     exit->idle_exit.waker =
-        roster_waker(&self->roster, blame.cause, blame.tid, blame.routine, exit->time_ns);
+        waker_table_waker(&self->wakers, blame.cause, blame.tid, blame.routine, exit->time_ns);
     exit->idle_exit.timer_period_us = blame.timer_period_us;
 }
 
@@ -56,7 +56,7 @@ static void set_waker(struct attribution *self, struct event *exit, struct blame
 static const struct readying *waking_readying(struct attribution *self, const struct event *exit,
                                               uint32_t next_tid)
 {
-    const struct roster_thread *thread = roster_thread(&self->roster, next_tid);
+    const struct waker_thread *thread = waker_table_thread(&self->wakers, next_tid);
     const struct readying *readying =
         thread ? readying_find(&self->readyings, thread->readying) : NULL;
     const struct watched_cpu *cpu = &self->cpus.items[exit->cpu];
@@ -193,9 +193,9 @@ static void add_timer(struct attribution *self, struct watched_cpu *cpu, const s
     struct clues *clues = clues_for(self, cpu, event->time_ns);
     /* The last one counts: a sleeping CPU's tick is only there for the timers that follow it. */
     if (clues && !clues->timer.tid && (event->timer.address || !clues->timer.cause))
-        clues->timer = (struct blame){
-            .cause = CAUSE_TIMER,
-            .routine = roster_hidden_callback(&self->roster, event->timer.address, event->time_ns)};
+        clues->timer = (struct blame){.cause = CAUSE_TIMER,
+                                      .routine = waker_table_hidden_callback(
+                                          &self->wakers, event->timer.address, event->time_ns)};
     readyings_add_timer(&self->readyings, &cpu->open, event->time_ns);
 }
 
@@ -223,11 +223,11 @@ static uint32_t routine_of(struct attribution *self, struct watched_cpu *cpu,
 {
     uint64_t address = event->interrupt.address;
     if (event->interrupt.role == ROLE_PROFILER)
-        return roster_profiler_routine(&self->roster, address, event->time_ns);
+        return waker_table_profiler_routine(&self->wakers, address, event->time_ns);
     struct framework_calls *calls = calls_for(self, cpu, event);
     if (calls->count > 0)
         address = framework_claim_call(calls, event);
-    return roster_routine(&self->roster, event->interrupt.kind, address, event->time_ns);
+    return waker_table_routine(&self->wakers, event->interrupt.kind, address, event->time_ns);
 }
 
 static void add_irq_work(struct attribution *self, struct watched_cpu *cpu,
@@ -284,13 +284,13 @@ static struct blame blame_for_ipi(struct attribution *self, const struct watched
                                   const struct event *event)
 {
     bool knows_sender = event->ipi.by_tid || event->ipi.flags & IPI_KNOWS_SENDER;
-    return (struct blame){
-        .cause = CAUSE_IPI,
-        .tid = knows_sender ? event->ipi.by_tid : sender->running_tid,
-        .routine = event->ipi.flags & IPI_HIDES_ADDRESS
-                       ? roster_hidden_callback(&self->roster, event->ipi.address, event->time_ns)
-                       : roster_routine(&self->roster, event->ipi.kind, event->ipi.address,
-                                        event->time_ns)};
+    return (struct blame){.cause = CAUSE_IPI,
+                          .tid = knows_sender ? event->ipi.by_tid : sender->running_tid,
+                          .routine = event->ipi.flags & IPI_HIDES_ADDRESS
+                                         ? waker_table_hidden_callback(
+                                               &self->wakers, event->ipi.address, event->time_ns)
+                                         : waker_table_routine(&self->wakers, event->ipi.kind,
+                                                               event->ipi.address, event->time_ns)};
 }
 
 /* An IPI is logged before it is sent. A store is logged after it, when the target may be awake
@@ -347,7 +347,7 @@ static void add_exit(struct attribution *self, struct watched_cpu *cpu, const st
 static bool goes_on_in_thread(struct attribution *self, const struct watched_cpu *cpu,
                               uint32_t next_tid)
 {
-    const struct roster_thread *thread = roster_thread(&self->roster, next_tid);
+    const struct waker_thread *thread = waker_table_thread(&self->wakers, next_tid);
     return thread && thread->runs_softirqs && cpu->clues.first_interrupt.cause != CAUSE_IPI;
 }
 
@@ -413,7 +413,7 @@ static void check(struct attribution *self, int64_t now_ns)
 static void add_thread_event(struct attribution *self, struct watched_cpu *cpu,
                              const struct event *event)
 {
-    roster_follow(&self->roster, event);
+    waker_table_follow(&self->wakers, event);
     if (event->kind != EVENT_THREAD_START || event->lifetime.parent_tid == 0)
         return;
     struct event ready = event_make(EVENT_READY, event->cpu, event->time_ns);
@@ -460,7 +460,7 @@ static inline void add_event(struct attribution *self, struct watched_cpu *cpu,
             clues_add_weak_interrupt(clues, (struct blame){.cause = CAUSE_TICK});
         break;
     case EVENT_DRIVER_END:
-        roster_forget_routines(&self->roster, event->image.base, event->image.size);
+        waker_table_forget_routines(&self->wakers, event->image.base, event->image.size);
         break;
     case EVENT_FRAMEWORK_CALL: framework_add_call(calls_for(self, cpu, event), event); break;
     case EVENT_IPI_SEND: add_ipi(self, cpu, event); break;
@@ -495,7 +495,7 @@ void attribution_flush(struct attribution *self)
 
 void attribution_free(struct attribution *self)
 {
-    roster_free(&self->roster);
+    waker_table_free(&self->wakers);
     ARRAY_FREE(&self->cpus);
     ARRAY_FREE(&self->held);
     remote_dpcs_free(&self->remote_dpcs);

@@ -39,7 +39,7 @@ struct attribution {
     struct event_sink out;
     bool logs_busy_cpus; /* even one that only computes logs its interrupts, as on Windows */
     bool by_switches; /* idle periods come from context switches, so interrupts do not end them */
-    struct roster roster;
+    struct waker_table wakers;
     uint32_t evidence;
     ARRAY(struct watched_cpu) cpus; /* by id */
     struct readyings readyings;

@@ -5,7 +5,7 @@
 
 static void blame_timer(struct readyings *self, struct readying *readying, int64_t timer_ns)
 {
-    struct roster_thread *thread = roster_thread(self->roster, readying->tid);
+    struct waker_thread *thread = waker_table_thread(self->wakers, readying->tid);
     readying->timer_ns = timer_ns;
     if (!thread || thread->runs_softirqs || readying->blame.cause == CAUSE_TIMER)
         return;
@@ -21,7 +21,7 @@ static void blame_timer(struct readyings *self, struct readying *readying, int64
 const struct readying *readyings_add(struct readyings *self, struct open_readyings *open,
                                      const struct event *event, uint32_t running_tid)
 {
-    struct roster_thread *thread = roster_thread(self->roster, event->ready.tid);
+    struct waker_thread *thread = waker_table_thread(self->wakers, event->ready.tid);
     uint32_t by_tid = event->ready.by_tid ? event->ready.by_tid : running_tid;
     if (!thread)
         return NULL;

@@ -15,9 +15,9 @@ struct readying {
     struct blame blame;
 };
 
-/* Zero it, and set `roster`. Free `newest`. */
+/* Zero it, and set `wakers`. Free `newest`. */
 struct readyings {
-    struct roster *roster;
+    struct waker_table *wakers;
     struct readying *newest; /* READYING_COUNT of them, by number */
     uint64_t last_number;
     int64_t last_gap_ns; /* of a loss or a suspension, across which no timer's period is known */

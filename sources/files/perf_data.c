@@ -294,7 +294,7 @@ static void adapt_events(struct perf_file *file)
 /* Facts have a routine's serial number in place of its address. */
 static void name_routines(struct perf_file *file)
 {
-    const struct address_list *routines = &file->pipeline.attribution.roster.addresses;
+    const struct address_list *routines = &file->pipeline.attribution.wakers.addresses;
     char text[TEXT_LIMIT_BYTES];
     while (file->seen_routines < routines->count) {
         uint64_t address = routines->items[file->seen_routines++];

@@ -158,7 +158,7 @@ static void release_and_name(struct live *live, int64_t watermark_ns)
 {
     struct pipeline *pipeline = &live->pipeline;
     pipeline_release(pipeline, watermark_ns);
-    companions_show(&live->companions, &pipeline->attribution.roster.addresses, &pipeline->facts);
+    companions_show(&live->companions, &pipeline->attribution.wakers.addresses, &pipeline->facts);
 }
 
 static void finish(struct live *live)

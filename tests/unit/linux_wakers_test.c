@@ -100,7 +100,7 @@ static const char *name_of(uint64_t address)
 /* Names the routines as the symbol source would, and returns the report. */
 static const char *finish(int64_t end_us)
 {
-    const struct address_list *addresses = &rig.pipeline.attribution.roster.addresses;
+    const struct address_list *addresses = &rig.pipeline.attribution.wakers.addresses;
     pipeline_add(&rig.pipeline, &rig.batch);
     pipeline_seal(&rig.pipeline, end_us * NS_PER_US);
     for (size_t i = 0; i < addresses->count; i++) {
@@ -345,7 +345,7 @@ TEST(an_address_is_named_afresh_once_a_module_has_gone)
     expire(8000, IN_A_MODULE);
     pipeline_add(&rig.pipeline, &rig.batch);
     pipeline_seal(&rig.pipeline, 9000 * NS_PER_US);
-    assert_int_equal(rig.pipeline.attribution.roster.addresses.count, 2);
+    assert_int_equal(rig.pipeline.attribution.wakers.addresses.count, 2);
     finish(20000);
 }
 

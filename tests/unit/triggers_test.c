@@ -57,16 +57,16 @@ TEST(an_isr_is_no_dpc)
         firings("dpc>1ms", QUIET "cpu 1 at 3s kernel 0x0f43 v2 ago:5ms ptr:0x1000 u32:1\n"), "");
 }
 
-TEST(a_busy_spell_fires_as_it_passes_the_limit_and_before_it_ends)
+TEST(a_busy_period_fires_as_it_passes_the_limit_and_before_it_ends)
 {
-    const char *spells = QUIET "cpu 1 sleep 1s 0\ncpu 1 at 1050ms sleep 2930ms 0\n";
-    assert_string_equal(firings("busy>50ms", spells), "4.0300 CPU 1 stayed busy; ");
-    assert_string_equal(firings("busy>49ms", spells), "1.0490 CPU 1 stayed busy; "
-                                                      "4.0290 CPU 1 stayed busy; ");
-    assert_string_equal(firings("busy>10s", spells), "13.9800 CPU 1 stayed busy; ");
+    const char *periods = QUIET "cpu 1 sleep 1s 0\ncpu 1 at 1050ms sleep 2930ms 0\n";
+    assert_string_equal(firings("busy>50ms", periods), "4.0300 CPU 1 stayed busy; ");
+    assert_string_equal(firings("busy>49ms", periods), "1.0490 CPU 1 stayed busy; "
+                                                       "4.0290 CPU 1 stayed busy; ");
+    assert_string_equal(firings("busy>10s", periods), "13.9800 CPU 1 stayed busy; ");
 }
 
-TEST(lost_events_are_not_a_busy_spell)
+TEST(lost_events_are_not_a_busy_period)
 {
     assert_string_equal(firings("busy>50ms", QUIET "cpu 1 sleep 1s 0\ncpu 1 at 9s loss\n"
                                                    "cpu 1 at 9s sleep 11s 0\n"),
@@ -149,7 +149,7 @@ TEST(a_mistyped_condition_is_refused_with_an_example)
 RUN_TESTS(T(a_storm_fires_once_however_long_it_lasts),
           T(a_storm_across_a_chunk_s_edge_counts_as_one),
           T(a_condition_fires_again_only_after_a_rest), T(an_isr_is_no_dpc),
-          T(a_busy_spell_fires_as_it_passes_the_limit_and_before_it_ends),
-          T(lost_events_are_not_a_busy_spell), T(only_a_cpu_that_was_asked_to_wake_is_silent),
+          T(a_busy_period_fires_as_it_passes_the_limit_and_before_it_ends),
+          T(lost_events_are_not_a_busy_period), T(only_a_cpu_that_was_asked_to_wake_is_silent),
           T(conditions_are_read_with_their_units),
           T(a_mistyped_condition_is_refused_with_an_example))

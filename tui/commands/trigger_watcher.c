@@ -106,7 +106,7 @@ void sentry_warn_of_the_unseen(struct sentry *sentry)
 }
 
 /* A screen can take a warning back, so it need not wait for the end. */
-static void renew_standing_warning(struct sentry *sentry)
+static void renew_warning(struct sentry *sentry)
 {
     char text[TEXT_LIMIT_BYTES] = "";
     for (size_t i = 0; i < sentry->watch.count; i++) {
@@ -114,9 +114,9 @@ static void renew_standing_warning(struct sentry *sentry)
                     text);
         put_warning(sentry, i, trigger_unseen(&sentry->watch, i, sentry->model), text);
     }
-    if (strcmp(text, sentry->standing_warning) == 0)
+    if (strcmp(text, sentry->current_warning) == 0)
         return;
-    text_copy(sentry->standing_warning, sizeof sentry->standing_warning, text);
+    text_copy(sentry->current_warning, sizeof sentry->current_warning, text);
     sentry->settings.on_warning(sentry->loop->host.context, text);
 }
 
@@ -128,8 +128,8 @@ void sentry_check(struct sentry *sentry)
     sentry->checked_ns = sentry->model->span.to_ns;
     triggers_check(&sentry->watch, sentry->model);
     bool has_screen = sentry->loop->options->command == COMMAND_MONITOR;
-    if (has_screen && (is_first || sentry->standing_warning[0]))
-        renew_standing_warning(sentry);
+    if (has_screen && (is_first || sentry->current_warning[0]))
+        renew_warning(sentry);
     else if (is_first)
         warn_of_the_unavailable(sentry);
     ARRAY_EACH (firing, &sentry->watch.firings)

@@ -21,7 +21,7 @@ struct sentry {
     uv_signal_t signal;
     uint64_t fired_count, awaited_answers;
     int64_t checked_ns;
-    char standing_warning[TEXT_LIMIT_BYTES];
+    char current_warning[TEXT_LIMIT_BYTES];
 };
 
 /* Call before the source starts. Marks go to the loop's sink, and the callbacks get its context.

@@ -23,7 +23,7 @@ void model_destroy(struct model *model)
     machine_free(&model->machine);
     summarizer_free(&model->summarizer);
     figures_free(&model->figures);
-    standing_free(&model->standing);
+    last_values_free(&model->last_values);
     timeline_free(&model->timeline);
     heap_queries_free(&model->heap);
     ARRAY_FREE(&model->scratch);
@@ -101,7 +101,7 @@ static bool take_events(struct model *model, struct chunk chunk)
     if (model->settings.history_bytes == 0) {
         struct span window = window_on_clock(model->settings.window, model->span.from_ns);
         figures_add_tracks(&model->figures, &decoded->tracks, window, &model->buckets);
-        standing_add_tracks(&model->standing, &decoded->tracks, window);
+        model_add_last_values(&model->last_values, &decoded->tracks, window);
         return true;
     }
     summarizer_add(&model->summarizer, &decoded->tracks, &model->buckets,

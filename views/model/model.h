@@ -35,7 +35,7 @@ struct model {
     struct summarizer summarizer;
     struct figures figures; /* the running totals, or the last answer */
     uint64_t figures_version;
-    struct standing standing; /* at the end of the running totals, or the last answer */
+    struct last_values last_values; /* at the end of the running totals, or the last answer */
     struct timeline timeline;
     uint64_t timeline_version;
     struct heap_queries heap;
@@ -74,7 +74,7 @@ const struct figures *model_figures(struct model *model, struct span span);
 const struct timeline *model_timeline(struct model *model, int64_t start_ns, int64_t cell_ns,
                                       size_t width, bool with_gauges);
 /* The requests and measures in force at the end of the span of the newest figures. */
-const struct standing *model_standing(struct model *model);
+const struct last_values *model_last_values(struct model *model);
 /* Whose memory grew, by process and by call stack. A model without history answers for its own
  * window, whatever the span. The last two answers both last. */
 const struct growth *model_growth(struct model *model, struct span span);
@@ -82,5 +82,5 @@ const struct growth *model_growth(struct model *model, struct span span);
 const struct tracks *model_tracks(struct model *model, const struct node *node);
 
 /* For model.c and queries.c: applies the standing events before the end of `window`. */
-void standing_add_tracks(struct standing *standing, const struct tracks *tracks,
-                         struct span window);
+void model_add_last_values(struct last_values *last_values, const struct tracks *tracks,
+                           struct span window);

@@ -107,29 +107,30 @@ const struct timeline *model_timeline(struct model *model, int64_t start_ns, int
     return timeline;
 }
 
-void standing_add_tracks(struct standing *standing, const struct tracks *tracks, struct span window)
+void model_add_last_values(struct last_values *last_values, const struct tracks *tracks,
+                           struct span window)
 {
     int64_t end_ns = segment_event_window(&tracks->segment, window).to_ns;
     ARRAY_EACH (track, &tracks->lanes) {
         if (!track->has_hwp)
             continue;
         ARRAY_EACH (event, track->events)
-            if (is_standing(event) && event->time_ns < end_ns)
-                standing_put(standing, event);
+            if (holds_until_next(event) && event->time_ns < end_ns)
+                last_values_put(last_values, event);
     }
 }
 
-const struct standing *model_standing(struct model *model)
+const struct last_values *model_last_values(struct model *model)
 {
     const struct node_list *chunks = &model->history.levels[0];
     if (model->settings.history_bytes == 0)
-        return &model->standing;
-    standing_free(&model->standing);
+        return &model->last_values;
+    last_values_free(&model->last_values);
     if (chunks->count == 0)
-        return &model->standing;
+        return &model->last_values;
     size_t at = MIN(node_after(chunks, model->figures.span.to_ns - 1), chunks->count - 1);
     const struct tracks *tracks = model_tracks(model, &chunks->items[at]);
     if (tracks)
-        standing_add_tracks(&model->standing, tracks, model->figures.span);
-    return &model->standing;
+        model_add_last_values(&model->last_values, tracks, model->figures.span);
+    return &model->last_values;
 }

@@ -72,8 +72,8 @@ static void find_wakes(struct trigger_watch *watch, struct span span, int64_t li
     }
 }
 
-static void find_busy_spells(struct trigger_watch *watch, const struct track *track,
-                             struct span span, int64_t limit_ns)
+static void find_busy_periods(struct trigger_watch *watch, const struct track *track,
+                              struct span span, int64_t limit_ns)
 {
     for (size_t i = 0; i < track->steps.count; i++) {
         const struct step *step = &track->steps.items[i];
@@ -130,7 +130,7 @@ static void find_holds(struct trigger_watch *watch, struct model *model,
         if (track->cpu >= CPU_LIMIT || !track->events)
             continue;
         if (trigger->kind == TRIGGER_BUSY && model_basis(model) != BASIS_COUNTERS)
-            find_busy_spells(watch, track, span, trigger->limit);
+            find_busy_periods(watch, track, span, trigger->limit);
         else if (trigger->kind == TRIGGER_DPC || trigger->kind == TRIGGER_SILENT)
             find_long_events(watch, track, trigger);
     }

@@ -75,9 +75,9 @@ static void write_capability(const struct model *model, struct writer *writer, u
 }
 
 static void write_cpu(const struct report *report, struct writer *writer,
-                      const struct standing *standing, unsigned cpu)
+                      const struct last_values *last_values, unsigned cpu)
 {
-    struct hwp_figures own = hwp_figures_of(report->model, report->figures, standing, cpu);
+    struct hwp_figures own = hwp_figures_of(report->model, report->figures, last_values, cpu);
     const struct fact *long_cap = fact_single(&report->model->facts, FACT_LONG_CAP, cpu);
     write_cpu_object(writer, cpu);
     write_real(writer, "utilization_percent", own.utilization_percent);
@@ -104,34 +104,35 @@ static void write_cpu(const struct report *report, struct writer *writer,
     write_end(writer);
 }
 
-static int64_t domain_count(const struct standing *standing)
+static int64_t domain_count(const struct last_values *last_values)
 {
     int64_t count = 0;
-    ARRAY_EACH (event, &standing->events)
+    ARRAY_EACH (event, &last_values->events)
         if (event->kind == EVENT_HWP_DOMAIN_REQUEST)
             count = CLAMP(event->request.domain + 1, count, DOMAIN_LIMIT);
     return count;
 }
 
-static bool has_requests(const struct standing *standing, int64_t domain)
+static bool has_requests(const struct last_values *last_values, int64_t domain)
 {
     for (int64_t qos_class = NOT_KNOWN; qos_class < QOS_CLASS_LIMIT; qos_class++)
-        if (domain_request(standing, domain, qos_class))
+        if (domain_request(last_values, domain, qos_class))
             return true;
     return false;
 }
 
 static void write_domain(const struct model *model, struct writer *writer,
-                         const struct standing *standing, int64_t domain)
+                         const struct last_values *last_values, int64_t domain)
 {
     struct hwp_request_view request =
-        request_view_of(model, standing, domain_request(standing, domain, NOT_KNOWN));
+        request_view_of(model, last_values, domain_request(last_values, domain, NOT_KNOWN));
     write_object(writer, NULL);
     write_count(writer, "domain", (uint64_t)domain);
     write_request(writer, &request);
     write_list(writer, "qos");
     for (int64_t qos_class = 0; qos_class < QOS_CLASS_LIMIT; qos_class++) {
-        request = request_view_of(model, standing, domain_request(standing, domain, qos_class));
+        request =
+            request_view_of(model, last_values, domain_request(last_values, domain, qos_class));
         if (!request.exists)
             continue;
         write_object(writer, NULL);
@@ -164,17 +165,17 @@ static void write_concurrency(struct writer *writer, const char *key,
 
 static void write_hwp(const struct report *report, struct writer *writer, const char *key)
 {
-    const struct standing *standing = model_standing(report->model);
+    const struct last_values *last_values = model_last_values(report->model);
     const struct machine *machine = model_machine(report->model);
     write_object(writer, key);
     write_list(writer, "cpus");
     ARRAY_EACH (processor, &machine->cpus)
-        write_cpu(report, writer, standing, (unsigned)processor->cpu);
+        write_cpu(report, writer, last_values, (unsigned)processor->cpu);
     write_end(writer);
     write_list(writer, "domains");
-    for (int64_t domain = 0, count = domain_count(standing); domain < count; domain++)
-        if (has_requests(standing, domain))
-            write_domain(report->model, writer, standing, domain);
+    for (int64_t domain = 0, count = domain_count(last_values); domain < count; domain++)
+        if (has_requests(last_values, domain))
+            write_domain(report->model, writer, last_values, domain);
     write_end(writer);
     write_concurrency(writer, "concurrency", exact_concurrency(report->figures));
     write_list(writer, "park_nodes");
@@ -201,7 +202,7 @@ static void put_request(struct table *table, const struct hwp_request_view *requ
     table_cell(table, "%s", request ? format_request_raw(request).text : "raw");
 }
 
-static void print_cpus(const struct report *report, const struct standing *standing,
+static void print_cpus(const struct report *report, const struct last_values *last_values,
                        struct bytes *out)
 {
     struct table table = {0};
@@ -211,7 +212,7 @@ static void print_cpus(const struct report *report, const struct standing *stand
                  (const char *[]){"MHz", "perf%", "util%", "utility%", "parked%", "capped%", NULL});
     ARRAY_EACH (processor, &model_machine(report->model)->cpus) {
         struct hwp_figures own =
-            hwp_figures_of(report->model, report->figures, standing, (unsigned)processor->cpu);
+            hwp_figures_of(report->model, report->figures, last_values, (unsigned)processor->cpu);
         table_cell(&table, "%d", (int)processor->cpu);
         put_request(&table, &own.request);
         double values[] = {own.frequency_mhz,   own.delivered_percent, own.utilization_percent,
@@ -230,7 +231,7 @@ static bool is_alike(const struct hwp_figures *a, const struct hwp_figures *b)
 }
 
 /* Neighbours that are alike share a row. */
-static void print_frequencies(const struct report *report, const struct standing *standing,
+static void print_frequencies(const struct report *report, const struct last_values *last_values,
                               struct bytes *out)
 {
     const struct machine *machine = model_machine(report->model);
@@ -238,11 +239,11 @@ static void print_frequencies(const struct report *report, const struct standing
     struct table table = {.left_aligned = 1 << 3};
     for (size_t first = 0, last = 0; first < machine->cpus.count; first = ++last) {
         struct hwp_figures own =
-            hwp_figures_of(report->model, report->figures, standing, (unsigned)cpus[first].cpu);
+            hwp_figures_of(report->model, report->figures, last_values, (unsigned)cpus[first].cpu);
         if (own.max_mhz == NOT_KNOWN)
             continue;
         for (; last + 1 < machine->cpus.count; last++) {
-            struct hwp_figures next = hwp_figures_of(report->model, report->figures, standing,
+            struct hwp_figures next = hwp_figures_of(report->model, report->figures, last_values,
                                                      (unsigned)cpus[last + 1].cpu);
             if (!is_alike(&own, &next))
                 break;
@@ -261,13 +262,13 @@ static void print_frequencies(const struct report *report, const struct standing
     table_finish(&table, out);
 }
 
-static void print_domains(const struct model *model, const struct standing *standing,
+static void print_domains(const struct model *model, const struct last_values *last_values,
                           struct bytes *out)
 {
     struct table table = {.left_aligned = 1 << 1};
-    for (int64_t domain = 0, count = domain_count(standing); domain < count; domain++) {
+    for (int64_t domain = 0, count = domain_count(last_values); domain < count; domain++) {
         for (int64_t qos_class = NOT_KNOWN; qos_class < QOS_CLASS_LIMIT; qos_class++) {
-            const struct event *event = domain_request(standing, domain, qos_class);
+            const struct event *event = domain_request(last_values, domain, qos_class);
             if (!event)
                 continue;
             if (table.cells.count == 0) {
@@ -277,7 +278,7 @@ static void print_domains(const struct model *model, const struct standing *stan
                 put_request(&table, NULL);
                 table_end_row(&table);
             }
-            struct hwp_request_view request = request_view_of(model, standing, event);
+            struct hwp_request_view request = request_view_of(model, last_values, event);
             table_cell(&table, "%" PRId64, domain);
             table_cell(&table, "%s",
                        qos_class == NOT_KNOWN ? "(domain)" : format_qos_class(qos_class).text);
@@ -290,10 +291,10 @@ static void print_domains(const struct model *model, const struct standing *stan
 
 static void print_hwp(const struct report *report, struct bytes *out)
 {
-    const struct standing *standing = model_standing(report->model);
+    const struct last_values *last_values = model_last_values(report->model);
     const char *note = fact_note(&report->model->facts, NOTE_NO_HWP);
     put_text(out, "Performance: the request at the end, and means over the window\n");
-    print_cpus(report, standing, out);
+    print_cpus(report, last_values, out);
     struct concurrency concurrency = exact_concurrency(report->figures);
     if (concurrency.percents.count > 0)
         put_text(out, "  %.2f CPUs were busy on average, and at most %zu at once.\n",
@@ -301,8 +302,8 @@ static void print_hwp(const struct report *report, struct bytes *out)
     ARRAY_FREE(&concurrency.percents);
     if (note)
         put_paragraph(out, "  ", note);
-    print_frequencies(report, standing, out);
-    print_domains(report->model, standing, out);
+    print_frequencies(report, last_values, out);
+    print_domains(report->model, last_values, out);
 }
 
 const struct section hwp_section = {

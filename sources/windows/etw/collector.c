@@ -13,8 +13,8 @@
 #include <inttypes.h>
 
 enum {
-    /* This many idle spells without one transition show that the machine logs none. */
-    SPELLS_TO_DECIDE = 8,
+    /* This many idle periods without one transition show that the machine logs none. */
+    PERIODS_TO_DECIDE = 8,
     /* Of Kernel-Processor-Power. Diag and SleepStudy bring the state tables and the accounting;
      * Perf, PowerDiagnostics and PerfDiag the requests and what was delivered. */
     IDLE_KEYWORDS = 0x2 | 0x10,
@@ -36,8 +36,8 @@ struct etw {
     struct holes holes;
     struct inbox_counts counts;
     bool is_stopping, misses_end, knows_basis, has_transitions, awaits_basis;
-    uint64_t idle_spells;
-    int64_t first_spell_ns;
+    uint64_t idle_periods;
+    int64_t first_period_ns;
     /* The session's count of loss, how much of that is among the holes, and when that was read. */
     uint64_t session_lost, suspected_lost;
     int64_t counted_ns, suspected_ns;
@@ -56,8 +56,8 @@ static void take_inbox(struct etw *self)
         const struct event *event = &self->taken.events.items[i];
         self->has_transitions |= event->kind == EVENT_IDLE_ENTER || event->kind == EVENT_IDLE_EXIT;
         if (event->kind == EVENT_SWITCH && event->context_switch.old_tid == 0 &&
-            event->time_ns >= 0 && self->idle_spells++ == 0)
-            self->first_spell_ns = event->time_ns;
+            event->time_ns >= 0 && self->idle_periods++ == 0)
+            self->first_period_ns = event->time_ns;
     }
     batch_move(&self->held, &self->taken);
 }
@@ -125,7 +125,7 @@ static void choose_basis(struct etw *self, int64_t watermark_ns)
         session_want(&self->session, MASK_CONTEXT_SWITCHES, false);
         want_triggers(self);
         session_apply_masks(&self->session);
-    } else if (watermark_ns > 0 && self->idle_spells >= SPELLS_TO_DECIDE) {
+    } else if (watermark_ns > 0 && self->idle_periods >= PERIODS_TO_DECIDE) {
         self->knows_basis = true;
         self->station->basis = BASIS_CONTEXT_SWITCHES;
     }
@@ -137,7 +137,7 @@ static bool awaits_basis(const struct etw *self, int64_t watermark_ns)
     if (self->knows_basis || self->held.events.count > self->inbox.event_limit)
         return false;
     return watermark_ns <= 0 ||
-           (self->idle_spells > 0 && watermark_ns - BASIS_PATIENCE_NS < self->first_spell_ns);
+           (self->idle_periods > 0 && watermark_ns - BASIS_PATIENCE_NS < self->first_period_ns);
 }
 
 static void notice_stop(struct etw *self, ULONG error, const char *call)

@@ -26,13 +26,13 @@ static int64_t domain_of(const struct model *model, unsigned cpu)
     return fact ? fact->event.domain.id : NOT_KNOWN;
 }
 
-const struct event *domain_request(const struct standing *standing, int64_t domain,
+const struct event *domain_request(const struct last_values *last_values, int64_t domain,
                                    int64_t qos_class)
 {
     struct event like = event_make(EVENT_HWP_DOMAIN_REQUEST, 0, 0);
     like.request.domain = (uint16_t)domain;
     like.request.qos_class = (uint8_t)(qos_class + 1);
-    const struct event *event = domain == NOT_KNOWN ? NULL : standing_find(standing, &like);
+    const struct event *event = domain == NOT_KNOWN ? NULL : last_values_find(last_values, &like);
     return event && event->request.encoding != ENCODING_NONE ? event : NULL;
 }
 
@@ -72,7 +72,8 @@ static const char *epp_name(const struct model *model, const struct hwp_request_
     return NULL;
 }
 
-struct hwp_request_view request_view_of(const struct model *model, const struct standing *standing,
+struct hwp_request_view request_view_of(const struct model *model,
+                                        const struct last_values *last_values,
                                         const struct event *event)
 {
     struct hwp_request request = event ? event->request : (struct hwp_request){0};
@@ -100,7 +101,7 @@ struct hwp_request_view request_view_of(const struct model *model, const struct 
     if (view.encoding == ENCODING_HWP && event) {
         const struct event *package =
             event->kind == EVENT_HWP_REQUEST && view.is_register
-                ? domain_request(standing, domain_of(model, event->cpu), NOT_KNOWN)
+                ? domain_request(last_values, domain_of(model, event->cpu), NOT_KNOWN)
                 : NULL;
         set_fields(&view,
                    hwp_fields(package ? hwp_in_force(view.raw, package->request.raw) : view.raw));
@@ -166,12 +167,12 @@ static double mean_asked_mhz(const struct figures *figures, unsigned cpu, int64_
 }
 
 struct hwp_figures hwp_figures_of(const struct model *model, const struct figures *figures,
-                                  const struct standing *standing, unsigned cpu)
+                                  const struct last_values *last_values, unsigned cpu)
 {
     const struct fact *nominal = fact_single(&model->facts, FACT_NOMINAL, cpu);
     struct event like = event_make(EVENT_HWP_REQUEST, cpu, 0);
     struct hwp_figures hwp = {
-        .request = request_view_of(model, standing, standing_find(standing, &like)),
+        .request = request_view_of(model, last_values, last_values_find(last_values, &like)),
         .domain = domain_of(model, cpu),
         .nominal_mhz = nominal ? (int64_t)nominal->event.nominal.mhz : NOT_KNOWN,
         .changes = figures_total(figures, cpu, TALLY_REQUEST_CHANGE).count,
@@ -185,7 +186,7 @@ struct hwp_figures hwp_figures_of(const struct model *model, const struct figure
     like.kind = EVENT_MEASURE;
     for (uint8_t measure = 0; measure < MEASURE_COUNT; measure++) {
         like.measure.measure = measure;
-        const struct event *event = standing_find(standing, &like);
+        const struct event *event = last_values_find(last_values, &like);
         hwp.measures[measure] = event && event->measure.value != MEASURE_WITHDRAWN
                                     ? (int64_t)event->measure.value
                                     : NOT_KNOWN;

@@ -32,12 +32,13 @@ struct hwp_figures {
 /* Why the capture has no such figures, or NULL when it has. */
 const char *hwp_unavailable(const struct model *model);
 struct hwp_figures hwp_figures_of(const struct model *model, const struct figures *figures,
-                                  const struct standing *standing, unsigned cpu);
+                                  const struct last_values *last_values, unsigned cpu);
 /* `event` may be NULL. */
-struct hwp_request_view request_view_of(const struct model *model, const struct standing *standing,
+struct hwp_request_view request_view_of(const struct model *model,
+                                        const struct last_values *last_values,
                                         const struct event *event);
 /* NULL when there is none. A class of NOT_KNOWN gives the request of the whole domain. */
-const struct event *domain_request(const struct standing *standing, int64_t domain,
+const struct event *domain_request(const struct last_values *last_values, int64_t domain,
                                    int64_t qos_class);
 double gauge_mean_of(const struct figures *figures, unsigned cpu, enum gauge gauge);
 

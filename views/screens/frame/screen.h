@@ -23,8 +23,8 @@ struct frame {
     const struct timeline *timeline;
     const struct figures *figures;
     char figures_label[80];
-    struct idle_figures total;       /* of all CPUs added together */
-    const struct standing *standing; /* NULL unless the capture has performance figures */
+    struct idle_figures total;             /* of all CPUs added together */
+    const struct last_values *last_values; /* NULL unless the capture has performance figures */
 
     char finding[256]; /* the screen's one sentence */
     bool finding_is_alarm;
@@ -169,7 +169,7 @@ panel_function draw_request, draw_classes, draw_changes, draw_concurrency;
 void draw_request_range(struct pen *pen, int width, double top_percent,
                         const struct hwp_figures *hwp);
 /* spell_panel.c */
-panel_function draw_spell;
+panel_function draw_period;
 /* detail_panels.c */
 panel_function draw_choices, draw_platform, draw_capture;
 bool has_choices(const struct frame *frame, const struct subject *subject);

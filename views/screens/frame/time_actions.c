@@ -57,33 +57,33 @@ static bool has_periods(struct action *action)
 void act_zoom_to_fit(struct action *action)
 {
     struct view *view = action->view;
-    struct spell spell;
+    struct period period;
     window_freeze(view, action->model);
     view->anchor_ns = NO_TIME;
     if (span_length_ns(view->selection) > 0)
         window_fit(view, action->model, view->selection);
-    else if (has_periods(action) && spell_at(action->model, view->lane, view->cursor_ns, &spell))
-        window_fit(view, action->model, spell.span);
+    else if (has_periods(action) && period_at(action->model, view->lane, view->cursor_ns, &period))
+        window_fit(view, action->model, period.span);
 }
 
 void act_next_period(struct action *action)
 {
     struct view *view = action->view;
-    struct spell spell;
+    struct period period;
     if (!has_periods(action))
         return;
     window_freeze(view, action->model);
-    if (!spell_next_idle(action->model, view->lane, view->cursor_ns, action->direction > 0,
-                         &spell)) {
+    if (!period_next_idle(action->model, view->lane, view->cursor_ns, action->direction > 0,
+                          &period)) {
         view_say(view, "No %s idle period nearby.", action->direction > 0 ? "later" : "earlier");
         return;
     }
-    int64_t length_ns = span_length_ns(spell.span);
+    int64_t length_ns = span_length_ns(period.span);
     if (length_ns < SMALLEST_PERIOD_CELLS * view->layout.cell_ns && view->anchor_ns == NO_TIME)
-        window_fit(view, action->model, spell.span);
+        window_fit(view, action->model, period.span);
     else
         window_go_to(view, action->model,
-                     spell.span.from_ns + MIN(length_ns / 2, view->layout.cell_ns));
+                     period.span.from_ns + MIN(length_ns / 2, view->layout.cell_ns));
 }
 
 void act_select(struct action *action)

@@ -76,7 +76,7 @@ void frame_query(struct frame *frame, int timeline_x, int timeline_width)
     frame->figures = model_figures(frame->model, window_figures_span(frame->view, frame->model,
                                                                      frame->figures_label,
                                                                      sizeof frame->figures_label));
-    frame->standing = hwp_unavailable(frame->model) ? NULL : model_standing(frame->model);
+    frame->last_values = hwp_unavailable(frame->model) ? NULL : model_last_values(frame->model);
     frame->total = (struct idle_figures){0};
     ARRAY_EACH (processor, &frame->machine->cpus) {
         struct idle_figures idle =

@@ -100,7 +100,7 @@ void draw_request(struct frame *frame, struct panel *panel, const struct subject
     static const char *const kinds[] = {"request", "HWP request", "CPPC request", "CPPC",
                                         "P-state"};
     struct hwp_figures own =
-        hwp_figures_of(frame->model, frame->figures, frame->standing, subject->lane);
+        hwp_figures_of(frame->model, frame->figures, frame->last_values, subject->lane);
     const struct hwp_request_view *request = &own.request;
     panel_title(panel, "%s: %s%s%s", subject->name, kinds[request->encoding],
                 request->has_raw ? " " : "",
@@ -157,14 +157,15 @@ static void draw_class(struct pen pen, unsigned style, const struct word values[
 void draw_classes(struct frame *frame, struct panel *panel, const struct subject *subject)
 {
     struct hwp_figures own =
-        hwp_figures_of(frame->model, frame->figures, frame->standing, subject->lane);
+        hwp_figures_of(frame->model, frame->figures, frame->last_values, subject->lane);
     if (own.domain == NOT_KNOWN)
         panel_title(panel, "%s: its domain", subject->name);
     else
         panel_title(panel, "Domain %" PRId64 ", by QoS class", own.domain);
     for (int64_t qos_class = NOT_KNOWN; qos_class < QOS_CLASS_LIMIT; qos_class++) {
-        struct hwp_request_view request = request_view_of(
-            frame->model, frame->standing, domain_request(frame->standing, own.domain, qos_class));
+        struct hwp_request_view request =
+            request_view_of(frame->model, frame->last_values,
+                            domain_request(frame->last_values, own.domain, qos_class));
         if (!request.exists)
             continue;
         if (panel->line == 1)
@@ -199,8 +200,9 @@ static void draw_change(const struct frame *frame, struct pen pen, const struct 
 {
     enum { TIME_WIDTH = 11 };
     struct hwp_request_view before =
-        request_view_of(frame->model, frame->standing, &change->before);
-    struct hwp_request_view after = request_view_of(frame->model, frame->standing, &change->after);
+        request_view_of(frame->model, frame->last_values, &change->before);
+    struct hwp_request_view after =
+        request_view_of(frame->model, frame->last_values, &change->after);
     char text[256] = "";
     if (before.has_raw && before.encoding == after.encoding) {
         add_difference(text, sizeof text, "", format_qos_class(before.qos_class),

@@ -182,9 +182,9 @@ static struct hwp_figures group_figures(const struct frame *frame, const struct 
                               .utilization_percent = NAN,
                               .utility_percent = NAN};
     unsigned counts[4] = {0};
-    sum.request = request_view_of(frame->model, frame->standing, NULL);
+    sum.request = request_view_of(frame->model, frame->last_values, NULL);
     for (size_t i = 0; i < subject->row.count; i++) {
-        struct hwp_figures one = hwp_figures_of(frame->model, frame->figures, frame->standing,
+        struct hwp_figures one = hwp_figures_of(frame->model, frame->figures, frame->last_values,
                                                 subject_lane(frame, subject, i));
         add_to_mean(&sum.frequency_mhz, &counts[0], one.frequency_mhz);
         add_to_mean(&sum.delivered_percent, &counts[1], one.delivered_percent);
@@ -216,7 +216,7 @@ static void draw_values(const struct frame *frame, void *context, const struct s
     bool is_mixed = false;
     struct hwp_figures own = group_figures(frame, subject, &is_mixed);
     if (is_mixed)
-        own.request = request_view_of(frame->model, frame->standing, NULL);
+        own.request = request_view_of(frame->model, frame->last_values, NULL);
     struct word values[COLUMN_BAR] = {format_request_range(&own.request),
                                       format_request_field(&own.request, FIELD_DESIRED),
                                       format_request_field(&own.request, FIELD_EPP),
@@ -277,9 +277,9 @@ static void draw_fields(struct frame *frame, struct panel *panel, const struct s
 static bool may_have_classes(const struct frame *frame, unsigned cpu)
 {
     const struct fact *capture = fact_single(&frame->model->facts, FACT_CAPTURE, 0);
-    int64_t domain = hwp_figures_of(frame->model, frame->figures, frame->standing, cpu).domain;
+    int64_t domain = hwp_figures_of(frame->model, frame->figures, frame->last_values, cpu).domain;
     return !capture || capture->event.capture.system != SYSTEM_LINUX ||
-           domain_request(frame->standing, domain, NOT_KNOWN);
+           domain_request(frame->last_values, domain, NOT_KNOWN);
 }
 
 static void draw_panels(struct frame *frame, struct area area, const struct subject *subject)

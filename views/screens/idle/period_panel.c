@@ -113,29 +113,29 @@ static void draw_event(const struct frame *frame, struct panel *panel,
 }
 
 static void draw_extent(const struct frame *frame, struct panel *panel,
-                        const struct processor *processor, const struct spell *spell)
+                        const struct processor *processor, const struct period *period)
 {
-    int64_t length_ns = span_length_ns(spell->span);
-    bool whole = spell->start_seen && spell->end_seen;
+    int64_t length_ns = span_length_ns(period->span);
+    bool whole = period->start_seen && period->end_seen;
     bool is_suspension =
-        length_ns > 0 && machine_suspended_ns(frame->machine, spell->span) == length_ns;
+        length_ns > 0 && machine_suspended_ns(frame->machine, period->span) == length_ns;
     struct pen pen = panel_line(panel);
     pen_print(&pen, BOLD, "%s for %s%s",
-              activity_name_in(frame->machine, processor, spell->activity, spell->span),
-              whole || spell->activity == ACTIVITY_UNKNOWN || is_suspension ? "" : "at least ",
+              activity_name_in(frame->machine, processor, period->activity, period->span),
+              whole || period->activity == ACTIVITY_UNKNOWN || is_suspension ? "" : "at least ",
               format_length(length_ns).text);
-    if (whole && processor && spell->activity >= ACTIVITY_STATE &&
-        (unsigned)(spell->activity - ACTIVITY_STATE) < processor->state_count) {
-        int64_t break_even_ns = processor->states[spell->activity - ACTIVITY_STATE].break_even_ns;
+    if (whole && processor && period->activity >= ACTIVITY_STATE &&
+        (unsigned)(period->activity - ACTIVITY_STATE) < processor->state_count) {
+        int64_t break_even_ns = processor->states[period->activity - ACTIVITY_STATE].break_even_ns;
         if (length_ns < break_even_ns && break_even_ns < TIME_LIMIT_NS)
             pen_text(&pen, YELLOW, ", too short");
     }
     int64_t resolution_ns = 1;
     while (resolution_ns * 1000 <= length_ns && resolution_ns < NS_PER_MS)
         resolution_ns *= 10;
-    if (spell->span.from_ns >= frame->model->span.from_ns)
+    if (period->span.from_ns >= frame->model->span.from_ns)
         panel_item(panel, "from", "%s",
-                   moment_name(frame, spell->span.from_ns, resolution_ns).text);
+                   moment_name(frame, period->span.from_ns, resolution_ns).text);
 }
 
 /* NULL unless the cursor is in one. */
@@ -171,12 +171,12 @@ static void draw_cell(const struct frame *frame, struct panel *panel,
     }
 }
 
-void draw_spell(struct frame *frame, struct panel *panel, const struct subject *subject)
+void draw_period(struct frame *frame, struct panel *panel, const struct subject *subject)
 {
     const struct view *view = frame->view;
     unsigned lane = subject->row.count > 1 ? subject->lane : view->lane;
     const struct processor *processor = machine_cpu(frame->machine, lane);
-    struct spell spell;
+    struct period period;
     panel_title(panel, "%s: at the cursor", subject_of_lane(frame, lane).name);
     if (view->cursor_ns == NO_TIME) {
         panel_wrap(panel, 0, GREY,
@@ -189,21 +189,21 @@ void draw_spell(struct frame *frame, struct panel *panel, const struct subject *
         draw_cell(frame, panel, processor, cell);
         return;
     }
-    if (!spell_at(frame->model, lane, view->cursor_ns, &spell)) {
+    if (!period_at(frame->model, lane, view->cursor_ns, &period)) {
         panel_wrap(panel, 0, GREY, "The history has nothing for this moment.");
         return;
     }
-    if (lane == CPU_ALL && spell.activity == ACTIVITY_BUSY) {
+    if (lane == CPU_ALL && period.activity == ACTIVITY_BUSY) {
         panel_wrap(panel, 0, PLAIN, "Some CPU is awake; n goes to when all next sleep.");
         return;
     }
-    draw_extent(frame, panel, processor, &spell);
-    if (spell.target != STATE_NONE)
-        panel_item(panel, "target", "%s", state_name(processor, spell.target));
-    if (is_idle(spell.activity))
-        draw_cause(frame, panel, spell_event(&spell, EVENT_IDLE_EXIT));
-    draw_prediction(panel, spell_event(&spell, EVENT_IDLE_ENTER));
-    draw_next_thread(frame, panel, spell_event(&spell, EVENT_IDLE_EXIT));
-    for (size_t i = 0; i < spell.event_count; i++)
-        draw_event(frame, panel, processor, &spell.events[i]);
+    draw_extent(frame, panel, processor, &period);
+    if (period.target != STATE_NONE)
+        panel_item(panel, "target", "%s", state_name(processor, period.target));
+    if (is_idle(period.activity))
+        draw_cause(frame, panel, period_event(&period, EVENT_IDLE_EXIT));
+    draw_prediction(panel, period_event(&period, EVENT_IDLE_ENTER));
+    draw_next_thread(frame, panel, period_event(&period, EVENT_IDLE_EXIT));
+    for (size_t i = 0; i < period.event_count; i++)
+        draw_event(frame, panel, processor, &period.events[i]);
 }

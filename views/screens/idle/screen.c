@@ -14,7 +14,7 @@ static const struct detail {
     bool (*applies)(const struct frame *frame, const struct subject *subject); /* NULL: always */
 } details[] = {
     {draw_lengths, NULL},
-    {draw_spell, has_periods},
+    {draw_period, has_periods},
     {draw_states, NULL},
     {draw_choices, has_choices},
     {draw_since_boot, has_since_boot},

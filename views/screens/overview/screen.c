@@ -143,7 +143,7 @@ static void draw_values(const struct frame *frame, void *context, const struct s
               format_length(mean_period_ns(idle, ANY_ACTIVITY)).text);
     if (choice->shows_request && subject->row.count > 0) {
         struct hwp_request_view request =
-            hwp_figures_of(frame->model, frame->figures, frame->standing, subject->lane).request;
+            hwp_figures_of(frame->model, frame->figures, frame->last_values, subject->lane).request;
         pen_right(pen, RANGE_WIDTH, PLAIN, format_request_range(&request).text);
         pen_right(pen, EPP_WIDTH, PLAIN, format_request_field(&request, FIELD_EPP).text);
     }
