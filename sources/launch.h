@@ -1,4 +1,4 @@
-/* A COMMAND that is about to start, as ASK_PREPARE_COMMAND shows it to the companions. */
+/* A COMMAND that is about to start, as ASK_PREPARE_COMMAND shows it to the auxiliary collectors. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,8 +10,8 @@ struct launch {
     uv_process_t *child;
     uv_exit_cb on_exit;
 
-    /* A companion may set either of these. */
-    char **environment; /* in place of ours; it stays the companion's */
+    /* An auxiliary collector may set either of these. */
+    char **environment; /* in place of ours; it stays the auxiliary collector's */
     /* It started the program itself: `child` has its pid and loop but is no open handle. */
     bool has_started;
 };

@@ -44,9 +44,9 @@ bool os_has_one_idle_state(const struct os_machine *machine);
 int64_t os_slept_ns(void);
 
 /* Best first, ending with NULL. */
-extern const struct collector *const os_collectors[];
+extern const struct collector *const os_idle_collectors[];
 /* Those that run beside it, ending with NULL. */
-extern const struct collector *const os_companions[];
+extern const struct collector *const os_auxiliary_collectors[];
 
 /* Files. Each returns a descriptor, or a negative libuv error. */
 

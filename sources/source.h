@@ -68,7 +68,7 @@ struct live_settings {
     size_t history_bytes;
     unsigned exit_latency_percent; /* zero leaves the machine's setting alone */
     const char *root;              /* where /sys and /proc are; tests build their own */
-    const char *only_collector;    /* try this one alone, and keep specimens of its payloads */
+    const char *only_collector;    /* try this one alone, and keep raw samples of its payloads */
 };
 
 /* Opens the best collector that works on this machine, and notes why the better ones did not. */
@@ -76,7 +76,7 @@ struct source *live_open(const struct source_host *host, const struct live_setti
                          struct fault *fault);
 /* While set, chunks come every second whatever the interval, so that a recording keeps up. */
 void live_set_recording(struct source *source, bool recording);
-/* Passes it to each companion. */
+/* Passes it to each auxiliary collector. */
 void live_ask(struct source *source, const struct ask *ask);
 /* Nanoseconds since the capture's time zero. */
 int64_t live_now_ns(const struct source *source);

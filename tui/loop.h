@@ -22,7 +22,7 @@ struct loop {
     uv_signal_t signals[QUIT_SIGNAL_LIMIT];
 
     uv_process_t child;
-    bool child_is_handle; /* false when a companion started it */
+    bool child_is_handle; /* false when an auxiliary collector started it */
     bool has_child, child_was_asked_to_end, child_has_ended;
     int64_t exit_status;
     int exit_signal;

@@ -159,8 +159,8 @@ static void census_add(struct etw_census *census, const struct etw_record *recor
                                     .id = record->id,
                                     .length = (uint32_t)record->payload.left};
         if (is_power && shape->length > 0) {
-            shape->specimen_size = (uint8_t)MIN(shape->length, ETW_SPECIMEN_BYTES);
-            memcpy(shape->specimen, record->payload.next, shape->specimen_size);
+            shape->raw_sample_size = (uint8_t)MIN(shape->length, ETW_RAW_SAMPLE_BYTES);
+            memcpy(shape->raw_sample, record->payload.next, shape->raw_sample_size);
         }
     }
     shape->count++;
@@ -190,8 +190,8 @@ void etw_decode(struct etw_decoder *decoder, const struct etw_record *record, st
     if (!run_layout(decoder, layout, record, etw_clock_ns(&decoder->clock, record->ticks), out)) {
         decoder->undecoded++;
         census_add(&decoder->misfits, record, is_power);
-    } else if (decoder->keeps_specimens && is_power) {
-        census_add(&decoder->specimens, record, true);
+    } else if (decoder->keeps_raw_samples && is_power) {
+        census_add(&decoder->raw_samples, record, true);
     }
 }
 

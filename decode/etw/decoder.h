@@ -9,7 +9,7 @@ enum {
     PROCESSOR_GROUP_SIZE = 64,
     PROCESSOR_GROUP_LIMIT = CPU_LIMIT / PROCESSOR_GROUP_SIZE,
     ETW_CENSUS_LIMIT = 48,
-    ETW_SPECIMEN_BYTES = 160,
+    ETW_RAW_SAMPLE_BYTES = 160,
     ETW_PROVIDER_ID_LIMIT = 64, /* as many as a session's filter takes */
 };
 
@@ -19,8 +19,8 @@ struct etw_shape {
     uint16_t id;
     uint32_t length;
     uint64_t count;
-    uint8_t specimen_size; /* zero unless it is a power event: others may hold personal data */
-    uint8_t specimen[ETW_SPECIMEN_BYTES];
+    uint8_t raw_sample_size; /* zero unless it is a power event: others may hold personal data */
+    uint8_t raw_sample[ETW_RAW_SAMPLE_BYTES];
 };
 
 struct etw_census {
@@ -50,8 +50,8 @@ struct etw_decoder {
     struct pt_snapshot_sink snapshots; /* optional */
     uint64_t records, undecoded;
     struct etw_census misfits;
-    bool keeps_specimens; /* of power events that did fit, for a bug report */
-    struct etw_census specimens;
+    bool keeps_raw_samples; /* of power events that did fit, for a bug report */
+    struct etw_census raw_samples;
 };
 
 /* Appends the record's events and facts. One that waketop should know, but whose version or

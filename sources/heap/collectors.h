@@ -1,4 +1,4 @@
-/* The two companions that watch memory, and what each system supplies to the first. */
+/* The two auxiliary collectors that watch memory, and what each system supplies to the first. */
 #pragma once
 
 #include "decode/heap/delta_encoder.h"
@@ -35,9 +35,10 @@ void os_processes_close(struct os_processes *self);
 
 /* Where this poll's samples go. One from just after the watermark is placed before it, or it
  * would wait a whole refresh to be seen; the last one always is, or it would be dropped. */
-static inline struct open_times collector_open_times(const struct station *station, bool is_last)
+static inline struct open_times collector_open_times(const struct collector_context *context,
+                                                     bool is_last)
 {
-    bool is_near = station_now_ns(station) - station->watermark_ns < 500 * NS_PER_MS;
-    return (struct open_times){station->released_ns,
-                               is_near || is_last ? station->watermark_ns - 1 : TIME_LIMIT_NS};
+    bool is_near = collector_now_ns(context) - context->watermark_ns < 500 * NS_PER_MS;
+    return (struct open_times){context->released_ns,
+                               is_near || is_last ? context->watermark_ns - 1 : TIME_LIMIT_NS};
 }

@@ -1,7 +1,7 @@
 #include "sources/heap/collectors.h"
 
 struct memory {
-    struct station *station;
+    struct collector_context *context;
     struct os_processes *processes;
     struct process_memories before, after;
     struct delta_encoder encoder;
@@ -72,7 +72,7 @@ static void leave_out_self(struct process_memories *processes)
 
 static void take_sample(struct memory *self, struct batch *out)
 {
-    int64_t now_ns = station_now_ns(self->station);
+    int64_t now_ns = collector_now_ns(self->context);
     self->after.count = 0;
     if (!os_processes_scan(self->processes, &self->after) || self->after.count == 0) {
         if (!self->has_opened)
@@ -86,7 +86,7 @@ static void take_sample(struct memory *self, struct batch *out)
         fact_put(&out->facts, &(struct event){.kind = FACT_HEAP_TARGET}, NULL);
     compare_scans(self, now_ns, &out->facts);
     add_shared_values(self);
-    struct open_times open_times = collector_open_times(self->station, self->is_ending);
+    struct open_times open_times = collector_open_times(self->context, self->is_ending);
     struct event sample =
         event_make(EVENT_MEMORY_SAMPLE, LANE_MEMORY, place_sample(open_times, now_ns));
     sample.memory_sample.taken_ns = now_ns;
@@ -97,46 +97,46 @@ static void take_sample(struct memory *self, struct batch *out)
     self->after = spare;
 }
 
-static void memory_poll(void *context, struct batch *out)
+static void memory_poll(void *state, struct batch *out)
 {
-    struct memory *self = context;
-    if (self->station->refreshed || !self->has_opened)
+    struct memory *self = state;
+    if (self->context->refreshed || !self->has_opened)
         take_sample(self, out);
     self->has_opened = true;
-    delta_encoder_carry(&self->encoder, self->station->watermark_ns, &out->events);
+    delta_encoder_carry(&self->encoder, self->context->watermark_ns, &out->events);
 }
 
 /* The first scan waits for the loop to run, by when a COMMAND has started. */
-static void *memory_open(struct station *station, struct fault *fault)
+static void *memory_open(struct collector_context *context, struct fault *fault)
 {
     struct memory *self = allocate_zeroed(1, sizeof *self);
     (void)fault;
-    self->station = station;
-    self->processes = os_processes_open(station->machine);
-    uv_async_send(station->doorbell);
+    self->context = context;
+    self->processes = os_processes_open(context->machine);
+    uv_async_send(context->doorbell);
     return self;
 }
 
-static void memory_ask(void *context, const struct ask *ask)
+static void memory_ask(void *state, const struct ask *ask)
 {
-    ((struct memory *)context)->encoder.owes_complete |= ask->kind == ASK_START_AFRESH;
+    ((struct memory *)state)->encoder.owes_complete |= ask->kind == ASK_START_AFRESH;
 }
 
-static void memory_stop(void *context)
+static void memory_stop(void *state)
 {
-    ((struct memory *)context)->is_ending = true;
+    ((struct memory *)state)->is_ending = true;
 }
 
-static void memory_explain(void *context, struct bytes *text, bool specimens)
+static void memory_explain(void *state, struct bytes *text, bool raw_samples)
 {
-    size_t count = ((struct memory *)context)->before.count;
-    (void)specimens;
+    size_t count = ((struct memory *)state)->before.count;
+    (void)raw_samples;
     put_text(text, "private memory is read for %zu process%s\n", count, count == 1 ? "" : "es");
 }
 
-static void memory_close(void *context)
+static void memory_close(void *state)
 {
-    struct memory *self = context;
+    struct memory *self = state;
     os_processes_close(self->processes);
     delta_encoder_free(&self->encoder);
     ARRAY_FREE(&self->before);

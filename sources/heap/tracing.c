@@ -5,10 +5,10 @@
 #define DEFAULT_HISTORY_BYTES (64 * MIB)
 #define LAST_NAMES_LIMIT_NS (10 * NS_PER_S)
 
-void tracing_init(struct tracing *tracing, struct station *station, size_t history_bytes)
+void tracing_init(struct tracing *tracing, struct collector_context *context, size_t history_bytes)
 {
     *tracing = (struct tracing){
-        .station = station,
+        .context = context,
         .profiles = {.room_bytes = (history_bytes ? history_bytes : DEFAULT_HISTORY_BYTES) / 4,
                      .open_times = {0, TIME_LIMIT_NS}},
         .symbols = symbols_open(),
@@ -32,8 +32,8 @@ void tracing_free(struct tracing *tracing)
 
 void tracing_begin_poll(struct tracing *tracing, struct batch *out)
 {
-    tracing->profiles.open_times = collector_open_times(tracing->station, tracing->is_ending);
-    tracing->station->has_news |= tracing->notes.count > 0;
+    tracing->profiles.open_times = collector_open_times(tracing->context, tracing->is_ending);
+    tracing->context->has_news |= tracing->notes.count > 0;
     put_bytes(&out->facts, tracing->notes.items, tracing->notes.count);
     tracing->notes.count = 0;
 }
@@ -41,7 +41,7 @@ void tracing_begin_poll(struct tracing *tracing, struct batch *out)
 void tracing_end_poll(struct tracing *tracing, struct batch *out)
 {
     tracing_begin_poll(tracing, out); /* for the notes that came since */
-    heap_profiles_carry(&tracing->profiles, tracing->station->watermark_ns, &out->events);
+    heap_profiles_carry(&tracing->profiles, tracing->context->watermark_ns, &out->events);
     tracing_exchange_names(tracing, &out->facts);
     if (tracing->is_ending) {
         symbols_wait(tracing->symbols, LAST_NAMES_LIMIT_NS);
@@ -65,6 +65,6 @@ void tracing_refuse(struct tracing *tracing, uint32_t pid, const char *cause)
 
 uint32_t tracing_first_pid(const struct tracing *tracing)
 {
-    const struct live_settings *settings = tracing->station->settings;
+    const struct live_settings *settings = tracing->context->settings;
     return settings->collect & COLLECT_HEAP ? settings->target_pid : 0;
 }

@@ -6,7 +6,7 @@
 #include "sources/symbols/symbols.h"
 
 struct tracing {
-    struct station *station; /* NULL for a file */
+    struct collector_context *context; /* NULL for a file */
     struct heap_profiles profiles;
     struct symbols *symbols;
     struct bytes notes; /* for the next poll */
@@ -14,7 +14,7 @@ struct tracing {
 };
 
 /* The facts that name stacks may take a quarter of `history_bytes`; zero stands for the default. */
-void tracing_init(struct tracing *tracing, struct station *station, size_t history_bytes);
+void tracing_init(struct tracing *tracing, struct collector_context *context, size_t history_bytes);
 /* Asks for the names of the stacks that were told, and appends those that have come. */
 void tracing_exchange_names(struct tracing *tracing, struct bytes *facts);
 void tracing_free(struct tracing *tracing);

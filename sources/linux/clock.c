@@ -62,25 +62,25 @@ static void on_clock_set(uv_poll_t *poll, int status, int events)
     uv_async_send(self->doorbell);
 }
 
-static void *sleep_open(struct station *station, struct fault *fault)
+static void *sleep_open(struct collector_context *context, struct fault *fault)
 {
     struct sleep_watch *self = allocate_zeroed(1, sizeof *self);
     (void)fault;
-    self->doorbell = station->doorbell;
+    self->doorbell = context->doorbell;
     self->missed_ns = missed_since_boot_ns();
     self->timer = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK);
     if (self->timer >= 0) {
         arm(self);
-        uv_poll_init(station->loop, &self->poll, self->timer);
+        uv_poll_init(context->loop, &self->poll, self->timer);
         self->poll.data = self;
         uv_poll_start(&self->poll, UV_READABLE, on_clock_set);
     }
     return self;
 }
 
-static int64_t sleep_take_missed_ns(void *context)
+static int64_t sleep_take_missed_ns(void *state)
 {
-    struct sleep_watch *self = context;
+    struct sleep_watch *self = state;
     int64_t length_ns = missed_since_boot_ns() - self->missed_ns;
     if (length_ns < SHORTEST_SLEEP_NS)
         return 0;
@@ -93,9 +93,9 @@ static void on_closed(uv_handle_t *poll)
     free(poll->data);
 }
 
-static void sleep_close(void *context)
+static void sleep_close(void *state)
 {
-    struct sleep_watch *self = context;
+    struct sleep_watch *self = state;
     if (self->timer < 0) {
         free(self);
         return;

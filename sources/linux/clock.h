@@ -6,5 +6,5 @@
  * except in a time namespace, such as that of a container which was restored from a checkpoint. */
 int64_t time_namespace_offset_ns(void);
 
-/* A companion that notices when the machine has slept or hibernated. */
+/* An auxiliary collector that notices when the machine has slept or hibernated. */
 extern const struct collector sleep_collector;

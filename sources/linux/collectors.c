@@ -4,9 +4,10 @@
 #include "sources/linux/idle_limits.h"
 #include "sources/linux/tracepoints.h"
 
-const struct collector *const os_collectors[] = {&tracepoint_collector, &counters_collector, NULL};
+const struct collector *const os_idle_collectors[] = {&tracepoint_collector, &counters_collector,
+                                                      NULL};
 
-const struct collector *const os_companions[] = {
+const struct collector *const os_auxiliary_collectors[] = {
     &sleep_collector, &kernel_names_collector, &hwp_collector,         &memory_collector,
     &heap_collector,  &pt_collector,           &idle_limits_collector, NULL,
 };

@@ -24,7 +24,7 @@ struct policy {
 };
 
 struct requests {
-    const struct station *station;
+    const struct collector_context *context;
     ARRAY(struct policy) policies; /* by CPU id */
     size_t turn;                   /* a position among the CPUs that are online */
     int64_t now_ns;
@@ -260,24 +260,24 @@ static const char *device_remedy(int error)
                            : "the registers need root";
 }
 
-static void hwp_close(void *context)
+static void hwp_close(void *state)
 {
-    struct requests *self = context;
+    struct requests *self = state;
     batch_free(&self->batch);
     ARRAY_FREE(&self->policies);
     free(self);
 }
 
-static void *hwp_open(struct station *station, struct fault *fault)
+static void *hwp_open(struct collector_context *context, struct fault *fault)
 {
     struct requests *self = allocate_zeroed(1, sizeof *self);
-    self->station = station;
-    self->root = station->machine->root;
+    self->context = context;
+    self->root = context->machine->root;
     self->address = request_register(self->root);
     self->epp_values = read_epp_values(self->root);
     self->follows_changes =
-        station->basis == BASIS_TRANSITIONS && !(station->forgone & COLLECT_HWP);
-    ARRAY_EACH (cpu, &station->after) {
+        context->basis == BASIS_TRANSITIONS && !(context->forgone & COLLECT_HWP);
+    ARRAY_EACH (cpu, &context->after) {
         enum origin origin = read_cpu(self, (unsigned)cpu->cpu);
         self->from_registers += origin == FROM_REGISTERS;
         self->from_files += origin == FROM_FILES;
@@ -290,7 +290,7 @@ static void *hwp_open(struct station *station, struct fault *fault)
     if (self->address)
         fact_put(&self->batch.facts, &self->epp_values, NULL);
     if (self->address && self->from_registers == 0 &&
-        !driver_ignores_registers(self->root, (unsigned)station->after.items[0].cpu))
+        !driver_ignores_registers(self->root, (unsigned)context->after.items[0].cpu))
         note_put(&self->batch.facts, NOTE_NO_HWP,
                  "Until a request changes, only cpufreq's limits can be known: %s.",
                  self->device_error ? device_remedy(self->device_error)
@@ -299,25 +299,25 @@ static void *hwp_open(struct station *station, struct fault *fault)
         note_put(&self->batch.facts, NOTE_NO_HWP, "These are %s needs %s.",
                  self->from_registers ? "the requests at the start: following their changes"
                                       : "cpufreq's limits: following each request",
-                 station->basis == BASIS_TRANSITIONS ? "more descriptors"
+                 context->basis == BASIS_TRANSITIONS ? "more descriptors"
                                                      : "the kernel's tracepoints");
     /* Ahead of the first polled samples, which must be the last of their instant to be cut. */
-    station->early.take(station->early.context, &self->batch);
+    context->early.take(context->early.context, &self->batch);
     batch_free(&self->batch);
     return self;
 }
 
 /* The tracepoints bring the other changes. A limit is seldom changed for one CPU alone, so a change
  * has all the others read at once. */
-static void hwp_poll(void *context, struct batch *out)
+static void hwp_poll(void *state, struct batch *out)
 {
-    struct requests *self = context;
-    const struct cpu_times *online = &self->station->after;
-    if (!self->station->refreshed)
+    struct requests *self = state;
+    const struct cpu_times *online = &self->context->after;
+    if (!self->context->refreshed)
         return;
     self->now_ns = online->time_ns;
     ARRAY_EACH (cpu, online)
-        if (!cpu_time_of(&self->station->before, (unsigned)cpu->cpu))
+        if (!cpu_time_of(&self->context->before, (unsigned)cpu->cpu))
             read_cpu(self, (unsigned)cpu->cpu);
     bool reads_all = false;
     for (size_t done = 0; done < online->count && (reads_all || done < CPUS_PER_REFRESH); done++) {
@@ -327,10 +327,10 @@ static void hwp_poll(void *context, struct batch *out)
     batch_move(out, &self->batch);
 }
 
-static void hwp_explain(void *context, struct bytes *text, bool specimens)
+static void hwp_explain(void *state, struct bytes *text, bool raw_samples)
 {
-    const struct requests *self = context;
-    (void)specimens;
+    const struct requests *self = state;
+    (void)raw_samples;
     put_text(text, "  performance requests: %zu CPU%s from registers, %zu from cpufreq\n",
              self->from_registers, plural(self->from_registers), self->from_files);
 }

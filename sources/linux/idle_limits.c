@@ -15,7 +15,7 @@ struct cpu_limits {
 };
 
 struct limits {
-    struct station *station;
+    struct collector_context *context;
     bool has_choice;
     ARRAY(struct cpu_limits) cpus; /* by id */
     size_t turn;                   /* a position among the CPUs that are online */
@@ -48,7 +48,7 @@ static uint32_t read_own_limit_us(struct limits *self, unsigned cpu)
 {
     char text[16];
     self->files_left--;
-    sysfs_text(self->station->machine->root, text, sizeof text,
+    sysfs_text(self->context->machine->root, text, sizeof text,
                CPU_FOLDER "/cpu%u/power/pm_qos_resume_latency_us", cpu);
     int64_t limit_us = strtoll(text, NULL, 10);
     if (strcmp(text, "n/a") == 0)
@@ -61,7 +61,7 @@ static uint32_t read_disabled(struct limits *self, unsigned cpu)
     uint32_t disabled = 0;
     for (unsigned index = 0; index < STATE_LIMIT; index++) {
         self->files_left--;
-        int64_t is_off = sysfs_number(self->station->machine->root,
+        int64_t is_off = sysfs_number(self->context->machine->root,
                                       CPU_FOLDER "/cpu%u/cpuidle/state%u/disable", cpu, index);
         if (is_off < 0)
             break;
@@ -96,8 +96,8 @@ static bool read_cpu(struct limits *self, struct event like, struct batch *out)
 /* A setting is seldom changed for one CPU alone, so a change has all the others read at once. */
 static void read_limits(struct limits *self, int64_t time_ns, bool reads_all, struct batch *out)
 {
-    const struct cpu_times *online = &self->station->after;
-    uint32_t machine_us = read_machine_limit_us(self->station->machine->root);
+    const struct cpu_times *online = &self->context->after;
+    uint32_t machine_us = read_machine_limit_us(self->context->machine->root);
     ARRAY_EACH (cpu, online)
         tell(event_make(EVENT_MEASURE, (unsigned)cpu->cpu, time_ns), MEASURE_LATENCY_LIMIT_US,
              machine_us, &limits_of(self, (unsigned)cpu->cpu)->machine_us, out);
@@ -109,32 +109,32 @@ static void read_limits(struct limits *self, int64_t time_ns, bool reads_all, st
     }
 }
 
-static void *limits_open(struct station *station, struct fault *fault)
+static void *limits_open(struct collector_context *context, struct fault *fault)
 {
     (void)fault;
     struct limits *self = allocate_zeroed(1, sizeof *self);
     struct batch opening = {0};
-    self->station = station;
-    self->has_choice = !os_has_one_idle_state(station->machine);
+    self->context = context;
+    self->has_choice = !os_has_one_idle_state(context->machine);
     if (self->has_choice)
         read_limits(self, 0, true, &opening);
     else
         event_add(&opening.events, EVENT_ONE_IDLE_STATE, CPU_ALL, 0);
-    station->early.take(station->early.context, &opening);
+    context->early.take(context->early.context, &opening);
     batch_free(&opening);
     return self;
 }
 
-static void limits_poll(void *context, struct batch *out)
+static void limits_poll(void *state, struct batch *out)
 {
-    struct limits *self = context;
-    if (self->has_choice && self->station->refreshed)
-        read_limits(self, self->station->after.time_ns, false, out);
+    struct limits *self = state;
+    if (self->has_choice && self->context->refreshed)
+        read_limits(self, self->context->after.time_ns, false, out);
 }
 
-static void limits_close(void *context)
+static void limits_close(void *state)
 {
-    struct limits *self = context;
+    struct limits *self = state;
     ARRAY_FREE(&self->cpus);
     free(self);
 }

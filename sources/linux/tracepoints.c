@@ -23,7 +23,7 @@
 #define SPARE_LOCKED_BYTES (48 * KIB)
 
 struct tracepoints {
-    struct station *station;
+    struct collector_context *context;
     struct perf_decoder decoder;
     ARRAY(struct ring *) rings; /* by CPU id; NULL where there is none */
     size_t ring_bytes, wanted_ring_bytes;
@@ -60,13 +60,13 @@ static int open_ring(struct tracepoints *self, unsigned cpu)
     int error;
     detach(self, cpu);
     self->rings.items[cpu] = ring_open(cpu, self->decoder.formats[TRACEPOINT_CPU_IDLE].id,
-                                       self->station->doorbell, &error);
+                                       self->context->doorbell, &error);
     return error;
 }
 
-static void tracepoints_revive(void *context, unsigned cpu)
+static void tracepoints_reattach(void *state, unsigned cpu)
 {
-    struct tracepoints *self = context;
+    struct tracepoints *self = state;
     size_t ring_bytes = self->ring_bytes;
     if (open_ring(self, cpu) == 0 &&
         map_rings_evenly(&self->rings.items[cpu], 1, &ring_bytes, 0) == 0)
@@ -75,12 +75,12 @@ static void tracepoints_revive(void *context, unsigned cpu)
         detach(self, cpu);
 }
 
-static bool tracepoints_are_deaf_to(void *context, unsigned cpu)
+static bool tracepoints_are_detached(void *state, unsigned cpu)
 {
-    const struct tracepoints *self = context;
+    const struct tracepoints *self = state;
     if (cpu < self->rings.count && self->rings.items[cpu])
         return ring_is_stopped(self->rings.items[cpu]);
-    return cpu_time_of(&self->station->after, cpu) != NULL; /* attaching to it failed */
+    return cpu_time_of(&self->context->after, cpu) != NULL; /* attaching to it failed */
 }
 
 static void describe_small_rings(const struct tracepoints *self, char out[TEXT_LIMIT_BYTES])
@@ -101,37 +101,37 @@ static void blame_first_loss(const struct tracepoints *self, struct bytes *facts
     note_put(facts, NOTE_FALLBACK, "%s%s%s", text, self->narrowing[0] ? " " : "", self->narrowing);
 }
 
-static void tracepoints_poll(void *context, struct batch *out)
+static void tracepoints_poll(void *state, struct batch *out)
 {
-    struct tracepoints *self = context;
-    struct station *station = self->station;
+    struct tracepoints *self = state;
+    struct collector_context *context = self->context;
     batch_move(out, &self->opening);
     batch_free(&self->opening);
-    self->decoder.origin_ns = (int64_t)station->origin_hrtime_ns - self->clock_offset_ns;
+    self->decoder.origin_ns = (int64_t)context->origin_hrtime_ns - self->clock_offset_ns;
     uint64_t untold_losses = 0;
     for (unsigned cpu = 0; cpu < self->rings.count; cpu++) {
         if (self->rings.items[cpu]) {
-            ring_drain(self->rings.items[cpu], &self->decoder, out, station->early);
+            ring_drain(self->rings.items[cpu], &self->decoder, out, context->early);
             untold_losses += ring_owes_loss(self->rings.items[cpu]);
         }
         /* The allowance of locked memory went with the CPU. */
-        if (station->refreshed && !cpu_time_of(&station->after, cpu))
+        if (context->refreshed && !cpu_time_of(&context->after, cpu))
             detach(self, cpu);
     }
-    uint64_t lost = MAX(self->decoder.lost + untold_losses, station->lost);
-    if (lost > 0 && station->lost == 0 && self->ring_bytes < self->wanted_ring_bytes)
+    uint64_t lost = MAX(self->decoder.lost + untold_losses, context->lost);
+    if (lost > 0 && context->lost == 0 && self->ring_bytes < self->wanted_ring_bytes)
         blame_first_loss(self, &out->facts);
-    station->records = self->decoder.records;
-    station->lost = lost;
-    station->undecoded = self->decoder.undecoded;
+    context->records = self->decoder.records;
+    context->lost = lost;
+    context->undecoded = self->decoder.undecoded;
 }
 
-static void tracepoints_explain(void *context, struct bytes *text, bool specimens)
+static void tracepoints_explain(void *state, struct bytes *text, bool raw_samples)
 {
-    const struct tracepoints *self = context;
+    const struct tracepoints *self = state;
     char small[TEXT_LIMIT_BYTES] = "";
     size_t count = count_tracepoints(self->decoder.formats);
-    (void)specimens;
+    (void)raw_samples;
     put_text(text, "each CPU has %zu tracepoint%s and a buffer of %zu KiB\n", count, plural(count),
              self->ring_bytes / KIB);
     describe_small_rings(self, small);
@@ -141,9 +141,9 @@ static void tracepoints_explain(void *context, struct bytes *text, bool specimen
         put_text(text, "%s\n", self->narrowing);
 }
 
-static void tracepoints_close(void *context)
+static void tracepoints_close(void *state)
 {
-    struct tracepoints *self = context;
+    struct tracepoints *self = state;
     ARRAY_EACH (ring, &self->rings)
         if (*ring)
             ring_close(*ring);
@@ -155,16 +155,16 @@ static void tracepoints_close(void *context)
 
 static bool wants(const struct tracepoints *self, enum tracepoint tracepoint)
 {
-    unsigned collect = self->station->settings->collect;
+    unsigned collect = self->context->settings->collect;
     if (tracepoint == TRACEPOINT_MSR_WRITE)
-        return collect & COLLECT_HWP && request_register(self->station->machine->root);
+        return collect & COLLECT_HWP && request_register(self->context->machine->root);
     return collect &
            (tracepoint_name(tracepoint)->group == GROUP_REQUESTS ? COLLECT_HWP : COLLECT_WAKERS);
 }
 
 static bool read_formats(struct tracepoints *self, struct fault *fault)
 {
-    int root = self->station->machine->root, tracefs = tracefs_open(root);
+    int root = self->context->machine->root, tracefs = tracefs_open(root);
     if (tracefs < 0)
         return explain_tracefs_refusal(root, "tracefs", tracefs, fault);
     for (enum tracepoint each = 0; each < TRACEPOINT_COUNT; each++)
@@ -176,14 +176,14 @@ static bool read_formats(struct tracepoints *self, struct fault *fault)
 }
 
 /* Those that are offline count, since they may come back. */
-static size_t count_present_cpus(const struct station *station)
+static size_t count_present_cpus(const struct collector_context *context)
 {
     struct cpu_set present;
     size_t count = 0;
-    sysfs_cpu_list(station->machine->root, CPU_FOLDER "/present", &present);
+    sysfs_cpu_list(context->machine->root, CPU_FOLDER "/present", &present);
     for (unsigned cpu = 0; cpu < CPU_LIMIT; cpu++)
         count += present.has[cpu];
-    return MAX(count, station->after.count);
+    return MAX(count, context->after.count);
 }
 
 static void describe_narrowing(struct tracepoints *self, unsigned shed, uint64_t enough)
@@ -215,11 +215,11 @@ static void describe_narrowing(struct tracepoints *self, unsigned shed, uint64_t
 /* Each CPU takes a descriptor per tracepoint, which on a large machine passes the usual 1,024. */
 static bool fit_descriptors(struct tracepoints *self, struct fault *fault)
 {
-    size_t cpu_count = count_present_cpus(self->station);
+    size_t cpu_count = count_present_cpus(self->context);
     size_t wanted = cpu_count * count_tracepoints(self->decoder.formats);
     size_t granted = grant_descriptors(wanted);
     uint64_t enough = limit_for_descriptors(wanted);
-    if (granted < self->station->after.count)
+    if (granted < self->context->after.count)
         return fail(fault,
                     "the limit of %" PRIu64 " descriptors leaves too few to trace %zu CPU%s. Raise "
                     "`ulimit -Hn` to %" PRIu64 ".",
@@ -227,20 +227,20 @@ static bool fit_descriptors(struct tracepoints *self, struct fault *fault)
     unsigned shed = shed_tracepoints(self->decoder.formats, granted / cpu_count);
     if (shed)
         describe_narrowing(self, shed, enough);
-    self->station->forgone = (shed & 1u << GROUP_THREADS ? COLLECT_WAKERS : 0) |
+    self->context->forgone = (shed & 1u << GROUP_THREADS ? COLLECT_WAKERS : 0) |
                              (shed & 1u << GROUP_REQUESTS ? COLLECT_HWP : 0);
     return true;
 }
 
 static bool map_rings(struct tracepoints *self, struct fault *fault)
 {
-    const struct live_settings *settings = self->station->settings;
+    const struct live_settings *settings = self->context->settings;
     size_t spare_bytes = SPARE_LOCKED_BYTES;
     if (settings->collect & COLLECT_PT)
         spare_bytes += settings->pt.ring_bytes ? settings->pt.ring_bytes : DEFAULT_RING_BYTES;
     self->ring_bytes = self->decoder.formats[TRACEPOINT_WAKING].id ? WAKERS_RING_BYTES : RING_BYTES;
     while (self->ring_bytes > SMALL_RING_BYTES &&
-           self->ring_bytes * self->station->after.count > ALL_RINGS_BYTES)
+           self->ring_bytes * self->context->after.count > ALL_RINGS_BYTES)
         self->ring_bytes /= 2;
     self->wanted_ring_bytes = self->ring_bytes;
     int error =
@@ -256,10 +256,10 @@ static bool map_rings(struct tracepoints *self, struct fault *fault)
 
 static bool attach_all(struct tracepoints *self, struct fault *fault)
 {
-    ARRAY_EACH (cpu, &self->station->after) {
+    ARRAY_EACH (cpu, &self->context->after) {
         int error = open_ring(self, (unsigned)cpu->cpu);
         if (error && error != -ENODEV) /* that one has just gone offline */
-            return explain_perf_refusal(self->station->machine->root, error, fault);
+            return explain_perf_refusal(self->context->machine->root, error, fault);
     }
     if (!map_rings(self, fault))
         return false;
@@ -305,35 +305,35 @@ static void prepare_wakers(struct tracepoints *self)
     if (lacks[0])
         note_put(&self->opening.facts, NOTE_FEWER_CAUSES, "%s", lacks + 1);
     if (self->follows_threads)
-        name_running_threads(self->station->machine->root,
-                             (unsigned)self->station->after.items[0].cpu, &self->opening.events);
+        name_running_threads(self->context->machine->root,
+                             (unsigned)self->context->after.items[0].cpu, &self->opening.events);
 }
 
-static void *tracepoints_open(struct station *station, struct fault *fault)
+static void *tracepoints_open(struct collector_context *context, struct fault *fault)
 {
     struct tracepoints *self = allocate_zeroed(1, sizeof *self);
-    self->station = station;
+    self->context = context;
     self->clock_offset_ns = time_namespace_offset_ns();
-    self->follows_threads = sees_kernel_thread_ids(station->machine->root);
+    self->follows_threads = sees_kernel_thread_ids(context->machine->root);
     if (!read_formats(self, fault) || !fit_descriptors(self, fault) || !attach_all(self, fault)) {
-        station->forgone = 0;
+        context->forgone = 0;
         tracepoints_close(self);
         return NULL;
     }
     /* Attaching to many CPUs takes so long that the first ones may have been offline meanwhile,
      * and their rings may have overflowed. */
     for (unsigned cpu = 0; cpu < self->rings.count; cpu++)
-        if (tracepoints_are_deaf_to(self, cpu))
-            tracepoints_revive(self, cpu);
+        if (tracepoints_are_detached(self, cpu))
+            tracepoints_reattach(self, cpu);
     ARRAY_EACH (ring, &self->rings)
         if (*ring)
             ring_empty(*ring);
-    station->basis = BASIS_TRANSITIONS;
-    station->origin_hrtime_ns = uv_hrtime(); /* which reads CLOCK_MONOTONIC, as the rings do */
-    self->decoder.states_are_indices = has_idle_driver(station->machine);
-    if (station->forgone & COLLECT_HWP)
+    context->basis = BASIS_TRANSITIONS;
+    context->origin_hrtime_ns = uv_hrtime(); /* which reads CLOCK_MONOTONIC, as the rings do */
+    self->decoder.states_are_indices = has_idle_driver(context->machine);
+    if (context->forgone & COLLECT_HWP)
         note_put(&self->opening.facts, NOTE_FALLBACK, "%s", self->narrowing);
-    if (station->forgone & COLLECT_WAKERS)
+    if (context->forgone & COLLECT_WAKERS)
         note_put(&self->opening.facts, NOTE_NO_WAKERS, "%s", self->narrowing);
     else if (wants(self, TRACEPOINT_WAKING))
         prepare_wakers(self);
@@ -348,7 +348,7 @@ const struct collector tracepoint_collector = {
     .open = tracepoints_open,
     .poll = tracepoints_poll,
     .close = tracepoints_close,
-    .revive = tracepoints_revive,
-    .is_deaf_to = tracepoints_are_deaf_to,
+    .reattach = tracepoints_reattach,
+    .is_detached = tracepoints_are_detached,
     .explain = tracepoints_explain,
 };

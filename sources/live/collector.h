@@ -1,5 +1,5 @@
 /* One way of watching this machine. The live source runs the first idle collector that opens, and
- * beside it each companion that --collect asks for. */
+ * beside it each auxiliary collector that --collect asks for. */
 #pragma once
 
 #include "decode/wake/waker_table.h"
@@ -7,7 +7,7 @@
 #include "sources/source.h"
 
 /* What the live source shares with its collector. */
-struct station {
+struct collector_context {
     uv_loop_t *loop;
     const struct live_settings *settings;
     struct os_machine *machine;
@@ -33,53 +33,55 @@ struct station {
     bool stopped;    /* from outside; the collector adds a note that says how */
 };
 
-static inline int64_t station_now_ns(const struct station *station)
+static inline int64_t collector_now_ns(const struct collector_context *context)
 {
-    return (int64_t)(uv_hrtime() - station->origin_hrtime_ns);
+    return (int64_t)(uv_hrtime() - context->origin_hrtime_ns);
 }
 
 struct collector {
     const char *name;
     const char *description;
     int64_t delay_ns; /* how late an event may arrive, where that is fixed */
-    /* A companion runs when any of these is collected. If it does not open, its cause becomes the
-     * note of this topic. */
+    /* An auxiliary collector runs when any of these is collected. If it does not open, its cause
+     * becomes the note of this topic. */
     unsigned collects;
     enum note_topic refusal_topic;
 
     /* Returns the collector's state, or NULL with the cause and the remedy. Leaves nothing. */
-    void *(*open)(struct station *station, struct fault *fault);
-    void (*poll)(void *self, struct batch *out); /* a companion's may be NULL */
+    void *(*open)(struct collector_context *context, struct fault *fault);
+    void (*poll)(void *self, struct batch *out); /* an auxiliary collector's may be NULL */
     void (*close)(void *self);
 
     /* The rest may be NULL. */
     /* For events that are late by no fixed time. Takes in what has arrived, and returns the time
      * before which nothing more will: INT64_MAX if it awaits nothing. Every poll follows one. */
     int64_t (*receive)(void *self);
-    /* Shows a companion all the kernel's routines so far, at each refresh and at the end. */
-    void (*look_at)(void *self, const struct address_list *routines, struct bytes *facts);
+    /* Shows an auxiliary collector all the kernel's routines so far, at each refresh and at the
+     * end. */
+    void (*symbolize)(void *self, const struct address_list *routines, struct bytes *facts);
     /* Stops collecting, so that the next poll has everything up to now, without the delay. */
     void (*stop)(void *self);
     /* The CPU came online, or fell silent while the OS saw it work: attach to it afresh. */
-    void (*revive)(void *self, unsigned cpu);
-    /* Optional. Whether a CPU needs reviving. Asking may interrupt it, so ask only on suspicion. */
-    bool (*is_deaf_to)(void *self, unsigned cpu);
+    void (*reattach)(void *self, unsigned cpu);
+    /* Optional. Whether a CPU needs reattaching. Asking may interrupt it, so ask only on suspicion.
+     */
+    bool (*is_detached)(void *self, unsigned cpu);
     /* How long uv_hrtime has stood still in suspensions since this was last asked. */
     int64_t (*take_missed_ns)(void *self);
     /* Ignores what is not meant for it. A poll follows at once. */
     void (*ask)(void *self, const struct ask *ask);
-    /* Appends lines for `waketop doctor`; with `specimens`, raw payloads too. */
-    void (*explain)(void *self, struct bytes *text, bool specimens);
+    /* Appends lines for `waketop doctor`; with `raw_samples`, raw payloads too. */
+    void (*explain)(void *self, struct bytes *text, bool raw_samples);
 };
 
 /* Polls the OS's totals. It needs no rights, and works everywhere. */
 extern const struct collector counters_collector;
-/* A companion that names the kernel addresses in the wakers' events. */
+/* An auxiliary collector that names the kernel addresses in the wakers' events. */
 extern const struct collector kernel_names_collector;
-/* A companion that takes Intel PT snapshots. */
+/* An auxiliary collector that takes Intel PT snapshots. */
 extern const struct collector pt_collector;
 
 const struct cpu_time *cpu_time_of(const struct cpu_times *times, unsigned cpu);
 
 /* For `waketop doctor`: appends what the source has seen, and returns whether all is well. */
-bool live_explain(const struct source *source, struct bytes *text, bool specimens);
+bool live_explain(const struct source *source, struct bytes *text, bool raw_samples);

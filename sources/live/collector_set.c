@@ -1,80 +1,80 @@
 #include "sources/live/collector_set.h"
 
-void companions_open(struct companions *companions, struct station *station, struct bytes *facts)
+void collector_set_open(struct collector_set *set, struct collector_context *context,
+                        struct bytes *facts)
 {
-    for (size_t i = 0; os_companions[i]; i++) {
-        const struct collector *collector = os_companions[i];
+    for (size_t i = 0; os_auxiliary_collectors[i]; i++) {
+        const struct collector *collector = os_auxiliary_collectors[i];
         struct fault refusal = {0};
-        if (!(collector->collects & station->settings->collect))
+        if (!(collector->collects & context->settings->collect))
             continue;
-        void *state = collector->open(station, &refusal);
+        void *state = collector->open(context, &refusal);
         if (state)
-            *ARRAY_PUSH(&companions->running) = (struct companion){collector, state};
+            *ARRAY_PUSH(&set->running) = (struct running_collector){collector, state};
         else
             note_put(facts, collector->refusal_topic, "%s", refusal.text);
     }
 }
 
-void companions_show(struct companions *companions, const struct address_list *routines,
-                     struct bytes *facts)
+void collector_set_symbolize(struct collector_set *set, const struct address_list *routines,
+                             struct bytes *facts)
 {
-    ARRAY_EACH (companion, &companions->running)
-        if (companion->collector->look_at)
-            companion->collector->look_at(companion->state, routines, facts);
+    ARRAY_EACH (running, &set->running)
+        if (running->collector->symbolize)
+            running->collector->symbolize(running->state, routines, facts);
 }
 
-int64_t companions_receive(struct companions *companions)
+int64_t collector_set_receive(struct collector_set *set)
 {
     int64_t earliest_ns = INT64_MAX;
-    ARRAY_EACH (companion, &companions->running) {
-        int64_t delivered_ns = companion->collector->receive
-                                   ? companion->collector->receive(companion->state)
-                                   : INT64_MAX;
+    ARRAY_EACH (running, &set->running) {
+        int64_t delivered_ns =
+            running->collector->receive ? running->collector->receive(running->state) : INT64_MAX;
         earliest_ns = MIN(earliest_ns, delivered_ns);
     }
     return earliest_ns;
 }
 
-int64_t companions_take_missed_ns(struct companions *companions)
+int64_t collector_set_take_missed_ns(struct collector_set *set)
 {
     int64_t missed_ns = 0;
-    ARRAY_EACH (companion, &companions->running)
-        if (companion->collector->take_missed_ns)
-            missed_ns += companion->collector->take_missed_ns(companion->state);
+    ARRAY_EACH (running, &set->running)
+        if (running->collector->take_missed_ns)
+            missed_ns += running->collector->take_missed_ns(running->state);
     return missed_ns;
 }
 
-void companions_poll(struct companions *companions, struct batch *out)
+void collector_set_poll(struct collector_set *set, struct batch *out)
 {
-    ARRAY_EACH (companion, &companions->running)
-        if (companion->collector->poll)
-            companion->collector->poll(companion->state, out);
+    ARRAY_EACH (running, &set->running)
+        if (running->collector->poll)
+            running->collector->poll(running->state, out);
 }
 
-void companions_stop(struct companions *companions)
+void collector_set_stop(struct collector_set *set)
 {
-    ARRAY_EACH (companion, &companions->running)
-        if (companion->collector->stop)
-            companion->collector->stop(companion->state);
+    ARRAY_EACH (running, &set->running)
+        if (running->collector->stop)
+            running->collector->stop(running->state);
 }
 
-void companions_ask(struct companions *companions, const struct ask *ask)
+void collector_set_ask(struct collector_set *set, const struct ask *ask)
 {
-    ARRAY_EACH (companion, &companions->running)
-        if (companion->collector->ask)
-            companion->collector->ask(companion->state, ask);
+    ARRAY_EACH (running, &set->running)
+        if (running->collector->ask)
+            running->collector->ask(running->state, ask);
 }
 
-void companions_explain(const struct companions *companions, struct bytes *text, bool specimens)
+void collector_set_explain(const struct collector_set *set, struct bytes *text, bool raw_samples)
 {
-    ARRAY_EACH (companion, &companions->running)
-        if (companion->collector->explain)
-            companion->collector->explain(companion->state, text, specimens);
+    ARRAY_EACH (running, &set->running)
+        if (running->collector->explain)
+            running->collector->explain(running->state, text, raw_samples);
 }
 
-void companions_close(struct companions *companions)
+void collector_set_close(struct collector_set *set)
 {
-    ARRAY_EACH (companion, &companions->running)
-        companion->collector->close(companion->state);
-    ARRAY_FREE(&companions->running);
+    ARRAY_EACH (running, &set->running)
+        running->collector->close(running->state);
+    ARRAY_FREE(&set->running);
 }

@@ -3,25 +3,26 @@
 
 #include "sources/live/collector.h"
 
-struct companion {
+struct running_collector {
     const struct collector *collector;
     void *state;
 };
 
-struct companions {
-    ARRAY(struct companion) running;
+struct collector_set {
+    ARRAY(struct running_collector) running;
 };
 
 /* Opens those that the settings ask for, once the capture's time zero is known. Each that fails
  * leaves a note. */
-void companions_open(struct companions *companions, struct station *station, struct bytes *facts);
-void companions_show(struct companions *companions, const struct address_list *routines,
-                     struct bytes *facts);
+void collector_set_open(struct collector_set *set, struct collector_context *context,
+                        struct bytes *facts);
+void collector_set_symbolize(struct collector_set *set, const struct address_list *routines,
+                             struct bytes *facts);
 /* The earliest of their answers. */
-int64_t companions_receive(struct companions *companions);
-int64_t companions_take_missed_ns(struct companions *companions);
-void companions_poll(struct companions *companions, struct batch *out);
-void companions_stop(struct companions *companions);
-void companions_ask(struct companions *companions, const struct ask *ask);
-void companions_explain(const struct companions *companions, struct bytes *text, bool specimens);
-void companions_close(struct companions *companions);
+int64_t collector_set_receive(struct collector_set *set);
+int64_t collector_set_take_missed_ns(struct collector_set *set);
+void collector_set_poll(struct collector_set *set, struct batch *out);
+void collector_set_stop(struct collector_set *set);
+void collector_set_ask(struct collector_set *set, const struct ask *ask);
+void collector_set_explain(const struct collector_set *set, struct bytes *text, bool raw_samples);
+void collector_set_close(struct collector_set *set);

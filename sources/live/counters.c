@@ -13,7 +13,7 @@ struct state_counters {
 };
 
 struct counters {
-    struct station *station;
+    struct collector_context *context;
     ARRAY(struct state_counters) cpus; /* by CPU id, as last read */
     uint8_t uncounted_state;           /* of idle time that no state's counter accounts for */
     int64_t slept_ns;
@@ -25,7 +25,7 @@ static struct state_counters advance(struct counters *counters, unsigned cpu)
     while (counters->cpus.count <= cpu)
         *ARRAY_PUSH(&counters->cpus) = (struct state_counters){0};
     struct state_counters *kept = &counters->cpus.items[cpu], old = *kept;
-    kept->count = os_read_state_counters(counters->station->machine, cpu, kept->states);
+    kept->count = os_read_state_counters(counters->context->machine, cpu, kept->states);
 
     struct state_counters moved = {.count = old.count == kept->count ? kept->count : 0};
     for (size_t i = 0; i < moved.count; i++) {
@@ -75,10 +75,10 @@ static void put_samples(struct event sample, int64_t idle_ns, const struct state
 /* Returns its length. Nothing says when within the refresh it began, so it is put at the end. */
 static int64_t put_suspension(struct counters *counters, struct batch *out)
 {
-    const struct station *station = counters->station;
-    int64_t known_ns = counters->slept_ns, end_ns = station->after.time_ns;
+    const struct collector_context *context = counters->context;
+    int64_t known_ns = counters->slept_ns, end_ns = context->after.time_ns;
     counters->slept_ns = os_slept_ns();
-    int64_t length_ns = MIN(counters->slept_ns - known_ns, end_ns - station->before.time_ns);
+    int64_t length_ns = MIN(counters->slept_ns - known_ns, end_ns - context->before.time_ns);
     if (length_ns < SHORTEST_SLEEP_NS)
         return 0;
     event_add(&out->events, EVENT_SUSPEND, CPU_ALL, end_ns - length_ns);
@@ -89,36 +89,36 @@ static int64_t put_suspension(struct counters *counters, struct batch *out)
 static void counters_poll(void *self, struct batch *out)
 {
     struct counters *counters = self;
-    struct station *station = counters->station;
-    if (!station->refreshed)
+    struct collector_context *context = counters->context;
+    if (!context->refreshed)
         return;
     int64_t span_ns =
-        station->after.time_ns - station->before.time_ns - put_suspension(counters, out);
-    ARRAY_EACH (now, &station->after) {
-        const struct cpu_time *then = cpu_time_of(&station->before, (unsigned)now->cpu);
+        context->after.time_ns - context->before.time_ns - put_suspension(counters, out);
+    ARRAY_EACH (now, &context->after) {
+        const struct cpu_time *then = cpu_time_of(&context->before, (unsigned)now->cpu);
         struct state_counters moved = advance(counters, (unsigned)now->cpu);
         if (!then || span_ns <= 0)
             continue;
         struct event sample =
-            event_make(EVENT_IDLE_SAMPLE, (unsigned)now->cpu, station->before.time_ns);
+            event_make(EVENT_IDLE_SAMPLE, (unsigned)now->cpu, context->before.time_ns);
         sample.sample.span_ns = span_ns;
         sample.sample.state = counters->uncounted_state;
         put_samples(sample, CLAMP(now->idle_ns - then->idle_ns, 0, span_ns), &moved, out);
-        station->records++;
+        context->records++;
     }
 }
 
-static void *counters_open(struct station *station, struct fault *fault)
+static void *counters_open(struct collector_context *context, struct fault *fault)
 {
     (void)fault;
     struct counters *counters = allocate_zeroed(1, sizeof *counters);
-    counters->station = station;
-    counters->uncounted_state = os_has_one_idle_state(station->machine) ? 0 : STATE_NONE;
-    ARRAY_EACH (cpu, &station->after)
+    counters->context = context;
+    counters->uncounted_state = os_has_one_idle_state(context->machine) ? 0 : STATE_NONE;
+    ARRAY_EACH (cpu, &context->after)
         advance(counters, (unsigned)cpu->cpu);
     counters->slept_ns = os_slept_ns();
-    station->basis = BASIS_COUNTERS;
-    station->origin_hrtime_ns = uv_hrtime();
+    context->basis = BASIS_COUNTERS;
+    context->origin_hrtime_ns = uv_hrtime();
     return counters;
 }
 

@@ -10,17 +10,17 @@
 
 enum { READING_LIMIT = 256 };
 
-static inline struct audited_cpu *audited(struct audit *audit, unsigned cpu)
+static inline struct checked_cpu *checked(struct cross_check *check, unsigned cpu)
 {
-    while (audit->cpus.count <= cpu)
-        *ARRAY_PUSH(&audit->cpus) = (struct audited_cpu){.lane = lane_unknown(0)};
-    return &audit->cpus.items[cpu];
+    while (check->cpus.count <= cpu)
+        *ARRAY_PUSH(&check->cpus) = (struct checked_cpu){.lane = lane_unknown(0)};
+    return &check->cpus.items[cpu];
 }
 
-static void close_activity(const struct audit *audit, struct audited_cpu *cpu,
+static void close_activity(const struct cross_check *check, struct checked_cpu *cpu,
                            struct lane_state lane, int64_t end_ns)
 {
-    int64_t length_ns = end_ns - MAX(lane.since_ns, audit->start.time_ns);
+    int64_t length_ns = end_ns - MAX(lane.since_ns, check->start.time_ns);
     if (length_ns <= 0 || lane.activity == ACTIVITY_BUSY)
         return;
     cpu->has_gap |= !is_idle(lane.activity);
@@ -30,7 +30,7 @@ static void close_activity(const struct audit *audit, struct audited_cpu *cpu,
 
 static void observe(void *context, const struct event *events, size_t count)
 {
-    struct audited_cpu *cpu = audited(context, events->cpu);
+    struct checked_cpu *cpu = checked(context, events->cpu);
     uint64_t turns = 0;
     for (const struct event *event = events; event < events + count; event++) {
         if (event->kind > EVENT_IDLE_TARGET) { /* none of those changes a lane */
@@ -53,19 +53,20 @@ static void copy_times(struct cpu_times *copy, const struct cpu_times *times)
 }
 
 /* While a source is stalled, the newest stands for all those that found no room. */
-void audit_add_reading(struct audit *audit, const struct cpu_times *times)
+void cross_check_add_reading(struct cross_check *check, const struct cpu_times *times)
 {
-    if (audit->readings.count < READING_LIMIT)
-        *ARRAY_PUSH(&audit->readings) = (struct cpu_times){0};
-    copy_times(&audit->readings.items[audit->readings.count - 1], times);
+    if (check->readings.count < READING_LIMIT)
+        *ARRAY_PUSH(&check->readings) = (struct cpu_times){0};
+    copy_times(&check->readings.items[check->readings.count - 1], times);
 }
 
-void audit_init(struct audit *audit, struct pipeline *pipeline, const struct cpu_times *times)
+void cross_check_init(struct cross_check *check, struct pipeline *pipeline,
+                      const struct cpu_times *times)
 {
-    *audit = (struct audit){.pipeline = pipeline};
-    copy_times(&audit->start, times);
-    audit_add_reading(audit, times);
-    pipeline->observer = (struct burst_sink){observe, audit};
+    *check = (struct cross_check){.pipeline = pipeline};
+    copy_times(&check->start, times);
+    cross_check_add_reading(check, times);
+    pipeline->observer = (struct burst_sink){observe, check};
 }
 
 /* The CPU's idle share between two readings, or -1 when they cannot tell. */
@@ -95,9 +96,9 @@ static uint8_t activity_of_share(double share)
 }
 
 /* A CPU that has yet to log anything is doing what the counters say. */
-static void settle_cpu(struct audit *audit, const struct cpu_times pair[2], unsigned cpu)
+static void settle_cpu(struct cross_check *check, const struct cpu_times pair[2], unsigned cpu)
 {
-    struct chains *chains = &audit->pipeline->chains;
+    struct chains *chains = &check->pipeline->chains;
     const struct chain *chain = chain_of(chains, cpu);
     uint8_t activity = activity_of_share(idle_share(pair, cpu));
     if (!chain->settled && chain->newest_ns <= pair[0].time_ns && activity != ACTIVITY_UNKNOWN)
@@ -105,11 +106,12 @@ static void settle_cpu(struct audit *audit, const struct cpu_times pair[2], unsi
 }
 
 /* All events from between the two readings must have arrived. */
-static void check_silent_cpu(struct audit *audit, const struct cpu_times pair[2], unsigned cpu)
+static void check_silent_cpu(struct cross_check *check, const struct cpu_times pair[2],
+                             unsigned cpu)
 {
-    struct chains *chains = &audit->pipeline->chains;
+    struct chains *chains = &check->pipeline->chains;
     const struct chain *chain = chain_of(chains, cpu);
-    struct audited_cpu *doubt = audited(audit, cpu);
+    struct checked_cpu *doubt = checked(check, cpu);
     double share = idle_share(pair, cpu);
     uint8_t activity = activity_of_share(share);
     int64_t span_ns = pair[1].time_ns - pair[0].time_ns;
@@ -124,21 +126,21 @@ static void check_silent_cpu(struct audit *audit, const struct cpu_times pair[2]
     chains_add(chains, &loss, 1);
     if (activity != ACTIVITY_UNKNOWN)
         chain_assert(chains, cpu, activity, pair[0].time_ns);
-    audit->deaf.take(audit->deaf.context, cpu);
+    check->detached.take(check->detached.context, cpu);
 }
 
-static void compare_cpu(struct audit *audit, const struct cpu_time *now, int64_t end_ns)
+static void compare_cpu(struct cross_check *check, const struct cpu_time *now, int64_t end_ns)
 {
-    struct audited_cpu *cpu = audited(audit, (unsigned)now->cpu);
-    const struct cpu_time *then = cpu_time_of(&audit->start, (unsigned)now->cpu);
-    close_activity(audit, cpu, cpu->lane, end_ns);
+    struct checked_cpu *cpu = checked(check, (unsigned)now->cpu);
+    const struct cpu_time *then = cpu_time_of(&check->start, (unsigned)now->cpu);
+    close_activity(check, cpu, cpu->lane, end_ns);
     if (!then || cpu->has_gap)
         return;
-    int64_t span_ns = end_ns - audit->start.time_ns;
+    int64_t span_ns = end_ns - check->start.time_ns;
     int64_t counted_ns = CLAMP(now->idle_ns - then->idle_ns, 0, span_ns);
-    audit->compared_ns += span_ns;
-    audit->event_idle_ns += cpu->idle_ns;
-    audit->counter_idle_ns += counted_ns;
+    check->compared_ns += span_ns;
+    check->event_idle_ns += cpu->idle_ns;
+    check->counter_idle_ns += counted_ns;
 
     int64_t allowed_ns = (int64_t)((double)span_ns * ALLOWED_SHARE);
     int64_t overhead_ns = MAX((int64_t)cpu->periods * ALLOWANCE_PER_PERIOD_NS,
@@ -146,54 +148,54 @@ static void compare_cpu(struct audit *audit, const struct cpu_time *now, int64_t
     if (cpu->idle_ns <= counted_ns + allowed_ns &&
         cpu->idle_ns >= counted_ns - allowed_ns - overhead_ns)
         return;
-    audit->disagrees = true;
-    note_put(&audit->pipeline->facts, NOTE_DISAGREEMENT,
+    check->disagrees = true;
+    note_put(&check->pipeline->facts, NOTE_DISAGREEMENT,
              "By its events CPU %d was %.0f%% idle, but by the system's own counters %.0f%%, so "
              "distrust these figures. `waketop doctor -o FILE` saves what a bug report needs.",
              (int)now->cpu, 100 * (double)cpu->idle_ns / (double)span_ns,
              100 * (double)counted_ns / (double)span_ns);
 }
 
-static void compare(struct audit *audit, const struct cpu_times *end)
+static void compare(struct cross_check *check, const struct cpu_times *end)
 {
-    int64_t wanted_ns = audit->compared_ns ? LATER_COMPARISON_NS : FIRST_COMPARISON_NS;
-    if (end->time_ns - audit->start.time_ns < wanted_ns)
+    int64_t wanted_ns = check->compared_ns ? LATER_COMPARISON_NS : FIRST_COMPARISON_NS;
+    if (end->time_ns - check->start.time_ns < wanted_ns)
         return;
-    pipeline_release(audit->pipeline, end->time_ns);
+    pipeline_release(check->pipeline, end->time_ns);
     ARRAY_EACH (now, end)
-        compare_cpu(audit, now, end->time_ns);
-    ARRAY_EACH (cpu, &audit->cpus) {
+        compare_cpu(check, now, end->time_ns);
+    ARRAY_EACH (cpu, &check->cpus) {
         cpu->idle_ns = 0;
         cpu->periods = 0;
         cpu->turns_at_start = cpu->turns;
         cpu->has_gap = false;
     }
-    copy_times(&audit->start, end);
+    copy_times(&check->start, end);
 }
 
-void audit_judge(struct audit *audit, int64_t watermark_ns)
+void cross_check_judge(struct cross_check *check, int64_t watermark_ns)
 {
-    if (audit->pipeline->chains.basis == BASIS_COUNTERS) /* there is nothing to compare them with */
+    if (check->pipeline->chains.basis == BASIS_COUNTERS) /* there is nothing to compare them with */
         return;
-    while (audit->readings.count > 1 && audit->readings.items[0].time_ns < watermark_ns) {
-        struct cpu_times *pair = audit->readings.items;
+    while (check->readings.count > 1 && check->readings.items[0].time_ns < watermark_ns) {
+        struct cpu_times *pair = check->readings.items;
         ARRAY_EACH (time, &pair[1])
-            settle_cpu(audit, pair, (unsigned)time->cpu);
+            settle_cpu(check, pair, (unsigned)time->cpu);
         if (pair[1].time_ns > watermark_ns)
             break;
         ARRAY_EACH (time, &pair[1])
-            check_silent_cpu(audit, pair, (unsigned)time->cpu);
-        compare(audit, &pair[1]);
+            check_silent_cpu(check, pair, (unsigned)time->cpu);
+        compare(check, &pair[1]);
         ARRAY_FREE(&pair[0]);
-        ARRAY_REMOVE(&audit->readings, 0, 1);
+        ARRAY_REMOVE(&check->readings, 0, 1);
     }
 }
 
-void audit_free(struct audit *audit)
+void cross_check_free(struct cross_check *check)
 {
-    ARRAY_EACH (reading, &audit->readings)
+    ARRAY_EACH (reading, &check->readings)
         ARRAY_FREE(reading);
-    ARRAY_FREE(&audit->readings);
-    ARRAY_FREE(&audit->cpus);
-    ARRAY_FREE(&audit->start);
+    ARRAY_FREE(&check->readings);
+    ARRAY_FREE(&check->cpus);
+    ARRAY_FREE(&check->start);
 }

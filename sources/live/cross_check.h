@@ -8,7 +8,7 @@
 #include "decode/pipeline/pipeline.h"
 #include "sources/live/collector.h"
 
-struct audited_cpu {
+struct checked_cpu {
     struct lane_state lane;
     int64_t idle_ns; /* these three cover the comparison under way */
     uint64_t periods;
@@ -22,10 +22,10 @@ struct cpu_sink {
     void *context;
 };
 
-struct audit {
+struct cross_check {
     struct pipeline *pipeline;
-    struct cpu_sink deaf;           /* told of a CPU that the collector seems no longer to hear */
-    ARRAY(struct audited_cpu) cpus; /* by CPU id */
+    struct cpu_sink detached;       /* told of a CPU that the collector seems no longer to hear */
+    ARRAY(struct checked_cpu) cpus; /* by CPU id */
     /* The events that explain a reading may still be on their way, so each waits here until the
      * watermark has passed it. The first is the last that was judged. */
     ARRAY(struct cpu_times) readings;
@@ -35,9 +35,10 @@ struct audit {
     bool disagrees;
 };
 
-/* Set `deaf` afterwards. */
-void audit_init(struct audit *audit, struct pipeline *pipeline, const struct cpu_times *times);
-void audit_add_reading(struct audit *audit, const struct cpu_times *times);
+/* Set `detached` afterwards. */
+void cross_check_init(struct cross_check *check, struct pipeline *pipeline,
+                      const struct cpu_times *times);
+void cross_check_add_reading(struct cross_check *check, const struct cpu_times *times);
 /* Call before releasing events up to the watermark. */
-void audit_judge(struct audit *audit, int64_t watermark_ns);
-void audit_free(struct audit *audit);
+void cross_check_judge(struct cross_check *check, int64_t watermark_ns);
+void cross_check_free(struct cross_check *check);

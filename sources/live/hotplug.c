@@ -3,18 +3,18 @@
 /* From when a suspension takes a CPU offline until programs run again, without the sleep itself. */
 #define LONGEST_TRANSITION_NS (30 * NS_PER_S)
 
-static void revive(struct hotplug *self, unsigned cpu)
+static void reattach(struct hotplug *self, unsigned cpu)
 {
-    if (self->collector->revive)
-        self->collector->revive(self->collector_state, cpu);
+    if (self->collector->reattach)
+        self->collector->reattach(self->collector_state, cpu);
 }
 
 /* A CPU whose buffer overflowed is silent too, and attaching afresh would forget what it lost. */
-void hotplug_revive_if_deaf(void *context, unsigned cpu)
+void hotplug_reattach_if_detached(void *state, unsigned cpu)
 {
-    struct hotplug *self = context;
-    if (!self->collector->is_deaf_to || self->collector->is_deaf_to(self->collector_state, cpu))
-        revive(self, cpu);
+    struct hotplug *self = state;
+    if (!self->collector->is_detached || self->collector->is_detached(self->collector_state, cpu))
+        reattach(self, cpu);
 }
 
 /* An offline CPU has no topology, so describing it again would lose what is known of it. */
@@ -23,9 +23,9 @@ static void describe_cpus(struct hotplug *self, bool only_online)
     struct bytes facts = {0};
     struct event fact;
     char text[TEXT_LIMIT_BYTES];
-    os_describe(self->station->machine, &facts);
+    os_describe(self->context->machine, &facts);
     for (struct reader reader = bytes_reader(&facts); fact_next(&reader, &fact, text);) {
-        if (only_online && !cpu_time_of(&self->station->after, fact.cpu))
+        if (only_online && !cpu_time_of(&self->context->after, fact.cpu))
             continue;
         if (fact.kind == FACT_CPU)
             pipeline_declare_cpu(self->pipeline, fact.cpu);
@@ -41,7 +41,7 @@ static void mark_offline_cpus(struct hotplug *self)
     for (unsigned cpu = 0; cpu < chains->cpus.count; cpu++) {
         const struct chain *chain = &chains->cpus.items[cpu];
         if (chain->present && chain->activity != ACTIVITY_OFFLINE &&
-            !cpu_time_of(&self->station->after, cpu))
+            !cpu_time_of(&self->context->after, cpu))
             chain_assert(chains, cpu, ACTIVITY_OFFLINE, chain->newest_ns);
     }
 }
@@ -49,7 +49,7 @@ static void mark_offline_cpus(struct hotplug *self)
 void hotplug_start(struct hotplug *self)
 {
     describe_cpus(self, false);
-    ARRAY_EACH (time, &self->station->after)
+    ARRAY_EACH (time, &self->context->after)
         pipeline_declare_cpu(self->pipeline, (unsigned)time->cpu);
     mark_offline_cpus(self);
 }
@@ -57,18 +57,18 @@ void hotplug_start(struct hotplug *self)
 /* A CPU that is back came at some time before this reading. */
 void hotplug_follow(struct hotplug *self)
 {
-    const struct station *station = self->station;
+    const struct collector_context *context = self->context;
     struct chains *chains = &self->pipeline->chains;
     mark_offline_cpus(self);
     bool arrived = false;
-    ARRAY_EACH (time, &station->after) {
+    ARRAY_EACH (time, &context->after) {
         unsigned cpu = (unsigned)time->cpu;
-        if (cpu_time_of(&station->before, cpu))
+        if (cpu_time_of(&context->before, cpu))
             continue;
         arrived = true;
-        revive(self, cpu);
+        reattach(self, cpu);
         pipeline_declare_cpu(self->pipeline, cpu);
-        chain_assert(chains, cpu, ACTIVITY_UNKNOWN, station->after.time_ns);
+        chain_assert(chains, cpu, ACTIVITY_UNKNOWN, context->after.time_ns);
     }
     if (arrived)
         describe_cpus(self, true);
@@ -77,18 +77,18 @@ void hotplug_follow(struct hotplug *self)
 /* Such a CPU seems busy ever since, though it idled. */
 void hotplug_catch_brief(struct hotplug *self, int64_t watermark_ns)
 {
-    const struct station *station = self->station;
+    const struct collector_context *context = self->context;
     struct chains *chains = &self->pipeline->chains;
-    ARRAY_EACH (time, &station->after) {
+    ARRAY_EACH (time, &context->after) {
         unsigned cpu = (unsigned)time->cpu;
-        const struct cpu_time *then = cpu_time_of(&station->before, cpu);
+        const struct cpu_time *then = cpu_time_of(&context->before, cpu);
         const struct chain *chain = chain_of(chains, cpu);
         if (then && time->idle_ns > then->idle_ns && chain->activity == ACTIVITY_BUSY &&
             chain->newest_ns < watermark_ns &&
-            self->collector->is_deaf_to(self->collector_state, cpu)) {
+            self->collector->is_detached(self->collector_state, cpu)) {
             struct event loss = event_make(EVENT_LOSS, cpu, 0);
             chains_add(chains, &loss, 1);
-            revive(self, cpu);
+            reattach(self, cpu);
         }
     }
 }
@@ -98,9 +98,9 @@ void hotplug_catch_brief(struct hotplug *self, int64_t watermark_ns)
 void hotplug_resume(struct hotplug *self, struct span suspension)
 {
     struct chains *chains = &self->pipeline->chains;
-    ARRAY_EACH (time, &self->station->after) {
+    ARRAY_EACH (time, &self->context->after) {
         unsigned cpu = (unsigned)time->cpu;
-        if (!self->collector->is_deaf_to(self->collector_state, cpu))
+        if (!self->collector->is_detached(self->collector_state, cpu))
             continue;
         const struct chain *chain = chain_of(chains, cpu);
         struct event loss = event_make(EVENT_LOSS, cpu, 0);
@@ -110,7 +110,7 @@ void hotplug_resume(struct hotplug *self, struct span suspension)
         else
             chains_add(chains, &loss, 1);
         chain_assert(chains, cpu, ACTIVITY_UNKNOWN, suspension.to_ns);
-        chain_assert(chains, cpu, ACTIVITY_UNKNOWN, station_now_ns(self->station));
-        revive(self, cpu);
+        chain_assert(chains, cpu, ACTIVITY_UNKNOWN, collector_now_ns(self->context));
+        reattach(self, cpu);
     }
 }

@@ -6,7 +6,7 @@
 #include "sources/live/collector.h"
 
 struct hotplug {
-    const struct station *station;
+    const struct collector_context *context;
     struct pipeline *pipeline;
     const struct collector *collector;
     void *collector_state;
@@ -21,4 +21,4 @@ void hotplug_catch_brief(struct hotplug *hotplug, int64_t watermark_ns);
 /* Attaches to those that the suspension took offline. All earlier events must have been added. */
 void hotplug_resume(struct hotplug *hotplug, struct span suspension);
 /* Attaches to the CPU afresh, unless the collector can tell that it still hears it. */
-void hotplug_revive_if_deaf(void *hotplug, unsigned cpu);
+void hotplug_reattach_if_detached(void *hotplug, unsigned cpu);

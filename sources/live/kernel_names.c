@@ -10,18 +10,18 @@ struct kernel_names {
     bool follows_kernel, is_stopping;
 };
 
-static void *names_open(struct station *station, struct fault *fault)
+static void *names_open(struct collector_context *context, struct fault *fault)
 {
-    (void)station;
+    (void)context;
     (void)fault;
     struct kernel_names *self = allocate_zeroed(1, sizeof *self);
     self->symbols = symbols_open();
     return self;
 }
 
-static void names_look_at(void *context, const struct address_list *routines, struct bytes *facts)
+static void names_symbolize(void *state, const struct address_list *routines, struct bytes *facts)
 {
-    struct kernel_names *self = context;
+    struct kernel_names *self = state;
     while (self->seen_count < routines->count) {
         uint64_t address = routines->items[self->seen_count++];
         if (address >> 31 == 0) /* a number has a name already */
@@ -39,20 +39,20 @@ static void names_look_at(void *context, const struct address_list *routines, st
     symbols_take(self->symbols, facts);
 }
 
-static void names_poll(void *context, struct batch *out)
+static void names_poll(void *state, struct batch *out)
 {
-    symbols_take(((struct kernel_names *)context)->symbols, &out->facts);
+    symbols_take(((struct kernel_names *)state)->symbols, &out->facts);
 }
 
-static void names_stop(void *context)
+static void names_stop(void *state)
 {
-    ((struct kernel_names *)context)->is_stopping = true;
+    ((struct kernel_names *)state)->is_stopping = true;
 }
 
-static void names_close(void *context)
+static void names_close(void *state)
 {
-    symbols_close(((struct kernel_names *)context)->symbols);
-    free(context);
+    symbols_close(((struct kernel_names *)state)->symbols);
+    free(state);
 }
 
 const struct collector kernel_names_collector = {
@@ -60,7 +60,7 @@ const struct collector kernel_names_collector = {
     .collects = COLLECT_WAKERS,
     .open = names_open,
     .poll = names_poll,
-    .look_at = names_look_at,
+    .symbolize = names_symbolize,
     .stop = names_stop,
     .close = names_close,
 };

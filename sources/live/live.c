@@ -12,14 +12,14 @@ struct live {
     struct source source;
     struct source_host host;
     struct live_settings settings;
-    struct station station;
+    struct collector_context context;
     const struct collector *collector;
     void *collector_state;
-    struct companions companions;
+    struct collector_set auxiliary;
     struct batch batch;
     struct pipeline pipeline;
     struct hotplug hotplug;
-    struct audit audit;
+    struct cross_check cross_check;
     struct lag lag;
     uv_timer_t timer;
     uv_async_t doorbell;
@@ -37,7 +37,7 @@ const struct cpu_time *cpu_time_of(const struct cpu_times *times, unsigned cpu)
 
 int64_t live_now_ns(const struct source *source)
 {
-    return station_now_ns(&((const struct live *)source)->station);
+    return collector_now_ns(&((const struct live *)source)->context);
 }
 
 /* The first moment after the last chunk at which one is due. None is due within a suspension,
@@ -55,16 +55,16 @@ static int64_t next_boundary_ns(const struct live *live, int64_t after_ns)
 
 static void read_counters(struct live *live)
 {
-    struct station *station = &live->station;
-    struct cpu_times spare = station->before;
-    station->before = station->after;
-    station->after = spare;
-    station->after.time_ns = live_now_ns(&live->source);
-    station->refreshed = os_read_cpu_times(station->machine, &station->after);
-    if (!station->refreshed) { /* keep the last reading, or every CPU would seem to be offline */
-        spare = station->after;
-        station->after = station->before;
-        station->before = spare;
+    struct collector_context *context = &live->context;
+    struct cpu_times spare = context->before;
+    context->before = context->after;
+    context->after = spare;
+    context->after.time_ns = live_now_ns(&live->source);
+    context->refreshed = os_read_cpu_times(context->machine, &context->after);
+    if (!context->refreshed) { /* keep the last reading, or every CPU would seem to be offline */
+        spare = context->after;
+        context->after = context->before;
+        context->before = spare;
     }
 }
 
@@ -78,38 +78,38 @@ static int64_t receive(struct live *live)
 {
     int64_t own_ns =
         live->collector->receive ? live->collector->receive(live->collector_state) : INT64_MAX;
-    int64_t companions_ns = companions_receive(&live->companions);
-    return MIN(own_ns, companions_ns);
+    int64_t auxiliary_ns = collector_set_receive(&live->auxiliary);
+    return MIN(own_ns, auxiliary_ns);
 }
 
 static void poll_collector(struct live *live, int64_t watermark_ns)
 {
-    struct station *station = &live->station;
-    station->released_ns = live->pipeline.chains.merge.released_ns;
-    station->watermark_ns = watermark_ns;
+    struct collector_context *context = &live->context;
+    context->released_ns = live->pipeline.chains.merge.released_ns;
+    context->watermark_ns = watermark_ns;
     live->collector->poll(live->collector_state, &live->batch);
-    companions_poll(&live->companions, &live->batch);
-    if (station->basis != live->pipeline.chains.basis)
-        pipeline_set_basis(&live->pipeline, station->basis, live->collector->name);
+    collector_set_poll(&live->auxiliary, &live->batch);
+    if (context->basis != live->pipeline.chains.basis)
+        pipeline_set_basis(&live->pipeline, context->basis, live->collector->name);
     pipeline_add(&live->pipeline, &live->batch);
-    live->pipeline.counts.lost = station->lost;
-    live->pipeline.counts.undecoded = station->undecoded;
-    live->source.records = station->records;
+    live->pipeline.counts.lost = context->lost;
+    live->pipeline.counts.undecoded = context->undecoded;
+    live->source.records = context->records;
 }
 
-/* Returns whether the audit has a new reading. */
+/* Returns whether the cross-check has a new reading. */
 static bool gather(struct live *live, int64_t watermark_ns)
 {
-    struct station *station = &live->station;
+    struct collector_context *context = &live->context;
     read_counters(live);
     poll_collector(live, watermark_ns);
-    if (!station->refreshed)
+    if (!context->refreshed)
         return false;
-    station->refreshed = false;
+    context->refreshed = false;
     hotplug_follow(&live->hotplug);
-    if (station->basis == BASIS_COUNTERS || station->stopped || station->is_stalled)
+    if (context->basis == BASIS_COUNTERS || context->stopped || context->is_stalled)
         return false;
-    audit_add_reading(&live->audit, &station->after);
+    cross_check_add_reading(&live->cross_check, &context->after);
     return true;
 }
 
@@ -118,9 +118,9 @@ static void refresh(struct live *live, int64_t watermark_ns)
 {
     if (!gather(live, watermark_ns))
         return;
-    if (live->collector->is_deaf_to)
+    if (live->collector->is_detached)
         hotplug_catch_brief(&live->hotplug, watermark_ns);
-    audit_judge(&live->audit, watermark_ns);
+    cross_check_judge(&live->cross_check, watermark_ns);
 }
 
 /* How far a poll between two refreshes can go. */
@@ -137,18 +137,18 @@ static void schedule(struct live *live);
  * when programs run again: all that is stamped by then lies before it, so time stays in order. */
 static void follow_suspension(struct live *live)
 {
-    struct station *station = &live->station;
-    int64_t length_ns = companions_take_missed_ns(&live->companions);
+    struct collector_context *context = &live->context;
+    int64_t length_ns = collector_set_take_missed_ns(&live->auxiliary);
     if (length_ns == 0)
         return;
     gather(live, interim_watermark_ns(live));
-    int64_t suspended_ns = station->after.time_ns;
-    station->origin_hrtime_ns -= (uint64_t)length_ns;
-    live->resumed_ns = station->after.time_ns = suspended_ns + length_ns;
+    int64_t suspended_ns = context->after.time_ns;
+    context->origin_hrtime_ns -= (uint64_t)length_ns;
+    live->resumed_ns = context->after.time_ns = suspended_ns + length_ns;
     event_add(&live->batch.events, EVENT_SUSPEND, CPU_ALL, suspended_ns);
     event_add(&live->batch.events, EVENT_RESUME, CPU_ALL, live->resumed_ns);
     pipeline_add(&live->pipeline, &live->batch);
-    if (live->collector->is_deaf_to)
+    if (live->collector->is_detached)
         hotplug_resume(&live->hotplug, (struct span){suspended_ns, live->resumed_ns});
     gather(live, interim_watermark_ns(live)); /* from which a silent CPU can be judged */
     schedule(live);
@@ -158,7 +158,8 @@ static void release_and_name(struct live *live, int64_t watermark_ns)
 {
     struct pipeline *pipeline = &live->pipeline;
     pipeline_release(pipeline, watermark_ns);
-    companions_show(&live->companions, &pipeline->attribution.wakers.addresses, &pipeline->facts);
+    collector_set_symbolize(&live->auxiliary, &pipeline->attribution.wakers.addresses,
+                            &pipeline->facts);
 }
 
 static void finish(struct live *live)
@@ -170,7 +171,7 @@ static void finish(struct live *live)
     uv_timer_stop(&live->timer);
     if (live->collector->stop)
         live->collector->stop(live->collector_state);
-    companions_stop(&live->companions);
+    collector_set_stop(&live->auxiliary);
     receive(live);
     refresh(live, end_ns);
     release_and_name(live, end_ns + 1);
@@ -236,7 +237,7 @@ static void on_timer(uv_timer_t *timer)
         boundary_ns = next_boundary_ns(live, boundary_ns);
     live->refreshed_ns = now_ns;
     refresh(live, boundary_ns);
-    if (live->station.stopped) {
+    if (live->context.stopped) {
         finish(live);
         return;
     }
@@ -260,15 +261,15 @@ static void on_doorbell(uv_async_t *doorbell)
     follow_suspension(live);
     int64_t watermark_ns = interim_watermark_ns(live);
     poll_collector(live, watermark_ns);
-    if (live->station.stopped) {
+    if (live->context.stopped) {
         finish(live);
     } else if (live->sealed_ns > 0) {
         /* Or a storm would pile up unpacked. The first refresh has yet to settle silent CPUs. */
-        audit_judge(&live->audit, watermark_ns);
+        cross_check_judge(&live->cross_check, watermark_ns);
         pipeline_release(&live->pipeline, watermark_ns);
     }
-    if (live->station.has_news && !live->source.ended) {
-        live->station.has_news = false;
+    if (live->context.has_news && !live->source.ended) {
+        live->context.has_news = false;
         pipeline_write_facts(&live->pipeline);
         live->host.on_update(live->host.context);
     }
@@ -289,7 +290,7 @@ void live_ask(struct source *source, const struct ask *ask)
         return;
     if (ask->kind == ASK_FOLLOW_COMMAND)
         describe_self(live, ask->pid);
-    companions_ask(&live->companions, ask);
+    collector_set_ask(&live->auxiliary, ask);
     uv_async_send(&live->doorbell);
 }
 
@@ -309,7 +310,7 @@ void live_set_recording(struct source *source, bool recording)
     struct live *live = (struct live *)source;
     live->recording = recording;
     if (recording)
-        companions_ask(&live->companions, &(struct ask){.kind = ASK_START_AFRESH});
+        collector_set_ask(&live->auxiliary, &(struct ask){.kind = ASK_START_AFRESH});
     if (uv_is_active((uv_handle_t *)&live->timer))
         schedule(live);
 }
@@ -324,16 +325,16 @@ static void on_handle_closed(uv_handle_t *handle)
 static void live_close(struct source *source)
 {
     struct live *live = (struct live *)source;
-    companions_close(&live->companions);
+    collector_set_close(&live->auxiliary);
     if (live->collector_state)
         live->collector->close(live->collector_state);
-    if (live->station.machine)
-        os_machine_close(live->station.machine);
-    audit_free(&live->audit);
+    if (live->context.machine)
+        os_machine_close(live->context.machine);
+    cross_check_free(&live->cross_check);
     pipeline_free(&live->pipeline);
     batch_free(&live->batch);
-    ARRAY_FREE(&live->station.before);
-    ARRAY_FREE(&live->station.after);
+    ARRAY_FREE(&live->context.before);
+    ARRAY_FREE(&live->context.after);
     uv_close((uv_handle_t *)&live->timer, on_handle_closed);
     uv_close((uv_handle_t *)&live->doorbell, on_handle_closed);
 }
@@ -342,10 +343,10 @@ static bool open_collector(struct live *live, struct fault *fault)
 {
     const char *only = live->settings.only_collector;
     struct fault refusal = {0};
-    for (size_t i = 0; os_collectors[i] && !live->collector_state; i++) {
-        live->collector = os_collectors[i];
+    for (size_t i = 0; os_idle_collectors[i] && !live->collector_state; i++) {
+        live->collector = os_idle_collectors[i];
         if (!only || strcmp(only, live->collector->name) == 0)
-            live->collector_state = live->collector->open(&live->station, &refusal);
+            live->collector_state = live->collector->open(&live->context, &refusal);
     }
     if (!live->collector_state)
         return fail(fault, "%s", refusal.text);
@@ -372,12 +373,12 @@ static void describe_capture(struct live *live)
     uv_os_gethostname(host, &(size_t){sizeof host});
     fact_put(facts, &fact, host);
     describe_self(live, 0);
-    live->pipeline.finds_wakers = live->settings.collect & ~live->station.forgone & COLLECT_WAKERS;
+    live->pipeline.finds_wakers = live->settings.collect & ~live->context.forgone & COLLECT_WAKERS;
     if (!(live->settings.collect & COLLECT_WAKERS))
         note_put(facts, NOTE_NO_WAKERS, "They were not collected; add wakers to --collect.");
     if (!(live->settings.collect & COLLECT_HWP))
         note_put(facts, NOTE_NO_HWP, "They were not collected; add perf to --collect.");
-    pipeline_set_basis(&live->pipeline, live->station.basis, live->collector->name);
+    pipeline_set_basis(&live->pipeline, live->context.basis, live->collector->name);
 }
 
 struct source *live_open(const struct source_host *host, const struct live_settings *settings,
@@ -385,7 +386,7 @@ struct source *live_open(const struct source_host *host, const struct live_setti
 {
     static const struct source_operations operations = {live_start, live_stop, live_close};
     struct live *live = allocate_zeroed(1, sizeof *live);
-    struct station *station = &live->station;
+    struct collector_context *context = &live->context;
     live->source = (struct source){.operations = &operations, .kind = SOURCE_LIVE, .endless = true};
     live->host = *host;
     live->settings = *settings;
@@ -395,52 +396,53 @@ struct source *live_open(const struct source_host *host, const struct live_setti
     live->open_handles = 2;
     pipeline_init(&live->pipeline, host->sink);
     live->pipeline.packer.codec.compressor.is_off = host->keeps_no_chunks;
-    *station = (struct station){.loop = host->loop,
-                                .settings = &live->settings,
-                                .sink = host->sink,
-                                .early = {take_early, &live->pipeline},
-                                .doorbell = &live->doorbell,
-                                .machine = os_machine_open(settings->root, fault)};
+    *context = (struct collector_context){.loop = host->loop,
+                                          .settings = &live->settings,
+                                          .sink = host->sink,
+                                          .early = {take_early, &live->pipeline},
+                                          .doorbell = &live->doorbell,
+                                          .machine = os_machine_open(settings->root, fault)};
 
-    if (station->machine && !os_read_cpu_times(station->machine, &station->after))
+    if (context->machine && !os_read_cpu_times(context->machine, &context->after))
         fail(fault, "cannot read the processors' times from the system");
-    else if (station->machine && open_collector(live, fault)) {
-        os_read_cpu_times(station->machine, &station->after); /* afresh, at time zero */
+    else if (context->machine && open_collector(live, fault)) {
+        os_read_cpu_times(context->machine, &context->after); /* afresh, at time zero */
         describe_capture(live);
         live->hotplug =
-            (struct hotplug){station, &live->pipeline, live->collector, live->collector_state};
+            (struct hotplug){context, &live->pipeline, live->collector, live->collector_state};
         hotplug_start(&live->hotplug);
-        companions_open(&live->companions, station, &live->pipeline.facts);
-        audit_init(&live->audit, &live->pipeline, &station->after);
-        live->audit.deaf = (struct cpu_sink){hotplug_revive_if_deaf, &live->hotplug};
+        collector_set_open(&live->auxiliary, context, &live->pipeline.facts);
+        cross_check_init(&live->cross_check, &live->pipeline, &context->after);
+        live->cross_check.detached =
+            (struct cpu_sink){hotplug_reattach_if_detached, &live->hotplug};
         return &live->source;
     }
     live_close(&live->source);
     return NULL;
 }
 
-bool live_explain(const struct source *source, struct bytes *text, bool specimens)
+bool live_explain(const struct source *source, struct bytes *text, bool raw_samples)
 {
     const struct live *live = (const struct live *)source;
-    const struct station *station = &live->station;
-    const struct audit *audit = &live->audit;
+    const struct collector_context *context = &live->context;
+    const struct cross_check *cross_check = &live->cross_check;
     const struct chains *chains = &live->pipeline.chains;
     put_text(text,
              "%" PRIu64 " records; %" PRIu64 " lost, %" PRIu64 " late, %" PRIu64
              " unpaired, %" PRIu64 " did not fit\n",
-             station->records, station->lost, chains->late, chains->breaks, station->undecoded);
+             context->records, context->lost, chains->late, chains->breaks, context->undecoded);
     if (live->collector->receive)
         lag_explain(&live->lag, text);
-    if (audit->compared_ns > 0)
+    if (cross_check->compared_ns > 0)
         put_text(text, "idle %.1f%% by events, %.1f%% by the system's counters: they %s\n",
-                 100 * (double)audit->event_idle_ns / (double)audit->compared_ns,
-                 100 * (double)audit->counter_idle_ns / (double)audit->compared_ns,
-                 audit->disagrees ? "DISAGREE" : "agree");
-    else if (station->basis != BASIS_COUNTERS)
+                 100 * (double)cross_check->event_idle_ns / (double)cross_check->compared_ns,
+                 100 * (double)cross_check->counter_idle_ns / (double)cross_check->compared_ns,
+                 cross_check->disagrees ? "DISAGREE" : "agree");
+    else if (context->basis != BASIS_COUNTERS)
         put_text(text, "not compared with the system's counters: no CPU had 2 s without a gap\n");
     if (live->collector->explain)
-        live->collector->explain(live->collector_state, text, specimens);
-    companions_explain(&live->companions, text, specimens);
-    return !audit->disagrees && !station->stopped && !station->is_stalled &&
-           station->undecoded == 0 && (chains->late == 0 || !live->collector->receive);
+        live->collector->explain(live->collector_state, text, raw_samples);
+    collector_set_explain(&live->auxiliary, text, raw_samples);
+    return !cross_check->disagrees && !context->stopped && !context->is_stalled &&
+           context->undecoded == 0 && (chains->late == 0 || !live->collector->receive);
 }

@@ -13,8 +13,8 @@ struct job {
     struct ask ask;
 };
 
-struct companion_tracer {
-    struct station *station;
+struct pt_collector_state {
+    struct collector_context *context;
     struct tracer tracer; /* the thread's own */
     uv_thread_t thread;
     uv_async_t *finished; /* rung after JOB_FINISH */
@@ -32,10 +32,10 @@ struct companion_tracer {
     bool has_new_status, has_new_threads;
 };
 
-static void publish(void *context, const struct tracer_status *status,
+static void publish(void *state, const struct tracer_status *status,
                     const struct thread_list *threads)
 {
-    struct companion_tracer *self = context;
+    struct pt_collector_state *self = state;
     uv_mutex_lock(&self->lock);
     self->status = *status;
     self->has_new_status = true;
@@ -46,34 +46,34 @@ static void publish(void *context, const struct tracer_status *status,
             *ARRAY_PUSH(&self->threads) = *thread;
     }
     uv_mutex_unlock(&self->lock);
-    uv_async_send(self->station->doorbell);
+    uv_async_send(self->context->doorbell);
 }
 
-static void keep_snapshot(void *context, struct pt_snapshot *snapshot)
+static void keep_snapshot(void *state, struct pt_snapshot *snapshot)
 {
-    struct companion_tracer *self = context;
+    struct pt_collector_state *self = state;
     uv_mutex_lock(&self->lock);
     *ARRAY_PUSH(&self->snapshots) = snapshot;
     uv_mutex_unlock(&self->lock);
 }
 
-static bool is_cancelled(void *context)
+static bool is_cancelled(void *state)
 {
-    return ((struct companion_tracer *)context)->is_cancelled;
+    return ((struct pt_collector_state *)state)->is_cancelled;
 }
 
 /* One taken as the capture ends still belongs within it. */
-static int64_t now_ns(void *context)
+static int64_t now_ns(void *state)
 {
-    const struct station *station = ((struct companion_tracer *)context)->station;
-    int64_t elapsed_ns = (int64_t)(uv_hrtime() - station->origin_hrtime_ns);
-    return station->settings->duration_ns ? MIN(elapsed_ns, station->settings->duration_ns)
+    const struct collector_context *context = ((struct pt_collector_state *)state)->context;
+    int64_t elapsed_ns = (int64_t)(uv_hrtime() - context->origin_hrtime_ns);
+    return context->settings->duration_ns ? MIN(elapsed_ns, context->settings->duration_ns)
                                           : elapsed_ns;
 }
 
-static void work(void *context)
+static void work(void *state)
 {
-    struct companion_tracer *self = context;
+    struct pt_collector_state *self = state;
     for (struct job job = {JOB_AIM, {0}}; job.kind < JOB_FINISH;) {
         uv_mutex_lock(&self->lock);
         while (self->jobs.count == 0)
@@ -97,7 +97,7 @@ static void work(void *context)
 }
 
 /* With `displaces`, the job at hand is cut short and those that wait are dropped. */
-static void add_job(struct companion_tracer *self, struct job job, bool displaces)
+static void add_job(struct pt_collector_state *self, struct job job, bool displaces)
 {
     uv_mutex_lock(&self->lock);
     if (displaces) {
@@ -114,15 +114,15 @@ static void add_job(struct companion_tracer *self, struct job job, bool displace
     self->has_thread = true;
 }
 
-static void join_thread(struct companion_tracer *self)
+static void join_thread(struct pt_collector_state *self)
 {
     uv_thread_join(&self->thread);
     self->has_thread = false;
 }
 
-static void companion_close(void *context)
+static void pt_collector_close(void *state)
 {
-    struct companion_tracer *self = context;
+    struct pt_collector_state *self = state;
     if (self->has_thread) {
         add_job(self, (struct job){.kind = JOB_EXIT}, true);
         join_thread(self);
@@ -138,81 +138,81 @@ static void companion_close(void *context)
     free(self);
 }
 
-static void *companion_open(struct station *station, struct fault *fault)
+static void *pt_collector_open(struct collector_context *context, struct fault *fault)
 {
-    const struct live_settings *settings = station->settings;
-    struct companion_tracer *self = allocate_zeroed(1, sizeof *self);
-    self->station = station;
+    const struct live_settings *settings = context->settings;
+    struct pt_collector_state *self = allocate_zeroed(1, sizeof *self);
+    self->context = context;
     self->tracer = (struct tracer){{publish, {keep_snapshot, self}, is_cancelled, now_ns, self},
                                    settings->pt,
                                    settings->root,
-                                   .snapshot_ring = station->snapshot_ring};
+                                   .snapshot_ring = context->snapshot_ring};
     if (uv_mutex_init(&self->lock) != 0 || uv_cond_init(&self->has_job) != 0)
         abort();
     if (!tracer_open(&self->tracer, fault) ||
-        (settings->pt.trigger_count > 0 && !station->snapshot_ring &&
+        (settings->pt.trigger_count > 0 && !context->snapshot_ring &&
          !fail(fault, "--trace-on needs an ETW session with Intel PT, and none is running."))) {
-        companion_close(self);
+        pt_collector_close(self);
         return NULL;
     }
     if (settings->collect & COLLECT_PT &&
-        (settings->target_pid || settings->target_tid || station->snapshot_ring))
+        (settings->target_pid || settings->target_tid || context->snapshot_ring))
         add_job(self,
                 (struct job){JOB_AIM, {.pid = settings->target_pid, .tid = settings->target_tid}},
                 false);
     return self;
 }
 
-static void companion_ask(void *context, const struct ask *ask)
+static void pt_collector_ask(void *state, const struct ask *ask)
 {
-    struct companion_tracer *self = context;
-    if (ask->kind == ASK_FOLLOW_COMMAND && self->station->settings->collect & COLLECT_PT)
+    struct pt_collector_state *self = state;
+    if (ask->kind == ASK_FOLLOW_COMMAND && self->context->settings->collect & COLLECT_PT)
         add_job(self, (struct job){JOB_AIM, *ask}, false);
     else if (ask->kind >= ASK_LIST_THREADS && ask->kind <= ASK_PT_STOP)
         add_job(self, (struct job){JOB_ANSWER, *ask}, ask->kind == ASK_PT_STOP);
 }
 
 /* Without a screen to show it on, what went wrong becomes a warning. */
-static void note_message(struct companion_tracer *self, struct bytes *facts)
+static void note_message(struct pt_collector_state *self, struct bytes *facts)
 {
     const char *message = self->status.message;
-    if (self->station->settings->pt.is_interactive || !message[0] ||
+    if (self->context->settings->pt.is_interactive || !message[0] ||
         strcmp(message, self->noted) == 0)
         return;
     memcpy(self->noted, message, sizeof self->noted);
     note_put(facts, NOTE_PT, "No PT snapshot was taken. %s", message);
 }
 
-static void companion_poll(void *context, struct batch *out)
+static void pt_collector_poll(void *state, struct batch *out)
 {
-    struct companion_tracer *self = context;
-    struct station *station = self->station;
+    struct pt_collector_state *self = state;
+    struct collector_context *context = self->context;
     struct bytes encoded = {0};
     uv_mutex_lock(&self->lock);
     if (self->has_new_status) {
         ARRAY_EACH (snapshot, &self->snapshots) {
             put_snapshot_mark(&out->facts, *snapshot);
-            blob_send(*snapshot, ++self->sent, station->sink);
+            blob_send(*snapshot, ++self->sent, context->sink);
         }
-        station->sink.take(station->sink.context,
+        context->sink.take(context->sink.context,
                            tracer_chunk_encode(&encoded, &self->status,
                                                self->has_new_threads ? &self->threads : NULL));
         note_message(self, &out->facts);
         self->is_armed = self->status.activity == TRACER_ARMED;
         self->snapshots.count = 0;
         self->has_new_status = self->has_new_threads = false;
-        station->has_news = true;
+        context->has_news = true;
     }
     uv_mutex_unlock(&self->lock);
     ARRAY_FREE(&encoded);
-    if (self->is_armed && station->refreshed)
+    if (self->is_armed && context->refreshed)
         add_job(self, (struct job){.kind = JOB_POLL}, false);
 }
 
 static void on_interrupt(uv_signal_t *handle, int number)
 {
     (void)number;
-    ((struct companion_tracer *)handle->loop->data)->is_cancelled = true;
+    ((struct pt_collector_state *)handle->loop->data)->is_cancelled = true;
 }
 
 static void on_finished(uv_async_t *finished)
@@ -228,10 +228,10 @@ static void close_handle(uv_handle_t *handle, void *unused)
 
 /* The last snapshot may take long to step, and the program's loop stands still meanwhile. So it
  * is awaited in a loop of its own, which hears Ctrl-C. */
-static void companion_stop(void *context)
+static void pt_collector_stop(void *state)
 {
     static const int numbers[] = {SIGINT, SIGTERM};
-    struct companion_tracer *self = context;
+    struct pt_collector_state *self = state;
     uv_signal_t signals[COUNT_OF(numbers)];
     uv_async_t finished;
     uv_loop_t loop = {.data = self};
@@ -260,9 +260,9 @@ const struct collector pt_collector = {
     .name = "Intel PT",
     .collects = COLLECT_IDLE,
     .refusal_topic = NOTE_PT,
-    .open = companion_open,
-    .poll = companion_poll,
-    .stop = companion_stop,
-    .ask = companion_ask,
-    .close = companion_close,
+    .open = pt_collector_open,
+    .poll = pt_collector_poll,
+    .stop = pt_collector_stop,
+    .ask = pt_collector_ask,
+    .close = pt_collector_close,
 };

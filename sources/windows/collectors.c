@@ -1,8 +1,8 @@
 #include "sources/heap/collectors.h"
 #include "sources/windows/etw/collector.h"
 
-const struct collector *const os_collectors[] = {&etw_collector, &counters_collector, NULL};
+const struct collector *const os_idle_collectors[] = {&etw_collector, &counters_collector, NULL};
 
-const struct collector *const os_companions[] = {
+const struct collector *const os_auxiliary_collectors[] = {
     &kernel_names_collector, &memory_collector, &pt_collector, &heap_collector, NULL,
 };

@@ -9,10 +9,10 @@ static void ignore(void *context, struct chunk chunk)
     (void)context, (void)chunk;
 }
 
-/* One CPU's events and counters, and the audit that compares them. */
+/* One CPU's events and counters, and the cross-check that compares them. */
 struct rig {
     struct pipeline pipeline;
-    struct audit audit;
+    struct cross_check check;
     struct batch batch;
     struct cpu_times times;
     unsigned deaf_count;
@@ -31,8 +31,8 @@ static struct rig *rig_open(enum basis basis)
     *ARRAY_PUSH(&rig.times) = (struct cpu_time){0};
     pipeline_init(&rig.pipeline, (struct chunk_sink){ignore, NULL});
     pipeline_set_basis(&rig.pipeline, basis, "test");
-    audit_init(&rig.audit, &rig.pipeline, &rig.times);
-    rig.audit.deaf = (struct cpu_sink){count_deafness, &rig.deaf_count};
+    cross_check_init(&rig.check, &rig.pipeline, &rig.times);
+    rig.check.detached = (struct cpu_sink){count_deafness, &rig.deaf_count};
     return &rig;
 }
 
@@ -43,14 +43,14 @@ static void rig_pass_second(struct rig *rig, int64_t idle_ms, int64_t watermark_
     rig->times.time_ns += NS_PER_S;
     rig->times.items[0].idle_ns += idle_ms * NS_PER_MS;
     rig->times.items[0].busy_ns += (1000 - idle_ms) * NS_PER_MS;
-    audit_add_reading(&rig->audit, &rig->times);
-    audit_judge(&rig->audit, watermark_ns);
+    cross_check_add_reading(&rig->check, &rig->times);
+    cross_check_judge(&rig->check, watermark_ns);
     pipeline_release(&rig->pipeline, watermark_ns);
 }
 
 static void rig_close(struct rig *rig)
 {
-    audit_free(&rig->audit);
+    cross_check_free(&rig->check);
     pipeline_free(&rig->pipeline);
     batch_free(&rig->batch);
     ARRAY_FREE(&rig->times);
@@ -72,7 +72,7 @@ static bool disagrees(enum basis basis, int64_t idle_ms)
         }
         rig_pass_second(rig, 900, at_ns + NS_PER_S);
     }
-    bool verdict = rig->audit.disagrees;
+    bool verdict = rig->check.disagrees;
     rig_close(rig);
     return verdict;
 }
@@ -101,7 +101,7 @@ static bool is_doubted(int64_t turns_per_s, int64_t idle_ms)
                 ->context_switch.new_tid = 7;
         rig_pass_second(rig, idle_ms, at_ns + NS_PER_S - 30 * NS_PER_MS);
     }
-    bool verdict = rig->deaf_count > 0 || rig->audit.disagrees;
+    bool verdict = rig->deaf_count > 0 || rig->check.disagrees;
     rig_close(rig);
     return verdict;
 }
@@ -127,7 +127,7 @@ static unsigned count_doubts_of_a_late_cpu(int64_t last_s)
         }
         rig_pass_second(rig, 500, watermark_ns);
     }
-    assert_true(rig->audit.compared_ns > 0 && !rig->audit.disagrees);
+    assert_true(rig->check.compared_ns > 0 && !rig->check.disagrees);
     rig_close(rig);
     return rig->deaf_count;
 }

@@ -60,10 +60,10 @@ static const char *in_words(const struct decoded *decoded)
     "30750000 01000000 00000000 0000000000000000 00000000"
 
 /* clang-format off */
-static const struct specimen {
+static const struct raw_sample {
     unsigned id, version;
     const char *hex, *words;
-} specimens[] = {
+} raw_samples[] = {
     {10, 0, STATE_0, "5:(7f002f04 0-0 0 0 0 0) 5:2=2000"},
     {10, 1, STATE_0 "64000000", "5:(7f002f04 0-0 101 0 0 0) 5:2=2000"},
     {10, 2, STATE_2, "5:(7f002f04 0-0 101 0 0 0) 5:2=2000"},
@@ -130,7 +130,8 @@ static const struct specimen {
 
 TEST(each_version_decodes_and_needs_every_byte)
 {
-    for (const struct specimen *one = specimens; one < specimens + COUNT_OF(specimens); one++) {
+    for (const struct raw_sample *one = raw_samples; one < raw_samples + COUNT_OF(raw_samples);
+         one++) {
         enum etw_provider provider = one->id > 0x1000 ? ETW_KERNEL : ETW_PROCESSOR_POWER;
         assert_string_equal(in_words(decode_hex(provider, one->id, one->version, one->hex)),
                             one->words);

@@ -120,8 +120,8 @@ enum exit_status run_doctor(const struct options *options)
     if (!open_result(options, true, &saved, &fault))
         return conclude(&fault);
     describe_system(&findings);
-    for (size_t i = 0; os_collectors[i] && !findings.was_interrupted; i++)
-        try_collector(options, os_collectors[i], &findings);
+    for (size_t i = 0; os_idle_collectors[i] && !findings.was_interrupted; i++)
+        try_collector(options, os_idle_collectors[i], &findings);
     say_progress_done();
 
     struct fault verdict;

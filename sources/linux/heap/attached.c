@@ -284,7 +284,7 @@ static void work(void *context)
     self->refusal = refusal;
     self->began_ns = self->settled_ns = is_set ? self->reassured_ns - self->decoder.origin_ns : 0;
     uv_mutex_unlock(&self->lock);
-    uv_async_send(self->tracing->station->doorbell);
+    uv_async_send(self->tracing->context->doorbell);
 
     while (is_set && take_turn(self))
         continue;
@@ -307,7 +307,7 @@ struct attached *attached_open(struct tracing *tracing, uint32_t pid)
     self->guard = -1;
     self->residency = residency_open(pid);
     self->decoder.ledger.profile = heap_profiles_add(&tracing->profiles, HEAP_UPROBES, pid);
-    self->decoder.origin_ns = (int64_t)tracing->station->origin_hrtime_ns - self->clock_offset_ns;
+    self->decoder.origin_ns = (int64_t)tracing->context->origin_hrtime_ns - self->clock_offset_ns;
     self->decoder.unwind = unwinder_unwind;
     if (uv_mutex_init(&self->lock) != 0 || uv_sem_init(&self->drained, 0) != 0)
         abort();
@@ -338,7 +338,7 @@ static void tell(struct attached *self, struct batch *out)
     }
     if (self->began_ns && !heap_profile_has_begun(profile))
         heap_profile_emit_beginning(profile, profiles, self->began_ns, out);
-    if (self->began_ns && (self->tracing->station->refreshed || self->is_over)) {
+    if (self->began_ns && (self->tracing->context->refreshed || self->is_over)) {
         if (self->decoder.mappings.capacity > 0)
             residency_update(self->residency, &self->decoder.mappings, profile,
                              uv_hrtime() + RESIDENCY_WAIT_NS);
@@ -351,7 +351,7 @@ bool attached_poll(struct attached *self, struct batch *out)
 {
     uv_mutex_lock(&self->lock);
     self->decoder.origin_ns =
-        (int64_t)self->tracing->station->origin_hrtime_ns - self->clock_offset_ns;
+        (int64_t)self->tracing->context->origin_hrtime_ns - self->clock_offset_ns;
     if (!self->is_told)
         tell(self, out);
     uv_mutex_unlock(&self->lock);

@@ -41,22 +41,22 @@ static void release(struct heaps *self, uint32_t pid)
         attached_stop(attached, true);
 }
 
-static void *heaps_open(struct station *station, struct fault *fault)
+static void *heaps_open(struct collector_context *context, struct fault *fault)
 {
     struct heaps *self = allocate_zeroed(1, sizeof *self);
     (void)fault;
-    tracing_init(&self->tracing, station, station->settings->history_bytes);
+    tracing_init(&self->tracing, context, context->settings->history_bytes);
     if (tracing_first_pid(&self->tracing))
         attach(self, tracing_first_pid(&self->tracing));
     return self;
 }
 
-static void heaps_poll(void *context, struct batch *out)
+static void heaps_poll(void *state, struct batch *out)
 {
-    struct heaps *self = context;
+    struct heaps *self = state;
     size_t kept = 0;
     tracing_begin_poll(&self->tracing, out);
-    if (self->launched && self->tracing.station->refreshed)
+    if (self->launched && self->tracing.context->refreshed)
         launched_poll(self->launched, out);
     ARRAY_EACH (attached, &self->attached) {
         if (attached_poll(*attached, out))
@@ -68,11 +68,11 @@ static void heaps_poll(void *context, struct batch *out)
     tracing_end_poll(&self->tracing, out);
 }
 
-static void heaps_ask(void *context, const struct ask *ask)
+static void heaps_ask(void *state, const struct ask *ask)
 {
-    struct heaps *self = context;
+    struct heaps *self = state;
     tracing_ask(&self->tracing, ask);
-    if (ask->kind == ASK_PREPARE_COMMAND && self->tracing.station->settings->collect & COLLECT_HEAP)
+    if (ask->kind == ASK_PREPARE_COMMAND && self->tracing.context->settings->collect & COLLECT_HEAP)
         self->launched = launched_open(&self->tracing, ask->launch);
     else if (ask->kind == ASK_FOLLOW_COMMAND && self->launched)
         launched_follow(self->launched, ask->pid);
@@ -82,17 +82,17 @@ static void heaps_ask(void *context, const struct ask *ask)
         release(self, ask->pid);
 }
 
-static void heaps_stop(void *context)
+static void heaps_stop(void *state)
 {
-    struct heaps *self = context;
+    struct heaps *self = state;
     self->tracing.is_ending = true;
     ARRAY_EACH (attached, &self->attached)
         attached_stop(*attached, false);
 }
 
-static void heaps_close(void *context)
+static void heaps_close(void *state)
 {
-    struct heaps *self = context;
+    struct heaps *self = state;
     if (self->launched)
         launched_close(self->launched);
     ARRAY_EACH (attached, &self->attached)

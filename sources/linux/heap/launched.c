@@ -66,7 +66,7 @@ static bool prepare_environment(struct launched *self)
     if (obstacle_in_program(self->command, NULL, &(bool){0}) == OBSTACLE_WORD_SIZE)
         return true;
     text_append(setting, sizeof setting, "%s %s %u %lu", self->listener.name, self->listener.key,
-                (unsigned)self->tracing->station->settings->heap_sample_bytes, own_confinement());
+                (unsigned)self->tracing->context->settings->heap_sample_bytes, own_confinement());
     self->environment = preload_environment(self->library_path, setting);
     return true;
 }
@@ -220,14 +220,14 @@ static void open_profile(struct launched *self, const struct family *family, str
 {
     struct tracing *tracing = self->tracing;
     int64_t began_ns =
-        (int64_t)(member->log.process->began_ns - tracing->station->origin_hrtime_ns);
+        (int64_t)(member->log.process->began_ns - tracing->context->origin_hrtime_ns);
     struct heap_profile *profile = member->profile =
         heap_profiles_add(&tracing->profiles, HEAP_PRELOAD, member->pid);
     heap_profile_use_own_symbols(profile);
-    profile->target.heap_target.sample_bytes = tracing->station->settings->heap_sample_bytes;
+    profile->target.heap_target.sample_bytes = tracing->context->settings->heap_sample_bytes;
     memcpy(profile->name, (const char *)family->arena.shared->name, sizeof profile->name - 1);
     heap_profile_emit_beginning(profile, &tracing->profiles,
-                                CLAMP(began_ns, 0, station_now_ns(tracing->station)), out);
+                                CLAMP(began_ns, 0, collector_now_ns(tracing->context)), out);
     member->residency = residency_open(member->pid);
 }
 
@@ -275,7 +275,7 @@ static void take_reading(struct launched *self, struct family *family, struct me
                          : expects_of(&self->expectations, member->pid)
                              ? "It ended, or went on as another program."
                              : "The process ended.");
-    heap_profile_emit(profile, &self->tracing->profiles, station_now_ns(self->tracing->station),
+    heap_profile_emit(profile, &self->tracing->profiles, collector_now_ns(self->tracing->context),
                       out);
 }
 

@@ -26,7 +26,7 @@ enum {
 #define NOTICE_DELAY_NS (15 * NS_PER_S)
 
 struct etw {
-    struct station *station;
+    struct collector_context *context;
     struct session session;
     struct inbox inbox;
     struct snapshot_ring snapshot_ring;
@@ -46,12 +46,12 @@ struct etw {
 
 static bool collects(const struct etw *self, enum collect what)
 {
-    return self->station->settings->collect & what;
+    return self->context->settings->collect & what;
 }
 
 static void take_inbox(struct etw *self)
 {
-    self->counts = inbox_take(&self->inbox, &self->taken, station_now_ns(self->station));
+    self->counts = inbox_take(&self->inbox, &self->taken, collector_now_ns(self->context));
     for (size_t i = 0; !self->knows_basis && i < self->taken.events.count; i++) {
         const struct event *event = &self->taken.events.items[i];
         self->has_transitions |= event->kind == EVENT_IDLE_ENTER || event->kind == EVENT_IDLE_EXIT;
@@ -71,18 +71,18 @@ static uint64_t make_room(void *inbox)
 }
 
 /* Stopping the session flushes it, and ProcessTrace returns once it has delivered the rest. */
-static void etw_stop(void *context)
+static void etw_stop(void *state)
 {
-    struct etw *self = context;
+    struct etw *self = state;
     if (self->is_stopping)
         return;
     self->is_stopping = true;
     heartbeat_stop(&self->heartbeat);
     bool has_stopped = session_stop(&self->session, &self->session_lost);
-    self->misses_end = self->station->stopped || tracing_was_released();
+    self->misses_end = self->context->stopped || tracing_was_released();
     bool has_all = has_stopped ? consumer_drain(&self->consumer) : self->consumer.has_ended;
     take_inbox(self);
-    if ((!has_all || self->counts.waited_ns >= STALL_NS) && !self->station->stopped) {
+    if ((!has_all || self->counts.waited_ns >= STALL_NS) && !self->context->stopped) {
         self->misses_end = true;
         note_put(&self->held.facts, NOTE_STOPPED,
                  "ETW did not hand over the last events in time, so each CPU is unknown after its "
@@ -91,9 +91,9 @@ static void etw_stop(void *context)
     consumer_cancel(&self->consumer);
 }
 
-static void etw_close(void *context)
+static void etw_close(void *state)
 {
-    struct etw *self = context;
+    struct etw *self = state;
     etw_stop(self);
     inbox_silence(&self->inbox);
     if (!consumer_join(&self->consumer))
@@ -108,7 +108,7 @@ static void etw_close(void *context)
 
 static void want_triggers(struct etw *self)
 {
-    const struct pt_settings *pt = &self->station->settings->pt;
+    const struct pt_settings *pt = &self->context->settings->pt;
     for (size_t i = 0; i < pt->trigger_count; i++)
         session_want(&self->session, pt->triggers[i].mask, true);
 }
@@ -120,14 +120,14 @@ static void choose_basis(struct etw *self, int64_t watermark_ns)
 {
     if (self->has_transitions) {
         self->knows_basis = true;
-        if (collects(self, COLLECT_WAKERS) || self->is_stopping || self->station->stopped)
+        if (collects(self, COLLECT_WAKERS) || self->is_stopping || self->context->stopped)
             return;
         session_want(&self->session, MASK_CONTEXT_SWITCHES, false);
         want_triggers(self);
         session_apply_masks(&self->session);
     } else if (watermark_ns > 0 && self->idle_periods >= PERIODS_TO_DECIDE) {
         self->knows_basis = true;
-        self->station->basis = BASIS_CONTEXT_SWITCHES;
+        self->context->basis = BASIS_CONTEXT_SWITCHES;
     }
 }
 
@@ -143,9 +143,9 @@ static bool awaits_basis(const struct etw *self, int64_t watermark_ns)
 static void notice_stop(struct etw *self, ULONG error, const char *call)
 {
     struct fault fault;
-    if (self->station->stopped)
+    if (self->context->stopped)
         return;
-    self->station->stopped = true;
+    self->context->stopped = true;
     if (tracing_was_released()) /* at a logoff: the capture ends, and nothing is wrong */
         return;
     explain_etw_error(&fault, call, error ? error : ERROR_WMI_INSTANCE_NOT_FOUND);
@@ -180,7 +180,7 @@ static void hand_notices_to_holes(struct etw *self)
  */
 static void suspect_loss(struct etw *self)
 {
-    int64_t now_ns = station_now_ns(self->station);
+    int64_t now_ns = collector_now_ns(self->context);
     bool has_notice = self->counts.loss_notices > self->heeded_notices;
     if (self->session_lost != self->suspected_lost) {
         holes_suspect(&self->holes, (struct span){self->counted_ns, now_ns});
@@ -200,11 +200,11 @@ static void suspect_loss(struct etw *self)
 /* Its backlog may yet come, so the capture waits for it. */
 static void follow_stall(struct etw *self)
 {
-    struct station *station = self->station;
+    struct collector_context *context = self->context;
     bool is_stalled = self->counts.waited_ns >= STALL_NS;
-    bool was_stalled = station->is_stalled;
-    station->is_stalled = is_stalled || self->misses_end;
-    if (station->stopped || self->misses_end || (!is_stalled && !was_stalled))
+    bool was_stalled = context->is_stalled;
+    context->is_stalled = is_stalled || self->misses_end;
+    if (context->stopped || self->misses_end || (!is_stalled && !was_stalled))
         return;
     if (is_stalled)
         note_put(&self->held.facts, NOTE_STOPPED,
@@ -215,15 +215,15 @@ static void follow_stall(struct etw *self)
         note_put(&self->held.facts, NOTE_STOPPED, "%s", "");
 }
 
-static int64_t etw_receive(void *context)
+static int64_t etw_receive(void *state)
 {
-    struct etw *self = context;
-    struct station *station = self->station;
+    struct etw *self = state;
+    struct collector_context *context = self->context;
     take_inbox(self);
     check_session(self);
     suspect_loss(self);
     follow_stall(self);
-    heartbeat_send(&self->heartbeat, station_now_ns(station));
+    heartbeat_send(&self->heartbeat, collector_now_ns(context));
 
     int64_t watermark_ns = self->is_stopping ? self->counted_ns : self->counts.watermark_ns;
     if (!self->knows_basis)
@@ -231,21 +231,21 @@ static int64_t etw_receive(void *context)
     self->awaits_basis = !self->is_stopping && awaits_basis(self, watermark_ns);
     if (self->awaits_basis)
         return 0;
-    return holes_place(&self->holes, &self->held.events, station->after.count, watermark_ns);
+    return holes_place(&self->holes, &self->held.events, context->after.count, watermark_ns);
 }
 
-static void etw_poll(void *context, struct batch *out)
+static void etw_poll(void *state, struct batch *out)
 {
-    struct etw *self = context;
-    struct station *station = self->station;
-    if (self->counts.undecoded > station->undecoded) {
+    struct etw *self = state;
+    struct collector_context *context = self->context;
+    if (self->counts.undecoded > context->undecoded) {
         struct etw_decoder *decoder = inbox_copy_decoder(&self->inbox);
         etw_note_misfits(decoder, &self->held.facts);
         free(decoder);
     }
-    station->records = self->counts.records;
-    station->undecoded = self->counts.undecoded;
-    station->lost = self->session_lost + self->counts.dropped + self->uncounted_losses;
+    context->records = self->counts.records;
+    context->undecoded = self->counts.undecoded;
+    context->lost = self->session_lost + self->counts.dropped + self->uncounted_losses;
 
     put_bytes(&out->facts, self->held.facts.items, self->held.facts.count);
     self->held.facts.count = 0;
@@ -258,7 +258,7 @@ static void etw_poll(void *context, struct batch *out)
 /* The idle transitions do not depend on these, so a refusal only narrows what is shown. */
 static void enable_extras(struct etw *self)
 {
-    unsigned percent = self->station->settings->exit_latency_percent;
+    unsigned percent = self->context->settings->exit_latency_percent;
     struct bytes problems = {0};
     struct fault fault;
     bool wants_hwp = collects(self, COLLECT_HWP);
@@ -292,14 +292,14 @@ static bool start_session(struct etw *self, struct fault *fault)
     static const uint32_t waker_masks[] = {
         MASK_DPCS,   MASK_INTERRUPTS,       MASK_READY_THREADS,  MASK_IPIS,
         MASK_TIMERS, MASK_CLOCK_INTERRUPTS, MASK_FRAMEWORK_DPCS, MASK_FRAMEWORK_INTERRUPTS};
-    bool samples_latency = self->station->settings->exit_latency_percent > 0;
+    bool samples_latency = self->context->settings->exit_latency_percent > 0;
     for (size_t i = 0; i < COUNT_OF(idle_masks); i++)
         session_want(&self->session, idle_masks[i], true);
     for (size_t i = 0; i < COUNT_OF(waker_masks); i++)
         session_want(&self->session, waker_masks[i], collects(self, COLLECT_WAKERS));
     session_want(&self->session, MASK_EXIT_LATENCY, samples_latency);
     want_triggers(self);
-    if (!session_start(&self->session, self->station->after.count, fault))
+    if (!session_start(&self->session, self->context->after.count, fault))
         return false;
     /* Wine's StartTrace claims success; this is the first call at which it owns up. */
     ULONG error = session_apply_masks(&self->session);
@@ -312,23 +312,23 @@ static void prepare_decoder(struct etw *self)
     struct bytes facts = {0};
     struct event fact;
     char text[TEXT_LIMIT_BYTES];
-    os_describe(self->station->machine, &facts);
+    os_describe(self->context->machine, &facts);
     for (struct reader reader = bytes_reader(&facts); fact_next(&reader, &fact, text);)
         if (fact.kind == FACT_CPU_NUMBER)
             etw_map_cpu(decoder, fact.number.group, fact.number.number, fact.cpu);
     ARRAY_FREE(&facts);
-    decoder->keeps_specimens = self->station->settings->only_collector != NULL;
+    decoder->keeps_raw_samples = self->context->settings->only_collector != NULL;
 
     LARGE_INTEGER frequency, now;
     QueryPerformanceFrequency(&frequency);
     QueryPerformanceCounter(&now);
-    self->station->origin_hrtime_ns = uv_hrtime();
+    self->context->origin_hrtime_ns = uv_hrtime();
     decoder->clock = (struct etw_clock){(uint64_t)now.QuadPart, (uint64_t)frequency.QuadPart};
 }
 
 static void enable_snapshots(struct etw *self)
 {
-    const struct live_settings *settings = self->station->settings;
+    const struct live_settings *settings = self->context->settings;
     struct fault fault;
     if (settings->pt.trigger_count == 0)
         return;
@@ -339,7 +339,7 @@ static void enable_snapshots(struct etw *self)
     snapshot_ring_follow(&self->snapshot_ring, settings->target_pid, settings->target_tid);
     self->inbox.decoder.snapshots =
         (struct pt_snapshot_sink){snapshot_ring_put, &self->snapshot_ring};
-    self->station->snapshot_ring = &self->snapshot_ring;
+    self->context->snapshot_ring = &self->snapshot_ring;
 }
 
 static bool start_consumer(struct etw *self, struct fault *fault)
@@ -350,25 +350,25 @@ static bool start_consumer(struct etw *self, struct fault *fault)
     return consumer_start(&self->consumer, &self->session.logger, fault);
 }
 
-static void *etw_open(struct station *station, struct fault *fault)
+static void *etw_open(struct collector_context *context, struct fault *fault)
 {
     struct etw *self = allocate_zeroed(1, sizeof *self);
-    self->station = station;
+    self->context = context;
     self->consumer = (struct consumer){.receive = inbox_receive,
                                        .context = &self->inbox,
                                        .on_end = inbox_ring,
                                        .on_wait = make_room};
-    inbox_init(&self->inbox, station->after.count, station->doorbell);
+    inbox_init(&self->inbox, context->after.count, context->doorbell);
     snapshot_ring_init(&self->snapshot_ring);
     if (!start_session(self, fault) || !start_consumer(self, fault)) {
         etw_close(self);
         return NULL;
     }
-    station->basis = BASIS_TRANSITIONS;
+    context->basis = BASIS_TRANSITIONS;
     return self;
 }
 
-static void explain_census(const struct etw_census *census, const char *verdict, bool specimens,
+static void explain_census(const struct etw_census *census, const char *verdict, bool raw_samples,
                            struct bytes *text)
 {
     for (const struct etw_shape *shape = census->shapes; shape < census->shapes + census->count;
@@ -377,24 +377,24 @@ static void explain_census(const struct etw_census *census, const char *verdict,
                  etw_provider_name(shape->provider), shape->id);
         put_text(text, ", version %u, %" PRIu32 " bytes, %" PRIu64 " time%s", shape->version,
                  shape->length, shape->count, plural(shape->count));
-        for (size_t i = 0; specimens && i < shape->specimen_size; i++)
-            put_text(text, "%s%02x", i == 0 ? ": " : i % 4 == 0 ? " " : "", shape->specimen[i]);
+        for (size_t i = 0; raw_samples && i < shape->raw_sample_size; i++)
+            put_text(text, "%s%02x", i == 0 ? ": " : i % 4 == 0 ? " " : "", shape->raw_sample[i]);
         put_text(text, "\n");
     }
 }
 
-static void etw_explain(void *context, struct bytes *text, bool specimens)
+static void etw_explain(void *state, struct bytes *text, bool raw_samples)
 {
-    struct etw *self = context;
+    struct etw *self = state;
     struct etw_decoder *decoder = inbox_copy_decoder(&self->inbox);
     if (sessions_count_orphans() > 0)
         put_text(text, "stopped %u session%s that a killed waketop had left\n",
                  sessions_count_orphans(), plural(sessions_count_orphans()));
-    if (self->station->basis == BASIS_CONTEXT_SWITCHES)
+    if (self->context->basis == BASIS_CONTEXT_SWITCHES)
         put_text(text, "this machine logs no idle transitions, as is usual in a virtual one\n");
-    explain_census(&decoder->misfits, "did not fit", specimens, text);
-    if (specimens)
-        explain_census(&decoder->specimens, "fitted", true, text);
+    explain_census(&decoder->misfits, "did not fit", raw_samples, text);
+    if (raw_samples)
+        explain_census(&decoder->raw_samples, "fitted", true, text);
     free(decoder);
 }
 

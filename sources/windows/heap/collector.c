@@ -48,7 +48,7 @@ struct heaps {
 
 static int64_t now_ns(const struct heaps *self)
 {
-    return station_now_ns(self->tracing.station);
+    return collector_now_ns(self->tracing.context);
 }
 
 static void WINAPI receive(EVENT_RECORD *given)
@@ -69,14 +69,14 @@ static void WINAPI receive(EVENT_RECORD *given)
     batch_clear(&self->unused);
     if (self->may_ring && self->heaps.posted_count > POSTED_LIMIT / 2) {
         self->may_ring = false;
-        uv_async_send(self->tracing.station->doorbell);
+        uv_async_send(self->tracing.context->doorbell);
     }
     ReleaseSRWLockExclusive(&self->lock);
 }
 
-static uint64_t count_arrivals(void *context)
+static uint64_t count_arrivals(void *state)
 {
-    struct feed *feed = context;
+    struct feed *feed = state;
     AcquireSRWLockExclusive(&feed->heaps->lock);
     uint64_t count = feed->arrivals.count;
     ReleaseSRWLockExclusive(&feed->heaps->lock);
@@ -89,7 +89,7 @@ static void await(struct feed *feed, int64_t from_ns)
     struct heaps *self = feed->heaps;
     AcquireSRWLockExclusive(&self->lock);
     if (!feed->is_awaited)
-        arrivals_start(&feed->arrivals, self->tracing.station->after.count, from_ns);
+        arrivals_start(&feed->arrivals, self->tracing.context->after.count, from_ns);
     feed->is_awaited = true;
     ReleaseSRWLockExclusive(&self->lock);
 }
@@ -185,7 +185,7 @@ static bool start_tracing(struct heaps *self, uint32_t pid, struct fault *fault)
     ReleaseSRWLockExclusive(&self->lock);
     await(&self->calls, heap->from_ns);
     bool has_started =
-        heap_session_start(&self->calls.session, pid, self->tracing.station->after.count, fault);
+        heap_session_start(&self->calls.session, pid, self->tracing.context->after.count, fault);
 
     AcquireSRWLockExclusive(&self->lock);
     if (has_started)
@@ -209,7 +209,7 @@ static void trace(struct heaps *self, uint32_t pid)
 
 static void launch_traced(struct heaps *self, struct launch *launch)
 {
-    HANDLE thread = start_suspended(launch, self->tracing.station->loop);
+    HANDLE thread = start_suspended(launch, self->tracing.context->loop);
     if (!thread)
         return;
     trace(self, (uint32_t)launch->child->pid);
@@ -217,9 +217,9 @@ static void launch_traced(struct heaps *self, struct launch *launch)
     CloseHandle(thread);
 }
 
-static DWORD WINAPI request_snapshot(void *context)
+static DWORD WINAPI request_snapshot(void *state)
 {
-    struct heaps *self = context;
+    struct heaps *self = state;
     struct fault fault = {0};
     if (stack_tracking_start(self->awaited_pid, &fault)) {
         ULONG error = heap_session_request_snapshot(&self->snapshots.session, self->awaited_pid);
@@ -240,7 +240,7 @@ static bool start_snapshot(struct heaps *self, uint32_t pid, struct fault *fault
             target = self->snapshotted.items[i];
     prepare_decoder(self);
     if (!self->snapshots.session.is_running &&
-        !heap_session_start(&self->snapshots.session, pid, self->tracing.station->after.count,
+        !heap_session_start(&self->snapshots.session, pid, self->tracing.context->after.count,
                             fault))
         return false;
     if (!target.pid) {
@@ -333,7 +333,7 @@ static int64_t receive_feed(struct heaps *self, struct feed *feed, bool *is_stal
     int64_t watermark_ns = arrivals_watermark_ns(&feed->arrivals);
     *is_stalled =
         arrivals_waited_ns(&feed->arrivals, now_ns(self),
-                           self->tracing.station->records != self->known_records) >= STALL_NS;
+                           self->tracing.context->records != self->known_records) >= STALL_NS;
     ReleaseSRWLockExclusive(&self->lock);
     feed->is_awaited = !*is_stalled;
     if (*is_stalled)
@@ -341,14 +341,14 @@ static int64_t receive_feed(struct heaps *self, struct feed *feed, bool *is_stal
     return watermark_ns;
 }
 
-static int64_t heaps_receive(void *context)
+static int64_t heaps_receive(void *state)
 {
-    struct heaps *self = context;
+    struct heaps *self = state;
     bool calls_are_stalled = false;
     self->snapshots.is_awaited &= self->requested_ns != 0;
     int64_t calls_ns = receive_feed(self, &self->calls, &calls_are_stalled);
     int64_t snapshots_ns = receive_feed(self, &self->snapshots, &(bool){0});
-    self->known_records = self->tracing.station->records;
+    self->known_records = self->tracing.context->records;
     if (calls_are_stalled && self->traced.pid)
         release(self, "The heap session stopped delivering, so its last calls are missing.");
     else if (calls_are_stalled)
@@ -359,17 +359,17 @@ static int64_t heaps_receive(void *context)
 /* Calls take memory until they are told, so that does not wait for the other collectors. */
 static int64_t tellable_ns(const struct heaps *self)
 {
-    const struct station *station = self->tracing.station;
-    int64_t end_ns = station->settings->duration_ns ? station->settings->duration_ns : INT64_MAX;
+    const struct collector_context *context = self->tracing.context;
+    int64_t end_ns = context->settings->duration_ns ? context->settings->duration_ns : INT64_MAX;
     int64_t time_ns = now_ns(self);
     return MIN(MIN(self->delivered_ns, time_ns), end_ns - 1);
 }
 
-static void heaps_poll(void *context, struct batch *out)
+static void heaps_poll(void *state, struct batch *out)
 {
-    struct heaps *self = context;
-    const struct station *station = self->tracing.station;
-    if (self->traced.pid && station->refreshed)
+    struct heaps *self = state;
+    const struct collector_context *context = self->tracing.context;
+    if (self->traced.pid && context->refreshed)
         check_calls(self);
     tracing_begin_poll(&self->tracing, out);
 
@@ -377,8 +377,8 @@ static void heaps_poll(void *context, struct batch *out)
     if (self->tracing.is_ending) {
         ARRAY_EACH (heap, &self->heaps.heaps)
             if ((*heap)->until_ns < INT64_MAX && !(*heap)->was_let_go)
-                (*heap)->until_ns = MIN((*heap)->until_ns, station->watermark_ns);
-        etw_heaps_finish(&self->heaps, station->watermark_ns, out);
+                (*heap)->until_ns = MIN((*heap)->until_ns, context->watermark_ns);
+        etw_heaps_finish(&self->heaps, context->watermark_ns, out);
     } else {
         etw_heaps_emit(&self->heaps, tellable_ns(self), out);
         self->may_ring = self->heaps.posted_count <= POSTED_LIMIT / 2;
@@ -398,13 +398,13 @@ static void open_feed(struct heaps *self, struct feed *feed, enum logger_kind ki
         (struct consumer){.receive = receive, .context = feed, .on_wait = count_arrivals};
 }
 
-static void *heaps_open(struct station *station, struct fault *fault)
+static void *heaps_open(struct collector_context *context, struct fault *fault)
 {
     struct heaps *self = allocate_zeroed(1, sizeof *self);
     (void)fault;
-    tracing_init(&self->tracing, station, station->settings->history_bytes);
+    tracing_init(&self->tracing, context, context->settings->history_bytes);
     self->heaps.profiles = &self->tracing.profiles;
-    self->heaps.tick_ns = MIN(station->settings->interval_ns, NS_PER_S);
+    self->heaps.tick_ns = MIN(context->settings->interval_ns, NS_PER_S);
     open_feed(self, &self->calls, LOGGER_HEAP_CALLS);
     open_feed(self, &self->snapshots, LOGGER_HEAP_SNAPSHOTS);
     if (tracing_first_pid(&self->tracing))
@@ -412,12 +412,12 @@ static void *heaps_open(struct station *station, struct fault *fault)
     return self;
 }
 
-static void heaps_ask(void *context, const struct ask *ask)
+static void heaps_ask(void *state, const struct ask *ask)
 {
-    struct heaps *self = context;
+    struct heaps *self = state;
     struct fault fault;
     tracing_ask(&self->tracing, ask);
-    if (ask->kind == ASK_PREPARE_COMMAND && self->tracing.station->settings->collect & COLLECT_HEAP)
+    if (ask->kind == ASK_PREPARE_COMMAND && self->tracing.context->settings->collect & COLLECT_HEAP)
         launch_traced(self, ask->launch);
     else if (ask->kind == ASK_TRACE_HEAP)
         trace(self, ask->pid);
@@ -445,16 +445,16 @@ static bool stop_sessions(struct heaps *self)
     return heap_session_drain(&self->snapshots.session) && calls_are_done && worker_is_done;
 }
 
-static void heaps_stop(void *context)
+static void heaps_stop(void *state)
 {
-    struct heaps *self = context;
+    struct heaps *self = state;
     self->tracing.is_ending = true;
     stop_sessions(self);
 }
 
-static void heaps_close(void *context)
+static void heaps_close(void *state)
 {
-    struct heaps *self = context;
+    struct heaps *self = state;
     if (!stop_sessions(self))
         return; /* its memory stays until the process ends */
     if (self->worker)
