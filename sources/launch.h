@@ -1,4 +1,5 @@
-/* A COMMAND that is about to start, as ASK_PREPARE_COMMAND shows it to the auxiliary collectors. */
+/* A COMMAND that is about to start, as REQUEST_PREPARE_COMMAND shows it to the auxiliary
+ * collectors. */
 #pragma once
 
 #include <stdbool.h>

@@ -77,7 +77,7 @@ struct source *live_open(const struct source_host *host, const struct live_setti
 /* While set, chunks come every second whatever the interval, so that a recording keeps up. */
 void live_set_recording(struct source *source, bool recording);
 /* Passes it to each auxiliary collector. */
-void live_ask(struct source *source, const struct ask *ask);
+void live_send_request(struct source *source, const struct live_request *request);
 /* Nanoseconds since the capture's time zero. */
 int64_t live_now_ns(const struct source *source);
 

@@ -152,7 +152,8 @@ static bool start_child(struct loop *loop, const uv_file streams[3], struct faul
                                                .data.fd = streams[i]};
     struct launch launch = {loop->options->child, streams, &loop->child, on_child_exit,
                             .environment = NULL};
-    live_ask(loop->source, &(struct ask){.kind = ASK_PREPARE_COMMAND, .launch = &launch});
+    live_send_request(loop->source,
+                      &(struct live_request){.kind = REQUEST_PREPARE_COMMAND, .launch = &launch});
     spawning.env = launch.environment;
     /* Stepping waits for the end of a capture that has a length, or for the user. */
     const struct live_settings *live = &loop->options->live;
@@ -170,9 +171,9 @@ static bool start_child(struct loop *loop, const uv_file streams[3], struct faul
         return fail(fault, "cannot run %s: %s", loop->options->child[0], uv_strerror(error));
     }
     loop->has_child = true;
-    live_ask(loop->source, &(struct ask){.kind = ASK_FOLLOW_COMMAND,
-                                         .pid = (uint32_t)loop->child.pid,
-                                         .amount = is_held});
+    live_send_request(loop->source, &(struct live_request){.kind = REQUEST_FOLLOW_COMMAND,
+                                                           .pid = (uint32_t)loop->child.pid,
+                                                           .amount = is_held});
     return true;
 }
 

@@ -37,7 +37,7 @@ static void put_request(struct payload *payload, unsigned cpu, struct hwp_reques
 {
     event_about(payload, EVENT_HWP_REQUEST, cpu)->request = request;
     if (mhz > 0)
-        put_measure(payload, cpu, MEASURE_ASKED_MHZ, mhz)->measure.is_estimate =
+        put_measure(payload, cpu, MEASURE_REQUESTED_MHZ, mhz)->measure.is_estimate =
             request.flags & (HWP_FROM_DOMAIN | HWP_FROM_RUNDOWN) ? 1 : 0;
 }
 
@@ -158,7 +158,7 @@ bool decode_classic_perf_state(struct payload *payload)
         return false;
     EACH_CPU (cpu, &cpus) {
         if (!has_failed && mhz > 0)
-            put_measure(payload, cpu, MEASURE_ASKED_MHZ, mhz)->measure.is_estimate = true;
+            put_measure(payload, cpu, MEASURE_REQUESTED_MHZ, mhz)->measure.is_estimate = true;
     }
     return true;
 }

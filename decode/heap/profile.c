@@ -42,7 +42,7 @@ void heap_profile_close(struct heap_profile *profile)
     ARRAY_FREE(&profile->stacks);
     ARRAY_FREE(&profile->frames);
     id_map_free(&profile->stack_by_hash);
-    id_map_free(&profile->asked_addresses);
+    id_map_free(&profile->requested_addresses);
     profile->is_closed = true;
 }
 
@@ -163,9 +163,9 @@ static void name_stack(struct heap_profile *profile, struct heap_profiles *profi
         length += (size_t)snprintf(text + length, sizeof text - length, "%s%" PRIx64, i ? " " : "",
                                    frames[i]);
     for (size_t i = 0; i < stack->depth; i++) {
-        if (id_map_get(&profile->asked_addresses, frames[i]))
+        if (id_map_get(&profile->requested_addresses, frames[i]))
             continue;
-        id_map_put(&profile->asked_addresses, frames[i], true);
+        id_map_put(&profile->requested_addresses, frames[i], true);
         *ARRAY_PUSH(&profiles->unnamed) = (struct code_address){profile->symbol_pid, frames[i] - 1};
         cost_bytes += SYMBOL_BYTES;
     }

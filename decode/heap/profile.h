@@ -32,7 +32,7 @@ struct heap_profile {
 
     /* The rest is the profile's own. */
     ARRAY(uint64_t) frames;
-    struct id_map stack_by_hash, asked_addresses;
+    struct id_map stack_by_hash, requested_addresses;
     struct delta_encoder encoder;
     char warning[REMARK_BYTES], ending[REMARK_BYTES];
     bool has_changed, has_warned, is_closed;

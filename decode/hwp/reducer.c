@@ -133,8 +133,8 @@ static void add_measure(struct hwp_reducer *reducer, struct event event)
         reducer->out.take(reducer->out.context, &event);
         return;
     }
-    if (event.measure.measure == MEASURE_ASKED_MHZ)
-        cpu->has_asked_mhz = event.measure.value != MEASURE_WITHDRAWN;
+    if (event.measure.measure == MEASURE_REQUESTED_MHZ)
+        cpu->has_requested_mhz = event.measure.value != MEASURE_WITHDRAWN;
     if (event.measure.is_estimate && cpu->exact_measures & bit)
         return;
     if (event.measure.is_percent_of_nominal) {
@@ -257,9 +257,9 @@ static void settle_frequency(struct hwp_reducer *reducer, unsigned id, int64_t t
     struct event event = event_make(EVENT_MEASURE, id, time_ns);
     unsigned level = fields.desired ? fields.desired : fields.min == fields.max ? fields.max : 0;
     uint32_t mhz = level_mhz(cpu, level);
-    event.measure.measure = MEASURE_ASKED_MHZ;
+    event.measure.measure = MEASURE_REQUESTED_MHZ;
     event.measure.value = mhz ? mhz : MEASURE_WITHDRAWN;
-    if (mhz || cpu->has_asked_mhz)
+    if (mhz || cpu->has_requested_mhz)
         add_measure(reducer, event);
 }
 

@@ -20,7 +20,7 @@ struct hwp_cpu {
     uint16_t package;
     uint8_t nominal_level, highest_level;
     uint32_t level_khz;
-    bool has_asked_mhz;
+    bool has_requested_mhz;
 };
 
 struct hwp_package {

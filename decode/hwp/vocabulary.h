@@ -41,7 +41,7 @@ struct hwp_request {
 enum measure {
     MEASURE_DELIVERED_PERCENT,
     MEASURE_DELIVERED_MHZ,
-    MEASURE_ASKED_MHZ,
+    MEASURE_REQUESTED_MHZ,
 
     MEASURE_BUSY_CORES, /* as the OS sampled it, on the first CPU of a park node */
     MEASURE_PARKED,

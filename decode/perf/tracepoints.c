@@ -277,7 +277,7 @@ static void decode_frequency(struct sample *sample)
     struct event event = event_make(EVENT_MEASURE, sample->cpu, sample->time_ns);
     uint64_t cpu = number_field(sample, 1);
     event.about = (uint16_t)cpu;
-    event.measure.measure = MEASURE_ASKED_MHZ;
+    event.measure.measure = MEASURE_REQUESTED_MHZ;
     event.measure.value = (uint32_t)((number_field(sample, 0) + 500) / 1000);
     if (cpu < CPU_LIMIT)
         *ARRAY_PUSH(&sample->out->events) = event;

@@ -31,7 +31,7 @@ struct tracer_status {
     enum tracer_activity activity;
     struct listed_thread target;
     unsigned done_permille; /* zero only until anything is done */
-    uint64_t answered_asks;
+    uint64_t answered_requests;
     size_t ring_bytes;
     enum pt_mode mode;
     uint64_t step_count;   /* not zero when the user asked for stepping */

@@ -117,9 +117,9 @@ static void *memory_open(struct collector_context *context, struct fault *fault)
     return self;
 }
 
-static void memory_ask(void *state, const struct ask *ask)
+static void memory_serve(void *state, const struct live_request *request)
 {
-    ((struct memory *)state)->encoder.owes_complete |= ask->kind == ASK_START_AFRESH;
+    ((struct memory *)state)->encoder.owes_complete |= request->kind == REQUEST_START_AFRESH;
 }
 
 static void memory_stop(void *state)
@@ -154,6 +154,6 @@ const struct collector memory_collector = {
     .poll = memory_poll,
     .close = memory_close,
     .stop = memory_stop,
-    .ask = memory_ask,
+    .serve = memory_serve,
     .explain = memory_explain,
 };

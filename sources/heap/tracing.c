@@ -18,7 +18,7 @@ void tracing_init(struct tracing *tracing, struct collector_context *context, si
 void tracing_exchange_names(struct tracing *tracing, struct bytes *facts)
 {
     ARRAY_EACH (unnamed, &tracing->profiles.unnamed)
-        symbols_ask(tracing->symbols, unnamed->symbol_pid, unnamed->address);
+        symbols_request(tracing->symbols, unnamed->symbol_pid, unnamed->address);
     tracing->profiles.unnamed.count = 0;
     symbols_take(tracing->symbols, facts);
 }
@@ -49,12 +49,12 @@ void tracing_end_poll(struct tracing *tracing, struct batch *out)
     }
 }
 
-void tracing_ask(struct tracing *tracing, const struct ask *ask)
+void tracing_serve(struct tracing *tracing, const struct live_request *request)
 {
-    if (ask->kind == ASK_TRACE_HEAP || ask->kind == ASK_SNAPSHOT_HEAP)
+    if (request->kind == REQUEST_TRACE_HEAP || request->kind == REQUEST_SNAPSHOT_HEAP)
         note_put(&tracing->notes, NOTE_HEAP, "%s", ""); /* it was about an earlier attempt */
     ARRAY_EACH (profile, &tracing->profiles.items)
-        (*profile)->encoder.owes_complete |= ask->kind == ASK_START_AFRESH;
+        (*profile)->encoder.owes_complete |= request->kind == REQUEST_START_AFRESH;
 }
 
 void tracing_refuse(struct tracing *tracing, uint32_t pid, const char *cause)

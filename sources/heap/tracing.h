@@ -23,7 +23,7 @@ void tracing_free(struct tracing *tracing);
 void tracing_begin_poll(struct tracing *tracing, struct batch *out);
 void tracing_end_poll(struct tracing *tracing, struct batch *out);
 /* Serves what is the same on every system. */
-void tracing_ask(struct tracing *tracing, const struct ask *ask);
+void tracing_serve(struct tracing *tracing, const struct live_request *request);
 /* Tells the user why a process is not traced. The cause starts in lower case. */
 void tracing_refuse(struct tracing *tracing, uint32_t pid, const char *cause);
 /* The process that --collect heap and --pid name, or zero. */

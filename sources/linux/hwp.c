@@ -152,7 +152,7 @@ static struct limits read_limits(int root, unsigned cpu)
 
 /* scaling_cur_freq will not do: on x86 it is a sample of what was delivered. A driver with a table
  * of states reads back the one that it set. */
-static int64_t asked_khz(int root, unsigned cpu, struct limits limits)
+static int64_t requested_khz(int root, unsigned cpu, struct limits limits)
 {
     if (cpufreq_number(root, cpu, "scaling_available_frequencies") > 0)
         return cpufreq_number(root, cpu, "cpuinfo_cur_freq");
@@ -186,10 +186,10 @@ static bool read_policy(struct requests *self, unsigned cpu, int64_t nominal_khz
     add_event(self, EVENT_HWP_REQUEST, cpu)->request = request;
     *policy_of(self, cpu) = (struct policy){nominal_khz, request};
     /* Unless its changes are followed, this figure would go stale. */
-    int64_t khz = self->follows_changes ? asked_khz(self->root, cpu, limits) : 0;
+    int64_t khz = self->follows_changes ? requested_khz(self->root, cpu, limits) : 0;
     if (khz > 0) {
         struct event *event = add_event(self, EVENT_MEASURE, cpu);
-        event->measure.measure = MEASURE_ASKED_MHZ;
+        event->measure.measure = MEASURE_REQUESTED_MHZ;
         event->measure.value = (uint32_t)((khz + 500) / 1000);
     }
     return true;

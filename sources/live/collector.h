@@ -69,7 +69,7 @@ struct collector {
     /* How long uv_hrtime has stood still in suspensions since this was last asked. */
     int64_t (*take_missed_ns)(void *self);
     /* Ignores what is not meant for it. A poll follows at once. */
-    void (*ask)(void *self, const struct ask *ask);
+    void (*serve)(void *self, const struct live_request *request);
     /* Appends lines for `waketop doctor`; with `raw_samples`, raw payloads too. */
     void (*explain)(void *self, struct bytes *text, bool raw_samples);
 };

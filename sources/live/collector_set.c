@@ -58,11 +58,11 @@ void collector_set_stop(struct collector_set *set)
             running->collector->stop(running->state);
 }
 
-void collector_set_ask(struct collector_set *set, const struct ask *ask)
+void collector_set_serve(struct collector_set *set, const struct live_request *request)
 {
     ARRAY_EACH (running, &set->running)
-        if (running->collector->ask)
-            running->collector->ask(running->state, ask);
+        if (running->collector->serve)
+            running->collector->serve(running->state, request);
 }
 
 void collector_set_explain(const struct collector_set *set, struct bytes *text, bool raw_samples)

@@ -30,9 +30,9 @@ static void names_symbolize(void *state, const struct address_list *routines, st
             symbols_follow(self->symbols, 0);
         self->follows_kernel = true;
         if (routines->are_hidden)
-            symbols_ask_hidden(self->symbols, address, (uint32_t)self->seen_count);
+            symbols_request_hidden(self->symbols, address, (uint32_t)self->seen_count);
         else
-            symbols_ask(self->symbols, 0, address);
+            symbols_request(self->symbols, 0, address);
     }
     if (self->is_stopping)
         symbols_wait(self->symbols, LAST_WAIT_NS);

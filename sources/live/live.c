@@ -283,14 +283,14 @@ static void describe_self(struct live *live, uint32_t command_pid)
     fact_put(&live->pipeline.facts, &fact, NULL);
 }
 
-void live_ask(struct source *source, const struct ask *ask)
+void live_send_request(struct source *source, const struct live_request *request)
 {
     struct live *live = (struct live *)source;
     if (source->ended)
         return;
-    if (ask->kind == ASK_FOLLOW_COMMAND)
-        describe_self(live, ask->pid);
-    collector_set_ask(&live->auxiliary, ask);
+    if (request->kind == REQUEST_FOLLOW_COMMAND)
+        describe_self(live, request->pid);
+    collector_set_serve(&live->auxiliary, request);
     uv_async_send(&live->doorbell);
 }
 
@@ -310,7 +310,7 @@ void live_set_recording(struct source *source, bool recording)
     struct live *live = (struct live *)source;
     live->recording = recording;
     if (recording)
-        collector_set_ask(&live->auxiliary, &(struct ask){.kind = ASK_START_AFRESH});
+        collector_set_serve(&live->auxiliary, &(struct live_request){.kind = REQUEST_START_AFRESH});
     if (uv_is_active((uv_handle_t *)&live->timer))
         schedule(live);
 }

@@ -107,13 +107,13 @@ static bool use_local_file(struct address_space *space, struct pt_mapping *mappi
 {
     const char *path = module->path;
     struct fault fault;
-    uv_fs_t request;
+    uv_fs_t target;
     if ((!space->memory && !has_build_id(module)) || path[0] != '/' || strchr("/\\", path[1]))
         return false;
-    bool is_plain = uv_fs_stat(NULL, &request, path, NULL) == 0 &&
-                    (request.statbuf.st_mode & S_IFMT) == S_IFREG;
-    uint64_t size = request.statbuf.st_size;
-    uv_fs_req_cleanup(&request);
+    bool is_plain =
+        uv_fs_stat(NULL, &target, path, NULL) == 0 && (target.statbuf.st_mode & S_IFMT) == S_IFREG;
+    uint64_t size = target.statbuf.st_size;
+    uv_fs_req_cleanup(&target);
     if (!is_plain || (mapping->own_file = io_open_for_reading(path)) < 0 ||
         !image_open(&mapping->own_image, io_view(&mapping->own_file, size), false, &fault) ||
         mapping->own_image.kind == IMAGE_RAW ||

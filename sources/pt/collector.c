@@ -10,7 +10,7 @@
 
 struct job {
     enum { JOB_AIM, JOB_ANSWER, JOB_POLL, JOB_FINISH, JOB_EXIT } kind;
-    struct ask ask;
+    struct live_request request;
 };
 
 struct pt_collector_state {
@@ -84,9 +84,9 @@ static void work(void *state)
         uv_mutex_unlock(&self->lock);
 
         if (job.kind == JOB_AIM)
-            tracer_aim(&self->tracer, job.ask.pid, job.ask.tid, job.ask.amount);
+            tracer_aim(&self->tracer, job.request.pid, job.request.tid, job.request.amount);
         else if (job.kind == JOB_ANSWER)
-            tracer_answer(&self->tracer, &job.ask);
+            tracer_serve(&self->tracer, &job.request);
         else if (job.kind == JOB_POLL)
             tracer_poll(&self->tracer);
         else if (job.kind == JOB_FINISH)
@@ -163,13 +163,13 @@ static void *pt_collector_open(struct collector_context *context, struct fault *
     return self;
 }
 
-static void pt_collector_ask(void *state, const struct ask *ask)
+static void pt_collector_serve(void *state, const struct live_request *request)
 {
     struct pt_collector_state *self = state;
-    if (ask->kind == ASK_FOLLOW_COMMAND && self->context->settings->collect & COLLECT_PT)
-        add_job(self, (struct job){JOB_AIM, *ask}, false);
-    else if (ask->kind >= ASK_LIST_THREADS && ask->kind <= ASK_PT_STOP)
-        add_job(self, (struct job){JOB_ANSWER, *ask}, ask->kind == ASK_PT_STOP);
+    if (request->kind == REQUEST_FOLLOW_COMMAND && self->context->settings->collect & COLLECT_PT)
+        add_job(self, (struct job){JOB_AIM, *request}, false);
+    else if (request->kind >= REQUEST_LIST_THREADS && request->kind <= REQUEST_PT_STOP)
+        add_job(self, (struct job){JOB_ANSWER, *request}, request->kind == REQUEST_PT_STOP);
 }
 
 /* Without a screen to show it on, what went wrong becomes a warning. */
@@ -263,6 +263,6 @@ const struct collector pt_collector = {
     .open = pt_collector_open,
     .poll = pt_collector_poll,
     .stop = pt_collector_stop,
-    .ask = pt_collector_ask,
+    .serve = pt_collector_serve,
     .close = pt_collector_close,
 };

@@ -32,7 +32,7 @@ struct armed_thread;
 /* Whether PT can be used here. */
 bool os_pt_probe(const char *root, struct fault *fault);
 /* `caveat` gets what the user should know. */
-struct armed_thread *os_pt_arm(const struct pt_target *request, char *caveat, size_t size,
+struct armed_thread *os_pt_arm(const struct pt_target *target, char *caveat, size_t size,
                                struct fault *fault);
 /* At each refresh. False when the thread has ended. */
 bool os_pt_poll(struct armed_thread *armed);
@@ -41,7 +41,7 @@ bool os_pt_read(struct armed_thread *armed, struct pt_snapshot *snapshot, struct
 void os_pt_disarm(struct armed_thread *armed);
 
 struct stepping {
-    struct pt_target request;
+    struct pt_target target;
     uint64_t count;
     int64_t limit_ns;
     bool is_held; /* the process is a COMMAND that waits, stopped, at its first instruction */

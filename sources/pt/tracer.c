@@ -135,14 +135,14 @@ static bool make_request(struct tracer *self, struct fault *fault)
 {
     const struct pt_settings *settings = &self->settings;
     const struct tracer_status *status = &self->status;
-    self->request = (struct pt_target){self->root, status->target, status->ring_bytes, status->mode,
-                                       settings->filter_range};
+    self->target = (struct pt_target){self->root, status->target, status->ring_bytes, status->mode,
+                                      settings->filter_range};
     note_modules(self);
     if (!settings->filter || settings->filter_range.to > 0)
         return true;
     ARRAY_EACH (module, &self->modules->modules) {
         if (is_named(module, base_name(settings->filter))) {
-            self->request.filter =
+            self->target.filter =
                 (struct address_range){module->address, module->address + module->size};
             return true;
         }
@@ -164,7 +164,7 @@ static bool arm(struct tracer *self, struct fault *fault)
     if (status->no_hardware[0])
         return fail(fault, "%s%s", status->no_hardware, status->can_step ? " " STEP_REMEDY : "");
     if (make_request(self, fault))
-        self->armed = os_pt_arm(&self->request, status->caveat, sizeof status->caveat, fault);
+        self->armed = os_pt_arm(&self->target, status->caveat, sizeof status->caveat, fault);
     if (self->armed)
         self->memory = os_memory_open(status->target.pid);
     return self->armed != NULL;
@@ -188,7 +188,7 @@ static struct pt_snapshot *begin_snapshot(struct tracer *self)
     struct pt_snapshot *snapshot = pt_snapshot_create();
     describe_this_cpu(&snapshot->header);
     snapshot->header.time_ns = self->host.now_ns(self->host.context);
-    snapshot->header.filter = self->request.filter;
+    snapshot->header.filter = self->target.filter;
     return snapshot;
 }
 
@@ -220,8 +220,8 @@ static bool step(struct tracer *self, bool is_held, struct fault *fault)
         return false;
     uint64_t count = self->status.step_count ? self->status.step_count : DEFAULT_STEP_COUNT;
     struct stepping stepping = {
-        self->request, count,       MAX(SHORTEST_STEP_LIMIT_NS, to_ns(count, STEP_ALLOWANCE_NS)),
-        is_held,       on_progress, self};
+        self->target, count,       MAX(SHORTEST_STEP_LIMIT_NS, to_ns(count, STEP_ALLOWANCE_NS)),
+        is_held,      on_progress, self};
     struct pt_snapshot *snapshot = begin_snapshot(self);
     struct file_view memory = os_memory_open(self->status.target.pid);
     publish(self, TRACER_STEPPING);
@@ -303,34 +303,35 @@ void tracer_aim(struct tracer *tracer, uint32_t pid, uint32_t tid, bool is_held)
     rest(tracer);
 }
 
-static void change_settings(struct tracer *self, const struct ask *ask, struct fault *fault)
+static void change_settings(struct tracer *self, const struct live_request *request,
+                            struct fault *fault)
 {
-    if (ask->kind == ASK_PT_SIZE)
+    if (request->kind == REQUEST_PT_SIZE)
         self->status.ring_bytes =
-            (size_t)CLAMP(ask->amount, SMALLEST_RING_BYTES, LARGEST_RING_BYTES);
+            (size_t)CLAMP(request->amount, SMALLEST_RING_BYTES, LARGEST_RING_BYTES);
     else
-        self->status.mode = (enum pt_mode)(ask->amount % PT_MODE_COUNT);
+        self->status.mode = (enum pt_mode)(request->amount % PT_MODE_COUNT);
     if (self->armed)
         arm(self, fault);
 }
 
-void tracer_answer(struct tracer *tracer, const struct ask *ask)
+void tracer_serve(struct tracer *tracer, const struct live_request *request)
 {
     struct fault fault = {0};
     probe(tracer);
-    if (ask->kind == ASK_LIST_THREADS) {
+    if (request->kind == REQUEST_LIST_THREADS) {
         list_threads(tracer);
         return;
     }
-    if (ask->kind == ASK_PT_SIZE || ask->kind == ASK_PT_MODE)
-        change_settings(tracer, ask, &fault);
-    else if (ask->kind == ASK_PT_STOP)
+    if (request->kind == REQUEST_PT_SIZE || request->kind == REQUEST_PT_MODE)
+        change_settings(tracer, request, &fault);
+    else if (request->kind == REQUEST_PT_STOP)
         disarm(tracer);
-    else if (choose_target(tracer, ask->pid, ask->tid, &fault))
-        (void)(ask->kind == ASK_PT_STEP ? step(tracer, false, &fault)
-                                        : take_snapshot(tracer, &fault));
+    else if (choose_target(tracer, request->pid, request->tid, &fault))
+        (void)(request->kind == REQUEST_PT_STEP ? step(tracer, false, &fault)
+                                                : take_snapshot(tracer, &fault));
     complain(tracer, &fault);
-    tracer->status.answered_asks++;
+    tracer->status.answered_requests++;
     rest(tracer);
 }
 

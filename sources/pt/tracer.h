@@ -28,7 +28,7 @@ struct tracer {
     bool has_probed;
 
     struct armed_thread *armed;
-    struct pt_target request;
+    struct pt_target target;
     struct file_view memory;
     struct pt_snapshot *modules; /* as last seen: a process that has ended lists none */
     bool owes_snapshot;          /* one is to be taken at the end */
@@ -38,7 +38,7 @@ struct tracer {
 bool tracer_open(struct tracer *tracer, struct fault *fault);
 /* Begins with the target of the command line. */
 void tracer_aim(struct tracer *tracer, uint32_t pid, uint32_t tid, bool is_held);
-void tracer_answer(struct tracer *tracer, const struct ask *ask);
+void tracer_serve(struct tracer *tracer, const struct live_request *request);
 /* At each refresh while it is armed. */
 void tracer_poll(struct tracer *tracer);
 /* The capture ends: takes the snapshot that is owed. */

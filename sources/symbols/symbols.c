@@ -11,17 +11,17 @@
  * thread to clean up after itself. */
 #define CLOSE_LIMIT_NS (2 * NS_PER_S)
 
-enum request_kind { REQUEST_FOLLOW, REQUEST_MODULE, REQUEST_FORGET, REQUEST_ADDRESS };
+enum symbol_job_kind { JOB_FOLLOW, JOB_MODULE, JOB_FORGET, JOB_ADDRESS };
 
-struct request {
-    enum request_kind kind;
+struct symbol_job {
+    enum symbol_job_kind kind;
     uint32_t pid;
     struct symbol_module module; /* owns its path; of an address, only `base` is set */
     uint32_t number;             /* that stands for a hidden address, or zero */
 };
 
-struct request_list {
-    struct request *items;
+struct symbol_jobs {
+    struct symbol_job *items;
     size_t count, capacity;
 };
 
@@ -61,7 +61,7 @@ struct symbols {
 
     uv_mutex_t lock;
     uv_cond_t work, rest;
-    struct request_list requests;
+    struct symbol_jobs requests;
     struct bytes facts;
     bool busy, abandoned;
     atomic_bool closing;
@@ -120,7 +120,7 @@ static void append_line(char text[TEXT_LIMIT_BYTES], char *name, const char *end
 }
 
 static void resolve(struct resolver *resolver, struct process *process,
-                    const struct request *request, struct bytes *facts)
+                    const struct symbol_job *request, struct bytes *facts)
 {
     uint64_t address = request->module.base;
     if (!mapping_at(process, address) && process->followed &&
@@ -153,23 +153,23 @@ static void resolve(struct resolver *resolver, struct process *process,
     fact_put(facts, &fact, text);
 }
 
-static void serve(struct resolver *resolver, const struct request *request, struct bytes *facts)
+static void serve(struct resolver *resolver, const struct symbol_job *request, struct bytes *facts)
 {
     size_t at = ARRAY_POSITION(&resolver->processes, request->pid);
     if (at >= resolver->processes.count || resolver->processes.items[at].pid != request->pid)
         ARRAY_INSERT(&resolver->processes, at)->pid = request->pid;
     struct process *process = &resolver->processes.items[at];
     switch (request->kind) {
-    case REQUEST_FOLLOW:
+    case JOB_FOLLOW:
         process->followed = true;
         list_modules(resolver, process);
         break;
-    case REQUEST_MODULE: add_mapping(&(struct listing){resolver, process}, &request->module); break;
-    case REQUEST_FORGET:
+    case JOB_MODULE: add_mapping(&(struct listing){resolver, process}, &request->module); break;
+    case JOB_FORGET:
         ARRAY_FREE(&process->mappings);
         ARRAY_REMOVE(&resolver->processes, at, 1);
         break;
-    case REQUEST_ADDRESS: resolve(resolver, process, request, facts); break;
+    case JOB_ADDRESS: resolve(resolver, process, request, facts); break;
     }
 }
 
@@ -186,7 +186,7 @@ static void resolver_free(struct resolver *resolver)
     ARRAY_FREE(&resolver->processes);
 }
 
-static void requests_free(struct request_list *requests)
+static void requests_free(struct symbol_jobs *requests)
 {
     ARRAY_EACH (request, requests)
         free((char *)request->module.path);
@@ -205,7 +205,7 @@ static void destroy(struct symbols *symbols)
 
 /* Each answer is handed over at once, so that a slow module does not hold back those before it. */
 static void serve_round(struct symbols *symbols, struct resolver *resolver,
-                        struct request_list *round)
+                        struct symbol_jobs *round)
 {
     struct bytes facts = {0};
     resolver->round++;
@@ -226,14 +226,14 @@ static void run(void *context)
     struct resolver resolver = {0};
     uv_mutex_lock(&symbols->lock);
     while (!symbols->closing) {
-        struct request_list round = symbols->requests;
+        struct symbol_jobs round = symbols->requests;
         if (round.count == 0) {
             symbols->busy = false;
             uv_cond_signal(&symbols->rest);
             uv_cond_wait(&symbols->work, &symbols->lock);
             continue;
         }
-        symbols->requests = (struct request_list){0};
+        symbols->requests = (struct symbol_jobs){0};
         uv_mutex_unlock(&symbols->lock);
         serve_round(symbols, &resolver, &round);
         uv_mutex_lock(&symbols->lock);
@@ -247,7 +247,7 @@ static void run(void *context)
         destroy(symbols);
 }
 
-static void send_request(struct symbols *symbols, struct request request)
+static void send_request(struct symbols *symbols, struct symbol_job request)
 {
     uv_mutex_lock(&symbols->lock);
     if (!symbols->has_thread)
@@ -269,12 +269,12 @@ struct symbols *symbols_open(void)
 
 void symbols_follow(struct symbols *symbols, uint32_t pid)
 {
-    send_request(symbols, (struct request){.kind = REQUEST_FOLLOW, .pid = pid});
+    send_request(symbols, (struct symbol_job){.kind = JOB_FOLLOW, .pid = pid});
 }
 
 void symbols_add_module(struct symbols *symbols, uint32_t pid, const struct symbol_module *module)
 {
-    struct request request = {REQUEST_MODULE, pid, .module = *module};
+    struct symbol_job request = {JOB_MODULE, pid, .module = *module};
     request.module.path = text_duplicate(module->path);
     send_request(symbols, request);
 }
@@ -286,10 +286,10 @@ void symbols_forget(struct symbols *symbols, uint32_t pid)
         id_map_free(&symbols->asked.items[at].addresses);
         ARRAY_REMOVE(&symbols->asked, at, 1);
     }
-    send_request(symbols, (struct request){.kind = REQUEST_FORGET, .pid = pid});
+    send_request(symbols, (struct symbol_job){.kind = JOB_FORGET, .pid = pid});
 }
 
-void symbols_ask(struct symbols *symbols, uint32_t pid, uint64_t address)
+void symbols_request(struct symbols *symbols, uint32_t pid, uint64_t address)
 {
     size_t at = ARRAY_POSITION(&symbols->asked, pid);
     if (at == symbols->asked.count || symbols->asked.items[at].pid != pid)
@@ -298,13 +298,13 @@ void symbols_ask(struct symbols *symbols, uint32_t pid, uint64_t address)
     if (id_map_get(addresses, address))
         return;
     id_map_put(addresses, address, true);
-    send_request(symbols, (struct request){REQUEST_ADDRESS, pid, .module.base = address});
+    send_request(symbols, (struct symbol_job){JOB_ADDRESS, pid, .module.base = address});
 }
 
-void symbols_ask_hidden(struct symbols *symbols, uint64_t address, uint32_t number)
+void symbols_request_hidden(struct symbols *symbols, uint64_t address, uint32_t number)
 {
     send_request(symbols,
-                 (struct request){REQUEST_ADDRESS, .module.base = address, .number = number});
+                 (struct symbol_job){JOB_ADDRESS, .module.base = address, .number = number});
 }
 
 void symbols_take(struct symbols *symbols, struct bytes *facts)

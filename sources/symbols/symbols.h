@@ -31,10 +31,10 @@ void symbols_forget(struct symbols *symbols, uint32_t pid);
 
 /* Asking again costs a hash look-up and yields nothing. An address in no module gets no fact.
  * For a return address, ask for the byte before it, which is still part of the call. */
-void symbols_ask(struct symbols *symbols, uint32_t pid, uint64_t address);
+void symbols_request(struct symbols *symbols, uint32_t pid, uint64_t address);
 /* For a kernel address that must reach no output: its fact has `number` in its place, and no
  * offset. It is looked up afresh each time. */
-void symbols_ask_hidden(struct symbols *symbols, uint64_t address, uint32_t number);
+void symbols_request_hidden(struct symbols *symbols, uint64_t address, uint32_t number);
 /* Appends the facts that are ready, as fact_put writes them. */
 void symbols_take(struct symbols *symbols, struct bytes *facts);
 /* For the end of a capture. Returns whether everything asked has been answered. */

@@ -40,7 +40,7 @@ struct rig {
     struct view view;
     struct session session;
     struct grid grid;
-    struct request request; /* the last key's */
+    struct view_request request; /* the last key's */
     struct bytes text;
 };
 

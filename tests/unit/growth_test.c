@@ -244,20 +244,20 @@ TEST(h_asks_for_the_selected_process_unless_it_has_ended)
     open_machine(&rig, 100, 30);
     assert_contains(rig_screen(&rig), "; h traces leaky");
     rig_keys(&rig, "2 h"); /* that screen made no offer */
-    assert_int_equal(rig.request.kind, REQUEST_NONE);
+    assert_int_equal(rig.request.kind, VIEW_NONE);
     rig.grid.height = 12; /* nor has the Overview room for one */
     rig_keys(&rig, "1 h");
-    assert_int_equal(rig.request.kind, REQUEST_NONE);
+    assert_int_equal(rig.request.kind, VIEW_NONE);
     rig.grid.height = 30;
     rig_keys(&rig, "1 h");
-    assert_int_equal(rig.request.ask.kind, ASK_TRACE_HEAP);
-    assert_int_equal(rig.request.ask.pid, 20);
+    assert_int_equal(rig.request.live.kind, REQUEST_TRACE_HEAP);
+    assert_int_equal(rig.request.live.pid, 20);
     assert_contains(rig_keys(&rig, "/ C a c Enter"), "1 process like 'Cac' by growth");
     rig_keys(&rig, "h");
-    assert_int_equal(rig.request.ask.kind, ASK_TRACE_HEAP);
-    assert_int_equal(rig.request.ask.pid, 10);
+    assert_int_equal(rig.request.live.kind, REQUEST_TRACE_HEAP);
+    assert_int_equal(rig.request.live.pid, 10);
     assert_contains(rig_keys(&rig, "Esc / f i r Enter h"), "Process 40 has ended");
-    assert_int_equal(rig.request.kind, REQUEST_NONE);
+    assert_int_equal(rig.request.kind, VIEW_NONE);
     assert_contains(rig_keys(&rig, "Esc o o PgUp"), ">second");
     assert_contains(rig_keys(&rig, "o PgUp"), ">cache");
     rig_close(&rig);
@@ -341,15 +341,15 @@ TEST(a_process_s_first_snapshot_needs_a_yes)
     struct rig rig;
     open_machine(&rig, 80, 24);
     assert_contains(rig_keys(&rig, "5 H"), "starts a thread in it and locks its heaps. y/n");
-    assert_int_equal(rig.request.kind, REQUEST_NONE);
+    assert_int_equal(rig.request.kind, VIEW_NONE);
     rig_keys(&rig, "Enter");
-    assert_int_equal(rig.request.kind, REQUEST_NONE);
+    assert_int_equal(rig.request.kind, VIEW_NONE);
     rig_keys(&rig, "H y");
-    assert_int_equal(rig.request.ask.kind, ASK_SNAPSHOT_HEAP);
+    assert_int_equal(rig.request.live.kind, REQUEST_SNAPSHOT_HEAP);
     rig_keys(&rig, "H");
-    assert_int_equal(rig.request.ask.pid, 20);
+    assert_int_equal(rig.request.live.pid, 20);
     rig_keys(&rig, "Down H");
-    assert_int_equal(rig.request.kind, REQUEST_NONE);
+    assert_int_equal(rig.request.kind, VIEW_NONE);
     rig_close(&rig);
 }
 

@@ -163,7 +163,7 @@ static void replay_write(struct replay *replay, uint32_t address, uint64_t value
 static void replay_frequency(struct replay *replay, uint32_t mhz)
 {
     struct event *event = event_add(&replay->batch.events, EVENT_MEASURE, 0, replay->now_ns);
-    event->measure.measure = MEASURE_ASKED_MHZ;
+    event->measure.measure = MEASURE_REQUESTED_MHZ;
     event->measure.value = mhz;
     replay->now_ns += NS_PER_S;
 }

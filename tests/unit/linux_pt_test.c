@@ -229,7 +229,7 @@ TEST(a_snapshot_unwraps_the_ring_and_tracing_goes_on)
     assert_true(stepped->trace.count > RING_BYTES);
     pmu.trace = &stepped->trace;
     pmu.head = 1001;
-    tracer_answer(&tracer, &(struct ask){.kind = ASK_PT_SNAPSHOT});
+    tracer_serve(&tracer, &(struct live_request){.kind = REQUEST_PT_SNAPSHOT});
     assert_true(pmu.is_enabled && taken->header.has_wrapped);
     assert_int_equal(taken->header.origin, ORIGIN_HARDWARE);
     assert_ends_like_the_run(taken, STEPS);

@@ -140,10 +140,10 @@ TEST(stepping_is_asked_for)
     assert_lacks(rig_keys(&rig, "/ w o r Enter"), " sh ");
     assert_contains(rig_keys(&rig, "t"), "Single-step program/worker (43)?");
     rig_keys(&rig, "n");
-    assert_int_equal(rig.request.kind, REQUEST_NONE);
+    assert_int_equal(rig.request.kind, VIEW_NONE);
     rig_keys(&rig, "t y");
-    assert_int_equal(rig.request.ask.kind, ASK_PT_STEP);
-    assert_int_equal(rig.request.ask.tid, 43);
+    assert_int_equal(rig.request.live.kind, REQUEST_PT_STEP);
+    assert_int_equal(rig.request.live.tid, 43);
     struct pt_snapshot *snapshot = program_traced(2);
     snapshot->header.origin = ORIGIN_STEPPED;
     send(&rig, snapshot);
@@ -158,16 +158,16 @@ TEST(an_armed_thread_is_taken_from_any_screen)
     tell(&rig,
          (struct tracer_status){.activity = TRACER_ARMED, .target = {42, 42, 0, "program", "", 0}});
     rig_keys(&rig, "t");
-    assert_int_equal(rig.request.ask.kind, ASK_PT_SNAPSHOT);
-    assert_int_equal(rig.request.ask.tid, 42);
+    assert_int_equal(rig.request.live.kind, REQUEST_PT_SNAPSHOT);
+    assert_int_equal(rig.request.live.tid, 42);
     assert_contains(rig_screen(&rig), "Armed: t takes");
     assert_contains(rig_keys(&rig, "Up"), "t drops its trace");
     assert_lacks(rig_screen(&rig), "t snapshot");
     assert_lacks(rig_keys(&rig, "Right"), "Enter open");
     rig_keys(&rig, "+");
-    assert_int_equal(rig.request.ask.amount, 512 * KIB);
+    assert_int_equal(rig.request.live.amount, 512 * KIB);
     rig_keys(&rig, "x");
-    assert_int_equal(rig.request.ask.kind, ASK_PT_STOP);
+    assert_int_equal(rig.request.live.kind, REQUEST_PT_STOP);
     rig_close(&rig);
 }
 

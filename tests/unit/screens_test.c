@@ -129,7 +129,7 @@ TEST(a_selection_sets_the_figures_and_what_is_saved)
     rig_open_scenario(&rig, "laptop", 112, 30);
     const char *screen = rig_keys(&rig, "2 Home v Right Right Right Right v s");
     assert_contains(screen, "figures: the 500 ms selected");
-    assert_int_equal(rig.request.kind, REQUEST_SAVE);
+    assert_int_equal(rig.request.kind, VIEW_SAVE);
     assert_int_equal(rig.request.span.to_ns, 500 * NS_PER_MS);
     assert_contains(rig_keys(&rig, "Esc"), "figures: all 10 s");
 

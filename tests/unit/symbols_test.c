@@ -56,7 +56,7 @@ static struct code_name name_in(uint32_t pid, uint64_t address)
     struct fact_table table = {0};
     struct code_name name;
     symbols_follow(symbols, pid);
-    symbols_ask(symbols, pid, address - 1);
+    symbols_request(symbols, pid, address - 1);
     take_answers(symbols, &table);
     code_name_of(&table, pid, address, true, &name);
     fact_table_free(&table);
@@ -84,8 +84,8 @@ TEST(a_missing_file_still_gives_module_and_offset)
     struct code_name name;
     symbols_add_module(symbols, 7, &(struct symbol_module){0x1000, 0x800, "/none/old.so", 0});
     symbols_add_module(symbols, 7, &(struct symbol_module){0x1000, 0x800, "/none/new\n.so", 0});
-    symbols_ask(symbols, 7, 0x1234);
-    symbols_ask(symbols, 7, 0x1800);
+    symbols_request(symbols, 7, 0x1234);
+    symbols_request(symbols, 7, 0x1800);
     take_answers(symbols, &table);
     code_name_of(&table, 7, 0x1234, false, &name);
     assert_string_equal(name.text, "new .so+0x234");
@@ -104,7 +104,7 @@ TEST(answers_once_until_the_process_is_forgotten)
         if (round == 2)
             symbols_forget(symbols, 7);
         symbols_add_module(symbols, 7, &(struct symbol_module){0x1000, 0x800, "/none/a.so", 0});
-        symbols_ask(symbols, 7, 0x1234);
+        symbols_request(symbols, 7, 0x1234);
         take_answers(symbols, &table);
         assert_int_equal(table.all.count, answers[round]);
         fact_table_free(&table);

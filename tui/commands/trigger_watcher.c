@@ -16,13 +16,13 @@ static void take_snapshot(struct sentry *sentry)
     if (sentry->loop->source->kind != SOURCE_LIVE ||
         !(tracer->activity == TRACER_ARMED || is_wanted))
         return;
-    live_ask(sentry->loop->source, &(struct ask){.kind = ASK_PT_SNAPSHOT});
-    sentry->awaited_answers = MAX(sentry->awaited_answers, tracer->answered_asks) + 1;
+    live_send_request(sentry->loop->source, &(struct live_request){.kind = REQUEST_PT_SNAPSHOT});
+    sentry->awaited_answers = MAX(sentry->awaited_answers, tracer->answered_requests) + 1;
 }
 
 bool sentry_awaits_snapshot(const struct sentry *sentry)
 {
-    return sentry->model->pt.tracer.answered_asks < sentry->awaited_answers;
+    return sentry->model->pt.tracer.answered_requests < sentry->awaited_answers;
 }
 
 static void fire(struct sentry *sentry, const struct firing *firing)

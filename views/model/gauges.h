@@ -16,7 +16,7 @@ enum gauge {
     /* These four follow enum measure. */
     GAUGE_DELIVERED,
     GAUGE_DELIVERED_MHZ,
-    GAUGE_ASKED_MHZ,
+    GAUGE_REQUESTED_MHZ,
     GAUGE_BUSY_CORES,
     /* Each of these is logged at the end of the time that it is about. */
     GAUGE_UTILIZATION,

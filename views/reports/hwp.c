@@ -85,7 +85,7 @@ static void write_cpu(const struct report *report, struct writer *writer,
     write_real(writer, "delivered_percent", own.delivered_percent);
     write_count_if(writer, "frequency_mhz", !is_unknown(own.frequency_mhz),
                    to_count(own.frequency_mhz + 0.5));
-    write_known(writer, "requested_mhz", own.measures[MEASURE_ASKED_MHZ]);
+    write_known(writer, "requested_mhz", own.measures[MEASURE_REQUESTED_MHZ]);
     write_known(writer, "min_mhz", own.min_mhz);
     write_known(writer, "max_mhz", own.max_mhz);
     write_known(writer, "nominal_mhz", own.nominal_mhz);

@@ -68,18 +68,19 @@ static void heaps_poll(void *state, struct batch *out)
     tracing_end_poll(&self->tracing, out);
 }
 
-static void heaps_ask(void *state, const struct ask *ask)
+static void heaps_serve(void *state, const struct live_request *request)
 {
     struct heaps *self = state;
-    tracing_ask(&self->tracing, ask);
-    if (ask->kind == ASK_PREPARE_COMMAND && self->tracing.context->settings->collect & COLLECT_HEAP)
-        self->launched = launched_open(&self->tracing, ask->launch);
-    else if (ask->kind == ASK_FOLLOW_COMMAND && self->launched)
-        launched_follow(self->launched, ask->pid);
-    else if (ask->kind == ASK_TRACE_HEAP)
-        attach(self, ask->pid);
-    else if (ask->kind == ASK_RELEASE_HEAP)
-        release(self, ask->pid);
+    tracing_serve(&self->tracing, request);
+    if (request->kind == REQUEST_PREPARE_COMMAND &&
+        self->tracing.context->settings->collect & COLLECT_HEAP)
+        self->launched = launched_open(&self->tracing, request->launch);
+    else if (request->kind == REQUEST_FOLLOW_COMMAND && self->launched)
+        launched_follow(self->launched, request->pid);
+    else if (request->kind == REQUEST_TRACE_HEAP)
+        attach(self, request->pid);
+    else if (request->kind == REQUEST_RELEASE_HEAP)
+        release(self, request->pid);
 }
 
 static void heaps_stop(void *state)
@@ -111,5 +112,5 @@ const struct collector heap_collector = {
     .poll = heaps_poll,
     .close = heaps_close,
     .stop = heaps_stop,
-    .ask = heaps_ask,
+    .serve = heaps_serve,
 };

@@ -19,7 +19,7 @@ enum { PAGE_BYTES = 4096, CONTROL_BYTES = 2 * PAGE_BYTES };
 enum { CONFIG_MTC = 1 << 9, CONFIG_TSC = 1 << 10, CONFIG_MTC_PERIOD_SHIFT = 14 };
 
 struct armed_thread {
-    struct pt_target request;
+    struct pt_target target;
     int file, mtc_period;
     struct perf_event_mmap_page *control;
     uint8_t *ring;
@@ -39,15 +39,15 @@ bool os_pt_probe(const char *root, struct fault *fault)
 
 /* Up to perf_event_paranoid 1, users may trace their own processes; at 2, only in user code. Above
  * that, the kernels of Debian (3) and Ubuntu (4) refuse all who lack CAP_SYS_ADMIN. */
-static bool explain_rights(const struct pt_target *request, int error, struct fault *fault)
+static bool explain_rights(const struct pt_target *target, int error, struct fault *fault)
 {
     int64_t level = sysfs_number(AT_FDCWD, "%s/proc/sys/kernel/perf_event_paranoid",
-                                 request->root ? request->root : "");
-    int highest_level = request->mode == PT_MODE_USER ? 2 : 1;
+                                 target->root ? target->root : "");
+    int highest_level = target->mode == PT_MODE_USER ? 2 : 1;
     const char *capability = level > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON";
     size_t size = sizeof fault->text;
-    fail(fault, "No rights to trace %s%s", request->thread.process,
-         request->mode == PT_MODE_USER ? "" : " in the kernel");
+    fail(fault, "No rights to trace %s%s", target->thread.process,
+         target->mode == PT_MODE_USER ? "" : " in the kernel");
     if (geteuid() == 0 || error == EPERM) /* the kernel's own checks give EACCES */
         text_append(fault->text, size,
                     ": a container or a security policy forbids it. Give the container %s, and "
@@ -65,12 +65,12 @@ static bool explain_rights(const struct pt_target *request, int error, struct fa
     return false;
 }
 
-static bool explain_refusal(const struct pt_target *request, int error, struct fault *fault)
+static bool explain_refusal(const struct pt_target *target, int error, struct fault *fault)
 {
     if (error == EACCES || error == EPERM)
-        return explain_rights(request, error, fault);
+        return explain_rights(target, error, fault);
     if (error == ESRCH)
-        return fail(fault, "Thread %" PRIu32 " has ended.", request->thread.tid);
+        return fail(fault, "Thread %" PRIu32 " has ended.", target->thread.tid);
     if (error == EBUSY)
         return fail(
             fault,
@@ -81,26 +81,26 @@ static bool explain_refusal(const struct pt_target *request, int error, struct f
 
 static bool open_event(struct armed_thread *self, struct fault *fault)
 {
-    const struct pt_target *request = &self->request;
+    const struct pt_target *target = &self->target;
     char periods[32] = "";
-    if (pmu_number(request->root, "caps/mtc") > 0)
+    if (pmu_number(target->root, "caps/mtc") > 0)
         sysfs_text(AT_FDCWD, periods, sizeof periods, PMU "caps/mtc_periods",
-                   request->root ? request->root : "");
+                   target->root ? target->root : "");
     self->mtc_period = choose_mtc_period((uint32_t)strtoul(periods, NULL, 16));
     struct perf_event_attr attributes = {
         .size = sizeof attributes,
-        .type = (uint32_t)pmu_number(request->root, "type"),
+        .type = (uint32_t)pmu_number(target->root, "type"),
         .config = CONFIG_TSC | (self->mtc_period < 0 ? 0
                                                      : CONFIG_MTC | (uint64_t)self->mtc_period
                                                                         << CONFIG_MTC_PERIOD_SHIFT),
         .disabled = 1,
-        .exclude_user = request->mode == PT_MODE_KERNEL,
-        .exclude_kernel = request->mode == PT_MODE_USER,
+        .exclude_user = target->mode == PT_MODE_KERNEL,
+        .exclude_kernel = target->mode == PT_MODE_USER,
         .exclude_hv = 1,
     };
-    self->file = (int)syscall(SYS_perf_event_open, &attributes, request->thread.tid, -1, -1,
+    self->file = (int)syscall(SYS_perf_event_open, &attributes, target->thread.tid, -1, -1,
                               PERF_FLAG_FD_CLOEXEC);
-    return self->file >= 0 || explain_refusal(request, errno, fault);
+    return self->file >= 0 || explain_refusal(target, errno, fault);
 }
 
 static bool map_ring(struct armed_thread *self, struct fault *fault)
@@ -108,28 +108,28 @@ static bool map_ring(struct armed_thread *self, struct fault *fault)
     self->control = mmap(NULL, CONTROL_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, self->file, 0);
     if (self->control != MAP_FAILED) {
         self->control->aux_offset = CONTROL_BYTES;
-        self->control->aux_size = self->request.ring_bytes;
+        self->control->aux_size = self->target.ring_bytes;
         self->ring =
-            mmap(NULL, self->request.ring_bytes, PROT_READ, MAP_SHARED, self->file, CONTROL_BYTES);
+            mmap(NULL, self->target.ring_bytes, PROT_READ, MAP_SHARED, self->file, CONTROL_BYTES);
     }
     return self->ring != MAP_FAILED ||
            fail(fault,
                 "The ring of %zu KiB could not be mapped (%s): choose a smaller one, "
                 "raise `ulimit -l`, or %s.",
-                self->request.ring_bytes / KIB, strerror(errno),
+                self->target.ring_bytes / KIB, strerror(errno),
                 geteuid() == 0 ? "give waketop CAP_IPC_LOCK" : "run waketop with sudo");
 }
 
 /* The kernel wants user code as a part of a file: the first mapping of code within the range. */
-static bool describe_filter(const struct pt_target *request, struct bytes *text)
+static bool describe_filter(const struct pt_target *target, struct bytes *text)
 {
-    struct address_range range = request->filter;
+    struct address_range range = target->filter;
     char path[32], *line = NULL;
     if (is_kernel_address(range.from)) {
         put_text(text, "filter 0x%" PRIx64 "/0x%" PRIx64, range.from, range.to - range.from);
         return true;
     }
-    snprintf(path, sizeof path, "/proc/%" PRIu32 "/maps", request->thread.pid);
+    snprintf(path, sizeof path, "/proc/%" PRIu32 "/maps", target->thread.pid);
     FILE *maps = fopen(path, "re");
     for (size_t capacity = 0; maps && text->count == 0 && getline(&line, &capacity, maps) > 0;) {
         char *next, *name = strchr(line, '/');
@@ -149,9 +149,9 @@ static bool describe_filter(const struct pt_target *request, struct bytes *text)
 static bool set_filter(struct armed_thread *self, struct fault *fault)
 {
     struct bytes text = {0};
-    if (self->request.filter.to == 0)
+    if (self->target.filter.to == 0)
         return true;
-    bool is_set = describe_filter(&self->request, &text) ||
+    bool is_set = describe_filter(&self->target, &text) ||
                   fail(fault, "--trace-filter: no code of a file lies in that range.");
     if (is_set && ioctl(self->file, PERF_EVENT_IOC_SET_FILTER, text.items) != 0)
         is_set = fail(fault,
@@ -169,18 +169,17 @@ static bool can_read_kernel_code(void)
     return file >= 0 && close(file) == 0;
 }
 
-struct armed_thread *os_pt_arm(const struct pt_target *request, char *caveat, size_t size,
+struct armed_thread *os_pt_arm(const struct pt_target *target, char *caveat, size_t size,
                                struct fault *fault)
 {
     struct armed_thread *self = allocate_zeroed(1, sizeof *self);
-    *self = (struct armed_thread){*request, -1, -1, MAP_FAILED, MAP_FAILED};
-    if (request->mode != PT_MODE_USER && !can_read_kernel_code())
+    *self = (struct armed_thread){*target, -1, -1, MAP_FAILED, MAP_FAILED};
+    if (target->mode != PT_MODE_USER && !can_read_kernel_code())
         text_copy(caveat, size,
                   "The kernel's code cannot be read from /proc/kcore, so only its branch targets "
                   "will show.");
     if (open_event(self, fault) && map_ring(self, fault) && set_filter(self, fault) &&
-        (ioctl(self->file, PERF_EVENT_IOC_ENABLE, 0) == 0 ||
-         explain_refusal(request, errno, fault)))
+        (ioctl(self->file, PERF_EVENT_IOC_ENABLE, 0) == 0 || explain_refusal(target, errno, fault)))
         return self;
     os_pt_disarm(self);
     return NULL;
@@ -188,7 +187,7 @@ struct armed_thread *os_pt_arm(const struct pt_target *request, char *caveat, si
 
 bool os_pt_poll(struct armed_thread *armed)
 {
-    struct listed_thread thread = armed->request.thread;
+    struct listed_thread thread = armed->target.thread;
     struct fault ended;
     return os_find_thread(&thread, &ended);
 }
@@ -196,7 +195,7 @@ bool os_pt_poll(struct armed_thread *armed)
 bool os_pt_read(struct armed_thread *armed, struct pt_snapshot *snapshot, struct fault *fault)
 {
     const struct perf_event_mmap_page *control = armed->control;
-    size_t size = armed->request.ring_bytes;
+    size_t size = armed->target.ring_bytes;
     /* The head is published only when the event stops. */
     if (ioctl(armed->file, PERF_EVENT_IOC_DISABLE, 0) != 0)
         return fail(fault, "Intel PT could not be paused for the snapshot: %s.", strerror(errno));
@@ -212,7 +211,7 @@ bool os_pt_read(struct armed_thread *armed, struct pt_snapshot *snapshot, struct
 void os_pt_disarm(struct armed_thread *armed)
 {
     if (armed->ring != MAP_FAILED)
-        munmap(armed->ring, armed->request.ring_bytes);
+        munmap(armed->ring, armed->target.ring_bytes);
     if (armed->control != MAP_FAILED)
         munmap(armed->control, CONTROL_BYTES);
     if (armed->file >= 0)

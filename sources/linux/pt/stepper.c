@@ -233,7 +233,7 @@ static void let_go(struct stepper *self)
 
 static bool attach(struct stepper *self, struct fault *fault)
 {
-    const struct listed_thread *thread = &self->order.request.thread;
+    const struct listed_thread *thread = &self->order.target.thread;
     if (ptrace(PTRACE_SEIZE, self->tid, 0, PTRACE_O_TRACEEXIT | PTRACE_O_TRACEEXEC) == 0) {
         ptrace(PTRACE_INTERRUPT, self->tid, 0, 0);
         if (self->order.is_held)
@@ -271,7 +271,7 @@ static bool step(struct stepper *self, struct fault *fault)
         return fail(fault,
                     "Thread %d of %s ran no instruction before stepping ended: %s. A thread that "
                     "sleeps has nothing to show; choose a busy one.",
-                    self->tid, self->order.request.thread.process, ending);
+                    self->tid, self->order.target.thread.process, ending);
     if (self->done < self->order.count)
         pt_snapshot_remark(self->snapshot,
                            "Stepping ended after %" PRIu64 " of %" PRIu64 " instructions: %s.",
@@ -317,14 +317,14 @@ void run_stepper(void)
     struct fault fault = {0};
     if (recv(STDIN_FILENO, &self.order, sizeof self.order, MSG_WAITALL) != sizeof self.order)
         _exit(EXIT_FAILURE);
-    const struct pt_target *request = &self.order.request;
+    const struct pt_target *target = &self.order.target;
     prctl(PR_SET_NAME, "wt-stepper");
     catch_signals();
-    self.tid = (pid_t)request->thread.tid;
-    self.memory = os_memory_open(request->thread.tid);
-    self.encoder = (struct encoder){self.snapshot, request->ring_bytes,
-                                    MIN(SYNC_PERIOD_BYTES, request->ring_bytes / 8),
-                                    .filter = request->filter};
+    self.tid = (pid_t)target->thread.tid;
+    self.memory = os_memory_open(target->thread.tid);
+    self.encoder =
+        (struct encoder){self.snapshot, target->ring_bytes,
+                         MIN(SYNC_PERIOD_BYTES, target->ring_bytes / 8), .filter = target->filter};
     self.deadline_ns = uv_hrtime() + (uint64_t)self.order.limit_ns;
     setitimer(ITIMER_REAL, &(struct itimerval){{0, TICK_US}, {0, TICK_US}}, NULL);
     step(&self, &fault);

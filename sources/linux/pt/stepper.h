@@ -10,7 +10,7 @@
 
 /* What goes to the stepper. Both ends are the same program. */
 struct step_order {
-    struct pt_target request;
+    struct pt_target target;
     uint64_t count;
     int64_t limit_ns;
     bool is_held;

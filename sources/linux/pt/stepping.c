@@ -95,7 +95,7 @@ static void listen_to_stepper(struct listener *self)
 static bool step_thread(const struct stepping *stepping, struct pt_snapshot *snapshot,
                         struct fault *fault)
 {
-    struct step_order order = {stepping->request, stepping->count, stepping->limit_ns,
+    struct step_order order = {stepping->target, stepping->count, stepping->limit_ns,
                                stepping->is_held};
     int ends[2];
     pid_t stepper;

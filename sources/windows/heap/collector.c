@@ -412,19 +412,21 @@ static void *heaps_open(struct collector_context *context, struct fault *fault)
     return self;
 }
 
-static void heaps_ask(void *state, const struct ask *ask)
+static void heaps_serve(void *state, const struct live_request *request)
 {
     struct heaps *self = state;
     struct fault fault;
-    tracing_ask(&self->tracing, ask);
-    if (ask->kind == ASK_PREPARE_COMMAND && self->tracing.context->settings->collect & COLLECT_HEAP)
-        launch_traced(self, ask->launch);
-    else if (ask->kind == ASK_TRACE_HEAP)
-        trace(self, ask->pid);
-    else if (ask->kind == ASK_RELEASE_HEAP && self->traced.pid && ask->pid == self->traced.pid)
+    tracing_serve(&self->tracing, request);
+    if (request->kind == REQUEST_PREPARE_COMMAND &&
+        self->tracing.context->settings->collect & COLLECT_HEAP)
+        launch_traced(self, request->launch);
+    else if (request->kind == REQUEST_TRACE_HEAP)
+        trace(self, request->pid);
+    else if (request->kind == REQUEST_RELEASE_HEAP && self->traced.pid &&
+             request->pid == self->traced.pid)
         release(self, NULL);
-    else if (ask->kind == ASK_SNAPSHOT_HEAP && !start_snapshot(self, ask->pid, &fault))
-        refuse_snapshot(self, ask->pid, fault.text);
+    else if (request->kind == REQUEST_SNAPSHOT_HEAP && !start_snapshot(self, request->pid, &fault))
+        refuse_snapshot(self, request->pid, fault.text);
 }
 
 /* Returns whether no other thread still uses the collector. */
@@ -484,5 +486,5 @@ const struct collector heap_collector = {
     .poll = heaps_poll,
     .close = heaps_close,
     .stop = heaps_stop,
-    .ask = heaps_ask,
+    .serve = heaps_serve,
 };

@@ -19,7 +19,7 @@
 enum { READ_TRIES = 4, RANGE_TRACES_INSIDE = 1 };
 
 struct armed_thread {
-    struct pt_target request;
+    struct pt_target target;
     struct ipt_driver driver;
     HANDLE process, thread, claim;
     uint64_t options;
@@ -39,22 +39,22 @@ bool os_pt_probe(const char *root, struct fault *fault)
     return opened;
 }
 
-static DWORD ask_of_process(const struct armed_thread *self, enum ipt_request request,
-                            uint64_t argument)
+static DWORD request_for_process(const struct armed_thread *self, enum ipt_request target,
+                                 uint64_t argument)
 {
-    return ipt_ask(&self->driver, request,
+    return ipt_ask(&self->driver, target,
                    (struct ipt_arguments){{(uintptr_t)self->process, argument}}, NULL);
 }
 
 static bool is_traced(const struct armed_thread *self)
 {
-    return ask_of_process(self, IPT_QUERY_PROCESS, 0) == ERROR_SUCCESS;
+    return request_for_process(self, IPT_QUERY_PROCESS, 0) == ERROR_SUCCESS;
 }
 
 /* False if it may still be traced. A stop also fails where nothing is left to stop. */
 static bool stop(const struct armed_thread *self)
 {
-    DWORD error = ask_of_process(self, IPT_STOP, 0);
+    DWORD error = request_for_process(self, IPT_STOP, 0);
     return !error || (error != ERROR_ACCESS_DENIED && !is_traced(self));
 }
 
@@ -108,10 +108,10 @@ static size_t visit_threads(const struct armed_thread *self, bool pauses_others)
     if (listing == INVALID_HANDLE_VALUE)
         return 0;
     for (BOOL more = Thread32First(listing, &entry); more; more = Thread32Next(listing, &entry)) {
-        if (entry.th32OwnerProcessID != self->request.thread.pid)
+        if (entry.th32OwnerProcessID != self->target.thread.pid)
             continue;
         count++;
-        HANDLE other = pauses_others && entry.th32ThreadID != self->request.thread.tid
+        HANDLE other = pauses_others && entry.th32ThreadID != self->target.thread.tid
                            ? OpenThread(THREAD_GET_CONTEXT, FALSE, entry.th32ThreadID)
                            : NULL;
         if (other) {
@@ -126,7 +126,7 @@ static size_t visit_threads(const struct armed_thread *self, bool pauses_others)
 
 static bool open_target(struct armed_thread *self, struct fault *fault)
 {
-    const struct listed_thread *thread = &self->request.thread;
+    const struct listed_thread *thread = &self->target.thread;
     enable_privilege(L"SeDebugPrivilege"); /* for other users' processes, and the kernel */
     self->process = OpenProcess(PROCESS_RIGHTS, FALSE, thread->pid);
     self->thread =
@@ -162,8 +162,8 @@ static DWORD try_start(struct armed_thread *self, size_t ring_bytes)
                                               .time_mode = mtc_period >= 0,
                                               .mtc_period = (unsigned)MAX(mtc_period, 0),
                                               .ring_bytes = ring_bytes,
-                                              .code_mode = self->request.mode});
-    DWORD error = ask_of_process(self, IPT_START, self->options);
+                                              .code_mode = self->target.mode});
+    DWORD error = request_for_process(self, IPT_START, self->options);
     if (!error)
         guard(self);
     if (!error && (error = ask_size(self, &size)))
@@ -173,25 +173,25 @@ static DWORD try_start(struct armed_thread *self, size_t ring_bytes)
 
 static bool start(struct armed_thread *self, char *caveat, size_t size, struct fault *fault)
 {
-    size_t threads = visit_threads(self, false), ring_bytes = self->request.ring_bytes;
+    size_t threads = visit_threads(self, false), ring_bytes = self->target.ring_bytes;
     DWORD error;
     while (ring_bytes > SMALLEST_RING_BYTES && threads * ring_bytes > ALL_RINGS_LIMIT_BYTES)
         ring_bytes /= 2;
     while ((error = try_start(self, ring_bytes)) && error != ERROR_ACCESS_DENIED &&
            ring_bytes > SMALLEST_RING_BYTES)
         ring_bytes /= 2;
-    if (error && self->request.mode != PT_MODE_USER)
+    if (error && self->target.mode != PT_MODE_USER)
         return fail(fault,
                     "The driver would not trace kernel code (error %lu). That needs an elevated "
                     "console and a Windows later than 1809; --trace-on is another way to it.",
                     error);
     if (error)
         return fail(fault, "The driver would not trace %s (error %lu).%s",
-                    self->request.thread.process, error,
+                    self->target.thread.process, error,
                     error == ERROR_ACCESS_DENIED ? " Start waketop from an elevated console." : "");
     text_copy(caveat, size,
               "Threads that start later are traced too, until the next refresh pauses them.");
-    if (ring_bytes < self->request.ring_bytes)
+    if (ring_bytes < self->target.ring_bytes)
         text_append(caveat, size, " The ring is only %zu KiB: each of %zu threads gets one.",
                     ring_bytes / KIB, threads);
     visit_threads(self, true);
@@ -200,7 +200,7 @@ static bool start(struct armed_thread *self, char *caveat, size_t size, struct f
 
 static bool set_filter(struct armed_thread *self, struct fault *fault)
 {
-    struct address_range range = self->request.filter;
+    struct address_range range = self->target.filter;
     if (range.to == 0)
         return true;
     if (!ipt_has_filters(&self->driver))
@@ -218,11 +218,11 @@ static bool set_filter(struct armed_thread *self, struct fault *fault)
                           error);
 }
 
-struct armed_thread *os_pt_arm(const struct pt_target *request, char *caveat, size_t size,
+struct armed_thread *os_pt_arm(const struct pt_target *target, char *caveat, size_t size,
                                struct fault *fault)
 {
     struct armed_thread *self = allocate_zeroed(1, sizeof *self);
-    self->request = *request;
+    self->target = *target;
     if (ipt_open(&self->driver, fault) && open_target(self, fault) &&
         start(self, caveat, size, fault) && set_filter(self, fault))
         return self;
@@ -250,7 +250,7 @@ bool os_pt_read(struct armed_thread *armed, struct pt_snapshot *snapshot, struct
                         : ERROR_MORE_DATA;
     enum ipt_reply found =
         error ? IPT_REPLY_UNUSABLE
-              : ipt_read_reply(bytes_reader(&reply), armed->request.thread.tid, snapshot);
+              : ipt_read_reply(bytes_reader(&reply), armed->target.thread.tid, snapshot);
     ARRAY_FREE(&reply);
     snapshot->header.windows_options = armed->options;
     if (size > READ_LIMIT_BYTES)
@@ -265,7 +265,7 @@ bool os_pt_read(struct armed_thread *armed, struct pt_snapshot *snapshot, struct
                     error);
     if (found == IPT_REPLY_LACKS_THREAD)
         return fail(fault, "The driver has no trace of thread %" PRIu32 "; it may have ended.",
-                    armed->request.thread.tid);
+                    armed->target.thread.tid);
     return found == IPT_REPLY_READ || fail(fault, "The driver's trace is marked invalid, or is not "
                                                   "in the known layout. Please report this.");
 }

@@ -216,7 +216,7 @@ static void on_update(void *context)
         monitor_draw_soon(monitor);
 }
 
-static void set_mark(struct monitor *monitor, struct request request)
+static void set_mark(struct monitor *monitor, struct view_request request)
 {
     const struct source *source = monitor->loop.source;
     struct bytes facts = {0}, encoded = {0};
@@ -225,7 +225,7 @@ static void set_mark(struct monitor *monitor, struct request request)
     if (mark.mark.at_ns == NO_TIME)
         mark.mark.at_ns =
             source->kind == SOURCE_LIVE ? live_now_ns(source) : monitor->model->span.to_ns;
-    mark.ended = request.kind == REQUEST_UNMARK;
+    mark.ended = request.kind == VIEW_UNMARK;
     fact_put(&facts, &mark, NULL);
     take_chunk(monitor, facts_chunk_encode(&encoded, &facts));
     view_say(&monitor->view, mark.ended ? "Mark removed." : "Mark set; [ and ] go to marks.");
@@ -233,22 +233,22 @@ static void set_mark(struct monitor *monitor, struct request request)
     ARRAY_FREE(&encoded);
 }
 
-static void serve(struct monitor *monitor, struct request request)
+static void serve(struct monitor *monitor, struct view_request request)
 {
     switch (request.kind) {
-    case REQUEST_QUIT: monitor->quitting = true; break;
-    case REQUEST_REPAINT: display_repaint(); break;
-    case REQUEST_RECORD: toggle_recording(monitor); break;
-    case REQUEST_SAVE: start_saving(monitor, request.span); break;
-    case REQUEST_MARK:
-    case REQUEST_UNMARK: set_mark(monitor, request); break;
-    case REQUEST_ASK:
+    case VIEW_QUIT: monitor->quitting = true; break;
+    case VIEW_REPAINT: display_repaint(); break;
+    case VIEW_RECORD: toggle_recording(monitor); break;
+    case VIEW_SAVE: start_saving(monitor, request.span); break;
+    case VIEW_MARK:
+    case VIEW_UNMARK: set_mark(monitor, request); break;
+    case VIEW_LIVE_REQUEST:
         if (monitor->loop.source->kind == SOURCE_LIVE)
-            live_ask(monitor->loop.source, &request.ask);
+            live_send_request(monitor->loop.source, &request.live);
         else
             view_say(&monitor->view, "That works only while watching this machine.");
         break;
-    case REQUEST_NONE: break;
+    case VIEW_NONE: break;
     }
 }
 

@@ -52,7 +52,8 @@ void serve_pt(struct monitor *monitor)
         start_slice(monitor, NULL);
     }
     if (pt_view_wants_threads(&monitor->view, &monitor->session))
-        live_ask(monitor->loop.source, &(struct ask){.kind = ASK_LIST_THREADS});
+        live_send_request(monitor->loop.source,
+                          &(struct live_request){.kind = REQUEST_LIST_THREADS});
 }
 
 void choose_saved_snapshots(struct monitor *monitor, struct span selection)

@@ -15,8 +15,8 @@ struct open_slice {
     uint8_t activity;
     bool is_open, is_named, has_interrupts;
     uint32_t limits[MEASURE_COUNT - MEASURE_DISABLED_STATES]; /* as last written, plus one */
-    int64_t asked_until_ns[GAUGE_COUNT]; /* where a counter has yet to fall to zero */
-    ARRAY(struct span) outermost;        /* the last interrupts that lie in no other */
+    int64_t requested_until_ns[GAUGE_COUNT]; /* where a counter has yet to fall to zero */
+    ARRAY(struct span) outermost;            /* the last interrupts that lie in no other */
 };
 
 struct slices {
@@ -214,7 +214,7 @@ static void put_gauge(const struct gauge_reader *reader, enum gauge gauge, int64
                                                    [GAUGE_WINDOW] = "activity window us",
                                                    [GAUGE_DELIVERED] = "delivered %",
                                                    [GAUGE_DELIVERED_MHZ] = "delivered MHz",
-                                                   [GAUGE_ASKED_MHZ] = "requested MHz",
+                                                   [GAUGE_REQUESTED_MHZ] = "requested MHz",
                                                    [GAUGE_UTILIZATION] = "utilization %",
                                                    [GAUGE_UTILITY] = "utility %",
                                                    [GAUGE_BUSY_CORES] = "busy cores of its node",
@@ -229,7 +229,7 @@ static void put_gauge(const struct gauge_reader *reader, enum gauge gauge, int64
  * falls to zero, as it does in the register. */
 static void end_lapsed_request(const struct gauge_reader *reader, enum gauge gauge, int64_t now_ns)
 {
-    int64_t *until_ns = &reader->lane->asked_until_ns[gauge];
+    int64_t *until_ns = &reader->lane->requested_until_ns[gauge];
     if (*until_ns == 0 || *until_ns >= now_ns)
         return;
     put_gauge(reader, gauge, *until_ns, 0);
@@ -242,8 +242,8 @@ static void put_level(void *context, const struct level *level)
     enum gauge gauge = level->gauge;
     end_lapsed_request(reader, gauge, level->span.from_ns);
     put_gauge(reader, gauge, level->span.from_ns, level->value);
-    if (gauge == GAUGE_DESIRED || gauge == GAUGE_WINDOW || gauge == GAUGE_ASKED_MHZ)
-        reader->lane->asked_until_ns[gauge] = level->span.to_ns;
+    if (gauge == GAUGE_DESIRED || gauge == GAUGE_WINDOW || gauge == GAUGE_REQUESTED_MHZ)
+        reader->lane->requested_until_ns[gauge] = level->span.to_ns;
 }
 
 static void put_gauges(struct exporter *exporter, const struct track *track, struct span span)

@@ -157,13 +157,13 @@ static int64_t requested_mhz(const struct model *model, int64_t percent, int64_t
 }
 
 /* A frequency that was asked for briefly, and is no longer, does not speak for the window. */
-static double mean_asked_mhz(const struct figures *figures, unsigned cpu, int64_t last_mhz)
+static double mean_requested_mhz(const struct figures *figures, unsigned cpu, int64_t last_mhz)
 {
     int64_t known_ns =
-        to_ns(figures_get(figures, cpu, TALLY_GAUGE, GAUGE_ASKED_MHZ).count, NS_PER_US);
+        to_ns(figures_get(figures, cpu, TALLY_GAUGE, GAUGE_REQUESTED_MHZ).count, NS_PER_US);
     return last_mhz == NOT_KNOWN && known_ns < span_length_ns(figures->span) / 2
                ? (double)NAN
-               : gauge_mean_of(figures, cpu, GAUGE_ASKED_MHZ);
+               : gauge_mean_of(figures, cpu, GAUGE_REQUESTED_MHZ);
 }
 
 struct hwp_figures hwp_figures_of(const struct model *model, const struct figures *figures,
@@ -192,7 +192,7 @@ struct hwp_figures hwp_figures_of(const struct model *model, const struct figure
                                     : NOT_KNOWN;
     }
     if (is_unknown(hwp.frequency_mhz))
-        hwp.frequency_mhz = mean_asked_mhz(figures, cpu, hwp.measures[MEASURE_ASKED_MHZ]);
+        hwp.frequency_mhz = mean_requested_mhz(figures, cpu, hwp.measures[MEASURE_REQUESTED_MHZ]);
     set_utility(&hwp, model, figures, cpu);
     return hwp;
 }

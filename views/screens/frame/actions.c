@@ -140,7 +140,7 @@ void act_detail(struct action *action)
 void act_record(struct action *action)
 {
     if (action->session->is_live)
-        action->request.kind = REQUEST_RECORD;
+        action->request.kind = VIEW_RECORD;
     else
         view_say(action->view, "Nothing is live to record; s saves this capture, or a selection.");
 }
@@ -148,7 +148,7 @@ void act_record(struct action *action)
 void act_save(struct action *action)
 {
     action->view->anchor_ns = NO_TIME;
-    action->request = (struct request){.kind = REQUEST_SAVE, .span = action->view->selection};
+    action->request = (struct view_request){.kind = VIEW_SAVE, .span = action->view->selection};
 }
 
 void act_pick_tab(struct action *action, unsigned tab)
@@ -173,12 +173,12 @@ void act_help(struct action *action)
 
 void act_repaint(struct action *action)
 {
-    action->request.kind = REQUEST_REPAINT;
+    action->request.kind = VIEW_REPAINT;
 }
 
 void act_quit(struct action *action)
 {
-    action->request.kind = REQUEST_QUIT;
+    action->request.kind = VIEW_QUIT;
 }
 
 static int64_t time_at(const struct layout *layout, int x)

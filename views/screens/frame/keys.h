@@ -8,7 +8,7 @@ struct action {
     struct model *model;
     const struct session *session;
     int direction; /* -1 for a binding's first keys, and 1 for its second */
-    struct request request;
+    struct view_request request;
 };
 
 struct binding {

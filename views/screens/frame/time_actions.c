@@ -104,17 +104,17 @@ void act_mark(struct action *action)
     const struct machine *machine = model_machine(action->model);
     int64_t cell_ns = view->layout.cell_ns;
     if (view->motion == MOTION_FOLLOWING) { /* the loop knows what time it is */
-        action->request = (struct request){.kind = REQUEST_MARK, .span = {NO_TIME, NO_TIME}};
+        action->request = (struct view_request){.kind = VIEW_MARK, .span = {NO_TIME, NO_TIME}};
         return;
     }
     if (view->cursor_ns == NO_TIME)
         window_freeze(view, action->model);
     action->request =
-        (struct request){.kind = REQUEST_MARK, .span = {view->cursor_ns, view->cursor_ns}};
+        (struct view_request){.kind = VIEW_MARK, .span = {view->cursor_ns, view->cursor_ns}};
     ARRAY_EACH (mark_ns, &machine->marks_ns)
         if (round_down(*mark_ns, cell_ns) == round_down(view->cursor_ns, cell_ns))
             action->request =
-                (struct request){.kind = REQUEST_UNMARK, .span = {*mark_ns, *mark_ns}};
+                (struct view_request){.kind = VIEW_UNMARK, .span = {*mark_ns, *mark_ns}};
 }
 
 void act_next_mark(struct action *action)

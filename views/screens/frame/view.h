@@ -116,19 +116,19 @@ struct input {
 };
 
 /* What a screen cannot do itself. */
-struct request {
+struct view_request {
     enum {
-        REQUEST_NONE,
-        REQUEST_QUIT,
-        REQUEST_REPAINT,
-        REQUEST_RECORD,
-        REQUEST_SAVE, /* `span`, or everything when that is empty */
-        REQUEST_MARK, /* at span.from_ns */
-        REQUEST_UNMARK,
-        REQUEST_ASK,
+        VIEW_NONE,
+        VIEW_QUIT,
+        VIEW_REPAINT,
+        VIEW_RECORD,
+        VIEW_SAVE, /* `span`, or everything when that is empty */
+        VIEW_MARK, /* at span.from_ns */
+        VIEW_UNMARK,
+        VIEW_LIVE_REQUEST,
     } kind;
     struct span span;
-    struct ask ask;
+    struct live_request live;
 };
 
 void view_init(struct view *view, bool is_live);
@@ -136,8 +136,8 @@ void view_free(struct view *view);
 /* The grid must have been reset to the terminal's size. */
 void view_draw(struct view *view, struct model *model, const struct session *session,
                struct grid *grid);
-struct request view_handle(struct view *view, struct model *model, const struct session *session,
-                           struct input input);
+struct view_request view_handle(struct view *view, struct model *model,
+                                const struct session *session, struct input input);
 /* Moves a playing view on by this much real time. */
 void view_advance(struct view *view, const struct model *model, int64_t elapsed_ns);
 /* The time that the history should keep for this view; empty unless it is frozen. */

@@ -71,10 +71,11 @@ static void act_leave(struct action *action)
         heap->filter[0] = '\0';
 }
 
-static void ask(struct action *action, enum ask_kind kind, uint32_t pid)
+static void request(struct action *action, enum live_request_kind kind, uint32_t pid)
 {
-    action->request = (struct request){.kind = REQUEST_ASK, .ask = {.kind = kind, .pid = pid}};
-    action->view->heap.asked_pid = kind == ASK_RELEASE_HEAP ? 0 : pid;
+    action->request =
+        (struct view_request){.kind = VIEW_LIVE_REQUEST, .live = {.kind = kind, .pid = pid}};
+    action->view->heap.asked_pid = kind == REQUEST_RELEASE_HEAP ? 0 : pid;
 }
 
 /* The screen may be frozen, and the pid have gone to another process since. */
@@ -110,7 +111,7 @@ static void toggle_tracing(struct action *action, const struct process_growth *p
                  name.text);
         return;
     }
-    ask(action, is_traced ? ASK_RELEASE_HEAP : ASK_TRACE_HEAP, process->pid);
+    request(action, is_traced ? REQUEST_RELEASE_HEAP : REQUEST_TRACE_HEAP, process->pid);
     action->view->heap.target = is_traced ? heap->target : 0;
     if (is_traced)
         view_say(action->view, "No longer tracing the heap of %s.", name.text);
@@ -151,7 +152,7 @@ static void take_snapshot(struct action *action)
     bool is_first = heap->snapshot_pid != heap->pid;
     heap->snapshot_pid = heap->pid;
     heap->target = 0;
-    ask(action, ASK_SNAPSHOT_HEAP, heap->pid);
+    request(action, REQUEST_SNAPSHOT_HEAP, heap->pid);
     view_say(action->view, is_first ? "Snapshot requested. H takes the next, and b compares two."
                                     : "Snapshot requested; b compares two.");
 }

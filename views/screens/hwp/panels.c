@@ -136,8 +136,8 @@ void draw_request(struct frame *frame, struct panel *panel, const struct subject
         panel_item(panel, "window", "%s", format_request_field(request, FIELD_WINDOW).text);
     if (request->is_register && request->raw >> HWP_PACKAGE_CONTROL_BIT & 1)
         panel_item(panel, "control", "the package's, but for valid fields");
-    if (own.measures[MEASURE_ASKED_MHZ] != NOT_KNOWN)
-        panel_item(panel, "asked for", "%" PRId64 " MHz", own.measures[MEASURE_ASKED_MHZ]);
+    if (own.measures[MEASURE_REQUESTED_MHZ] != NOT_KNOWN)
+        panel_item(panel, "asked for", "%" PRId64 " MHz", own.measures[MEASURE_REQUESTED_MHZ]);
     if (own.nominal_mhz != NOT_KNOWN)
         panel_item(panel, "nominal", "%" PRId64 " MHz", own.nominal_mhz);
     const struct fact *fact = fact_single(&frame->model->facts, FACT_CAPABILITY, subject->lane);

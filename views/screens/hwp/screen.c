@@ -22,7 +22,7 @@ static const struct series {
     {GAUGE_DESIRED, "desired", "desired performance", "%", 100},
     {GAUGE_EPP, "EPP", "energy-performance preference", "%", 100},
     {GAUGE_WINDOW, "window", "activity window", " µs", 1000},
-    {GAUGE_ASKED_MHZ, "asked MHz", "requested frequency", " MHz", 1000},
+    {GAUGE_REQUESTED_MHZ, "asked MHz", "requested frequency", " MHz", 1000},
     {GAUGE_UTILIZATION, "util", "utilization", "%", 100},
     {GAUGE_UTILITY, "utility", "utility", "%", 100},
     {GAUGE_BUSY_CORES, "cores", "busy cores of the park node, as sampled", "", 1},

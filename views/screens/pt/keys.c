@@ -10,9 +10,9 @@ static struct inspection *opened(const struct action *action)
     return open->snapshot ? open : NULL;
 }
 
-static void ask(struct action *action, struct ask wish)
+static void request(struct action *action, struct live_request wish)
 {
-    action->request = (struct request){.kind = REQUEST_ASK, .ask = wish};
+    action->request = (struct view_request){.kind = VIEW_LIVE_REQUEST, .live = wish};
 }
 
 static void open_snapshot(struct action *action, size_t index)
@@ -41,7 +41,8 @@ void act_pt(struct action *action)
         self->to_step = thread;
     } else if (thread.tid || tracer->has_triggers) {
         self->awaits_snapshot = true;
-        ask(action, (struct ask){.kind = ASK_PT_SNAPSHOT, .pid = thread.pid, .tid = thread.tid});
+        request(action, (struct live_request){
+                            .kind = REQUEST_PT_SNAPSHOT, .pid = thread.pid, .tid = thread.tid});
     }
 }
 
@@ -124,7 +125,7 @@ static void act_leave(struct action *action)
 {
     struct pt_view *self = pt_view_of(action->view);
     if (is_watching(action->session) && tracer_is_busy(&action->model->pt.tracer))
-        ask(action, (struct ask){.kind = ASK_PT_STOP});
+        request(action, (struct live_request){.kind = REQUEST_PT_STOP});
     else if (opened(action))
         inspection_close(&self->open);
     else if (self->thread_search[0])
@@ -191,16 +192,17 @@ static void act_code(struct action *action)
     if (opened(action))
         inspection_toggle_counting(opened(action));
     else
-        ask(action,
-            (struct ask){.kind = ASK_PT_MODE, .amount = action->model->pt.tracer.mode + 1u});
+        request(action, (struct live_request){.kind = REQUEST_PT_MODE,
+                                              .amount = action->model->pt.tracer.mode + 1u});
 }
 
 static void act_ring(struct action *action)
 {
     size_t size = action->model->pt.tracer.ring_bytes;
     if (!opened(action) && size > 0)
-        ask(action, (struct ask){.kind = ASK_PT_SIZE,
-                                 .amount = action->direction > 0 ? 2 * size : size / 2});
+        request(action,
+                (struct live_request){.kind = REQUEST_PT_SIZE,
+                                      .amount = action->direction > 0 ? 2 * size : size / 2});
 }
 
 static void act_other_snapshot(struct action *action)
@@ -218,7 +220,7 @@ static void act_remove(struct action *action)
     if ((opened(action) || self->is_on_snapshots) && action->model->pt.snapshots.count > 0)
         self->prompt = ASKING_DELETE;
     else
-        ask(action, (struct ask){.kind = ASK_PT_STOP});
+        request(action, (struct live_request){.kind = REQUEST_PT_STOP});
 }
 
 /* clang-format off */
@@ -290,11 +292,12 @@ static void answer(struct action *action, uint32_t key)
     bool agrees = key == 'y' || key == 'Y';
     if (agrees && self->prompt == ASKING_STEP) {
         self->awaits_snapshot = true;
-        ask(action,
-            (struct ask){.kind = ASK_PT_STEP, .pid = self->to_step.pid, .tid = self->to_step.tid});
+        request(action, (struct live_request){.kind = REQUEST_PT_STEP,
+                                              .pid = self->to_step.pid,
+                                              .tid = self->to_step.tid});
     } else if (agrees) {
         int64_t time_ns = pt->snapshots.items[self->snapshots.at]->header.time_ns;
-        action->request = (struct request){.kind = REQUEST_UNMARK, .span = {time_ns, time_ns}};
+        action->request = (struct view_request){.kind = VIEW_UNMARK, .span = {time_ns, time_ns}};
         inspection_close(&self->open);
         pt_store_remove(pt, self->snapshots.at);
     }

@@ -49,10 +49,10 @@ void pt_view_follow(struct view *view, struct model *model, const struct session
     }
     if (!self->selected_tid && !self->thread_search[0])
         self->selected_tid = pt->tracer.target.tid;
-    if (pt->tracer.answered_asks != self->seen_answers && pt->tracer.message[0] &&
+    if (pt->tracer.answered_requests != self->seen_answers && pt->tracer.message[0] &&
         (self->open.snapshot || view->tab != TAB_PT))
         view_say(view, "%s", pt->tracer.message);
-    self->seen_answers = pt->tracer.answered_asks;
+    self->seen_answers = pt->tracer.answered_requests;
     if (opens && count > 0) {
         self->awaits_snapshot = false;
         self->prompt = ASKING_NOTHING;
