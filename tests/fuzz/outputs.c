@@ -64,7 +64,7 @@ static void watch_and_compare(const struct bytes *file)
     comparison_make(&comparison);
     comparison_print(&comparison, &text);
     comparison_write_json(&comparison, &text);
-    metrics_write(&after, &text);
+    openmetrics_write(&after, &text);
     check_text(NULL, &text);
     ARRAY_FREE(&text);
     comparison_free(&comparison);

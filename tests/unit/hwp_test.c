@@ -200,7 +200,7 @@ TEST(screens)
     assert_matches_file(rig_keys(&rig, "4"), "hwp-120x40.txt");
     assert_contains(rig_keys(&rig, "w w"), "Processors: maximum requested");
     assert_contains(rig_keys(&rig, "d d"), "eco→high, max 20→47, EPP 255→127");
-    rig.view.selection = (struct span){2500 * NS_PER_MS, 3500 * NS_PER_MS};
+    rig.view.selected_time = (struct span){2500 * NS_PER_MS, 3500 * NS_PER_MS};
     assert_contains(rig_keys(&rig, "D D"), "HWP request 0xff001404");
     rig_close(&rig);
 

@@ -61,10 +61,10 @@ TEST(forced_polling_is_the_only_state_whatever_a_driver_lists)
     assert_figure(csv, "idle,0,states.0.name", "poll");
     assert_int_equal(figure(csv, "idle,0,states.0.idle_ns"), figure(csv, "source,,duration_ns"));
     assert_lacks(csv, "states.1.");
-    assert_int_equal(
-        ink_of_activity(ACTIVITY_STATE, ink_state_count(model_machine(machine.model)->cpus.items))
-            .style,
-        YELLOW);
+    assert_int_equal(glyph_of_activity(ACTIVITY_STATE,
+                                       glyph_state_count(model_machine(machine.model)->cpus.items))
+                         .style,
+                     YELLOW);
     assert_contains(figure_text(csv, "idle,,summary"), "No CPU sleeps");
     fake_destroy(&machine);
 }

@@ -274,7 +274,7 @@ TEST(screens_follow_the_cpu_the_range_and_the_bar)
     assert_contains(screen, "CPU 3: who wakes it");
     assert_contains(screen, "flusher.exe");
     assert_lacks(screen, "tick-1k");
-    rig.view.selection = (struct span){20 * NS_PER_MS, 30 * NS_PER_MS};
+    rig.view.selected_time = (struct span){20 * NS_PER_MS, 30 * NS_PER_MS};
     assert_lacks(rig_screen(&rig), "flusher.exe");
     assert_contains(rig_screen(&rig), "interrupt");
 

@@ -107,10 +107,10 @@ bool parse_threshold(const char *text, struct threshold *threshold, struct fault
         const char *name, *example;
         struct threshold threshold;
     } kinds[] = {
-        {"wakes", "wakes>+10%' or 'wakes>+100/s", {.family_name = "wakeups"}},
-        {"busy", "busy>+5%", {.family_name = "busy"}},
-        {"growth", "growth>+100KiB/s", {.family_name = "memory_growth"}},
-        {"dpc", "dpc>+1ms", {.family_name = "longest_interrupt", .kinds = {"dpc", "softirq"}}},
+        {"wakes", "wakes>+10%' or 'wakes>+100/s", {.metric_name = "wakeups"}},
+        {"busy", "busy>+5%", {.metric_name = "busy"}},
+        {"growth", "growth>+100KiB/s", {.metric_name = "memory_growth"}},
+        {"dpc", "dpc>+1ms", {.metric_name = "longest_interrupt", .kinds = {"dpc", "softirq"}}},
     };
     struct parts parts;
     split(text, &parts);
@@ -119,7 +119,7 @@ bool parse_threshold(const char *text, struct threshold *threshold, struct fault
             continue;
         *threshold = kinds[kind].threshold;
         threshold->text = text;
-        enum unit unit = family_named(threshold->family_name)->unit;
+        enum unit unit = metric_named(threshold->metric_name)->unit;
         threshold->is_relative = unit == UNIT_PER_S && strchr(text, '%');
         return (parts.amount && parts.amount[0] == '+' &&
                 read_amount(parts.amount + 1, threshold->is_relative ? UNIT_PERCENT : unit,

@@ -38,68 +38,68 @@ static void compare_setting(struct comparison *self, const char *section, const 
         SAY_UNSHARED(self, section, "%s: %.100s before, %.100s after", title, before, after);
 }
 
-static void add_change(struct comparison *self, const struct family *family,
-                       const struct amount *row, double before, double after)
+static void add_change(struct comparison *self, const struct metric *metric,
+                       const struct metric_sample *row, double before, double after)
 {
     double size = fabs(after - before);
     self->compared++;
     if (size <= ROUNDING * fabs(before))
         return;
     /* A count of instructions has no natural step, so plain numbers go by their proportion too. */
-    double step = family->unit == UNIT_PLAIN ? MAX(notable[UNIT_PLAIN], MAX(before, after) / 10)
-                                             : notable[family->unit];
-    *ARRAY_PUSH(&self->changes) = (struct change){family, row, before, after, size / step};
+    double step = metric->unit == UNIT_PLAIN ? MAX(notable[UNIT_PLAIN], MAX(before, after) / 10)
+                                             : notable[metric->unit];
+    *ARRAY_PUSH(&self->changes) = (struct change){metric, row, before, after, size / step};
 }
 
 /* A thread that is not listed woke nobody. A CPU that is not listed was not seen, and a program
  * that did not run has no size. */
-static bool absent_is_zero(const struct family *family)
+static bool absent_is_zero(const struct metric *metric)
 {
-    return family->is_open && family->unit != UNIT_BYTES;
+    return metric->is_open && metric->unit != UNIT_BYTES;
 }
 
-static void compare_rows(struct comparison *self, const struct family *family,
-                         const struct amount_list lists[SIDE_COUNT])
+static void compare_rows(struct comparison *self, const struct metric *metric,
+                         const struct metric_samples lists[SIDE_COUNT])
 {
     size_t at[SIDE_COUNT] = {0}, alone[SIDE_COUNT] = {0};
     while (at[BEFORE] < lists[BEFORE].count || at[AFTER] < lists[AFTER].count) {
-        int order =
-            at[BEFORE] == lists[BEFORE].count ? 1
-            : at[AFTER] == lists[AFTER].count
-                ? -1
-                : compare_labels(&lists[BEFORE].items[at[BEFORE]], &lists[AFTER].items[at[AFTER]]);
-        const struct amount *before = order <= 0 ? &lists[BEFORE].items[at[BEFORE]++] : NULL;
-        const struct amount *after = order >= 0 ? &lists[AFTER].items[at[AFTER]++] : NULL;
-        if (order == 0 || absent_is_zero(family))
-            add_change(self, family, before ? before : after, before ? before->value : 0,
+        int order = at[BEFORE] == lists[BEFORE].count ? 1
+                    : at[AFTER] == lists[AFTER].count
+                        ? -1
+                        : metric_compare_labels(&lists[BEFORE].items[at[BEFORE]],
+                                                &lists[AFTER].items[at[AFTER]]);
+        const struct metric_sample *before = order <= 0 ? &lists[BEFORE].items[at[BEFORE]++] : NULL;
+        const struct metric_sample *after = order >= 0 ? &lists[AFTER].items[at[AFTER]++] : NULL;
+        if (order == 0 || absent_is_zero(metric))
+            add_change(self, metric, before ? before : after, before ? before->value : 0,
                        after ? after->value : 0);
         else
             alone[before ? BEFORE : AFTER]++;
     }
-    for (int side = BEFORE; side < SIDE_COUNT && !family->is_open; side++)
+    for (int side = BEFORE; side < SIDE_COUNT && !metric->is_open; side++)
         if (alone[side] > 0)
-            SAY_UNSHARED(self, family->path[0], "%s by CPU: %zu of %zu rows only %s", family->title,
+            SAY_UNSHARED(self, metric->path[0], "%s by CPU: %zu of %zu rows only %s", metric->title,
                          alone[side], lists[side].count, side_names[side]);
 }
 
-static void compare_family(struct comparison *self, size_t index)
+static void compare_metric(struct comparison *self, size_t index)
 {
-    const struct family *family = &families[index];
-    const char *section = family->path[0];
-    struct amount_list *lists = self->lists[index];
+    const struct metric *metric = &metric_table[index];
+    const char *section = metric->path[0];
+    struct metric_samples *lists = self->lists[index];
     for (int side = BEFORE; side < SIDE_COUNT; side++)
-        lists[side] = amounts_of(self->reports[side], family);
+        lists[side] = metric_samples_of(self->reports[side], metric);
     if (lists[BEFORE].is_known && lists[AFTER].is_known)
-        compare_rows(self, family, lists);
+        compare_rows(self, metric, lists);
 
     bool has_before = value_get(self->reports[BEFORE], section);
     bool has_after = value_get(self->reports[AFTER], section);
     if (has_before == has_after && lists[BEFORE].is_known != lists[AFTER].is_known) {
-        SAY_UNSHARED(self, section, "%s%s: only %s", family->title,
-                     label_count(family) > 0 && !family->is_open ? " by CPU" : "",
+        SAY_UNSHARED(self, section, "%s%s: only %s", metric->title,
+                     metric_label_count(metric) > 0 && !metric->is_open ? " by CPU" : "",
                      side_names[lists[AFTER].is_known]);
     } else if (has_before != has_after &&
-               (index == 0 || strcmp(families[index - 1].path[0], section) != 0)) {
+               (index == 0 || strcmp(metric_table[index - 1].path[0], section) != 0)) {
         const char *why = value_text(value_get(self->reports[has_before], "unavailable"), section);
         SAY_UNSHARED(self, section, "all %s figures: only %s (%s: %.300s)", section,
                      side_names[has_after], side_names[has_before], why ? why : "none");
@@ -111,7 +111,8 @@ static int largest_first(const void *one, const void *other)
     const struct change *a = one, *b = other;
     if (a->weight != b->weight)
         return ORDER(b->weight, a->weight);
-    return a->family != b->family ? ORDER(a->family, b->family) : compare_labels(a->row, b->row);
+    return a->metric != b->metric ? ORDER(a->metric, b->metric)
+                                  : metric_compare_labels(a->row, b->row);
 }
 
 void comparison_make(struct comparison *self)
@@ -121,9 +122,9 @@ void comparison_make(struct comparison *self)
     compare_setting(self, "source", "cpu_count", "CPUs");
     compare_setting(self, "idle", "basis", "basis of the idle figures");
     compare_setting(self, "dump", "bugcheck", "bugcheck");
-    self->lists = allocate_zeroed(family_count, sizeof *self->lists);
-    for (size_t i = 0; i < family_count; i++)
-        compare_family(self, i);
+    self->lists = allocate_zeroed(metric_count, sizeof *self->lists);
+    for (size_t i = 0; i < metric_count; i++)
+        compare_metric(self, i);
     ARRAY_SORT(&self->changes, largest_first);
 }
 
@@ -136,17 +137,18 @@ double change_percent(const struct change *change)
 
 static bool is_covered(const struct threshold *threshold, const struct change *change)
 {
-    if (strcmp(change->family->name, threshold->family_name) != 0)
+    if (strcmp(change->metric->name, threshold->metric_name) != 0)
         return false;
     if (!threshold->kinds[0])
         return true;
-    const char *kind = change->row->labels[label_count(change->family) - 1];
+    const char *kind = change->row->labels[metric_label_count(change->metric) - 1];
     return strcmp(kind, threshold->kinds[0]) == 0 || strcmp(kind, threshold->kinds[1]) == 0;
 }
 
 const struct verdict *comparison_judge(struct comparison *self, struct threshold threshold)
 {
-    const struct amount_list *lists = self->lists[family_named(threshold.family_name) - families];
+    const struct metric_samples *lists =
+        self->lists[metric_named(threshold.metric_name) - metric_table];
     struct verdict verdict = {.threshold = threshold,
                               .is_known = lists[BEFORE].is_known && lists[AFTER].is_known};
     double worst_excess = -(double)INFINITY;
@@ -167,9 +169,9 @@ const struct verdict *comparison_judge(struct comparison *self, struct threshold
 
 void comparison_free(struct comparison *self)
 {
-    for (size_t i = 0; self->lists && i < family_count; i++)
+    for (size_t i = 0; self->lists && i < metric_count; i++)
         for (int side = BEFORE; side < SIDE_COUNT; side++)
-            amounts_free(&self->lists[i][side]);
+            metric_samples_free(&self->lists[i][side]);
     free(self->lists);
     ARRAY_FREE(&self->changes);
     ARRAY_FREE(&self->unshared);

@@ -5,8 +5,8 @@
 #include "views/reports/metric.h"
 
 struct change {
-    const struct family *family;
-    const struct amount *row; /* for its labels */
+    const struct metric *metric;
+    const struct metric_sample *row; /* for its labels */
     double before, after;
     double weight; /* the change's size on a scale that all units share */
 };
@@ -19,9 +19,9 @@ struct unshared {
 
 struct threshold {
     const char *text; /* as it was typed */
-    const char *family_name;
+    const char *metric_name;
     const char *kinds[2]; /* if given, only rows with one of these as their last label count */
-    double rise;          /* in the family's unit, or in percent of the earlier value */
+    double rise;          /* in the metric's unit, or in percent of the earlier value */
     bool is_relative;
 };
 
@@ -42,8 +42,8 @@ struct comparison {
     ARRAY(struct change) changes; /* largest first */
     ARRAY(struct unshared) unshared;
     ARRAY(struct verdict) verdicts;
-    size_t compared;                         /* figures that both have, changed or not */
-    struct amount_list (*lists)[SIDE_COUNT]; /* by family */
+    size_t compared;                            /* figures that both have, changed or not */
+    struct metric_samples (*lists)[SIDE_COUNT]; /* by metric */
 };
 
 void comparison_make(struct comparison *comparison);

@@ -14,7 +14,7 @@
 enum {
     COMPARISON_SCHEMA = 1,
     PRINTED_LIMIT = 25,
-    PRINTED_LIMIT_PER_FAMILY = 6,
+    PRINTED_LIMIT_PER_METRIC = 6,
     SUBJECT_BYTES = 56
 };
 
@@ -31,24 +31,24 @@ static struct word format_size(enum unit unit, double size)
     }
 }
 
-static struct word format_amount(enum unit unit, double amount)
+static struct word format_sample(enum unit unit, double sample)
 {
-    return format_word("%s%s", amount < 0 ? "-" : "", format_size(unit, fabs(amount)).text);
+    return format_word("%s%s", sample < 0 ? "-" : "", format_size(unit, fabs(sample)).text);
 }
 
 static struct word format_step(const struct change *change)
 {
     double step = change->after - change->before;
     char sign = step < 0 ? '-' : '+';
-    if (change->family->unit == UNIT_PERCENT)
+    if (change->metric->unit == UNIT_PERCENT)
         return format_word("%c%.*f points", sign, fabs(step) < 0.05 ? 3 : 1, fabs(step));
-    return format_word("%c%s", sign, format_size(change->family->unit, fabs(step)).text);
+    return format_word("%c%s", sign, format_size(change->metric->unit, fabs(step)).text);
 }
 
 static struct word format_proportion(const struct change *change)
 {
     double percent = change_percent(change);
-    if (change->family->unit == UNIT_PERCENT)
+    if (change->metric->unit == UNIT_PERCENT)
         return (struct word){""};
     if (is_unknown(percent))
         return format_word("%s", change->before == 0 ? "new" : "");
@@ -59,10 +59,10 @@ static struct word format_proportion(const struct change *change)
 /* Such as "CPU 2 C6", or "noisy/tick-1k (timer)". */
 static void name_subject(const struct change *change, char out[SUBJECT_BYTES])
 {
-    size_t count = label_count(change->family);
+    size_t count = metric_label_count(change->metric);
     out[0] = '\0';
     for (size_t i = 0; i < count; i++) {
-        const char *name = change->family->labels[i].name, *text = change->row->labels[i];
+        const char *name = change->metric->labels[i].name, *text = change->row->labels[i];
         const char *gap = !out[0] ? "" : strcmp(name, "thread") == 0 ? "/" : " ";
         if (strcmp(name, "cpu") == 0)
             text_append(out, SUBJECT_BYTES, "CPU %s", text);
@@ -96,10 +96,10 @@ static void print_change(const struct change *change, struct table *table)
 {
     char subject[SUBJECT_BYTES];
     name_subject(change, subject);
-    table_cell(table, "%s", change->family->title);
-    table_cell(table, "%s", label_count(change->family) > 0 ? subject : "the machine");
-    table_cell(table, "%s", format_amount(change->family->unit, change->before).text);
-    table_cell(table, "%s", format_amount(change->family->unit, change->after).text);
+    table_cell(table, "%s", change->metric->title);
+    table_cell(table, "%s", metric_label_count(change->metric) > 0 ? subject : "the machine");
+    table_cell(table, "%s", format_sample(change->metric->unit, change->before).text);
+    table_cell(table, "%s", format_sample(change->metric->unit, change->after).text);
     table_cell(table, "%s", format_step(change).text);
     table_cell(table, "%s", format_proportion(change).text);
     table_end_row(table);
@@ -110,13 +110,13 @@ static void print_changes(const struct comparison *self, struct bytes *out)
 {
     static const char *const titles[] = {"figure", "of", "before", "after", "change", ""};
     struct table table = {.left_aligned = 1 << 1};
-    size_t *printed_of = allocate_zeroed(family_count, sizeof *printed_of), printed = 0;
+    size_t *printed_of = allocate_zeroed(metric_count, sizeof *printed_of), printed = 0;
     for (size_t i = 0; i < COUNT_OF(titles); i++)
         table_cell(&table, "%s", titles[i]);
     table_end_row(&table);
     ARRAY_EACH (change, &self->changes) {
         if (printed == PRINTED_LIMIT ||
-            ++printed_of[change->family - families] > PRINTED_LIMIT_PER_FAMILY)
+            ++printed_of[change->metric - metric_table] > PRINTED_LIMIT_PER_METRIC)
             continue;
         print_change(change, &table);
         printed++;
@@ -139,9 +139,9 @@ void verdict_print(const struct verdict *verdict, struct bytes *out)
         return;
     }
     name_subject(worst, subject);
-    put_text(out, ": %s%s%s went from %s to %s", worst->family->title, subject[0] ? " of " : "",
-             subject, format_amount(worst->family->unit, worst->before).text,
-             format_amount(worst->family->unit, worst->after).text);
+    put_text(out, ": %s%s%s went from %s to %s", worst->metric->title, subject[0] ? " of " : "",
+             subject, format_sample(worst->metric->unit, worst->before).text,
+             format_sample(worst->metric->unit, worst->after).text);
 }
 
 void comparison_print(const struct comparison *self, struct bytes *out)
@@ -193,15 +193,15 @@ static void write_change(struct writer *writer, const char *key, const struct ch
         [UNIT_PER_S] = "per_s", [UNIT_PERCENT] = "percent",         [UNIT_NS] = "ns",
         [UNIT_BYTES] = "bytes", [UNIT_BYTES_PER_S] = "bytes_per_s", [UNIT_MHZ] = "mhz",
         [UNIT_PLAIN] = NULL};
-    const struct family *family = change->family;
+    const struct metric *metric = change->metric;
     write_object(writer, key);
-    write_text(writer, "section", family->path[0]);
-    write_text(writer, "figure", family->name);
+    write_text(writer, "section", metric->path[0]);
+    write_text(writer, "figure", metric->name);
     write_object(writer, "labels");
-    for (size_t i = 0; i < label_count(family); i++)
-        write_text(writer, family->labels[i].name, change->row->labels[i]);
+    for (size_t i = 0; i < metric_label_count(metric); i++)
+        write_text(writer, metric->labels[i].name, change->row->labels[i]);
     write_end(writer);
-    write_text(writer, "unit", unit_names[family->unit]);
+    write_text(writer, "unit", unit_names[metric->unit]);
     write_real(writer, "before", change->before);
     write_real(writer, "after", change->after);
     write_real(writer, "change", change->after - change->before);

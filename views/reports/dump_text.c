@@ -173,7 +173,7 @@ void print_dump(const struct report *report, struct bytes *out)
     dump_summary(model, text);
     put_paragraph(out, "", text);
     put_text(out, "\n");
-    dump_headline(model, text);
+    dump_title(model, text);
     put_paragraph(out, "", text);
     if (is_process_dump(model)) {
         print_threads(model, out);

@@ -14,23 +14,23 @@ struct scope {
 };
 
 struct gathering {
-    const struct family *family;
-    struct amount_list list;
+    const struct metric *metric;
+    struct metric_samples list;
     double window_ns;
 };
 
-const struct family *family_named(const char *name)
+const struct metric *metric_named(const char *name)
 {
-    for (size_t i = 0; i < family_count; i++)
-        if (strcmp(families[i].name, name) == 0)
-            return &families[i];
+    for (size_t i = 0; i < metric_count; i++)
+        if (strcmp(metric_table[i].name, name) == 0)
+            return &metric_table[i];
     return NULL;
 }
 
-size_t label_count(const struct family *family)
+size_t metric_label_count(const struct metric *metric)
 {
     size_t count = 0;
-    while (count < LABEL_LIMIT && family->labels[count].name)
+    while (count < LABEL_LIMIT && metric->labels[count].name)
         count++;
     return count;
 }
@@ -43,9 +43,9 @@ static int compare_label(const char *a, const char *b)
     return a_digits != b_digits ? ORDER(a_digits, b_digits) : strcmp(a, b);
 }
 
-int compare_labels(const void *one_amount, const void *other_amount)
+int metric_compare_labels(const void *one_sample, const void *other_sample)
 {
-    const struct amount *a = one_amount, *b = other_amount;
+    const struct metric_sample *a = one_sample, *b = other_sample;
     int order = 0;
     for (size_t i = 0; order == 0 && i < LABEL_LIMIT && a->labels[i]; i++)
         order = compare_label(a->labels[i], b->labels[i]);
@@ -104,70 +104,70 @@ static double listed_cpus(const struct value *dump, const struct value *list)
 
 static void add_row(struct gathering *self, const struct scope *scope)
 {
-    const struct family *family = self->family;
-    const struct value *value = value_get(scope->object, family->key);
+    const struct metric *metric = self->metric;
+    const struct value *value = value_get(scope->object, metric->key);
     if (!value)
         return;
-    struct amount *amount = ARRAY_PUSH(&self->list);
-    *amount = (struct amount){.value = family->blend == BLEND_LISTED_CPUS
-                                           ? listed_cpus(scope->object, value)
-                                           : value->number,
-                              .divisor = family->blend == BLEND_PER_SEEN_TIME ? seen_ns(scope) : 1};
-    for (size_t i = 0; i < label_count(family); i++) {
-        const struct label *label = &family->labels[i];
-        amount->labels[i] = label_text(scope, label->key ? label->key : label->name);
+    struct metric_sample *sample = ARRAY_PUSH(&self->list);
+    *sample = (struct metric_sample){
+        .value = metric->aggregation == AGGREGATE_LISTED_CPUS ? listed_cpus(scope->object, value)
+                                                              : value->number,
+        .divisor = metric->aggregation == AGGREGATE_PER_SEEN_TIME ? seen_ns(scope) : 1};
+    for (size_t i = 0; i < metric_label_count(metric); i++) {
+        const struct label *label = &metric->labels[i];
+        sample->labels[i] = label_text(scope, label->key ? label->key : label->name);
     }
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the path */
 static void gather(struct gathering *self, const struct scope *scope, size_t step)
 {
-    const struct family *family = self->family;
-    if (step == COUNT_OF(family->path) || !family->path[step]) {
+    const struct metric *metric = self->metric;
+    if (step == COUNT_OF(metric->path) || !metric->path[step]) {
         add_row(self, scope);
         return;
     }
-    const struct value *next = value_get(scope->object, family->path[step]);
+    const struct value *next = value_get(scope->object, metric->path[step]);
     if (!next)
         return;
     if (next->type != VALUE_LIST) {
         gather(self, &(struct scope){next, scope}, step + 1);
         return;
     }
-    bool is_last = step + 1 == COUNT_OF(family->path) || !family->path[step + 1];
-    self->list.is_known |= family->empty_means_none && is_last && next->members.count == 0;
+    bool is_last = step + 1 == COUNT_OF(metric->path) || !metric->path[step + 1];
+    self->list.is_known |= metric->empty_means_none && is_last && next->members.count == 0;
     ARRAY_EACH (member, &next->members)
         gather(self, &(struct scope){member, scope}, step + 1);
 }
 
-static double finished_value(const struct gathering *self, const struct amount *total)
+static double finished_value(const struct gathering *self, const struct metric_sample *total)
 {
-    switch (self->family->blend) {
-    case BLEND_MEAN: return total->value / total->divisor;
-    case BLEND_PER_SEEN_TIME: return 100 * total->value / total->divisor;
-    case BLEND_PER_WINDOW:
-        return (self->family->unit == UNIT_PERCENT ? 100 : 1e9) * total->value / self->window_ns;
+    switch (self->metric->aggregation) {
+    case AGGREGATE_MEAN: return total->value / total->divisor;
+    case AGGREGATE_PER_SEEN_TIME: return 100 * total->value / total->divisor;
+    case AGGREGATE_PER_WINDOW:
+        return (self->metric->unit == UNIT_PERCENT ? 100 : 1e9) * total->value / self->window_ns;
     default: return total->value;
     }
 }
 
-static void free_labels(struct amount *amount)
+static void free_labels(struct metric_sample *sample)
 {
     for (size_t i = 0; i < LABEL_LIMIT; i++)
-        free(amount->labels[i]);
+        free(sample->labels[i]);
 }
 
-static void blend_rows(struct gathering *self)
+static void aggregate_rows(struct gathering *self)
 {
-    struct amount_list *list = &self->list;
+    struct metric_samples *list = &self->list;
     size_t kept = 0;
-    ARRAY_SORT(list, compare_labels);
+    ARRAY_SORT(list, metric_compare_labels);
     for (size_t at = 0; at < list->count;) {
-        struct amount total = list->items[at++];
-        for (; at < list->count && compare_labels(&total, &list->items[at]) == 0; at++) {
-            struct amount *row = &list->items[at];
-            total.value = self->family->blend == BLEND_MAX ? MAX(total.value, row->value)
-                                                           : total.value + row->value;
+        struct metric_sample total = list->items[at++];
+        for (; at < list->count && metric_compare_labels(&total, &list->items[at]) == 0; at++) {
+            struct metric_sample *row = &list->items[at];
+            total.value = self->metric->aggregation == AGGREGATE_MAX ? MAX(total.value, row->value)
+                                                                     : total.value + row->value;
             total.divisor += row->divisor;
             free_labels(row);
         }
@@ -181,17 +181,17 @@ static void blend_rows(struct gathering *self)
     list->is_known |= kept > 0;
 }
 
-struct amount_list amounts_of(const struct value *report, const struct family *family)
+struct metric_samples metric_samples_of(const struct value *report, const struct metric *metric)
 {
-    struct gathering self = {.family = family, .window_ns = awake_ns(report)};
+    struct gathering self = {.metric = metric, .window_ns = awake_ns(report)};
     gather(&self, &(struct scope){report, NULL}, 0);
-    blend_rows(&self);
+    aggregate_rows(&self);
     return self.list;
 }
 
-void amounts_free(struct amount_list *list)
+void metric_samples_free(struct metric_samples *list)
 {
-    ARRAY_EACH (amount, list)
-        free_labels(amount);
+    ARRAY_EACH (sample, list)
+        free_labels(sample);
     ARRAY_FREE(list);
 }

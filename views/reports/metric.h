@@ -7,18 +7,18 @@
 enum unit { UNIT_PER_S, UNIT_PERCENT, UNIT_NS, UNIT_BYTES, UNIT_BYTES_PER_S, UNIT_MHZ, UNIT_PLAIN };
 
 /* How the values of the report's rows that have the same labels become one. */
-enum blend {
-    BLEND_SUM,
-    BLEND_MEAN,
-    BLEND_MAX,
-    BLEND_LISTED_CPUS,
-    BLEND_PER_WINDOW,    /* the sum, over the report's time awake */
-    BLEND_PER_SEEN_TIME, /* the sum, over the time that those CPUs were busy or idle */
+enum aggregation {
+    AGGREGATE_SUM,
+    AGGREGATE_MEAN,
+    AGGREGATE_MAX,
+    AGGREGATE_LISTED_CPUS,
+    AGGREGATE_PER_WINDOW,    /* the sum, over the report's time awake */
+    AGGREGATE_PER_SEEN_TIME, /* the sum, over the time that those CPUs were busy or idle */
 };
 
 enum { LABEL_LIMIT = 4, LABEL_BYTES = 160 };
 
-struct family {
+struct metric {
     const char *name, *title, *help;
     const char *path[3]; /* from the report's root to the rows; lists on the way are stepped into */
     const char *key;     /* of the value in a row */
@@ -26,7 +26,7 @@ struct family {
         const char *name;
         const char *key; /* in the row or above it, if that differs from the name */
     } labels[LABEL_LIMIT];
-    enum blend blend;
+    enum aggregation aggregation;
     enum unit unit;
     /* Its rows name what ran, not parts of the machine: so they are many, and come and go. */
     bool is_open;
@@ -34,25 +34,25 @@ struct family {
     bool is_for_diff_only;
 };
 
-struct amount {
+struct metric_sample {
     char *labels[LABEL_LIMIT]; /* made harmless; "" when not known */
     double value;
     double divisor; /* while rows are being added */
 };
 
-struct amount_list {
-    struct amount *items; /* in the order of their labels */
+struct metric_samples {
+    struct metric_sample *items; /* in the order of their labels */
     size_t count, capacity;
-    bool is_known; /* an open family may be known to have no rows */
+    bool is_known; /* an open metric may be known to have no rows */
 };
 
-extern const struct family families[];
-extern const size_t family_count;
+extern const struct metric metric_table[];
+extern const size_t metric_count;
 
 /* NULL when there is none. */
-const struct family *family_named(const char *name);
-size_t label_count(const struct family *family);
-int compare_labels(const void *one_amount, const void *other_amount);
+const struct metric *metric_named(const char *name);
+size_t metric_label_count(const struct metric *metric);
+int metric_compare_labels(const void *one_sample, const void *other_sample);
 
-struct amount_list amounts_of(const struct value *report, const struct family *family);
-void amounts_free(struct amount_list *list);
+struct metric_samples metric_samples_of(const struct value *report, const struct metric *metric);
+void metric_samples_free(struct metric_samples *list);

@@ -9,36 +9,36 @@
     .empty_means_none = true
 #define BY_PROCESS .labels = {{"process", "name"}}, .is_open = true
 
-const struct family families[] = {
+const struct metric metric_table[] = {
     {"wakeups", "wake-ups", "Idle periods that ended, on all CPUs.",
      {"idle", "cpus"}, "wakes_per_s", .unit = UNIT_PER_S},
     {"busy", "busy", "Share of the CPUs' time spent out of idle.",
-     {"idle", "cpus"}, "busy_ns", .blend = BLEND_PER_SEEN_TIME, .unit = UNIT_PERCENT},
+     {"idle", "cpus"}, "busy_ns", .aggregation = AGGREGATE_PER_SEEN_TIME, .unit = UNIT_PERCENT},
     {"all_idle", "all idle together", "Share of the time in which every CPU was idle.",
-     {"idle", "all"}, "idle_ns", .blend = BLEND_PER_SEEN_TIME, .unit = UNIT_PERCENT},
+     {"idle", "all"}, "idle_ns", .aggregation = AGGREGATE_PER_SEEN_TIME, .unit = UNIT_PERCENT},
     {"platform_idle", "platform idle", "Share of the time in a platform idle state.",
-     {"idle", "platform"}, "idle_ns", .blend = BLEND_PER_WINDOW, .unit = UNIT_PERCENT},
+     {"idle", "platform"}, "idle_ns", .aggregation = AGGREGATE_PER_WINDOW, .unit = UNIT_PERCENT},
     {"failed_idle_entries", "failed idle entries", "Attempts to go idle that failed.",
-     {"idle", "cpus"}, "failed", .blend = BLEND_PER_WINDOW, .unit = UNIT_PER_S},
+     {"idle", "cpus"}, "failed", .aggregation = AGGREGATE_PER_WINDOW, .unit = UNIT_PER_S},
     {"cpu_wakeups", "wake-ups", "Idle periods that ended.",
      {"idle", "cpus"}, "wakes_per_s", BY_CPU, .unit = UNIT_PER_S},
     {"cpu_busy", "busy", "Share of the time spent out of idle.",
-     {"idle", "cpus"}, "busy_ns", BY_CPU, .blend = BLEND_PER_SEEN_TIME, .unit = UNIT_PERCENT},
+     {"idle", "cpus"}, "busy_ns", BY_CPU, .aggregation = AGGREGATE_PER_SEEN_TIME, .unit = UNIT_PERCENT},
     {"cpu_idle_state", "time in state", "Share of the time in an idle state that the OS requested.",
      {"idle", "cpus", "states"}, "idle_ns",
      .labels = {{.name = "cpu"}, {.name = "index"}, {"state", "name"}},
-     .blend = BLEND_PER_SEEN_TIME, .unit = UNIT_PERCENT},
+     .aggregation = AGGREGATE_PER_SEEN_TIME, .unit = UNIT_PERCENT},
 
     {"waker_wakeups", "wake-ups caused", "Idle periods ended, by what ended them.",
      {"wakers"}, "count",
      .labels = {{.name = "process"}, {.name = "thread"}, {.name = "module"}, {.name = "cause"}},
-     .blend = BLEND_PER_WINDOW, .unit = UNIT_PER_S, .is_open = true, .empty_means_none = true},
+     .aggregation = AGGREGATE_PER_WINDOW, .unit = UNIT_PER_S, .is_open = true, .empty_means_none = true},
     {"interrupts", "interrupts", "DPCs, ISRs and other interrupts that ran.",
-     {"interrupts"}, "count", BY_ROUTINE, .blend = BLEND_PER_WINDOW, .unit = UNIT_PER_S},
+     {"interrupts"}, "count", BY_ROUTINE, .aggregation = AGGREGATE_PER_WINDOW, .unit = UNIT_PER_S},
     {"interrupt_time", "interrupt time", "Time in interrupts, as a share of one CPU.",
-     {"interrupts"}, "total_ns", BY_ROUTINE, .blend = BLEND_PER_WINDOW, .unit = UNIT_PERCENT},
+     {"interrupts"}, "total_ns", BY_ROUTINE, .aggregation = AGGREGATE_PER_WINDOW, .unit = UNIT_PERCENT},
     {"longest_interrupt", "longest run", "The longest single run of an interrupt.",
-     {"interrupts"}, "max_ns", BY_ROUTINE, .blend = BLEND_MAX, .unit = UNIT_NS},
+     {"interrupts"}, "max_ns", BY_ROUTINE, .aggregation = AGGREGATE_MAX, .unit = UNIT_NS},
 
     {"cpu_utility", "utility", "Busy time weighed by delivered performance.",
      {"perf", "cpus"}, "utility_percent", BY_CPU, .unit = UNIT_PERCENT},
@@ -71,19 +71,19 @@ const struct family families[] = {
      .is_open = true, .empty_means_none = true, .is_for_diff_only = true},
 
     {"trace_instructions", "instructions a snapshot", "Mean instructions in a trace snapshot.",
-     {"traces"}, "instructions", .blend = BLEND_MEAN, .unit = UNIT_PLAIN},
+     {"traces"}, "instructions", .aggregation = AGGREGATE_MEAN, .unit = UNIT_PLAIN},
     {"trace_errors", "errors a snapshot", "Mean decoding errors in a trace snapshot.",
-     {"traces"}, "errors", .blend = BLEND_MEAN, .unit = UNIT_PLAIN},
+     {"traces"}, "errors", .aggregation = AGGREGATE_MEAN, .unit = UNIT_PLAIN},
 
     {"dump_idle_cpus", "idle CPUs", "CPUs that were idle at the crash.",
-     {"dump"}, "idle", .blend = BLEND_LISTED_CPUS, .unit = UNIT_PLAIN},
+     {"dump"}, "idle", .aggregation = AGGREGATE_LISTED_CPUS, .unit = UNIT_PLAIN},
     {"dump_deep_idle_cpus", "CPUs in deep idle", "CPUs that were in deep idle at the crash.",
-     {"dump"}, "deep_idle", .blend = BLEND_LISTED_CPUS, .unit = UNIT_PLAIN},
+     {"dump"}, "deep_idle", .aggregation = AGGREGATE_LISTED_CPUS, .unit = UNIT_PLAIN},
     {"dump_parked_cpus", "parked CPUs", "CPUs that were parked at the crash.",
-     {"dump"}, "parked", .blend = BLEND_LISTED_CPUS, .unit = UNIT_PLAIN},
+     {"dump"}, "parked", .aggregation = AGGREGATE_LISTED_CPUS, .unit = UNIT_PLAIN},
     {"dump_waiting_cpus", "CPUs waiting on an IPI", "CPUs that waited on an IPI at the crash.",
-     {"dump"}, "ipi_waits", .blend = BLEND_LISTED_CPUS, .unit = UNIT_PLAIN},
+     {"dump"}, "ipi_waits", .aggregation = AGGREGATE_LISTED_CPUS, .unit = UNIT_PLAIN},
 };
 /* clang-format on */
 
-const size_t family_count = COUNT_OF(families);
+const size_t metric_count = COUNT_OF(metric_table);

@@ -3,7 +3,7 @@
 #include "decode/support/text.h"
 #include "views/reports/metric.h"
 
-/* Of a family whose labels are names, only so many rows get a series of their own. */
+/* Of a metric whose labels are names, only so many rows get a series of their own. */
 enum { SERIES_LIMIT = 20 };
 
 /* Prometheus wants base units. */
@@ -34,57 +34,57 @@ static void put_single(struct bytes *out, const char *name, const char *help, do
     put_text(out, "waketop_%s %.15g\n", name, value);
 }
 
-static void put_series(struct bytes *out, const char *name, const struct family *family,
-                       const struct amount *amount)
+static void put_series(struct bytes *out, const char *name, const struct metric *metric,
+                       const struct metric_sample *sample)
 {
     put_text(out, "waketop_%s", name);
-    for (size_t i = 0; i < label_count(family); i++) {
-        put_text(out, "%c%s=\"", i == 0 ? '{' : ',', family->labels[i].name);
-        for (const char *at = amount->labels[i]; *at; at++)
+    for (size_t i = 0; i < metric_label_count(metric); i++) {
+        put_text(out, "%c%s=\"", i == 0 ? '{' : ',', metric->labels[i].name);
+        for (const char *at = sample->labels[i]; *at; at++)
             put_text(out, *at == '"' || *at == '\\' ? "\\%c" : "%c", *at);
-        put_text(out, i + 1 == label_count(family) ? "\"}" : "\"");
+        put_text(out, i + 1 == metric_label_count(metric) ? "\"}" : "\"");
     }
-    put_text(out, " %.12g\n", amount->value * units[family->unit].factor);
+    put_text(out, " %.12g\n", sample->value * units[metric->unit].factor);
 }
 
 static int largest_first(const void *one, const void *other)
 {
-    const struct amount *a = one, *b = other;
-    return a->value != b->value ? ORDER(b->value, a->value) : compare_labels(a, b);
+    const struct metric_sample *a = one, *b = other;
+    return a->value != b->value ? ORDER(b->value, a->value) : metric_compare_labels(a, b);
 }
 
 /* A routine in no known driver goes by its address, and every user may read the metrics. */
-static bool shows_address(const struct family *family, const struct amount *amount)
+static bool shows_address(const struct metric *metric, const struct metric_sample *sample)
 {
-    for (size_t i = 0; i < label_count(family); i++)
-        if (strcmp(family->labels[i].name, "module") == 0)
-            return text_starts_with(amount->labels[i], "0x");
+    for (size_t i = 0; i < metric_label_count(metric); i++)
+        if (strcmp(metric->labels[i].name, "module") == 0)
+            return text_starts_with(sample->labels[i], "0x");
     return false;
 }
 
-static void put_family(struct bytes *out, const struct family *family, struct amount_list *list)
+static void put_metric(struct bytes *out, const struct metric *metric, struct metric_samples *list)
 {
     static char others[] = "(others)";
-    struct amount rest = {.labels = {others, others, others, others}};
+    struct metric_sample rest = {.labels = {others, others, others, others}};
     bool has_rest = false;
     char name[64] = "";
-    text_append(name, sizeof name, "%s%s", family->name, units[family->unit].suffix);
-    put_heading(out, name, family->help);
-    if (family->is_open)
+    text_append(name, sizeof name, "%s%s", metric->name, units[metric->unit].suffix);
+    put_heading(out, name, metric->help);
+    if (metric->is_open)
         ARRAY_SORT(list, largest_first);
     for (size_t i = 0; i < list->count; i++) {
-        const struct amount *row = &list->items[i];
-        if (!family->is_open ||
-            (i < SERIES_LIMIT && compare_labels(row, &rest) != 0 && !shows_address(family, row))) {
-            put_series(out, name, family, row);
+        const struct metric_sample *row = &list->items[i];
+        if (!metric->is_open || (i < SERIES_LIMIT && metric_compare_labels(row, &rest) != 0 &&
+                                 !shows_address(metric, row))) {
+            put_series(out, name, metric, row);
             continue;
         }
         has_rest = true;
-        rest.value =
-            family->blend == BLEND_MAX ? MAX(rest.value, row->value) : rest.value + row->value;
+        rest.value = metric->aggregation == AGGREGATE_MAX ? MAX(rest.value, row->value)
+                                                          : rest.value + row->value;
     }
     if (has_rest)
-        put_series(out, name, family, &rest);
+        put_series(out, name, metric, &rest);
 }
 
 static void put_source(struct bytes *out, const struct value *report)
@@ -102,14 +102,15 @@ static void put_source(struct bytes *out, const struct value *report)
                (double)warnings->members.count);
 }
 
-void metrics_write(const struct value *report, struct bytes *out)
+void openmetrics_write(const struct value *report, struct bytes *out)
 {
     put_source(out, report);
-    for (const struct family *family = families; family < families + family_count; family++) {
-        struct amount_list list = amounts_of(report, family);
-        if (list.count > 0 && !family->is_for_diff_only)
-            put_family(out, family, &list);
-        amounts_free(&list);
+    for (const struct metric *metric = metric_table; metric < metric_table + metric_count;
+         metric++) {
+        struct metric_samples list = metric_samples_of(report, metric);
+        if (list.count > 0 && !metric->is_for_diff_only)
+            put_metric(out, metric, &list);
+        metric_samples_free(&list);
     }
     put_text(out, "# EOF\n");
 }

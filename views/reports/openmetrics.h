@@ -4,4 +4,4 @@
 #include "decode/support/bytes.h"
 #include "views/reports/value.h"
 
-void metrics_write(const struct value *report, struct bytes *out);
+void openmetrics_write(const struct value *report, struct bytes *out);

@@ -234,7 +234,7 @@ void report_write(const struct report *report, enum report_format format, struct
         print_report(report, out);
     } else if (format == REPORT_OPENMETRICS) {
         struct value tree = report_tree(report);
-        metrics_write(&tree, out);
+        openmetrics_write(&tree, out);
         value_free(&tree);
     } else {
         write_tree(report, &writer);

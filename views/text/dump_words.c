@@ -186,7 +186,7 @@ void dump_summary(const struct model *model, char out[SENTENCE_BYTES])
         SAY("What the processors were doing cannot be read from this dump.");
 }
 
-void dump_headline(const struct model *model, char out[SENTENCE_BYTES])
+void dump_title(const struct model *model, char out[SENTENCE_BYTES])
 {
     struct item code = dump_item(model, ITEM_BUGCHECK), cpu = dump_item(model, ITEM_CRASHING_CPU);
     struct item uptime = dump_item(model, ITEM_UPTIME_NS), build = dump_item(model, ITEM_BUILD);

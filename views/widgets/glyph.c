@@ -5,14 +5,14 @@
 
 static const struct cell mixed = {U'░', GREEN}, suspended = {'z', BLUE | BOLD};
 
-unsigned ink_state_count(const struct processor *processor)
+unsigned glyph_state_count(const struct processor *processor)
 {
     if (!processor)
         return 0;
     return processor->state_count + (processor->state_count == 1 && processor->states[0].polls);
 }
 
-struct cell ink_of_activity(unsigned activity, unsigned state_count)
+struct cell glyph_of_activity(unsigned activity, unsigned state_count)
 {
     static const struct cell plain[ACTIVITY_STATE] = {
         [ACTIVITY_BUSY] = {U'█', RED},
@@ -28,20 +28,20 @@ struct cell ink_of_activity(unsigned activity, unsigned state_count)
     return index < state_count / 2 ? (struct cell){U'▓', YELLOW} : (struct cell){U'▒', CYAN};
 }
 
-struct cell ink_of_offline(const struct time_cell *cell)
+struct cell glyph_of_offline(const struct time_cell *cell)
 {
-    return cell->holds_suspension ? suspended : ink_of_activity(ACTIVITY_OFFLINE, 0);
+    return cell->holds_suspension ? suspended : glyph_of_activity(ACTIVITY_OFFLINE, 0);
 }
 
-struct cell ink_of_activity_in(const struct machine *machine, unsigned activity,
-                               unsigned state_count, struct span span)
+struct cell glyph_of_activity_in(const struct machine *machine, unsigned activity,
+                                 unsigned state_count, struct span span)
 {
     return activity == ACTIVITY_OFFLINE && machine_suspended_ns(machine, span) > 0
                ? suspended
-               : ink_of_activity(activity, state_count);
+               : glyph_of_activity(activity, state_count);
 }
 
-struct cell ink_of_cell(const struct time_cell *cell, unsigned state_count)
+struct cell glyph_of_cell(const struct time_cell *cell, unsigned state_count)
 {
     const float *shares = cell->shares;
     float online = shares[ACTIVITY_BUSY];
@@ -51,54 +51,54 @@ struct cell ink_of_cell(const struct time_cell *cell, unsigned state_count)
         commonest = shares[activity] > shares[commonest] ? activity : commonest;
     }
     if (shares[ACTIVITY_UNKNOWN] > 0)
-        return ink_of_activity(ACTIVITY_UNKNOWN, state_count);
+        return glyph_of_activity(ACTIVITY_UNKNOWN, state_count);
     if (shares[ACTIVITY_OFFLINE] > online || cell->holds_suspension)
-        return ink_of_offline(cell);
+        return glyph_of_offline(cell);
     if (online <= 0)
         return (struct cell){' ', PLAIN};
     if (shares[ACTIVITY_BUSY] >= online / 2)
-        return ink_of_activity(ACTIVITY_BUSY, state_count);
-    struct cell ink = ink_of_activity(commonest, state_count);
-    return ink.code == U'·' && shares[commonest] < online * MOSTLY ? mixed : ink;
+        return glyph_of_activity(ACTIVITY_BUSY, state_count);
+    struct cell glyph = glyph_of_activity(commonest, state_count);
+    return glyph.code == U'·' && shares[commonest] < online * MOSTLY ? mixed : glyph;
 }
 
-static void legend_entry(struct pen *pen, struct cell ink, const char *name)
+static void legend_entry(struct pen *pen, struct cell glyph, const char *name)
 {
     if (pen_room(pen) < text_width(name) + 2)
         return;
-    pen_glyph(pen, ink.style, ink.code);
+    pen_glyph(pen, glyph.style, glyph.code);
     pen_print(pen, GREY, " %s  ", name);
 }
 
 void draw_legend(struct pen *pen, const struct processor *processor,
                  const bool present[ACTIVITY_COUNT])
 {
-    unsigned count = ink_state_count(processor);
+    unsigned count = glyph_state_count(processor);
     bool only_polls = count > 0 && count > processor->state_count;
-    legend_entry(pen, ink_of_activity(ACTIVITY_BUSY, count), "busy");
+    legend_entry(pen, glyph_of_activity(ACTIVITY_BUSY, count), "busy");
     for (unsigned first = 0, last = 0; first + 1 < count; first = ++last) {
-        struct cell ink = ink_of_activity(ACTIVITY_STATE + first, count);
-        while (ink_of_activity(ACTIVITY_STATE + last + 1, count).code == ink.code)
+        struct cell glyph = glyph_of_activity(ACTIVITY_STATE + first, count);
+        while (glyph_of_activity(ACTIVITY_STATE + last + 1, count).code == glyph.code)
             last++;
         struct bytes names = {0};
         put_text(&names, "%s", processor->states[first].name);
         if (last > first)
             put_text(&names, last > first + 1 ? " to %s" : ", %s", processor->states[last].name);
-        legend_entry(pen, ink, (const char *)names.items);
+        legend_entry(pen, glyph, (const char *)names.items);
         ARRAY_FREE(&names);
     }
     if (!only_polls)
         legend_entry(pen, mixed, "mixed");
     if (count > 0 && !only_polls)
-        legend_entry(pen, ink_of_activity(ACTIVITY_STATE + count - 1, count),
+        legend_entry(pen, glyph_of_activity(ACTIVITY_STATE + count - 1, count),
                      processor->states[count - 1].name);
     if (count == 0 || present[ACTIVITY_IDLE])
-        legend_entry(pen, ink_of_activity(ACTIVITY_IDLE, count),
+        legend_entry(pen, glyph_of_activity(ACTIVITY_IDLE, count),
                      count ? "state not known" : "idle");
     if (present[ACTIVITY_UNKNOWN])
-        legend_entry(pen, ink_of_activity(ACTIVITY_UNKNOWN, count), "unknown or lost");
+        legend_entry(pen, glyph_of_activity(ACTIVITY_UNKNOWN, count), "unknown or lost");
     if (present[ACTIVITY_OFFLINE])
-        legend_entry(pen, ink_of_activity(ACTIVITY_OFFLINE, count), "offline");
+        legend_entry(pen, glyph_of_activity(ACTIVITY_OFFLINE, count), "offline");
 }
 
 void draw_suspension_legend(struct pen *pen)

@@ -126,7 +126,7 @@ void start_saving(struct monitor *monitor, struct span span)
 {
     struct history *history = &monitor->model->history;
     struct output output;
-    struct span selection = span;
+    struct span selected_time = span;
     span = span_overlap(span_length_ns(span) > 0 ? span : ALL_TIME, history_span(history));
     if (monitor->saving || monitor->session.is_loading || span_length_ns(span) == 0) {
         view_say(&monitor->view, monitor->saving ? "Still saving; try again in a moment."
@@ -147,7 +147,7 @@ void start_saving(struct monitor *monitor, struct span span)
     history->on_forgetting = on_forgetting;
     history->context = monitor;
 
-    choose_saved_snapshots(monitor, selection);
+    choose_saved_snapshots(monitor, selected_time);
     view_say(&monitor->view, "Saving to %s…", monitor->saving->name);
     recording_take_facts(monitor->saving, &monitor->model->facts);
     feed_saving(monitor);

@@ -64,7 +64,7 @@ static void show_window(struct monitor *monitor)
     window = span_overlap(window_on_clock(window, span.from_ns), span);
     if (span_length_ns(window) > 0) {
         window_fit(&monitor->view, monitor->model, window);
-        monitor->view.selection = window;
+        monitor->view.selected_time = window;
     } else {
         view_say(&monitor->view, "--from lies beyond the capture, so all of it is shown.");
     }

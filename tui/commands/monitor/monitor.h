@@ -52,6 +52,6 @@ void cut_saving_short(struct monitor *monitor);
 /* Starts what the Trace screen is waiting for. */
 void serve_pt(struct monitor *monitor);
 /* A save takes the snapshots of the selection, or else all. */
-void choose_saved_snapshots(struct monitor *monitor, struct span selection);
+void choose_saved_snapshots(struct monitor *monitor, struct span selected_time);
 bool next_saved_snapshot_chunk(struct monitor *monitor, struct chunk *chunk);
 void drop_saved_snapshots(struct monitor *monitor);

@@ -56,12 +56,12 @@ void serve_pt(struct monitor *monitor)
                           &(struct live_request){.kind = REQUEST_LIST_THREADS});
 }
 
-void choose_saved_snapshots(struct monitor *monitor, struct span selection)
+void choose_saved_snapshots(struct monitor *monitor, struct span selected_time)
 {
     ARRAY_EACH (snapshot, &monitor->model->pt.snapshots) {
         int64_t time_ns = (*snapshot)->header.time_ns;
-        if (span_length_ns(selection) == 0 ||
-            (time_ns >= selection.from_ns && time_ns <= selection.to_ns))
+        if (span_length_ns(selected_time) == 0 ||
+            (time_ns >= selected_time.from_ns && time_ns <= selected_time.to_ns))
             *ARRAY_PUSH(&monitor->unsaved_snapshots) = pt_snapshot_hold(*snapshot);
     }
 }

@@ -72,7 +72,7 @@ const char *dump_item_name(const struct model *model, enum dump_item item);
 /* The one sentence. It claims only what the dump proves. */
 void dump_summary(const struct model *model, char out[SENTENCE_BYTES]);
 /* Such as "DPC_WATCHDOG_VIOLATION (0x133) on CPU 10, after 2 h, build 19041". */
-void dump_headline(const struct model *model, char out[SENTENCE_BYTES]);
+void dump_title(const struct model *model, char out[SENTENCE_BYTES]);
 struct explanation dump_explanation(const struct model *model);
 /* A bugcheck's parameter and what it means. */
 void parameter_text(const struct model *model, size_t index, char out[SENTENCE_BYTES]);

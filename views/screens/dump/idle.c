@@ -36,15 +36,15 @@ static void draw_shares(const struct model *model, const struct processor *proce
     int width = pen_room(pen), drawn = 0;
     double sum = 0;
     for (unsigned state = processor->state_count; state-- > 0;) {
-        struct cell ink = ink_of_activity(ACTIVITY_STATE + state, processor->state_count);
+        struct cell glyph = glyph_of_activity(ACTIVITY_STATE + state, processor->state_count);
         sum += share_of_uptime(model, (unsigned)processor->cpu, state);
         if (is_unknown(sum))
             return;
         int cells = (int)(MIN(sum, 1) * width + 0.5) - drawn;
-        pen_repeat(pen, ink.style, ink.code, cells);
+        pen_repeat(pen, glyph.style, glyph.code, cells);
         drawn += cells;
     }
-    struct cell busy = ink_of_activity(ACTIVITY_BUSY, processor->state_count);
+    struct cell busy = glyph_of_activity(ACTIVITY_BUSY, processor->state_count);
     pen_repeat(pen, busy.style, busy.code, processor->state_count > 0 ? width - drawn : 0);
 }
 
@@ -85,10 +85,10 @@ static void draw_state_table(struct frame *frame, struct panel *panel,
         struct account account = {0};
         bool found = account_add(&account, frame->model, (unsigned)processor->cpu, state);
         struct state_row row = state_row_of(&processor->states[state], found ? &account : NULL);
-        struct cell ink = ink_of_activity(ACTIVITY_STATE + state, processor->state_count);
+        struct cell glyph = glyph_of_activity(ACTIVITY_STATE + state, processor->state_count);
         unsigned style = frame->view->state_filter == state + 1 ? CYAN | BOLD : PLAIN;
         pen = panel_line(panel);
-        pen_glyph(&pen, ink.style, ink.code);
+        pen_glyph(&pen, glyph.style, glyph.code);
         pen.x++;
         for (size_t i = 0; i < STATE_CELL_COUNT && widths[i] <= pen_room(&pen); i++)
             (i ? pen_right : pen_left)(&pen, widths[i], style, row.cells[i].text);
@@ -105,21 +105,21 @@ static void draw_totals(struct frame *frame, struct area area)
                         MIN(area.width - STATES_WIDTH - 1 + 8 * (area.width < 110), area.width / 2))
             : take_top(frame, &area, MIN(wanted_lines, MAX(area.height / 3, LIST_LINES)));
     draw_cpus(frame, &panel);
-    text_copy(frame->finding, sizeof frame->finding,
+    text_copy(frame->headline, sizeof frame->headline,
               "A dump holds no idle periods; these are the kernel's totals since boot.");
 
     size_t row = selected_row(frame->view);
     if (row == frame->view->rows.rows.count)
         return;
-    struct subject subject = {.row = frame->view->rows.rows.items[row],
-                              .lane = frame->view->lane,
-                              .processor = frame->view->rows.order.items[row]};
-    text_append(subject.name, sizeof subject.name, "CPU %u", subject.lane);
-    panel = take_top(frame, &area, (int)subject.processor->state_count + 2);
-    draw_state_table(frame, &panel, subject.processor);
+    struct selection selection = {.row = frame->view->rows.rows.items[row],
+                                  .lane = frame->view->lane,
+                                  .processor = frame->view->rows.order.items[row]};
+    text_append(selection.name, sizeof selection.name, "CPU %u", selection.lane);
+    panel = take_top(frame, &area, (int)selection.processor->state_count + 2);
+    draw_state_table(frame, &panel, selection.processor);
     panel = take_top(frame, &area, area.height);
-    if (has_since_boot(frame, &subject))
-        draw_since_boot(frame, &panel, &subject);
+    if (has_since_boot(frame, &selection))
+        draw_since_boot(frame, &panel, &selection);
     else
         panel_wrap(&panel, 0, GREY, "The dump does not hold this processor's accounting.");
 }

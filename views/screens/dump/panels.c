@@ -210,15 +210,14 @@ void draw_process(struct frame *frame, struct area area)
     struct view *view = frame->view;
     struct item when = dump_item(frame->model, ITEM_UNIX_NS);
     const char *machine = dump_item_name(frame->model, ITEM_MACHINE);
-    char headline[SENTENCE_BYTES];
-    dump_headline(frame->model, headline);
+    char title[SENTENCE_BYTES];
+    dump_title(frame->model, title);
     if (machine)
-        text_append(headline, sizeof headline, ", %s", machine);
+        text_append(title, sizeof title, ", %s", machine);
     if (when.known)
-        text_append(headline, sizeof headline, ", %s UTC",
-                    format_date(item_ns(when) / NS_PER_S).text);
+        text_append(title, sizeof title, ", %s UTC", format_date(item_ns(when) / NS_PER_S).text);
     struct panel panel = take_top(frame, &area, 1);
-    panel_wrap(&panel, 0, GREY, headline);
+    panel_wrap(&panel, 0, GREY, title);
 
     view->rows.rows.count = 0; /* so that a click selects no processor */
     view->layout.row_lines = MAX(area.height - 2, 0);

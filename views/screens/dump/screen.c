@@ -4,24 +4,24 @@
 
 enum { COLUMN_GAP = 2, DETAIL_LINES = 7, SHORT_THREAD_WIDTH = 9 };
 
-/* What does not fit on the finding's line goes on below it. */
+/* What does not fit on the headline's line goes on below it. */
 static void state_summary(struct frame *frame, struct area *area)
 {
     char summary[SENTENCE_BYTES];
     dump_summary(frame->model, summary);
     size_t cut = strlen(summary),
-           room = MIN((size_t)MAX(area->width - 2, 1), sizeof frame->finding - 1);
+           room = MIN((size_t)MAX(area->width - 2, 1), sizeof frame->headline - 1);
     if (cut > room)
         for (cut = room; cut > 0 && summary[cut] != ' ';)
             cut--;
-    text_append(frame->finding, sizeof frame->finding, "%.*s", (int)cut, summary);
-    frame->finding_is_alarm =
+    text_append(frame->headline, sizeof frame->headline, "%.*s", (int)cut, summary);
+    frame->headline_is_alarm =
         cpus_with(frame->model, TRAIT_WAITS).count > 0 ||
         dump_item(frame->model, ITEM_BUGCHECK).value == BUGCHECK_CLOCK_WATCHDOG;
-    if (!summary[cut] || area->y <= TAB_LINE) /* a low screen has no line for the finding */
+    if (!summary[cut] || area->y <= TAB_LINE) /* a low screen has no line for the headline */
         return;
     struct panel panel = {frame->grid, *area, 0};
-    panel_wrap(&panel, 0, frame->finding_is_alarm ? YELLOW | BOLD : PLAIN,
+    panel_wrap(&panel, 0, frame->headline_is_alarm ? YELLOW | BOLD : PLAIN,
                summary + cut + (cut > 0));
     take_top(frame, area, panel.line);
 }
@@ -31,7 +31,7 @@ static void draw_bugcheck(struct frame *frame, struct area *area)
     char text[SENTENCE_BYTES];
     struct panel panel = {frame->grid, *area, 0};
     const char *cause = dump_explanation(frame->model).cause;
-    dump_headline(frame->model, text);
+    dump_title(frame->model, text);
     panel_title(&panel, "%s", text);
     if (area->height >= 12) {
         size_t across = area->width >= 170 ? 4 : area->width >= 76 ? 2 : 1;

@@ -63,8 +63,8 @@ void act_open(struct action *action)
 void act_back(struct action *action)
 {
     struct view *view = action->view;
-    if (span_length_ns(view->selection) > 0) {
-        view->selection = (struct span){0};
+    if (span_length_ns(view->selected_time) > 0) {
+        view->selected_time = (struct span){0};
         view->anchor_ns = NO_TIME;
     } else if (view->has_chosen_lengths) {
         view->has_chosen_lengths = false;
@@ -148,7 +148,7 @@ void act_record(struct action *action)
 void act_save(struct action *action)
 {
     action->view->anchor_ns = NO_TIME;
-    action->request = (struct view_request){.kind = VIEW_SAVE, .span = action->view->selection};
+    action->request = (struct view_request){.kind = VIEW_SAVE, .span = action->view->selected_time};
 }
 
 void act_pick_tab(struct action *action, unsigned tab)

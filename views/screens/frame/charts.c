@@ -16,12 +16,12 @@ static struct pen label_pen(const struct frame *frame, struct pen line)
 }
 
 /* A cell at either end of the capture is only partly filled, and its rate is over that part. */
-static double wake_rate(const struct frame *frame, const struct subject *subject, int column)
+static double wake_rate(const struct frame *frame, const struct selection *selection, int column)
 {
     double rate = 0;
-    for (size_t i = 0; i < subject_lane_count(subject); i++) {
+    for (size_t i = 0; i < selection_lane_count(selection); i++) {
         const struct time_cell *cell =
-            &timeline_row(frame->timeline, subject_lane(frame, subject, i))[column];
+            &timeline_row(frame->timeline, selection_lane(frame, selection, i))[column];
         double known = cell->shares[ACTIVITY_BUSY];
         for (size_t activity = ACTIVITY_IDLE; activity < ACTIVITY_COUNT; activity++)
             known += cell->shares[activity];
@@ -31,16 +31,16 @@ static double wake_rate(const struct frame *frame, const struct subject *subject
     return rate;
 }
 
-void draw_wake_chart(struct frame *frame, struct panel *panel, const struct subject *subject)
+void draw_wake_chart(struct frame *frame, struct panel *panel, const struct selection *selection)
 {
     int width = frame->view->layout.timeline.width;
     double *rates = allocate_zeroed((size_t)width, sizeof *rates), top = 1;
     for (int column = 0; column < width; column++) {
-        rates[column] = wake_rate(frame, subject, column);
+        rates[column] = wake_rate(frame, selection, column);
         top = MAX(top, rates[column]);
     }
     top = (double)round_finely_up((int64_t)MIN(top + 0.999, 1e15));
-    panel_title(panel, "%s: wake-ups a second", subject->name);
+    panel_title(panel, "%s: wake-ups a second", selection->name);
     int height = panel_lines_left(panel);
     for (int row = height; row-- > 0;) {
         struct pen line = panel_line(panel), label = label_pen(frame, line);
@@ -48,53 +48,53 @@ void draw_wake_chart(struct frame *frame, struct panel *panel, const struct subj
         if (row == height - 1 || row == 0)
             pen_right(&label, pen_room(&label), GREY, format_rate(row ? top : 0).text);
         for (int column = 0; column < width; column++) {
-            const struct time_cell *cell = &timeline_row(frame->timeline, subject->lane)[column];
-            struct cell ink =
+            const struct time_cell *cell = &timeline_row(frame->timeline, selection->lane)[column];
+            struct cell glyph =
                 row == 0 && (cell->shares[ACTIVITY_UNKNOWN] > 0 ||
                              (cell->holds_suspension && rates[column] == 0))
-                    ? ink_of_cell(cell, 0)
+                    ? glyph_of_cell(cell, 0)
                     : (struct cell){column_glyph(rates[column] / top, row, height), CYAN};
-            pen_glyph(&pen, ink.style | shade_at(frame, column), ink.code);
+            pen_glyph(&pen, glyph.style | shade_at(frame, column), glyph.code);
         }
     }
     free(rates);
     extend_timeline(frame, panel);
 }
 
-static bool has_lane(const struct subject *subject, unsigned activity)
+static bool has_lane(const struct selection *selection, unsigned activity)
 {
-    unsigned state_count = subject->processor ? subject->processor->state_count : 0;
+    unsigned state_count = selection->processor ? selection->processor->state_count : 0;
     if (activity >= ACTIVITY_STATE)
         return activity - ACTIVITY_STATE < state_count;
-    return activity == ACTIVITY_BUSY || subject->idle.time_ns[activity] > 0 ||
+    return activity == ACTIVITY_BUSY || selection->idle.time_ns[activity] > 0 ||
            (activity == ACTIVITY_IDLE && state_count == 0);
 }
 
-int state_lane_count(const struct subject *subject)
+int state_lane_count(const struct selection *selection)
 {
     int count = 0;
     for (unsigned activity = 0; activity < ACTIVITY_COUNT; activity++)
-        count += has_lane(subject, activity);
+        count += has_lane(selection, activity);
     return count;
 }
 
-void draw_state_lanes(struct frame *frame, struct panel *panel, const struct subject *subject)
+void draw_state_lanes(struct frame *frame, struct panel *panel, const struct selection *selection)
 {
-    const struct time_cell *cells = timeline_row(frame->timeline, subject->lane);
-    unsigned state_count = ink_state_count(subject->processor);
+    const struct time_cell *cells = timeline_row(frame->timeline, selection->lane);
+    unsigned state_count = glyph_state_count(selection->processor);
     panel_title(panel, "%s: share of each cell, by state",
-                subject_of_lane(frame, subject->lane).name);
-    int height = MAX(panel_lines_left(panel) / state_lane_count(subject), 1);
+                selection_of_lane(frame, selection->lane).name);
+    int height = MAX(panel_lines_left(panel) / state_lane_count(selection), 1);
     for (unsigned activity = 0; activity < ACTIVITY_COUNT; activity++) {
-        struct cell ink =
-            ink_of_activity_in(frame->machine, activity, state_count, frame->figures->span);
-        unsigned colour = activity == ACTIVITY_IDLE ? GREY : ink.style;
-        for (int row = height; has_lane(subject, activity) && row-- > 0;) {
+        struct cell glyph =
+            glyph_of_activity_in(frame->machine, activity, state_count, frame->figures->span);
+        unsigned colour = activity == ACTIVITY_IDLE ? GREY : glyph.style;
+        for (int row = height; has_lane(selection, activity) && row-- > 0;) {
             struct pen line = panel_line(panel), label = label_pen(frame, line);
             struct pen pen = timeline_pen(frame, line);
             if (row == 0)
                 pen_right(&label, pen_room(&label), PLAIN,
-                          activity_name_in(frame->machine, subject->processor, activity,
+                          activity_name_in(frame->machine, selection->processor, activity,
                                            frame->figures->span));
             /* The top eighth stays empty, so that full lanes do not run together. */
             double scale = 1 - 1 / (8.0 * height);

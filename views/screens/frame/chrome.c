@@ -132,14 +132,14 @@ void draw_header(struct frame *frame)
         pen_right(&pen, pen_room(&pen), GREY, label);
 }
 
-void draw_finding(struct frame *frame, int y)
+void draw_headline(struct frame *frame, int y)
 {
     struct pen pen = whole_line(frame, y);
     if (frame->view->message[0])
         pen_left(&pen, pen_room(&pen), CYAN | BOLD, frame->view->message);
     else
-        pen_left(&pen, pen_room(&pen), frame->finding_is_alarm ? YELLOW | BOLD : PLAIN,
-                 frame->finding);
+        pen_left(&pen, pen_room(&pen), frame->headline_is_alarm ? YELLOW | BOLD : PLAIN,
+                 frame->headline);
 }
 
 /* Draws the hints of a "KEY what it does|..." list that fit. */
@@ -182,7 +182,7 @@ static void draw_keys(const struct frame *frame, const struct screen *screen, st
         draw_hints(&pen, session->is_live ? still ? "Space resume" : "Space freeze"
                          : still          ? "Space play"
                                           : "Space pause|fF speed");
-        if (span_length_ns(view->selection) > 0)
+        if (span_length_ns(view->selected_time) > 0)
             draw_hints(&pen, "z zoom to it|s save it|Esc drop");
         else if (view->depth > 0 || view->has_chosen_lengths)
             draw_hints(&pen, "Esc back");

@@ -37,7 +37,7 @@ static bool state_shallow_sleep(struct frame *frame)
     struct word who = count == 1
                           ? format_word("CPU %d stays", (int)first->cpu)
                           : format_word("%zu of %zu CPUs stay", count, frame->machine->cpus.count);
-    text_append(frame->finding, sizeof frame->finding,
+    text_append(frame->headline, sizeof frame->headline,
                 "! %s mostly out of %s, though under %.0f%% busy", who.text,
                 first->states[first->state_count - 1].name, QUIET_PERCENT);
     return true;
@@ -49,8 +49,8 @@ static bool state_stall(struct frame *frame)
     stalls.count = 0;
     warnings_add_stalls(frame->model, frame->figures, &stalls);
     if (stalls.count > 0)
-        text_append(frame->finding, sizeof frame->finding, "! %s", stalls.texts[0]);
-    frame->finding_is_alarm = stalls.count > 0;
+        text_append(frame->headline, sizeof frame->headline, "! %s", stalls.texts[0]);
+    frame->headline_is_alarm = stalls.count > 0;
     return stalls.count > 0;
 }
 
@@ -87,8 +87,8 @@ static bool state_culprit(struct frame *frame, const char *lead)
     if (percent < CULPRIT_PERCENT || is_unknown(rate) || rate < CULPRIT_WAKES_PER_S)
         return false;
 
-    char *text = frame->finding;
-    size_t size = sizeof frame->finding;
+    char *text = frame->headline;
+    size_t size = sizeof frame->headline;
     bool has_process = top.process[0] && !top.is_self;
     text_append(text, size, "%s%s causes %.0f%% of wake-ups", lead,
                 has_process               ? top.process
@@ -106,11 +106,11 @@ static bool state_culprit(struct frame *frame, const char *lead)
 
 static bool state_hindrance(struct frame *frame)
 {
-    char text[sizeof frame->finding] = "! ";
-    frame->finding_is_alarm = describe_hindrance(frame->model, frame->figures, text, sizeof text);
-    if (frame->finding_is_alarm)
-        text_copy(frame->finding, sizeof frame->finding, text);
-    return frame->finding_is_alarm;
+    char text[sizeof frame->headline] = "! ";
+    frame->headline_is_alarm = describe_hindrance(frame->model, frame->figures, text, sizeof text);
+    if (frame->headline_is_alarm)
+        text_copy(frame->headline, sizeof frame->headline, text);
+    return frame->headline_is_alarm;
 }
 
 /* The gravest of: a stall, a setting that keeps CPUs from deep sleep, CPUs that sleep too lightly,
@@ -122,12 +122,12 @@ static bool state_problem(struct frame *frame)
     bool is_shallow = state_shallow_sleep(frame);
     if (!state_culprit(frame, is_shallow ? "; " : "! ") && !is_shallow)
         return false;
-    frame->finding_is_alarm = true;
-    text_append(frame->finding, sizeof frame->finding, ".");
+    frame->headline_is_alarm = true;
+    text_append(frame->headline, sizeof frame->headline, ".");
     return true;
 }
 
-void state_finding(struct frame *frame)
+void state_headline(struct frame *frame)
 {
     const struct idle_figures *total = &frame->total;
     double idle = idle_percent(total, total->idle_ns), rate = wakes_per_s(total);
@@ -135,12 +135,12 @@ void state_finding(struct frame *frame)
     int64_t suspended_ns = 0; /* whole, though the figures may cover only its end */
     ARRAY_EACH (suspension, &suspensions)
         suspended_ns = MIN(suspended_ns + span_length_ns(*suspension), TIME_LIMIT_NS);
-    char *text = frame->finding;
-    size_t size = sizeof frame->finding;
+    char *text = frame->headline;
+    size_t size = sizeof frame->headline;
     if (state_problem(frame))
         return;
     if (describe_slivers(frame->model, total, text, size)) {
-        frame->finding_is_alarm = true;
+        frame->headline_is_alarm = true;
         return;
     }
     if (suspended_ns > 0)

@@ -113,6 +113,6 @@ void draw_help(struct frame *frame, struct area area)
     view->help_scroll = CLAMP(view->help_scroll, 0, length - area.height);
     draw_pages(frame, area, view->help_scroll);
     if (length > area.height)
-        snprintf(frame->finding, sizeof frame->finding, "Help: lines %d to %d of %d",
+        snprintf(frame->headline, sizeof frame->headline, "Help: lines %d to %d of %d",
                  view->help_scroll + 1, view->help_scroll + area.height, length);
 }

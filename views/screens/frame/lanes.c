@@ -92,33 +92,35 @@ unsigned shade_at(const struct frame *frame, int column)
     bool has_cursor = view->cursor_ns != NO_TIME && view->cursor_ns >= cell.from_ns &&
                       view->cursor_ns < cell.to_ns;
     return (has_cursor ? SHADE_CURSOR : 0u) |
-           (span_length_ns(span_overlap(cell, view->selection)) > 0 ? SHADE_SELECTION : 0u);
+           (span_length_ns(span_overlap(cell, view->selected_time)) > 0 ? SHADE_SELECTION : 0u);
 }
 
-static struct cell ink_at(const struct frame *frame, unsigned lane, int column)
+static struct cell glyph_at(const struct frame *frame, unsigned lane, int column)
 {
     const struct processor *processor = machine_cpu(frame->machine, lane);
-    struct cell ink =
-        ink_of_cell(&timeline_row(frame->timeline, lane)[column], ink_state_count(processor));
-    if (lane == CPU_PLATFORM && ink.code == U'█')
-        ink.style = GREY; /* a machine in use keeps its platform awake, which is no alarm */
-    return ink;
+    struct cell glyph =
+        glyph_of_cell(&timeline_row(frame->timeline, lane)[column], glyph_state_count(processor));
+    if (lane == CPU_PLATFORM && glyph.code == U'█')
+        glyph.style = GREY; /* a machine in use keeps its platform awake, which is no alarm */
+    return glyph;
 }
 
-static void draw_timeline(const struct frame *frame, const struct subject *subject,
+static void draw_timeline(const struct frame *frame, const struct selection *selection,
                           const struct columns *columns, struct pen line)
 {
     struct pen pen = timeline_pen(frame, line);
     for (int column = 0; column < frame->view->layout.timeline.width; column++) {
-        struct cell ink = columns->ink ? columns->ink(frame, columns->context, subject, column)
-                                       : ink_at(frame, subject->lane, column);
-        pen_glyph(&pen, ink.style | shade_at(frame, column), ink.code);
+        struct cell glyph = columns->glyph
+                                ? columns->glyph(frame, columns->context, selection, column)
+                                : glyph_at(frame, selection->lane, column);
+        pen_glyph(&pen, glyph.style | shade_at(frame, column), glyph.code);
     }
     /* A loss on any CPU of a group shows, whichever the timeline follows. */
-    for (size_t i = 0; !columns->ink && subject->row.count > 1 && i < subject->row.count; i++) {
+    for (size_t i = 0; !columns->glyph && selection->row.count > 1 && i < selection->row.count;
+         i++) {
         const struct time_cell *cells =
-            timeline_row(frame->timeline, subject_lane(frame, subject, i));
-        struct cell lost = ink_of_activity(ACTIVITY_UNKNOWN, 0);
+            timeline_row(frame->timeline, selection_lane(frame, selection, i));
+        struct cell lost = glyph_of_activity(ACTIVITY_UNKNOWN, 0);
         for (int column = 0; column < frame->view->layout.timeline.width; column++) {
             pen.x = frame->view->layout.timeline.x + column;
             if (cells[column].shares[ACTIVITY_UNKNOWN] > 0)
@@ -137,19 +139,20 @@ static int present_column(const struct frame *frame)
 }
 
 /* Where CPUs outnumber the cells, each cell shows the one of its share that is most of note. */
-static void draw_now(const struct frame *frame, const struct subject *subject, struct pen *pen,
+static void draw_now(const struct frame *frame, const struct selection *selection, struct pen *pen,
                      int width)
 {
     static const uint32_t by_note[] = {' ', U'·', 'x', U'░', U'█', U'▒', U'▓', '?'};
-    size_t count = subject->row.count, cells = MIN(count, (size_t)width);
+    size_t count = selection->row.count, cells = MIN(count, (size_t)width);
     for (size_t cell = 0; cell < cells; cell++) {
         struct cell shown = {' ', PLAIN};
         size_t rank = 0;
         for (size_t i = cell * count / cells; i < (cell + 1) * count / cells; i++) {
-            struct cell ink = ink_at(frame, subject_lane(frame, subject, i), present_column(frame));
+            struct cell glyph =
+                glyph_at(frame, selection_lane(frame, selection, i), present_column(frame));
             for (size_t higher = rank + 1; higher < COUNT_OF(by_note); higher++) {
-                if (ink.code == by_note[higher]) {
-                    shown = ink;
+                if (glyph.code == by_note[higher]) {
+                    shown = glyph;
                     rank = higher;
                 }
             }
@@ -167,7 +170,7 @@ static uint32_t sibling_bracket(const struct rows *rows, size_t position)
     return place->core == 0 ? ' ' : above && below ? U'┤' : above ? U'┘' : below ? U'┐' : ' ';
 }
 
-static void draw_label(const struct frame *frame, const struct subject *subject, bool selected,
+static void draw_label(const struct frame *frame, const struct selection *selection, bool selected,
                        struct group_widths widths, struct pen pen)
 {
     const struct rows *rows = &frame->view->rows;
@@ -176,22 +179,22 @@ static void draw_label(const struct frame *frame, const struct subject *subject,
     pen.x--;
     pen.right = frame->view->layout.timeline.x - 1;
     pen_glyph(&pen, style, selected ? '>' : ' ');
-    if (subject->row.count == 0) {
+    if (selection->row.count == 0) {
         pen_text(&pen, style,
-                 subject->lane != CPU_ALL ? "platform"
-                 : is_grouped(frame)      ? "all"
-                                          : " all");
+                 selection->lane != CPU_ALL ? "platform"
+                 : is_grouped(frame)        ? "all"
+                                            : " all");
     } else if (!is_grouped(frame)) {
-        char core_class = subject->processor->core_class;
-        pen_print(&pen, style, "%4u %c ", subject->lane, core_class ? core_class : ' ');
-        pen_glyph(&pen, GREY, sibling_bracket(rows, subject->row.first));
+        char core_class = selection->processor->core_class;
+        pen_print(&pen, style, "%4u %c ", selection->lane, core_class ? core_class : ' ');
+        pen_glyph(&pen, GREY, sibling_bracket(rows, selection->row.first));
     } else {
-        row_name(rows, subject->row, text, sizeof text);
+        row_name(rows, selection->row, text, sizeof text);
         pen_left(&pen, widths.name, style, text);
-        row_cpu_list(rows, subject->row, text, sizeof text);
+        row_cpu_list(rows, selection->row, text, sizeof text);
         pen_left(&pen, widths.list, style, text);
         pen.x++;
-        draw_now(frame, subject, &pen, widths.now);
+        draw_now(frame, selection, &pen, widths.now);
     }
 }
 
@@ -224,14 +227,14 @@ static void draw_title(const struct frame *frame, struct panel *panel, const cha
     }
 }
 
-static void draw_lane(const struct frame *frame, struct pen pen, const struct subject *subject,
+static void draw_lane(const struct frame *frame, struct pen pen, const struct selection *selection,
                       bool selected, struct group_widths widths, const struct columns *columns)
 {
-    draw_label(frame, subject, selected, widths, pen);
-    draw_timeline(frame, subject, columns, pen);
+    draw_label(frame, selection, selected, widths, pen);
+    draw_timeline(frame, selection, columns, pen);
     pen.x = timeline_pen(frame, pen).right;
     if (columns->draw_values)
-        columns->draw_values(frame, columns->context, subject, &pen);
+        columns->draw_values(frame, columns->context, selection, &pen);
 }
 
 static void draw_heading(const struct frame *frame, struct pen pen, struct group_widths widths,
@@ -290,17 +293,17 @@ void draw_lanes(struct frame *frame, struct panel *panel, const struct columns *
     size_t selected = selected_row(view);
     layout->first_row_y = panel->area.y + panel->line;
     for (size_t i = view->first_row; i < view->first_row + (size_t)layout->row_lines; i++) {
-        struct subject subject = subject_of_row(frame, view->rows.rows.items[i]);
-        draw_lane(frame, panel_line(panel), &subject, i == selected, widths, columns);
+        struct selection selection = selection_of_row(frame, view->rows.rows.items[i]);
+        draw_lane(frame, panel_line(panel), &selection, i == selected, widths, columns);
     }
     layout->all_y = layout->platform_y = -1;
     for (unsigned lane = CPU_ALL; lane <= CPU_PLATFORM; lane++) {
         if (lane == CPU_ALL ? !has_all_lane(frame) : !has_platform_lane(frame))
             continue;
-        struct subject subject = subject_of_lane(frame, lane);
+        struct selection selection = selection_of_lane(frame, lane);
         struct pen pen = panel_line(panel);
         *(lane == CPU_ALL ? &layout->all_y : &layout->platform_y) = pen.y;
-        draw_lane(frame, pen, &subject, view->lane == lane, widths, columns);
+        draw_lane(frame, pen, &selection, view->lane == lane, widths, columns);
     }
     draw_markers(frame, timeline_pen(frame, panel_line(panel)));
     layout->timeline.height = panel->area.y + panel->line - layout->timeline.y;

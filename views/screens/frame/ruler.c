@@ -95,7 +95,7 @@ static void label_cursor(const struct frame *frame, struct pen pen)
     int column = (int)((view->cursor_ns - view->layout.start_ns) / view->layout.cell_ns);
     struct word label = moment_name(frame, view->cursor_ns, view->layout.cell_ns);
     int width = text_width(label.text);
-    bool selects_later = view->selection.to_ns > view->cursor_ns + view->layout.cell_ns;
+    bool selects_later = view->selected_time.to_ns > view->cursor_ns + view->layout.cell_ns;
     bool prefers_left = selects_later || column + width + 1 >= pen_room(&pen);
     for (int attempt = 0; attempt < 2 * WIDEST_GAP; attempt++) {
         int gap = 1 + attempt / 2;

@@ -26,8 +26,8 @@ struct frame {
     struct idle_figures total;             /* of all CPUs added together */
     const struct last_values *last_values; /* NULL unless the capture has performance figures */
 
-    char finding[256]; /* the screen's one sentence */
-    bool finding_is_alarm;
+    char headline[256]; /* the screen's one sentence */
+    bool headline_is_alarm;
 };
 
 /* A line of the help. */
@@ -82,18 +82,18 @@ void draw_nothing(struct frame *frame, struct area area, const char *title, cons
 
 /* chrome.c: the lines above and below a screen */
 void draw_header(struct frame *frame);
-void draw_finding(struct frame *frame, int y);
+void draw_headline(struct frame *frame, int y);
 /* Draws the warnings and the keys at the bottom, and takes their lines from the area. */
 void draw_footer(struct frame *frame, const struct screen *screen, struct area *area);
 
 /* finding.c */
-void state_finding(struct frame *frame);
+void state_headline(struct frame *frame);
 
 /* help.c */
 void draw_help(struct frame *frame, struct area area);
 
 /* subject.c: the selected row, which the panels describe */
-struct subject {
+struct selection {
     char name[64];
     struct row row;                    /* empty for CPU_ALL and CPU_PLATFORM */
     unsigned lane;                     /* of a group, its worst CPU */
@@ -103,17 +103,17 @@ struct subject {
 
 /* An index into view->rows.rows, or their count when no CPU row is selected. */
 size_t selected_row(const struct view *view);
-struct subject subject_of_row(const struct frame *frame, struct row row);
-struct subject subject_of_lane(const struct frame *frame, unsigned lane);
-struct subject selected_subject(const struct frame *frame);
+struct selection selection_of_row(const struct frame *frame, struct row row);
+struct selection selection_of_lane(const struct frame *frame, unsigned lane);
+struct selection selection_current(const struct frame *frame);
 /* The lanes that it adds up. */
-size_t subject_lane_count(const struct subject *subject);
-unsigned subject_lane(const struct frame *frame, const struct subject *subject, size_t index);
+size_t selection_lane_count(const struct selection *selection);
+unsigned selection_lane(const struct frame *frame, const struct selection *selection, size_t index);
 /* Its CPUs: every one for the "all" row. The list lasts until the next call for this frame. */
-struct cpu_filter subject_cpus(const struct frame *frame, const struct subject *subject);
+struct cpu_filter selection_cpus(const struct frame *frame, const struct selection *selection);
 /* The same CPUs, one at a time. */
-size_t subject_cpu_count(const struct frame *frame, const struct subject *subject);
-unsigned subject_cpu(const struct frame *frame, const struct subject *subject, size_t index);
+size_t selection_cpu_count(const struct frame *frame, const struct selection *selection);
+unsigned selection_cpu(const struct frame *frame, const struct selection *selection, size_t index);
 /* How much a CPU sleeps lightly while not busy; higher is worse. */
 double restlessness(const struct idle_figures *idle, unsigned state_count);
 
@@ -122,14 +122,14 @@ struct columns {
     int width;
     /* Each writes `width` cells to the right of the timeline. Either may be NULL. */
     void (*draw_titles)(const struct frame *frame, void *context, struct pen *pen);
-    void (*draw_values)(const struct frame *frame, void *context, const struct subject *subject,
+    void (*draw_values)(const struct frame *frame, void *context, const struct selection *selection,
                         struct pen *pen);
     void *context;
 
     /* Set all of these for lanes that show something else than idle states. */
     const char *meaning;
-    struct cell (*ink)(const struct frame *frame, void *context, const struct subject *subject,
-                       int column);
+    struct cell (*glyph)(const struct frame *frame, void *context,
+                         const struct selection *selection, int column);
     void (*draw_key)(const struct frame *frame, void *context, struct pen *pen);
 };
 
@@ -149,15 +149,15 @@ void draw_markers(const struct frame *frame, struct pen pen);
 struct word moment_name(const struct frame *frame, int64_t time_ns, int64_t resolution_ns);
 
 /* charts.c: below the lanes, on the same time axis */
-void draw_wake_chart(struct frame *frame, struct panel *panel, const struct subject *subject);
-int state_lane_count(const struct subject *subject);
+void draw_wake_chart(struct frame *frame, struct panel *panel, const struct selection *selection);
+int state_lane_count(const struct selection *selection);
 /* The mouse works on this panel as on the lanes above it. */
 void extend_timeline(struct frame *frame, const struct panel *panel);
-void draw_state_lanes(struct frame *frame, struct panel *panel, const struct subject *subject);
+void draw_state_lanes(struct frame *frame, struct panel *panel, const struct selection *selection);
 
 /* Panels. Each fills the panel that it is given. */
 typedef void panel_function(struct frame *frame, struct panel *panel,
-                            const struct subject *subject);
+                            const struct selection *selection);
 /* idle_panels.c */
 panel_function draw_lengths, draw_states, draw_outliers, draw_since_boot;
 /* wake_panels.c */
@@ -172,8 +172,8 @@ void draw_request_range(struct pen *pen, int width, double top_percent,
 panel_function draw_period;
 /* detail_panels.c */
 panel_function draw_choices, draw_platform, draw_capture;
-bool has_choices(const struct frame *frame, const struct subject *subject);
-bool has_platform_details(const struct frame *frame, const struct subject *subject);
-bool has_since_boot(const struct frame *frame, const struct subject *subject);
+bool has_choices(const struct frame *frame, const struct selection *selection);
+bool has_platform_details(const struct frame *frame, const struct selection *selection);
+bool has_since_boot(const struct frame *frame, const struct selection *selection);
 /* A line of a panel that lists named values. */
 void panel_item(struct panel *panel, const char *name, const char *format, ...) PRINTF_LIKE(3, 4);

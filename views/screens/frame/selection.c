@@ -26,77 +26,78 @@ double restlessness(const struct idle_figures *idle, unsigned state_count)
            (is_unknown(busy) ? 0 : busy / 1e6);
 }
 
-struct subject subject_of_lane(const struct frame *frame, unsigned lane)
+struct selection selection_of_lane(const struct frame *frame, unsigned lane)
 {
-    struct subject subject = {.lane = lane,
-                              .processor = machine_cpu(frame->machine, lane),
-                              .idle = idle_figures_of(frame->model, frame->figures, lane)};
+    struct selection selection = {.lane = lane,
+                                  .processor = machine_cpu(frame->machine, lane),
+                                  .idle = idle_figures_of(frame->model, frame->figures, lane)};
     if (lane < CPU_LIMIT)
-        text_append(subject.name, sizeof subject.name, "CPU %u", lane);
+        text_append(selection.name, sizeof selection.name, "CPU %u", lane);
     else
-        text_copy(subject.name, sizeof subject.name, lane == CPU_ALL ? "All together" : "Platform");
-    return subject;
+        text_copy(selection.name, sizeof selection.name,
+                  lane == CPU_ALL ? "All together" : "Platform");
+    return selection;
 }
 
-struct subject subject_of_row(const struct frame *frame, struct row row)
+struct selection selection_of_row(const struct frame *frame, struct row row)
 {
     const struct rows *rows = &frame->view->rows;
-    struct subject subject = {.row = row};
+    struct selection selection = {.row = row};
     double worst = -2;
     for (size_t i = 0; i < row.count; i++) {
         const struct processor *processor = rows->order.items[row.first + i];
         struct idle_figures idle =
             idle_figures_of(frame->model, frame->figures, (unsigned)processor->cpu);
-        idle_figures_add(&subject.idle, &idle);
+        idle_figures_add(&selection.idle, &idle);
         if (restlessness(&idle, processor->state_count) > worst) {
             worst = restlessness(&idle, processor->state_count);
-            subject.lane = (unsigned)processor->cpu;
-            subject.processor = processor;
+            selection.lane = (unsigned)processor->cpu;
+            selection.processor = processor;
         }
     }
     char list[48];
     row_cpu_list(rows, row, list, sizeof list);
-    text_append(subject.name, sizeof subject.name, "CPU%s %s", plural(row.count), list);
-    return subject;
+    text_append(selection.name, sizeof selection.name, "CPU%s %s", plural(row.count), list);
+    return selection;
 }
 
-struct subject selected_subject(const struct frame *frame)
+struct selection selection_current(const struct frame *frame)
 {
     const struct view *view = frame->view;
     size_t at = selected_row(view);
-    return at < view->rows.rows.count ? subject_of_row(frame, view->rows.rows.items[at])
-                                      : subject_of_lane(frame, view->lane);
+    return at < view->rows.rows.count ? selection_of_row(frame, view->rows.rows.items[at])
+                                      : selection_of_lane(frame, view->lane);
 }
 
-size_t subject_lane_count(const struct subject *subject)
+size_t selection_lane_count(const struct selection *selection)
 {
-    return MAX(subject->row.count, 1);
+    return MAX(selection->row.count, 1);
 }
 
-unsigned subject_lane(const struct frame *frame, const struct subject *subject, size_t index)
+unsigned selection_lane(const struct frame *frame, const struct selection *selection, size_t index)
 {
-    return subject->row.count
-               ? (unsigned)frame->view->rows.order.items[subject->row.first + index]->cpu
-               : subject->lane;
+    return selection->row.count
+               ? (unsigned)frame->view->rows.order.items[selection->row.first + index]->cpu
+               : selection->lane;
 }
 
-struct cpu_filter subject_cpus(const struct frame *frame, const struct subject *subject)
+struct cpu_filter selection_cpus(const struct frame *frame, const struct selection *selection)
 {
     struct view *view = frame->view;
     view->listed_cpus.count = 0;
-    for (size_t i = 0; i < subject->row.count; i++)
-        *ARRAY_PUSH(&view->listed_cpus) = subject_lane(frame, subject, i);
-    return (struct cpu_filter){subject->row.count ? view->listed_cpus.items : NULL,
-                               subject->row.count};
+    for (size_t i = 0; i < selection->row.count; i++)
+        *ARRAY_PUSH(&view->listed_cpus) = selection_lane(frame, selection, i);
+    return (struct cpu_filter){selection->row.count ? view->listed_cpus.items : NULL,
+                               selection->row.count};
 }
 
-size_t subject_cpu_count(const struct frame *frame, const struct subject *subject)
+size_t selection_cpu_count(const struct frame *frame, const struct selection *selection)
 {
-    return subject->row.count ? subject->row.count : frame->machine->cpus.count;
+    return selection->row.count ? selection->row.count : frame->machine->cpus.count;
 }
 
-unsigned subject_cpu(const struct frame *frame, const struct subject *subject, size_t index)
+unsigned selection_cpu(const struct frame *frame, const struct selection *selection, size_t index)
 {
-    return subject->row.count ? subject_lane(frame, subject, index)
-                              : (unsigned)frame->machine->cpus.items[index].cpu;
+    return selection->row.count ? selection_lane(frame, selection, index)
+                                : (unsigned)frame->machine->cpus.items[index].cpu;
 }

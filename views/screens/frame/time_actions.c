@@ -60,8 +60,8 @@ void act_zoom_to_fit(struct action *action)
     struct period period;
     window_freeze(view, action->model);
     view->anchor_ns = NO_TIME;
-    if (span_length_ns(view->selection) > 0)
-        window_fit(view, action->model, view->selection);
+    if (span_length_ns(view->selected_time) > 0)
+        window_fit(view, action->model, view->selected_time);
     else if (has_periods(action) && period_at(action->model, view->lane, view->cursor_ns, &period))
         window_fit(view, action->model, period.span);
 }

@@ -182,5 +182,5 @@ void view_draw(struct view *view, struct model *model, const struct session *ses
     draw_body(&frame, screen, area);
     draw_header(&frame);
     if (grid->height >= ROOMY_LINES || view->message[0])
-        draw_finding(&frame, grid->height >= ROOMY_LINES ? HEADER_LINES : 0);
+        draw_headline(&frame, grid->height >= ROOMY_LINES ? HEADER_LINES : 0);
 }

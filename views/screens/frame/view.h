@@ -58,7 +58,7 @@ struct view {
     int speed; /* as a power of two */
 
     int64_t anchor_ns; /* where a selection being made began, or NO_TIME */
-    struct span selection;
+    struct span selected_time;
     int pressed_x; /* where the mouse button went down on the timeline, or -1 */
 
     unsigned lane; /* the selected CPU, or one in the selected group; CPU_ALL; CPU_PLATFORM */
@@ -76,7 +76,7 @@ struct view {
 
     struct heap_view heap;
 
-    char message[1024];     /* shown in place of the finding until the next key */
+    char message[1024];     /* shown in place of the headline until the next key */
     int64_t message_end_ns; /* or until the capture reaches this, unless it is NO_TIME */
     struct pt_view *pt;
     struct rows rows;
@@ -143,6 +143,6 @@ void view_advance(struct view *view, const struct model *model, int64_t elapsed_
 /* The time that the history should keep for this view; empty unless it is frozen. */
 struct span view_pinned(const struct view *view);
 void view_say(struct view *view, const char *format, ...) PRINTF_LIKE(2, 3);
-/* Lets the message give way to the finding after a few seconds of capture. Only for what the user
+/* Lets the message give way to the headline after a few seconds of capture. Only for what the user
  * learns elsewhere too: a prompt or an error must wait for a key. */
 void view_let_message_pass(struct view *view, const struct model *model);

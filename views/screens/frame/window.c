@@ -87,8 +87,8 @@ struct span window_figures_span(const struct view *view, const struct model *mod
 {
     struct span kept = history_span(&model->history), span = span_overlap(window_span(view), kept);
     const char *wording = span_contains(span, kept) ? "all %s" : "the %s on screen";
-    if (span_length_ns(view->selection) > 0) {
-        span = span_overlap(view->selection, kept);
+    if (span_length_ns(view->selected_time) > 0) {
+        span = span_overlap(view->selected_time, kept);
         wording = "the %s selected";
     } else if (view->motion == MOTION_FOLLOWING ? !view->shows_all
                                                 : view->recent_end_ns != NO_TIME) {
@@ -137,7 +137,7 @@ void window_follow(struct view *view)
     view->shows_all = false;
     view->cell_ns = 0;
     view->cursor_ns = view->anchor_ns = NO_TIME;
-    view->selection = (struct span){0};
+    view->selected_time = (struct span){0};
 }
 
 void window_play(struct view *view, const struct model *model)
@@ -147,7 +147,7 @@ void window_play(struct view *view, const struct model *model)
         view->cursor_ns = kept.from_ns;
     view->motion = MOTION_PLAYING;
     view->anchor_ns = NO_TIME;
-    view->selection = (struct span){0};
+    view->selected_time = (struct span){0};
 }
 
 void view_advance(struct view *view, const struct model *model, int64_t elapsed_ns)
@@ -179,7 +179,7 @@ void window_go_to(struct view *view, const struct model *model, int64_t time_ns)
     if (view->cursor_ns < window.from_ns - cell_ns || view->cursor_ns >= window.to_ns + cell_ns)
         view->end_ns = view->cursor_ns + span_length_ns(window) / 2;
     if (view->anchor_ns != NO_TIME)
-        view->selection =
+        view->selected_time =
             (struct span){round_down(MIN(view->anchor_ns, view->cursor_ns), cell_ns),
                           round_down(MAX(view->anchor_ns, view->cursor_ns), cell_ns) + cell_ns};
 }

@@ -116,7 +116,7 @@ static bool state_largest_change(struct frame *frame, const struct process_growt
     name_allocating_function(&frame->model->facts, heap->target, largest->id, &name);
     shorten_function(name.text);
     int64_t all_bytes = MAX(heap->outstanding.change_bytes, process->memory.change_bytes);
-    text_append(frame->finding, sizeof frame->finding, "In %s, %.100s grew most%s: %s",
+    text_append(frame->headline, sizeof frame->headline, "In %s, %.100s grew most%s: %s",
                 process_title(frame->model, process).text,
                 largest == &heap->untraced ? "untraced memory" : name.text,
                 largest->outstanding.change_bytes > all_bytes / 2 || largest == &heap->untraced
@@ -124,9 +124,9 @@ static bool state_largest_change(struct frame *frame, const struct process_growt
                     : " of the stacks",
                 format_change(&largest->outstanding).text);
     if (largest->outstanding.change_bytes <= all_bytes / 2)
-        text_append(frame->finding, sizeof frame->finding, " of +%s",
+        text_append(frame->headline, sizeof frame->headline, " of +%s",
                     format_bytes((uint64_t)all_bytes).text);
-    text_append(frame->finding, sizeof frame->finding, ".");
+    text_append(frame->headline, sizeof frame->headline, ".");
     return true;
 }
 
@@ -136,11 +136,11 @@ static bool state_culprit(struct frame *frame, const struct growth *growth,
     struct culprit culprit = find_culprit(growth, process);
     const char *grows = process->has_ended ? "grew" : "grows";
     struct word title = process_title(frame->model, process);
-    char *text = frame->finding;
-    size_t size = sizeof frame->finding;
+    char *text = frame->headline;
+    size_t size = sizeof frame->headline;
     if (!culprit.is_steady)
         return false;
-    frame->finding_is_alarm = true;
+    frame->headline_is_alarm = true;
     if (culprit.kind != CULPRIT_FUNCTION) {
         text_append(text, size, "! %s %s steadily: %s, %s.", title.text, grows,
                     format_growth(culprit.all_bytes_per_s).text,
@@ -167,13 +167,13 @@ static void state_suspect(struct frame *frame, const struct process_growth *susp
 {
     const struct trend *trend = process_trend(suspect);
     bool is_on_screen = trend->shape == SHAPE_STEADY;
-    text_append(frame->finding, sizeof frame->finding, "! %s (%u) grows steadily: %s%s.",
+    text_append(frame->headline, sizeof frame->headline, "! %s (%u) grows steadily: %s%s.",
                 process_title(frame->model, suspect).text, (unsigned)suspect->pid,
                 format_growth(is_on_screen ? trend->bytes_per_s : trend->lasting_bytes_per_s).text,
                 !is_on_screen                     ? " in the long run; - zooms out"
                 : grows_in_shared_memory(suspect) ? ", in shared memory"
                                                   : "");
-    frame->finding_is_alarm = true;
+    frame->headline_is_alarm = true;
 }
 
 void state_growth(struct frame *frame, const struct heap_rows *rows)
@@ -193,6 +193,6 @@ void state_growth(struct frame *frame, const struct heap_rows *rows)
     if (is_suspicious(suspect))
         state_suspect(frame, suspect);
     else
-        text_copy(frame->finding, sizeof frame->finding,
+        text_copy(frame->headline, sizeof frame->headline,
                   is_known ? "No running process grows steadily." : "Growth needs three readings.");
 }

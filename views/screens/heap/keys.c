@@ -60,7 +60,7 @@ static void act_enter_stacks(struct action *action)
 static void act_leave(struct action *action)
 {
     struct heap_view *heap = &action->view->heap;
-    bool has_selection = span_length_ns(action->view->selection) > 0;
+    bool has_selection = span_length_ns(action->view->selected_time) > 0;
     if (has_selection && heap->order == BY_CHANGE)
         heap->order = BY_GROWTH;
     if (has_selection || (!heap->is_in_stacks && !heap->filter[0]))
@@ -239,7 +239,7 @@ static void compare_moments(struct action *action, int64_t one_ns, int64_t other
         window_fit(view, action->model, span);
     view->cursor_ns = span.to_ns - 1;
     view->anchor_ns = NO_TIME;
-    view->selection = span;
+    view->selected_time = span;
     view->heap.order = BY_CHANGE;
     view->heap.stack_key = 0;
 }

@@ -8,8 +8,8 @@ struct span heap_span(const struct view *view, const struct model *model, char *
 {
     struct span kept = history_span(&model->history), span = span_overlap(window_span(view), kept);
     const char *before = "the ", *after = " on screen";
-    if (span_length_ns(view->selection) > 0) {
-        span = span_overlap(view->selection, kept);
+    if (span_length_ns(view->selected_time) > 0) {
+        span = span_overlap(view->selected_time, kept);
         after = " selected";
     } else if (view->cursor_ns != NO_TIME) {
         span = span_overlap(span, (struct span){0, view->cursor_ns + 1});

@@ -95,14 +95,14 @@ static void draw_restraints(struct panel *panel, const struct hwp_figures *own)
         panel_item(panel, "held back", "%s", text);
 }
 
-void draw_request(struct frame *frame, struct panel *panel, const struct subject *subject)
+void draw_request(struct frame *frame, struct panel *panel, const struct selection *selection)
 {
     static const char *const kinds[] = {"request", "HWP request", "CPPC request", "CPPC",
                                         "P-state"};
     struct hwp_figures own =
-        hwp_figures_of(frame->model, frame->figures, frame->last_values, subject->lane);
+        hwp_figures_of(frame->model, frame->figures, frame->last_values, selection->lane);
     const struct hwp_request_view *request = &own.request;
-    panel_title(panel, "%s: %s%s%s", subject->name, kinds[request->encoding],
+    panel_title(panel, "%s: %s%s%s", selection->name, kinds[request->encoding],
                 request->has_raw ? " " : "",
                 request->has_raw ? format_request_raw(request).text : "");
     if (request->max != NOT_KNOWN)
@@ -124,7 +124,7 @@ void draw_request(struct frame *frame, struct panel *panel, const struct subject
     if (own.max_mhz != NOT_KNOWN)
         panel_item(panel, "allows", "%s", format_frequency_range(&own).text);
     draw_restraints(panel, &own);
-    const struct fact *long_cap = fact_single(&frame->model->facts, FACT_LONG_CAP, subject->lane);
+    const struct fact *long_cap = fact_single(&frame->model->facts, FACT_LONG_CAP, selection->lane);
     if (long_cap)
         panel_item(panel, "firmware", "had capped it for %" PRIu32 " s at %s",
                    long_cap->event.long_cap.seconds,
@@ -140,7 +140,7 @@ void draw_request(struct frame *frame, struct panel *panel, const struct subject
         panel_item(panel, "asked for", "%" PRId64 " MHz", own.measures[MEASURE_REQUESTED_MHZ]);
     if (own.nominal_mhz != NOT_KNOWN)
         panel_item(panel, "nominal", "%" PRId64 " MHz", own.nominal_mhz);
-    const struct fact *fact = fact_single(&frame->model->facts, FACT_CAPABILITY, subject->lane);
+    const struct fact *fact = fact_single(&frame->model->facts, FACT_CAPABILITY, selection->lane);
     if (fact)
         panel_item(panel, "levels", "%u to %u; nominal is %u", fact->event.capability.lowest,
                    fact->event.capability.highest, fact->event.capability.nominal);
@@ -154,12 +154,12 @@ static void draw_class(struct pen pen, unsigned style, const struct word values[
         pen_right(&pen, widths[i], style, values[i].text);
 }
 
-void draw_classes(struct frame *frame, struct panel *panel, const struct subject *subject)
+void draw_classes(struct frame *frame, struct panel *panel, const struct selection *selection)
 {
     struct hwp_figures own =
-        hwp_figures_of(frame->model, frame->figures, frame->last_values, subject->lane);
+        hwp_figures_of(frame->model, frame->figures, frame->last_values, selection->lane);
     if (own.domain == NOT_KNOWN)
-        panel_title(panel, "%s: its domain", subject->name);
+        panel_title(panel, "%s: its domain", selection->name);
     else
         panel_title(panel, "Domain %" PRId64 ", by QoS class", own.domain);
     for (int64_t qos_class = NOT_KNOWN; qos_class < QOS_CLASS_LIMIT; qos_class++) {
@@ -222,14 +222,14 @@ static void draw_change(const struct frame *frame, struct pen pen, const struct 
     pen_left(&pen, pen_room(&pen), PLAIN, text);
 }
 
-void draw_changes(struct frame *frame, struct panel *panel, const struct subject *subject)
+void draw_changes(struct frame *frame, struct panel *panel, const struct selection *selection)
 {
     struct hwp_change changes[24];
-    uint64_t in_span = figures_total(frame->figures, subject->lane, TALLY_REQUEST_CHANGE).count;
-    panel_title(panel, "%s: %" PRIu64 " change%s, newest first", subject->name, in_span,
+    uint64_t in_span = figures_total(frame->figures, selection->lane, TALLY_REQUEST_CHANGE).count;
+    panel_title(panel, "%s: %" PRIu64 " change%s, newest first", selection->name, in_span,
                 plural(in_span));
     size_t count =
-        newest_changes(frame->model, subject->lane, frame->figures->span.to_ns, changes,
+        newest_changes(frame->model, selection->lane, frame->figures->span.to_ns, changes,
                        (size_t)CLAMP(panel_lines_left(panel), 0, (int)COUNT_OF(changes)));
     for (size_t i = 0; i < count; i++)
         draw_change(frame, panel_line(panel), &changes[i]);
@@ -253,10 +253,10 @@ static unsigned node_of(const struct frame *frame, unsigned cpu)
     return cpu;
 }
 
-void draw_concurrency(struct frame *frame, struct panel *panel, const struct subject *subject)
+void draw_concurrency(struct frame *frame, struct panel *panel, const struct selection *selection)
 {
     enum { BUSY_WIDTH = 8, PERCENT_WIDTH = 5 };
-    unsigned node = node_of(frame, subject->lane);
+    unsigned node = node_of(frame, selection->lane);
     struct concurrency all[] = {exact_concurrency(frame->figures),
                                 sampled_concurrency(frame->figures, node),
                                 concurrency_since_boot(frame->model, node)};

@@ -63,13 +63,13 @@ static struct plot plot_of(struct frame *frame)
     return plot;
 }
 
-static double mean_at(const struct frame *frame, const struct subject *subject, enum gauge gauge,
-                      int column)
+static double mean_at(const struct frame *frame, const struct selection *selection,
+                      enum gauge gauge, int column)
 {
     struct gauge_cell sum = {0};
-    size_t count = subject_cpu_count(frame, subject);
+    size_t count = selection_cpu_count(frame, selection);
     for (size_t i = 0; i < count; i++) {
-        unsigned cpu = subject_cpu(frame, subject, i);
+        unsigned cpu = selection_cpu(frame, selection, i);
         const struct gauge_cell *cell = &timeline_gauge(frame->timeline, cpu, gauge)[column];
         sum.known += cell->known;
         sum.integral += cell->integral;
@@ -78,7 +78,7 @@ static double mean_at(const struct frame *frame, const struct subject *subject, 
 }
 
 /* The top eighth stays empty, so that full lanes do not run together. */
-static struct cell ink_of_value(double value, double top, unsigned colour, int row, int height)
+static struct cell glyph_of_value(double value, double top, unsigned colour, int row, int height)
 {
     if (is_unknown(value))
         return (struct cell){' ', PLAIN};
@@ -104,23 +104,24 @@ static double busy_cpus_at(const struct frame *frame, int column)
 }
 
 /* Colour alone would not do for a cap, so every other cell of one is marked. */
-static struct cell ink_at(const struct frame *frame, void *context, const struct subject *subject,
-                          int column)
+static struct cell glyph_at(const struct frame *frame, void *context,
+                            const struct selection *selection, int column)
 {
     const struct plot *plot = context;
-    const struct time_cell *cell = &timeline_row(frame->timeline, subject->lane)[column];
+    const struct time_cell *cell = &timeline_row(frame->timeline, selection->lane)[column];
     if (cell->holds_suspension)
-        return ink_of_offline(cell);
-    if (subject->row.count == 0)
-        return ink_of_value(busy_cpus_at(frame, column), (double)frame->machine->cpus.count, GREEN,
-                            0, 1);
-    if (mean_at(frame, subject, GAUGE_PARKED, column) >= 50)
+        return glyph_of_offline(cell);
+    if (selection->row.count == 0)
+        return glyph_of_value(busy_cpus_at(frame, column), (double)frame->machine->cpus.count,
+                              GREEN, 0, 1);
+    if (mean_at(frame, selection, GAUGE_PARKED, column) >= 50)
         return (struct cell){'p', YELLOW};
-    bool is_capped = mean_at(frame, subject, GAUGE_CAPPED, column) > 0;
-    if (is_capped && (column % 4 == 0 || !(mean_at(frame, subject, GAUGE_CAPPED, column - 1) > 0)))
+    bool is_capped = mean_at(frame, selection, GAUGE_CAPPED, column) > 0;
+    if (is_capped &&
+        (column % 4 == 0 || !(mean_at(frame, selection, GAUGE_CAPPED, column - 1) > 0)))
         return (struct cell){'c', RED | BOLD};
-    return ink_of_value(mean_at(frame, subject, plot->shown.series->gauge, column), plot->shown.top,
-                        is_capped ? RED : CYAN, 0, 1);
+    return glyph_of_value(mean_at(frame, selection, plot->shown.series->gauge, column),
+                          plot->shown.top, is_capped ? RED : CYAN, 0, 1);
 }
 
 static void draw_key(const struct frame *frame, void *context, struct pen *pen)
@@ -174,8 +175,8 @@ static void add_to_mean(double *mean, unsigned *count, double value)
 }
 
 /* A group's means, and its CPUs' request if they agree. */
-static struct hwp_figures group_figures(const struct frame *frame, const struct subject *subject,
-                                        bool *is_mixed)
+static struct hwp_figures group_figures(const struct frame *frame,
+                                        const struct selection *selection, bool *is_mixed)
 {
     struct hwp_figures sum = {.frequency_mhz = NAN,
                               .delivered_percent = NAN,
@@ -183,9 +184,9 @@ static struct hwp_figures group_figures(const struct frame *frame, const struct 
                               .utility_percent = NAN};
     unsigned counts[4] = {0};
     sum.request = request_view_of(frame->model, frame->last_values, NULL);
-    for (size_t i = 0; i < subject->row.count; i++) {
+    for (size_t i = 0; i < selection->row.count; i++) {
         struct hwp_figures one = hwp_figures_of(frame->model, frame->figures, frame->last_values,
-                                                subject_lane(frame, subject, i));
+                                                selection_lane(frame, selection, i));
         add_to_mean(&sum.frequency_mhz, &counts[0], one.frequency_mhz);
         add_to_mean(&sum.delivered_percent, &counts[1], one.delivered_percent);
         add_to_mean(&sum.utilization_percent, &counts[2], one.utilization_percent);
@@ -200,12 +201,12 @@ static struct hwp_figures group_figures(const struct frame *frame, const struct 
     return sum;
 }
 
-static void draw_values(const struct frame *frame, void *context, const struct subject *subject,
+static void draw_values(const struct frame *frame, void *context, const struct selection *selection,
                         struct pen *pen)
 {
     const struct plot *plot = context;
     int count = plot->column_count;
-    if (subject->row.count == 0) {
+    if (selection->row.count == 0) {
         struct concurrency concurrency = exact_concurrency(frame->figures);
         if (concurrency.percents.count > 0)
             pen_print(pen, GREY, "  %.2f busy on average, %zu at most", concurrency.mean,
@@ -214,7 +215,7 @@ static void draw_values(const struct frame *frame, void *context, const struct s
         return;
     }
     bool is_mixed = false;
-    struct hwp_figures own = group_figures(frame, subject, &is_mixed);
+    struct hwp_figures own = group_figures(frame, selection, &is_mixed);
     if (is_mixed)
         own.request = request_view_of(frame->model, frame->last_values, NULL);
     struct word values[COLUMN_BAR] = {format_request_range(&own.request),
@@ -236,16 +237,17 @@ static void draw_values(const struct frame *frame, void *context, const struct s
 }
 
 /* One line of a field's lane. The lowest has its name and the range of its values. */
-static void draw_field(const struct frame *frame, struct pen line, const struct subject *subject,
-                       struct scaled scaled, bool is_shown, int row, int height)
+static void draw_field(const struct frame *frame, struct pen line,
+                       const struct selection *selection, struct scaled scaled, bool is_shown,
+                       int row, int height)
 {
     struct pen pen = timeline_pen(frame, line);
     double lowest = INFINITY, highest = -INFINITY;
     for (int column = 0; column < frame->view->layout.timeline.width; column++) {
-        double value = mean_at(frame, subject, scaled.series->gauge, column);
-        struct cell ink = ink_of_value(
+        double value = mean_at(frame, selection, scaled.series->gauge, column);
+        struct cell glyph = glyph_of_value(
             value, scaled.top, scaled.series->gauge <= GAUGE_WINDOW ? MAGENTA : CYAN, row, height);
-        pen_glyph(&pen, ink.style | shade_at(frame, column), ink.code);
+        pen_glyph(&pen, glyph.style | shade_at(frame, column), glyph.code);
         lowest = value < lowest ? value : lowest;
         highest = value > highest ? value : highest;
     }
@@ -262,13 +264,14 @@ static void draw_field(const struct frame *frame, struct pen line, const struct 
                   scaled.series->unit);
 }
 
-static void draw_fields(struct frame *frame, struct panel *panel, const struct subject *subject,
+static void draw_fields(struct frame *frame, struct panel *panel, const struct selection *selection,
                         const struct plot *plot, int height)
 {
-    panel_title(panel, "%s: each field", subject->row.count ? subject->name : "Mean of all CPUs");
+    panel_title(panel, "%s: each field",
+                selection->row.count ? selection->name : "Mean of all CPUs");
     for (const struct scaled *field = plot->offered; field < plot->offered + plot->count; field++)
         for (int row = height; row-- > 0;)
-            draw_field(frame, panel_line(panel), subject, *field,
+            draw_field(frame, panel_line(panel), selection, *field,
                        field->series == plot->shown.series, row, height);
     extend_timeline(frame, panel);
 }
@@ -282,10 +285,11 @@ static bool may_have_classes(const struct frame *frame, unsigned cpu)
            domain_request(frame->last_values, domain, NOT_KNOWN);
 }
 
-static void draw_panels(struct frame *frame, struct area area, const struct subject *subject)
+static void draw_panels(struct frame *frame, struct area area, const struct selection *selection)
 {
-    struct subject first = subject_of_lane(
-        frame, subject->row.count ? subject->lane : (unsigned)frame->machine->cpus.items[0].cpu);
+    struct selection first = selection_of_lane(
+        frame,
+        selection->row.count ? selection->lane : (unsigned)frame->machine->cpus.items[0].cpu);
     panel_function *panels[4] = {draw_request};
     unsigned count = 1;
     if (may_have_classes(frame, first.lane))
@@ -294,7 +298,7 @@ static void draw_panels(struct frame *frame, struct area area, const struct subj
     panels[count++] = draw_concurrency;
     int across = CLAMP((area.width + 20) / PANEL_WIDTH, 1, (int)count);
     int down = area.height >= 2 * PANEL_LINES && across <= 2 ? 2 : 1;
-    unsigned next = frame->view->hwp_detail + (subject->row.count ? 0 : count - 1);
+    unsigned next = frame->view->hwp_detail + (selection->row.count ? 0 : count - 1);
     unsigned end = next + count;
     for (; down > 0; down--) {
         struct area row = take_top(frame, &area, area.height / down).area;
@@ -313,14 +317,14 @@ static void state_restraints(struct frame *frame)
         parked += gauge_mean_of(frame->figures, (unsigned)processor->cpu, GAUGE_PARKED) > 50;
     }
     const char *note = fact_note(&frame->model->facts, NOTE_NO_HWP);
-    frame->finding_is_alarm = capped > 0;
+    frame->headline_is_alarm = capped > 0;
     if (capped > 0)
-        text_append(frame->finding, sizeof frame->finding,
+        text_append(frame->headline, sizeof frame->headline,
                     "! Firmware or heat capped %zu of %zu CPUs. ", capped, count);
     if (parked > 0)
-        text_append(frame->finding, sizeof frame->finding, "%zu of %zu CPUs %s mostly parked. ",
+        text_append(frame->headline, sizeof frame->headline, "%zu of %zu CPUs %s mostly parked. ",
                     parked, count, parked == 1 ? "was" : "were");
-    text_append(frame->finding, sizeof frame->finding, "%s", note ? note : "");
+    text_append(frame->headline, sizeof frame->headline, "%s", note ? note : "");
 }
 
 static void draw_screen(struct frame *frame, struct area area)
@@ -339,7 +343,7 @@ static void draw_screen(struct frame *frame, struct area area)
                             .draw_values = draw_values,
                             .context = &plot,
                             .meaning = plot.shown.series->meaning,
-                            .ink = ink_at,
+                            .glyph = glyph_at,
                             .draw_key = draw_key};
     while (plot.column_count < COLUMN_TOTAL &&
            room - lanes.width - columns[plot.column_count].width >=
@@ -348,17 +352,17 @@ static void draw_screen(struct frame *frame, struct area area)
     frame_query(frame, label_width, room - lanes.width);
     state_restraints(frame);
 
-    struct subject subject = selected_subject(frame);
+    struct selection selection = selection_current(frame);
     struct panel panel = take_top(frame, &area, lane_lines);
     draw_lanes(frame, &panel, &lanes);
     int height = CLAMP((area.height - PANEL_LINES - 4) / MAX((int)plot.count, 1), 1, TALLEST_FIELD);
     int field_lines = MIN(area.height - PANEL_LINES, 1 + height * (int)plot.count);
     if (plot.count > 0 && (field_lines >= 3 || field_lines > (int)plot.count)) {
         panel = take_top(frame, &area, field_lines);
-        draw_fields(frame, &panel, &subject, &plot, height);
+        draw_fields(frame, &panel, &selection, &plot, height);
     }
     if (area.height >= 3)
-        draw_panels(frame, area, &subject);
+        draw_panels(frame, area, &selection);
 }
 
 /* A multiple of every count of series and of panels, so that going back wraps round too. */

@@ -22,15 +22,15 @@ void panel_item(struct panel *panel, const char *name, const char *format, ...)
     panel_wrap(panel, ITEM_NAME_WIDTH, PLAIN, value);
 }
 
-/* The subject's lanes added into lane 0 of a figures of their own. */
-static struct figures sum_lanes(const struct frame *frame, const struct subject *subject)
+/* The selection's lanes added into lane 0 of a figures of their own. */
+static struct figures sum_lanes(const struct frame *frame, const struct selection *selection)
 {
     struct figures sum = {0};
     struct lane_tallies *total = figures_lane(&sum, 0);
-    for (size_t i = 0; i < subject_lane_count(subject); i++) {
+    for (size_t i = 0; i < selection_lane_count(selection); i++) {
         for (enum tally_kind kind = TALLY_FAILED; kind <= TALLY_DEEP_IDLE; kind++) {
             struct tally_range range =
-                figures_range(frame->figures, subject_lane(frame, subject, i), kind);
+                figures_range(frame->figures, selection_lane(frame, selection, i), kind);
             ARRAY_EACH (tally, &range)
                 tally_add(total, *tally);
         }
@@ -38,9 +38,9 @@ static struct figures sum_lanes(const struct frame *frame, const struct subject 
     return sum;
 }
 
-bool has_choices(const struct frame *frame, const struct subject *subject)
+bool has_choices(const struct frame *frame, const struct selection *selection)
 {
-    struct figures sum = sum_lanes(frame, subject);
+    struct figures sum = sum_lanes(frame, selection);
     bool has_any = sum.lanes.items[0].tallies.count > 0;
     figures_free(&sum);
     return has_any;
@@ -77,17 +77,17 @@ static void draw_ranking(const struct frame *frame, struct panel *panel, const c
     free(ranked);
 }
 
-void draw_choices(struct frame *frame, struct panel *panel, const struct subject *subject)
+void draw_choices(struct frame *frame, struct panel *panel, const struct selection *selection)
 {
-    struct figures sum = sum_lanes(frame, subject);
+    struct figures sum = sum_lanes(frame, selection);
     struct tally expected = figures_total(&sum, 0, TALLY_EXPECTED);
     uint64_t entries = figures_total(&sum, 0, TALLY_WAKE_REASON).count;
     uint64_t deep = figures_get(&sum, 0, TALLY_DEEP_IDLE, 1).count;
-    panel_title(panel, "%s: the OS's choices", subject->name);
+    panel_title(panel, "%s: the OS's choices", selection->name);
     if (expected.count > 0)
         panel_item(panel, "expected", "%s on average; slept %s",
                    format_length(to_ns(expected.sum / expected.count, 1)).text,
-                   format_length(mean_period_ns(&subject->idle, ANY_ACTIVITY)).text);
+                   format_length(mean_period_ns(&selection->idle, ANY_ACTIVITY)).text);
     draw_ranking(frame, panel, "vetoes", figures_range(&sum, 0, TALLY_VETO), NULL);
     draw_ranking(frame, panel, "to wake by", figures_range(&sum, 0, TALLY_WAKE_REASON), NULL);
     if (entries > 0) {
@@ -96,27 +96,27 @@ void draw_choices(struct frame *frame, struct panel *panel, const struct subject
         panel_item(panel, "failed", "%" PRIu64, figures_total(&sum, 0, TALLY_FAILED).count);
     }
     draw_ranking(frame, panel, "selected", figures_range(&sum, 0, TALLY_SELECTION),
-                 subject->processor);
+                 selection->processor);
     draw_ranking(frame, panel, "new target", figures_range(&sum, 0, TALLY_TARGET),
-                 subject->processor);
+                 selection->processor);
     if (deep > 0)
         panel_item(panel, "deep idle", "entered %" PRIu64 "×, left %" PRIu64 "×", deep,
                    figures_get(&sum, 0, TALLY_DEEP_IDLE, 0).count);
     figures_free(&sum);
 }
 
-bool has_platform_details(const struct frame *frame, const struct subject *subject)
+bool has_platform_details(const struct frame *frame, const struct selection *selection)
 {
-    (void)subject;
+    (void)selection;
     return has_platform_figures(frame->machine, frame->figures);
 }
 
-void draw_platform(struct frame *frame, struct panel *panel, const struct subject *subject)
+void draw_platform(struct frame *frame, struct panel *panel, const struct selection *selection)
 {
     const struct figures *figures = frame->figures;
     const struct processor *platform = &frame->machine->platform;
     struct tally_range latencies = figures_range(figures, CPU_PLATFORM, TALLY_EXIT_LATENCY);
-    (void)subject;
+    (void)selection;
     struct idle_figures idle = idle_figures_of(frame->model, figures, CPU_PLATFORM);
     panel_title(panel, "Platform idle");
     panel_item(panel, "idle", "%s%% in %" PRIu64 " period%s",
@@ -133,13 +133,13 @@ void draw_platform(struct frame *frame, struct panel *panel, const struct subjec
                  NULL);
 }
 
-void draw_capture(struct frame *frame, struct panel *panel, const struct subject *subject)
+void draw_capture(struct frame *frame, struct panel *panel, const struct selection *selection)
 {
     const struct model *model = frame->model;
     const struct fact *capture = fact_single(&model->facts, FACT_CAPTURE, 0);
     const char *cpu_model = fact_single_text(&model->facts, FACT_CPU_MODEL);
     char driver[200];
-    (void)subject;
+    (void)selection;
     describe_idle_driver(model, driver, sizeof driver);
     panel_title(panel, "This capture");
     if (cpu_model[0])

@@ -7,43 +7,45 @@
 
 #include <inttypes.h>
 
-static unsigned state_count_of(const struct subject *subject)
+static unsigned state_count_of(const struct selection *selection)
 {
-    return subject->processor ? subject->processor->state_count : 0;
+    return selection->processor ? selection->processor->state_count : 0;
 }
 
 /* The activity that `c` has picked, or ANY_ACTIVITY. */
-static unsigned filtered_activity(const struct frame *frame, const struct subject *subject)
+static unsigned filtered_activity(const struct frame *frame, const struct selection *selection)
 {
     unsigned filter = frame->view->state_filter;
-    return filter > 0 && filter <= state_count_of(subject) ? ACTIVITY_STATE + filter - 1
-                                                           : ANY_ACTIVITY;
+    return filter > 0 && filter <= state_count_of(selection) ? ACTIVITY_STATE + filter - 1
+                                                             : ANY_ACTIVITY;
 }
 
-static struct word filter_name(const struct subject *subject, unsigned activity)
+static struct word filter_name(const struct selection *selection, unsigned activity)
 {
     return activity == ANY_ACTIVITY
                ? format_word("idle")
-               : format_word("%s", activity_name(subject->processor, activity));
+               : format_word("%s", activity_name(selection->processor, activity));
 }
 
-void draw_lengths(struct frame *frame, struct panel *panel, const struct subject *subject)
+void draw_lengths(struct frame *frame, struct panel *panel, const struct selection *selection)
 {
-    unsigned activity = filtered_activity(frame, subject);
+    unsigned activity = filtered_activity(frame, selection);
     struct histogram histogram = {0};
-    panel_title(panel, "%s: %s lengths", subject->name, filter_name(subject, activity).text);
+    panel_title(panel, "%s: %s lengths", selection->name, filter_name(selection, activity).text);
     if (frame->basis == BASIS_COUNTERS) {
         panel_wrap(panel, 0, GREY, "Not known: counters give totals, not single periods.");
         return;
     }
     struct view *view = frame->view;
     bool adds_cpus_up = screens[view->tab]->starts_on_all;
-    size_t count = adds_cpus_up ? subject_cpu_count(frame, subject) : subject_lane_count(subject);
+    size_t count =
+        adds_cpus_up ? selection_cpu_count(frame, selection) : selection_lane_count(selection);
     for (size_t i = 0; i < count; i++)
         histogram_add(&histogram, frame->model, frame->figures,
-                      (adds_cpus_up ? subject_cpu : subject_lane)(frame, subject, i), activity);
+                      (adds_cpus_up ? selection_cpu : selection_lane)(frame, selection, i),
+                      activity);
     view->layout.bars =
-        draw_histogram(panel, &histogram, &frame->model->buckets, subject->processor,
+        draw_histogram(panel, &histogram, &frame->model->buckets, selection->processor,
                        view->has_chosen_lengths ? &view->lengths : NULL);
 }
 
@@ -57,16 +59,16 @@ static void draw_state_row(struct pen *pen, unsigned style,
         pen_right(pen, widths[i], style, values[i].text);
 }
 
-static double state_wakes_per_s(const struct subject *subject, unsigned activity)
+static double state_wakes_per_s(const struct selection *selection, unsigned activity)
 {
-    const struct idle_figures *idle = &subject->idle;
+    const struct idle_figures *idle = &selection->idle;
     double all = wakes_per_s(idle);
     return all * (double)idle->periods[activity] / (double)MAX(idle->all_periods, 1);
 }
 
-static void draw_limits(struct frame *frame, struct panel *panel, const struct subject *subject)
+static void draw_limits(struct frame *frame, struct panel *panel, const struct selection *selection)
 {
-    struct cpu_filter cpus = subject_cpus(frame, subject);
+    struct cpu_filter cpus = selection_cpus(frame, selection);
     char text[TEXT_LIMIT_BYTES] = "";
     if (describe_disabled(frame->model, frame->figures, cpus, text, sizeof text))
         panel_wrap(panel, 0, YELLOW, text);
@@ -76,12 +78,13 @@ static void draw_limits(struct frame *frame, struct panel *panel, const struct s
 }
 
 /* The one that held on each of the CPUs for most of the time, if there is one. */
-static struct latency_limit common_limit(const struct frame *frame, const struct subject *subject)
+static struct latency_limit common_limit(const struct frame *frame,
+                                         const struct selection *selection)
 {
     struct latency_limit common = {0};
-    for (size_t i = 0; i < subject_cpu_count(frame, subject); i++) {
+    for (size_t i = 0; i < selection_cpu_count(frame, selection); i++) {
         struct latency_limit own =
-            latency_limit_of(frame->figures, subject_cpu(frame, subject, i), TIME_LIMIT_NS);
+            latency_limit_of(frame->figures, selection_cpu(frame, selection, i), TIME_LIMIT_NS);
         if (own.held_ns <= span_length_ns(frame->figures->span) / 2 ||
             (i > 0 && own.limit_ns != common.limit_ns))
             return (struct latency_limit){0};
@@ -90,18 +93,18 @@ static struct latency_limit common_limit(const struct frame *frame, const struct
     return common;
 }
 
-void draw_states(struct frame *frame, struct panel *panel, const struct subject *subject)
+void draw_states(struct frame *frame, struct panel *panel, const struct selection *selection)
 {
     static const struct word titles[STATE_COLUMN_COUNT] = {{"%"},        {"wake/s"},  {"mean"},
                                                            {"pays off"}, {"latency"}, {"power"}};
-    const struct idle_figures *idle = &subject->idle;
-    unsigned count = state_count_of(subject);
-    struct latency_limit limit = common_limit(frame, subject);
+    const struct idle_figures *idle = &selection->idle;
+    unsigned count = state_count_of(selection);
+    struct latency_limit limit = common_limit(frame, selection);
     /* The words below the table are the first to go when lines are short. */
     if (limit.held_ns > 0)
-        panel_title(panel, "%s: states, %s limit", subject->name, format_limit(limit).text);
+        panel_title(panel, "%s: states, %s limit", selection->name, format_limit(limit).text);
     else
-        panel_title(panel, "%s: states", subject->name);
+        panel_title(panel, "%s: states", selection->name);
     struct pen pen = panel_line(panel);
     pen_left(&pen, NAME_WIDTH, GREY, "state");
     draw_state_row(&pen, GREY, titles);
@@ -115,29 +118,30 @@ void draw_states(struct frame *frame, struct panel *panel, const struct subject 
             continue;
         struct word values[STATE_COLUMN_COUNT] = {format_share(idle, activity)};
         if (is_idle(activity)) {
-            values[1] = format_rate(state_wakes_per_s(subject, activity));
+            values[1] = format_rate(state_wakes_per_s(selection, activity));
             values[2] = format_length(mean_period_ns(idle, activity));
         }
         if (activity >= ACTIVITY_STATE) {
-            const struct idle_state *state = &subject->processor->states[activity - ACTIVITY_STATE];
+            const struct idle_state *state =
+                &selection->processor->states[activity - ACTIVITY_STATE];
             values[3] = format_length(state->break_even_ns);
             values[4] = format_length(state->latency_ns);
             values[5] =
                 state->power_mw ? format_word("%" PRIu32 " mW", state->power_mw) : format_word("-");
         }
-        struct cell ink = ink_of_activity(activity, ink_state_count(subject->processor));
-        unsigned style = activity == filtered_activity(frame, subject) ? CYAN | BOLD
-                         : is_barred(idle, activity)                   ? YELLOW
-                                                                       : PLAIN;
+        struct cell glyph = glyph_of_activity(activity, glyph_state_count(selection->processor));
+        unsigned style = activity == filtered_activity(frame, selection) ? CYAN | BOLD
+                         : is_barred(idle, activity)                     ? YELLOW
+                                                                         : PLAIN;
         pen = panel_line(panel);
-        pen_glyph(&pen, ink.style, ink.code);
+        pen_glyph(&pen, glyph.style, glyph.code);
         pen.x++;
         pen_left(&pen, NAME_WIDTH - 2, style,
-                 share_name(frame->model, subject->processor, activity));
+                 share_name(frame->model, selection->processor, activity));
         draw_state_row(&pen, style, values);
     }
-    if (subject->lane != CPU_PLATFORM)
-        draw_limits(frame, panel, subject);
+    if (selection->lane != CPU_PLATFORM)
+        draw_limits(frame, panel, selection);
     if (panel_lines_left(panel) >= 3 && frame->basis != BASIS_COUNTERS && idle->all_periods > 0) {
         panel_line(panel);
         panel_item(panel, "periods", "%" PRIu64, idle->all_periods);
@@ -157,7 +161,7 @@ static int worst_first(const void *one, const void *other)
                                               : ORDER(a->cpu, b->cpu);
 }
 
-void draw_outliers(struct frame *frame, struct panel *panel, const struct subject *subject)
+void draw_outliers(struct frame *frame, struct panel *panel, const struct selection *selection)
 {
     const struct rows *rows = &frame->view->rows;
     ARRAY(struct outlier) outliers = {0};
@@ -170,7 +174,7 @@ void draw_outliers(struct frame *frame, struct panel *panel, const struct subjec
         }
     }
     ARRAY_SORT(&outliers, worst_first);
-    unsigned deepest = ACTIVITY_STATE + state_count_of(subject) - 1;
+    unsigned deepest = ACTIVITY_STATE + state_count_of(selection) - 1;
     panel_title(panel, "Lightest sleepers");
     struct pen pen = panel_line(panel);
     pen_right(&pen, 4, GREY, "CPU");
@@ -179,7 +183,7 @@ void draw_outliers(struct frame *frame, struct panel *panel, const struct subjec
                        {"busy%"},
                        {"wake/s"},
                        {"mean"},
-                       format_word("%s%%", activity_name(subject->processor, deepest))});
+                       format_word("%s%%", activity_name(selection->processor, deepest))});
     for (size_t i = 0; i < outliers.count && panel_lines_left(panel) > 0; i++) {
         struct idle_figures idle =
             idle_figures_of(frame->model, frame->figures, outliers.items[i].cpu);
@@ -195,35 +199,36 @@ void draw_outliers(struct frame *frame, struct panel *panel, const struct subjec
     ARRAY_FREE(&outliers);
 }
 
-static bool sum_accounts(const struct frame *frame, const struct subject *subject,
+static bool sum_accounts(const struct frame *frame, const struct selection *selection,
                          unsigned activity, struct account *account)
 {
     bool found = false;
-    for (size_t i = 0; i < subject_lane_count(subject); i++)
-        for (unsigned state = 0; state < state_count_of(subject); state++)
+    for (size_t i = 0; i < selection_lane_count(selection); i++)
+        for (unsigned state = 0; state < state_count_of(selection); state++)
             if (activity == ANY_ACTIVITY || activity == ACTIVITY_STATE + state)
-                found |= account_add(account, frame->model, subject_lane(frame, subject, i), state);
+                found |=
+                    account_add(account, frame->model, selection_lane(frame, selection, i), state);
     return found;
 }
 
-bool has_since_boot(const struct frame *frame, const struct subject *subject)
+bool has_since_boot(const struct frame *frame, const struct selection *selection)
 {
-    return sum_accounts(frame, subject, ANY_ACTIVITY, &(struct account){0});
+    return sum_accounts(frame, selection, ANY_ACTIVITY, &(struct account){0});
 }
 
-void draw_since_boot(struct frame *frame, struct panel *panel, const struct subject *subject)
+void draw_since_boot(struct frame *frame, struct panel *panel, const struct selection *selection)
 {
-    unsigned activity = filtered_activity(frame, subject);
+    unsigned activity = filtered_activity(frame, selection);
     struct account account = {0};
     struct buckets limits;
-    sum_accounts(frame, subject, activity, &account);
-    panel_title(panel, "%s: %s since boot, by the kernel", subject->name,
-                filter_name(subject, activity).text);
+    sum_accounts(frame, selection, activity, &account);
+    panel_title(panel, "%s: %s since boot, by the kernel", selection->name,
+                filter_name(selection, activity).text);
     struct pen pen = panel_line(panel);
     pen_print(&pen, PLAIN, "%" PRIu64 " in %s; %" PRIu64 " failed, %" PRIu64 " off scale",
               account.transitions, format_length(account.total_ns).text, account.failed,
               account.beyond);
-    bool has_limits = account_limits(frame->model, subject->lane, &limits);
-    draw_histogram(panel, &account.histogram, has_limits ? &limits : NULL, subject->processor,
+    bool has_limits = account_limits(frame->model, selection->lane, &limits);
+    draw_histogram(panel, &account.histogram, has_limits ? &limits : NULL, selection->processor,
                    NULL);
 }

@@ -171,13 +171,13 @@ static void draw_cell(const struct frame *frame, struct panel *panel,
     }
 }
 
-void draw_period(struct frame *frame, struct panel *panel, const struct subject *subject)
+void draw_period(struct frame *frame, struct panel *panel, const struct selection *selection)
 {
     const struct view *view = frame->view;
-    unsigned lane = subject->row.count > 1 ? subject->lane : view->lane;
+    unsigned lane = selection->row.count > 1 ? selection->lane : view->lane;
     const struct processor *processor = machine_cpu(frame->machine, lane);
     struct period period;
-    panel_title(panel, "%s: at the cursor", subject_of_lane(frame, lane).name);
+    panel_title(panel, "%s: at the cursor", selection_of_lane(frame, lane).name);
     if (view->cursor_ns == NO_TIME) {
         panel_wrap(panel, 0, GREY,
                    "Press ← or click to place a cursor. Then n and p go from one idle period to "

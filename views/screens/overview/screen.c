@@ -115,13 +115,13 @@ static void draw_share(struct pen *pen, int width, double percent)
     pen_right(pen, width, percent >= 0.05 ? PLAIN : GREY, format_percent(percent).text);
 }
 
-static void draw_values(const struct frame *frame, void *context, const struct subject *subject,
+static void draw_values(const struct frame *frame, void *context, const struct selection *selection,
                         struct pen *pen)
 {
     const struct choice *choice = context;
-    const struct idle_figures *idle = &subject->idle;
+    const struct idle_figures *idle = &selection->idle;
     int64_t rest_ns = 0;
-    if (subject->lane == CPU_PLATFORM) { /* its states are not the columns' */
+    if (selection->lane == CPU_PLATFORM) { /* its states are not the columns' */
         struct word text = format_word(" idle %s%%, %s wake/s",
                                        format_percent(idle_percent(idle, idle->idle_ns)).text,
                                        format_rate(wakes_per_s(idle)).text);
@@ -141,25 +141,27 @@ static void draw_values(const struct frame *frame, void *context, const struct s
     pen_right(pen, choice->shows_rate * RATE_WIDTH, PLAIN, format_rate(wakes_per_s(idle)).text);
     pen_right(pen, choice->shows_mean * MEAN_WIDTH, PLAIN,
               format_length(mean_period_ns(idle, ANY_ACTIVITY)).text);
-    if (choice->shows_request && subject->row.count > 0) {
+    if (choice->shows_request && selection->row.count > 0) {
         struct hwp_request_view request =
-            hwp_figures_of(frame->model, frame->figures, frame->last_values, subject->lane).request;
+            hwp_figures_of(frame->model, frame->figures, frame->last_values, selection->lane)
+                .request;
         pen_right(pen, RANGE_WIDTH, PLAIN, format_request_range(&request).text);
         pen_right(pen, EPP_WIDTH, PLAIN, format_request_field(&request, FIELD_EPP).text);
     }
-    if (subject->row.count > 0)
+    if (selection->row.count > 0)
         pen_right(pen, choice->shows_worst * SHARE_WIDTH, PLAIN,
-                  format_word("%u", subject->lane).text);
+                  format_word("%u", selection->lane).text);
 }
 
 /* The wakers are everyone's until the user picks a row. */
-static void draw_all_wakers(struct frame *frame, struct panel *panel, const struct subject *subject)
+static void draw_all_wakers(struct frame *frame, struct panel *panel,
+                            const struct selection *selection)
 {
-    struct subject all = subject_of_lane(frame, CPU_ALL);
-    draw_wakers(frame, panel, frame->view->has_chosen_lane ? subject : &all);
+    struct selection all = selection_of_lane(frame, CPU_ALL);
+    draw_wakers(frame, panel, frame->view->has_chosen_lane ? selection : &all);
 }
 
-static void draw_panels(struct frame *frame, struct area area, const struct subject *subject)
+static void draw_panels(struct frame *frame, struct area area, const struct selection *selection)
 {
     enum { SIDE_WIDTH = 62, TWO_PANELS_WIDTH = 70, THREE_PANELS_WIDTH = 170 };
     bool is_grouped = frame->view->rows.grouping != GROUPING_CPU,
@@ -179,7 +181,7 @@ static void draw_panels(struct frame *frame, struct area area, const struct subj
                                        i + 1 == count ? area.width
                                        : i            ? SIDE_WIDTH
                                                       : first_width);
-        panels[i](frame, &panel, subject);
+        panels[i](frame, &panel, selection);
     }
 }
 
@@ -199,20 +201,20 @@ static void draw_overview(struct frame *frame, struct area area)
                               .draw_values = draw_values,
                               .context = &choice};
     frame_query(frame, label_width, room - columns.width);
-    state_finding(frame);
+    state_headline(frame);
     if (growth_lines > 0)
         draw_growth_panel(frame, &growth);
 
-    struct subject subject = selected_subject(frame);
+    struct selection selection = selection_current(frame);
     struct panel panel = take_top(frame, &area, lane_lines);
     draw_lanes(frame, &panel, &columns);
     int chart_lines = MAX(area.height - FULL_PANEL_LINES, area.height >= 16 ? area.height / 3 : 0);
-    if (chart_lines >= SHORTEST_CHART && subject.idle.counts_periods) {
+    if (chart_lines >= SHORTEST_CHART && selection.idle.counts_periods) {
         panel = take_top(frame, &area, chart_lines);
-        draw_wake_chart(frame, &panel, &subject);
+        draw_wake_chart(frame, &panel, &selection);
     }
     if (area.height >= 3)
-        draw_panels(frame, area, &subject);
+        draw_panels(frame, area, &selection);
 }
 
 const struct screen overview_screen = {

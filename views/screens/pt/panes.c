@@ -285,8 +285,8 @@ static void state_snapshot(struct frame *frame, const struct inspection *self)
 {
     const struct pt_store *pt = &frame->model->pt;
     const struct pt_snapshot *snapshot = self->snapshot;
-    char *text = frame->finding;
-    size_t size = sizeof frame->finding, at = pt_view_of(frame->view)->snapshots.at;
+    char *text = frame->headline;
+    size_t size = sizeof frame->headline, at = pt_view_of(frame->view)->snapshots.at;
     if (self->is_seeking) {
         snprintf(text, size, "Looking, at %" PRIu64 "%% of the trace; any key stops.",
                  100 * (uint64_t)self->seek.spot.stretch / snapshot->trace.count);

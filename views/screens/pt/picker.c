@@ -53,11 +53,11 @@ bool state_tracer(struct frame *frame)
     if (!tracer_is_busy(tracer))
         return false;
     bool is_stepping = tracer->activity == TRACER_STEPPING;
-    snprintf(frame->finding, sizeof frame->finding, "%s %.140s: %u%%%s; Esc stops.",
+    snprintf(frame->headline, sizeof frame->headline, "%s %.140s: %u%%%s; Esc stops.",
              is_stepping ? "Stepping" : "Gathering the code of", thread_title(&tracer->target).text,
              tracer->done_permille / 10,
              is_stepping && tracer->done_permille == 0 ? ", waiting for it to run" : "");
-    frame->finding_is_alarm = true;
+    frame->headline_is_alarm = true;
     return true;
 }
 
@@ -229,7 +229,7 @@ static void draw_file(struct frame *frame, struct pt_view *self, struct area are
                          : "No snapshot has been read yet.");
         return;
     }
-    snprintf(frame->finding, sizeof frame->finding,
+    snprintf(frame->headline, sizeof frame->headline,
              "%zu snapshot%s; Enter shows what the thread ran.", count, plural(count));
     struct panel panel = take_top(
         frame, &area, CLAMP(area.height - DETAIL_LINES, MIN(area.height, 4), (int)count + 2));
@@ -248,7 +248,7 @@ void draw_picker(struct frame *frame, struct area area)
     }
     self->is_on_snapshots &= pt->snapshots.count > 0;
     if (!state_tracer(frame))
-        text_copy(frame->finding, sizeof frame->finding, advice(frame));
+        text_copy(frame->headline, sizeof frame->headline, advice(frame));
     struct panel panel = take_left(frame, &area, MIN(area.width * 3 / 5, 90));
     draw_threads(self, pt, &panel);
     struct panel measure = {frame->grid, {area.x, -1, area.width, 0}, 0};

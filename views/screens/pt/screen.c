@@ -121,8 +121,8 @@ struct word format_count(uint64_t count)
 
 static void state_prompt(struct frame *frame, const struct pt_view *self)
 {
-    char *text = frame->finding;
-    size_t size = sizeof frame->finding;
+    char *text = frame->headline;
+    size_t size = sizeof frame->headline;
     if (self->prompt == ASKING_SEARCH)
         snprintf(text, size, "Search: %s_",
                  self->open.snapshot ? self->code_search : self->thread_search);
@@ -131,7 +131,7 @@ static void state_prompt(struct frame *frame, const struct pt_view *self)
     else
         snprintf(text, size, "Single-step %.140s? It will crawl for a moment. (y/n)",
                  thread_title(&self->to_step).text);
-    frame->finding_is_alarm = true;
+    frame->headline_is_alarm = true;
 }
 
 static void draw_pt(struct frame *frame, struct area area)

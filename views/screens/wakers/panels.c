@@ -7,9 +7,9 @@
 
 enum { RATE_WIDTH = 7, SHARE_WIDTH = 6, LENGTH_WIDTH = 9, CPU_WIDTH = 8, PID_WIDTH = 8 };
 
-static const char *whose(const struct subject *subject)
+static const char *whose(const struct selection *selection)
 {
-    return subject->row.count ? subject->name : "All CPUs";
+    return selection->row.count ? selection->name : "All CPUs";
 }
 
 struct waker_widths {
@@ -84,23 +84,23 @@ static void draw_waker_rows(struct panel *panel, const struct wakers *wakers,
         draw_waker(panel_line(panel), widths, &unknown, wakers->total);
 }
 
-void draw_wakers(struct frame *frame, struct panel *panel, const struct subject *subject)
+void draw_wakers(struct frame *frame, struct panel *panel, const struct selection *selection)
 {
     const struct view *view = frame->view;
     const char *reason = wakers_unavailable(frame->model);
     struct cell_range lengths = view->has_chosen_lengths ? view->lengths : ALL_CELLS;
     if (view->has_chosen_lengths)
-        panel_title(panel, "%s: who ends sleeps of %s", whose(subject),
+        panel_title(panel, "%s: who ends sleeps of %s", whose(selection),
                     format_bucket(&frame->model->buckets, lengths.first, lengths.last).text);
     else
-        panel_title(panel, "%s: who wakes %s", whose(subject),
-                    subject->row.count == 1 ? "it" : "them");
+        panel_title(panel, "%s: who wakes %s", whose(selection),
+                    selection->row.count == 1 ? "it" : "them");
     if (reason) {
         panel_wrap(panel, 0, YELLOW, reason);
         return;
     }
     struct wakers wakers =
-        wakers_of(frame->model, frame->figures, subject_cpus(frame, subject), lengths);
+        wakers_of(frame->model, frame->figures, selection_cpus(frame, selection), lengths);
     if (wakers.total == 0) {
         panel_wrap(panel, 0, GREY, "No whole idle period ended in this time.");
     } else {
@@ -153,12 +153,12 @@ static void draw_interrupt(struct pen pen, const struct interrupt_row *row)
         pen_left(&pen, pen_room(&pen), GREY, row->routine.function);
 }
 
-void draw_interrupts(struct frame *frame, struct panel *panel, const struct subject *subject)
+void draw_interrupts(struct frame *frame, struct panel *panel, const struct selection *selection)
 {
     const char *reason = interrupts_unavailable(frame->model);
-    panel_title(panel, "%s: time in interrupts", whose(subject));
+    panel_title(panel, "%s: time in interrupts", whose(selection));
     struct interrupts interrupts =
-        interrupts_of(frame->model, frame->figures, subject_cpus(frame, subject));
+        interrupts_of(frame->model, frame->figures, selection_cpus(frame, selection));
     if (reason || interrupts.rows.count == 0) {
         panel_wrap(panel, 0, GREY, reason ? reason : "None ran in this time.");
         interrupts_free(&interrupts);

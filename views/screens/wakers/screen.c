@@ -12,7 +12,7 @@ enum { RATE_WIDTH = 7, SHARE_WIDTH = 7, LENGTH_WIDTH = 9, TABLE_LINES = 11, WIDE
 
 /* Each two eighths of a cell's height are a power of ten, so that a trickle and a storm both show.
  */
-static struct cell ink_of_load(double share)
+static struct cell glyph_of_load(double share)
 {
     if (!(share > 0))
         return (struct cell){U'·', GREY};
@@ -23,15 +23,15 @@ static struct cell ink_of_load(double share)
 }
 
 /* A row of several CPUs shows the one that is most loaded. */
-static struct cell ink_at(const struct frame *frame, void *context, const struct subject *subject,
-                          int column)
+static struct cell glyph_at(const struct frame *frame, void *context,
+                            const struct selection *selection, int column)
 {
     (void)context;
     double load = 0, covered = 0;
     bool is_lost = false;
-    size_t count = subject_cpu_count(frame, subject);
+    size_t count = selection_cpu_count(frame, selection);
     for (size_t i = 0; i < count; i++) {
-        unsigned cpu = subject_cpu(frame, subject, i);
+        unsigned cpu = selection_cpu(frame, selection, i);
         const struct time_cell *cell = &timeline_row(frame->timeline, cpu)[column];
         if (timeline_gauge(frame->timeline, cpu, GAUGE_SILENCE)[column].integral > 0)
             return (struct cell){'!', RED | BOLD | REVERSE};
@@ -39,13 +39,13 @@ static struct cell ink_at(const struct frame *frame, void *context, const struct
                              GAUGE_WHOLE);
         is_lost |= cell->shares[ACTIVITY_UNKNOWN] > 0 && frame->basis != BASIS_NONE;
         if (cell->holds_suspension || (count == 1 && cell->shares[ACTIVITY_OFFLINE] > 0.5f))
-            return ink_of_offline(cell);
+            return glyph_of_offline(cell);
         for (size_t activity = 0; activity < ACTIVITY_COUNT; activity++)
             covered += cell->shares[activity];
     }
     if (is_lost)
-        return ink_of_activity(ACTIVITY_UNKNOWN, 0);
-    return covered > 0 && !interrupts_unavailable(frame->model) ? ink_of_load(load)
+        return glyph_of_activity(ACTIVITY_UNKNOWN, 0);
+    return covered > 0 && !interrupts_unavailable(frame->model) ? glyph_of_load(load)
                                                                 : (struct cell){' ', PLAIN};
 }
 
@@ -54,8 +54,8 @@ static void draw_key(const struct frame *frame, void *context, struct pen *pen)
     static const char *const names[] = {"none", "0.01%", "0.1%", "1%", "10%", "100%"};
     (void)frame, (void)context;
     for (int i = 0; i < (int)COUNT_OF(names); i++) {
-        struct cell ink = ink_of_load(i ? pow(10, i - 5) * 1.001 : 0);
-        pen_glyph(pen, ink.style, ink.code);
+        struct cell glyph = glyph_of_load(i ? pow(10, i - 5) * 1.001 : 0);
+        pen_glyph(pen, glyph.style, glyph.code);
         pen_print(pen, GREY, " %s  ", names[i]);
     }
     pen_glyph(pen, RED | BOLD | REVERSE, '!');
@@ -71,21 +71,21 @@ static void draw_titles(const struct frame *frame, void *context, struct pen *pe
     pen_right(pen, LENGTH_WIDTH, GREY, "longest");
 }
 
-static void draw_values(const struct frame *frame, void *context, const struct subject *subject,
+static void draw_values(const struct frame *frame, void *context, const struct selection *selection,
                         struct pen *pen)
 {
     (void)context;
     struct interrupt_share runs = {0};
-    size_t count = subject_cpu_count(frame, subject);
+    size_t count = selection_cpu_count(frame, selection);
     for (size_t i = 0; i < count; i++) {
-        unsigned cpu = subject_cpu(frame, subject, i);
+        unsigned cpu = selection_cpu(frame, selection, i);
         struct tally_range range = figures_range(frame->figures, cpu, TALLY_INTERRUPT);
         double over_s = known_s(frame->model, frame->figures, cpu);
         ARRAY_EACH (tally, &range)
             if (holds_cpu(tally_id(tally) & ID_KIND_MASK))
                 share_add(&runs, share_of_tally(*tally, cpu, over_s));
     }
-    const struct idle_figures *idle = subject->row.count ? &subject->idle : &frame->total;
+    const struct idle_figures *idle = selection->row.count ? &selection->idle : &frame->total;
     bool is_known =
         !interrupts_unavailable(frame->model) &&
         (runs.count > 0 || frame->basis == BASIS_NONE || !is_unknown(idle_percent(idle, 0)));
@@ -111,7 +111,7 @@ static void draw_missing_causes(struct frame *frame, struct area *area)
     pen_left(&pen, pen_room(&pen), YELLOW, missing);
 }
 
-static void draw_tables(struct frame *frame, struct area area, const struct subject *subject)
+static void draw_tables(struct frame *frame, struct area area, const struct selection *selection)
 {
     bool has_lengths = !wakers_unavailable(frame->model), is_wide = area.width >= WIDE_SCREEN;
     struct panel panel = is_wide ? take_left(frame, &area, area.width * 11 / 20)
@@ -119,7 +119,7 @@ static void draw_tables(struct frame *frame, struct area area, const struct subj
                                             !has_lengths      ? 3
                                             : area.height < 9 ? area.height
                                                               : (area.height * 11 + 10) / 20);
-    draw_wakers(frame, &panel, subject);
+    draw_wakers(frame, &panel, selection);
     if (area.height < 3)
         return;
     /* Where only one fits, a chosen bar brings the histogram to the front. */
@@ -127,7 +127,7 @@ static void draw_tables(struct frame *frame, struct area area, const struct subj
     if (has_both || !has_lengths || !frame->view->has_chosen_lengths) {
         panel = is_wide ? take_top(frame, &area, has_both ? area.height / 2 : area.height)
                         : take_left(frame, &area, has_both ? area.width * 14 / 25 : area.width);
-        draw_interrupts(frame, &panel, subject);
+        draw_interrupts(frame, &panel, selection);
     }
     if (has_lengths) {
         /* Without room it is drawn off screen, so that b still has bars to pick from. */
@@ -135,7 +135,7 @@ static void draw_tables(struct frame *frame, struct area area, const struct subj
                                : (struct panel){frame->grid,
                                                 {0, -area.height, frame->grid->width, area.height},
                                                 0};
-        draw_lengths(frame, &panel, subject);
+        draw_lengths(frame, &panel, selection);
     }
 }
 
@@ -157,18 +157,18 @@ static void draw_screen(struct frame *frame, struct area area)
                                             : MIN(area.height, 6));
     int label_width = lanes_label_width(frame, area.width);
     struct columns columns = {
-        .meaning = "share of time in interrupts", .ink = ink_at, .draw_key = draw_key};
+        .meaning = "share of time in interrupts", .glyph = glyph_at, .draw_key = draw_key};
     if (area.width - label_width >= 54) {
         columns.width = 2 * RATE_WIDTH + SHARE_WIDTH + LENGTH_WIDTH;
         columns.draw_titles = draw_titles;
         columns.draw_values = draw_values;
     }
     frame_query(frame, label_width, area.width - label_width - 1 - columns.width);
-    state_finding(frame);
+    state_headline(frame);
 
-    struct subject subject = selected_subject(frame);
-    if (subject.row.count == 0)
-        text_copy(subject.name, sizeof subject.name, "All CPUs");
+    struct selection selection = selection_current(frame);
+    if (selection.row.count == 0)
+        text_copy(selection.name, sizeof selection.name, "All CPUs");
     if (frame->view->tables_fill_screen) {
         frame->view->layout.first_row_y = frame->view->layout.all_y = frame->grid->height;
     } else {
@@ -176,7 +176,7 @@ static void draw_screen(struct frame *frame, struct area area)
         draw_lanes(frame, &panel, &columns);
     }
     if (area.height >= 3)
-        draw_tables(frame, area, &subject);
+        draw_tables(frame, area, &selection);
 }
 
 static void act_enlarge(struct action *action)
