@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <signal.h>
 
-enum { CHILD_PATIENCE_MS = 2000 };
+enum { CHILD_TIMEOUT_MS = 2000 };
 
 static void stop_if_done(uv_prepare_t *handle)
 {
@@ -27,7 +27,7 @@ void loop_init(struct loop *loop, const struct options *options, struct source_h
     }
     loop->host.loop = &loop->uv;
     loop->uv.data = loop;
-    uv_timer_init(&loop->uv, &loop->patience);
+    uv_timer_init(&loop->uv, &loop->timeout);
     uv_prepare_init(&loop->uv, &loop->before_sleep);
     uv_prepare_start(&loop->before_sleep, stop_if_done);
     for (size_t i = 0; platform_quit_signals[i]; i++)
@@ -200,7 +200,7 @@ void loop_run_until(struct loop *loop, const bool *done)
     loop->done = NULL;
 }
 
-static void on_patience_spent(uv_timer_t *timer)
+static void on_timeout(uv_timer_t *timer)
 {
     uv_stop(timer->loop);
 }
@@ -208,9 +208,9 @@ static void on_patience_spent(uv_timer_t *timer)
 bool loop_run_at_most(struct loop *loop, const bool *done, uint64_t limit_ms)
 {
     uv_update_time(&loop->uv);
-    uv_timer_start(&loop->patience, on_patience_spent, limit_ms, 0);
+    uv_timer_start(&loop->timeout, on_timeout, limit_ms, 0);
     loop_run_until(loop, done);
-    uv_timer_stop(&loop->patience);
+    uv_timer_stop(&loop->timeout);
     return *done;
 }
 
@@ -218,7 +218,7 @@ static void end_child(struct loop *loop)
 {
     const char *name = loop->options->child[0];
     ask_child_to_end(loop);
-    loop_run_at_most(loop, &loop->child_has_ended, CHILD_PATIENCE_MS);
+    loop_run_at_most(loop, &loop->child_has_ended, CHILD_TIMEOUT_MS);
 
     if (loop_child_runs(loop))
         say("%s (process %d) was asked to end, and still runs", name, loop->child.pid);
@@ -242,7 +242,7 @@ void loop_close(struct loop *loop)
         end_child(loop);
     for (size_t i = 0; platform_quit_signals[i]; i++)
         uv_close((uv_handle_t *)&loop->signals[i], NULL);
-    uv_close((uv_handle_t *)&loop->patience, NULL);
+    uv_close((uv_handle_t *)&loop->timeout, NULL);
     uv_close((uv_handle_t *)&loop->before_sleep, NULL);
     uv_run(&loop->uv, UV_RUN_DEFAULT);
     uv_loop_close(&loop->uv);

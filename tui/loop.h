@@ -11,7 +11,7 @@ struct loop {
     struct source_host host;
     struct source *source;
     const bool *done;
-    uv_timer_t patience;
+    uv_timer_t timeout;
     uv_prepare_t before_sleep;
     uint64_t sleeps;
 

@@ -17,7 +17,7 @@ static enum exit_status print_about(const struct options *options)
     if (output_open(&output, NULL, OUTPUT_NEW, &fault))
         deliver_text(&output, &text, &fault);
     ARRAY_FREE(&text);
-    return conclude(&fault);
+    return command_exit_status(&fault);
 }
 
 static enum exit_status run(char **arguments)

@@ -1,7 +1,7 @@
 #include "decode/wake/attribution.h"
 
 /* How long after an exit its cause may begin. */
-#define PATIENCE_NS NS_PER_MS
+#define TIMEOUT_NS NS_PER_MS
 /* An interrupt that began by then is logged at its end, which this waits for. */
 #define HOLD_NS (100 * NS_PER_MS)
 /* The same for a DPC on another CPU. */
@@ -65,7 +65,7 @@ static const struct readying *waking_readying(struct attribution *self, const st
         return NULL;
     if (readying->cpu != exit->cpu)
         return readying->time_ns <= exit->time_ns ? readying : NULL;
-    return readying->blame.cause == CAUSE_TIMER && readying->timer_ns - exit->time_ns <= PATIENCE_NS
+    return readying->blame.cause == CAUSE_TIMER && readying->timer_ns - exit->time_ns <= TIMEOUT_NS
                ? readying
                : NULL;
 }
@@ -166,7 +166,7 @@ static inline bool sleeps_on(const struct watched_cpu *cpu)
 static inline struct clues *clues_for(const struct attribution *self, struct watched_cpu *cpu,
                                       int64_t time_ns)
 {
-    if (!cpu->is_asleep && (!cpu->held_exit || time_ns - cpu->woke_ns > PATIENCE_NS))
+    if (!cpu->is_asleep && (!cpu->held_exit || time_ns - cpu->woke_ns > TIMEOUT_NS))
         return NULL;
     int64_t age_ns = time_ns - cpu->clues.newest_ns;
     if (self->by_switches ? age_ns > SWITCH_LEAD_NS : age_ns > POLLING_NS && sleeps_on(cpu))

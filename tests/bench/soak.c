@@ -20,7 +20,7 @@ enum {
 };
 
 static struct rig rig;
-static struct recorder recorder;
+static struct recording_encoder encoder;
 static struct pipeline pipeline;
 static struct batch batch;
 
@@ -28,7 +28,7 @@ static void take(void *context, struct chunk chunk)
 {
     (void)context;
     model_take(rig.model, chunk);
-    recorder_take(&recorder, chunk);
+    recording_encoder_take(&encoder, chunk);
 }
 
 static void discard(void *context, struct chunk chunk)
@@ -90,8 +90,8 @@ int main(int argument_count, char **arguments)
         return 2;
     }
     rig_open(&rig, NULL, 200, 60);
-    recorder.out.take = discard;
-    recorder_begin(&recorder);
+    encoder.out.take = discard;
+    recording_encoder_begin(&encoder);
     pipeline_init(&pipeline, (struct chunk_sink){take, NULL});
     pipeline_set_basis(&pipeline, BASIS_TRANSITIONS, "synthetic");
     pipeline.finds_wakers = true;

@@ -52,12 +52,12 @@ int main(int argument_count, char **arguments)
         fputs("usage: storm_recording SECONDS PERIODS_PER_S [QOS_CHANGES_PER_S] >FILE\n", stderr);
         return 2;
     }
-    static struct recorder recorder;
+    static struct recording_encoder encoder;
     static struct pipeline pipeline;
     struct batch batch = {0};
-    recorder.out = (struct chunk_sink){write_chunk, stdout};
-    recorder_begin(&recorder);
-    pipeline_init(&pipeline, (struct chunk_sink){recorder_take, &recorder});
+    encoder.out = (struct chunk_sink){write_chunk, stdout};
+    recording_encoder_begin(&encoder);
+    pipeline_init(&pipeline, (struct chunk_sink){recording_encoder_take, &encoder});
     pipeline_set_basis(&pipeline, BASIS_TRANSITIONS, "synthetic");
     for (unsigned cpu = 0; cpu < CPU_COUNT; cpu++) {
         struct event fact = event_make(FACT_CPU, cpu, 0);
@@ -73,7 +73,7 @@ int main(int argument_count, char **arguments)
         pipeline_release(&pipeline, second * NS_PER_S);
     }
     pipeline_finish(&pipeline, seconds * NS_PER_S);
-    recorder_finish(&recorder);
+    recording_encoder_finish(&encoder);
     pipeline_free(&pipeline);
     batch_free(&batch);
     return fflush(stdout) != 0 || ferror(stdout);

@@ -29,7 +29,7 @@ static void export_as(const struct bytes *file, enum export_format format)
 
 struct watching {
     struct model *model;
-    struct trigger_watch watch;
+    struct trigger_state watch;
 };
 
 static void watch_chunk(void *context, struct chunk chunk)

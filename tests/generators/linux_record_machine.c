@@ -18,22 +18,22 @@ static void ignore_update(void *context)
 
 int main(int count, char **arguments)
 {
-    static struct recorder recorder;
+    static struct recording_encoder encoder;
     struct fault fault = {0};
     uv_loop_t loop;
     if (count != 2)
         return 2;
     uv_loop_init(&loop);
-    recorder.out = (struct chunk_sink){write_chunk, stdout};
-    recorder_begin(&recorder);
-    struct source *source = live_open(&(struct source_host){.loop = &loop,
-                                                            .sink = {recorder_take, &recorder},
-                                                            .on_update = ignore_update},
-                                      &(struct live_settings){.interval_ns = NS_PER_S,
-                                                              .duration_ns = 10 * NS_PER_MS,
-                                                              .collect = COLLECT_IDLE | COLLECT_HWP,
-                                                              .root = arguments[1]},
-                                      &fault);
+    encoder.out = (struct chunk_sink){write_chunk, stdout};
+    recording_encoder_begin(&encoder);
+    struct source *source = live_open(
+        &(struct source_host){
+            .loop = &loop, .sink = {recording_encoder_take, &encoder}, .on_update = ignore_update},
+        &(struct live_settings){.interval_ns = NS_PER_S,
+                                .duration_ns = 10 * NS_PER_MS,
+                                .collect = COLLECT_IDLE | COLLECT_HWP,
+                                .root = arguments[1]},
+        &fault);
     if (!source) {
         fprintf(stderr, "%s\n", fault.text);
         return 1;
@@ -43,6 +43,6 @@ int main(int count, char **arguments)
         uv_run(&loop, UV_RUN_ONCE);
     source->operations->close(source);
     uv_run(&loop, UV_RUN_DEFAULT);
-    recorder_finish(&recorder);
+    recording_encoder_finish(&encoder);
     return uv_loop_close(&loop) != 0;
 }

@@ -54,10 +54,10 @@ void append_chunk(void *bytes, struct chunk chunk)
 struct bytes record_capture(const struct bytes *file, struct span window)
 {
     struct bytes recording = {0};
-    struct recorder recorder = {.out = {append_chunk, &recording}, .window = window};
-    recorder_begin(&recorder);
-    read_capture(file, (struct chunk_sink){recorder_take, &recorder});
-    recorder_finish(&recorder);
+    struct recording_encoder encoder = {.out = {append_chunk, &recording}, .window = window};
+    recording_encoder_begin(&encoder);
+    read_capture(file, (struct chunk_sink){recording_encoder_take, &encoder});
+    recording_encoder_finish(&encoder);
     return recording;
 }
 

@@ -5,7 +5,7 @@
 
 struct watching {
     struct model *model;
-    struct trigger_watch watch;
+    struct trigger_state watch;
     ARRAY(struct firing) firings; /* all so far */
 };
 

@@ -80,14 +80,15 @@ TEST(messages_that_pile_up_are_counted_and_the_newest_get_out)
 
 struct save {
     struct model *model;
-    struct recording *recording;
+    struct recording_writer *recording;
     struct span unsaved;
 };
 
 static void rescue(void *context, struct span span)
 {
     struct save *save = context;
-    recording_rescue_history(save->recording, &save->model->history, &save->unsaved, span.to_ns);
+    recording_writer_rescue_history(save->recording, &save->model->history, &save->unsaved,
+                                    span.to_ns);
 }
 
 static void feed(void *context)
@@ -95,8 +96,8 @@ static void feed(void *context)
     struct save *save = context;
     if (save->recording->ended)
         uv_stop(save->recording->doorbell.loop);
-    else if (recording_take_history(save->recording, &save->model->history, &save->unsaved))
-        recording_finish(save->recording);
+    else if (recording_writer_take_history(save->recording, &save->model->history, &save->unsaved))
+        recording_writer_finish(save->recording);
 }
 
 /* Saves all of the capture, of which the history forgets most, or cannot read back the first. */
@@ -114,9 +115,10 @@ static uint64_t save_into(struct held_pipe *held, const struct random_capture *c
     }
     hold(held);
     uv_loop_init(&loop);
-    save.recording = recording_start(&loop, &(struct output){.file = held->ends[1]},
-                                     &(struct recording_settings){PACE_PULLED, {0}, feed, &save});
-    recording_take_facts(save.recording, &save.model->facts);
+    save.recording =
+        recording_writer_start(&loop, &(struct output){.file = held->ends[1]},
+                               &(struct recording_writer_settings){PACE_PULLED, {0}, feed, &save});
+    recording_writer_take_facts(save.recording, &save.model->facts);
     history->on_forgetting = rescue;
     history->context = &save;
     history->pinned = (struct span){100 * NS_PER_S, 110 * NS_PER_S};
@@ -128,7 +130,7 @@ static uint64_t save_into(struct held_pipe *held, const struct random_capture *c
     uv_run(&loop, UV_RUN_DEFAULT);
     await_end(held);
     uint64_t dropped_chunks = save.recording->dropped_chunks;
-    recording_free(save.recording);
+    recording_writer_free(save.recording);
     uv_run(&loop, UV_RUN_DEFAULT);
     uv_loop_close(&loop);
     model_destroy(save.model);

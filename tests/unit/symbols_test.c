@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <uv.h>
 
-#define PATIENCE_NS (120 * NS_PER_S)
+#define TIMEOUT_NS (120 * NS_PER_S)
 #define KEEP_FRAME __attribute__((noinline))
 #ifdef _WIN32
 /* Of a program that MinGW built, Microsoft's dbghelp reads only the exports. Wine's reads DWARF. */
@@ -43,7 +43,7 @@ static void take_answers(struct symbols *symbols, struct fact_table *table)
     struct bytes facts = {0};
     struct event fact;
     char text[TEXT_LIMIT_BYTES];
-    assert_true(symbols_wait(symbols, PATIENCE_NS));
+    assert_true(symbols_wait(symbols, TIMEOUT_NS));
     symbols_take(symbols, &facts);
     for (struct reader reader = bytes_reader(&facts); fact_next(&reader, &fact, text);)
         fact_table_put(table, &fact, text);

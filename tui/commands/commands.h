@@ -43,4 +43,4 @@ bool check_reading(const struct loop *loop, struct fault *fault);
 bool fail_empty_window(const struct options *options, int64_t capture_ns, struct fault *fault);
 /* `file` is optional, and says whose they are. */
 void say_warnings(const struct model *model, const char *file);
-enum exit_status conclude(const struct fault *fault);
+enum exit_status command_exit_status(const struct fault *fault);

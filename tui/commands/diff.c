@@ -54,7 +54,7 @@ static enum exit_status compare(const struct options *options, const struct valu
     bool is_delivered = deliver_text(output, &text, &fault);
     comparison_free(&comparison);
     ARRAY_FREE(&text);
-    enum exit_status status = conclude(&fault);
+    enum exit_status status = command_exit_status(&fault);
     return is_exceeded && is_delivered ? EXIT_EXCEEDED : status;
 }
 
@@ -65,13 +65,13 @@ enum exit_status run_diff(const struct options *options)
     struct output output;
     enum exit_status status;
     if (!open_result(options, true, &output, &fault))
-        return conclude(&fault);
+        return command_exit_status(&fault);
     if (read_report(options, options->file, &reports[BEFORE], &fault) &&
         read_report(options, options->second_file, &reports[AFTER], &fault)) {
         status = compare(options, reports, &output);
     } else {
         output_discard(&output);
-        status = conclude(&fault);
+        status = command_exit_status(&fault);
     }
     value_free(&reports[BEFORE]);
     value_free(&reports[AFTER]);

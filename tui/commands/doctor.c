@@ -118,7 +118,7 @@ enum exit_status run_doctor(const struct options *options)
     struct fault fault = {0};
     struct output saved, shown;
     if (!open_result(options, true, &saved, &fault))
-        return conclude(&fault);
+        return command_exit_status(&fault);
     describe_system(&findings);
     for (size_t i = 0; os_idle_collectors[i] && !findings.was_interrupted; i++)
         try_collector(options, os_idle_collectors[i], &findings);
@@ -140,5 +140,5 @@ enum exit_status run_doctor(const struct options *options)
     }
     ARRAY_FREE(&findings.shown);
     ARRAY_FREE(&findings.saved);
-    return conclude(&fault);
+    return command_exit_status(&fault);
 }

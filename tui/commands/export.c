@@ -82,7 +82,7 @@ enum exit_status run_export(const struct options *options)
 {
     struct exporting self = {0};
     if (!open_result(options, true, &self.output, &self.fault))
-        return conclude(&self.fault);
+        return command_exit_status(&self.fault);
     self.exporter = export_create(&(struct export_settings){
         options->export_format, options->window, options->snapshot, write_text_out, &self});
     loop_init(
@@ -94,5 +94,5 @@ enum exit_status run_export(const struct options *options)
         output_discard(&self.output);
     loop_close(&self.loop);
     export_destroy(self.exporter);
-    return conclude(&self.fault);
+    return command_exit_status(&self.fault);
 }

@@ -18,15 +18,15 @@ enum { STRETCH_LIMIT = 10 };
 struct flight {
     struct loop loop;
     struct model *model;
-    struct sentry sentry;
+    struct trigger_watcher watcher;
     struct fault fault;
     uint64_t started_ms;
 
-    struct recording *current; /* the one that is still being given chunks, or NULL */
-    struct span unsaved;       /* what it has yet to be given */
+    struct recording_writer *current; /* the one that is still being given chunks, or NULL */
+    struct span unsaved;              /* what it has yet to be given */
     int64_t from_ns, first_moment_ns;
     uint64_t saved_snapshots;
-    ARRAY(struct recording *) open; /* the current one, and those that are being finished */
+    ARRAY(struct recording_writer *) open; /* the current one, and those that are being finished */
     unsigned file_count;
     bool are_all_closed;
 };
@@ -67,7 +67,7 @@ static bool try_every_name(const struct options *options, struct fault *fault)
 
 static void finish_file(struct flight *self)
 {
-    recording_finish(self->current);
+    recording_writer_finish(self->current);
     self->current = NULL;
 }
 
@@ -95,7 +95,8 @@ static void on_forgetting(void *context, struct span span)
 {
     struct flight *self = context;
     if (self->current)
-        recording_rescue_history(self->current, &self->model->history, &self->unsaved, span.to_ns);
+        recording_writer_rescue_history(self->current, &self->model->history, &self->unsaved,
+                                        span.to_ns);
 }
 
 /* Each goes into one file. Those that wait for a file are a ring too, as large as the history. */
@@ -108,7 +109,7 @@ static void pass_on_snapshots(struct flight *self)
                                      .serial = ++self->saved_snapshots};
         if (self->current && writer.snapshot->header.time_ns >= self->from_ns)
             for (struct chunk chunk; blob_write(&writer, &chunk);)
-                recording_take(self->current, chunk);
+                recording_writer_take(self->current, chunk);
         pt_store_remove(pt, 0);
     }
 }
@@ -118,31 +119,32 @@ static void feed(struct flight *self)
     pass_on_snapshots(self);
     if (!self->current)
         return;
-    bool has_all = recording_take_history(self->current, &self->model->history, &self->unsaved);
-    bool is_over =
-        self->model->span.to_ns >= self->unsaved.to_ns && !sentry_awaits_snapshot(&self->sentry);
+    bool has_all =
+        recording_writer_take_history(self->current, &self->model->history, &self->unsaved);
+    bool is_over = self->model->span.to_ns >= self->unsaved.to_ns &&
+                   !trigger_watcher_awaits_snapshot(&self->watcher);
     if (has_all && (is_over || self->loop.source->ended))
         finish_file(self);
 }
 
-static void conclude_file(struct flight *self, struct recording *recording)
+static void conclude_file(struct flight *self, struct recording_writer *recording)
 {
     if (recording == self->current)
         self->current = NULL;
-    recording_warn_of_gaps(recording);
+    recording_writer_warn_of_gaps(recording);
     if (has_failed(&recording->fault))
         give_up_files(self, &recording->fault);
     else
         say("wrote %s: %s in %s", recording->name, format_length(recording->recorded_ns).text,
             format_bytes(recording->written_bytes).text);
-    recording_free(recording);
+    recording_writer_free(recording);
 }
 
 static void on_file_changed(void *context)
 {
     struct flight *self = context;
     for (size_t i = self->open.count; i-- > 0;) {
-        struct recording *recording = self->open.items[i];
+        struct recording_writer *recording = self->open.items[i];
         if (!recording->ended)
             continue;
         ARRAY_REMOVE(&self->open, i, 1);
@@ -157,7 +159,7 @@ static void start_file(struct flight *self, int64_t moment_ns)
 {
     const struct options *options = self->loop.options;
     int64_t from_ns = options->before_ns ? MAX(moment_ns - options->before_ns, 0) : 0;
-    struct recording_settings settings = {
+    struct recording_writer_settings settings = {
         self->loop.source->endless ? PACE_PULLED : PACE_WAITED, {0}, on_file_changed, self};
     struct output output;
     struct fault fault = {0};
@@ -173,12 +175,12 @@ static void start_file(struct flight *self, int64_t moment_ns)
     size_t first = node_after(chunks, self->unsaved.from_ns);
     if (first < chunks->count)
         settings.window.from_ns = MAX(from_ns - chunks->items[first].span.from_ns, 0);
-    self->current = recording_start(&self->loop.uv, &output, &settings);
+    self->current = recording_writer_start(&self->loop.uv, &output, &settings);
     *ARRAY_PUSH(&self->open) = self->current;
     self->are_all_closed = false;
     self->from_ns = from_ns;
     self->first_moment_ns = moment_ns;
-    recording_take_facts(self->current, &self->model->facts);
+    recording_writer_take_facts(self->current, &self->model->facts);
 }
 
 static void on_fire(void *context, int64_t moment_ns, const char *description)
@@ -192,8 +194,8 @@ static void on_fire(void *context, int64_t moment_ns, const char *description)
         self->unsaved.to_ns = MAX(self->unsaved.to_ns, moment_ns + options->after_ns);
     } else if (may_start) {
         if (self->current) {
-            recording_rescue_history(self->current, &self->model->history, &self->unsaved,
-                                     self->unsaved.to_ns);
+            recording_writer_rescue_history(self->current, &self->model->history, &self->unsaved,
+                                            self->unsaved.to_ns);
             finish_file(self);
         }
         start_file(self, moment_ns);
@@ -214,9 +216,9 @@ static void take(void *context, struct chunk chunk)
     struct flight *self = context;
     model_take(self->model, chunk);
     if (self->current && chunk_type(chunk) == CHUNK_FACTS)
-        recording_take(self->current, chunk);
+        recording_writer_take(self->current, chunk);
     if (chunk_type(chunk) == CHUNK_EVENTS)
-        sentry_check(&self->sentry);
+        trigger_watcher_check(&self->watcher);
     if (chunk_type(chunk) != CHUNK_FACTS)
         feed(self);
 }
@@ -238,11 +240,11 @@ static void on_update(void *context)
 static void say_outcome(struct flight *self)
 {
     struct warnings warnings;
-    uint64_t fired = self->sentry.fired_count;
+    uint64_t fired = self->watcher.fired_count;
     warnings_collect(self->model, &warnings);
     for (size_t i = 0; i < warnings.count; i++)
         say("warning: %s", warnings.texts[i]);
-    sentry_warn_of_the_unseen(&self->sentry);
+    trigger_watcher_warn_of_the_unseen(&self->watcher);
     if (fired == 0)
         say("no trigger fired in %s, so no file was written",
             format_length(span_length_ns(self->model->span)).text);
@@ -258,7 +260,8 @@ static void fly(struct flight *self)
     choose_child_streams(loop->options, streams);
     if (!loop_open_source(loop, &self->fault))
         return;
-    sentry_open(&self->sentry, loop, self->model, (struct sentry_settings){on_fire, on_warning});
+    trigger_watcher_open(&self->watcher, loop, self->model,
+                         (struct trigger_watcher_settings){on_fire, on_warning});
     if (!loop_start(loop, streams, &self->fault))
         return;
     self->started_ms = uv_now(&loop->uv);
@@ -274,7 +277,7 @@ enum exit_status run_flight_recorder(const struct options *options)
 {
     struct flight self = {.are_all_closed = true};
     if (!try_every_name(options, &self.fault))
-        return conclude(&self.fault);
+        return command_exit_status(&self.fault);
     self.model = model_create(&(struct model_settings){.history_bytes = options->history_bytes});
     self.model->history.on_forgetting = on_forgetting;
     self.model->history.context = &self;
@@ -282,9 +285,9 @@ enum exit_status run_flight_recorder(const struct options *options)
         &self.loop, options,
         (struct source_host){.sink = {take, &self}, .on_update = on_update, .context = &self});
     fly(&self);
-    sentry_close(&self.sentry);
+    trigger_watcher_close(&self.watcher);
     loop_close(&self.loop);
     model_destroy(self.model);
     ARRAY_FREE(&self.open);
-    return conclude(&self.fault);
+    return command_exit_status(&self.fault);
 }

@@ -10,7 +10,7 @@
 
 struct session_to_file {
     struct loop loop;
-    struct recording *recording;
+    struct recording_writer *recording;
     struct model *facts; /* given the facts alone, for the warnings */
     struct span span;
     uint64_t started_ms;
@@ -28,7 +28,7 @@ static void take(void *context, struct chunk chunk)
     else if (chunk_type(chunk) == CHUNK_EVENTS && span_read(&payload, &span))
         self->span =
             (struct span){self->span.to_ns ? self->span.from_ns : span.from_ns, span.to_ns};
-    recording_take(self->recording, chunk);
+    recording_writer_take(self->recording, chunk);
 }
 
 /* A COMMAND ends with the capture, so for its sake the capture goes on without a recording. */
@@ -73,7 +73,7 @@ static void on_recording_ended(void *context)
 /* False when waketop has been told to go, and the stream's reader takes no more. */
 static bool await_recording(struct session_to_file *self, bool is_file)
 {
-    struct recording *recording = self->recording;
+    struct recording_writer *recording = self->recording;
     if (is_file || !self->loop.was_terminated)
         loop_run_until(&self->loop, &recording->ended);
     for (uint64_t before_bytes = recording->written_bytes;
@@ -86,7 +86,7 @@ static bool await_recording(struct session_to_file *self, bool is_file)
 
 static void say_outcome(const struct session_to_file *self)
 {
-    const struct recording *recording = self->recording;
+    const struct recording_writer *recording = self->recording;
     const char *fallback = fact_note(&self->facts->facts, NOTE_FALLBACK);
     struct warnings warnings;
     warnings_collect(self->facts, &warnings);
@@ -103,8 +103,8 @@ static void record(struct session_to_file *self, struct output *output, struct f
 {
     struct loop *loop = &self->loop;
     const struct options *options = loop->options;
-    struct recording_settings settings = {loop->source->endless ? PACE_LIVE : PACE_WAITED,
-                                          options->window, on_recording_ended, self};
+    struct recording_writer_settings settings = {loop->source->endless ? PACE_LIVE : PACE_WAITED,
+                                                 options->window, on_recording_ended, self};
     bool is_file = output->is_regular;
     uv_file streams[3];
     choose_child_streams(options, streams);
@@ -112,20 +112,21 @@ static void record(struct session_to_file *self, struct output *output, struct f
         output_discard(output);
         return;
     }
-    struct recording *recording = self->recording = recording_start(&loop->uv, output, &settings);
+    struct recording_writer *recording = self->recording =
+        recording_writer_start(&loop->uv, output, &settings);
     if (!options->file)
         live_set_recording(loop->source, true);
     self->started_ms = uv_now(&loop->uv);
     loop_run_until(loop, &loop->source->ended);
     loop_release_signals(loop);
-    (check_reading(loop, fault) ? recording_finish : recording_abandon)(recording);
+    (check_reading(loop, fault) ? recording_writer_finish : recording_writer_abandon)(recording);
     if (!await_recording(self, is_file)) {
         fail(fault, "cannot finish %s: the program that was reading has stalled", recording->name);
-        recording_give_up(recording);
+        recording_writer_give_up(recording);
         return;
     }
 
-    recording_warn_of_gaps(recording);
+    recording_writer_warn_of_gaps(recording);
     if (has_failed(&recording->fault))
         fail(fault, "%s%s", recording->fault.text,
              is_file && !recording->is_discarded ? ". What was written is kept." : "");
@@ -135,7 +136,7 @@ static void record(struct session_to_file *self, struct output *output, struct f
         say_outcome(self);
     else if (fact_note(&self->facts->facts, NOTE_FILE_REST)) /* the recording does not carry it */
         say("warning: %s", fact_note(&self->facts->facts, NOTE_FILE_REST));
-    recording_free(recording);
+    recording_writer_free(recording);
 }
 
 enum exit_status run_record(const struct options *options)
@@ -150,7 +151,7 @@ enum exit_status run_record(const struct options *options)
         return EXIT_USAGE;
     }
     if (!open_result(options, options->force, &output, &fault))
-        return conclude(&fault);
+        return command_exit_status(&fault);
 
     self.facts = model_create(&(struct model_settings){0});
     loop_init(
@@ -162,5 +163,5 @@ enum exit_status run_record(const struct options *options)
         output_discard(&output);
     loop_close(&self.loop);
     model_destroy(self.facts);
-    return conclude(&fault);
+    return command_exit_status(&fault);
 }

@@ -10,126 +10,126 @@
 /* A live stream goes out in slices, so that a slow reader can be told from one that has stalled. */
 #define STREAM_SLICE_BYTES (4 * KIB)
 
-static void ring(struct recording *recording)
+static void ring(struct recording_writer *writer)
 {
-    uv_mutex_lock(&recording->doorbell_lock);
-    if (!recording->is_given_up)
-        uv_async_send(&recording->doorbell);
-    uv_mutex_unlock(&recording->doorbell_lock);
+    uv_mutex_lock(&writer->doorbell_lock);
+    if (!writer->is_given_up)
+        uv_async_send(&writer->doorbell);
+    uv_mutex_unlock(&writer->doorbell_lock);
 }
 
 static void hold(void *context, struct chunk chunk)
 {
-    put_bytes(&((struct recording *)context)->pending, chunk.bytes, chunk.size);
+    put_bytes(&((struct recording_writer *)context)->pending, chunk.bytes, chunk.size);
 }
 
 /* Each run of chunks goes out at once and unbuffered, so that a kill loses none of it. */
-static bool flush(struct recording *recording)
+static bool flush(struct recording_writer *writer)
 {
-    struct bytes *pending = &recording->pending;
-    bool is_sliced = recording->settings.pace == PACE_LIVE && !recording->output.is_regular;
-    for (size_t at = 0, size; at < pending->count && !has_failed(&recording->fault); at += size) {
+    struct bytes *pending = &writer->pending;
+    bool is_sliced = writer->settings.pace == PACE_LIVE && !writer->output.is_regular;
+    for (size_t at = 0, size; at < pending->count && !has_failed(&writer->fault); at += size) {
         size = MIN(pending->count - at, is_sliced ? STREAM_SLICE_BYTES : SIZE_MAX);
-        if (output_write(&recording->output, pending->items + at, size, &recording->fault))
-            recording->written_bytes += size;
+        if (output_write(&writer->output, pending->items + at, size, &writer->fault))
+            writer->written_bytes += size;
     }
-    if (!has_failed(&recording->fault))
-        recording->recorded_ns = span_length_ns(recording->recorder.span);
+    if (!has_failed(&writer->fault))
+        writer->recorded_ns = span_length_ns(writer->encoder.span);
     pending->count = 0;
-    return !has_failed(&recording->fault);
+    return !has_failed(&writer->fault);
 }
 
-static void close_output(struct recording *recording)
+static void close_output(struct recording_writer *writer)
 {
     struct fault closing;
     /* A file that was to replace another must not do so half written. */
-    recording->is_discarded = recording->abandoned ||
-                              (recording->is_empty && recording->settings.window.from_ns > 0) ||
-                              (has_failed(&recording->fault) && recording->output.draft);
-    if (recording->is_discarded)
-        output_discard(&recording->output);
-    else if (!output_close(&recording->output, &closing) && !has_failed(&recording->fault))
-        recording->fault = closing;
+    writer->is_discarded = writer->abandoned ||
+                           (writer->is_empty && writer->settings.window.from_ns > 0) ||
+                           (has_failed(&writer->fault) && writer->output.draft);
+    if (writer->is_discarded)
+        output_discard(&writer->output);
+    else if (!output_close(&writer->output, &closing) && !has_failed(&writer->fault))
+        writer->fault = closing;
 }
 
 static void write_recording(void *context)
 {
-    struct recording *recording = context;
-    struct recorder *recorder = &recording->recorder;
+    struct recording_writer *writer = context;
+    struct recording_encoder *encoder = &writer->encoder;
     struct bytes taken = {0};
     /* A live recording must be found under its name even after a kill. */
-    if (recording->settings.pace == PACE_LIVE)
-        output_commit(&recording->output, &recording->fault);
-    recorder_begin(recorder);
-    while (queue_take(&recording->queue, &taken, true)) {
-        if (recording->settings.pace == PACE_PULLED)
-            ring(recording);
-        deliver_chunks(&taken, (struct chunk_sink){recorder_take, recorder});
-        if (!flush(recording))
+    if (writer->settings.pace == PACE_LIVE)
+        output_commit(&writer->output, &writer->fault);
+    recording_encoder_begin(encoder);
+    while (queue_take(&writer->queue, &taken, true)) {
+        if (writer->settings.pace == PACE_PULLED)
+            ring(writer);
+        deliver_chunks(&taken, (struct chunk_sink){recording_encoder_take, encoder});
+        if (!flush(writer))
             break;
     }
-    queue_close(&recording->queue);
-    recording->is_empty = !recorder->has_events;
-    recorder_finish(recorder);
-    flush(recording);
-    close_output(recording);
+    queue_close(&writer->queue);
+    writer->is_empty = !encoder->has_events;
+    recording_encoder_finish(encoder);
+    flush(writer);
+    close_output(writer);
     ARRAY_FREE(&taken);
-    recording->finished = true;
-    ring(recording);
+    writer->finished = true;
+    ring(writer);
 }
 
 static void on_doorbell(uv_async_t *doorbell)
 {
-    struct recording *recording = doorbell->data;
-    if (recording->ended)
+    struct recording_writer *writer = doorbell->data;
+    if (writer->ended)
         return;
-    recording->ended = recording->finished;
-    if (recording->ended)
-        uv_thread_join(&recording->thread);
-    recording->settings.on_change(recording->settings.context);
+    writer->ended = writer->finished;
+    if (writer->ended)
+        uv_thread_join(&writer->thread);
+    writer->settings.on_change(writer->settings.context);
 }
 
-struct recording *recording_start(uv_loop_t *loop, struct output *output,
-                                  const struct recording_settings *settings)
+struct recording_writer *recording_writer_start(uv_loop_t *loop, struct output *output,
+                                                const struct recording_writer_settings *settings)
 {
-    struct recording *recording = allocate_zeroed(1, sizeof *recording);
-    recording->settings = *settings;
-    recording->name = duplicate(output_name(output), strlen(output_name(output)) + 1);
-    recording->output = *output;
-    recording->recorder.out = (struct chunk_sink){hold, recording};
-    recording->recorder.window = settings->window;
-    queue_init(&recording->queue, settings->pace == PACE_LIVE ? LIVE_QUEUE_BYTES : FILE_QUEUE_BYTES,
+    struct recording_writer *writer = allocate_zeroed(1, sizeof *writer);
+    writer->settings = *settings;
+    writer->name = duplicate(output_name(output), strlen(output_name(output)) + 1);
+    writer->output = *output;
+    writer->encoder.out = (struct chunk_sink){hold, writer};
+    writer->encoder.window = settings->window;
+    queue_init(&writer->queue, settings->pace == PACE_LIVE ? LIVE_QUEUE_BYTES : FILE_QUEUE_BYTES,
                NULL);
-    uv_async_init(loop, &recording->doorbell, on_doorbell);
-    recording->doorbell.data = recording;
-    if (uv_mutex_init(&recording->doorbell_lock) != 0 ||
-        uv_thread_create(&recording->thread, write_recording, recording) != 0)
+    uv_async_init(loop, &writer->doorbell, on_doorbell);
+    writer->doorbell.data = writer;
+    if (uv_mutex_init(&writer->doorbell_lock) != 0 ||
+        uv_thread_create(&writer->thread, write_recording, writer) != 0)
         abort();
-    return recording;
+    return writer;
 }
 
-void recording_take(struct recording *recording, struct chunk chunk)
+void recording_writer_take(struct recording_writer *writer, struct chunk chunk)
 {
-    enum pace pace = recording->settings.pace;
+    enum pace pace = writer->settings.pace;
     bool may_drop = pace == PACE_LIVE && chunk_type(chunk) == CHUNK_EVENTS;
-    if (may_drop && !recording_has_room(recording))
-        recording->dropped_chunks++;
+    if (may_drop && !recording_writer_has_room(writer))
+        writer->dropped_chunks++;
     else
-        queue_put(&recording->queue, chunk, pace == PACE_WAITED);
+        queue_put(&writer->queue, chunk, pace == PACE_WAITED);
 }
 
-void recording_take_facts(struct recording *recording, const struct fact_table *table)
+void recording_writer_take_facts(struct recording_writer *writer, const struct fact_table *table)
 {
     struct bytes facts = {0}, encoded = {0};
     fact_table_encode(table, &facts);
-    recording_take(recording, facts_chunk_encode(&encoded, &facts));
+    recording_writer_take(writer, facts_chunk_encode(&encoded, &facts));
     ARRAY_FREE(&facts);
     ARRAY_FREE(&encoded);
 }
 
-bool recording_has_room(struct recording *recording)
+bool recording_writer_has_room(struct recording_writer *writer)
 {
-    return queue_has_room(&recording->queue);
+    return queue_has_room(&writer->queue);
 }
 
 /* The first chunk of `unsaved` that starts before `until_ns`, or NULL. `unsaved` moves past it. */
@@ -144,72 +144,73 @@ static const struct node *next_unsaved(const struct history *history, struct spa
     return &chunks->items[next];
 }
 
-static void take_node(struct recording *recording, struct history *history, const struct node *node)
+static void take_node(struct recording_writer *writer, struct history *history,
+                      const struct node *node)
 {
     struct chunk chunk;
-    if (queue_used_bytes(&recording->queue) < history->limit_bytes + LIVE_QUEUE_BYTES &&
+    if (queue_used_bytes(&writer->queue) < history->limit_bytes + LIVE_QUEUE_BYTES &&
         history_load(history, &node->events, &chunk))
-        recording_take(recording, chunk);
+        recording_writer_take(writer, chunk);
     else
-        recording->dropped_chunks++;
+        writer->dropped_chunks++;
 }
 
-bool recording_take_history(struct recording *recording, struct history *history,
-                            struct span *unsaved)
+bool recording_writer_take_history(struct recording_writer *writer, struct history *history,
+                                   struct span *unsaved)
 {
-    while (recording->settings.pace == PACE_WAITED || recording_has_room(recording)) {
+    while (writer->settings.pace == PACE_WAITED || recording_writer_has_room(writer)) {
         const struct node *node = next_unsaved(history, unsaved, unsaved->to_ns);
         if (!node)
             return true;
-        take_node(recording, history, node);
+        take_node(writer, history, node);
     }
     return false;
 }
 
-void recording_rescue_history(struct recording *recording, struct history *history,
-                              struct span *unsaved, int64_t until_ns)
+void recording_writer_rescue_history(struct recording_writer *writer, struct history *history,
+                                     struct span *unsaved, int64_t until_ns)
 {
     for (const struct node *node; (node = next_unsaved(history, unsaved, until_ns));)
-        take_node(recording, history, node);
+        take_node(writer, history, node);
 }
 
-void recording_warn_of_gaps(const struct recording *recording)
+void recording_writer_warn_of_gaps(const struct recording_writer *writer)
 {
-    if (recording->dropped_chunks > 0)
+    if (writer->dropped_chunks > 0)
         say("warning: %s could not keep up, so %" PRIu64 " chunks are missing from it",
-            recording->name, recording->dropped_chunks);
+            writer->name, writer->dropped_chunks);
 }
 
-void recording_finish(struct recording *recording)
+void recording_writer_finish(struct recording_writer *writer)
 {
-    queue_close(&recording->queue);
+    queue_close(&writer->queue);
 }
 
-void recording_abandon(struct recording *recording)
+void recording_writer_abandon(struct recording_writer *writer)
 {
-    recording->abandoned = true;
-    recording_finish(recording);
+    writer->abandoned = true;
+    recording_writer_finish(writer);
 }
 
-void recording_give_up(struct recording *recording)
+void recording_writer_give_up(struct recording_writer *writer)
 {
-    uv_mutex_lock(&recording->doorbell_lock);
-    recording->is_given_up = true;
-    uv_mutex_unlock(&recording->doorbell_lock);
-    uv_close((uv_handle_t *)&recording->doorbell, NULL);
+    uv_mutex_lock(&writer->doorbell_lock);
+    writer->is_given_up = true;
+    uv_mutex_unlock(&writer->doorbell_lock);
+    uv_close((uv_handle_t *)&writer->doorbell, NULL);
 }
 
 static void on_closed(uv_handle_t *doorbell)
 {
-    struct recording *recording = doorbell->data;
-    queue_free(&recording->queue);
-    uv_mutex_destroy(&recording->doorbell_lock);
-    ARRAY_FREE(&recording->pending);
-    free(recording->name);
-    free(recording);
+    struct recording_writer *writer = doorbell->data;
+    queue_free(&writer->queue);
+    uv_mutex_destroy(&writer->doorbell_lock);
+    ARRAY_FREE(&writer->pending);
+    free(writer->name);
+    free(writer);
 }
 
-void recording_free(struct recording *recording)
+void recording_writer_free(struct recording_writer *writer)
 {
-    uv_close((uv_handle_t *)&recording->doorbell, on_closed);
+    uv_close((uv_handle_t *)&writer->doorbell, on_closed);
 }

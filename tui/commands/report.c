@@ -74,7 +74,7 @@ enum exit_status run_report(const struct options *given)
     if (options.trigger_count > 0) /* the monitor comes here when it has no terminal */
         say("warning: --trigger has no effect here: without a terminal, use `waketop record`");
     if (!open_result(&options, true, &output, &fault))
-        return conclude(&fault);
+        return command_exit_status(&fault);
 
     struct reporting reporting;
     if (reporting_run(&reporting, &options, &fault)) {
@@ -87,5 +87,5 @@ enum exit_status run_report(const struct options *given)
         output_discard(&output);
     }
     reporting_close(&reporting);
-    return conclude(&fault);
+    return command_exit_status(&fault);
 }

@@ -6,7 +6,7 @@
 #include "views/model/warnings.h"
 #include "views/text/format.h"
 
-enum { PATIENCE_MS = 500, BAR_WIDTH = 30 };
+enum { TIMEOUT_MS = 500, BAR_WIDTH = 30 };
 
 bool open_result(const struct options *options, bool may_replace, struct output *output,
                  struct fault *fault)
@@ -47,7 +47,7 @@ void show_reading(const struct loop *loop, uint64_t started_ms)
 {
     const struct source *source = loop->source;
     int filled = (int)(source->progress * BAR_WIDTH);
-    if (!source->endless && uv_now(&loop->uv) - started_ms >= PATIENCE_MS)
+    if (!source->endless && uv_now(&loop->uv) - started_ms >= TIMEOUT_MS)
         say_progress("reading [%.*s%*s] %3.0f%%", filled, "##############################",
                      BAR_WIDTH - filled, "", 100 * source->progress);
 }
@@ -75,7 +75,7 @@ void say_warnings(const struct model *model, const char *file)
         say("warning: %s%s%s", file ? file : "", file ? ": " : "", warnings.texts[i]);
 }
 
-enum exit_status conclude(const struct fault *fault)
+enum exit_status command_exit_status(const struct fault *fault)
 {
     say_progress_done();
     if (!has_failed(fault))

@@ -109,7 +109,7 @@ enum exit_status run_trace(const struct options *given)
         options.live.duration_ns =
             options.live.pt.step_count ? BEFORE_STEPPING_NS : DEFAULT_ARMED_NS;
     if (!open_result(&options, true, &self.output, &self.fault))
-        return conclude(&self.fault);
+        return command_exit_status(&self.fault);
 
     self.model = model_create(&(struct model_settings){0});
     loop_init(&self.loop, &options,
@@ -127,5 +127,5 @@ enum exit_status run_trace(const struct options *given)
         output_close(&self.output, &self.fault);
     loop_close(&self.loop);
     model_destroy(self.model);
-    return conclude(&self.fault);
+    return command_exit_status(&self.fault);
 }

@@ -6,7 +6,7 @@
 #include "views/model/facts.h"
 #include "views/model/summary.h"
 
-struct recorder {
+struct recording_encoder {
     /* Set these two. The window is from the first event chunk's start; zeroed means all. */
     struct chunk_sink out;
     struct span window;
@@ -28,8 +28,8 @@ struct recorder {
 };
 
 /* Writes the file's header, as if it were a chunk. */
-void recorder_begin(struct recorder *recorder);
+void recording_encoder_begin(struct recording_encoder *encoder);
 /* A chunk_sink. */
-void recorder_take(void *recorder, struct chunk chunk);
-/* Writes the ending, and frees the recorder's memory. */
-void recorder_finish(struct recorder *recorder);
+void recording_encoder_take(void *encoder, struct chunk chunk);
+/* Writes the ending, and frees the encoder's memory. */
+void recording_encoder_finish(struct recording_encoder *encoder);

@@ -24,7 +24,7 @@ struct wake_cell {
     int64_t wakes;
 };
 
-static void add_wakes(struct trigger_watch *watch, int64_t time_ns, int64_t wakes)
+static void add_wakes(struct trigger_state *watch, int64_t time_ns, int64_t wakes)
 {
     int64_t from_ns = round_down(time_ns, WAKE_CELL_NS);
     size_t at = ARRAY_POSITION(&watch->wake_cells, from_ns);
@@ -40,7 +40,7 @@ static int64_t sampled_wakes(const struct event *event)
                      (double)MAX(event->sample.span_ns, NS_PER_S));
 }
 
-static void count_wakes(struct trigger_watch *watch, const struct tracks *tracks)
+static void count_wakes(struct trigger_state *watch, const struct tracks *tracks)
 {
     size_t stale = ARRAY_POSITION(&watch->wake_cells, tracks->segment.span.from_ns - 2 * NS_PER_S);
     if (stale > 0)
@@ -58,7 +58,7 @@ static void count_wakes(struct trigger_watch *watch, const struct tracks *tracks
 }
 
 /* A polled count speaks for all of its chunk. */
-static void find_wakes(struct trigger_watch *watch, struct span span, int64_t limit, bool is_polled)
+static void find_wakes(struct trigger_state *watch, struct span span, int64_t limit, bool is_polled)
 {
     const struct wake_cell *cells = watch->wake_cells.items;
     int64_t wakes = 0;
@@ -72,7 +72,7 @@ static void find_wakes(struct trigger_watch *watch, struct span span, int64_t li
     }
 }
 
-static void find_busy_periods(struct trigger_watch *watch, const struct track *track,
+static void find_busy_periods(struct trigger_state *watch, const struct track *track,
                               struct span span, int64_t limit_ns)
 {
     for (size_t i = 0; i < track->steps.count; i++) {
@@ -94,7 +94,7 @@ static int64_t length_of(const struct event *event, enum trigger_kind kind)
     return event->kind == EVENT_INTERRUPT && is_deferred ? event->interrupt.length_ns : 0;
 }
 
-static void find_long_events(struct trigger_watch *watch, const struct track *track,
+static void find_long_events(struct trigger_state *watch, const struct track *track,
                              const struct trigger *trigger)
 {
     ARRAY_EACH (event, track->events) {
@@ -106,7 +106,7 @@ static void find_long_events(struct trigger_watch *watch, const struct track *tr
     }
 }
 
-static void find_growth(struct trigger_watch *watch, struct model *model, struct span span,
+static void find_growth(struct trigger_state *watch, struct model *model, struct span span,
                         int64_t limit, bool has_held)
 {
     struct grower grower = find_grower(model, span, limit, has_held);
@@ -117,7 +117,7 @@ static void find_growth(struct trigger_watch *watch, struct model *model, struct
                           .process = grower.process};
 }
 
-static void find_holds(struct trigger_watch *watch, struct model *model,
+static void find_holds(struct trigger_state *watch, struct model *model,
                        const struct tracks *tracks, const struct trigger *trigger)
 {
     struct span span = tracks->segment.span;
@@ -136,7 +136,7 @@ static void find_holds(struct trigger_watch *watch, struct model *model,
     }
 }
 
-static void fire(struct trigger_watch *watch, const struct model *model,
+static void fire(struct trigger_state *watch, const struct model *model,
                  const struct trigger *trigger, const struct hold *hold)
 {
     struct firing *firing = ARRAY_PUSH(&watch->firings);
@@ -163,7 +163,7 @@ static int earliest_first(const void *one, const void *other)
     return ORDER(*(const int64_t *)one, *(const int64_t *)other);
 }
 
-void triggers_check(struct trigger_watch *watch, struct model *model)
+void triggers_check(struct trigger_state *watch, struct model *model)
 {
     const struct node_list *chunks = &model->history.levels[0];
     const struct tracks *tracks =
@@ -200,7 +200,7 @@ const char *trigger_unavailable(const struct trigger *trigger, const struct mode
     }
 }
 
-const char *trigger_unseen(const struct trigger_watch *watch, size_t index,
+const char *trigger_unseen(const struct trigger_state *watch, size_t index,
                            const struct model *model)
 {
     const struct trigger *trigger = &watch->triggers[index];
@@ -212,7 +212,7 @@ const char *trigger_unseen(const struct trigger_watch *watch, size_t index,
                                              : NULL;
 }
 
-void triggers_free(struct trigger_watch *watch)
+void triggers_free(struct trigger_state *watch)
 {
     ARRAY_FREE(&watch->firings);
     ARRAY_FREE(&watch->holds);

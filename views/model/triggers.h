@@ -30,7 +30,7 @@ struct firing {
 };
 
 /* Set the first two, and zero the rest. */
-struct trigger_watch {
+struct trigger_state {
     const struct trigger *triggers;
     size_t count;
     ARRAY(struct firing) firings; /* the last chunk's, in time order */
@@ -41,10 +41,10 @@ struct trigger_watch {
 };
 
 /* Call after each events chunk that a model with a history has taken. */
-void triggers_check(struct trigger_watch *watch, struct model *model);
+void triggers_check(struct trigger_state *watch, struct model *model);
 /* Why the capture cannot show the condition, or NULL when it may. */
 const char *trigger_unavailable(const struct trigger *trigger, const struct model *model);
 /* The same, for what may yet change: that the events which it needs have not come. */
-const char *trigger_unseen(const struct trigger_watch *watch, size_t index,
+const char *trigger_unseen(const struct trigger_state *watch, size_t index,
                            const struct model *model);
-void triggers_free(struct trigger_watch *watch);
+void triggers_free(struct trigger_state *watch);

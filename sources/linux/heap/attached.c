@@ -241,9 +241,9 @@ static bool take_turn(struct attached *self)
     bool is_stopping = self->is_stopping;
     int64_t time_ns = monotonic_ns(self), until_ns = time_ns;
     bool is_guarded = guard_reassure(self->guard);
-    bool was_silent = monotonic_ns(self) - self->reassured_ns >= GUARD_PATIENCE_NS;
+    bool was_silent = monotonic_ns(self) - self->reassured_ns >= GUARD_TIMEOUT_NS;
     if (!is_guarded)
-        until_ns = self->reassured_ns + (was_silent ? GUARD_PATIENCE_NS : 0);
+        until_ns = self->reassured_ns + (was_silent ? GUARD_TIMEOUT_NS : 0);
     self->reassured_ns = time_ns;
 
     enum anchor_state state = probe_anchor_check(&self->anchor, &until_ns);

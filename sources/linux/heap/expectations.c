@@ -11,7 +11,7 @@
 /* By the first, a program has nearly always announced itself. With no cause to be seen, it has
  * until the second. */
 #define OVERDUE_NS (500 * NS_PER_MS)
-#define PATIENCE_NS (3 * NS_PER_S)
+#define TIMEOUT_NS (3 * NS_PER_S)
 
 /* The kernel keeps this much of a program's name. */
 enum { EXPECTED_LIMIT = 8192, EXAMINED_AT_ONCE = 4, KERNEL_NAME_LENGTH = 15 };
@@ -128,7 +128,7 @@ static bool explain(struct expectations *self, const struct expected_program *pr
     enum obstacle obstacle = find_obstacle(self, program, *runner, &is_renamed);
     bool may_yet_come = *runner || procfs_read_stat(program->pid, &stat);
     if (obstacle == OBSTACLE_NONE && !is_renamed) {
-        if (may_yet_come && age_ns < PATIENCE_NS)
+        if (may_yet_come && age_ns < TIMEOUT_NS)
             return false;
         obstacle = *runner ? OBSTACLE_UNKNOWN : OBSTACLE_UNSEEN;
     }

@@ -19,7 +19,7 @@ static void serve(struct probe_set *set)
 {
     struct pollfd socket = {STDIN_FILENO, POLLIN, 0};
     struct probe_order order;
-    while (poll(&socket, 1, GUARD_PATIENCE_NS / NS_PER_MS) > 0) {
+    while (poll(&socket, 1, GUARD_TIMEOUT_NS / NS_PER_MS) > 0) {
         ssize_t size = recv(STDIN_FILENO, &order, sizeof order, 0);
         if (size <= 0)
             return;

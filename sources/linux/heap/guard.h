@@ -6,13 +6,13 @@
 #include "sources/linux/heap/uprobes.h"
 
 #define GUARD_ARGUMENT "--internal-guard-probes"
-#define GUARD_PATIENCE_NS (1400 * NS_PER_MS)
+#define GUARD_TIMEOUT_NS (1400 * NS_PER_MS)
 
 /* Starts a guard and has it set the probes. Returns its socket, or a negative errno. Closing the
  * socket lets go, and waits for nothing. */
 int guard_start(const struct probe_ring *ring, const struct probe_sites *sites,
                 const struct probe_anchor *anchor);
-/* Keeps the probes on for GUARD_PATIENCE_NS more. False when they are going or gone. */
+/* Keeps the probes on for GUARD_TIMEOUT_NS more. False when they are going or gone. */
 bool guard_reassure(int guard);
 
 /* The guard's own main function. */

@@ -22,7 +22,7 @@ enum {
 };
 
 /* How long fewer of them wait for that decision, and a notice of loss may trail its count. */
-#define BASIS_PATIENCE_NS (5 * NS_PER_S)
+#define BASIS_TIMEOUT_NS (5 * NS_PER_S)
 #define NOTICE_DELAY_NS (15 * NS_PER_S)
 
 struct etw {
@@ -137,7 +137,7 @@ static bool awaits_basis(const struct etw *self, int64_t watermark_ns)
     if (self->knows_basis || self->held.events.count > self->inbox.event_limit)
         return false;
     return watermark_ns <= 0 ||
-           (self->idle_periods > 0 && watermark_ns - BASIS_PATIENCE_NS < self->first_period_ns);
+           (self->idle_periods > 0 && watermark_ns - BASIS_TIMEOUT_NS < self->first_period_ns);
 }
 
 static void notice_stop(struct etw *self, ULONG error, const char *call)

@@ -1,6 +1,6 @@
 #include "sources/windows/etw/consumer.h"
 
-enum { PATIENCE_MS = 5000, STEP_MS = 20 };
+enum { TIMEOUT_MS = 5000, STEP_MS = 20 };
 
 static DWORD WINAPI deliver(void *context)
 {
@@ -38,7 +38,7 @@ bool consumer_start(struct consumer *consumer, const struct logger *logger, stru
 bool consumer_drain(struct consumer *consumer)
 {
     uint64_t known_count = 0;
-    for (ULONGLONG since_ms = GetTickCount64(); GetTickCount64() - since_ms < PATIENCE_MS;) {
+    for (ULONGLONG since_ms = GetTickCount64(); GetTickCount64() - since_ms < TIMEOUT_MS;) {
         if (!consumer->thread || WaitForSingleObject(consumer->thread, STEP_MS) == WAIT_OBJECT_0)
             return true;
         uint64_t count = consumer->on_wait(consumer->context);

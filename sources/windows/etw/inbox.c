@@ -6,7 +6,7 @@ enum {
     MOST_EVENTS = 2 * 1024 * 1024,
     FACTS_BYTES = 8 * 1024 * 1024, /* a large machine's opening rundown */
     EXTENSION_METADATA = 11,
-    ROOM_PATIENCE_MS = 3000,
+    ROOM_TIMEOUT_MS = 3000,
     /* A payload of n bytes yields at most n / 2 + 16 events, and 8 n + 2048 bytes of facts. */
     SPARE_EVENTS = 16,
     SPARE_FACT_BYTES = 2048,
@@ -74,7 +74,7 @@ static bool has_room(const struct inbox *inbox, size_t record_size)
 static __attribute__((cold)) void wait_for_room(struct inbox *inbox, size_t record_size)
 {
     while (!has_room(inbox, record_size) && inbox->doorbell &&
-           SleepConditionVariableSRW(&inbox->was_taken, &inbox->lock, ROOM_PATIENCE_MS, 0))
+           SleepConditionVariableSRW(&inbox->was_taken, &inbox->lock, ROOM_TIMEOUT_MS, 0))
         continue;
     if (has_room(inbox, record_size))
         return;

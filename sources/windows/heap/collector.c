@@ -9,9 +9,9 @@
 #include "sources/windows/release.h"
 #include "sources/windows/suspended.h"
 
-#define SNAPSHOT_PATIENCE_NS (20 * NS_PER_S)
+#define SNAPSHOT_TIMEOUT_NS (20 * NS_PER_S)
 
-enum { POSTED_LIMIT = 8 * 1024 * 1024, WORKER_PATIENCE_MS = 3000 };
+enum { POSTED_LIMIT = 8 * 1024 * 1024, WORKER_TIMEOUT_MS = 3000 };
 
 struct target {
     uint32_t pid;
@@ -290,7 +290,7 @@ static void check_snapshots(struct heaps *self)
     if (self->requested_ns && has_answer(self))
         self->requested_ns = 0;
     if (self->requested_ns && (!self->snapshots.is_awaited ||
-                               self->delivered_ns > self->requested_ns + SNAPSHOT_PATIENCE_NS)) {
+                               self->delivered_ns > self->requested_ns + SNAPSHOT_TIMEOUT_NS)) {
         refuse_snapshot(self, self->awaited_pid,
                         "no whole one came. The process may be suspended or protected, or events "
                         "were lost.");
@@ -434,7 +434,7 @@ static bool stop_sessions(struct heaps *self)
 {
     uint64_t lost = 0;
     bool worker_is_done =
-        !self->worker || WaitForSingleObject(self->worker, WORKER_PATIENCE_MS) == WAIT_OBJECT_0;
+        !self->worker || WaitForSingleObject(self->worker, WORKER_TIMEOUT_MS) == WAIT_OBJECT_0;
     AcquireSRWLockExclusive(&self->lock);
     self->may_ring = false;
     ReleaseSRWLockExclusive(&self->lock);

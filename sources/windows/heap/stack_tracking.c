@@ -5,7 +5,7 @@
 
 #include <stdatomic.h>
 
-enum { CLASS_STACK_TRACES = 5, TRACKING_ON = 1, TRACKING_OFF = 2, UNDO_PATIENCE_MS = 2000 };
+enum { CLASS_STACK_TRACES = 5, TRACKING_ON = 1, TRACKING_OFF = 2, UNDO_TIMEOUT_MS = 2000 };
 
 #define THREAD_MAKER_RIGHTS                                                                        \
     (PROCESS_CREATE_THREAD | PROCESS_QUERY_INFORMATION | PROCESS_VM_OPERATION | PROCESS_VM_READ |  \
@@ -92,7 +92,7 @@ static bool finish_undo(HANDLE thread, ULONGLONG until_ms)
 
 static bool undo_orphan(HANDLE process)
 {
-    return finish_undo(begin_undo(process), GetTickCount64() + UNDO_PATIENCE_MS);
+    return finish_undo(begin_undo(process), GetTickCount64() + UNDO_TIMEOUT_MS);
 }
 
 static const struct claim_kind tracking = {L"stacks", THREAD_MAKER_RIGHTS, undo_orphan};
@@ -152,7 +152,7 @@ void stack_tracking_undo(void)
         undoings[count++].thread = begin_undo(process);
         CloseHandle(process);
     }
-    ULONGLONG until_ms = GetTickCount64() + UNDO_PATIENCE_MS;
+    ULONGLONG until_ms = GetTickCount64() + UNDO_TIMEOUT_MS;
     for (size_t i = 0; i < count; i++)
         claim_drop(undoings[i].claim, finish_undo(undoings[i].thread, until_ms));
 }

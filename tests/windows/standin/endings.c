@@ -1,7 +1,7 @@
 /* The ways in which Windows, or a fault, ends a program. */
 #include "tests/windows/standin/standin.h"
 
-enum { ENDED = 99, CLOSE_PATIENCE_MS = 5000 };
+enum { ENDED = 99, CLOSE_TIMEOUT_MS = 5000 };
 
 static HWND top_level_window;
 
@@ -32,7 +32,7 @@ static void press_ctrl_break(const long *numbers)
 
 static void close_console(const long *numbers)
 {
-    WaitForSingleObject(send_control(CTRL_CLOSE_EVENT), CLOSE_PATIENCE_MS);
+    WaitForSingleObject(send_control(CTRL_CLOSE_EVENT), CLOSE_TIMEOUT_MS);
     kill_program(numbers);
 }
 

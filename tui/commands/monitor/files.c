@@ -29,10 +29,10 @@ static bool open_new_file(struct monitor *monitor, struct output *output)
     return false;
 }
 
-static void conclude_file(struct monitor *monitor, struct recording **slot, const char *verb,
+static void conclude_file(struct monitor *monitor, struct recording_writer **slot, const char *verb,
                           const char *why_cut)
 {
-    struct recording *recording = *slot;
+    struct recording_writer *recording = *slot;
     char *message = monitor->view.message;
     if (has_failed(&recording->fault)) {
         view_say(&monitor->view, "%s. What was written is kept.", recording->fault.text);
@@ -47,8 +47,8 @@ static void conclude_file(struct monitor *monitor, struct recording **slot, cons
                  format_length(recording->recorded_ns).text,
                  format_bytes(recording->written_bytes).text);
     }
-    put_text(&monitor->farewell, "%s\n", message);
-    recording_free(recording);
+    put_text(&monitor->exit_messages, "%s\n", message);
+    recording_writer_free(recording);
     *slot = NULL;
     monitor->files_are_closed = !monitor->recording && !monitor->saving;
     monitor_draw(monitor);
@@ -69,11 +69,11 @@ static void on_recording_ended(void *context)
 
 void start_recording(struct monitor *monitor, struct output *output)
 {
-    struct recording_settings settings = {PACE_LIVE, {0}, on_recording_ended, monitor};
-    monitor->recording = recording_start(&monitor->loop.uv, output, &settings);
+    struct recording_writer_settings settings = {PACE_LIVE, {0}, on_recording_ended, monitor};
+    monitor->recording = recording_writer_start(&monitor->loop.uv, output, &settings);
     monitor->files_are_closed = false;
     monitor->problem[0] = '\0';
-    recording_take_facts(monitor->recording, &monitor->model->facts);
+    recording_writer_take_facts(monitor->recording, &monitor->model->facts);
     follow_recording(monitor);
     view_say(&monitor->view, "Recording to %s; r stops.", monitor->recording->name);
     view_let_message_pass(&monitor->view, monitor->model);
@@ -83,7 +83,7 @@ void toggle_recording(struct monitor *monitor)
 {
     struct output output;
     if (monitor->recording)
-        recording_finish(monitor->recording);
+        recording_writer_finish(monitor->recording);
     else if (open_new_file(monitor, &output))
         start_recording(monitor, &output);
 }
@@ -99,18 +99,18 @@ static void feed_saving(void *context)
         conclude_file(monitor, &monitor->saving, "Saved", "a part could not be read back");
         return;
     }
-    while (recording_has_room(monitor->saving) && next_saved_snapshot_chunk(monitor, &chunk))
-        recording_take(monitor->saving, chunk);
-    if (recording_has_room(monitor->saving) &&
-        recording_take_history(monitor->saving, &monitor->model->history, &monitor->unsaved))
-        recording_finish(monitor->saving);
+    while (recording_writer_has_room(monitor->saving) && next_saved_snapshot_chunk(monitor, &chunk))
+        recording_writer_take(monitor->saving, chunk);
+    if (recording_writer_has_room(monitor->saving) &&
+        recording_writer_take_history(monitor->saving, &monitor->model->history, &monitor->unsaved))
+        recording_writer_finish(monitor->saving);
 }
 
 static void on_forgetting(void *context, struct span span)
 {
     struct monitor *monitor = context;
-    recording_rescue_history(monitor->saving, &monitor->model->history, &monitor->unsaved,
-                             span.to_ns);
+    recording_writer_rescue_history(monitor->saving, &monitor->model->history, &monitor->unsaved,
+                                    span.to_ns);
 }
 
 void cut_saving_short(struct monitor *monitor)
@@ -119,7 +119,7 @@ void cut_saving_short(struct monitor *monitor)
         return;
     monitor->saving->dropped_chunks +=
         span_length_ns(monitor->unsaved) > 0 || monitor->unsaved_snapshots.count > 0;
-    recording_finish(monitor->saving);
+    recording_writer_finish(monitor->saving);
 }
 
 void start_saving(struct monitor *monitor, struct span span)
@@ -140,8 +140,8 @@ void start_saving(struct monitor *monitor, struct span span)
     int64_t lead_in_ns = round_down(span.from_ns, COMPLETE_SAMPLE_NS);
     int64_t origin_ns = chunks->items[node_after(chunks, lead_in_ns)].span.from_ns;
     struct span window = {MAX(span.from_ns - origin_ns, 0), MAX(span.to_ns - origin_ns, 1)};
-    struct recording_settings settings = {PACE_PULLED, window, feed_saving, monitor};
-    monitor->saving = recording_start(&monitor->loop.uv, &output, &settings);
+    struct recording_writer_settings settings = {PACE_PULLED, window, feed_saving, monitor};
+    monitor->saving = recording_writer_start(&monitor->loop.uv, &output, &settings);
     monitor->files_are_closed = false;
     monitor->unsaved = (struct span){lead_in_ns, span.to_ns};
     history->on_forgetting = on_forgetting;
@@ -149,6 +149,6 @@ void start_saving(struct monitor *monitor, struct span span)
 
     choose_saved_snapshots(monitor, selected_time);
     view_say(&monitor->view, "Saving to %s…", monitor->saving->name);
-    recording_take_facts(monitor->saving, &monitor->model->facts);
+    recording_writer_take_facts(monitor->saving, &monitor->model->facts);
     feed_saving(monitor);
 }

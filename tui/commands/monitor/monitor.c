@@ -37,7 +37,7 @@ static void lay_out(struct monitor *monitor)
 {
     struct session *session = &monitor->session;
     const struct source *source = monitor->loop.source;
-    const struct recording *recording = monitor->recording;
+    const struct recording_writer *recording = monitor->recording;
     session->is_live = source->endless && !source->ended;
     session->has_ended = source->ended;
     session->is_loading = !source->endless && !source->ended && !monitor->is_indexed;
@@ -107,8 +107,8 @@ static void take_chunk(void *context, struct chunk chunk)
     struct monitor *monitor = context;
     model_take(monitor->model, chunk);
     if (monitor->recording)
-        recording_take(monitor->recording, chunk);
-    sentry_check(&monitor->sentry);
+        recording_writer_take(monitor->recording, chunk);
+    trigger_watcher_check(&monitor->watcher);
 }
 
 static void on_trigger(void *context, int64_t time_ns, const char *description)
@@ -185,7 +185,7 @@ static void on_source_ended(struct monitor *monitor)
     /* Leaving would lose a snapshot that nobody has had the time to read. */
     bool may_leave = was_watched && monitor->model->pt.snapshots.count == 0;
     if (monitor->recording)
-        recording_finish(monitor->recording);
+        recording_writer_finish(monitor->recording);
     if (monitor->is_indexed && source->damaged) {
         rescan(monitor);
     } else if (!check_reading(&monitor->loop, &monitor->fault)) {
@@ -289,7 +289,7 @@ static bool start_capture(struct monitor *monitor)
                         uv_strerror(log));
         view_say(&monitor->view, "The program's output goes to %s", path);
         view_let_message_pass(&monitor->view, monitor->model);
-        put_text(&monitor->farewell, "The program's output is in %s\n", path);
+        put_text(&monitor->exit_messages, "The program's output is in %s\n", path);
     }
     bool started = loop_start(&monitor->loop, (uv_file[]){-1, log, log}, &monitor->fault);
     if (log >= 0)
@@ -297,7 +297,7 @@ static bool start_capture(struct monitor *monitor)
     return started;
 }
 
-static void say_farewell(struct monitor *monitor)
+static void add_exit_message(struct monitor *monitor)
 {
     if (monitor->owes_report) {
         struct model *model = monitor->model;
@@ -309,8 +309,8 @@ static void say_farewell(struct monitor *monitor)
         platform_print(1, text.items, text.count);
         ARRAY_FREE(&text);
     }
-    for (char *line = (char *)monitor->farewell.items, *end; line && (end = strchr(line, '\n'));
-         line = end + 1)
+    for (char *line = (char *)monitor->exit_messages.items, *end;
+         line && (end = strchr(line, '\n')); line = end + 1)
         say("%.*s", (int)(end - line), line);
 }
 
@@ -318,8 +318,8 @@ static void watch(struct monitor *monitor, struct output *output)
 {
     struct loop *loop = &monitor->loop;
     view_init(&monitor->view, loop->source->endless);
-    sentry_open(&monitor->sentry, loop, monitor->model,
-                (struct sentry_settings){on_trigger, on_trigger_warning});
+    trigger_watcher_open(&monitor->watcher, loop, monitor->model,
+                         (struct trigger_watcher_settings){on_trigger, on_trigger_warning});
     monitor->has_screen = display_open(loop, on_display, monitor, &monitor->fault);
     bool started = monitor->has_screen && start_capture(monitor);
     if (output)
@@ -336,13 +336,14 @@ static void watch(struct monitor *monitor, struct output *output)
     if (monitor->recording && loop->source)
         loop->source->operations->stop(loop->source); /* so that it gets the last second too */
     if (monitor->recording)
-        recording_finish(monitor->recording); /* while the terminal may still be keeping us */
+        recording_writer_finish(
+            monitor->recording); /* while the terminal may still be keeping us */
     loop_dismiss_child(loop);
     if (had_screen)
         display_close(&monitor->fault);
     loop_release_signals(loop);
     loop_run_until(loop, &monitor->files_are_closed);
-    say_farewell(monitor);
+    add_exit_message(monitor);
 }
 
 enum exit_status run_monitor(const struct options *options)
@@ -358,7 +359,7 @@ enum exit_status run_monitor(const struct options *options)
     struct monitor monitor = {.scratch = -1, .files_are_closed = true};
     struct output output;
     if (options->output && !open_result(options, options->force, &output, &monitor.fault))
-        return conclude(&monitor.fault);
+        return command_exit_status(&monitor.fault);
     loop_init(&monitor.loop, options,
               (struct source_host){
                   .sink = {take_chunk, &monitor}, .on_update = on_update, .context = &monitor});
@@ -375,7 +376,7 @@ enum exit_status run_monitor(const struct options *options)
     else if (options->output)
         output_discard(&output);
 
-    sentry_close(&monitor.sentry);
+    trigger_watcher_close(&monitor.watcher);
     uv_close((uv_handle_t *)&monitor.late_frame, NULL);
     uv_close((uv_handle_t *)&monitor.player, NULL);
     loop_close(&monitor.loop);
@@ -385,7 +386,7 @@ enum exit_status run_monitor(const struct options *options)
         io_close(monitor.scratch);
     view_free(&monitor.view);
     grid_free(&monitor.grid);
-    ARRAY_FREE(&monitor.farewell);
-    enum exit_status status = conclude(&monitor.fault);
+    ARRAY_FREE(&monitor.exit_messages);
+    enum exit_status status = command_exit_status(&monitor.fault);
     return monitor.has_failed_to_write ? EXIT_FAILED : status; /* the farewell has said why */
 }

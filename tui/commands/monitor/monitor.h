@@ -14,7 +14,7 @@ struct monitor {
     struct session session;
     struct own_cost own_cost;
     struct grid grid;
-    struct sentry sentry;
+    struct trigger_watcher watcher;
     bool has_screen, quitting;
     bool owes_report; /* the capture ended by itself, so its figures are printed on leaving */
     bool is_indexed;  /* a recording opened by its index, whose source only checks it */
@@ -28,13 +28,13 @@ struct monitor {
     char problem[1200];
     struct fault fault;
 
-    struct recording *recording, *saving;
+    struct recording_writer *recording, *saving;
     struct span unsaved; /* what `saving` has still to be given */
     ARRAY(struct pt_snapshot *) unsaved_snapshots;
     struct blob_writer snapshot_writer;
     bool files_are_closed; /* neither is open */
     bool has_failed_to_write;
-    struct bytes farewell; /* lines to print once the screen has gone */
+    struct bytes exit_messages; /* lines to print once the screen has gone */
 };
 
 /* monitor.c */

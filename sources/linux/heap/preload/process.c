@@ -6,7 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { LOCK_PATIENCE_S = 2 };
+enum { LOCK_TIMEOUT_S = 2 };
 
 struct own_process process;
 PER_THREAD bool is_inside;
@@ -74,9 +74,9 @@ bool wait_for_lock(pthread_mutex_t *lock)
     static pthread_mutex_t *_Atomic stuck;
     static _Atomic uint64_t stuck_ns;
     uint64_t now_ns = coarse_now_ns();
-    struct timespec until = {(time_t)(now_ns / NS_PER_S) + LOCK_PATIENCE_S,
+    struct timespec until = {(time_t)(now_ns / NS_PER_S) + LOCK_TIMEOUT_S,
                              (long)(now_ns % NS_PER_S)};
-    bool is_stuck = lock == stuck && now_ns - stuck_ns < (uint64_t)(LOCK_PATIENCE_S * NS_PER_S);
+    bool is_stuck = lock == stuck && now_ns - stuck_ns < (uint64_t)(LOCK_TIMEOUT_S * NS_PER_S);
     if (!is_stuck && pthread_mutex_clocklock(lock, CLOCK_MONOTONIC, &until) == 0)
         return true;
     stuck_ns = coarse_now_ns();
