@@ -9,7 +9,7 @@ static uint64_t timeval_ns(uv_timeval_t time)
     return (uint64_t)(time.tv_sec * NS_PER_S + time.tv_usec * NS_PER_US);
 }
 
-void own_cost_update(struct own_cost *cost, uint64_t loop_sleeps, struct session *session)
+void own_cost_update(struct own_cost *cost, uint64_t loop_sleeps, struct monitor_status *session)
 {
     uv_rusage_t used;
     if (uv_getrusage(&used) != 0)

@@ -12,4 +12,4 @@ struct own_cost {
 
 /* Gives the session the rates over the last few seconds. `loop_sleeps` stands in for the wake-ups
  * where the OS does not count them. */
-void own_cost_update(struct own_cost *cost, uint64_t loop_sleeps, struct session *session);
+void own_cost_update(struct own_cost *cost, uint64_t loop_sleeps, struct monitor_status *session);

@@ -12,7 +12,7 @@ static const struct {
 #define ALWAYS(offset) {offset, offset, offset, offset, offset, offset, offset}
 
 /* The offsets are those in Microsoft's public symbols for x64. */
-static const struct row {
+static const struct field_offsets {
     const char *type, *member;
     uint16_t offsets[COLUMN_COUNT];
 } rows[KERNEL_FIELD_COUNT] = {

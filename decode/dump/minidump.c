@@ -11,13 +11,13 @@ enum {
     RANGE_BYTES = 16,
 };
 
-struct stream {
+struct minidump_stream {
     uint64_t offset, size;
 };
 
 /* A count and then its rows. Some writers pad the count to eight bytes. */
-static struct dump_table load_list(struct dump *dump, struct stream stream, const char *what,
-                                   size_t row_bytes, size_t limit)
+static struct dump_table load_list(struct dump *dump, struct minidump_stream stream,
+                                   const char *what, size_t row_bytes, size_t limit)
 {
     uint8_t head[4];
     dump_read_file(dump, stream.offset, head, sizeof head);
@@ -43,7 +43,7 @@ static uint64_t load_address(const struct dump *dump, const uint8_t *at)
     return dump->machine == MACHINE_X86 ? load_u32(at) : load_u64(at);
 }
 
-static void read_system(struct dump *dump, struct stream stream)
+static void read_system(struct dump *dump, struct minidump_stream stream)
 {
     static const uint8_t machines[] = {[0] = MACHINE_X86, [9] = MACHINE_X64, [12] = MACHINE_ARM64};
     enum { PLATFORM_WINDOWS_NT = 2 };
@@ -55,7 +55,7 @@ static void read_system(struct dump *dump, struct stream stream)
     dump->build = load_u32(info + 20) == PLATFORM_WINDOWS_NT ? load_u32(info + 16) : 0;
 }
 
-static void read_threads(struct dump *dump, struct stream stream)
+static void read_threads(struct dump *dump, struct minidump_stream stream)
 {
     struct dump_table table = load_list(dump, stream, "threads", THREAD_BYTES, THREAD_LIMIT);
     for (size_t i = 0; i < table.count; i++) {
@@ -66,7 +66,7 @@ static void read_threads(struct dump *dump, struct stream stream)
     free(table.rows);
 }
 
-static void read_modules(struct dump *dump, struct stream stream)
+static void read_modules(struct dump *dump, struct minidump_stream stream)
 {
     struct dump_table table = load_list(dump, stream, "modules", MODULE_BYTES, MODULE_LIMIT);
     for (size_t i = 0; i < table.count; i++) {
@@ -86,7 +86,7 @@ static void read_modules(struct dump *dump, struct stream stream)
     free(table.rows);
 }
 
-static void read_memory(struct dump *dump, struct stream stream)
+static void read_memory(struct dump *dump, struct minidump_stream stream)
 {
     struct dump_table table = load_list(dump, stream, "blocks of memory", RANGE_BYTES, RANGE_LIMIT);
     for (size_t i = 0; i < table.count; i++) {
@@ -97,7 +97,7 @@ static void read_memory(struct dump *dump, struct stream stream)
     free(table.rows);
 }
 
-static void read_full_memory(struct dump *dump, struct stream stream)
+static void read_full_memory(struct dump *dump, struct minidump_stream stream)
 {
     uint8_t head[16];
     dump_read_file(dump, stream.offset, head, sizeof head);
@@ -114,7 +114,7 @@ static void read_full_memory(struct dump *dump, struct stream stream)
     free(table.rows);
 }
 
-static void read_exception(struct dump *dump, struct stream stream)
+static void read_exception(struct dump *dump, struct minidump_stream stream)
 {
     struct process_header *process = &dump->process;
     uint8_t record[0xa8];
@@ -124,7 +124,7 @@ static void read_exception(struct dump *dump, struct stream stream)
     process->exception_address = load_address(dump, record + 0x18);
 }
 
-static void read_miscellany(struct dump *dump, struct stream stream)
+static void read_miscellany(struct dump *dump, struct minidump_stream stream)
 {
     enum { HAS_PID = 1 };
     uint8_t info[12];
@@ -135,7 +135,7 @@ static void read_miscellany(struct dump *dump, struct stream stream)
 /* In the order of reading: the others need the machine. Only the first stream of a type counts. */
 static const struct {
     uint32_t type;
-    void (*read)(struct dump *dump, struct stream stream);
+    void (*read)(struct dump *dump, struct minidump_stream stream);
 } stream_readers[] = {
     {7, read_system},      {3, read_threads},   {4, read_modules},     {5, read_memory},
     {9, read_full_memory}, {6, read_exception}, {15, read_miscellany},
@@ -153,7 +153,7 @@ bool open_minidump(struct dump *dump, struct fault *fault)
     for (size_t kind = 0; kind < COUNT_OF(stream_readers); kind++) {
         for (size_t i = 0; i < directory.count; i++) {
             const uint8_t *row = directory.rows + i * STREAM_BYTES;
-            struct stream stream = {load_u32(row + 8), load_u32(row + 4)};
+            struct minidump_stream stream = {load_u32(row + 8), load_u32(row + 4)};
             if (load_u32(row) != stream_readers[kind].type || stream.size == 0)
                 continue;
             dump_expect(dump, stream.offset, stream.size);

@@ -14,10 +14,10 @@ enum {
     SECONDS_PER_YEAR = 366 * 24 * 3600,
 };
 
-enum family { FAMILY_NONE, FAMILY_KERNEL, FAMILY_CLASSIC, FAMILY_EVENT };
+enum record_family { FAMILY_NONE, FAMILY_KERNEL, FAMILY_CLASSIC, FAMILY_EVENT };
 
 /* By byte 2 of a record. Each kind has a 32-bit and a 64-bit form, and one file may mix them. */
-static const struct record_kind {
+static const struct record_shape {
     uint8_t family, header_bytes, time_offset, pointer_bytes;
 } record_kinds[] = {
     [1] = {FAMILY_KERNEL, 32, 16, 4},   [2] = {FAMILY_KERNEL, 32, 16, 8},   /* system */
@@ -62,7 +62,7 @@ static void read_extensions(struct etw_record *record)
 }
 
 static inline __attribute__((always_inline)) void
-read_header(const uint8_t *header, enum family family, struct etw_record *record)
+read_header(const uint8_t *header, enum record_family family, struct etw_record *record)
 {
     if (family == FAMILY_KERNEL) {
         /* The version's high byte announces counter values, which come before the payload. */
@@ -83,10 +83,9 @@ read_header(const uint8_t *header, enum family family, struct etw_record *record
     }
 }
 
-static inline __attribute__((always_inline)) void fill_record(struct etw_record *record,
-                                                              const uint8_t *header,
-                                                              const struct record_kind *kind,
-                                                              size_t size, enum family family)
+static inline __attribute__((always_inline)) void
+fill_record(struct etw_record *record, const uint8_t *header, const struct record_shape *kind,
+            size_t size, enum record_family family)
 {
     /* Member by member: a literal is built on the stack and copied, which stalls. */
     *record = (struct etw_record){0};
@@ -105,12 +104,12 @@ static inline __attribute__((always_inline)) void fill_record(struct etw_record 
 
 static bool read_record(struct reader *bytes, struct etw_record *record)
 {
-    static const struct record_kind message = {FAMILY_NONE, 8, 0, 8};
+    static const struct record_shape message = {FAMILY_NONE, 8, 0, 8};
     const uint8_t *header = bytes->next;
     size_t left = bytes->left;
     if (left < 8)
         return false;
-    const struct record_kind *kind = &message;
+    const struct record_shape *kind = &message;
     if (header[3] == MARKER_RECORD && header[2] < COUNT_OF(record_kinds))
         kind = &record_kinds[header[2]];
     else if (header[3] != MARKER_MESSAGE)
@@ -160,7 +159,7 @@ static inline bool next_usual_record(struct etl_records *records, struct etw_rec
         unsigned marked_kind = load_u16(next + 2) - (MARKER_RECORD << 8u);
         if (marked_kind >= COUNT_OF(record_kinds))
             break;
-        const struct record_kind *kind = &record_kinds[marked_kind];
+        const struct record_shape *kind = &record_kinds[marked_kind];
         size_t size = load_u16(next + 4), padded = (size + 7) & ~(size_t)7;
         uint16_t hook = load_u16(next + 6);
         uint64_t ticks = load_u64(next + kind->time_offset);

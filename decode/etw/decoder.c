@@ -15,7 +15,7 @@ static bool decode_loss(struct payload *payload)
 }
 
 /* Sorted by provider and id. A version outside the range is counted, never guessed at. */
-static const struct layout {
+static const struct payload_layout {
     uint8_t provider;
     uint16_t id;
     uint8_t oldest_version, newest_version, flags;
@@ -118,7 +118,7 @@ static const struct layout {
     {ETW_HEAP_SNAPSHOT, 200, 1, 1, 0, decode_heap_snapshot},
 };
 
-static const struct layout *search_layouts(unsigned wanted)
+static const struct payload_layout *search_layouts(unsigned wanted)
 {
     for (size_t low = 0, high = COUNT_OF(layouts); low < high;) {
         size_t middle = (low + high) / 2;
@@ -133,8 +133,8 @@ static const struct layout *search_layouts(unsigned wanted)
     return NULL;
 }
 
-static inline const struct layout *find_layout(struct etw_decoder *decoder,
-                                               const struct etw_record *record)
+static inline const struct payload_layout *find_layout(struct etw_decoder *decoder,
+                                                       const struct etw_record *record)
 {
     unsigned key = (unsigned)record->provider << 16 | record->id;
     struct etw_lookup *lookup = &decoder->lookups[(key * UINT32_C(0x9e3779b1)) >> 24];
@@ -166,7 +166,7 @@ static void census_add(struct etw_census *census, const struct etw_record *recor
     shape->count++;
 }
 
-static inline bool run_layout(struct etw_decoder *decoder, const struct layout *layout,
+static inline bool run_layout(struct etw_decoder *decoder, const struct payload_layout *layout,
                               const struct etw_record *record, int64_t time_ns, struct batch *out)
 {
     if (record->version < layout->oldest_version || record->version > layout->newest_version)
@@ -183,7 +183,7 @@ static inline bool run_layout(struct etw_decoder *decoder, const struct layout *
 void etw_decode(struct etw_decoder *decoder, const struct etw_record *record, struct batch *out)
 {
     decoder->records++;
-    const struct layout *layout = find_layout(decoder, record);
+    const struct payload_layout *layout = find_layout(decoder, record);
     if (!layout)
         return;
     bool is_power = layout->flags & IS_POWER;
@@ -197,7 +197,7 @@ void etw_decode(struct etw_decoder *decoder, const struct etw_record *record, st
 
 void etw_preview(struct etw_decoder *decoder, const struct etw_record *record, struct batch *out)
 {
-    const struct layout *layout = find_layout(decoder, record);
+    const struct payload_layout *layout = find_layout(decoder, record);
     size_t event_count = out->events.count;
     if (layout && layout->flags & NEEDED_EARLY)
         run_layout(decoder, layout, record, 0, out);
@@ -218,7 +218,7 @@ bool etw_is_snapshot(const struct etw_record *record)
 
 void etw_hooks_to_survey(struct hook_set *hooks)
 {
-    for (const struct layout *layout = layouts; layout->provider == ETW_KERNEL; layout++) {
+    for (const struct payload_layout *layout = layouts; layout->provider == ETW_KERNEL; layout++) {
         struct etw_record record = {.provider = ETW_KERNEL, .id = layout->id};
         if (layout->flags & NEEDED_EARLY || etw_basis_of(&record) || etw_is_snapshot(&record) ||
             etw_tells_of_heap(&record, &(enum heap_method){0}))
@@ -228,7 +228,7 @@ void etw_hooks_to_survey(struct hook_set *hooks)
 
 void etw_hooks_to_decode(const struct etw_decoder *decoder, struct hook_set *hooks)
 {
-    for (const struct layout *layout = layouts; layout->provider == ETW_KERNEL; layout++)
+    for (const struct payload_layout *layout = layouts; layout->provider == ETW_KERNEL; layout++)
         if (decoder->heaps || layout->decode != decode_stack)
             hook_set_add(hooks, layout->id);
 }

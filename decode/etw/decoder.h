@@ -44,7 +44,7 @@ struct etw_decoder {
     /* The last answers of the search for a layout, by a hash of the id. */
     struct etw_lookup {
         uint32_t key;
-        const struct layout *layout;
+        const struct payload_layout *layout;
     } lookups[256];
 
     struct pt_snapshot_sink snapshots; /* optional */

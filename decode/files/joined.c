@@ -36,7 +36,7 @@ enum file_kind capture_starting_at(const uint8_t *bytes, size_t size)
 }
 
 /* Reads each byte once and in order, so that it serves a stream too. */
-struct search {
+struct joint_search {
     struct file_view file;
     uint64_t offset, limit; /* of the next place to look at, and of the first not to */
     struct bytes window;
@@ -44,7 +44,7 @@ struct search {
     bool has_ended, has_data;
 };
 
-static size_t bytes_ahead(struct search *search)
+static size_t bytes_ahead(struct joint_search *search)
 {
     struct bytes *window = &search->window;
     while (window->count - search->at < JOINT_BYTES && !search->has_ended) {
@@ -60,7 +60,7 @@ static size_t bytes_ahead(struct search *search)
 }
 
 /* Stops one byte into the capture that it finds. */
-static enum file_kind search_next(struct search *search)
+static enum file_kind search_next(struct joint_search *search)
 {
     enum file_kind kind = FILE_KIND_NONE;
     for (size_t size; !kind && search->offset < search->limit && (size = bytes_ahead(search));) {
@@ -74,13 +74,13 @@ static enum file_kind search_next(struct search *search)
 
 uint64_t find_joint(struct file_view file, uint64_t from, uint64_t to)
 {
-    struct search search = {.file = file, .offset = from, .limit = to};
+    struct joint_search search = {.file = file, .offset = from, .limit = to};
     bool is_found = search_next(&search) != FILE_KIND_NONE;
     ARRAY_FREE(&search.window);
     return is_found ? search.offset - 1 : to;
 }
 
-static void list_later_ones(struct search *search, uint64_t skipped_bytes, struct bytes *text)
+static void list_later_ones(struct joint_search *search, uint64_t skipped_bytes, struct bytes *text)
 {
     unsigned count = 0;
     for (; count < LISTED_LIMIT && search_next(search); count++)
@@ -95,10 +95,10 @@ void describe_rest(struct file_view file, uint64_t skipped_bytes, uint64_t end, 
     bool is_stream = file.size == 0;
     if (!is_stream && end >= file.size)
         return;
-    struct search search = {.file = file,
-                            .offset = end,
-                            .limit =
-                                end + (is_stream ? STREAM_SURVEY_LIMIT_BYTES : SURVEY_LIMIT_BYTES)};
+    struct joint_search search = {
+        .file = file,
+        .offset = end,
+        .limit = end + (is_stream ? STREAM_SURVEY_LIMIT_BYTES : SURVEY_LIMIT_BYTES)};
     enum file_kind kind = search_next(&search);
     if (kind) {
         put_text(text,

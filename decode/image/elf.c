@@ -10,7 +10,7 @@ enum { SEGMENT_LOAD = 1, SEGMENT_NOTE = 4, SEGMENT_UNWINDING = 0x6474e550, NOTE_
 enum { SECTION_SYMBOLS = 2, SECTION_RELOCATIONS = 4, SECTION_DYNAMIC_SYMBOLS = 11 };
 enum { SYMBOL_FUNCTION = 2, SYMBOL_INDIRECT_FUNCTION = 10, NOTES_LIMIT_BYTES = 4096 };
 
-struct section {
+struct elf_section {
     uint32_t name, type, link;
     uint64_t address, entry_bytes;
     struct image_table stored;
@@ -98,7 +98,7 @@ bool elf_open(struct image *image, struct fault *fault)
 }
 
 /* One that does not exist is empty. */
-static struct section section_at(const struct image *image, uint64_t index)
+static struct elf_section section_at(const struct image *image, uint64_t index)
 {
     uint8_t bytes[64];
     unsigned word = word_bytes(image);
@@ -106,9 +106,9 @@ static struct section section_at(const struct image *image, uint64_t index)
     if (index >= image->sections.size ||
         image->file.read_at(image->file.context, image->sections.offset + index * size, bytes,
                             size) != size)
-        return (struct section){0};
+        return (struct elf_section){0};
     struct reader entry = reader_of(bytes, size);
-    struct section section = {.name = read_u32(&entry)};
+    struct elf_section section = {.name = read_u32(&entry)};
     section.type = read_u32(&entry);
     read_skip(&entry, word);
     section.address = read_pointer(&entry, word);
@@ -125,7 +125,7 @@ static const char *string_at(const struct bytes *strings, uint64_t offset)
     return (const char *)strings->items + MIN(offset, strings->count);
 }
 
-static void load_symbols(const struct image *image, struct section section,
+static void load_symbols(const struct image *image, struct elf_section section,
                          struct symbol_table *symbols)
 {
     image_load_file(image, section.stored, &symbols->entries);
@@ -172,9 +172,9 @@ static void list_unwinding(const struct image *image, uint64_t base, struct func
 }
 
 /* Each stub of a linkage table jumps through a slot, whose relocation names the function. */
-static void list_stubs(const struct image *image, struct section stubs, const struct id_map *slots,
-                       const struct symbol_table *symbols, uint64_t bias,
-                       struct function_table *table)
+static void list_stubs(const struct image *image, struct elf_section stubs,
+                       const struct id_map *slots, const struct symbol_table *symbols,
+                       uint64_t bias, struct function_table *table)
 {
     struct bytes code = {0};
     size_t stub_bytes = stubs.entry_bytes == 8 ? 8 : 16;
@@ -191,7 +191,8 @@ static void list_stubs(const struct image *image, struct section stubs, const st
     ARRAY_FREE(&code);
 }
 
-static void map_slots(const struct image *image, struct section relocations, struct id_map *slots)
+static void map_slots(const struct image *image, struct elf_section relocations,
+                      struct id_map *slots)
 {
     struct bytes loaded = {0};
     for (struct reader list = image_load_file(image, relocations.stored, &loaded); list.left >= 24;
@@ -208,13 +209,13 @@ void elf_list_functions(const struct image *image, uint64_t base, struct functio
 {
     uint64_t bias = base - image->preferred_base;
     struct symbol_table symbols = {0};
-    struct section dynamic = {0};
+    struct elf_section dynamic = {0};
     struct id_map slots = {0};
     struct bytes names = {0};
     struct symbol symbol;
     list_unwinding(image, base, table);
     for (uint64_t i = 0; i < image->sections.size; i++) {
-        struct section section = section_at(image, i);
+        struct elf_section section = section_at(image, i);
         if (section.type == SECTION_RELOCATIONS && image->is_64_bit)
             map_slots(image, section, &slots);
         if (section.type != SECTION_SYMBOLS && section.type != SECTION_DYNAMIC_SYMBOLS)

@@ -29,7 +29,7 @@ void perf_feature_text(const struct perf_features *features, enum perf_feature f
 }
 
 /* Goes through a list such as "0-3,8". Set `text`, and zero the rest. */
-struct cpu_list {
+struct cpu_list_parser {
     struct reader text;
     unsigned next, end;
     uint32_t name; /* its first CPU, plus one */
@@ -46,7 +46,7 @@ static bool read_cpu_number(struct reader *text, unsigned *number)
 }
 
 /* NULL at the end. The list must ascend, as the kernel's do. */
-static struct perf_cpu *next_cpu(struct cpu_list *list, struct perf_cpus *cpus)
+static struct perf_cpu *next_cpu(struct cpu_list_parser *list, struct perf_cpus *cpus)
 {
     if (list->next >= list->end) {
         if (!read_cpu_number(&list->text, &list->next) || list->next < list->end)
@@ -66,10 +66,12 @@ static void read_topology(struct reader body, struct perf_cpus *cpus)
     struct perf_cpu *cpu;
     uint32_t packages = read_u32(&body);
     for (uint32_t package = 0; package < packages && !body.overrun; package++)
-        for (struct cpu_list list = {.text = read_counted(&body)}; (cpu = next_cpu(&list, cpus));)
+        for (struct cpu_list_parser list = {.text = read_counted(&body)};
+             (cpu = next_cpu(&list, cpus));)
             cpu->place.package = package + 1;
     for (uint32_t left = read_u32(&body); left > 0 && !body.overrun; left--)
-        for (struct cpu_list list = {.text = read_counted(&body)}; (cpu = next_cpu(&list, cpus));)
+        for (struct cpu_list_parser list = {.text = read_counted(&body)};
+             (cpu = next_cpu(&list, cpus));)
             cpu->place.core = list.name;
     bool is_whole = !body.overrun && packages > 0;
     for (size_t id = 0; id < cpus->count && is_whole; id++) {
@@ -85,7 +87,8 @@ static void read_nodes(struct reader body, struct perf_cpus *cpus)
     for (uint32_t left = read_u32(&body); left > 0 && !body.overrun; left--) {
         uint32_t node = read_u32(&body);
         read_skip(&body, 16);
-        for (struct cpu_list list = {.text = read_counted(&body)}; (cpu = next_cpu(&list, cpus));)
+        for (struct cpu_list_parser list = {.text = read_counted(&body)};
+             (cpu = next_cpu(&list, cpus));)
             cpu->place.node = node + 1;
     }
 }
@@ -100,7 +103,8 @@ static void read_caches(struct reader body, struct perf_cpus *cpus)
         read_skip(&body, 16);
         read_counted(&body);
         read_counted(&body);
-        for (struct cpu_list list = {.text = read_counted(&body)}; (cpu = next_cpu(&list, cpus));)
+        for (struct cpu_list_parser list = {.text = read_counted(&body)};
+             (cpu = next_cpu(&list, cpus));)
             cpu->place.cache = list.name;
     }
 }
@@ -112,7 +116,8 @@ static void read_classes(struct reader body, struct perf_cpus *cpus)
     char pmu[32];
     for (uint32_t left = read_u32(&body); left > 0 && !body.overrun; left--) {
         read_counted_string(&body, pmu, sizeof pmu);
-        for (struct cpu_list list = {.text = read_counted(&body)}; (cpu = next_cpu(&list, cpus));)
+        for (struct cpu_list_parser list = {.text = read_counted(&body)};
+             (cpu = next_cpu(&list, cpus));)
             for (uint32_t rank = 0; rank < COUNT_OF(slowest_first); rank++)
                 if (strcmp(pmu, slowest_first[rank]) == 0)
                     cpu->rank = rank + 1;

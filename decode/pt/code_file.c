@@ -20,10 +20,10 @@ void code_files_lend(const struct code_files *files)
 static void map_code(struct code_file *self, const struct pt_snapshot *snapshot,
                      struct pt_image *image)
 {
-    struct section {
+    struct code_section {
         uint64_t address, offset, size;
     } *last = NULL;
-    ARRAY(struct section) sections = {0};
+    ARRAY(struct code_section) sections = {0};
     struct bytes bytes = {0};
     size_t bridged = 0;
     const char *path;
@@ -34,7 +34,7 @@ static void map_code(struct code_file *self, const struct pt_snapshot *snapshot,
             bridged += gap;
         } else {
             last = ARRAY_PUSH(&sections);
-            *last = (struct section){piece->address, bytes.count, 0};
+            *last = (struct code_section){piece->address, bytes.count, 0};
         }
         put_bytes(&bytes, piece->bytes, (size_t)piece->size);
         last->size = bytes.count - last->offset;

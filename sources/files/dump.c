@@ -12,7 +12,7 @@
 
 /* What one pass over a session's records shows. Only the kernel's and the power provider's count
  * towards its times: an event log's may lie days before them. */
-struct survey {
+struct buffer_survey {
     uint64_t records, known_records;
     uint64_t first_ticks, last_ticks;
     enum basis basis;
@@ -35,9 +35,9 @@ static bool is_known(const struct etw_record *record)
     return record->provider != ETW_OTHER && record->ticks != 0 && !etw_is_header_group(record);
 }
 
-static struct survey survey_session(struct dump_reading *self, struct dump_session *session)
+static struct buffer_survey survey_session(struct dump_reading *self, struct dump_session *session)
 {
-    struct survey survey = {.first_ticks = UINT64_MAX};
+    struct buffer_survey survey = {.first_ticks = UINT64_MAX};
     ARRAY_EACH (buffer, &session->buffers) {
         struct etl_records records = sessions_load(&self->dump, session, buffer, &self->room);
         for (struct etw_record record; etl_records_next(&records, &record); survey.records++) {
@@ -56,12 +56,12 @@ static struct survey survey_session(struct dump_reading *self, struct dump_sessi
 
 /* Two sessions may have logged the same DPC, each by its own clock, so the timeline shows one: the
  * one with the most that waketop understands. NULL when none has anything. */
-static struct dump_session *choose_session(struct dump_reading *self, struct survey *best)
+static struct dump_session *choose_session(struct dump_reading *self, struct buffer_survey *best)
 {
     struct dump_session *chosen = NULL;
     for (size_t i = 0; i < self->sessions.count; i++) {
         struct dump_session *session = &self->sessions.items[i];
-        struct survey survey = survey_session(self, session);
+        struct buffer_survey survey = survey_session(self, session);
         self->reading->records += survey.records;
         item_put(&self->batch.facts, ITEM_SESSION_BUFFERS, 0, i, session->buffers.count,
                  session->name);
@@ -100,7 +100,7 @@ static void decode_buffer(struct dump_reading *self, const struct dump_session *
 
 /* Returns the length of the timeline. */
 static int64_t decode_session(struct dump_reading *self, struct dump_session *session,
-                              const struct survey *survey)
+                              const struct buffer_survey *survey)
 {
     struct etw_clock *clock = &self->decoder.clock;
     *clock = (struct etw_clock){survey->first_ticks, session->ticks_per_s};
@@ -122,7 +122,7 @@ static int64_t decode_session(struct dump_reading *self, struct dump_session *se
 }
 
 static void describe_capture(struct dump_reading *self, const struct dump_session *session,
-                             const struct survey *survey)
+                             const struct buffer_survey *survey)
 {
     struct event fact = event_make(FACT_CAPTURE, 0, 0);
     fact.capture.system = SYSTEM_WINDOWS;
@@ -185,7 +185,7 @@ static const char *why_no_idle(const struct dump *dump, bool has_tables)
 static void read_opened(struct dump_reading *self)
 {
     struct kernel_symbols symbols = {.dump = &self->dump};
-    struct survey survey = {0};
+    struct buffer_survey survey = {0};
     kernel_open(&self->kernel, &self->dump, os_kernel_types(&symbols));
     if (symbols.file)
         symbol_file_close(symbols.file);

@@ -19,7 +19,7 @@
 /* How far a CPU is read ahead for its next idle event before the others go on without it. */
 enum { READ_AHEAD_LIMIT_EVENTS = 1024 * 1024, SURVEY_PERMILLE = 200 };
 
-struct stream {
+struct cpu_buffers {
     ARRAY(struct etl_buffer) buffers;
     size_t next;
     struct etl_records walk;                   /* of that buffer, between its parts */
@@ -34,7 +34,7 @@ struct etl_reader {
     struct etw_decoder decoder;
     struct pipeline pipeline;
     struct batch batch;
-    ARRAY(struct stream) streams; /* by CPU id */
+    ARRAY(struct cpu_buffers) streams; /* by CPU id */
     uint64_t first_ticks, last_ticks, damaged_buffers, merged_bytes;
     enum basis basis;
     struct switch_survey switches;
@@ -42,14 +42,14 @@ struct etl_reader {
     bool wrapped, has_heaps, has_snapshots;
 };
 
-static struct stream *stream_of(struct etl_reader *etl, unsigned cpu)
+static struct cpu_buffers *stream_of(struct etl_reader *etl, unsigned cpu)
 {
     while (etl->streams.count <= cpu)
-        *ARRAY_PUSH(&etl->streams) = (struct stream){0};
+        *ARRAY_PUSH(&etl->streams) = (struct cpu_buffers){0};
     return &etl->streams.items[cpu];
 }
 
-static void survey_record(struct etl_reader *etl, struct stream *stream,
+static void survey_record(struct etl_reader *etl, struct cpu_buffers *stream,
                           const struct etw_record *record)
 {
     stream->records_of_basis[etw_basis_of(record)]++;
@@ -61,7 +61,7 @@ static void survey_record(struct etl_reader *etl, struct stream *stream,
 
 static void survey_buffer(struct etl_reader *etl, const struct etl_buffer *buffer)
 {
-    struct stream *stream = stream_of(etl, buffer->cpu);
+    struct cpu_buffers *stream = stream_of(etl, buffer->cpu);
     struct etl_records records = {0};
     /* Damaged bytes may have been any CPU's buffer. */
     bool follows_loss =
@@ -96,7 +96,7 @@ static int by_sequence(const void *a, const void *b)
 }
 
 /* A circular file that wrapped has its newest buffers first. */
-static void unwrap(struct etl_reader *etl, struct stream *stream)
+static void unwrap(struct etl_reader *etl, struct cpu_buffers *stream)
 {
     for (size_t i = 1; i < stream->buffers.count; i++)
         etl->wrapped |= stream->buffers.items[i - 1].offset > 0 &&
@@ -204,7 +204,7 @@ static void describe(struct etl_reader *etl)
     pipeline_add(pipeline, &etl->batch);
 }
 
-static void decode_part(struct etl_reader *etl, struct stream *stream)
+static void decode_part(struct etl_reader *etl, struct cpu_buffers *stream)
 {
     struct etl_records *records = &stream->walk;
     struct etw_record record;
@@ -223,7 +223,7 @@ static void decode_part(struct etl_reader *etl, struct stream *stream)
         stream->read_until_ns = etw_clock_ns(&etl->decoder.clock, records->previous_ticks);
 }
 
-static void merge_next_part(struct etl_reader *etl, struct stream *stream)
+static void merge_next_part(struct etl_reader *etl, struct cpu_buffers *stream)
 {
     const struct etl_buffer *buffer = &stream->buffers.items[stream->next];
     struct event_list *events = &etl->batch.events;
@@ -252,7 +252,7 @@ static void merge_next_part(struct etl_reader *etl, struct stream *stream)
  * may look back as far as its last. */
 static int64_t safe_until_ns(struct etl_reader *etl, unsigned cpu)
 {
-    const struct stream *stream = &etl->streams.items[cpu];
+    const struct cpu_buffers *stream = &etl->streams.items[cpu];
     const struct merge *merge = &etl->pipeline.chains.merge;
     if (stream->next == stream->buffers.count)
         return INT64_MAX;
@@ -274,7 +274,7 @@ static void merge_streams(struct etl_reader *etl)
     etw_hooks_to_decode(&etl->decoder, &etl->wanted);
     while (!etl->reading->cancelled) {
         int64_t watermark_ns = INT64_MAX;
-        struct stream *slowest = NULL;
+        struct cpu_buffers *slowest = NULL;
         for (unsigned cpu = 0; cpu < etl->streams.count; cpu++) {
             int64_t safe_ns = safe_until_ns(etl, cpu);
             if (safe_ns < watermark_ns) {

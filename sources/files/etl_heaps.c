@@ -15,7 +15,7 @@ struct process_end {
     int64_t time_ns;
 };
 
-struct image {
+struct etl_image {
     struct symbol_module module; /* owns its path */
     uint32_t pid;
     int64_t time_ns;
@@ -31,7 +31,7 @@ struct etl_heaps {
 
     struct id_map traced; /* by pid << 8 | method */
     ARRAY(struct process_end) ends;
-    ARRAY(struct image) images;
+    ARRAY(struct etl_image) images;
     bool has_loss;
 };
 
@@ -45,7 +45,7 @@ static bool is_image(const struct etw_record *record)
 static void keep_image(struct etl_heaps *self, const struct etw_record *record, int64_t time_ns)
 {
     struct reader bytes = record->payload;
-    struct image image = {.time_ns = time_ns};
+    struct etl_image image = {.time_ns = time_ns};
     char path[2048];
     image.module.base = read_pointer(&bytes, record->pointer_bytes);
     image.module.size = read_pointer(&bytes, record->pointer_bytes);

@@ -1,6 +1,6 @@
 #include "sources/heap/collectors.h"
 
-struct memory {
+struct memory_collector {
     struct collector_context *context;
     struct os_processes *processes;
     struct process_memories before, after;
@@ -22,7 +22,7 @@ static void put_process(struct bytes *facts, const struct process_memory *proces
 /* The last scan and the encoder's values begin with the same processes, in the same order. An end
  * is dated just after the last scan, so that it lies before the start of any process with the same
  * pid. */
-static void compare_scans(struct memory *self, int64_t now_ns, struct bytes *facts)
+static void compare_scans(struct memory_collector *self, int64_t now_ns, struct bytes *facts)
 {
     int64_t last_ns = self->encoder.sample.memory_sample.taken_ns;
     int64_t seen_ns = self->encoder.sample.kind ? now_ns : 0;
@@ -51,7 +51,7 @@ static void compare_scans(struct memory *self, int64_t now_ns, struct bytes *fac
         put_process(facts, &self->before.items[old], last_ns + 1, true);
 }
 
-static void add_shared_values(struct memory *self)
+static void add_shared_values(struct memory_collector *self)
 {
     ARRAY_EACH (process, &self->after) {
         if (process->shared_bytes == 0)
@@ -70,7 +70,7 @@ static void leave_out_self(struct process_memories *processes)
             ARRAY_REMOVE(processes, i, 1);
 }
 
-static void take_sample(struct memory *self, struct batch *out)
+static void take_sample(struct memory_collector *self, struct batch *out)
 {
     int64_t now_ns = collector_now_ns(self->context);
     self->after.count = 0;
@@ -99,7 +99,7 @@ static void take_sample(struct memory *self, struct batch *out)
 
 static void memory_poll(void *state, struct batch *out)
 {
-    struct memory *self = state;
+    struct memory_collector *self = state;
     if (self->context->refreshed || !self->has_opened)
         take_sample(self, out);
     self->has_opened = true;
@@ -109,7 +109,7 @@ static void memory_poll(void *state, struct batch *out)
 /* The first scan waits for the loop to run, by when a COMMAND has started. */
 static void *memory_open(struct collector_context *context, struct fault *fault)
 {
-    struct memory *self = allocate_zeroed(1, sizeof *self);
+    struct memory_collector *self = allocate_zeroed(1, sizeof *self);
     (void)fault;
     self->context = context;
     self->processes = os_processes_open(context->machine);
@@ -119,24 +119,25 @@ static void *memory_open(struct collector_context *context, struct fault *fault)
 
 static void memory_serve(void *state, const struct live_request *request)
 {
-    ((struct memory *)state)->encoder.owes_complete |= request->kind == REQUEST_START_AFRESH;
+    ((struct memory_collector *)state)->encoder.owes_complete |=
+        request->kind == REQUEST_START_AFRESH;
 }
 
 static void memory_stop(void *state)
 {
-    ((struct memory *)state)->is_ending = true;
+    ((struct memory_collector *)state)->is_ending = true;
 }
 
 static void memory_explain(void *state, struct bytes *text, bool raw_samples)
 {
-    size_t count = ((struct memory *)state)->before.count;
+    size_t count = ((struct memory_collector *)state)->before.count;
     (void)raw_samples;
     put_text(text, "private memory is read for %zu process%s\n", count, count == 1 ? "" : "es");
 }
 
 static void memory_close(void *state)
 {
-    struct memory *self = state;
+    struct memory_collector *self = state;
     os_processes_close(self->processes);
     delta_encoder_free(&self->encoder);
     ARRAY_FREE(&self->before);

@@ -135,15 +135,15 @@ static uint16_t percent_of(int64_t khz, int64_t nominal_khz)
                : 0;
 }
 
-struct limits {
+struct frequency_limits {
     int64_t min_khz, max_khz;
 };
 
 /* The kernel has these at hand, so this wakes no CPU. */
-static struct limits read_limits(int root, unsigned cpu)
+static struct frequency_limits read_limits(int root, unsigned cpu)
 {
-    struct limits limits = {cpufreq_number(root, cpu, "scaling_min_freq"),
-                            cpufreq_number(root, cpu, "scaling_max_freq")};
+    struct frequency_limits limits = {cpufreq_number(root, cpu, "scaling_min_freq"),
+                                      cpufreq_number(root, cpu, "scaling_max_freq")};
     if (cpufreq_is(root, cpu, "scaling_governor", "performance") &&
         cpufreq_is(root, cpu, "scaling_driver", "intel_pstate"))
         limits.min_khz = limits.max_khz; /* in the request, though not in the file */
@@ -152,7 +152,7 @@ static struct limits read_limits(int root, unsigned cpu)
 
 /* scaling_cur_freq will not do: on x86 it is a sample of what was delivered. A driver with a table
  * of states reads back the one that it set. */
-static int64_t requested_khz(int root, unsigned cpu, struct limits limits)
+static int64_t requested_khz(int root, unsigned cpu, struct frequency_limits limits)
 {
     if (cpufreq_number(root, cpu, "scaling_available_frequencies") > 0)
         return cpufreq_number(root, cpu, "cpuinfo_cur_freq");
@@ -171,7 +171,7 @@ static struct policy *policy_of(struct requests *self, unsigned cpu)
 
 static bool read_policy(struct requests *self, unsigned cpu, int64_t nominal_khz)
 {
-    struct limits limits = read_limits(self->root, cpu);
+    struct frequency_limits limits = read_limits(self->root, cpu);
     int64_t epp;
     enum epp_name name = read_preference(self->root, cpu, &epp);
     epp = name < EPP_NAME_COUNT ? self->epp_values.epp.values[name] : epp;
@@ -202,7 +202,7 @@ static bool follow_limits(struct requests *self, unsigned cpu)
     struct policy *policy = policy_of(self, cpu);
     if (policy->nominal_khz == 0)
         return false;
-    struct limits limits = read_limits(self->root, cpu);
+    struct frequency_limits limits = read_limits(self->root, cpu);
     uint16_t min_percent = percent_of(limits.min_khz, policy->nominal_khz);
     uint16_t max_percent = percent_of(limits.max_khz, policy->nominal_khz);
     if (min_percent == policy->request.min_percent && max_percent == policy->request.max_percent)

@@ -14,7 +14,7 @@ struct cpu_limits {
     uint32_t disabled, own_us, machine_us; /* as last told, or MEASURE_WITHDRAWN */
 };
 
-struct limits {
+struct idle_limits {
     struct collector_context *context;
     bool has_choice;
     ARRAY(struct cpu_limits) cpus; /* by id */
@@ -22,7 +22,7 @@ struct limits {
     int files_left;
 };
 
-static struct cpu_limits *limits_of(struct limits *self, unsigned cpu)
+static struct cpu_limits *limits_of(struct idle_limits *self, unsigned cpu)
 {
     while (self->cpus.count <= cpu)
         *ARRAY_PUSH(&self->cpus) =
@@ -44,7 +44,7 @@ static uint32_t read_machine_limit_us(int root)
 }
 
 /* In this file 0 is no limit, and "n/a" a limit of zero. */
-static uint32_t read_own_limit_us(struct limits *self, unsigned cpu)
+static uint32_t read_own_limit_us(struct idle_limits *self, unsigned cpu)
 {
     char text[16];
     self->files_left--;
@@ -56,7 +56,7 @@ static uint32_t read_own_limit_us(struct limits *self, unsigned cpu)
     return limit_us > 0 && limit_us < NO_REQUEST_US ? (uint32_t)limit_us : MEASURE_WITHDRAWN;
 }
 
-static uint32_t read_disabled(struct limits *self, unsigned cpu)
+static uint32_t read_disabled(struct idle_limits *self, unsigned cpu)
 {
     uint32_t disabled = 0;
     for (unsigned index = 0; index < STATE_LIMIT; index++) {
@@ -83,7 +83,7 @@ static bool tell(struct event like, enum measure measure, uint32_t value, uint32
     return true;
 }
 
-static bool read_cpu(struct limits *self, struct event like, struct batch *out)
+static bool read_cpu(struct idle_limits *self, struct event like, struct batch *out)
 {
     struct cpu_limits *told = limits_of(self, like.cpu);
     bool has_changed =
@@ -94,7 +94,8 @@ static bool read_cpu(struct limits *self, struct event like, struct batch *out)
 }
 
 /* A setting is seldom changed for one CPU alone, so a change has all the others read at once. */
-static void read_limits(struct limits *self, int64_t time_ns, bool reads_all, struct batch *out)
+static void read_limits(struct idle_limits *self, int64_t time_ns, bool reads_all,
+                        struct batch *out)
 {
     const struct cpu_times *online = &self->context->after;
     uint32_t machine_us = read_machine_limit_us(self->context->machine->root);
@@ -112,7 +113,7 @@ static void read_limits(struct limits *self, int64_t time_ns, bool reads_all, st
 static void *limits_open(struct collector_context *context, struct fault *fault)
 {
     (void)fault;
-    struct limits *self = allocate_zeroed(1, sizeof *self);
+    struct idle_limits *self = allocate_zeroed(1, sizeof *self);
     struct batch opening = {0};
     self->context = context;
     self->has_choice = !os_has_one_idle_state(context->machine);
@@ -127,14 +128,14 @@ static void *limits_open(struct collector_context *context, struct fault *fault)
 
 static void limits_poll(void *state, struct batch *out)
 {
-    struct limits *self = state;
+    struct idle_limits *self = state;
     if (self->has_choice && self->context->refreshed)
         read_limits(self, self->context->after.time_ns, false, out);
 }
 
 static void limits_close(void *state)
 {
-    struct limits *self = state;
+    struct idle_limits *self = state;
     ARRAY_FREE(&self->cpus);
     free(self);
 }

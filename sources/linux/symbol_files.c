@@ -25,7 +25,7 @@ typedef char *demangler(const char *name, char *buffer, size_t *length, int *sta
 enum { NAME_POSITION_MASK = (1 << 30) - 1 };
 
 /* Kept small: the kernel alone has over 100,000. */
-struct function {
+struct elf_function {
     int64_t offset;
     uint32_t size;      /* zero when not known: it then reaches the next one */
     unsigned name : 30; /* a position in `names`; a kernel module's name follows after a tab */
@@ -33,7 +33,8 @@ struct function {
 };
 
 struct symbol_file {
-    ARRAY(struct function) functions; /* by offset; libdw itself would scan them all each time */
+    ARRAY(struct elf_function)
+        functions; /* by offset; libdw itself would scan them all each time */
     struct bytes names;
     Dwfl *session;
     Dwfl_Module *module; /* NULL for the kernel */
@@ -93,8 +94,8 @@ static void add_function(struct symbol_file *file, uint64_t offset, uint64_t siz
     if (file->names.count > NAME_POSITION_MASK)
         return;
     *ARRAY_PUSH(&file->functions) =
-        (struct function){(int64_t)offset, (uint32_t)MIN(size, UINT32_MAX),
-                          (unsigned)file->names.count & NAME_POSITION_MASK, rank & 3};
+        (struct elf_function){(int64_t)offset, (uint32_t)MIN(size, UINT32_MAX),
+                              (unsigned)file->names.count & NAME_POSITION_MASK, rank & 3};
     put_bytes(&file->names, name, strcspn(name, "@\n")); /* without its version */
     put_u8(&file->names, 0);
 }
@@ -169,7 +170,7 @@ static void read_elf(struct symbol_file *file, const char *path)
 
 static int by_offset(const void *one, const void *other)
 {
-    const struct function *a = one, *b = other;
+    const struct elf_function *a = one, *b = other;
     if (a->offset != b->offset)
         return ORDER(a->offset, b->offset);
     return a->rank != b->rank ? ORDER(a->rank, b->rank) : ORDER(b->name, a->name);
@@ -256,28 +257,28 @@ static void find_line(struct symbol_file *file, Dwarf_Addr address, struct symbo
 }
 
 /* The last that starts at or before the offset, or NULL. */
-static const struct function *function_at(const struct symbol_file *file, uint64_t offset)
+static const struct elf_function *function_at(const struct symbol_file *file, uint64_t offset)
 {
     size_t after = ARRAY_POSITION(&file->functions, (int64_t)MIN(offset + 1, INT64_MAX));
     return after > 0 ? &file->functions.items[after - 1] : NULL;
 }
 
-static const char *name_of(const struct symbol_file *file, const struct function *function)
+static const char *name_of(const struct symbol_file *file, const struct elf_function *function)
 {
     return (const char *)file->names.items + function->name;
 }
 
 /* The kernel's own code stays where it is, so whatever lies between two of its functions is its. */
-static bool is_within_kernel(const struct symbol_file *file, const struct function *function)
+static bool is_within_kernel(const struct symbol_file *file, const struct elf_function *function)
 {
     return function && function + 1 < file->functions.items + file->functions.count &&
            !strchr(name_of(file, function), '\t') && !strchr(name_of(file, function + 1), '\t');
 }
 
 /* Modules come and go, and kallsyms has no sizes, so in one only a function's start is named. */
-static const struct function *kernel_function_at(struct symbol_file *file, uint64_t offset)
+static const struct elf_function *kernel_function_at(struct symbol_file *file, uint64_t offset)
 {
-    const struct function *function = function_at(file, offset);
+    const struct elf_function *function = function_at(file, offset);
     if (is_within_kernel(file, function))
         return function;
     if (file->modules_hash != hash_modules()) {
@@ -290,7 +291,7 @@ static const struct function *kernel_function_at(struct symbol_file *file, uint6
 
 static void look_up_in_kernel(struct symbol_file *file, uint64_t offset, struct symbol_name *name)
 {
-    const struct function *function;
+    const struct elf_function *function;
     if (file->printer)
         kernel_printer_name(file->printer, KERNEL_BASE + offset, name->function,
                             sizeof name->function);
@@ -315,7 +316,7 @@ void symbol_file_look_up(struct symbol_file *file, uint64_t offset, struct symbo
         look_up_in_kernel(file, offset, name);
         return;
     }
-    const struct function *function = function_at(file, offset);
+    const struct elf_function *function = function_at(file, offset);
     /* In a stripped file, what follows a function without a size is anyone's guess. */
     if (function && offset - (uint64_t)function->offset < (function->size ? function->size : 64))
         demangle(name_of(file, function), name->function, sizeof name->function);

@@ -15,7 +15,7 @@ enum {
     VISITED_LIMIT = 256 * 1024,
 };
 
-struct gathering {
+struct code_gathering {
     struct address_space space;
     struct id_map tried_pages, visited;
 };
@@ -95,7 +95,7 @@ void code_loader_explain_unused(const struct code_loader *loader, struct bytes *
 }
 
 /* A dump may hold only a part of a page, and a file the rest. */
-static void gather_page(struct gathering *gathering, uint64_t page)
+static void gather_page(struct code_gathering *gathering, uint64_t page)
 {
     const struct address_space *space = &gathering->space;
     uint8_t bytes[CODE_PAGE_BYTES], has[CODE_PAGE_BYTES] = {0};
@@ -121,12 +121,12 @@ static void gather_page(struct gathering *gathering, uint64_t page)
 
 static bool fetch(void *context, uint64_t address)
 {
-    struct gathering *gathering = context;
+    struct code_gathering *gathering = context;
     gather_page(gathering, address - address % CODE_PAGE_BYTES);
     return pt_snapshot_code_at(gathering->space.snapshot, address) != NULL;
 }
 
-static void gather_by_decoding(struct gathering *gathering, size_t from, size_t to)
+static void gather_by_decoding(struct code_gathering *gathering, size_t from, size_t to)
 {
     const struct code_loader *loader = gathering->space.loader;
     const struct pt_snapshot *snapshot = gathering->space.snapshot;
@@ -145,7 +145,7 @@ static void gather_by_decoding(struct gathering *gathering, size_t from, size_t 
 
 /* With `takes`, gathers the modules' code. Returns how much there is, and counts in `known` the
  * pieces already gathered that lie in it. */
-static uint64_t walk_module_code(struct gathering *gathering, bool takes, size_t *known)
+static uint64_t walk_module_code(struct code_gathering *gathering, bool takes, size_t *known)
 {
     const struct pt_snapshot *snapshot = gathering->space.snapshot;
     uint64_t total = 0;
@@ -168,7 +168,7 @@ static uint64_t walk_module_code(struct gathering *gathering, bool takes, size_t
     return total;
 }
 
-static void gather_code(struct gathering *gathering)
+static void gather_code(struct code_gathering *gathering)
 {
     const struct pt_snapshot *snapshot = gathering->space.snapshot;
     size_t size = snapshot->trace.count, known = 0;
@@ -200,7 +200,7 @@ static void note_used_images(const struct address_space *space)
 void code_loader_load(struct code_loader *loader, struct pt_snapshot *snapshot,
                       const struct file_view *memory)
 {
-    struct gathering gathering = {.space = {loader, snapshot, memory, {0}}};
+    struct code_gathering gathering = {.space = {loader, snapshot, memory, {0}}};
     bool has_source = memory || loader->image_count > 0;
     if (loader->model.family)
         snapshot->header.model = loader->model;

@@ -67,7 +67,7 @@ struct symbols {
     atomic_bool closing;
 };
 
-struct listing {
+struct module_listing {
     struct resolver *resolver;
     struct process *process;
 };
@@ -85,7 +85,7 @@ static size_t file_of(struct resolver *resolver, const struct symbol_module *mod
 
 static void add_mapping(void *context, const struct symbol_module *module)
 {
-    struct listing *listing = context;
+    struct module_listing *listing = context;
     struct process *process = listing->process;
     for (size_t i = process->mappings.count; i-- > 0;) {
         const struct mapping *old = &process->mappings.items[i];
@@ -100,7 +100,7 @@ static void list_modules(struct resolver *resolver, struct process *process)
 {
     process->listed_in_round = resolver->round;
     os_list_modules((uint32_t)process->pid,
-                    (struct module_sink){add_mapping, &(struct listing){resolver, process}});
+                    (struct module_sink){add_mapping, &(struct module_listing){resolver, process}});
 }
 
 static const struct mapping *mapping_at(const struct process *process, uint64_t address)
@@ -164,7 +164,9 @@ static void serve(struct resolver *resolver, const struct symbol_job *request, s
         process->followed = true;
         list_modules(resolver, process);
         break;
-    case JOB_MODULE: add_mapping(&(struct listing){resolver, process}, &request->module); break;
+    case JOB_MODULE:
+        add_mapping(&(struct module_listing){resolver, process}, &request->module);
+        break;
     case JOB_FORGET:
         ARRAY_FREE(&process->mappings);
         ARRAY_REMOVE(&resolver->processes, at, 1);

@@ -6,7 +6,7 @@
 #include <windows.h>
 
 enum { MISSING_GLYPH = 0xffff, IBM_PC_CODE_PAGE = 437 };
-enum verdict { NOT_ASKED, IS_DRAWN, IS_NOT_DRAWN };
+enum glyph_verdict { NOT_ASKED, IS_DRAWN, IS_NOT_DRAWN };
 
 static struct {
     uint8_t *verdicts; /* by UTF-16 unit; NULL where everything is drawn */

@@ -9,7 +9,7 @@ enum { WIDTH = 200, HEIGHT = 60, FRAME_COUNT = 40, FULL_SCREEN_S = 60, READ_BYTE
 
 static struct model *model;
 static struct view view;
-static struct session session;
+static struct monitor_status status;
 static struct grid grid;
 static uint32_t tab_key;
 
@@ -25,10 +25,10 @@ static int64_t frame_ns(uint32_t key)
 {
     int64_t start_ns = cpu_time_ns();
     if (key)
-        view_handle(&view, model, &session, (struct input){.key = key});
+        view_handle(&view, model, &status, (struct input){.key = key});
     model->history.version++;
     grid_reset(&grid, WIDTH, HEIGHT);
-    view_draw(&view, model, &session, &grid);
+    view_draw(&view, model, &status, &grid);
     return cpu_time_ns() - start_ns;
 }
 
@@ -36,7 +36,7 @@ static void open_view(bool is_live)
 {
     view_free(&view);
     view_init(&view, is_live);
-    session = (struct session){.is_live = is_live, .has_ended = !is_live};
+    status = (struct monitor_status){.is_live = is_live, .has_ended = !is_live};
     frame_ns(tab_key);
 }
 

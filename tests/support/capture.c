@@ -142,9 +142,9 @@ void rig_open(struct rig *rig, const struct bytes *file, int width, int height)
 {
     *rig = (struct rig){
         .model = model_create(&(struct model_settings){.history_bytes = 64 * MIB}),
-        .session = {.file_name = file ? "synthetic.etl" : NULL,
-                    .is_live = !file,
-                    .has_ended = file != NULL},
+        .status = {.file_name = file ? "synthetic.etl" : NULL,
+                   .is_live = !file,
+                   .has_ended = file != NULL},
         .grid = {.width = width, .height = height},
     };
     if (file)
@@ -163,7 +163,7 @@ void rig_open_scenario(struct rig *rig, const char *name, int width, int height)
 const char *rig_screen(struct rig *rig)
 {
     grid_reset(&rig->grid, rig->grid.width, rig->grid.height);
-    view_draw(&rig->view, rig->model, &rig->session, &rig->grid);
+    view_draw(&rig->view, rig->model, &rig->status, &rig->grid);
     rig->model->history.pinned = view_pinned(&rig->view);
     rig->text.count = 0;
     grid_to_text(&rig->grid, &rig->text);
@@ -173,7 +173,7 @@ const char *rig_screen(struct rig *rig)
 
 const char *rig_input(struct rig *rig, struct input input)
 {
-    rig->request = view_handle(&rig->view, rig->model, &rig->session, input);
+    rig->request = view_handle(&rig->view, rig->model, &rig->status, input);
     return rig_screen(rig);
 }
 

@@ -38,7 +38,7 @@ char *without_source(const char *csv);
 struct rig {
     struct model *model;
     struct view view;
-    struct session session;
+    struct monitor_status status;
     struct grid grid;
     struct view_request request; /* the last key's */
     struct bytes text;

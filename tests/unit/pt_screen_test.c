@@ -12,7 +12,7 @@ static void send(struct rig *rig, struct pt_snapshot *snapshot)
 static void open_file(struct rig *rig, struct pt_snapshot *snapshot, int width, int height)
 {
     rig_open(rig, NULL, width, height);
-    rig->session = (struct session){.file_name = "synthetic.wtr", .has_ended = true};
+    rig->status = (struct monitor_status){.file_name = "synthetic.wtr", .has_ended = true};
     send(rig, snapshot);
     rig_screen(rig);
 }
@@ -133,8 +133,8 @@ TEST(stepping_is_asked_for)
     struct rig rig;
     rig_open(&rig, NULL, 100, 30);
     rig_keys(&rig, "t");
-    assert_true(pt_view_wants_threads(&rig.view, &rig.session));
-    assert_false(pt_view_wants_threads(&rig.view, &rig.session));
+    assert_true(pt_view_wants_threads(&rig.view, &rig.status));
+    assert_false(pt_view_wants_threads(&rig.view, &rig.status));
     tell(&rig, (struct tracer_status){.can_step = true, .no_hardware = "No PT."});
     assert_lacks(rig_screen(&rig), "\033");
     assert_lacks(rig_keys(&rig, "/ w o r Enter"), " sh ");

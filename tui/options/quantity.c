@@ -2,12 +2,12 @@
 
 #include "decode/support/text.h"
 
-struct unit {
+struct quantity_unit {
     const char *names; /* between spaces */
     int64_t value;
 };
 
-static const struct unit time_units[] = {
+static const struct quantity_unit time_units[] = {
     {"ns nsec", 1},
     {"us µs μs usec", NS_PER_US},
     {"ms msec millisecond milliseconds", NS_PER_MS},
@@ -18,7 +18,7 @@ static const struct unit time_units[] = {
     {NULL, 0},
 };
 
-static const struct unit size_units[] = {
+static const struct quantity_unit size_units[] = {
     {"b byte bytes", 1}, {"k kib", 1 << 10}, {"m mib", 1 << 20},          {"g gib", 1 << 30},
     {"kb", 1000},        {"mb", 1000000},    {"gb", INT64_C(1000000000)}, {NULL, 0},
 };
@@ -58,7 +58,7 @@ static int64_t scale(struct number number, int64_t unit)
 }
 
 /* Returns zero when the letters name no unit, and -1 when there are none. */
-static int64_t read_unit(const char **text, const struct unit *units)
+static int64_t read_unit(const char **text, const struct quantity_unit *units)
 {
     char word[16] = "", name[16];
     size_t length = strcspn(*text, "0123456789. ");

@@ -68,7 +68,7 @@ void members_prepare(struct exporter *exporter);
 /* Each of the event's fields as ,"name":value. Ids are given as the names that they stand for. */
 void put_members(struct exporter *exporter, const struct event *event);
 
-enum phrase {
+enum phrase_kind {
     PHRASE_ACTIVITY, /* a string; the id is the lane << 8 | the activity */
     PHRASE_WAKER,    /* members */
     PHRASE_ROUTINE,  /* members */
@@ -76,7 +76,7 @@ enum phrase {
 };
 
 /* Appends the JSON for an id, which is worked out once. */
-void put_phrase(struct exporter *exporter, enum phrase phrase, uint32_t id);
+void put_phrase(struct exporter *exporter, enum phrase_kind phrase, uint32_t id);
 /* For when names may have changed. */
 void phrases_forget(struct exporter *exporter);
 

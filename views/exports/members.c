@@ -128,7 +128,7 @@ static void compose_waker(const struct model *model, uint32_t id, struct bytes *
     put_text(out, "%s", row.routine.is_profiler ? ",\"profiler\":true" : "");
 }
 
-static void compose(struct model *model, enum phrase phrase, uint32_t id, struct bytes *out)
+static void compose(struct model *model, enum phrase_kind phrase, uint32_t id, struct bytes *out)
 {
     if (phrase == PHRASE_WAKER) {
         compose_waker(model, id, out);
@@ -153,7 +153,7 @@ static void compose(struct model *model, enum phrase phrase, uint32_t id, struct
     }
 }
 
-void put_phrase(struct exporter *exporter, enum phrase phrase, uint32_t id)
+void put_phrase(struct exporter *exporter, enum phrase_kind phrase, uint32_t id)
 {
     struct bytes *phrases = &exporter->phrases, *out = &exporter->out;
     uint64_t key = (uint64_t)phrase << 32 | id;

@@ -2,11 +2,11 @@
 
 #include "decode/support/text.h"
 
-enum level { SOCKET, NODE, GROUP, CLASS, CACHE, CORE, CPU, LEVEL_COUNT };
+enum topology_level { SOCKET, NODE, GROUP, CLASS, CACHE, CORE, CPU, LEVEL_COUNT };
 
 static const struct {
     const char *name, *prefix;
-    enum level level;
+    enum topology_level level;
 } groupings[GROUPING_COUNT] = {
     [GROUPING_AUTOMATIC] = {"automatic", "", CPU},     [GROUPING_CPU] = {"CPU", "", CPU},
     [GROUPING_CORE] = {"core", "core ", CORE},         [GROUPING_CACHE] = {"cache", "LLC ", CACHE},
@@ -15,7 +15,7 @@ static const struct {
 };
 
 /* Unknown places sort last: an offline CPU has none. */
-static uint32_t id_at(const struct processor *processor, enum level level)
+static uint32_t id_at(const struct processor *processor, enum topology_level level)
 {
     switch (level) {
     case SOCKET: return processor->place.package - 1;
@@ -29,9 +29,9 @@ static uint32_t id_at(const struct processor *processor, enum level level)
 }
 
 /* The coarsest level at which they differ. */
-static enum level parting(const struct processor *a, const struct processor *b)
+static enum topology_level parting(const struct processor *a, const struct processor *b)
 {
-    enum level level = SOCKET;
+    enum topology_level level = SOCKET;
     while (level < CPU && id_at(a, level) == id_at(b, level))
         level++;
     return level;
@@ -118,7 +118,7 @@ const char *rows_grouping_name(enum grouping grouping)
 }
 
 /* Ids of cores and caches mean nothing to people, so they are counted off in order instead. */
-static unsigned ordinal(const struct rows *rows, size_t position, enum level level)
+static unsigned ordinal(const struct rows *rows, size_t position, enum topology_level level)
 {
     const struct processor **order = rows->order.items;
     unsigned count = 0;
@@ -131,7 +131,7 @@ static unsigned ordinal(const struct rows *rows, size_t position, enum level lev
 void row_name(const struct rows *rows, struct row row, char *out, size_t size)
 {
     const struct processor *first = rows->order.items[row.first];
-    enum level level = groupings[rows->grouping].level;
+    enum topology_level level = groupings[rows->grouping].level;
     uint32_t id = id_at(first, level);
     out[0] = '\0';
     if (rows->grouping != GROUPING_SOCKET && first->place.package &&

@@ -39,7 +39,7 @@ static bool write_list_if(struct writer *writer, const char *key, bool known)
     return known;
 }
 
-static void write_cpus(struct writer *writer, const char *key, const struct cpu_set *set,
+static void write_cpus(struct writer *writer, const char *key, const struct dump_cpus *set,
                        bool known)
 {
     if (!write_list_if(writer, key, known))
@@ -74,7 +74,7 @@ static void write_bugcheck(struct writer *writer, const struct model *model)
 }
 
 static void write_sets(struct writer *writer, const struct model *model,
-                       const struct cpu_set *waiting)
+                       const struct dump_cpus *waiting)
 {
     static const struct {
         const char *key;
@@ -85,7 +85,7 @@ static void write_sets(struct writer *writer, const struct model *model,
                 {"deep_idle", TRAIT_DEEP_IDLE},
                 {"parked", TRAIT_PARKED}};
     for (size_t i = 0; i < COUNT_OF(sets); i++) {
-        struct cpu_set set = cpus_with(model, sets[i].trait);
+        struct dump_cpus set = cpus_with(model, sets[i].trait);
         write_cpus(writer, sets[i].key, &set,
                    sets[i].trait == TRAIT_CAPTURED ? !is_process_dump(model) : set.is_complete);
     }
@@ -94,7 +94,7 @@ static void write_sets(struct writer *writer, const struct model *model,
     for (unsigned cpu = 0; cpu < dump_cpu_count(model); cpu++) {
         if (!cpu_set_has(waiting, cpu))
             continue;
-        struct cpu_set targets = ipi_targets(model, cpu);
+        struct dump_cpus targets = ipi_targets(model, cpu);
         write_object(writer, NULL);
         write_count(writer, "cpu", cpu);
         write_cpus(writer, "on", &targets, true);
@@ -137,9 +137,9 @@ static void write_stack_samples(struct writer *writer, const struct model *model
 }
 
 static void write_processor(struct writer *writer, struct model *model, unsigned cpu,
-                            const struct cpu_set *waiting)
+                            const struct dump_cpus *waiting)
 {
-    struct cpu_set senders = ipi_senders(model, cpu, waiting);
+    struct dump_cpus senders = ipi_senders(model, cpu, waiting);
     write_cpu_object(writer, cpu);
     write_flag(writer, "captured", cpu_trait(model, cpu, TRAIT_CAPTURED));
     write_address(writer, "current_thread", cpu_item(model, cpu, ITEM_CURRENT_THREAD));
@@ -231,7 +231,7 @@ static void write_modules(struct writer *writer, const struct model *model)
 static void write_dump(const struct report *report, struct writer *writer, const char *key)
 {
     struct model *model = report->model;
-    struct cpu_set waiting = cpus_with(model, TRAIT_WAITS);
+    struct dump_cpus waiting = cpus_with(model, TRAIT_WAITS);
     char summary[SENTENCE_BYTES];
     dump_summary(model, summary);
     write_object(writer, key);

@@ -34,7 +34,7 @@ static void print_bugcheck(const struct model *model, struct bytes *out)
 
 static void print_processors(struct model *model, struct bytes *out)
 {
-    struct cpu_set waiting = cpus_with(model, TRAIT_WAITS);
+    struct dump_cpus waiting = cpus_with(model, TRAIT_WAITS);
     struct item crashing = dump_item(model, ITEM_CRASHING_CPU);
     struct table table = {.left_aligned = UINT64_MAX};
     int widths[DUMP_COLUMN_COUNT];

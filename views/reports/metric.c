@@ -13,7 +13,7 @@ struct scope {
     const struct scope *outer;
 };
 
-struct gathering {
+struct sample_gathering {
     const struct metric *metric;
     struct metric_samples list;
     double window_ns;
@@ -102,7 +102,7 @@ static double listed_cpus(const struct value *dump, const struct value *list)
                : (double)NAN;
 }
 
-static void add_row(struct gathering *self, const struct scope *scope)
+static void add_row(struct sample_gathering *self, const struct scope *scope)
 {
     const struct metric *metric = self->metric;
     const struct value *value = value_get(scope->object, metric->key);
@@ -120,7 +120,7 @@ static void add_row(struct gathering *self, const struct scope *scope)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the path */
-static void gather(struct gathering *self, const struct scope *scope, size_t step)
+static void gather(struct sample_gathering *self, const struct scope *scope, size_t step)
 {
     const struct metric *metric = self->metric;
     if (step == COUNT_OF(metric->path) || !metric->path[step]) {
@@ -140,7 +140,7 @@ static void gather(struct gathering *self, const struct scope *scope, size_t ste
         gather(self, &(struct scope){member, scope}, step + 1);
 }
 
-static double finished_value(const struct gathering *self, const struct metric_sample *total)
+static double finished_value(const struct sample_gathering *self, const struct metric_sample *total)
 {
     switch (self->metric->aggregation) {
     case AGGREGATE_MEAN: return total->value / total->divisor;
@@ -157,7 +157,7 @@ static void free_labels(struct metric_sample *sample)
         free(sample->labels[i]);
 }
 
-static void aggregate_rows(struct gathering *self)
+static void aggregate_rows(struct sample_gathering *self)
 {
     struct metric_samples *list = &self->list;
     size_t kept = 0;
@@ -183,7 +183,7 @@ static void aggregate_rows(struct gathering *self)
 
 struct metric_samples metric_samples_of(const struct value *report, const struct metric *metric)
 {
-    struct gathering self = {.metric = metric, .window_ns = awake_ns(report)};
+    struct sample_gathering self = {.metric = metric, .window_ns = awake_ns(report)};
     gather(&self, &(struct scope){report, NULL}, 0);
     aggregate_rows(&self);
     return self.list;

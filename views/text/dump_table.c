@@ -48,7 +48,7 @@ static void target_text(struct model *model, unsigned cpu, char *out)
                  target.value);
 }
 
-static void edges_text(struct cpu_set set, const char *when_unproven, char *out)
+static void edges_text(struct dump_cpus set, const char *when_unproven, char *out)
 {
     cpu_set_text(&set, out, CPU_LIST_BYTES);
     if (!set.is_complete)
@@ -60,7 +60,7 @@ static void thread_text(struct item thread, char *out)
     flag_text(thread, format_word("%016" PRIx64, thread.value).text, out);
 }
 
-struct dump_row dump_row_of(struct model *model, unsigned cpu, const struct cpu_set *waiting)
+struct dump_row dump_row_of(struct model *model, unsigned cpu, const struct dump_cpus *waiting)
 {
     struct dump_row row;
     text_copy(row.cells[COLUMN_STATE], CELL_BYTES, state_name(model, cpu));
@@ -82,7 +82,7 @@ struct dump_row dump_row_of(struct model *model, unsigned cpu, const struct cpu_
     return row;
 }
 
-void dump_column_widths(struct model *model, const struct cpu_set *waiting,
+void dump_column_widths(struct model *model, const struct dump_cpus *waiting,
                         int widths[DUMP_COLUMN_COUNT])
 {
     memset(widths, 0, DUMP_COLUMN_COUNT * sizeof *widths);

@@ -56,7 +56,8 @@ static void sum_up_process(const struct model *model, char *out)
     SAY(ip.known ? ", at %s." : ".", place);
 }
 
-static unsigned count_among(const struct model *model, const struct cpu_set *set, enum trait trait)
+static unsigned count_among(const struct model *model, const struct dump_cpus *set,
+                            enum trait trait)
 {
     unsigned count = 0;
     for (unsigned cpu = 0; cpu < dump_cpu_count(model); cpu++)
@@ -72,7 +73,7 @@ static struct word share_of(unsigned part, unsigned whole)
 }
 
 /* The deepest sleep that the dump proves of any of them. */
-static void say_sleep(const struct model *model, const struct cpu_set *set, char *out)
+static void say_sleep(const struct model *model, const struct dump_cpus *set, char *out)
 {
     unsigned deep = count_among(model, set, TRAIT_DEEP_IDLE);
     unsigned idle = count_among(model, set, TRAIT_IDLE_THREAD);
@@ -86,7 +87,7 @@ static void say_sleep(const struct model *model, const struct cpu_set *set, char
 }
 
 /* The crashing processor if it waits, and otherwise the one that waits on the most. */
-static unsigned chief_waiter(const struct model *model, const struct cpu_set *waiting)
+static unsigned chief_waiter(const struct model *model, const struct dump_cpus *waiting)
 {
     struct item crashing = dump_item(model, ITEM_CRASHING_CPU);
     unsigned chief = 0, best = 0;
@@ -102,10 +103,10 @@ static unsigned chief_waiter(const struct model *model, const struct cpu_set *wa
     return chief;
 }
 
-static void sum_up_wait(const struct model *model, const struct cpu_set *waiting, char *out)
+static void sum_up_wait(const struct model *model, const struct dump_cpus *waiting, char *out)
 {
     unsigned cpu = chief_waiter(model, waiting), others = waiting->count - 1;
-    struct cpu_set targets = ipi_targets(model, cpu);
+    struct dump_cpus targets = ipi_targets(model, cpu);
     char list[12];
     cpu_set_text(&targets, list, sizeof list);
     SAY("CPU %u was waiting for ", cpu);
@@ -132,8 +133,8 @@ static const char *doing(const struct model *model, unsigned cpu)
     return !idle.known ? NULL : idle.value ? "running its idle thread" : "busy";
 }
 
-static void sum_up_hung_cpu(const struct model *model, unsigned cpu, const struct cpu_set *waiting,
-                            char *out)
+static void sum_up_hung_cpu(const struct model *model, unsigned cpu,
+                            const struct dump_cpus *waiting, char *out)
 {
     struct item ip = cpu_item(model, cpu, ITEM_IP);
     char place[96];
@@ -149,9 +150,9 @@ static void sum_up_hung_cpu(const struct model *model, unsigned cpu, const struc
     SAY(".");
 }
 
-static void sum_up_sleep(const struct model *model, const struct cpu_set *waiting, char *out)
+static void sum_up_sleep(const struct model *model, const struct dump_cpus *waiting, char *out)
 {
-    struct cpu_set idle = cpus_with(model, TRAIT_IDLE), deep = cpus_with(model, TRAIT_DEEP_IDLE);
+    struct dump_cpus idle = cpus_with(model, TRAIT_IDLE), deep = cpus_with(model, TRAIT_DEEP_IDLE);
     unsigned count = dump_cpu_count(model), captured = cpus_with(model, TRAIT_CAPTURED).count;
     unsigned sleepers = idle.is_complete ? idle.count : cpus_with(model, TRAIT_IDLE_THREAD).count;
     unsigned pending = cpus_with(model, TRAIT_PENDING).count;
@@ -170,7 +171,7 @@ static void sum_up_sleep(const struct model *model, const struct cpu_set *waitin
 
 void dump_summary(const struct model *model, char out[SENTENCE_BYTES])
 {
-    struct cpu_set waiting = cpus_with(model, TRAIT_WAITS);
+    struct dump_cpus waiting = cpus_with(model, TRAIT_WAITS);
     struct item hung = dump_item_at(model, ITEM_PARAMETER, 0, 3);
     out[0] = '\0';
     if (is_process_dump(model))

@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-static const struct unit {
+static const struct time_unit {
     int64_t ns, used_from_ns;
     const char *name;
 } units[] = {
@@ -17,9 +17,9 @@ static const struct unit {
     {1, INT64_MIN, "ns"},
 };
 
-static const struct unit *unit_for(int64_t length_ns)
+static const struct time_unit *unit_for(int64_t length_ns)
 {
-    const struct unit *unit = units;
+    const struct time_unit *unit = units;
     while (length_ns < unit->used_from_ns)
         unit++;
     return unit;
@@ -44,7 +44,7 @@ struct word format_length(int64_t length_ns)
 {
     if (length_ns >= TIME_LIMIT_NS)
         return format_word("-");
-    const struct unit *unit = unit_for(length_ns);
+    const struct time_unit *unit = unit_for(length_ns);
     return format_word("%s %s", three_digits((double)length_ns / (double)unit->ns).text,
                        unit->name);
 }

@@ -5,13 +5,13 @@
 
 enum { ATTACHED_LIMIT = 8 };
 
-struct heaps {
+struct linux_heaps {
     struct tracing tracing;
     struct launched *launched;
     ARRAY(struct attached *) attached;
 };
 
-static struct attached *find_attached(const struct heaps *self, uint32_t pid)
+static struct attached *find_attached(const struct linux_heaps *self, uint32_t pid)
 {
     ARRAY_EACH (attached, &self->attached)
         if (attached_traces(*attached, pid))
@@ -19,12 +19,12 @@ static struct attached *find_attached(const struct heaps *self, uint32_t pid)
     return NULL;
 }
 
-static bool is_launched(const struct heaps *self, uint32_t pid)
+static bool is_launched(const struct linux_heaps *self, uint32_t pid)
 {
     return self->launched && launched_traces(self->launched, pid);
 }
 
-static void attach(struct heaps *self, uint32_t pid)
+static void attach(struct linux_heaps *self, uint32_t pid)
 {
     if (find_attached(self, pid) || is_launched(self, pid))
         return;
@@ -34,7 +34,7 @@ static void attach(struct heaps *self, uint32_t pid)
         *ARRAY_PUSH(&self->attached) = attached_open(&self->tracing, pid);
 }
 
-static void release(struct heaps *self, uint32_t pid)
+static void release(struct linux_heaps *self, uint32_t pid)
 {
     struct attached *attached = find_attached(self, pid);
     if (attached)
@@ -43,7 +43,7 @@ static void release(struct heaps *self, uint32_t pid)
 
 static void *heaps_open(struct collector_context *context, struct fault *fault)
 {
-    struct heaps *self = allocate_zeroed(1, sizeof *self);
+    struct linux_heaps *self = allocate_zeroed(1, sizeof *self);
     (void)fault;
     tracing_init(&self->tracing, context, context->settings->history_bytes);
     if (tracing_first_pid(&self->tracing))
@@ -53,7 +53,7 @@ static void *heaps_open(struct collector_context *context, struct fault *fault)
 
 static void heaps_poll(void *state, struct batch *out)
 {
-    struct heaps *self = state;
+    struct linux_heaps *self = state;
     size_t kept = 0;
     tracing_begin_poll(&self->tracing, out);
     if (self->launched && self->tracing.context->refreshed)
@@ -70,7 +70,7 @@ static void heaps_poll(void *state, struct batch *out)
 
 static void heaps_serve(void *state, const struct live_request *request)
 {
-    struct heaps *self = state;
+    struct linux_heaps *self = state;
     tracing_serve(&self->tracing, request);
     if (request->kind == REQUEST_PREPARE_COMMAND &&
         self->tracing.context->settings->collect & COLLECT_HEAP)
@@ -85,7 +85,7 @@ static void heaps_serve(void *state, const struct live_request *request)
 
 static void heaps_stop(void *state)
 {
-    struct heaps *self = state;
+    struct linux_heaps *self = state;
     self->tracing.is_ending = true;
     ARRAY_EACH (attached, &self->attached)
         attached_stop(*attached, false);
@@ -93,7 +93,7 @@ static void heaps_stop(void *state)
 
 static void heaps_close(void *state)
 {
-    struct heaps *self = state;
+    struct linux_heaps *self = state;
     if (self->launched)
         launched_close(self->launched);
     ARRAY_EACH (attached, &self->attached)

@@ -19,7 +19,7 @@
 /* A build starts thousands of processes that are gone by the next refresh. */
 enum { RUNNING_LIMIT = 256, BRIEF_LIMIT = 32, SEARCHES_AT_ONCE = 16 };
 
-struct member {
+struct family_member {
     uint32_t pid;
     uint64_t start_ticks; /* zero if it had ended when it was first seen */
     struct arena_log log;
@@ -31,12 +31,12 @@ struct member {
 };
 
 /* A program that announced itself, and the processes that it forked. */
-struct family {
+struct process_family {
     struct arena arena;
     uint32_t head_pid;       /* zero once the head is among the members */
     uint64_t earliest_ticks; /* no member but the head started before */
     bool is_deserted;
-    ARRAY(struct member) members;
+    ARRAY(struct family_member) members;
 };
 
 struct launched {
@@ -50,7 +50,7 @@ struct launched {
     uint64_t heard_ticks, residency_deadline_ns;
     unsigned brief_count, running_count, search_count;
     bool has_told_full_table;
-    ARRAY(struct family *) families;
+    ARRAY(struct process_family *) families;
     struct announcements heard;
 };
 
@@ -114,7 +114,8 @@ static bool is_go_between(const struct launched *self, const struct announcement
 
 static void admit_family(struct launched *self, const struct announcement *announcement)
 {
-    struct family family = {.head_pid = announcement->pid, .earliest_ticks = self->heard_ticks};
+    struct process_family family = {.head_pid = announcement->pid,
+                                    .earliest_ticks = self->heard_ticks};
     if (announcement->arena_file < 0 || !arena_open(&family.arena, announcement->arena_file))
         return;
     family.is_deserted = arena_is_deserted(&family.arena);
@@ -141,7 +142,7 @@ static bool admit_families(struct launched *self)
 
 struct stranger {
     uint32_t inner_pid;
-    const struct family *family;
+    const struct process_family *family;
 };
 
 static bool is_stranger(uint32_t pid, const void *context)
@@ -156,7 +157,8 @@ static bool is_stranger(uint32_t pid, const void *context)
 
 /* A child knows only its pid in its own namespace, which here may be another process's or none's.
  */
-static void place_child(struct launched *self, const struct family *family, struct member *member)
+static void place_child(struct launched *self, const struct process_family *family,
+                        struct family_member *member)
 {
     struct process_stat stat;
     member->pid = member->log.process->pid;
@@ -172,12 +174,12 @@ static void place_child(struct launched *self, const struct family *family, stru
         member->is_unplaced = member->is_left_out = true;
 }
 
-static void admit_members(struct launched *self, struct family *family)
+static void admit_members(struct launched *self, struct process_family *family)
 {
-    struct member member = {0};
+    struct family_member member = {0};
     struct process_stat stat;
     for (uint32_t next = 0; arena_next_log(&family->arena, &next, &member.log);
-         member = (struct member){0}) {
+         member = (struct family_member){0}) {
         if (family->head_pid && next == 1) {
             member.pid = family->head_pid;
             family->head_pid = 0;
@@ -190,7 +192,7 @@ static void admit_members(struct launched *self, struct family *family)
     }
 }
 
-static void read_exec_notes(struct launched *self, struct family *family)
+static void read_exec_notes(struct launched *self, struct process_family *family)
 {
     char folder[MODULE_PATH_LIMIT] = "";
     for (struct exec_note note; arena_next_exec(&family->arena, &note);) {
@@ -215,8 +217,8 @@ static void mark_replaced(struct launched *self, uint32_t pid, size_t family_cou
             member->was_replaced |= member->pid == pid;
 }
 
-static void open_profile(struct launched *self, const struct family *family, struct member *member,
-                         struct batch *out)
+static void open_profile(struct launched *self, const struct process_family *family,
+                         struct family_member *member, struct batch *out)
 {
     struct tracing *tracing = self->tracing;
     int64_t began_ns =
@@ -242,7 +244,8 @@ static void tell_full_table(struct launched *self)
              RUNNING_LIMIT, BRIEF_LIMIT);
 }
 
-static bool deserves_profile(struct launched *self, const struct member *member, bool has_ended)
+static bool deserves_profile(struct launched *self, const struct family_member *member,
+                             bool has_ended)
 {
     if (member->was_replaced) /* a shell or a wrapper, on its way to the real program */
         return false;
@@ -254,8 +257,8 @@ static bool deserves_profile(struct launched *self, const struct member *member,
     return false;
 }
 
-static void take_reading(struct launched *self, struct family *family, struct member *member,
-                         bool has_ended, struct batch *out)
+static void take_reading(struct launched *self, struct process_family *family,
+                         struct family_member *member, bool has_ended, struct batch *out)
 {
     struct heap_profile *profile = member->profile;
     bool is_over = has_ended || member->was_replaced;
@@ -280,8 +283,8 @@ static void take_reading(struct launched *self, struct family *family, struct me
 }
 
 /* Not every way of running a program leaves a note. */
-static void notice_replacement(struct launched *self, const struct family *family,
-                               struct member *member, const struct process_stat *stat)
+static void notice_replacement(struct launched *self, const struct process_family *family,
+                               struct family_member *member, const struct process_stat *stat)
 {
     if (member->was_replaced ||
         (!family->is_deserted &&
@@ -295,8 +298,8 @@ static void notice_replacement(struct launched *self, const struct family *famil
 }
 
 /* Returns whether it may still write to its log. */
-static bool read_member(struct launched *self, struct family *family, struct member *member,
-                        struct batch *out)
+static bool read_member(struct launched *self, struct process_family *family,
+                        struct family_member *member, struct batch *out)
 {
     struct process_stat stat;
     if (member->is_unplaced)
@@ -316,14 +319,14 @@ static bool read_member(struct launched *self, struct family *family, struct mem
     return !has_ended && !member->was_replaced;
 }
 
-static void close_member(struct family *family, struct member *member, bool is_over)
+static void close_member(struct process_family *family, struct family_member *member, bool is_over)
 {
     arena_close_log(&family->arena, &member->log, is_over);
     if (member->residency)
         residency_close(member->residency);
 }
 
-static void close_family(struct family *family)
+static void close_family(struct process_family *family)
 {
     ARRAY_EACH (member, &family->members)
         close_member(family, member, false);
@@ -332,7 +335,7 @@ static void close_family(struct family *family)
     free(family);
 }
 
-static void read_family(struct launched *self, struct family *family, struct batch *out)
+static void read_family(struct launched *self, struct process_family *family, struct batch *out)
 {
     size_t kept = 0;
     ARRAY_EACH (member, &family->members) {
@@ -358,7 +361,7 @@ static void catch_up(struct launched *self)
     bool is_whole = admit_families(self);
     self->heard_ticks = now_ticks;
     for (size_t i = 0; i < self->families.count; i++) {
-        struct family *family = self->families.items[i];
+        struct process_family *family = self->families.items[i];
         if (i >= old_count)
             mark_replaced(self, family->head_pid, i);
         admit_members(self, family);

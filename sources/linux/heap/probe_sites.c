@@ -36,15 +36,15 @@ static const char *const prefixes[] = {"je_", "_rjem_", "tc_", "mi_"};
 static const char *const operator_endings[] = {"", "RKSt9nothrow_t", "St11align_val_t",
                                                "St11align_val_tRKSt9nothrow_t"};
 
-struct function {
+struct probed_function {
     uint64_t address;
     enum probe_role role;
 };
 
 /* One file, while it is examined. */
-struct image {
+struct examined_elf {
     Elf *elf;
-    ARRAY(struct function) functions;
+    ARRAY(struct probed_function) functions;
     ARRAY(struct code_range) cache_freers;
     struct routines routines;
 };
@@ -86,7 +86,7 @@ static enum probe_role role_of(const char *name)
     return role;
 }
 
-static bool has_function_at(const struct image *image, uint64_t address)
+static bool has_function_at(const struct examined_elf *image, uint64_t address)
 {
     for (size_t i = 0; i < image->functions.count; i++)
         if (image->functions.items[i].address == address)
@@ -94,7 +94,7 @@ static bool has_function_at(const struct image *image, uint64_t address)
     return false;
 }
 
-static bool has_role(const struct image *image, enum probe_role role)
+static bool has_role(const struct examined_elf *image, enum probe_role role)
 {
     ARRAY_EACH (function, &image->functions)
         if (function->role == role)
@@ -107,7 +107,7 @@ static bool is_own_function(const GElf_Sym *symbol)
     return symbol->st_shndx != SHN_UNDEF && GELF_ST_TYPE(symbol->st_info) == STT_FUNC;
 }
 
-static void read_symbols(struct image *image, Elf_Scn *table, const GElf_Shdr *header)
+static void read_symbols(struct examined_elf *image, Elf_Scn *table, const GElf_Shdr *header)
 {
     Elf_Data *data = elf_getdata(table, NULL);
     GElf_Sym symbol;
@@ -117,7 +117,7 @@ static void read_symbols(struct image *image, Elf_Scn *table, const GElf_Shdr *h
             routines_add_passer(&image->routines, symbol.st_value);
         if (!name || !is_own_function(&symbol))
             continue;
-        struct function function = {symbol.st_value, role_of(name)};
+        struct probed_function function = {symbol.st_value, role_of(name)};
         if (function.role != ROLE_COUNT && image->functions.count < PROBE_LIMIT &&
             !has_function_at(image, function.address))
             *ARRAY_PUSH(&image->functions) = function;
@@ -131,7 +131,7 @@ static void read_symbols(struct image *image, Elf_Scn *table, const GElf_Shdr *h
 }
 
 /* Zero for a slot of no interest. Another file's passer goes by the address of its slot. */
-static uint64_t target_of(struct image *image, const GElf_Rela *slot, Elf_Scn *symbols)
+static uint64_t target_of(struct examined_elf *image, const GElf_Rela *slot, Elf_Scn *symbols)
 {
     uint64_t type = GELF_R_TYPE(slot->r_info), chooser = (uint64_t)slot->r_addend;
     GElf_Shdr header;
@@ -151,7 +151,7 @@ static uint64_t target_of(struct image *image, const GElf_Rela *slot, Elf_Scn *s
     return slot->r_offset;
 }
 
-static void read_slots(struct image *image, Elf_Scn *table, const GElf_Shdr *header)
+static void read_slots(struct examined_elf *image, Elf_Scn *table, const GElf_Shdr *header)
 {
     Elf_Data *data = elf_getdata(table, NULL);
     GElf_Rela slot;
@@ -170,7 +170,7 @@ static struct code_part part_of(Elf_Scn *section, const GElf_Shdr *header)
                                                    : (struct reader){0}};
 }
 
-static void read_code(struct image *image)
+static void read_code(struct examined_elf *image)
 {
     struct code_part index = {0}, frames = {0};
     GElf_Shdr header;
@@ -194,7 +194,7 @@ static void read_code(struct image *image)
     routines_sort(&image->routines);
 }
 
-static bool read_allocator(struct image *image)
+static bool read_allocator(struct examined_elf *image)
 {
     GElf_Ehdr identity;
     GElf_Shdr header;
@@ -248,8 +248,8 @@ static void add_site(struct probe_sites *sites, Elf *elf, uint64_t address, enum
         *ARRAY_PUSH(&sites->sites) = added;
 }
 
-static void add_function(struct probe_sites *sites, const struct image *image,
-                         struct function function)
+static void add_function(struct probe_sites *sites, const struct examined_elf *image,
+                         struct probed_function function)
 {
     exit_list exits = {0};
     if (has_function_at(image, routine_forwards_to(&image->routines, function.address)))
@@ -271,7 +271,7 @@ static bool add_file(struct probe_sites *sites, int file, const char *path, uint
     ARRAY_EACH (known, &sites->files)
         if (strcmp(known->path, path) == 0)
             return true;
-    struct image image = {.elf = elf_begin(file, ELF_C_READ, NULL)};
+    struct examined_elf image = {.elf = elf_begin(file, ELF_C_READ, NULL)};
     bool is_allocator = read_allocator(&image);
     if (is_allocator) {
         text_copy(ARRAY_PUSH(&sites->files)->path, PATH_MAX, path);

@@ -19,13 +19,13 @@
 
 enum { PAGES_AT_ONCE = 4096, REST_FACTOR = 19 };
 
-struct usage {
+struct stack_usage {
     uint64_t mapped_bytes, resident_bytes;
 };
 
-struct survey {
+struct page_survey {
     struct mappings mappings;
-    ARRAY(struct usage) usages; /* by stack */
+    ARRAY(struct stack_usage) usages; /* by stack */
     uint64_t measured_bytes;
     unsigned libc_count;
     bool has_borrowed_pages; /* they are shared with a fork, or are the kernel's page of zeros */
@@ -34,31 +34,31 @@ struct survey {
 
 struct residency {
     uint32_t pid;
-    struct survey last; /* that was done */
+    struct page_survey last; /* that was done */
     bool is_refused, has_failed;
 
     uv_mutex_t lock; /* over the rest */
     uv_cond_t finished;
-    struct survey next; /* the thread's own while it is busy */
+    struct page_survey next; /* the thread's own while it is busy */
     bool is_busy, has_result, is_closed;
     uint64_t resting_until_ns;
 };
 
 /* One line of /proc/PID/maps. */
-struct area {
+struct vma {
     uint64_t start, end;
     uint64_t shared_bytes; /* with a fork, and not yet counted; only smaps has this */
     bool is_accessible;
 };
 
-static struct usage *usage_of(struct survey *survey, uint32_t stack)
+static struct stack_usage *usage_of(struct page_survey *survey, uint32_t stack)
 {
     while (survey->usages.count <= stack)
-        *ARRAY_PUSH(&survey->usages) = (struct usage){0};
+        *ARRAY_PUSH(&survey->usages) = (struct stack_usage){0};
     return &survey->usages.items[stack];
 }
 
-static uint64_t count_resident_bytes(struct survey *survey, int page_table, struct area *area,
+static uint64_t count_resident_bytes(struct page_survey *survey, int page_table, struct vma *area,
                                      const struct mapping *mapping)
 {
     uint64_t pages[PAGES_AT_ONCE], page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
@@ -87,7 +87,7 @@ static uint64_t count_resident_bytes(struct survey *survey, int page_table, stru
 }
 
 /* Areas come lowest first, so `*left` counts down through the mappings. */
-static void measure_area(struct survey *survey, int page_table, struct area area, size_t *left)
+static void measure_area(struct page_survey *survey, int page_table, struct vma area, size_t *left)
 {
     const struct mapping *items = survey->mappings.items;
     while (*left > 0 && items[*left - 1].end <= area.start)
@@ -97,9 +97,9 @@ static void measure_area(struct survey *survey, int page_table, struct area area
             count_resident_bytes(survey, page_table, &area, &items[i]);
 }
 
-static void read_areas(struct survey *survey, FILE *list, int page_table)
+static void read_areas(struct page_survey *survey, FILE *list, int page_table)
 {
-    struct area area = {0}, next = {0};
+    struct vma area = {0}, next = {0};
     char *line = NULL, rights[5];
     size_t left = survey->mappings.count;
     for (size_t capacity = 0; getline(&line, &capacity, list) > 0;) {
@@ -118,7 +118,7 @@ static void read_areas(struct survey *survey, FILE *list, int page_table)
     free(line);
 }
 
-static void take_survey(struct survey *survey, uint32_t pid, const char *list_name)
+static void take_survey(struct page_survey *survey, uint32_t pid, const char *list_name)
 {
     survey->usages.count = survey->measured_bytes = survey->libc_count = 0;
     ARRAY_EACH (mapping, &survey->mappings)
@@ -136,7 +136,7 @@ static void take_survey(struct survey *survey, uint32_t pid, const char *list_na
         close(page_table);
 }
 
-static void free_survey(struct survey *survey)
+static void free_survey(struct page_survey *survey)
 {
     ARRAY_FREE(&survey->mappings);
     ARRAY_FREE(&survey->usages);
@@ -191,7 +191,7 @@ static void take_result(struct residency *self)
     self->has_failed = !self->next.is_done;
     self->is_refused = self->next.is_refused;
     if (self->next.is_done) {
-        struct survey spare = self->last;
+        struct page_survey spare = self->last;
         self->last = self->next;
         self->next = spare;
     }
@@ -233,7 +233,7 @@ static void fill_profile(struct residency *self, const struct mappings *mappings
         uint64_t *bytes = &profile->stacks.items[id].totals.bytes;
         if (profile->stacks.items[id].kind != STACK_KIND_MAPPING || *bytes == 0)
             continue;
-        struct usage usage = *usage_of(&self->last, id);
+        struct stack_usage usage = *usage_of(&self->last, id);
         is_left_out |= usage.mapped_bytes == 0;
         is_estimated |= usage.mapped_bytes != 0 && usage.mapped_bytes != *bytes;
         *bytes = to_count((double)usage.resident_bytes *

@@ -110,7 +110,7 @@ bool os_find_thread(struct listed_thread *thread, struct fault *fault)
            fail(fault, "Thread %" PRIu32 " has ended, or is one of the kernel's own.", thread->tid);
 }
 
-struct memory {
+struct process_view {
     uv_file process, kernel;
     struct image core; /* /proc/kcore is an ELF file of the running kernel */
     bool has_tried_kernel;
@@ -118,7 +118,7 @@ struct memory {
 
 static size_t read_memory(void *context, uint64_t address, void *out, size_t size)
 {
-    struct memory *self = context;
+    struct process_view *self = context;
     struct fault refusal;
     if (!is_kernel_address(address)) {
         ssize_t got = pread(self->process, out, size, (off_t)address);
@@ -133,7 +133,7 @@ static size_t read_memory(void *context, uint64_t address, void *out, size_t siz
 
 struct file_view os_memory_open(uint32_t pid)
 {
-    struct memory *self = allocate_zeroed(1, sizeof *self);
+    struct process_view *self = allocate_zeroed(1, sizeof *self);
     char path[32];
     snprintf(path, sizeof path, "/proc/%" PRIu32 "/mem", pid);
     self->process = io_open_for_reading(path);
@@ -143,7 +143,7 @@ struct file_view os_memory_open(uint32_t pid)
 
 void os_memory_close(struct file_view *memory)
 {
-    struct memory *self = memory->context;
+    struct process_view *self = memory->context;
     if (self->process >= 0)
         io_close(self->process);
     if (self->kernel >= 0)

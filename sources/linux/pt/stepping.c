@@ -16,7 +16,7 @@
 
 enum { READ_BYTES = 64 * 1024 };
 
-struct listener {
+struct step_listener {
     const struct stepping *stepping;
     struct pt_snapshot *snapshot;
     struct fault *fault;
@@ -45,7 +45,7 @@ static int start_stepper(int socket, pid_t *stepper)
 
 static void take_trace(void *context, struct pt_snapshot *stepped)
 {
-    struct listener *self = context;
+    struct step_listener *self = context;
     struct pt_snapshot *snapshot = self->snapshot, empty = *snapshot;
     snapshot->trace = stepped->trace;
     snapshot->code = stepped->code;
@@ -57,7 +57,7 @@ static void take_trace(void *context, struct pt_snapshot *stepped)
     self->has_trace = true;
 }
 
-static void take_chunk(struct listener *self, struct chunk chunk)
+static void take_chunk(struct step_listener *self, struct chunk chunk)
 {
     const struct stepping *stepping = self->stepping;
     struct reader payload = chunk_payload(chunk);
@@ -76,7 +76,7 @@ static void take_chunk(struct listener *self, struct chunk chunk)
     }
 }
 
-static void listen_to_stepper(struct listener *self)
+static void listen_to_stepper(struct step_listener *self)
 {
     struct bytes window = {0};
     for (;;) {
@@ -101,7 +101,7 @@ static bool step_thread(const struct stepping *stepping, struct pt_snapshot *sna
     pid_t stepper;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return fail(fault, "The stepper could not be started: %s.", strerror(errno));
-    struct listener listener = {stepping, snapshot, fault, .socket = ends[0]};
+    struct step_listener listener = {stepping, snapshot, fault, .socket = ends[0]};
     listener.blobs.sink = (struct pt_snapshot_sink){take_trace, &listener};
     int error = start_stepper(ends[1], &stepper);
     close(ends[1]);

@@ -27,7 +27,7 @@ enum {
 
 struct etw {
     struct collector_context *context;
-    struct session session;
+    struct etw_session session;
     struct inbox inbox;
     struct snapshot_ring snapshot_ring;
     struct batch taken, held;

@@ -4,7 +4,7 @@
 #define RESTART "Start waketop again; `logman query -ets` lists the sessions that run."
 
 /* Those that Microsoft documents for the calls that waketop makes. */
-static const struct explanation {
+static const struct etw_explanation {
     ULONG error;
     const char *cause, *remedy;
 } explanations[] = {
@@ -44,7 +44,7 @@ static const struct explanation {
 
 bool explain_etw_error(struct fault *fault, const char *call, ULONG error)
 {
-    struct explanation found = {error, "ETW failed in a way that is not documented", REPORT_IT};
+    struct etw_explanation found = {error, "ETW failed in a way that is not documented", REPORT_IT};
     for (size_t i = 0; i < COUNT_OF(explanations); i++)
         if (explanations[i].error == error)
             found = explanations[i];

@@ -48,7 +48,7 @@ unsigned sessions_count_orphans(void)
     return orphans_cleared;
 }
 
-bool session_start(struct session *session, size_t cpu_count, struct fault *fault)
+bool session_start(struct etw_session *session, size_t cpu_count, struct fault *fault)
 {
     unsigned slot = 0;
     while (slot < SLOT_COUNT && !claim_slot(&session->logger, slot))
@@ -71,14 +71,14 @@ bool session_start(struct session *session, size_t cpu_count, struct fault *faul
     return !error || explain_etw_error(fault, "StartTrace", error);
 }
 
-void session_want(struct session *session, uint32_t mask, bool wanted)
+void session_want(struct etw_session *session, uint32_t mask, bool wanted)
 {
     ULONG *word = &session->masks[mask >> 29], bits = mask & 0x1fffffff;
     *word = wanted ? *word | bits : *word & ~bits;
 }
 
 /* This replaces all eight words, the first of which is the session's EnableFlags. */
-ULONG session_apply_masks(struct session *session)
+ULONG session_apply_masks(struct etw_session *session)
 {
     return TraceSetInformation(session->handle, (TRACE_INFO_CLASS)GROUP_MASKS_CLASS, session->masks,
                                sizeof session->masks);
@@ -108,7 +108,7 @@ static ULONG put_id_filter(struct bytes *out, enum etw_provider provider)
     return FILTER_BY_ID;
 }
 
-ULONG session_enable(struct session *session, enum etw_provider provider, UCHAR level,
+ULONG session_enable(struct etw_session *session, enum etw_provider provider, UCHAR level,
                      ULONGLONG keywords)
 {
     struct bytes wanted = {0};
@@ -120,7 +120,7 @@ ULONG session_enable(struct session *session, enum etw_provider provider, UCHAR 
     return error;
 }
 
-bool session_stop(struct session *session, uint64_t *lost)
+bool session_stop(struct etw_session *session, uint64_t *lost)
 {
     undo_exit_latency();
     return logger_stop(&session->logger, lost);

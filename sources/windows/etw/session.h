@@ -22,7 +22,7 @@
 #define MASK_FRAMEWORK_DPCS 0x81000000u
 #define MASK_FRAMEWORK_INTERRUPTS 0x82000000u
 
-struct session {
+struct etw_session {
     struct logger logger;
     TRACEHANDLE handle;
     ULONG masks[8];
@@ -34,13 +34,13 @@ void sessions_clear_orphans(void);
 unsigned sessions_count_orphans(void);
 
 /* Starts a real-time system logger. */
-bool session_start(struct session *session, size_t cpu_count, struct fault *fault);
-void session_want(struct session *session, uint32_t mask, bool wanted);
+bool session_start(struct etw_session *session, size_t cpu_count, struct fault *fault);
+void session_want(struct etw_session *session, uint32_t mask, bool wanted);
 /* Sends the masks that are wanted. These return a Windows error. */
-ULONG session_apply_masks(struct session *session);
+ULONG session_apply_masks(struct etw_session *session);
 /* Enables those of the provider's events that the decoder knows, and asks for its rundown, which
  * enabling alone does not bring. */
-ULONG session_enable(struct session *session, enum etw_provider provider, UCHAR level,
+ULONG session_enable(struct etw_session *session, enum etw_provider provider, UCHAR level,
                      ULONGLONG keywords);
 /* As logger_stop. Call it after a failed start too. */
-bool session_stop(struct session *session, uint64_t *lost);
+bool session_stop(struct etw_session *session, uint64_t *lost);

@@ -21,12 +21,12 @@ struct target {
 /* A session, and how far it has delivered. */
 struct feed {
     struct heap_session session;
-    struct heaps *heaps;
+    struct windows_heaps *heaps;
     struct arrivals arrivals; /* under the lock */
     bool is_awaited;          /* it holds the capture's watermark back */
 };
 
-struct heaps {
+struct windows_heaps {
     struct tracing tracing;
     struct feed calls, snapshots;
     int64_t delivered_ns;   /* by both; INT64_MAX while neither is awaited */
@@ -46,7 +46,7 @@ struct heaps {
     bool may_ring;
 };
 
-static int64_t now_ns(const struct heaps *self)
+static int64_t now_ns(const struct windows_heaps *self)
 {
     return collector_now_ns(self->tracing.context);
 }
@@ -54,7 +54,7 @@ static int64_t now_ns(const struct heaps *self)
 static void WINAPI receive(EVENT_RECORD *given)
 {
     struct feed *feed = given->UserContext;
-    struct heaps *self = feed->heaps;
+    struct windows_heaps *self = feed->heaps;
     struct etw_record record = inbox_convert(given);
     AcquireSRWLockExclusive(&self->lock);
     inbox_note_arrival(&feed->arrivals, &self->decoder->clock, &record);
@@ -86,7 +86,7 @@ static uint64_t count_arrivals(void *state)
 /* What is still awaited from before goes on holding the watermark. */
 static void await(struct feed *feed, int64_t from_ns)
 {
-    struct heaps *self = feed->heaps;
+    struct windows_heaps *self = feed->heaps;
     AcquireSRWLockExclusive(&self->lock);
     if (!feed->is_awaited)
         arrivals_start(&feed->arrivals, self->tracing.context->after.count, from_ns);
@@ -94,7 +94,7 @@ static void await(struct feed *feed, int64_t from_ns)
     ReleaseSRWLockExclusive(&self->lock);
 }
 
-static void prepare_decoder(struct heaps *self)
+static void prepare_decoder(struct windows_heaps *self)
 {
     LARGE_INTEGER frequency, now;
     if (self->decoder)
@@ -128,14 +128,14 @@ static bool open_target(struct target *target, uint32_t pid, struct fault *fault
     return fail(fault, "there is no such process.");
 }
 
-static struct etw_heap *follow(struct heaps *self, enum heap_method method, uint32_t pid)
+static struct etw_heap *follow(struct windows_heaps *self, enum heap_method method, uint32_t pid)
 {
     symbols_follow(self->tracing.symbols, pid);
     return etw_heaps_follow(&self->heaps, method, pid, now_ns(self), INT64_MAX);
 }
 
 /* The calls that are still on their way count; the heap is told for the last time after them. */
-static void unfollow(struct heaps *self, enum heap_method method, struct target target,
+static void unfollow(struct windows_heaps *self, enum heap_method method, struct target target,
                      const char *doubt)
 {
     int64_t time_ns = now_ns(self);
@@ -151,7 +151,7 @@ static void unfollow(struct heaps *self, enum heap_method method, struct target 
     CloseHandle(target.process);
 }
 
-static void count_lost(struct heaps *self, uint64_t lost)
+static void count_lost(struct windows_heaps *self, uint64_t lost)
 {
     AcquireSRWLockExclusive(&self->lock);
     if (lost > 0)
@@ -159,7 +159,7 @@ static void count_lost(struct heaps *self, uint64_t lost)
     ReleaseSRWLockExclusive(&self->lock);
 }
 
-static void release(struct heaps *self, const char *doubt)
+static void release(struct windows_heaps *self, const char *doubt)
 {
     uint64_t lost = 0;
     heap_session_stop(&self->calls.session, &lost);
@@ -169,7 +169,7 @@ static void release(struct heaps *self, const char *doubt)
 }
 
 /* The process is followed first, so that its first calls find their ledger. */
-static bool start_tracing(struct heaps *self, uint32_t pid, struct fault *fault)
+static bool start_tracing(struct windows_heaps *self, uint32_t pid, struct fault *fault)
 {
     struct target target = {0};
     if (self->traced.pid)
@@ -200,14 +200,14 @@ static bool start_tracing(struct heaps *self, uint32_t pid, struct fault *fault)
     return has_started;
 }
 
-static void trace(struct heaps *self, uint32_t pid)
+static void trace(struct windows_heaps *self, uint32_t pid)
 {
     struct fault fault;
     if (!start_tracing(self, pid, &fault))
         tracing_refuse(&self->tracing, pid, fault.text);
 }
 
-static void launch_traced(struct heaps *self, struct launch *launch)
+static void launch_traced(struct windows_heaps *self, struct launch *launch)
 {
     HANDLE thread = start_suspended(launch, self->tracing.context->loop);
     if (!thread)
@@ -219,7 +219,7 @@ static void launch_traced(struct heaps *self, struct launch *launch)
 
 static DWORD WINAPI request_snapshot(void *state)
 {
-    struct heaps *self = state;
+    struct windows_heaps *self = state;
     struct fault fault = {0};
     if (stack_tracking_start(self->awaited_pid, &fault)) {
         ULONG error = heap_session_request_snapshot(&self->snapshots.session, self->awaited_pid);
@@ -230,7 +230,7 @@ static DWORD WINAPI request_snapshot(void *state)
     return 0;
 }
 
-static bool start_snapshot(struct heaps *self, uint32_t pid, struct fault *fault)
+static bool start_snapshot(struct windows_heaps *self, uint32_t pid, struct fault *fault)
 {
     struct target target = {0};
     if (self->worker)
@@ -260,14 +260,14 @@ static bool start_snapshot(struct heaps *self, uint32_t pid, struct fault *fault
     return self->worker != NULL;
 }
 
-static void refuse_snapshot(struct heaps *self, uint32_t pid, const char *cause)
+static void refuse_snapshot(struct windows_heaps *self, uint32_t pid, const char *cause)
 {
     note_put(&self->tracing.notes, NOTE_HEAP, "No heap snapshot of process %u: %s", (unsigned)pid,
              cause);
 }
 
 /* Whether the awaited snapshot has come to its end, whole or not. */
-static bool has_answer(struct heaps *self)
+static bool has_answer(struct windows_heaps *self)
 {
     AcquireSRWLockExclusive(&self->lock);
     const struct etw_heap *heap =
@@ -277,7 +277,7 @@ static bool has_answer(struct heaps *self)
     return has_come;
 }
 
-static void check_snapshots(struct heaps *self)
+static void check_snapshots(struct windows_heaps *self)
 {
     if (self->worker && WaitForSingleObject(self->worker, 0) == WAIT_OBJECT_0) {
         CloseHandle(self->worker);
@@ -307,7 +307,7 @@ static void check_snapshots(struct heaps *self)
         heap_session_stop(&self->snapshots.session, NULL); /* the next request starts it again */
 }
 
-static void check_calls(struct heaps *self)
+static void check_calls(struct windows_heaps *self)
 {
     uint64_t lost = 0;
     bool runs = !self->calls.session.is_running || heap_session_check(&self->calls.session, &lost);
@@ -322,7 +322,7 @@ static void check_calls(struct heaps *self)
 
 /* Returns the feed's watermark. It is given up only while the idle collector still delivers, since
  * otherwise the whole capture waits. */
-static int64_t receive_feed(struct heaps *self, struct feed *feed, bool *is_stalled)
+static int64_t receive_feed(struct windows_heaps *self, struct feed *feed, bool *is_stalled)
 {
     const struct consumer *consumer = &feed->session.consumer;
     feed->is_awaited &= consumer->is_open && !consumer->has_ended;
@@ -343,7 +343,7 @@ static int64_t receive_feed(struct heaps *self, struct feed *feed, bool *is_stal
 
 static int64_t heaps_receive(void *state)
 {
-    struct heaps *self = state;
+    struct windows_heaps *self = state;
     bool calls_are_stalled = false;
     self->snapshots.is_awaited &= self->requested_ns != 0;
     int64_t calls_ns = receive_feed(self, &self->calls, &calls_are_stalled);
@@ -357,7 +357,7 @@ static int64_t heaps_receive(void *state)
 }
 
 /* Calls take memory until they are told, so that does not wait for the other collectors. */
-static int64_t tellable_ns(const struct heaps *self)
+static int64_t tellable_ns(const struct windows_heaps *self)
 {
     const struct collector_context *context = self->tracing.context;
     int64_t end_ns = context->settings->duration_ns ? context->settings->duration_ns : INT64_MAX;
@@ -367,7 +367,7 @@ static int64_t tellable_ns(const struct heaps *self)
 
 static void heaps_poll(void *state, struct batch *out)
 {
-    struct heaps *self = state;
+    struct windows_heaps *self = state;
     const struct collector_context *context = self->tracing.context;
     if (self->traced.pid && context->refreshed)
         check_calls(self);
@@ -390,7 +390,7 @@ static void heaps_poll(void *state, struct batch *out)
     tracing_end_poll(&self->tracing, out);
 }
 
-static void open_feed(struct heaps *self, struct feed *feed, enum logger_kind kind)
+static void open_feed(struct windows_heaps *self, struct feed *feed, enum logger_kind kind)
 {
     feed->heaps = self;
     feed->session.logger.kind = kind;
@@ -400,7 +400,7 @@ static void open_feed(struct heaps *self, struct feed *feed, enum logger_kind ki
 
 static void *heaps_open(struct collector_context *context, struct fault *fault)
 {
-    struct heaps *self = allocate_zeroed(1, sizeof *self);
+    struct windows_heaps *self = allocate_zeroed(1, sizeof *self);
     (void)fault;
     tracing_init(&self->tracing, context, context->settings->history_bytes);
     self->heaps.profiles = &self->tracing.profiles;
@@ -414,7 +414,7 @@ static void *heaps_open(struct collector_context *context, struct fault *fault)
 
 static void heaps_serve(void *state, const struct live_request *request)
 {
-    struct heaps *self = state;
+    struct windows_heaps *self = state;
     struct fault fault;
     tracing_serve(&self->tracing, request);
     if (request->kind == REQUEST_PREPARE_COMMAND &&
@@ -430,7 +430,7 @@ static void heaps_serve(void *state, const struct live_request *request)
 }
 
 /* Returns whether no other thread still uses the collector. */
-static bool stop_sessions(struct heaps *self)
+static bool stop_sessions(struct windows_heaps *self)
 {
     uint64_t lost = 0;
     bool worker_is_done =
@@ -449,14 +449,14 @@ static bool stop_sessions(struct heaps *self)
 
 static void heaps_stop(void *state)
 {
-    struct heaps *self = state;
+    struct windows_heaps *self = state;
     self->tracing.is_ending = true;
     stop_sessions(self);
 }
 
 static void heaps_close(void *state)
 {
-    struct heaps *self = state;
+    struct windows_heaps *self = state;
     if (!stop_sessions(self))
         return; /* its memory stays until the process ends */
     if (self->worker)

@@ -6,7 +6,7 @@ enum { IOCTL_REQUEST = 0x220004, IOCTL_READ = 0x220006, BUFFER_MAJOR_VERSION = 1
 enum { REQUEST_BYTES = 0x30, REPLY_BYTES = 0x18, OLD_REQUEST_BYTES = 0x28, OLD_REPLY_BYTES = 0x10 };
 #define ELEVATE "Start waketop from an elevated console (Run as administrator)."
 
-struct request {
+struct ipt_message {
     uint32_t major, minor, type, zero;
     struct ipt_arguments arguments;
 };
@@ -14,7 +14,7 @@ struct request {
 static DWORD send_request(const struct ipt_driver *driver, enum ipt_request type,
                           struct ipt_arguments arguments, void *out, DWORD *size)
 {
-    struct request request = {BUFFER_MAJOR_VERSION, 0, type, 0, arguments};
+    struct ipt_message request = {BUFFER_MAJOR_VERSION, 0, type, 0, arguments};
     return DeviceIoControl(driver->device, type == IPT_READ ? IOCTL_READ : IOCTL_REQUEST, &request,
                            driver->request_bytes, out, *size, size, NULL)
                ? ERROR_SUCCESS

@@ -44,8 +44,8 @@ void ipt_clear_orphans(void);
 
 /* triggers.c */
 
-struct session;
+struct etw_session;
 struct pt_settings;
 /* Has the ETW session add a snapshot to each of the events of --trace-on. */
-bool ipt_attach_to_session(const struct session *session, const struct pt_settings *settings,
+bool ipt_attach_to_session(const struct etw_session *session, const struct pt_settings *settings,
                            struct fault *fault);

@@ -11,7 +11,7 @@ enum { PERFORMANCE_TRACE_CLASS = 31, CONFIGURE_PT = 23, LIST_PT_EVENTS = 24 };
 
 NTSYSAPI LONG NTAPI NtSetSystemInformation(int information_class, void *information, ULONG size);
 
-struct request {
+struct session_message {
     uint32_t kind, padding;
     uint64_t session;
     union {
@@ -20,12 +20,12 @@ struct request {
     };
 };
 
-bool ipt_attach_to_session(const struct session *session, const struct pt_settings *settings,
+bool ipt_attach_to_session(const struct etw_session *session, const struct pt_settings *settings,
                            struct fault *fault)
 {
     size_t ring_bytes = settings->ring_bytes ? MIN(settings->ring_bytes, LARGEST_EVENT_RING_BYTES)
                                              : LARGEST_EVENT_RING_BYTES;
-    struct request request = {
+    struct session_message request = {
         CONFIGURE_PT,
         0,
         session->handle,
@@ -33,13 +33,13 @@ bool ipt_attach_to_session(const struct session *session, const struct pt_settin
             .pt_mode = 1, .ring_bytes = ring_bytes, .code_mode = settings->mode})}};
     LONG status =
         NtSetSystemInformation(PERFORMANCE_TRACE_CLASS, &request,
-                               offsetof(struct request, options) + sizeof request.options);
+                               offsetof(struct session_message, options) + sizeof request.options);
     request.kind = LIST_PT_EVENTS;
     for (size_t i = 0; i < settings->trigger_count; i++)
         request.hooks[i] = settings->triggers[i].hook;
     if (status >= 0)
         status = NtSetSystemInformation(PERFORMANCE_TRACE_CLASS, &request,
-                                        (ULONG)(offsetof(struct request, hooks) +
+                                        (ULONG)(offsetof(struct session_message, hooks) +
                                                 settings->trigger_count * sizeof request.hooks[0]));
     if (status == STATUS_DRIVER_UNABLE_TO_LOAD)
         return fail(fault, "Windows could not load its Intel PT driver: the processor lacks PT, or "

@@ -10,7 +10,7 @@ enum { NAME_TRIES = 100 };
 /* A name of the form waketop-20261225-140231.wtr that is not yet taken. */
 static bool open_new_file(struct monitor *monitor, struct output *output)
 {
-    struct word date = format_date(time(NULL) + monitor->session.utc_offset_s);
+    struct word date = format_date(time(NULL) + monitor->status.utc_offset_s);
     struct fault fault;
     char stamp[sizeof date.text], *end = stamp;
     for (const char *at = date.text; *at; at++)
@@ -128,7 +128,7 @@ void start_saving(struct monitor *monitor, struct span span)
     struct output output;
     struct span selected_time = span;
     span = span_overlap(span_length_ns(span) > 0 ? span : ALL_TIME, history_span(history));
-    if (monitor->saving || monitor->session.is_loading || span_length_ns(span) == 0) {
+    if (monitor->saving || monitor->status.is_loading || span_length_ns(span) == 0) {
         view_say(&monitor->view, monitor->saving ? "Still saving; try again in a moment."
                                                  : "There is nothing to save yet.");
         return;

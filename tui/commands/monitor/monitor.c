@@ -35,21 +35,21 @@ static void follow_player(struct monitor *monitor)
 
 static void lay_out(struct monitor *monitor)
 {
-    struct session *session = &monitor->session;
+    struct monitor_status *status = &monitor->status;
     const struct source *source = monitor->loop.source;
     const struct recording_writer *recording = monitor->recording;
-    session->is_live = source->endless && !source->ended;
-    session->has_ended = source->ended;
-    session->is_loading = !source->endless && !source->ended && !monitor->is_indexed;
-    session->progress = source->progress;
-    session->problem = monitor->problem[0] ? monitor->problem : NULL;
-    session->is_recording = recording != NULL;
-    session->recorded_ns = recording ? recording->recorded_ns : 0;
-    session->recorded_bytes = recording ? recording->written_bytes : 0;
-    session->lag_ns = source->ended ? 0 : source->lag_ns;
-    own_cost_update(&monitor->own_cost, monitor->loop.sleeps, session);
+    status->is_live = source->endless && !source->ended;
+    status->has_ended = source->ended;
+    status->is_loading = !source->endless && !source->ended && !monitor->is_indexed;
+    status->progress = source->progress;
+    status->problem = monitor->problem[0] ? monitor->problem : NULL;
+    status->is_recording = recording != NULL;
+    status->recorded_ns = recording ? recording->recorded_ns : 0;
+    status->recorded_bytes = recording ? recording->written_bytes : 0;
+    status->lag_ns = source->ended ? 0 : source->lag_ns;
+    own_cost_update(&monitor->own_cost, monitor->loop.sleeps, status);
     display_prepare(&monitor->grid);
-    view_draw(&monitor->view, monitor->model, session, &monitor->grid);
+    view_draw(&monitor->view, monitor->model, status, &monitor->grid);
 }
 
 /* With a file, --from and --to open the screen on that part, selected. */
@@ -76,8 +76,8 @@ void monitor_draw(struct monitor *monitor)
     if (!monitor->has_screen)
         return;
     lay_out(monitor);
-    if (!monitor->has_shown_window && display_is_ready() && !monitor->session.is_live &&
-        !monitor->session.is_loading)
+    if (!monitor->has_shown_window && display_is_ready() && !monitor->status.is_live &&
+        !monitor->status.is_loading)
         show_window(monitor);
     display_show(&monitor->grid);
     monitor->model->history.pinned = view_pinned(&monitor->view);
@@ -211,7 +211,7 @@ static void on_update(void *context)
         return;
     if (monitor->loop.source->ended)
         on_source_ended(monitor);
-    else if (monitor->view.motion == MOTION_FOLLOWING || monitor->session.is_loading ||
+    else if (monitor->view.motion == MOTION_FOLLOWING || monitor->status.is_loading ||
              monitor->recording || monitor->model->pt.version != monitor->drawn_pt_version)
         monitor_draw_soon(monitor);
 }
@@ -263,7 +263,7 @@ static void on_display(void *context, struct display_news news)
         if (input.key == CONTROL_C)
             monitor->quitting = true;
         else
-            serve(monitor, view_handle(&monitor->view, monitor->model, &monitor->session, input));
+            serve(monitor, view_handle(&monitor->view, monitor->model, &monitor->status, input));
     }
     if (!monitor->quitting)
         monitor_draw(monitor);
@@ -364,8 +364,8 @@ enum exit_status run_monitor(const struct options *options)
               (struct source_host){
                   .sink = {take_chunk, &monitor}, .on_update = on_update, .context = &monitor});
     monitor.loop.on_quit_signal = on_quit_signal;
-    monitor.session.file_name = loop_source_name(&monitor.loop);
-    monitor.session.utc_offset_s = platform_utc_offset_s();
+    monitor.status.file_name = loop_source_name(&monitor.loop);
+    monitor.status.utc_offset_s = platform_utc_offset_s();
     monitor.grid.ascii = options->ascii;
     uv_timer_init(&monitor.loop.uv, &monitor.late_frame);
     uv_timer_init(&monitor.loop.uv, &monitor.player);

@@ -11,7 +11,7 @@ struct monitor {
     struct loop loop;
     struct model *model;
     struct view view;
-    struct session session;
+    struct monitor_status status;
     struct own_cost own_cost;
     struct grid grid;
     struct trigger_watcher watcher;

@@ -51,7 +51,7 @@ void serve_pt(struct monitor *monitor)
         monitor->is_searching = true;
         start_slice(monitor, NULL);
     }
-    if (pt_view_wants_threads(&monitor->view, &monitor->session))
+    if (pt_view_wants_threads(&monitor->view, &monitor->status))
         live_send_request(monitor->loop.source,
                           &(struct live_request){.kind = REQUEST_LIST_THREADS});
 }

@@ -1,12 +1,12 @@
 #include "views/model/dump/bugchecks.h"
 
-struct code_name {
+struct named_code {
     uint32_t code;
     const char *name;
 };
 
 /* The common ones, and all that concern watchdogs and power. */
-static const struct code_name bugchecks[] = {
+static const struct named_code bugchecks[] = {
     {0x1, "APC_INDEX_MISMATCH"},
     {0xa, "IRQL_NOT_LESS_OR_EQUAL"},
     {0x18, "REFERENCE_BY_POINTER"},
@@ -99,7 +99,7 @@ static const struct code_name bugchecks[] = {
     {0xdeaddead, "MANUALLY_INITIATED_CRASH1"},
 };
 
-static const struct code_name exceptions[] = {
+static const struct named_code exceptions[] = {
     {0x80000003, "breakpoint"},          {0xc0000005, "access violation"},
     {0xc0000006, "in-page error"},       {0xc000000d, "invalid parameter"},
     {0xc000001d, "illegal instruction"}, {0xc0000094, "division by zero"},
@@ -108,7 +108,7 @@ static const struct code_name exceptions[] = {
     {0xe06d7363, "C++ exception"},
 };
 
-static const char *name_in(const struct code_name *names, size_t count, uint64_t code)
+static const char *name_in(const struct named_code *names, size_t count, uint64_t code)
 {
     for (size_t i = 0; i < count; i++)
         if (names[i].code == code)

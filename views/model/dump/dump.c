@@ -86,15 +86,15 @@ struct item cpu_trait(const struct model *model, unsigned cpu, enum trait trait)
                   (next.value == 0) == (trait == TRAIT_IDLE));
 }
 
-static void add_if(struct cpu_set *set, unsigned cpu, bool belongs)
+static void add_if(struct dump_cpus *set, unsigned cpu, bool belongs)
 {
     set->masks[cpu / CPUS_PER_MASK] |= (uint64_t)belongs << cpu % CPUS_PER_MASK;
     set->count += belongs;
 }
 
-struct cpu_set cpus_with(const struct model *model, enum trait trait)
+struct dump_cpus cpus_with(const struct model *model, enum trait trait)
 {
-    struct cpu_set set = {0};
+    struct dump_cpus set = {0};
     unsigned captured = 0, known = 0;
     for (unsigned cpu = 0, count = dump_cpu_count(model); cpu < count; cpu++) {
         if (!cpu_trait(model, cpu, TRAIT_CAPTURED).value)
@@ -108,10 +108,10 @@ struct cpu_set cpus_with(const struct model *model, enum trait trait)
     return set;
 }
 
-struct cpu_set ipi_targets(const struct model *model, unsigned cpu)
+struct dump_cpus ipi_targets(const struct model *model, unsigned cpu)
 {
     struct item waits = cpu_trait(model, cpu, TRAIT_WAITS);
-    struct cpu_set set = {.is_complete = waits.known};
+    struct dump_cpus set = {.is_complete = waits.known};
     if (!waits.value)
         return set;
     for (size_t i = 0; i * CPUS_PER_MASK < dump_cpu_count(model); i++) {
@@ -124,10 +124,11 @@ struct cpu_set ipi_targets(const struct model *model, unsigned cpu)
     return set;
 }
 
-struct cpu_set ipi_senders(const struct model *model, unsigned cpu, const struct cpu_set *waiting)
+struct dump_cpus ipi_senders(const struct model *model, unsigned cpu,
+                             const struct dump_cpus *waiting)
 {
     struct item mail = cpu_item(model, cpu, ITEM_HAS_MAIL);
-    struct cpu_set set = {
+    struct dump_cpus set = {
         .is_complete = mail.known && (!mail.value || dump_item(model, ITEM_MAILBOXES_READ).value)};
     for (unsigned sender = 0, count = mail.value ? dump_cpu_count(model) : 0; sender < count;
          sender++) {
@@ -139,7 +140,7 @@ struct cpu_set ipi_senders(const struct model *model, unsigned cpu, const struct
     return set;
 }
 
-void cpu_set_text(const struct cpu_set *set, char *out, size_t size)
+void cpu_set_text(const struct dump_cpus *set, char *out, size_t size)
 {
     out[0] = '\0';
     for (unsigned first = 0, left = set->count; left > 0; first++) {

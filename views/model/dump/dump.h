@@ -44,24 +44,25 @@ enum trait {
 
 struct item cpu_trait(const struct model *model, unsigned cpu, enum trait trait);
 
-struct cpu_set {
+struct dump_cpus {
     uint64_t masks[CPU_LIMIT / CPUS_PER_MASK];
     unsigned count;
     bool is_complete; /* the dump shows that no other belongs in it */
 };
 
-static inline bool cpu_set_has(const struct cpu_set *set, unsigned cpu)
+static inline bool cpu_set_has(const struct dump_cpus *set, unsigned cpu)
 {
     return set->masks[cpu / CPUS_PER_MASK] >> cpu % CPUS_PER_MASK & 1;
 }
 
 /* Complete when some processor was captured, and the trait is known of each that was. */
-struct cpu_set cpus_with(const struct model *model, enum trait trait);
+struct dump_cpus cpus_with(const struct model *model, enum trait trait);
 /* Those that the processor waits on, and those that wait on it. */
-struct cpu_set ipi_targets(const struct model *model, unsigned cpu);
-struct cpu_set ipi_senders(const struct model *model, unsigned cpu, const struct cpu_set *waiting);
+struct dump_cpus ipi_targets(const struct model *model, unsigned cpu);
+struct dump_cpus ipi_senders(const struct model *model, unsigned cpu,
+                             const struct dump_cpus *waiting);
 /* Such as "0-1,4,12-23"; or "20 CPUs" when that does not fit. */
-void cpu_set_text(const struct cpu_set *set, char *out, size_t size);
+void cpu_set_text(const struct dump_cpus *set, char *out, size_t size);
 
 /* dump_words.c */
 enum { SENTENCE_BYTES = 400 };
@@ -98,9 +99,9 @@ struct dump_row {
 };
 
 extern const char *const dump_column_titles[DUMP_COLUMN_COUNT];
-struct dump_row dump_row_of(struct model *model, unsigned cpu, const struct cpu_set *waiting);
+struct dump_row dump_row_of(struct model *model, unsigned cpu, const struct dump_cpus *waiting);
 /* The width of each column with its title; zero for one that has nothing to say. */
-void dump_column_widths(struct model *model, const struct cpu_set *waiting,
+void dump_column_widths(struct model *model, const struct dump_cpus *waiting,
                         int widths[DUMP_COLUMN_COUNT]);
 /* An address as module+offset, or else as a number; "-" when it is not known. */
 void place_text(struct item address, char *out, size_t size);

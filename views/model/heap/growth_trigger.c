@@ -13,7 +13,7 @@ struct rises {
     bool is_rising; /* at the last sample */
 };
 
-struct search {
+struct grower_search {
     double limit_bytes_per_s;
     int64_t chunk_ns;
     bool has_held, goes_on;
@@ -21,7 +21,7 @@ struct search {
 };
 
 /* A creep of a few pages is no rise until it adds up. */
-static struct rises rises_of(const struct search *search, const struct growth *growth,
+static struct rises rises_of(const struct grower_search *search, const struct growth *growth,
                              const struct process_growth *process)
 {
     double least_bytes = search->limit_bytes_per_s * (double)search->chunk_ns / NS_PER_S / 4;
@@ -51,7 +51,7 @@ static bool has_lasted(struct rises rises)
            rises.longest_gap_ns / 5 * 2 <= rises.next_longest_gap_ns;
 }
 
-static bool has_risen(const struct search *search, uint32_t pid)
+static bool has_risen(const struct grower_search *search, uint32_t pid)
 {
     ARRAY_EACH (risen, &search->risen_pids)
         if (*risen == pid)
@@ -59,7 +59,7 @@ static bool has_risen(const struct search *search, uint32_t pid)
     return false;
 }
 
-static struct grower search_window(struct search *search, const struct growth *growth,
+static struct grower search_window(struct grower_search *search, const struct growth *growth,
                                    bool is_shortest)
 {
     double enough_bytes = search->limit_bytes_per_s * GROWTH_WINDOW_NS / NS_PER_S;
@@ -87,9 +87,9 @@ static struct grower search_window(struct search *search, const struct growth *g
 struct grower find_grower(struct model *model, struct span chunk, int64_t limit_bytes_per_s,
                           bool has_held)
 {
-    struct search search = {.limit_bytes_per_s = (double)limit_bytes_per_s,
-                            .chunk_ns = MIN(span_length_ns(chunk), TIME_LIMIT_NS / 512),
-                            .has_held = has_held};
+    struct grower_search search = {.limit_bytes_per_s = (double)limit_bytes_per_s,
+                                   .chunk_ns = MIN(span_length_ns(chunk), TIME_LIMIT_NS / 512),
+                                   .has_held = has_held};
     int64_t window_ns =
         MAX(GROWTH_WINDOW_NS + search.chunk_ns, (FEWEST_SAMPLES + 1) * search.chunk_ns);
     struct grower grower = {0};

@@ -69,7 +69,7 @@ static void add_weighed_time(struct lane_tallies *lane, const struct track *trac
 enum { UNKNOWN_WEIGHT = 2 * CPU_LIMIT };
 #define OFFLINE_WEIGHT (INT64_C(1) << 32)
 
-struct change {
+struct concurrency_step {
     int64_t time_ns;
     int64_t weight;
 };
@@ -82,14 +82,15 @@ static int64_t weight_of(const struct step *step)
 }
 
 /* Fills `out` with the lanes' changes in time order, and returns their count. */
-static size_t merge_changes(const struct track *lanes, size_t count, struct change *out,
-                            struct change *spare)
+static size_t merge_changes(const struct track *lanes, size_t count, struct concurrency_step *out,
+                            struct concurrency_step *spare)
 {
     if (count == 1) {
         const struct step *steps = lanes->steps.items;
         for (size_t i = 0; i < lanes->steps.count; i++)
-            out[i] = (struct change){i ? steps[i].time_ns : 0,
-                                     weight_of(&steps[i]) - (i ? weight_of(&steps[i - 1]) : 0)};
+            out[i] = (struct concurrency_step){i ? steps[i].time_ns : 0,
+                                               weight_of(&steps[i]) -
+                                                   (i ? weight_of(&steps[i - 1]) : 0)};
         return lanes->steps.count;
     }
     size_t middle = merge_changes(lanes, count / 2, spare, out);
@@ -105,10 +106,10 @@ static void add_concurrency(struct lane_tallies *all, const struct tracks *track
     size_t cpu_count = ARRAY_POSITION(&tracks->lanes, CPU_LIMIT), count = 0;
     for (size_t i = 0; i < cpu_count; i++)
         count += tracks->lanes.items[i].steps.count;
-    struct change *changes = allocate_zeroed(2 * count + 1, sizeof *changes);
+    struct concurrency_step *changes = allocate_zeroed(2 * count + 1, sizeof *changes);
     uint64_t *times_ns = allocate_zeroed(cpu_count + 1, sizeof *times_ns);
     merge_changes(tracks->lanes.items, cpu_count, changes, changes + count);
-    changes[count] = (struct change){span.to_ns, 0};
+    changes[count] = (struct concurrency_step){span.to_ns, 0};
 
     int64_t weight = 0, since_ns = span.from_ns;
     for (size_t i = 0; i <= count; i++) {

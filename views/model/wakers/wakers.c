@@ -104,7 +104,7 @@ struct timer_sum {
     uint64_t count, total_us;
 };
 
-struct gathering {
+struct waker_gathering {
     const struct model *model;
     struct wakers wakers;
     struct id_map places_by_id, places_by_name;
@@ -122,7 +122,7 @@ static uint64_t identity_of(const struct waker_row *row)
     return hash_text(hash_text(hash_text(hash, row->process), row->thread), row->routine.module);
 }
 
-static size_t place_of(struct gathering *self, uint32_t id)
+static size_t place_of(struct waker_gathering *self, uint32_t id)
 {
     uint32_t place = id_map_get(&self->places_by_id, id);
     if (place)
@@ -143,7 +143,7 @@ static size_t place_of(struct gathering *self, uint32_t id)
     return place - 1;
 }
 
-static void charge(struct gathering *self, uint32_t id, unsigned cpu, uint64_t count)
+static void charge(struct waker_gathering *self, uint32_t id, unsigned cpu, uint64_t count)
 {
     size_t place = place_of(self, id);
     self->wakers.rows.items[place].count += count;
@@ -153,7 +153,7 @@ static void charge(struct gathering *self, uint32_t id, unsigned cpu, uint64_t c
         spread_add(&self->wakers.rows.items[place].cpus, cpu);
 }
 
-static void add_lane(struct gathering *self, const struct figures *figures, unsigned cpu,
+static void add_lane(struct waker_gathering *self, const struct figures *figures, unsigned cpu,
                      struct cell_range lengths)
 {
     struct histogram histogram = {0};
@@ -216,7 +216,7 @@ static void merge_the_rest(struct wakers *wakers)
 struct wakers wakers_of(const struct model *model, const struct figures *figures,
                         struct cpu_filter cpus, struct cell_range lengths)
 {
-    struct gathering gathering = {.model = model};
+    struct waker_gathering gathering = {.model = model};
     ARRAY_RESERVE(&gathering.wakers.rows, WAKER_ROW_LIMIT / 4);
     place_of(&gathering, CAUSE_UNKNOWN);
     ARRAY_EACH (lane, &figures->lanes)

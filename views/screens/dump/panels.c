@@ -17,7 +17,7 @@ static void draw_threads(struct panel *panel, const struct dump_row *row, bool r
         panel_item(panel, "idle", "%s", row->cells[COLUMN_IDLE_THREAD]);
 }
 
-static void draw_edges(struct panel *panel, const char *name, struct cpu_set set)
+static void draw_edges(struct panel *panel, const char *name, struct dump_cpus set)
 {
     char list[120];
     cpu_set_text(&set, list, sizeof list);
@@ -29,7 +29,7 @@ static void draw_selected_cpu(struct frame *frame, struct panel *panel)
 {
     struct model *model = frame->model;
     unsigned cpu = frame->view->lane;
-    struct cpu_set waiting = cpus_with(model, TRAIT_WAITS);
+    struct dump_cpus waiting = cpus_with(model, TRAIT_WAITS);
     struct dump_row row = dump_row_of(model, cpu, &waiting);
     struct item ticks = cpu_item(model, cpu, ITEM_WATCHDOG_TICKS),
                 ip = cpu_item(model, cpu, ITEM_IP);
@@ -118,14 +118,14 @@ static void draw_sessions(struct frame *frame, struct panel *panel)
 {
     enum { COUNT_WIDTH = 8 };
     const struct model *model = frame->model;
-    struct item session;
+    struct item status;
     panel_title(panel, "ETW in the dump");
     struct pen pen = panel_line(panel);
     pen_left(&pen, pen_room(&pen) - COUNT_WIDTH, GREY, "session");
     pen_right(&pen, COUNT_WIDTH, GREY, "records");
-    for (size_t i = 0; (session = dump_item_at(model, ITEM_SESSION_BUFFERS, 0, i)).known; i++) {
+    for (size_t i = 0; (status = dump_item_at(model, ITEM_SESSION_BUFFERS, 0, i)).known; i++) {
         pen = panel_line(panel);
-        pen_left(&pen, pen_room(&pen) - COUNT_WIDTH, PLAIN, session.text);
+        pen_left(&pen, pen_room(&pen) - COUNT_WIDTH, PLAIN, status.text);
         pen_right(
             &pen, COUNT_WIDTH, PLAIN,
             format_word("%" PRIu64, dump_item_at(model, ITEM_SESSION_RECORDS, 0, i).value).text);

@@ -125,7 +125,7 @@ static void draw_cell(struct pen *pen, int width, unsigned style, const char *te
 
 static void draw_processors(struct frame *frame, struct panel *panel)
 {
-    struct cpu_set waiting = cpus_with(frame->model, TRAIT_WAITS);
+    struct dump_cpus waiting = cpus_with(frame->model, TRAIT_WAITS);
     struct pen title = panel_title(panel, "Processors"), pen = panel_line(panel);
     struct cpu_list list = cpu_list_place(frame, panel);
     int widths[DUMP_COLUMN_COUNT];

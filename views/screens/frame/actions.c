@@ -139,7 +139,7 @@ void act_detail(struct action *action)
 
 void act_record(struct action *action)
 {
-    if (action->session->is_live)
+    if (action->status->is_live)
         action->request.kind = VIEW_RECORD;
     else
         view_say(action->view, "Nothing is live to record; s saves this capture, or a selection.");
@@ -181,7 +181,7 @@ void act_quit(struct action *action)
     action->request.kind = VIEW_QUIT;
 }
 
-static int64_t time_at(const struct layout *layout, int x)
+static int64_t time_at(const struct frame_layout *layout, int x)
 {
     int column = CLAMP(x - layout->timeline.x, 0, layout->timeline.width - 1);
     return layout->start_ns + column * layout->cell_ns + layout->cell_ns / 2;
@@ -190,7 +190,7 @@ static int64_t time_at(const struct layout *layout, int x)
 static void press(struct action *action, struct input input)
 {
     struct view *view = action->view;
-    const struct layout *layout = &view->layout;
+    const struct frame_layout *layout = &view->layout;
     int row = input.y - layout->first_row_y;
     for (unsigned tab = TAB_COUNT; input.y == TAB_LINE && tab-- > 0;)
         if (input.x < layout->tab_right[tab])

@@ -18,7 +18,7 @@ static struct word time_of_day(const struct frame *frame, int64_t time_ns)
         return format_clock(time_ns);
     int64_t unix_s = (to_ns(capture->event.capture.start_unix_ns, 1) + time_ns) / NS_PER_S;
     return format_word("%s",
-                       strchr(format_date(unix_s + frame->session->utc_offset_s).text, ' ') + 1);
+                       strchr(format_date(unix_s + frame->status->utc_offset_s).text, ' ') + 1);
 }
 
 static struct word speed_name(int speed)
@@ -29,13 +29,13 @@ static struct word speed_name(int speed)
 static void draw_motion(const struct frame *frame, struct pen *pen)
 {
     const struct view *view = frame->view;
-    const struct session *session = frame->session;
+    const struct monitor_status *status = frame->status;
     struct span span = frame->model->span;
-    if (session->is_loading) {
+    if (status->is_loading) {
         pen_text(pen, CYAN | BOLD, "READING");
-    } else if (!session->is_live && !frame->model->has_events) {
+    } else if (!status->is_live && !frame->model->has_events) {
         pen_text(pen, GREY, "no timeline");
-    } else if (!session->is_live) {
+    } else if (!status->is_live) {
         bool playing = view->motion == MOTION_PLAYING;
         pen_text(pen, (playing ? GREEN : CYAN) | BOLD, playing ? "PLAYING " : "PAUSED ");
         if (playing || view->speed != 0)
@@ -49,13 +49,13 @@ static void draw_motion(const struct frame *frame, struct pen *pen)
     } else {
         pen_text(pen, CYAN | BOLD, "FROZEN ");
         pen_print(pen, PLAIN, "%s", time_of_day(frame, view->frozen_ns).text);
-        if (!session->is_recording)
+        if (!status->is_recording)
             pen_text(pen, GREY, " still collecting");
     }
-    if (session->is_recording) {
+    if (status->is_recording) {
         pen_text(pen, RED | BOLD, "  REC ");
-        pen_print(pen, PLAIN, "%s %s", format_clock(session->recorded_ns).text,
-                  format_bytes(session->recorded_bytes).text);
+        pen_print(pen, PLAIN, "%s %s", format_clock(status->recorded_ns).text,
+                  format_bytes(status->recorded_bytes).text);
     }
 }
 
@@ -69,27 +69,27 @@ static void draw_source(const struct frame *frame, struct pen *pen)
 {
     uint64_t lost = model_counts(frame->model).lost;
     const char *collector = fact_single_text(&frame->model->facts, FACT_BASIS);
-    if (frame->session->is_loading || !collector[0])
+    if (frame->status->is_loading || !collector[0])
         return;
     pen_print(pen, GREY, "  %s  ", collector);
-    if (frame->session->lag_ns > 0)
-        pen_print(pen, GREY, "lag %s  ", lag_name(frame->session->lag_ns).text);
+    if (frame->status->lag_ns > 0)
+        pen_print(pen, GREY, "lag %s  ", lag_name(frame->status->lag_ns).text);
     pen_print(pen, lost ? MAGENTA | BOLD : GREY, "lost %" PRIu64, lost);
 }
 
-static void draw_own_cost(const struct session *session, struct pen *pen)
+static void draw_own_cost(const struct monitor_status *status, struct pen *pen)
 {
-    struct word cost = format_word("  self %.1f%% %s wake/s", session->own_cpu_percent,
-                                   format_rate(session->own_wakes_per_s).text);
-    if (session->knows_own_cost && text_width(cost.text) <= pen_room(pen))
+    struct word cost = format_word("  self %.1f%% %s wake/s", status->own_cpu_percent,
+                                   format_rate(status->own_wakes_per_s).text);
+    if (status->knows_own_cost && text_width(cost.text) <= pen_room(pen))
         pen_text(pen, GREY, cost.text);
 }
 
 static void draw_title_line(const struct frame *frame)
 {
-    const struct session *session = frame->session;
-    const char *name = session->file_name ? base_name(session->file_name)
-                                          : fact_single_text(&frame->model->facts, FACT_CAPTURE);
+    const struct monitor_status *status = frame->status;
+    const char *name = status->file_name ? base_name(status->file_name)
+                                         : fact_single_text(&frame->model->facts, FACT_CAPTURE);
     char machine[96] = "";
     if (frame->machine->cpus.count > 0)
         describe_machine(frame->machine, machine, sizeof machine);
@@ -110,7 +110,7 @@ static void draw_title_line(const struct frame *frame)
         pen_print(&pen, PLAIN, "%s  ", machine);
     draw_motion(frame, &pen);
     draw_source(frame, &pen);
-    draw_own_cost(session, &pen);
+    draw_own_cost(status, &pen);
 }
 
 void draw_header(struct frame *frame)
@@ -161,7 +161,7 @@ static void draw_keys(const struct frame *frame, const struct screen *screen, st
 {
     enum { CLOSING_WIDTH = 16 };
     const struct view *view = frame->view;
-    const struct session *session = frame->session;
+    const struct monitor_status *status = frame->status;
     if (view->shows_help) {
         draw_hints(&pen, "↑↓ scroll|PgDn page|Esc back");
         return;
@@ -173,25 +173,25 @@ static void draw_keys(const struct frame *frame, const struct screen *screen, st
     const char *own_keys =
         screen->unavailable && screen->unavailable(frame->model) ? "Tab screen" : screen->keys;
     pen.right -= CLOSING_WIDTH;
-    if (screen->present_keys && !session->is_loading) {
+    if (screen->present_keys && !status->is_loading) {
         draw_hints(&pen, screen->present_keys(frame));
     } else if (view->anchor_ns != NO_TIME) {
         draw_hints(&pen, "←→ extend|v done|z zoom to it|s save it|Esc drop");
-    } else if (frame->model->has_events && !session->is_loading && frame->basis != BASIS_NONE) {
+    } else if (frame->model->has_events && !status->is_loading && frame->basis != BASIS_NONE) {
         bool still = view->motion == MOTION_STILL;
-        draw_hints(&pen, session->is_live ? still ? "Space resume" : "Space freeze"
-                         : still          ? "Space play"
-                                          : "Space pause|fF speed");
+        draw_hints(&pen, status->is_live ? still ? "Space resume" : "Space freeze"
+                         : still         ? "Space play"
+                                         : "Space pause|fF speed");
         if (span_length_ns(view->selected_time) > 0)
             draw_hints(&pen, "z zoom to it|s save it|Esc drop");
         else if (view->depth > 0 || view->has_chosen_lengths)
             draw_hints(&pen, "Esc back");
         draw_hints(&pen, own_keys);
-        draw_hints(&pen, !session->is_live       ? "s save"
-                         : session->is_recording ? "r stop|s save"
-                                                 : "r record|s save");
+        draw_hints(&pen, !status->is_live       ? "s save"
+                         : status->is_recording ? "r stop|s save"
+                                                : "r record|s save");
         draw_hints(&pen, "v select|m mark|0 all|g regroup");
-    } else if (screen->stands_alone && !session->is_loading) {
+    } else if (screen->stands_alone && !status->is_loading) {
         draw_hints(&pen, own_keys);
     }
     pen.right += CLOSING_WIDTH;
@@ -208,7 +208,7 @@ void draw_footer(struct frame *frame, const struct screen *screen, struct area *
     draw_keys(frame, screen, whole_line(frame, area->y + --area->height));
 
     warnings_collect(frame->model, &warnings);
-    const char *problem = frame->session->problem;
+    const char *problem = frame->status->problem;
     size_t count = warnings.count + (problem != NULL);
     if (count == 0 || frame->view->shows_help)
         return;

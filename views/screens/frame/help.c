@@ -68,7 +68,7 @@ static void draw_term(struct panel *panel, const struct term *term)
 static void draw_notes(const struct frame *frame, struct panel *panel)
 {
     struct warnings warnings;
-    const char *problem = frame->session->problem;
+    const char *problem = frame->status->problem;
     warnings_collect(frame->model, &warnings);
     if (warnings.count > 0 || problem)
         panel_title(panel, "Warnings");

@@ -99,9 +99,9 @@ static bool run_binding(const struct binding *binding, uint32_t key, struct acti
 }
 
 struct view_request view_handle(struct view *view, struct model *model,
-                                const struct session *session, struct input input)
+                                const struct monitor_status *status, struct input input)
 {
-    struct action action = {view, model, session, 0, {.kind = VIEW_NONE}};
+    struct action action = {view, model, status, 0, {.kind = VIEW_NONE}};
     renew_rows(view, model);
     if (input.key != KEY_CODE_MOUSE_UP)
         view->message[0] = '\0';

@@ -6,7 +6,7 @@
 struct action {
     struct view *view;
     struct model *model;
-    const struct session *session;
+    const struct monitor_status *status;
     int direction; /* -1 for a binding's first keys, and 1 for its second */
     struct view_request request;
 };

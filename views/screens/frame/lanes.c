@@ -131,7 +131,7 @@ static void draw_timeline(const struct frame *frame, const struct selection *sel
 
 static int present_column(const struct frame *frame)
 {
-    const struct layout *layout = &frame->view->layout;
+    const struct frame_layout *layout = &frame->view->layout;
     int64_t time_ns =
         frame->view->cursor_ns != NO_TIME ? frame->view->cursor_ns : frame->model->span.to_ns - 1;
     return (int)CLAMP((time_ns - layout->start_ns) / layout->cell_ns, 0,
@@ -281,7 +281,7 @@ static bool shows_suspension(const struct frame *frame)
 void draw_lanes(struct frame *frame, struct panel *panel, const struct columns *columns)
 {
     struct view *view = frame->view;
-    struct layout *layout = &view->layout;
+    struct frame_layout *layout = &view->layout;
     struct group_widths widths = measure_groups(frame, panel->area.width);
     /* On a very short screen the lanes come before their frame. */
     if (panel->area.height > OWN_LINES - 1)

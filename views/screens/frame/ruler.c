@@ -13,7 +13,7 @@ struct word moment_name(const struct frame *frame, int64_t time_ns, int64_t reso
 static void draw_live_ruler(const struct frame *frame, struct pen pen)
 {
     enum { TICK_CELLS = 14 };
-    const struct layout *layout = &frame->view->layout;
+    const struct frame_layout *layout = &frame->view->layout;
     int64_t tick_ns = round_length_up(layout->cell_ns * TICK_CELLS);
     struct pen now = pen;
     pen_right(&now, pen_room(&now), GREY, "now");
@@ -31,7 +31,7 @@ void draw_ruler(const struct frame *frame, struct pen pen)
         draw_live_ruler(frame, pen);
         return;
     }
-    const struct layout *layout = &frame->view->layout;
+    const struct frame_layout *layout = &frame->view->layout;
     struct span span = span_overlap(window_span(frame->view), history_span(&frame->model->history));
     int64_t origin_ns = frame->model->span.from_ns;
     int label_width =
@@ -61,7 +61,7 @@ void draw_ruler(const struct frame *frame, struct pen pen)
 /* -1 outside the window. */
 static int column_of(const struct frame *frame, int64_t time_ns)
 {
-    const struct layout *layout = &frame->view->layout;
+    const struct frame_layout *layout = &frame->view->layout;
     bool is_shown = time_ns >= layout->start_ns && time_ns < window_span(frame->view).to_ns;
     return is_shown ? (int)((time_ns - layout->start_ns) / layout->cell_ns) : -1;
 }

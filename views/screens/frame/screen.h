@@ -14,7 +14,7 @@ enum { TAB_LINE = 1 };
 struct frame {
     struct view *view;
     struct model *model;
-    const struct session *session;
+    const struct monitor_status *status;
     struct grid *grid;
     const struct machine *machine;
     enum basis basis;

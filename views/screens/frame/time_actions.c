@@ -11,7 +11,7 @@ void act_freeze(struct action *action)
     struct view *view = action->view;
     if (view->motion != MOTION_STILL)
         window_freeze(view, action->model);
-    else if (action->session->is_live)
+    else if (action->status->is_live)
         window_follow(view);
     else
         window_play(view, action->model);
@@ -135,7 +135,7 @@ void act_next_mark(struct action *action)
 void act_speed(struct action *action)
 {
     struct view *view = action->view;
-    if (action->session->is_live)
+    if (action->status->is_live)
         view_say(view, "Speed applies to a file; this capture is live.");
     else
         view->speed = CLAMP(view->speed + action->direction, SLOWEST, FASTEST);

@@ -67,7 +67,7 @@ void renew_rows(struct view *view, struct model *model)
 
 void frame_query(struct frame *frame, int timeline_x, int timeline_width)
 {
-    struct layout *layout = &frame->view->layout;
+    struct frame_layout *layout = &frame->view->layout;
     window_place(frame->view, frame->model, timeline_width);
     layout->timeline.x = timeline_x;
     frame->timeline =
@@ -117,19 +117,19 @@ static void draw_progress(struct frame *frame, struct area area)
     int width = CLAMP(pen_room(&pen) - 16, 1, 60);
     pen.x += MAX(pen_room(&pen) - width - 16, 0) / 2;
     pen_text(&pen, BOLD, "Reading  ");
-    int filled = (int)(frame->session->progress * width);
+    int filled = (int)(frame->status->progress * width);
     pen_repeat(&pen, GREEN, U'█', filled);
     pen_repeat(&pen, GREY, U'·', width - filled);
-    pen_print(&pen, PLAIN, " %3.0f%%", 100 * frame->session->progress);
+    pen_print(&pen, PLAIN, " %3.0f%%", 100 * frame->status->progress);
 }
 
 const char *timeline_unavailable(const struct frame *frame, const char *own_reason)
 {
-    if (!frame->model->has_events && !frame->session->has_ended)
-        return frame->session->lag_ns > 0 ? "Collecting. Windows delivers its events late, so the "
-                                            "first figures take a few "
-                                            "seconds."
-                                          : "Collecting; the first figures are a moment away.";
+    if (!frame->model->has_events && !frame->status->has_ended)
+        return frame->status->lag_ns > 0 ? "Collecting. Windows delivers its events late, so the "
+                                           "first figures take a few "
+                                           "seconds."
+                                         : "Collecting; the first figures are a moment away.";
     bool is_empty = frame->machine->cpus.count == 0 || span_length_ns(frame->model->span) == 0;
     return own_reason ? own_reason : is_empty ? "The capture covers no time." : NULL;
 }
@@ -145,7 +145,7 @@ void draw_nothing(struct frame *frame, struct area area, const char *title, cons
 
 static void draw_body(struct frame *frame, const struct screen *screen, struct area area)
 {
-    struct layout *layout = &frame->view->layout;
+    struct frame_layout *layout = &frame->view->layout;
     if (frame->view->shows_help) {
         draw_help(frame, area);
         return;
@@ -156,7 +156,7 @@ static void draw_body(struct frame *frame, const struct screen *screen, struct a
         frame->view->lane = screen->starts_on_all ? CPU_ALL : 0;
     const char *reason =
         screen->stands_alone ? NULL : timeline_unavailable(frame, idle_unavailable(frame->model));
-    if (frame->session->is_loading)
+    if (frame->status->is_loading)
         draw_progress(frame, area);
     else if (reason)
         draw_nothing(frame, area, "Processors", reason);
@@ -164,17 +164,17 @@ static void draw_body(struct frame *frame, const struct screen *screen, struct a
         screen->draw(frame, area);
 }
 
-void view_draw(struct view *view, struct model *model, const struct session *session,
+void view_draw(struct view *view, struct model *model, const struct monitor_status *status,
                struct grid *grid)
 {
     enum { HEADER_LINES = 2, ROOMY_LINES = 12 };
     struct frame frame = {
-        view, model, session, grid, model_machine(model), model_basis(model), .timeline = NULL};
+        view, model, status, grid, model_machine(model), model_basis(model), .timeline = NULL};
     struct area area = {0, 0, grid->width, grid->height};
     if (view->message_end_ns != NO_TIME && model->span.to_ns >= view->message_end_ns)
         view->message[0] = '\0';
     renew_rows(view, model);
-    pt_view_follow(view, model, session);
+    pt_view_follow(view, model, status);
     take_top(&frame, &area, grid->height >= ROOMY_LINES ? HEADER_LINES + 1 : 1);
     bool shows_totals = view->tab == TAB_IDLE && dump_idle_screen.is_offered(model);
     const struct screen *screen = shows_totals ? &dump_idle_screen : screens[view->tab];

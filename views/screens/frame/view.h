@@ -9,7 +9,7 @@
 #include "views/widgets/histogram.h"
 
 /* What the loop knows and the model does not. */
-struct session {
+struct monitor_status {
     const char *file_name; /* NULL when watching this machine */
     bool is_live;          /* the capture grows as it happens */
     bool has_ended;
@@ -34,7 +34,7 @@ enum motion {
 enum { SCOPE_DEPTH = 8, TAB_LIMIT = 8, NO_TIME = -1 };
 
 /* Where the last frame put things: for the mouse, and for keys that move by a screenful. */
-struct layout {
+struct frame_layout {
     struct area timeline; /* all the lines on which x means time */
     int64_t start_ns, cell_ns;
     int first_row_y, row_lines;
@@ -81,7 +81,7 @@ struct view {
     struct pt_view *pt;
     struct rows rows;
     ARRAY(unsigned) listed_cpus;
-    struct layout layout;
+    struct frame_layout layout;
 };
 
 /* Printable keys are their code points. */
@@ -134,10 +134,10 @@ struct view_request {
 void view_init(struct view *view, bool is_live);
 void view_free(struct view *view);
 /* The grid must have been reset to the terminal's size. */
-void view_draw(struct view *view, struct model *model, const struct session *session,
+void view_draw(struct view *view, struct model *model, const struct monitor_status *status,
                struct grid *grid);
 struct view_request view_handle(struct view *view, struct model *model,
-                                const struct session *session, struct input input);
+                                const struct monitor_status *status, struct input input);
 /* Moves a playing view on by this much real time. */
 void view_advance(struct view *view, const struct model *model, int64_t elapsed_ns);
 /* The time that the history should keep for this view; empty unless it is frozen. */

@@ -40,7 +40,7 @@ static int64_t cell_to_fit(struct span span, int width)
 
 struct span window_span(const struct view *view)
 {
-    const struct layout *layout = &view->layout;
+    const struct frame_layout *layout = &view->layout;
     return (struct span){layout->start_ns,
                          layout->start_ns + layout->cell_ns * layout->timeline.width};
 }
@@ -64,7 +64,7 @@ static int64_t settle_end(const struct view *view, struct span kept, int64_t cel
 void window_place(struct view *view, const struct model *model, int width)
 {
     struct span kept = history_span(&model->history);
-    struct layout *layout = &view->layout;
+    struct frame_layout *layout = &view->layout;
     width = MAX(width, 1);
     layout->timeline.width = width;
     if (view->cursor_ns != NO_TIME)
@@ -203,7 +203,7 @@ static int64_t round_length_down(int64_t below_ns)
 
 void window_zoom(struct view *view, const struct model *model, bool in)
 {
-    const struct layout *layout = &view->layout;
+    const struct frame_layout *layout = &view->layout;
     int width = MAX(layout->timeline.width, 1);
     int64_t old_ns = layout->cell_ns;
     int64_t cell_ns = in ? round_length_down(old_ns) : round_length_up(old_ns + 1);

@@ -54,7 +54,7 @@ static void act_enter_stacks(struct action *action)
     action->view->heap.is_in_stacks = process && process->heap.target;
     if (process && !process->heap.target)
         view_say(action->view, "Its heap is not traced, so it has no stacks%s.",
-                 action->session->is_live ? "; h starts that" : "");
+                 action->status->is_live ? "; h starts that" : "");
 }
 
 static void act_leave(struct action *action)
@@ -81,7 +81,7 @@ static void request(struct action *action, enum live_request_kind kind, uint32_t
 /* The screen may be frozen, and the pid have gone to another process since. */
 static bool can_act_on(struct action *action, const struct process_growth *process)
 {
-    if (!action->session->is_live || action->session->file_name) {
+    if (!action->status->is_live || action->status->file_name) {
         view_say(action->view, "That works only while watching this machine.");
         return false;
     }

@@ -83,7 +83,7 @@ int growth_panel_lines(const struct frame *frame, int screen_lines)
         return 0;
     struct event key = event_make(FACT_HEAP_TARGET, 0, 0);
     key.heap_target.id = TARGET_PRIVATE_MEMORY + 1;
-    bool has_both = frame->session->is_live && fact_find(&frame->model->facts, &key);
+    bool has_both = frame->status->is_live && fact_find(&frame->model->facts, &key);
     return CLAMP(screen_lines / 8, has_both ? 3 : 2, 6); /* the traced one and the suspect */
 }
 
@@ -157,8 +157,8 @@ void draw_growth_panel(struct frame *frame, struct panel *panel)
         is_private |= process->memory.sample_count > 0;
     bool is_known = false;
     char offer[sizeof(struct word) + 32] = "";
-    if (is_suspicious(suspect) && !suspect->heap.target && frame->session->is_live &&
-        !frame->session->file_name) {
+    if (is_suspicious(suspect) && !suspect->heap.target && frame->status->is_live &&
+        !frame->status->file_name) {
         frame->view->heap.offered_pid = suspect->pid;
         frame->view->heap.offered_born_s = suspect->born_s;
         text_append(offer, sizeof offer, "; h traces %s",

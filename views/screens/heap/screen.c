@@ -9,7 +9,7 @@ enum { PID_WIDTH = 8, STATE_WIDTH = 8, LIST_FRAME_LINES = 3, CHART_FROM_LINES = 
 enum { ADVICE_LINES = 3, REFUSAL_LINES = 5 }; /* under the list, with their title */
 
 /* Zero for a column that has no room. */
-struct widths {
+struct process_widths {
     int name, timeline, change, size, shared, data, shape, state;
 };
 
@@ -19,10 +19,10 @@ static bool is_of_linux(const struct frame *frame)
     return capture && capture->event.capture.system == SYSTEM_LINUX;
 }
 
-static struct widths choose_widths(const struct frame *frame, int width)
+static struct process_widths choose_widths(const struct frame *frame, int width)
 {
     bool ranks_change = frame->view->heap.order == BY_CHANGE;
-    struct widths widths = {
+    struct process_widths widths = {
         .name = CLAMP(width / 6, 10, 26),
         .change = width >= 110 || ranks_change ? BYTES_WIDTH : 0,
         .size = width >= 56 ? BYTES_WIDTH : 0,
@@ -53,7 +53,7 @@ static const char *tracing_state(const struct process_growth *process)
     return process->heap.state == HEAP_STOPPED ? "stopped" : "traced";
 }
 
-static void draw_titles(const struct frame *frame, struct pen pen, struct widths widths,
+static void draw_titles(const struct frame *frame, struct pen pen, struct process_widths widths,
                         bool is_private)
 {
     draw_ruler(frame, timeline_pen(frame, pen));
@@ -73,7 +73,7 @@ static void draw_titles(const struct frame *frame, struct pen pen, struct widths
     pen_left(&pen, widths.state, GREY, " heap");
 }
 
-static void draw_process(const struct frame *frame, struct pen pen, struct widths widths,
+static void draw_process(const struct frame *frame, struct pen pen, struct process_widths widths,
                          const struct process_growth *process, const struct growth *course,
                          bool is_private, bool is_selected)
 {
@@ -108,7 +108,7 @@ static void draw_process(const struct frame *frame, struct pen pen, struct width
     pen_left(&pen, widths.state, CYAN, format_word(" %s", tracing_state(process)).text);
 }
 
-static void draw_processes(struct frame *frame, struct panel *panel, struct widths widths,
+static void draw_processes(struct frame *frame, struct panel *panel, struct process_widths widths,
                            const struct heap_rows *rows, const struct growth *course)
 {
     static const char *const orders[] = {"growth", "change", "size", "name"};
@@ -203,7 +203,7 @@ static void draw_heap(struct frame *frame, struct area area)
         draw_nothing(frame, area, "Memory", reason);
         return;
     }
-    struct widths widths = choose_widths(frame, area.width);
+    struct process_widths widths = choose_widths(frame, area.width);
     struct heap_rows rows;
     window_place(view, frame->model, widths.timeline);
     view->layout.timeline.x = area.x + 2 + widths.name + PID_WIDTH + 1;

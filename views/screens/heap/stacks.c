@@ -8,13 +8,13 @@
 enum { COUNT_WIDTH = 8, SIDE_BY_SIDE_WIDTH = 150, FRAMES_WIDTH = 64 };
 
 /* Zero for a column that has no room. */
-struct widths {
+struct stack_widths {
     int plot, change, blocks, rate;
 };
 
-static struct widths choose_widths(const struct heap_view *view, int room)
+static struct stack_widths choose_widths(const struct heap_view *view, int room)
 {
-    return (struct widths){
+    return (struct stack_widths){
         .plot = view->shows_tree || room < 70 ? 0 : CLAMP(room / 10, 8, 16),
         .change = room >= 90 || view->order == BY_CHANGE ? BYTES_WIDTH : 0,
         .blocks = room >= 96 ? COUNT_WIDTH : 0,
@@ -22,7 +22,7 @@ static struct widths choose_widths(const struct heap_view *view, int room)
     };
 }
 
-static void draw_titles(const struct heap_view *view, struct pen pen, struct widths widths)
+static void draw_titles(const struct heap_view *view, struct pen pen, struct stack_widths widths)
 {
     pen.x += 1 + widths.plot;
     pen_right(&pen, GROWTH_WIDTH, GREY, "growth");
@@ -83,7 +83,7 @@ static void draw_row(const struct frame *frame, struct pen pen, const struct hea
     const struct heap_view *view = &frame->view->heap;
     const struct call_node *node = &rows->stacks.items[at];
     const struct trend *trend = &node->sum.outstanding;
-    struct widths widths = choose_widths(view, pen_room(&pen));
+    struct stack_widths widths = choose_widths(view, pen_room(&pen));
     bool is_untraced = node->sum.id == STACK_UNTRACED;
     bool is_selected = view->is_in_stacks && at == rows->stack_at;
     unsigned style = trend->bytes > 0 || trend->change_bytes != 0 ? PLAIN : GREY;
@@ -158,7 +158,7 @@ static void explain_untraced(const struct frame *frame, struct panel *panel,
     const struct fact *capture = fact_single(&frame->model->facts, FACT_CAPTURE, 0);
     const char *advice = "Not traced. h traces its allocations from now on, without a restart. "
                          "That needs root, and the cost is shown.";
-    if (!frame->session->is_live || frame->session->file_name)
+    if (!frame->status->is_live || frame->status->file_name)
         advice = "Not traced. For call stacks, record with --collect heap.";
     else if (process->has_ended)
         advice = "Not traced, and it has ended.";

@@ -30,7 +30,7 @@ static const struct series {
 
 /* The series that the capture has, with their scales: by the whole history, so that they hold
  * still. */
-struct plot {
+struct hwp_plot {
     struct scaled {
         const struct series *series;
         double top;
@@ -41,10 +41,10 @@ struct plot {
     int column_count;
 };
 
-static struct plot plot_of(struct frame *frame)
+static struct hwp_plot plot_of(struct frame *frame)
 {
     const struct figures *whole = model_figures(frame->model, history_span(&frame->model->history));
-    struct plot plot = {.shown = {all_series, all_series->least_top}};
+    struct hwp_plot plot = {.shown = {all_series, all_series->least_top}};
     for (const struct series *series = all_series; series < all_series + COUNT_OF(all_series);
          series++) {
         double top = 0;
@@ -107,7 +107,7 @@ static double busy_cpus_at(const struct frame *frame, int column)
 static struct cell glyph_at(const struct frame *frame, void *context,
                             const struct selection *selection, int column)
 {
-    const struct plot *plot = context;
+    const struct hwp_plot *plot = context;
     const struct time_cell *cell = &timeline_row(frame->timeline, selection->lane)[column];
     if (cell->holds_suspension)
         return glyph_of_offline(cell);
@@ -126,7 +126,7 @@ static struct cell glyph_at(const struct frame *frame, void *context,
 
 static void draw_key(const struct frame *frame, void *context, struct pen *pen)
 {
-    const struct plot *plot = context;
+    const struct hwp_plot *plot = context;
     pen_text(pen, CYAN, "▁▃▅▇");
     pen_print(pen, GREY, " 0 to %.0f%s  ", plot->shown.top, plot->shown.series->unit);
     pen_text(pen, RED | BOLD, "c");
@@ -164,7 +164,7 @@ static const struct column {
 static void draw_titles(const struct frame *frame, void *context, struct pen *pen)
 {
     (void)frame;
-    for (int i = 0; i < ((const struct plot *)context)->column_count; i++)
+    for (int i = 0; i < ((const struct hwp_plot *)context)->column_count; i++)
         pen_right(pen, columns[i].width, GREY, columns[i].title);
 }
 
@@ -204,7 +204,7 @@ static struct hwp_figures group_figures(const struct frame *frame,
 static void draw_values(const struct frame *frame, void *context, const struct selection *selection,
                         struct pen *pen)
 {
-    const struct plot *plot = context;
+    const struct hwp_plot *plot = context;
     int count = plot->column_count;
     if (selection->row.count == 0) {
         struct concurrency concurrency = exact_concurrency(frame->figures);
@@ -265,7 +265,7 @@ static void draw_field(const struct frame *frame, struct pen line,
 }
 
 static void draw_fields(struct frame *frame, struct panel *panel, const struct selection *selection,
-                        const struct plot *plot, int height)
+                        const struct hwp_plot *plot, int height)
 {
     panel_title(panel, "%s: each field",
                 selection->row.count ? selection->name : "Mean of all CPUs");
@@ -334,7 +334,7 @@ static void draw_screen(struct frame *frame, struct area area)
         draw_nothing(frame, area, "Performance requests", reason);
         return;
     }
-    struct plot plot = plot_of(frame);
+    struct hwp_plot plot = plot_of(frame);
     bool has_panels = area.height >= PANEL_LINES + 6;
     int lane_lines = lanes_group(
         frame, has_panels ? MIN(area.height - PANEL_LINES + 2, area.height * 2 / 3) : area.height);

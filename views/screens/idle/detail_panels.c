@@ -159,7 +159,7 @@ void draw_capture(struct frame *frame, struct panel *panel, const struct selecti
                format_bytes(history_used_bytes(&model->history)).text,
                format_bytes(model->history.limit_bytes).text);
     /* Counting sorts them all, which is too much for every live frame. */
-    size_t processes = frame->session->is_live ? 0 : fact_count_ids(&model->facts, FACT_PROCESS);
+    size_t processes = frame->status->is_live ? 0 : fact_count_ids(&model->facts, FACT_PROCESS);
     if (processes > 0)
         panel_item(panel, "names", "%zu processes, %zu threads, %zu images", processes,
                    fact_count_ids(&model->facts, FACT_THREAD),

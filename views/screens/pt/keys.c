@@ -31,7 +31,7 @@ void act_pt(struct action *action)
     bool was_here = action->view->tab == TAB_PT;
     bool needs_consent = tracer_steps(tracer) && !tracer->step_count;
     action->view->tab = TAB_PT;
-    if (!is_watching(action->session)) {
+    if (!is_watching(action->status)) {
         if (was_here)
             view_say(action->view, "Snapshots are taken only while watching this machine.");
     } else if (tracer_is_busy(tracer)) {
@@ -124,7 +124,7 @@ static void act_enter(struct action *action)
 static void act_leave(struct action *action)
 {
     struct pt_view *self = pt_view_of(action->view);
-    if (is_watching(action->session) && tracer_is_busy(&action->model->pt.tracer))
+    if (is_watching(action->status) && tracer_is_busy(&action->model->pt.tracer))
         request(action, (struct live_request){.kind = REQUEST_PT_STOP});
     else if (opened(action))
         inspection_close(&self->open);
@@ -137,7 +137,7 @@ static void act_leave(struct action *action)
 static void act_search(struct action *action)
 {
     struct pt_view *self = pt_view_of(action->view);
-    if (!opened(action) && !is_watching(action->session))
+    if (!opened(action) && !is_watching(action->status))
         return;
     self->prompt = ASKING_SEARCH;
     (opened(action) ? self->code_search : self->thread_search)[0] = '\0';

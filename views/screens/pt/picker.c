@@ -223,7 +223,7 @@ static void draw_file(struct frame *frame, struct pt_view *self, struct area are
     self->is_on_snapshots = true;
     if (count == 0) {
         draw_nothing(frame, area, "Snapshots",
-                     frame->session->has_ended
+                     frame->status->has_ended
                          ? "This capture holds no PT snapshot. Press t while watching a machine, "
                            "or use `waketop record --collect trace --pid PID`."
                          : "No snapshot has been read yet.");
@@ -242,7 +242,7 @@ void draw_picker(struct frame *frame, struct area area)
 {
     struct pt_view *self = pt_view_of(frame->view);
     const struct pt_store *pt = &frame->model->pt;
-    if (!is_watching(frame->session)) {
+    if (!is_watching(frame->status)) {
         draw_file(frame, self, area);
         return;
     }

@@ -4,11 +4,11 @@
 #include "views/screens/frame/keys.h"
 
 /* Call before each frame: opens a snapshot that was waited for. */
-void pt_view_follow(struct view *view, struct model *model, const struct session *session);
+void pt_view_follow(struct view *view, struct model *model, const struct monitor_status *status);
 void pt_view_free(struct view *view);
 
 /* True once each time that the list of threads comes into sight. */
-bool pt_view_wants_threads(struct view *view, const struct session *session);
+bool pt_view_wants_threads(struct view *view, const struct monitor_status *status);
 /* The t key of every screen. */
 void act_pt(struct action *action);
 

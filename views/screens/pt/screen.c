@@ -20,28 +20,28 @@ void pt_view_free(struct view *view)
     view->pt = NULL;
 }
 
-bool is_watching(const struct session *session)
+bool is_watching(const struct monitor_status *status)
 {
-    return session->is_live && !session->file_name;
+    return status->is_live && !status->file_name;
 }
 
-bool pt_view_wants_threads(struct view *view, const struct session *session)
+bool pt_view_wants_threads(struct view *view, const struct monitor_status *status)
 {
     struct pt_view *self = pt_view_of(view);
     bool had_asked = self->has_asked_for_threads;
     self->has_asked_for_threads =
-        view->tab == TAB_PT && !self->open.snapshot && is_watching(session);
+        view->tab == TAB_PT && !self->open.snapshot && is_watching(status);
     return self->has_asked_for_threads && !had_asked;
 }
 
-void pt_view_follow(struct view *view, struct model *model, const struct session *session)
+void pt_view_follow(struct view *view, struct model *model, const struct monitor_status *status)
 {
     struct pt_view *self = pt_view_of(view);
     const struct pt_store *pt = &model->pt;
     size_t count = pt->snapshots.count;
     bool opens = self->awaits_snapshot && pt->arrivals > self->seen_arrivals;
     self->seen_arrivals = pt->arrivals;
-    if (session->file_name && session->has_ended && !self->has_offered_file) {
+    if (status->file_name && status->has_ended && !self->has_offered_file) {
         self->has_offered_file = true;
         opens = count == 1 && !self->open.snapshot;
         if (count > 0 && idle_unavailable(model))
@@ -153,16 +153,16 @@ static const char *prompt_keys(const struct frame *frame)
 static const char *present_keys(const struct frame *frame)
 {
     const struct pt_view *self = pt_view_of(frame->view);
-    if (is_watching(frame->session) && tracer_is_busy(&frame->model->pt.tracer))
+    if (is_watching(frame->status) && tracer_is_busy(&frame->model->pt.tracer))
         return "Esc stop";
     if (self->open.snapshot && self->open.snapshot->code.count == 0)
         return "←→ pane|/ search|e errors|Esc back|[] snapshots|s save";
-    if (self->open.snapshot && is_watching(frame->session))
+    if (self->open.snapshot && is_watching(frame->status))
         return "←→ pane|/ search|o over|u out|h hot|s save|Esc back|t again|Space freeze|e "
                "errors|[] snapshots|x delete";
     if (self->open.snapshot)
         return "←→ pane|/ search|o over|u out|h hot|e errors|Esc back|[] snapshots|s save";
-    if (!is_watching(frame->session))
+    if (!is_watching(frame->status))
         return frame->model->pt.snapshots.count ? "↑↓ select|Enter open|s save" : "Tab screens";
     if (self->is_on_snapshots)
         return "↑↓ select|Enter open|← threads|x delete|s save|Space freeze";

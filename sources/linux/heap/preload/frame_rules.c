@@ -15,20 +15,20 @@ enum { UNCHANGED = 0, UNDEFINED = -1, AT_FRAME_POINTER = -2, ELSEWHERE = -3 };
 /* In place of a base register. */
 enum { STORED_BELOW_BP = 100, UNKNOWN_BASE };
 
-struct row {
+struct cfi_row {
     uint64_t base_register, frame_bytes;
     int64_t bp_words, return_words;
 };
 
-struct search {
+struct cfi_search {
     uintptr_t address, location; /* the row is complete once the second has passed the first */
     struct reader function_entry, common_entry;
-    struct row row, initial, remembered[REMEMBERED_LIMIT];
+    struct cfi_row row, initial, remembered[REMEMBERED_LIMIT];
     size_t remembered_count;
     bool is_signal;
 };
 
-static void place_register(struct row *row, uint64_t number, int64_t words)
+static void place_register(struct cfi_row *row, uint64_t number, int64_t words)
 {
     if (number == DWARF_BP)
         row->bp_words = words;
@@ -39,7 +39,7 @@ static void place_register(struct row *row, uint64_t number, int64_t words)
 }
 
 /* A function that realigns its stack keeps the frame's end a little below its frame pointer. */
-static void follow_base_expression(struct row *row, struct reader *code)
+static void follow_base_expression(struct cfi_row *row, struct reader *code)
 {
     const uint8_t *bytes = code->next + 1;
     uint64_t size = read_varint(code);
@@ -52,7 +52,7 @@ static void follow_base_expression(struct row *row, struct reader *code)
     }
 }
 
-static void follow_register_expression(struct row *row, struct reader *code)
+static void follow_register_expression(struct cfi_row *row, struct reader *code)
 {
     uint64_t number = read_varint(code), size = read_varint(code);
     const uint8_t *bytes = read_bytes(code, size);
@@ -61,9 +61,9 @@ static void follow_register_expression(struct row *row, struct reader *code)
 }
 
 /* Returns false for one that is not understood. */
-static bool follow_instruction(struct search *search, struct reader *code)
+static bool follow_instruction(struct cfi_search *search, struct reader *code)
 {
-    struct row *row = &search->row;
+    struct cfi_row *row = &search->row;
     unsigned byte = read_u8(code), operand = byte & 0x3f;
     switch (byte & 0xc0 ? byte & 0xc0 : byte) {
     case DW_CFA_nop: break;
@@ -107,7 +107,7 @@ static bool follow_instruction(struct search *search, struct reader *code)
     return true;
 }
 
-static bool follow_instructions(struct search *search, struct reader *code)
+static bool follow_instructions(struct cfi_search *search, struct reader *code)
 {
     while (code->left > 0 && search->location <= search->address)
         if (!follow_instruction(search, code))
@@ -123,7 +123,7 @@ static void open_entry(struct reader *entry, const uint8_t *start)
 }
 
 /* Leaves `entry` at its instructions. */
-static bool read_common_entry(struct search *search, struct reader *entry)
+static bool read_common_entry(struct cfi_search *search, struct reader *entry)
 {
     if (read_u32(entry) != 0 || read_u8(entry) != 1 || read_u8(entry) != 'z')
         return false;
@@ -148,7 +148,7 @@ static bool read_common_entry(struct search *search, struct reader *entry)
     return has_relative_addresses && !data.overrun;
 }
 
-static bool read_function_entry(struct search *search, const uint8_t *start)
+static bool read_function_entry(struct cfi_search *search, const uint8_t *start)
 {
     struct reader *entry = &search->function_entry, *common = &search->common_entry;
     open_entry(entry, start);
@@ -170,7 +170,7 @@ static const uint8_t *index_item(const uint8_t *index, size_t row, size_t column
     return index + (int32_t)load_u32(index + 12 + 8 * row + 4 * column);
 }
 
-static bool search_index(struct search *search, const uint8_t *index)
+static bool search_index(struct cfi_search *search, const uint8_t *index)
 {
     static const uint8_t usual[] = {1, RELATIVE_32, DW_EH_PE_udata4,
                                     DW_EH_PE_datarel | DW_EH_PE_sdata4};
@@ -190,8 +190,8 @@ static bool search_index(struct search *search, const uint8_t *index)
 struct frame_rule frame_rule_at(uintptr_t return_address)
 {
     static const struct frame_rule unknown = {FRAME_UNKNOWN, 2, 2};
-    static struct search search;
-    const struct row *row = &search.row;
+    static struct cfi_search search;
+    const struct cfi_row *row = &search.row;
     const uint8_t *index = modules_note(return_address - 1);
     memset(&search, 0, sizeof search);
     search.address = return_address - 1;

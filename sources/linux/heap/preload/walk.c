@@ -109,17 +109,17 @@ recall(const struct rules *known, uintptr_t address, bool is_locked)
     return learn(address, is_locked);
 }
 
-struct place {
+struct walk_position {
     uintptr_t address;
     void *const *sp, *const *bp;
     void *const *end; /* of what is known to be readable */
     bool knows_stack; /* or else the stack may go on past that */
 };
 
-__attribute__((always_inline)) static inline struct place place_of(struct caller caller)
+__attribute__((always_inline)) static inline struct walk_position place_of(struct caller caller)
 {
     void *const *end = stack_end(caller.frame);
-    return (struct place){
+    return (struct walk_position){
         (uintptr_t)caller.frame[1], caller.frame + 2, caller.frame[0],
         end ? end : (void *const *)(((uintptr_t)&caller.frame[1] | (PAGE_BYTES - 1)) + 1),
         end != NULL};
@@ -143,7 +143,8 @@ __attribute__((noinline)) static void *const *probe_pages(void *const *end, void
 }
 
 /* Whether all from the frame up to this is readable. */
-__attribute__((always_inline)) static inline bool reaches(struct place *place, const void *wanted)
+__attribute__((always_inline)) static inline bool reaches(struct walk_position *place,
+                                                          const void *wanted)
 {
     if (!UNLIKELY((void *const *)wanted > place->end))
         return true;
@@ -153,7 +154,7 @@ __attribute__((always_inline)) static inline bool reaches(struct place *place, c
 }
 
 /* Code is interrupted before an instruction, so its address is raised to look like a return's. */
-__attribute__((always_inline)) static inline bool leave_signal(struct place *place)
+__attribute__((always_inline)) static inline bool leave_signal(struct walk_position *place)
 {
     const ucontext_t *context = (const ucontext_t *)place->sp;
     if (!reaches(place, &context->uc_mcontext.fpregs))
@@ -167,7 +168,7 @@ __attribute__((always_inline)) static inline bool leave_signal(struct place *pla
 }
 
 /* Returns false at the last frame that can be found safely. */
-__attribute__((always_inline)) static inline bool step_out(struct place *place,
+__attribute__((always_inline)) static inline bool step_out(struct walk_position *place,
                                                            struct frame_rule rule)
 {
     void *const *sp = place->sp + rule.frame_words, *const *bp = place->bp;
@@ -201,7 +202,7 @@ __attribute__((always_inline)) static inline struct walked walk(struct caller ca
                                                                 uint64_t *frames, uint32_t limit)
 {
     const struct rules *known = rules;
-    struct place place = place_of(caller);
+    struct walk_position place = place_of(caller);
     struct walked walked = {0};
     while (place.address >> SET_BITS != 0 && place.address >> ADDRESS_BITS == 0) {
         __uint128_t product =
@@ -231,7 +232,7 @@ bool walk_is_nested(struct caller caller)
 {
     if (!UNLIKELY(extent_holds(setup.allocator, caller.frame[1])))
         return extent_holds(setup.library, caller.frame[1]);
-    struct place place = place_of(caller);
+    struct walk_position place = place_of(caller);
     while (extent_holds(setup.allocator, (void *)place.address))
         if (!step_out(&place, recall(rules, place.address, false)))
             return false;
