@@ -18,7 +18,7 @@ void batch_move(struct batch *to, struct batch *from)
     ARRAY_RESERVE(&to->events, to->events.count + from->events.count);
     ARRAY_EACH (event, &from->events)
         to->events.items[to->events.count++] = *event;
-    put_bytes(&to->facts, from->facts.items, from->facts.count);
+    bytes_put(&to->facts, from->facts.items, from->facts.count);
     batch_clear(from);
 }
 
@@ -31,15 +31,15 @@ void batch_free(struct batch *batch)
 void fact_put(struct bytes *facts, const struct event *fact, const char *text)
 {
     size_t length = text ? MIN(strlen(text), TEXT_LIMIT_BYTES - 1) : 0;
-    put_u8(facts, (uint8_t)(fact->kind | (fact->ended ? FACT_ENDED_BIT : 0)));
-    put_varint(facts, fact->cpu);
-    put_varint(facts, (uint64_t)MAX(fact->time_ns, 0));
-    fields_encode(facts, fact);
-    put_varint(facts, length);
-    put_bytes(facts, text, length);
+    bytes_put_u8(facts, (uint8_t)(fact->kind | (fact->ended ? FACT_ENDED_BIT : 0)));
+    bytes_put_varint(facts, fact->cpu);
+    bytes_put_varint(facts, (uint64_t)MAX(fact->time_ns, 0));
+    schema_encode_fields(facts, fact);
+    bytes_put_varint(facts, length);
+    bytes_put(facts, text, length);
 }
 
-void note_put(struct bytes *facts, enum note_topic topic, const char *format, ...)
+void fact_put_note(struct bytes *facts, enum note_topic topic, const char *format, ...)
 {
     char text[TEXT_LIMIT_BYTES];
     va_list arguments;
@@ -59,7 +59,7 @@ bool fact_next(struct reader *facts, struct event *fact, char text[TEXT_LIMIT_BY
         uint64_t cpu = read_varint(facts);
         *fact = event_make(tag % EVENT_KIND_LIMIT, (unsigned)cpu, read_varint_ns(facts));
         fact->ended = (tag & FACT_ENDED_BIT) != 0;
-        fields_decode(facts, fact);
+        schema_decode_fields(facts, fact);
         struct reader words = read_part(facts, read_varint(facts));
         if (facts->overrun)
             return false;

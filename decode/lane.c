@@ -10,7 +10,7 @@ static int64_t share_before(int64_t total, int64_t elapsed_ns, int64_t span_ns)
     return (int64_t)((double)total * ((double)elapsed_ns / (double)span_ns));
 }
 
-struct event sample_part(const struct event *sample, int64_t from_ns, int64_t to_ns)
+struct event lane_sample_part(const struct event *sample, int64_t from_ns, int64_t to_ns)
 {
     int64_t span_ns = sample->sample.span_ns, idle_ns = sample->sample.idle_ns;
     int64_t periods = sample->sample.periods;

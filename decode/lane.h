@@ -46,4 +46,4 @@ static inline bool lane_apply(struct lane_state *lane, const struct event *event
 }
 
 /* The part of a polled sample that lies in [from_ns, to_ns). The parts add up to the whole. */
-struct event sample_part(const struct event *sample, int64_t from_ns, int64_t to_ns);
+struct event lane_sample_part(const struct event *sample, int64_t from_ns, int64_t to_ns);

@@ -135,7 +135,7 @@ const struct schema event_schemas[EVENT_KIND_LIMIT] = {
 };
 /* clang-format on */
 
-void fields_encode(struct bytes *out, const struct event *event)
+void schema_encode_fields(struct bytes *out, const struct event *event)
 {
     ARRAY_RESERVE(out, out->count + 1 + (size_t)FIELD_LIMIT * VARINT_LIMIT_BYTES);
     uint8_t *start = out->items + out->count, *at = start + 1, *end = at;
@@ -153,7 +153,7 @@ void fields_encode(struct bytes *out, const struct event *event)
     out->count += (size_t)(end - start);
 }
 
-void fields_decode(struct reader *reader, struct event *event)
+void schema_decode_fields(struct reader *reader, struct event *event)
 {
     const struct field *field = schema_of(event->kind)->fields;
     struct reader bytes = *reader;
@@ -167,7 +167,7 @@ void fields_decode(struct reader *reader, struct event *event)
     *reader = bytes;
 }
 
-void fields_mask(struct event *event)
+void schema_mask_fields(struct event *event)
 {
     for (const struct field *field = schema_of(event->kind)->fields; field->mask; field++)
         event->words[field->word] |= field->mask << field->shift;

@@ -35,8 +35,8 @@ static inline uint64_t field_value(const struct event *event, const struct field
 }
 
 /* A count, and then that many varints; zeros at the end are left out. */
-void fields_encode(struct bytes *out, const struct event *event);
+void schema_encode_fields(struct bytes *out, const struct event *event);
 /* Fills the fields of event->kind, and steps over any that this version does not know. */
-void fields_decode(struct reader *reader, struct event *event);
+void schema_decode_fields(struct reader *reader, struct event *event);
 /* Sets the bits of the words that event->kind stores. */
-void fields_mask(struct event *event);
+void schema_mask_fields(struct event *event);

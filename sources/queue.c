@@ -22,7 +22,7 @@ void queue_put(struct queue *queue, struct chunk chunk, bool wait)
     if (!queue->closed) {
         if (queue->chunks.count == 0)
             announce(queue);
-        put_bytes(&queue->chunks, chunk.bytes, chunk.size);
+        bytes_put(&queue->chunks, chunk.bytes, chunk.size);
     }
     uv_mutex_unlock(&queue->lock);
 }

@@ -217,8 +217,8 @@ bool display_open(struct loop *loop, display_callback *callback, void *context, 
     if (error) {
         uv_close((uv_handle_t *)&display.doorbell, NULL);
         console_close();
-        return fail(fault, "cannot start a thread for the screen: %s; try `waketop report`",
-                    uv_strerror(error));
+        return fault_set(fault, "cannot start a thread for the screen: %s; try `waketop report`",
+                         uv_strerror(error));
     }
     console_await_input();
     return true;
@@ -274,5 +274,5 @@ void display_close(struct fault *fault)
     uv_close((uv_handle_t *)&display.doorbell, NULL);
     console_close();
     if (display.has_failed)
-        fail(fault, "cannot show a screen on this terminal; use `waketop report`");
+        fault_set(fault, "cannot show a screen on this terminal; use `waketop report`");
 }

@@ -129,7 +129,8 @@ bool loop_open_source(struct loop *loop, struct fault *fault)
     /* This may wait on a pipe, so until it is done Ctrl-C keeps its usual meaning. */
     loop->source = file_source_open(&loop->host, options->file, options->offset, &pt, fault);
     catch_signals(loop);
-    return loop->source || fail(fault, "cannot open %s: %s", loop_source_name(loop), fault->text);
+    return loop->source ||
+           fault_set(fault, "cannot open %s: %s", loop_source_name(loop), fault->text);
 }
 
 static void on_child_exit(uv_process_t *child, int64_t status, int signal_number)
@@ -168,7 +169,7 @@ static bool start_child(struct loop *loop, const uv_file streams[3], struct faul
     free(spawning.args);
     if (error) {
         uv_close((uv_handle_t *)&loop->child, NULL);
-        return fail(fault, "cannot run %s: %s", loop->options->child[0], uv_strerror(error));
+        return fault_set(fault, "cannot run %s: %s", loop->options->child[0], uv_strerror(error));
     }
     loop->has_child = true;
     live_send_request(loop->source, &(struct live_request){.kind = REQUEST_FOLLOW_COMMAND,

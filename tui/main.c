@@ -13,7 +13,7 @@ static enum exit_status print_about(const struct options *options)
     if (options->wants_help)
         options_put_help(&text);
     else
-        put_text(&text, "waketop %s (recording format %d)\n", WAKETOP_VERSION, FORMAT_VERSION);
+        bytes_printf(&text, "waketop %s (recording format %d)\n", WAKETOP_VERSION, FORMAT_VERSION);
     if (output_open(&output, NULL, OUTPUT_NEW, &fault))
         deliver_text(&output, &text, &fault);
     ARRAY_FREE(&text);

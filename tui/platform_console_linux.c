@@ -63,8 +63,8 @@ bool console_open(uv_loop_t *loop, console_callback *callback, void *context, st
     if (file < 0)
         file = open("/dev/tty", O_RDWR | O_CLOEXEC);
     if (file < 0 || tcgetattr(file, &console.modes) != 0 || !(console.keys = fdopen(file, "r")))
-        return fail(fault, "cannot open the terminal for keys: %s; try `waketop report`",
-                    strerror(errno));
+        return fault_set(fault, "cannot open the terminal for keys: %s; try `waketop report`",
+                         strerror(errno));
     console.file = file;
     console.null_file = open("/dev/null", O_WRONLY | O_CLOEXEC);
     console.callback = callback;

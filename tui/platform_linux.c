@@ -204,7 +204,7 @@ char **platform_child_arguments(char **command, bool holds, const char **file)
     size_t count = 0, extra = holds || find_invoker(&user, &group) ? 3 : 0;
     while (command[count])
         count++;
-    char **arguments = allocate_zeroed(extra + count + 1, sizeof *arguments);
+    char **arguments = array_allocate(extra + count + 1, sizeof *arguments);
     if (extra) {
         static char errors_name[16];
         if (pipe2(exec_errors, O_CLOEXEC) == 0)

@@ -72,7 +72,7 @@ char **platform_start(char **arguments)
     wchar_t **wide = CommandLineToArgvW(GetCommandLineW(), &count);
     if (!wide)
         return arguments + 1;
-    char **converted = allocate_zeroed((size_t)count + 1, sizeof *converted);
+    char **converted = array_allocate((size_t)count + 1, sizeof *converted);
     for (int i = 1; i < count; i++)
         converted[i - 1] = to_utf8(wide[i]);
     LocalFree(wide);
@@ -193,7 +193,7 @@ char **platform_child_arguments(char **command, bool holds, const char **file)
     while (command[count])
         count++;
     *file = command[0];
-    return duplicate(command, (count + 1) * sizeof *command);
+    return array_duplicate(command, (count + 1) * sizeof *command);
 }
 
 bool console_exists(void)
@@ -251,8 +251,9 @@ bool console_open(uv_loop_t *loop, console_callback *callback, void *context, st
                                 FILE_SHARE_READ | FILE_SHARE_WRITE, NULL, OPEN_EXISTING, 0, NULL);
     if (console.input == INVALID_HANDLE_VALUE ||
         !GetConsoleMode(console.input, &console.input_mode))
-        return fail(fault, "cannot open the console for keys (error %lu); try `waketop report`",
-                    GetLastError());
+        return fault_set(fault,
+                         "cannot open the console for keys (error %lu); try `waketop report`",
+                         GetLastError());
     /* PDCurses reads whatever this names. Descriptor 0 keeps the pipe, if there is one. */
     console.standard_input = GetStdHandle(STD_INPUT_HANDLE);
     SetStdHandle(STD_INPUT_HANDLE, console.input);

@@ -24,9 +24,9 @@ static struct {
 
 static void put_message(struct bytes *out, const char *text)
 {
-    put_text(out, "waketop: ");
+    bytes_printf(out, "waketop: ");
     put_clean_text(out, text);
-    put_text(out, "\n");
+    bytes_printf(out, "\n");
 }
 
 static void put_progress(struct bytes *out, const char *text)
@@ -34,10 +34,10 @@ static void put_progress(struct bytes *out, const char *text)
     size_t width = strlen(text);
     if (width == 0 && voice.progress_width == 0)
         return;
-    put_text(out, "\r");
+    bytes_printf(out, "\r");
     put_clean_text(out, text);
-    put_text(out, "%*s%s", (int)(voice.progress_width - MIN(voice.progress_width, width)), "",
-             width > 0 ? "" : "\r");
+    bytes_printf(out, "%*s%s", (int)(voice.progress_width - MIN(voice.progress_width, width)), "",
+                 width > 0 ? "" : "\r");
     voice.progress_width = width;
 }
 
@@ -55,8 +55,8 @@ static void take_next(struct bytes *out)
     }
     put_progress(out, "");
     if (voice.dropped_count > 0)
-        put_text(out, "waketop: warning: left out %zu message%s that nobody was reading\n",
-                 voice.dropped_count, plural(voice.dropped_count));
+        bytes_printf(out, "waketop: warning: left out %zu message%s that nobody was reading\n",
+                     voice.dropped_count, plural(voice.dropped_count));
     voice.dropped_count = 0;
     put_message(out, voice.messages.items[0]);
     free(voice.messages.items[0]);

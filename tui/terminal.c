@@ -77,7 +77,7 @@ bool terminal_identify(struct fault *fault)
         del_curterm(cur_term);
         return true;
     }
-    return fail(fault, "this terminal is not known here; set TERM, or use `waketop report`");
+    return fault_set(fault, "this terminal is not known here; set TERM, or use `waketop report`");
 }
 
 static SCREEN *start_curses(void)

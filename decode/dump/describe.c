@@ -4,8 +4,8 @@
 
 #include <inttypes.h>
 
-void item_put(struct bytes *facts, enum dump_item item, unsigned cpu, size_t index, uint64_t value,
-              const char *text)
+void dump_put_item(struct bytes *facts, enum dump_item item, unsigned cpu, size_t index,
+                   uint64_t value, const char *text)
 {
     struct event fact = event_make(FACT_DUMP, cpu, 0);
     fact.dump.item = (uint16_t)item;
@@ -14,21 +14,21 @@ void item_put(struct bytes *facts, enum dump_item item, unsigned cpu, size_t ind
     fact_put(facts, &fact, text);
 }
 
-void ip_put(struct bytes *facts, const struct dump *dump, enum dump_item item, unsigned cpu,
-            size_t index, uint64_t ip)
+void dump_put_ip(struct bytes *facts, const struct dump *dump, enum dump_item item, unsigned cpu,
+                 size_t index, uint64_t ip)
 {
     const struct dump_module *module = dump_module_at(dump, ip);
     char text[160] = "";
-    if (module && base_name(module->path)[0]) {
-        text_copy(text, sizeof text - 24, base_name(module->path));
+    if (module && text_base_name(module->path)[0]) {
+        text_copy(text, sizeof text - 24, text_base_name(module->path));
         text_append(text, sizeof text, "+0x%" PRIx64, ip - module->base);
     }
-    item_put(facts, item, cpu, index, ip, text);
+    dump_put_item(facts, item, cpu, index, ip, text);
 }
 
 static void put(struct bytes *facts, enum dump_item item, uint64_t value)
 {
-    item_put(facts, item, 0, 0, value, NULL);
+    dump_put_item(facts, item, 0, 0, value, NULL);
 }
 
 static void put_unless_zero(struct bytes *facts, enum dump_item item, uint64_t value)
@@ -47,10 +47,10 @@ static void describe_process(const struct dump *dump, struct bytes *facts)
     put(facts, ITEM_EXCEPTION_ADDRESS, process->exception_address);
     put(facts, ITEM_EXCEPTION_TID, process->faulting.tid);
     if (process->faulting.ip != 0)
-        ip_put(facts, dump, ITEM_EXCEPTION_IP, 0, 0, process->faulting.ip);
+        dump_put_ip(facts, dump, ITEM_EXCEPTION_IP, 0, 0, process->faulting.ip);
 }
 
-void describe_header(const struct kernel *kernel, struct bytes *facts)
+void dump_describe_header(const struct kernel *kernel, struct bytes *facts)
 {
     const struct dump *dump = kernel->dump;
     put(facts, ITEM_FORMAT, dump->format);
@@ -65,7 +65,7 @@ void describe_header(const struct kernel *kernel, struct bytes *facts)
     put_unless_zero(facts, ITEM_UPTIME_NS, (uint64_t)dump->kernel.uptime_ns);
     put(facts, ITEM_BUGCHECK, dump->kernel.bugcheck);
     for (size_t i = 0; i < BUGCHECK_PARAMETER_COUNT; i++)
-        ip_put(facts, dump, ITEM_PARAMETER, 0, i, dump->kernel.parameters[i]);
+        dump_put_ip(facts, dump, ITEM_PARAMETER, 0, i, dump->kernel.parameters[i]);
     if (kernel->crashing_cpu != NO_CPU)
         put(facts, ITEM_CRASHING_CPU, (uint64_t)kernel->crashing_cpu);
     if (kernel->prcbs.count > 0)
@@ -73,37 +73,38 @@ void describe_header(const struct kernel *kernel, struct bytes *facts)
 }
 
 /* Folders are left out, as for a trace's images: they hold user names. */
-void describe_module(const struct dump *dump, size_t index, struct bytes *facts)
+void dump_describe_module(const struct dump *dump, size_t index, struct bytes *facts)
 {
     const struct dump_module *module = &dump->modules.items[index];
     struct event image = event_make(FACT_IMAGE, 0, 0);
     image.image.base = module->base;
     image.image.size = module->size;
     image.image.pid = dump->process.pid;
-    fact_put(facts, &image, base_name(module->path));
-    item_put(facts, ITEM_MODULE_BASE, 0, index, module->base, base_name(module->path));
-    item_put(facts, ITEM_MODULE_SIZE, 0, index, module->size, NULL);
-    item_put(facts, ITEM_MODULE_TIMESTAMP, 0, index, module->timestamp, NULL);
-    item_put(facts, ITEM_MODULE_CHECKSUM, 0, index, module->checksum, NULL);
+    fact_put(facts, &image, text_base_name(module->path));
+    dump_put_item(facts, ITEM_MODULE_BASE, 0, index, module->base, text_base_name(module->path));
+    dump_put_item(facts, ITEM_MODULE_SIZE, 0, index, module->size, NULL);
+    dump_put_item(facts, ITEM_MODULE_TIMESTAMP, 0, index, module->timestamp, NULL);
+    dump_put_item(facts, ITEM_MODULE_CHECKSUM, 0, index, module->checksum, NULL);
 }
 
-void describe_thread(const struct dump *dump, size_t index, struct bytes *facts)
+void dump_describe_thread(const struct dump *dump, size_t index, struct bytes *facts)
 {
     const struct dump_thread *thread = &dump->process.threads.items[index];
-    item_put(facts, ITEM_THREAD_ID, 0, index, thread->tid, NULL);
+    dump_put_item(facts, ITEM_THREAD_ID, 0, index, thread->tid, NULL);
     if (thread->ip != 0)
-        ip_put(facts, dump, ITEM_THREAD_IP, 0, index, thread->ip);
+        dump_put_ip(facts, dump, ITEM_THREAD_IP, 0, index, thread->ip);
 }
 
-void describe_problems(const struct dump *dump, struct bytes *facts)
+void dump_describe_problems(const struct dump *dump, struct bytes *facts)
 {
     if (dump->damage[0])
-        note_put(facts, NOTE_DAMAGED, "The dump is damaged. %s The rest is shown.", dump->damage);
+        fact_put_note(facts, NOTE_DAMAGED, "The dump is damaged. %s The rest is shown.",
+                      dump->damage);
     if (dump->wanted_bytes > dump->file.size)
-        note_put(facts, NOTE_CUT,
-                 "The dump is cut short: it has %" PRIu64 " bytes of at least %" PRIu64
-                 ". What is left is shown; copy it again if you can.",
-                 dump->file.size, dump->wanted_bytes);
+        fact_put_note(facts, NOTE_CUT,
+                      "The dump is cut short: it has %" PRIu64 " bytes of at least %" PRIu64
+                      ". What is left is shown; copy it again if you can.",
+                      dump->file.size, dump->wanted_bytes);
     if (dump->limitation[0])
-        note_put(facts, NOTE_FALLBACK, "%s", dump->limitation);
+        fact_put_note(facts, NOTE_FALLBACK, "%s", dump->limitation);
 }

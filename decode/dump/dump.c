@@ -31,8 +31,8 @@ bool dump_open(struct dump *dump, struct file_view file, struct fault *fault)
     *dump = (struct dump){.file = file};
     size_t size = file.read_at(file.context, 0, start, sizeof start);
     if (!dump_recognise(start, size))
-        return fail(fault, "it is not a Windows dump");
-    bool opened = start[0] == 'M' ? open_minidump(dump, fault) : open_kernel_dump(dump, fault);
+        return fault_set(fault, "it is not a Windows dump");
+    bool opened = start[0] == 'M' ? minidump_open(dump, fault) : kernel_file_open(dump, fault);
     ARRAY_EACH (module, &dump->modules)
         *ARRAY_PUSH(&dump->modules_by_base) = module;
     ARRAY_SORT(&dump->modules_by_base, by_base);
@@ -67,7 +67,7 @@ const struct dump_module *dump_module_at(const struct dump *dump, uint64_t addre
 
 void dump_add_module(struct dump *dump, struct dump_module module, const char *path)
 {
-    module.path = duplicate(path, strlen(path) + 1);
+    module.path = array_duplicate(path, strlen(path) + 1);
     *ARRAY_PUSH(&dump->modules) = module;
 }
 
@@ -106,7 +106,7 @@ void dump_read_file_text(const struct dump *dump, uint64_t offset, uint64_t text
     uint8_t wide[2 * PATH_BYTES];
     struct reader text = reader_of(wide, (size_t)MIN(text_bytes, sizeof wide));
     dump_read_file(dump, offset, wide, text.left);
-    read_utf16(&text, out, PATH_BYTES);
+    text_read_utf16(&text, out, PATH_BYTES);
 }
 
 struct dump_table dump_load_table(struct dump *dump, const char *what, uint64_t offset,
@@ -119,7 +119,7 @@ struct dump_table dump_load_table(struct dump *dump, const char *what, uint64_t 
     dump_expect(dump, offset, count * row_bytes);
     uint64_t room = offset < dump->file.size ? dump->file.size - offset : 0;
     struct dump_table table = {.count = (size_t)MIN(count, room / row_bytes)};
-    table.rows = allocate_zeroed(table.count, row_bytes);
+    table.rows = array_allocate(table.count, row_bytes);
     if (!dump_read_file(dump, offset, table.rows, table.count * row_bytes))
         table.count = 0;
     return table;
@@ -135,7 +135,7 @@ struct context_offsets dump_context_offsets(const struct dump *dump)
     return offsets[dump->machine];
 }
 
-uint64_t filetime_to_unix_ns(uint64_t filetime)
+uint64_t dump_filetime_to_unix_ns(uint64_t filetime)
 {
     int64_t unix_ns = filetime > FILETIME_AT_1970 ? to_ns(filetime - FILETIME_AT_1970, 100) : 0;
     return unix_ns < TIME_LIMIT_NS ? (uint64_t)unix_ns : 0;

@@ -14,7 +14,7 @@ enum { DUMP_PAGE_BYTES = 4096, FRAME_CACHE_SIZE = 64 };
 struct dump_module {
     uint64_t base, size;
     uint32_t timestamp, checksum;
-    char *path; /* as Windows spelled it; base_name gives the module's name */
+    char *path; /* as Windows spelled it; text_base_name gives the module's name */
 };
 
 /* Memory that lies in the file in one piece. */

@@ -80,7 +80,7 @@ static bool has_accounting(const struct kernel *kernel)
     return false;
 }
 
-void describe_bucket_limits(struct kernel *kernel, struct bytes *facts)
+void dump_describe_bucket_limits(struct kernel *kernel, struct bytes *facts)
 {
     uint8_t table[LIMITS_BYTES];
     if (!has_accounting(kernel) || !find_limits(kernel->dump, table))
@@ -139,8 +139,8 @@ static bool describe_account(const struct kernel *kernel, struct object account,
         !kernel_read(kernel, account, ACCOUNT_SUCCESSES, 4, &successes) ||
         !kernel_read(kernel, account, ACCOUNT_FAILURES, 4, &failures) ||
         !kernel_read(kernel, account, ACCOUNT_OFF_SCALE, 4, &off_scale) ||
-        !object_read(kernel->dump, kernel_member(kernel, account, ACCOUNT_BUCKETS), buckets,
-                     sizeof buckets))
+        !kernel_object_read(kernel->dump, kernel_member(kernel, account, ACCOUNT_BUCKETS), buckets,
+                            sizeof buckets))
         return false;
     struct event fact = event_make(FACT_ACCOUNT, cpu, 0);
     fact.account.state = state;
@@ -161,7 +161,7 @@ static bool describe_account(const struct kernel *kernel, struct object account,
     return true;
 }
 
-bool describe_idle_tables(const struct kernel *kernel, unsigned cpu, struct bytes *facts)
+bool dump_describe_idle_tables(const struct kernel *kernel, unsigned cpu, struct bytes *facts)
 {
     struct object states = power_table(kernel, kernel->prcbs.items[cpu], POWER_STATES);
     struct object array = kernel_member(kernel, states, STATES_ARRAY);

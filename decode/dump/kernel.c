@@ -18,7 +18,7 @@ enum {
 /* KUSER_SHARED_DATA.QpcFrequency */
 #define COUNTER_HZ_ADDRESS UINT64_C(0xfffff78000000300)
 
-bool object_read(struct dump *dump, struct object object, void *out, size_t size)
+bool kernel_object_read(struct dump *dump, struct object object, void *out, size_t size)
 {
     memset(out, 0, size);
     return object.at && (object.in_file ? dump_read_file(dump, object.at, out, size)
@@ -35,7 +35,7 @@ static struct object offset_into(struct object object, uint32_t offset, size_t t
 static bool read_number(struct dump *dump, struct object object, size_t size, uint64_t *value)
 {
     uint8_t bytes[8] = {0};
-    bool found = object_read(dump, object, bytes, size);
+    bool found = kernel_object_read(dump, object, bytes, size);
     *value = load_u64(bytes);
     return found;
 }
@@ -92,7 +92,7 @@ static bool read_debugger_data(struct dump *dump, uint8_t kdbg[KDBG_BYTES])
     const struct kernel_header *header = &dump->kernel;
     struct object place = dump->is_physical ? (struct object){header->debugger_data, false}
                                             : (struct object){header->debugger_data_offset, true};
-    if (!object_read(dump, place, kdbg, KDBG_BYTES)) {
+    if (!kernel_object_read(dump, place, kdbg, KDBG_BYTES)) {
         if (dump->wanted_bytes <= dump->file.size) /* a cut explains it already */
             dump_damaged(dump,
                          "It lacks the kernel's debugger data, which leads to the processors.");

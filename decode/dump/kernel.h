@@ -29,7 +29,7 @@ void kernel_open(struct kernel *kernel, struct dump *dump, struct kernel_types t
 void kernel_close(struct kernel *kernel);
 
 /* All or nothing; a failure leaves zeros. */
-bool object_read(struct dump *dump, struct object object, void *out, size_t size);
+bool kernel_object_read(struct dump *dump, struct object object, void *out, size_t size);
 /* These yield nowhere, or false and zero, when the object, the offset or the bytes are missing. */
 struct object kernel_member(const struct kernel *kernel, struct object object,
                             enum kernel_field field);

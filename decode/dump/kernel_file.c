@@ -212,7 +212,7 @@ static void read_header_32(struct dump *dump, const uint8_t *header)
     for (size_t i = 0; i < BUGCHECK_PARAMETER_COUNT; i++)
         dump->kernel.parameters[i] = load_u32(header + 0x2c + 4 * i);
     dump->kernel.uptime_ns = to_ns(optional_u64(header + 0xfb8), 100);
-    dump->unix_ns = filetime_to_unix_ns(optional_u64(header + 0xfc0));
+    dump->unix_ns = dump_filetime_to_unix_ns(optional_u64(header + 0xfc0));
     text_copy(dump->limitation, sizeof dump->limitation,
               "This dump is from 32-bit Windows, of which waketop reads the header only. WinDbg "
               "can read its processors.");
@@ -226,7 +226,7 @@ static void read_header_64(struct dump *dump, const uint8_t *header)
                     : machine == 0xaa64 ? MACHINE_ARM64
                                         : MACHINE_OTHER;
     dump->cpu_count = load_u32(header + 0x34);
-    dump->unix_ns = filetime_to_unix_ns(optional_u64(header + 0xfa8));
+    dump->unix_ns = dump_filetime_to_unix_ns(optional_u64(header + 0xfa8));
     kernel->page_directory = load_u64(header + 0x10);
     kernel->module_list = load_u64(header + 0x20);
     kernel->bugcheck = load_u32(header + 0x38);
@@ -237,13 +237,13 @@ static void read_header_64(struct dump *dump, const uint8_t *header)
     kernel->context_offset = CONTEXT_OFFSET;
 }
 
-bool open_kernel_dump(struct dump *dump, struct fault *fault)
+bool kernel_file_open(struct dump *dump, struct fault *fault)
 {
     uint8_t header[HEADER_BYTES] = {0};
     size_t size = dump->file.read_at(dump->file.context, 0, header, sizeof header);
     if (size < BUGCHECK_END)
-        return fail(fault, "the dump ends after %zu bytes, before its bugcheck; copy it again",
-                    size);
+        return fault_set(fault, "the dump ends after %zu bytes, before its bugcheck; copy it again",
+                         size);
     bool is_32_bit = header[7] == 'P';
     dump_expect(dump, 0, is_32_bit ? HEADER_32_BYTES : HEADER_BYTES);
     dump->build = load_u32(header + 0xc);

@@ -196,7 +196,7 @@ void dump_read_string(struct dump *dump, uint64_t address, char out[PATH_BYTES])
     dump_read_all(dump, address, string, sizeof string);
     struct reader text = reader_of(wide, MIN(load_u16(string), sizeof wide));
     dump_read_all(dump, load_u64(string + 8), wide, text.left);
-    read_utf16(&text, out, PATH_BYTES);
+    text_read_utf16(&text, out, PATH_BYTES);
 }
 
 bool dump_list_next(struct dump *dump, struct list_walk *walk)

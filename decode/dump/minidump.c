@@ -141,11 +141,11 @@ static const struct {
     {9, read_full_memory}, {6, read_exception}, {15, read_miscellany},
 };
 
-bool open_minidump(struct dump *dump, struct fault *fault)
+bool minidump_open(struct dump *dump, struct fault *fault)
 {
     uint8_t header[HEADER_BYTES];
     if (!dump_read_file(dump, 0, header, sizeof header))
-        return fail(fault, "the minidump ends inside its header; copy it again");
+        return fault_set(fault, "the minidump ends inside its header; copy it again");
     dump->format = DUMP_PROCESS;
     dump->unix_ns = load_u32(header + 20) * (uint64_t)NS_PER_S;
     struct dump_table directory = dump_load_table(dump, "streams", load_u32(header + 12),

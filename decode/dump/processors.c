@@ -27,7 +27,7 @@ static void describe_deep_idle(const struct kernel *kernel, unsigned cpu, struct
     uint64_t member, set;
     if (kernel_read(kernel, prcb, PRCB_GROUP_MEMBER, 8, &member) && member != 0 &&
         (member & (member - 1)) == 0 && kernel_read(kernel, node, NODE_DEEP_IDLE, 8, &set))
-        item_put(facts, ITEM_DEEP_IDLE, cpu, 0, (set & member) != 0, NULL);
+        dump_put_item(facts, ITEM_DEEP_IDLE, cpu, 0, (set & member) != 0, NULL);
 }
 
 static void describe_place(const struct kernel *kernel, unsigned cpu, struct bytes *facts)
@@ -35,23 +35,23 @@ static void describe_place(const struct kernel *kernel, unsigned cpu, struct byt
     struct object prcb = kernel->prcbs.items[cpu];
     uint64_t freeze, ip = kernel_saved_ip(kernel, prcb);
     if (kernel_read_freeze(kernel, prcb, &freeze))
-        item_put(facts, ITEM_IGNORED_FREEZE, cpu, 0, freeze == FREEZE_REQUESTED, NULL);
+        dump_put_item(facts, ITEM_IGNORED_FREEZE, cpu, 0, freeze == FREEZE_REQUESTED, NULL);
     /* A processor saves its registers as it stops. If it never did, they are from an older stop. */
     if (ip != 0 && freeze != FREEZE_REQUESTED)
-        ip_put(facts, kernel->dump, ITEM_IP, cpu, 0, ip);
+        dump_put_ip(facts, kernel->dump, ITEM_IP, cpu, 0, ip);
 }
 
-void describe_processor(const struct kernel *kernel, unsigned cpu, struct bytes *facts)
+void dump_describe_processor(const struct kernel *kernel, unsigned cpu, struct bytes *facts)
 {
     struct object prcb = kernel->prcbs.items[cpu], power = kernel_member(kernel, prcb, PRCB_POWER);
     uint64_t value, barrier;
     for (const struct plain_field *row = plain_fields; row < plain_fields + COUNT_OF(plain_fields);
          row++)
         if (kernel_read(kernel, row->in_power_state ? power : prcb, row->field, row->size, &value))
-            item_put(facts, row->item, cpu, 0, value, NULL);
+            dump_put_item(facts, row->item, cpu, 0, value, NULL);
     if (kernel_read(kernel, prcb, PRCB_TARGET_COUNT, 4, &value) &&
         kernel_read(kernel, prcb, PRCB_PACKET_BARRIER, 4, &barrier))
-        item_put(facts, ITEM_WAITS_FOR_IPI, cpu, 0, value != 0 && barrier != 0, NULL);
+        dump_put_item(facts, ITEM_WAITS_FOR_IPI, cpu, 0, value != 0 && barrier != 0, NULL);
     describe_deep_idle(kernel, cpu, facts);
     describe_place(kernel, cpu, facts);
 }
@@ -67,7 +67,7 @@ static bool read_mailbox(const struct kernel *kernel, unsigned receiver, uint64_
     uint64_t bit = UINT64_C(1) << receiver % CPUS_PER_MASK;
     if (!kernel_read(kernel, prcb, PRCB_MAILBOX, 8, &slot))
         return false;
-    item_put(facts, ITEM_HAS_MAIL, receiver, 0, slot != 0, NULL);
+    dump_put_item(facts, ITEM_HAS_MAIL, receiver, 0, slot != 0, NULL);
     if (!slots.at || slots.in_file || slot_bytes == 0 || slot_bytes == NO_OFFSET)
         return slot == 0;
     while (slot != 0) {
@@ -87,19 +87,19 @@ static bool read_mailbox(const struct kernel *kernel, unsigned receiver, uint64_
     return true;
 }
 
-void describe_mailboxes(const struct kernel *kernel, struct bytes *facts)
+void dump_describe_mailboxes(const struct kernel *kernel, struct bytes *facts)
 {
     size_t count = kernel->prcbs.count;
     bool all_read = count > 0;
     for (unsigned first = 0; first < count; first += CPUS_PER_MASK) {
-        uint64_t *masks = allocate_zeroed(count, sizeof *masks);
+        uint64_t *masks = array_allocate(count, sizeof *masks);
         for (unsigned receiver = first; receiver < MIN(first + CPUS_PER_MASK, count); receiver++)
             all_read &= read_mailbox(kernel, receiver, masks, facts);
         for (unsigned sender = 0; sender < count; sender++)
             if (masks[sender] != 0)
-                item_put(facts, ITEM_IPI_TARGETS, sender, first / CPUS_PER_MASK, masks[sender],
-                         NULL);
+                dump_put_item(facts, ITEM_IPI_TARGETS, sender, first / CPUS_PER_MASK, masks[sender],
+                              NULL);
         free(masks);
     }
-    item_put(facts, ITEM_MAILBOXES_READ, 0, 0, all_read, NULL);
+    dump_put_item(facts, ITEM_MAILBOXES_READ, 0, 0, all_read, NULL);
 }

@@ -21,7 +21,7 @@ void dump_add_module(struct dump *dump, struct dump_module module, const char *p
 struct context_offsets {
     uint32_t ip, sp, pointer_bytes;
 } dump_context_offsets(const struct dump *dump);
-uint64_t filetime_to_unix_ns(uint64_t filetime);
+uint64_t dump_filetime_to_unix_ns(uint64_t filetime);
 
 /* Rows of one size in the file. */
 struct dump_table {
@@ -55,5 +55,5 @@ struct list_walk {
 bool dump_list_next(struct dump *dump, struct list_walk *walk);
 
 /* kernel_file.c and minidump.c */
-bool open_kernel_dump(struct dump *dump, struct fault *fault);
-bool open_minidump(struct dump *dump, struct fault *fault);
+bool kernel_file_open(struct dump *dump, struct fault *fault);
+bool minidump_open(struct dump *dump, struct fault *fault);

@@ -35,7 +35,7 @@ static struct dump_session make_session(const struct kernel *kernel, const char 
         .ticks_per_s = clock == CLOCK_SYSTEM_TIME  ? 10000000
                        : clock == CLOCK_CPU_CYCLES ? kernel->mhz * 1000000
                                                    : kernel->counter_hz,
-        .reference_unix_ns = filetime_to_unix_ns(load_u64(reference)),
+        .reference_unix_ns = dump_filetime_to_unix_ns(load_u64(reference)),
         .reference_ticks = load_u64(reference + 8),
         .single_stream = mode & MODE_SINGLE_STREAM,
     };
@@ -49,7 +49,7 @@ static struct dump_session make_session(const struct kernel *kernel, const char 
 static bool read_buffer_header(struct dump *dump, const struct dump_session *session,
                                struct object place, uint8_t header[ETL_BUFFER_HEADER_BYTES])
 {
-    return object_read(dump, place, header, ETL_BUFFER_HEADER_BYTES) &&
+    return kernel_object_read(dump, place, header, ETL_BUFFER_HEADER_BYTES) &&
            load_u32(header) == session->buffer_bytes && load_u16(header + 0x2a) == session->id &&
            session->buffer_bytes >= ETL_BUFFER_HEADER_BYTES;
 }
@@ -182,8 +182,9 @@ static void read_logger(struct kernel *kernel, struct dump_sessions *sessions, s
     struct list_walk walk = {.head = kernel_member(kernel, logger, LOGGER_BUFFERS).at};
     uint8_t head[16], reference[16], header[ETL_BUFFER_HEADER_BYTES];
     uint64_t clock;
-    object_read(dump, logger, head, sizeof head);
-    object_read(dump, kernel_member(kernel, logger, LOGGER_REFERENCE), reference, sizeof reference);
+    kernel_object_read(dump, logger, head, sizeof head);
+    kernel_object_read(dump, kernel_member(kernel, logger, LOGGER_REFERENCE), reference,
+                       sizeof reference);
     kernel_read(kernel, logger, LOGGER_CLOCK, 4, &clock);
     struct dump_session *session = ARRAY_PUSH(sessions);
     *session = make_session(kernel, name, load_u32(head + 0xc), clock, reference);

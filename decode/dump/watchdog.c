@@ -58,7 +58,7 @@ static int likeliest_first(const void *one, const void *other)
     return a->samples != b->samples ? ORDER(b->samples, a->samples) : ORDER(a->module, b->module);
 }
 
-void describe_stack_samples(struct kernel *kernel, unsigned cpu, struct bytes *facts)
+void dump_describe_stack_samples(struct kernel *kernel, unsigned cpu, struct bytes *facts)
 {
     struct dump *dump = kernel->dump;
     uint64_t start = kernel_follow(kernel, kernel->prcbs.items[cpu], PRCB_PROFILE).at;
@@ -66,19 +66,19 @@ void describe_stack_samples(struct kernel *kernel, unsigned cpu, struct bytes *f
     if (start == 0 || end <= start || end - start > PROFILE_LIMIT_BYTES ||
         kernel->samples_read_bytes > ALL_PROFILES_LIMIT_BYTES)
         return;
-    uint8_t *profile = allocate_zeroed((size_t)(end - start), 1);
-    struct share *shares = allocate_zeroed(dump->modules.count + 1, sizeof *shares);
+    uint8_t *profile = array_allocate((size_t)(end - start), 1);
+    struct share *shares = array_allocate(dump->modules.count + 1, sizeof *shares);
     size_t size = dump_read(dump, start, profile, (size_t)(end - start));
     uint64_t samples = add_samples(dump, reader_of(profile, size), shares);
     kernel->samples_read_bytes += size;
     if (samples > 0) {
-        item_put(facts, ITEM_STACK_SAMPLES, cpu, 0, samples, NULL);
+        dump_put_item(facts, ITEM_STACK_SAMPLES, cpu, 0, samples, NULL);
         qsort(shares, dump->modules.count, sizeof *shares, likeliest_first);
     }
     for (size_t i = 0; i < LISTED_MODULE_LIMIT && shares[i].samples > 0; i++) {
-        item_put(facts, ITEM_SAMPLES_WITH_MODULE, cpu, i, shares[i].samples,
-                 base_name(dump->modules.items[shares[i].module].path));
-        item_put(facts, ITEM_SAMPLES_INNERMOST, cpu, i, shares[i].innermost, NULL);
+        dump_put_item(facts, ITEM_SAMPLES_WITH_MODULE, cpu, i, shares[i].samples,
+                      text_base_name(dump->modules.items[shares[i].module].path));
+        dump_put_item(facts, ITEM_SAMPLES_INNERMOST, cpu, i, shares[i].innermost, NULL);
     }
     free(shares);
     free(profile);

@@ -69,15 +69,15 @@ bool etl_open(struct etl_file *file, struct file_view view, struct fault *fault)
     *file = (struct etl_file){.view = view};
     size_t size = view.read_at(view.context, 0, start, sizeof start);
     if (!etl_recognise(start, size) || !parse_header(start, size, &file->header))
-        return fail(fault, "the trace ends inside its header, so nothing in it can be read; "
-                           "copy it again");
+        return fault_set(fault, "the trace ends inside its header, so nothing in it can be read; "
+                                "copy it again");
     if (file->header.ticks_per_s == 0 || file->header.ticks_per_s > ETW_TICKS_PER_S_LIMIT)
-        return fail(fault,
-                    "the trace's header is damaged: its clock ticks %" PRIu64 " times a second",
-                    file->header.ticks_per_s);
+        return fault_set(
+            fault, "the trace's header is damaged: its clock ticks %" PRIu64 " times a second",
+            file->header.ticks_per_s);
     if (file->header.cpu_count > CPU_LIMIT)
-        return fail(fault, "the trace's header claims %" PRIu32 " CPUs; the limit is %d",
-                    file->header.cpu_count, CPU_LIMIT);
+        return fault_set(fault, "the trace's header claims %" PRIu32 " CPUs; the limit is %d",
+                         file->header.cpu_count, CPU_LIMIT);
     return true;
 }
 
@@ -131,7 +131,7 @@ static void step_over_damage(struct etl_file *file)
     file->next_offset = offset;
     if (!found && only_zeros)
         return;
-    uint64_t joint = find_joint(file->view, start, to);
+    uint64_t joint = joined_find(file->view, start, to);
     if (joint < to)
         file->view.size = joint;
     else if (!found && has_all_buffers(file))
@@ -145,13 +145,13 @@ static void look_past(struct etl_file *file, const struct etl_buffer *buffer)
 {
     uint8_t next[JOINT_BYTES];
     size_t size = read_within(file, file->next_offset, next, sizeof next);
-    if (capture_starting_at(next, size)) {
+    if (joined_capture_starting_at(next, size)) {
         file->view.size = file->next_offset;
     } else if (file->next_offset != file->view.size &&
                (size < ETL_BUFFER_HEADER_BYTES ||
                 !etl_buffer_parse(next, &(struct etl_buffer){0}))) {
         uint64_t to = MIN(file->next_offset, file->view.size);
-        uint64_t joint = find_joint(file->view, buffer->offset + 1, to);
+        uint64_t joint = joined_find(file->view, buffer->offset + 1, to);
         file->view.size = joint < to ? joint : file->view.size;
     }
 }

@@ -47,8 +47,8 @@ static bool skip_value(struct reader *bytes, unsigned type)
 {
     char unused[8];
     switch (type) {
-    case IN_UTF16: read_utf16(bytes, unused, sizeof unused); return true;
-    case IN_STRING: read_string(bytes, unused, sizeof unused); return true;
+    case IN_UTF16: text_read_utf16(bytes, unused, sizeof unused); return true;
+    case IN_STRING: text_read_string(bytes, unused, sizeof unused); return true;
     case IN_BINARY:
     case IN_COUNTED_UTF16:
     case IN_COUNTED_STRING:
@@ -82,7 +82,7 @@ static bool decode_fields(struct payload *payload, struct reader *metadata, bool
     uint8_t kept = 0;
     while (metadata->left > 0 && kept < KEPT_FIELD_LIMIT) {
         char name[64];
-        read_string(metadata, name, sizeof name);
+        text_read_string(metadata, name, sizeof name);
         unsigned in_type = read_u8(metadata), type = in_type & TYPE_MASK;
         unsigned shape = in_type & SHAPE_MASK;
         if (in_type & HAS_MORE && read_u8(metadata) & HAS_MORE)
@@ -106,7 +106,7 @@ static bool decode_fields(struct payload *payload, struct reader *metadata, bool
     return true;
 }
 
-bool decode_deep_idle(struct payload *payload)
+bool etw_decode_deep_idle(struct payload *payload)
 {
     struct reader item = payload->record->metadata;
     unsigned size = read_u16(&item);
@@ -115,7 +115,7 @@ bool decode_deep_idle(struct payload *payload)
     struct reader metadata = read_part(&item, size - 2);
     char name[64];
     skip_tags(&metadata);
-    read_string(&metadata, name, sizeof name);
+    text_read_string(&metadata, name, sizeof name);
 
     bool entering = strcmp(name, deep_idle_names[true]) == 0;
     if (!entering && strcmp(name, deep_idle_names[false]) != 0)

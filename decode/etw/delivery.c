@@ -13,26 +13,26 @@ enum {
 
 static void put_frequency(struct payload *payload, unsigned cpu, uint32_t percent, bool is_estimate)
 {
-    struct event *event = put_measure(payload, cpu, MEASURE_DELIVERED_MHZ, percent);
+    struct event *event = etw_put_measure(payload, cpu, MEASURE_DELIVERED_MHZ, percent);
     event->measure.is_estimate = is_estimate;
     event->measure.is_percent_of_nominal = true;
 }
 
-bool decode_delivered(struct payload *payload)
+bool etw_decode_delivered(struct payload *payload)
 {
     unsigned version = payload->record->id == ID_DELIVERED_MHZ ? 2 : payload->record->version, cpu;
     if (!payload_read_cpu(payload, &cpu))
         return false;
-    put_measure(payload, cpu, MEASURE_DELIVERED_PERCENT, read_u32(&payload->bytes));
+    etw_put_measure(payload, cpu, MEASURE_DELIVERED_PERCENT, read_u32(&payload->bytes));
     read_skip(&payload->bytes, version >= 1 ? 8 : 0);
     if (payload->record->id == ID_DELIVERED_MHZ)
-        put_measure(payload, cpu, MEASURE_DELIVERED_MHZ, read_u32(&payload->bytes));
+        etw_put_measure(payload, cpu, MEASURE_DELIVERED_MHZ, read_u32(&payload->bytes));
     else if (version >= 2)
         put_frequency(payload, cpu, read_u32(&payload->bytes), false);
     return true;
 }
 
-bool decode_utility(struct payload *payload)
+bool etw_decode_utility(struct payload *payload)
 {
     static const uint8_t sizes[] = {31, 40, 49, 50, 51};
     struct reader *bytes = &payload->bytes;
@@ -45,11 +45,11 @@ bool decode_utility(struct payload *payload)
     /* Version 0 predates processors whose performance can differ from their frequency. */
     uint32_t delivered_percent =
         payload->record->version >= 1 ? read_u32(bytes) : frequency_percent;
-    skip_until(payload, sizes[payload->record->version]);
+    etw_skip_until(payload, sizes[payload->record->version]);
     put_frequency(payload, cpu, frequency_percent, true);
-    put_measure(payload, cpu, MEASURE_DELIVERED_PERCENT, delivered_percent)->measure.is_estimate =
-        true;
-    struct event *event = event_about(payload, EVENT_UTILITY, cpu);
+    etw_put_measure(payload, cpu, MEASURE_DELIVERED_PERCENT, delivered_percent)
+        ->measure.is_estimate = true;
+    struct event *event = etw_event_about(payload, EVENT_UTILITY, cpu);
     /* Just before its own stamp, so that it counts in the window that it tells of. */
     event->time_ns -= event->time_ns >= WINDOWS_UNIT_NS ? WINDOWS_UNIT_NS : 0;
     event->utility.busy = busy;
@@ -58,20 +58,20 @@ bool decode_utility(struct payload *payload)
     return (busy | idle) >> 48 == 0; /* more would be no one check's times */
 }
 
-bool decode_cap(struct payload *payload)
+bool etw_decode_cap(struct payload *payload)
 {
     unsigned id = payload->record->id, cpu;
     if (!payload_read_cpu(payload, &cpu))
         return false;
-    put_measure(payload, cpu,
-                id == ID_PLATFORM_CAP   ? MEASURE_PLATFORM_CAP_PERCENT
-                : id == ID_FIRMWARE_CAP ? MEASURE_FIRMWARE_CAP_PERCENT
-                                        : MEASURE_THERMAL_CAP_PERCENT,
-                read_u32(&payload->bytes));
+    etw_put_measure(payload, cpu,
+                    id == ID_PLATFORM_CAP   ? MEASURE_PLATFORM_CAP_PERCENT
+                    : id == ID_FIRMWARE_CAP ? MEASURE_FIRMWARE_CAP_PERCENT
+                                            : MEASURE_THERMAL_CAP_PERCENT,
+                    read_u32(&payload->bytes));
     return true;
 }
 
-bool decode_long_cap(struct payload *payload)
+bool etw_decode_long_cap(struct payload *payload)
 {
     unsigned cpu;
     if (!payload_read_cpu(payload, &cpu))
@@ -83,19 +83,19 @@ bool decode_long_cap(struct payload *payload)
     return true;
 }
 
-bool decode_thermal_constraint(struct payload *payload)
+bool etw_decode_thermal_constraint(struct payload *payload)
 {
     struct cpu_masks cpus;
     uint32_t percent = read_u32(&payload->bytes);
     read_skip(&payload->bytes, 4);
-    if (!read_own_group_mask(payload, &cpus))
+    if (!etw_read_own_group_mask(payload, &cpus))
         return false;
     EACH_CPU (cpu, &cpus)
-        put_measure(payload, cpu, MEASURE_THERMAL_CAP_PERCENT, percent);
+        etw_put_measure(payload, cpu, MEASURE_THERMAL_CAP_PERCENT, percent);
     return true;
 }
 
-bool decode_parking(struct payload *payload)
+bool etw_decode_parking(struct payload *payload)
 {
     unsigned id = payload->record->id, cpu;
     read_skip(&payload->bytes, 8);
@@ -103,11 +103,12 @@ bool decode_parking(struct payload *payload)
         return false;
     if (id == ID_PARK || id == ID_UNPARK) {
         bool is_soft = id == ID_PARK && payload->record->version >= 1 && read_u32(&payload->bytes);
-        put_measure(payload, cpu, MEASURE_PARKED, id == ID_PARK && !is_soft);
-        put_measure(payload, cpu, MEASURE_SOFT_PARKED, is_soft);
+        etw_put_measure(payload, cpu, MEASURE_PARKED, id == ID_PARK && !is_soft);
+        etw_put_measure(payload, cpu, MEASURE_SOFT_PARKED, is_soft);
     } else {
-        put_measure(payload, cpu, id == ID_SOFT_PARK ? MEASURE_SOFT_PARKED : MEASURE_FORCE_PARKED,
-                    read_u32(&payload->bytes) != 0);
+        etw_put_measure(payload, cpu,
+                        id == ID_SOFT_PARK ? MEASURE_SOFT_PARKED : MEASURE_FORCE_PARKED,
+                        read_u32(&payload->bytes) != 0);
     }
     return true;
 }
@@ -129,13 +130,13 @@ static struct node_shape read_node_shape(struct payload *payload, unsigned first
 static bool read_node_set(struct payload *payload, struct node_shape shape, struct cpu_masks *cpus)
 {
     if (shape.has_lists)
-        return read_group_masks(payload, shape.group_or_count, cpus);
+        return etw_read_group_masks(payload, shape.group_or_count, cpus);
     *cpus = NO_CPUS;
-    return place_mask(payload, shape.group_or_count,
-                      read_pointer(&payload->bytes, payload->record->pointer_bytes), cpus);
+    return etw_place_mask(payload, shape.group_or_count,
+                          read_pointer(&payload->bytes, payload->record->pointer_bytes), cpus);
 }
 
-bool decode_park_node(struct payload *payload)
+bool etw_decode_park_node(struct payload *payload)
 {
     unsigned version = payload->record->version;
     struct node_shape shape = read_node_shape(payload, 4);
@@ -147,14 +148,14 @@ bool decode_park_node(struct payload *payload)
         (version >= 3 && !read_node_set(payload, shape, &soft_parked)))
         return false;
     EACH_CPU (cpu, &members) {
-        put_measure(payload, cpu, MEASURE_PARKED, masks_have(&parked, cpu));
+        etw_put_measure(payload, cpu, MEASURE_PARKED, masks_have(&parked, cpu));
         if (version >= 3)
-            put_measure(payload, cpu, MEASURE_SOFT_PARKED, masks_have(&soft_parked, cpu));
+            etw_put_measure(payload, cpu, MEASURE_SOFT_PARKED, masks_have(&soft_parked, cpu));
     }
     return true;
 }
 
-bool decode_park_statistics(struct payload *payload)
+bool etw_decode_park_statistics(struct payload *payload)
 {
     struct reader *bytes = &payload->bytes;
     unsigned version = payload->record->version;
@@ -162,13 +163,13 @@ bool decode_park_statistics(struct payload *payload)
     struct cpu_masks members;
     if (!read_node_set(payload, shape, &members) || members.first == CPU_LIMIT)
         return false;
-    put_measure(payload, members.first, MEASURE_BUSY_CORES,
-                shape.has_lists ? read_u16(bytes) : read_u8(bytes));
+    etw_put_measure(payload, members.first, MEASURE_BUSY_CORES,
+                    shape.has_lists ? read_u16(bytes) : read_u8(bytes));
     uint32_t count = read_u32(bytes);
     if (count > CONCURRENCY_LIMIT || count > bytes->left / 8)
         return false;
     for (uint16_t busy_cores = 0; busy_cores < count; busy_cores++) {
-        struct event *event = event_about(payload, EVENT_CONCURRENCY, members.first);
+        struct event *event = etw_event_about(payload, EVENT_CONCURRENCY, members.first);
         event->concurrency.busy_cores = busy_cores;
         event->concurrency.ticks = read_u64(bytes);
     }

@@ -73,7 +73,7 @@ static unsigned pointer_bytes_of(const struct payload *payload, const struct cal
     return payload->record->pointer_bytes;
 }
 
-bool decode_heap_call(struct payload *payload)
+bool etw_decode_heap_call(struct payload *payload)
 {
     const struct call_layout *layout = call_layouts;
     while (layout->hook != payload->record->id)
@@ -96,7 +96,7 @@ bool decode_heap_call(struct payload *payload)
     return true;
 }
 
-bool decode_heap_rundown(struct payload *payload)
+bool etw_decode_heap_rundown(struct payload *payload)
 {
     struct reader *bytes = &payload->bytes;
     unsigned pointer_bytes = payload->record->pointer_bytes;
@@ -116,7 +116,7 @@ bool decode_heap_rundown(struct payload *payload)
 }
 
 /* The kernel's half of a stack may come as a record of its own, and has no frames that count. */
-bool decode_stack(struct payload *payload)
+bool etw_decode_stack(struct payload *payload)
 {
     struct reader *bytes = &payload->bytes;
     if (!payload->decoder->heaps)
@@ -133,7 +133,7 @@ bool decode_stack(struct payload *payload)
     unsigned pointer_bytes = payload->record->pointer_bytes;
     size_t depth =
         payload->record->id == STACK_WALK
-            ? etw_read_frames(bytes, pointer_bytes, walked)
+            ? etw_heaps_read_frames(bytes, pointer_bytes, walked)
             : etw_heaps_key_frames(payload->decoder->heaps, read_pointer(bytes, pointer_bytes),
                                    call.time_ns, &frames);
     if (depth > 0) {
@@ -161,7 +161,7 @@ static struct heap_snapshot *snapshot_of(const struct payload *payload, uint32_t
     return snapshot;
 }
 
-bool decode_heap_snapshot(struct payload *payload)
+bool etw_decode_heap_snapshot(struct payload *payload)
 {
     struct reader *bytes = &payload->bytes, chunk = {0};
     uint32_t instance = read_u32(bytes), number = read_u32(bytes);

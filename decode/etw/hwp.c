@@ -1,7 +1,7 @@
 #include "decode/etw/hwp.h"
 
-bool place_mask(const struct payload *payload, unsigned group, uint64_t mask,
-                struct cpu_masks *cpus)
+bool etw_place_mask(const struct payload *payload, unsigned group, uint64_t mask,
+                    struct cpu_masks *cpus)
 {
     for (unsigned cpu; mask; mask &= mask - 1) {
         if (!payload_place_cpu(payload, group, (unsigned)__builtin_ctzll(mask), &cpu))
@@ -13,18 +13,18 @@ bool place_mask(const struct payload *payload, unsigned group, uint64_t mask,
     return true;
 }
 
-bool read_group_masks(struct payload *payload, unsigned count, struct cpu_masks *cpus)
+bool etw_read_group_masks(struct payload *payload, unsigned count, struct cpu_masks *cpus)
 {
     *cpus = NO_CPUS;
     for (unsigned i = 0; i < count && !payload->bytes.overrun; i++) {
         unsigned group = read_u16(&payload->bytes);
-        if (!place_mask(payload, group, read_u64(&payload->bytes), cpus))
+        if (!etw_place_mask(payload, group, read_u64(&payload->bytes), cpus))
             return false;
     }
     return true;
 }
 
-bool read_own_group_mask(struct payload *payload, struct cpu_masks *cpus)
+bool etw_read_own_group_mask(struct payload *payload, struct cpu_masks *cpus)
 {
     const struct etw_decoder *decoder = payload->decoder;
     unsigned own_group = 0;
@@ -32,36 +32,36 @@ bool read_own_group_mask(struct payload *payload, struct cpu_masks *cpus)
         if (decoder->cpu_slot[group][0] <= payload->record->cpu + 1u)
             own_group = group;
     *cpus = NO_CPUS;
-    return place_mask(payload, own_group, read_u64(&payload->bytes), cpus);
+    return etw_place_mask(payload, own_group, read_u64(&payload->bytes), cpus);
 }
 
-struct event *event_about(struct payload *payload, enum event_kind kind, unsigned cpu)
+struct event *etw_event_about(struct payload *payload, enum event_kind kind, unsigned cpu)
 {
     struct event *event = payload_event(payload, kind);
     event->about = (uint16_t)cpu;
     return event;
 }
 
-struct event *put_measure(struct payload *payload, unsigned cpu, enum measure measure,
-                          uint32_t value)
+struct event *etw_put_measure(struct payload *payload, unsigned cpu, enum measure measure,
+                              uint32_t value)
 {
-    struct event *event = event_about(payload, EVENT_MEASURE, cpu);
+    struct event *event = etw_event_about(payload, EVENT_MEASURE, cpu);
     event->measure.measure = (uint8_t)measure;
     event->measure.value = value;
     return event;
 }
 
-void put_nominal(struct payload *payload, unsigned cpu, uint32_t mhz)
+void etw_put_nominal(struct payload *payload, unsigned cpu, uint32_t mhz)
 {
     struct event fact = payload_fact(payload, FACT_NOMINAL, cpu);
     fact.nominal.mhz = mhz;
     if (mhz == 0)
         return;
-    event_about(payload, EVENT_SETUP, cpu)->setup.nominal_mhz = mhz;
+    etw_event_about(payload, EVENT_SETUP, cpu)->setup.nominal_mhz = mhz;
     fact_put(&payload->out->facts, &fact, NULL);
 }
 
-void skip_until(struct payload *payload, size_t offset)
+void etw_skip_until(struct payload *payload, size_t offset)
 {
     size_t read = payload->record->payload.left - payload->bytes.left;
     read_skip(&payload->bytes, offset - MIN(read, offset));

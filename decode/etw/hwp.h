@@ -11,12 +11,12 @@ struct cpu_masks {
 };
 
 /* These return false when a processor cannot be placed. */
-bool place_mask(const struct payload *payload, unsigned group, uint64_t mask,
-                struct cpu_masks *cpus);
+bool etw_place_mask(const struct payload *payload, unsigned group, uint64_t mask,
+                    struct cpu_masks *cpus);
 /* Reads `count` pairs of a u16 group and a u64 mask. */
-bool read_group_masks(struct payload *payload, unsigned count, struct cpu_masks *cpus);
+bool etw_read_group_masks(struct payload *payload, unsigned count, struct cpu_masks *cpus);
 /* Reads a u64 mask that names no group, which is then that of the CPU that logged it. */
-bool read_own_group_mask(struct payload *payload, struct cpu_masks *cpus);
+bool etw_read_own_group_mask(struct payload *payload, struct cpu_masks *cpus);
 
 #define NO_CPUS ((struct cpu_masks){.first = CPU_LIMIT})
 
@@ -29,9 +29,9 @@ static inline bool masks_have(const struct cpu_masks *cpus, unsigned cpu)
     for (unsigned(cpu) = (cpus)->first; (cpu) < (cpus)->end; (cpu)++)                              \
         if (masks_have(cpus, cpu))
 
-struct event *event_about(struct payload *payload, enum event_kind kind, unsigned cpu);
-struct event *put_measure(struct payload *payload, unsigned cpu, enum measure measure,
-                          uint32_t value);
-void put_nominal(struct payload *payload, unsigned cpu, uint32_t mhz);
+struct event *etw_event_about(struct payload *payload, enum event_kind kind, unsigned cpu);
+struct event *etw_put_measure(struct payload *payload, unsigned cpu, enum measure measure,
+                              uint32_t value);
+void etw_put_nominal(struct payload *payload, unsigned cpu, uint32_t mhz);
 /* Steps over fields that waketop does not use, so that a short payload is still noticed. */
-void skip_until(struct payload *payload, size_t offset);
+void etw_skip_until(struct payload *payload, size_t offset);

@@ -5,7 +5,7 @@
 /* The kernel keeps its states in a 32-bit mask, so a higher index means a wrong layout. */
 enum { PLAUSIBLE_STATES = 32, LATENCY_SAMPLE_INVALID = 0x4 };
 
-bool decode_idle_enter(struct payload *payload)
+bool etw_decode_idle_enter(struct payload *payload)
 {
     struct event *event = payload_event(payload, EVENT_IDLE_ENTER);
     uint32_t state = read_u32(&payload->bytes);
@@ -18,7 +18,7 @@ bool decode_idle_enter(struct payload *payload)
     return state < PLAUSIBLE_STATES;
 }
 
-bool decode_idle_exit(struct payload *payload)
+bool etw_decode_idle_exit(struct payload *payload)
 {
     struct event *event = payload_event(payload, EVENT_IDLE_EXIT);
     uint32_t state = read_u32(&payload->bytes), status = read_u32(&payload->bytes);
@@ -28,7 +28,7 @@ bool decode_idle_exit(struct payload *payload)
     return state < PLAUSIBLE_STATES || event->idle_exit.failed;
 }
 
-bool decode_idle_target(struct payload *payload)
+bool etw_decode_idle_target(struct payload *payload)
 {
     struct event *event = payload_event(payload, EVENT_IDLE_TARGET);
     event->target.state = state_index(read_u32(&payload->bytes));
@@ -37,7 +37,7 @@ bool decode_idle_target(struct payload *payload)
     return true;
 }
 
-bool decode_idle_selection(struct payload *payload)
+bool etw_decode_idle_selection(struct payload *payload)
 {
     bool platform = payload->record->id == 0x123e;
     struct event *selection = payload_event(payload, EVENT_IDLE_SELECTION);
@@ -54,7 +54,7 @@ bool decode_idle_selection(struct payload *payload)
     return true;
 }
 
-bool decode_platform_enter(struct payload *payload)
+bool etw_decode_platform_enter(struct payload *payload)
 {
     uint32_t state = read_u32(&payload->bytes);
     payload_event(payload, EVENT_PLATFORM_ENTER)->platform_enter.state = state_index(state);
@@ -63,7 +63,7 @@ bool decode_platform_enter(struct payload *payload)
 
 /* A list of states without a count. From version 3, which came with Windows 11, the exit ends with
  * one more value, of unknown meaning. */
-bool decode_coordinated_idle(struct payload *payload)
+bool etw_decode_coordinated_idle(struct payload *payload)
 {
     bool entering = payload->record->id == 0x123f;
     size_t values = payload->bytes.left / 4, trailing = !entering && payload->record->version >= 3;
@@ -77,7 +77,7 @@ bool decode_coordinated_idle(struct payload *payload)
     return true;
 }
 
-bool decode_exit_latency(struct payload *payload)
+bool etw_decode_exit_latency(struct payload *payload)
 {
     struct event *event = payload_event(payload, EVENT_EXIT_LATENCY);
     uint32_t flags = read_u32(&payload->bytes);
@@ -93,7 +93,7 @@ bool decode_exit_latency(struct payload *payload)
 }
 
 /* Just before the machine sleeps or hibernates, and just after. Their own stamps say it all. */
-bool decode_system_sleep(struct payload *payload)
+bool etw_decode_system_sleep(struct payload *payload)
 {
     event_add(&payload->out->events, payload->record->id == 0x1230 ? EVENT_SUSPEND : EVENT_RESUME,
               CPU_ALL, payload->time_ns);

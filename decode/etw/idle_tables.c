@@ -18,7 +18,7 @@ enum {
 };
 
 /* Event 67 */
-bool decode_idle_states(struct payload *payload)
+bool etw_decode_idle_states(struct payload *payload)
 {
     struct reader *bytes = &payload->bytes;
     unsigned cpu;
@@ -36,7 +36,7 @@ bool decode_idle_states(struct payload *payload)
             if (read_u32(bytes) > 1)
                 return false;
         char name[64];
-        read_utf16(bytes, name, sizeof name);
+        text_read_utf16(bytes, name, sizeof name);
         if (i < STATE_LIMIT)
             fact_put(&payload->out->facts, &fact, strcmp(name, "<unspecified>") ? name : "");
     }
@@ -44,7 +44,7 @@ bool decode_idle_states(struct payload *payload)
 }
 
 /* Event 44 */
-bool decode_firmware_states(struct payload *payload)
+bool etw_decode_firmware_states(struct payload *payload)
 {
     struct reader *bytes = &payload->bytes;
     unsigned cpu;
@@ -66,7 +66,7 @@ bool decode_firmware_states(struct payload *payload)
 }
 
 /* Event 82. The last limit is all ones, for "unbounded", and is left out. */
-bool decode_bucket_limits(struct payload *payload)
+bool etw_decode_bucket_limits(struct payload *payload)
 {
     int64_t limits_ns[BUCKET_LIMIT_COUNT];
     uint8_t count = 0;
@@ -116,7 +116,7 @@ static bool ends_as_expected(struct payload *payload, uint8_t proven_version)
 }
 
 /* Event 19. The processor comes after its records. */
-bool decode_idle_accounting(struct payload *payload)
+bool etw_decode_idle_accounting(struct payload *payload)
 {
     struct reader *bytes = &payload->bytes;
     uint32_t count = read_u32(bytes);
@@ -144,7 +144,7 @@ bool decode_idle_accounting(struct payload *payload)
 }
 
 /* Event 72 */
-bool decode_platform_accounting(struct payload *payload)
+bool etw_decode_platform_accounting(struct payload *payload)
 {
     struct reader *bytes = &payload->bytes;
     uint32_t count = read_u32(bytes);
@@ -169,18 +169,18 @@ bool decode_platform_accounting(struct payload *payload)
 }
 
 /* Event 91 */
-bool decode_veto_name(struct payload *payload)
+bool etw_decode_veto_name(struct payload *payload)
 {
     char name[128];
     struct event fact = payload_fact(payload, FACT_VETO_NAME, 0);
     fact.veto.reason = read_u32(&payload->bytes);
-    read_utf16(&payload->bytes, name, sizeof name);
+    text_read_utf16(&payload->bytes, name, sizeof name);
     fact_put(&payload->out->facts, &fact, name);
     return true;
 }
 
 /* Event 56 */
-bool decode_power_summary(struct payload *payload)
+bool etw_decode_power_summary(struct payload *payload)
 {
     static const char *const idle_kinds[] = {"none", "ACPI C-states", "power engine plug-in",
                                              "micro-PEP", "ACPI LPI"};
@@ -191,9 +191,9 @@ bool decode_power_summary(struct payload *payload)
     uint32_t idle_kind = read_u32(&payload->bytes), nominal_mhz = read_u32(&payload->bytes);
     read_skip(&payload->bytes, 12);
     uint32_t implementation = read_u32(&payload->bytes);
-    event_about(payload, EVENT_SETUP, cpu)->setup.implementation =
+    etw_event_about(payload, EVENT_SETUP, cpu)->setup.implementation =
         (uint8_t)(MIN(implementation, UINT8_MAX - 1) + 1);
-    put_nominal(payload, cpu, nominal_mhz);
+    etw_put_nominal(payload, cpu, nominal_mhz);
     struct event fact = payload_fact(payload, FACT_IDLE_DRIVER, 0);
     if (idle_kind < COUNT_OF(idle_kinds))
         fact_put(&payload->out->facts, &fact, idle_kinds[idle_kind]);

@@ -15,31 +15,36 @@ struct payload {
 typedef bool payload_decoder(struct payload *payload);
 
 /* idle.c: the kernel's power group */
-payload_decoder decode_idle_enter, decode_idle_exit, decode_idle_target, decode_idle_selection,
-    decode_platform_enter, decode_coordinated_idle, decode_exit_latency, decode_system_sleep;
+payload_decoder etw_decode_idle_enter, etw_decode_idle_exit, etw_decode_idle_target,
+    etw_decode_idle_selection, etw_decode_platform_enter, etw_decode_coordinated_idle,
+    etw_decode_exit_latency, etw_decode_system_sleep;
 /* idle_tables.c: Kernel-Processor-Power's rundowns */
-payload_decoder decode_idle_states, decode_firmware_states, decode_bucket_limits,
-    decode_idle_accounting, decode_platform_accounting, decode_veto_name, decode_power_summary;
+payload_decoder etw_decode_idle_states, etw_decode_firmware_states, etw_decode_bucket_limits,
+    etw_decode_idle_accounting, etw_decode_platform_accounting, etw_decode_veto_name,
+    etw_decode_power_summary;
 /* deep_idle.c */
-payload_decoder decode_deep_idle;
+payload_decoder etw_decode_deep_idle;
 /* heap.c */
-payload_decoder decode_heap_call, decode_heap_rundown, decode_stack, decode_heap_snapshot;
+payload_decoder etw_decode_heap_call, etw_decode_heap_rundown, etw_decode_stack,
+    etw_decode_heap_snapshot;
 /* processor_trace.c */
-payload_decoder decode_pt;
+payload_decoder etw_decode_pt;
 /* switches.c */
-payload_decoder decode_context_switch, decode_compact_switches;
+payload_decoder etw_decode_context_switch, etw_decode_compact_switches;
 /* wake_sources.c */
-payload_decoder decode_dpc, decode_isr, decode_framework_call, decode_ipi_send, decode_ipi_receipt,
-    decode_ready_thread, decode_timer_expiry, decode_clock_tick;
+payload_decoder etw_decode_dpc, etw_decode_isr, etw_decode_framework_call, etw_decode_ipi_send,
+    etw_decode_ipi_receipt, etw_decode_ready_thread, etw_decode_timer_expiry, etw_decode_clock_tick;
 /* system.c */
-payload_decoder decode_process, decode_thread, decode_thread_name, decode_image, decode_cpu_model,
-    decode_cpu_numbers, decode_cpu_groups, decode_processor_id;
+payload_decoder etw_decode_process, etw_decode_thread, etw_decode_thread_name, etw_decode_image,
+    etw_decode_cpu_model, etw_decode_cpu_numbers, etw_decode_cpu_groups, etw_decode_processor_id;
 /* requests.c */
-payload_decoder decode_processor_state, decode_domain_state, decode_qos_selection,
-    decode_classic_perf_state, decode_domain_members, decode_processor_performance, decode_autonomy;
+payload_decoder etw_decode_processor_state, etw_decode_domain_state, etw_decode_qos_selection,
+    etw_decode_classic_perf_state, etw_decode_domain_members, etw_decode_processor_performance,
+    etw_decode_autonomy;
 /* delivery.c */
-payload_decoder decode_delivered, decode_utility, decode_cap, decode_long_cap,
-    decode_thermal_constraint, decode_parking, decode_park_node, decode_park_statistics;
+payload_decoder etw_decode_delivered, etw_decode_utility, etw_decode_cap, etw_decode_long_cap,
+    etw_decode_thermal_constraint, etw_decode_parking, etw_decode_park_node,
+    etw_decode_park_statistics;
 
 #define WINDOWS_UNIT_NS 100
 

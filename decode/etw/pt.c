@@ -3,7 +3,7 @@
 
 #include "decode/pt/ipt.h"
 
-bool decode_pt(struct payload *payload)
+bool etw_decode_pt(struct payload *payload)
 {
     struct reader *bytes = &payload->bytes;
     struct pt_snapshot_sink sink = payload->decoder->snapshots;

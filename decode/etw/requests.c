@@ -35,13 +35,13 @@ static void set_state(struct hwp_request *request, uint64_t raw)
 static void put_request(struct payload *payload, unsigned cpu, struct hwp_request request,
                         uint32_t mhz)
 {
-    event_about(payload, EVENT_HWP_REQUEST, cpu)->request = request;
+    etw_event_about(payload, EVENT_HWP_REQUEST, cpu)->request = request;
     if (mhz > 0)
-        put_measure(payload, cpu, MEASURE_REQUESTED_MHZ, mhz)->measure.is_estimate =
+        etw_put_measure(payload, cpu, MEASURE_REQUESTED_MHZ, mhz)->measure.is_estimate =
             request.flags & (HWP_FROM_DOMAIN | HWP_FROM_RUNDOWN) ? 1 : 0;
 }
 
-bool decode_processor_state(struct payload *payload)
+bool etw_decode_processor_state(struct payload *payload)
 {
     struct reader *bytes = &payload->bytes;
     struct hwp_request request = {0};
@@ -73,16 +73,16 @@ static void put_members(struct payload *payload, const struct cpu_masks *cpus, u
                         bool is_guess)
 {
     EACH_CPU (cpu, cpus) {
-        struct event *event = event_about(payload, EVENT_SETUP, cpu);
+        struct event *event = etw_event_about(payload, EVENT_SETUP, cpu);
         event->setup.domain = domain < DOMAIN_LIMIT ? (uint16_t)(domain + 1) : 0;
         event->setup.domain_is_guess = is_guess;
     }
 }
 
-bool decode_domain_members(struct payload *payload)
+bool etw_decode_domain_members(struct payload *payload)
 {
     struct cpu_masks cpus;
-    if (!read_group_masks(payload, read_u16(&payload->bytes), &cpus))
+    if (!etw_read_group_masks(payload, read_u16(&payload->bytes), &cpus))
         return false;
     read_skip(&payload->bytes, (uint64_t)read_u32(&payload->bytes) * 4);
     uint32_t domain = payload->record->version >= 1 ? read_u32(&payload->bytes) : cpus.first;
@@ -92,14 +92,14 @@ bool decode_domain_members(struct payload *payload)
     return true;
 }
 
-bool decode_domain_state(struct payload *payload)
+bool etw_decode_domain_state(struct payload *payload)
 {
     struct reader *bytes = &payload->bytes;
     struct hwp_request request = {.flags = HWP_FROM_DOMAIN};
     struct cpu_masks cpus;
     unsigned version = payload->record->version;
     uint32_t state = read_u32(bytes), mhz = read_u32(bytes);
-    if (!read_group_masks(payload, read_u16(bytes), &cpus))
+    if (!etw_read_group_masks(payload, read_u16(bytes), &cpus))
         return false;
     if (version >= 1)
         request.desired_percent = read_percent(bytes);
@@ -116,12 +116,12 @@ bool decode_domain_state(struct payload *payload)
     put_members(payload, &cpus, cpus.first, true);
     EACH_CPU (cpu, &cpus)
         put_request(payload, cpu, request, mhz);
-    event_about(payload, EVENT_HWP_DOMAIN_REQUEST, cpus.first)->request = request;
+    etw_event_about(payload, EVENT_HWP_DOMAIN_REQUEST, cpus.first)->request = request;
     return true;
 }
 
 /* Version 0's record is not known, so either is read only if its size is version 1's. */
-bool decode_qos_selection(struct payload *payload)
+bool etw_decode_qos_selection(struct payload *payload)
 {
     struct reader *bytes = &payload->bytes;
     uint32_t domain = read_u32(bytes), count = read_u16(bytes);
@@ -142,23 +142,23 @@ bool decode_qos_selection(struct payload *payload)
         read_skip(bytes, 12);
         set_state(&request, state);
         if (state != 0 || request.max_percent > 1) /* else this build has no such class */
-            event_about(payload, EVENT_HWP_DOMAIN_REQUEST, 0)->request = request;
+            etw_event_about(payload, EVENT_HWP_DOMAIN_REQUEST, 0)->request = request;
     }
     return true;
 }
 
-bool decode_classic_perf_state(struct payload *payload)
+bool etw_decode_classic_perf_state(struct payload *payload)
 {
     struct cpu_masks cpus;
     read_skip(&payload->bytes, 4);
     uint32_t mhz = read_u32(&payload->bytes);
     read_skip(&payload->bytes, 4);
     bool has_failed = read_u32(&payload->bytes) >> 31;
-    if (!read_own_group_mask(payload, &cpus))
+    if (!etw_read_own_group_mask(payload, &cpus))
         return false;
     EACH_CPU (cpu, &cpus) {
         if (!has_failed && mhz > 0)
-            put_measure(payload, cpu, MEASURE_REQUESTED_MHZ, mhz)->measure.is_estimate = true;
+            etw_put_measure(payload, cpu, MEASURE_REQUESTED_MHZ, mhz)->measure.is_estimate = true;
     }
     return true;
 }
@@ -170,7 +170,7 @@ static void put_class_rank(struct payload *payload, unsigned cpu)
     fact_put(&payload->out->facts, &fact, NULL);
 }
 
-bool decode_processor_performance(struct payload *payload)
+bool etw_decode_processor_performance(struct payload *payload)
 {
     static const uint8_t sizes[] = {23, 39, 45, 61, 61, 62, 66, 70, 74, 78};
     struct reader *bytes = &payload->bytes;
@@ -178,17 +178,17 @@ bool decode_processor_performance(struct payload *payload)
     unsigned version = payload->record->version, cpu;
     if (bytes->left < sizes[version] || !payload_read_cpu(payload, &cpu))
         return false;
-    put_measure(payload, cpu, MEASURE_PARKED, read_u32(bytes) != 0);
-    put_measure(payload, cpu, MEASURE_FIRMWARE_CAP_PERCENT, read_u32(bytes));
-    put_measure(payload, cpu, MEASURE_THERMAL_CAP_PERCENT, read_u32(bytes));
+    etw_put_measure(payload, cpu, MEASURE_PARKED, read_u32(bytes) != 0);
+    etw_put_measure(payload, cpu, MEASURE_FIRMWARE_CAP_PERCENT, read_u32(bytes));
+    etw_put_measure(payload, cpu, MEASURE_THERMAL_CAP_PERCENT, read_u32(bytes));
     request.desired_percent = read_percent(bytes);
-    put_nominal(payload, cpu, read_u32(bytes));
+    etw_put_nominal(payload, cpu, read_u32(bytes));
     if (version >= 1) {
         request.min_percent = read_percent(bytes);
         request.max_percent = read_percent(bytes);
         read_skip(bytes, 4);
-        put_measure(payload, cpu, MEASURE_DELIVERED_PERCENT, read_u32(bytes))->measure.is_estimate =
-            true;
+        etw_put_measure(payload, cpu, MEASURE_DELIVERED_PERCENT, read_u32(bytes))
+            ->measure.is_estimate = true;
     }
     if (version >= 2) {
         put_class_rank(payload, cpu);
@@ -200,23 +200,23 @@ bool decode_processor_performance(struct payload *payload)
     if (version >= 4)
         read_class(bytes, &request);
     if (version >= 7) {
-        skip_until(payload, 66);
-        put_measure(payload, cpu, MEASURE_SOFT_PARKED, read_u32(bytes) != 0);
+        etw_skip_until(payload, 66);
+        etw_put_measure(payload, cpu, MEASURE_SOFT_PARKED, read_u32(bytes) != 0);
     }
     uint32_t mhz = version >= 8 ? read_u32(bytes) : 0;
     if (mhz > 0)
-        put_measure(payload, cpu, MEASURE_DELIVERED_MHZ, mhz)->measure.is_estimate = true;
+        etw_put_measure(payload, cpu, MEASURE_DELIVERED_MHZ, mhz)->measure.is_estimate = true;
     if (version >= 9 && !read_u32(bytes))
         request.epp_percent = 0;
     put_request(payload, cpu, request, 0);
     return true;
 }
 
-bool decode_autonomy(struct payload *payload)
+bool etw_decode_autonomy(struct payload *payload)
 {
     unsigned cpu;
     if (!payload_read_cpu(payload, &cpu))
         return false;
-    event_about(payload, EVENT_AUTONOMY, cpu)->autonomy.is_on = read_u32(&payload->bytes) != 0;
+    etw_event_about(payload, EVENT_AUTONOMY, cpu)->autonomy.is_on = read_u32(&payload->bytes) != 0;
     return true;
 }

@@ -14,7 +14,7 @@ bool etw_read_switch(const struct etw_record *record, uint32_t *old_tid, uint32_
     return true;
 }
 
-bool decode_context_switch(struct payload *payload)
+bool etw_decode_context_switch(struct payload *payload)
 {
     struct event *event = payload_event(payload, EVENT_SWITCH);
     if (!etw_read_switch(payload->record, &event->context_switch.old_tid,
@@ -39,7 +39,7 @@ static uint32_t read_packet(struct reader *bytes, const uint8_t *threads, uint32
     return word >> 2;
 }
 
-bool decode_compact_switches(struct payload *payload)
+bool etw_decode_compact_switches(struct payload *payload)
 {
     struct reader *bytes = &payload->bytes;
     __typeof__(&payload->decoder->compact[0]) previous =

@@ -25,7 +25,7 @@ static void skip_user(struct reader *bytes, unsigned pointer_bytes)
     read_skip(bytes, 6 + 4 * authorities);
 }
 
-bool decode_process(struct payload *payload)
+bool etw_decode_process(struct payload *payload)
 {
     struct reader *bytes = &payload->bytes;
     unsigned pointer_bytes = payload->record->pointer_bytes, version = payload->record->version;
@@ -36,7 +36,7 @@ bool decode_process(struct payload *payload)
     read_skip(bytes, 8 + (version >= 3 ? pointer_bytes : 0) + (version >= 4 ? 4 : 0));
     skip_user(bytes, pointer_bytes);
     char name[256];
-    read_string(bytes, name, sizeof name);
+    text_read_string(bytes, name, sizeof name);
     fact_put(&payload->out->facts, &fact, name);
     return true;
 }
@@ -47,7 +47,7 @@ static bool put_thread(struct payload *payload, struct event fact, size_t bytes_
     fact.thread.pid = read_u32(&payload->bytes);
     fact.thread.tid = read_u32(&payload->bytes);
     read_skip(&payload->bytes, bytes_before_name);
-    read_utf16(&payload->bytes, name, sizeof name);
+    text_read_utf16(&payload->bytes, name, sizeof name);
     fact_put(&payload->out->facts, &fact, name);
     /* A new name is a new start too: the wake-ups from before it keep the old one. */
     unsigned opcode = payload->record->id & 0xff;
@@ -58,19 +58,19 @@ static bool put_thread(struct payload *payload, struct event fact, size_t bytes_
 }
 
 /* Some builds append the name without raising the version, so the length decides. */
-bool decode_thread(struct payload *payload)
+bool etw_decode_thread(struct payload *payload)
 {
     size_t fixed_bytes = (size_t)THREAD_POINTERS * payload->record->pointer_bytes +
                          (payload->record->version >= 3 ? 8 : 4);
     return put_thread(payload, lifetime_fact(payload, FACT_THREAD), fixed_bytes);
 }
 
-bool decode_thread_name(struct payload *payload)
+bool etw_decode_thread_name(struct payload *payload)
 {
     return put_thread(payload, payload_fact(payload, FACT_THREAD, 0), 0);
 }
 
-bool decode_image(struct payload *payload)
+bool etw_decode_image(struct payload *payload)
 {
     struct reader *bytes = &payload->bytes;
     unsigned pointer_bytes = payload->record->pointer_bytes;
@@ -82,22 +82,22 @@ bool decode_image(struct payload *payload)
         fact.image.pid = 0; /* a driver that loads during the trace is logged under some process */
     read_skip(bytes, 12 + pointer_bytes + 16);
     char path[2048];
-    read_utf16(bytes, path, sizeof path);
-    fact_put(&payload->out->facts, &fact, base_name(path));
+    text_read_utf16(bytes, path, sizeof path);
+    fact_put(&payload->out->facts, &fact, text_base_name(path));
     if (fact.ended && fact.image.pid == 0)
         payload_event(payload, EVENT_DRIVER_END)->image = fact.image;
     return true;
 }
 
-bool decode_cpu_model(struct payload *payload)
+bool etw_decode_cpu_model(struct payload *payload)
 {
     char model[200], vendor[52];
     read_skip(&payload->bytes, 12);
     struct reader brand = read_part(&payload->bytes, 128);
-    read_utf16(&brand, model, sizeof model);
+    text_read_utf16(&brand, model, sizeof model);
     read_skip(&payload->bytes, 256);
     struct reader vendor_id = read_part(&payload->bytes, 32);
-    read_utf16(&vendor_id, vendor, sizeof vendor);
+    text_read_utf16(&vendor_id, vendor, sizeof vendor);
     if (vendor[0] && strcmp(vendor, "GenuineIntel") != 0)
         payload_event(payload, EVENT_SETUP)->setup.is_not_intel = true;
     struct event fact = payload_fact(payload, FACT_CPU_MODEL, 0);
@@ -118,7 +118,7 @@ static bool put_number(struct payload *payload, unsigned group, unsigned number,
     return true;
 }
 
-bool decode_cpu_numbers(struct payload *payload)
+bool etw_decode_cpu_numbers(struct payload *payload)
 {
     uint32_t count = read_u32(&payload->bytes);
     for (uint32_t cpu = 0; cpu < count; cpu++) {
@@ -130,7 +130,7 @@ bool decode_cpu_numbers(struct payload *payload)
 }
 
 /* Only masks: indices are taken to run through the groups in order, unless a record gave them. */
-bool decode_cpu_groups(struct payload *payload)
+bool etw_decode_cpu_groups(struct payload *payload)
 {
     uint32_t groups = read_u32(&payload->bytes), cpu = 0;
     if (groups > PROCESSOR_GROUP_LIMIT)
@@ -149,7 +149,7 @@ bool decode_cpu_groups(struct payload *payload)
 }
 
 /* Kernel-Processor-Power event 68 */
-bool decode_processor_id(struct payload *payload)
+bool etw_decode_processor_id(struct payload *payload)
 {
     unsigned group = read_u16(&payload->bytes), number = read_u8(&payload->bytes);
     read_skip(&payload->bytes, 8);

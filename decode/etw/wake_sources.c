@@ -40,7 +40,7 @@ static bool decode_span(struct payload *payload, enum routine_kind kind, struct 
     return is_sound;
 }
 
-bool decode_dpc(struct payload *payload)
+bool etw_decode_dpc(struct payload *payload)
 {
     unsigned hook = payload->record->id;
     struct event *event;
@@ -51,7 +51,7 @@ bool decode_dpc(struct payload *payload)
 }
 
 /* The vector tells a profiler's interrupt even where its samples go to another tool's session. */
-bool decode_isr(struct payload *payload)
+bool etw_decode_isr(struct payload *payload)
 {
     struct event *event;
     bool is_sound = decode_span(
@@ -64,7 +64,7 @@ bool decode_isr(struct payload *payload)
     return is_sound;
 }
 
-bool decode_framework_call(struct payload *payload)
+bool etw_decode_framework_call(struct payload *payload)
 {
     unsigned hook = payload->record->id;
     struct event *event = payload_event(payload, EVENT_FRAMEWORK_CALL);
@@ -75,13 +75,13 @@ bool decode_framework_call(struct payload *payload)
     return true;
 }
 
-bool decode_ipi_receipt(struct payload *payload)
+bool etw_decode_ipi_receipt(struct payload *payload)
 {
     return decode_span(payload, ROUTINE_IPI, &(struct event *){0});
 }
 
 /* It is placed at its start, which is when its targets were asked. */
-bool decode_ipi_send(struct payload *payload)
+bool etw_decode_ipi_send(struct payload *payload)
 {
     struct reader *bytes = &payload->bytes;
     int64_t length_ns;
@@ -105,7 +105,7 @@ bool decode_ipi_send(struct payload *payload)
     return groups <= PROCESSOR_GROUP_LIMIT;
 }
 
-bool decode_ready_thread(struct payload *payload)
+bool etw_decode_ready_thread(struct payload *payload)
 {
     struct event *event = payload_event(payload, EVENT_READY);
     event->ready.tid = read_u32(&payload->bytes);
@@ -115,13 +115,13 @@ bool decode_ready_thread(struct payload *payload)
     return true;
 }
 
-bool decode_timer_expiry(struct payload *payload)
+bool etw_decode_timer_expiry(struct payload *payload)
 {
     payload_event(payload, EVENT_TIMER);
     return true;
 }
 
-bool decode_clock_tick(struct payload *payload)
+bool etw_decode_clock_tick(struct payload *payload)
 {
     payload_event(payload, EVENT_CLOCK_TICK);
     return true;

@@ -21,46 +21,46 @@ const char *file_kind_name(enum file_kind kind)
     return names[kind];
 }
 
-bool is_unknown_binary(const uint8_t *start, size_t size)
+bool file_kind_is_unknown_binary(const uint8_t *start, size_t size)
 {
     uint32_t version;
-    return file_header_check(start, size, &version) == FILE_FOREIGN && !find_foreign(start, size) &&
-           !is_text(start, size);
+    return recording_header_check(start, size, &version) == FILE_FOREIGN &&
+           !foreign_find(start, size) && !foreign_is_text(start, size);
 }
 
 static void describe_foreign(const uint8_t *start, size_t size, struct fault *fault)
 {
-    const struct foreign_kind *foreign = find_foreign(start, size);
+    const struct foreign_kind *foreign = foreign_find(start, size);
     if (foreign)
-        fail(fault, "it is %s; %s", foreign->name, foreign->advice);
+        fault_set(fault, "it is %s; %s", foreign->name, foreign->advice);
     else if (size == 0)
-        fail(fault, "it is empty");
-    else if (is_text(start, size))
-        fail(fault, "it is a text file; " WHAT_OPENS);
+        fault_set(fault, "it is empty");
+    else if (foreign_is_text(start, size))
+        fault_set(fault, "it is a text file; " WHAT_OPENS);
     else if (size < ETL_BUFFER_HEADER_BYTES + 8)
-        fail(fault, "it is only %zu byte%s long, too short for a trace", size, plural(size));
+        fault_set(fault, "it is only %zu byte%s long, too short for a trace", size, plural(size));
     else
-        fail(fault, "it is not a trace, or its start is damaged; " WHAT_OPENS);
+        fault_set(fault, "it is not a trace, or its start is damaged; " WHAT_OPENS);
 }
 
 /* An archive that is not compressed shows the trace inside it. */
 static bool is_raw_pt(const uint8_t *start, size_t size)
 {
-    const struct foreign_kind *foreign = find_foreign(start, size);
+    const struct foreign_kind *foreign = foreign_find(start, size);
     return !(foreign && foreign->is_certain) &&
-           stretch_from(&(struct bytes){(uint8_t *)start, size, 0}, 0) != NO_STRETCH;
+           pt_stretch_from(&(struct bytes){(uint8_t *)start, size, 0}, 0) != NO_STRETCH;
 }
 
-enum file_kind identify_file(const uint8_t *start, size_t size, struct fault *fault)
+enum file_kind file_kind_identify(const uint8_t *start, size_t size, struct fault *fault)
 {
     uint32_t version;
-    if (file_header_check(start, size, &version) != FILE_FOREIGN) {
+    if (recording_header_check(start, size, &version) != FILE_FOREIGN) {
         if (version <= FORMAT_VERSION)
             return FILE_KIND_RECORDING;
-        fail(fault,
-             "it is a recording in format version %" PRIu32 ", and this waketop reads up to "
-             "version %d; open it with a newer waketop",
-             version, FORMAT_VERSION);
+        fault_set(fault,
+                  "it is a recording in format version %" PRIu32 ", and this waketop reads up to "
+                  "version %d; open it with a newer waketop",
+                  version, FORMAT_VERSION);
     } else if (dump_recognise(start, size)) {
         return FILE_KIND_DUMP;
     } else if (etl_recognise(start, size)) {
@@ -79,15 +79,15 @@ enum file_kind identify_file(const uint8_t *start, size_t size, struct fault *fa
 static bool is_wide_text(const uint8_t *bytes, size_t size)
 {
     for (size_t i = 0; i + 1 < size; i += 2)
-        if (bytes[i + 1] == 0 && !is_text(bytes + i, 1))
+        if (bytes[i + 1] == 0 && !foreign_is_text(bytes + i, 1))
             return false;
     return true;
 }
 
-const char *name_if_precious(struct file_view file)
+const char *file_kind_name_if_precious(struct file_view file)
 {
     enum { SAMPLE_BYTES = 256 * 1024 };
-    uint8_t *head = allocate_zeroed(2, SAMPLE_BYTES), *tail = head + SAMPLE_BYTES;
+    uint8_t *head = array_allocate(2, SAMPLE_BYTES), *tail = head + SAMPLE_BYTES;
     size_t size = file.read_at(file.context, 0, head, SAMPLE_BYTES);
     size_t start_size = MIN(size, IDENTIFY_BYTES);
     /* A recording may have been appended to a log. */
@@ -95,12 +95,12 @@ const char *name_if_precious(struct file_view file)
     size_t tail_size = file.read_at(file.context, tail_offset & ~UINT64_C(1), tail, SAMPLE_BYTES);
 
     uint32_t version;
-    enum file_kind kind = file_header_check(head, start_size, &version) != FILE_FOREIGN
+    enum file_kind kind = recording_header_check(head, start_size, &version) != FILE_FOREIGN
                               ? FILE_KIND_RECORDING
-                              : identify_file(head, start_size, &(struct fault){0});
-    const struct foreign_kind *foreign = find_foreign(head, start_size);
+                              : file_kind_identify(head, start_size, &(struct fault){0});
+    const struct foreign_kind *foreign = foreign_find(head, start_size);
     bool (*is_plain)(const uint8_t *, size_t) =
-        size >= 2 && load_u16(head) == 0xfeff ? is_wide_text : is_text;
+        size >= 2 && load_u16(head) == 0xfeff ? is_wide_text : foreign_is_text;
     bool is_all_text = is_plain(head, size) && is_plain(tail, tail_size);
     free(head);
     if (kind != FILE_KIND_NONE)

@@ -16,14 +16,14 @@ enum file_kind {
 };
 
 /* With FILE_KIND_NONE, `fault` says what the file is instead and what to do about it. */
-enum file_kind identify_file(const uint8_t *start, size_t size, struct fault *fault);
+enum file_kind file_kind_identify(const uint8_t *start, size_t size, struct fault *fault);
 
 /* With its article. */
 const char *file_kind_name(enum file_kind kind);
 
 /* Whether it is of no kind at all. A raw PT trace may start with any bytes. */
-bool is_unknown_binary(const uint8_t *start, size_t size);
+bool file_kind_is_unknown_binary(const uint8_t *start, size_t size);
 
 /* What the file is, or NULL when it is empty or plain text, as an earlier report is. All else may
  * be a capture that cannot be made again, however damaged or packed. */
-const char *name_if_precious(struct file_view file);
+const char *file_kind_name_if_precious(struct file_view file);

@@ -57,7 +57,7 @@ static const struct signed_kind {
      {"an export for ui.perfetto.dev", "open the file that it was made from", CERTAIN, false}},
 };
 
-bool is_text(const uint8_t *bytes, size_t size)
+bool foreign_is_text(const uint8_t *bytes, size_t size)
 {
     for (size_t i = 0; i < size; i++)
         if (bytes[i] < 0x20 && bytes[i] != '\t' && bytes[i] != '\n' && bytes[i] != '\r')
@@ -146,7 +146,7 @@ static bool is_perfetto(const uint8_t *start, size_t size)
     return true;
 }
 
-const struct foreign_kind *find_foreign(const uint8_t *start, size_t size)
+const struct foreign_kind *foreign_find(const uint8_t *start, size_t size)
 {
     static const struct foreign_kind tar = {"a tar archive", UNPACK_TRACE, CERTAIN, false},
                                      core = {"a Linux core dump",
@@ -160,7 +160,7 @@ const struct foreign_kind *find_foreign(const uint8_t *start, size_t size)
          row++)
         if (size >= row->size && memcmp(start, row->magic, row->size) == 0)
             return &row->kind;
-    if (is_text(start, size))
+    if (foreign_is_text(start, size))
         return find_text_trace(start, size);
     if (size > TAR_MAGIC_OFFSET && starts_like(start + TAR_MAGIC_OFFSET, start + size, "ustar"))
         return &tar;

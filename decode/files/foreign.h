@@ -13,6 +13,6 @@ struct foreign_kind {
 };
 
 /* By a file's first bytes. NULL when it is none of them. */
-const struct foreign_kind *find_foreign(const uint8_t *start, size_t size);
+const struct foreign_kind *foreign_find(const uint8_t *start, size_t size);
 
-bool is_text(const uint8_t *bytes, size_t size);
+bool foreign_is_text(const uint8_t *bytes, size_t size);

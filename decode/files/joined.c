@@ -14,13 +14,13 @@ enum {
     LISTED_LIMIT = 8,
 };
 
-enum file_kind capture_starting_at(const uint8_t *bytes, size_t size)
+enum file_kind joined_capture_starting_at(const uint8_t *bytes, size_t size)
 {
     struct etl_buffer buffer;
     uint32_t version;
     if (size < FILE_HEADER_BYTES)
         return FILE_KIND_NONE;
-    if (bytes[1] == 'W' && file_header_check(bytes, size, &version) == FILE_RECORDING)
+    if (bytes[1] == 'W' && recording_header_check(bytes, size, &version) == FILE_RECORDING)
         return FILE_KIND_RECORDING;
     /* A program may hold these names too, but not with a version or a size after them. */
     uint32_t number = load_u32(bytes + 8);
@@ -52,7 +52,7 @@ static size_t bytes_ahead(struct joint_search *search)
         search->at = 0;
         uint64_t offset = search->offset + window->count;
         size_t size = search->file.read_at(search->file.context, offset,
-                                           put_space(window, STEP_BYTES), STEP_BYTES);
+                                           bytes_put_space(window, STEP_BYTES), STEP_BYTES);
         window->count -= STEP_BYTES - size;
         search->has_ended = size == 0;
     }
@@ -65,14 +65,14 @@ static enum file_kind search_next(struct joint_search *search)
     enum file_kind kind = FILE_KIND_NONE;
     for (size_t size; !kind && search->offset < search->limit && (size = bytes_ahead(search));) {
         const uint8_t *bytes = search->window.items + search->at++;
-        kind = capture_starting_at(bytes, size);
+        kind = joined_capture_starting_at(bytes, size);
         search->has_data |= bytes[0] != 0;
         search->offset++;
     }
     return kind;
 }
 
-uint64_t find_joint(struct file_view file, uint64_t from, uint64_t to)
+uint64_t joined_find(struct file_view file, uint64_t from, uint64_t to)
 {
     struct joint_search search = {.file = file, .offset = from, .limit = to};
     bool is_found = search_next(&search) != FILE_KIND_NONE;
@@ -84,13 +84,14 @@ static void list_later_ones(struct joint_search *search, uint64_t skipped_bytes,
 {
     unsigned count = 0;
     for (; count < LISTED_LIMIT && search_next(search); count++)
-        put_text(text, "%s%" PRIu64, count ? ", " : " Others start at byte ",
-                 skipped_bytes + search->offset - 1);
+        bytes_printf(text, "%s%" PRIu64, count ? ", " : " Others start at byte ",
+                     skipped_bytes + search->offset - 1);
     if (count > 0)
-        put_text(text, search->offset < search->file.size ? ", and perhaps later." : ".");
+        bytes_printf(text, search->offset < search->file.size ? ", and perhaps later." : ".");
 }
 
-void describe_rest(struct file_view file, uint64_t skipped_bytes, uint64_t end, struct bytes *text)
+void joined_describe_rest(struct file_view file, uint64_t skipped_bytes, uint64_t end,
+                          struct bytes *text)
 {
     bool is_stream = file.size == 0;
     if (!is_stream && end >= file.size)
@@ -101,31 +102,34 @@ void describe_rest(struct file_view file, uint64_t skipped_bytes, uint64_t end, 
         .limit = end + (is_stream ? STREAM_SURVEY_LIMIT_BYTES : SURVEY_LIMIT_BYTES)};
     enum file_kind kind = search_next(&search);
     if (kind) {
-        put_text(text,
-                 "The input holds more than one capture, and only one was read. To open the next, "
-                 "%s, add --offset %" PRIu64 ".",
-                 file_kind_name(kind), skipped_bytes + search.offset - 1);
+        bytes_printf(
+            text,
+            "The input holds more than one capture, and only one was read. To open the next, "
+            "%s, add --offset %" PRIu64 ".",
+            file_kind_name(kind), skipped_bytes + search.offset - 1);
         if (!is_stream)
             list_later_ones(&search, skipped_bytes, text);
     } else if (bytes_ahead(&search) > 0) {
-        put_text(text,
-                 "The capture ends at byte %" PRIu64 " of the input, and what follows was left "
-                 "out. No other starts in the next %" PRIu64 " MiB, and the search stopped there.",
-                 skipped_bytes + end, (search.offset - end) / MIB);
+        bytes_printf(text,
+                     "The capture ends at byte %" PRIu64 " of the input, and what follows was left "
+                     "out. No other starts in the next %" PRIu64
+                     " MiB, and the search stopped there.",
+                     skipped_bytes + end, (search.offset - end) / MIB);
     } else if (search.has_data) {
-        put_text(text,
-                 "The capture ends at byte %" PRIu64 " of the input. What follows, %" PRIu64
-                 " byte%s of no known kind, was left out.",
-                 skipped_bytes + end, search.offset - end, plural(search.offset - end));
+        bytes_printf(text,
+                     "The capture ends at byte %" PRIu64 " of the input. What follows, %" PRIu64
+                     " byte%s of no known kind, was left out.",
+                     skipped_bytes + end, search.offset - end, plural(search.offset - end));
     }
     ARRAY_FREE(&search.window);
 }
 
-void note_rest(struct file_view file, uint64_t skipped_bytes, uint64_t end, struct bytes *facts)
+void joined_note_rest(struct file_view file, uint64_t skipped_bytes, uint64_t end,
+                      struct bytes *facts)
 {
     struct bytes text = {0};
-    describe_rest(file, skipped_bytes, end, &text);
+    joined_describe_rest(file, skipped_bytes, end, &text);
     if (text.count > 0)
-        note_put(facts, NOTE_FILE_REST, "%s", (const char *)text.items);
+        fact_put_note(facts, NOTE_FILE_REST, "%s", (const char *)text.items);
     ARRAY_FREE(&text);
 }

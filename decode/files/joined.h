@@ -8,14 +8,16 @@
 /* How much of a capture's start it takes to know it among other bytes. */
 enum { JOINT_BYTES = 128 };
 
-/* Stricter than identify_file, since it judges bytes that are probably no file's start. */
-enum file_kind capture_starting_at(const uint8_t *bytes, size_t size);
+/* Stricter than file_kind_identify, since it judges bytes that are probably no file's start. */
+enum file_kind joined_capture_starting_at(const uint8_t *bytes, size_t size);
 /* The first offset in [from, to) at which a capture starts, or else `to`. */
-uint64_t find_joint(struct file_view file, uint64_t from, uint64_t to);
+uint64_t joined_find(struct file_view file, uint64_t from, uint64_t to);
 
 /* Surveys the file from `end`, where the capture that was read ends, and says what lies there and
  * how to get at it. `skipped_bytes` of the input precede the view. Zeros are space not yet written,
  * and get no word. A stream is read in order, and only as far as it takes to say something. */
-void describe_rest(struct file_view file, uint64_t skipped_bytes, uint64_t end, struct bytes *text);
+void joined_describe_rest(struct file_view file, uint64_t skipped_bytes, uint64_t end,
+                          struct bytes *text);
 /* The same, as a note. */
-void note_rest(struct file_view file, uint64_t skipped_bytes, uint64_t end, struct bytes *facts);
+void joined_note_rest(struct file_view file, uint64_t skipped_bytes, uint64_t end,
+                      struct bytes *facts);

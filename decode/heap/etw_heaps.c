@@ -6,7 +6,7 @@ enum { SILENT_TICK_LIMIT = 3600, KEY_FRAME_LIMIT = 32 * 1024 * 1024 };
 struct etw_heap *etw_heaps_follow(struct etw_heaps *heaps, enum heap_method method, uint32_t pid,
                                   int64_t from_ns, int64_t until_ns)
 {
-    struct etw_heap *heap = *ARRAY_PUSH(&heaps->heaps) = allocate_zeroed(1, sizeof *heap);
+    struct etw_heap *heap = *ARRAY_PUSH(&heaps->heaps) = array_allocate(1, sizeof *heap);
     heap->ledger.profile = heap_profiles_add(heaps->profiles, method, pid);
     heap->from_ns = from_ns;
     heap->until_ns = until_ns;
@@ -27,7 +27,8 @@ struct etw_heap *etw_heaps_find(struct etw_heaps *heaps, enum heap_method method
     return NULL;
 }
 
-size_t etw_read_frames(struct reader *bytes, unsigned pointer_bytes, uint64_t frames[FRAME_LIMIT])
+size_t etw_heaps_read_frames(struct reader *bytes, unsigned pointer_bytes,
+                             uint64_t frames[FRAME_LIMIT])
 {
     size_t depth = 0;
     while (bytes->left >= pointer_bytes && depth < FRAME_LIMIT) {
@@ -42,7 +43,7 @@ void etw_heaps_define_key(struct etw_heaps *heaps, const struct etw_record *reco
 {
     struct reader bytes = record->payload;
     uint64_t key = read_pointer(&bytes, record->pointer_bytes), frames[FRAME_LIMIT];
-    size_t depth = etw_read_frames(&bytes, record->pointer_bytes, frames);
+    size_t depth = etw_heaps_read_frames(&bytes, record->pointer_bytes, frames);
     if (depth == 0 || heaps->key_frames.count > KEY_FRAME_LIMIT)
         return;
     *ARRAY_PUSH(&heaps->keys) =
@@ -93,8 +94,8 @@ static void tell_snapshot(struct etw_heaps *heaps, struct heap_profile *profile,
 {
     struct fault fault;
     if (!heap_snapshot_read(snapshot, profile, &fault)) {
-        note_put(&out->facts, NOTE_HEAP, "A heap snapshot of process %u went unused: %s.",
-                 (unsigned)profile->target.heap_target.pid, fault.text);
+        fact_put_note(&out->facts, NOTE_HEAP, "A heap snapshot of process %u went unused: %s.",
+                      (unsigned)profile->target.heap_target.pid, fault.text);
         return;
     }
     heap_profile_emit(profile, heaps->profiles, snapshot->ended_ns, out);

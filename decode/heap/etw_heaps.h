@@ -58,7 +58,8 @@ void etw_heaps_free(struct etw_heaps *heaps);
 /* Whether the record makes its process worth following, and by which method. */
 bool etw_tells_of_heap(const struct etw_record *record, enum heap_method *method);
 /* Reads a stack's frames and keeps those in user space. Returns how many. */
-size_t etw_read_frames(struct reader *bytes, unsigned pointer_bytes, uint64_t frames[FRAME_LIMIT]);
+size_t etw_heaps_read_frames(struct reader *bytes, unsigned pointer_bytes,
+                             uint64_t frames[FRAME_LIMIT]);
 /* The frames that a key stood for at that time. Returns how many. */
 size_t etw_heaps_key_frames(struct etw_heaps *heaps, uint64_t key, int64_t time_ns,
                             const uint64_t **frames);

@@ -40,7 +40,7 @@ static struct ledger_heap *find_heap(struct ledger *ledger, uint64_t handle, boo
 __attribute__((noinline)) static void refit(struct ledger_heap *heap)
 {
     uint32_t group_count = (uint32_t)((uint64_t)heap->blocks.count * 5 / 24 + 1);
-    char *memory = allocate_zeroed(group_count + 1, GROUP_BYTES);
+    char *memory = array_allocate(group_count + 1, GROUP_BYTES);
     blocks_move(&heap->blocks, (void *)(memory + -(uintptr_t)memory % GROUP_BYTES), group_count);
     free(heap->table_memory);
     heap->table_memory = memory;

@@ -21,7 +21,7 @@ struct heap_profile *heap_profiles_add(struct heap_profiles *profiles, enum heap
                                        uint32_t pid)
 {
     struct heap_profile *profile = *ARRAY_PUSH(&profiles->items) =
-        allocate_zeroed(1, sizeof *profile);
+        array_allocate(1, sizeof *profile);
     profile->target = event_make(FACT_HEAP_TARGET, 0, 0);
     profile->target.heap_target.id = ++profiles->target_count;
     profile->target.heap_target.pid = profile->symbol_pid = pid;
@@ -227,8 +227,8 @@ static void tell_target(struct heap_profile *profile, struct heap_profiles *prof
         profile->target.time_ns = place_sample(profiles->open_times, taken_ns);
     fact_put(facts, &profile->target, text);
     if (profile->has_warned)
-        note_put(facts, NOTE_HEAP, "Heap of process %" PRIu32 ": %s",
-                 profile->target.heap_target.pid, remarks);
+        fact_put_note(facts, NOTE_HEAP, "Heap of process %" PRIu32 ": %s",
+                      profile->target.heap_target.pid, remarks);
     if (!heap_profile_has_begun(profile))
         profiles->room_bytes -= MIN(profiles->room_bytes, FACT_BYTES + sizeof profile->name);
     profile->has_changed = profile->has_warned = false;

@@ -19,7 +19,7 @@ void heap_snapshot_add_chunk(struct heap_snapshot *snapshot, uint32_t sequence, 
         return;
     struct snapshot_chunk *chunk = ARRAY_INSERT(&snapshot->chunks, at);
     chunk->sequence = sequence;
-    put_bytes(&chunk->bytes, bytes.next, bytes.left);
+    bytes_put(&chunk->bytes, bytes.next, bytes.left);
     snapshot->size += bytes.left;
 }
 
@@ -78,14 +78,14 @@ static bool read_stream(struct reader stream, struct heap_profile *profile, stru
     uint32_t segment_count = read_u32(&stream), stack_count = read_u32(&stream);
     unsigned version = read_u16(&stream), pointer_bytes = read_u16(&stream);
     if (version != 1 || pointer_bytes != 8)
-        return fail(fault, "its layout is not known (version %u, from a %u-bit process)", version,
-                    8 * pointer_bytes);
+        return fault_set(fault, "its layout is not known (version %u, from a %u-bit process)",
+                         version, 8 * pointer_bytes);
     struct tables tables = {0};
     for (uint32_t i = 0; i < segment_count && !stream.overrun; i++)
         read_segment(&stream, &tables);
     for (uint32_t i = 0; i < stack_count && !stream.overrun; i++)
         read_stack(&stream, &tables, profile);
-    struct stack_totals *totals = allocate_zeroed(profile->stacks.count, sizeof *totals);
+    struct stack_totals *totals = array_allocate(profile->stacks.count, sizeof *totals);
     while (stream.left > 0 && !stream.overrun)
         read_heap(&stream, &tables, totals);
     for (size_t id = 0; id < profile->stacks.count && !stream.overrun; id++)
@@ -94,7 +94,7 @@ static bool read_stream(struct reader stream, struct heap_profile *profile, stru
     ARRAY_FREE(&tables.segments);
     id_map_free(&tables.segment_by_id);
     id_map_free(&tables.stack_by_id);
-    return !stream.overrun || fail(fault, "its bytes do not fit the known layout");
+    return !stream.overrun || fault_set(fault, "its bytes do not fit the known layout");
 }
 
 bool heap_snapshot_read(const struct heap_snapshot *snapshot, struct heap_profile *profile,
@@ -104,11 +104,11 @@ bool heap_snapshot_read(const struct heap_snapshot *snapshot, struct heap_profil
     if (!heap_snapshot_has_ended(snapshot) || count == 0 ||
         snapshot->size < snapshot->announced_size ||
         snapshot->chunks.items[count - 1].sequence != (int64_t)count - 1)
-        return fail(fault, "parts of it were lost, and only %zu bytes came", snapshot->size);
+        return fault_set(fault, "parts of it were lost, and only %zu bytes came", snapshot->size);
     struct bytes stream = {0};
     ARRAY_RESERVE(&stream, snapshot->size);
     ARRAY_EACH (chunk, &snapshot->chunks)
-        put_bytes(&stream, chunk->bytes.items, chunk->bytes.count);
+        bytes_put(&stream, chunk->bytes.items, chunk->bytes.count);
     bool fits = read_stream(bytes_reader(&stream), profile, fault);
     ARRAY_FREE(&stream);
     return fits;

@@ -271,7 +271,7 @@ static void put_thread_request(struct hwp_reducer *reducer, unsigned id, int64_t
     uint64_t package_raw = package_of(reducer, id)->request;
     bool followed_package = follows_package(cpu);
     struct hwp_fields fields =
-        encoding == ENCODING_HWP ? hwp_fields(hwp_in_force(raw, package_raw)) : amd_fields(raw);
+        encoding == ENCODING_HWP ? hwp_fields(hwp_in_force(raw, package_raw)) : hwp_amd_fields(raw);
     event.request = request_of(cpu, encoding, raw, fields);
     if (package_raw == 0 && encoding == ENCODING_HWP &&
         hwp_in_force(raw, 0) != hwp_in_force(raw, UINT64_MAX))

@@ -9,7 +9,7 @@ struct hwp_fields hwp_fields(uint64_t value)
                                (uint8_t)(value >> 24), window_us};
 }
 
-struct hwp_fields amd_fields(uint64_t value)
+struct hwp_fields hwp_amd_fields(uint64_t value)
 {
     return (struct hwp_fields){.max = (uint8_t)value,
                                .min = (uint8_t)(value >> 8),
@@ -36,7 +36,7 @@ bool hwp_is_plausible(uint64_t value)
     return fields.max > 0 && fields.min <= fields.max;
 }
 
-void read_capability(uint32_t address, uint64_t value, struct event *fact)
+void hwp_read_capability(uint32_t address, uint64_t value, struct event *fact)
 {
     uint32_t rising =
         address == MSR_AMD_CAPABILITY ? (uint32_t)value : __builtin_bswap32((uint32_t)value);

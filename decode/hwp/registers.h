@@ -22,11 +22,11 @@ struct hwp_fields {
 };
 
 struct hwp_fields hwp_fields(uint64_t value);
-struct hwp_fields amd_fields(uint64_t value);
+struct hwp_fields hwp_amd_fields(uint64_t value);
 /* Under package control, each field that a thread's register does not mark valid is the package's.
  */
 uint64_t hwp_in_force(uint64_t thread_value, uint64_t package_value);
 /* Whether the value's levels could be a request's. */
 bool hwp_is_plausible(uint64_t value);
 /* Fills the fields of a FACT_CAPABILITY. */
-void read_capability(uint32_t address, uint64_t value, struct event *fact);
+void hwp_read_capability(uint32_t address, uint64_t value, struct event *fact);

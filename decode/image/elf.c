@@ -92,9 +92,9 @@ bool elf_open(struct image *image, struct fault *fault)
         read_segment(image, read_part(&table, entry_bytes));
     ARRAY_FREE(&loaded);
     if (!header.overrun && machine != MACHINE_386 && machine != MACHINE_X64)
-        return fail(fault, "it is an ELF file for another kind of processor than x86");
+        return fault_set(fault, "it is an ELF file for another kind of processor than x86");
     return image->segments.count > 0 ||
-           fail(fault, "it is an ELF file with nothing to load: an object file, or damaged");
+           fault_set(fault, "it is an ELF file with nothing to load: an object file, or damaged");
 }
 
 /* One that does not exist is empty. */

@@ -6,7 +6,7 @@ static void set_name(struct function_table *table, struct image_function *functi
                      const char *name)
 {
     function->name = table->names.count + 1;
-    put_bytes(&table->names, name, strlen(name) + 1);
+    bytes_put(&table->names, name, strlen(name) + 1);
 }
 
 void functions_add(struct function_table *table, uint64_t address, uint64_t size, const char *name)

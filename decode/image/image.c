@@ -7,7 +7,7 @@ bool image_open(struct image *image, struct file_view file, bool is_loaded, stru
     uint8_t start[4] = {0};
     *image = (struct image){.file = file};
     if (file.read_at(file.context, 0, start, sizeof start) == 0)
-        return fail(fault, "it is empty, or cannot be read");
+        return fault_set(fault, "it is empty, or cannot be read");
     if (memcmp(start, "\177ELF", 4) == 0)
         return elf_open(image, fault);
     if (memcmp(start, "MZ", 2) == 0)
@@ -85,7 +85,7 @@ struct reader image_load_file(const struct image *image, struct image_table part
     uint64_t left = image->file.size - MIN(part.offset, image->file.size);
     size_t size = (size_t)MIN(MIN(part.size, left), TABLE_LIMIT_BYTES);
     out->count = 0;
-    put_space(out, size);
+    bytes_put_space(out, size);
     out->count = size ? image->file.read_at(image->file.context, part.offset, out->items, size) : 0;
     out->items[out->count] = '\0';
     return bytes_reader(out);

@@ -70,9 +70,9 @@ bool pe_open(struct image *image, bool is_loaded, struct fault *fault)
         read_section(image, read_part(&headers, 40), is_loaded);
     ARRAY_FREE(&loaded);
     if (!is_signed || optional.overrun || image->segments.count == 0)
-        return fail(fault, "it starts like a Windows program, but its headers are damaged");
+        return fault_set(fault, "it starts like a Windows program, but its headers are damaged");
     if (machine != MACHINE_386 && machine != MACHINE_X64)
-        return fail(fault, "it is a Windows program for another kind of processor than x86");
+        return fault_set(fault, "it is a Windows program for another kind of processor than x86");
     image->exports = directories[DIRECTORY_EXPORTS];
     image->unwinding = directories[DIRECTORY_UNWINDING];
     if (!is_loaded)
@@ -130,7 +130,7 @@ static void list_exports(const struct image *image, uint64_t base, struct functi
         struct reader text = export_part(image, directory, read_u32(&names));
         struct place_name name;
         uint32_t offset = read_u32(&address);
-        read_string(&text, name.text, sizeof name.text);
+        text_read_string(&text, name.text, sizeof name.text);
         if (!address.overrun && is_code(image, offset))
             functions_add(table, base + offset, 0, name.text);
     }

@@ -27,8 +27,8 @@ enum {
 static char *read_path(struct reader *body)
 {
     char path[4096];
-    read_string(body, path, sizeof path);
-    return duplicate(path, strlen(path) + 1);
+    text_read_string(body, path, sizeof path);
+    return array_duplicate(path, strlen(path) + 1);
 }
 
 static void read_mapping(struct perf_data *data, struct reader body, uint32_t type, unsigned misc)
@@ -71,7 +71,7 @@ static void read_thread(struct perf_data *data, struct reader body, uint32_t typ
     thread.parent_pid = type == RECORD_FORK ? read_u32(&body) : 0;
     thread.tid = read_u32(&body);
     if (type == RECORD_COMM)
-        read_string(&body, thread.name, sizeof thread.name);
+        text_read_string(&body, thread.name, sizeof thread.name);
     if (type == RECORD_TRACE_START && !data->first_traced_tid)
         data->first_traced_tid = thread.tid;
     if (!body.overrun && data->threads.count < NAME_LIMIT)
@@ -96,7 +96,7 @@ static void read_feature(struct perf_data *data, struct reader body)
 {
     struct bytes *kept = feature_to_keep(data, read_u64(&body));
     if (kept && kept->count == 0)
-        put_bytes(kept, body.next, body.left);
+        bytes_put(kept, body.next, body.left);
 }
 
 static struct perf_buffer *buffer_to_extend(struct perf_data *data, const struct perf_buffer *part,
@@ -305,7 +305,7 @@ uint64_t perf_data_end(const struct perf_data *data, const struct perf_records *
         from -= MIN(from, doubt_bytes);
         to = MIN(records->offset + doubt_bytes, data->file.size);
     }
-    uint64_t joint = find_joint(data->file, MAX(from, 1), to);
+    uint64_t joint = joined_find(data->file, MAX(from, 1), to);
     return joint < to ? joint : end;
 }
 

@@ -18,7 +18,7 @@ static struct reader read_counted(struct reader *body)
 static void read_counted_string(struct reader *body, char *out, size_t size)
 {
     struct reader text = read_counted(body);
-    read_string(&text, out, size);
+    text_read_string(&text, out, size);
 }
 
 void perf_feature_text(const struct perf_features *features, enum perf_feature feature, char *out,
@@ -164,15 +164,15 @@ struct reader perf_format_text(const struct perf_features *features, const char 
 {
     struct reader body = feature_of(features, FEATURE_TRACING_DATA);
     char name[64];
-    read_string(&body, name, sizeof name); /* the magic and the version */
-    read_skip(&body, 6);                   /* the byte order, and a word's and a page's size */
-    for (int i = 0; i < 2; i++) {          /* header_page and header_event */
-        read_string(&body, name, sizeof name);
+    text_read_string(&body, name, sizeof name); /* the magic and the version */
+    read_skip(&body, 6);                        /* the byte order, and a word's and a page's size */
+    for (int i = 0; i < 2; i++) {               /* header_page and header_event */
+        text_read_string(&body, name, sizeof name);
         read_skip(&body, read_u64(&body));
     }
     read_formats(&body, event); /* ftrace's own */
     for (uint32_t left = read_u32(&body); left > 0 && !body.overrun; left--) {
-        read_string(&body, name, sizeof name);
+        text_read_string(&body, name, sizeof name);
         struct reader text = read_formats(&body, event);
         if (text.left > 0 && strcmp(name, system) == 0)
             return text;

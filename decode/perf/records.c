@@ -9,7 +9,7 @@ struct reader perf_load(struct file_view file, struct perf_extent extent, struct
 {
     size_t size = (size_t)MIN(extent.size, file.size - MIN(extent.file_offset, file.size));
     out->count = 0;
-    put_space(out, size);
+    bytes_put_space(out, size);
     out->count = size ? file.read_at(file.context, extent.file_offset, out->items, size) : 0;
     return bytes_reader(out);
 }
@@ -49,7 +49,7 @@ static void unpack(struct perf_records *records)
     size_t kept = records->waiting.left;
     if (!records->unpacker) {
         records->unpacker = ZSTD_createDCtx();
-        put_space(unpacked, WINDOW_BYTES);
+        bytes_put_space(unpacked, WINDOW_BYTES);
     }
     if (kept > 0)
         memmove(unpacked->items, records->waiting.next, kept);

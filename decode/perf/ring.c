@@ -39,7 +39,7 @@ static bool decode_thread_record(uint32_t type, struct reader fields, struct eve
     if (type == RECORD_COMM) {
         event.name.pid = read_u32(&fields);
         event.name.tid = read_u32(&fields);
-        read_string(&fields, event.name.text, sizeof event.name.text);
+        text_read_string(&fields, event.name.text, sizeof event.name.text);
     } else {
         event.kind = type == RECORD_FORK ? EVENT_THREAD_START : EVENT_THREAD_END;
         event.lifetime.pid = read_u32(&fields);

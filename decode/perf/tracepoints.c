@@ -79,7 +79,7 @@ static void name_thread(struct sample *sample, struct known_thread *known, uint3
     struct event *naming = add_event(sample, EVENT_THREAD_NAME);
     naming->time_ns = MAX(naming->time_ns, 0); /* it is told only once, so it must not be dropped */
     naming->name.tid = tid;
-    read_string(&name, naming->name.text, sizeof naming->name.text);
+    text_read_string(&name, naming->name.text, sizeof naming->name.text);
 }
 
 /* The first two fields are a thread and its name. False when the sample is damaged. */
@@ -217,7 +217,7 @@ static void decode_irq_entry(struct sample *sample)
 {
     char name[64];
     struct reader bytes = dynamic_field(sample, 0);
-    read_string(&bytes, name, sizeof name);
+    text_read_string(&bytes, name, sizeof name);
     if (!sample->raw.overrun)
         open_interrupt(sample, ROUTINE_IRQ, hash_text(0, name) % FIRST_VECTOR_NUMBER, name);
 }

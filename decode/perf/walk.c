@@ -73,7 +73,7 @@ static void hold_all(struct perf_walk *walk)
 {
     for (struct perf_entry entry; !walk->holds_too_much && read_entry(walk, &entry);) {
         *ARRAY_PUSH(&walk->held) = (struct held_entry){entry, walk->held_fields.count};
-        put_bytes(&walk->held_fields, entry.fields.next, entry.fields.left);
+        bytes_put(&walk->held_fields, entry.fields.next, entry.fields.left);
         walk->holds_too_much =
             walk->held_fields.count + walk->held.count * sizeof *walk->held.items >
             HELD_LIMIT_BYTES;
@@ -87,13 +87,13 @@ static void hold_all(struct perf_walk *walk)
 struct perf_walk *perf_walk_open(const struct perf_data *data, const struct perf_choice *choice,
                                  uint64_t origin_ns)
 {
-    struct perf_walk *walk = allocate_zeroed(1, sizeof *walk);
+    struct perf_walk *walk = array_allocate(1, sizeof *walk);
     walk->data = data;
     walk->records = perf_data_records(data);
     walk->decoder.origin_ns = to_ns(origin_ns, 1);
     walk->decoder.states_are_indices = true;
     memcpy(walk->decoder.formats, choice->formats, sizeof choice->formats);
-    walk->is_chosen = allocate_zeroed(data->attributes.all.count + 1, sizeof *walk->is_chosen);
+    walk->is_chosen = array_allocate(data->attributes.all.count + 1, sizeof *walk->is_chosen);
     for (enum tracepoint tracepoint = 0; tracepoint < TRACEPOINT_COUNT; tracepoint++)
         if (choice->attributes[tracepoint])
             walk->is_chosen[choice->attributes[tracepoint] - data->attributes.all.items] = true;

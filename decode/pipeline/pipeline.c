@@ -79,7 +79,7 @@ void pipeline_set_basis(struct pipeline *pipeline, enum basis basis, const char 
 void pipeline_add(struct pipeline *pipeline, struct batch *batch)
 {
     chains_add(&pipeline->chains, batch->events.items, batch->events.count);
-    put_bytes(&pipeline->facts, batch->facts.items, batch->facts.count);
+    bytes_put(&pipeline->facts, batch->facts.items, batch->facts.count);
     if (pipeline->facts.count >= FACTS_CHUNK_BYTES)
         packer_add_facts(&pipeline->packer, &pipeline->facts);
     batch_clear(batch);
@@ -88,12 +88,12 @@ void pipeline_add(struct pipeline *pipeline, struct batch *batch)
 static void note_breaks(struct pipeline *pipeline)
 {
     uint64_t breaks = pipeline->chains.breaks;
-    note_put(&pipeline->facts, NOTE_BROKEN_CHAIN,
-             "%s in %" PRIu64 " place%s, where time counts as unknown: some events are missing.",
-             pipeline->chains.basis == BASIS_CONTEXT_SWITCHES
-                 ? "The chain of context switches is broken"
-                 : "Idle entries and exits do not pair up",
-             breaks, plural(breaks));
+    fact_put_note(
+        &pipeline->facts, NOTE_BROKEN_CHAIN,
+        "%s in %" PRIu64 " place%s, where time counts as unknown: some events are missing.",
+        pipeline->chains.basis == BASIS_CONTEXT_SWITCHES ? "The chain of context switches is broken"
+                                                         : "Idle entries and exits do not pair up",
+        breaks, plural(breaks));
 }
 
 void pipeline_write_facts(struct pipeline *pipeline)

@@ -38,30 +38,31 @@ static const struct {
     NUMBER(filter.to),
 };
 
-void put_counted_text(struct bytes *out, const char *text)
+void blob_put_text(struct bytes *out, const char *text)
 {
-    put_varint(out, strlen(text));
-    put_bytes(out, text, strlen(text));
+    bytes_put_varint(out, strlen(text));
+    bytes_put(out, text, strlen(text));
 }
 
-void read_counted_text(struct reader *reader, char *out, size_t size)
+void blob_read_text(struct reader *reader, char *out, size_t size)
 {
     struct reader text = read_part(reader, read_varint(reader));
-    read_string(&text, out, size);
+    text_read_string(&text, out, size);
 }
 
 static void put_head(struct bytes *body, const struct pt_snapshot *snapshot)
 {
     const struct pt_snapshot_header *header = &snapshot->header;
-    put_varint(body, snapshot->trace.count);
-    put_varint(body, COUNT_OF(numbers));
+    bytes_put_varint(body, snapshot->trace.count);
+    bytes_put_varint(body, COUNT_OF(numbers));
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         const void *at = (const char *)header + numbers[i].offset;
-        put_varint(body, numbers[i].size == 4 ? *(const uint32_t *)at : *(const uint64_t *)at);
+        bytes_put_varint(body,
+                         numbers[i].size == 4 ? *(const uint32_t *)at : *(const uint64_t *)at);
     }
-    put_counted_text(body, header->process);
-    put_counted_text(body, header->thread);
-    put_counted_text(body, header->remark);
+    blob_put_text(body, header->process);
+    blob_put_text(body, header->thread);
+    blob_put_text(body, header->remark);
 }
 
 /* Appends the next item of the writer's part. False when there is none. */
@@ -74,26 +75,26 @@ static bool put_item(struct blob_writer *writer)
         put_head(body, snapshot);
     } else if (writer->part == BLOB_MODULES && next < snapshot->modules.count) {
         const struct pt_module *module = &snapshot->modules.items[next];
-        put_varint(body, module->address);
-        put_varint(body, module->size);
-        put_varint(body, module->offset);
-        put_counted_text(body, module->name);
+        bytes_put_varint(body, module->address);
+        bytes_put_varint(body, module->size);
+        bytes_put_varint(body, module->offset);
+        blob_put_text(body, module->name);
     } else if (writer->part == BLOB_FUNCTIONS && next < snapshot->functions.all.count) {
         const struct image_function *function = &snapshot->functions.all.items[next];
-        put_varint(body, function->address);
-        put_varint(body, function->size);
-        put_counted_text(body, function->name ? function_name(&snapshot->functions, function) : "");
+        bytes_put_varint(body, function->address);
+        bytes_put_varint(body, function->size);
+        blob_put_text(body, function->name ? function_name(&snapshot->functions, function) : "");
     } else if (writer->part == BLOB_CODE && next < snapshot->code.count) {
         const struct code_piece *piece = &snapshot->code.items[next];
-        put_varint(body, piece->address);
-        put_varint(body, piece->size);
-        put_bytes(body, piece->bytes, (size_t)piece->size);
+        bytes_put_varint(body, piece->address);
+        bytes_put_varint(body, piece->size);
+        bytes_put(body, piece->bytes, (size_t)piece->size);
     } else if (writer->part == BLOB_TRACE && next * BODY_BYTES < snapshot->trace.count) {
         size_t end = snapshot->trace.count - next * BODY_BYTES, size = MIN(end, BODY_BYTES);
-        put_varint(body, end - size);
-        put_bytes(body, snapshot->trace.items + end - size, size);
+        bytes_put_varint(body, end - size);
+        bytes_put(body, snapshot->trace.items + end - size, size);
     } else if (writer->part == BLOB_END && next == 0) {
-        put_u8(body, 0);
+        bytes_put_u8(body, 0);
     } else {
         return false;
     }
@@ -106,10 +107,10 @@ static struct chunk encode(struct bytes *out, uint64_t part, uint64_t serial,
 {
     struct compressor compressor = {0};
     chunk_begin(out);
-    put_varint(out, part);
-    put_varint(out, serial);
+    bytes_put_varint(out, part);
+    bytes_put_varint(out, serial);
     column_put(&compressor, out, body, compresses);
-    compressor_free(&compressor);
+    column_free_compressor(&compressor);
     return chunk_finish(out, CHUNK_BLOB);
 }
 
@@ -184,9 +185,9 @@ static bool read_head(struct blob_reader *reader, struct reader *body)
         else if (at)
             *(uint64_t *)at = value;
     }
-    read_counted_text(body, header.process, sizeof header.process);
-    read_counted_text(body, header.thread, sizeof header.thread);
-    read_counted_text(body, header.remark, sizeof header.remark);
+    blob_read_text(body, header.process, sizeof header.process);
+    blob_read_text(body, header.thread, sizeof header.thread);
+    blob_read_text(body, header.remark, sizeof header.remark);
     if (body->overrun || size > PT_TRACE_LIMIT_BYTES)
         return false;
     header.time_ns = CLAMP(header.time_ns, 0, TIME_LIMIT_NS);
@@ -194,7 +195,7 @@ static bool read_head(struct blob_reader *reader, struct reader *body)
     reader->open->header = header;
     reader->unread_bytes = (size_t)size;
     reader->open->trace =
-        (struct bytes){allocate_zeroed((size_t)size, 1), (size_t)size, (size_t)size};
+        (struct bytes){array_allocate((size_t)size, 1), (size_t)size, (size_t)size};
     return true;
 }
 
@@ -223,7 +224,7 @@ static bool read_item(struct pt_snapshot *snapshot, uint64_t part, struct reader
         return bytes && pt_snapshot_add_code(snapshot, address, bytes, (size_t)size);
     }
     uint64_t offset = part == BLOB_MODULES ? read_varint(body) : 0;
-    read_counted_text(body, name, sizeof name);
+    blob_read_text(body, name, sizeof name);
     if (body->overrun || snapshot->modules.count >= MODULE_LIMIT ||
         snapshot->functions.all.count >= FUNCTION_LIMIT ||
         snapshot->functions.names.count >= NAMES_LIMIT_BYTES)
@@ -264,6 +265,6 @@ bool blob_read(struct blob_reader *reader, struct chunk chunk)
 void blob_reader_finish(struct blob_reader *reader)
 {
     hand_on(reader, false);
-    compressor_free(&reader->compressor);
+    column_free_compressor(&reader->compressor);
     ARRAY_FREE(&reader->body);
 }

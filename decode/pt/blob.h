@@ -44,5 +44,5 @@ bool blob_read(struct blob_reader *reader, struct chunk chunk);
 void blob_reader_finish(struct blob_reader *reader);
 
 /* A varint length, and the text. Reading keeps as much as fits. */
-void put_counted_text(struct bytes *out, const char *text);
-void read_counted_text(struct reader *reader, char *out, size_t size);
+void blob_put_text(struct bytes *out, const char *text);
+void blob_read_text(struct reader *reader, char *out, size_t size);

@@ -35,7 +35,7 @@ static void move_to(struct call_walk *walk, uint32_t target)
     walk->open = target;
 }
 
-void walk_calls(const struct pt_tree *tree, struct call_visitor visitor)
+void calls_walk(const struct pt_tree *tree, struct call_visitor visitor)
 {
     if (tree->checkpoints.count == 0)
         return;

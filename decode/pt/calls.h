@@ -17,6 +17,6 @@ struct call_visitor {
 
 /* The tree must be finished. Functions that were running when the trace began are entered at its
  * start, and all are left at a gap and at its end. */
-void walk_calls(const struct pt_tree *tree, struct call_visitor visitor);
+void calls_walk(const struct pt_tree *tree, struct call_visitor visitor);
 /* Its function's name, or else where it was entered. */
 struct place_name call_name(const struct pt_tree *tree, const struct pt_node *node);

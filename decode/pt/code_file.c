@@ -30,13 +30,13 @@ static void map_code(struct code_file *self, const struct pt_snapshot *snapshot,
     ARRAY_EACH (piece, &snapshot->code) {
         size_t gap = last ? (size_t)(piece->address - last->address - last->size) : SIZE_MAX;
         if (gap <= BRIDGED_GAP_BYTES && bridged + gap <= BRIDGES_LIMIT_BYTES) {
-            memset(put_space(&bytes, gap), ENDLESS_PREFIX, gap);
+            memset(bytes_put_space(&bytes, gap), ENDLESS_PREFIX, gap);
             bridged += gap;
         } else {
             last = ARRAY_PUSH(&sections);
             *last = (struct code_section){piece->address, bytes.count, 0};
         }
-        put_bytes(&bytes, piece->bytes, (size_t)piece->size);
+        bytes_put(&bytes, piece->bytes, (size_t)piece->size);
         last->size = bytes.count - last->offset;
     }
     self->handle = code_files->create(bytes.items, bytes.count, &path);

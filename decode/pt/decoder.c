@@ -68,7 +68,7 @@ static void configure(struct pt_config *config, const struct pt_snapshot_header 
 struct pt_decoder *pt_decoder_open(const struct pt_snapshot *snapshot,
                                    struct pt_decoder_settings settings)
 {
-    struct pt_decoder *self = allocate_zeroed(1, sizeof *self);
+    struct pt_decoder *self = array_allocate(1, sizeof *self);
     self->snapshot = snapshot;
     self->settings = settings;
     configure(&self->config, &snapshot->header);
@@ -133,7 +133,7 @@ size_t pt_decoder_begin(struct pt_decoder *decoder, size_t stretch)
     const struct bytes *trace = &decoder->snapshot->trace;
     end_stretch(decoder);
     decoder->stretch = stretch;
-    decoder->end = stretch_end(trace, stretch);
+    decoder->end = pt_stretch_end(trace, stretch);
     decoder->config.begin = trace->items + stretch;
     decoder->config.end = trace->items + end_with_next_header(trace, decoder->end);
     decoder->blocks = pt_blk_alloc_decoder(&decoder->config);
@@ -347,7 +347,7 @@ static const char *error_cause(unsigned error)
     }
 }
 
-struct place_name run_text(const struct pt_snapshot *snapshot, const struct run *run)
+struct place_name pt_run_text(const struct pt_snapshot *snapshot, const struct run *run)
 {
     struct place_name out = {""}, place = pt_snapshot_name(snapshot, run->address);
     char *text = out.text;

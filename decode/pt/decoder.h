@@ -64,4 +64,4 @@ bool pt_decoder_next_after(struct pt_decoder *decoder, struct stay *stay, struct
 void pt_decoder_close(struct pt_decoder *decoder);
 
 /* What a run other than RUN_CODE says. */
-struct place_name run_text(const struct pt_snapshot *snapshot, const struct run *run);
+struct place_name pt_run_text(const struct pt_snapshot *snapshot, const struct run *run);

@@ -16,7 +16,7 @@ static void put_packet(struct encoder *self, struct pt_packet packet)
     pt_free_encoder(encoder);
     for (int i = 0; i < size; i++, self->written_bytes++) {
         if (self->ring.count < self->ring_bytes)
-            put_u8(&self->ring, bytes[i]);
+            bytes_put_u8(&self->ring, bytes[i]);
         else
             self->ring.items[self->written_bytes % self->ring_bytes] = bytes[i];
     }

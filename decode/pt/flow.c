@@ -203,7 +203,7 @@ static bool enter_stretch(struct flow *flow, int direction, size_t stretch, stru
             *spot = (struct spot){stretch, direction > 0 ? 0 : listing->row_count - 1};
             return true;
         }
-        stretch = direction > 0 ? listing->end : stretch_before(trace, stretch);
+        stretch = direction > 0 ? listing->end : pt_stretch_before(trace, stretch);
     }
     return false;
 }
@@ -211,9 +211,9 @@ static bool enter_stretch(struct flow *flow, int direction, size_t stretch, stru
 bool flow_end(struct flow *flow, int direction, struct spot *spot)
 {
     const struct bytes *trace = &flow->snapshot->trace;
-    return enter_stretch(flow, -direction,
-                         direction > 0 ? stretch_before(trace, SIZE_MAX) : stretch_from(trace, 0),
-                         spot);
+    return enter_stretch(
+        flow, -direction,
+        direction > 0 ? pt_stretch_before(trace, SIZE_MAX) : pt_stretch_from(trace, 0), spot);
 }
 
 bool flow_move(struct flow *flow, int direction, struct spot *spot)
@@ -223,9 +223,10 @@ bool flow_move(struct flow *flow, int direction, struct spot *spot)
         spot->row += (uint64_t)direction;
         return true;
     }
-    return enter_stretch(
-        flow, direction,
-        direction > 0 ? listing->end : stretch_before(&flow->snapshot->trace, spot->stretch), spot);
+    return enter_stretch(flow, direction,
+                         direction > 0 ? listing->end
+                                       : pt_stretch_before(&flow->snapshot->trace, spot->stretch),
+                         spot);
 }
 
 int flow_move_by(struct flow *flow, int distance, struct spot *spot)
@@ -238,7 +239,7 @@ int flow_move_by(struct flow *flow, int distance, struct spot *spot)
 
 bool flow_find_packet(struct flow *flow, size_t offset, struct spot *spot)
 {
-    struct spot at = {stretch_before(&flow->snapshot->trace, offset + 1), 0};
+    struct spot at = {pt_stretch_before(&flow->snapshot->trace, offset + 1), 0};
     if (!enter_stretch(flow, 1, at.stretch, &at))
         return false;
     do {
@@ -287,5 +288,5 @@ struct place_name flow_row_text(const struct pt_snapshot *snapshot, const struct
 {
     const struct run *run = &row->listed.run;
     return run->kind == RUN_CODE ? instruction_text(snapshot, row->address, run->bits)
-                                 : run_text(snapshot, run);
+                                 : pt_run_text(snapshot, run);
 }

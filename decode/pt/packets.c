@@ -22,7 +22,7 @@ static bool is_pattern(const uint8_t *word)
     return memcmp(word, psb, 8) == 0 || memcmp(word, psb + 1, 8) == 0;
 }
 
-size_t stretch_from(const struct bytes *trace, size_t offset)
+size_t pt_stretch_from(const struct bytes *trace, size_t offset)
 {
     for (size_t word = offset; word + PSB_BYTES <= trace->count + 7; word += 8) {
         if (!is_pattern(trace->items + word))
@@ -34,7 +34,7 @@ size_t stretch_from(const struct bytes *trace, size_t offset)
     return NO_STRETCH;
 }
 
-size_t stretch_before(const struct bytes *trace, size_t offset)
+size_t pt_stretch_before(const struct bytes *trace, size_t offset)
 {
     for (size_t at = MIN(offset, trace->count); at-- > 0;)
         if (trace->items[at] == psb[0] && is_stretch(trace, at))
@@ -42,15 +42,15 @@ size_t stretch_before(const struct bytes *trace, size_t offset)
     return NO_STRETCH;
 }
 
-size_t stretch_end(const struct bytes *trace, size_t stretch)
+size_t pt_stretch_end(const struct bytes *trace, size_t stretch)
 {
-    size_t next = stretch_from(trace, stretch + PSB_BYTES);
+    size_t next = pt_stretch_from(trace, stretch + PSB_BYTES);
     return next == NO_STRETCH ? trace->count : next;
 }
 
 const char *pt_trace_problem(const struct bytes *trace)
 {
-    if (stretch_from(trace, 0) != NO_STRETCH)
+    if (pt_stretch_from(trace, 0) != NO_STRETCH)
         return NULL;
     for (size_t i = 0; i < trace->count; i++)
         if (trace->items[i] != 0)
@@ -63,7 +63,7 @@ const char *pt_trace_problem(const struct bytes *trace)
 void packets_open(struct packet_reader *reader, const struct bytes *trace, size_t stretch)
 {
     struct pt_config config;
-    *reader = (struct packet_reader){NULL, trace, stretch, stretch_end(trace, stretch), 0};
+    *reader = (struct packet_reader){NULL, trace, stretch, pt_stretch_end(trace, stretch), 0};
     pt_config_init(&config);
     config.begin = trace->items;
     config.end = trace->items + reader->end;
@@ -174,11 +174,11 @@ bool packets_next(struct packet_reader *reader, struct packet *packet)
 size_t packets_around(const struct bytes *trace, size_t offset, size_t reach,
                       struct packet_list *list)
 {
-    size_t first = stretch_before(trace, offset + 1), index = 0;
+    size_t first = pt_stretch_before(trace, offset + 1), index = 0;
     list->count = 0;
-    first = first == NO_STRETCH ? stretch_from(trace, 0) : first;
-    if (first != NO_STRETCH && stretch_before(trace, first) != NO_STRETCH)
-        first = stretch_before(trace, first);
+    first = first == NO_STRETCH ? pt_stretch_from(trace, 0) : first;
+    if (first != NO_STRETCH && pt_stretch_before(trace, first) != NO_STRETCH)
+        first = pt_stretch_before(trace, first);
     for (size_t stretch = first; stretch < trace->count && list->count <= index + reach;) {
         struct packet_reader reader;
         packets_open(&reader, trace, stretch);
@@ -198,7 +198,7 @@ size_t packets_around(const struct bytes *trace, size_t offset, size_t reach,
 void packets_count(const struct bytes *trace, struct packet_census *census)
 {
     *census = (struct packet_census){0};
-    for (size_t stretch = stretch_from(trace, 0); stretch < trace->count;) {
+    for (size_t stretch = pt_stretch_from(trace, 0); stretch < trace->count;) {
         struct packet_reader reader;
         packets_open(&reader, trace, stretch);
         for (struct packet packet; packets_next(&reader, &packet);) {

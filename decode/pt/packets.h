@@ -10,10 +10,10 @@
 enum { PSB_BYTES = 16, PACKET_TYPE_LIMIT = 48 };
 
 /* The first that starts at or after `offset`, and the last that starts before it. */
-size_t stretch_from(const struct bytes *trace, size_t offset);
-size_t stretch_before(const struct bytes *trace, size_t offset);
+size_t pt_stretch_from(const struct bytes *trace, size_t offset);
+size_t pt_stretch_before(const struct bytes *trace, size_t offset);
 /* Where the one after it starts, or the trace ends. */
-size_t stretch_end(const struct bytes *trace, size_t stretch);
+size_t pt_stretch_end(const struct bytes *trace, size_t stretch);
 /* Why nothing of the trace can be decoded, or NULL. */
 const char *pt_trace_problem(const struct bytes *trace);
 

@@ -32,4 +32,4 @@ struct seek {
 void seek_advance(struct seek *seek, struct flow *flow, size_t steps);
 
 /* Whatever the case of ASCII letters. */
-bool text_holds(const char *text, const char *part);
+bool seek_text_holds(const char *text, const char *part);

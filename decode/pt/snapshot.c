@@ -6,7 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-size_t count_up_to(const void *items, size_t count, size_t item_bytes, uint64_t address)
+size_t pt_count_up_to(const void *items, size_t count, size_t item_bytes, uint64_t address)
 {
     size_t low = 0, high = count;
     while (low < high) {
@@ -27,7 +27,7 @@ size_t count_up_to(const void *items, size_t count, size_t item_bytes, uint64_t 
 
 static const void *item_at(const void *items, size_t count, size_t item_bytes, uint64_t address)
 {
-    size_t after = count_up_to(items, count, item_bytes, address);
+    size_t after = pt_count_up_to(items, count, item_bytes, address);
     if (after == 0)
         return NULL;
     const char *item = (const char *)items + (after - 1) * item_bytes;
@@ -38,7 +38,7 @@ static const void *item_at(const void *items, size_t count, size_t item_bytes, u
 
 struct pt_snapshot *pt_snapshot_create(void)
 {
-    return pt_snapshot_hold(allocate_zeroed(1, sizeof(struct pt_snapshot)));
+    return pt_snapshot_hold(array_allocate(1, sizeof(struct pt_snapshot)));
 }
 
 struct pt_snapshot *pt_snapshot_hold(struct pt_snapshot *snapshot)
@@ -91,8 +91,8 @@ void pt_snapshot_copy_ring(struct pt_snapshot *snapshot, const uint8_t *ring, si
     snapshot->trace.count = 0;
     ARRAY_RESERVE(&snapshot->trace, (written < size ? size : head) + 1);
     if (written < size)
-        put_bytes(&snapshot->trace, ring + head, size - head);
-    put_bytes(&snapshot->trace, ring, head);
+        bytes_put(&snapshot->trace, ring + head, size - head);
+    bytes_put(&snapshot->trace, ring, head);
 }
 
 bool pt_snapshot_add_code(struct pt_snapshot *snapshot, uint64_t address, const void *bytes,
@@ -105,7 +105,8 @@ bool pt_snapshot_add_code(struct pt_snapshot *snapshot, uint64_t address, const 
     if (pt_snapshot_code_at(snapshot, address) ||
         ARRAY_UP_TO(&snapshot->code, address + size - 1) > at)
         return false;
-    *ARRAY_INSERT(&snapshot->code, at) = (struct code_piece){address, size, duplicate(bytes, size)};
+    *ARRAY_INSERT(&snapshot->code, at) =
+        (struct code_piece){address, size, array_duplicate(bytes, size)};
     return true;
 }
 
@@ -150,8 +151,8 @@ struct pt_module *pt_snapshot_add_module(struct pt_snapshot *snapshot, struct ad
     ARRAY_REMOVE(&snapshot->modules, at, end - at);
     struct pt_module *module = ARRAY_INSERT(&snapshot->modules, at);
     *module = (struct pt_module){range.from, range.to - range.from, offset,
-                                 .path = duplicate(path, strlen(path) + 1)};
-    text_copy(module->name, sizeof module->name, base_name(path));
+                                 .path = array_duplicate(path, strlen(path) + 1)};
+    text_copy(module->name, sizeof module->name, text_base_name(path));
     return module;
 }
 

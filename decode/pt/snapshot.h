@@ -130,5 +130,5 @@ static inline bool is_kernel_address(uint64_t address)
 /* How many items of an array that is sorted by their first member, an address, start at or
  * before this one. */
 #define ARRAY_UP_TO(array, address)                                                                \
-    count_up_to((array)->items, (array)->count, sizeof *(array)->items, (address))
-size_t count_up_to(const void *items, size_t count, size_t item_bytes, uint64_t address);
+    pt_count_up_to((array)->items, (array)->count, sizeof *(array)->items, (address))
+size_t pt_count_up_to(const void *items, size_t count, size_t item_bytes, uint64_t address);

@@ -5,10 +5,10 @@ struct chunk tracer_chunk_encode(struct bytes *out, const struct tracer_status *
                                  const struct thread_list *threads)
 {
     chunk_begin(out);
-    put_bytes(out, status, sizeof *status);
-    put_u8(out, threads != NULL);
+    bytes_put(out, status, sizeof *status);
+    bytes_put_u8(out, threads != NULL);
     if (threads)
-        put_bytes(out, threads->items, threads->count * sizeof *threads->items);
+        bytes_put(out, threads->items, threads->count * sizeof *threads->items);
     return chunk_finish(out, CHUNK_TRACER);
 }
 

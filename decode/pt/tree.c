@@ -28,7 +28,7 @@ static inline uint32_t *slot_of(const struct pt_tree *tree, uint32_t parent, uin
 static void index_nodes(struct pt_tree *tree, size_t slot_count)
 {
     free(tree->slots.items);
-    tree->slots.items = allocate_zeroed(slot_count, sizeof *tree->slots.items);
+    tree->slots.items = array_allocate(slot_count, sizeof *tree->slots.items);
     tree->slots.count = slot_count;
     for (uint32_t node = 0; node < tree->nodes.count; node++)
         *slot_of(tree, pt_tree_node(tree, node)->parent, pt_tree_node(tree, node)->entry) =
@@ -286,7 +286,7 @@ bool pt_tree_grow(struct pt_tree *tree, size_t trace_bytes)
     if (!tree->decoder) {
         tree->decoder =
             pt_decoder_open(tree->snapshot, (struct pt_decoder_settings){.is_for_long = true});
-        tree->next_stretch = MIN(stretch_from(trace, 0), trace->count);
+        tree->next_stretch = MIN(pt_stretch_from(trace, 0), trace->count);
     }
     for (size_t start = tree->next_stretch;
          tree->next_stretch < trace->count && tree->next_stretch - start < trace_bytes;) {

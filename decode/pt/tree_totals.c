@@ -69,7 +69,7 @@ static void rank_functions(struct pt_tree *tree, struct ranked *order)
 void pt_tree_finish(struct pt_tree *tree)
 {
     size_t count = tree->nodes.count, placed = 0;
-    struct ranked *order = allocate_zeroed(count, sizeof *order);
+    struct ranked *order = array_allocate(count, sizeof *order);
     pt_decoder_close(tree->decoder);
     tree->decoder = NULL;
     for (uint32_t node = 0; node < count; node++)

@@ -15,7 +15,7 @@ static uint32_t checksum(const uint8_t *data, size_t size)
 void chunk_begin(struct bytes *out)
 {
     out->count = 0;
-    put_space(out, CHUNK_HEADER_BYTES);
+    bytes_put_space(out, CHUNK_HEADER_BYTES);
 }
 
 struct chunk chunk_finish(struct bytes *out, uint32_t type)
@@ -24,11 +24,11 @@ struct chunk chunk_finish(struct bytes *out, uint32_t type)
     uint32_t payload_checksum = checksum(out->items + CHUNK_HEADER_BYTES, payload_size);
     out->count = 0;
     for (size_t i = 0; i < sizeof sync_marker; i++)
-        put_u8(out, sync_marker[i]);
-    put_integer(out, type, 4);
-    put_integer(out, payload_size, 4);
-    put_integer(out, payload_checksum, 4);
-    put_integer(out, checksum(out->items, out->count), 4);
+        bytes_put_u8(out, sync_marker[i]);
+    bytes_put_integer(out, type, 4);
+    bytes_put_integer(out, payload_size, 4);
+    bytes_put_integer(out, payload_checksum, 4);
+    bytes_put_integer(out, checksum(out->items, out->count), 4);
     out->count = size;
     return (struct chunk){out->items, size, NULL};
 }
@@ -58,15 +58,15 @@ enum chunk_check chunk_check(const uint8_t *data, size_t size, struct chunk *chu
     return intact ? CHUNK_WHOLE : CHUNK_DAMAGED;
 }
 
-void file_header_put(struct bytes *out, uint32_t version)
+void recording_header_put(struct bytes *out, uint32_t version)
 {
     size_t start = out->count;
-    put_bytes(out, signature, sizeof signature);
-    put_integer(out, version, 4);
-    put_integer(out, checksum(out->items + start, 12), 4);
+    bytes_put(out, signature, sizeof signature);
+    bytes_put_integer(out, version, 4);
+    bytes_put_integer(out, checksum(out->items + start, 12), 4);
 }
 
-enum file_header file_header_check(const uint8_t *data, size_t size, uint32_t *version)
+enum file_header recording_header_check(const uint8_t *data, size_t size, uint32_t *version)
 {
     *version = FORMAT_VERSION;
     bool signed_as_ours =
@@ -80,20 +80,20 @@ enum file_header file_header_check(const uint8_t *data, size_t size, uint32_t *v
     return signed_as_ours || chunk_follows ? FILE_HEADER_DAMAGED : FILE_FOREIGN;
 }
 
-struct chunk facts_chunk_encode(struct bytes *out, const struct bytes *facts)
+struct chunk chunk_encode_facts(struct bytes *out, const struct bytes *facts)
 {
     struct compressor compressor = {0};
     chunk_begin(out);
     column_put(&compressor, out, facts, true);
-    compressor_free(&compressor);
+    column_free_compressor(&compressor);
     return chunk_finish(out, CHUNK_FACTS);
 }
 
-bool facts_chunk_decode(struct chunk chunk, struct bytes *facts)
+bool chunk_decode_facts(struct chunk chunk, struct bytes *facts)
 {
     struct compressor compressor = {0};
     struct reader payload = chunk_payload(chunk);
     bool decoded = column_read(&compressor, &payload, facts);
-    compressor_free(&compressor);
+    column_free_compressor(&compressor);
     return decoded;
 }

@@ -60,14 +60,14 @@ enum chunk_check { CHUNK_WHOLE, CHUNK_INCOMPLETE, CHUNK_DAMAGED };
  * `chunk->size` is how many bytes to skip before looking again. */
 enum chunk_check chunk_check(const uint8_t *data, size_t size, struct chunk *chunk);
 
-void file_header_put(struct bytes *out, uint32_t version);
+void recording_header_put(struct bytes *out, uint32_t version);
 
 enum file_header { FILE_FOREIGN, FILE_RECORDING, FILE_HEADER_DAMAGED };
 
 /* Wants FILE_HEADER_BYTES + CHUNK_HEADER_BYTES where the file has them: a recording whose header
  * is damaged is known by its first chunk. */
-enum file_header file_header_check(const uint8_t *data, size_t size, uint32_t *version);
+enum file_header recording_header_check(const uint8_t *data, size_t size, uint32_t *version);
 
 /* Facts as fact_put wrote them, compressed into a chunk and back. */
-struct chunk facts_chunk_encode(struct bytes *out, const struct bytes *facts);
-bool facts_chunk_decode(struct chunk chunk, struct bytes *facts);
+struct chunk chunk_encode_facts(struct bytes *out, const struct bytes *facts);
+bool chunk_decode_facts(struct chunk chunk, struct bytes *facts);

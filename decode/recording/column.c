@@ -7,7 +7,7 @@ enum { ZSTD_LEVEL = 1, SMALLEST_WORTH_PACKING_BYTES = 32 };
 void column_put(struct compressor *compressor, struct bytes *out, const struct bytes *column,
                 bool compressible)
 {
-    put_varint(out, column->count);
+    bytes_put_varint(out, column->count);
     if (compressible && !compressor->is_off && column->count >= SMALLEST_WORTH_PACKING_BYTES) {
         if (!compressor->packing)
             compressor->packing = ZSTD_createCCtx();
@@ -19,11 +19,11 @@ void column_put(struct compressor *compressor, struct bytes *out, const struct b
                           : column->count;
         if (!ZSTD_isError(size) && size < column->count) {
             packed->count = size;
-            put_part(out, packed);
+            bytes_put_part(out, packed);
             return;
         }
     }
-    put_part(out, column);
+    bytes_put_part(out, column);
 }
 
 bool column_read(struct compressor *compressor, struct reader *reader, struct bytes *column)
@@ -34,17 +34,17 @@ bool column_read(struct compressor *compressor, struct reader *reader, struct by
     if (reader->overrun || size > COLUMN_LIMIT_BYTES)
         return false;
     if (stored.left == size) {
-        put_bytes(column, stored.next, stored.left);
+        bytes_put(column, stored.next, stored.left);
         return true;
     }
     if (!compressor->unpacking)
         compressor->unpacking = ZSTD_createDCtx();
     return compressor->unpacking &&
-           ZSTD_decompressDCtx(compressor->unpacking, put_space(column, (size_t)size), (size_t)size,
-                               stored.next, stored.left) == size;
+           ZSTD_decompressDCtx(compressor->unpacking, bytes_put_space(column, (size_t)size),
+                               (size_t)size, stored.next, stored.left) == size;
 }
 
-void compressor_free(struct compressor *compressor)
+void column_free_compressor(struct compressor *compressor)
 {
     ZSTD_freeCCtx(compressor->packing);
     ZSTD_freeDCtx(compressor->unpacking);

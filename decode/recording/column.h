@@ -17,4 +17,4 @@ void column_put(struct compressor *compressor, struct bytes *out, const struct b
                 bool compressible);
 /* Replaces the contents of `column`. False when the bytes are not a column. */
 bool column_read(struct compressor *compressor, struct reader *reader, struct bytes *column);
-void compressor_free(struct compressor *compressor);
+void column_free_compressor(struct compressor *compressor);

@@ -2,8 +2,8 @@
 
 static void place_put(struct bytes *out, struct index_cursor *cursor, struct place place)
 {
-    put_varint(out, place.offset - cursor->offset);
-    put_varint(out, place.size);
+    bytes_put_varint(out, place.offset - cursor->offset);
+    bytes_put_varint(out, place.size);
     cursor->offset = place.offset + place.size;
 }
 
@@ -19,9 +19,9 @@ static struct place place_read(struct reader *reader, struct index_cursor *curso
 void index_entry_put(struct bytes *entries, struct index_cursor *cursor,
                      const struct index_entry *entry)
 {
-    put_u8(entries, (uint8_t)entry->level);
-    put_varint(entries, (uint64_t)(entry->span.to_ns - cursor->end_ns));
-    put_varint(entries, (uint64_t)span_length_ns(entry->span));
+    bytes_put_u8(entries, (uint8_t)entry->level);
+    bytes_put_varint(entries, (uint64_t)(entry->span.to_ns - cursor->end_ns));
+    bytes_put_varint(entries, (uint64_t)span_length_ns(entry->span));
     cursor->end_ns = entry->span.to_ns;
     if (entry->level == 0)
         place_put(entries, cursor, entry->events);
@@ -51,12 +51,12 @@ struct chunk index_encode(struct bytes *out, const struct index *index)
     struct compressor compressor = {0};
     chunk_begin(out);
     place_put(out, &(struct index_cursor){0}, index->facts);
-    put_varint(out, index->event_count);
-    put_varint(out, index->buckets.count);
+    bytes_put_varint(out, index->event_count);
+    bytes_put_varint(out, index->buckets.count);
     for (size_t i = 0; i < index->buckets.count; i++)
-        put_varint(out, (uint64_t)index->buckets.limits_ns[i]);
+        bytes_put_varint(out, (uint64_t)index->buckets.limits_ns[i]);
     column_put(&compressor, out, &index->entries, true);
-    compressor_free(&compressor);
+    column_free_compressor(&compressor);
     return chunk_finish(out, CHUNK_INDEX);
 }
 
@@ -74,13 +74,13 @@ bool index_decode(struct chunk chunk, struct index *index)
         index->buckets.limits_ns[i] = read_varint_ns(&payload);
     bool valid =
         chunk_type(chunk) == CHUNK_INDEX && column_read(&compressor, &payload, &index->entries);
-    compressor_free(&compressor);
+    column_free_compressor(&compressor);
     return valid;
 }
 
-struct chunk end_chunk_encode(struct bytes *out, uint64_t index_offset)
+struct chunk index_encode_end(struct bytes *out, uint64_t index_offset)
 {
     chunk_begin(out);
-    put_integer(out, index_offset, 8);
+    bytes_put_integer(out, index_offset, 8);
     return chunk_finish(out, CHUNK_END);
 }

@@ -38,4 +38,4 @@ struct index {
 
 struct chunk index_encode(struct bytes *out, const struct index *index);
 bool index_decode(struct chunk chunk, struct index *index);
-struct chunk end_chunk_encode(struct bytes *out, uint64_t index_offset);
+struct chunk index_encode_end(struct bytes *out, uint64_t index_offset);

@@ -35,8 +35,8 @@ static void cut_samples(struct segment *segment, struct event_list *remainders)
             if (event->kind != EVENT_IDLE_SAMPLE ||
                 event->time_ns + event->sample.span_ns <= segment->span.to_ns)
                 break;
-            *ARRAY_PUSH(remainders) = sample_part(event, segment->span.to_ns, TIME_LIMIT_NS);
-            *event = sample_part(event, 0, segment->span.to_ns);
+            *ARRAY_PUSH(remainders) = lane_sample_part(event, segment->span.to_ns, TIME_LIMIT_NS);
+            *event = lane_sample_part(event, 0, segment->span.to_ns);
         }
     }
 }

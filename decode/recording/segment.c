@@ -5,13 +5,13 @@
 
 enum { SAME_FIELDS_BIT = 0x80, WINDOWS_TICK_NS = 100 };
 
-void span_put(struct bytes *out, struct span span)
+void segment_put_span(struct bytes *out, struct span span)
 {
-    put_varint(out, (uint64_t)span.from_ns);
-    put_varint(out, (uint64_t)span_length_ns(span));
+    bytes_put_varint(out, (uint64_t)span.from_ns);
+    bytes_put_varint(out, (uint64_t)span_length_ns(span));
 }
 
-bool span_read(struct reader *reader, struct span *span)
+bool segment_read_span(struct reader *reader, struct span *span)
 {
     span->from_ns = read_varint_ns(reader);
     span->to_ns = span->from_ns + read_varint_ns(reader);
@@ -55,16 +55,16 @@ static void encode_lane(struct bytes *columns, const struct segment_lane *lane, 
                         int64_t unit_ns)
 {
     struct bytes *header = &columns[COLUMN_LANES];
-    put_varint(header, (uint64_t)lane->cpu);
-    put_u8(header, lane->opening.activity);
-    put_u8(header, lane->opening.seen);
-    put_u8(header, lane->opening.target);
-    put_varint(header, (uint64_t)(start_ns - lane->opening.since_ns));
-    put_varint(header, lane->events.count);
+    bytes_put_varint(header, (uint64_t)lane->cpu);
+    bytes_put_u8(header, lane->opening.activity);
+    bytes_put_u8(header, lane->opening.seen);
+    bytes_put_u8(header, lane->opening.target);
+    bytes_put_varint(header, (uint64_t)(start_ns - lane->opening.since_ns));
+    bytes_put_varint(header, lane->events.count);
 
     const struct event *latest[FACT_FIRST] = {0};
-    uint8_t *tag = put_space(&columns[COLUMN_KINDS], lane->events.count);
-    uint8_t *low = put_space(&columns[COLUMN_TIME_LOW], lane->events.count);
+    uint8_t *tag = bytes_put_space(&columns[COLUMN_KINDS], lane->events.count);
+    uint8_t *low = bytes_put_space(&columns[COLUMN_TIME_LOW], lane->events.count);
     uint8_t *idle_high = room_for_varints(&columns[COLUMN_IDLE_TIME_HIGH], lane->events.count);
     uint8_t *other_high = room_for_varints(&columns[COLUMN_OTHER_TIME_HIGH], lane->events.count);
     int64_t previous_ns = start_ns;
@@ -75,7 +75,7 @@ static void encode_lane(struct bytes *columns, const struct segment_lane *lane, 
         latest[event->kind] = event;
         *tag++ = (uint8_t)(event->kind | (same ? SAME_FIELDS_BIT : 0));
         if (!same)
-            fields_encode(&columns[COLUMN_FIELDS], event);
+            schema_encode_fields(&columns[COLUMN_FIELDS], event);
 
         uint64_t delta = (uint64_t)(event->time_ns - previous_ns);
         if (unit_ns != 1)
@@ -101,8 +101,8 @@ struct chunk segment_encode(struct segment_codec *codec, const struct segment *s
         encode_lane(codec->columns, lane, segment->span.from_ns, unit_ns);
 
     chunk_begin(out);
-    span_put(out, segment->span);
-    put_varint(out, (uint64_t)unit_ns);
+    segment_put_span(out, segment->span);
+    bytes_put_varint(out, (uint64_t)unit_ns);
     for (size_t i = 0; i < COLUMN_COUNT; i++)
         column_put(&codec->compressor, out, &codec->columns[i], i != COLUMN_TIME_LOW);
     return chunk_finish(out, CHUNK_EVENTS);
@@ -130,7 +130,7 @@ static bool decode_events(struct reader *columns, struct segment_lane *lane, uin
 
         if (!(tags[i] & SAME_FIELDS_BIT)) {
             event_reset(event, kind, (unsigned)lane->cpu, 0);
-            fields_decode(&columns[COLUMN_FIELDS], event);
+            schema_decode_fields(&columns[COLUMN_FIELDS], event);
             if (kind >= FACT_FIRST || !schema_of(kind)->name)
                 continue;
             latest[kind] = event;
@@ -192,7 +192,7 @@ static void copy_as_stored(const struct segment *from, struct segment *to)
 {
     struct event masks[FACT_FIRST];
     for (unsigned kind = 0; kind < FACT_FIRST; kind++)
-        fields_mask(event_reset(&masks[kind], kind, 0, 0));
+        schema_mask_fields(event_reset(&masks[kind], kind, 0, 0));
     to->span = from->span;
     for (size_t i = 0; i < from->lanes.count; i++) {
         const struct event_list events = from->lanes.items[i].events;
@@ -220,7 +220,7 @@ bool segment_decode(struct segment_codec *codec, struct chunk chunk, struct segm
         return true;
     }
     struct reader payload = chunk_payload(chunk), columns[COLUMN_COUNT];
-    bool valid = chunk_type(chunk) == CHUNK_EVENTS && span_read(&payload, &segment->span);
+    bool valid = chunk_type(chunk) == CHUNK_EVENTS && segment_read_span(&payload, &segment->span);
     int64_t unit_ns = read_varint_ns(&payload);
     for (size_t i = 0; valid && i < COLUMN_COUNT; i++) {
         valid = column_read(&codec->compressor, &payload, &codec->columns[i]);
@@ -243,7 +243,7 @@ static void trim_lane(struct segment_lane *lane, struct span times, struct span 
         if (event->time_ns < times.from_ns && holds_until_next(event))
             last_values_put(&last_values, event);
         if (event->kind == EVENT_IDLE_SAMPLE) {
-            struct event part = sample_part(event, window.from_ns, window.to_ns);
+            struct event part = lane_sample_part(event, window.from_ns, window.to_ns);
             if (part.sample.span_ns > 0)
                 lane->events.items[kept++] = part;
         } else if (event->time_ns >= times.from_ns && event->time_ns < times.to_ns) {
@@ -290,7 +290,7 @@ void segment_free(struct segment *segment)
 
 void segment_codec_free(struct segment_codec *codec)
 {
-    compressor_free(&codec->compressor);
+    column_free_compressor(&codec->compressor);
     for (size_t i = 0; i < COLUMN_COUNT; i++)
         ARRAY_FREE(&codec->columns[i]);
 }

@@ -44,8 +44,8 @@ struct chunk segment_encode(struct segment_codec *codec, const struct segment *s
 /* Replaces the contents of `segment`. False when the chunk is not a valid events chunk. */
 bool segment_decode(struct segment_codec *codec, struct chunk chunk, struct segment *segment);
 /* Reads the span of an events or summary chunk, both of which start with one. */
-bool span_read(struct reader *reader, struct span *span);
-void span_put(struct bytes *out, struct span span);
+bool segment_read_span(struct reader *reader, struct span *span);
+void segment_put_span(struct bytes *out, struct span span);
 
 /* Cuts the segment down to its overlap with `window`, which must not be empty. */
 void segment_trim(struct segment *segment, struct span window);

@@ -11,12 +11,12 @@ static void *checked(void *memory)
     return memory;
 }
 
-void *allocate_zeroed(size_t count, size_t item_bytes)
+void *array_allocate(size_t count, size_t item_bytes)
 {
     return checked(calloc(MAX(count, 1), item_bytes));
 }
 
-void *duplicate(const void *data, size_t size)
+void *array_duplicate(const void *data, size_t size)
 {
     void *copy = checked(malloc(MAX(size, 1)));
     return size ? memcpy(copy, data, size) : copy;

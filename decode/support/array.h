@@ -52,8 +52,8 @@
 /* The result of a comparison function, without the overflow of a subtraction. */
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
-void *allocate_zeroed(size_t count, size_t item_bytes) __attribute__((returns_nonnull));
-void *duplicate(const void *data, size_t size) __attribute__((returns_nonnull));
+void *array_allocate(size_t count, size_t item_bytes) __attribute__((returns_nonnull));
+void *array_duplicate(const void *data, size_t size) __attribute__((returns_nonnull));
 void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_bytes)
     __attribute__((returns_nonnull));
 void array_open(void *items, size_t *count, size_t index, size_t item_bytes);

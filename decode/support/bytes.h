@@ -10,16 +10,16 @@ struct bytes {
 };
 
 /* Appends `size` uninitialised bytes and returns their address. */
-uint8_t *put_space(struct bytes *bytes, size_t size);
-void put_bytes(struct bytes *bytes, const void *data, size_t size);
+uint8_t *bytes_put_space(struct bytes *bytes, size_t size);
+void bytes_put(struct bytes *bytes, const void *data, size_t size);
 /* Appends the low `size` bytes of value, little-endian. */
-void put_integer(struct bytes *bytes, uint64_t value, size_t size);
+void bytes_put_integer(struct bytes *bytes, uint64_t value, size_t size);
 /* Appends a varint length and then the part. */
-void put_part(struct bytes *bytes, const struct bytes *part);
+void bytes_put_part(struct bytes *bytes, const struct bytes *part);
 /* Appends text, and keeps a NUL just past the end so that `items` is a C string. */
-void put_text(struct bytes *bytes, const char *format, ...) PRINTF_LIKE(2, 3);
+void bytes_printf(struct bytes *bytes, const char *format, ...) PRINTF_LIKE(2, 3);
 
-static inline void put_u8(struct bytes *bytes, uint8_t value)
+static inline void bytes_put_u8(struct bytes *bytes, uint8_t value)
 {
     *ARRAY_PUSH(bytes) = value;
 }
@@ -35,7 +35,7 @@ static inline uint8_t *store_varint(uint8_t *at, uint64_t value)
     return at + 1 + has_second;
 }
 
-static inline void put_varint(struct bytes *bytes, uint64_t value)
+static inline void bytes_put_varint(struct bytes *bytes, uint64_t value)
 {
     ARRAY_RESERVE(bytes, bytes->count + VARINT_LIMIT_BYTES);
     bytes->count = (size_t)(store_varint(bytes->items + bytes->count, value) - bytes->items);

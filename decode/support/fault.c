@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-bool fail(struct fault *fault, const char *format, ...)
+bool fault_set(struct fault *fault, const char *format, ...)
 {
     struct fault fresh; /* the arguments may point into the old text */
     va_list arguments;

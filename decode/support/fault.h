@@ -7,10 +7,10 @@ struct fault {
     char text[1024]; /* may quote outside text: clean it before it is shown */
 };
 
-/* Fills the fault and returns false, so that a caller can `return fail(...)`. */
-bool fail(struct fault *fault, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Fills the fault and returns false, so that a caller can `return fault_set(...)`. */
+bool fault_set(struct fault *fault, const char *format, ...) PRINTF_LIKE(2, 3);
 
-static inline bool has_failed(const struct fault *fault)
+static inline bool fault_is_set(const struct fault *fault)
 {
     return fault->text[0] != '\0';
 }

@@ -4,7 +4,7 @@ static void grow(struct id_map *map)
 {
     struct id_map old = *map;
     map->capacity = MAX(16, 2 * old.capacity);
-    map->slots = allocate_zeroed(map->capacity, sizeof *map->slots);
+    map->slots = array_allocate(map->capacity, sizeof *map->slots);
     for (size_t i = 0; i < old.capacity; i++)
         if (old.slots[i].value)
             *id_map_slot(map, old.slots[i].id) = old.slots[i];

@@ -1,6 +1,6 @@
 #include "decode/support/reader.h"
 
-uint64_t read_long_varint(struct reader *reader)
+uint64_t reader_long_varint(struct reader *reader)
 {
     uint64_t value = 0;
     for (size_t i = 0; i < MIN(reader->left, VARINT_LIMIT_BYTES); i++) {

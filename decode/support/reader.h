@@ -91,7 +91,7 @@ static inline uint64_t read_pointer(struct reader *reader, unsigned pointer_byte
 
 enum { VARINT_LIMIT_BYTES = 10 };
 
-uint64_t read_long_varint(struct reader *reader);
+uint64_t reader_long_varint(struct reader *reader);
 
 /* Unsigned LEB128. */
 static inline uint64_t read_varint(struct reader *reader)
@@ -107,7 +107,7 @@ static inline uint64_t read_varint(struct reader *reader)
         }
     }
     struct reader copy = *reader; /* so that the caller's can stay in registers */
-    uint64_t value = read_long_varint(&copy);
+    uint64_t value = reader_long_varint(&copy);
     *reader = copy;
     return value;
 }

@@ -11,7 +11,7 @@ static bool is_surrogate(uint32_t code)
     return code >= 0xd800 && code <= 0xdfff;
 }
 
-uint32_t utf8_next(const char **text)
+uint32_t text_next_code(const char **text)
 {
     static const uint32_t smallest[] = {0, 0x80, 0x800, 0x10000};
     const uint8_t *at = (const uint8_t *)*text;
@@ -36,7 +36,7 @@ uint32_t utf8_next(const char **text)
     return code;
 }
 
-size_t utf8_encode(uint32_t code, char out[4])
+size_t text_encode_code(uint32_t code, char out[4])
 {
     static const uint8_t lead[] = {0, 0xc0, 0xe0, 0xf0};
     unsigned more = code >= 0x10000 ? 3 : code >= 0x800 ? 2 : code >= 0x80 ? 1 : 0;
@@ -46,7 +46,7 @@ size_t utf8_encode(uint32_t code, char out[4])
     return more + 1;
 }
 
-bool is_harmless(uint32_t code)
+bool text_is_harmless(uint32_t code)
 {
     return code >= 0x20 && !(code >= 0x7f && code < 0xa0) && code != 0x61c &&
            !(code >= 0x200b && code <= 0x200f) && !(code >= 0x2028 && code <= 0x202e) &&
@@ -72,7 +72,7 @@ void text_append(char *out, size_t size, const char *format, ...)
     va_end(arguments);
 }
 
-void read_utf16(struct reader *reader, char *out, size_t size)
+void text_read_utf16(struct reader *reader, char *out, size_t size)
 {
     struct reader rest = *reader; /* a copy, which a store to `out` cannot change */
     size_t used = 0;
@@ -94,13 +94,13 @@ void read_utf16(struct reader *reader, char *out, size_t size)
         if (code >> 10 == 0x36 && rest.left >= 2 && load_u16(rest.next) >> 10 == 0x37)
             code = 0x10000 + ((code & 0x3ff) << 10) + (read_u16(&rest) & 0x3ffu);
         if (used + 4 < size)
-            used += utf8_encode(is_surrogate(code) ? REPLACEMENT_CHARACTER : code, out + used);
+            used += text_encode_code(is_surrogate(code) ? REPLACEMENT_CHARACTER : code, out + used);
     }
     out[used] = '\0';
     *reader = rest;
 }
 
-void read_string(struct reader *reader, char *out, size_t size)
+void text_read_string(struct reader *reader, char *out, size_t size)
 {
     size_t used = 0;
     while (reader->left > 0) {
@@ -113,7 +113,7 @@ void read_string(struct reader *reader, char *out, size_t size)
     out[used] = '\0';
 }
 
-const char *base_name(const char *path)
+const char *text_base_name(const char *path)
 {
     const char *name = path + strlen(path);
     while (name > path && name[-1] != '/' && name[-1] != '\\')
@@ -128,7 +128,7 @@ bool text_starts_with(const char *text, const char *start)
 
 char *text_duplicate(const char *text)
 {
-    return text ? duplicate(text, strlen(text) + 1) : NULL;
+    return text ? array_duplicate(text, strlen(text) + 1) : NULL;
 }
 
 static int lower(char letter)
@@ -136,7 +136,7 @@ static int lower(char letter)
     return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
 }
 
-bool equal_ignoring_case(const char *a, const char *b)
+bool text_equal_ignoring_case(const char *a, const char *b)
 {
     for (; *a && lower(*a) == lower(*b); a++)
         b++;

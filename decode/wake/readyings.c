@@ -26,7 +26,7 @@ const struct readying *readyings_add(struct readyings *self, struct open_readyin
     if (!thread)
         return NULL;
     if (!self->newest)
-        self->newest = allocate_zeroed(READYING_COUNT, sizeof *self->newest);
+        self->newest = array_allocate(READYING_COUNT, sizeof *self->newest);
     uint64_t number = thread->readying = ++self->last_number;
     struct readying *readying = &self->newest[number % READYING_COUNT];
     *readying = (struct readying){

@@ -63,17 +63,17 @@ static struct dump_session *choose_session(struct dump_reading *self, struct buf
         struct dump_session *session = &self->sessions.items[i];
         struct buffer_survey survey = survey_session(self, session);
         self->reading->records += survey.records;
-        item_put(&self->batch.facts, ITEM_SESSION_BUFFERS, 0, i, session->buffers.count,
-                 session->name);
-        item_put(&self->batch.facts, ITEM_SESSION_RECORDS, 0, i, survey.records, NULL);
+        dump_put_item(&self->batch.facts, ITEM_SESSION_BUFFERS, 0, i, session->buffers.count,
+                      session->name);
+        dump_put_item(&self->batch.facts, ITEM_SESSION_RECORDS, 0, i, survey.records, NULL);
         if (survey.known_records > best->known_records) {
             *best = survey;
             chosen = session;
         }
     }
     if (chosen)
-        item_put(&self->batch.facts, ITEM_SESSION_ON_TIMELINE, 0,
-                 (size_t)(chosen - self->sessions.items), true, NULL);
+        dump_put_item(&self->batch.facts, ITEM_SESSION_ON_TIMELINE, 0,
+                      (size_t)(chosen - self->sessions.items), true, NULL);
     return chosen;
 }
 
@@ -114,8 +114,8 @@ static int64_t decode_session(struct dump_reading *self, struct dump_session *se
         decode_buffer(self, session, buffer);
     for (unsigned cpu = 0; cpu < self->dump.cpu_count && !session->single_stream; cpu++)
         if (self->last_ticks[cpu] != 0)
-            item_put(&self->batch.facts, ITEM_SILENT_NS, cpu, 0,
-                     (uint64_t)(end_ns - etw_clock_ns(clock, self->last_ticks[cpu])), NULL);
+            dump_put_item(&self->batch.facts, ITEM_SILENT_NS, cpu, 0,
+                          (uint64_t)(end_ns - etw_clock_ns(clock, self->last_ticks[cpu])), NULL);
     self->pipeline.counts.undecoded = self->decoder.undecoded;
     etw_note_misfits(&self->decoder, &self->batch.facts);
     return end_ns;
@@ -135,13 +135,13 @@ static void describe_capture(struct dump_reading *self, const struct dump_sessio
         fact.capture.start_unix_ns = is_dated ? session->reference_unix_ns + (uint64_t)since_ns : 0;
     }
     fact_put(&self->batch.facts, &fact, NULL);
-    describe_header(&self->kernel, &self->batch.facts);
+    dump_describe_header(&self->kernel, &self->batch.facts);
     for (size_t i = 0; i < self->dump.modules.count; i++) {
-        describe_module(&self->dump, i, &self->batch.facts);
+        dump_describe_module(&self->dump, i, &self->batch.facts);
         pipeline_add(&self->pipeline, &self->batch);
     }
     for (size_t i = 0; i < self->dump.process.threads.count; i++) {
-        describe_thread(&self->dump, i, &self->batch.facts);
+        dump_describe_thread(&self->dump, i, &self->batch.facts);
         pipeline_add(&self->pipeline, &self->batch);
     }
 }
@@ -151,16 +151,16 @@ static bool describe_processors(struct dump_reading *self)
 {
     struct bytes *facts = &self->batch.facts;
     bool has_tables = false;
-    describe_bucket_limits(&self->kernel, facts);
-    describe_mailboxes(&self->kernel, facts);
+    dump_describe_bucket_limits(&self->kernel, facts);
+    dump_describe_mailboxes(&self->kernel, facts);
     for (unsigned cpu = 0; cpu < self->dump.cpu_count && !self->reading->cancelled; cpu++) {
         struct event fact = event_make(FACT_CPU, cpu, 0);
         fact_put(facts, &fact, NULL);
         pipeline_declare_cpu(&self->pipeline, cpu);
         if (cpu < self->kernel.prcbs.count) {
-            describe_processor(&self->kernel, cpu, facts);
-            describe_stack_samples(&self->kernel, cpu, facts);
-            has_tables |= describe_idle_tables(&self->kernel, cpu, facts);
+            dump_describe_processor(&self->kernel, cpu, facts);
+            dump_describe_stack_samples(&self->kernel, cpu, facts);
+            has_tables |= dump_describe_idle_tables(&self->kernel, cpu, facts);
         }
         pipeline_add(&self->pipeline, &self->batch);
         reading_progress(self->reading, cpu, self->dump.cpu_count);
@@ -195,10 +195,10 @@ static void read_opened(struct dump_reading *self)
     bool has_tables = describe_processors(self);
     int64_t end_ns = session ? decode_session(self, session, &survey) : 0;
     if (survey.basis == BASIS_NONE)
-        note_put(&self->batch.facts, NOTE_NO_IDLE, "%s", why_no_idle(&self->dump, has_tables));
-    describe_problems(&self->dump, &self->batch.facts);
-    note_rest(self->reading->file, self->reading->skipped_bytes, dump_extent(&self->dump),
-              &self->batch.facts);
+        fact_put_note(&self->batch.facts, NOTE_NO_IDLE, "%s", why_no_idle(&self->dump, has_tables));
+    dump_describe_problems(&self->dump, &self->batch.facts);
+    joined_note_rest(self->reading->file, self->reading->skipped_bytes, dump_extent(&self->dump),
+                     &self->batch.facts);
     pipeline_add(&self->pipeline, &self->batch);
     if (!self->reading->cancelled)
         pipeline_finish(&self->pipeline, end_ns);
@@ -206,7 +206,7 @@ static void read_opened(struct dump_reading *self)
 
 void read_dump(struct reading *reading)
 {
-    struct dump_reading *self = allocate_zeroed(1, sizeof *self);
+    struct dump_reading *self = array_allocate(1, sizeof *self);
     self->reading = reading;
     pipeline_init(&self->pipeline, reading->sink);
     if (dump_open(&self->dump, reading->file, &reading->fault))

@@ -136,24 +136,26 @@ static void note_problems(struct etl_reader *etl)
     struct bytes *facts = &etl->pipeline.facts;
     if (etl->basis && file->header.single_stream) {
         etl->basis = BASIS_NONE;
-        note_put(facts, NOTE_NO_IDLE,
-                 "The trace was recorded without per-processor buffers, so its events do not say "
-                 "which CPU logged them. Record it again with `wpr -start waketop.wprp!Power`.");
+        fact_put_note(
+            facts, NOTE_NO_IDLE,
+            "The trace was recorded without per-processor buffers, so its events do not say "
+            "which CPU logged them. Record it again with `wpr -start waketop.wprp!Power`.");
     } else if (!etl->basis) {
-        note_put(facts, NOTE_NO_IDLE,
-                 "The trace has neither idle transitions nor context switches. Record with the "
-                 "IdleStates and CSwitch keywords, as `wpr -start waketop.wprp!Power` does.");
+        fact_put_note(
+            facts, NOTE_NO_IDLE,
+            "The trace has neither idle transitions nor context switches. Record with the "
+            "IdleStates and CSwitch keywords, as `wpr -start waketop.wprp!Power` does.");
     }
     if (file->damaged_bytes > 0 || etl->damaged_buffers > 0)
-        note_put(facts, NOTE_DAMAGED,
-                 "The trace is damaged: %" PRIu64 " bytes belong to no buffer, and %" PRIu64
-                 " buffer%s had unreadable records. The rest is shown.",
-                 file->damaged_bytes, etl->damaged_buffers, plural(etl->damaged_buffers));
+        fact_put_note(facts, NOTE_DAMAGED,
+                      "The trace is damaged: %" PRIu64 " bytes belong to no buffer, and %" PRIu64
+                      " buffer%s had unreadable records. The rest is shown.",
+                      file->damaged_bytes, etl->damaged_buffers, plural(etl->damaged_buffers));
     if (file->cut || file->header.unfinished)
-        note_put(facts, NOTE_CUT, "The trace %s. Each CPU is unknown after its last event.",
-                 file->cut ? "is cut short, and all that is left of it is shown"
-                           : "is still being written, or its session never stopped");
-    note_rest(etl->reading->file, etl->reading->skipped_bytes, file->view.size, facts);
+        fact_put_note(facts, NOTE_CUT, "The trace %s. Each CPU is unknown after its last event.",
+                      file->cut ? "is cut short, and all that is left of it is shown"
+                                : "is still being written, or its session never stopped");
+    joined_note_rest(etl->reading->file, etl->reading->skipped_bytes, file->view.size, facts);
 }
 
 /* Then nothing says what a CPU did before its first switch, or after its last. */
@@ -167,11 +169,12 @@ static void note_filter(struct etl_reader *etl)
     if (!misses_switches(etl) || !switch_survey_finds_filter(&etl->switches))
         return;
     etl->pipeline.chains.kept_tids = &etl->switches.kept_tids;
-    note_put(&etl->pipeline.facts, NOTE_FILTERED,
-             "The trace was filtered, so it cannot say how idle the machine was: its chain of "
-             "context switches is broken in %" PRIu64 " places. Only the runs of the threads that "
-             "it kept are known. Record all processes, or open the trace that this one came from.",
-             etl->switches.breaks);
+    fact_put_note(
+        &etl->pipeline.facts, NOTE_FILTERED,
+        "The trace was filtered, so it cannot say how idle the machine was: its chain of "
+        "context switches is broken in %" PRIu64 " places. Only the runs of the threads that "
+        "it kept are known. Record all processes, or open the trace that this one came from.",
+        etl->switches.breaks);
 }
 
 static void describe(struct etl_reader *etl)
@@ -299,7 +302,7 @@ static void merge_streams(struct etl_reader *etl)
 
 void read_etl(struct reading *reading)
 {
-    struct etl_reader *etl = allocate_zeroed(1, sizeof *etl);
+    struct etl_reader *etl = array_allocate(1, sizeof *etl);
     etl->reading = reading;
     pipeline_init(&etl->pipeline, reading->sink);
     etl->pipeline.packer.codec.compressor.is_off = reading->keeps_no_chunks;

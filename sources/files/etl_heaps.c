@@ -53,10 +53,10 @@ static void keep_image(struct etl_heaps *self, const struct etw_record *record, 
     read_skip(&bytes, 4);
     image.module.stamp = read_u32(&bytes);
     read_skip(&bytes, 4 + record->pointer_bytes + 16);
-    read_utf16(&bytes, path, sizeof path);
+    text_read_utf16(&bytes, path, sizeof path);
     if (bytes.overrun)
         return;
-    image.module.path = duplicate(path, strlen(path) + 1);
+    image.module.path = array_duplicate(path, strlen(path) + 1);
     *ARRAY_PUSH(&self->images) = image;
 }
 
@@ -119,15 +119,15 @@ static void follow(void *context, enum heap_method method, uint32_t pid, int64_t
     if (self->has_loss)
         etw_heaps_note_loss(&self->heaps);
     if (self->tracing.profiles.target_count == PROCESS_LIMIT)
-        note_put(&self->batch.facts, NOTE_HEAP,
-                 "The table of heaps is full: only the trace's first %d processes are shown.",
-                 PROCESS_LIMIT);
+        fact_put_note(&self->batch.facts, NOTE_HEAP,
+                      "The table of heaps is full: only the trace's first %d processes are shown.",
+                      PROCESS_LIMIT);
 }
 
 struct etl_heaps *etl_heaps_open(struct reading *reading, struct etw_decoder *decoder,
                                  struct pipeline *pipeline, int64_t end_ns)
 {
-    struct etl_heaps *self = allocate_zeroed(1, sizeof *self);
+    struct etl_heaps *self = array_allocate(1, sizeof *self);
     *self = (struct etl_heaps){.reading = reading, .pipeline = pipeline, .end_ns = end_ns};
     tracing_init(&self->tracing, NULL, 0);
     self->heaps = (struct etw_heaps){.profiles = &self->tracing.profiles,

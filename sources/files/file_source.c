@@ -122,7 +122,7 @@ static void file_start(struct source *source)
     struct file_source *self = (struct file_source *)source;
     self->running = uv_thread_create(&self->thread, run_reader, self) == 0;
     if (!self->running) {
-        fail(&source->fault, "cannot start a thread to read it");
+        fault_set(&source->fault, "cannot start a thread to read it");
         queue_close(&self->queue);
     }
 }
@@ -161,7 +161,7 @@ static void file_close(struct source *source)
 /* Returns zero, UV_EOF when the stream ends first, or another error. */
 static int skip_stream_start(struct file_source *self)
 {
-    uint8_t *block = allocate_zeroed(COPY_BYTES, 1);
+    uint8_t *block = array_allocate(COPY_BYTES, 1);
     int64_t result = 1;
     for (uint64_t left = self->reading.skipped_bytes; left > 0 && result > 0;
          left -= (uint64_t)result)
@@ -179,7 +179,7 @@ static int read_stream_start(struct file_source *self)
         return error;
     while (self->start_size < sizeof self->start) {
         if (self->start_size >= FILE_HEADER_BYTES + CHUNK_HEADER_BYTES &&
-            file_header_check(self->start, self->start_size, &version) != FILE_FOREIGN)
+            recording_header_check(self->start, self->start_size, &version) != FILE_FOREIGN)
             break;
         int64_t result = io_read(self->file, AT_CURRENT_POSITION, self->start + self->start_size,
                                  sizeof self->start - self->start_size);
@@ -195,7 +195,7 @@ static bool copy_to_scratch(struct file_source *self, struct fault *fault)
 {
     uv_file scratch = os_create_scratch();
     int error = MIN(scratch, 0);
-    uint8_t *block = allocate_zeroed(COPY_BYTES, 1);
+    uint8_t *block = array_allocate(COPY_BYTES, 1);
     uint64_t copied = 0;
     for (size_t size; !error && (size = read_stream(self, copied, block, COPY_BYTES)) > 0;
          copied += size)
@@ -205,17 +205,18 @@ static bool copy_to_scratch(struct file_source *self, struct fault *fault)
         io_close(self->file);
     self->file = scratch;
     self->source.file = io_view(&self->file, copied);
-    return !error || fail(fault, "cannot copy it to a temporary file: %s%s", uv_strerror(error),
-                          io_remedy(error));
+    return !error || fault_set(fault, "cannot copy it to a temporary file: %s%s",
+                               uv_strerror(error), io_remedy(error));
 }
 
 /* The oldest bytes of a ring are the end of some packet, so its first PSB may come later. */
 static bool may_be_raw_pt(struct file_source *self, bool seekable)
 {
     struct bytes start = {0};
-    size_t size = seekable ? read_seekable(self, 0, put_space(&start, COPY_BYTES), COPY_BYTES) : 0;
+    size_t size =
+        seekable ? read_seekable(self, 0, bytes_put_space(&start, COPY_BYTES), COPY_BYTES) : 0;
     start.count = size;
-    bool may_be = self->import.settings.reads_any_file || stretch_from(&start, 0) != NO_STRETCH;
+    bool may_be = self->import.settings.reads_any_file || pt_stretch_from(&start, 0) != NO_STRETCH;
     ARRAY_FREE(&start);
     return may_be;
 }
@@ -223,7 +224,7 @@ static bool may_be_raw_pt(struct file_source *self, bool seekable)
 static bool has_thread_files(const char *folder)
 {
     struct bytes name = {0};
-    put_text(&name, "%s/data.0", folder);
+    bytes_printf(&name, "%s/data.0", folder);
     uv_file file = io_open_for_reading((const char *)name.items);
     if (file >= 0)
         io_close(file);
@@ -235,16 +236,17 @@ static bool refuse_folder(const char *path, struct fault *fault)
 {
     struct bytes name = {0};
     uint8_t start[IDENTIFY_BYTES];
-    put_text(&name, "%s/data", path);
+    bytes_printf(&name, "%s/data", path);
     uv_file file = io_open_for_reading((const char *)name.items);
     int64_t size = file < 0 ? 0 : io_read(file, 0, start, sizeof start);
-    if (size <= 0 || identify_file(start, (size_t)size, fault) != FILE_KIND_PERF_DATA)
-        fail(fault, "it is a folder; name a trace or a recording in it");
+    if (size <= 0 || file_kind_identify(start, (size_t)size, fault) != FILE_KIND_PERF_DATA)
+        fault_set(fault, "it is a folder; name a trace or a recording in it");
     else if (has_thread_files(path))
-        fail(fault, "it is a perf.data folder from `perf record --threads`, which waketop does not "
-                    "read; record again without --threads");
+        fault_set(fault,
+                  "it is a perf.data folder from `perf record --threads`, which waketop does not "
+                  "read; record again without --threads");
     else
-        fail(fault, "it is a perf.data folder; open %s", (const char *)name.items);
+        fault_set(fault, "it is a perf.data folder; open %s", (const char *)name.items);
     if (file >= 0)
         io_close(file);
     ARRAY_FREE(&name);
@@ -256,10 +258,10 @@ static bool open_input(struct file_source *self, const char *path, struct fault 
     uv_stat_t status;
     self->file = strcmp(path, "-") == 0 ? 0 : io_open_for_reading(path);
     if (self->file < 0)
-        return fail(fault, "%s%s", uv_strerror(self->file),
-                    self->file == UV_EBUSY ? "; another program has it locked" : "");
+        return fault_set(fault, "%s%s", uv_strerror(self->file),
+                         self->file == UV_EBUSY ? "; another program has it locked" : "");
     if (uv_guess_handle(self->file) == UV_TTY)
-        return fail(fault, "it is a terminal; pipe a recording or a trace into waketop");
+        return fault_set(fault, "it is a terminal; pipe a recording or a trace into waketop");
     io_status(self->file, &status);
     if ((status.st_mode & S_IFMT) == S_IFDIR)
         return refuse_folder(path, fault);
@@ -270,9 +272,9 @@ static bool open_input(struct file_source *self, const char *path, struct fault 
                          ? io_read(self->file, (int64_t)offset, self->start, sizeof self->start)
                          : read_stream_start(self);
     if (result == UV_EOF || (seekable && offset >= status.st_size))
-        return fail(fault, "--offset lies beyond its end");
+        return fault_set(fault, "--offset lies beyond its end");
     if (result < 0)
-        return fail(fault, "%s", uv_strerror((int)result));
+        return fault_set(fault, "%s", uv_strerror((int)result));
     static const enum source_kind sources[] = {
         [FILE_KIND_NONE] = SOURCE_RECORDING,
         [FILE_KIND_RECORDING] = SOURCE_RECORDING,
@@ -282,8 +284,8 @@ static bool open_input(struct file_source *self, const char *path, struct fault 
         [FILE_KIND_RAW_PT] = SOURCE_RAW_PT,
     };
     size_t size = seekable ? (size_t)result : self->start_size;
-    enum file_kind kind = identify_file(self->start, size, fault);
-    if (kind == FILE_KIND_NONE && is_unknown_binary(self->start, size) &&
+    enum file_kind kind = file_kind_identify(self->start, size, fault);
+    if (kind == FILE_KIND_NONE && file_kind_is_unknown_binary(self->start, size) &&
         may_be_raw_pt(self, seekable)) {
         kind = FILE_KIND_RAW_PT;
         *fault = (struct fault){""};
@@ -301,7 +303,7 @@ struct source *file_source_open(const struct source_host *host, const char *path
                                 const struct pt_settings *pt, struct fault *fault)
 {
     static const struct source_operations operations = {file_start, file_stop, file_close};
-    struct file_source *self = allocate_zeroed(1, sizeof *self);
+    struct file_source *self = array_allocate(1, sizeof *self);
     self->source.operations = &operations;
     self->host = *host;
     self->reading.skipped_bytes = offset;

@@ -33,8 +33,8 @@ const char *output_name(const struct output *output)
 
 static bool fail_to_write(const struct output *output, int error, struct fault *fault)
 {
-    return fail(fault, "cannot write %s: %s%s", output_name(output), uv_strerror(error),
-                io_remedy(error));
+    return fault_set(fault, "cannot write %s: %s%s", output_name(output), uv_strerror(error),
+                     io_remedy(error));
 }
 
 static void forget(struct output *output)
@@ -51,10 +51,11 @@ static bool may_replace(const char *path, enum output_mode mode, struct fault *f
         (status.st_mode & S_IFMT) != S_IFREG || status.st_size == 0)
         return true;
     uv_file file = io_open_for_reading(path);
-    const char *name = file < 0 ? "unreadable" : name_if_precious(io_view(&file, status.st_size));
+    const char *name =
+        file < 0 ? "unreadable" : file_kind_name_if_precious(io_view(&file, status.st_size));
     if (file >= 0)
         io_close(file);
-    return !name || fail(fault, "%s already exists, and is %s", path, name);
+    return !name || fault_set(fault, "%s already exists, and is %s", path, name);
 }
 
 /* Replacing by a rename spares the old file until the new one is good, and writes through no
@@ -62,7 +63,7 @@ static bool may_replace(const char *path, enum output_mode mode, struct fault *f
 static uv_file create_draft(struct output *output, enum output_mode mode)
 {
     struct bytes name = {0};
-    put_text(&name, "%s.%d.part", output->path, (int)uv_os_getpid());
+    bytes_printf(&name, "%s.%d.part", output->path, (int)uv_os_getpid());
     output->draft = (char *)name.items;
     return (mode & OUTPUT_PUBLIC ? os_create_public : os_create_private)(output->draft);
 }
@@ -96,12 +97,12 @@ bool output_open(struct output *output, const char *path, enum output_mode mode,
         forget(output);
         return false;
     }
-    output->path = duplicate(path, strlen(path) + 1);
+    output->path = array_duplicate(path, strlen(path) + 1);
     output->file = open_path(output, mode);
     if (output->file >= 0)
         return true;
     if (output->file == UV_EEXIST && !output->draft)
-        fail(fault, "%s already exists" OTHER_NAME_OR_FORCE, path);
+        fault_set(fault, "%s already exists" OTHER_NAME_OR_FORCE, path);
     else
         fail_to_write(output, output->file, fault);
     forget(output);
@@ -120,8 +121,8 @@ bool output_commit(struct output *output, struct fault *fault)
     int error = uv_fs_rename(NULL, &request, output->draft, output->path, NULL);
     uv_fs_req_cleanup(&request);
     if (error)
-        return fail(fault, "cannot replace %s: %s; the result is in %s", output->path,
-                    uv_strerror(error), output->draft);
+        return fault_set(fault, "cannot replace %s: %s; the result is in %s", output->path,
+                         uv_strerror(error), output->draft);
     free(output->draft);
     output->draft = NULL;
     return true;

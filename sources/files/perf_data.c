@@ -75,7 +75,7 @@ static const char *why_no_idle(const struct perf_file *file)
     const struct perf_choice *choice = &file->choice;
     bool is_asked_for =
         choice->attributes[TRACEPOINT_CPU_IDLE] || choice->attributes[TRACEPOINT_SWITCH];
-    if (has_failed(&file->unread))
+    if (fault_is_set(&file->unread))
         return file->unread.text;
     if (file->survey.walk->samples == 0 && file->data.features.of[FEATURE_FOLDER_FORMAT].count > 0)
         return "its samples are spread over the files beside it, which waketop does not read. "
@@ -102,13 +102,14 @@ static bool has_anything(struct perf_file *file)
         (file->survey.has_other_figures && !file->data.follows_tasks))
         return true;
     if (file->data.trace_kind && (file->data.is_cut || file->data.is_damaged))
-        return fail(&file->reading->fault,
-                    "it is a perf.data file that is %s before any Intel PT data",
-                    file->data.is_cut ? "cut short" : "damaged");
-    return fail(&file->reading->fault, "it is a perf.data file, but %s%s", why_no_idle(file),
-                has_tracepoints(&file->data) || file->data.is_cut || file->data.is_damaged
-                    ? ""
-                    : ", or Intel PT with `perf record --per-thread -e intel_pt//u -- PROGRAM`");
+        return fault_set(&file->reading->fault,
+                         "it is a perf.data file that is %s before any Intel PT data",
+                         file->data.is_cut ? "cut short" : "damaged");
+    return fault_set(
+        &file->reading->fault, "it is a perf.data file, but %s%s", why_no_idle(file),
+        has_tracepoints(&file->data) || file->data.is_cut || file->data.is_damaged
+            ? ""
+            : ", or Intel PT with `perf record --per-thread -e intel_pt//u -- PROGRAM`");
 }
 
 static void note_problems(struct perf_file *file)
@@ -116,28 +117,31 @@ static void note_problems(struct perf_file *file)
     const struct perf_data *data = &file->data;
     struct bytes *facts = &file->pipeline.facts;
     if (!file->basis && data->buffers.count > 0 && !has_tracepoints(data))
-        note_put(facts, NOTE_NO_IDLE,
-                 "The file holds only Intel PT, which is on the Trace screen.");
+        fact_put_note(facts, NOTE_NO_IDLE,
+                      "The file holds only Intel PT, which is on the Trace screen.");
     else if (!file->basis)
-        note_put(facts, NOTE_NO_IDLE, "The file shows no idle time: %s.", why_no_idle(file));
+        fact_put_note(facts, NOTE_NO_IDLE, "The file shows no idle time: %s.", why_no_idle(file));
     if (data->is_cut || data->size > data->file.size)
-        note_put(facts, NOTE_CUT, "The file is cut short, and all that is left of it is shown.");
-    if (file->basis && has_failed(&file->unread))
-        note_put(facts, NOTE_LAYOUT, "Some of the file went unread: %s.", file->unread.text);
+        fact_put_note(facts, NOTE_CUT,
+                      "The file is cut short, and all that is left of it is shown.");
+    if (file->basis && fault_is_set(&file->unread))
+        fact_put_note(facts, NOTE_LAYOUT, "Some of the file went unread: %s.", file->unread.text);
     if (data->is_damaged)
-        note_put(facts, NOTE_DAMAGED, "The file is damaged, and what comes before that is shown.");
+        fact_put_note(facts, NOTE_DAMAGED,
+                      "The file is damaged, and what comes before that is shown.");
     if (data->lost_trace)
-        note_put(facts, NOTE_PT, "Some of the trace was lost when a buffer filled.");
+        fact_put_note(facts, NOTE_PT, "Some of the trace was lost when a buffer filled.");
     if (file->basis == BASIS_CONTEXT_SWITCHES && file->choice.is_partial[TRACEPOINT_CPU_IDLE])
-        note_put(facts, NOTE_FALLBACK,
-                 "The file has only some of the power:cpu_idle events, so idle time comes from "
-                 "context switches. Record without -F and modifiers.");
-    note_put(facts, NOTE_NO_HWP, "%s",
-             file->choice.attributes[TRACEPOINT_FREQUENCY] &&
-                     file->choice.attributes[TRACEPOINT_MSR_WRITE]
-                 ? "No request or frequency changed while the file was recorded."
-                 : "The file holds no performance events. Record power:cpu_frequency and "
-                   "msr:write_msr.");
+        fact_put_note(
+            facts, NOTE_FALLBACK,
+            "The file has only some of the power:cpu_idle events, so idle time comes from "
+            "context switches. Record without -F and modifiers.");
+    fact_put_note(facts, NOTE_NO_HWP, "%s",
+                  file->choice.attributes[TRACEPOINT_FREQUENCY] &&
+                          file->choice.attributes[TRACEPOINT_MSR_WRITE]
+                      ? "No request or frequency changed while the file was recorded."
+                      : "The file holds no performance events. Record power:cpu_frequency and "
+                        "msr:write_msr.");
 }
 
 /* Names the first that is missing of each group. */
@@ -161,8 +165,8 @@ static void note_missing_causes(struct perf_file *file)
     if (more > 0)
         text_append(missing, sizeof missing, " and %u more tracepoint%s", more, plural(more));
     if (missing[0] && file->basis)
-        note_put(&file->pipeline.facts, NOTE_FEWER_CAUSES,
-                 "The file lacks %s, so some causes are vaguer or unknown.", missing);
+        fact_put_note(&file->pipeline.facts, NOTE_FEWER_CAUSES,
+                      "The file lacks %s, so some causes are vaguer or unknown.", missing);
 }
 
 static bool is_filtered(const struct perf_file *file)
@@ -173,11 +177,12 @@ static bool is_filtered(const struct perf_file *file)
 static void note_filter(struct perf_file *file)
 {
     file->pipeline.chains.kept_tids = &file->survey.chain.kept_tids;
-    note_put(&file->pipeline.facts, NOTE_FILTERED,
-             "The file lacks many context switches, so it cannot say how idle the machine was: "
-             "their chain is broken in %" PRIu64 " places. Record power:cpu_idle too, or "
-             "sched:sched_switch without a filter.",
-             file->survey.chain.breaks);
+    fact_put_note(
+        &file->pipeline.facts, NOTE_FILTERED,
+        "The file lacks many context switches, so it cannot say how idle the machine was: "
+        "their chain is broken in %" PRIu64 " places. Record power:cpu_idle too, or "
+        "sched:sched_switch without a filter.",
+        file->survey.chain.breaks);
 }
 
 /* Returns what the CPU did from the start until its first idle event. */
@@ -234,10 +239,10 @@ static void describe_cpus(struct perf_file *file)
         silent += file->basis && open_lane(file, cpu, cpus.items[cpu].is_offline);
     }
     if (silent > 0)
-        note_put(facts, NOTE_PROVIDER,
-                 "The file has no idle event of %u CPU%s, whose time counts as unknown: "
-                 "`perf record -C` left %s out, or nothing happened there.",
-                 silent, plural(silent), silent == 1 ? "it" : "them");
+        fact_put_note(facts, NOTE_PROVIDER,
+                      "The file has no idle event of %u CPU%s, whose time counts as unknown: "
+                      "`perf record -C` left %s out, or nothing happened there.",
+                      silent, plural(silent), silent == 1 ? "it" : "them");
     perf_survey_sort_gaps(file->lanes);
     ARRAY_FREE(&cpus);
 }
@@ -265,7 +270,8 @@ static void describe(struct perf_file *file)
     if (is_filtered(file))
         note_filter(file);
     describe_cpus(file);
-    note_rest(file->reading->file, file->reading->skipped_bytes, file->end, &pipeline->facts);
+    joined_note_rest(file->reading->file, file->reading->skipped_bytes, file->end,
+                     &pipeline->facts);
     pipeline_add(pipeline, &file->batch);
 }
 
@@ -301,7 +307,7 @@ static void name_routines(struct perf_file *file)
         if (address >> 31 == 0) /* a number has a name already */
             continue;
         if (!file->sought_symbols && !(file->symbols = os_open_recorded_symbols(&file->data)))
-            note_put(
+            fact_put_note(
                 &file->pipeline.facts, NOTE_NO_KERNEL_NAMES,
                 "The kernel's routines have no names, and its tick counts as a timer. Open the "
                 "file as root under the kernel that recorded it, or bring that kernel's "
@@ -379,7 +385,7 @@ static void close_file(struct perf_file *file)
 /* Takes the input to end after `size` bytes. */
 static struct perf_file *open_file(struct reading *reading, uint64_t size)
 {
-    struct perf_file *file = allocate_zeroed(1, sizeof *file);
+    struct perf_file *file = array_allocate(1, sizeof *file);
     file->reading = reading;
     pipeline_init(&file->pipeline, reading->sink);
     file->pipeline.packer.codec.compressor.is_off = reading->keeps_no_chunks;
@@ -406,7 +412,7 @@ static void add_rest_to_fault(const struct perf_file *file)
 {
     struct reading *reading = file->reading;
     struct bytes rest = {0};
-    describe_rest(reading->file, reading->skipped_bytes, file->end, &rest);
+    joined_describe_rest(reading->file, reading->skipped_bytes, file->end, &rest);
     if (rest.count > 0)
         text_append(reading->fault.text, sizeof reading->fault.text, ". %s",
                     (const char *)rest.items);

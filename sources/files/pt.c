@@ -10,13 +10,13 @@ enum { READ_BYTES = 1024 * 1024 };
 /* Every capture has a timeline, even one without events. */
 static void describe(struct reading *reading)
 {
-    struct pipeline *pipeline = allocate_zeroed(1, sizeof *pipeline);
+    struct pipeline *pipeline = array_allocate(1, sizeof *pipeline);
     struct event fact = event_make(FACT_CAPTURE, 0, 0);
     pipeline_init(pipeline, reading->sink);
     fact_put(&pipeline->facts, &fact, NULL);
     pipeline_set_basis(pipeline, BASIS_NONE, NULL);
-    note_put(&pipeline->facts, NOTE_NO_IDLE,
-             "The file holds only Intel PT, which is on the Trace screen.");
+    fact_put_note(&pipeline->facts, NOTE_NO_IDLE,
+                  "The file holds only Intel PT, which is on the Trace screen.");
     pipeline_finish(pipeline, 1);
     pipeline_free(pipeline);
     free(pipeline);
@@ -36,10 +36,11 @@ void read_raw_pt(struct reading *reading)
     }
     if (size < file->size)
         pt_snapshot_remark(snapshot, "Only the newest %zu MiB of the file were read.", size / MIB);
-    if (!reading->cancelled && stretch_from(trace, 0) == NO_STRETCH) {
-        fail(&reading->fault,
-             "it is not a recording, an .etl or a perf.data file, and it has no PSB packet, at "
-             "which decoding a raw Intel PT trace would start");
+    if (!reading->cancelled && pt_stretch_from(trace, 0) == NO_STRETCH) {
+        fault_set(
+            &reading->fault,
+            "it is not a recording, an .etl or a perf.data file, and it has no PSB packet, at "
+            "which decoding a raw Intel PT trace would start");
         pt_snapshot_release(snapshot);
         return;
     }

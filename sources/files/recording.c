@@ -26,8 +26,8 @@ static bool read_more(struct scan *scan)
         return false;
     ARRAY_REMOVE(&scan->window, 0, scan->used);
     scan->used = 0;
-    size_t size = file->read_at(file->context, scan->offset, put_space(&scan->window, READ_BYTES),
-                                READ_BYTES);
+    size_t size = file->read_at(file->context, scan->offset,
+                                bytes_put_space(&scan->window, READ_BYTES), READ_BYTES);
     scan->window.count -= READ_BYTES - size;
     scan->offset += size;
     reading_progress(scan->reading, scan->offset, file->size);
@@ -60,7 +60,7 @@ static void use_chunk(struct scan *scan, struct chunk chunk)
     uint32_t type = chunk_type(chunk);
     if (type == CHUNK_FACTS || type == CHUNK_EVENTS || type == CHUNK_BLOB)
         deliver(scan, chunk);
-    if ((type == CHUNK_EVENTS || type == CHUNK_SUMMARY) && span_read(&payload, &span) &&
+    if ((type == CHUNK_EVENTS || type == CHUNK_SUMMARY) && segment_read_span(&payload, &span) &&
         span.to_ns > scan->delivered_ns) {
         if (type == CHUNK_SUMMARY)
             deliver_gap(scan, span);
@@ -76,7 +76,7 @@ static void skip_file_header(struct scan *scan)
         continue;
     scan->used = MIN(scan->window.count, FILE_HEADER_BYTES);
     if (scan->used == FILE_HEADER_BYTES &&
-        file_header_check(scan->window.items, scan->used, &version) != FILE_RECORDING)
+        recording_header_check(scan->window.items, scan->used, &version) != FILE_RECORDING)
         scan->damaged_bytes += FILE_HEADER_BYTES;
 }
 
@@ -101,7 +101,8 @@ static bool step_over(struct scan *scan, size_t size)
     while (scan->window.count - scan->used < size + JOINT_BYTES && read_more(scan))
         continue;
     for (size_t end = scan->used + size; scan->used < end; scan->used++)
-        if (capture_starting_at(scan->window.items + scan->used, scan->window.count - scan->used))
+        if (joined_capture_starting_at(scan->window.items + scan->used,
+                                       scan->window.count - scan->used))
             return false;
     return true;
 }
@@ -110,20 +111,21 @@ static void deliver_notes(struct scan *scan)
 {
     struct bytes notes = {0}, encoded = {0};
     if (scan->damaged_bytes > 0)
-        note_put(&notes, NOTE_FILE_DAMAGED,
-                 "The recording is damaged: %" PRIu64 " byte%s failed their checksum and were "
-                 "left out. Time that they covered shows as unknown.",
-                 scan->damaged_bytes, plural(scan->damaged_bytes));
+        fact_put_note(&notes, NOTE_FILE_DAMAGED,
+                      "The recording is damaged: %" PRIu64 " byte%s failed their checksum and were "
+                      "left out. Time that they covered shows as unknown.",
+                      scan->damaged_bytes, plural(scan->damaged_bytes));
     scan->reading->is_past_end = scan->complete;
-    note_rest((struct file_view){read_rest, scan, scan->reading->file.size},
-              scan->reading->skipped_bytes, scan->offset - (scan->window.count - scan->used),
-              &notes);
+    joined_note_rest((struct file_view){read_rest, scan, scan->reading->file.size},
+                     scan->reading->skipped_bytes, scan->offset - (scan->window.count - scan->used),
+                     &notes);
     if (!scan->complete)
-        note_put(&notes, NOTE_FILE_CUT,
-                 "The recording has no end: it was cut short, or is still being written. All its "
-                 "whole chunks are shown.");
+        fact_put_note(
+            &notes, NOTE_FILE_CUT,
+            "The recording has no end: it was cut short, or is still being written. All its "
+            "whole chunks are shown.");
     if (notes.count > 0)
-        deliver(scan, facts_chunk_encode(&encoded, &notes));
+        deliver(scan, chunk_encode_facts(&encoded, &notes));
     scan->reading->damaged = notes.count > 0;
     ARRAY_FREE(&notes);
     ARRAY_FREE(&encoded);

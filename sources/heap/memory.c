@@ -76,9 +76,10 @@ static void take_sample(struct memory_collector *self, struct batch *out)
     self->after.count = 0;
     if (!os_processes_scan(self->processes, &self->after) || self->after.count == 0) {
         if (!self->has_opened)
-            note_put(&out->facts, NOTE_HEAP,
-                     "The processes could not be listed. On Linux, raise `ulimit -n`, and see that "
-                     "/proc shows them.");
+            fact_put_note(
+                &out->facts, NOTE_HEAP,
+                "The processes could not be listed. On Linux, raise `ulimit -n`, and see that "
+                "/proc shows them.");
         return;
     }
     leave_out_self(&self->after);
@@ -109,7 +110,7 @@ static void memory_poll(void *state, struct batch *out)
 /* The first scan waits for the loop to run, by when a COMMAND has started. */
 static void *memory_open(struct collector_context *context, struct fault *fault)
 {
-    struct memory_collector *self = allocate_zeroed(1, sizeof *self);
+    struct memory_collector *self = array_allocate(1, sizeof *self);
     (void)fault;
     self->context = context;
     self->processes = os_processes_open(context->machine);
@@ -132,7 +133,7 @@ static void memory_explain(void *state, struct bytes *text, bool raw_samples)
 {
     size_t count = ((struct memory_collector *)state)->before.count;
     (void)raw_samples;
-    put_text(text, "private memory is read for %zu process%s\n", count, count == 1 ? "" : "es");
+    bytes_printf(text, "private memory is read for %zu process%s\n", count, count == 1 ? "" : "es");
 }
 
 static void memory_close(void *state)

@@ -34,7 +34,7 @@ void tracing_begin_poll(struct tracing *tracing, struct batch *out)
 {
     tracing->profiles.open_times = collector_open_times(tracing->context, tracing->is_ending);
     tracing->context->has_news |= tracing->notes.count > 0;
-    put_bytes(&out->facts, tracing->notes.items, tracing->notes.count);
+    bytes_put(&out->facts, tracing->notes.items, tracing->notes.count);
     tracing->notes.count = 0;
 }
 
@@ -52,15 +52,15 @@ void tracing_end_poll(struct tracing *tracing, struct batch *out)
 void tracing_serve(struct tracing *tracing, const struct live_request *request)
 {
     if (request->kind == REQUEST_TRACE_HEAP || request->kind == REQUEST_SNAPSHOT_HEAP)
-        note_put(&tracing->notes, NOTE_HEAP, "%s", ""); /* it was about an earlier attempt */
+        fact_put_note(&tracing->notes, NOTE_HEAP, "%s", ""); /* it was about an earlier attempt */
     ARRAY_EACH (profile, &tracing->profiles.items)
         (*profile)->encoder.owes_complete |= request->kind == REQUEST_START_AFRESH;
 }
 
 void tracing_refuse(struct tracing *tracing, uint32_t pid, const char *cause)
 {
-    note_put(&tracing->notes, NOTE_HEAP, "Cannot trace the heap of process %" PRIu32 ": %s", pid,
-             cause);
+    fact_put_note(&tracing->notes, NOTE_HEAP, "Cannot trace the heap of process %" PRIu32 ": %s",
+                  pid, cause);
 }
 
 uint32_t tracing_first_pid(const struct tracing *tracing)

@@ -64,7 +64,7 @@ static void on_clock_set(uv_poll_t *poll, int status, int events)
 
 static void *sleep_open(struct collector_context *context, struct fault *fault)
 {
-    struct sleep_watch *self = allocate_zeroed(1, sizeof *self);
+    struct sleep_watch *self = array_allocate(1, sizeof *self);
     (void)fault;
     self->doorbell = context->doorbell;
     self->missed_ns = missed_since_boot_ns();

@@ -82,7 +82,7 @@ static struct registers read_registers(struct requests *self, unsigned cpu,
     read_register(device, is_hwp ? MSR_HWP_ENABLE : MSR_AMD_ENABLE, &enabled);
     if (enabled & 1 && read_register(device, self->address, &registers.request) &&
         read_register(device, levels_address, &levels))
-        read_capability(levels_address, levels, capability);
+        hwp_read_capability(levels_address, levels, capability);
     if (is_hwp && registers.request)
         read_register(device, MSR_HWP_REQUEST_PACKAGE, &registers.package_request);
     close(device);
@@ -270,7 +270,7 @@ static void hwp_close(void *state)
 
 static void *hwp_open(struct collector_context *context, struct fault *fault)
 {
-    struct requests *self = allocate_zeroed(1, sizeof *self);
+    struct requests *self = array_allocate(1, sizeof *self);
     self->context = context;
     self->root = context->machine->root;
     self->address = request_register(self->root);
@@ -283,7 +283,7 @@ static void *hwp_open(struct collector_context *context, struct fault *fault)
         self->from_files += origin == FROM_FILES;
     }
     if (self->from_registers + self->from_files == 0 && !self->address) {
-        fail(fault, "This machine offers no HWP, CPPC or cpufreq; a virtual one seldom does.");
+        fault_set(fault, "This machine offers no HWP, CPPC or cpufreq; a virtual one seldom does.");
         hwp_close(self);
         return NULL;
     }
@@ -291,16 +291,16 @@ static void *hwp_open(struct collector_context *context, struct fault *fault)
         fact_put(&self->batch.facts, &self->epp_values, NULL);
     if (self->address && self->from_registers == 0 &&
         !driver_ignores_registers(self->root, (unsigned)context->after.items[0].cpu))
-        note_put(&self->batch.facts, NOTE_NO_HWP,
-                 "Until a request changes, only cpufreq's limits can be known: %s.",
-                 self->device_error ? device_remedy(self->device_error)
-                                    : "the processor's requests are not in use");
+        fact_put_note(&self->batch.facts, NOTE_NO_HWP,
+                      "Until a request changes, only cpufreq's limits can be known: %s.",
+                      self->device_error ? device_remedy(self->device_error)
+                                         : "the processor's requests are not in use");
     else if (!self->follows_changes)
-        note_put(&self->batch.facts, NOTE_NO_HWP, "These are %s needs %s.",
-                 self->from_registers ? "the requests at the start: following their changes"
-                                      : "cpufreq's limits: following each request",
-                 context->basis == BASIS_TRANSITIONS ? "more descriptors"
-                                                     : "the kernel's tracepoints");
+        fact_put_note(&self->batch.facts, NOTE_NO_HWP, "These are %s needs %s.",
+                      self->from_registers ? "the requests at the start: following their changes"
+                                           : "cpufreq's limits: following each request",
+                      context->basis == BASIS_TRANSITIONS ? "more descriptors"
+                                                          : "the kernel's tracepoints");
     /* Ahead of the first polled samples, which must be the last of their instant to be cut. */
     context->early.take(context->early.context, &self->batch);
     batch_free(&self->batch);
@@ -331,8 +331,8 @@ static void hwp_explain(void *state, struct bytes *text, bool raw_samples)
 {
     const struct requests *self = state;
     (void)raw_samples;
-    put_text(text, "  performance requests: %zu CPU%s from registers, %zu from cpufreq\n",
-             self->from_registers, plural(self->from_registers), self->from_files);
+    bytes_printf(text, "  performance requests: %zu CPU%s from registers, %zu from cpufreq\n",
+                 self->from_registers, plural(self->from_registers), self->from_files);
 }
 
 const struct collector hwp_collector = {

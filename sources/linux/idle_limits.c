@@ -113,7 +113,7 @@ static void read_limits(struct idle_limits *self, int64_t time_ns, bool reads_al
 static void *limits_open(struct collector_context *context, struct fault *fault)
 {
     (void)fault;
-    struct idle_limits *self = allocate_zeroed(1, sizeof *self);
+    struct idle_limits *self = array_allocate(1, sizeof *self);
     struct batch opening = {0};
     self->context = context;
     self->has_choice = !os_has_one_idle_state(context->machine);

@@ -54,7 +54,7 @@ static int load_program(const struct kernel_printer *printer)
 
 struct kernel_printer *kernel_printer_open(void)
 {
-    struct kernel_printer *printer = allocate_zeroed(1, sizeof *printer);
+    struct kernel_printer *printer = array_allocate(1, sizeof *printer);
     printer->format = open_format();
     printer->exchange =
         bpf_map_open((struct bpf_map_shape){BPF_MAP_TYPE_ARRAY, 4, sizeof(struct exchange), 1, 0});

@@ -15,15 +15,15 @@
 
 struct os_machine *os_machine_open(const char *root, struct fault *fault)
 {
-    struct os_machine *machine = allocate_zeroed(1, sizeof *machine);
+    struct os_machine *machine = array_allocate(1, sizeof *machine);
     machine->root = open(root ? root : "/", O_PATH | O_DIRECTORY | O_CLOEXEC);
     machine->proc_stat = openat(machine->root, "proc/stat", O_RDONLY | O_CLOEXEC);
     if (machine->proc_stat >= 0)
         return machine;
-    fail(fault, "cannot open /proc/stat: %s%s", strerror(errno),
-         errno == ENOENT   ? "; mount /proc"
-         : errno == EMFILE ? "; raise `ulimit -n`"
-                           : "");
+    fault_set(fault, "cannot open /proc/stat: %s%s", strerror(errno),
+              errno == ENOENT   ? "; mount /proc"
+              : errno == EMFILE ? "; raise `ulimit -n`"
+                                : "");
     os_machine_close(machine);
     return NULL;
 }

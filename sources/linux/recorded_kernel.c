@@ -34,7 +34,7 @@ static int by_address(const void *a, const void *b)
 /* Without the right to see them, the addresses read as zero. */
 static struct recorded_symbols *read_symbols(const char *path)
 {
-    struct recorded_symbols *symbols = allocate_zeroed(1, sizeof *symbols);
+    struct recorded_symbols *symbols = array_allocate(1, sizeof *symbols);
     FILE *list = fopen(path, "re");
     char *line = NULL, *rest;
     for (size_t capacity = 0; list && getline(&line, &capacity, list) > 0;) {
@@ -42,8 +42,8 @@ static struct recorded_symbols *read_symbols(const char *path)
         if (address == 0 || strlen(rest) < 4)
             continue;
         *ARRAY_PUSH(&symbols->all) = (struct listed_symbol){address, symbols->names.count};
-        put_bytes(&symbols->names, rest + 3, strcspn(rest + 3, "\n"));
-        put_u8(&symbols->names, 0);
+        bytes_put(&symbols->names, rest + 3, strcspn(rest + 3, "\n"));
+        bytes_put_u8(&symbols->names, 0);
     }
     free(line);
     if (list)
@@ -161,7 +161,8 @@ static bool had_module_at(const struct perf_data *data, const char *module, uint
 {
     size_t length = strcspn(module, "]");
     ARRAY_EACH (mapping, &data->mappings) {
-        const char *name = mapping->path[0] == '[' ? mapping->path + 1 : base_name(mapping->path);
+        const char *name =
+            mapping->path[0] == '[' ? mapping->path + 1 : text_base_name(mapping->path);
         size_t same = 0;
         while (same < length && (name[same] == '-' ? '_' : name[same]) == module[same])
             same++;
@@ -226,7 +227,7 @@ static bool parse_format(const regex_t *form, struct reader text, enum tracepoin
 {
     struct bytes copy = {0};
     regmatch_t match;
-    put_text(&copy, "%.*s", (int)MIN(text.left, 8 * KIB), (const char *)text.next);
+    bytes_printf(&copy, "%.*s", (int)MIN(text.left, 8 * KIB), (const char *)text.next);
     bool is_sound = regexec(form, (const char *)copy.items, 1, &match, 0) == 0;
     if (is_sound) {
         copy.count = (size_t)match.rm_eo;
@@ -243,7 +244,7 @@ bool os_read_recorded_formats(const struct perf_data *data,
     regex_t form;
     bool breaks_off = false;
     if (regcomp(&form, FORMAT, REG_EXTENDED) != 0)
-        return fail(fault, "there is no memory to read it");
+        return fault_set(fault, "there is no memory to read it");
     for (enum tracepoint tracepoint = 0; tracepoint < TRACEPOINT_COUNT; tracepoint++) {
         const struct tracepoint_name *name = tracepoint_name(tracepoint);
         struct reader text = perf_format_text(&data->features, name->system, name->event);
@@ -252,11 +253,12 @@ bool os_read_recorded_formats(const struct perf_data *data,
         if (text.left == 0 && tracepoint == TRACEPOINT_WAKING)
             text = perf_format_text(&data->features, name->system, "sched_wakeup");
         if (text.left > 0 && !parse_format(&form, text, tracepoint, &formats[tracepoint]))
-            fail(fault, "its description of %s:%s is damaged", name->system, name->event);
+            fault_set(fault, "its description of %s:%s is damaged", name->system, name->event);
     }
     regfree(&form);
     if (breaks_off && !read_running_formats(data, formats))
-        fail(fault, "its end is missing or damaged, where perf describes the tracepoints. Open it "
-                    "as root on the machine that recorded it, before that boots again");
-    return !has_failed(fault);
+        fault_set(fault,
+                  "its end is missing or damaged, where perf describes the tracepoints. Open it "
+                  "as root on the machine that recorded it, before that boots again");
+    return !fault_is_set(fault);
 }

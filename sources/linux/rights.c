@@ -77,63 +77,65 @@ static bool name_general_cause(int root, int error, struct fault *fault)
     bool is_admin = has_capability(CAP_SYS_ADMIN);
     int64_t paranoia = sysfs_number(root, "proc/sys/kernel/perf_event_paranoid");
     if (error == -EMFILE)
-        fail(fault, "the limit of %" PRIu64 " descriptors is used up. Raise `ulimit -Hn`.",
-             descriptor_limit());
+        fault_set(fault, "the limit of %" PRIu64 " descriptors is used up. Raise `ulimit -Hn`.",
+                  descriptor_limit());
     else if (error == -ENFILE)
-        fail(fault, "the system has no descriptors left. Raise fs.file-max.");
+        fault_set(fault, "the system has no descriptors left. Raise fs.file-max.");
     else if (!is_denial(error) && error != -ENOSYS)
         return false;
     else if (is_in_user_namespace())
-        fail(fault, "no one in a user namespace, such as a rootless container's, may use the "
-                    "kernel's tracepoints. Run waketop as root on the host.");
+        fault_set(fault, "no one in a user namespace, such as a rootless container's, may use the "
+                         "kernel's tracepoints. Run waketop as root on the host.");
     else if (geteuid() != 0 && !is_admin && !has_capability(CAP_PERFMON))
-        fail(fault, NEEDS_ROOT);
+        fault_set(fault, NEEDS_ROOT);
     else if (is_perf_filtered())
-        fail(fault,
-             "a seccomp filter forbids perf_event_open. Allow that call%s, or run waketop "
-             "on the host.",
-             is_admin ? "" : " and grant CAP_SYS_ADMIN");
+        fault_set(fault,
+                  "a seccomp filter forbids perf_event_open. Allow that call%s, or run waketop "
+                  "on the host.",
+                  is_admin ? "" : " and grant CAP_SYS_ADMIN");
     else if (!is_admin && paranoia >= STRICTEST_PARANOIA &&
              try_event((struct perf_event_attr){.exclude_kernel = 1}, 0) != 0)
-        fail(fault,
-             "with kernel.perf_event_paranoid at %" PRId64
-             ", tracepoints take CAP_SYS_ADMIN, which this process lacks. Grant it.",
-             paranoia);
-    return has_failed(fault);
+        fault_set(fault,
+                  "with kernel.perf_event_paranoid at %" PRId64
+                  ", tracepoints take CAP_SYS_ADMIN, which this process lacks. Grant it.",
+                  paranoia);
+    return fault_is_set(fault);
 }
 
 static bool explain_other(const char *what, int error, struct fault *fault)
 {
     if (error == -ENOENT || error == -ENODEV || error == -ENOSYS)
-        return fail(fault,
-                    "%s is missing. Use a kernel with CONFIG_EVENT_TRACING and CONFIG_PERF_EVENTS.",
-                    what);
-    return fail(fault, "%s failed: %s. Check `dmesg` for the cause.", what, strerror(-error));
+        return fault_set(
+            fault, "%s is missing. Use a kernel with CONFIG_EVENT_TRACING and CONFIG_PERF_EVENTS.",
+            what);
+    return fault_set(fault, "%s failed: %s. Check `dmesg` for the cause.", what, strerror(-error));
 }
 
 bool explain_tracefs_refusal(int root, const char *what, int error, struct fault *fault)
 {
     *fault = (struct fault){0};
     if (read_lockdown(root) == LOCKDOWN_FORBIDS_TRACING)
-        return fail(fault, "the kernel's lockdown is at `confidentiality`, which forbids "
-                           "tracepoints even to root. Boot with `lockdown=integrity` instead.");
+        return fault_set(fault,
+                         "the kernel's lockdown is at `confidentiality`, which forbids "
+                         "tracepoints even to root. Boot with `lockdown=integrity` instead.");
     if (name_general_cause(root, error, fault))
         return false;
     if (!is_denial(error) && error != -ENOSYS)
         return explain_other(what, error, fault);
     if (geteuid() != 0)
-        return fail(fault, "this user may not read /sys/kernel/tracing. Mount tracefs there for a "
-                           "group of yours, or run `sudo waketop`.");
+        return fault_set(fault,
+                         "this user may not read /sys/kernel/tracing. Mount tracefs there for a "
+                         "group of yours, or run `sudo waketop`.");
     if (!has_capability(CAP_SYS_ADMIN))
-        return fail(fault,
-                    "tracefs is not mounted, and this process lacks CAP_SYS_ADMIN to mount "
-                    "it. Grant that, or mount it at /sys/kernel/tracing%s.",
-                    has_capability(CAP_PERFMON) ? "" : " and grant CAP_PERFMON");
-    return fail(fault,
-                "%s keeps waketop from tracefs. Mount it at /sys/kernel/tracing, or run "
-                "waketop on the host.",
-                error == -ENOSYS ? "a seccomp filter, or a kernel from before 5.2,"
-                                 : "a seccomp filter or a security module");
+        return fault_set(fault,
+                         "tracefs is not mounted, and this process lacks CAP_SYS_ADMIN to mount "
+                         "it. Grant that, or mount it at /sys/kernel/tracing%s.",
+                         has_capability(CAP_PERFMON) ? "" : " and grant CAP_PERFMON");
+    return fault_set(fault,
+                     "%s keeps waketop from tracefs. Mount it at /sys/kernel/tracing, or run "
+                     "waketop on the host.",
+                     error == -ENOSYS ? "a seccomp filter, or a kernel from before 5.2,"
+                                      : "a seccomp filter or a security module");
 }
 
 bool explain_perf_refusal(int root, int error, struct fault *fault)
@@ -144,8 +146,9 @@ bool explain_perf_refusal(int root, int error, struct fault *fault)
     if (!is_denial(error))
         return explain_other("perf_event_open", error, fault);
     if (!has_capability(CAP_SYS_ADMIN) && !has_capability(CAP_PERFMON))
-        return fail(fault, "tracepoints take CAP_PERFMON or CAP_SYS_ADMIN, which this process "
-                           "lacks. Grant either.");
-    return fail(fault, "a security module, such as SELinux, refuses perf_event_open. Allow that "
-                       "in its policy.");
+        return fault_set(fault, "tracepoints take CAP_PERFMON or CAP_SYS_ADMIN, which this process "
+                                "lacks. Grant either.");
+    return fault_set(fault,
+                     "a security module, such as SELinux, refuses perf_event_open. Allow that "
+                     "in its policy.");
 }

@@ -56,7 +56,7 @@ struct ring *ring_open(unsigned cpu, unsigned tracepoint_id, uv_async_t *doorbel
     *error = MIN(file, 0);
     if (file < 0)
         return NULL;
-    struct ring *ring = allocate_zeroed(1, sizeof *ring);
+    struct ring *ring = array_allocate(1, sizeof *ring);
     *ring = (struct ring){.cpu = cpu, .file = file, .doorbell = doorbell};
     uv_poll_init(doorbell->loop, &ring->poll, file);
     ring->poll.data = ring;
@@ -149,8 +149,8 @@ void ring_drain(struct ring *ring, struct perf_decoder *decoder, struct batch *o
     size_t cut_bytes = straight - used, wrapped_used = 0;
     if (cut_bytes > 0) { /* a record runs round the ring's end */
         ring->wrapped.count = 0;
-        put_bytes(&ring->wrapped, data + start + used, cut_bytes);
-        put_bytes(&ring->wrapped, data, MIN(filled - straight, UINT16_MAX));
+        bytes_put(&ring->wrapped, data + start + used, cut_bytes);
+        bytes_put(&ring->wrapped, data, MIN(filled - straight, UINT16_MAX));
         used = perf_decode(decoder, ring->cpu, bytes_reader(&ring->wrapped), out);
         wrapped_used = MAX(used, cut_bytes) - cut_bytes;
     }

@@ -34,7 +34,7 @@ struct elf_function {
 
 struct symbol_file {
     ARRAY(struct elf_function)
-        functions; /* by offset; libdw itself would scan them all each time */
+    functions; /* by offset; libdw itself would scan them all each time */
     struct bytes names;
     Dwfl *session;
     Dwfl_Module *module; /* NULL for the kernel */
@@ -96,8 +96,8 @@ static void add_function(struct symbol_file *file, uint64_t offset, uint64_t siz
     *ARRAY_PUSH(&file->functions) =
         (struct elf_function){(int64_t)offset, (uint32_t)MIN(size, UINT32_MAX),
                               (unsigned)file->names.count & NAME_POSITION_MASK, rank & 3};
-    put_bytes(&file->names, name, strcspn(name, "@\n")); /* without its version */
-    put_u8(&file->names, 0);
+    bytes_put(&file->names, name, strcspn(name, "@\n")); /* without its version */
+    bytes_put_u8(&file->names, 0);
 }
 
 /* Changes when a module is loaded or unloaded, but not with its count of users. */
@@ -186,7 +186,7 @@ static void sort_functions(struct symbol_file *file)
 
 struct symbol_file *symbol_file_open(const struct symbol_module *module)
 {
-    struct symbol_file *file = allocate_zeroed(1, sizeof *file);
+    struct symbol_file *file = array_allocate(1, sizeof *file);
     if (strcmp(module->path, KERNEL_PATH) == 0) {
         read_kernel(file);
         file->printer = file->functions.count == 0 ? kernel_printer_open() : NULL;
@@ -251,7 +251,7 @@ static void find_line(struct symbol_file *file, Dwarf_Addr address, struct symbo
         line = (int)number_of(&call, DW_AT_call_line);
     }
     if (path && line > 0) {
-        text_copy(name->file, sizeof name->file, base_name(path));
+        text_copy(name->file, sizeof name->file, text_base_name(path));
         name->line = (uint32_t)line;
     }
 }

@@ -98,7 +98,8 @@ static void blame_first_loss(const struct tracepoints *self, struct bytes *facts
 {
     char text[TEXT_LIMIT_BYTES] = "";
     describe_small_rings(self, text);
-    note_put(facts, NOTE_FALLBACK, "%s%s%s", text, self->narrowing[0] ? " " : "", self->narrowing);
+    fact_put_note(facts, NOTE_FALLBACK, "%s%s%s", text, self->narrowing[0] ? " " : "",
+                  self->narrowing);
 }
 
 static void tracepoints_poll(void *state, struct batch *out)
@@ -132,13 +133,13 @@ static void tracepoints_explain(void *state, struct bytes *text, bool raw_sample
     char small[TEXT_LIMIT_BYTES] = "";
     size_t count = count_tracepoints(self->decoder.formats);
     (void)raw_samples;
-    put_text(text, "each CPU has %zu tracepoint%s and a buffer of %zu KiB\n", count, plural(count),
-             self->ring_bytes / KIB);
+    bytes_printf(text, "each CPU has %zu tracepoint%s and a buffer of %zu KiB\n", count,
+                 plural(count), self->ring_bytes / KIB);
     describe_small_rings(self, small);
     if (self->ring_bytes < self->wanted_ring_bytes)
-        put_text(text, "%s\n", small);
+        bytes_printf(text, "%s\n", small);
     if (self->narrowing[0])
-        put_text(text, "%s\n", self->narrowing);
+        bytes_printf(text, "%s\n", self->narrowing);
 }
 
 static void tracepoints_close(void *state)
@@ -220,10 +221,11 @@ static bool fit_descriptors(struct tracepoints *self, struct fault *fault)
     size_t granted = grant_descriptors(wanted);
     uint64_t enough = limit_for_descriptors(wanted);
     if (granted < self->context->after.count)
-        return fail(fault,
-                    "the limit of %" PRIu64 " descriptors leaves too few to trace %zu CPU%s. Raise "
-                    "`ulimit -Hn` to %" PRIu64 ".",
-                    descriptor_limit(), cpu_count, plural(cpu_count), enough);
+        return fault_set(fault,
+                         "the limit of %" PRIu64
+                         " descriptors leaves too few to trace %zu CPU%s. Raise "
+                         "`ulimit -Hn` to %" PRIu64 ".",
+                         descriptor_limit(), cpu_count, plural(cpu_count), enough);
     unsigned shed = shed_tracepoints(self->decoder.formats, granted / cpu_count);
     if (shed)
         describe_narrowing(self, shed, enough);
@@ -246,12 +248,14 @@ static bool map_rings(struct tracepoints *self, struct fault *fault)
     int error =
         map_rings_evenly(self->rings.items, self->rings.count, &self->ring_bytes, spare_bytes);
     if (error == -EPERM)
-        return fail(fault,
-                    "the limit on locked memory, %" PRIu64 " KiB, leaves no room for the trace "
-                    "buffers. Raise `ulimit -l`, or grant CAP_IPC_LOCK.",
-                    locked_memory_limit_bytes() / KIB);
-    return !error || fail(fault, "the trace buffers could not be mapped (%s). Free some memory.",
-                          strerror(-error));
+        return fault_set(fault,
+                         "the limit on locked memory, %" PRIu64
+                         " KiB, leaves no room for the trace "
+                         "buffers. Raise `ulimit -l`, or grant CAP_IPC_LOCK.",
+                         locked_memory_limit_bytes() / KIB);
+    return !error ||
+           fault_set(fault, "the trace buffers could not be mapped (%s). Free some memory.",
+                     strerror(-error));
 }
 
 static bool attach_all(struct tracepoints *self, struct fault *fault)
@@ -303,7 +307,7 @@ static void prepare_wakers(struct tracepoints *self)
         text_append(lacks, sizeof lacks,
                     " In a container, threads have names but no process. Run waketop on the host.");
     if (lacks[0])
-        note_put(&self->opening.facts, NOTE_FEWER_CAUSES, "%s", lacks + 1);
+        fact_put_note(&self->opening.facts, NOTE_FEWER_CAUSES, "%s", lacks + 1);
     if (self->follows_threads)
         name_running_threads(self->context->machine->root,
                              (unsigned)self->context->after.items[0].cpu, &self->opening.events);
@@ -311,7 +315,7 @@ static void prepare_wakers(struct tracepoints *self)
 
 static void *tracepoints_open(struct collector_context *context, struct fault *fault)
 {
-    struct tracepoints *self = allocate_zeroed(1, sizeof *self);
+    struct tracepoints *self = array_allocate(1, sizeof *self);
     self->context = context;
     self->clock_offset_ns = time_namespace_offset_ns();
     self->follows_threads = sees_kernel_thread_ids(context->machine->root);
@@ -332,9 +336,9 @@ static void *tracepoints_open(struct collector_context *context, struct fault *f
     context->origin_hrtime_ns = uv_hrtime(); /* which reads CLOCK_MONOTONIC, as the rings do */
     self->decoder.states_are_indices = has_idle_driver(context->machine);
     if (context->forgone & COLLECT_HWP)
-        note_put(&self->opening.facts, NOTE_FALLBACK, "%s", self->narrowing);
+        fact_put_note(&self->opening.facts, NOTE_FALLBACK, "%s", self->narrowing);
     if (context->forgone & COLLECT_WAKERS)
-        note_put(&self->opening.facts, NOTE_NO_WAKERS, "%s", self->narrowing);
+        fact_put_note(&self->opening.facts, NOTE_NO_WAKERS, "%s", self->narrowing);
     else if (wants(self, TRACEPOINT_WAKING))
         prepare_wakers(self);
     return self;

@@ -12,7 +12,7 @@ void collector_set_open(struct collector_set *set, struct collector_context *con
         if (state)
             *ARRAY_PUSH(&set->running) = (struct running_collector){collector, state};
         else
-            note_put(facts, collector->refusal_topic, "%s", refusal.text);
+            fact_put_note(facts, collector->refusal_topic, "%s", refusal.text);
     }
 }
 

@@ -111,7 +111,7 @@ static void counters_poll(void *self, struct batch *out)
 static void *counters_open(struct collector_context *context, struct fault *fault)
 {
     (void)fault;
-    struct counters *counters = allocate_zeroed(1, sizeof *counters);
+    struct counters *counters = array_allocate(1, sizeof *counters);
     counters->context = context;
     counters->uncounted_state = os_has_one_idle_state(context->machine) ? 0 : STATE_NONE;
     ARRAY_EACH (cpu, &context->after)

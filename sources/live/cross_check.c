@@ -149,11 +149,12 @@ static void compare_cpu(struct cross_check *check, const struct cpu_time *now, i
         cpu->idle_ns >= counted_ns - allowed_ns - overhead_ns)
         return;
     check->disagrees = true;
-    note_put(&check->pipeline->facts, NOTE_DISAGREEMENT,
-             "By its events CPU %d was %.0f%% idle, but by the system's own counters %.0f%%, so "
-             "distrust these figures. `waketop doctor -o FILE` saves what a bug report needs.",
-             (int)now->cpu, 100 * (double)cpu->idle_ns / (double)span_ns,
-             100 * (double)counted_ns / (double)span_ns);
+    fact_put_note(
+        &check->pipeline->facts, NOTE_DISAGREEMENT,
+        "By its events CPU %d was %.0f%% idle, but by the system's own counters %.0f%%, so "
+        "distrust these figures. `waketop doctor -o FILE` saves what a bug report needs.",
+        (int)now->cpu, 100 * (double)cpu->idle_ns / (double)span_ns,
+        100 * (double)counted_ns / (double)span_ns);
 }
 
 static void compare(struct cross_check *check, const struct cpu_times *end)

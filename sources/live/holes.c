@@ -76,7 +76,7 @@ static size_t find_silences(const struct holes *holes, const struct event_list *
 static void add_losses(struct event_list *held, size_t cpu_count, struct span hole)
 {
     struct event_list marked = {0};
-    bool *is_past = allocate_zeroed(cpu_count + 1, sizeof *is_past);
+    bool *is_past = array_allocate(cpu_count + 1, sizeof *is_past);
     ARRAY_EACH (event, held) {
         if (event->cpu < cpu_count && event->time_ns > hole.from_ns && !is_past[event->cpu]) {
             event_add(&marked, EVENT_LOSS, event->cpu, MIN(event->time_ns, hole.to_ns - 1));

@@ -14,7 +14,7 @@ static void *names_open(struct collector_context *context, struct fault *fault)
 {
     (void)context;
     (void)fault;
-    struct kernel_names *self = allocate_zeroed(1, sizeof *self);
+    struct kernel_names *self = array_allocate(1, sizeof *self);
     self->symbols = symbols_open();
     return self;
 }

@@ -23,9 +23,10 @@ int64_t lag_follow(struct lag *lag, int64_t now_ns, int64_t delivered_ns)
 void lag_explain(const struct lag *lag, struct bytes *text)
 {
     if (lag->count == 0)
-        put_text(text, "lag not measured: the trial ended before its first second was delivered\n");
+        bytes_printf(text,
+                     "lag not measured: the trial ended before its first second was delivered\n");
     else
-        put_text(text, "lag %.1f s on average, from %.1f to %.1f s\n",
-                 (double)lag->total_ns / (double)lag->count / NS_PER_S,
-                 (double)lag->least_ns / NS_PER_S, (double)lag->most_ns / NS_PER_S);
+        bytes_printf(text, "lag %.1f s on average, from %.1f to %.1f s\n",
+                     (double)lag->total_ns / (double)lag->count / NS_PER_S,
+                     (double)lag->least_ns / NS_PER_S, (double)lag->most_ns / NS_PER_S);
 }

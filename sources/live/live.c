@@ -349,14 +349,14 @@ static bool open_collector(struct live *live, struct fault *fault)
             live->collector_state = live->collector->open(&live->context, &refusal);
     }
     if (!live->collector_state)
-        return fail(fault, "%s", refusal.text);
-    if (has_failed(&refusal))
-        note_put(&live->pipeline.facts, NOTE_FALLBACK,
-                 "Shares only: %s That adds each idle period, its length and its cause.",
-                 refusal.text);
-    if (has_failed(&refusal))
-        note_put(&live->pipeline.facts, NOTE_NO_WAKERS, "Counters name no causes, and %s",
-                 refusal.text);
+        return fault_set(fault, "%s", refusal.text);
+    if (fault_is_set(&refusal))
+        fact_put_note(&live->pipeline.facts, NOTE_FALLBACK,
+                      "Shares only: %s That adds each idle period, its length and its cause.",
+                      refusal.text);
+    if (fault_is_set(&refusal))
+        fact_put_note(&live->pipeline.facts, NOTE_NO_WAKERS, "Counters name no causes, and %s",
+                      refusal.text);
     return true;
 }
 
@@ -375,9 +375,9 @@ static void describe_capture(struct live *live)
     describe_self(live, 0);
     live->pipeline.finds_wakers = live->settings.collect & ~live->context.forgone & COLLECT_WAKERS;
     if (!(live->settings.collect & COLLECT_WAKERS))
-        note_put(facts, NOTE_NO_WAKERS, "They were not collected; add wakers to --collect.");
+        fact_put_note(facts, NOTE_NO_WAKERS, "They were not collected; add wakers to --collect.");
     if (!(live->settings.collect & COLLECT_HWP))
-        note_put(facts, NOTE_NO_HWP, "They were not collected; add perf to --collect.");
+        fact_put_note(facts, NOTE_NO_HWP, "They were not collected; add perf to --collect.");
     pipeline_set_basis(&live->pipeline, live->context.basis, live->collector->name);
 }
 
@@ -385,7 +385,7 @@ struct source *live_open(const struct source_host *host, const struct live_setti
                          struct fault *fault)
 {
     static const struct source_operations operations = {live_start, live_stop, live_close};
-    struct live *live = allocate_zeroed(1, sizeof *live);
+    struct live *live = array_allocate(1, sizeof *live);
     struct collector_context *context = &live->context;
     live->source = (struct source){.operations = &operations, .kind = SOURCE_LIVE, .endless = true};
     live->host = *host;
@@ -404,7 +404,7 @@ struct source *live_open(const struct source_host *host, const struct live_setti
                                           .machine = os_machine_open(settings->root, fault)};
 
     if (context->machine && !os_read_cpu_times(context->machine, &context->after))
-        fail(fault, "cannot read the processors' times from the system");
+        fault_set(fault, "cannot read the processors' times from the system");
     else if (context->machine && open_collector(live, fault)) {
         os_read_cpu_times(context->machine, &context->after); /* afresh, at time zero */
         describe_capture(live);
@@ -427,19 +427,20 @@ bool live_explain(const struct source *source, struct bytes *text, bool raw_samp
     const struct collector_context *context = &live->context;
     const struct cross_check *cross_check = &live->cross_check;
     const struct chains *chains = &live->pipeline.chains;
-    put_text(text,
-             "%" PRIu64 " records; %" PRIu64 " lost, %" PRIu64 " late, %" PRIu64
-             " unpaired, %" PRIu64 " did not fit\n",
-             context->records, context->lost, chains->late, chains->breaks, context->undecoded);
+    bytes_printf(text,
+                 "%" PRIu64 " records; %" PRIu64 " lost, %" PRIu64 " late, %" PRIu64
+                 " unpaired, %" PRIu64 " did not fit\n",
+                 context->records, context->lost, chains->late, chains->breaks, context->undecoded);
     if (live->collector->receive)
         lag_explain(&live->lag, text);
     if (cross_check->compared_ns > 0)
-        put_text(text, "idle %.1f%% by events, %.1f%% by the system's counters: they %s\n",
-                 100 * (double)cross_check->event_idle_ns / (double)cross_check->compared_ns,
-                 100 * (double)cross_check->counter_idle_ns / (double)cross_check->compared_ns,
-                 cross_check->disagrees ? "DISAGREE" : "agree");
+        bytes_printf(text, "idle %.1f%% by events, %.1f%% by the system's counters: they %s\n",
+                     100 * (double)cross_check->event_idle_ns / (double)cross_check->compared_ns,
+                     100 * (double)cross_check->counter_idle_ns / (double)cross_check->compared_ns,
+                     cross_check->disagrees ? "DISAGREE" : "agree");
     else if (context->basis != BASIS_COUNTERS)
-        put_text(text, "not compared with the system's counters: no CPU had 2 s without a gap\n");
+        bytes_printf(text,
+                     "not compared with the system's counters: no CPU had 2 s without a gap\n");
     if (live->collector->explain)
         live->collector->explain(live->collector_state, text, raw_samples);
     collector_set_explain(&live->auxiliary, text, raw_samples);

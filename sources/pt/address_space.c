@@ -35,7 +35,7 @@ size_t address_space_read_files(const struct address_space *space, uint64_t addr
 
 static struct pt_mapping *place(struct address_space *space, const struct pt_module *module)
 {
-    struct pt_mapping *mapping = allocate_zeroed(1, sizeof *mapping);
+    struct pt_mapping *mapping = array_allocate(1, sizeof *mapping);
     *mapping = (struct pt_mapping){{module->address, module->address + module->size},
                                    module->address - module->offset,
                                    .own_file = -1,
@@ -70,7 +70,8 @@ static bool fits(struct given_image *given, const struct pt_module *module)
         return module->address == given->setting.address && module->offset == 0;
     if (is_same_build(image, module) && !is_kernel_address(module->address))
         return true;
-    if (image->kind == IMAGE_RAW || !equal_ignoring_case(base_name(given->path), module->name))
+    if (image->kind == IMAGE_RAW ||
+        !text_equal_ignoring_case(text_base_name(given->path), module->name))
         return false;
     if (image->kind == IMAGE_PE &&
         round_up((int64_t)image->size, CODE_PAGE_BYTES) !=
@@ -141,7 +142,8 @@ static void use_loaded(struct pt_mapping *mapping)
 static bool has_module_for(const struct pt_snapshot *snapshot, struct given_image *given)
 {
     ARRAY_EACH (module, &snapshot->modules)
-        if (fits(given, module) || equal_ignoring_case(base_name(given->path), module->name))
+        if (fits(given, module) ||
+            text_equal_ignoring_case(text_base_name(given->path), module->name))
             return true;
     return false;
 }

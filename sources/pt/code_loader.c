@@ -26,34 +26,35 @@ static bool open_image(struct given_image *given, struct fault *fault)
     uv_stat_t status;
     given->file = io_open_for_reading(given->path);
     if (given->file < 0)
-        return fail(fault, "%s", uv_strerror(given->file));
+        return fault_set(fault, "%s", uv_strerror(given->file));
     if (io_status(given->file, &status) < 0 || (status.st_mode & S_IFMT) != S_IFREG)
-        return fail(fault, "it is not a file; name each program, library or dump");
+        return fault_set(fault, "it is not a file; name each program, library or dump");
     struct file_view view = io_view(&given->file, status.st_size);
     given->is_dump = dump_recognise(start, view.read_at(view.context, 0, start, sizeof start));
     if (given->is_dump && given->setting.has_address)
-        return fail(fault, "a dump has its own addresses, so leave out the @");
+        return fault_set(fault, "a dump has its own addresses, so leave out the @");
     if (given->is_dump)
         return dump_open(&given->dump, view, fault);
     return image_open(&given->image, view, false, fault) &&
            (given->image.kind != IMAGE_RAW || given->setting.has_address ||
-            fail(fault, "it is not an ELF file, a Windows program or a dump; for raw code, say "
-                        "where it lies, as in FILE@0x401000"));
+            fault_set(fault,
+                      "it is not an ELF file, a Windows program or a dump; for raw code, say "
+                      "where it lies, as in FILE@0x401000"));
 }
 
 bool code_loader_open(struct code_loader *loader, const struct pt_settings *settings,
                       struct fault *fault)
 {
     *loader = (struct code_loader){
-        .images = allocate_zeroed(settings->image_count, sizeof *loader->images),
+        .images = array_allocate(settings->image_count, sizeof *loader->images),
         .model = settings->model};
     for (size_t i = 0; i < settings->image_count; i++) {
         struct given_image *given = &loader->images[loader->image_count++];
         given->setting = settings->images[i];
-        given->path = allocate_zeroed(given->setting.path_length + 1, 1);
+        given->path = array_allocate(given->setting.path_length + 1, 1);
         memcpy(given->path, given->setting.path, given->setting.path_length);
         if (!open_image(given, fault))
-            return fail(fault, "--image %s: %s", given->path, fault->text);
+            return fault_set(fault, "--image %s: %s", given->path, fault->text);
     }
     return true;
 }
@@ -89,8 +90,8 @@ void code_loader_explain_unused(const struct code_loader *loader, struct bytes *
     for (size_t i = 0; i < loader->image_count; i++) {
         const struct given_image *given = &loader->images[i];
         if (!given->was_used)
-            put_text(text, " --image %s was not used: %s.", base_name(given->path),
-                     why_unused(given));
+            bytes_printf(text, " --image %s was not used: %s.", text_base_name(given->path),
+                         why_unused(given));
     }
 }
 
@@ -132,7 +133,7 @@ static void gather_by_decoding(struct code_gathering *gathering, size_t from, si
     const struct pt_snapshot *snapshot = gathering->space.snapshot;
     struct pt_decoder *decoder = pt_decoder_open(
         snapshot, (struct pt_decoder_settings){.fetch = fetch, .context = gathering});
-    for (size_t stretch = stretch_from(&snapshot->trace, from); stretch < to;) {
+    for (size_t stretch = pt_stretch_from(&snapshot->trace, from); stretch < to;) {
         if (loader->on_progress && !loader->on_progress(loader->context, stretch - from, to - from))
             break;
         stretch = pt_decoder_begin(decoder, stretch);
@@ -172,8 +173,9 @@ static void gather_code(struct code_gathering *gathering)
 {
     const struct pt_snapshot *snapshot = gathering->space.snapshot;
     size_t size = snapshot->trace.count, known = 0;
-    size_t newest =
-        size > LONG_TRACE_BYTES ? stretch_before(&snapshot->trace, size - SAMPLED_TRACE_BYTES) : 0;
+    size_t newest = size > LONG_TRACE_BYTES
+                        ? pt_stretch_before(&snapshot->trace, size - SAMPLED_TRACE_BYTES)
+                        : 0;
     newest = newest == NO_STRETCH ? 0 : newest;
     gather_by_decoding(gathering, newest, size);
     if (newest == 0)

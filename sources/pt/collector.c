@@ -141,7 +141,7 @@ static void pt_collector_close(void *state)
 static void *pt_collector_open(struct collector_context *context, struct fault *fault)
 {
     const struct live_settings *settings = context->settings;
-    struct pt_collector_state *self = allocate_zeroed(1, sizeof *self);
+    struct pt_collector_state *self = array_allocate(1, sizeof *self);
     self->context = context;
     self->tracer = (struct tracer){{publish, {keep_snapshot, self}, is_cancelled, now_ns, self},
                                    settings->pt,
@@ -151,7 +151,8 @@ static void *pt_collector_open(struct collector_context *context, struct fault *
         abort();
     if (!tracer_open(&self->tracer, fault) ||
         (settings->pt.trigger_count > 0 && !context->snapshot_ring &&
-         !fail(fault, "--trace-on needs an ETW session with Intel PT, and none is running."))) {
+         !fault_set(fault,
+                    "--trace-on needs an ETW session with Intel PT, and none is running."))) {
         pt_collector_close(self);
         return NULL;
     }
@@ -180,7 +181,7 @@ static void note_message(struct pt_collector_state *self, struct bytes *facts)
         strcmp(message, self->noted) == 0)
         return;
     memcpy(self->noted, message, sizeof self->noted);
-    note_put(facts, NOTE_PT, "No PT snapshot was taken. %s", message);
+    fact_put_note(facts, NOTE_PT, "No PT snapshot was taken. %s", message);
 }
 
 static void pt_collector_poll(void *state, struct batch *out)

@@ -70,7 +70,7 @@ static void keep_names(struct pt_import *import, struct chunk chunk)
     enum { NAMES_LIMIT_BYTES = 8 * 1024 * 1024 };
     struct event fact;
     char text[TEXT_LIMIT_BYTES];
-    if (import->names.count > NAMES_LIMIT_BYTES || !facts_chunk_decode(chunk, &import->scratch))
+    if (import->names.count > NAMES_LIMIT_BYTES || !chunk_decode_facts(chunk, &import->scratch))
         return;
     for (struct reader facts = bytes_reader(&import->scratch); fact_next(&facts, &fact, text);)
         if (fact.kind == FACT_PROCESS || fact.kind == FACT_THREAD || fact.kind == FACT_IMAGE)
@@ -88,7 +88,8 @@ static void take_chunk(void *context, struct chunk chunk)
     }
     if (chunk_type(chunk) == CHUNK_FACTS && import->names.items)
         keep_names(import, chunk);
-    if (chunk_type(chunk) == CHUNK_EVENTS && !import->has_origin && span_read(&payload, &span)) {
+    if (chunk_type(chunk) == CHUNK_EVENTS && !import->has_origin &&
+        segment_read_span(&payload, &span)) {
         import->origin_ns = span.from_ns;
         import->has_origin = true;
     }
@@ -177,20 +178,20 @@ void pt_import_finish(struct pt_import *import)
         reading_progress(import->reading, i, import->waiting.count);
     }
     if (import->left_out > 0)
-        put_text(&text,
-                 " %" PRIu64 " PT snapshot%s past the first %d went unread; choose others with "
-                 "--pid, --tid, or --from and --to.",
-                 import->left_out, plural(import->left_out), WAITING_LIMIT);
+        bytes_printf(&text,
+                     " %" PRIu64 " PT snapshot%s past the first %d went unread; choose others with "
+                     "--pid, --tid, or --from and --to.",
+                     import->left_out, plural(import->left_out), WAITING_LIMIT);
     if (import->sent == 0 && (import->settings.pid || import->settings.tid))
-        put_text(&text, " In a file, --pid and --tid only choose among PT snapshots, and none "
-                        "matches. The figures are of the whole machine.");
+        bytes_printf(&text, " In a file, --pid and --tid only choose among PT snapshots, and none "
+                            "matches. The figures are of the whole machine.");
     else if (import->sent == 0 && import->settings.model.family)
-        put_text(&text, " --cpu-model was not used: there is no PT snapshot to decode.");
+        bytes_printf(&text, " --cpu-model was not used: there is no PT snapshot to decode.");
     code_loader_explain_unused(&import->loader, &text);
     if (text.count > 0)
-        note_put(&facts, NOTE_PT_IMPORT, "%s", (const char *)text.items + 1);
+        fact_put_note(&facts, NOTE_PT_IMPORT, "%s", (const char *)text.items + 1);
     if (facts.count > 0 && !import->reading->cancelled)
-        import->out.take(import->out.context, facts_chunk_encode(&import->scratch, &facts));
+        import->out.take(import->out.context, chunk_encode_facts(&import->scratch, &facts));
     import->reading->sink = import->out;
     import->reading->import = NULL;
     ARRAY_FREE(&facts);

@@ -128,7 +128,7 @@ static bool is_named(const struct pt_module *module, const char *name)
 {
     char stem[sizeof module->name];
     text_copy(stem, MIN(strcspn(module->name, ".") + 1, sizeof stem), module->name);
-    return equal_ignoring_case(module->name, name) || equal_ignoring_case(stem, name);
+    return text_equal_ignoring_case(module->name, name) || text_equal_ignoring_case(stem, name);
 }
 
 static bool make_request(struct tracer *self, struct fault *fault)
@@ -141,14 +141,14 @@ static bool make_request(struct tracer *self, struct fault *fault)
     if (!settings->filter || settings->filter_range.to > 0)
         return true;
     ARRAY_EACH (module, &self->modules->modules) {
-        if (is_named(module, base_name(settings->filter))) {
+        if (is_named(module, text_base_name(settings->filter))) {
             self->target.filter =
                 (struct address_range){module->address, module->address + module->size};
             return true;
         }
     }
-    fail(fault, "--trace-filter: %s has not loaded %s. It has", status->target.process,
-         settings->filter);
+    fault_set(fault, "--trace-filter: %s has not loaded %s. It has", status->target.process,
+              settings->filter);
     ARRAY_EACH (module, &self->modules->modules)
         text_append(fault->text, sizeof fault->text, "%s %s",
                     module > self->modules->modules.items ? "," : "", module->name);
@@ -162,7 +162,8 @@ static bool arm(struct tracer *self, struct fault *fault)
     struct tracer_status *status = &self->status;
     disarm(self);
     if (status->no_hardware[0])
-        return fail(fault, "%s%s", status->no_hardware, status->can_step ? " " STEP_REMEDY : "");
+        return fault_set(fault, "%s%s", status->no_hardware,
+                         status->can_step ? " " STEP_REMEDY : "");
     if (make_request(self, fault))
         self->armed = os_pt_arm(&self->target, status->caveat, sizeof status->caveat, fault);
     if (self->armed)
@@ -212,10 +213,10 @@ static bool step(struct tracer *self, bool is_held, struct fault *fault)
 {
     disarm(self);
     if (!os_step)
-        return fail(fault, "Single-stepping works only on Linux, on x86 processors.");
+        return fault_set(fault, "Single-stepping works only on Linux, on x86 processors.");
     if (self->status.mode == PT_MODE_KERNEL)
-        return fail(fault,
-                    "Single-stepping sees only user code, and kernel code alone was asked for.");
+        return fault_set(
+            fault, "Single-stepping sees only user code, and kernel code alone was asked for.");
     if (!make_request(self, fault))
         return false;
     uint64_t count = self->status.step_count ? self->status.step_count : DEFAULT_STEP_COUNT;
@@ -254,8 +255,8 @@ static bool empty_snapshot_ring(struct tracer *self, struct fault *fault)
         os_memory_close(&memory);
     }
     return count > 0 ||
-           fail(fault, "ETW has sent no snapshot%s: none of the events of --trace-on came.",
-                self->status.target.pid ? " of the target" : "");
+           fault_set(fault, "ETW has sent no snapshot%s: none of the events of --trace-on came.",
+                     self->status.target.pid ? " of the target" : "");
 }
 
 static bool take_snapshot(struct tracer *self, struct fault *fault)
@@ -263,7 +264,7 @@ static bool take_snapshot(struct tracer *self, struct fault *fault)
     if (self->snapshot_ring)
         return empty_snapshot_ring(self, fault);
     if (!self->status.target.pid)
-        return fail(fault, "No thread has been chosen to trace.");
+        return fault_set(fault, "No thread has been chosen to trace.");
     if (self->status.step_count)
         return step(self, false, fault);
     return self->armed ? read_ring(self, fault) : arm(self, fault);
@@ -347,8 +348,8 @@ void tracer_poll(struct tracer *tracer)
     }
     /* Where the ring outlives the thread, it holds how that ended. */
     if (!read_ring(tracer, &fault))
-        fail(&fault, "Thread %" PRIu32 " of %s has ended, and its trace went with it.", target->tid,
-             target->process);
+        fault_set(&fault, "Thread %" PRIu32 " of %s has ended, and its trace went with it.",
+                  target->tid, target->process);
     complain(tracer, &fault);
     tracer->owes_snapshot = false;
     disarm(tracer);
@@ -377,7 +378,7 @@ void tracer_close(struct tracer *tracer)
 void tracer_explain(const char *root, struct fault *verdict)
 {
     if (os_pt_probe(root, verdict))
-        fail(verdict, "available.");
+        fault_set(verdict, "available.");
     else if (os_step)
-        fail(verdict, "%s " STEP_REMEDY, verdict->text);
+        fault_set(verdict, "%s " STEP_REMEDY, verdict->text);
 }

@@ -139,11 +139,11 @@ static void resolve(struct resolver *resolver, struct process *process,
     fact.symbol.pid = (uint32_t)process->pid;
     fact.symbol.address = request->number ? request->number : address;
     fact.symbol.offset = request->number ? 0 : address - mapping->base;
-    text_copy(name.module, sizeof name.module, base_name(file->module.path));
+    text_copy(name.module, sizeof name.module, text_base_name(file->module.path));
     if (file->symbols)
         symbol_file_look_up(file->symbols, address - mapping->base, &name);
     if (name.kernel_obstacle)
-        note_put(facts, NOTE_NO_KERNEL_NAMES, "%s", name.kernel_obstacle);
+        fact_put_note(facts, NOTE_NO_KERNEL_NAMES, "%s", name.kernel_obstacle);
     fact.symbol.line = name.line;
 
     char text[TEXT_LIMIT_BYTES] = "";
@@ -214,7 +214,7 @@ static void serve_round(struct symbols *symbols, struct resolver *resolver,
     for (size_t i = 0; i < round->count && !symbols->closing; i++) {
         serve(resolver, &round->items[i], &facts);
         uv_mutex_lock(&symbols->lock);
-        put_bytes(&symbols->facts, facts.items, facts.count);
+        bytes_put(&symbols->facts, facts.items, facts.count);
         uv_mutex_unlock(&symbols->lock);
         facts.count = 0;
     }
@@ -262,7 +262,7 @@ static void send_request(struct symbols *symbols, struct symbol_job request)
 
 struct symbols *symbols_open(void)
 {
-    struct symbols *symbols = allocate_zeroed(1, sizeof *symbols);
+    struct symbols *symbols = array_allocate(1, sizeof *symbols);
     uv_mutex_init(&symbols->lock);
     uv_cond_init(&symbols->work);
     uv_cond_init(&symbols->rest);
@@ -312,7 +312,7 @@ void symbols_request_hidden(struct symbols *symbols, uint64_t address, uint32_t 
 void symbols_take(struct symbols *symbols, struct bytes *facts)
 {
     uv_mutex_lock(&symbols->lock);
-    put_bytes(facts, symbols->facts.items, symbols->facts.count);
+    bytes_put(facts, symbols->facts.items, symbols->facts.count);
     ARRAY_FREE(&symbols->facts);
     uv_mutex_unlock(&symbols->lock);
 }

@@ -58,7 +58,7 @@ void console_font_open(void)
     if (!describe_font(&described) || !(described.FontFamily & TMPF_TRUETYPE) ||
         !select_font(&described))
         console_font_close();
-    font.verdicts = allocate_zeroed(WCHAR_MAX + 1, sizeof *font.verdicts);
+    font.verdicts = array_allocate(WCHAR_MAX + 1, sizeof *font.verdicts);
 }
 
 /* East Asian fonts have lines and blocks, but two cells wide. */

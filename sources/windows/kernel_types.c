@@ -31,7 +31,7 @@ static uint32_t offset_of_member(HANDLE session, ULONG type, const char *name)
     DWORD count = 0, offset = NO_OFFSET;
     if (!ask(session, type, TI_GET_CHILDRENCOUNT, &count) || count > MEMBER_LIMIT)
         return NO_OFFSET;
-    TI_FINDCHILDREN_PARAMS *members = allocate_zeroed(1, sizeof *members + count * sizeof(ULONG));
+    TI_FINDCHILDREN_PARAMS *members = array_allocate(1, sizeof *members + count * sizeof(ULONG));
     const ULONG *ids = members->ChildId;
     members->Count = count;
     if (!ask(session, type, TI_FINDCHILDREN, members))

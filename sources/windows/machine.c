@@ -78,7 +78,7 @@ static void place_cpus(struct os_machine *machine,
 /* The entries count the caches of every level, and only the last level's are kept. */
 static void renumber_caches(struct os_machine *machine, uint32_t entry_count)
 {
-    uint32_t *ids = allocate_zeroed(entry_count + 1, sizeof *ids), count = 0;
+    uint32_t *ids = array_allocate(entry_count + 1, sizeof *ids), count = 0;
     ARRAY_EACH (cpu, &machine->cpus) {
         if (cpu->place.cache && !ids[cpu->place.cache])
             ids[cpu->place.cache] = ++count;
@@ -107,18 +107,18 @@ static void read_topology(struct os_machine *machine, const char *entries, size_
 
 struct os_machine *os_machine_open(const char *root, struct fault *fault)
 {
-    struct os_machine *machine = allocate_zeroed(1, sizeof *machine);
+    struct os_machine *machine = array_allocate(1, sizeof *machine);
     DWORD size = 0;
     (void)root;
     GetLogicalProcessorInformationEx(RelationAll, NULL, &size);
-    void *entries = allocate_zeroed(size, 1);
+    void *entries = array_allocate(size, 1);
     if (GetLogicalProcessorInformationEx(RelationAll, entries, &size))
         read_topology(machine, entries, size);
     DWORD error = GetLastError();
     free(entries);
     if (machine->cpus.count > 0)
         return machine;
-    fail(fault, "Windows would not list the processors (error %lu)", error);
+    fault_set(fault, "Windows would not list the processors (error %lu)", error);
     os_machine_close(machine);
     return NULL;
 }

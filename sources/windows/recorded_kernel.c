@@ -7,8 +7,9 @@ bool os_read_recorded_formats(const struct perf_data *data,
 {
     (void)data;
     (void)formats;
-    return fail(fault, "its tracepoints can be read only on Linux. Convert it there with `waketop "
-                       "record perf.data -o FILE.wtr`, and open that");
+    return fault_set(fault,
+                     "its tracepoints can be read only on Linux. Convert it there with `waketop "
+                     "record perf.data -o FILE.wtr`, and open that");
 }
 
 struct recorded_symbols *os_open_recorded_symbols(const struct perf_data *data)

@@ -36,8 +36,9 @@ bool tracing_was_released(void)
 bool check_tracing_released(struct fault *fault)
 {
     const wchar_t *name = logger_left_running();
-    return !name || fail(fault,
-                         "Windows would not stop the trace session, so it still runs. Stop it with "
-                         "`logman stop %ls -ets`, or start waketop again.",
-                         name);
+    return !name ||
+           fault_set(fault,
+                     "Windows would not stop the trace session, so it still runs. Stop it with "
+                     "`logman stop %ls -ets`, or start waketop again.",
+                     name);
 }

@@ -15,16 +15,16 @@ struct watch {
 static void put_argument(struct bytes *line, const char *argument)
 {
     if (argument[0] && !strpbrk(argument, " \t\"")) {
-        put_text(line, "%s", argument);
+        bytes_printf(line, "%s", argument);
         return;
     }
-    put_text(line, "\"");
+    bytes_printf(line, "\"");
     for (const char *at = argument; *at; at++) {
         char after_slashes = at[strspn(at, "\\")];
         bool is_escaped = after_slashes == '"' || after_slashes == '\0';
-        put_text(line, "%s%c", is_escaped ? "\\" : "", *at);
+        bytes_printf(line, "%s%c", is_escaped ? "\\" : "", *at);
     }
-    put_text(line, "\"");
+    bytes_printf(line, "\"");
 }
 
 static HANDLE inheritable(uv_file stream)
@@ -57,7 +57,7 @@ static bool create_in_job(wchar_t *line, STARTUPINFOW startup, HANDLE job,
 {
     SIZE_T size = 0;
     InitializeProcThreadAttributeList(NULL, 1, 0, &size);
-    STARTUPINFOEXW extended = {startup, allocate_zeroed(size, 1)};
+    STARTUPINFOEXW extended = {startup, array_allocate(size, 1)};
     extended.StartupInfo.cb = sizeof extended;
     bool has_list = InitializeProcThreadAttributeList(extended.lpAttributeList, 1, 0, &size);
     bool has_started =
@@ -77,7 +77,7 @@ static bool create_process(const struct launch *launch, HANDLE job, PROCESS_INFO
 {
     struct bytes line = {0};
     for (char **argument = launch->command; *argument; argument++) {
-        put_text(&line, "%s", argument == launch->command ? "" : " ");
+        bytes_printf(&line, "%s", argument == launch->command ? "" : " ");
         put_argument(&line, *argument);
     }
     wchar_t *wide = to_wide((const char *)line.items, line.count, NULL);
@@ -128,7 +128,7 @@ HANDLE start_suspended(struct launch *launch, uv_loop_t *loop)
         CloseHandle(job);
         return NULL;
     }
-    struct watch *watch = allocate_zeroed(1, sizeof *watch);
+    struct watch *watch = array_allocate(1, sizeof *watch);
     *watch = (struct watch){.process = created.hProcess,
                             .job = job,
                             .child = launch->child,

@@ -27,7 +27,7 @@ static void list_drivers(struct module_sink sink)
 {
     enum { ENTRY_BYTES = 296 };
     ULONG size = 8 + MODULE_LIMIT * ENTRY_BYTES;
-    uint8_t *list = allocate_zeroed(size, 1);
+    uint8_t *list = array_allocate(size, 1);
     enable_privilege(L"SeDebugPrivilege"); /* from Windows 11 24H2, or every base reads zero */
     NTSTATUS status = NtQuerySystemInformation((SYSTEM_INFORMATION_CLASS)SYSTEM_MODULE_INFORMATION,
                                                list, size, &size);
@@ -126,7 +126,7 @@ static bool load_local(HANDLE session, const struct symbol_module *module)
 /* A symbol server files images under their name, stamp and size. */
 static bool load_from_search_path(HANDLE session, const struct symbol_module *module)
 {
-    const char *name = base_name(module->path);
+    const char *name = text_base_name(module->path);
     wchar_t found[PATH_LIMIT], *wide = to_wide(name, strlen(name), NULL);
     DWORD stamp = (DWORD)module->stamp;
     /* MinGW declares the wide result as narrow, hence the cast. */
@@ -151,7 +151,7 @@ static bool start_session(HANDLE session)
     const wchar_t *first = variable(L"_NT_SYMBOL_PATH"),
                   *second = variable(L"_NT_ALTERNATE_SYMBOL_PATH");
     size_t size = wcslen(first) + wcslen(second) + 2;
-    wchar_t *search_path = allocate_zeroed(size, sizeof *search_path);
+    wchar_t *search_path = array_allocate(size, sizeof *search_path);
     swprintf(search_path, size, first[0] && second[0] ? L"%ls;%ls" : L"%ls%ls", first, second);
     /* The path that an image gives for its PDB may lie on another host. */
     SymSetOptions(SYMOPT_UNDNAME | SYMOPT_LOAD_LINES | SYMOPT_FAIL_CRITICAL_ERRORS |
@@ -163,7 +163,7 @@ static bool start_session(HANDLE session)
 
 struct symbol_file *symbol_file_open(const struct symbol_module *module)
 {
-    struct symbol_file *file = allocate_zeroed(1, sizeof *file);
+    struct symbol_file *file = array_allocate(1, sizeof *file);
     AcquireSRWLockExclusive(&dbghelp_lock);
     file->has_session = start_session(file);
     bool loaded =
@@ -178,7 +178,7 @@ struct symbol_file *symbol_file_open(const struct symbol_module *module)
 static void copy_narrow(char *out, size_t size, const wchar_t *wide, bool only_base_name)
 {
     char *text = to_utf8(wide);
-    text_copy(out, size, only_base_name ? base_name(text) : text);
+    text_copy(out, size, only_base_name ? text_base_name(text) : text);
     free(text);
 }
 
@@ -186,7 +186,7 @@ void symbol_file_look_up(struct symbol_file *file, uint64_t offset, struct symbo
 {
     /* Without a PDB dbghelp offers the nearest export, however far away. */
     enum { EXPORT_REACH_BYTES = 512 };
-    SYMBOL_INFOW *found = allocate_zeroed(1, sizeof *found + MAX_SYM_NAME * sizeof(wchar_t));
+    SYMBOL_INFOW *found = array_allocate(1, sizeof *found + MAX_SYM_NAME * sizeof(wchar_t));
     found->SizeOfStruct = sizeof *found;
     found->MaxNameLen = MAX_SYM_NAME;
     IMAGEHLP_LINEW64 line = {.SizeOfStruct = sizeof line};

@@ -81,7 +81,7 @@ int main(int argument_count, char **arguments)
 {
     struct bytes file = {0};
     for (size_t size = READ_BYTES; size == READ_BYTES; file.count -= READ_BYTES - size)
-        size = fread(put_space(&file, READ_BYTES), 1, READ_BYTES, stdin);
+        size = fread(bytes_put_space(&file, READ_BYTES), 1, READ_BYTES, stdin);
     if (argument_count != 2 || file.count < FILE_HEADER_BYTES) {
         fputs("usage: frame_cost TAB <RECORDING\n", stderr);
         return 2;

@@ -17,7 +17,7 @@ static struct model *load(const char *path)
     struct bytes file = {0};
     FILE *in = fopen(path, "rb");
     for (size_t got = in != NULL; got > 0; file.count -= MIB - got)
-        got = fread(put_space(&file, MIB), 1, MIB, in);
+        got = fread(bytes_put_space(&file, MIB), 1, MIB, in);
     if (in)
         fclose(in);
     read_capture(&file, (struct chunk_sink){model_take, model});
@@ -36,20 +36,20 @@ static void write_chunk(void *file, struct chunk chunk)
 static int enlarge(struct pt_snapshot *snapshot, const char *path, size_t size)
 {
     struct bytes *trace = &snapshot->trace, header = {0}, end = {0};
-    put_bytes(trace, "\x02\xf3", 2); /* an overflow: the program's end did not call its start */
+    bytes_put(trace, "\x02\xf3", 2); /* an overflow: the program's end did not call its start */
     size_t once = trace->count;
     FILE *out = fopen(path, "wb");
     if (!out)
         return 1;
     ARRAY_RESERVE(trace, size);
     while (trace->count + once <= size)
-        put_bytes(trace, trace->items, once);
+        bytes_put(trace, trace->items, once);
     trace->count -= 2;
-    file_header_put(&header, FORMAT_VERSION);
+    recording_header_put(&header, FORMAT_VERSION);
     fwrite(header.items, 1, header.count, out);
     snapshot->header.remark[0] = '\0';
     blob_send(snapshot, 1, (struct chunk_sink){write_chunk, out});
-    write_chunk(out, end_chunk_encode(&end, 0));
+    write_chunk(out, index_encode_end(&end, 0));
     return fclose(out) != 0;
 }
 
@@ -60,7 +60,7 @@ static struct pt_image *map_code(const struct pt_snapshot *snapshot)
     struct pt_image_section_cache *cache = pt_iscache_alloc(NULL);
     pt_iscache_set_limit(cache, UINT32_MAX);
     ARRAY_EACH (module, &snapshot->modules) {
-        uint8_t *bytes = allocate_zeroed((size_t)module->size, 1);
+        uint8_t *bytes = array_allocate((size_t)module->size, 1);
         const char *path = NULL;
         for (size_t at = 0; at < module->size; at += CODE_PAGE_BYTES)
             pt_snapshot_read_code(snapshot, module->address + at, bytes + at,

@@ -59,8 +59,8 @@ static void WINAPI only_copy(EVENT_RECORD *record)
 {
     struct inbox *inbox = record->UserContext;
     AcquireSRWLockExclusive(&inbox->lock);
-    put_bytes(&inbox->batch.facts, &record->EventHeader.TimeStamp, sizeof(LARGE_INTEGER));
-    put_bytes(&inbox->batch.facts, record->UserData, record->UserDataLength);
+    bytes_put(&inbox->batch.facts, &record->EventHeader.TimeStamp, sizeof(LARGE_INTEGER));
+    bytes_put(&inbox->batch.facts, record->UserData, record->UserDataLength);
     ReleaseSRWLockExclusive(&inbox->lock);
 }
 

@@ -9,8 +9,8 @@
 
 void fuzz(const struct bytes *input)
 {
-    struct etw_decoder *decoder = allocate_zeroed(1, sizeof *decoder);
-    struct pipeline *pipeline = allocate_zeroed(1, sizeof *pipeline);
+    struct etw_decoder *decoder = array_allocate(1, sizeof *decoder);
+    struct pipeline *pipeline = array_allocate(1, sizeof *pipeline);
     struct reader records = bytes_reader(input);
     struct etw_record record = {.pointer_bytes = input->count % 2 ? 4 : 8};
     struct batch batch = {0};
@@ -44,16 +44,16 @@ void fuzz(const struct bytes *input)
 
 static void put_record(struct bytes *seed, const struct etw_record *record)
 {
-    put_u8(seed, record->provider);
-    put_integer(seed, record->id, 2);
-    put_u8(seed, record->version);
-    put_u8(seed, (uint8_t)record->cpu);
-    put_u8(seed, (uint8_t)record->tid);
-    put_varint(seed, 100);
-    put_varint(seed, record->payload.left);
-    put_bytes(seed, record->payload.next, record->payload.left);
-    put_varint(seed, record->metadata.left);
-    put_bytes(seed, record->metadata.next, record->metadata.left);
+    bytes_put_u8(seed, record->provider);
+    bytes_put_integer(seed, record->id, 2);
+    bytes_put_u8(seed, record->version);
+    bytes_put_u8(seed, (uint8_t)record->cpu);
+    bytes_put_u8(seed, (uint8_t)record->tid);
+    bytes_put_varint(seed, 100);
+    bytes_put_varint(seed, record->payload.left);
+    bytes_put(seed, record->payload.next, record->payload.left);
+    bytes_put_varint(seed, record->metadata.left);
+    bytes_put(seed, record->metadata.next, record->metadata.left);
 }
 
 static void plant_records(struct bytes trace)

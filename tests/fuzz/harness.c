@@ -71,7 +71,8 @@ void exercise(struct rig *rig)
 void exercise_file(const struct bytes *file, enum file_kind kind)
 {
     struct rig rig;
-    if (identify_file(file->items, MIN(file->count, IDENTIFY_BYTES), &(struct fault){0}) != kind)
+    if (file_kind_identify(file->items, MIN(file->count, IDENTIFY_BYTES), &(struct fault){0}) !=
+        kind)
         return;
     rig_open(&rig, file, 20, 2);
     exercise(&rig);

@@ -14,5 +14,5 @@ void plant(struct bytes seed);
 void each_small_scenario(void (*take)(struct bytes trace));
 /* Draws one screen of an open rig or reports on it, as the input has it, and closes it. */
 void exercise(struct rig *rig);
-/* The same for a file, if `identify_file` takes it for this kind. */
+/* The same for a file, if `file_kind_identify` takes it for this kind. */
 void exercise_file(const struct bytes *file, enum file_kind kind);

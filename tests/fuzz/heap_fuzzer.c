@@ -21,7 +21,7 @@ typedef int64_t feeder(struct reader input, struct heap_profiles *profiles, stru
 static int64_t feed_calls(struct reader input, struct heap_profiles *profiles, struct batch *out)
 {
     struct etw_heaps heaps = {.profiles = profiles, .tick_ns = NS_PER_S};
-    struct etw_decoder *decoder = allocate_zeroed(1, sizeof *decoder);
+    struct etw_decoder *decoder = array_allocate(1, sizeof *decoder);
     struct etw_record record = {.provider = ETW_KERNEL, .pointer_bytes = input.left % 2 ? 4 : 8};
     decoder->clock.ticks_per_s = 1000;
     decoder->heaps = &heaps;
@@ -62,7 +62,7 @@ static size_t copy_frames(void *context, const struct probe_hit *hit, uint64_t f
 {
     struct reader stack = hit->stack;
     (void)context;
-    return etw_read_frames(&stack, 8, frames);
+    return etw_heaps_read_frames(&stack, 8, frames);
 }
 
 static int64_t feed_probes(struct reader input, struct heap_profiles *profiles, struct batch *out)
@@ -73,7 +73,7 @@ static int64_t feed_probes(struct reader input, struct heap_profiles *profiles, 
     while (input.left > 0) {
         record.count = 0;
         for (size_t left = read_u8(&input); left > 0; left--)
-            put_integer(&record, read_varint(&input), 8);
+            bytes_put_integer(&record, read_varint(&input), 8);
         probes_decode(&decoder, bytes_reader(&record));
     }
     ARRAY_FREE(&record);
@@ -93,7 +93,7 @@ static int64_t feed_samples(struct reader input, struct heap_profiles *profiles,
     while (input.left > 0) {
         enum event_kind kind = read_u8(&input) % 2 ? EVENT_MEMORY_VALUE : EVENT_MEMORY_SAMPLE;
         time_ns += read_u8(&input) * NS_PER_S / 10;
-        fields_decode(&input, event_add(&out->events, kind, LANE_MEMORY, time_ns));
+        schema_decode_fields(&input, event_add(&out->events, kind, LANE_MEMORY, time_ns));
     }
     return time_ns + 1;
 }
@@ -120,7 +120,7 @@ void fuzz(const struct bytes *input)
 {
     static feeder *const feeders[] = {feed_calls, feed_snapshot, feed_probes, feed_samples,
                                       feed_code};
-    struct pipeline *pipeline = allocate_zeroed(1, sizeof *pipeline);
+    struct pipeline *pipeline = array_allocate(1, sizeof *pipeline);
     struct heap_profiles profiles = {.room_bytes = 4 * KIB, .open_times = {0, TIME_LIMIT_NS}};
     struct reader rest = bytes_reader(input);
     struct batch batch = {0};
@@ -156,9 +156,9 @@ static void put_hit(struct bytes *seed, enum probe_role role, uint64_t address)
     uint64_t *registers = words + HIT_REGISTERS;
     registers[PROBE_AX] = registers[PROBE_DI] = address;
     registers[PROBE_CX] = registers[PROBE_DX] = registers[PROBE_SI] = 0x22;
-    put_u8(seed, COUNT_OF(words));
+    bytes_put_u8(seed, COUNT_OF(words));
     for (size_t i = 0; i < COUNT_OF(words); i++)
-        put_varint(seed, words[i]);
+        bytes_put_varint(seed, words[i]);
 }
 
 void plant_seeds(void)
@@ -177,7 +177,7 @@ void plant_seeds(void)
               "    00 0a 02 01 05  01 00 04 00 10 01 01  01 00 04 04 10 01 01"
               "    00 0a 02 01 09  01 00 04 04 20 02 02");
     struct bytes seed = {0};
-    put_u8(&seed, PROBES);
+    bytes_put_u8(&seed, PROBES);
     for (enum probe_role role = ROLE_FREE; role < ROLE_COUNT; role++) {
         put_hit(&seed, role, UINT64_C(0x1000) * role);
         put_hit(&seed, ROLE_EXIT, UINT64_C(0x1000) * (role + 1));

@@ -26,7 +26,7 @@ void plant_seeds(void)
     struct bytes elf = {0};
     FILE *small_program = fopen("/bin/true", "rb");
     for (int byte; small_program && (byte = fgetc(small_program)) != EOF;)
-        put_u8(&elf, (uint8_t)byte);
+        bytes_put_u8(&elf, (uint8_t)byte);
     if (small_program)
         fclose(small_program);
     plant(elf);

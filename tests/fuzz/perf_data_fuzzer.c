@@ -25,11 +25,11 @@ void fuzz(const struct bytes *input)
 static void put_record(struct bytes *out, uint32_t type, size_t size, const char *hex)
 {
     size_t end = out->count + size;
-    put_integer(out, type, 6);
-    put_integer(out, size, 2);
+    bytes_put_integer(out, type, 6);
+    bytes_put_integer(out, size, 2);
     put_hex(out, hex);
     while (out->count < end)
-        put_u8(out, 0);
+        bytes_put_u8(out, 0);
 }
 
 static void put_records(struct bytes *out)
@@ -48,9 +48,9 @@ static void put_records(struct bytes *out)
 static void put_whole(struct bytes *out, uint32_t type, struct bytes body)
 {
     if (type)
-        put_integer(out, type, 6);
-    put_integer(out, body.count + (type ? 8 : 0), type ? 2 : 8);
-    put_bytes(out, body.items, body.count);
+        bytes_put_integer(out, type, 6);
+    bytes_put_integer(out, body.count + (type ? 8 : 0), type ? 2 : 8);
+    bytes_put(out, body.items, body.count);
     ARRAY_FREE(&body);
 }
 
@@ -68,17 +68,17 @@ static void put_tracing_data(struct bytes *out)
     struct bytes data = {0};
     put_hex(&data, "170844 74726163696e67 302e3600 00 08 00100000");
     put_hex(&data, "00 0000000000000000 00 0000000000000000 00000000");
-    put_integer(&data, COUNT_OF(tracepoints), 4);
+    bytes_put_integer(&data, COUNT_OF(tracepoints), 4);
     for (size_t i = 0; i < COUNT_OF(tracepoints); i++) {
         struct bytes text = {0};
-        put_bytes(&data, tracepoints[i].system, strlen(tracepoints[i].system) + 1);
-        put_integer(&data, 1, 4);
-        put_text(&text, "name: %s\nID: %zu\nformat:\n", tracepoints[i].event, i + 1);
-        put_text(&text, "\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n");
+        bytes_put(&data, tracepoints[i].system, strlen(tracepoints[i].system) + 1);
+        bytes_put_integer(&data, 1, 4);
+        bytes_printf(&text, "name: %s\nID: %zu\nformat:\n", tracepoints[i].event, i + 1);
+        bytes_printf(&text, "\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n");
         for (size_t at = 0; at < 3 && tracepoints[i].fields[at]; at++)
-            put_text(&text, "\tfield:int %s;\toffset:%zu;\tsize:4;\tsigned:1;\n",
-                     tracepoints[i].fields[at], 8 + 4 * at);
-        put_text(&text, "\nprint fmt: \"\"\n");
+            bytes_printf(&text, "\tfield:int %s;\toffset:%zu;\tsize:4;\tsigned:1;\n",
+                         tracepoints[i].fields[at], 8 + 4 * at);
+        bytes_printf(&text, "\nprint fmt: \"\"\n");
         put_whole(&data, 0, text);
     }
     put_hex(out, "42000000 0000 1000");
@@ -92,13 +92,13 @@ static void put_samples(struct bytes *out, size_t first_tracepoint)
         struct bytes body = {0};
         uint64_t id = 1 + MAX(turn % COUNT_OF(tracepoints), first_tracepoint);
         bool is_odd = turn / COUNT_OF(tracepoints) % 2;
-        put_integer(&body, id, 8);
-        put_integer(&body, 1000 * (turn + 1), 8);
+        bytes_put_integer(&body, id, 8);
+        bytes_put_integer(&body, 1000 * (turn + 1), 8);
         put_hex(&body, "0100000000000000 14000000");
-        put_integer(&body, id, 8);
-        put_integer(&body, id == 1 && is_odd ? UINT32_MAX : id == 2 && !is_odd ? 0 : 7, 4);
+        bytes_put_integer(&body, id, 8);
+        bytes_put_integer(&body, id == 1 && is_odd ? UINT32_MAX : id == 2 && !is_odd ? 0 : 7, 4);
         put_hex(&body, "08000200");
-        put_integer(&body, is_odd ? 0 : 7, 4);
+        bytes_put_integer(&body, is_odd ? 0 : 7, 4);
         put_whole(out, RECORD_SAMPLE, body);
     }
     put_record(out, RECORD_LOST, 48, "0100000000000000 0500000000000000 0000010000000000 01");
@@ -108,13 +108,13 @@ static void put_samples(struct bytes *out, size_t first_tracepoint)
 static void plant_tracepoints(size_t first_tracepoint, bool is_compressed)
 {
     struct bytes file = {0}, samples = {0}, packed = {0};
-    put_bytes(&file, "PERFILE2", 8);
-    put_integer(&file, 16, 8);
+    bytes_put(&file, "PERFILE2", 8);
+    bytes_put_integer(&file, 16, 8);
     for (uint64_t id = 1; id <= COUNT_OF(tracepoints); id++) {
         const uint64_t words[] = {UINT64_C(48) << 32 | 2, id, 1, 0x10484, 0, 1 << 18, id};
         struct bytes body = {0};
         for (size_t i = 0; i < COUNT_OF(words); i++)
-            put_integer(&body, words[i], 8);
+            bytes_put_integer(&body, words[i], 8);
         put_whole(&file, RECORD_ATTRIBUTE, body);
     }
     put_record(&file, RECORD_FEATURE, 24, "0700000000000000 02000000 02000000");
@@ -125,7 +125,7 @@ static void plant_tracepoints(size_t first_tracepoint, bool is_compressed)
     if (is_compressed) {
         size_t room = ZSTD_compressBound(samples.count);
         packed.count =
-            ZSTD_compress(put_space(&packed, room), room, samples.items, samples.count, 1);
+            ZSTD_compress(bytes_put_space(&packed, room), room, samples.items, samples.count, 1);
         put_whole(&file, RECORD_COMPRESSED, packed);
     }
     ARRAY_FREE(&samples);
@@ -148,13 +148,13 @@ void plant_seeds(void)
                                       0,
                                       0};
     struct bytes piped = {0}, plain = {0};
-    put_bytes(&piped, "PERFILE2", 8);
-    put_integer(&piped, 16, 8);
+    bytes_put(&piped, "PERFILE2", 8);
+    bytes_put_integer(&piped, 16, 8);
     put_records(&piped);
     plant(piped);
-    put_bytes(&plain, "PERFILE2", 8);
+    bytes_put(&plain, "PERFILE2", 8);
     for (size_t i = 0; i < COUNT_OF(header); i++)
-        put_integer(&plain, header[i], 8);
+        bytes_put_integer(&plain, header[i], 8);
     put_records(&plain);
     put_hex(&plain, "6800000000000000 9000000000000000 6800000000000000 2000000000000000");
     plant(plain);

@@ -28,7 +28,7 @@ void fuzz(const struct bytes *input)
     for (struct reader parts = bytes_reader(input); parts.left > 0;) {
         struct reader payload = read_part(&parts, read_varint(&parts));
         chunk_begin(&chunk);
-        put_bytes(&chunk, payload.next, payload.left);
+        bytes_put(&chunk, payload.next, payload.left);
         blob_read(&reader, chunk_finish(&chunk, CHUNK_BLOB));
     }
     blob_reader_finish(&reader);
@@ -50,8 +50,8 @@ void plant_seeds(void)
         ARRAY_EACH (piece, &snapshot->code)
             piece->size = AT_REPLY_B + 16 - AT_MAIN; /* the rest is zeros */
         for (struct chunk chunk; blob_write(&writer, &chunk);) {
-            put_varint(&seed, chunk_payload(chunk).left);
-            put_bytes(&seed, chunk_payload(chunk).next, chunk_payload(chunk).left);
+            bytes_put_varint(&seed, chunk_payload(chunk).left);
+            bytes_put(&seed, chunk_payload(chunk).next, chunk_payload(chunk).left);
         }
         plant(seed);
         pt_snapshot_release(snapshot);

@@ -9,12 +9,12 @@ static struct bytes with_good_checksums(const struct bytes *input)
 {
     struct bytes file = {0}, chunk = {0};
     struct reader rest = bytes_reader(input);
-    file_header_put(&file, FORMAT_VERSION);
+    recording_header_put(&file, FORMAT_VERSION);
     read_skip(&rest, FILE_HEADER_BYTES);
     for (const uint8_t *header; (header = read_bytes(&rest, CHUNK_HEADER_BYTES));) {
         struct reader payload = read_part(&rest, MIN(load_u32(header + 8), rest.left));
         chunk_begin(&chunk);
-        put_bytes(&chunk, payload.next, payload.left);
+        bytes_put(&chunk, payload.next, payload.left);
         append_chunk(&file, chunk_finish(&chunk, load_u32(header + 4)));
     }
     ARRAY_FREE(&chunk);
@@ -45,11 +45,11 @@ static void append_plain(void *seed, struct chunk chunk)
     struct bytes plain = {0}, column = {0};
     chunk_begin(&plain);
     for (int i = 0; chunk_type(chunk) == CHUNK_EVENTS && i < 3; i++)
-        put_varint(&plain, read_varint(&payload));
+        bytes_put_varint(&plain, read_varint(&payload));
     while (payload.left > 0 && column_read(&compressor, &payload, &column))
         column_put(&compressor, &plain, &column, false);
     append_chunk(seed, chunk_finish(&plain, chunk_type(chunk)));
-    compressor_free(&compressor);
+    column_free_compressor(&compressor);
     ARRAY_FREE(&plain);
     ARRAY_FREE(&column);
 }
@@ -57,7 +57,7 @@ static void append_plain(void *seed, struct chunk chunk)
 static void plant_both(struct bytes trace)
 {
     struct bytes plain = {0};
-    file_header_put(&plain, FORMAT_VERSION);
+    recording_header_put(&plain, FORMAT_VERSION);
     read_capture(&trace, (struct chunk_sink){append_plain, &plain});
     plant(plain);
     plant(record_capture(&trace, (struct span){0}));

@@ -59,7 +59,7 @@ int main(int count, char **arguments)
     if (!in)
         return 2;
     for (size_t got = MIB; got == MIB; contents.count -= MIB - got)
-        got = fread(put_space(&contents, MIB), 1, MIB, in);
+        got = fread(bytes_put_space(&contents, MIB), 1, MIB, in);
     fclose(in);
     heaps.on_stranger = follow;
     decoder.heaps = &heaps;

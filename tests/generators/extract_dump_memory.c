@@ -10,7 +10,7 @@ static void print_range(struct dump *dump, const char *range)
     char *rest;
     uint64_t address = strtoull(range, &rest, 0);
     size_t size = (size_t)strtoull(rest, NULL, 0);
-    uint8_t *bytes = allocate_zeroed(size, 1);
+    uint8_t *bytes = array_allocate(size, 1);
     size = dump_read(dump, address, bytes, size);
     for (size_t i = 0; i < size; i++)
         printf("%02x", bytes[i]);

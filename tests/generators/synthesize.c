@@ -18,8 +18,8 @@ int main(int count, char **arguments)
     }
     struct bytes text = {0};
     for (int byte; (byte = fgetc(in)) != EOF;)
-        put_u8(&text, (uint8_t)byte);
-    put_u8(&text, 0);
+        bytes_put_u8(&text, (uint8_t)byte);
+    bytes_put_u8(&text, 0);
     struct bytes file = synthesize((const char *)text.items);
     bool written = fwrite(file.items, 1, file.count, out) == file.count;
     ARRAY_FREE(&text);

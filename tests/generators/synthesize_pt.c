@@ -30,22 +30,24 @@ static void write_file(const char *name, struct bytes bytes)
 static void put_event(struct bytes *text, int at_ms, unsigned tid, const uint8_t *trace,
                       size_t size, size_t head)
 {
-    put_text(text, "cpu 0 at %dms kernel 0x1f20 2 ago:1ms u32:42,%u u64:0x2000321 u32:%zu,%zu hex:",
-             at_ms + 1, tid, size, head ? head : size);
+    bytes_printf(text,
+                 "cpu 0 at %dms kernel 0x1f20 2 ago:1ms u32:42,%u u64:0x2000321 u32:%zu,%zu hex:",
+                 at_ms + 1, tid, size, head ? head : size);
     for (size_t i = 0; i < size; i++)
-        put_text(text, "%02x", trace[(i + size - head) % size]);
-    put_text(text, "\n");
+        bytes_printf(text, "%02x", trace[(i + size - head) % size]);
+    bytes_printf(text, "\n");
 }
 
 static void write_etl(const struct bytes *trace)
 {
     struct pt_snapshot *longer = program_traced(LONG_TURNS);
     struct bytes text = {0};
-    put_text(&text,
-             "cpus 2\nlength 1s\nprocess 42 program.exe\nthread 43 42 worker\nimage 42 0x%" PRIx64
-             " %d C:\\bin\\program.exe\n"
-             "cpu all every 10ms until 1s sleep 5ms 0\n",
-             PROGRAM_BASE, PROGRAM_BYTES);
+    bytes_printf(
+        &text,
+        "cpus 2\nlength 1s\nprocess 42 program.exe\nthread 43 42 worker\nimage 42 0x%" PRIx64
+        " %d C:\\bin\\program.exe\n"
+        "cpu all every 10ms until 1s sleep 5ms 0\n",
+        PROGRAM_BASE, PROGRAM_BYTES);
     put_event(&text, 100, 43, trace->items, trace->count, 0);
     put_event(&text, 200, 44, longer->trace.items + longer->trace.count - RING_BYTES, RING_BYTES,
               HEAD);
@@ -76,7 +78,7 @@ int main(void)
     struct addresses run = program_run(SHORT_TURNS, 1);
     struct bytes text = {0};
     for (size_t i = 0; i + 1 < run.count; i++)
-        put_text(&text, "%016" PRIx64 "\n", run.items[i]);
+        bytes_printf(&text, "%016" PRIx64 "\n", run.items[i]);
     write_file("addresses.txt", text);
     write_etl(&snapshot->trace);
     write_code(snapshot);

@@ -34,7 +34,7 @@ struct reading read_capture(const struct bytes *file, struct chunk_sink sink)
 {
     struct reading reading = {.file = view_of(file), .sink = {pass_bytes_alone, &sink}};
     enum file_kind kind =
-        identify_file(file->items, MIN(file->count, IDENTIFY_BYTES), &reading.fault);
+        file_kind_identify(file->items, MIN(file->count, IDENTIFY_BYTES), &reading.fault);
     if (kind == FILE_KIND_ETL)
         read_etl(&reading);
     else if (kind == FILE_KIND_DUMP)
@@ -48,7 +48,7 @@ struct reading read_capture(const struct bytes *file, struct chunk_sink sink)
 
 void append_chunk(void *bytes, struct chunk chunk)
 {
-    put_bytes(bytes, chunk.bytes, chunk.size);
+    bytes_put(bytes, chunk.bytes, chunk.size);
 }
 
 struct bytes record_capture(const struct bytes *file, struct span window)
@@ -66,7 +66,7 @@ static const char *write_report(struct report report, enum report_format format)
     static struct bytes text;
     text.count = 0;
     report_write(&report, format, &text);
-    put_text(&text, "%s", "");
+    bytes_printf(&text, "%s", "");
     return (const char *)text.items;
 }
 
@@ -132,9 +132,9 @@ char *without_source(const char *csv)
     for (size_t length; *csv; csv += length) {
         length = strcspn(csv, "\n") + 1;
         if (strncmp(csv, "source,", 7) != 0)
-            put_bytes(&kept, csv, length);
+            bytes_put(&kept, csv, length);
     }
-    put_u8(&kept, 0);
+    bytes_put_u8(&kept, 0);
     return (char *)kept.items;
 }
 
@@ -167,7 +167,7 @@ const char *rig_screen(struct rig *rig)
     rig->model->history.pinned = view_pinned(&rig->view);
     rig->text.count = 0;
     grid_to_text(&rig->grid, &rig->text);
-    put_text(&rig->text, "%s", "");
+    bytes_printf(&rig->text, "%s", "");
     return (const char *)rig->text.items;
 }
 

@@ -30,9 +30,9 @@ struct bytes read_test_file(const char *name)
     struct bytes contents = {0};
     FILE *file = open_test_file(name, "rb");
     for (int byte; (byte = fgetc(file)) != EOF;)
-        put_u8(&contents, (uint8_t)byte);
+        bytes_put_u8(&contents, (uint8_t)byte);
     fclose(file);
-    put_text(&contents, "%s", "");
+    bytes_printf(&contents, "%s", "");
     return contents;
 }
 
@@ -58,7 +58,7 @@ void put_hex(struct bytes *out, const char *hex)
 {
     for (hex += strspn(hex, " "); *hex; hex += 2 + strspn(hex + 2, " ")) {
         char pair[3] = {hex[0], hex[1], '\0'}, *end;
-        put_u8(out, (uint8_t)strtoul(pair, &end, 16));
+        bytes_put_u8(out, (uint8_t)strtoul(pair, &end, 16));
         assert_ptr_equal(end, pair + 2);
     }
 }

@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-/* The product has a fail() of its own. */
+/* The product has a fault_set() of its own. */
 #undef fail
 #undef fail_msg
 #define fail_msg(...) (print_error(__VA_ARGS__), print_error("\n"), _fail(__FILE__, __LINE__))

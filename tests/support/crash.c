@@ -159,15 +159,15 @@ static void put_profile(struct scene *scene)
 static void put_interrupt(struct etl_writer *writer, unsigned cpu, int64_t time_ns)
 {
     struct bytes payload = {0};
-    put_integer(&payload, etl_ticks(writer, time_ns - 60 * NS_PER_US), 8);
-    put_integer(&payload, NDIS + 0x1000, 8);
-    put_integer(&payload, 0x5101, 4);
+    bytes_put_integer(&payload, etl_ticks(writer, time_ns - 60 * NS_PER_US), 8);
+    bytes_put_integer(&payload, NDIS + 0x1000, 8);
+    bytes_put_integer(&payload, 0x5101, 4);
     etl_put(writer,
             (struct record_header){time_ns - 55 * NS_PER_US, cpu, .id = 0x0f43, .version = 2},
             &payload);
     payload.count = 0;
-    put_integer(&payload, etl_ticks(writer, time_ns - 50 * NS_PER_US), 8);
-    put_integer(&payload, STORPORT + 0x1000, 8);
+    bytes_put_integer(&payload, etl_ticks(writer, time_ns - 50 * NS_PER_US), 8);
+    bytes_put_integer(&payload, STORPORT + 0x1000, 8);
     etl_put(writer, (struct record_header){time_ns, cpu, .id = 0x0f44, .version = 2}, &payload);
     ARRAY_FREE(&payload);
 }
@@ -175,8 +175,8 @@ static void put_interrupt(struct etl_writer *writer, unsigned cpu, int64_t time_
 static void put_switch(struct etl_writer *writer, unsigned cpu, int64_t time_ns, bool to_idle)
 {
     struct bytes payload = {0};
-    put_integer(&payload, to_idle ? 0 : 100 + cpu, 4);
-    put_integer(&payload, to_idle ? 100 + cpu : 0, 4);
+    bytes_put_integer(&payload, to_idle ? 0 : 100 + cpu, 4);
+    bytes_put_integer(&payload, to_idle ? 100 + cpu : 0, 4);
     put_zeros(&payload, 16);
     etl_put(writer, (struct record_header){time_ns, cpu, .id = 0x0524, .version = 2}, &payload);
     ARRAY_FREE(&payload);
@@ -207,8 +207,8 @@ static struct bytes log_events(const struct crash *crash)
 /* The session's clock read 5,000,000,000 at 11:59:30 on the day of the crash. */
 static void put_reference(struct bytes *out)
 {
-    put_integer(out, UINT64_C(134168399700000000), 8);
-    put_integer(out, UINT64_C(5000000000), 8);
+    bytes_put_integer(out, UINT64_C(134168399700000000), 8);
+    bytes_put_integer(out, UINT64_C(5000000000), 8);
 }
 
 static void put_logger(struct scene *scene, const struct bytes *etl)
@@ -245,7 +245,7 @@ static void put_session(struct scene *scene, struct bytes *blob, uint32_t id, co
     const uint32_t fields[] = {
         0x01ebafe1, id, 0x80000000, 1, ETW_BUFFER_BYTES, 2 * (uint32_t)strlen(name), 0, 0};
     for (size_t i = 0; i < COUNT_OF(fields); i++)
-        put_integer(blob, fields[i], 4);
+        bytes_put_integer(blob, fields[i], 4);
     put_reference(blob);
     for (int copies = 1 + scene->crash.has_junk_after_name; copies > 0; copies--) {
         put_utf16(blob, name);
@@ -255,13 +255,13 @@ static void put_session(struct scene *scene, struct bytes *blob, uint32_t id, co
 
 static void put_secondary_record(struct bytes *out, const char *guid, const struct bytes *data)
 {
-    put_integer(out, 0x20, 4);
+    bytes_put_integer(out, 0x20, 4);
     put_guid(out, guid);
-    put_integer(out, data->count, 4);
-    put_integer(out, 8, 4);
-    put_integer(out, 4, 4);
+    bytes_put_integer(out, data->count, 4);
+    bytes_put_integer(out, 8, 4);
+    bytes_put_integer(out, 4, 4);
     put_zeros(out, 8);
-    put_bytes(out, data->items, data->count);
+    bytes_put(out, data->items, data->count);
     put_zeros(out, 4);
 }
 
@@ -273,7 +273,7 @@ static void put_triage_sessions(struct scene *scene, const struct bytes *etl)
     put_session(scene, &blob, 9, "Quiet");
     put_session(scene, &blob, 2, "Interrupts");
     for (size_t offset = ETW_BUFFER_BYTES; offset < etl->count; offset += ETW_BUFFER_BYTES)
-        put_bytes(&blob, etl->items + offset, load_u32(etl->items + offset + 4));
+        bytes_put(&blob, etl->items + offset, load_u32(etl->items + offset + 4));
     put_secondary_record(&scene->builder.secondary, "2b88b710-1c93-4f7c-b06c-655ecc50decc", &blob);
     ARRAY_FREE(&blob);
 }

@@ -11,7 +11,7 @@ enum { PAGE = DUMP_PAGE_BYTES, HEADER_BYTES = 0x2000, TIMESTAMP = 0x5f000000, CH
 void set_number(struct bytes *bytes, size_t offset, uint64_t value, size_t size)
 {
     while (bytes->count < offset + size)
-        put_u8(bytes, 0);
+        bytes_put_u8(bytes, 0);
     for (size_t i = 0; i < size; i++)
         bytes->items[offset + i] = (uint8_t)(value >> 8 * i);
 }
@@ -27,7 +27,7 @@ static uint8_t *page_of(struct built_pages *pages, uint64_t number)
     size_t at = ARRAY_POSITION(pages, (int64_t)number);
     if (at < pages->count && pages->items && pages->items[at].number == (int64_t)number)
         return pages->items[at].bytes;
-    struct built_page page = {(int64_t)number, allocate_zeroed(PAGE, 1)};
+    struct built_page page = {(int64_t)number, array_allocate(PAGE, 1)};
     *ARRAY_INSERT(pages, at) = page;
     return page.bytes;
 }
@@ -73,8 +73,8 @@ void dump_put_module(struct dump_builder *builder, const char *path, uint64_t ba
     uint64_t entry = BUILT_LOADER_ENTRIES + builder->modules.count * BUILT_LOADER_ENTRY_BYTES;
     uint64_t previous =
         builder->modules.count ? entry - BUILT_LOADER_ENTRY_BYTES : BUILT_MODULE_LIST;
-    *ARRAY_PUSH(&builder->modules) =
-        (struct dump_module){base, size, TIMESTAMP, CHECKSUM, duplicate(path, strlen(path) + 1)};
+    *ARRAY_PUSH(&builder->modules) = (struct dump_module){base, size, TIMESTAMP, CHECKSUM,
+                                                          array_duplicate(path, strlen(path) + 1)};
     dump_put_number(builder, previous, entry, 8);
     dump_put_number(builder, entry, BUILT_MODULE_LIST, 8);
     dump_put_number(builder, entry + 0x30, base, 8);
@@ -93,7 +93,7 @@ static void put_context(const struct dump_builder *builder, struct bytes *out, s
 static void put_kernel_header(const struct dump_builder *builder, uint32_t type, struct bytes *out)
 {
     while (out->count < HEADER_BYTES)
-        put_bytes(out, "PAGE", 4);
+        bytes_put(out, "PAGE", 4);
     set_text(out, 4, "DU64");
     set_number(out, 8, 15, 4);
     set_number(out, 0xc, builder->build, 4);
@@ -119,7 +119,7 @@ static size_t put_copy(const struct dump_builder *builder, uint64_t address, uin
     for (; size > 0; size--, address++) {
         size_t at = ARRAY_POSITION(pages, (int64_t)(address / PAGE));
         bool found = at < pages->count && pages->items[at].number == (int64_t)(address / PAGE);
-        put_u8(out, found ? pages->items[at].bytes[address % PAGE] : 0);
+        bytes_put_u8(out, found ? pages->items[at].bytes[address % PAGE] : 0);
     }
     return offset;
 }
@@ -128,7 +128,7 @@ static size_t put_copy(const struct dump_builder *builder, uint64_t address, uin
 static size_t put_name(const char *name, size_t unit_bytes, struct bytes *out)
 {
     size_t offset = out->count;
-    put_integer(out, 2 * strlen(name) / unit_bytes, 4);
+    bytes_put_integer(out, 2 * strlen(name) / unit_bytes, 4);
     put_utf16(out, name);
     return offset;
 }
@@ -156,15 +156,15 @@ static void put_triage(const struct dump_builder *builder, struct bytes *out)
         set_number(out, blocks + 16 * i, (uint64_t)builder->pages.items[i].number * PAGE, 8);
         set_number(out, blocks + 16 * i + 8, out->count, 4);
         set_number(out, blocks + 16 * i + 12, PAGE, 4);
-        put_bytes(out, builder->pages.items[i].bytes, PAGE);
+        bytes_put(out, builder->pages.items[i].bytes, PAGE);
     }
     set_number(out, 0x2008, out->count, 4);
-    put_bytes(out, "TRGD", 4);
+    bytes_put(out, "TRGD", 4);
     set_number(out, 0x2004, out->count, 4);
-    put_bytes(out, "DumpBlob", 8);
-    put_integer(out, 16, 4);
-    put_integer(out, builder->build, 4);
-    put_bytes(out, builder->secondary.items, builder->secondary.count);
+    bytes_put(out, "DumpBlob", 8);
+    bytes_put_integer(out, 16, 4);
+    bytes_put_integer(out, builder->build, 4);
+    bytes_put(out, builder->secondary.items, builder->secondary.count);
 }
 
 /* The frame that an entry points at, which is allocated the first time. */
@@ -251,7 +251,7 @@ static void put_physical(struct dump_builder *builder, enum dump_format format, 
     }
     builder->filler_offset = out->count;
     ARRAY_EACH (frame, &frames)
-        put_bytes(out, frame->bytes, PAGE);
+        bytes_put(out, frame->bytes, PAGE);
     free_pages(&frames);
 }
 
@@ -307,7 +307,7 @@ static void put_minidump(const struct dump_builder *builder, struct bytes *out)
     for (size_t i = 0; i < builder->pages.count; i++) {
         set_number(out, at + 16 + 16 * i, (uint64_t)builder->pages.items[i].number * PAGE, 8);
         set_number(out, at + 24 + 16 * i, PAGE, 8);
-        put_bytes(out, builder->pages.items[i].bytes, PAGE);
+        bytes_put(out, builder->pages.items[i].bytes, PAGE);
     }
 }
 

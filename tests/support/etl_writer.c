@@ -12,14 +12,14 @@ enum { HEADER_BYTES = 72, FLAG_EVENTS_LOST = 0x02, FLAG_WIDE_CPU = 0x20, TYPE_HE
 
 void put_zeros(struct bytes *out, size_t count)
 {
-    memset(put_space(out, count), 0, count);
+    memset(bytes_put_space(out, count), 0, count);
 }
 
 void put_guid(struct bytes *out, const char *guid)
 {
-    put_integer(out, strtoul(guid, NULL, 16), 4);
-    put_integer(out, strtoul(guid + 9, NULL, 16), 2);
-    put_integer(out, strtoul(guid + 14, NULL, 16), 2);
+    bytes_put_integer(out, strtoul(guid, NULL, 16), 4);
+    bytes_put_integer(out, strtoul(guid + 9, NULL, 16), 2);
+    bytes_put_integer(out, strtoul(guid + 14, NULL, 16), 2);
     char rest[17] = "";
     text_append(rest, sizeof rest, "%.4s%.12s", guid + 19, guid + 24);
     put_hex(out, rest);
@@ -27,18 +27,18 @@ void put_guid(struct bytes *out, const char *guid)
 
 void put_utf16(struct bytes *out, const char *text)
 {
-    for (uint32_t code; (code = utf8_next(&text));) {
+    for (uint32_t code; (code = text_next_code(&text));) {
         if (code >= 0x10000)
-            put_integer(out, 0xd7c0 + (code >> 10), 2);
-        put_integer(out, code >= 0x10000 ? 0xdc00 + (code & 0x3ff) : code, 2);
+            bytes_put_integer(out, 0xd7c0 + (code >> 10), 2);
+        bytes_put_integer(out, code >= 0x10000 ? 0xdc00 + (code & 0x3ff) : code, 2);
     }
-    put_integer(out, 0, 2);
+    bytes_put_integer(out, 0, 2);
 }
 
 static void put_numbers(struct bytes *out, size_t size, size_t count, const uint64_t *values)
 {
     for (size_t i = 0; i < count; i++)
-        put_integer(out, values[i], size);
+        bytes_put_integer(out, values[i], size);
 }
 
 #define PUT(out, size, ...)                                                                        \
@@ -77,7 +77,7 @@ static void put_record(const struct etl_writer *writer, struct bytes *out,
         PUT(out, 8, header.keywords, 0, 0, 0);
         if (header.metadata) {
             PUT(out, 2, item_bytes, 11, 0, header.metadata->count);
-            put_bytes(out, header.metadata->items, header.metadata->count);
+            bytes_put(out, header.metadata->items, header.metadata->count);
             put_zeros(out, item_bytes - 8 - header.metadata->count);
         }
     } else if (header.pid || header.tid || header.id >> 8 == 0) {
@@ -88,7 +88,7 @@ static void put_record(const struct etl_writer *writer, struct bytes *out,
         PUT(out, 2, header.version, 0xc010 + wide, 16 + payload->count, header.id);
         PUT(out, 8, ticks);
     }
-    put_bytes(out, payload->items, payload->count);
+    bytes_put(out, payload->items, payload->count);
     put_zeros(out, (8 - (out->count - start) % 8) % 8);
 }
 
@@ -125,8 +125,8 @@ static void flush(const struct etl_writer *writer, struct bytes *file, unsigned 
     PUT(file, 4, 0, filled);
     PUT(file, 2, buffer->flags | FLAG_WIDE_CPU, buffer->type);
     put_zeros(file, 16);
-    put_bytes(file, buffer->records.items, buffer->records.count);
-    memset(put_space(file, padding), 0xff, padding);
+    bytes_put(file, buffer->records.items, buffer->records.count);
+    memset(bytes_put_space(file, padding), 0xff, padding);
     buffer->records.count = buffer->flags = 0;
 }
 
@@ -160,7 +160,7 @@ static int in_time_order(const void *one, const void *other)
 
 struct bytes etl_finish(struct etl_writer *writer)
 {
-    struct open_buffer *buffers = allocate_zeroed(writer->cpu_count, sizeof *buffers);
+    struct open_buffer *buffers = array_allocate(writer->cpu_count, sizeof *buffers);
     struct bytes body = {0};
     ARRAY_SORT(&writer->records, in_time_order);
     ARRAY_EACH (record, &writer->records) {
@@ -170,7 +170,7 @@ struct bytes etl_finish(struct etl_writer *writer)
             HEADER_BYTES + buffer->records.count + record->size > writer->buffer_bytes)
             flush(writer, &body, record->cpu, buffer);
         buffer->flags |= record->size == 0 ? FLAG_EVENTS_LOST : 0;
-        put_bytes(&buffer->records, writer->pool.items + record->offset, record->size);
+        bytes_put(&buffer->records, writer->pool.items + record->offset, record->size);
     }
     for (unsigned cpu = 0; cpu < writer->cpu_count; cpu++) {
         flush(writer, &body, cpu, &buffers[cpu]);
@@ -180,8 +180,8 @@ struct bytes etl_finish(struct etl_writer *writer)
     size_t turn = writer->wrapped ? count / 2 * writer->buffer_bytes : 0;
     struct bytes file = header_buffer(writer, count + 1);
     if (body.items) {
-        put_bytes(&file, body.items + turn, body.count - turn);
-        put_bytes(&file, body.items, turn);
+        bytes_put(&file, body.items + turn, body.count - turn);
+        bytes_put(&file, body.items, turn);
     }
     free(buffers);
     ARRAY_FREE(&body);

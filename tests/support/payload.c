@@ -12,7 +12,8 @@ static const struct decoded *decode_start(struct etw_record record, const char *
     char text[TEXT_LIMIT_BYTES];
     put_hex(&bytes, hex);
     size = MIN(size, bytes.count);
-    void *exact = duplicate(bytes.items, size); /* so that a sanitizer sees any read past it */
+    void *exact =
+        array_duplicate(bytes.items, size); /* so that a sanitizer sees any read past it */
     record.payload = reader_of(exact, size);
     batch_free(&decoded.batch);
     memset(&decoded, 0, sizeof decoded);

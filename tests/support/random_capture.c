@@ -16,7 +16,7 @@ static void put_transition(struct etl_writer *writer, uint16_t hook, unsigned cp
                            unsigned state)
 {
     struct bytes payload = {0};
-    put_integer(&payload, state, 4);
+    bytes_put_integer(&payload, state, 4);
     put_zeros(&payload, 12);
     etl_put(writer,
             (struct record_header){.time_ns = time_ns, .cpu = cpu, .id = hook, .version = 2},

@@ -72,7 +72,7 @@ static int64_t next_time(struct scenario *scenario)
 
 static void put(struct scenario *scenario, uint64_t value, size_t size)
 {
-    put_integer(&scenario->payload, value, size);
+    bytes_put_integer(&scenario->payload, value, size);
 }
 
 static void emit(struct scenario *scenario, const char *provider, uint64_t id, uint64_t version)
@@ -141,7 +141,7 @@ static void put_field(struct scenario *scenario, const char *word)
     } else if (strncmp(word, "hex:", 4) == 0) {
         put_hex(&scenario->payload, value);
     } else if (strncmp(word, "str:", 4) == 0) {
-        put_bytes(&scenario->payload, value, strlen(value) + 1);
+        bytes_put(&scenario->payload, value, strlen(value) + 1);
     } else if (strncmp(word, "wstr:", 5) == 0) {
         put_utf16(&scenario->payload, value);
     } else if (strncmp(word, "ticks:", 6) == 0) {
@@ -192,9 +192,9 @@ static void emit_deep_idle(struct scenario *scenario)
 {
     struct bytes metadata = {0};
     put_hex(&metadata, "0000 00");
-    put_text(&metadata, "Processor%sDeepIdle",
-             strcmp(next_word(scenario), "enter") == 0 ? "Enter" : "Exit");
-    put_bytes(&metadata, "\0ProcessorIndex\0\x08", 17);
+    bytes_printf(&metadata, "Processor%sDeepIdle",
+                 strcmp(next_word(scenario), "enter") == 0 ? "Enter" : "Exit");
+    bytes_put(&metadata, "\0ProcessorIndex\0\x08", 17);
     metadata.items[0] = (uint8_t)metadata.count;
     put(scenario, scenario->header.cpu, 4);
     scenario->header.metadata = &metadata;
@@ -277,15 +277,15 @@ static void add_state(struct scenario *scenario)
 {
     const char *name = next_word(scenario);
     uint64_t type = next_number(scenario), latency_ns = (uint64_t)next_time(scenario);
-    put_integer(&scenario->os_states, latency_ns / UNIT_NS, 4);
-    put_integer(&scenario->os_states, (uint64_t)next_time(scenario) / UNIT_NS, 4);
-    put_integer(&scenario->os_states, type, 1);
+    bytes_put_integer(&scenario->os_states, latency_ns / UNIT_NS, 4);
+    bytes_put_integer(&scenario->os_states, (uint64_t)next_time(scenario) / UNIT_NS, 4);
+    bytes_put_integer(&scenario->os_states, type, 1);
     put_zeros(&scenario->os_states, 28);
     put_utf16(&scenario->os_states, name);
     put_zeros(&scenario->firmware_states, 12);
-    put_integer(&scenario->firmware_states, type, 1);
-    put_integer(&scenario->firmware_states, next_number(scenario), 4);
-    put_integer(&scenario->firmware_states, latency_ns / NS_PER_US, 2);
+    bytes_put_integer(&scenario->firmware_states, type, 1);
+    bytes_put_integer(&scenario->firmware_states, next_number(scenario), 4);
+    bytes_put_integer(&scenario->firmware_states, latency_ns / NS_PER_US, 2);
     scenario->state_count++;
 }
 
@@ -298,7 +298,7 @@ static void emit_name(struct scenario *scenario, const char *kind)
         put(scenario, id, 4);
         put_zeros(&scenario->payload, 12 + pointer_bytes + 8);
         const char *name = next_word(scenario);
-        put_bytes(&scenario->payload, name, strlen(name) + 1);
+        bytes_put(&scenario->payload, name, strlen(name) + 1);
         put_utf16(&scenario->payload, "program.exe --password hunter2");
         emit(scenario, NULL, 0x0303, 4);
     } else if (strcmp(kind, "thread") == 0) {
@@ -395,12 +395,12 @@ static void emit_rundowns(struct scenario *scenario)
         put_group_and_number(scenario, cpu);
         put(scenario, 0, 4);
         put(scenario, scenario->state_count, 4);
-        put_bytes(&scenario->payload, scenario->os_states.items, scenario->os_states.count);
+        bytes_put(&scenario->payload, scenario->os_states.items, scenario->os_states.count);
         emit_power(scenario, 67, 1);
         put_group_and_number(scenario, cpu);
         put(scenario, 0, 8);
         put(scenario, scenario->state_count, 4);
-        put_bytes(&scenario->payload, scenario->firmware_states.items,
+        bytes_put(&scenario->payload, scenario->firmware_states.items,
                   scenario->firmware_states.count);
         emit_power(scenario, 44, 0);
     }
@@ -432,7 +432,7 @@ struct bytes synthesize(const char *text)
     struct scenario scenario = {0};
     while (*text) {
         size_t length = strcspn(text, "\n");
-        char *line = duplicate(text, length + 1);
+        char *line = array_duplicate(text, length + 1);
         line[length] = '\0';
         scenario.line++;
         split_line(&scenario, line);

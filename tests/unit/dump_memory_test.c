@@ -77,7 +77,7 @@ TEST(a_cut_dump_never_gives_wrong_bytes)
                 assert_true(dump.wanted_bytes > file.count);
                 assert_memory_equal(got, patched_call, dump_read(&dump, CODE, got, sizeof got));
             } else {
-                assert_true(file.count < 0x60 && has_failed(&fault));
+                assert_true(file.count < 0x60 && fault_is_set(&fault));
             }
             dump_close(&dump);
         }

@@ -253,7 +253,7 @@ TEST(changed_words_never_lose_the_report_or_break_a_screen)
         for (int round = 0; round < 30; round++) {
             struct bytes file = {0};
             struct rig rig;
-            put_bytes(&file, whole.items, whole.count);
+            bytes_put(&file, whole.items, whole.count);
             for (int changes = 0; changes < 40;) {
                 size_t at = 8 + 4 * (size_t)random_below(&seed, (file.count - 12) / 4);
                 if (load_u32(file.items + at) == 0)

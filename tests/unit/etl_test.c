@@ -14,7 +14,7 @@
 static void assert_inflates(const char *hex, const char *expected, size_t room)
 {
     struct bytes input = {0};
-    char *out = allocate_zeroed(room + 1, 1);
+    char *out = array_allocate(room + 1, 1);
     put_hex(&input, hex);
     out[xpress_inflate(bytes_reader(&input), (uint8_t *)out, room)] = '\0';
     assert_string_equal(out, expected);

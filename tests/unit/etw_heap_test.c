@@ -127,13 +127,13 @@ static struct bytes snapshot_stream(unsigned leaked)
     for (uint64_t frame = 1; frame <= 10; frame++) {
         if (frame == 9)
             put_hex(&out, "00000002 0200000000000000");
-        put_integer(&out, 0x100 * frame, 8);
+        bytes_put_integer(&out, 0x100 * frame, 8);
     }
     put_hex(&out, "0000000a 0700000000000000 0100000000000000 0200000000000000");
     put_hex(&out, "0200 0800 00000000 0000010000000000 0010000000000000 0000100000000000");
     put_hex(&out, "0001010000000000 0000000000000000 4000000000000000");
     for (uint64_t block = 0; block < leaked; block++) {
-        put_integer(&out, 0x20000 + 1024 * block, 8);
+        bytes_put_integer(&out, 0x20000 + 1024 * block, 8);
         put_hex(&out, "0700000000000000 e803000000000000");
     }
     put_hex(&out, "efcd341200000000 0000000000000000 ffffffff00000000");
@@ -149,16 +149,16 @@ static void put_snapshot(struct bytes *text, unsigned instance, struct bytes str
         size_t size = MIN(stream.count - 50 * chunk, 50);
         if (chunk == missing)
             continue;
-        put_text(text, format, chunk % 2, instance, chunk, 100, instance, chunk);
-        put_text(text, ",%zu hex:", size);
+        bytes_printf(text, format, chunk % 2, instance, chunk, 100, instance, chunk);
+        bytes_printf(text, ",%zu hex:", size);
         for (size_t i = 0; i < size; i++)
-            put_text(text, "%02x", stream.items[50 * chunk + i]);
-        put_text(text, "\n");
+            bytes_printf(text, "%02x", stream.items[50 * chunk + i]);
+        bytes_printf(text, "\n");
     }
     for (size_t end = 0; end < 2; end++) {
-        put_text(text, format, end, instance, 2 + 500 * end, 200, instance,
-                 end ? stream.count : 144);
-        put_text(text, "\n");
+        bytes_printf(text, format, end, instance, 2 + 500 * end, 200, instance,
+                     end ? stream.count : 144);
+        bytes_printf(text, "\n");
     }
     ARRAY_FREE(&stream);
 }
@@ -166,7 +166,7 @@ static void put_snapshot(struct bytes *text, unsigned instance, struct bytes str
 static struct bytes two_snapshots(struct bytes second, size_t missing)
 {
     struct bytes text = {0};
-    put_text(&text, OPENING);
+    bytes_printf(&text, OPENING);
     put_snapshot(&text, 1, snapshot_stream(2), SIZE_MAX);
     put_snapshot(&text, 4, second, missing);
     struct bytes file = synthesize((const char *)text.items);

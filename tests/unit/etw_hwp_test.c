@@ -154,14 +154,14 @@ TEST(registers)
     assert_fields(hwp_fields(0x80002f04), 4, 47, 0, 128, 0);
     assert_fields(hwp_fields(0x19e80142f04), 4, 47, 20, 128, 30000);
     assert_fields(hwp_fields(0x7ff00000000), 0, 0, 0, 0, 1270000000);
-    assert_fields(amd_fields(0x80640fa6), 15, 166, 100, 128, 0);
+    assert_fields(hwp_amd_fields(0x80640fa6), 15, 166, 100, 128, 0);
     assert_int_equal(hwp_in_force(0x80002f04, 0x1ff001408), 0x80002f04);
     assert_int_equal(hwp_in_force(0x40080002f04, 0x1ff001408), 0x401ff001408);
     assert_int_equal(hwp_in_force(0x9000040080002f04, 0x1ff001408), 0x9000040180001404);
 
     struct event intel = {0}, amd = {0};
-    read_capability(MSR_HWP_CAPABILITIES, 0x010c142f, &intel);
-    read_capability(MSR_AMD_CAPABILITY, 0x2f140c01, &amd);
+    hwp_read_capability(MSR_HWP_CAPABILITIES, 0x010c142f, &intel);
+    hwp_read_capability(MSR_AMD_CAPABILITY, 0x2f140c01, &amd);
     assert_int_equal(intel.capability.lowest, 1);
     assert_int_equal(intel.capability.efficient, 12);
     assert_int_equal(intel.capability.nominal, 20);

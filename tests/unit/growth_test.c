@@ -266,7 +266,7 @@ TEST(h_asks_for_the_selected_process_unless_it_has_ended)
 static void take_facts(struct rig *rig, struct bytes *facts)
 {
     struct bytes encoded = {0};
-    model_take(rig->model, facts_chunk_encode(&encoded, facts));
+    model_take(rig->model, chunk_encode_facts(&encoded, facts));
     ARRAY_FREE(facts);
     ARRAY_FREE(&encoded);
 }
@@ -278,7 +278,7 @@ TEST(a_refusal_stands_where_the_stacks_would)
     open_machine(&rig, 100, 30);
     assert_contains(rig_keys(&rig, "h"), "Tracing was asked for.");
     assert_contains(rig_screen(&rig), "grows steadily");
-    note_put(&facts, NOTE_HEAP, "It needs root.");
+    fact_put_note(&facts, NOTE_HEAP, "It needs root.");
     take_facts(&rig, &facts);
     assert_contains(rig_screen(&rig), "─\n It needs root.");
     assert_contains(rig_keys(&rig, "Down"), "Not traced.");

@@ -192,9 +192,10 @@ static void put_hit(struct bench *bench, enum probe_role role, unsigned stack,
                                            [HIT_STORED] = 0x9000};
     bench->record.count = 0;
     for (size_t i = 0; i < HIT_WORD_COUNT; i++)
-        put_integer(&bench->record, i < HIT_REGISTERS ? words[i] : registers[i - HIT_REGISTERS], 8);
+        bytes_put_integer(&bench->record,
+                          i < HIT_REGISTERS ? words[i] : registers[i - HIT_REGISTERS], 8);
     if (role_has_result(role))
-        memset(put_space(&bench->record, STACK_COPY_BYTES), 0, STACK_COPY_BYTES);
+        memset(bytes_put_space(&bench->record, STACK_COPY_BYTES), 0, STACK_COPY_BYTES);
 }
 
 static void hit(struct bench *bench, enum probe_role role, unsigned stack,

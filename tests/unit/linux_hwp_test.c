@@ -114,7 +114,7 @@ TEST(writes_and_frequency_changes_are_followed)
     assert_int_equal(perf_decode(&decoder, 0, bytes_reader(&ring), &batch), ring.count);
 
     struct model *model = model_create(&(struct model_settings){0});
-    struct pipeline *pipeline = allocate_zeroed(1, sizeof *pipeline);
+    struct pipeline *pipeline = array_allocate(1, sizeof *pipeline);
     pipeline_init(pipeline, (struct chunk_sink){model_take, model});
     pipeline_add(pipeline, &batch);
     pipeline_finish(pipeline, NS_PER_S);
@@ -140,7 +140,7 @@ struct replay {
 
 static struct replay *replay_begin(void)
 {
-    struct replay *replay = allocate_zeroed(1, sizeof *replay);
+    struct replay *replay = array_allocate(1, sizeof *replay);
     replay->model = model_create(&(struct model_settings){0});
     pipeline_init(&replay->pipeline, (struct chunk_sink){model_take, replay->model});
     fact_put(&replay->batch.facts, &(struct event){.kind = FACT_DOMAIN}, NULL);

@@ -73,7 +73,7 @@ TEST(forced_polling_is_the_only_state_whatever_a_driver_lists)
 static struct model *sleep_from_before(const char *const states[], uint8_t count)
 {
     struct model *model = model_create(&(struct model_settings){0});
-    struct pipeline *pipeline = allocate_zeroed(1, sizeof *pipeline);
+    struct pipeline *pipeline = array_allocate(1, sizeof *pipeline);
     struct batch batch = {0};
     pipeline_init(pipeline, (struct chunk_sink){model_take, model});
     pipeline_set_basis(pipeline, BASIS_TRANSITIONS, "perf");
@@ -126,9 +126,9 @@ static void create_with_states(struct fake_machine *machine, unsigned cpu_count)
     snprintf(text, sizeof text, "0-%u", cpu_count - 1);
     fake_write(machine, text, CPU "/present");
     fake_write(machine, "intel_idle", CPU "/cpuidle/current_driver");
-    put_text(&stat, "cpu 0 0 0 0 0 0 0 0");
+    bytes_printf(&stat, "cpu 0 0 0 0 0 0 0 0");
     for (unsigned cpu = 0; cpu < cpu_count; cpu++) {
-        put_text(&stat, "\ncpu%u 0 0 0 0 0 0 0 0", cpu);
+        bytes_printf(&stat, "\ncpu%u 0 0 0 0 0 0 0 0", cpu);
         fake_write(machine, "0", CPU "/cpu%u/power/pm_qos_resume_latency_us", cpu);
         for (unsigned i = 0; i < COUNT_OF(table); i++) {
             snprintf(text, sizeof text, "%d", (int)table[i].latency_us);
@@ -245,7 +245,7 @@ static void add_sleeps(struct batch *batch, unsigned cpu, struct course course)
 
 static void run_course(struct rig *rig, struct course course)
 {
-    struct pipeline *pipeline = allocate_zeroed(1, sizeof *pipeline);
+    struct pipeline *pipeline = array_allocate(1, sizeof *pipeline);
     struct batch batch = {0};
     rig_open(rig, NULL, 100, 30);
     pipeline_init(pipeline, (struct chunk_sink){model_take, rig->model});

@@ -158,7 +158,7 @@ static void take_until_five_seconds(void *context, struct chunk chunk)
 /* As a trigger's file does, when its --after runs out in the sleep. */
 TEST(a_reader_that_leaves_within_a_sleep_has_heard_of_it)
 {
-    struct pipeline *pipeline = allocate_zeroed(1, sizeof *pipeline);
+    struct pipeline *pipeline = array_allocate(1, sizeof *pipeline);
     struct model *model = model_create(&(struct model_settings){0});
     struct batch batch = {0};
     pipeline_init(pipeline, (struct chunk_sink){take_until_five_seconds, model});
@@ -205,7 +205,7 @@ TEST(a_group_of_tracepoints_stays_whole_or_goes_whole)
 
 TEST(perf_records)
 {
-    struct perf_decoder *decoder = allocate_zeroed(1, sizeof *decoder);
+    struct perf_decoder *decoder = array_allocate(1, sizeof *decoder);
     struct bytes ring = {0};
     struct batch batch = {0};
     decoder->origin_ns = 1000;
@@ -231,7 +231,7 @@ TEST(perf_records)
 
 TEST(an_event_behind_the_watermark_is_counted)
 {
-    struct pipeline *pipeline = allocate_zeroed(1, sizeof *pipeline);
+    struct pipeline *pipeline = array_allocate(1, sizeof *pipeline);
     struct model *model = model_create(&(struct model_settings){0});
     struct batch batch = {0};
     pipeline_init(pipeline, (struct chunk_sink){model_take, model});

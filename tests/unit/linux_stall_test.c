@@ -31,7 +31,7 @@ static void read_to_end(void *context)
     struct held_pipe *held = context;
     char block[4096];
     for (ssize_t size; (size = read(held->ends[0], block, sizeof block)) > 0;)
-        put_bytes(&held->got, block, (size_t)size);
+        bytes_put(&held->got, block, (size_t)size);
     ARRAY_REMOVE(&held->got, 0, held->filler_bytes);
     close(held->ends[0]);
 }
@@ -64,7 +64,7 @@ TEST(messages_that_pile_up_are_counted_and_the_newest_get_out)
 
     size_t shown = 0, left_out = 0;
     char last[64];
-    put_bytes(&held.got, "", 1);
+    bytes_put(&held.got, "", 1);
     const char *text = (const char *)held.got.items;
     for (const char *at = text; (at = strstr(at, "waketop: message ")); at++)
         shown++;

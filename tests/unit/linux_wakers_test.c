@@ -63,17 +63,17 @@ static void put_record(unsigned cpu, int64_t time_us, struct record record)
     char name[RAW_BYTES - NAME_OFFSET] = "";
     text_copy(name, sizeof name, record.name ? record.name : "");
     put_hex(&bytes, "09000000 0000 5000");
-    put_integer(&bytes, (uint64_t)(time_us * NS_PER_US), 8);
-    put_integer(&bytes, RAW_BYTES, 4);
-    put_integer(&bytes, record.tracepoint + 1, 2);
-    put_integer(&bytes, record.flags, 2);
-    put_integer(&bytes, record.tid, 4);
-    put_integer(&bytes,
-                record.tracepoint == TRACEPOINT_IRQ_ENTRY ? 16 << 16 | NAME_OFFSET : record.first,
-                8);
-    put_integer(&bytes, record.second, 8);
+    bytes_put_integer(&bytes, (uint64_t)(time_us * NS_PER_US), 8);
+    bytes_put_integer(&bytes, RAW_BYTES, 4);
+    bytes_put_integer(&bytes, record.tracepoint + 1, 2);
+    bytes_put_integer(&bytes, record.flags, 2);
+    bytes_put_integer(&bytes, record.tid, 4);
+    bytes_put_integer(
+        &bytes, record.tracepoint == TRACEPOINT_IRQ_ENTRY ? 16 << 16 | NAME_OFFSET : record.first,
+        8);
+    bytes_put_integer(&bytes, record.second, 8);
     put_hex(&bytes, "0000000000000000 0000000000000000");
-    put_bytes(&bytes, name, sizeof name);
+    bytes_put(&bytes, name, sizeof name);
     assert_int_equal(perf_decode(&rig.decoder, cpu, bytes_reader(&bytes), &rig.batch), bytes.count);
     ARRAY_FREE(&bytes);
 }
@@ -242,7 +242,7 @@ TEST(a_capture_without_the_sending_of_ipis_says_so_whatever_the_reason)
         "The limit of 1024 descriptors leaves none to trace interrupts or IPIs."};
     for (size_t i = 0; i < COUNT_OF(notes); i++) {
         begin_with_a_sleep();
-        note_put(&rig.pipeline.facts, NOTE_FEWER_CAUSES, "%s", notes[i]);
+        fact_put_note(&rig.pipeline.facts, NOTE_FEWER_CAUSES, "%s", notes[i]);
         const char *text = figure_text(keep_cpu_1_going(), "incomplete,,interrupts");
         assert_contains(text, "would go unseen");
         assert_lacks(text, "This kernel");

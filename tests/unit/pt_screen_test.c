@@ -68,7 +68,7 @@ TEST(without_code_there_are_packets_and_targets)
 {
     struct pt_snapshot *traced = program_traced(3), *bare = pt_snapshot_create();
     struct rig rig;
-    put_bytes(&bare->trace, traced->trace.items, traced->trace.count);
+    bytes_put(&bare->trace, traced->trace.items, traced->trace.count);
     pt_snapshot_release(traced);
     open_file(&rig, bare, 100, 30);
     assert_contains(rig_screen(&rig), "branch to 0x7ff6123410");
@@ -84,9 +84,9 @@ TEST(without_code_damage_is_a_row_and_the_remark_is_whole)
 {
     struct pt_snapshot *traced = program_traced(3), *bare = pt_snapshot_create();
     struct rig rig;
-    put_bytes(&bare->trace, traced->trace.items, traced->trace.count);
-    put_bytes(&bare->trace, "\x02\xff\x02\xff", 4);
-    put_bytes(&bare->trace, traced->trace.items, traced->trace.count);
+    bytes_put(&bare->trace, traced->trace.items, traced->trace.count);
+    bytes_put(&bare->trace, "\x02\xff\x02\xff", 4);
+    bytes_put(&bare->trace, traced->trace.items, traced->trace.count);
     pt_snapshot_release(traced);
     pt_snapshot_remark(bare,
                        "This buffer follows a CPU, so it may mix threads, and it is read with "

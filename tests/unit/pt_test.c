@@ -30,7 +30,7 @@ static struct pt_snapshot *of_packets(const char *hex)
 
 static bool append_text(void *all, const struct bytes *text)
 {
-    put_bytes(all, text->items, text->count);
+    bytes_put(all, text->items, text->count);
     return true;
 }
 
@@ -41,7 +41,7 @@ static const char *listed(struct pt_snapshot *snapshot, enum listing_format form
     text.count = 0;
     list_snapshot(snapshot, format, (struct text_sink){append_text, &text}, &text);
     pt_snapshot_release(snapshot);
-    put_text(&text, "%s", "");
+    bytes_printf(&text, "%s", "");
     return (const char *)text.items;
 }
 
@@ -191,7 +191,7 @@ TEST(the_tree_is_the_same_wherever_the_trace_begins)
         struct call_tally tally = {.tree = &tree};
         encode_addresses(snapshot, run, MIB, 64);
         pt_tree_build(&tree, snapshot);
-        walk_calls(&tree, (struct call_visitor){tally_call, &tally});
+        calls_walk(&tree, (struct call_visitor){tally_call, &tally});
         assert_int_equal(tree.instructions, run.count - 1);
         assert_int_equal(tree.nodes.count, 6); /* with the root */
         assert_int_equal(tally.depth, 0);
@@ -271,7 +271,7 @@ TEST(damage_anywhere_spoils_only_its_own_stretch)
     uint64_t seed = 9;
     for (int round = 0; round < 300; round++) {
         struct pt_snapshot *snapshot = program_traced(40);
-        size_t last = stretch_before(&snapshot->trace, snapshot->trace.count - 100);
+        size_t last = pt_stretch_before(&snapshot->trace, snapshot->trace.count - 100);
         for (int i = 0; i < 4; i++)
             snapshot->trace.items[random_below(&seed, last)] = (uint8_t)random_below(&seed, 256);
         struct addresses found = decoded_addresses(snapshot);

@@ -129,7 +129,7 @@ TEST(cut_at_any_byte_it_gives_every_whole_chunk)
     struct bytes recording = record_six_seconds();
     assert_int_equal(seconds_before(&recording, recording.count), 6);
     for (size_t size = 8; size < recording.count; size++) {
-        struct bytes cut = {duplicate(recording.items, size), size, size};
+        struct bytes cut = {array_duplicate(recording.items, size), size, size};
         const char *csv = report_capture(&cut, WHOLE, REPORT_CSV);
         int64_t seconds = seconds_before(&recording, size);
         assert_figure(csv, "source,,truncated", "true");
@@ -172,7 +172,7 @@ static void put_chunk(struct bytes *file, uint32_t type, const char *hex)
 TEST(what_a_later_version_adds_is_skipped)
 {
     struct bytes file = {0};
-    file_header_put(&file, 1);
+    recording_header_put(&file, 1);
     put_chunk(&file, 999, "0123456789");
     /* A fact of kind 127, and then the basis with two fields more than it has today. */
     put_chunk(&file, CHUNK_FACTS, "0e 0e 7f0000 0105 00  410000 03010707 00");
@@ -191,8 +191,8 @@ TEST(a_newer_format_is_refused_by_name)
 {
     struct bytes file = {0};
     struct fault fault;
-    file_header_put(&file, FORMAT_VERSION + 1);
-    assert_int_equal(identify_file(file.items, file.count, &fault), FILE_KIND_NONE);
+    recording_header_put(&file, FORMAT_VERSION + 1);
+    assert_int_equal(file_kind_identify(file.items, file.count, &fault), FILE_KIND_NONE);
     assert_contains(fault.text, "format version 2");
     ARRAY_FREE(&file);
 }
@@ -204,13 +204,13 @@ TEST(nonsense_behind_a_good_checksum_is_survived)
     uint64_t seed = 9;
     int noticed = 0;
     for (int round = 0; round < 1500; round++) {
-        struct bytes file = {duplicate(recording.items, recording.count), recording.count, 0};
+        struct bytes file = {array_duplicate(recording.items, recording.count), recording.count, 0};
         size_t at = FILE_HEADER_BYTES;
         for (uint64_t skips = random_below(&seed, 15); skips > 0; skips--)
             at += chunk_at(file.items + at).size;
         struct reader payload = chunk_payload(chunk_at(file.items + at));
         chunk_begin(&forged);
-        put_bytes(&forged, payload.next, payload.left);
+        bytes_put(&forged, payload.next, payload.left);
         forged.items[CHUNK_HEADER_BYTES + random_below(&seed, payload.left)] =
             (uint8_t)random_below(&seed, 256);
         struct chunk chunk = chunk_finish(&forged, chunk_type(chunk_at(file.items + at)));

@@ -19,7 +19,7 @@ static const struct routines *lay_out(struct bench *bench, const char *const *fu
         *ARRAY_PUSH(&bench->routines.extents) =
             (struct routine){(int64_t)(BASE + start), bench->code.count - start};
         while (bench->code.count % SPACING != 0)
-            put_u8(&bench->code, 0xc3);
+            bytes_put_u8(&bench->code, 0xc3);
     }
     *ARRAY_PUSH(&bench->routines.parts) = (struct code_part){BASE, bytes_reader(&bench->code)};
     return &bench->routines;
@@ -38,11 +38,11 @@ static void assert_exits(struct bench *bench, const char *expected)
 {
     exit_list exits = {0};
     struct bytes found = {0};
-    put_text(&found, "%s", "");
+    bytes_printf(&found, "%s", "");
     routine_find_exits(&bench->routines, BASE, &exits);
     ARRAY_EACH (way_out, &exits)
-        put_text(&found, "%x%s ", (unsigned)(way_out->address - BASE),
-                 way_out->is_passing ? "*" : "");
+        bytes_printf(&found, "%x%s ", (unsigned)(way_out->address - BASE),
+                     way_out->is_passing ? "*" : "");
     assert_string_equal((const char *)found.items, expected);
     ARRAY_FREE(&found);
     ARRAY_FREE(&exits);

@@ -9,7 +9,7 @@ static void mark_beside_cursor(struct rig *rig, int cells)
     struct event mark = event_make(FACT_MARK, 0, 0);
     mark.mark.at_ns = rig->view.cursor_ns + cells * rig->view.layout.cell_ns;
     fact_put(&facts, &mark, NULL);
-    model_take(rig->model, facts_chunk_encode(&chunk, &facts));
+    model_take(rig->model, chunk_encode_facts(&chunk, &facts));
     ARRAY_FREE(&facts);
     ARRAY_FREE(&chunk);
 }

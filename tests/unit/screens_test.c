@@ -189,7 +189,7 @@ static void describe_server(struct pipeline *pipeline, unsigned cpu_count, unsig
 TEST(a_thousand_cpus_fold_by_topology_and_open_again)
 {
     struct rig rig;
-    struct pipeline *pipeline = allocate_zeroed(1, sizeof *pipeline);
+    struct pipeline *pipeline = array_allocate(1, sizeof *pipeline);
     rig_open(&rig, NULL, 140, 40);
     pipeline_init(pipeline, (struct chunk_sink){model_take, rig.model});
     describe_server(pipeline, 1024, 2);
@@ -211,14 +211,14 @@ TEST(a_thousand_cpus_fold_by_topology_and_open_again)
 TEST(a_frozen_screen_stays_while_collection_goes_on)
 {
     struct rig rig;
-    struct pipeline *pipeline = allocate_zeroed(1, sizeof *pipeline);
+    struct pipeline *pipeline = array_allocate(1, sizeof *pipeline);
     rig_open(&rig, NULL, 100, 30);
     pipeline_init(pipeline, (struct chunk_sink){model_take, rig.model});
     describe_server(pipeline, 4, 1);
     pipeline_seal(pipeline, 50 * NS_PER_S);
     assert_contains(rig_screen(&rig), "xxxxxxxx");
     rig_keys(&rig, "Space");
-    char *frozen = duplicate(rig.text.items, rig.text.count + 1);
+    char *frozen = array_duplicate(rig.text.items, rig.text.count + 1);
     assert_contains(frozen, "FROZEN");
     chain_assert(&pipeline->chains, 0, ACTIVITY_BUSY, 50 * NS_PER_S);
     pipeline_seal(pipeline, 70 * NS_PER_S);
@@ -238,7 +238,7 @@ TEST(rows_outlive_a_new_fact_on_a_screen_that_has_none)
     rig_open_scenario(&rig, "laptop", 100, 30);
     rig_keys(&rig, "Down 3");
     fact_put(&facts, &(struct event){.kind = FACT_MARK}, NULL);
-    model_take(rig.model, facts_chunk_encode(&chunk, &facts));
+    model_take(rig.model, chunk_encode_facts(&chunk, &facts));
     rig_screen(&rig);
     assert_ptr_equal(rig.view.rows.order.items[0], model_machine(rig.model)->cpus.items);
     assert_contains(rig_keys(&rig, "Down 1"), "CPU 2: idle lengths");

@@ -8,10 +8,10 @@ static void assert_varint(uint64_t value, const char *hex)
 {
     struct bytes expected = {0}, written = {0};
     put_hex(&expected, hex);
-    put_varint(&written, value);
+    bytes_put_varint(&written, value);
     assert_int_equal(written.count, expected.count);
     assert_memory_equal(written.items, expected.items, expected.count);
-    for (size_t after = 0; after < 3; after++, put_u8(&expected, 0xff)) {
+    for (size_t after = 0; after < 3; after++, bytes_put_u8(&expected, 0xff)) {
         struct reader reader = bytes_reader(&expected);
         assert_int_equal(read_varint(&reader), value);
         assert_int_equal(reader.left, after);
@@ -47,7 +47,7 @@ TEST(utf16_at_every_alignment)
             put_utf16(&bytes, text);
             put_utf16(&bytes, "next");
             struct reader reader = bytes_reader(&bytes);
-            read_utf16(&reader, read, sizeof read);
+            text_read_utf16(&reader, read, sizeof read);
             assert_string_equal(read, text);
             assert_int_equal(reader.left, 10);
             ARRAY_FREE(&bytes);

@@ -99,13 +99,13 @@ TEST(no_timer_s_period_and_no_mean_frequency_takes_it_in)
 TEST(a_leak_grows_as_fast_as_it_does_without_the_sleep)
 {
     struct bytes text = {0};
-    put_text(
+    bytes_printf(
         &text,
         "cpus 1\nlength 1220s\ncpu 0 at 10s kernel 0x1230 v2\ncpu 0 at 1210s kernel 0x1231 v2\n"
         "cpu 0 sleep 1ms 0\n");
     for (int i = 0; i < 200; i++)
-        put_text(&text, "cpu 0 at %dms pid 42 tid 7 kernel 0x1021 v2 ptr:1,1000,%d u32:3\n",
-                 50 + 100 * i + (i < 100 ? 0 : 1200000), 4096 * (i + 1));
+        bytes_printf(&text, "cpu 0 at %dms pid 42 tid 7 kernel 0x1021 v2 ptr:1,1000,%d u32:3\n",
+                     50 + 100 * i + (i < 100 ? 0 : 1200000), 4096 * (i + 1));
     const char *csv = report_scenario((const char *)text.items);
     assert_in_range(figure(csv, "heap,,processes.0.growth_bytes_per_s"), 9800, 10200);
     assert_in_range(figure(csv, "heap,,processes.0.tracing.allocations_per_s"), 9, 10);

@@ -118,7 +118,7 @@ static void keep_own_module(void *context, const struct symbol_module *module)
     struct symbol_module *own = context;
     if (known_caller(false) - module->base < module->size) {
         *own = *module;
-        own->path = duplicate(module->path, strlen(module->path) + 1);
+        own->path = array_duplicate(module->path, strlen(module->path) + 1);
     }
 }
 

@@ -82,8 +82,9 @@ TEST(foreign_files_are_named_for_what_they_are)
                                            {"\xff\xfe\x89", "PowerShell"}};
     struct fault fault;
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        assert_int_equal(identify_file((const uint8_t *)kinds[i][0], strlen(kinds[i][0]), &fault),
-                         FILE_KIND_NONE);
+        assert_int_equal(
+            file_kind_identify((const uint8_t *)kinds[i][0], strlen(kinds[i][0]), &fault),
+            FILE_KIND_NONE);
         assert_contains(fault.text, kinds[i][1]);
     }
 }

@@ -139,9 +139,10 @@ TEST(a_driver_that_takes_another_s_address_has_its_own_row)
 TEST(the_heaviest_drivers_keep_their_rows)
 {
     struct bytes text = {0};
-    put_text(&text, MACHINE);
+    bytes_printf(&text, MACHINE);
     for (int i = 1; i <= INTERRUPT_ROW_LIMIT + 50; i++)
-        put_text(&text, "cpu 0 at %dms kernel 0x0f44 v2 ago:%dus ptr:0xfffff803%08x\n", i, i, i);
+        bytes_printf(&text, "cpu 0 at %dms kernel 0x0f44 v2 ago:%dus ptr:0xfffff803%08x\n", i, i,
+                     i);
     const char *csv = report_scenario((const char *)text.items);
     assert_figure(csv, "interrupts,,0.others", "true");
     assert_figure(csv, "interrupts,,0.total_ns", "1275000");
@@ -164,17 +165,19 @@ TEST(rates_are_over_known_time_and_a_process_answers_for_all_its_threads)
 {
     struct bytes text = {0};
     struct rig rig;
-    put_text(
+    bytes_printf(
         &text,
         "cpus 4\nlength 4s\nprocess 41 pool.exe\ncpu 0 at 50us every 1ms until 1s sleep 950us 0\n"
         "cpu 0 at 3s loss\ncpu 0 at 3000050us every 1ms until 4s sleep 950us 0\n");
     for (int i = 0; i < 20; i++)
-        put_text(&text,
-                 "thread %d 41 worker-%d\ncpu 1 at %dus every 10ms until %ds tid %d kernel 0x0532 "
-                 "v2 u32:7,0\n",
-                 100 + i, i, 990 + i % 10 * 1000 + i / 10 * 3000000, i < 10 ? 1 : 4, 100 + i);
-    put_text(&text, "cpu 0 at 1010us every 1ms until 1.001s switch 0 7\ncpu 0 at 3001010us every "
-                    "1ms until 4.001s switch 0 7\n");
+        bytes_printf(
+            &text,
+            "thread %d 41 worker-%d\ncpu 1 at %dus every 10ms until %ds tid %d kernel 0x0532 "
+            "v2 u32:7,0\n",
+            100 + i, i, 990 + i % 10 * 1000 + i / 10 * 3000000, i < 10 ? 1 : 4, 100 + i);
+    bytes_printf(&text,
+                 "cpu 0 at 1010us every 1ms until 1.001s switch 0 7\ncpu 0 at 3001010us every "
+                 "1ms until 4.001s switch 0 7\n");
     struct bytes trace = synthesize((const char *)text.items);
     rig_open(&rig, &trace, 100, 30);
     assert_contains(rig_screen(&rig), "pool.exe causes 100% of wake-ups, 1000 a second");
@@ -231,14 +234,15 @@ TEST(past_the_caps_rows_still_add_up_and_a_late_heavy_waker_keeps_its_name)
 {
     enum { LIGHT_COUNT = 3 * TALLY_LIMIT };
     struct bytes text = {0};
-    put_text(&text,
-             "cpus 2\nlength 14s\nprocess 41 a.exe\nthread 42 41 heavy\n"
-             "cpu 0 at 50us every 1ms until %dms sleep 950us 0\ncpu 0 at 1010us every 1ms until "
-             "14s switch 0 7\n"
-             "cpu 1 at %d990us every 1ms until %dms tid 42 kernel 0x0532 v2 u32:7,0\n",
-             LIGHT_COUNT + 500, LIGHT_COUNT, LIGHT_COUNT + 500);
+    bytes_printf(
+        &text,
+        "cpus 2\nlength 14s\nprocess 41 a.exe\nthread 42 41 heavy\n"
+        "cpu 0 at 50us every 1ms until %dms sleep 950us 0\ncpu 0 at 1010us every 1ms until "
+        "14s switch 0 7\n"
+        "cpu 1 at %d990us every 1ms until %dms tid 42 kernel 0x0532 v2 u32:7,0\n",
+        LIGHT_COUNT + 500, LIGHT_COUNT, LIGHT_COUNT + 500);
     for (int i = 0; i < LIGHT_COUNT; i++)
-        put_text(&text, "cpu 1 at %d990us tid %d kernel 0x0532 v2 u32:7,0\n", i, 1000 + i);
+        bytes_printf(&text, "cpu 1 at %d990us tid %d kernel 0x0532 v2 u32:7,0\n", i, 1000 + i);
     const char *csv = report_scenario((const char *)text.items);
     assert_figure(csv, "wakers,,0.others", "true");
     assert_string_equal(waker_summary(csv, 1), "thread a.exe heavy 500");

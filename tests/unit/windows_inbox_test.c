@@ -7,7 +7,7 @@ static const GUID thread_group = {
 
 static struct inbox *open_inbox(void)
 {
-    struct inbox *inbox = allocate_zeroed(1, sizeof *inbox);
+    struct inbox *inbox = array_allocate(1, sizeof *inbox);
     inbox_init(inbox, 4, NULL);
     inbox->decoder.clock = (struct etw_clock){0, 10000000};
     return inbox;

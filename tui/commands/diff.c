@@ -31,8 +31,8 @@ static bool judge(const struct options *options, struct comparison *comparison, 
         struct bytes line = {0};
         verdict_print(verdict, &line);
         if (!verdict->is_known)
-            fail(doubt, "cannot judge '%s': the two captures do not share that figure",
-                 verdict->threshold.text);
+            fault_set(doubt, "cannot judge '%s': the two captures do not share that figure",
+                      verdict->threshold.text);
         else if (verdict->is_exceeded && !is_in_sight)
             say("%s", (const char *)line.items);
         is_exceeded |= verdict->is_exceeded;

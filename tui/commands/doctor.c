@@ -42,16 +42,16 @@ static void describe_model(struct model *model, struct bytes *lines)
     struct warnings warnings;
     char text[200];
     describe_machine(machine, text, sizeof text);
-    put_text(lines, "%s, %s\n", text, fact_single_text(&model->facts, FACT_CPU_MODEL));
+    bytes_printf(lines, "%s, %s\n", text, fact_single_text(&model->facts, FACT_CPU_MODEL));
     describe_idle_driver(model, text, sizeof text);
-    put_text(lines, "basis: %s; idles by: %s; states:", basis_name(model_basis(model)),
-             text[0] ? text : "not known");
+    bytes_printf(lines, "basis: %s; idles by: %s; states:", basis_name(model_basis(model)),
+                 text[0] ? text : "not known");
     for (unsigned i = 0; i < machine->state_count; i++)
-        put_text(lines, " %s", processor->states[i].name);
-    put_text(lines, "%s\n", machine->state_count ? "" : " not known");
+        bytes_printf(lines, " %s", processor->states[i].name);
+    bytes_printf(lines, "%s\n", machine->state_count ? "" : " not known");
     warnings_collect(model, &warnings);
     for (size_t i = 0; i < warnings.count; i++)
-        put_text(lines, "warning: %s\n", warnings.texts[i]);
+        bytes_printf(lines, "warning: %s\n", warnings.texts[i]);
 }
 
 static void report_trial(struct findings *findings, const struct source *source,
@@ -61,7 +61,7 @@ static void report_trial(struct findings *findings, const struct source *source,
         struct bytes lines = {0}, *out = saving ? &findings->saved : &findings->shown;
         describe_model(model, &lines);
         bool is_well = live_explain(source, &lines, saving);
-        put_text(out, "  %s\n", is_well ? "works" : "RUNS, BUT SOMETHING IS WRONG");
+        bytes_printf(out, "  %s\n", is_well ? "works" : "RUNS, BUT SOMETHING IS WRONG");
         put_lines(out, &lines);
         findings->any_is_wrong |= !is_well;
     }
@@ -105,9 +105,9 @@ static void describe_system(struct findings *findings)
 {
     uv_utsname_t system;
     struct bytes text = {0};
-    put_text(&text, "waketop %s", WAKETOP_VERSION);
+    bytes_printf(&text, "waketop %s", WAKETOP_VERSION);
     if (uv_os_uname(&system) == 0)
-        put_text(&text, " on %s %s, %s", system.sysname, system.release, system.machine);
+        bytes_printf(&text, " on %s %s, %s", system.sysname, system.release, system.machine);
     put_both(findings, "", (const char *)text.items);
     ARRAY_FREE(&text);
 }
@@ -133,10 +133,11 @@ enum exit_status run_doctor(const struct options *options)
         deliver_text(&shown, &findings.shown, &fault);
     if (deliver_text(&saved, options->output ? &findings.saved : &findings.shown, &fault)) {
         if (findings.any_is_wrong)
-            fail(&fault, "a source gave results that cannot be trusted; please report this, with "
-                         "the file that `waketop doctor -o FILE` saves");
+            fault_set(&fault,
+                      "a source gave results that cannot be trusted; please report this, with "
+                      "the file that `waketop doctor -o FILE` saves");
         else if (!findings.any_works)
-            fail(&fault, "no source works on this machine");
+            fault_set(&fault, "no source works on this machine");
     }
     ARRAY_FREE(&findings.shown);
     ARRAY_FREE(&findings.saved);

@@ -18,7 +18,7 @@ struct exporting {
 static void write_text_out(void *context, const struct bytes *text)
 {
     struct exporting *self = context;
-    if (has_failed(&self->fault) || self->output.has_lost_reader)
+    if (fault_is_set(&self->fault) || self->output.has_lost_reader)
         return;
     if (!output_stream(&self->output, text->items, text->count, &self->fault))
         self->loop.source->operations->stop(self->loop.source);
@@ -58,7 +58,7 @@ static bool read_once(struct exporting *self, bool is_previewing)
     if (!self->output.is_regular && !loop->source->endless)
         loop_release_signals(loop); /* a write to a pipe may block, and the loop with it */
     loop_run_until(loop, &loop->source->ended);
-    return !has_failed(&self->fault) && check_reading(loop, &self->fault);
+    return !fault_is_set(&self->fault) && check_reading(loop, &self->fault);
 }
 
 static bool export_all(struct exporting *self)
@@ -74,8 +74,9 @@ static bool export_all(struct exporting *self)
     if (options->window.from_ns > 0 && options->window.from_ns >= span_length_ns(model->span))
         return fail_empty_window(options, span_length_ns(model->span), &self->fault);
     if (!export_finish(self->exporter, &lack))
-        return fail(&self->fault, "cannot export %s: %s", loop_source_name(&self->loop), lack.text);
-    return !has_failed(&self->fault);
+        return fault_set(&self->fault, "cannot export %s: %s", loop_source_name(&self->loop),
+                         lack.text);
+    return !fault_is_set(&self->fault);
 }
 
 enum exit_status run_export(const struct options *options)

@@ -35,10 +35,10 @@ struct flight {
 static char *file_name(const char *first, unsigned number)
 {
     struct bytes name = {0};
-    const char *base = base_name(first), *dot = strrchr(base, '.');
+    const char *base = text_base_name(first), *dot = strrchr(base, '.');
     int stem = (int)(dot && dot != base ? dot - first : (ptrdiff_t)strlen(first));
-    put_text(&name, "%.*s%s%s", stem, first, number > 1 ? format_word("-%u", number).text : "",
-             first + stem);
+    bytes_printf(&name, "%.*s%s%s", stem, first, number > 1 ? format_word("-%u", number).text : "",
+                 first + stem);
     return (char *)name.items;
 }
 
@@ -79,7 +79,7 @@ static void stop_if_done(struct flight *self)
     struct source *source = self->loop.source;
     bool has_all_files = self->file_count == options->max_files && self->open.count == 0;
     if (!source->ended && !loop_child_runs(&self->loop) &&
-        (has_failed(&self->fault) || (has_all_files && source->endless && !options->child)))
+        (fault_is_set(&self->fault) || (has_all_files && source->endless && !options->child)))
         source->operations->stop(source);
 }
 
@@ -132,7 +132,7 @@ static void conclude_file(struct flight *self, struct recording_writer *recordin
     if (recording == self->current)
         self->current = NULL;
     recording_writer_warn_of_gaps(recording);
-    if (has_failed(&recording->fault))
+    if (fault_is_set(&recording->fault))
         give_up_files(self, &recording->fault);
     else
         say("wrote %s: %s in %s", recording->name, format_length(recording->recorded_ns).text,
@@ -187,7 +187,7 @@ static void on_fire(void *context, int64_t moment_ns, const char *description)
 {
     struct flight *self = context;
     const struct options *options = self->loop.options;
-    bool may_start = self->file_count < options->max_files && !has_failed(&self->fault);
+    bool may_start = self->file_count < options->max_files && !fault_is_set(&self->fault);
     bool may_stretch =
         (moment_ns - self->first_moment_ns) / (STRETCH_LIMIT - 1) <= options->after_ns;
     if (self->current && may_stretch) {
@@ -229,7 +229,7 @@ static void on_update(void *context)
     feed(self);
     if (!self->loop.source->endless)
         show_reading(&self->loop, self->started_ms);
-    else if (!self->loop.source->ended && !has_failed(&self->fault))
+    else if (!self->loop.source->ended && !fault_is_set(&self->fault))
         say_progress("watching %s  %s in the ring  %u of %u files  (Ctrl-C stops)",
                      format_clock(span_length_ns(self->model->span)).text,
                      format_clock(span_length_ns(history_span(&self->model->history))).text,
@@ -269,7 +269,7 @@ static void fly(struct flight *self)
     loop_release_signals(loop);
     feed(self);
     loop_run_until(loop, &self->are_all_closed);
-    if (!has_failed(&self->fault) && check_reading(loop, &self->fault))
+    if (!fault_is_set(&self->fault) && check_reading(loop, &self->fault))
         say_outcome(self);
 }
 

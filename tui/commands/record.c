@@ -25,7 +25,7 @@ static void take(void *context, struct chunk chunk)
     struct span span;
     if (chunk_type(chunk) == CHUNK_FACTS)
         model_take(self->facts, chunk);
-    else if (chunk_type(chunk) == CHUNK_EVENTS && span_read(&payload, &span))
+    else if (chunk_type(chunk) == CHUNK_EVENTS && segment_read_span(&payload, &span))
         self->span =
             (struct span){self->span.to_ns ? self->span.from_ns : span.from_ns, span.to_ns};
     recording_writer_take(self->recording, chunk);
@@ -121,18 +121,19 @@ static void record(struct session_to_file *self, struct output *output, struct f
     loop_release_signals(loop);
     (check_reading(loop, fault) ? recording_writer_finish : recording_writer_abandon)(recording);
     if (!await_recording(self, is_file)) {
-        fail(fault, "cannot finish %s: the program that was reading has stalled", recording->name);
+        fault_set(fault, "cannot finish %s: the program that was reading has stalled",
+                  recording->name);
         recording_writer_give_up(recording);
         return;
     }
 
     recording_writer_warn_of_gaps(recording);
-    if (has_failed(&recording->fault))
-        fail(fault, "%s%s", recording->fault.text,
-             is_file && !recording->is_discarded ? ". What was written is kept." : "");
-    else if (!has_failed(fault) && recording->is_empty && options->window.from_ns > 0)
+    if (fault_is_set(&recording->fault))
+        fault_set(fault, "%s%s", recording->fault.text,
+                  is_file && !recording->is_discarded ? ". What was written is kept." : "");
+    else if (!fault_is_set(fault) && recording->is_empty && options->window.from_ns > 0)
         fail_empty_window(options, span_length_ns(self->span), fault);
-    else if (!has_failed(fault) && !self->is_quiet)
+    else if (!fault_is_set(fault) && !self->is_quiet)
         say_outcome(self);
     else if (fact_note(&self->facts->facts, NOTE_FILE_REST)) /* the recording does not carry it */
         say("warning: %s", fact_note(&self->facts->facts, NOTE_FILE_REST));

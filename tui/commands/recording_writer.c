@@ -20,7 +20,7 @@ static void ring(struct recording_writer *writer)
 
 static void hold(void *context, struct chunk chunk)
 {
-    put_bytes(&((struct recording_writer *)context)->pending, chunk.bytes, chunk.size);
+    bytes_put(&((struct recording_writer *)context)->pending, chunk.bytes, chunk.size);
 }
 
 /* Each run of chunks goes out at once and unbuffered, so that a kill loses none of it. */
@@ -28,15 +28,15 @@ static bool flush(struct recording_writer *writer)
 {
     struct bytes *pending = &writer->pending;
     bool is_sliced = writer->settings.pace == PACE_LIVE && !writer->output.is_regular;
-    for (size_t at = 0, size; at < pending->count && !has_failed(&writer->fault); at += size) {
+    for (size_t at = 0, size; at < pending->count && !fault_is_set(&writer->fault); at += size) {
         size = MIN(pending->count - at, is_sliced ? STREAM_SLICE_BYTES : SIZE_MAX);
         if (output_write(&writer->output, pending->items + at, size, &writer->fault))
             writer->written_bytes += size;
     }
-    if (!has_failed(&writer->fault))
+    if (!fault_is_set(&writer->fault))
         writer->recorded_ns = span_length_ns(writer->encoder.span);
     pending->count = 0;
-    return !has_failed(&writer->fault);
+    return !fault_is_set(&writer->fault);
 }
 
 static void close_output(struct recording_writer *writer)
@@ -45,10 +45,10 @@ static void close_output(struct recording_writer *writer)
     /* A file that was to replace another must not do so half written. */
     writer->is_discarded = writer->abandoned ||
                            (writer->is_empty && writer->settings.window.from_ns > 0) ||
-                           (has_failed(&writer->fault) && writer->output.draft);
+                           (fault_is_set(&writer->fault) && writer->output.draft);
     if (writer->is_discarded)
         output_discard(&writer->output);
-    else if (!output_close(&writer->output, &closing) && !has_failed(&writer->fault))
+    else if (!output_close(&writer->output, &closing) && !fault_is_set(&writer->fault))
         writer->fault = closing;
 }
 
@@ -92,9 +92,9 @@ static void on_doorbell(uv_async_t *doorbell)
 struct recording_writer *recording_writer_start(uv_loop_t *loop, struct output *output,
                                                 const struct recording_writer_settings *settings)
 {
-    struct recording_writer *writer = allocate_zeroed(1, sizeof *writer);
+    struct recording_writer *writer = array_allocate(1, sizeof *writer);
     writer->settings = *settings;
-    writer->name = duplicate(output_name(output), strlen(output_name(output)) + 1);
+    writer->name = array_duplicate(output_name(output), strlen(output_name(output)) + 1);
     writer->output = *output;
     writer->encoder.out = (struct chunk_sink){hold, writer};
     writer->encoder.window = settings->window;
@@ -122,7 +122,7 @@ void recording_writer_take_facts(struct recording_writer *writer, const struct f
 {
     struct bytes facts = {0}, encoded = {0};
     fact_table_encode(table, &facts);
-    recording_writer_take(writer, facts_chunk_encode(&encoded, &facts));
+    recording_writer_take(writer, chunk_encode_facts(&encoded, &facts));
     ARRAY_FREE(&facts);
     ARRAY_FREE(&encoded);
 }

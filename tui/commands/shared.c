@@ -12,10 +12,10 @@ bool open_result(const struct options *options, bool may_replace, struct output 
                  struct fault *fault)
 {
     if (options->file && options->output && is_same_file(options->file, options->output))
-        return fail(fault, "%s is the file being read; write to another", options->output);
+        return fault_set(fault, "%s is the file being read; write to another", options->output);
     if (options->second_file && options->output &&
         is_same_file(options->second_file, options->output))
-        return fail(fault, "%s is a file being read; write to another", options->output);
+        return fault_set(fault, "%s is a file being read; write to another", options->output);
     enum output_mode mode = options->force ? OUTPUT_REPLACE
                             : may_replace  ? OUTPUT_REPLACE_TEXT
                                            : OUTPUT_NEW;
@@ -54,17 +54,18 @@ void show_reading(const struct loop *loop, uint64_t started_ms)
 
 bool check_reading(const struct loop *loop, struct fault *fault)
 {
-    if (has_failed(&loop->source->fault))
-        return fail(fault, "cannot read %s: %s", loop_source_name(loop), loop->source->fault.text);
+    if (fault_is_set(&loop->source->fault))
+        return fault_set(fault, "cannot read %s: %s", loop_source_name(loop),
+                         loop->source->fault.text);
     if (loop->was_interrupted && !loop->source->endless)
-        return fail(fault, "interrupted while reading %s", loop_source_name(loop));
+        return fault_set(fault, "interrupted while reading %s", loop_source_name(loop));
     return true;
 }
 
 bool fail_empty_window(const struct options *options, int64_t capture_ns, struct fault *fault)
 {
-    return fail(fault, "--from %s lies beyond the capture, which lasts %.3f s",
-                format_length(options->window.from_ns).text, (double)capture_ns / NS_PER_S);
+    return fault_set(fault, "--from %s lies beyond the capture, which lasts %.3f s",
+                     format_length(options->window.from_ns).text, (double)capture_ns / NS_PER_S);
 }
 
 void say_warnings(const struct model *model, const char *file)
@@ -78,7 +79,7 @@ void say_warnings(const struct model *model, const char *file)
 enum exit_status command_exit_status(const struct fault *fault)
 {
     say_progress_done();
-    if (!has_failed(fault))
+    if (!fault_is_set(fault))
         return EXIT_DONE;
     say("%s", fault->text);
     return EXIT_FAILED;

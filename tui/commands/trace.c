@@ -55,20 +55,20 @@ static const struct pt_snapshot *choose_snapshot(struct listing_run *self)
     const char *note = fact_note(&self->model->facts, NOTE_PT);
     size_t count = pt->snapshots.count, number = options->snapshot ? options->snapshot : count;
     if (count == 0 && !options->file)
-        fail(&self->fault, "%s", note ? note : "no PT snapshot was taken");
+        fault_set(&self->fault, "%s", note ? note : "no PT snapshot was taken");
     else if (count == 0)
-        fail(&self->fault, "%s holds no PT snapshot%s. %s", loop_source_name(&self->loop),
-             options->live.target_pid || options->live.target_tid || options->window.from_ns ||
-                     options->window.to_ns
-                 ? " that was asked for"
-                 : "",
-             note ? note : "`waketop record --collect trace --pid PID` takes one.");
+        fault_set(&self->fault, "%s holds no PT snapshot%s. %s", loop_source_name(&self->loop),
+                  options->live.target_pid || options->live.target_tid || options->window.from_ns ||
+                          options->window.to_ns
+                      ? " that was asked for"
+                      : "",
+                  note ? note : "`waketop record --collect trace --pid PID` takes one.");
     else if (number > count)
-        fail(&self->fault, "there is no snapshot %zu: they are numbered from 1 to %zu", number,
-             count);
+        fault_set(&self->fault, "there is no snapshot %zu: they are numbered from 1 to %zu", number,
+                  count);
     else if (pt_trace_problem(&pt->snapshots.items[number - 1]->trace))
-        fail(&self->fault, "%s", pt_trace_problem(&pt->snapshots.items[number - 1]->trace));
-    if (has_failed(&self->fault))
+        fault_set(&self->fault, "%s", pt_trace_problem(&pt->snapshots.items[number - 1]->trace));
+    if (fault_is_set(&self->fault))
         return NULL;
     if (count > 1 && !options->snapshot)
         say("this is the last of %zu snapshots; --snapshot N chooses another", count);
@@ -121,7 +121,7 @@ enum exit_status run_trace(const struct options *given)
         list(&self, snapshot);
     if (is_read && options.file)
         say_warnings(self.model, NULL);
-    if (has_failed(&self.fault))
+    if (fault_is_set(&self.fault))
         output_discard(&self.output);
     else
         output_close(&self.output, &self.fault);

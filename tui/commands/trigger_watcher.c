@@ -36,7 +36,7 @@ static void fire(struct trigger_watcher *watcher, const struct firing *firing)
                 firing->cause[0] ? ": " : "", firing->cause);
     mark.mark.at_ns = firing->time_ns;
     fact_put(&facts, &mark, description);
-    host->sink.take(host->sink.context, facts_chunk_encode(&encoded, &facts));
+    host->sink.take(host->sink.context, chunk_encode_facts(&encoded, &facts));
     watcher->fired_count++;
     watcher->settings.on_fire(host->context, firing->time_ns, description);
     ARRAY_FREE(&facts);

@@ -31,7 +31,7 @@ static void split(const char *text, struct parts *parts)
 static bool cut_suffix(char *text, const char *suffix)
 {
     size_t length = strlen(text), suffix_length = strlen(suffix);
-    if (length < suffix_length || !equal_ignoring_case(text + length - suffix_length, suffix))
+    if (length < suffix_length || !text_equal_ignoring_case(text + length - suffix_length, suffix))
         return false;
     text[length - suffix_length] = '\0';
     return true;
@@ -64,8 +64,8 @@ static bool read_amount(char *text, enum unit unit, double *value)
 static bool refuse(const char *text, const struct parts *parts, const char *example,
                    struct fault *fault)
 {
-    return fail(fault, "'%s' is not a condition; write it like '%s'%s", text, example,
-                parts->amount || strpbrk(text, "<=") ? "" : QUOTE_IT);
+    return fault_set(fault, "'%s' is not a condition; write it like '%s'%s", text, example,
+                     parts->amount || strpbrk(text, "<=") ? "" : QUOTE_IT);
 }
 
 bool parse_trigger(const char *text, struct trigger *trigger, struct fault *fault)
@@ -84,21 +84,21 @@ bool parse_trigger(const char *text, struct trigger *trigger, struct fault *faul
     double limit;
     split(text, &parts);
     *trigger = (struct trigger){TRIGGER_SIGNAL, 0, text};
-    if (equal_ignoring_case(parts.name, "signal") && !parts.amount)
+    if (text_equal_ignoring_case(parts.name, "signal") && !parts.amount)
         return true;
     for (size_t kind = 0; kind < COUNT_OF(kinds); kind++) {
-        if (!equal_ignoring_case(parts.name, kinds[kind].name))
+        if (!text_equal_ignoring_case(parts.name, kinds[kind].name))
             continue;
         if (!parts.amount || !read_amount(parts.amount, kinds[kind].unit, &limit))
             return refuse(text, &parts, kinds[kind].example, fault);
         *trigger = (struct trigger){(enum trigger_kind)kind, (int64_t)limit, text};
         return kind != TRIGGER_SILENT || trigger->limit >= NS_PER_S ||
-               fail(fault, "a silence under 1s is not noticed; write it like 'silent>2s'");
+               fault_set(fault, "a silence under 1s is not noticed; write it like 'silent>2s'");
     }
-    return fail(fault,
-                "'%s' is not a condition; write one like 'wakes>2000/s', 'busy>50ms', "
-                "'growth>1MiB/s', 'dpc>1ms', 'silent>2s' or 'signal'",
-                text);
+    return fault_set(fault,
+                     "'%s' is not a condition; write one like 'wakes>2000/s', 'busy>50ms', "
+                     "'growth>1MiB/s', 'dpc>1ms', 'silent>2s' or 'signal'",
+                     text);
 }
 
 bool parse_threshold(const char *text, struct threshold *threshold, struct fault *fault)
@@ -115,7 +115,7 @@ bool parse_threshold(const char *text, struct threshold *threshold, struct fault
     struct parts parts;
     split(text, &parts);
     for (size_t kind = 0; kind < COUNT_OF(kinds); kind++) {
-        if (!equal_ignoring_case(parts.name, kinds[kind].name))
+        if (!text_equal_ignoring_case(parts.name, kinds[kind].name))
             continue;
         *threshold = kinds[kind].threshold;
         threshold->text = text;
@@ -126,8 +126,8 @@ bool parse_threshold(const char *text, struct threshold *threshold, struct fault
                             &threshold->rise)) ||
                refuse(text, &parts, kinds[kind].example, fault);
     }
-    return fail(fault,
-                "'%s' is not a condition; write one like 'wakes>+10%%', 'busy>+5%%', "
-                "'growth>+100KiB/s' or 'dpc>+1ms'",
-                text);
+    return fault_set(fault,
+                     "'%s' is not a condition; write one like 'wakes>+10%%', 'busy>+5%%', "
+                     "'growth>+100KiB/s' or 'dpc>+1ms'",
+                     text);
 }

@@ -33,7 +33,7 @@ static bool is_loose_unit(const char *value, const char *next)
 {
     static const char *const units[] = {"ns", "us", "ms", "s", "sec", "min", "m", "h"};
     for (size_t i = 0; next && i < COUNT_OF(units); i++)
-        if (equal_ignoring_case(next, units[i]))
+        if (text_equal_ignoring_case(next, units[i]))
             return value[0] && value[strspn(value, "0123456789.")] == '\0';
     return false;
 }
@@ -45,15 +45,16 @@ static const struct option *parse_option(struct options *options, char ***next, 
     const struct option *option = find_option(argument, &value);
     char joined[64] = "";
     if (!option) {
-        fail(fault, "there is no option %s", argument);
+        fault_set(fault, "there is no option %s", argument);
         return NULL;
     }
     if (!option->value_name) {
         *(bool *)((char *)options + option->flag_offset) = true;
-        return !value || fail(fault, "--%s takes no value", option->name) ? option : NULL;
+        return !value || fault_set(fault, "--%s takes no value", option->name) ? option : NULL;
     }
     if (!value && !(value = *++*next)) {
-        fail(fault, "--%s needs a value: --%s %s", option->name, option->name, option->value_name);
+        fault_set(fault, "--%s needs a value: --%s %s", option->name, option->name,
+                  option->value_name);
         return NULL;
     }
     if (strcmp(option->value_name, "TIME") == 0 && is_loose_unit(value, (*next)[1])) {
@@ -63,7 +64,7 @@ static const struct option *parse_option(struct options *options, char ***next, 
     if (option->set ? option->set((struct setting){options, value, fault})
                     : option->set_trace(value, &options->live.pt, fault))
         return option;
-    fail(fault, "--%s: %s", option->name, fault->text);
+    fault_set(fault, "--%s: %s", option->name, fault->text);
     return NULL;
 }
 
@@ -79,13 +80,13 @@ static bool parse_word(struct options *options, const char *word, struct fault *
     if (options->command == COMMAND_DIFF && options->file) {
         bool is_second = !options->second_file;
         options->second_file = word;
-        return is_second || fail(fault, "diff compares two files, and '%s' is a third", word);
+        return is_second || fault_set(fault, "diff compares two files, and '%s' is a third", word);
     }
     if (options->file)
-        return fail(fault,
-                    "both '%s' and '%s' were given, and only one file can be opened; to "
-                    "run a program, put -- before it",
-                    options->file, word);
+        return fault_set(fault,
+                         "both '%s' and '%s' were given, and only one file can be opened; to "
+                         "run a program, put -- before it",
+                         options->file, word);
     options->file = word;
     return true;
 }
@@ -108,7 +109,7 @@ static bool choose_format(struct options *options, struct fault *fault)
                     : names[i + 1] ? ", "
                                    : " and ",
                     names[i]);
-        if (!equal_ignoring_case(options->format_name, names[i]))
+        if (!text_equal_ignoring_case(options->format_name, names[i]))
             continue;
         if (options->command == COMMAND_EXPORT)
             options->export_format = (enum export_format)i;
@@ -118,26 +119,27 @@ static bool choose_format(struct options *options, struct fault *fault)
             options->format = (enum report_format)i;
         return true;
     }
-    return fail(fault, "--format: '%s' is not one of %s", options->format_name, list);
+    return fault_set(fault, "--format: '%s' is not one of %s", options->format_name, list);
 }
 
 static bool check_automation(const struct options *options, struct fault *fault)
 {
     if (options->command == COMMAND_EXPORT && !options->file)
-        return fail(fault, "export needs a file, as in `waketop export run.wtr`");
+        return fault_set(fault, "export needs a file, as in `waketop export run.wtr`");
     if (options->command == COMMAND_DIFF && !options->second_file)
-        return fail(fault, "diff needs two files, as in `waketop diff before.wtr after.wtr`");
+        return fault_set(fault, "diff needs two files, as in `waketop diff before.wtr after.wtr`");
     if (options->second_file && strcmp(options->file, "-") == 0 &&
         strcmp(options->second_file, "-") == 0)
-        return fail(fault, "only one of the two files can come from standard input");
+        return fault_set(fault, "only one of the two files can come from standard input");
     if (options->trigger_count == 0)
         return !(options->before_ns || options->after_ns || options->max_files ||
                  options->freezes) ||
-               fail(fault, "--before, --after, --max-files and --freeze need a --trigger");
+               fault_set(fault, "--before, --after, --max-files and --freeze need a --trigger");
     if (options->command == COMMAND_RECORD && strcmp(options->output, "-") == 0)
-        return fail(fault, "each trigger gets a file of its own, so give -o a name");
+        return fault_set(fault, "each trigger gets a file of its own, so give -o a name");
     if (options->command == COMMAND_RECORD && (options->window.from_ns || options->window.to_ns))
-        return fail(fault, "with --trigger, use --before and --after in place of --from and --to");
+        return fault_set(fault,
+                         "with --trigger, use --before and --after in place of --from and --to");
     return true;
 }
 
@@ -146,13 +148,15 @@ static bool check_target(const struct options *options, struct fault *fault)
 {
     const struct live_settings *live = &options->live;
     if (live->target_pid && !(live->collect & (COLLECT_HEAP | COLLECT_PT)))
-        return fail(fault, "--pid names the process for `--collect heap` or `--collect trace`, so "
-                           "add one; all other figures are of the whole machine");
+        return fault_set(fault,
+                         "--pid names the process for `--collect heap` or `--collect trace`, so "
+                         "add one; all other figures are of the whole machine");
     if (live->target_tid && !live->target_pid && live->collect & COLLECT_HEAP)
-        return fail(fault, "a heap belongs to a process, so give --pid PID");
+        return fault_set(fault, "a heap belongs to a process, so give --pid PID");
     if (live->target_tid && !(live->collect & (COLLECT_HEAP | COLLECT_PT)))
-        return fail(fault, "--tid names the thread for `--collect trace`, so add that; all other "
-                           "figures are of the whole machine");
+        return fault_set(fault,
+                         "--tid names the thread for `--collect trace`, so add that; all other "
+                         "figures are of the whole machine");
     return true;
 }
 
@@ -170,42 +174,43 @@ static bool check_together(const struct options *options, uint64_t given, struct
     for (size_t i = 0; i < option_count; i++) {
         const struct option *option = &option_table[i];
         if (given >> i & 1 && !(option->commands & 1u << options->command))
-            return fail(fault, "--%s does not apply to %s%s", option->name,
-                        command_names[options->command],
-                        option->commands & REPORT ? "; it does to `waketop report`" : "");
+            return fault_set(fault, "--%s does not apply to %s%s", option->name,
+                             command_names[options->command],
+                             option->commands & REPORT ? "; it does to `waketop report`" : "");
         if (given >> i & 1 && option->is_live_only && options->file)
-            return fail(fault,
-                        "--%s applies to a live capture; for a part of a file, use --from "
-                        "and --to",
-                        option->name);
+            return fault_set(fault,
+                             "--%s applies to a live capture; for a part of a file, use --from "
+                             "and --to",
+                             option->name);
     }
     if (options->offset && !options->file)
-        return fail(fault, "--offset says where in a file a capture starts, so name the file");
+        return fault_set(fault, "--offset says where in a file a capture starts, so name the file");
     if (options->command == COMMAND_DOCTOR && (options->file || options->child))
-        return fail(fault, "doctor examines this machine, and takes no file or program");
+        return fault_set(fault, "doctor examines this machine, and takes no file or program");
     if (options->child && (options->file || !options->child[0]))
-        return fail(fault, options->file ? "give a file or a program to run, not both"
-                                         : "name a program after --");
+        return fault_set(fault, options->file ? "give a file or a program to run, not both"
+                                              : "name a program after --");
     bool has_id = options->live.target_pid || options->live.target_tid;
     if (has_id && options->child)
-        return fail(fault, "the program after -- is the target, so leave out --pid and --tid");
+        return fault_set(fault, "the program after -- is the target, so leave out --pid and --tid");
     bool has_triggers = options->live.pt.trigger_count > 0;
     if (has_triggers && options->live.pt.step_count)
-        return fail(fault, "--step and --trace-on are two ways to a snapshot; give one");
+        return fault_set(fault, "--step and --trace-on are two ways to a snapshot; give one");
     if (options->command == COMMAND_TRACE && !options->file && !has_id && !options->child &&
         !has_triggers)
-        return fail(fault, "trace needs a FILE, --pid PID, or a program after --");
+        return fault_set(fault, "trace needs a FILE, --pid PID, or a program after --");
     if (options->live.collect & (COLLECT_HEAP | (has_triggers ? 0 : COLLECT_PT)) && !has_id &&
         !options->child && !options->file)
-        return fail(fault, "heap and trace need a target: give --pid PID, or a program after --");
+        return fault_set(fault,
+                         "heap and trace need a target: give --pid PID, or a program after --");
     if (!options->file && !check_target(options, fault))
         return false;
     if (options->command == COMMAND_RECORD && !options->output)
-        return fail(fault, "record needs a file to write, as in `waketop record -o run.wtr`");
+        return fault_set(fault, "record needs a file to write, as in `waketop record -o run.wtr`");
     if (options->window.to_ns && options->window.to_ns <= options->window.from_ns)
-        return fail(fault, "--to must be later than --from");
+        return fault_set(fault, "--to must be later than --from");
     if (options->live.duration_ns && options->live.duration_ns <= options->window.from_ns)
-        return fail(fault, "--from lies beyond the end of --duration");
+        return fault_set(fault, "--from lies beyond the end of --duration");
     return true;
 }
 

@@ -25,7 +25,7 @@ bool parse_step_count(const char *text, struct pt_settings *settings, struct fau
     const char *at = text;
     return (take_number(&at, 10, &settings->step_count) && !*at && settings->step_count >= 1 &&
             settings->step_count <= STEP_LIMIT) ||
-           fail(fault, "'%s' is not a number of instructions from 1 to 1000000000", text);
+           fault_set(fault, "'%s' is not a number of instructions from 1 to 1000000000", text);
 }
 
 bool parse_ring_size(const char *text, struct pt_settings *settings, struct fault *fault)
@@ -34,7 +34,7 @@ bool parse_ring_size(const char *text, struct pt_settings *settings, struct faul
     if (!parse_size(text, &bytes, fault))
         return false;
     if (bytes < 4000 || bytes > LARGEST_RING_BYTES)
-        return fail(fault, "it must lie between 4KiB and 128MiB");
+        return fault_set(fault, "it must lie between 4KiB and 128MiB");
     for (settings->ring_bytes = SMALLEST_RING_BYTES; settings->ring_bytes < bytes;)
         settings->ring_bytes *= 2;
     return true;
@@ -43,9 +43,9 @@ bool parse_ring_size(const char *text, struct pt_settings *settings, struct faul
 bool parse_pt_mode(const char *text, struct pt_settings *settings, struct fault *fault)
 {
     for (settings->mode = PT_MODE_USER; settings->mode < PT_MODE_COUNT; settings->mode++)
-        if (equal_ignoring_case(text, pt_mode_name(settings->mode)))
+        if (text_equal_ignoring_case(text, pt_mode_name(settings->mode)))
             return true;
-    return fail(fault, "'%s' is not one of user, kernel and both", text);
+    return fault_set(fault, "'%s' is not one of user, kernel and both", text);
 }
 
 bool parse_pt_filter(const char *text, struct pt_settings *settings, struct fault *fault)
@@ -57,9 +57,9 @@ bool parse_pt_filter(const char *text, struct pt_settings *settings, struct faul
     settings->filter = text;
     settings->filter_range = is_range ? range : (struct address_range){0};
     if (is_range)
-        return range.from < range.to || fail(fault, "the range must end after it starts");
+        return range.from < range.to || fault_set(fault, "the range must end after it starts");
     return (text[0] && strncmp(text, "0x", 2) != 0) ||
-           fail(fault, "'%s' is neither a module nor a range such as 0x401000-0x402000", text);
+           fault_set(fault, "'%s' is neither a module nor a range such as 0x401000-0x402000", text);
 }
 
 /* The names are those of WPR's profiles, and the masks are ETW's EnableFlags. */
@@ -77,14 +77,14 @@ static const struct named_trigger {
 static bool add_trigger(const char *name, struct pt_settings *settings, struct fault *fault)
 {
     if (settings->trigger_count == PT_TRIGGER_LIMIT)
-        return fail(fault, "Windows takes at most %d events", PT_TRIGGER_LIMIT);
+        return fault_set(fault, "Windows takes at most %d events", PT_TRIGGER_LIMIT);
     for (size_t i = 0; i < COUNT_OF(named_triggers); i++) {
-        if (equal_ignoring_case(name, named_triggers[i].name)) {
+        if (text_equal_ignoring_case(name, named_triggers[i].name)) {
             settings->triggers[settings->trigger_count++] = named_triggers[i].trigger;
             return true;
         }
     }
-    fail(fault, "'%s' is not one of", name);
+    fault_set(fault, "'%s' is not one of", name);
     for (size_t i = 0; i < COUNT_OF(named_triggers); i++)
         text_append(fault->text, sizeof fault->text, "%s %s", i ? "," : "", named_triggers[i].name);
     return false;
@@ -113,11 +113,11 @@ bool parse_image(const char *text, struct pt_settings *settings, struct fault *f
     if (sign && image.has_address)
         image.path_length = (size_t)(sign - text);
     else if (sign && strncmp(sign, "@0x", 3) == 0)
-        return fail(fault, "'%s' is not an address such as 0x401000", sign + 1);
+        return fault_set(fault, "'%s' is not an address such as 0x401000", sign + 1);
     if (image.path_length == 0)
-        return fail(fault, "the name is empty");
+        return fault_set(fault, "the name is empty");
     if (settings->image_count == IMAGE_LIMIT)
-        return fail(fault, "at most %d can be given", IMAGE_LIMIT);
+        return fault_set(fault, "at most %d can be given", IMAGE_LIMIT);
     settings->images[settings->image_count++] = image;
     return true;
 }
@@ -134,5 +134,5 @@ bool parse_cpu_model(const char *text, struct pt_settings *settings, struct faul
     settings->model =
         (struct cpu_model){(uint32_t)parts[0], (uint32_t)parts[1], (uint32_t)parts[2]};
     return (count >= 2 && !*at && parts[0] > 0 && parts[2] <= UINT8_MAX) ||
-           fail(fault, "'%s' is not a family, model and stepping such as 6/94/3", text);
+           fault_set(fault, "'%s' is not a family, model and stepping such as 6/94/3", text);
 }

@@ -69,7 +69,7 @@ static int64_t read_unit(const char **text, const struct quantity_unit *units)
         for (const char *at = units->names; *at; at += strlen(name), at += *at == ' ') {
             name[0] = '\0';
             text_append(name, sizeof name, "%.*s", (int)strcspn(at, " "), at);
-            if (equal_ignoring_case(word, name))
+            if (text_equal_ignoring_case(word, name))
                 return units->value;
         }
     }
@@ -113,11 +113,12 @@ static bool read_with_units(const char *text, int64_t *duration_ns, bool needs_u
 bool parse_duration(const char *text, int64_t *duration_ns, struct fault *fault)
 {
     if (strchr(text, ','))
-        return fail(fault, "'%s' has a comma; write a fraction with a point, as in 1.5s", text);
+        return fault_set(fault, "'%s' has a comma; write a fraction with a point, as in 1.5s",
+                         text);
     if (!(strchr(text, ':') ? read_clock(text, duration_ns)
                             : read_with_units(text, duration_ns, false)))
-        return fail(fault, "'%s' is not a duration; write it like 10s, 500ms or 1m30s", text);
-    return *duration_ns < TIME_LIMIT_NS || fail(fault, "'%s' is too long", text);
+        return fault_set(fault, "'%s' is not a duration; write it like 10s, 500ms or 1m30s", text);
+    return *duration_ns < TIME_LIMIT_NS || fault_set(fault, "'%s' is too long", text);
 }
 
 bool parse_size(const char *text, uint64_t *bytes, struct fault *fault)
@@ -126,9 +127,9 @@ bool parse_size(const char *text, uint64_t *bytes, struct fault *fault)
     struct number number;
     int64_t unit = read_number(&rest, &number) ? read_unit(&rest, size_units) : 0;
     if (unit == 0 || *rest)
-        return fail(fault, "'%s' is not a size; write it like 64MiB or 1G", text);
+        return fault_set(fault, "'%s' is not a size; write it like 64MiB or 1G", text);
     *bytes = (uint64_t)scale(number, MAX(unit, 1));
-    return *bytes < (uint64_t)TIME_LIMIT_NS || fail(fault, "'%s' is too large", text);
+    return *bytes < (uint64_t)TIME_LIMIT_NS || fault_set(fault, "'%s' is too large", text);
 }
 
 bool parse_buckets(const char *text, struct buckets *buckets, struct fault *fault)
@@ -141,13 +142,14 @@ bool parse_buckets(const char *text, struct buckets *buckets, struct fault *faul
         text_append(part, sizeof part, "%.*s", (int)length, text);
         text += length;
         if (buckets->count == BUCKET_LIMIT_COUNT)
-            return fail(fault, "there may be at most %d limits", BUCKET_LIMIT_COUNT);
+            return fault_set(fault, "there may be at most %d limits", BUCKET_LIMIT_COUNT);
         /* A bare number means seconds elsewhere, which nobody intends here. */
         if (!read_with_units(part, &limit_ns, true) || limit_ns >= TIME_LIMIT_NS)
-            return fail(fault, "'%s' is not a length with a unit; write a list like 100us,1ms,10ms",
-                        part);
+            return fault_set(
+                fault, "'%s' is not a length with a unit; write a list like 100us,1ms,10ms", part);
         if (limit_ns <= (buckets->count ? buckets->limits_ns[buckets->count - 1] : 0))
-            return fail(fault, "the limits must rise from above zero, and '%s' does not", part);
+            return fault_set(fault, "the limits must rise from above zero, and '%s' does not",
+                             part);
         buckets->limits_ns[buckets->count++] = limit_ns;
     } while (*text++ == ',');
     return true;

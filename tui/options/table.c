@@ -9,7 +9,7 @@
 static bool set_positive(struct setting setting, int64_t *duration_ns)
 {
     return parse_duration(setting.value, duration_ns, setting.fault) &&
-           (*duration_ns > 0 || fail(setting.fault, "it must be more than zero"));
+           (*duration_ns > 0 || fault_set(setting.fault, "it must be more than zero"));
 }
 
 static bool set_duration(struct setting setting)
@@ -20,7 +20,7 @@ static bool set_duration(struct setting setting)
 static bool set_output(struct setting setting)
 {
     setting.options->output = setting.value;
-    return setting.value[0] || fail(setting.fault, "the name is empty");
+    return setting.value[0] || fault_set(setting.fault, "the name is empty");
 }
 
 static bool set_format(struct setting setting)
@@ -44,7 +44,7 @@ static bool set_offset(struct setting setting)
     char *end;
     setting.options->offset = strtoull(setting.value, &end, 10);
     return (end > setting.value && !*end && setting.options->offset < INT64_MAX / 2) ||
-           fail(setting.fault, "'%s' is not a number of bytes", setting.value);
+           fault_set(setting.fault, "'%s' is not a number of bytes", setting.value);
 }
 
 static bool set_buckets(struct setting setting)
@@ -66,9 +66,9 @@ static bool set_collect(struct setting setting)
                (strlen(kinds[i].name) != length || strncmp(kinds[i].name, at, length) != 0))
             i++;
         if (i == COUNT_OF(kinds))
-            return fail(setting.fault,
-                        "'%.*s' is not one of idle, perf, wakers, memory, heap and trace",
-                        (int)length, at);
+            return fault_set(setting.fault,
+                             "'%.*s' is not one of idle, perf, wakers, memory, heap and trace",
+                             (int)length, at);
         setting.options->live.collect |= kinds[i].flag;
         at += length;
         if (!*at)
@@ -82,7 +82,8 @@ static bool set_id(struct setting setting, uint32_t *id)
     unsigned long long number = strtoull(setting.value, &end, 10);
     *id = (uint32_t)number;
     return (number >= 1 && number <= INT32_MAX && !*end) ||
-           fail(setting.fault, "'%s' is not the number of a process or a thread", setting.value);
+           fault_set(setting.fault, "'%s' is not the number of a process or a thread",
+                     setting.value);
 }
 
 static bool set_pid(struct setting setting)
@@ -98,7 +99,8 @@ static bool set_tid(struct setting setting)
 static bool set_snapshot(struct setting setting)
 {
     return set_id(setting, &setting.options->snapshot) ||
-           fail(setting.fault, "'%s' is not a snapshot's number; the first is 1", setting.value);
+           fault_set(setting.fault, "'%s' is not a snapshot's number; the first is 1",
+                     setting.value);
 }
 
 static bool set_interval(struct setting setting)
@@ -106,7 +108,7 @@ static bool set_interval(struct setting setting)
     int64_t *interval_ns = &setting.options->live.interval_ns;
     return parse_duration(setting.value, interval_ns, setting.fault) &&
            ((*interval_ns >= SHORTEST_INTERVAL_NS && *interval_ns <= LONGEST_INTERVAL_NS) ||
-            fail(setting.fault, "it must lie between 100ms and 1h"));
+            fault_set(setting.fault, "it must lie between 100ms and 1h"));
 }
 
 static bool set_history(struct setting setting)
@@ -115,7 +117,7 @@ static bool set_history(struct setting setting)
     if (!parse_size(setting.value, &bytes, setting.fault))
         return false;
     setting.options->history_bytes = (size_t)MIN(bytes, SIZE_MAX / 2);
-    return bytes >= 1000 * 1000 || fail(setting.fault, "it must be at least 1MB, as in 64MiB");
+    return bytes >= 1000 * 1000 || fault_set(setting.fault, "it must be at least 1MB, as in 64MiB");
 }
 
 static bool set_heap_sample(struct setting setting)
@@ -125,7 +127,7 @@ static bool set_heap_sample(struct setting setting)
         return false;
     setting.options->live.heap_sample_bytes = (uint32_t)bytes;
     setting.options->has_heap_sample = true;
-    return bytes <= 1024 * MIB || fail(setting.fault, "it must be at most 1GiB; 0 is exact");
+    return bytes <= 1024 * MIB || fault_set(setting.fault, "it must be at most 1GiB; 0 is exact");
 }
 
 static bool set_exit_latency(struct setting setting)
@@ -134,14 +136,14 @@ static bool set_exit_latency(struct setting setting)
     unsigned long percent = strtoul(setting.value, &end, 10);
     setting.options->live.exit_latency_percent = (unsigned)percent;
     return (percent >= 1 && percent <= 100 && end[*end == '%'] == '\0') ||
-           fail(setting.fault, "'%s' is not a whole percentage from 1 to 100", setting.value);
+           fault_set(setting.fault, "'%s' is not a whole percentage from 1 to 100", setting.value);
 }
 
 static bool set_trigger(struct setting setting)
 {
     struct options *options = setting.options;
     if (options->trigger_count == TRIGGER_LIMIT)
-        return fail(setting.fault, "there may be at most %d", TRIGGER_LIMIT);
+        return fault_set(setting.fault, "there may be at most %d", TRIGGER_LIMIT);
     return parse_trigger(setting.value, &options->triggers[options->trigger_count++],
                          setting.fault);
 }
@@ -150,7 +152,7 @@ static bool set_threshold(struct setting setting)
 {
     struct options *options = setting.options;
     if (options->threshold_count == TRIGGER_LIMIT)
-        return fail(setting.fault, "there may be at most %d", TRIGGER_LIMIT);
+        return fault_set(setting.fault, "there may be at most %d", TRIGGER_LIMIT);
     return parse_threshold(setting.value, &options->thresholds[options->threshold_count++],
                            setting.fault);
 }
@@ -171,7 +173,7 @@ static bool set_max_files(struct setting setting)
     unsigned long count = strtoul(setting.value, &end, 10);
     setting.options->max_files = (unsigned)count;
     return (count >= 1 && count <= 1000 && !*end) ||
-           fail(setting.fault, "'%s' is not a number from 1 to 1000", setting.value);
+           fault_set(setting.fault, "'%s' is not a number from 1 to 1000", setting.value);
 }
 
 const struct option option_table[] = {
@@ -244,7 +246,7 @@ const size_t option_count = COUNT_OF(option_table);
 
 void options_put_help(struct bytes *out)
 {
-    put_text(
+    bytes_printf(
         out,
         "waketop shows how processors sleep: live, from a Windows trace, or from a recording.\n"
         "\n"
@@ -267,17 +269,17 @@ void options_put_help(struct bytes *out)
         int first_line = (int)strcspn(option->help, "\n");
         text_append(usage, sizeof usage, "--%s %s", option->name,
                     option->value_name ? option->value_name : "");
-        put_text(out, "  %c%c%c %-23s %.*s\n", option->letter ? '-' : ' ',
-                 option->letter ? option->letter : ' ', option->letter ? ',' : ' ', usage,
-                 first_line, option->help);
+        bytes_printf(out, "  %c%c%c %-23s %.*s\n", option->letter ? '-' : ' ',
+                     option->letter ? option->letter : ' ', option->letter ? ',' : ' ', usage,
+                     first_line, option->help);
         if (option->help[first_line])
-            put_text(out, "%30s%s\n", "", option->help + first_line + 1);
+            bytes_printf(out, "%30s%s\n", "", option->help + first_line + 1);
     }
-    put_text(out, "\nExamples:\n"
-                  "  sudo waketop\n"
-                  "  sudo waketop report -d 10s --format json -- ./benchmark\n"
-                  "  waketop record big.etl --from 1m --to 1m30s -o part.wtr\n"
-                  "  sudo waketop record --trigger 'wakes>2000/s' -o night.wtr\n"
-                  "  ssh host sudo waketop record -o - | waketop -\n"
-                  "\nIn the monitor, ? explains every key and column.\n");
+    bytes_printf(out, "\nExamples:\n"
+                      "  sudo waketop\n"
+                      "  sudo waketop report -d 10s --format json -- ./benchmark\n"
+                      "  waketop record big.etl --from 1m --to 1m30s -o part.wtr\n"
+                      "  sudo waketop record --trigger 'wakes>2000/s' -o night.wtr\n"
+                      "  ssh host sudo waketop record -o - | waketop -\n"
+                      "\nIn the monitor, ? explains every key and column.\n");
 }

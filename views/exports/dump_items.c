@@ -59,10 +59,10 @@ void put_dump_names(struct bytes *out, const struct event *fact)
     unsigned item = fact->dump.item;
     if (item >= COUNT_OF(items) || !items[item].name)
         return;
-    put_text(out, ",\"name\":\"%s\"", items[item].name);
+    bytes_printf(out, ",\"name\":\"%s\"", items[item].name);
     if (items[item].is_number)
-        put_text(out, ",\"number\":%" PRIu64, fact->dump.value);
+        bytes_printf(out, ",\"number\":%" PRIu64, fact->dump.value);
     const char *meaning = dump_value_name((enum dump_item)item, fact->dump.value);
     if (meaning)
-        put_text(out, ",\"meaning\":\"%s\"", meaning);
+        bytes_printf(out, ",\"meaning\":\"%s\"", meaning);
 }

@@ -8,10 +8,10 @@ struct exporter *export_create(const struct export_settings *settings)
     static const struct format *const formats[] = {[EXPORT_JSONL] = &jsonl_format,
                                                    [EXPORT_TRACE_EVENT] = &trace_event_format,
                                                    [EXPORT_FOLDED] = &folded_format};
-    struct exporter *exporter = allocate_zeroed(1, sizeof *exporter);
+    struct exporter *exporter = array_allocate(1, sizeof *exporter);
     exporter->settings = *settings;
     exporter->format = formats[settings->format];
-    exporter->state = allocate_zeroed(1, exporter->format->state_bytes + 1);
+    exporter->state = array_allocate(1, exporter->format->state_bytes + 1);
     exporter->model = model_create(&(struct model_settings){.window = settings->window});
     members_prepare(exporter);
     if (exporter->format->begin)
@@ -42,7 +42,7 @@ static void take_facts(struct exporter *exporter, struct chunk chunk)
         model_take(exporter->model, chunk);
         phrases_forget(exporter);
     }
-    if (!exporter->format->take_fact || !facts_chunk_decode(chunk, &exporter->scratch))
+    if (!exporter->format->take_fact || !chunk_decode_facts(chunk, &exporter->scratch))
         return;
     for (struct reader facts = bytes_reader(&exporter->scratch); fact_next(&facts, &fact, text);) {
         exporter->format->take_fact(exporter, &fact, text);
@@ -100,8 +100,8 @@ void export_take(void *context, struct chunk chunk)
 bool export_finish(struct exporter *exporter, struct fault *fault)
 {
     if (exporter->settings.snapshot > exporter->snapshot_count)
-        return fail(fault, "there is no snapshot %zu: it holds %zu", exporter->settings.snapshot,
-                    exporter->snapshot_count);
+        return fault_set(fault, "there is no snapshot %zu: it holds %zu",
+                         exporter->settings.snapshot, exporter->snapshot_count);
     bool has_content = !exporter->format->finish || exporter->format->finish(exporter, fault);
     export_flush(exporter);
     return has_content;

@@ -28,13 +28,13 @@ static void put_heap_stack(struct exporter *exporter, const struct process_growt
     call_stack_of(&exporter->model->facts, process->heap.target, stack->id, &calls);
     put_frame(out, process->name);
     if (calls.depth == 0)
-        put_text(out, ";%s", calls.stand_in);
+        bytes_printf(out, ";%s", calls.stand_in);
     for (size_t i = call_stack_own_depth(&calls); i-- > 0;) {
         call_stack_frame(&calls, i, &name);
-        put_u8(out, ';');
+        bytes_put_u8(out, ';');
         put_frame(out, name.text);
     }
-    put_text(out, " %" PRId64 "\n", grown_bytes);
+    bytes_printf(out, " %" PRId64 "\n", grown_bytes);
     flush_if_full(exporter);
 }
 
@@ -61,13 +61,13 @@ static void take_snapshot(struct exporter *exporter, const struct pt_snapshot *s
         if (node->depth < path_ends.count)
             path_ends.count = node->depth;
         path.count = path_ends.count > 0 ? path_ends.items[path_ends.count - 1] : 0;
-        put_text(&path, "%s", at == tree.root ? "" : ";");
+        bytes_printf(&path, "%s", at == tree.root ? "" : ";");
         put_frame(&path, at == tree.root ? pt_snapshot_thread_name(snapshot).text
                                          : call_name(&tree, node).text);
         *ARRAY_PUSH(&path_ends) = path.count;
         if (node->own_instructions > 0)
-            put_text(&exporter->out, "%s %" PRIu64 "\n", (const char *)path.items,
-                     node->own_instructions);
+            bytes_printf(&exporter->out, "%s %" PRIu64 "\n", (const char *)path.items,
+                         node->own_instructions);
         flush_if_full(exporter);
     }
     *(uint64_t *)exporter->state += tree.instructions;
@@ -81,10 +81,11 @@ static bool finish(struct exporter *exporter, struct fault *fault)
     const uint64_t *instructions = exporter->state;
     if (!reduces_heaps(exporter))
         return *instructions > 0 ||
-               fail(fault,
-                    exporter->snapshot_count > 0
-                        ? "no instruction of its trace can be decoded; `waketop trace` says why"
-                        : "it holds no call stacks; record with --collect heap or --collect trace");
+               fault_set(
+                   fault,
+                   exporter->snapshot_count > 0
+                       ? "no instruction of its trace can be decoded; `waketop trace` says why"
+                       : "it holds no call stacks; record with --collect heap or --collect trace");
     const struct growth *growth =
         model_growth(exporter->model, model_totals(exporter->model)->span);
     ARRAY_EACH (process, &growth->processes)

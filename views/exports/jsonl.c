@@ -43,17 +43,17 @@ static void put_head(struct exporter *exporter, const struct event *event, bool 
 
 static void put_value(struct exporter *exporter, const struct event *event, uint32_t target)
 {
-    put_text(&exporter->out, ",\"target\":%" PRIu32, target);
+    bytes_printf(&exporter->out, ",\"target\":%" PRIu32, target);
     if (target != TARGET_PRIVATE_MEMORY) {
         put_members(exporter, event);
         return;
     }
-    put_text(&exporter->out, ",\"pid\":%" PRIu32 ",\"%s_bytes\":%" PRIu64,
-             event->memory_value.id & ~VALUE_SHARED_BIT,
-             event->memory_value.id & VALUE_SHARED_BIT ? "shared" : "private",
-             event->memory_value.bytes);
+    bytes_printf(&exporter->out, ",\"pid\":%" PRIu32 ",\"%s_bytes\":%" PRIu64,
+                 event->memory_value.id & ~VALUE_SHARED_BIT,
+                 event->memory_value.id & VALUE_SHARED_BIT ? "shared" : "private",
+                 event->memory_value.bytes);
     if (event->memory_value.data_bytes > 0)
-        put_text(&exporter->out, ",\"data_bytes\":%" PRIu64, event->memory_value.data_bytes);
+        bytes_printf(&exporter->out, ",\"data_bytes\":%" PRIu64, event->memory_value.data_bytes);
 }
 
 static void put_event(struct exporter *exporter, const struct event *event)
@@ -93,7 +93,7 @@ static void take_fact(struct exporter *exporter, const struct event *fact, const
     lines->told.names_limit_bytes = TOLD_LIMIT_BYTES;
     fact_table_put(&lines->told, fact, text);
     put_head(exporter, fact, schema_of(fact->kind)->has_lifetime, is_of_one_cpu(fact));
-    put_text(&exporter->out, ",\"fact\":true%s", fact->ended ? ",\"ended\":true" : "");
+    bytes_printf(&exporter->out, ",\"fact\":true%s", fact->ended ? ",\"ended\":true" : "");
     put_members(exporter, fact);
     if (fact->kind == FACT_DUMP)
         put_dump_names(&exporter->out, fact);
@@ -139,10 +139,10 @@ static void take_segment(struct exporter *exporter, const struct segment *segmen
     struct lines *lines = exporter->state;
     int64_t gap_ns = segment->span.from_ns - lines->told_until_ns;
     if (lines->has_begun && gap_ns > 0)
-        put_text(&exporter->out,
-                 "{\"time_ns\":%" PRId64 ",\"cpu\":null,\"kind\":\"gap\",\"length_ns\":%" PRId64
-                 "}\n",
-                 lines->told_until_ns, gap_ns);
+        bytes_printf(&exporter->out,
+                     "{\"time_ns\":%" PRId64 ",\"cpu\":null,\"kind\":\"gap\",\"length_ns\":%" PRId64
+                     "}\n",
+                     lines->told_until_ns, gap_ns);
     if (!lines->has_begun || gap_ns > 0)
         put_openings(exporter, segment);
     lines->has_begun = true;
@@ -167,13 +167,14 @@ static void take_segment(struct exporter *exporter, const struct segment *segmen
 static void take_snapshot(struct exporter *exporter, const struct pt_snapshot *snapshot)
 {
     struct bytes *out = &exporter->out;
-    put_text(out,
-             "{\"time_ns\":%" PRId64 ",\"cpu\":null,\"kind\":\"snapshot\",\"fact\":true,\"number\":"
-             "%zu,\"origin\":\"%s\",\"bytes\":%zu,\"text\":",
-             snapshot->header.time_ns, exporter->snapshot_count, pt_snapshot_origin_name(snapshot),
-             snapshot->trace.count);
+    bytes_printf(out,
+                 "{\"time_ns\":%" PRId64
+                 ",\"cpu\":null,\"kind\":\"snapshot\",\"fact\":true,\"number\":"
+                 "%zu,\"origin\":\"%s\",\"bytes\":%zu,\"text\":",
+                 snapshot->header.time_ns, exporter->snapshot_count,
+                 pt_snapshot_origin_name(snapshot), snapshot->trace.count);
     put_json_string(out, pt_snapshot_thread_name(snapshot).text);
-    put_text(out, "}\n");
+    bytes_printf(out, "}\n");
 }
 
 static void free_lines(struct exporter *exporter)

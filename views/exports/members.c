@@ -109,7 +109,7 @@ static void put_name(struct bytes *out, const char *key, const char *text)
 {
     if (!text[0])
         return;
-    put_text(out, ",\"%s\":", key);
+    bytes_printf(out, ",\"%s\":", key);
     put_json_string(out, text);
 }
 
@@ -119,13 +119,13 @@ static void compose_waker(const struct model *model, uint32_t id, struct bytes *
     put_name(out, "cause", cause_name(row.cause));
     put_name(out, "process", row.process);
     if (row.pid)
-        put_text(out, ",\"pid\":%" PRIu32, row.pid);
+        bytes_printf(out, ",\"pid\":%" PRIu32, row.pid);
     put_name(out, "thread", row.thread);
     if (row.tid)
-        put_text(out, ",\"tid\":%" PRIu32, row.tid);
+        bytes_printf(out, ",\"tid\":%" PRIu32, row.tid);
     put_name(out, "module", row.routine.module);
     put_name(out, "function", row.routine.function);
-    put_text(out, "%s", row.routine.is_profiler ? ",\"profiler\":true" : "");
+    bytes_printf(out, "%s", row.routine.is_profiler ? ",\"profiler\":true" : "");
 }
 
 static void compose(struct model *model, enum phrase_kind phrase, uint32_t id, struct bytes *out)
@@ -138,7 +138,7 @@ static void compose(struct model *model, enum phrase_kind phrase, uint32_t id, s
         if (activity < ACTIVITY_STATE || (processor && state < processor->state_count))
             put_json_string(out, activity_name(processor, activity));
         else
-            put_text(out, "\"#%u\"", state);
+            bytes_printf(out, "\"#%u\"", state);
     } else {
         struct routine_name name = routine_named(model, id);
         const char *kind = routine_kind_name(name.kind);
@@ -149,7 +149,7 @@ static void compose(struct model *model, enum phrase_kind phrase, uint32_t id, s
         put_name(out, "type", kind);
         put_name(out, "module", name.module);
         put_name(out, "function", name.function);
-        put_text(out, "%s", name.is_profiler ? ",\"profiler\":true" : "");
+        bytes_printf(out, "%s", name.is_profiler ? ",\"profiler\":true" : "");
     }
 }
 
@@ -166,9 +166,9 @@ void put_phrase(struct exporter *exporter, enum phrase_kind phrase, uint32_t id)
         phrases_forget(exporter);
     size_t start = out->count;
     compose(exporter->model, phrase, id, out);
-    put_integer(phrases, out->count - start, 4);
+    bytes_put_integer(phrases, out->count - start, 4);
     id_map_put(&exporter->phrase_places, key, (uint32_t)phrases->count);
-    put_bytes(phrases, out->items + start, out->count - start);
+    bytes_put(phrases, out->items + start, out->count - start);
 }
 
 void phrases_forget(struct exporter *exporter)
@@ -241,7 +241,7 @@ void put_members(struct exporter *exporter, const struct event *event)
         if (is_not_known(event, member, value))
             PUT_LITERAL(out, "null");
         else if (style == AS_HEX)
-            put_text(out, "\"0x%" PRIx64 "\"", value);
+            bytes_printf(out, "\"0x%" PRIx64 "\"", value);
         else
             put_decimal(out, value - (style == LESS_ONE));
     }

@@ -5,7 +5,7 @@
 
 static bool is_among(const char *name, const char *const *list)
 {
-    while (*list && !equal_ignoring_case(name, *list))
+    while (*list && !text_equal_ignoring_case(name, *list))
         list++;
     return *list != NULL;
 }

@@ -84,8 +84,8 @@ void call_tree_build(struct call_tree *tree, const struct fact_table *facts,
 
     /* A node starts with its sum, so a copy sorts by `order`, and its path leads back to it. */
     size_t count = builder.nodes.count;
-    struct call_node *sorted = duplicate(builder.nodes.items, count * sizeof *sorted);
-    struct links *links = allocate_zeroed(count, sizeof *links);
+    struct call_node *sorted = array_duplicate(builder.nodes.items, count * sizeof *sorted);
+    struct links *links = array_allocate(count, sizeof *links);
     qsort(sorted + 1, count - 1, sizeof *sorted, order);
     for (size_t i = count; i-- > 1;) {
         uint32_t at = id_map_get(&builder.by_path, sorted[i].path);

@@ -76,7 +76,7 @@ static void rebuild_index(struct fact_table *table)
     while (count < 3 * table->all.count)
         count *= 2;
     free(table->slots.items);
-    table->slots.items = allocate_zeroed(count, sizeof *table->slots.items);
+    table->slots.items = array_allocate(count, sizeof *table->slots.items);
     table->slots.count = table->slots.capacity = count;
     id_map_free(&table->newest_namesakes);
     for (size_t i = 0; i < table->all.count; i++) {
@@ -107,7 +107,7 @@ void fact_table_put(struct fact_table *table, const struct event *event, const c
             return;
         }
         struct fact *fact = ARRAY_PUSH(&table->all);
-        *fact = (struct fact){.event = *event, .text = duplicate(text, strlen(text) + 1)};
+        *fact = (struct fact){.event = *event, .text = array_duplicate(text, strlen(text) + 1)};
         *slot = (uint32_t)table->all.count;
         link_namesake(table, fact);
         table->used_bytes += bytes_of(text);
@@ -116,7 +116,7 @@ void fact_table_put(struct fact_table *table, const struct event *event, const c
         table->used_bytes += bytes_of(text) - bytes_of(fact->text);
         free(fact->text);
         fact->event = *event;
-        fact->text = duplicate(text, strlen(text) + 1);
+        fact->text = array_duplicate(text, strlen(text) + 1);
     }
 }
 
@@ -257,7 +257,7 @@ bool fact_buckets(const struct fact_table *table, struct buckets *buckets)
     return false;
 }
 
-struct buckets buckets_for(const struct fact_table *table)
+struct buckets fact_buckets_for(const struct fact_table *table)
 {
     struct buckets buckets;
     if (fact_buckets(table, &buckets))

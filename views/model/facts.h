@@ -47,4 +47,4 @@ const char *fact_note(const struct fact_table *table, enum note_topic topic);
 /* The trace's own histogram limits. False when it has none. */
 bool fact_buckets(const struct fact_table *table, struct buckets *buckets);
 /* The trace's own, or else the default ones. */
-struct buckets buckets_for(const struct fact_table *table);
+struct buckets fact_buckets_for(const struct fact_table *table);

@@ -191,7 +191,7 @@ static void add_samples(struct lane_tallies *lane, const struct event_list *even
     ARRAY_EACH (event, events) {
         if (event->kind != EVENT_IDLE_SAMPLE)
             continue;
-        struct event part = sample_part(event, span.from_ns, span.to_ns);
+        struct event part = lane_sample_part(event, span.from_ns, span.to_ns);
         uint8_t activity = activity_of_state(part.sample.state);
         int64_t moved_ns = MIN(part.sample.idle_ns, time_ns[ACTIVITY_BUSY]);
         time_ns[ACTIVITY_BUSY] -= moved_ns;

@@ -7,7 +7,8 @@ static struct stored store(struct history *history, struct chunk chunk)
     if (!chunk.bytes)
         return (struct stored){0};
     history->chunk_bytes += chunk.size + ALLOCATOR_OVERHEAD_BYTES;
-    return (struct stored){duplicate(chunk.bytes, chunk.size), {.size = (uint32_t)chunk.size}};
+    return (struct stored){array_duplicate(chunk.bytes, chunk.size),
+                           {.size = (uint32_t)chunk.size}};
 }
 
 static void release(struct history *history, struct stored *stored)

@@ -43,7 +43,7 @@ static void build_states(struct processor *processor, const struct fact_table *f
     bool types_are_c_states = os[0] && os[0]->event.state.type > 0;
 
     processor->state_count = MAX(MAX(os_count, firmware_count), MAX(account_count, seen_count));
-    processor->states = allocate_zeroed(processor->state_count, sizeof *processor->states);
+    processor->states = array_allocate(processor->state_count, sizeof *processor->states);
     for (unsigned i = 0; i < processor->state_count; i++) {
         struct idle_state *state = &processor->states[i];
         unsigned type = 0;
@@ -59,7 +59,7 @@ static void build_states(struct processor *processor, const struct fact_table *f
             state->break_even_ns = os[i]->event.state.break_even_ns;
             state->can_be_disabled = os[i]->event.state.off_by_default > 0;
             state->is_off_by_default = os[i]->event.state.off_by_default > 1;
-            state->polls = equal_ignoring_case(os[i]->text, "poll");
+            state->polls = text_equal_ignoring_case(os[i]->text, "poll");
         }
         state->is_named = type != 0 || (os[i] && os[i]->text[0]);
         if (os[i] && os[i]->text[0])

@@ -4,12 +4,12 @@
 
 struct model *model_create(const struct model_settings *settings)
 {
-    struct model *model = allocate_zeroed(1, sizeof *model);
+    struct model *model = array_allocate(1, sizeof *model);
     model->settings = *settings;
     model->history.limit_bytes = settings->history_bytes;
     model->facts.names_limit_bytes =
         settings->history_bytes ? settings->history_bytes / 4 : NAMES_WITHOUT_HISTORY_BYTES;
-    model->buckets = settings->buckets.count ? settings->buckets : buckets_for(&model->facts);
+    model->buckets = settings->buckets.count ? settings->buckets : fact_buckets_for(&model->facts);
     return model;
 }
 
@@ -40,7 +40,7 @@ static bool take_facts(struct model *model, struct chunk chunk)
 {
     struct event fact;
     char text[TEXT_LIMIT_BYTES];
-    if (!facts_chunk_decode(chunk, &model->scratch))
+    if (!chunk_decode_facts(chunk, &model->scratch))
         return false;
     model->facts_version++;
     struct reader facts = bytes_reader(&model->scratch);
@@ -91,7 +91,7 @@ static bool take_events(struct model *model, struct chunk chunk)
     if (!model->has_events) {
         model->span.from_ns = segment->span.from_ns;
         if (model->settings.buckets.count == 0)
-            model->buckets = buckets_for(&model->facts);
+            model->buckets = fact_buckets_for(&model->facts);
     }
     model->has_events = true;
     model->span.to_ns = segment->span.to_ns;

@@ -19,8 +19,8 @@ static struct place write_chunk(struct recording_encoder *encoder, struct chunk 
 void recording_encoder_begin(struct recording_encoder *encoder)
 {
     encoder->facts.names_limit_bytes = NAMES_LIMIT_BYTES;
-    encoder->index.buckets = buckets_for(&encoder->facts);
-    file_header_put(&encoder->encoded, FORMAT_VERSION);
+    encoder->index.buckets = fact_buckets_for(&encoder->facts);
+    recording_header_put(&encoder->encoded, FORMAT_VERSION);
     write_chunk(encoder, (struct chunk){encoder->encoded.items, encoder->encoded.count, NULL});
 }
 
@@ -30,7 +30,7 @@ static void write_checkpoint(struct recording_encoder *encoder)
     encoder->scratch.count = 0;
     fact_table_encode(&encoder->facts, &encoder->scratch);
     encoder->index.facts =
-        write_chunk(encoder, facts_chunk_encode(&encoder->encoded, &encoder->scratch));
+        write_chunk(encoder, chunk_encode_facts(&encoder->encoded, &encoder->scratch));
     encoder->checkpoint_ns = encoder->span.to_ns + CHECKPOINT_INTERVAL_NS;
     encoder->next_checkpoint_bytes =
         encoder->written_bytes + (uint64_t)BYTES_PER_CHECKPOINT_BYTE * encoder->index.facts.size;
@@ -52,7 +52,7 @@ static bool cut_to_window(struct recording_encoder *encoder, struct chunk chunk)
 {
     struct reader payload = chunk_payload(chunk);
     struct span span;
-    if (!span_read(&payload, &span) || span.from_ns < encoder->span.to_ns)
+    if (!segment_read_span(&payload, &span) || span.from_ns < encoder->span.to_ns)
         return false;
     if (!encoder->has_origin)
         encoder->origin_ns = span.from_ns;
@@ -71,7 +71,7 @@ static bool cut_to_window(struct recording_encoder *encoder, struct chunk chunk)
 
     encoder->encoded.count = 0;
     if (whole) {
-        put_bytes(&encoder->encoded, chunk.bytes, chunk.size);
+        bytes_put(&encoder->encoded, chunk.bytes, chunk.size);
     } else {
         segment_trim(&encoder->tracks.segment, window);
         delta_decoder_open_segment(&encoder->lead_in, &encoder->tracks.segment);
@@ -87,7 +87,7 @@ static void take_events(struct recording_encoder *encoder, struct chunk chunk)
     if (!cut_to_window(encoder, chunk))
         return;
     if (!encoder->has_events) {
-        encoder->index.buckets = buckets_for(&encoder->facts);
+        encoder->index.buckets = fact_buckets_for(&encoder->facts);
         encoder->span.from_ns = segment->span.from_ns;
         encoder->checkpoint_ns = segment->span.from_ns + FIRST_CHECKPOINT_NS;
     }
@@ -112,7 +112,7 @@ static void take_facts(struct recording_encoder *encoder, struct chunk chunk)
     char text[TEXT_LIMIT_BYTES];
     struct bytes kept = {0};
     bool is_whole = true;
-    if (!facts_chunk_decode(chunk, &encoder->scratch))
+    if (!chunk_decode_facts(chunk, &encoder->scratch))
         return;
     for (struct reader facts = bytes_reader(&encoder->scratch); fact_next(&facts, &fact, text);) {
         is_whole &= !is_about_the_input(&fact);
@@ -121,7 +121,7 @@ static void take_facts(struct recording_encoder *encoder, struct chunk chunk)
             fact_put(&kept, &fact, text);
         }
     }
-    write_chunk(encoder, is_whole ? chunk : facts_chunk_encode(&encoder->encoded, &kept));
+    write_chunk(encoder, is_whole ? chunk : chunk_encode_facts(&encoder->encoded, &kept));
     ARRAY_FREE(&kept);
 }
 
@@ -139,7 +139,7 @@ void recording_encoder_finish(struct recording_encoder *encoder)
 {
     write_checkpoint(encoder);
     struct place index = write_chunk(encoder, index_encode(&encoder->encoded, &encoder->index));
-    write_chunk(encoder, end_chunk_encode(&encoder->encoded, index.offset));
+    write_chunk(encoder, index_encode_end(&encoder->encoded, index.offset));
 
     fact_table_free(&encoder->facts);
     tracks_free(&encoder->tracks);

@@ -6,11 +6,11 @@ enum { SLICE_COUNT = 100, CROWDED_LANE_EVENTS = 100, WHOLE_SLICE = 250 };
 static void put_tallies(struct bytes *out, const struct lane_tallies *lane)
 {
     ARRAY_EACH (tally, &lane->tallies) {
-        put_varint(out, (uint64_t)tally_kind_of(tally));
-        put_varint(out, tally_id(tally));
-        put_varint(out, tally->count);
-        put_varint(out, tally->sum);
-        put_varint(out, tally->max);
+        bytes_put_varint(out, (uint64_t)tally_kind_of(tally));
+        bytes_put_varint(out, tally_id(tally));
+        bytes_put_varint(out, tally->count);
+        bytes_put_varint(out, tally->sum);
+        bytes_put_varint(out, tally->max);
     }
 }
 
@@ -32,14 +32,14 @@ static void put_slice(struct bytes *out, const struct time_cell *cell)
         count = (uint8_t)(count + (share > 0));
     }
     parts[largest] += slack;
-    put_u8(out, count);
+    bytes_put_u8(out, count);
     for (uint8_t i = 0; i < ACTIVITY_COUNT; i++) {
         if (cell->shares[i] > 0) {
-            put_u8(out, i);
-            put_u8(out, (uint8_t)parts[i]);
+            bytes_put_u8(out, i);
+            bytes_put_u8(out, (uint8_t)parts[i]);
         }
     }
-    put_varint(out, to_count((double)cell->wakes + 0.5));
+    bytes_put_varint(out, to_count((double)cell->wakes + 0.5));
 }
 
 /* Zero where the gauge is not known. It is rounded up, so that a sliver survives. */
@@ -60,9 +60,9 @@ static void put_gauges(struct bytes *out, const struct timeline *slices, int64_t
             if (to - from == SLICE_COUNT && mean == 0)
                 break;
             if (from == 0)
-                put_u8(out, gauge);
-            put_u8(out, (uint8_t)(to - from));
-            put_varint(out, mean);
+                bytes_put_u8(out, gauge);
+            bytes_put_u8(out, (uint8_t)(to - from));
+            bytes_put_varint(out, mean);
         }
     }
 }
@@ -73,22 +73,22 @@ static void write_summary(struct summarizer *summarizer, unsigned level, bool sl
     const struct figures *figures = &summarizer->levels[level];
     struct bytes *out = &summarizer->encoded, *part = &summarizer->part;
     chunk_begin(out);
-    span_put(out, figures->span);
-    put_varint(out, sliced ? (uint64_t)summarizer->slices.cell_ns : 0);
+    segment_put_span(out, figures->span);
+    bytes_put_varint(out, sliced ? (uint64_t)summarizer->slices.cell_ns : 0);
     ARRAY_EACH (lane, &figures->lanes) {
         const struct time_cell *row = sliced ? timeline_row(&summarizer->slices, lane->cpu) : NULL;
-        put_varint(out, (uint64_t)lane->cpu);
+        bytes_put_varint(out, (uint64_t)lane->cpu);
         part->count = 0;
         put_tallies(part, lane);
-        put_part(out, part);
+        bytes_put_part(out, part);
         part->count = 0;
         for (size_t i = 0; row && i < SLICE_COUNT; i++)
             put_slice(part, &row[i]);
-        put_part(out, part);
+        bytes_put_part(out, part);
         part->count = 0;
         if (row)
             put_gauges(part, &summarizer->slices, lane->cpu);
-        put_part(out, part);
+        bytes_put_part(out, part);
     }
     sink.take(sink.context, level, figures->span, chunk_finish(out, CHUNK_SUMMARY));
 }
@@ -169,7 +169,7 @@ struct summary {
 static struct summary summary_open(struct chunk chunk)
 {
     struct summary summary = {.lanes = chunk_payload(chunk)};
-    if (!span_read(&summary.lanes, &summary.span) || chunk_type(chunk) != CHUNK_SUMMARY)
+    if (!segment_read_span(&summary.lanes, &summary.span) || chunk_type(chunk) != CHUNK_SUMMARY)
         summary.lanes = (struct reader){.overrun = true};
     summary.slice_ns = read_varint_ns(&summary.lanes);
     return summary;

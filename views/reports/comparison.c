@@ -122,7 +122,7 @@ void comparison_make(struct comparison *self)
     compare_setting(self, "source", "cpu_count", "CPUs");
     compare_setting(self, "idle", "basis", "basis of the idle figures");
     compare_setting(self, "dump", "bugcheck", "bugcheck");
-    self->lists = allocate_zeroed(metric_count, sizeof *self->lists);
+    self->lists = array_allocate(metric_count, sizeof *self->lists);
     for (size_t i = 0; i < metric_count; i++)
         compare_metric(self, i);
     ARRAY_SORT(&self->changes, largest_first);

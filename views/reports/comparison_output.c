@@ -80,14 +80,14 @@ static void print_side(const struct comparison *self, enum side side, struct byt
     const struct value *source = value_get(self->reports[side], "source");
     uint64_t cpu_count = to_count(value_number(source, "cpu_count"));
     double duration_ns = value_number(source, "duration_ns");
-    put_text(out, "%-7s ", side_names[side]);
+    bytes_printf(out, "%-7s ", side_names[side]);
     put_clean_text(out, self->names[side]);
-    put_text(out, " (%s)", value_text(source, "kind"));
+    bytes_printf(out, " (%s)", value_text(source, "kind"));
     if (!is_unknown(duration_ns))
-        put_text(out, ", %.3f s", duration_ns / NS_PER_S);
+        bytes_printf(out, ", %.3f s", duration_ns / NS_PER_S);
     if (cpu_count > 0)
-        put_text(out, ", %" PRIu64 " CPU%s", cpu_count, plural(cpu_count));
-    put_text(out, "\n");
+        bytes_printf(out, ", %" PRIu64 " CPU%s", cpu_count, plural(cpu_count));
+    bytes_printf(out, "\n");
     ARRAY_EACH (warning, &value_get(self->reports[side], "warnings")->members)
         put_paragraph(out, "        Warning: ", warning->text);
 }
@@ -110,7 +110,7 @@ static void print_changes(const struct comparison *self, struct bytes *out)
 {
     static const char *const titles[] = {"figure", "of", "before", "after", "change", ""};
     struct table table = {.left_aligned = 1 << 1};
-    size_t *printed_of = allocate_zeroed(metric_count, sizeof *printed_of), printed = 0;
+    size_t *printed_of = array_allocate(metric_count, sizeof *printed_of), printed = 0;
     for (size_t i = 0; i < COUNT_OF(titles); i++)
         table_cell(&table, "%s", titles[i]);
     table_end_row(&table);
@@ -123,8 +123,8 @@ static void print_changes(const struct comparison *self, struct bytes *out)
     }
     table_finish(&table, out);
     if (printed < self->changes.count)
-        put_text(out, "  and %zu more; --format json has them all\n",
-                 self->changes.count - printed);
+        bytes_printf(out, "  and %zu more; --format json has them all\n",
+                     self->changes.count - printed);
     free(printed_of);
 }
 
@@ -132,37 +132,40 @@ void verdict_print(const struct verdict *verdict, struct bytes *out)
 {
     const struct change *worst = &verdict->worst;
     char subject[SUBJECT_BYTES];
-    put_text(out, "%s ", !verdict->is_known ? "UNKNOWN" : verdict->is_exceeded ? "FAILED" : "ok");
+    bytes_printf(out, "%s ",
+                 !verdict->is_known     ? "UNKNOWN"
+                 : verdict->is_exceeded ? "FAILED"
+                                        : "ok");
     put_clean_text(out, verdict->threshold.text);
     if (!worst->row) {
-        put_text(out, verdict->is_known ? ": no change" : ": the two do not share that figure");
+        bytes_printf(out, verdict->is_known ? ": no change" : ": the two do not share that figure");
         return;
     }
     name_subject(worst, subject);
-    put_text(out, ": %s%s%s went from %s to %s", worst->metric->title, subject[0] ? " of " : "",
-             subject, format_sample(worst->metric->unit, worst->before).text,
-             format_sample(worst->metric->unit, worst->after).text);
+    bytes_printf(out, ": %s%s%s went from %s to %s", worst->metric->title, subject[0] ? " of " : "",
+                 subject, format_sample(worst->metric->unit, worst->before).text,
+                 format_sample(worst->metric->unit, worst->after).text);
 }
 
 void comparison_print(const struct comparison *self, struct bytes *out)
 {
     print_side(self, BEFORE, out);
     print_side(self, AFTER, out);
-    put_text(out, "\n");
+    bytes_printf(out, "\n");
     if (self->changes.count > 0)
         print_changes(self, out);
     else if (self->compared > 0)
-        put_text(out, "No change in %zu figure%s.\n", self->compared, plural(self->compared));
+        bytes_printf(out, "No change in %zu figure%s.\n", self->compared, plural(self->compared));
     else
-        put_text(out, "The two share no figures.\n");
+        bytes_printf(out, "The two share no figures.\n");
     if (self->unshared.count > 0)
-        put_text(out, "\nNot shared\n");
+        bytes_printf(out, "\nNot shared\n");
     ARRAY_EACH (unshared, &self->unshared)
         put_paragraph(out, "  ", unshared->text);
     ARRAY_EACH (verdict, &self->verdicts) {
-        put_text(out, "%s", verdict == self->verdicts.items ? "\n" : "");
+        bytes_printf(out, "%s", verdict == self->verdicts.items ? "\n" : "");
         verdict_print(verdict, out);
-        put_text(out, "\n");
+        bytes_printf(out, "\n");
     }
 }
 

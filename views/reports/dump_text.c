@@ -52,8 +52,9 @@ static void print_processors(struct model *model, struct bytes *out)
                 table_cell(&table, "%s", row.cells[column]);
         table_end_row(&table);
     }
-    put_text(out, "\nProcessors (* wrote the dump; pending: in its idle thread, with a thread to "
-                  "run; - not known)\n");
+    bytes_printf(out,
+                 "\nProcessors (* wrote the dump; pending: in its idle thread, with a thread to "
+                 "run; - not known)\n");
     table_finish(&table, out);
 }
 
@@ -64,8 +65,8 @@ static void print_stack_samples(const struct model *model, unsigned cpu, struct 
     struct table table = {0};
     if (!samples.known)
         return;
-    put_text(out, "\nThe watchdog's %" PRIu64 " stack sample%s on CPU %u\n", samples.value,
-             plural(samples.value), cpu);
+    bytes_printf(out, "\nThe watchdog's %" PRIu64 " stack sample%s on CPU %u\n", samples.value,
+                 plural(samples.value), cpu);
     put_titles(&table, titles, COUNT_OF(titles));
     for (size_t i = 0; (module = dump_item_at(model, ITEM_SAMPLES_WITH_MODULE, cpu, i)).known;
          i++) {
@@ -100,8 +101,8 @@ static void print_buckets(const struct model *model, const struct processor *pro
             table_cell(&table, "%" PRIu64, accounts[state].histogram.periods[cell]);
         table_end_row(&table);
     }
-    put_text(out, "\nIdle periods since boot%s\n",
-             has_limits ? "" : ", by bucket; the limits are not in the dump");
+    bytes_printf(out, "\nIdle periods since boot%s\n",
+                 has_limits ? "" : ", by bucket; the limits are not in the dump");
     table_finish(&table, out);
 }
 
@@ -125,8 +126,8 @@ static void print_idle_states(struct model *model, struct bytes *out)
         table_end_row(&table);
         has_any |= found;
     }
-    put_text(out, "\nIdle states of CPU %" PRId64 ", with all CPUs' totals since boot\n",
-             processor->cpu);
+    bytes_printf(out, "\nIdle states of CPU %" PRId64 ", with all CPUs' totals since boot\n",
+                 processor->cpu);
     table_finish(&table, out);
     if (has_any)
         print_buckets(model, processor, accounts, out);
@@ -139,7 +140,7 @@ static void print_sessions(const struct model *model, struct bytes *out)
     struct table table = {0};
     if (count == 0)
         return;
-    put_text(out, "\nETW in the dump\n");
+    bytes_printf(out, "\nETW in the dump\n");
     put_titles(&table, titles, COUNT_OF(titles));
     for (size_t i = 0; i < count; i++) {
         struct item buffers = dump_item_at(model, ITEM_SESSION_BUFFERS, 0, i);
@@ -172,7 +173,7 @@ void print_dump(const struct report *report, struct bytes *out)
     char text[SENTENCE_BYTES];
     dump_summary(model, text);
     put_paragraph(out, "", text);
-    put_text(out, "\n");
+    bytes_printf(out, "\n");
     dump_title(model, text);
     put_paragraph(out, "", text);
     if (is_process_dump(model)) {

@@ -179,12 +179,12 @@ static void print_processes(const struct growth *growth, struct bytes *out)
     ARRAY_EACH (process, &rows)
         put_process(&table, *process, has_shared);
     if (read > 0)
-        put_text(out, "Process memory, which is not live heap: %zu of %zu process%s grew\n", grown,
-                 read, read == 1 ? "" : "es");
+        bytes_printf(out, "Process memory, which is not live heap: %zu of %zu process%s grew\n",
+                     grown, read, read == 1 ? "" : "es");
     table_finish(&table, out);
     if (left_out > 0)
-        put_text(out, "  and %zu more%s, which --format json lists\n", left_out,
-                 ended ? format_word(" (%zu ended)", ended).text : "");
+        bytes_printf(out, "  and %zu more%s, which --format json lists\n", left_out,
+                     ended ? format_word(" (%zu ended)", ended).text : "");
     ARRAY_FREE(&rows);
 }
 
@@ -248,7 +248,8 @@ static void print_stacks(const struct report *report, const struct process_growt
         put_untraced(&table, heap);
     table_finish(&table, out);
     if (heap->stacks.count > printed)
-        put_text(out, "  and %zu more, which --format json lists\n", heap->stacks.count - printed);
+        bytes_printf(out, "  and %zu more, which --format json lists\n",
+                     heap->stacks.count - printed);
     if (heap->untraced_cause != UNTRACED_NONE)
         put_paragraph(out, "  Untraced: ", untraced_words_of(heap).advice);
 }
@@ -268,16 +269,17 @@ static void print_heap(const struct report *report, struct bytes *out)
             if (place != PROMINENCE_FIRST && printed >= (is_minor ? SHORT_LIST : PRINTED_HEAPS))
                 continue;
             printed++;
-            put_text(out, "%s", out->count > start ? "\n" : "");
+            bytes_printf(out, "%s", out->count > start ? "\n" : "");
             /* A wrapper and the program that it ran are told in full. */
             bool is_full = !process->has_ended || printed <= 2;
             print_stacks(report, process, is_full ? PRINTED_STACKS : SHORT_LIST, out);
         }
     }
     if (heap_count > printed)
-        put_text(out, "\nTraced heaps that only --format json lists: %zu\n", heap_count - printed);
+        bytes_printf(out, "\nTraced heaps that only --format json lists: %zu\n",
+                     heap_count - printed);
     if (out->count == start)
-        put_text(out, "Memory: the window holds no reading.\n");
+        bytes_printf(out, "Memory: the window holds no reading.\n");
 }
 
 static const char *heap_unavailable(const struct model *model)

@@ -249,7 +249,7 @@ static void print_frequencies(const struct report *report, const struct last_val
                 break;
         }
         if (table.cells.count == 0) {
-            put_text(out, "\nThe requests as frequencies\n");
+            bytes_printf(out, "\nThe requests as frequencies\n");
             table_titles(&table, (const char *[]){"CPUs", "allows", "nominal", "EPP", NULL});
         }
         table_cell(&table, "%d%s", (int)cpus[first].cpu,
@@ -272,7 +272,7 @@ static void print_domains(const struct model *model, const struct last_values *l
             if (!event)
                 continue;
             if (table.cells.count == 0) {
-                put_text(out, "\nRequests by domain and QoS class\n");
+                bytes_printf(out, "\nRequests by domain and QoS class\n");
                 table_cell(&table, "domain");
                 table_cell(&table, "class");
                 put_request(&table, NULL);
@@ -293,12 +293,12 @@ static void print_hwp(const struct report *report, struct bytes *out)
 {
     const struct last_values *last_values = model_last_values(report->model);
     const char *note = fact_note(&report->model->facts, NOTE_NO_HWP);
-    put_text(out, "Performance: the request at the end, and means over the window\n");
+    bytes_printf(out, "Performance: the request at the end, and means over the window\n");
     print_cpus(report, last_values, out);
     struct concurrency concurrency = exact_concurrency(report->figures);
     if (concurrency.percents.count > 0)
-        put_text(out, "  %.2f CPUs were busy on average, and at most %zu at once.\n",
-                 concurrency.mean, concurrency.percents.count - 1);
+        bytes_printf(out, "  %.2f CPUs were busy on average, and at most %zu at once.\n",
+                     concurrency.mean, concurrency.percents.count - 1);
     ARRAY_FREE(&concurrency.percents);
     if (note)
         put_paragraph(out, "  ", note);

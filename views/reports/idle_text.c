@@ -70,9 +70,9 @@ static void print_shares(const struct report *report, const struct machine *mach
     }
     table_finish(&table, out);
     if (basis != BASIS_COUNTERS)
-        put_text(out, "  (\"all\" is idle while every CPU is)\n");
+        bytes_printf(out, "  (\"all\" is idle while every CPU is)\n");
     if (shares.shows[ACTIVITY_IDLE])
-        put_text(out, "  (\"state?\" is idle in a state that is not known)\n");
+        bytes_printf(out, "  (\"state?\" is idle in a state that is not known)\n");
 }
 
 static void print_limits(const struct report *report, struct bytes *out)
@@ -158,10 +158,10 @@ static void print_since_boot(const struct report *report, const struct machine *
             account_add(&account, report->model, (unsigned)processor->cpu, state);
     if (account.transitions == 0)
         return;
-    put_text(out,
-             "\nSince boot, by the kernel's own count: %" PRIu64 " transitions, %" PRIu64
-             " failed, %" PRIu64 " off the scale\n",
-             account.transitions, account.failed, account.beyond);
+    bytes_printf(out,
+                 "\nSince boot, by the kernel's own count: %" PRIu64 " transitions, %" PRIu64
+                 " failed, %" PRIu64 " off the scale\n",
+                 account.transitions, account.failed, account.beyond);
     print_histogram(&account.histogram, account_limits(report->model, 0, &limits) ? &limits : NULL,
                     out);
 }
@@ -201,7 +201,7 @@ static void print_choices(const struct report *report, struct bytes *out)
                 tally_kind_of(tally) <= TALLY_DEEP_IDLE)
                 tally_add(&sum, *tally);
     if (sum.tallies.count > 0)
-        put_text(out, "\nThe OS's choices, on all CPUs\n");
+        bytes_printf(out, "\nThe OS's choices, on all CPUs\n");
     ARRAY_EACH (tally, &sum.tallies)
         put_choice(&table, report, tally);
     table_finish(&table, out);
@@ -215,13 +215,13 @@ static void print_platform(const struct report *report, const struct machine *ma
     struct tally latency = figures_total(report->figures, CPU_PLATFORM, TALLY_EXIT_LATENCY);
     if (machine->platform.state_count == 0)
         return;
-    put_text(out, "\nPlatform idle states\n");
+    bytes_printf(out, "\nPlatform idle states\n");
     print_states(&machine->platform, &idle, out);
     if (latency.count > 0)
-        put_text(out, "  Exit latency: %" PRIu64 " sample%s, mean %.1f us, longest %.1f us\n",
-                 latency.count, plural(latency.count),
-                 (double)latency.sum / (double)latency.count / NS_PER_US,
-                 (double)latency.max / NS_PER_US);
+        bytes_printf(out, "  Exit latency: %" PRIu64 " sample%s, mean %.1f us, longest %.1f us\n",
+                     latency.count, plural(latency.count),
+                     (double)latency.sum / (double)latency.count / NS_PER_US,
+                     (double)latency.max / NS_PER_US);
 }
 
 void print_idle(const struct report *report, struct bytes *out)
@@ -244,25 +244,25 @@ void print_idle(const struct report *report, struct bytes *out)
         histogram_add(&histogram, report->model, report->figures, cpu, ANY_ACTIVITY);
     }
     describe_idle_driver(report->model, driver, sizeof driver);
-    put_text(out, "%s%s", titles[basis], driver[0] ? " (" : "");
+    bytes_printf(out, "%s%s", titles[basis], driver[0] ? " (" : "");
     put_clean_text(out, driver);
-    put_text(out, "%s\n", driver[0] ? ")" : "");
+    bytes_printf(out, "%s\n", driver[0] ? ")" : "");
     char slivers[TEXT_LIMIT_BYTES] = "";
     if (describe_slivers(report->model, &total, slivers, sizeof slivers))
         put_paragraph(out, "  ", slivers);
     if (capture_is_filtered(report->model)) {
-        put_text(out, "  The threads that it kept ran for %s.\n",
-                 format_length(total.time_ns[ACTIVITY_BUSY]).text);
+        bytes_printf(out, "  The threads that it kept ran for %s.\n",
+                     format_length(total.time_ns[ACTIVITY_BUSY]).text);
         return;
     }
     print_shares(report, machine, &total, out);
     print_limits(report, out);
     if (machine->state_count > 1 && basis != BASIS_CONTEXT_SWITCHES) {
-        put_text(out, "\nStates, over all CPUs\n");
+        bytes_printf(out, "\nStates, over all CPUs\n");
         print_states(machine_cpu(machine, CPU_ALL), &total, out);
     }
     if (total.all_period_ns > 0) {
-        put_text(out, "\nIdle lengths, over all CPUs\n");
+        bytes_printf(out, "\nIdle lengths, over all CPUs\n");
         print_histogram(&histogram, &report->model->buckets, out);
     }
     print_choices(report, out);

@@ -63,12 +63,12 @@ static char *label_text(const struct scope *scope, const char *key)
     put_clean_text(&whole, value && value->text ? value->text : "");
     for (size_t i = 0; value && i < value->members.count; i++) {
         const char *part = value->members.items[i].text;
-        put_text(&whole, "%s", i > 0 ? " < " : "");
+        bytes_printf(&whole, "%s", i > 0 ? " < " : "");
         put_clean_text(&whole, part ? part : "?");
     }
     text_copy(text, sizeof text, (const char *)whole.items);
     ARRAY_FREE(&whole);
-    return duplicate(text, strlen(text) + 1);
+    return array_duplicate(text, strlen(text) + 1);
 }
 
 static double seen_ns(const struct scope *scope)

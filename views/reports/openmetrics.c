@@ -23,7 +23,7 @@ static const struct {
 /* Each report stands alone, so nothing counts up from one to the next: all are gauges. */
 static void put_heading(struct bytes *out, const char *name, const char *help)
 {
-    put_text(out, "# HELP waketop_%s %s\n# TYPE waketop_%s gauge\n", name, help, name);
+    bytes_printf(out, "# HELP waketop_%s %s\n# TYPE waketop_%s gauge\n", name, help, name);
 }
 
 static void put_single(struct bytes *out, const char *name, const char *help, double value)
@@ -31,20 +31,20 @@ static void put_single(struct bytes *out, const char *name, const char *help, do
     if (is_unknown(value))
         return;
     put_heading(out, name, help);
-    put_text(out, "waketop_%s %.15g\n", name, value);
+    bytes_printf(out, "waketop_%s %.15g\n", name, value);
 }
 
 static void put_series(struct bytes *out, const char *name, const struct metric *metric,
                        const struct metric_sample *sample)
 {
-    put_text(out, "waketop_%s", name);
+    bytes_printf(out, "waketop_%s", name);
     for (size_t i = 0; i < metric_label_count(metric); i++) {
-        put_text(out, "%c%s=\"", i == 0 ? '{' : ',', metric->labels[i].name);
+        bytes_printf(out, "%c%s=\"", i == 0 ? '{' : ',', metric->labels[i].name);
         for (const char *at = sample->labels[i]; *at; at++)
-            put_text(out, *at == '"' || *at == '\\' ? "\\%c" : "%c", *at);
-        put_text(out, i + 1 == metric_label_count(metric) ? "\"}" : "\"");
+            bytes_printf(out, *at == '"' || *at == '\\' ? "\\%c" : "%c", *at);
+        bytes_printf(out, i + 1 == metric_label_count(metric) ? "\"}" : "\"");
     }
-    put_text(out, " %.12g\n", sample->value * units[metric->unit].factor);
+    bytes_printf(out, " %.12g\n", sample->value * units[metric->unit].factor);
 }
 
 static int largest_first(const void *one, const void *other)
@@ -112,5 +112,5 @@ void openmetrics_write(const struct value *report, struct bytes *out)
             put_metric(out, metric, &list);
         metric_samples_free(&list);
     }
-    put_text(out, "# EOF\n");
+    bytes_printf(out, "# EOF\n");
 }

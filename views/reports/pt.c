@@ -22,19 +22,21 @@ struct place_name pt_snapshot_title(const struct pt_snapshot *snapshot)
 struct fault pt_tree_problem(const struct pt_tree *tree)
 {
     const char *problem = pt_trace_problem(&tree->snapshot->trace);
-    struct place_name first = run_text(tree->snapshot, &tree->first_error);
+    struct place_name first = pt_run_text(tree->snapshot, &tree->first_error);
     struct fault out = {""};
     if (problem)
-        fail(&out, "%s", problem);
+        fault_set(&out, "%s", problem);
     else if (tree->snapshot->code.count == 0)
-        fail(&out, "The snapshot has no code, so only packets and branch targets can be shown. "
-                   "Give its programs or a dump with --image.");
+        fault_set(&out,
+                  "The snapshot has no code, so only packets and branch targets can be shown. "
+                  "Give its programs or a dump with --image.");
     else if (tree->errors > 0)
-        fail(&out, "Decoding failed %" PRIu64 " time%s, and went on at the next PSB. First %s.",
-             tree->errors, plural(tree->errors), first.text);
+        fault_set(&out,
+                  "Decoding failed %" PRIu64 " time%s, and went on at the next PSB. First %s.",
+                  tree->errors, plural(tree->errors), first.text);
     else if (tree->missing_code > 0)
-        fail(&out, "Code was missing %" PRIu64 " time%s; first, %s. --image can supply it.",
-             tree->missing_code, plural(tree->missing_code), first.text);
+        fault_set(&out, "Code was missing %" PRIu64 " time%s; first, %s. --image can supply it.",
+                  tree->missing_code, plural(tree->missing_code), first.text);
     if (tree->overflows > 0)
         text_append(out.text, sizeof out.text, "%sThe CPU dropped packets %" PRIu64 " time%s.",
                     out.text[0] ? " " : "", tree->overflows, plural(tree->overflows));
@@ -164,11 +166,12 @@ static void print_snapshot(const struct pt_snapshot *snapshot, size_t number, st
 {
     struct pt_tree tree;
     pt_tree_build(&tree, snapshot);
-    put_text(out, "%sPT snapshot %zu: ", number > 1 ? "\n" : "", number);
+    bytes_printf(out, "%sPT snapshot %zu: ", number > 1 ? "\n" : "", number);
     put_clean_text(out, pt_snapshot_title(snapshot).text);
     if (snapshot->code.count > 0)
-        put_text(out, ", %" PRIu64 " instruction%s", tree.instructions, plural(tree.instructions));
-    put_text(out, "\n");
+        bytes_printf(out, ", %" PRIu64 " instruction%s", tree.instructions,
+                     plural(tree.instructions));
+    bytes_printf(out, "\n");
     struct fault problem = pt_tree_problem(&tree);
     if (snapshot->header.remark[0])
         put_paragraph(out, "", snapshot->header.remark);
@@ -185,8 +188,8 @@ static void print_pt(const struct report *report, struct bytes *out)
     for (size_t i = 0; i < MIN(pt->snapshots.count, PRINTED_SNAPSHOTS); i++)
         print_snapshot(pt->snapshots.items[i], i + 1, out);
     if (pt->snapshots.count > PRINTED_SNAPSHOTS)
-        put_text(out, "\n%zu more are in --format json.\n",
-                 pt->snapshots.count - PRINTED_SNAPSHOTS);
+        bytes_printf(out, "\n%zu more are in --format json.\n",
+                     pt->snapshots.count - PRINTED_SNAPSHOTS);
 }
 
 const struct section pt_section = {

@@ -19,7 +19,7 @@ struct listing_output {
 /* False when no more is wanted. */
 static bool end_line(struct listing_output *out)
 {
-    put_u8(&out->text, '\n');
+    bytes_put_u8(&out->text, '\n');
     if (out->text.count >= PART_BYTES) {
         out->has_failed = out->has_failed || !out->sink.take(out->sink.context, &out->text);
         out->text.count = 0;
@@ -30,16 +30,16 @@ static bool end_line(struct listing_output *out)
 static void put_row(struct listing_output *out, const struct flow_row *row)
 {
     if (row->listed.run.kind == RUN_CODE) {
-        put_text(&out->text, "%016" PRIx64 "  ", row->address);
+        bytes_printf(&out->text, "%016" PRIx64 "  ", row->address);
         size_t start = out->text.count;
         put_clean_text(&out->text, pt_snapshot_name(out->snapshot, row->address).text);
-        put_text(&out->text, "%*s  ", PLACE_WIDTH - (int)MIN(out->text.count - start, PLACE_WIDTH),
-                 "");
+        bytes_printf(&out->text, "%*s  ",
+                     PLACE_WIDTH - (int)MIN(out->text.count - start, PLACE_WIDTH), "");
     } else {
-        put_text(&out->text, "-- ");
+        bytes_printf(&out->text, "-- ");
     }
     put_clean_text(&out->text, flow_row_text(out->snapshot, row).text);
-    put_text(&out->text, "%s", row_is_taken(row) ? "  ; taken" : "");
+    bytes_printf(&out->text, "%s", row_is_taken(row) ? "  ; taken" : "");
 }
 
 static void list_rows(struct listing_output *out, bool only_addresses)
@@ -52,7 +52,7 @@ static void list_rows(struct listing_output *out, bool only_addresses)
         if (only_addresses && row.listed.run.kind != RUN_CODE)
             continue;
         if (only_addresses)
-            put_text(&out->text, "%016" PRIx64, row.address);
+            bytes_printf(&out->text, "%016" PRIx64, row.address);
         else
             put_row(out, &row);
         if (!end_line(out))
@@ -64,13 +64,13 @@ static void list_rows(struct listing_output *out, bool only_addresses)
 static void list_packets(struct listing_output *out)
 {
     const struct bytes *trace = &out->snapshot->trace;
-    for (size_t stretch = stretch_from(trace, 0); stretch < trace->count && !out->has_failed;) {
+    for (size_t stretch = pt_stretch_from(trace, 0); stretch < trace->count && !out->has_failed;) {
         struct packet_reader reader;
         packets_open(&reader, trace, stretch);
         for (struct packet packet; packets_next(&reader, &packet); end_line(out)) {
             struct place_name text = packet_text(out->snapshot, &packet);
-            put_text(&out->text, text.text[0] ? "%08zx  %-8s " : "%08zx  %s", packet.offset,
-                     packet_name(packet.type));
+            bytes_printf(&out->text, text.text[0] ? "%08zx  %-8s " : "%08zx  %s", packet.offset,
+                         packet_name(packet.type));
             put_clean_text(&out->text, text.text);
         }
         stretch = reader.end;
@@ -81,17 +81,18 @@ static void list_packets(struct listing_output *out)
 static void list_calls(struct listing_output *out, const struct pt_tree *tree)
 {
     bool has_time = pt_tree_has_time(tree);
-    put_text(&out->text, "%12s %12s %9s%s  function", "instructions", "own", "calls",
-             has_time ? "      time" : "");
+    bytes_printf(&out->text, "%12s %12s %9s%s  function", "instructions", "own", "calls",
+                 has_time ? "      time" : "");
     for (uint32_t at = tree->root;
          end_line(out) && (at = pt_tree_next(tree, at, true)) != NO_NODE;) {
         const struct pt_node *node = &tree->nodes.items[at];
-        put_text(&out->text, "%12" PRIu64 " %12" PRIu64 " %9s", node->instructions,
-                 node->own_instructions,
-                 node->calls ? format_word("%" PRIu64, node->calls).text : "-");
+        bytes_printf(&out->text, "%12" PRIu64 " %12" PRIu64 " %9s", node->instructions,
+                     node->own_instructions,
+                     node->calls ? format_word("%" PRIu64, node->calls).text : "-");
         if (has_time)
-            put_text(&out->text, " %9s", format_length(pt_tree_length_ns(tree, node->ticks)).text);
-        put_text(&out->text, "%*s", 2 * (int)MIN(node->depth, DEEPEST_INDENT), "");
+            bytes_printf(&out->text, " %9s",
+                         format_length(pt_tree_length_ns(tree, node->ticks)).text);
+        bytes_printf(&out->text, "%*s", 2 * (int)MIN(node->depth, DEEPEST_INDENT), "");
         put_clean_text(&out->text, call_name(tree, node).text);
     }
 }
@@ -109,7 +110,7 @@ void list_snapshot(const struct pt_snapshot *snapshot, enum listing_format forma
         pt_tree_build(&tree, snapshot);
         if (format == LISTING_CALLS)
             list_calls(&out, &tree);
-        put_text(problem, "%s", pt_tree_problem(&tree).text);
+        bytes_printf(problem, "%s", pt_tree_problem(&tree).text);
         pt_tree_free(&tree);
     }
     if (!out.has_failed)

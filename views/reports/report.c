@@ -145,27 +145,27 @@ static void print_heading(const struct report *report, struct bytes *out)
     const char *cpu_model = fact_single_text(&model->facts, FACT_CPU_MODEL);
     char machine[96];
     describe_machine(model_machine(model), machine, sizeof machine);
-    put_text(out, "waketop: ");
-    put_clean_text(out, report->file_name ? base_name(report->file_name) : host);
-    put_text(out, " (%s), %s%s", report->kind, machine, cpu_model[0] ? ", " : "");
+    bytes_printf(out, "waketop: ");
+    put_clean_text(out, report->file_name ? text_base_name(report->file_name) : host);
+    bytes_printf(out, " (%s), %s%s", report->kind, machine, cpu_model[0] ? ", " : "");
     put_clean_text(out, cpu_model);
     if (capture_of(model).capture.os_build)
-        put_text(out, ", Windows build %" PRIu32, capture_of(model).capture.os_build);
-    put_text(out, "\n%.3f s", (double)span_length_ns(report->figures->span) / NS_PER_S);
+        bytes_printf(out, ", Windows build %" PRIu32, capture_of(model).capture.os_build);
+    bytes_printf(out, "\n%.3f s", (double)span_length_ns(report->figures->span) / NS_PER_S);
     if (window_unix_ns(report) < TIME_LIMIT_NS)
-        put_text(out, " from %s UTC", format_date(window_unix_ns(report) / NS_PER_S).text);
-    put_text(out, "; %" PRIu64 " records, %" PRIu64 " lost, %" PRIu64 " undecoded\n",
-             report->records, counts.lost, counts.undecoded);
+        bytes_printf(out, " from %s UTC", format_date(window_unix_ns(report) / NS_PER_S).text);
+    bytes_printf(out, "; %" PRIu64 " records, %" PRIu64 " lost, %" PRIu64 " undecoded\n",
+                 report->records, counts.lost, counts.undecoded);
 
     const char *lead = "Marks at";
     ARRAY_EACH (mark_ns, &model_machine(model)->marks_ns) {
         if (!is_in_window(report, *mark_ns))
             continue;
-        put_text(out, "%s %.3f s", lead,
-                 (double)(*mark_ns - report->figures->span.from_ns) / NS_PER_S);
+        bytes_printf(out, "%s %.3f s", lead,
+                     (double)(*mark_ns - report->figures->span.from_ns) / NS_PER_S);
         lead = ",";
     }
-    put_text(out, "%s", lead[0] == ',' ? "\n" : "");
+    bytes_printf(out, "%s", lead[0] == ',' ? "\n" : "");
 }
 
 static void print_suspensions(const struct report *report, struct bytes *out)
@@ -177,13 +177,13 @@ static void print_suspensions(const struct report *report, struct bytes *out)
         return;
     for (size_t i = 0; i < MIN(suspensions.count, PRINTED_SUSPENSION_LIMIT); i++) {
         struct span span = span_overlap(suspensions.items[i], window);
-        put_text(&text, "%s for %s at %.3f s", text.count ? "," : "Suspended",
-                 format_length(span_length_ns(span)).text,
-                 (double)(span.from_ns - window.from_ns) / NS_PER_S);
+        bytes_printf(&text, "%s for %s at %.3f s", text.count ? "," : "Suspended",
+                     format_length(span_length_ns(span)).text,
+                     (double)(span.from_ns - window.from_ns) / NS_PER_S);
     }
     if (suspensions.count > PRINTED_SUSPENSION_LIMIT)
-        put_text(&text, ", and %zu more times", suspensions.count - PRINTED_SUSPENSION_LIMIT);
-    put_text(&text, ". Shares and rates are of the time awake.");
+        bytes_printf(&text, ", and %zu more times", suspensions.count - PRINTED_SUSPENSION_LIMIT);
+    bytes_printf(&text, ". Shares and rates are of the time awake.");
     put_paragraph(out, "", (const char *)text.items);
     ARRAY_FREE(&text);
 }
@@ -203,7 +203,7 @@ static void print_report(const struct report *report, struct bytes *out)
     for (size_t i = 0; i < COUNT_OF(sections); i++) {
         if (sections[i]->unavailable(report->model))
             continue;
-        put_text(out, "\n");
+        bytes_printf(out, "\n");
         sections[i]->print(report, out);
     }
     const char *gap = "\n";
@@ -212,7 +212,7 @@ static void print_report(const struct report *report, struct bytes *out)
         if (!reason || sections[i] == &dump_section ||
             sections[i] == &pt_section) /* nobody misses these */
             continue;
-        put_text(out, "%s", gap);
+        bytes_printf(out, "%s", gap);
         put_paragraph(out, format_word("No %s figures: ", sections[i]->key).text, reason);
         gap = "";
     }

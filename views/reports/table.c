@@ -22,7 +22,7 @@ void table_cell(struct table *table, const char *format, ...)
         memmove(micro + 1, micro + 2, strlen(micro + 2) + 1);
     }
     put_clean_text(&table->cells, text);
-    put_u8(&table->cells, '\0');
+    bytes_put_u8(&table->cells, '\0');
     if (table->column == table->widths.count)
         *ARRAY_PUSH(&table->widths) = 0;
     int *width = &table->widths.items[table->column++];
@@ -31,7 +31,7 @@ void table_cell(struct table *table, const char *format, ...)
 
 void table_end_row(struct table *table)
 {
-    put_u8(&table->cells, '\n');
+    bytes_put_u8(&table->cells, '\n');
     table->column = 0;
 }
 
@@ -43,13 +43,13 @@ void table_finish(struct table *table, struct bytes *out)
         if (*cell == '\n') {
             while (out->count > 0 && out->items[out->count - 1] == ' ')
                 out->count--;
-            put_text(out, "\n");
+            bytes_printf(out, "\n");
             column = 0;
             continue;
         }
         bool on_left = column == 0 || (column < 64 && table->left_aligned >> column & 1);
         int padding = table->widths.items[column++] - text_width(cell);
-        put_text(out, "  %*s%s%*s", on_left ? 0 : padding, "", cell, on_left ? padding : 0, "");
+        bytes_printf(out, "  %*s%s%*s", on_left ? 0 : padding, "", cell, on_left ? padding : 0, "");
         at += strlen(cell);
     }
     ARRAY_FREE(&table->cells);
@@ -61,18 +61,18 @@ void put_paragraph(struct bytes *out, const char *lead, const char *text)
     struct bytes clean = {0};
     size_t indent = strlen(lead), used = indent;
     put_clean_text(&clean, text);
-    put_text(out, "%s", lead);
+    bytes_printf(out, "%s", lead);
     for (const char *word = (const char *)clean.items; *word;) {
         size_t length = strcspn(word, " ");
         if (used > indent && used + 1 + length > PARAGRAPH_WIDTH) {
-            put_text(out, "\n%*s", (int)indent, "");
+            bytes_printf(out, "\n%*s", (int)indent, "");
             used = indent;
         }
-        put_text(out, "%s%.*s", used > indent ? " " : "", (int)length, word);
+        bytes_printf(out, "%s%.*s", used > indent ? " " : "", (int)length, word);
         used += length + (used > indent);
         word += length + (word[length] == ' ');
     }
-    put_text(out, "\n");
+    bytes_printf(out, "\n");
     ARRAY_FREE(&clean);
 }
 

@@ -58,7 +58,8 @@ static void print_wakers(const struct report *report, struct bytes *out)
     struct waker_row self = {.is_self = true, .timer_period_ns = TIME_LIMIT_NS};
     struct table table = {.left_aligned = 1 << 1};
     char missing[TEXT_LIMIT_BYTES];
-    put_text(out, "Who ended the %" PRIu64 " idle period%s\n", wakers.total, plural(wakers.total));
+    bytes_printf(out, "Who ended the %" PRIu64 " idle period%s\n", wakers.total,
+                 plural(wakers.total));
     table_titles(
         &table, (const char *[]){"source", "how", "pid", "count", "wake/s", "share%", "CPU", NULL});
     ARRAY_EACH (row, &wakers.rows) {
@@ -148,7 +149,7 @@ static void print_interrupts(const struct report *report, struct bytes *out)
         interrupts_of(report->model, report->figures, (struct cpu_filter){0});
     struct table table = {.left_aligned = 1 << 1};
     struct interrupt_share others = {0};
-    put_text(out, "Interrupts, by time\n");
+    bytes_printf(out, "Interrupts, by time\n");
     table_titles(&table, (const char *[]){"module", "kind", "count", "per s", "total", "longest",
                                           "on CPU", NULL});
     ARRAY_EACH (row, &interrupts.rows) {

@@ -7,46 +7,46 @@
 static void put_code(struct bytes *out, uint32_t code)
 {
     char encoded[4];
-    put_bytes(out, encoded, utf8_encode(code, encoded));
+    bytes_put(out, encoded, text_encode_code(code, encoded));
 }
 
 void put_clean_text(struct bytes *out, const char *text)
 {
-    for (uint32_t code; (code = utf8_next(&text));)
-        put_code(out, is_harmless(code) ? code : '?');
-    put_text(out, "%s", "");
+    for (uint32_t code; (code = text_next_code(&text));)
+        put_code(out, text_is_harmless(code) ? code : '?');
+    bytes_printf(out, "%s", "");
 }
 
 void put_json_string(struct bytes *out, const char *text)
 {
-    put_u8(out, '"');
-    for (uint32_t code; (code = utf8_next(&text));) {
+    bytes_put_u8(out, '"');
+    for (uint32_t code; (code = text_next_code(&text));) {
         if (code == '"' || code == '\\')
-            put_u8(out, '\\');
-        if (is_harmless(code))
+            bytes_put_u8(out, '\\');
+        if (text_is_harmless(code))
             put_code(out, code);
         else
-            put_text(out, "\\u%04" PRIx32, code);
+            bytes_printf(out, "\\u%04" PRIx32, code);
     }
-    put_text(out, "\"");
+    bytes_printf(out, "\"");
 }
 
 /* A spreadsheet runs a cell that starts like a formula, quoted or not. An apostrophe stops that. */
 static void put_csv_string(struct bytes *out, const char *text)
 {
     char first = text[strspn(text, " ")];
-    put_text(out, first && strchr("=+-@", first) ? "\"'" : "\"");
-    for (uint32_t code; (code = utf8_next(&text));) {
+    bytes_printf(out, first && strchr("=+-@", first) ? "\"'" : "\"");
+    for (uint32_t code; (code = text_next_code(&text));) {
         if (code == '"')
-            put_u8(out, '"');
-        put_code(out, is_harmless(code) ? code : '?');
+            bytes_put_u8(out, '"');
+        put_code(out, text_is_harmless(code) ? code : '?');
     }
-    put_text(out, "\"");
+    bytes_printf(out, "\"");
 }
 
 static void new_json_line(struct writer *writer)
 {
-    put_text(writer->out, "\n%*s", (int)(2 * writer->depth), "");
+    bytes_printf(writer->out, "\n%*s", (int)(2 * writer->depth), "");
 }
 
 /* A list of plain values stays on one line. */
@@ -54,11 +54,11 @@ static void start_json_value(struct writer *writer, const char *key, bool is_con
 {
     struct nesting *parent = &writer->nestings[writer->depth - 1];
     parent->has_containers |= is_container || !parent->is_list;
-    put_text(writer->out, "%s", parent->count == 0 ? "" : parent->has_containers ? "," : ", ");
+    bytes_printf(writer->out, "%s", parent->count == 0 ? "" : parent->has_containers ? "," : ", ");
     if (parent->has_containers)
         new_json_line(writer);
     if (key)
-        put_text(writer->out, "\"%s\": ", key);
+        bytes_printf(writer->out, "\"%s\": ", key);
 }
 
 /* A row is: the top-level key, the CPU if any, and the path below those. */
@@ -66,22 +66,22 @@ static void start_csv_row(struct writer *writer, const char *key)
 {
     struct nesting *nestings = writer->nestings;
     size_t first = 2;
-    put_text(writer->out, "%s,", writer->depth > 1 ? nestings[1].key : key);
+    bytes_printf(writer->out, "%s,", writer->depth > 1 ? nestings[1].key : key);
     for (size_t i = first; i < writer->depth; i++) {
         if (nestings[i].cpu >= 0) {
-            put_text(writer->out, "%d", nestings[i].cpu);
+            bytes_printf(writer->out, "%d", nestings[i].cpu);
             first = i + 1;
         }
     }
     for (size_t i = first; i <= writer->depth; i++) {
         const char *name = i < writer->depth ? nestings[i].key : key;
-        put_u8(writer->out, i == first ? ',' : '.');
+        bytes_put_u8(writer->out, i == first ? ',' : '.');
         if (name)
-            put_text(writer->out, "%s", name);
+            bytes_printf(writer->out, "%s", name);
         else
-            put_text(writer->out, "%zu", nestings[i - 1].count - (i < writer->depth));
+            bytes_printf(writer->out, "%zu", nestings[i - 1].count - (i < writer->depth));
     }
-    put_text(writer->out, writer->depth > 1 ? "," : ",,");
+    bytes_printf(writer->out, writer->depth > 1 ? "," : ",,");
 }
 
 static void start_value(struct writer *writer, const char *key)
@@ -111,7 +111,7 @@ static void end_value(struct writer *writer)
         writer->out->count = 0;
     }
     if (writer->format == WRITER_CSV)
-        put_text(writer->out, "\n");
+        bytes_printf(writer->out, "\n");
 }
 
 static void open_container(struct writer *writer, const char *key, bool is_list)
@@ -119,9 +119,9 @@ static void open_container(struct writer *writer, const char *key, bool is_list)
     if (writer->format == WRITER_JSON && writer->depth > 0)
         start_json_value(writer, key, true);
     if (writer->format == WRITER_JSON)
-        put_text(writer->out, is_list ? "[" : "{");
+        bytes_printf(writer->out, is_list ? "[" : "{");
     else if (writer->format == WRITER_CSV && writer->depth == 0)
-        put_text(writer->out, "section,cpu,figure,value\n");
+        bytes_printf(writer->out, "section,cpu,figure,value\n");
     if (writer->depth > 0)
         writer->nestings[writer->depth - 1].count++;
     struct nesting opened = {.key = key, .is_list = is_list, .cpu = -1};
@@ -155,34 +155,34 @@ void write_end(struct writer *writer)
         return;
     if (closed->has_containers)
         new_json_line(writer);
-    put_text(writer->out, "%c%s", closed->is_list ? ']' : '}', writer->depth == 0 ? "\n" : "");
+    bytes_printf(writer->out, "%c%s", closed->is_list ? ']' : '}', writer->depth == 0 ? "\n" : "");
 }
 
 void write_null(struct writer *writer, const char *key)
 {
     start_value(writer, key);
-    put_text(writer->out, "%s", writer->format == WRITER_JSON ? "null" : "");
+    bytes_printf(writer->out, "%s", writer->format == WRITER_JSON ? "null" : "");
     end_value(writer);
 }
 
 void write_bool(struct writer *writer, const char *key, bool value)
 {
     start_value(writer, key);
-    put_text(writer->out, value ? "true" : "false");
+    bytes_printf(writer->out, value ? "true" : "false");
     end_value(writer);
 }
 
 void write_count(struct writer *writer, const char *key, uint64_t value)
 {
     start_value(writer, key);
-    put_text(writer->out, "%" PRIu64, value);
+    bytes_printf(writer->out, "%" PRIu64, value);
     end_value(writer);
 }
 
 void write_integer(struct writer *writer, const char *key, int64_t value)
 {
     start_value(writer, key);
-    put_text(writer->out, "%" PRId64, value);
+    bytes_printf(writer->out, "%" PRId64, value);
     end_value(writer);
 }
 
@@ -206,7 +206,7 @@ void write_real(struct writer *writer, const char *key, double value)
         return;
     }
     start_value(writer, key);
-    put_text(writer->out, "%.3f", value);
+    bytes_printf(writer->out, "%.3f", value);
     end_value(writer);
 }
 

@@ -81,9 +81,10 @@ void draw_legend(struct pen *pen, const struct processor *processor,
         while (glyph_of_activity(ACTIVITY_STATE + last + 1, count).code == glyph.code)
             last++;
         struct bytes names = {0};
-        put_text(&names, "%s", processor->states[first].name);
+        bytes_printf(&names, "%s", processor->states[first].name);
         if (last > first)
-            put_text(&names, last > first + 1 ? " to %s" : ", %s", processor->states[last].name);
+            bytes_printf(&names, last > first + 1 ? " to %s" : ", %s",
+                         processor->states[last].name);
         legend_entry(pen, glyph, (const char *)names.items);
         ARRAY_FREE(&names);
     }

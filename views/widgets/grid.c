@@ -90,9 +90,9 @@ void grid_to_text(const struct grid *grid, struct bytes *text)
         for (int x = 0; x < end; x++) {
             char encoded[4];
             uint32_t code = grid_cell(grid, x, y)->code;
-            put_bytes(text, encoded, code ? utf8_encode(code, encoded) : 0);
+            bytes_put(text, encoded, code ? text_encode_code(code, encoded) : 0);
         }
-        put_text(text, "\n");
+        bytes_printf(text, "\n");
     }
 }
 
@@ -104,7 +104,7 @@ void grid_free(struct grid *grid)
 int text_width(const char *text)
 {
     int width = 0;
-    for (uint32_t code; (code = utf8_next(&text));)
+    for (uint32_t code; (code = text_next_code(&text));)
         width += certain_width(code) == 2 ? 2 : 1;
     return width;
 }
@@ -141,7 +141,7 @@ void pen_repeat(struct pen *pen, unsigned style, uint32_t code, int count)
 
 void pen_text(struct pen *pen, unsigned style, const char *text)
 {
-    for (uint32_t code; (code = utf8_next(&text));)
+    for (uint32_t code; (code = text_next_code(&text));)
         pen_glyph(pen, style, code);
 }
 

@@ -175,7 +175,7 @@ static void consider_module(void *context, const struct symbol_module *module)
 {
     struct path_search *search = context;
     if (module->base == search->base &&
-        strcmp(base_name(module->path), base_name(search->path)) == 0)
+        strcmp(text_base_name(module->path), text_base_name(search->path)) == 0)
         text_copy(search->path, sizeof search->path, module->path);
 }
 

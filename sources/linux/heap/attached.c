@@ -61,20 +61,21 @@ static int64_t monotonic_ns(const struct attached *self)
 static bool refuse_for(struct fault *fault, int error)
 {
     if ((error == -EACCES || error == -EPERM) && geteuid() != 0)
-        return fail(fault, NEEDS_ROOT);
+        return fault_set(fault, NEEDS_ROOT);
     if (error == -ESRCH)
-        return fail(fault, "it has ended, or is a thread of the kernel.");
+        return fault_set(fault, "it has ended, or is a thread of the kernel.");
     if (error == -EPIPE)
-        return fail(fault, "waketop was held up while it set the probes. Try again.");
+        return fault_set(fault, "waketop was held up while it set the probes. Try again.");
     if (error == -EMFILE)
-        return fail(fault, "the limit on descriptors is used up. Raise `ulimit -Hn`.");
+        return fault_set(fault, "the limit on descriptors is used up. Raise `ulimit -Hn`.");
     if (error == -E2BIG)
-        return fail(fault,
-                    "its allocators would need too many probes. Start it with " LAUNCH_IT ".");
-    return fail(fault,
-                "the kernel refused (%s). Attaching takes Linux 5.11 or later with uprobes and "
-                "BPF, which a container may forbid. Start the program with " LAUNCH_IT ".",
-                uv_strerror(error));
+        return fault_set(fault,
+                         "its allocators would need too many probes. Start it with " LAUNCH_IT ".");
+    return fault_set(
+        fault,
+        "the kernel refused (%s). Attaching takes Linux 5.11 or later with uprobes and "
+        "BPF, which a container may forbid. Start the program with " LAUNCH_IT ".",
+        uv_strerror(error));
 }
 
 static void release_guard(struct attached *self)
@@ -103,14 +104,14 @@ static bool set_probes(struct attached *self, struct fault *fault)
     int ring_error = probe_ring_open(&self->ring);
     int error = probe_anchor_open(&self->anchor, self->pid);
     if (self->pid > INT32_MAX || (kill((pid_t)self->pid, 0) != 0 && errno == ESRCH))
-        return fail(fault, "there is no such process.");
+        return fault_set(fault, "there is no such process.");
     if (self->pid == (uint32_t)getpid())
-        return fail(fault, "that is this waketop, which would trace its own tracing.");
+        return fault_set(fault, "that is this waketop, which would trace its own tracing.");
     if (error || ring_error)
         return refuse_for(fault, error ? error : ring_error);
     if (!probe_sites_find(self->anchor.tid, &self->sites))
-        return fail(fault, "none of its files has a malloc that can be probed. That takes an "
-                           "x86-64 program, with symbols if it is linked statically.");
+        return fault_set(fault, "none of its files has a malloc that can be probed. That takes an "
+                                "x86-64 program, with symbols if it is linked statically.");
     ARRAY_EACH (range, &self->sites.allocator_code)
         *ARRAY_PUSH(&self->decoder.allocator_code) = *range;
     self->decoder.context = unwinder_open(self->pid);
@@ -300,7 +301,7 @@ static void work(void *context)
 
 struct attached *attached_open(struct tracing *tracing, uint32_t pid)
 {
-    struct attached *self = allocate_zeroed(1, sizeof *self);
+    struct attached *self = array_allocate(1, sizeof *self);
     self->tracing = tracing;
     self->pid = pid;
     self->clock_offset_ns = time_namespace_offset_ns();
@@ -317,7 +318,7 @@ struct attached *attached_open(struct tracing *tracing, uint32_t pid)
     int error = self->stop_file < 0 ? -errno : uv_thread_create(&self->worker, work, self);
     self->has_worker = !error;
     if (error)
-        fail(&self->refusal, "there is no thread to do it (%s).", uv_strerror(error));
+        fault_set(&self->refusal, "there is no thread to do it (%s).", uv_strerror(error));
     return self;
 }
 
@@ -330,7 +331,7 @@ static void tell(struct attached *self, struct batch *out)
 {
     struct heap_profile *profile = self->decoder.ledger.profile;
     struct heap_profiles *profiles = &self->tracing->profiles;
-    if (has_failed(&self->refusal)) {
+    if (fault_is_set(&self->refusal)) {
         tracing_refuse(self->tracing, self->pid, self->refusal.text);
         heap_profile_close(profile);
         self->is_told = true;

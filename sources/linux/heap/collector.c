@@ -43,7 +43,7 @@ static void release(struct linux_heaps *self, uint32_t pid)
 
 static void *heaps_open(struct collector_context *context, struct fault *fault)
 {
-    struct linux_heaps *self = allocate_zeroed(1, sizeof *self);
+    struct linux_heaps *self = array_allocate(1, sizeof *self);
     (void)fault;
     tracing_init(&self->tracing, context, context->settings->history_bytes);
     if (tracing_first_pid(&self->tracing))

@@ -14,16 +14,16 @@ bool find_preload_library(char path[PATH_MAX], struct fault *fault)
     static const char *const places[] = {PRELOAD_LIBRARY, "../lib/waketop/" PRELOAD_LIBRARY};
     char folder[PATH_MAX] = "", candidate[2 * PATH_MAX];
     uv_exepath(folder, &(size_t){sizeof folder});
-    folder[base_name(folder) - folder] = '\0';
+    folder[text_base_name(folder) - folder] = '\0';
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         snprintf(candidate, sizeof candidate, "%s%s", folder, places[i]);
         if (realpath(candidate, path))
             return !strchr(path, ':') ||
-                   fail(fault, "the loader cannot preload %s: its path has a colon.", path);
+                   fault_set(fault, "the loader cannot preload %s: its path has a colon.", path);
     }
-    return fail(fault,
-                PRELOAD_LIBRARY " is neither in %s nor in ../lib/waketop. Install waketop again.",
-                folder);
+    return fault_set(
+        fault, PRELOAD_LIBRARY " is neither in %s nor in ../lib/waketop. Install waketop again.",
+        folder);
 }
 
 static bool sets(const char *entry, const char *name)
@@ -33,7 +33,7 @@ static bool sets(const char *entry, const char *name)
 
 static void put_setting(struct bytes *text, const char *name, const char *first, const char *second)
 {
-    put_text(text, "%s=%s%s%s%c", name, first, first[0] && second[0] ? ":" : "", second, 0);
+    bytes_printf(text, "%s=%s%s%s%c", name, first, first[0] && second[0] ? ":" : "", second, 0);
 }
 
 static const char *value_of(const char *name)
@@ -51,16 +51,16 @@ char **preload_environment(const char *library_path, const char *setting)
     size_t count = 0;
     text_copy(library, sizeof library, library_path);
     bool has_space = strchr(library, ' ');
-    put_setting(&text, "LD_PRELOAD", has_space ? base_name(library) : library,
+    put_setting(&text, "LD_PRELOAD", has_space ? text_base_name(library) : library,
                 value_of("LD_PRELOAD"));
     put_setting(&text, PRELOAD_VARIABLE, setting, "");
     put_setting(&text, "ASAN_OPTIONS", value_of("ASAN_OPTIONS"), ASAN_OPTION);
-    library[base_name(library) - library] = '\0';
+    library[text_base_name(library) - library] = '\0';
     if (has_space)
         put_setting(&text, "LD_LIBRARY_PATH", value_of("LD_LIBRARY_PATH"), library);
     while (environ[count])
         count++;
-    char **environment = allocate_zeroed((count + 5) * sizeof(char *) + text.count, 1);
+    char **environment = array_allocate((count + 5) * sizeof(char *) + text.count, 1);
     char **next = environment, *own = memcpy(environment + count + 5, text.items, text.count);
     for (size_t at = 0; at < text.count; at += strlen(own + at) + 1)
         *next++ = own + at;

@@ -138,9 +138,9 @@ static bool explain(struct expectations *self, const struct expected_program *pr
     if (obstacle != OBSTACLE_NONE && (*runner || program->is_itself))
         tell_obstacle(self->tracing, *runner ? *runner : program->pid, name, obstacle);
     else if (obstacle != OBSTACLE_NONE)
-        note_put(&self->tracing->notes, NOTE_HEAP,
-                 "Cannot trace the heap of what process %u ran: %.63s %s", (unsigned)program->pid,
-                 name, obstacle_text(obstacle));
+        fact_put_note(&self->tracing->notes, NOTE_HEAP,
+                      "Cannot trace the heap of what process %u ran: %.63s %s",
+                      (unsigned)program->pid, name, obstacle_text(obstacle));
     return true;
 }
 

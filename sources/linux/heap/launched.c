@@ -58,8 +58,8 @@ static bool prepare_environment(struct launched *self)
 {
     char setting[2 * WORD_LENGTH + 64] = "";
     if (!listener_open(&self->listener))
-        return fail(&self->refusal, "there is no socket for it to report to (%s).",
-                    strerror(errno));
+        return fault_set(&self->refusal, "there is no socket for it to report to (%s).",
+                         strerror(errno));
     if (!find_preload_library(self->library_path, &self->refusal))
         return false;
     /* Its loader would complain of the library. */
@@ -73,7 +73,7 @@ static bool prepare_environment(struct launched *self)
 
 struct launched *launched_open(struct tracing *tracing, struct launch *launch)
 {
-    struct launched *self = allocate_zeroed(1, sizeof *self);
+    struct launched *self = array_allocate(1, sizeof *self);
     self->tracing = self->expectations.tracing = tracing;
     self->expectations.library_path = self->library_path;
     self->command = launch->command[0];
@@ -86,7 +86,7 @@ struct launched *launched_open(struct tracing *tracing, struct launch *launch)
 void launched_follow(struct launched *self, uint32_t pid)
 {
     self->command_pid = pid;
-    if (has_failed(&self->refusal))
+    if (fault_is_set(&self->refusal))
         tracing_refuse(self->tracing, pid, self->refusal.text);
     else
         expect_program(&self->expectations,
@@ -119,7 +119,7 @@ static void admit_family(struct launched *self, const struct announcement *annou
     if (announcement->arena_file < 0 || !arena_open(&family.arena, announcement->arena_file))
         return;
     family.is_deserted = arena_is_deserted(&family.arena);
-    *ARRAY_PUSH(&self->families) = duplicate(&family, sizeof family);
+    *ARRAY_PUSH(&self->families) = array_duplicate(&family, sizeof family);
 }
 
 /* Returns false if some programs went unheard. */
@@ -238,10 +238,10 @@ static void tell_full_table(struct launched *self)
     if (self->has_told_full_table)
         return;
     self->has_told_full_table = true;
-    note_put(&self->tracing->notes, NOTE_HEAP,
-             "The table of heaps is full, so some of the command's children are left out. It "
-             "holds %d that run, and the first %d that ended within one refresh.",
-             RUNNING_LIMIT, BRIEF_LIMIT);
+    fact_put_note(&self->tracing->notes, NOTE_HEAP,
+                  "The table of heaps is full, so some of the command's children are left out. It "
+                  "holds %d that run, and the first %d that ended within one refresh.",
+                  RUNNING_LIMIT, BRIEF_LIMIT);
 }
 
 static bool deserves_profile(struct launched *self, const struct family_member *member,
@@ -379,9 +379,9 @@ static void catch_up(struct launched *self)
         tell_obstacle(self->tracing, refused->pid, refused->program, refused->obstacle);
     if (!is_whole) {
         expectations_free(&self->expectations);
-        note_put(&self->tracing->notes, NOTE_HEAP,
-                 "Some of the command's children are left out: waketop needs a descriptor for "
-                 "each, and has run out. Raise its limit with ulimit -n.");
+        fact_put_note(&self->tracing->notes, NOTE_HEAP,
+                      "Some of the command's children are left out: waketop needs a descriptor for "
+                      "each, and has run out. Raise its limit with ulimit -n.");
     }
 }
 

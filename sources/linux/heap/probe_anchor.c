@@ -57,7 +57,7 @@ static int64_t take_exec_time_ns(struct perf_event_mmap_page *control)
     struct bytes copy = {0};
     int64_t time_ns = 0;
     for (uint64_t at = control->data_tail; at < head; at++)
-        put_u8(&copy, data[at % control->data_size]);
+        bytes_put_u8(&copy, data[at % control->data_size]);
     __atomic_store_n(&control->data_tail, head, __ATOMIC_RELEASE);
     for (struct reader records = bytes_reader(&copy); records.left > 0 && !time_ns;) {
         uint32_t type = read_u32(&records);

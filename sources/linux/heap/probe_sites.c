@@ -294,7 +294,7 @@ static bool add_file(struct probe_sites *sites, int file, const char *path, uint
 static void consider(void *context, const struct symbol_module *module)
 {
     struct probe_sites *sites = context;
-    const char *name = base_name(module->path);
+    const char *name = text_base_name(module->path);
     char path[PATH_MAX];
     if (text_starts_with(name, "ld-linux") || text_starts_with(name, "ld-2."))
         return;

@@ -39,7 +39,7 @@ struct os_processes {
 
 struct os_processes *os_processes_open(struct os_machine *machine)
 {
-    struct os_processes *self = allocate_zeroed(1, sizeof *self);
+    struct os_processes *self = array_allocate(1, sizeof *self);
     int folder = openat(machine->root, "proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     self->folder = folder < 0 ? NULL : fdopendir(folder);
     self->root = folder;

@@ -176,7 +176,7 @@ static void work(void *context)
 
 struct residency *residency_open(uint32_t pid)
 {
-    struct residency *self = allocate_zeroed(1, sizeof *self);
+    struct residency *self = array_allocate(1, sizeof *self);
     self->pid = pid;
     if (uv_mutex_init(&self->lock) != 0 || uv_cond_init(&self->finished) != 0)
         abort();

@@ -95,7 +95,7 @@ static void list_modules(struct unwinder *self)
 
 struct unwinder *unwinder_open(uint32_t pid)
 {
-    struct unwinder *self = allocate_zeroed(1, sizeof *self);
+    struct unwinder *self = array_allocate(1, sizeof *self);
     self->pid = pid;
     list_modules(self);
     return self;

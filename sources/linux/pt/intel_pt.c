@@ -33,8 +33,9 @@ static int64_t pmu_number(const char *root, const char *name)
 bool os_pt_probe(const char *root, struct fault *fault)
 {
     return pmu_number(root, "type") >= 0 ||
-           fail(fault, "This machine has no Intel PT: it takes an Intel processor from 2015 on, "
-                       "and most virtual machines hide it.");
+           fault_set(fault,
+                     "This machine has no Intel PT: it takes an Intel processor from 2015 on, "
+                     "and most virtual machines hide it.");
 }
 
 /* Up to perf_event_paranoid 1, users may trace their own processes; at 2, only in user code. Above
@@ -46,8 +47,8 @@ static bool explain_rights(const struct pt_target *target, int error, struct fau
     int highest_level = target->mode == PT_MODE_USER ? 2 : 1;
     const char *capability = level > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON";
     size_t size = sizeof fault->text;
-    fail(fault, "No rights to trace %s%s", target->thread.process,
-         target->mode == PT_MODE_USER ? "" : " in the kernel");
+    fault_set(fault, "No rights to trace %s%s", target->thread.process,
+              target->mode == PT_MODE_USER ? "" : " in the kernel");
     if (geteuid() == 0 || error == EPERM) /* the kernel's own checks give EACCES */
         text_append(fault->text, size,
                     ": a container or a security policy forbids it. Give the container %s, and "
@@ -70,13 +71,13 @@ static bool explain_refusal(const struct pt_target *target, int error, struct fa
     if (error == EACCES || error == EPERM)
         return explain_rights(target, error, fault);
     if (error == ESRCH)
-        return fail(fault, "Thread %" PRIu32 " has ended.", target->thread.tid);
+        return fault_set(fault, "Thread %" PRIu32 " has ended.", target->thread.tid);
     if (error == EBUSY)
-        return fail(
+        return fault_set(
             fault,
             "Intel PT is in use for that thread, or branch records are; end the other tool.");
-    return fail(fault, "The kernel refused to start Intel PT (perf_event_open: %s).",
-                strerror(error));
+    return fault_set(fault, "The kernel refused to start Intel PT (perf_event_open: %s).",
+                     strerror(error));
 }
 
 static bool open_event(struct armed_thread *self, struct fault *fault)
@@ -113,11 +114,11 @@ static bool map_ring(struct armed_thread *self, struct fault *fault)
             mmap(NULL, self->target.ring_bytes, PROT_READ, MAP_SHARED, self->file, CONTROL_BYTES);
     }
     return self->ring != MAP_FAILED ||
-           fail(fault,
-                "The ring of %zu KiB could not be mapped (%s): choose a smaller one, "
-                "raise `ulimit -l`, or %s.",
-                self->target.ring_bytes / KIB, strerror(errno),
-                geteuid() == 0 ? "give waketop CAP_IPC_LOCK" : "run waketop with sudo");
+           fault_set(fault,
+                     "The ring of %zu KiB could not be mapped (%s): choose a smaller one, "
+                     "raise `ulimit -l`, or %s.",
+                     self->target.ring_bytes / KIB, strerror(errno),
+                     geteuid() == 0 ? "give waketop CAP_IPC_LOCK" : "run waketop with sudo");
 }
 
 /* The kernel wants user code as a part of a file: the first mapping of code within the range. */
@@ -126,7 +127,7 @@ static bool describe_filter(const struct pt_target *target, struct bytes *text)
     struct address_range range = target->filter;
     char path[32], *line = NULL;
     if (is_kernel_address(range.from)) {
-        put_text(text, "filter 0x%" PRIx64 "/0x%" PRIx64, range.from, range.to - range.from);
+        bytes_printf(text, "filter 0x%" PRIx64 "/0x%" PRIx64, range.from, range.to - range.from);
         return true;
     }
     snprintf(path, sizeof path, "/proc/%" PRIu32 "/maps", target->thread.pid);
@@ -136,9 +137,9 @@ static bool describe_filter(const struct pt_target *target, struct bytes *text)
         uint64_t start = strtoull(line, &next, 16), end = strtoull(next + 1, &next, 16);
         uint64_t from = MAX(start, range.from), to = MIN(end, range.to);
         if (name && from < to && next[3] == 'x')
-            put_text(text, "filter 0x%" PRIx64 "/0x%" PRIx64 "@%.*s",
-                     (uint64_t)strtoull(next + 6, NULL, 16) + from - start, to - from,
-                     (int)strcspn(name, "\n"), name);
+            bytes_printf(text, "filter 0x%" PRIx64 "/0x%" PRIx64 "@%.*s",
+                         (uint64_t)strtoull(next + 6, NULL, 16) + from - start, to - from,
+                         (int)strcspn(name, "\n"), name);
     }
     free(line);
     if (maps)
@@ -152,12 +153,12 @@ static bool set_filter(struct armed_thread *self, struct fault *fault)
     if (self->target.filter.to == 0)
         return true;
     bool is_set = describe_filter(&self->target, &text) ||
-                  fail(fault, "--trace-filter: no code of a file lies in that range.");
+                  fault_set(fault, "--trace-filter: no code of a file lies in that range.");
     if (is_set && ioctl(self->file, PERF_EVENT_IOC_SET_FILTER, text.items) != 0)
-        is_set = fail(fault,
-                      "The kernel refused `%s` (%s); not every processor has address filters. "
-                      "Leave out --trace-filter.",
-                      (const char *)text.items, strerror(errno));
+        is_set = fault_set(fault,
+                           "The kernel refused `%s` (%s); not every processor has address filters. "
+                           "Leave out --trace-filter.",
+                           (const char *)text.items, strerror(errno));
     ARRAY_FREE(&text);
     return is_set;
 }
@@ -172,7 +173,7 @@ static bool can_read_kernel_code(void)
 struct armed_thread *os_pt_arm(const struct pt_target *target, char *caveat, size_t size,
                                struct fault *fault)
 {
-    struct armed_thread *self = allocate_zeroed(1, sizeof *self);
+    struct armed_thread *self = array_allocate(1, sizeof *self);
     *self = (struct armed_thread){*target, -1, -1, MAP_FAILED, MAP_FAILED};
     if (target->mode != PT_MODE_USER && !can_read_kernel_code())
         text_copy(caveat, size,
@@ -198,7 +199,8 @@ bool os_pt_read(struct armed_thread *armed, struct pt_snapshot *snapshot, struct
     size_t size = armed->target.ring_bytes;
     /* The head is published only when the event stops. */
     if (ioctl(armed->file, PERF_EVENT_IOC_DISABLE, 0) != 0)
-        return fail(fault, "Intel PT could not be paused for the snapshot: %s.", strerror(errno));
+        return fault_set(fault, "Intel PT could not be paused for the snapshot: %s.",
+                         strerror(errno));
     pt_snapshot_copy_ring(snapshot, armed->ring, size,
                           (size_t)(__atomic_load_n(&control->aux_head, __ATOMIC_ACQUIRE) % size));
     ioctl(armed->file, PERF_EVENT_IOC_ENABLE, 0);

@@ -31,7 +31,7 @@ static void *create_code_file(const void *bytes, size_t size, const char **path)
     if (made.file < 0)
         return NULL;
     snprintf(made.path, sizeof made.path, "/proc/self/fd/%d", made.file);
-    struct memory_file *kept = duplicate(&made, sizeof made);
+    struct memory_file *kept = array_duplicate(&made, sizeof made);
     *path = kept->path;
     if (io_write(made.file, 0, bytes, size) == 0)
         return kept;
@@ -99,15 +99,18 @@ bool os_find_thread(struct listed_thread *thread, struct fault *fault)
     read_about(thread->tid, "status", status, sizeof status);
     const char *group = strstr(status, "\nTgid:");
     if (!group)
-        return fail(fault, "There is no %s %" PRIu32 "; it may have ended.", kind, thread->tid);
+        return fault_set(fault, "There is no %s %" PRIu32 "; it may have ended.", kind,
+                         thread->tid);
     thread->pid = (uint32_t)strtoul(group + strlen("\nTgid:"), NULL, 10);
     if (given_pid && given_pid != thread->pid)
-        return fail(fault, "Thread %" PRIu32 " belongs to process %" PRIu32 ", not to %" PRIu32 ".",
-                    thread->tid, thread->pid, given_pid);
+        return fault_set(fault,
+                         "Thread %" PRIu32 " belongs to process %" PRIu32 ", not to %" PRIu32 ".",
+                         thread->tid, thread->pid, given_pid);
     if (thread->pid == (uint32_t)getpid())
-        return fail(fault, "waketop cannot trace itself.");
+        return fault_set(fault, "waketop cannot trace itself.");
     return describe(thread) ||
-           fail(fault, "Thread %" PRIu32 " has ended, or is one of the kernel's own.", thread->tid);
+           fault_set(fault, "Thread %" PRIu32 " has ended, or is one of the kernel's own.",
+                     thread->tid);
 }
 
 struct process_view {
@@ -133,7 +136,7 @@ static size_t read_memory(void *context, uint64_t address, void *out, size_t siz
 
 struct file_view os_memory_open(uint32_t pid)
 {
-    struct process_view *self = allocate_zeroed(1, sizeof *self);
+    struct process_view *self = array_allocate(1, sizeof *self);
     char path[32];
     snprintf(path, sizeof path, "/proc/%" PRIu32 "/mem", pid);
     self->process = io_open_for_reading(path);

@@ -63,7 +63,7 @@ static void tick(struct stepper *self)
     struct bytes out = {0};
     has_ticked = false;
     chunk_begin(&out);
-    put_varint(&out, self->done);
+    bytes_put_varint(&out, self->done);
     struct chunk progress = chunk_finish(&out, CHUNK_STEP_PROGRESS);
     send(STDIN_FILENO, progress.bytes, progress.size, MSG_DONTWAIT | MSG_NOSIGNAL);
     ARRAY_FREE(&out);
@@ -241,11 +241,13 @@ static bool attach(struct stepper *self, struct fault *fault)
         return true;
     }
     if (errno == ESRCH)
-        return fail(fault, "Thread %" PRIu32 " of %s has ended.", thread->tid, thread->process);
-    return fail(fault,
-                "Thread %" PRIu32 " of %s cannot be stepped (ptrace: %s). Run waketop with sudo; "
-                "if you did, the thread has ended or a debugger holds it.",
-                thread->tid, thread->process, strerror(errno));
+        return fault_set(fault, "Thread %" PRIu32 " of %s has ended.", thread->tid,
+                         thread->process);
+    return fault_set(fault,
+                     "Thread %" PRIu32
+                     " of %s cannot be stepped (ptrace: %s). Run waketop with sudo; "
+                     "if you did, the thread has ended or a debugger holds it.",
+                     thread->tid, thread->process, strerror(errno));
 }
 
 static bool step(struct stepper *self, struct fault *fault)
@@ -268,10 +270,11 @@ static bool step(struct stepper *self, struct fault *fault)
     const char *ending = self->ending ? self->ending : self->is_gone ? "the thread ended" : NULL;
     let_go(self);
     if (self->done == 0)
-        return fail(fault,
-                    "Thread %d of %s ran no instruction before stepping ended: %s. A thread that "
-                    "sleeps has nothing to show; choose a busy one.",
-                    self->tid, self->order.target.thread.process, ending);
+        return fault_set(
+            fault,
+            "Thread %d of %s ran no instruction before stepping ended: %s. A thread that "
+            "sleeps has nothing to show; choose a busy one.",
+            self->tid, self->order.target.thread.process, ending);
     if (self->done < self->order.count)
         pt_snapshot_remark(self->snapshot,
                            "Stepping ended after %" PRIu64 " of %" PRIu64 " instructions: %s.",
@@ -285,14 +288,14 @@ static void send_result(struct stepper *self, const struct fault *fault)
     struct bytes out = {0};
     ARRAY_EACH (module, &self->snapshot->modules) {
         chunk_begin(&out);
-        put_varint(&out, module->address);
-        put_varint(&out, module->size);
-        put_counted_text(&out, module->path);
+        bytes_put_varint(&out, module->address);
+        bytes_put_varint(&out, module->size);
+        blob_put_text(&out, module->path);
         send_chunk(NULL, chunk_finish(&out, CHUNK_STEP_MODULE));
     }
     chunk_begin(&out);
-    put_counted_text(&out, fault->text);
-    if (has_failed(fault))
+    blob_put_text(&out, fault->text);
+    if (fault_is_set(fault))
         send_chunk(NULL, chunk_finish(&out, CHUNK_STEP_FAULT));
     else
         blob_send(self->snapshot, 1, (struct chunk_sink){send_chunk, NULL});

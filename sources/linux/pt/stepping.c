@@ -65,10 +65,10 @@ static void take_chunk(struct step_listener *self, struct chunk chunk)
     if (chunk_type(chunk) == CHUNK_BLOB) {
         blob_read(&self->blobs, chunk);
     } else if (chunk_type(chunk) == CHUNK_STEP_FAULT) {
-        read_counted_text(&payload, self->fault->text, sizeof self->fault->text);
+        blob_read_text(&payload, self->fault->text, sizeof self->fault->text);
     } else if (chunk_type(chunk) == CHUNK_STEP_MODULE) {
         uint64_t address = read_varint(&payload), size = read_varint(&payload);
-        read_counted_text(&payload, path, sizeof path);
+        blob_read_text(&payload, path, sizeof path);
         pt_snapshot_add_module(self->snapshot, (struct address_range){address, address + size}, 0,
                                path);
     } else if (!stepping->on_progress(stepping->context, read_varint(&payload), stepping->count)) {
@@ -80,7 +80,7 @@ static void listen_to_stepper(struct step_listener *self)
 {
     struct bytes window = {0};
     for (;;) {
-        ssize_t got = read(self->socket, put_space(&window, READ_BYTES), READ_BYTES);
+        ssize_t got = read(self->socket, bytes_put_space(&window, READ_BYTES), READ_BYTES);
         window.count -= READ_BYTES - (size_t)MAX(got, 0);
         if (got == 0 || (got < 0 && errno != EINTR))
             break;
@@ -100,7 +100,7 @@ static bool step_thread(const struct stepping *stepping, struct pt_snapshot *sna
     int ends[2];
     pid_t stepper;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return fail(fault, "The stepper could not be started: %s.", strerror(errno));
+        return fault_set(fault, "The stepper could not be started: %s.", strerror(errno));
     struct step_listener listener = {stepping, snapshot, fault, .socket = ends[0]};
     listener.blobs.sink = (struct pt_snapshot_sink){take_trace, &listener};
     int error = start_stepper(ends[1], &stepper);
@@ -109,11 +109,11 @@ static bool step_thread(const struct stepping *stepping, struct pt_snapshot *sna
         listen_to_stepper(&listener);
     close(ends[0]);
     if (error)
-        return fail(fault, "The stepper could not be started: %s.", strerror(error));
+        return fault_set(fault, "The stepper could not be started: %s.", strerror(error));
     while (waitpid(stepper, NULL, 0) < 0 && errno == EINTR)
         continue;
-    if (!listener.has_trace && !has_failed(fault))
-        fail(fault, "The stepper was killed, which may have ended the thread's process too.");
+    if (!listener.has_trace && !fault_is_set(fault))
+        fault_set(fault, "The stepper was killed, which may have ended the thread's process too.");
     return listener.has_trace;
 }
 

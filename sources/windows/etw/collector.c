@@ -84,9 +84,10 @@ static void etw_stop(void *state)
     take_inbox(self);
     if ((!has_all || self->counts.waited_ns >= STALL_NS) && !self->context->stopped) {
         self->misses_end = true;
-        note_put(&self->held.facts, NOTE_STOPPED,
-                 "ETW did not hand over the last events in time, so each CPU is unknown after its "
-                 "last one.");
+        fact_put_note(
+            &self->held.facts, NOTE_STOPPED,
+            "ETW did not hand over the last events in time, so each CPU is unknown after its "
+            "last one.");
     }
     consumer_cancel(&self->consumer);
 }
@@ -149,8 +150,8 @@ static void notice_stop(struct etw *self, ULONG error, const char *call)
     if (tracing_was_released()) /* at a logoff: the capture ends, and nothing is wrong */
         return;
     explain_etw_error(&fault, call, error ? error : ERROR_WMI_INSTANCE_NOT_FOUND);
-    note_put(&self->held.facts, NOTE_STOPPED,
-             "Collection ended early, and what came before is kept: %s", fault.text);
+    fact_put_note(&self->held.facts, NOTE_STOPPED,
+                  "Collection ended early, and what came before is kept: %s", fault.text);
 }
 
 static void check_session(struct etw *self)
@@ -207,12 +208,13 @@ static void follow_stall(struct etw *self)
     if (context->stopped || self->misses_end || (!is_stalled && !was_stalled))
         return;
     if (is_stalled)
-        note_put(&self->held.facts, NOTE_STOPPED,
-                 "ETW has delivered nothing for %" PRId64 " s, so the figures stand still. If that "
-                 "lasts, the session is dead: start waketop again.",
-                 self->counts.waited_ns / NS_PER_S);
+        fact_put_note(&self->held.facts, NOTE_STOPPED,
+                      "ETW has delivered nothing for %" PRId64
+                      " s, so the figures stand still. If that "
+                      "lasts, the session is dead: start waketop again.",
+                      self->counts.waited_ns / NS_PER_S);
     else
-        note_put(&self->held.facts, NOTE_STOPPED, "%s", "");
+        fact_put_note(&self->held.facts, NOTE_STOPPED, "%s", "");
 }
 
 static int64_t etw_receive(void *state)
@@ -247,7 +249,7 @@ static void etw_poll(void *state, struct batch *out)
     context->undecoded = self->counts.undecoded;
     context->lost = self->session_lost + self->counts.dropped + self->uncounted_losses;
 
-    put_bytes(&out->facts, self->held.facts.items, self->held.facts.count);
+    bytes_put(&out->facts, self->held.facts.items, self->held.facts.count);
     self->held.facts.count = 0;
     if (!self->awaits_basis)
         holes_pass(&self->holes, &self->held.events, &out->events);
@@ -267,20 +269,20 @@ static void enable_extras(struct etw *self)
                                  IDLE_KEYWORDS | (wants_hwp ? PERF_KEYWORDS : 0));
     explain_etw_error(&fault, "EnableTraceEx2", error);
     if (error)
-        put_text(&problems, " The states' names and tables%s are missing: %s",
-                 wants_hwp ? ", and the performance requests," : "", fault.text);
+        bytes_printf(&problems, " The states' names and tables%s are missing: %s",
+                     wants_hwp ? ", and the performance requests," : "", fault.text);
     error = session_enable(&self->session, ETW_KERNEL_TIMER, TRACE_LEVEL_VERBOSE, 0);
     explain_etw_error(&fault, "EnableTraceEx2", error);
     if (error && error != ERROR_INVALID_PARAMETER) /* before 1709, nothing filters by name */
-        put_text(&problems, " The deep-idle events are missing: %s", fault.text);
+        bytes_printf(&problems, " The deep-idle events are missing: %s", fault.text);
     error = heartbeat_start(&self->heartbeat, LOGGER_KERNEL, self->session.handle);
     explain_etw_error(&fault, "EnableTraceEx2", error);
     if (error && problems.count == 0)
-        put_text(&problems, " A quiet session may be taken for a dead one: %s", fault.text);
+        bytes_printf(&problems, " A quiet session may be taken for a dead one: %s", fault.text);
     if (percent && !exit_latency_start(percent, &fault))
-        put_text(&problems, " %s", fault.text);
+        bytes_printf(&problems, " %s", fault.text);
     if (problems.count > 0)
-        note_put(&self->held.facts, NOTE_PROVIDER, "%s", (const char *)problems.items + 1);
+        fact_put_note(&self->held.facts, NOTE_PROVIDER, "%s", (const char *)problems.items + 1);
     ARRAY_FREE(&problems);
 }
 
@@ -333,7 +335,7 @@ static void enable_snapshots(struct etw *self)
     if (settings->pt.trigger_count == 0)
         return;
     if (!ipt_attach_to_session(&self->session, &settings->pt, &fault)) {
-        note_put(&self->held.facts, NOTE_PT, "%s", fault.text);
+        fact_put_note(&self->held.facts, NOTE_PT, "%s", fault.text);
         return;
     }
     snapshot_ring_follow(&self->snapshot_ring, settings->target_pid, settings->target_tid);
@@ -352,7 +354,7 @@ static bool start_consumer(struct etw *self, struct fault *fault)
 
 static void *etw_open(struct collector_context *context, struct fault *fault)
 {
-    struct etw *self = allocate_zeroed(1, sizeof *self);
+    struct etw *self = array_allocate(1, sizeof *self);
     self->context = context;
     self->consumer = (struct consumer){.receive = inbox_receive,
                                        .context = &self->inbox,
@@ -373,13 +375,17 @@ static void explain_census(const struct etw_census *census, const char *verdict,
 {
     for (const struct etw_shape *shape = census->shapes; shape < census->shapes + census->count;
          shape++) {
-        put_text(text, shape->provider == ETW_KERNEL ? "%s: %s 0x%04x" : "%s: %s %u", verdict,
-                 etw_provider_name(shape->provider), shape->id);
-        put_text(text, ", version %u, %" PRIu32 " bytes, %" PRIu64 " time%s", shape->version,
-                 shape->length, shape->count, plural(shape->count));
+        bytes_printf(text, shape->provider == ETW_KERNEL ? "%s: %s 0x%04x" : "%s: %s %u", verdict,
+                     etw_provider_name(shape->provider), shape->id);
+        bytes_printf(text, ", version %u, %" PRIu32 " bytes, %" PRIu64 " time%s", shape->version,
+                     shape->length, shape->count, plural(shape->count));
         for (size_t i = 0; raw_samples && i < shape->raw_sample_size; i++)
-            put_text(text, "%s%02x", i == 0 ? ": " : i % 4 == 0 ? " " : "", shape->raw_sample[i]);
-        put_text(text, "\n");
+            bytes_printf(text, "%s%02x",
+                         i == 0       ? ": "
+                         : i % 4 == 0 ? " "
+                                      : "",
+                         shape->raw_sample[i]);
+        bytes_printf(text, "\n");
     }
 }
 
@@ -388,10 +394,10 @@ static void etw_explain(void *state, struct bytes *text, bool raw_samples)
     struct etw *self = state;
     struct etw_decoder *decoder = inbox_copy_decoder(&self->inbox);
     if (sessions_count_orphans() > 0)
-        put_text(text, "stopped %u session%s that a killed waketop had left\n",
-                 sessions_count_orphans(), plural(sessions_count_orphans()));
+        bytes_printf(text, "stopped %u session%s that a killed waketop had left\n",
+                     sessions_count_orphans(), plural(sessions_count_orphans()));
     if (self->context->basis == BASIS_CONTEXT_SWITCHES)
-        put_text(text, "this machine logs no idle transitions, as is usual in a virtual one\n");
+        bytes_printf(text, "this machine logs no idle transitions, as is usual in a virtual one\n");
     explain_census(&decoder->misfits, "did not fit", raw_samples, text);
     if (raw_samples)
         explain_census(&decoder->raw_samples, "fitted", true, text);

@@ -48,5 +48,5 @@ bool explain_etw_error(struct fault *fault, const char *call, ULONG error)
     for (size_t i = 0; i < COUNT_OF(explanations); i++)
         if (explanations[i].error == error)
             found = explanations[i];
-    return fail(fault, "%s (%s: error %lu). %s", found.cause, call, error, found.remedy);
+    return fault_set(fault, "%s (%s: error %lu). %s", found.cause, call, error, found.remedy);
 }

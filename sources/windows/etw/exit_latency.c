@@ -48,15 +48,15 @@ bool exit_latency_start(unsigned percent, struct fault *fault)
     HKEY mark;
     HANDLE mutex = claim();
     if (!mutex)
-        return fail(fault, "Another waketop samples exit latency, so its percentage holds.");
+        return fault_set(fault, "Another waketop samples exit latency, so its percentage holds.");
     LSTATUS error = RegCreateKeyExW(HKEY_LOCAL_MACHINE, MARK_KEY, 0, NULL, REG_OPTION_VOLATILE,
                                     KEY_READ, NULL, &mark, NULL);
     if (error) {
         CloseHandle(mutex);
-        return fail(fault,
-                    "Exit latency is not sampled (RegCreateKeyEx: error %ld); that takes an "
-                    "administrator.",
-                    error);
+        return fault_set(fault,
+                         "Exit latency is not sampled (RegCreateKeyEx: error %ld); that takes an "
+                         "administrator.",
+                         error);
     }
     RegCloseKey(mark);
     ownership = mutex; /* first, so that no moment is unguarded */
@@ -66,10 +66,10 @@ bool exit_latency_start(unsigned percent, struct fault *fault)
     RegDeleteKeyW(HKEY_LOCAL_MACHINE, MARK_KEY);
     if (atomic_exchange(&ownership, NULL))
         CloseHandle(mutex);
-    return fail(fault,
-                "Windows would not sample exit latency (status 0x%08lx); that takes an "
-                "administrator who may shut the machine down.",
-                (unsigned long)status);
+    return fault_set(fault,
+                     "Windows would not sample exit latency (status 0x%08lx); that takes an "
+                     "administrator who may shut the machine down.",
+                     (unsigned long)status);
 }
 
 void undo_exit_latency(void)

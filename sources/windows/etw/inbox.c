@@ -149,7 +149,7 @@ struct inbox_counts inbox_take(struct inbox *inbox, struct batch *taken, int64_t
 
 struct etw_decoder *inbox_copy_decoder(struct inbox *inbox)
 {
-    struct etw_decoder *copy = allocate_zeroed(1, sizeof *copy);
+    struct etw_decoder *copy = array_allocate(1, sizeof *copy);
     AcquireSRWLockExclusive(&inbox->lock);
     *copy = inbox->decoder;
     ReleaseSRWLockExclusive(&inbox->lock);

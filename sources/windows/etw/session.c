@@ -54,8 +54,9 @@ bool session_start(struct etw_session *session, size_t cpu_count, struct fault *
     while (slot < SLOT_COUNT && !claim_slot(&session->logger, slot))
         slot++;
     if (slot == SLOT_COUNT)
-        return fail(fault, "all %d of waketop's trace sessions are in use. Close another waketop.",
-                    SLOT_COUNT);
+        return fault_set(fault,
+                         "all %d of waketop's trace sessions are in use. Close another waketop.",
+                         SLOT_COUNT);
     /* Or stopping would first list every service and device, even in a crash handler. */
     session_want(session, EVENT_TRACE_FLAG_NO_SYSCONFIG, true);
     /* Each CPU fills one buffer while others wait to be read, and the rundowns come in a burst. */
@@ -87,13 +88,13 @@ ULONG session_apply_masks(struct etw_session *session)
 /* An EVENT_FILTER_EVENT_NAME, which older headers lack. */
 static ULONG put_name_filter(struct bytes *out, UCHAR level)
 {
-    put_integer(out, 0, 8);
-    put_integer(out, 0, 8); /* it applies whatever the keywords */
-    put_u8(out, level);
-    put_u8(out, TRUE);
-    put_integer(out, COUNT_OF(deep_idle_names), 2);
+    bytes_put_integer(out, 0, 8);
+    bytes_put_integer(out, 0, 8); /* it applies whatever the keywords */
+    bytes_put_u8(out, level);
+    bytes_put_u8(out, TRUE);
+    bytes_put_integer(out, COUNT_OF(deep_idle_names), 2);
     for (size_t i = 0; i < COUNT_OF(deep_idle_names); i++)
-        put_bytes(out, deep_idle_names[i], strlen(deep_idle_names[i]) + 1);
+        bytes_put(out, deep_idle_names[i], strlen(deep_idle_names[i]) + 1);
     return FILTER_BY_NAME;
 }
 
@@ -102,9 +103,9 @@ static ULONG put_id_filter(struct bytes *out, enum etw_provider provider)
 {
     uint16_t ids[ETW_PROVIDER_ID_LIMIT];
     size_t count = etw_list_ids(provider, ids);
-    put_integer(out, TRUE, 2); /* it lists what is let in */
-    put_integer(out, count, 2);
-    put_bytes(out, ids, count * sizeof *ids);
+    bytes_put_integer(out, TRUE, 2); /* it lists what is let in */
+    bytes_put_integer(out, count, 2);
+    bytes_put(out, ids, count * sizeof *ids);
     return FILTER_BY_ID;
 }
 

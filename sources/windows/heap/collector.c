@@ -102,7 +102,7 @@ static void prepare_decoder(struct windows_heaps *self)
     QueryPerformanceFrequency(&frequency);
     QueryPerformanceCounter(&now);
     double elapsed_ticks = (double)now_ns(self) * (double)frequency.QuadPart / NS_PER_S;
-    self->decoder = allocate_zeroed(1, sizeof *self->decoder);
+    self->decoder = array_allocate(1, sizeof *self->decoder);
     self->decoder->heaps = &self->heaps;
     self->decoder->clock = (struct etw_clock){(uint64_t)now.QuadPart - (uint64_t)elapsed_ticks,
                                               (uint64_t)frequency.QuadPart};
@@ -116,16 +116,17 @@ static bool has_ended(struct target target)
 static bool open_target(struct target *target, uint32_t pid, struct fault *fault)
 {
     if (pid == GetCurrentProcessId())
-        return fail(fault, "that is this waketop, which would trace its own tracing.");
+        return fault_set(fault, "that is this waketop, which would trace its own tracing.");
     *target = (struct target){pid, open_any_process(SYNCHRONIZE, pid)};
     if (!target->process && GetLastError() == ERROR_ACCESS_DENIED)
-        return fail(fault, "Windows denies access to it. Start waketop from an elevated console "
-                           "(Run as administrator); a protected process stays closed.");
+        return fault_set(fault,
+                         "Windows denies access to it. Start waketop from an elevated console "
+                         "(Run as administrator); a protected process stays closed.");
     if (target->process && !has_ended(*target))
         return true;
     if (target->process)
         CloseHandle(target->process);
-    return fail(fault, "there is no such process.");
+    return fault_set(fault, "there is no such process.");
 }
 
 static struct etw_heap *follow(struct windows_heaps *self, enum heap_method method, uint32_t pid)
@@ -174,8 +175,9 @@ static bool start_tracing(struct windows_heaps *self, uint32_t pid, struct fault
     struct target target = {0};
     if (self->traced.pid)
         return self->traced.pid == pid ||
-               fail(fault, "one heap is traced at a time, and now that of process %u. Stop that.",
-                    (unsigned)self->traced.pid);
+               fault_set(fault,
+                         "one heap is traced at a time, and now that of process %u. Stop that.",
+                         (unsigned)self->traced.pid);
     if (!open_target(&target, pid, fault))
         return false;
     prepare_decoder(self);
@@ -234,7 +236,7 @@ static bool start_snapshot(struct windows_heaps *self, uint32_t pid, struct faul
 {
     struct target target = {0};
     if (self->worker)
-        return fail(fault, "the last request is still under way.");
+        return fault_set(fault, "the last request is still under way.");
     for (size_t i = 0; i < self->snapshotted.count; i++)
         if (self->snapshotted.items[i].pid == pid)
             target = self->snapshotted.items[i];
@@ -262,8 +264,8 @@ static bool start_snapshot(struct windows_heaps *self, uint32_t pid, struct faul
 
 static void refuse_snapshot(struct windows_heaps *self, uint32_t pid, const char *cause)
 {
-    note_put(&self->tracing.notes, NOTE_HEAP, "No heap snapshot of process %u: %s", (unsigned)pid,
-             cause);
+    fact_put_note(&self->tracing.notes, NOTE_HEAP, "No heap snapshot of process %u: %s",
+                  (unsigned)pid, cause);
 }
 
 /* Whether the awaited snapshot has come to its end, whole or not. */
@@ -282,7 +284,7 @@ static void check_snapshots(struct windows_heaps *self)
     if (self->worker && WaitForSingleObject(self->worker, 0) == WAIT_OBJECT_0) {
         CloseHandle(self->worker);
         self->worker = NULL;
-        if (has_failed(&self->snapshot_fault)) {
+        if (fault_is_set(&self->snapshot_fault)) {
             refuse_snapshot(self, self->awaited_pid, self->snapshot_fault.text);
             self->requested_ns = 0;
         }
@@ -383,7 +385,7 @@ static void heaps_poll(void *state, struct batch *out)
         etw_heaps_emit(&self->heaps, tellable_ns(self), out);
         self->may_ring = self->heaps.posted_count <= POSTED_LIMIT / 2;
     }
-    put_bytes(&out->facts, self->misfits.items, self->misfits.count);
+    bytes_put(&out->facts, self->misfits.items, self->misfits.count);
     self->misfits.count = 0;
     ReleaseSRWLockExclusive(&self->lock);
     check_snapshots(self);
@@ -400,7 +402,7 @@ static void open_feed(struct windows_heaps *self, struct feed *feed, enum logger
 
 static void *heaps_open(struct collector_context *context, struct fault *fault)
 {
-    struct windows_heaps *self = allocate_zeroed(1, sizeof *self);
+    struct windows_heaps *self = array_allocate(1, sizeof *self);
     (void)fault;
     tracing_init(&self->tracing, context, context->settings->history_bytes);
     self->heaps.profiles = &self->tracing.profiles;

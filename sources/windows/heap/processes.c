@@ -18,7 +18,7 @@ struct os_processes {
 struct os_processes *os_processes_open(struct os_machine *machine)
 {
     (void)machine;
-    return allocate_zeroed(1, sizeof(struct os_processes));
+    return array_allocate(1, sizeof(struct os_processes));
 }
 
 static bool read_listing(struct bytes *listing)
@@ -55,7 +55,7 @@ bool os_processes_scan(struct os_processes *self, struct process_memories *found
             .private_bytes = entry.VirtualMemoryCounters.PagefileUsage,
             .parent_pid = (uint32_t)(uintptr_t)entry.InheritedFromUniqueProcessId,
         };
-        read_utf16(&name, process.name, sizeof process.name);
+        text_read_utf16(&name, process.name, sizeof process.name);
         if (process.pid != 0 && process.private_bytes > 0 && entry.NumberOfThreads > 0)
             *ARRAY_PUSH(found) = process;
         if (entry.NextEntryOffset == 0)

@@ -59,8 +59,9 @@ static bool start_logger(struct heap_session *session, uint32_t pid, size_t cpu_
     };
     ULONG error = logger_start(&session->logger, &settings, &session->handle);
     if (error == ERROR_ALREADY_EXISTS && is_of_calls)
-        return fail(fault, "another tool holds this machine's one heap logger, and is left alone. "
-                           "End its trace; `logman query -ets` lists the sessions.");
+        return fault_set(fault,
+                         "another tool holds this machine's one heap logger, and is left alone. "
+                         "End its trace; `logman query -ets` lists the sessions.");
     return !error || explain_etw_error(fault, "StartTrace", error);
 }
 
@@ -77,9 +78,9 @@ bool heap_session_start(struct heap_session *session, uint32_t pid, size_t cpu_c
     bool still_delivers = session->consumer.thread && !session->consumer.has_ended;
     if (!logger_stop(&session->logger, NULL) || still_delivers ||
         !consumer_join(&session->consumer))
-        return fail(fault, "the last heap session has not finished. Try again in a moment.");
+        return fault_set(fault, "the last heap session has not finished. Try again in a moment.");
     if (!claim_and_clear(&session->logger, session->logger.kind))
-        return fail(fault, "another waketop has the session for it. Stop it there first.");
+        return fault_set(fault, "another waketop has the session for it. Stop it there first.");
     session->is_running = start_logger(session, pid, cpu_count, fault) &&
                           start_heartbeat(session, fault) &&
                           consumer_start(&session->consumer, &session->logger, fault);

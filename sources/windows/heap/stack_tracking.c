@@ -109,13 +109,13 @@ bool stack_tracking_start(uint32_t pid, struct fault *fault)
         if (GetProcessId(tracked[slot]) == pid)
             return true;
     if (slot == TRACKED_LIMIT)
-        return fail(fault, "waketop takes snapshots of at most %d processes.", TRACKED_LIMIT);
+        return fault_set(fault, "waketop takes snapshots of at most %d processes.", TRACKED_LIMIT);
     HANDLE process = open_any_process(THREAD_MAKER_RIGHTS, pid);
     if (!process)
-        return fail(fault,
-                    "Windows allows no thread to be started in it (error %lu). It may be "
-                    "protected.",
-                    GetLastError());
+        return fault_set(fault,
+                         "Windows allows no thread to be started in it (error %lu). It may be "
+                         "protected.",
+                         GetLastError());
     bool was_on = is_tracking(process), is_inherited;
     HANDLE claim = claim_take(&tracking, process, &is_inherited);
     if (was_on && !is_inherited) { /* by another's wish, so it is not ours to undo */
@@ -132,10 +132,10 @@ bool stack_tracking_start(uint32_t pid, struct fault *fault)
         claim_drop(claim, true);
         CloseHandle(process);
     }
-    return fail(fault,
-                "it would not start tracking stacks (status 0x%08lx). That takes a 64-bit "
-                "process on Windows 10 version 1703 or later.",
-                (unsigned long)status);
+    return fault_set(fault,
+                     "it would not start tracking stacks (status 0x%08lx). That takes a 64-bit "
+                     "process on Windows 10 version 1703 or later.",
+                     (unsigned long)status);
 }
 
 void stack_tracking_undo(void)

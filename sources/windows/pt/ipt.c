@@ -132,24 +132,26 @@ static bool open_target(struct armed_thread *self, struct fault *fault)
     self->thread =
         self->process ? OpenThread(THREAD_GET_CONTEXT | SYNCHRONIZE, FALSE, thread->tid) : NULL;
     if (!self->thread && GetLastError() == ERROR_ACCESS_DENIED)
-        return fail(fault,
-                    "No rights to open %s. Start waketop from an elevated console; a protected "
-                    "process stays closed even then.",
-                    thread->process);
+        return fault_set(
+            fault,
+            "No rights to open %s. Start waketop from an elevated console; a protected "
+            "process stays closed even then.",
+            thread->process);
     if (!self->thread)
-        return fail(fault, "Thread %" PRIu32 " of %s has ended.", thread->tid, thread->process);
+        return fault_set(fault, "Thread %" PRIu32 " of %s has ended.", thread->tid,
+                         thread->process);
     bool is_inherited;
     if (!(self->claim = claim_take(&tracing, self->process, &is_inherited)))
-        return fail(fault, "Another waketop is tracing %s.", thread->process);
+        return fault_set(fault, "Another waketop is tracing %s.", thread->process);
     if (is_inherited && !stop(self)) {
         guard(self);
-        return fail(fault,
-                    "The driver would not stop the tracing of %s that a killed waketop left.",
-                    thread->process);
+        return fault_set(fault,
+                         "The driver would not stop the tracing of %s that a killed waketop left.",
+                         thread->process);
     }
     return !is_traced(self) ||
-           fail(fault, "Another tool is tracing %s with Intel PT; stop that first.",
-                thread->process);
+           fault_set(fault, "Another tool is tracing %s with Intel PT; stop that first.",
+                     thread->process);
 }
 
 /* A ring that is too large is refused at the start, or only when its size is asked. */
@@ -181,14 +183,15 @@ static bool start(struct armed_thread *self, char *caveat, size_t size, struct f
            ring_bytes > SMALLEST_RING_BYTES)
         ring_bytes /= 2;
     if (error && self->target.mode != PT_MODE_USER)
-        return fail(fault,
-                    "The driver would not trace kernel code (error %lu). That needs an elevated "
-                    "console and a Windows later than 1809; --trace-on is another way to it.",
-                    error);
+        return fault_set(
+            fault,
+            "The driver would not trace kernel code (error %lu). That needs an elevated "
+            "console and a Windows later than 1809; --trace-on is another way to it.",
+            error);
     if (error)
-        return fail(fault, "The driver would not trace %s (error %lu).%s",
-                    self->target.thread.process, error,
-                    error == ERROR_ACCESS_DENIED ? " Start waketop from an elevated console." : "");
+        return fault_set(
+            fault, "The driver would not trace %s (error %lu).%s", self->target.thread.process,
+            error, error == ERROR_ACCESS_DENIED ? " Start waketop from an elevated console." : "");
     text_copy(caveat, size,
               "Threads that start later are traced too, until the next refresh pauses them.");
     if (ring_bytes < self->target.ring_bytes)
@@ -204,24 +207,25 @@ static bool set_filter(struct armed_thread *self, struct fault *fault)
     if (range.to == 0)
         return true;
     if (!ipt_has_filters(&self->driver))
-        return fail(fault,
-                    "Address filters need Windows 10 2004 or later. Leave out --trace-filter.");
+        return fault_set(
+            fault, "Address filters need Windows 10 2004 or later. Leave out --trace-filter.");
     /* The second word is range 0, and its mode. */
     DWORD error = ipt_ask(
         &self->driver, IPT_SET_RANGE,
         (struct ipt_arguments){{(uintptr_t)self->thread, (uint64_t)RANGE_TRACES_INSIDE << 32,
                                 range.from, range.to - 1}},
         NULL);
-    return !error || fail(fault,
-                          "The driver refused the address filter (error %lu); not every processor "
-                          "has them. Leave out --trace-filter.",
-                          error);
+    return !error ||
+           fault_set(fault,
+                     "The driver refused the address filter (error %lu); not every processor "
+                     "has them. Leave out --trace-filter.",
+                     error);
 }
 
 struct armed_thread *os_pt_arm(const struct pt_target *target, char *caveat, size_t size,
                                struct fault *fault)
 {
-    struct armed_thread *self = allocate_zeroed(1, sizeof *self);
+    struct armed_thread *self = array_allocate(1, sizeof *self);
     self->target = *target;
     if (ipt_open(&self->driver, fault) && open_target(self, fault) &&
         start(self, caveat, size, fault) && set_filter(self, fault))
@@ -254,20 +258,22 @@ bool os_pt_read(struct armed_thread *armed, struct pt_snapshot *snapshot, struct
     ARRAY_FREE(&reply);
     snapshot->header.windows_options = armed->options;
     if (size > READ_LIMIT_BYTES)
-        return fail(fault,
-                    "The rings of all the process's threads now come to %" PRIu64
-                    " MiB. Choose a smaller ring.",
-                    size / MIB);
+        return fault_set(fault,
+                         "The rings of all the process's threads now come to %" PRIu64
+                         " MiB. Choose a smaller ring.",
+                         size / MIB);
     if (error)
-        return fail(fault,
-                    "The driver would not hand over the trace (error %lu). Another tool may have "
-                    "stopped it.",
-                    error);
+        return fault_set(
+            fault,
+            "The driver would not hand over the trace (error %lu). Another tool may have "
+            "stopped it.",
+            error);
     if (found == IPT_REPLY_LACKS_THREAD)
-        return fail(fault, "The driver has no trace of thread %" PRIu32 "; it may have ended.",
-                    armed->target.thread.tid);
-    return found == IPT_REPLY_READ || fail(fault, "The driver's trace is marked invalid, or is not "
-                                                  "in the known layout. Please report this.");
+        return fault_set(fault, "The driver has no trace of thread %" PRIu32 "; it may have ended.",
+                         armed->target.thread.tid);
+    return found == IPT_REPLY_READ ||
+           fault_set(fault, "The driver's trace is marked invalid, or is not "
+                            "in the known layout. Please report this.");
 }
 
 void os_pt_disarm(struct armed_thread *armed)

@@ -36,7 +36,7 @@ DWORD ipt_read(const struct ipt_driver *driver, HANDLE process, uint64_t size, s
     out->count = 0;
     return send_request(driver, IPT_READ,
                         (struct ipt_arguments){{IPT_TRACE_VERSION, (uintptr_t)process}},
-                        memset(put_space(out, length), 0, length), &length);
+                        memset(bytes_put_space(out, length), 0, length), &length);
 }
 
 /* Returns the error of the first call that failed. */
@@ -55,19 +55,19 @@ static DWORD start_service(void)
 static bool explain_absence(DWORD service_error, DWORD device_error, struct fault *fault)
 {
     if (service_error == ERROR_NOT_SUPPORTED)
-        return fail(
+        return fault_set(
             fault,
             "This machine has no Intel PT: the processor lacks it, or a virtual machine hides it. "
             "A Hyper-V guest needs `Set-VMProcessor NAME -Perfmon ipt,pmu`.");
     if (service_error == ERROR_SERVICE_DOES_NOT_EXIST)
-        return fail(fault,
-                    "This Windows has no Ipt service: Intel PT needs Windows 10 1809 or later.");
+        return fault_set(
+            fault, "This Windows has no Ipt service: Intel PT needs Windows 10 1809 or later.");
     if (service_error == ERROR_ACCESS_DENIED || device_error == ERROR_ACCESS_DENIED)
-        return fail(fault, "Intel PT needs administrator rights. " ELEVATE);
-    return fail(fault,
-                "The Intel PT driver is not running (%s: error %lu). `sc start ipt` may say why.",
-                service_error ? "StartService" : "CreateFile",
-                service_error ? service_error : device_error);
+        return fault_set(fault, "Intel PT needs administrator rights. " ELEVATE);
+    return fault_set(
+        fault, "The Intel PT driver is not running (%s: error %lu). `sc start ipt` may say why.",
+        service_error ? "StartService" : "CreateFile",
+        service_error ? service_error : device_error);
 }
 
 static bool agree_on_version(struct ipt_driver *driver, struct fault *fault)
@@ -78,7 +78,7 @@ static bool agree_on_version(struct ipt_driver *driver, struct fault *fault)
     if (DeviceIoControl(driver->device, IOCTL_REQUEST, ours, sizeof ours, theirs, sizeof theirs,
                         &size, NULL) &&
         theirs[0] != BUFFER_MAJOR_VERSION)
-        return fail(
+        return fault_set(
             fault,
             "The Intel PT driver speaks version %u.%u, and waketop only 1. Please report this.",
             theirs[0], theirs[1]);
@@ -88,15 +88,17 @@ static bool agree_on_version(struct ipt_driver *driver, struct fault *fault)
         error = ipt_ask(driver, IPT_GET_VERSION, (struct ipt_arguments){{0}}, reply);
     }
     if (error)
-        return fail(fault,
-                    "The Intel PT driver takes requests of neither known size (error %lu). Please "
-                    "report this.",
-                    error);
+        return fault_set(
+            fault,
+            "The Intel PT driver takes requests of neither known size (error %lu). Please "
+            "report this.",
+            error);
     return (uint16_t)reply[0] == IPT_TRACE_VERSION ||
-           fail(fault,
-                "The Intel PT driver writes traces of version %u, and waketop reads only 1. Please "
-                "report this.",
-                (uint16_t)reply[0]);
+           fault_set(
+               fault,
+               "The Intel PT driver writes traces of version %u, and waketop reads only 1. Please "
+               "report this.",
+               (uint16_t)reply[0]);
 }
 
 bool ipt_open(struct ipt_driver *driver, struct fault *fault)

@@ -42,11 +42,13 @@ bool ipt_attach_to_session(const struct etw_session *session, const struct pt_se
                                         (ULONG)(offsetof(struct session_message, hooks) +
                                                 settings->trigger_count * sizeof request.hooks[0]));
     if (status == STATUS_DRIVER_UNABLE_TO_LOAD)
-        return fail(fault, "Windows could not load its Intel PT driver: the processor lacks PT, or "
-                           "a virtual machine hides it.");
+        return fault_set(fault,
+                         "Windows could not load its Intel PT driver: the processor lacks PT, or "
+                         "a virtual machine hides it.");
     return status >= 0 ||
-           fail(fault,
-                "Windows would not attach Intel PT to the session (status 0x%08lx). "
-                "Record with a WPR profile that has a ProcessorTrace element, and open the .etl.",
-                (unsigned long)status);
+           fault_set(
+               fault,
+               "Windows would not attach Intel PT to the session (status 0x%08lx). "
+               "Record with a WPR profile that has a ProcessorTrace element, and open the .etl.",
+               (unsigned long)status);
 }

@@ -29,7 +29,7 @@ static void *create_code_file(const void *bytes, size_t size, const char **path)
         return NULL;
     FILE *file = fopen(name, "wb");
     bool is_written = file && fwrite(bytes, 1, size, file) == size;
-    char *kept = duplicate(name, sizeof name);
+    char *kept = array_duplicate(name, sizeof name);
     *path = kept;
     if (file && fclose(file) == 0 && is_written)
         return kept;
@@ -115,11 +115,12 @@ bool os_find_thread(struct listed_thread *thread, struct fault *fault)
         *thread = found.items[0];
     ARRAY_FREE(&found);
     if (!exists && thread->pid == SYSTEM_PID)
-        return fail(fault, "Windows does not trace the System process by handle; use --trace-on.");
+        return fault_set(fault,
+                         "Windows does not trace the System process by handle; use --trace-on.");
     return exists ||
-           fail(fault, "There is no %s %" PRIu32 "%s; it may have ended.",
-                thread->tid ? "thread" : "process", thread->tid ? thread->tid : thread->pid,
-                thread->tid && thread->pid ? " in that process" : "");
+           fault_set(fault, "There is no %s %" PRIu32 "%s; it may have ended.",
+                     thread->tid ? "thread" : "process", thread->tid ? thread->tid : thread->pid,
+                     thread->tid && thread->pid ? " in that process" : "");
 }
 
 static size_t read_memory(void *process, uint64_t address, void *out, size_t size)

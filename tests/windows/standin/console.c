@@ -20,7 +20,7 @@ static BOOL WINAPI write_text(HANDLE console, const void *text, DWORD length, DW
                               void *reserved)
 {
     wait_while_stalled();
-    wchar_t *drawn = duplicate(text, length * sizeof *drawn);
+    wchar_t *drawn = array_duplicate(text, length * sizeof *drawn);
     for (DWORD i = 0; i < length; i++)
         drawn[i] = as_drawn(drawn[i]);
     BOOL is_done = WriteConsoleW(console, drawn, length, written, reserved);
@@ -33,7 +33,7 @@ static BOOL WINAPI write_cells(HANDLE console, const CHAR_INFO *cells, COORD siz
 {
     wait_while_stalled();
     size_t count = (size_t)size.X * (size_t)size.Y;
-    CHAR_INFO *drawn = duplicate(cells, count * sizeof *drawn);
+    CHAR_INFO *drawn = array_duplicate(cells, count * sizeof *drawn);
     for (size_t i = 0; i < count; i++)
         drawn[i].Char.UnicodeChar = as_drawn(drawn[i].Char.UnicodeChar);
     BOOL is_done = WriteConsoleOutputW(console, drawn, size, from, to);

@@ -28,7 +28,7 @@ static bool admits_heap_record(struct session *session, struct record *record)
     if (record->hook == HOOK_STACK) {
         if (!walks_stacks(session) || load_u32(record->payload + 8) != ACTOR_PID)
             return false;
-        uint8_t *payload = duplicate(record->payload, record->size);
+        uint8_t *payload = array_duplicate(record->payload, record->size);
         memcpy(payload + 8, session->pids.items, sizeof(ULONG));
         record->payload = payload;
         return true;

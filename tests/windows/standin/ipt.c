@@ -127,7 +127,7 @@ static size_t ring_bytes_of(uint64_t options)
 static void put_thread(struct bytes *out, DWORD tid, size_t size)
 {
     size_t start = out->count + HEADER_BYTES, written = 0;
-    memset(put_space(out, HEADER_BYTES + size), 0, HEADER_BYTES + size);
+    memset(bytes_put_space(out, HEADER_BYTES + size), 0, HEADER_BYTES + size);
     FILE *file = id_map_get(&threads, tid) == PAUSED ? NULL : fopen(setting("IPT_RING"), "rb");
     for (int byte; file && (byte = fgetc(file)) != EOF;)
         out->items[start + written++ % size] = (uint8_t)byte;
@@ -144,8 +144,8 @@ static size_t make_trace(DWORD pid, struct bytes *out)
     THREADENTRY32 entry = {.dwSize = sizeof entry};
     size_t size = 0, ring_bytes = ring_bytes_of(options_of(pid));
     if (out) {
-        put_integer(out, 1, 2);
-        put_integer(out, (uint64_t)setting_number("IPT_VERSIONS", 2, 1), 6);
+        bytes_put_integer(out, 1, 2);
+        bytes_put_integer(out, (uint64_t)setting_number("IPT_VERSIONS", 2, 1), 6);
     }
     for (BOOL more = Thread32First(listing, &entry); more; more = Thread32Next(listing, &entry)) {
         size += entry.th32OwnerProcessID == pid ? HEADER_BYTES + ring_bytes : 0;
@@ -168,8 +168,8 @@ static ULONG answer_about_trace(const uint8_t *in, bool reads, struct bytes *rep
         return error ? error : ERROR_NOT_FOUND;
     size_t size = make_trace(pid, reads ? reply : NULL);
     if (!reads) {
-        put_integer(reply, 1, 8);
-        put_integer(reply, size, 8);
+        bytes_put_integer(reply, 1, 8);
+        bytes_put_integer(reply, size, 8);
     }
     return 0;
 }
@@ -206,20 +206,20 @@ static ULONG answer(const uint8_t *in, bool is_new, struct bytes *reply)
     uint32_t type = load_u32(in + 8);
     switch (type) {
     case GET_VERSION:
-        put_integer(reply, (uint64_t)setting_number("IPT_VERSIONS", 1, 1), 2);
+        bytes_put_integer(reply, (uint64_t)setting_number("IPT_VERSIONS", 1, 1), 2);
         return injected_error("IptVersion");
     case GET_SIZE:
     case READ: return answer_about_trace(in, type == READ, reply);
     case START: return start(process_at(in + 0x10), load_u64(in + 0x18), is_new);
     case STOP: return stop(process_at(in + 0x10));
     case PAUSE:
-        put_u8(reply, id_map_get(&threads, thread_at(in + 0x10)) != PAUSED);
+        bytes_put_u8(reply, id_map_get(&threads, thread_at(in + 0x10)) != PAUSED);
         if (reply->items[0])
             note("ipt pause %lu", thread_at(in + 0x10));
         id_map_put(&threads, thread_at(in + 0x10), PAUSED);
         return 0;
     case QUERY:
-        put_integer(reply, options_of(process_at(in + 0x10)), 8);
+        bytes_put_integer(reply, options_of(process_at(in + 0x10)), 8);
         return load_u64(reply->items) ? 0 : ERROR_NOT_FOUND;
     case SET_RANGE:
         if (!is_new || load_u32(in + 0x18) != 0 || load_u32(in + 0x1c) != 1)
@@ -238,7 +238,7 @@ static ULONG drive(DWORD code, const uint8_t *in, DWORD in_size, DWORD out_size,
     if (in_size < 8 || load_u64(in) != 1)
         return violation(ERROR_INVALID_PARAMETER, "a request that is not of version 1.0");
     if (code == CONTROL_REQUEST && in_size == 8 && out_size == 8) {
-        put_integer(reply, (uint64_t)setting_number("IPT_VERSIONS", 0, 1), 8);
+        bytes_put_integer(reply, (uint64_t)setting_number("IPT_VERSIONS", 0, 1), 8);
         return 0;
     }
     bool reads = in_size >= 16 && load_u32(in + 8) == READ;

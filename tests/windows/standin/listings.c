@@ -51,8 +51,8 @@ bool add_listing(struct listing *listing)
 {
     struct bytes text = {0};
     for (size_t i = 0; i < sizeof(GUID); i++)
-        put_text(&text, "%02x", ((const uint8_t *)&listing->guid)[i]);
-    put_text(&text, " 0x%lx %lu %s", listing->mode, listing->pid, listing->name);
+        bytes_printf(&text, "%02x", ((const uint8_t *)&listing->guid)[i]);
+    bytes_printf(&text, " 0x%lx %lu %s", listing->mode, listing->pid, listing->name);
     unsigned handle = 1;
     while (handle <= SESSION_LIMIT &&
            !create_text(path_in_folder("session-%u", handle).text, (const char *)text.items))

@@ -39,7 +39,7 @@ static SYSTEM_LOGICAL_PROCESSOR_INFORMATION_EX *
 put_entry(struct bytes *out, LOGICAL_PROCESSOR_RELATIONSHIP kind, size_t body_size)
 {
     size_t size = offsetof(SYSTEM_LOGICAL_PROCESSOR_INFORMATION_EX, Processor) + body_size;
-    SYSTEM_LOGICAL_PROCESSOR_INFORMATION_EX *entry = memset(put_space(out, size), 0, size);
+    SYSTEM_LOGICAL_PROCESSOR_INFORMATION_EX *entry = memset(bytes_put_space(out, size), 0, size);
     entry->Relationship = kind;
     entry->Size = (DWORD)size;
     return entry;
@@ -133,7 +133,7 @@ static void account_for(struct account *account, const struct record *record)
 /* Before its first event a CPU is in the state which that event ends. */
 static struct account *open_accounts(void)
 {
-    struct account *accounts = allocate_zeroed(trace.cpu_count, sizeof *accounts);
+    struct account *accounts = array_allocate(trace.cpu_count, sizeof *accounts);
     for (unsigned cpu = 0; cpu < trace.cpu_count; cpu++)
         accounts[cpu] = (struct account){.since_ticks = trace.first_ticks, .is_idle = true};
     for (size_t i = trace.records.count; i-- > 0;) {

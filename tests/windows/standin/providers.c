@@ -218,7 +218,7 @@ static ULONG WINAPI register_provider(const GUID *guid, void *callback, void *co
     if (!guid || !handle || callback)
         return violation(ERROR_INVALID_PARAMETER, "EventRegister: no provider, or a callback");
     ULONG error = injected_error("EventRegister");
-    *handle = error ? 0 : (uintptr_t)duplicate(guid, sizeof *guid);
+    *handle = error ? 0 : (uintptr_t)array_duplicate(guid, sizeof *guid);
     return error;
 }
 

@@ -47,11 +47,11 @@ static uint64_t hold_back_ticks(unsigned cpu, uint64_t buffer_number)
 struct session *session_create(const struct listing *listing,
                                const EVENT_TRACE_PROPERTIES *properties)
 {
-    struct session *session = sessions[listing->handle] = allocate_zeroed(1, sizeof *session);
+    struct session *session = sessions[listing->handle] = array_allocate(1, sizeof *session);
     uint64_t now_ticks = clock_ticks();
     session->listing = *listing;
     session->properties = *properties;
-    session->cpus = allocate_zeroed(trace.cpu_count, sizeof *session->cpus);
+    session->cpus = array_allocate(trace.cpu_count, sizeof *session->cpus);
     /* Out of step, so that one CPU's events arrive long after later ones of another. */
     for (unsigned cpu = 0; cpu < trace.cpu_count; cpu++)
         session->cpus[cpu].flush_ticks =

@@ -102,7 +102,8 @@ static size_t read_record(const uint8_t *bytes, struct record *record)
 
 static void read_buffer(struct reader contents, uint16_t cpu)
 {
-    const uint8_t *bytes = duplicate(contents.next, contents.left); /* the records point into it */
+    const uint8_t *bytes =
+        array_duplicate(contents.next, contents.left); /* the records point into it */
     for (size_t at = 0, size = 1; size > 0 && at + 16 <= contents.left; at += size) {
         struct record record = {.cpu = cpu, .position = (uint32_t)trace.records.count};
         size = read_record(bytes + at, &record);

@@ -34,7 +34,7 @@ static void conclude_file(struct monitor *monitor, struct recording_writer **slo
 {
     struct recording_writer *recording = *slot;
     char *message = monitor->view.message;
-    if (has_failed(&recording->fault)) {
+    if (fault_is_set(&recording->fault)) {
         view_say(&monitor->view, "%s. What was written is kept.", recording->fault.text);
         text_copy(monitor->problem, sizeof monitor->problem, message);
         monitor->has_failed_to_write = true;
@@ -47,7 +47,7 @@ static void conclude_file(struct monitor *monitor, struct recording_writer **slo
                  format_length(recording->recorded_ns).text,
                  format_bytes(recording->written_bytes).text);
     }
-    put_text(&monitor->exit_messages, "%s\n", message);
+    bytes_printf(&monitor->exit_messages, "%s\n", message);
     recording_writer_free(recording);
     *slot = NULL;
     monitor->files_are_closed = !monitor->recording && !monitor->saving;

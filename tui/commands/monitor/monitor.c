@@ -227,7 +227,7 @@ static void set_mark(struct monitor *monitor, struct view_request request)
             source->kind == SOURCE_LIVE ? live_now_ns(source) : monitor->model->span.to_ns;
     mark.ended = request.kind == VIEW_UNMARK;
     fact_put(&facts, &mark, NULL);
-    take_chunk(monitor, facts_chunk_encode(&encoded, &facts));
+    take_chunk(monitor, chunk_encode_facts(&encoded, &facts));
     view_say(&monitor->view, mark.ended ? "Mark removed." : "Mark set; [ and ] go to marks.");
     ARRAY_FREE(&facts);
     ARRAY_FREE(&encoded);
@@ -285,11 +285,11 @@ static bool start_capture(struct monitor *monitor)
                     (unsigned)uv_hrtime());
         log = os_create_private(path);
         if (log < 0)
-            return fail(&monitor->fault, "cannot create %s for the program's output: %s", path,
-                        uv_strerror(log));
+            return fault_set(&monitor->fault, "cannot create %s for the program's output: %s", path,
+                             uv_strerror(log));
         view_say(&monitor->view, "The program's output goes to %s", path);
         view_let_message_pass(&monitor->view, monitor->model);
-        put_text(&monitor->exit_messages, "The program's output is in %s\n", path);
+        bytes_printf(&monitor->exit_messages, "The program's output is in %s\n", path);
     }
     bool started = loop_start(&monitor->loop, (uv_file[]){-1, log, log}, &monitor->fault);
     if (log >= 0)

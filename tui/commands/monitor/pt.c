@@ -37,7 +37,8 @@ static void on_slice_done(uv_work_t *work, int status)
 
 static void start_slice(struct monitor *monitor, struct tree_job *job)
 {
-    struct slice *slice = duplicate(&(struct slice){.monitor = monitor, .job = job}, sizeof *slice);
+    struct slice *slice =
+        array_duplicate(&(struct slice){.monitor = monitor, .job = job}, sizeof *slice);
     slice->work.data = slice;
     uv_queue_work(&monitor->loop.uv, &slice->work, run_slice, on_slice_done);
 }

@@ -45,6 +45,6 @@ void put_calls(struct exporter *exporter, const struct pt_snapshot *snapshot)
                 pt_snapshot_thread_name(snapshot).text, pt_snapshot_origin_name(snapshot),
                 pt_tree_has_time(&tree) ? "" : "; 1 ns is 1 instruction");
     name_track(exporter, writer.track, name);
-    walk_calls(&tree, (struct call_visitor){put_call, &writer});
+    calls_walk(&tree, (struct call_visitor){put_call, &writer});
     pt_tree_free(&tree);
 }

@@ -17,7 +17,7 @@ static void put_microseconds(struct bytes *out, int64_t time_ns)
 static void put_start(struct bytes *out, char phase, struct track_id id, int64_t time_ns)
 {
     PUT_LITERAL(out, ",\n{\"ph\":\"");
-    put_u8(out, (uint8_t)phase);
+    bytes_put_u8(out, (uint8_t)phase);
     PUT_LITERAL(out, "\",\"pid\":");
     put_decimal(out, id.group);
     PUT_LITERAL(out, ",\"tid\":");
@@ -42,7 +42,7 @@ void slice_begin(struct exporter *exporter, struct track_id id, struct span span
 
 void item_end(struct exporter *exporter)
 {
-    put_u8(&exporter->out, '}');
+    bytes_put_u8(&exporter->out, '}');
     flush_if_full(exporter);
 }
 
@@ -53,7 +53,7 @@ void put_counter(struct exporter *exporter, uint32_t group, int64_t time_ns, con
         return;
     item_begin(exporter, 'C', (struct track_id){group, group}, time_ns);
     put_json_string(&exporter->out, name);
-    put_text(&exporter->out, ",\"args\":{\"value\":%.15g}", value);
+    bytes_printf(&exporter->out, ",\"args\":{\"value\":%.15g}", value);
     item_end(exporter);
 }
 
@@ -61,9 +61,9 @@ static void put_title(struct exporter *exporter, struct track_id id, const char 
                       const char *name)
 {
     item_begin(exporter, 'M', id, 0);
-    put_text(&exporter->out, "\"%s_name\",\"args\":{\"name\":", of);
+    bytes_printf(&exporter->out, "\"%s_name\",\"args\":{\"name\":", of);
     put_json_string(&exporter->out, name);
-    put_u8(&exporter->out, '}');
+    bytes_put_u8(&exporter->out, '}');
     item_end(exporter);
 }
 
@@ -76,7 +76,7 @@ void name_track(struct exporter *exporter, struct track_id id, const char *name)
 {
     put_title(exporter, id, "thread", name);
     item_begin(exporter, 'M', id, 0);
-    put_text(&exporter->out, "\"thread_sort_index\",\"args\":{\"sort_index\":%" PRIu32 "}",
-             id.track);
+    bytes_printf(&exporter->out, "\"thread_sort_index\",\"args\":{\"sort_index\":%" PRIu32 "}",
+                 id.track);
     item_end(exporter);
 }

@@ -32,10 +32,10 @@ static struct track_id track_of(unsigned lane, bool for_interrupts)
 
 static void begin(struct exporter *exporter)
 {
-    put_text(&exporter->out,
-             "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{\"ph\":\"M\",\"pid\":%d,"
-             "\"name\":\"process_name\",\"args\":{\"name\":\"Processors\"}}",
-             GROUP_PROCESSORS);
+    bytes_printf(&exporter->out,
+                 "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{\"ph\":\"M\",\"pid\":%d,"
+                 "\"name\":\"process_name\",\"args\":{\"name\":\"Processors\"}}",
+                 GROUP_PROCESSORS);
     name_group(exporter, GROUP_COUNTERS, "Performance");
     name_group(exporter, GROUP_MEMORY, "Memory");
     name_group(exporter, GROUP_CALLS, "Traced calls");
@@ -60,9 +60,9 @@ static struct track_id named_track(struct exporter *exporter, unsigned lane, boo
 static void close_arguments(struct bytes *out, size_t start)
 {
     if (out->count == start)
-        put_u8(out, '{');
+        bytes_put_u8(out, '{');
     out->items[start] = '{';
-    put_u8(out, '}');
+    bytes_put_u8(out, '}');
 }
 
 static void put_arguments(struct exporter *exporter, const struct event *event)
@@ -192,7 +192,8 @@ static void put_happening(struct exporter *exporter, const struct event *event)
         put_phrase(exporter, PHRASE_MODULE, event->interrupt.routine);
     } else {
         item_begin(exporter, 'i', named_track(exporter, event->cpu, false), event->time_ns);
-        put_text(&exporter->out, "\"%s\",\"s\":\"t\"", is_idle_limit(event) ? "idle limit" : kind);
+        bytes_printf(&exporter->out, "\"%s\",\"s\":\"t\"",
+                     is_idle_limit(event) ? "idle limit" : kind);
     }
     put_arguments(exporter, event);
     item_end(exporter);

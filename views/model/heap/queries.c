@@ -44,7 +44,7 @@ static const struct event_list *readings_of(struct model *model, const struct no
     if (events && queries->chunk_bytes + size <= KEPT_READINGS_BYTES) {
         *ARRAY_INSERT(&queries->chunks, at) = (struct chunk_readings){
             node->span,
-            {size ? duplicate(events->items, size) : NULL, events->count, events->count},
+            {size ? array_duplicate(events->items, size) : NULL, events->count, events->count},
             queries->use_count};
         queries->chunk_bytes += size;
     }

@@ -106,7 +106,7 @@ struct hwp_request_view request_view_of(const struct model *model,
         set_fields(&view,
                    hwp_fields(package ? hwp_in_force(view.raw, package->request.raw) : view.raw));
     } else if (view.encoding == ENCODING_AMD_CPPC) {
-        set_fields(&view, amd_fields(view.raw));
+        set_fields(&view, hwp_amd_fields(view.raw));
     } else if (view.encoding == ENCODING_CPPC_LEVEL) {
         view.desired = (uint32_t)view.raw;
     }

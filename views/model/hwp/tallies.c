@@ -106,8 +106,8 @@ static void add_concurrency(struct lane_tallies *all, const struct tracks *track
     size_t cpu_count = ARRAY_POSITION(&tracks->lanes, CPU_LIMIT), count = 0;
     for (size_t i = 0; i < cpu_count; i++)
         count += tracks->lanes.items[i].steps.count;
-    struct concurrency_step *changes = allocate_zeroed(2 * count + 1, sizeof *changes);
-    uint64_t *times_ns = allocate_zeroed(cpu_count + 1, sizeof *times_ns);
+    struct concurrency_step *changes = array_allocate(2 * count + 1, sizeof *changes);
+    uint64_t *times_ns = array_allocate(cpu_count + 1, sizeof *times_ns);
     merge_changes(tracks->lanes.items, cpu_count, changes, changes + count);
     changes[count] = (struct concurrency_step){span.to_ns, 0};
 

@@ -263,7 +263,7 @@ void describe_idle_driver(const struct model *model, char *out, size_t size)
         if (fact->event.kind != FACT_IMAGE || fact->event.image.pid != 0)
             continue;
         for (size_t i = 0; i < COUNT_OF(drivers); i++) {
-            if (equal_ignoring_case(fact->text, drivers[i])) {
+            if (text_equal_ignoring_case(fact->text, drivers[i])) {
                 text_append(out, size, "%s%s", out[0] ? ", " : "", drivers[i]);
                 return;
             }

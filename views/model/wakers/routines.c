@@ -59,7 +59,7 @@ struct routine_name routine_named(const struct model *model, uint32_t id)
         return name;
     }
     if (image &&
-        !equal_ignoring_case(image->text, code.module)) { /* another driver took its place */
+        !text_equal_ignoring_case(image->text, code.module)) { /* another driver took its place */
         text_copy(code.module, sizeof code.module, image->text);
         code.has_function = false;
         snprintf(code.text, sizeof code.text, "%s+0x%" PRIx64, code.module,

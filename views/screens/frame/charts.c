@@ -34,7 +34,7 @@ static double wake_rate(const struct frame *frame, const struct selection *selec
 void draw_wake_chart(struct frame *frame, struct panel *panel, const struct selection *selection)
 {
     int width = frame->view->layout.timeline.width;
-    double *rates = allocate_zeroed((size_t)width, sizeof *rates), top = 1;
+    double *rates = array_allocate((size_t)width, sizeof *rates), top = 1;
     for (int column = 0; column < width; column++) {
         rates[column] = wake_rate(frame, selection, column);
         top = MAX(top, rates[column]);

@@ -88,7 +88,7 @@ static void draw_own_cost(const struct monitor_status *status, struct pen *pen)
 static void draw_title_line(const struct frame *frame)
 {
     const struct monitor_status *status = frame->status;
-    const char *name = status->file_name ? base_name(status->file_name)
+    const char *name = status->file_name ? text_base_name(status->file_name)
                                          : fact_single_text(&frame->model->facts, FACT_CAPTURE);
     char machine[96] = "";
     if (frame->machine->cpus.count > 0)

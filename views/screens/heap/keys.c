@@ -214,8 +214,8 @@ static void edit_filter(struct view *view, uint32_t key)
         while (length > 0 && ((uint8_t)filter[--length] & 0xc0) == 0x80)
             continue;
         filter[length] = '\0';
-    } else if (key < KEY_CODE_LEFT && is_harmless(key)) {
-        utf8_encode(key, typed);
+    } else if (key < KEY_CODE_LEFT && text_is_harmless(key)) {
+        text_encode_code(key, typed);
         text_copy(filter + length, sizeof view->heap.filter - length, typed);
     }
     view->heap.prompt = PROMPT_FILTER;

@@ -59,7 +59,7 @@ static void draw_ranking(const struct frame *frame, struct panel *panel, const c
     char list[LIST_BYTES] = "", room[32];
     if (range.count == 0)
         return;
-    struct tally *ranked = duplicate(range.items, range.count * sizeof *ranked);
+    struct tally *ranked = array_duplicate(range.items, range.count * sizeof *ranked);
     qsort(ranked, range.count, sizeof *ranked, commonest_first);
     for (size_t i = 0; i < MIN(range.count, SHOWN); i++) {
         uint32_t id = tally_id(&ranked[i]);

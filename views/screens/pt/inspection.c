@@ -62,7 +62,7 @@ void inspection_go_to(struct inspection *self, struct spot spot)
 static void adopt_tree(struct inspection *self)
 {
     self->tree = &self->job->tree;
-    self->is_collapsed = allocate_zeroed(self->tree->nodes.count, sizeof *self->is_collapsed);
+    self->is_collapsed = array_allocate(self->tree->nodes.count, sizeof *self->is_collapsed);
     size_t packet_offset = self->packet_offset;
     build_outline(self);
     flow_use_tree(&self->flow, self->tree);
@@ -85,7 +85,7 @@ static void drop_tree(struct inspection *self)
 
 static void begin_tree(struct inspection *self)
 {
-    self->job = allocate_zeroed(1, sizeof *self->job);
+    self->job = array_allocate(1, sizeof *self->job);
     self->job->snapshot = pt_snapshot_hold(self->snapshot);
     pt_tree_init(&self->job->tree, self->snapshot);
     if (self->snapshot->code.count == 0)

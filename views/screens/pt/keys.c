@@ -259,8 +259,8 @@ static void type_into(char *text, size_t size, uint32_t key)
         while (length > 0 && (text[--length] & 0xc0) == 0x80)
             continue;
         text[length] = '\0';
-    } else if (key < KEY_CODE_LEFT && is_harmless(key) &&
-               length + utf8_encode(key, encoded) < size) {
+    } else if (key < KEY_CODE_LEFT && text_is_harmless(key) &&
+               length + text_encode_code(key, encoded) < size) {
         text_append(text, size, "%s", encoded);
     }
 }

@@ -14,7 +14,7 @@ bool matches_search(const struct pt_view *self, const struct listed_thread *thre
     char text[3 * SNAPSHOT_NAME_BYTES];
     snprintf(text, sizeof text, "%" PRIu32 " %" PRIu32 " %s/%s", thread->pid, thread->tid,
              thread->process, thread->thread);
-    return text_holds(text, self->thread_search);
+    return seek_text_holds(text, self->thread_search);
 }
 
 const struct listed_thread *thread_on_row(const struct pt_view *self, const struct pt_store *pt,

@@ -8,7 +8,7 @@
 struct pt_view *pt_view_of(struct view *view)
 {
     if (!view->pt)
-        view->pt = allocate_zeroed(1, sizeof *view->pt);
+        view->pt = array_allocate(1, sizeof *view->pt);
     return view->pt;
 }
 

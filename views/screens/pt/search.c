@@ -12,7 +12,7 @@ static size_t find_call(const struct inspection *self, const char *text, int dir
     size_t count = inspection_call_count(self);
     for (size_t step = 1; step <= count; step++) {
         size_t row = (self->calls.at + (direction > 0 ? step : count - step)) % count;
-        if (text_holds(call_name(self->tree, inspection_call(self, row)).text, text))
+        if (seek_text_holds(call_name(self->tree, inspection_call(self, row)).text, text))
             return row;
     }
     return count;
@@ -77,12 +77,12 @@ static bool names_function(const struct inspection *self, const char *text)
     if (self->tree && self->counted_permille == 1000) {
         ARRAY_EACH (hot, &self->tree->hot)
             if (pt_snapshot_function_at(self->snapshot, hot->entry) &&
-                text_holds(pt_snapshot_name(self->snapshot, hot->entry).text, text))
+                seek_text_holds(pt_snapshot_name(self->snapshot, hot->entry).text, text))
                 return true;
         return false;
     }
     ARRAY_EACH (function, &functions->all)
-        if (function->name && text_holds(function_name(functions, function), text))
+        if (function->name && seek_text_holds(function_name(functions, function), text))
             return true;
     return false;
 }
