@@ -76,7 +76,7 @@ void queue_free(struct queue *queue)
     ARRAY_FREE(&queue->chunks);
 }
 
-void deliver_chunks(const struct bytes *taken, struct chunk_sink sink)
+void queue_deliver(const struct bytes *taken, struct chunk_sink sink)
 {
     for (size_t at = 0; at < taken->count;) {
         struct chunk chunk = chunk_at(taken->items + at);

@@ -26,4 +26,4 @@ void queue_close(struct queue *queue);
 void queue_free(struct queue *queue);
 
 /* Passes each chunk of a taken run to the sink. */
-void deliver_chunks(const struct bytes *taken, struct chunk_sink sink);
+void queue_deliver(const struct bytes *taken, struct chunk_sink sink);

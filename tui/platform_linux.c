@@ -62,7 +62,7 @@ static bool become_invoker(void)
 {
     uid_t user;
     gid_t group;
-    if (!find_invoker(&user, &group))
+    if (!invoker_find(&user, &group))
         return true;
     const struct passwd *account = getpwuid(user);
     if (account) {
@@ -80,7 +80,7 @@ static _Noreturn void run_as_invoker(const char *errors_name, char **command, bo
     fcntl(errors, F_SETFD, FD_CLOEXEC);
     errno = EPERM;
     if (command[0] && become_invoker()) {
-        if (holds && hold_at_exec())
+        if (holds && held_stop_at_exec())
             io_write(errors, AT_CURRENT_POSITION, &(int){IS_HELD}, sizeof(int));
         execvp(command[0], command);
     }
@@ -95,9 +95,9 @@ char **platform_start(char **arguments)
     if (rest[0] && rest[1] && (strcmp(rest[0], AS_INVOKER) == 0 || strcmp(rest[0], HELD) == 0))
         run_as_invoker(rest[1], rest + 2, strcmp(rest[0], HELD) == 0);
     if (rest[0] && strcmp(rest[0], STEPPER_ARGUMENT) == 0)
-        run_stepper();
+        stepper_run();
     if (rest[0] && strcmp(rest[0], GUARD_ARGUMENT) == 0)
-        run_guard();
+        guard_run();
     /* A closed standard descriptor would be handed out again, and written to by mistake. */
     for (int file = 0; file <= STDERR_FILENO; file++)
         if (fcntl(file, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
@@ -201,7 +201,7 @@ char **platform_child_arguments(char **command, bool holds, const char **file)
 {
     uid_t user;
     gid_t group;
-    size_t count = 0, extra = holds || find_invoker(&user, &group) ? 3 : 0;
+    size_t count = 0, extra = holds || invoker_find(&user, &group) ? 3 : 0;
     while (command[count])
         count++;
     char **arguments = array_allocate(extra + count + 1, sizeof *arguments);
@@ -228,7 +228,7 @@ int platform_child_error(int pid, bool *is_held)
     io_read(exec_errors[0], AT_CURRENT_POSITION, &error, sizeof error);
     *is_held = error == IS_HELD;
     if (*is_held) {
-        hand_over_held(pid);
+        held_hand_over(pid);
         error = 0;
         io_read(exec_errors[0], AT_CURRENT_POSITION, &error, sizeof error);
     }

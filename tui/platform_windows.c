@@ -74,7 +74,7 @@ char **platform_start(char **arguments)
         return arguments + 1;
     char **converted = array_allocate((size_t)count + 1, sizeof *converted);
     for (int i = 1; i < count; i++)
-        converted[i - 1] = to_utf8(wide[i]);
+        converted[i - 1] = wide_to_utf8(wide[i]);
     LocalFree(wide);
     return converted;
 }
@@ -118,7 +118,7 @@ static void release_at_exit(void)
     if (has_crashed)
         Sleep(INFINITE);
     release_tracing();
-    if (!check_tracing_released(&fault))
+    if (!release_check(&fault))
         say("warning: %s", fault.text);
 }
 
@@ -169,7 +169,7 @@ int platform_print(uv_file stream, const void *text, size_t size)
     if (!GetConsoleMode(handle, &mode))
         return io_write(stream, AT_CURRENT_POSITION, text, size);
     int length, done = 0;
-    wchar_t *wide = to_wide(text, size, &length);
+    wchar_t *wide = wide_from_utf8(text, size, &length);
     while (done < length &&
            WriteConsoleW(handle, wide + done, (DWORD)MIN(length - done, CONSOLE_WRITE_LIMIT),
                          &written, NULL) &&

@@ -204,7 +204,7 @@ static void read_opened(struct dump_reading *self)
         pipeline_finish(&self->pipeline, end_ns);
 }
 
-void read_dump(struct reading *reading)
+void file_read_dump(struct reading *reading)
 {
     struct dump_reading *self = array_allocate(1, sizeof *self);
     self->reading = reading;

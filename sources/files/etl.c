@@ -300,7 +300,7 @@ static void merge_streams(struct etl_reader *etl)
         pipeline_finish(&etl->pipeline, end_ns);
 }
 
-void read_etl(struct reading *reading)
+void file_read_etl(struct reading *reading)
 {
     struct etl_reader *etl = array_allocate(1, sizeof *etl);
     etl->reading = reading;
@@ -311,7 +311,7 @@ void read_etl(struct reading *reading)
         etl->decoder.cpu_count = etl->file.header.cpu_count;
         survey(etl);
         if (etl->has_snapshots)
-            etl->decoder.snapshots = import_when_named(reading);
+            etl->decoder.snapshots = pt_import_when_named(reading);
         describe(etl);
         merge_streams(etl);
     }

@@ -88,9 +88,9 @@ static void ring_doorbell(struct reading *reading)
 static void run_reader(void *context)
 {
     static void (*const readers[])(struct reading *) = {
-        [SOURCE_ETL] = read_etl,       [SOURCE_RECORDING] = read_recording,
-        [SOURCE_DUMP] = read_dump,     [SOURCE_PERF_DATA] = read_perf_data,
-        [SOURCE_RAW_PT] = read_raw_pt,
+        [SOURCE_ETL] = file_read_etl,       [SOURCE_RECORDING] = file_read_recording,
+        [SOURCE_DUMP] = file_read_dump,     [SOURCE_PERF_DATA] = file_read_perf_data,
+        [SOURCE_RAW_PT] = file_read_raw_pt,
     };
     struct file_source *self = context;
     pt_import_begin(&self->import, &self->reading);
@@ -108,7 +108,7 @@ static void on_doorbell(uv_async_t *doorbell)
         return;
     source->ended = !queue_take(&self->queue, &self->taken, false);
     source->progress = self->reading.progress_permille / 1000.0;
-    deliver_chunks(&self->taken, self->host.sink);
+    queue_deliver(&self->taken, self->host.sink);
     if (source->ended && self->finished) {
         source->records = self->reading.records;
         source->damaged = self->reading.damaged;

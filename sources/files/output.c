@@ -19,7 +19,7 @@ static int path_status(const char *path, bool follow, uv_stat_t *status)
     return result;
 }
 
-bool is_same_file(const char *path, const char *other_path)
+bool output_is_same_file(const char *path, const char *other_path)
 {
     uv_stat_t one, other;
     return path_status(path, true, &one) == 0 && path_status(other_path, true, &other) == 0 &&

@@ -38,4 +38,4 @@ bool output_close(struct output *output, struct fault *fault);
 void output_discard(struct output *output);
 const char *output_name(const struct output *output);
 
-bool is_same_file(const char *path, const char *other_path);
+bool output_is_same_file(const char *path, const char *other_path);

@@ -368,7 +368,7 @@ static void import_snapshots(struct perf_file *file)
         if (file->basis)
             snapshot->header.time_ns = MIN(snapshot->header.time_ns, file->end_ns - 1);
         file->end_ns = MAX(file->end_ns, MIN(snapshot->header.time_ns + 1, TIME_LIMIT_NS));
-        import_snapshot(file->reading, snapshot);
+        pt_import_snapshot(file->reading, snapshot);
     }
 }
 
@@ -419,7 +419,7 @@ static void add_rest_to_fault(const struct perf_file *file)
     ARRAY_FREE(&rest);
 }
 
-void read_perf_data(struct reading *reading)
+void file_read_perf_data(struct reading *reading)
 {
     struct perf_file *file = open_first(reading);
     if (!reading->cancelled && !has_anything(file)) {

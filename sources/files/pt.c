@@ -22,7 +22,7 @@ static void describe(struct reading *reading)
     free(pipeline);
 }
 
-void read_raw_pt(struct reading *reading)
+void file_read_raw_pt(struct reading *reading)
 {
     const struct file_view *file = &reading->file;
     struct pt_snapshot *snapshot = pt_snapshot_create();
@@ -45,6 +45,6 @@ void read_raw_pt(struct reading *reading)
         return;
     }
     reading->records = 1;
-    import_snapshot(reading, snapshot);
+    pt_import_snapshot(reading, snapshot);
     describe(reading);
 }

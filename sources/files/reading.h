@@ -27,11 +27,11 @@ struct reading {
 };
 
 /* Each delivers all that is readable, with notes on what was not. */
-void read_etl(struct reading *reading);
-void read_dump(struct reading *reading);
-void read_perf_data(struct reading *reading);
-void read_raw_pt(struct reading *reading);
-void read_recording(struct reading *reading);
+void file_read_etl(struct reading *reading);
+void file_read_dump(struct reading *reading);
+void file_read_perf_data(struct reading *reading);
+void file_read_raw_pt(struct reading *reading);
+void file_read_recording(struct reading *reading);
 
 static inline void reading_progress(struct reading *reading, uint64_t done, uint64_t total)
 {

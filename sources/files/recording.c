@@ -131,7 +131,7 @@ static void deliver_notes(struct scan *scan)
     ARRAY_FREE(&encoded);
 }
 
-void read_recording(struct reading *reading)
+void file_read_recording(struct reading *reading)
 {
     struct scan scan = {.reading = reading};
     skip_file_header(&scan);

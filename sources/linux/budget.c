@@ -16,12 +16,12 @@ static struct rlimit read_limit(int resource)
     return limit;
 }
 
-uint64_t descriptor_limit(void)
+uint64_t budget_descriptor_limit(void)
 {
     return read_limit(RLIMIT_NOFILE).rlim_cur;
 }
 
-uint64_t locked_memory_limit_bytes(void)
+uint64_t budget_locked_memory_bytes(void)
 {
     return read_limit(RLIMIT_MEMLOCK).rlim_cur;
 }
@@ -37,20 +37,20 @@ static size_t count_open_descriptors(void)
     return count;
 }
 
-uint64_t limit_for_descriptors(size_t wanted)
+uint64_t budget_limit_for_descriptors(size_t wanted)
 {
     return count_open_descriptors() + wanted + MOST_SPARE_DESCRIPTORS;
 }
 
-size_t grant_descriptors(size_t wanted)
+size_t budget_grant_descriptors(size_t wanted)
 {
     struct rlimit limit = read_limit(RLIMIT_NOFILE);
-    if (limit.rlim_cur < limit_for_descriptors(wanted)) {
-        limit.rlim_cur = MIN(limit.rlim_cur + limit_for_descriptors(wanted), limit.rlim_max);
+    if (limit.rlim_cur < budget_limit_for_descriptors(wanted)) {
+        limit.rlim_cur = MIN(limit.rlim_cur + budget_limit_for_descriptors(wanted), limit.rlim_max);
         setrlimit(RLIMIT_NOFILE, &limit);
     }
     int64_t unused =
-        (int64_t)MIN(descriptor_limit(), INT32_MAX) - (int64_t)count_open_descriptors();
+        (int64_t)MIN(budget_descriptor_limit(), INT32_MAX) - (int64_t)count_open_descriptors();
     int64_t spare = CLAMP(unused / 4, FEWEST_SPARE_DESCRIPTORS, MOST_SPARE_DESCRIPTORS);
     return (size_t)CLAMP(unused - spare, 0, (int64_t)wanted);
 }
@@ -65,12 +65,12 @@ static size_t count_kept(const struct tracepoint_format *formats, enum tracepoin
     return count;
 }
 
-size_t count_tracepoints(const struct tracepoint_format formats[TRACEPOINT_COUNT])
+size_t budget_count_tracepoints(const struct tracepoint_format formats[TRACEPOINT_COUNT])
 {
     return count_kept(formats, TRACEPOINT_GROUP_COUNT, true);
 }
 
-unsigned shed_tracepoints(struct tracepoint_format formats[TRACEPOINT_COUNT], size_t limit)
+unsigned budget_shed_tracepoints(struct tracepoint_format formats[TRACEPOINT_COUNT], size_t limit)
 {
     enum tracepoint_group end = TRACEPOINT_GROUP_COUNT;
     while (end > GROUP_IDLE + 1 && count_kept(formats, end, false) > limit)
@@ -100,8 +100,8 @@ static int map_all_or_none(struct ring *const *rings, size_t count, size_t size_
 
 /* The kernel first charges an allowance that all of the user's processes share, and does not tell
  * what is left of it. So only trying finds the budget. */
-int map_rings_evenly(struct ring *const *rings, size_t count, size_t *size_bytes,
-                     size_t spare_bytes)
+int budget_map_rings_evenly(struct ring *const *rings, size_t count, size_t *size_bytes,
+                            size_t spare_bytes)
 {
     struct rlimit limit = read_limit(RLIMIT_MEMLOCK);
     setrlimit(RLIMIT_MEMLOCK,

@@ -5,22 +5,22 @@
 #include "decode/perf/ring.h"
 #include "sources/linux/ring.h"
 
-uint64_t descriptor_limit(void);
-uint64_t locked_memory_limit_bytes(void);
+uint64_t budget_descriptor_limit(void);
+uint64_t budget_locked_memory_bytes(void);
 
 /* Raises the soft limit as needed. Returns how many of the wanted descriptors may be taken, which
  * leaves enough for the rest of the program. */
-size_t grant_descriptors(size_t wanted);
+size_t budget_grant_descriptors(size_t wanted);
 /* A limit under which all would be granted. */
-uint64_t limit_for_descriptors(size_t wanted);
+uint64_t budget_limit_for_descriptors(size_t wanted);
 
-size_t count_tracepoints(const struct tracepoint_format formats[TRACEPOINT_COUNT]);
+size_t budget_count_tracepoints(const struct tracepoint_format formats[TRACEPOINT_COUNT]);
 /* Takes tracepoints out of use until at most `limit` are left: those that are optional, and then
  * whole groups from the last. GROUP_IDLE always stays. Returns a bit for each group that went. */
-unsigned shed_tracepoints(struct tracepoint_format formats[TRACEPOINT_COUNT], size_t limit);
+unsigned budget_shed_tracepoints(struct tracepoint_format formats[TRACEPOINT_COUNT], size_t limit);
 
 /* Maps all rings that are not NULL at one size, the largest up to *size_bytes that leaves
  * `spare_bytes` of `ulimit -l` unused; the smallest may take those too. Returns zero, or
  * ring_map's error. */
-int map_rings_evenly(struct ring *const *rings, size_t count, size_t *size_bytes,
-                     size_t spare_bytes);
+int budget_map_rings_evenly(struct ring *const *rings, size_t count, size_t *size_bytes,
+                            size_t spare_bytes);

@@ -24,7 +24,7 @@ int64_t os_slept_ns(void)
     return 0;
 }
 
-int64_t time_namespace_offset_ns(void)
+int64_t clock_namespace_offset_ns(void)
 {
     char text[128], *rest; /* the clock's name, seconds and nanoseconds; CLOCK_MONOTONIC is first */
     if (!sysfs_text(AT_FDCWD, text, sizeof text, "/proc/self/timens_offsets"))

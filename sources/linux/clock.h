@@ -4,7 +4,7 @@
 
 /* How far uv_hrtime is ahead of the times that the kernel puts into perf and BPF records. Zero,
  * except in a time namespace, such as that of a container which was restored from a checkpoint. */
-int64_t time_namespace_offset_ns(void);
+int64_t clock_namespace_offset_ns(void);
 
 /* An auxiliary collector that notices when the machine has slept or hibernated. */
 extern const struct collector sleep_collector;

@@ -33,7 +33,7 @@ static bool read_level(int root, unsigned cpu, const char *name, uint8_t *level)
 }
 
 /* Where there is a guaranteed level, that is the one behind base_frequency. */
-void read_cppc_levels(int root, unsigned cpu, struct event *capability)
+void cpufreq_read_cppc_levels(int root, unsigned cpu, struct event *capability)
 {
     read_level(root, cpu, "lowest_perf", &capability->capability.lowest);
     read_level(root, cpu, "lowest_nonlinear_perf", &capability->capability.efficient);
@@ -76,7 +76,7 @@ static int64_t below_turbo_khz(int root, int64_t min_khz, int64_t max_khz)
 static int64_t brand_khz(int root)
 {
     char brand[128] = "", *end;
-    cpuinfo_value(root, "model name", brand, sizeof brand);
+    sysfs_cpuinfo_value(root, "model name", brand, sizeof brand);
     const char *at = strstr(brand, "@ ");
     if (!at)
         return 0;
@@ -88,7 +88,7 @@ static int64_t brand_khz(int root)
 
 /* The driver's own word comes first. Firmware's nominal_freq is often that of another kind of core,
  * or in another unit. */
-int64_t read_nominal_khz(int root, unsigned cpu)
+int64_t cpufreq_read_nominal_khz(int root, unsigned cpu)
 {
     int64_t khz = cpufreq_number(root, cpu, "base_frequency");
     if (khz > 0 || (khz = top_of_table_khz(root, cpu)) > 0)
@@ -112,8 +112,8 @@ static uint32_t per_level_khz(int64_t khz, unsigned level)
 
 /* A level is one P-state, but on most cores of hybrid processors it is less. There the top
  * frequency gives the closest figure, unless turbo is off and that is the nominal one. */
-uint32_t read_hwp_level_khz(int root, unsigned cpu, const struct event *capability,
-                            int64_t nominal_khz)
+uint32_t cpufreq_read_hwp_level_khz(int root, unsigned cpu, const struct event *capability,
+                                    int64_t nominal_khz)
 {
     unsigned nominal = capability->capability.nominal, highest = capability->capability.highest;
     int64_t max_khz = cpufreq_number(root, cpu, "cpuinfo_max_freq");
@@ -126,7 +126,7 @@ uint32_t read_hwp_level_khz(int root, unsigned cpu, const struct event *capabili
     return per_level_khz(max_khz, highest);
 }
 
-struct event read_epp_values(int root)
+struct event cpufreq_read_epp_values(int root)
 {
     /* Models of Intel's family 6 for which intel_pstate has values of its own. */
     static const struct {
@@ -145,17 +145,17 @@ struct event read_epp_values(int root)
     char model[16] = "";
     for (enum epp_name name = 0; name < EPP_NAME_COUNT; name++)
         fact.epp.values[name] = usual_epp(name);
-    if (cpuinfo_has(root, "flags", "cppc"))
+    if (sysfs_cpuinfo_has(root, "flags", "cppc"))
         fact.epp.balance_power = 191;
-    else if (cpuinfo_has(root, "cpu family", "6"))
-        cpuinfo_value(root, "model", model, sizeof model);
+    else if (sysfs_cpuinfo_has(root, "cpu family", "6"))
+        sysfs_cpuinfo_value(root, "model", model, sizeof model);
     for (size_t i = 0; i < COUNT_OF(models); i++)
         if (strcmp(model, models[i].model) == 0)
             memcpy(fact.epp.values, models[i].values, sizeof fact.epp.values);
     return fact;
 }
 
-enum epp_name read_preference(int root, unsigned cpu, int64_t *number)
+enum epp_name cpufreq_read_preference(int root, unsigned cpu, int64_t *number)
 {
     static const char *const names[EPP_NAME_COUNT] = {"performance", "balance_performance",
                                                       "balance_power", "power"};

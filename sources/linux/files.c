@@ -19,7 +19,7 @@ static bool is_trusted(uid_t owner)
 {
     uid_t invoker;
     gid_t group;
-    return owner == 0 || owner == geteuid() || (find_invoker(&invoker, &group) && owner == invoker);
+    return owner == 0 || owner == geteuid() || (invoker_find(&invoker, &group) && owner == invoker);
 }
 
 /* Puts the target of a trusted link in front of the rest of the path. Returns a negative errno. */
@@ -79,7 +79,7 @@ uv_file os_create_private(const char *path)
     gid_t group;
     int file = open_carefully(path, O_WRONLY | O_CREAT | O_EXCL);
     /* A file system without owners refuses this, and there it does not matter. */
-    if (file >= 0 && find_invoker(&user, &group) && fchown(file, user, group) != 0)
+    if (file >= 0 && invoker_find(&user, &group) && fchown(file, user, group) != 0)
         errno = 0;
     return file;
 }

@@ -37,11 +37,11 @@ struct requests {
     bool follows_changes;
 };
 
-uint32_t request_register(int root)
+uint32_t hwp_request_register(int root)
 {
-    return cpuinfo_has(root, "flags", "hwp")    ? MSR_HWP_REQUEST
-           : cpuinfo_has(root, "flags", "cppc") ? MSR_AMD_REQUEST
-                                                : 0;
+    return sysfs_cpuinfo_has(root, "flags", "hwp")    ? MSR_HWP_REQUEST
+           : sysfs_cpuinfo_has(root, "flags", "cppc") ? MSR_AMD_REQUEST
+                                                      : 0;
 }
 
 static struct event *add_event(struct requests *self, enum event_kind kind, unsigned cpu)
@@ -112,7 +112,7 @@ static void add_registers(struct requests *self, unsigned cpu, struct registers 
     like.msr.nominal_level = capability->capability.nominal;
     like.msr.highest_level = capability->capability.highest;
     if (self->address == MSR_HWP_REQUEST)
-        like.msr.level_khz = read_hwp_level_khz(self->root, cpu, capability, nominal_khz);
+        like.msr.level_khz = cpufreq_read_hwp_level_khz(self->root, cpu, capability, nominal_khz);
     if (registers.package_request)
         add_register(self, like, MSR_HWP_REQUEST_PACKAGE, registers.package_request);
     add_register(self, like, registers.request ? self->address : 0, registers.request);
@@ -122,7 +122,7 @@ static void add_registers(struct requests *self, unsigned cpu, struct registers 
 static void learn_preference(struct requests *self, unsigned cpu, uint64_t request)
 {
     int64_t number;
-    enum epp_name name = read_preference(self->root, cpu, &number);
+    enum epp_name name = cpufreq_read_preference(self->root, cpu, &number);
     if (name < EPP_NAME_COUNT)
         self->epp_values.epp.values[name] = hwp_fields(request).epp; /* AMD's lies there too */
 }
@@ -173,7 +173,7 @@ static bool read_policy(struct requests *self, unsigned cpu, int64_t nominal_khz
 {
     struct frequency_limits limits = read_limits(self->root, cpu);
     int64_t epp;
-    enum epp_name name = read_preference(self->root, cpu, &epp);
+    enum epp_name name = cpufreq_read_preference(self->root, cpu, &epp);
     epp = name < EPP_NAME_COUNT ? self->epp_values.epp.values[name] : epp;
     if (limits.max_khz <= 0 && epp < 0)
         return false;
@@ -223,8 +223,8 @@ static enum origin read_cpu(struct requests *self, unsigned cpu)
     struct registers registers =
         self->address ? read_registers(self, cpu, &capability) : (struct registers){0};
     *policy_of(self, cpu) = (struct policy){0};
-    read_cppc_levels(self->root, cpu, &capability);
-    int64_t nominal_khz = read_nominal_khz(self->root, cpu);
+    cpufreq_read_cppc_levels(self->root, cpu, &capability);
+    int64_t nominal_khz = cpufreq_read_nominal_khz(self->root, cpu);
     nominal.nominal.mhz = (uint32_t)(nominal_khz / 1000);
     if (capability.capability.highest)
         fact_put(&self->batch.facts, &capability, NULL);
@@ -273,8 +273,8 @@ static void *hwp_open(struct collector_context *context, struct fault *fault)
     struct requests *self = array_allocate(1, sizeof *self);
     self->context = context;
     self->root = context->machine->root;
-    self->address = request_register(self->root);
-    self->epp_values = read_epp_values(self->root);
+    self->address = hwp_request_register(self->root);
+    self->epp_values = cpufreq_read_epp_values(self->root);
     self->follows_changes =
         context->basis == BASIS_TRANSITIONS && !(context->forgone & COLLECT_HWP);
     ARRAY_EACH (cpu, &context->after) {
@@ -317,7 +317,7 @@ static void hwp_poll(void *state, struct batch *out)
         return;
     self->now_ns = online->time_ns;
     ARRAY_EACH (cpu, online)
-        if (!cpu_time_of(&self->context->before, (unsigned)cpu->cpu))
+        if (!live_cpu_time(&self->context->before, (unsigned)cpu->cpu))
             read_cpu(self, (unsigned)cpu->cpu);
     bool reads_all = false;
     for (size_t done = 0; done < online->count && (reads_all || done < CPUS_PER_REFRESH); done++) {

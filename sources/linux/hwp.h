@@ -6,4 +6,4 @@
 extern const struct collector hwp_collector;
 
 /* The address of each thread's request register, or zero on a processor that has none. */
-uint32_t request_register(int root);
+uint32_t hwp_request_register(int root);

@@ -10,10 +10,10 @@ static void read_processor(int root, struct idle_grounds *grounds)
     enum { MWAIT_LEAF = 5, HAS_EXTENSIONS = 1, C1_SUBSTATES = 0xf0 };
     unsigned eax, ebx, ecx, edx;
     grounds->architecture = ARCH_X86;
-    grounds->is_intel = cpuinfo_has(root, "vendor_id", "GenuineIntel");
-    grounds->has_sound_mwait = cpuinfo_has(root, "flags", "monitor") &&
-                               !cpuinfo_has(root, "bugs", "monitor") &&
-                               !cpuinfo_has(root, "bugs", "apic_c1e");
+    grounds->is_intel = sysfs_cpuinfo_has(root, "vendor_id", "GenuineIntel");
+    grounds->has_sound_mwait = sysfs_cpuinfo_has(root, "flags", "monitor") &&
+                               !sysfs_cpuinfo_has(root, "bugs", "monitor") &&
+                               !sysfs_cpuinfo_has(root, "bugs", "apic_c1e");
     grounds->mwait_lacks_c1 = __get_cpuid(MWAIT_LEAF, &eax, &ebx, &ecx, &edx) &&
                               ecx & HAS_EXTENSIONS && !(edx & C1_SUBSTATES);
 }
@@ -29,7 +29,7 @@ static void read_processor(int root, struct idle_grounds *grounds)
 }
 #endif
 
-void read_idle_grounds(int root, struct idle_grounds *grounds)
+void idle_routine_read_grounds(int root, struct idle_grounds *grounds)
 {
     int64_t major_version = sysfs_number(root, "proc/sys/kernel/osrelease");
     *grounds = (struct idle_grounds){.is_before_linux_6 = major_version > 0 && major_version < 6};
@@ -60,7 +60,7 @@ static size_t option_place(const struct idle_grounds *grounds, const char *optio
 }
 
 /* x86 knows only idle=poll, which nothing takes back. The others know only nohlt and hlt. */
-const char *polling_option(const struct idle_grounds *grounds)
+const char *idle_routine_polling_option(const struct idle_grounds *grounds)
 {
     if (grounds->architecture == ARCH_X86)
         return option_place(grounds, "idle=poll") ? "idle=poll" : NULL;
@@ -69,7 +69,7 @@ const char *polling_option(const struct idle_grounds *grounds)
 
 const char *idle_routine_name(const struct idle_grounds *grounds)
 {
-    if (polling_option(grounds))
+    if (idle_routine_polling_option(grounds))
         return "poll";
     if (grounds->architecture != ARCH_X86)
         return grounds->architecture == ARCH_WITH_WFI ? "wfi" : "default";

@@ -13,8 +13,8 @@ struct idle_grounds {
     bool mwait_lacks_c1;  /* by CPUID, as under most hypervisors that offer it */
 };
 
-void read_idle_grounds(int root, struct idle_grounds *grounds);
+void idle_routine_read_grounds(int root, struct idle_grounds *grounds);
 /* The boot option that makes every CPU spin, with a driver or without; or NULL. */
-const char *polling_option(const struct idle_grounds *grounds);
+const char *idle_routine_polling_option(const struct idle_grounds *grounds);
 /* "poll", "mwait", "halt", "wfi", or "default" on any other architecture. */
 const char *idle_routine_name(const struct idle_grounds *grounds);

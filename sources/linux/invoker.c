@@ -67,7 +67,7 @@ static void look_up_invoker(void)
         invoker = behind_pkexec();
 }
 
-bool find_invoker(uid_t *user, gid_t *group)
+bool invoker_find(uid_t *user, gid_t *group)
 {
     static uv_once_t once = UV_ONCE_INIT;
     if (geteuid() != 0)

@@ -5,4 +5,4 @@
 #include <sys/types.h>
 
 /* False when waketop is not root on another user's behalf. Any thread may ask. */
-bool find_invoker(uid_t *user, gid_t *group);
+bool invoker_find(uid_t *user, gid_t *group);

@@ -115,22 +115,22 @@ static void describe_only_state(unsigned cpu, const char *name, struct bytes *fa
 }
 
 /* A kernel that was told to poll may register a driver, but never asks it. */
-bool has_idle_driver(const struct os_machine *machine)
+bool machine_has_idle_driver(const struct os_machine *machine)
 {
     char name[64];
     struct idle_grounds grounds;
-    read_idle_grounds(machine->root, &grounds);
+    idle_routine_read_grounds(machine->root, &grounds);
     return sysfs_text(machine->root, name, sizeof name, CPU_FOLDER "/cpuidle/current_driver") &&
-           strcmp(name, "none") != 0 && !polling_option(&grounds);
+           strcmp(name, "none") != 0 && !idle_routine_polling_option(&grounds);
 }
 
 static void describe_driver(const struct os_machine *machine, const struct idle_grounds *grounds,
                             struct bytes *facts)
 {
     char text[160] = "no cpuidle driver", governor[64];
-    if (polling_option(grounds)) {
-        text_append(text, sizeof text, ", booted with %s", polling_option(grounds));
-    } else if (has_idle_driver(machine)) {
+    if (idle_routine_polling_option(grounds)) {
+        text_append(text, sizeof text, ", booted with %s", idle_routine_polling_option(grounds));
+    } else if (machine_has_idle_driver(machine)) {
         sysfs_text(machine->root, text, 64, CPU_FOLDER "/cpuidle/current_driver");
         if (sysfs_text(machine->root, governor, sizeof governor,
                        CPU_FOLDER "/cpuidle/current_governor_ro"))
@@ -145,7 +145,7 @@ static void describe_model(int root, struct bytes *facts)
 {
     char model[128];
     struct event fact = event_make(FACT_CPU_MODEL, 0, 0);
-    if (cpuinfo_value(root, "model name", model, sizeof model))
+    if (sysfs_cpuinfo_value(root, "model name", model, sizeof model))
         fact_put(facts, &fact, model);
 }
 
@@ -195,9 +195,9 @@ void os_describe(struct os_machine *machine, struct bytes *facts)
     int root = machine->root;
     sysfs_cpu_list(root, CPU_FOLDER "/present", &present);
     read_core_kinds(root, &kinds);
-    bool has_driver = has_idle_driver(machine);
+    bool has_driver = machine_has_idle_driver(machine);
     struct idle_grounds grounds;
-    read_idle_grounds(root, &grounds);
+    idle_routine_read_grounds(root, &grounds);
     for (unsigned cpu = 0; cpu < CPU_LIMIT; cpu++) {
         if (!present.has[cpu])
             continue;
@@ -219,7 +219,7 @@ bool os_read_cpu_times(struct os_machine *machine, struct cpu_times *times)
     enum { USER, NICE, SYSTEM, IDLE, IO_WAIT, IRQ, SOFT_IRQ, STOLEN, COLUMN_COUNT };
     int64_t tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
     times->count = 0;
-    if (!read_whole(machine->proc_stat, &machine->text))
+    if (!sysfs_read_whole(machine->proc_stat, &machine->text))
         return false;
     for (char *next = (char *)machine->text.items; (next = strstr(next, "\ncpu"));) {
         struct cpu_time time = {.cpu = strtoll(next + 4, &next, 10)};
@@ -251,5 +251,5 @@ size_t os_read_state_counters(struct os_machine *machine, unsigned cpu,
 
 bool os_has_one_idle_state(const struct os_machine *machine)
 {
-    return !has_idle_driver(machine);
+    return !machine_has_idle_driver(machine);
 }

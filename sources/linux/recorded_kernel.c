@@ -83,7 +83,7 @@ static bool runs_build(const uint8_t build_id[BUILD_ID_BYTES])
     int file = open("/sys/kernel/notes", O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return false;
-    read_whole(file, &loaded);
+    sysfs_read_whole(file, &loaded);
     close(file);
     for (struct reader notes = bytes_reader(&loaded); notes.left >= 12;) {
         int64_t name_size = read_u32(&notes), size = read_u32(&notes), type = read_u32(&notes);

@@ -34,7 +34,7 @@ static int try_event(struct perf_event_attr attributes, unsigned long flags)
     return file < 0 ? -errno : close(file);
 }
 
-enum lockdown read_lockdown(int root)
+enum lockdown rights_read_lockdown(int root)
 {
     char levels[64];
     if (sysfs_text(root, levels, sizeof levels, "sys/kernel/security/lockdown"))
@@ -78,7 +78,7 @@ static bool name_general_cause(int root, int error, struct fault *fault)
     int64_t paranoia = sysfs_number(root, "proc/sys/kernel/perf_event_paranoid");
     if (error == -EMFILE)
         fault_set(fault, "the limit of %" PRIu64 " descriptors is used up. Raise `ulimit -Hn`.",
-                  descriptor_limit());
+                  budget_descriptor_limit());
     else if (error == -ENFILE)
         fault_set(fault, "the system has no descriptors left. Raise fs.file-max.");
     else if (!is_denial(error) && error != -ENOSYS)
@@ -111,10 +111,10 @@ static bool explain_other(const char *what, int error, struct fault *fault)
     return fault_set(fault, "%s failed: %s. Check `dmesg` for the cause.", what, strerror(-error));
 }
 
-bool explain_tracefs_refusal(int root, const char *what, int error, struct fault *fault)
+bool rights_explain_tracefs_refusal(int root, const char *what, int error, struct fault *fault)
 {
     *fault = (struct fault){0};
-    if (read_lockdown(root) == LOCKDOWN_FORBIDS_TRACING)
+    if (rights_read_lockdown(root) == LOCKDOWN_FORBIDS_TRACING)
         return fault_set(fault,
                          "the kernel's lockdown is at `confidentiality`, which forbids "
                          "tracepoints even to root. Boot with `lockdown=integrity` instead.");
@@ -138,7 +138,7 @@ bool explain_tracefs_refusal(int root, const char *what, int error, struct fault
                                       : "a seccomp filter or a security module");
 }
 
-bool explain_perf_refusal(int root, int error, struct fault *fault)
+bool rights_explain_perf_refusal(int root, int error, struct fault *fault)
 {
     *fault = (struct fault){0};
     if (name_general_cause(root, error, fault))

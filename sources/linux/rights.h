@@ -7,8 +7,8 @@
 enum lockdown { LOCKDOWN_UNKNOWN, LOCKDOWN_ALLOWS_TRACING, LOCKDOWN_FORBIDS_TRACING };
 
 /* Unknown only where perf_event_open is refused altogether. */
-enum lockdown read_lockdown(int root);
+enum lockdown rights_read_lockdown(int root);
 
 /* These take a negative errno, give its cause and a remedy, and return false. */
-bool explain_tracefs_refusal(int root, const char *what, int error, struct fault *fault);
-bool explain_perf_refusal(int root, int error, struct fault *fault);
+bool rights_explain_tracefs_refusal(int root, const char *what, int error, struct fault *fault);
+bool rights_explain_perf_refusal(int root, int error, struct fault *fault);

@@ -7,7 +7,7 @@
 
 enum { READ_STEP_BYTES = 8192, PATH_BYTES = 256 };
 
-bool read_whole(int file, struct bytes *text)
+bool sysfs_read_whole(int file, struct bytes *text)
 {
     text->count = 0;
     for (;;) {
@@ -70,7 +70,7 @@ bool sysfs_cpu_list(int folder, const char *path, struct cpu_set *set)
     return true;
 }
 
-bool cpuinfo_value(int root, const char *name, char *out, size_t size)
+bool sysfs_cpuinfo_value(int root, const char *name, char *out, size_t size)
 {
     char text[8192] = "\n", key[32];
     int file = openat(root, "proc/cpuinfo", O_RDONLY | O_CLOEXEC);
@@ -91,10 +91,10 @@ bool cpuinfo_value(int root, const char *name, char *out, size_t size)
     return false;
 }
 
-bool cpuinfo_has(int root, const char *name, const char *word)
+bool sysfs_cpuinfo_has(int root, const char *name, const char *word)
 {
     char words[4096] = "", *rest;
-    cpuinfo_value(root, name, words, sizeof words);
+    sysfs_cpuinfo_value(root, name, words, sizeof words);
     for (char *one = strtok_r(words, " ", &rest); one; one = strtok_r(NULL, " ", &rest))
         if (strcmp(one, word) == 0)
             return true;

@@ -11,7 +11,7 @@ struct os_machine {
 };
 
 /* Reads a whole open file from its start, and ends it with a NUL. */
-bool read_whole(int file, struct bytes *text);
+bool sysfs_read_whole(int file, struct bytes *text);
 
 /* These take a path from `folder` as a format. A trailing newline is dropped. */
 bool sysfs_text(int folder, char *out, size_t size, const char *format, ...) PRINTF_LIKE(4, 5);
@@ -19,9 +19,9 @@ bool sysfs_text(int folder, char *out, size_t size, const char *format, ...) PRI
 int64_t sysfs_number(int folder, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* The first processor's value in /proc/cpuinfo. */
-bool cpuinfo_value(int root, const char *name, char *out, size_t size);
+bool sysfs_cpuinfo_value(int root, const char *name, char *out, size_t size);
 /* Whether that value holds the word, as "flags" may hold "hwp". */
-bool cpuinfo_has(int root, const char *name, const char *word);
+bool sysfs_cpuinfo_has(int root, const char *name, const char *word);
 
 struct cpu_set {
     bool has[CPU_LIMIT];

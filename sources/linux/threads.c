@@ -10,7 +10,7 @@
 
 #define FIRST_PID_NAMESPACE_INODE 0xeffffffcu
 
-bool sees_kernel_thread_ids(int root)
+bool threads_have_kernel_ids(int root)
 {
     struct stat status;
     return fstatat(root, "proc/self/ns/pid", &status, 0) != 0 ||
@@ -34,7 +34,7 @@ static uint32_t next_number(DIR *folder)
     return 0;
 }
 
-void name_running_threads(int root, unsigned cpu, struct event_list *events)
+void threads_name_running(int root, unsigned cpu, struct event_list *events)
 {
     DIR *processes = list_folder(root, "proc");
     for (uint32_t pid; (pid = next_number(processes));) {

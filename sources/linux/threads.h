@@ -4,6 +4,6 @@
 #include "decode/event.h"
 
 /* In a container, /proc and perf's thread records use other numbers than the tracepoints do. */
-bool sees_kernel_thread_ids(int root);
+bool threads_have_kernel_ids(int root);
 /* Appends an EVENT_THREAD_NAME for each, at time zero on `cpu`. */
-void name_running_threads(int root, unsigned cpu, struct event_list *events);
+void threads_name_running(int root, unsigned cpu, struct event_list *events);

@@ -16,7 +16,7 @@
  * (tracefs_fill_super makes it before setting s_op): an oops, with a spinlock held for good. */
 static int mount_detached(int root)
 {
-    if (read_lockdown(root) != LOCKDOWN_ALLOWS_TRACING)
+    if (rights_read_lockdown(root) != LOCKDOWN_ALLOWS_TRACING)
         return -EPERM;
     int context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
     if (context < 0)
@@ -63,7 +63,7 @@ int tracefs_read_format(int tracefs, enum tracepoint tracepoint, struct tracepoi
         return -errno;
     struct bytes text = {0};
     int result =
-        read_whole(file, &text) ? tracepoint_format_parse(&text, tracepoint, format) : -errno;
+        sysfs_read_whole(file, &text) ? tracepoint_format_parse(&text, tracepoint, format) : -errno;
     close(file);
     ARRAY_FREE(&text);
     return result;

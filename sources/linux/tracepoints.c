@@ -69,7 +69,7 @@ static void tracepoints_reattach(void *state, unsigned cpu)
     struct tracepoints *self = state;
     size_t ring_bytes = self->ring_bytes;
     if (open_ring(self, cpu) == 0 &&
-        map_rings_evenly(&self->rings.items[cpu], 1, &ring_bytes, 0) == 0)
+        budget_map_rings_evenly(&self->rings.items[cpu], 1, &ring_bytes, 0) == 0)
         join_others(self, self->rings.items[cpu]);
     else
         detach(self, cpu);
@@ -80,7 +80,7 @@ static bool tracepoints_are_detached(void *state, unsigned cpu)
     const struct tracepoints *self = state;
     if (cpu < self->rings.count && self->rings.items[cpu])
         return ring_is_stopped(self->rings.items[cpu]);
-    return cpu_time_of(&self->context->after, cpu) != NULL; /* attaching to it failed */
+    return live_cpu_time(&self->context->after, cpu) != NULL; /* attaching to it failed */
 }
 
 static void describe_small_rings(const struct tracepoints *self, char out[TEXT_LIMIT_BYTES])
@@ -89,7 +89,7 @@ static void describe_small_rings(const struct tracepoints *self, char out[TEXT_L
                 "The limit on locked memory, %" PRIu64 " KiB, leaves each CPU a buffer of %zu KiB "
                 "in place of %zu, which a storm fills sooner. Raise `ulimit -l`, or grant "
                 "CAP_IPC_LOCK.",
-                locked_memory_limit_bytes() / KIB, self->ring_bytes / KIB,
+                budget_locked_memory_bytes() / KIB, self->ring_bytes / KIB,
                 self->wanted_ring_bytes / KIB);
 }
 
@@ -116,7 +116,7 @@ static void tracepoints_poll(void *state, struct batch *out)
             untold_losses += ring_owes_loss(self->rings.items[cpu]);
         }
         /* The allowance of locked memory went with the CPU. */
-        if (context->refreshed && !cpu_time_of(&context->after, cpu))
+        if (context->refreshed && !live_cpu_time(&context->after, cpu))
             detach(self, cpu);
     }
     uint64_t lost = MAX(self->decoder.lost + untold_losses, context->lost);
@@ -131,7 +131,7 @@ static void tracepoints_explain(void *state, struct bytes *text, bool raw_sample
 {
     const struct tracepoints *self = state;
     char small[TEXT_LIMIT_BYTES] = "";
-    size_t count = count_tracepoints(self->decoder.formats);
+    size_t count = budget_count_tracepoints(self->decoder.formats);
     (void)raw_samples;
     bytes_printf(text, "each CPU has %zu tracepoint%s and a buffer of %zu KiB\n", count,
                  plural(count), self->ring_bytes / KIB);
@@ -158,7 +158,7 @@ static bool wants(const struct tracepoints *self, enum tracepoint tracepoint)
 {
     unsigned collect = self->context->settings->collect;
     if (tracepoint == TRACEPOINT_MSR_WRITE)
-        return collect & COLLECT_HWP && request_register(self->context->machine->root);
+        return collect & COLLECT_HWP && hwp_request_register(self->context->machine->root);
     return collect &
            (tracepoint_name(tracepoint)->group == GROUP_REQUESTS ? COLLECT_HWP : COLLECT_WAKERS);
 }
@@ -167,13 +167,14 @@ static bool read_formats(struct tracepoints *self, struct fault *fault)
 {
     int root = self->context->machine->root, tracefs = tracefs_open(root);
     if (tracefs < 0)
-        return explain_tracefs_refusal(root, "tracefs", tracefs, fault);
+        return rights_explain_tracefs_refusal(root, "tracefs", tracefs, fault);
     for (enum tracepoint each = 0; each < TRACEPOINT_COUNT; each++)
         if (each == TRACEPOINT_CPU_IDLE || wants(self, each))
             self->errors[each] = tracefs_read_format(tracefs, each, &self->decoder.formats[each]);
     close(tracefs);
     int error = self->errors[TRACEPOINT_CPU_IDLE];
-    return !error || explain_tracefs_refusal(root, "the tracepoint power:cpu_idle", error, fault);
+    return !error ||
+           rights_explain_tracefs_refusal(root, "the tracepoint power:cpu_idle", error, fault);
 }
 
 /* Those that are offline count, since they may come back. */
@@ -210,23 +211,23 @@ static void describe_narrowing(struct tracepoints *self, unsigned shed, uint64_t
     text_append(self->narrowing, sizeof self->narrowing,
                 "The limit of %" PRIu64 " descriptors leaves none to trace %s. Raise `ulimit -Hn` "
                 "to %" PRIu64 ".",
-                descriptor_limit(), list, enough);
+                budget_descriptor_limit(), list, enough);
 }
 
 /* Each CPU takes a descriptor per tracepoint, which on a large machine passes the usual 1,024. */
 static bool fit_descriptors(struct tracepoints *self, struct fault *fault)
 {
     size_t cpu_count = count_present_cpus(self->context);
-    size_t wanted = cpu_count * count_tracepoints(self->decoder.formats);
-    size_t granted = grant_descriptors(wanted);
-    uint64_t enough = limit_for_descriptors(wanted);
+    size_t wanted = cpu_count * budget_count_tracepoints(self->decoder.formats);
+    size_t granted = budget_grant_descriptors(wanted);
+    uint64_t enough = budget_limit_for_descriptors(wanted);
     if (granted < self->context->after.count)
         return fault_set(fault,
                          "the limit of %" PRIu64
                          " descriptors leaves too few to trace %zu CPU%s. Raise "
                          "`ulimit -Hn` to %" PRIu64 ".",
-                         descriptor_limit(), cpu_count, plural(cpu_count), enough);
-    unsigned shed = shed_tracepoints(self->decoder.formats, granted / cpu_count);
+                         budget_descriptor_limit(), cpu_count, plural(cpu_count), enough);
+    unsigned shed = budget_shed_tracepoints(self->decoder.formats, granted / cpu_count);
     if (shed)
         describe_narrowing(self, shed, enough);
     self->context->forgone = (shed & 1u << GROUP_THREADS ? COLLECT_WAKERS : 0) |
@@ -245,14 +246,14 @@ static bool map_rings(struct tracepoints *self, struct fault *fault)
            self->ring_bytes * self->context->after.count > ALL_RINGS_BYTES)
         self->ring_bytes /= 2;
     self->wanted_ring_bytes = self->ring_bytes;
-    int error =
-        map_rings_evenly(self->rings.items, self->rings.count, &self->ring_bytes, spare_bytes);
+    int error = budget_map_rings_evenly(self->rings.items, self->rings.count, &self->ring_bytes,
+                                        spare_bytes);
     if (error == -EPERM)
         return fault_set(fault,
                          "the limit on locked memory, %" PRIu64
                          " KiB, leaves no room for the trace "
                          "buffers. Raise `ulimit -l`, or grant CAP_IPC_LOCK.",
-                         locked_memory_limit_bytes() / KIB);
+                         budget_locked_memory_bytes() / KIB);
     return !error ||
            fault_set(fault, "the trace buffers could not be mapped (%s). Free some memory.",
                      strerror(-error));
@@ -263,7 +264,7 @@ static bool attach_all(struct tracepoints *self, struct fault *fault)
     ARRAY_EACH (cpu, &self->context->after) {
         int error = open_ring(self, (unsigned)cpu->cpu);
         if (error && error != -ENODEV) /* that one has just gone offline */
-            return explain_perf_refusal(self->context->machine->root, error, fault);
+            return rights_explain_perf_refusal(self->context->machine->root, error, fault);
     }
     if (!map_rings(self, fault))
         return false;
@@ -309,7 +310,7 @@ static void prepare_wakers(struct tracepoints *self)
     if (lacks[0])
         fact_put_note(&self->opening.facts, NOTE_FEWER_CAUSES, "%s", lacks + 1);
     if (self->follows_threads)
-        name_running_threads(self->context->machine->root,
+        threads_name_running(self->context->machine->root,
                              (unsigned)self->context->after.items[0].cpu, &self->opening.events);
 }
 
@@ -317,8 +318,8 @@ static void *tracepoints_open(struct collector_context *context, struct fault *f
 {
     struct tracepoints *self = array_allocate(1, sizeof *self);
     self->context = context;
-    self->clock_offset_ns = time_namespace_offset_ns();
-    self->follows_threads = sees_kernel_thread_ids(context->machine->root);
+    self->clock_offset_ns = clock_namespace_offset_ns();
+    self->follows_threads = threads_have_kernel_ids(context->machine->root);
     if (!read_formats(self, fault) || !fit_descriptors(self, fault) || !attach_all(self, fault)) {
         context->forgone = 0;
         tracepoints_close(self);
@@ -334,7 +335,7 @@ static void *tracepoints_open(struct collector_context *context, struct fault *f
             ring_empty(*ring);
     context->basis = BASIS_TRANSITIONS;
     context->origin_hrtime_ns = uv_hrtime(); /* which reads CLOCK_MONOTONIC, as the rings do */
-    self->decoder.states_are_indices = has_idle_driver(context->machine);
+    self->decoder.states_are_indices = machine_has_idle_driver(context->machine);
     if (context->forgone & COLLECT_HWP)
         fact_put_note(&self->opening.facts, NOTE_FALLBACK, "%s", self->narrowing);
     if (context->forgone & COLLECT_WAKERS)

@@ -5,4 +5,4 @@
 /* Every idle transition, from the kernel's tracepoints through perf rings. */
 extern const struct collector tracepoint_collector;
 
-bool has_idle_driver(const struct os_machine *machine);
+bool machine_has_idle_driver(const struct os_machine *machine);

@@ -29,7 +29,7 @@ struct live {
     bool recording;
 };
 
-const struct cpu_time *cpu_time_of(const struct cpu_times *times, unsigned cpu)
+const struct cpu_time *live_cpu_time(const struct cpu_times *times, unsigned cpu)
 {
     size_t at = ARRAY_POSITION(times, cpu);
     return at < times->count && times->items[at].cpu == cpu ? &times->items[at] : NULL;

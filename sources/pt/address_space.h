@@ -37,4 +37,4 @@ void address_space_free(struct address_space *space);
 /* names.c */
 /* Lists the functions that lie in the snapshot's code. The keys of `visited` are addresses that
  * ran, by which functions are found that no table lists. */
-void name_functions(const struct address_space *space, const struct id_map *visited);
+void pt_name_functions(const struct address_space *space, const struct id_map *visited);

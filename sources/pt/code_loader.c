@@ -211,7 +211,7 @@ void code_loader_load(struct code_loader *loader, struct pt_snapshot *snapshot,
         has_source |= (*mapping)->supplies_code;
     if (has_source) {
         gather_code(&gathering);
-        name_functions(&gathering.space, &gathering.visited);
+        pt_name_functions(&gathering.space, &gathering.visited);
     }
     note_used_images(&gathering.space);
     address_space_free(&gathering.space);

@@ -192,7 +192,7 @@ static void pt_collector_poll(void *state, struct batch *out)
     uv_mutex_lock(&self->lock);
     if (self->has_new_status) {
         ARRAY_EACH (snapshot, &self->snapshots) {
-            put_snapshot_mark(&out->facts, *snapshot);
+            pt_put_snapshot_mark(&out->facts, *snapshot);
             blob_send(*snapshot, ++self->sent, context->sink);
         }
         context->sink.take(context->sink.context,

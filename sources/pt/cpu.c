@@ -22,7 +22,7 @@ static struct cpu_leaf ask_cpu(uint32_t leaf, uint32_t part)
     return out;
 }
 
-void describe_this_cpu(struct pt_snapshot_header *header)
+void pt_describe_this_cpu(struct pt_snapshot_header *header)
 {
     uint32_t signature = ask_cpu(LEAF_MODEL, 0).eax, family = signature >> 8 & 0xf;
     header->model =
@@ -37,13 +37,13 @@ void describe_this_cpu(struct pt_snapshot_header *header)
                                               : base_mhz * 1000 * 1000;
 }
 
-uint32_t this_cpu_mtc_periods(void)
+uint32_t pt_this_cpu_mtc_periods(void)
 {
     enum { HAS_MTC = 1 << 3 };
     return ask_cpu(LEAF_PT, 0).ebx & HAS_MTC ? ask_cpu(LEAF_PT, 1).eax >> 16 : 0;
 }
 
-int choose_mtc_period(uint32_t supported)
+int pt_choose_mtc_period(uint32_t supported)
 {
     int best = -1;
     for (int period = 0; period < MTC_PERIOD_COUNT; period++)

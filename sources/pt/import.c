@@ -37,7 +37,7 @@ static void send_on(void *context, struct pt_snapshot *snapshot)
     blob_send(snapshot, ++import->sent, import->out);
 }
 
-void import_snapshot(struct reading *reading, struct pt_snapshot *snapshot)
+void pt_import_snapshot(struct reading *reading, struct pt_snapshot *snapshot)
 {
     if (reading->import)
         send_on(reading->import, snapshot);
@@ -57,7 +57,7 @@ static void hold(void *context, struct pt_snapshot *snapshot)
     pt_snapshot_release(snapshot);
 }
 
-struct pt_snapshot_sink import_when_named(struct reading *reading)
+struct pt_snapshot_sink pt_import_when_named(struct reading *reading)
 {
     if (!reading->import)
         return (struct pt_snapshot_sink){0};
@@ -150,7 +150,7 @@ static void apply_names(struct pt_import *import)
                     apply_name(*snapshot, &fact, text, is_later);
 }
 
-void put_snapshot_mark(struct bytes *facts, const struct pt_snapshot *snapshot)
+void pt_put_snapshot_mark(struct bytes *facts, const struct pt_snapshot *snapshot)
 {
     struct event mark = event_make(FACT_MARK, 0, 0);
     mark.mark.at_ns = snapshot->header.time_ns;
@@ -173,7 +173,7 @@ void pt_import_finish(struct pt_import *import)
     ARRAY_SORT(&import->waiting, by_time);
     for (size_t i = 0; i < import->waiting.count; i++) {
         if (import->waiting.count <= MARK_LIMIT)
-            put_snapshot_mark(&facts, import->waiting.items[i]);
+            pt_put_snapshot_mark(&facts, import->waiting.items[i]);
         send_on(import, import->waiting.items[i]);
         reading_progress(import->reading, i, import->waiting.count);
     }

@@ -33,8 +33,8 @@ void pt_import_close(struct pt_import *import);
 
 /* For a reader: where snapshots go that have their modules, or that are to get them from the
  * trace's image events. Without an import they are dropped. */
-void import_snapshot(struct reading *reading, struct pt_snapshot *snapshot);
-struct pt_snapshot_sink import_when_named(struct reading *reading);
+void pt_import_snapshot(struct reading *reading, struct pt_snapshot *snapshot);
+struct pt_snapshot_sink pt_import_when_named(struct reading *reading);
 
 /* A mark on the timeline at the snapshot. */
-void put_snapshot_mark(struct bytes *facts, const struct pt_snapshot *snapshot);
+void pt_put_snapshot_mark(struct bytes *facts, const struct pt_snapshot *snapshot);

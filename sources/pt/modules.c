@@ -9,7 +9,7 @@ static void add_module(void *snapshot, const struct symbol_module *module)
                            module->path);
 }
 
-void add_live_modules(struct pt_snapshot *snapshot, uint32_t pid)
+void pt_add_live_modules(struct pt_snapshot *snapshot, uint32_t pid)
 {
     os_list_modules(pid, (struct module_sink){add_module, snapshot});
 }

@@ -110,7 +110,7 @@ static void name_module(struct pt_snapshot *snapshot, const struct pt_mapping *m
     functions_free(&namer.found);
 }
 
-void name_functions(const struct address_space *space, const struct id_map *visited)
+void pt_name_functions(const struct address_space *space, const struct id_map *visited)
 {
     ARRAY_EACH (each, &space->mappings)
         if (pt_snapshot_has_code_in(space->snapshot, (*each)->range))

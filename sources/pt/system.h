@@ -61,11 +61,11 @@ void os_release_command(uint32_t pid);
 /* modules.c */
 
 /* Adds those of a running process, or for process 0 the kernel's. */
-void add_live_modules(struct pt_snapshot *snapshot, uint32_t pid);
+void pt_add_live_modules(struct pt_snapshot *snapshot, uint32_t pid);
 
 /* cpu.c, for both systems */
 /* The model and the clock ratios, from CPUID. */
-void describe_this_cpu(struct pt_snapshot_header *header);
-uint32_t this_cpu_mtc_periods(void);
+void pt_describe_this_cpu(struct pt_snapshot_header *header);
+uint32_t pt_this_cpu_mtc_periods(void);
 /* The MTC period nearest to perf's default among those in a mask; -1 when it has none. */
-int choose_mtc_period(uint32_t supported);
+int pt_choose_mtc_period(uint32_t supported);

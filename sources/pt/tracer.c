@@ -118,9 +118,9 @@ static void note_modules(struct tracer *self)
 {
     if (!self->modules)
         self->modules = pt_snapshot_create();
-    add_live_modules(self->modules, self->status.target.pid);
+    pt_add_live_modules(self->modules, self->status.target.pid);
     if (self->status.mode != PT_MODE_USER)
-        add_live_modules(self->modules, 0);
+        pt_add_live_modules(self->modules, 0);
 }
 
 /* "libc" will do for libc.so.6, and "game" for game.exe. */
@@ -187,7 +187,7 @@ static void deliver(struct tracer *self, struct pt_snapshot *snapshot,
 static struct pt_snapshot *begin_snapshot(struct tracer *self)
 {
     struct pt_snapshot *snapshot = pt_snapshot_create();
-    describe_this_cpu(&snapshot->header);
+    pt_describe_this_cpu(&snapshot->header);
     snapshot->header.time_ns = self->host.now_ns(self->host.context);
     snapshot->header.filter = self->target.filter;
     return snapshot;
@@ -247,10 +247,10 @@ static bool empty_snapshot_ring(struct tracer *self, struct fault *fault)
                              named = thread;
         struct file_view memory = os_memory_open(thread.pid);
         struct fault ended;
-        describe_this_cpu(&taken[i]->header);
-        add_live_modules(taken[i], thread.pid);
+        pt_describe_this_cpu(&taken[i]->header);
+        pt_add_live_modules(taken[i], thread.pid);
         if (self->status.mode != PT_MODE_USER && thread.pid != 0)
-            add_live_modules(taken[i], 0);
+            pt_add_live_modules(taken[i], 0);
         deliver(self, taken[i], os_find_thread(&named, &ended) ? &named : &thread, &memory);
         os_memory_close(&memory);
     }

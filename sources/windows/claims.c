@@ -54,7 +54,7 @@ void claim_drop(HANDLE claim, bool is_undone)
 static bool undo_orphan(const struct claim_kind *kind, const wchar_t *name, DWORD pid)
 {
     wchar_t present[MAX_PATH];
-    HANDLE process = open_any_process(kind->rights | PROCESS_QUERY_LIMITED_INFORMATION, pid);
+    HANDLE process = privilege_open_process(kind->rights | PROCESS_QUERY_LIMITED_INFORMATION, pid);
     if (!process)
         return GetLastError() == ERROR_INVALID_PARAMETER; /* there is no such process */
     name_claim(kind, process, present);

@@ -44,7 +44,7 @@ static uv_file open_file(const char *path, DWORD access, DWORD disposition, DWOR
     SECURITY_ATTRIBUTES security = {sizeof security, make_descriptor(others), FALSE};
     if (!security.lpSecurityDescriptor)
         return UV_EACCES;
-    wchar_t *wide = to_wide(path, strlen(path), NULL);
+    wchar_t *wide = wide_from_utf8(path, strlen(path), NULL);
     HANDLE handle = CreateFileW(wide, access, SHARING, &security, disposition,
                                 flags | FILE_FLAG_OPEN_REPARSE_POINT, NULL);
     int error = uv_translate_sys_error((int)GetLastError());

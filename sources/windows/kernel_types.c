@@ -18,7 +18,7 @@ static bool is_named(HANDLE session, ULONG member, const char *name)
     wchar_t *wide = NULL;
     if (!ask(session, member, TI_GET_SYMNAME, &wide) || !wide)
         return false;
-    char *found = to_utf8(wide);
+    char *found = wide_to_utf8(wide);
     bool matches = strcmp(found, name) == 0;
     free(found);
     LocalFree(wide);

@@ -147,7 +147,7 @@ static void describe_model(struct bytes *facts)
     for (size_t length = wcslen(model); length > 0 && model[length - 1] == ' '; length--)
         model[length - 1] = '\0';
     struct event fact = event_make(FACT_CPU_MODEL, 0, 0);
-    char *text = to_utf8(model);
+    char *text = wide_to_utf8(model);
     fact_put(facts, &fact, text);
     free(text);
 }

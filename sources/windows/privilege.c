@@ -1,6 +1,6 @@
 #include "sources/windows/privilege.h"
 
-void enable_privilege(const wchar_t *name)
+void privilege_enable(const wchar_t *name)
 {
     TOKEN_PRIVILEGES wanted = {1, {{.Attributes = SE_PRIVILEGE_ENABLED}}};
     HANDLE token;
@@ -11,11 +11,11 @@ void enable_privilege(const wchar_t *name)
     CloseHandle(token);
 }
 
-HANDLE open_any_process(DWORD rights, uint32_t pid)
+HANDLE privilege_open_process(DWORD rights, uint32_t pid)
 {
     HANDLE process = OpenProcess(rights, FALSE, pid);
     if (process || GetLastError() != ERROR_ACCESS_DENIED)
         return process;
-    enable_privilege(L"SeDebugPrivilege");
+    privilege_enable(L"SeDebugPrivilege");
     return OpenProcess(rights, FALSE, pid);
 }

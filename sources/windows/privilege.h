@@ -4,6 +4,6 @@
 #include <uv.h>
 
 /* Such as L"SeDebugPrivilege". Without it nothing happens, and the call that needs it will fail. */
-void enable_privilege(const wchar_t *name);
+void privilege_enable(const wchar_t *name);
 /* OpenProcess, which then also reaches services and other users' processes. */
-HANDLE open_any_process(DWORD rights, uint32_t pid);
+HANDLE privilege_open_process(DWORD rights, uint32_t pid);

@@ -12,7 +12,7 @@ static atomic_bool was_released;
 
 void release_orphans(void)
 {
-    sessions_clear_orphans();
+    etw_sessions_clear_orphans();
     heap_sessions_clear_orphans();
     exit_latency_clear_orphan();
     ipt_clear_orphans();
@@ -23,17 +23,17 @@ void release_tracing(void)
 {
     was_released = true;
     ipt_release_everything();
-    undo_exit_latency();
+    exit_latency_undo();
     loggers_stop_all();
     stack_tracking_undo();
 }
 
-bool tracing_was_released(void)
+bool release_was_done(void)
 {
     return was_released;
 }
 
-bool check_tracing_released(struct fault *fault)
+bool release_check(struct fault *fault)
 {
     const wchar_t *name = logger_left_running();
     return !name ||

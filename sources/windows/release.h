@@ -7,6 +7,6 @@
 void release_orphans(void);
 /* Safe on any thread, and in a crash handler. */
 void release_tracing(void);
-bool tracing_was_released(void);
+bool release_was_done(void);
 /* After that: fails if a session still runs. */
-bool check_tracing_released(struct fault *fault);
+bool release_check(struct fault *fault);

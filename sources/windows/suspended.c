@@ -80,7 +80,7 @@ static bool create_process(const struct launch *launch, HANDLE job, PROCESS_INFO
         bytes_printf(&line, "%s", argument == launch->command ? "" : " ");
         put_argument(&line, *argument);
     }
-    wchar_t *wide = to_wide((const char *)line.items, line.count, NULL);
+    wchar_t *wide = wide_from_utf8((const char *)line.items, line.count, NULL);
     STARTUPINFOW startup = {.dwFlags = STARTF_USESTDHANDLES,
                             .hStdInput = inheritable(launch->streams[0]),
                             .hStdOutput = inheritable(launch->streams[1]),
@@ -118,7 +118,7 @@ static void on_ended(uv_async_t *doorbell)
     watch->on_exit(watch->child, status, 0);
 }
 
-HANDLE start_suspended(struct launch *launch, uv_loop_t *loop)
+HANDLE suspended_start(struct launch *launch, uv_loop_t *loop)
 {
     PROCESS_INFORMATION created;
     HANDLE job = create_job();

@@ -5,4 +5,4 @@
 
 /* Returns its thread, for ResumeThread and CloseHandle, and sets launch->has_started. On NULL
  * nothing was started, and the usual way of starting it will find the cause. */
-HANDLE start_suspended(struct launch *launch, uv_loop_t *loop);
+HANDLE suspended_start(struct launch *launch, uv_loop_t *loop);

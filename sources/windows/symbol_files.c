@@ -28,7 +28,7 @@ static void list_drivers(struct module_sink sink)
     enum { ENTRY_BYTES = 296 };
     ULONG size = 8 + MODULE_LIMIT * ENTRY_BYTES;
     uint8_t *list = array_allocate(size, 1);
-    enable_privilege(L"SeDebugPrivilege"); /* from Windows 11 24H2, or every base reads zero */
+    privilege_enable(L"SeDebugPrivilege"); /* from Windows 11 24H2, or every base reads zero */
     NTSTATUS status = NtQuerySystemInformation((SYSTEM_INFORMATION_CLASS)SYSTEM_MODULE_INFORMATION,
                                                list, size, &size);
     for (size_t i = 0; NT_SUCCESS(status) && i < MIN(load_u32(list), MODULE_LIMIT); i++) {
@@ -48,7 +48,7 @@ void os_list_modules(uint32_t pid, struct module_sink sink)
         list_drivers(sink);
         return;
     }
-    HANDLE process = open_any_process(PROCESS_QUERY_INFORMATION | PROCESS_VM_READ, pid);
+    HANDLE process = privilege_open_process(PROCESS_QUERY_INFORMATION | PROCESS_VM_READ, pid);
     HMODULE handles[MODULE_LIMIT];
     DWORD bytes = 0;
     if (!process)
@@ -63,7 +63,7 @@ void os_list_modules(uint32_t pid, struct module_sink sink)
             (!GetMappedFileNameW(process, place.lpBaseOfDll, wide, PATH_LIMIT) &&
              !GetModuleFileNameExW(process, handles[i], wide, PATH_LIMIT)))
             continue;
-        char *path = to_utf8(wide);
+        char *path = wide_to_utf8(wide);
         sink.take(sink.context, &(struct symbol_module){(uintptr_t)place.lpBaseOfDll,
                                                         place.SizeOfImage, path, 0});
         free(path);
@@ -117,7 +117,7 @@ static bool load_local(HANDLE session, const struct symbol_module *module)
     if (!local_path(module->path, path))
         return false;
     /* dbghelp looks beside the image by itself, after the search path. */
-    wchar_t *wide = to_wide(path, strlen(path), NULL);
+    wchar_t *wide = wide_from_utf8(path, strlen(path), NULL);
     bool loaded = load(session, wide, module);
     free(wide);
     return loaded;
@@ -127,7 +127,7 @@ static bool load_local(HANDLE session, const struct symbol_module *module)
 static bool load_from_search_path(HANDLE session, const struct symbol_module *module)
 {
     const char *name = text_base_name(module->path);
-    wchar_t found[PATH_LIMIT], *wide = to_wide(name, strlen(name), NULL);
+    wchar_t found[PATH_LIMIT], *wide = wide_from_utf8(name, strlen(name), NULL);
     DWORD stamp = (DWORD)module->stamp;
     /* MinGW declares the wide result as narrow, hence the cast. */
     bool loaded = stamp &&
@@ -177,7 +177,7 @@ struct symbol_file *symbol_file_open(const struct symbol_module *module)
 
 static void copy_narrow(char *out, size_t size, const wchar_t *wide, bool only_base_name)
 {
-    char *text = to_utf8(wide);
+    char *text = wide_to_utf8(wide);
     text_copy(out, size, only_base_name ? text_base_name(text) : text);
     free(text);
 }

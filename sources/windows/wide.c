@@ -2,7 +2,7 @@
 
 #include "decode/support/array.h"
 
-wchar_t *to_wide(const char *text, size_t size, int *length)
+wchar_t *wide_from_utf8(const char *text, size_t size, int *length)
 {
     int bytes = (int)MIN(size, INT_MAX);
     wchar_t *wide = array_allocate((size_t)bytes + 1, sizeof *wide);
@@ -12,7 +12,7 @@ wchar_t *to_wide(const char *text, size_t size, int *length)
     return wide;
 }
 
-char *to_utf8(const wchar_t *text)
+char *wide_to_utf8(const wchar_t *text)
 {
     int size = WideCharToMultiByte(CP_UTF8, 0, text, -1, NULL, 0, NULL, NULL);
     char *narrow = array_allocate((size_t)size + 1, 1);

@@ -3,5 +3,5 @@
 
 #include <uv.h>
 
-wchar_t *to_wide(const char *text, size_t size, int *length);
-char *to_utf8(const wchar_t *text);
+wchar_t *wide_from_utf8(const char *text, size_t size, int *length);
+char *wide_to_utf8(const wchar_t *text);

@@ -36,13 +36,13 @@ struct reading read_capture(const struct bytes *file, struct chunk_sink sink)
     enum file_kind kind =
         file_kind_identify(file->items, MIN(file->count, IDENTIFY_BYTES), &reading.fault);
     if (kind == FILE_KIND_ETL)
-        read_etl(&reading);
+        file_read_etl(&reading);
     else if (kind == FILE_KIND_DUMP)
-        read_dump(&reading);
+        file_read_dump(&reading);
     else if (kind == FILE_KIND_PERF_DATA)
-        read_perf_data(&reading);
+        file_read_perf_data(&reading);
     else if (kind == FILE_KIND_RECORDING)
-        read_recording(&reading);
+        file_read_recording(&reading);
     return reading;
 }
 

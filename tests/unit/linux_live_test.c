@@ -185,7 +185,7 @@ TEST(a_group_of_tracepoints_stays_whole_or_goes_whole)
         struct tracepoint_format formats[TRACEPOINT_COUNT];
         for (enum tracepoint each = 0; each < TRACEPOINT_COUNT; each++)
             formats[each] = (struct tracepoint_format){.id = 1};
-        unsigned shed = shed_tracepoints(formats, limit);
+        unsigned shed = budget_shed_tracepoints(formats, limit);
         unsigned first_shed = shed ? (unsigned)__builtin_ctz(shed) : TRACEPOINT_GROUP_COUNT;
         size_t with_next_group = 0;
         for (enum tracepoint each = 0; each < TRACEPOINT_COUNT; each++) {
@@ -194,9 +194,9 @@ TEST(a_group_of_tracepoints_stays_whole_or_goes_whole)
                 assert_int_equal(formats[each].id, name->group < first_shed);
             with_next_group += !name->is_optional && name->group <= first_shed;
         }
-        assert_in_range(count_tracepoints(formats), 1, MAX(limit, 1));
+        assert_in_range(budget_count_tracepoints(formats), 1, MAX(limit, 1));
         assert_true(!shed || with_next_group > limit);
-        assert_true(limit < TRACEPOINT_COUNT || count_tracepoints(formats) == limit);
+        assert_true(limit < TRACEPOINT_COUNT || budget_count_tracepoints(formats) == limit);
     }
 }
 

@@ -64,7 +64,7 @@ static void write_recording(void *context)
     while (queue_take(&writer->queue, &taken, true)) {
         if (writer->settings.pace == PACE_PULLED)
             ring(writer);
-        deliver_chunks(&taken, (struct chunk_sink){recording_encoder_take, encoder});
+        queue_deliver(&taken, (struct chunk_sink){recording_encoder_take, encoder});
         if (!flush(writer))
             break;
     }

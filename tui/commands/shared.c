@@ -11,10 +11,10 @@ enum { TIMEOUT_MS = 500, BAR_WIDTH = 30 };
 bool open_result(const struct options *options, bool may_replace, struct output *output,
                  struct fault *fault)
 {
-    if (options->file && options->output && is_same_file(options->file, options->output))
+    if (options->file && options->output && output_is_same_file(options->file, options->output))
         return fault_set(fault, "%s is the file being read; write to another", options->output);
     if (options->second_file && options->output &&
-        is_same_file(options->second_file, options->output))
+        output_is_same_file(options->second_file, options->output))
         return fault_set(fault, "%s is a file being read; write to another", options->output);
     enum output_mode mode = options->force ? OUTPUT_REPLACE
                             : may_replace  ? OUTPUT_REPLACE_TEXT

@@ -304,7 +304,7 @@ struct attached *attached_open(struct tracing *tracing, uint32_t pid)
     struct attached *self = array_allocate(1, sizeof *self);
     self->tracing = tracing;
     self->pid = pid;
-    self->clock_offset_ns = time_namespace_offset_ns();
+    self->clock_offset_ns = clock_namespace_offset_ns();
     self->guard = -1;
     self->residency = residency_open(pid);
     self->decoder.ledger.profile = heap_profiles_add(&tracing->profiles, HEAP_UPROBES, pid);

@@ -9,7 +9,7 @@
 #include <uv.h>
 
 /* Beside the program in a build, and under lib/ once installed. */
-bool find_preload_library(char path[PATH_MAX], struct fault *fault)
+bool environment_find_library(char path[PATH_MAX], struct fault *fault)
 {
     static const char *const places[] = {PRELOAD_LIBRARY, "../lib/waketop/" PRELOAD_LIBRARY};
     char folder[PATH_MAX] = "", candidate[2 * PATH_MAX];
@@ -44,7 +44,7 @@ static const char *value_of(const char *name)
 
 /* Ours comes first, so that it stands in front of any allocator that the user preloads. A space
  * would split LD_PRELOAD, so a folder with one goes at the end of the search path instead. */
-char **preload_environment(const char *library_path, const char *setting)
+char **environment_with_preload(const char *library_path, const char *setting)
 {
     char library[PATH_MAX];
     struct bytes text = {0};

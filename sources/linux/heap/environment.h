@@ -6,6 +6,6 @@
 #include <limits.h>
 
 /* Fails when the library is missing, or cannot be preloaded from where it lies. */
-bool find_preload_library(char path[PATH_MAX], struct fault *fault);
+bool environment_find_library(char path[PATH_MAX], struct fault *fault);
 /* Ours, with the library preloaded and `setting` added, as one block to be freed. */
-char **preload_environment(const char *library_path, const char *setting);
+char **environment_with_preload(const char *library_path, const char *setting);

@@ -31,7 +31,7 @@ static int fitness(const struct expected_program *program, uint32_t pid, uint64_
            (program->path && program->name_hash == name_hash ? SAME_NAME : 0);
 }
 
-void expect_program(struct expectations *self, struct expected_program program)
+void expectations_add(struct expectations *self, struct expected_program program)
 {
     const char *name = program.path ? program_name(program.path) : "";
     bool is_loader = text_starts_with(name, "ld-linux") || strcmp(name, "ld.so") == 0;
@@ -55,7 +55,7 @@ static void drop(struct expectations *self, size_t at)
     ARRAY_REMOVE(&self->programs, at, 1);
 }
 
-void expect_no_more(struct expectations *self, uint32_t pid, const char *name)
+void expectations_withdraw(struct expectations *self, uint32_t pid, const char *name)
 {
     size_t found = 0;
     int best = 0;
@@ -73,7 +73,7 @@ void expect_no_more(struct expectations *self, uint32_t pid, const char *name)
         drop(self, found);
 }
 
-bool expects_of(const struct expectations *self, uint32_t pid)
+bool expectations_include(const struct expectations *self, uint32_t pid)
 {
     ARRAY_EACH (program, &self->programs)
         if (program->pid == pid)
@@ -81,7 +81,8 @@ bool expects_of(const struct expectations *self, uint32_t pid)
     return false;
 }
 
-void tell_obstacle(struct tracing *tracing, uint32_t pid, const char *name, enum obstacle obstacle)
+void expectations_report_obstacle(struct tracing *tracing, uint32_t pid, const char *name,
+                                  enum obstacle obstacle)
 {
     char cause[TEXT_LIMIT_BYTES] = "";
     text_append(cause, sizeof cause, "%.63s %s", name[0] ? name : "it", obstacle_text(obstacle));
@@ -136,7 +137,8 @@ static bool explain(struct expectations *self, const struct expected_program *pr
         procfs_read_stat(*runner, &stat);
     const char *name = program->path ? program_name(program->path) : stat.name;
     if (obstacle != OBSTACLE_NONE && (*runner || program->is_itself))
-        tell_obstacle(self->tracing, *runner ? *runner : program->pid, name, obstacle);
+        expectations_report_obstacle(self->tracing, *runner ? *runner : program->pid, name,
+                                     obstacle);
     else if (obstacle != OBSTACLE_NONE)
         fact_put_note(&self->tracing->notes, NOTE_HEAP,
                       "Cannot trace the heap of what process %u ran: %.63s %s",
@@ -145,7 +147,7 @@ static bool explain(struct expectations *self, const struct expected_program *pr
 }
 
 /* Each note replaces the last, so once one is told, the others that are as old go untold. */
-uint32_t explain_overdue(struct expectations *self)
+uint32_t expectations_explain_overdue(struct expectations *self)
 {
     uint32_t runner = 0;
     size_t notes_before = self->tracing->notes.count, examined = 0;

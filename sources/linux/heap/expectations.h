@@ -24,13 +24,14 @@ struct expectations {
 };
 
 /* The texts are copied. */
-void expect_program(struct expectations *self, struct expected_program program);
+void expectations_add(struct expectations *self, struct expected_program program);
 /* One of this name, or else one that this process runs, has announced itself or did not start. */
-void expect_no_more(struct expectations *self, uint32_t pid, const char *name);
+void expectations_withdraw(struct expectations *self, uint32_t pid, const char *name);
 /* Whether one is expected of this process or of a child of it. */
-bool expects_of(const struct expectations *self, uint32_t pid);
+bool expectations_include(const struct expectations *self, uint32_t pid);
 /* Tells the user of one that is overdue. Returns the process that runs it, or zero. */
-uint32_t explain_overdue(struct expectations *self);
+uint32_t expectations_explain_overdue(struct expectations *self);
 void expectations_free(struct expectations *self);
 
-void tell_obstacle(struct tracing *tracing, uint32_t pid, const char *name, enum obstacle obstacle);
+void expectations_report_obstacle(struct tracing *tracing, uint32_t pid, const char *name,
+                                  enum obstacle obstacle);

@@ -32,7 +32,7 @@ static void serve(struct probe_set *set)
 }
 
 /* It forks so that waketop has no child to wait for, and has another name than ours. */
-_Noreturn void run_guard(void)
+_Noreturn void guard_run(void)
 {
     struct probe_set set = {0};
     if (fork() != 0)

@@ -16,4 +16,4 @@ int guard_start(const struct probe_ring *ring, const struct probe_sites *sites,
 bool guard_reassure(int guard);
 
 /* The guard's own main function. */
-_Noreturn void run_guard(void);
+_Noreturn void guard_run(void);

@@ -60,14 +60,15 @@ static bool prepare_environment(struct launched *self)
     if (!listener_open(&self->listener))
         return fault_set(&self->refusal, "there is no socket for it to report to (%s).",
                          strerror(errno));
-    if (!find_preload_library(self->library_path, &self->refusal))
+    if (!environment_find_library(self->library_path, &self->refusal))
         return false;
     /* Its loader would complain of the library. */
     if (obstacle_in_program(self->command, NULL, &(bool){0}) == OBSTACLE_WORD_SIZE)
         return true;
     text_append(setting, sizeof setting, "%s %s %u %lu", self->listener.name, self->listener.key,
-                (unsigned)self->tracing->context->settings->heap_sample_bytes, own_confinement());
-    self->environment = preload_environment(self->library_path, setting);
+                (unsigned)self->tracing->context->settings->heap_sample_bytes,
+                obstacle_own_confinement());
+    self->environment = environment_with_preload(self->library_path, setting);
     return true;
 }
 
@@ -89,11 +90,11 @@ void launched_follow(struct launched *self, uint32_t pid)
     if (fault_is_set(&self->refusal))
         tracing_refuse(self->tracing, pid, self->refusal.text);
     else
-        expect_program(&self->expectations,
-                       (struct expected_program){.pid = pid,
-                                                 .is_itself = true,
-                                                 .since_hrtime_ns = uv_hrtime(),
-                                                 .path = (char *)self->command});
+        expectations_add(&self->expectations,
+                         (struct expected_program){.pid = pid,
+                                                   .is_itself = true,
+                                                   .since_hrtime_ns = uv_hrtime(),
+                                                   .path = (char *)self->command});
 }
 
 bool launched_traces(const struct launched *self, uint32_t pid)
@@ -109,7 +110,7 @@ bool launched_traces(const struct launched *self, uint32_t pid)
 static bool is_go_between(const struct launched *self, const struct announcement *announcement)
 {
     return announcement->uid == 0 && announcement->pid == self->command_pid &&
-           find_invoker(&(uid_t){0}, &(gid_t){0});
+           invoker_find(&(uid_t){0}, &(gid_t){0});
 }
 
 static void admit_family(struct launched *self, const struct announcement *announcement)
@@ -198,14 +199,15 @@ static void read_exec_notes(struct launched *self, struct process_family *family
     for (struct exec_note note; arena_next_exec(&family->arena, &note);) {
         memcpy(folder, (const char *)family->arena.shared->folder, sizeof folder - 1);
         if (note.has_failed)
-            expect_no_more(&self->expectations, note.pid, program_name(note.path));
+            expectations_withdraw(&self->expectations, note.pid, program_name(note.path));
         else
-            expect_program(&self->expectations, (struct expected_program){
-                                                    .pid = note.pid,
-                                                    .lacks_environment = note.lacks_environment,
-                                                    .since_hrtime_ns = MIN(note.at_ns, uv_hrtime()),
-                                                    .path = note.path,
-                                                    .folder = folder});
+            expectations_add(
+                &self->expectations,
+                (struct expected_program){.pid = note.pid,
+                                          .lacks_environment = note.lacks_environment,
+                                          .since_hrtime_ns = MIN(note.at_ns, uv_hrtime()),
+                                          .path = note.path,
+                                          .folder = folder});
     }
 }
 
@@ -275,7 +277,7 @@ static void take_reading(struct launched *self, struct process_family *family,
     if (is_over)
         heap_profile_end(profile, HEAP_ENDED, false,
                          member->was_replaced ? "It went on as another program."
-                         : expects_of(&self->expectations, member->pid)
+                         : expectations_include(&self->expectations, member->pid)
                              ? "It ended, or went on as another program."
                              : "The process ended.");
     heap_profile_emit(profile, &self->tracing->profiles, collector_now_ns(self->tracing->context),
@@ -291,10 +293,11 @@ static void notice_replacement(struct launched *self, const struct process_famil
          (!stat->stack_end || stat->stack_end == family->arena.shared->stack_end)))
         return;
     member->was_replaced = true;
-    if (!expects_of(&self->expectations, member->pid))
-        expect_program(&self->expectations,
-                       (struct expected_program){
-                           .pid = member->pid, .is_itself = true, .since_hrtime_ns = uv_hrtime()});
+    if (!expectations_include(&self->expectations, member->pid))
+        expectations_add(&self->expectations,
+                         (struct expected_program){.pid = member->pid,
+                                                   .is_itself = true,
+                                                   .since_hrtime_ns = uv_hrtime()});
 }
 
 /* Returns whether it may still write to its log. */
@@ -369,14 +372,15 @@ static void catch_up(struct launched *self)
     }
     const struct announcement *refused = NULL;
     ARRAY_EACH (announcement, &self->heard) {
-        expect_no_more(&self->expectations, announcement->pid, announcement->program);
+        expectations_withdraw(&self->expectations, announcement->pid, announcement->program);
         if (announcement->obstacle != OBSTACLE_NONE) {
             refused = announcement;
             mark_replaced(self, refused->pid, self->families.count);
         }
     }
     if (refused)
-        tell_obstacle(self->tracing, refused->pid, refused->program, refused->obstacle);
+        expectations_report_obstacle(self->tracing, refused->pid, refused->program,
+                                     refused->obstacle);
     if (!is_whole) {
         expectations_free(&self->expectations);
         fact_put_note(&self->tracing->notes, NOTE_HEAP,
@@ -399,7 +403,7 @@ void launched_poll(struct launched *self, struct batch *out)
             self->families.items[kept++] = *family;
     }
     self->families.count = kept;
-    mark_replaced(self, explain_overdue(&self->expectations), kept);
+    mark_replaced(self, expectations_explain_overdue(&self->expectations), kept);
 }
 
 void launched_close(struct launched *self)

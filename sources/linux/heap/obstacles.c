@@ -130,7 +130,7 @@ static unsigned long confinement_of_process(uint32_t pid)
     return confinement_of(status);
 }
 
-unsigned long own_confinement(void)
+unsigned long obstacle_own_confinement(void)
 {
     return confinement_of_process((uint32_t)getpid());
 }
@@ -176,7 +176,7 @@ static bool lacks_environment(uint32_t pid)
 
 enum obstacle obstacle_in_process(uint32_t pid, const char *library_path)
 {
-    if (confinement_of_process(pid) > own_confinement())
+    if (confinement_of_process(pid) > obstacle_own_confinement())
         return OBSTACLE_SECCOMP;
     if (procfs_is_apart(pid, "net"))
         return OBSTACLE_NETWORK;

@@ -13,4 +13,4 @@ enum obstacle obstacle_in_process(uint32_t pid, const char *library_path);
 /* What follows the program's name, with the way that works. */
 const char *obstacle_text(enum obstacle obstacle);
 /* Ours, as confinement_of counts it. */
-unsigned long own_confinement(void);
+unsigned long obstacle_own_confinement(void);

@@ -20,7 +20,7 @@ struct program {
     const int *maps;
 };
 
-int probe_map_open(enum probe_map map)
+int probe_program_open_map(enum probe_map map)
 {
     static const struct bpf_map_shape shapes[PROBE_MAP_COUNT] = {
         [MAP_OF_HITS] = {BPF_MAP_TYPE_RINGBUF, 0, 0, PROBE_RING_BYTES, 0},
@@ -30,7 +30,7 @@ int probe_map_open(enum probe_map map)
     return bpf_map_open(shapes[map]);
 }
 
-int probe_counts_read(const int maps[PROBE_MAP_COUNT], struct probe_counts *counts)
+int probe_program_read_counts(const int maps[PROBE_MAP_COUNT], struct probe_counts *counts)
 {
     memset(counts, 0, sizeof *counts);
     return bpf_map_copy(BPF_MAP_LOOKUP_ELEM, maps[MAP_OF_COUNTS], counts);

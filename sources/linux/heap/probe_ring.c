@@ -26,7 +26,7 @@ int probe_ring_open(struct probe_ring *ring)
 {
     *ring = (struct probe_ring){.maps = {-1, -1, -1}, .wakes = -1};
     for (enum probe_map map = 0; map < PROBE_MAP_COUNT; map++)
-        if ((ring->maps[map] = probe_map_open(map)) < 0)
+        if ((ring->maps[map] = probe_program_open_map(map)) < 0)
             return ring->maps[map];
     /* By its edges: the ring itself is ready whenever it holds anything. */
     struct epoll_event wake = {.events = EPOLLIN | EPOLLET};
@@ -82,7 +82,7 @@ uint64_t probe_ring_take_lost(struct probe_ring *ring)
 {
     struct probe_counts counts;
     uint64_t before = ring->lost;
-    if (probe_counts_read(ring->maps, &counts) == 0)
+    if (probe_program_read_counts(ring->maps, &counts) == 0)
         ring->lost = counts.lost;
     return ring->lost - before;
 }

@@ -99,7 +99,7 @@ static void close_together(int *links, size_t count)
 static bool has_forked(const struct probe_set *set)
 {
     struct probe_counts counts = {0};
-    probe_counts_read(set->maps, &counts);
+    probe_program_read_counts(set->maps, &counts);
     for (size_t i = 0; i < set->orders.count; i++)
         if (set->orders.items[i].role == ROLE_FORK && counts.hits[i] > 0)
             return true;
@@ -127,7 +127,7 @@ static void close_busiest_first(struct probe_set *set)
     struct probe_counts before = {0}, now;
     for (size_t left = set->orders.count; left > 0; left--) {
         size_t busiest = 0;
-        probe_counts_read(set->maps, &now);
+        probe_program_read_counts(set->maps, &now);
         for (size_t i = 1; i < set->orders.count; i++)
             if (set->files[busiest] < 0 ||
                 (set->files[i] >= 0 &&

@@ -34,8 +34,8 @@ struct probe_counts {
     uint64_t lost, hits[PROBE_LIMIT];
 };
 
-int probe_map_open(enum probe_map map);
-int probe_counts_read(const int maps[PROBE_MAP_COUNT], struct probe_counts *counts);
+int probe_program_open_map(enum probe_map map);
+int probe_program_read_counts(const int maps[PROBE_MAP_COUNT], struct probe_counts *counts);
 /* Loads the program that records the hits of one probe, for a link or else for a perf event. */
 int probe_program_load(const int maps[PROBE_MAP_COUNT], unsigned probe, enum probe_role role,
                        bool is_for_link);

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-bool hold_at_exec(void)
+bool held_stop_at_exec(void)
 {
     /* Under Yama only ancestors may trace, and the stepper is a sibling. */
     prctl(PR_SET_PTRACER, getppid());
@@ -23,7 +23,7 @@ static int await_stop(pid_t child)
     return news.si_code == CLD_TRAPPED || news.si_code == CLD_STOPPED ? news.si_status : 0;
 }
 
-void hand_over_held(pid_t child)
+void held_hand_over(pid_t child)
 {
     int number;
     while ((number = await_stop(child)) && number != SIGTRAP &&

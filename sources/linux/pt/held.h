@@ -5,6 +5,6 @@
 #include <sys/types.h>
 
 /* In the child, just before exec. False when the system forbids it. */
-bool hold_at_exec(void);
+bool held_stop_at_exec(void);
 /* In the parent. Waits for that exec, and leaves the child stopped, and free for a tracer. */
-void hand_over_held(pid_t child);
+void held_hand_over(pid_t child);

@@ -87,7 +87,7 @@ static bool open_event(struct armed_thread *self, struct fault *fault)
     if (pmu_number(target->root, "caps/mtc") > 0)
         sysfs_text(AT_FDCWD, periods, sizeof periods, PMU "caps/mtc_periods",
                    target->root ? target->root : "");
-    self->mtc_period = choose_mtc_period((uint32_t)strtoul(periods, NULL, 16));
+    self->mtc_period = pt_choose_mtc_period((uint32_t)strtoul(periods, NULL, 16));
     struct perf_event_attr attributes = {
         .size = sizeof attributes,
         .type = (uint32_t)pmu_number(target->root, "type"),

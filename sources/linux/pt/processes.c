@@ -75,7 +75,7 @@ void os_list_threads(struct thread_list *threads)
 {
     struct event_list named = {0};
     int root = open("/", O_PATH | O_CLOEXEC);
-    name_running_threads(root, 0, &named);
+    threads_name_running(root, 0, &named);
     ARRAY_EACH (event, &named) {
         struct listed_thread thread = {.pid = event->name.pid, .tid = event->name.tid};
         char times[96] = "";

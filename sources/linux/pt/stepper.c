@@ -108,7 +108,7 @@ static void fetch_code(struct stepper *self, uint64_t address)
         pt_snapshot_add_code(self->snapshot, at, page,
                              self->memory.read_at(self->memory.context, at, page, sizeof page));
         if (!pt_snapshot_module_at(self->snapshot, address))
-            add_live_modules(self->snapshot, (uint32_t)self->tid);
+            pt_add_live_modules(self->snapshot, (uint32_t)self->tid);
     }
 }
 
@@ -314,7 +314,7 @@ static void catch_signals(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-void run_stepper(void)
+void stepper_run(void)
 {
     struct stepper self = {.snapshot = pt_snapshot_create()};
     struct fault fault = {0};
@@ -338,7 +338,7 @@ void run_stepper(void)
 
 #else
 
-void run_stepper(void)
+void stepper_run(void)
 {
     _exit(EXIT_FAILURE);
 }

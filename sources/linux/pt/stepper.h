@@ -20,4 +20,4 @@ struct step_order {
 enum { CHUNK_STEP_PROGRESS = 0x100, CHUNK_STEP_MODULE, CHUNK_STEP_FAULT };
 
 /* The second process's main(). Its socket is its standard input. */
-_Noreturn void run_stepper(void);
+_Noreturn void stepper_run(void);

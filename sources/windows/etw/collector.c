@@ -78,8 +78,8 @@ static void etw_stop(void *state)
         return;
     self->is_stopping = true;
     heartbeat_stop(&self->heartbeat);
-    bool has_stopped = session_stop(&self->session, &self->session_lost);
-    self->misses_end = self->context->stopped || tracing_was_released();
+    bool has_stopped = etw_session_stop(&self->session, &self->session_lost);
+    self->misses_end = self->context->stopped || release_was_done();
     bool has_all = has_stopped ? consumer_drain(&self->consumer) : self->consumer.has_ended;
     take_inbox(self);
     if ((!has_all || self->counts.waited_ns >= STALL_NS) && !self->context->stopped) {
@@ -111,7 +111,7 @@ static void want_triggers(struct etw *self)
 {
     const struct pt_settings *pt = &self->context->settings->pt;
     for (size_t i = 0; i < pt->trigger_count; i++)
-        session_want(&self->session, pt->triggers[i].mask, true);
+        etw_session_want(&self->session, pt->triggers[i].mask, true);
 }
 
 /* A CPU without a table of idle states, as in many virtual machines, logs no transitions. So the
@@ -123,9 +123,9 @@ static void choose_basis(struct etw *self, int64_t watermark_ns)
         self->knows_basis = true;
         if (collects(self, COLLECT_WAKERS) || self->is_stopping || self->context->stopped)
             return;
-        session_want(&self->session, MASK_CONTEXT_SWITCHES, false);
+        etw_session_want(&self->session, MASK_CONTEXT_SWITCHES, false);
         want_triggers(self);
-        session_apply_masks(&self->session);
+        etw_session_apply_masks(&self->session);
     } else if (watermark_ns > 0 && self->idle_periods >= PERIODS_TO_DECIDE) {
         self->knows_basis = true;
         self->context->basis = BASIS_CONTEXT_SWITCHES;
@@ -147,9 +147,9 @@ static void notice_stop(struct etw *self, ULONG error, const char *call)
     if (self->context->stopped)
         return;
     self->context->stopped = true;
-    if (tracing_was_released()) /* at a logoff: the capture ends, and nothing is wrong */
+    if (release_was_done()) /* at a logoff: the capture ends, and nothing is wrong */
         return;
-    explain_etw_error(&fault, call, error ? error : ERROR_WMI_INSTANCE_NOT_FOUND);
+    etw_explain_error(&fault, call, error ? error : ERROR_WMI_INSTANCE_NOT_FOUND);
     fact_put_note(&self->held.facts, NOTE_STOPPED,
                   "Collection ended early, and what came before is kept: %s", fault.text);
 }
@@ -264,19 +264,19 @@ static void enable_extras(struct etw *self)
     struct bytes problems = {0};
     struct fault fault;
     bool wants_hwp = collects(self, COLLECT_HWP);
-    ULONG error = session_enable(&self->session, ETW_PROCESSOR_POWER,
-                                 wants_hwp ? TRACE_LEVEL_VERBOSE : TRACE_LEVEL_INFORMATION,
-                                 IDLE_KEYWORDS | (wants_hwp ? PERF_KEYWORDS : 0));
-    explain_etw_error(&fault, "EnableTraceEx2", error);
+    ULONG error = etw_session_enable(&self->session, ETW_PROCESSOR_POWER,
+                                     wants_hwp ? TRACE_LEVEL_VERBOSE : TRACE_LEVEL_INFORMATION,
+                                     IDLE_KEYWORDS | (wants_hwp ? PERF_KEYWORDS : 0));
+    etw_explain_error(&fault, "EnableTraceEx2", error);
     if (error)
         bytes_printf(&problems, " The states' names and tables%s are missing: %s",
                      wants_hwp ? ", and the performance requests," : "", fault.text);
-    error = session_enable(&self->session, ETW_KERNEL_TIMER, TRACE_LEVEL_VERBOSE, 0);
-    explain_etw_error(&fault, "EnableTraceEx2", error);
+    error = etw_session_enable(&self->session, ETW_KERNEL_TIMER, TRACE_LEVEL_VERBOSE, 0);
+    etw_explain_error(&fault, "EnableTraceEx2", error);
     if (error && error != ERROR_INVALID_PARAMETER) /* before 1709, nothing filters by name */
         bytes_printf(&problems, " The deep-idle events are missing: %s", fault.text);
     error = heartbeat_start(&self->heartbeat, LOGGER_KERNEL, self->session.handle);
-    explain_etw_error(&fault, "EnableTraceEx2", error);
+    etw_explain_error(&fault, "EnableTraceEx2", error);
     if (error && problems.count == 0)
         bytes_printf(&problems, " A quiet session may be taken for a dead one: %s", fault.text);
     if (percent && !exit_latency_start(percent, &fault))
@@ -296,16 +296,16 @@ static bool start_session(struct etw *self, struct fault *fault)
         MASK_TIMERS, MASK_CLOCK_INTERRUPTS, MASK_FRAMEWORK_DPCS, MASK_FRAMEWORK_INTERRUPTS};
     bool samples_latency = self->context->settings->exit_latency_percent > 0;
     for (size_t i = 0; i < COUNT_OF(idle_masks); i++)
-        session_want(&self->session, idle_masks[i], true);
+        etw_session_want(&self->session, idle_masks[i], true);
     for (size_t i = 0; i < COUNT_OF(waker_masks); i++)
-        session_want(&self->session, waker_masks[i], collects(self, COLLECT_WAKERS));
-    session_want(&self->session, MASK_EXIT_LATENCY, samples_latency);
+        etw_session_want(&self->session, waker_masks[i], collects(self, COLLECT_WAKERS));
+    etw_session_want(&self->session, MASK_EXIT_LATENCY, samples_latency);
     want_triggers(self);
-    if (!session_start(&self->session, self->context->after.count, fault))
+    if (!etw_session_start(&self->session, self->context->after.count, fault))
         return false;
     /* Wine's StartTrace claims success; this is the first call at which it owns up. */
-    ULONG error = session_apply_masks(&self->session);
-    return !error || explain_etw_error(fault, "TraceSetInformation", error);
+    ULONG error = etw_session_apply_masks(&self->session);
+    return !error || etw_explain_error(fault, "TraceSetInformation", error);
 }
 
 static void prepare_decoder(struct etw *self)
@@ -334,7 +334,7 @@ static void enable_snapshots(struct etw *self)
     struct fault fault;
     if (settings->pt.trigger_count == 0)
         return;
-    if (!ipt_attach_to_session(&self->session, &settings->pt, &fault)) {
+    if (!ipt_triggers_attach(&self->session, &settings->pt, &fault)) {
         fact_put_note(&self->held.facts, NOTE_PT, "%s", fault.text);
         return;
     }
@@ -393,9 +393,9 @@ static void etw_explain(void *state, struct bytes *text, bool raw_samples)
 {
     struct etw *self = state;
     struct etw_decoder *decoder = inbox_copy_decoder(&self->inbox);
-    if (sessions_count_orphans() > 0)
+    if (etw_sessions_count_orphans() > 0)
         bytes_printf(text, "stopped %u session%s that a killed waketop had left\n",
-                     sessions_count_orphans(), plural(sessions_count_orphans()));
+                     etw_sessions_count_orphans(), plural(etw_sessions_count_orphans()));
     if (self->context->basis == BASIS_CONTEXT_SWITCHES)
         bytes_printf(text, "this machine logs no idle transitions, as is usual in a virtual one\n");
     explain_census(&decoder->misfits, "did not fit", raw_samples, text);

@@ -24,13 +24,13 @@ bool consumer_start(struct consumer *consumer, const struct logger *logger, stru
     };
     consumer->handle = OpenTraceW(&request);
     if (consumer->handle == INVALID_PROCESSTRACE_HANDLE)
-        return explain_etw_error(fault, "OpenTrace", GetLastError());
+        return etw_explain_error(fault, "OpenTrace", GetLastError());
     consumer->is_open = true;
     consumer->has_ended = false;
     consumer->thread = CreateThread(NULL, 0, deliver, consumer, 0, NULL);
     if (consumer->thread)
         return true;
-    explain_etw_error(fault, "CreateThread", GetLastError());
+    etw_explain_error(fault, "CreateThread", GetLastError());
     consumer_cancel(consumer);
     return false;
 }

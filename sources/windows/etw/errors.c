@@ -42,7 +42,7 @@ static const struct etw_explanation {
     {ERROR_WMI_ALREADY_ENABLED, "the trace session already has a reader", RESTART},
 };
 
-bool explain_etw_error(struct fault *fault, const char *call, ULONG error)
+bool etw_explain_error(struct fault *fault, const char *call, ULONG error)
 {
     struct etw_explanation found = {error, "ETW failed in a way that is not documented", REPORT_IT};
     for (size_t i = 0; i < COUNT_OF(explanations); i++)

@@ -6,4 +6,4 @@
 
 /* The cause of an ETW error and its remedy, as two sentences, the first in lower case. Returns
  * false, as `fail` does. */
-bool explain_etw_error(struct fault *fault, const char *call, ULONG error);
+bool etw_explain_error(struct fault *fault, const char *call, ULONG error);

@@ -29,7 +29,7 @@ static HANDLE claim(void)
 /* Setting and clearing both need the privilege. Returns an NTSTATUS. */
 static LONG change(ULONG *percent)
 {
-    enable_privilege(L"SeShutdownPrivilege");
+    privilege_enable(L"SeShutdownPrivilege");
     return NtPowerInformation(EXIT_LATENCY_LEVEL, percent, percent ? sizeof *percent : 0, NULL, 0);
 }
 
@@ -72,7 +72,7 @@ bool exit_latency_start(unsigned percent, struct fault *fault)
                      (unsigned long)status);
 }
 
-void undo_exit_latency(void)
+void exit_latency_undo(void)
 {
     clear_and_let_go(atomic_exchange(&ownership, NULL));
 }

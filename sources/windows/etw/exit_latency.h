@@ -5,6 +5,6 @@
 
 bool exit_latency_start(unsigned percent, struct fault *fault);
 /* Safe on any thread, and in a crash handler. */
-void undo_exit_latency(void);
+void exit_latency_undo(void);
 /* Undoes what a killed waketop left, whether or not its session still runs. */
 void exit_latency_clear_orphan(void);

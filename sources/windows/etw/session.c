@@ -35,7 +35,7 @@ static bool claim_slot(struct logger *logger, unsigned slot)
     return false;
 }
 
-void sessions_clear_orphans(void)
+void etw_sessions_clear_orphans(void)
 {
     struct logger logger;
     for (unsigned slot = 0; slot < SLOT_COUNT; slot++)
@@ -43,12 +43,12 @@ void sessions_clear_orphans(void)
             logger_drop_claim(&logger);
 }
 
-unsigned sessions_count_orphans(void)
+unsigned etw_sessions_count_orphans(void)
 {
     return orphans_cleared;
 }
 
-bool session_start(struct etw_session *session, size_t cpu_count, struct fault *fault)
+bool etw_session_start(struct etw_session *session, size_t cpu_count, struct fault *fault)
 {
     unsigned slot = 0;
     while (slot < SLOT_COUNT && !claim_slot(&session->logger, slot))
@@ -58,7 +58,7 @@ bool session_start(struct etw_session *session, size_t cpu_count, struct fault *
                          "all %d of waketop's trace sessions are in use. Close another waketop.",
                          SLOT_COUNT);
     /* Or stopping would first list every service and device, even in a crash handler. */
-    session_want(session, EVENT_TRACE_FLAG_NO_SYSCONFIG, true);
+    etw_session_want(session, EVENT_TRACE_FLAG_NO_SYSCONFIG, true);
     /* Each CPU fills one buffer while others wait to be read, and the rundowns come in a burst. */
     struct logger_settings settings = {
         .guid = session_guid,
@@ -69,17 +69,17 @@ bool session_start(struct etw_session *session, size_t cpu_count, struct fault *
     };
     settings.guid.Data4[7] = (UCHAR)slot;
     ULONG error = logger_start(&session->logger, &settings, &session->handle);
-    return !error || explain_etw_error(fault, "StartTrace", error);
+    return !error || etw_explain_error(fault, "StartTrace", error);
 }
 
-void session_want(struct etw_session *session, uint32_t mask, bool wanted)
+void etw_session_want(struct etw_session *session, uint32_t mask, bool wanted)
 {
     ULONG *word = &session->masks[mask >> 29], bits = mask & 0x1fffffff;
     *word = wanted ? *word | bits : *word & ~bits;
 }
 
 /* This replaces all eight words, the first of which is the session's EnableFlags. */
-ULONG session_apply_masks(struct etw_session *session)
+ULONG etw_session_apply_masks(struct etw_session *session)
 {
     return TraceSetInformation(session->handle, (TRACE_INFO_CLASS)GROUP_MASKS_CLASS, session->masks,
                                sizeof session->masks);
@@ -109,8 +109,8 @@ static ULONG put_id_filter(struct bytes *out, enum etw_provider provider)
     return FILTER_BY_ID;
 }
 
-ULONG session_enable(struct etw_session *session, enum etw_provider provider, UCHAR level,
-                     ULONGLONG keywords)
+ULONG etw_session_enable(struct etw_session *session, enum etw_provider provider, UCHAR level,
+                         ULONGLONG keywords)
 {
     struct bytes wanted = {0};
     ULONG type = provider == ETW_KERNEL_TIMER ? put_name_filter(&wanted, level)
@@ -121,8 +121,8 @@ ULONG session_enable(struct etw_session *session, enum etw_provider provider, UC
     return error;
 }
 
-bool session_stop(struct etw_session *session, uint64_t *lost)
+bool etw_session_stop(struct etw_session *session, uint64_t *lost)
 {
-    undo_exit_latency();
+    exit_latency_undo();
     return logger_stop(&session->logger, lost);
 }

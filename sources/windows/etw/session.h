@@ -29,18 +29,18 @@ struct etw_session {
 };
 
 /* Stops those that a killed waketop left. */
-void sessions_clear_orphans(void);
+void etw_sessions_clear_orphans(void);
 /* How many this process has stopped. */
-unsigned sessions_count_orphans(void);
+unsigned etw_sessions_count_orphans(void);
 
 /* Starts a real-time system logger. */
-bool session_start(struct etw_session *session, size_t cpu_count, struct fault *fault);
-void session_want(struct etw_session *session, uint32_t mask, bool wanted);
+bool etw_session_start(struct etw_session *session, size_t cpu_count, struct fault *fault);
+void etw_session_want(struct etw_session *session, uint32_t mask, bool wanted);
 /* Sends the masks that are wanted. These return a Windows error. */
-ULONG session_apply_masks(struct etw_session *session);
+ULONG etw_session_apply_masks(struct etw_session *session);
 /* Enables those of the provider's events that the decoder knows, and asks for its rundown, which
  * enabling alone does not bring. */
-ULONG session_enable(struct etw_session *session, enum etw_provider provider, UCHAR level,
-                     ULONGLONG keywords);
+ULONG etw_session_enable(struct etw_session *session, enum etw_provider provider, UCHAR level,
+                         ULONGLONG keywords);
 /* As logger_stop. Call it after a failed start too. */
-bool session_stop(struct etw_session *session, uint64_t *lost);
+bool etw_session_stop(struct etw_session *session, uint64_t *lost);

@@ -117,7 +117,7 @@ static bool open_target(struct target *target, uint32_t pid, struct fault *fault
 {
     if (pid == GetCurrentProcessId())
         return fault_set(fault, "that is this waketop, which would trace its own tracing.");
-    *target = (struct target){pid, open_any_process(SYNCHRONIZE, pid)};
+    *target = (struct target){pid, privilege_open_process(SYNCHRONIZE, pid)};
     if (!target->process && GetLastError() == ERROR_ACCESS_DENIED)
         return fault_set(fault,
                          "Windows denies access to it. Start waketop from an elevated console "
@@ -211,7 +211,7 @@ static void trace(struct windows_heaps *self, uint32_t pid)
 
 static void launch_traced(struct windows_heaps *self, struct launch *launch)
 {
-    HANDLE thread = start_suspended(launch, self->tracing.context->loop);
+    HANDLE thread = suspended_start(launch, self->tracing.context->loop);
     if (!thread)
         return;
     trace(self, (uint32_t)launch->child->pid);
@@ -226,7 +226,7 @@ static DWORD WINAPI request_snapshot(void *state)
     if (stack_tracking_start(self->awaited_pid, &fault)) {
         ULONG error = heap_session_request_snapshot(&self->snapshots.session, self->awaited_pid);
         if (error)
-            explain_etw_error(&fault, "EnableTraceEx2", error);
+            etw_explain_error(&fault, "EnableTraceEx2", error);
     }
     self->snapshot_fault = fault;
     return 0;
@@ -258,7 +258,7 @@ static bool start_snapshot(struct windows_heaps *self, uint32_t pid, struct faul
     await(&self->snapshots, self->requested_ns);
     self->worker = CreateThread(NULL, 0, request_snapshot, self, 0, NULL);
     if (!self->worker)
-        explain_etw_error(fault, "CreateThread", GetLastError());
+        etw_explain_error(fault, "CreateThread", GetLastError());
     return self->worker != NULL;
 }
 
@@ -317,7 +317,7 @@ static void check_calls(struct windows_heaps *self)
     if (has_ended(self->traced))
         release(self, NULL);
     else if (!runs)
-        release(self, tracing_was_released() ? NULL : "Another program stopped the heap session.");
+        release(self, release_was_done() ? NULL : "Another program stopped the heap session.");
     else /* its stacks are named seconds later, when it may be gone */
         symbols_follow(self->tracing.symbols, self->traced.pid);
 }

@@ -62,14 +62,14 @@ static bool start_logger(struct heap_session *session, uint32_t pid, size_t cpu_
         return fault_set(fault,
                          "another tool holds this machine's one heap logger, and is left alone. "
                          "End its trace; `logman query -ets` lists the sessions.");
-    return !error || explain_etw_error(fault, "StartTrace", error);
+    return !error || etw_explain_error(fault, "StartTrace", error);
 }
 
 /* A process that allocates nothing logs nothing. */
 static bool start_heartbeat(struct heap_session *session, struct fault *fault)
 {
     ULONG error = heartbeat_start(&session->heartbeat, session->logger.kind, session->handle);
-    return !error || explain_etw_error(fault, "EnableTraceEx2", error);
+    return !error || etw_explain_error(fault, "EnableTraceEx2", error);
 }
 
 bool heap_session_start(struct heap_session *session, uint32_t pid, size_t cpu_count,

@@ -110,7 +110,7 @@ bool stack_tracking_start(uint32_t pid, struct fault *fault)
             return true;
     if (slot == TRACKED_LIMIT)
         return fault_set(fault, "waketop takes snapshots of at most %d processes.", TRACKED_LIMIT);
-    HANDLE process = open_any_process(THREAD_MAKER_RIGHTS, pid);
+    HANDLE process = privilege_open_process(THREAD_MAKER_RIGHTS, pid);
     if (!process)
         return fault_set(fault,
                          "Windows allows no thread to be started in it (error %lu). It may be "

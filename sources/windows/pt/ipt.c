@@ -34,16 +34,16 @@ bool os_pt_probe(const char *root, struct fault *fault)
 {
     struct ipt_driver driver;
     (void)root;
-    bool opened = ipt_open(&driver, fault);
-    ipt_close(&driver);
+    bool opened = ipt_driver_open(&driver, fault);
+    ipt_driver_close(&driver);
     return opened;
 }
 
 static DWORD request_for_process(const struct armed_thread *self, enum ipt_request target,
                                  uint64_t argument)
 {
-    return ipt_ask(&self->driver, target,
-                   (struct ipt_arguments){{(uintptr_t)self->process, argument}}, NULL);
+    return ipt_driver_call(&self->driver, target,
+                           (struct ipt_arguments){{(uintptr_t)self->process, argument}}, NULL);
 }
 
 static bool is_traced(const struct armed_thread *self)
@@ -77,8 +77,8 @@ static bool stop_orphan(HANDLE process)
 {
     struct armed_thread orphan = {.process = process};
     struct fault fault;
-    bool has_stopped = ipt_open(&orphan.driver, &fault) && stop(&orphan);
-    ipt_close(&orphan.driver);
+    bool has_stopped = ipt_driver_open(&orphan.driver, &fault) && stop(&orphan);
+    ipt_driver_close(&orphan.driver);
     return has_stopped;
 }
 
@@ -92,9 +92,9 @@ void ipt_clear_orphans(void)
 static DWORD ask_size(const struct armed_thread *self, uint64_t *size)
 {
     uint64_t reply[3];
-    DWORD error =
-        ipt_ask(&self->driver, IPT_GET_SIZE,
-                (struct ipt_arguments){{IPT_TRACE_VERSION, (uintptr_t)self->process}}, reply);
+    DWORD error = ipt_driver_call(
+        &self->driver, IPT_GET_SIZE,
+        (struct ipt_arguments){{IPT_TRACE_VERSION, (uintptr_t)self->process}}, reply);
     *size = reply[1];
     return error;
 }
@@ -115,8 +115,8 @@ static size_t visit_threads(const struct armed_thread *self, bool pauses_others)
                            ? OpenThread(THREAD_GET_CONTEXT, FALSE, entry.th32ThreadID)
                            : NULL;
         if (other) {
-            ipt_ask(&self->driver, IPT_PAUSE_THREAD, (struct ipt_arguments){{(uintptr_t)other}},
-                    NULL);
+            ipt_driver_call(&self->driver, IPT_PAUSE_THREAD,
+                            (struct ipt_arguments){{(uintptr_t)other}}, NULL);
             CloseHandle(other);
         }
     }
@@ -127,7 +127,7 @@ static size_t visit_threads(const struct armed_thread *self, bool pauses_others)
 static bool open_target(struct armed_thread *self, struct fault *fault)
 {
     const struct listed_thread *thread = &self->target.thread;
-    enable_privilege(L"SeDebugPrivilege"); /* for other users' processes, and the kernel */
+    privilege_enable(L"SeDebugPrivilege"); /* for other users' processes, and the kernel */
     self->process = OpenProcess(PROCESS_RIGHTS, FALSE, thread->pid);
     self->thread =
         self->process ? OpenThread(THREAD_GET_CONTEXT | SYNCHRONIZE, FALSE, thread->tid) : NULL;
@@ -157,7 +157,7 @@ static bool open_target(struct armed_thread *self, struct fault *fault)
 /* A ring that is too large is refused at the start, or only when its size is asked. */
 static DWORD try_start(struct armed_thread *self, size_t ring_bytes)
 {
-    int mtc_period = choose_mtc_period(this_cpu_mtc_periods());
+    int mtc_period = pt_choose_mtc_period(pt_this_cpu_mtc_periods());
     uint64_t size;
     self->options =
         ipt_options_join((struct ipt_options){.pt_mode = 1,
@@ -206,11 +206,11 @@ static bool set_filter(struct armed_thread *self, struct fault *fault)
     struct address_range range = self->target.filter;
     if (range.to == 0)
         return true;
-    if (!ipt_has_filters(&self->driver))
+    if (!ipt_driver_has_filters(&self->driver))
         return fault_set(
             fault, "Address filters need Windows 10 2004 or later. Leave out --trace-filter.");
     /* The second word is range 0, and its mode. */
-    DWORD error = ipt_ask(
+    DWORD error = ipt_driver_call(
         &self->driver, IPT_SET_RANGE,
         (struct ipt_arguments){{(uintptr_t)self->thread, (uint64_t)RANGE_TRACES_INSIDE << 32,
                                 range.from, range.to - 1}},
@@ -227,7 +227,7 @@ struct armed_thread *os_pt_arm(const struct pt_target *target, char *caveat, siz
 {
     struct armed_thread *self = array_allocate(1, sizeof *self);
     self->target = *target;
-    if (ipt_open(&self->driver, fault) && open_target(self, fault) &&
+    if (ipt_driver_open(&self->driver, fault) && open_target(self, fault) &&
         start(self, caveat, size, fault) && set_filter(self, fault))
         return self;
     caveat[0] = '\0';
@@ -250,7 +250,7 @@ bool os_pt_read(struct armed_thread *armed, struct pt_snapshot *snapshot, struct
     for (int tries = 0; error && tries < READ_TRIES && size <= READ_LIMIT_BYTES; tries++)
         if (!(error = ask_size(armed, &size)))
             error = size <= READ_LIMIT_BYTES
-                        ? ipt_read(&armed->driver, armed->process, size, &reply)
+                        ? ipt_driver_read(&armed->driver, armed->process, size, &reply)
                         : ERROR_MORE_DATA;
     enum ipt_reply found =
         error ? IPT_REPLY_UNUSABLE
@@ -286,6 +286,6 @@ void os_pt_disarm(struct armed_thread *armed)
         CloseHandle(armed->thread);
     if (armed->process)
         CloseHandle(armed->process);
-    ipt_close(&armed->driver);
+    ipt_driver_close(&armed->driver);
     free(armed);
 }

@@ -21,8 +21,8 @@ static DWORD send_request(const struct ipt_driver *driver, enum ipt_request type
                : GetLastError();
 }
 
-DWORD ipt_ask(const struct ipt_driver *driver, enum ipt_request request,
-              struct ipt_arguments arguments, uint64_t reply[3])
+DWORD ipt_driver_call(const struct ipt_driver *driver, enum ipt_request request,
+                      struct ipt_arguments arguments, uint64_t reply[3])
 {
     uint64_t unwanted[3];
     DWORD size = driver->reply_bytes;
@@ -30,7 +30,8 @@ DWORD ipt_ask(const struct ipt_driver *driver, enum ipt_request request,
                         memset(reply ? reply : unwanted, 0, REPLY_BYTES), &size);
 }
 
-DWORD ipt_read(const struct ipt_driver *driver, HANDLE process, uint64_t size, struct bytes *out)
+DWORD ipt_driver_read(const struct ipt_driver *driver, HANDLE process, uint64_t size,
+                      struct bytes *out)
 {
     DWORD length = (DWORD)size;
     out->count = 0;
@@ -82,10 +83,10 @@ static bool agree_on_version(struct ipt_driver *driver, struct fault *fault)
             fault,
             "The Intel PT driver speaks version %u.%u, and waketop only 1. Please report this.",
             theirs[0], theirs[1]);
-    DWORD error = ipt_ask(driver, IPT_GET_VERSION, (struct ipt_arguments){{0}}, reply);
+    DWORD error = ipt_driver_call(driver, IPT_GET_VERSION, (struct ipt_arguments){{0}}, reply);
     if (error) {
         *driver = (struct ipt_driver){driver->device, OLD_REQUEST_BYTES, OLD_REPLY_BYTES};
-        error = ipt_ask(driver, IPT_GET_VERSION, (struct ipt_arguments){{0}}, reply);
+        error = ipt_driver_call(driver, IPT_GET_VERSION, (struct ipt_arguments){{0}}, reply);
     }
     if (error)
         return fault_set(
@@ -101,7 +102,7 @@ static bool agree_on_version(struct ipt_driver *driver, struct fault *fault)
                (uint16_t)reply[0]);
 }
 
-bool ipt_open(struct ipt_driver *driver, struct fault *fault)
+bool ipt_driver_open(struct ipt_driver *driver, struct fault *fault)
 {
     /* The service may be running although we may not start it. */
     DWORD service_error = start_service();
@@ -114,18 +115,18 @@ bool ipt_open(struct ipt_driver *driver, struct fault *fault)
         return explain_absence(service_error, GetLastError(), fault);
     if (agree_on_version(driver, fault))
         return true;
-    ipt_close(driver);
+    ipt_driver_close(driver);
     return false;
 }
 
-void ipt_close(struct ipt_driver *driver)
+void ipt_driver_close(struct ipt_driver *driver)
 {
     if (driver->device != INVALID_HANDLE_VALUE)
         CloseHandle(driver->device);
     driver->device = INVALID_HANDLE_VALUE;
 }
 
-bool ipt_has_filters(const struct ipt_driver *driver)
+bool ipt_driver_has_filters(const struct ipt_driver *driver)
 {
     return driver->request_bytes >= REQUEST_BYTES;
 }

@@ -27,13 +27,14 @@ struct ipt_arguments {
 };
 
 /* Starts the service, opens the device, and finds the sizes that it takes. */
-bool ipt_open(struct ipt_driver *driver, struct fault *fault);
-void ipt_close(struct ipt_driver *driver);
-bool ipt_has_filters(const struct ipt_driver *driver);
+bool ipt_driver_open(struct ipt_driver *driver, struct fault *fault);
+void ipt_driver_close(struct ipt_driver *driver);
+bool ipt_driver_has_filters(const struct ipt_driver *driver);
 /* These return a Windows error. The first allocates nothing, and its `reply` may be NULL. */
-DWORD ipt_ask(const struct ipt_driver *driver, enum ipt_request request,
-              struct ipt_arguments arguments, uint64_t reply[3]);
-DWORD ipt_read(const struct ipt_driver *driver, HANDLE process, uint64_t size, struct bytes *out);
+DWORD ipt_driver_call(const struct ipt_driver *driver, enum ipt_request request,
+                      struct ipt_arguments arguments, uint64_t reply[3]);
+DWORD ipt_driver_read(const struct ipt_driver *driver, HANDLE process, uint64_t size,
+                      struct bytes *out);
 
 /* ipt.c */
 
@@ -47,5 +48,5 @@ void ipt_clear_orphans(void);
 struct etw_session;
 struct pt_settings;
 /* Has the ETW session add a snapshot to each of the events of --trace-on. */
-bool ipt_attach_to_session(const struct etw_session *session, const struct pt_settings *settings,
-                           struct fault *fault);
+bool ipt_triggers_attach(const struct etw_session *session, const struct pt_settings *settings,
+                         struct fault *fault);

@@ -20,8 +20,8 @@ struct session_message {
     };
 };
 
-bool ipt_attach_to_session(const struct etw_session *session, const struct pt_settings *settings,
-                           struct fault *fault)
+bool ipt_triggers_attach(const struct etw_session *session, const struct pt_settings *settings,
+                         struct fault *fault)
 {
     size_t ring_bytes = settings->ring_bytes ? MIN(settings->ring_bytes, LARGEST_EVENT_RING_BYTES)
                                              : LARGEST_EVENT_RING_BYTES;

@@ -48,7 +48,7 @@ void os_release_command(uint32_t pid)
 
 static void copy_wide(char out[SNAPSHOT_NAME_BYTES], const wchar_t *wide)
 {
-    char *text = to_utf8(wide);
+    char *text = wide_to_utf8(wide);
     text_copy(out, SNAPSHOT_NAME_BYTES, text);
     free(text);
 }
@@ -139,7 +139,8 @@ static size_t read_memory(void *process, uint64_t address, void *out, size_t siz
 
 struct file_view os_memory_open(uint32_t pid)
 {
-    return (struct file_view){read_memory, open_any_process(PROCESS_VM_READ, pid), UINT64_MAX};
+    return (struct file_view){read_memory, privilege_open_process(PROCESS_VM_READ, pid),
+                              UINT64_MAX};
 }
 
 void os_memory_close(struct file_view *memory)

@@ -22,7 +22,8 @@ static bool open_new_file(struct monitor *monitor, struct output *output)
         struct word name = format_word("waketop-%s%s.wtr", stamp, suffix.text);
         if (output_open(output, name.text, OUTPUT_NEW, &fault))
             return true;
-        if (!is_same_file(name.text, name.text)) /* it failed for another reason than existing */
+        if (!output_is_same_file(name.text,
+                                 name.text)) /* it failed for another reason than existing */
             break;
     }
     view_say(&monitor->view, "%s", fault.text);

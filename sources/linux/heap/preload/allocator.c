@@ -133,7 +133,7 @@ static const struct {
 
 static bool is_in_libc(const void *address)
 {
-    return extent_holds(module_at(gnu_get_libc_version()).extent, address);
+    return extent_holds(dynamic_module_at(gnu_get_libc_version()).extent, address);
 }
 
 /* The C library has them all, and a look-up allocates only when it fails. The library that debugs
@@ -152,11 +152,11 @@ __attribute__((noinline)) void allocator_find(void)
 enum obstacle allocator_obstacle(void)
 {
     void *first = dlsym(RTLD_DEFAULT, "malloc");
-    struct module module = module_at(first);
-    bool is_own = first != (void *)hook_malloc && module_function(&module, "malloc");
+    struct module module = dynamic_module_at(first);
+    bool is_own = first != (void *)hook_malloc && dynamic_function(&module, "malloc");
     if (!is_own)
-        module = module_at((void *)next[CALL_malloc]);
-    if (module_function(&module, "__sanitizer_get_allocated_size"))
+        module = dynamic_module_at((void *)next[CALL_malloc]);
+    if (dynamic_function(&module, "__sanitizer_get_allocated_size"))
         return OBSTACLE_SANITIZER;
     return is_own ? OBSTACLE_OWN_MALLOC : OBSTACLE_NONE;
 }
@@ -164,12 +164,12 @@ enum obstacle allocator_obstacle(void)
 bool allocator_redirect(void)
 {
     static struct redirection list[CALL_COUNT];
-    struct module module = module_at((void *)next[CALL_malloc]);
+    struct module module = dynamic_module_at((void *)next[CALL_malloc]);
     bool is_libc = is_in_libc((void *)next[CALL_malloc]);
     size_t count = 0;
     for (size_t i = 0; i < (is_libc ? STANDARD_COUNT : CALL_COUNT); i++) {
         const Elf64_Sym *symbol =
-            i < STANDARD_COUNT ? NULL : module_function(&module, calls[i].name);
+            i < STANDARD_COUNT ? NULL : dynamic_function(&module, calls[i].name);
         if (symbol && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
             next[i] = (call *)(module.bias + symbol->st_value);
         if (extent_holds(module.extent, (void *)next[i]))

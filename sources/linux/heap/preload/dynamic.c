@@ -6,7 +6,7 @@
 
 enum { OLD_VERSION = 0x8000 };
 
-struct module module_at(const void *address)
+struct module dynamic_module_at(const void *address)
 {
     struct dl_find_object found;
     if (_dl_find_object((void *)address, &found) != 0)
@@ -31,7 +31,7 @@ static const void *table_of(const struct module *module, int64_t tag)
 }
 
 /* Those that name no symbol come first, and are left out. */
-const Elf64_Rela *module_relocations(const struct module *module, bool of_calls, size_t *count)
+const Elf64_Rela *dynamic_relocations(const struct module *module, bool of_calls, size_t *count)
 {
     const Elf64_Rela *table = table_of(module, of_calls ? DT_JMPREL : DT_RELA);
     size_t all = table ? value_of(module, of_calls ? DT_PLTRELSZ : DT_RELASZ) / sizeof *table : 0;
@@ -60,7 +60,7 @@ static uint32_t chain_end(struct hash_table table, uint32_t symbol)
 }
 
 /* GNU's table has no count: the last symbol ends the chain of the highest bucket. */
-const Elf64_Sym *module_symbols(const struct module *module, size_t *count)
+const Elf64_Sym *dynamic_symbols(const struct module *module, size_t *count)
 {
     const uint32_t *classic = table_of(module, DT_HASH), *gnu = table_of(module, DT_GNU_HASH);
     *count = classic ? classic[1] : 0;
@@ -81,7 +81,7 @@ static bool is_same(const char *one, const char *other)
     return *one == *other;
 }
 
-const Elf64_Sym *module_function(const struct module *module, const char *name)
+const Elf64_Sym *dynamic_function(const struct module *module, const char *name)
 {
     const uint32_t *gnu = table_of(module, DT_GNU_HASH);
     const Elf64_Sym *symbols = table_of(module, DT_SYMTAB);
@@ -96,7 +96,7 @@ const Elf64_Sym *module_function(const struct module *module, const char *name)
         at = table.buckets[hash % table.bucket_count];
         end = chain_end(table, (uint32_t)at);
     } else {
-        module_symbols(module, &end);
+        dynamic_symbols(module, &end);
     }
     for (; at < end; at++) {
         int type = ELF64_ST_TYPE(symbols[at].st_info);
@@ -108,18 +108,18 @@ const Elf64_Sym *module_function(const struct module *module, const char *name)
 }
 
 /* The library is linked so that these slots stay writable. */
-void bind_to_libc(void)
+void dynamic_bind_to_libc(void)
 {
-    struct module own = module_at(&setup), libc = module_at(gnu_get_libc_version());
+    struct module own = dynamic_module_at(&setup), libc = dynamic_module_at(gnu_get_libc_version());
     const Elf64_Sym *symbols = table_of(&own, DT_SYMTAB);
     const char *names = table_of(&own, DT_STRTAB);
     for (int of_calls = 0; of_calls < 2; of_calls++) {
         size_t count;
-        const Elf64_Rela *slots = module_relocations(&own, of_calls, &count);
+        const Elf64_Rela *slots = dynamic_relocations(&own, of_calls, &count);
         for (size_t i = 0; i < count; i++) {
             const Elf64_Sym *wanted = &symbols[ELF64_R_SYM(slots[i].r_info)];
             const Elf64_Sym *found = wanted->st_shndx == SHN_UNDEF
-                                         ? module_function(&libc, names + wanted->st_name)
+                                         ? dynamic_function(&libc, names + wanted->st_name)
                                          : NULL;
             if (!found)
                 continue;

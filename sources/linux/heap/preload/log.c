@@ -33,7 +33,7 @@ struct shared_process *log_begin(void)
     }
     struct shared_process *shared = &header_of(piece)->process;
     shared->pid = process_id();
-    shared->began_ns = coarse_now_ns();
+    shared->began_ns = process_coarse_now_ns();
     setup.arena->piece_states[piece] = PIECE_FIRST;
     return shared;
 }

@@ -46,14 +46,14 @@ static bool make_room(size_t removed_count)
     if (wanted <= table.capacity)
         return true;
     struct mappings grown = {NULL, table.count, 2 * wanted};
-    grown.items = renew_memory(NULL, 0, grown.capacity * sizeof *grown.items);
+    grown.items = process_renew_memory(NULL, 0, grown.capacity * sizeof *grown.items);
     if (!grown.items)
         return false;
     for (size_t i = 0; i < table.count; i++)
         grown.items[i] = table.items[i];
     for (size_t i = 0; i < spare_count; i++)
         *spare_record(&grown, i) = *spare_record(&table, i);
-    renew_memory(table.items, table.capacity * sizeof *table.items, 0);
+    process_renew_memory(table.items, table.capacity * sizeof *table.items, 0);
     table = grown;
     return true;
 }

@@ -19,7 +19,7 @@ static struct known_modules {
 bool modules_begin(void)
 {
     modules_salt = 0;
-    known = renew_memory(known, sizeof *known, sizeof *known);
+    known = process_renew_memory(known, sizeof *known, sizeof *known);
     return known != NULL;
 }
 

@@ -83,14 +83,14 @@ struct module {
 };
 
 /* All zero when the address lies in none. */
-struct module module_at(const void *address);
-const Elf64_Sym *module_symbols(const struct module *module, size_t *count);
-const Elf64_Rela *module_relocations(const struct module *module, bool of_calls, size_t *count);
+struct module dynamic_module_at(const void *address);
+const Elf64_Sym *dynamic_symbols(const struct module *module, size_t *count);
+const Elf64_Rela *dynamic_relocations(const struct module *module, bool of_calls, size_t *count);
 /* The module's own definition, or NULL. Unlike dlsym, it does not allocate when it fails. */
-const Elf64_Sym *module_function(const struct module *module, const char *name);
+const Elf64_Sym *dynamic_function(const struct module *module, const char *name);
 /* Points our imports at the C library. A sanitizer or another preloaded library may stand in for
  * any of them: it has not started when we do, and later it may lock or allocate. */
-void bind_to_libc(void);
+void dynamic_bind_to_libc(void);
 
 /* redirect.c */
 struct redirection {
@@ -127,15 +127,16 @@ bool process_prepare(void);
 /* Begins its log, if that is yet to be done. Returns whether it is traced. */
 bool process_begin(void);
 uint32_t process_id(void);
-uint64_t coarse_now_ns(void);
+uint64_t process_coarse_now_ns(void);
 /* False when the holder is stopped for long, as by a garbage collector. waketop is then told. */
-bool wait_for_lock(pthread_mutex_t *lock);
+bool process_wait_for_lock(pthread_mutex_t *lock);
 /* Unmaps `old`, which may be NULL, and returns zeroed memory or NULL. */
-void *renew_memory(void *old, size_t old_size, size_t size);
+void *process_renew_memory(void *old, size_t old_size, size_t size);
 
 static inline bool take_lock(pthread_mutex_t *lock)
 {
-    return __libc_single_threaded || pthread_mutex_trylock(lock) == 0 || wait_for_lock(lock);
+    return __libc_single_threaded || pthread_mutex_trylock(lock) == 0 ||
+           process_wait_for_lock(lock);
 }
 
 static inline void drop_lock(pthread_mutex_t *lock)
@@ -238,9 +239,9 @@ struct weight {
 
 /* Each byte is as likely to be sampled as any other, so the gaps between samples are exponential.
  */
-uint64_t exponential_gap(uint64_t random, uint64_t mean);
+uint64_t sampling_gap(uint64_t random, uint64_t mean);
 /* `bytes` is not zero. With a mean of zero, every block is sampled. */
-struct weight weigh_sample(uint64_t bytes, uint64_t mean);
+struct weight sampling_weigh(uint64_t bytes, uint64_t mean);
 
 /* tracker.c */
 /* The bytes that this thread may still allocate before the next is sampled. */

@@ -61,7 +61,7 @@ bool process_begin(void)
 }
 
 /* The fine clock takes a system call on some machines, and this one on none. */
-uint64_t coarse_now_ns(void)
+uint64_t process_coarse_now_ns(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
@@ -69,17 +69,17 @@ uint64_t coarse_now_ns(void)
 }
 
 /* After one wait in vain, calls that keep finding that lock held do not wait again. */
-bool wait_for_lock(pthread_mutex_t *lock)
+bool process_wait_for_lock(pthread_mutex_t *lock)
 {
     static pthread_mutex_t *_Atomic stuck;
     static _Atomic uint64_t stuck_ns;
-    uint64_t now_ns = coarse_now_ns();
+    uint64_t now_ns = process_coarse_now_ns();
     struct timespec until = {(time_t)(now_ns / NS_PER_S) + LOCK_TIMEOUT_S,
                              (long)(now_ns % NS_PER_S)};
     bool is_stuck = lock == stuck && now_ns - stuck_ns < (uint64_t)(LOCK_TIMEOUT_S * NS_PER_S);
     if (!is_stuck && pthread_mutex_clocklock(lock, CLOCK_MONOTONIC, &until) == 0)
         return true;
-    stuck_ns = coarse_now_ns();
+    stuck_ns = process_coarse_now_ns();
     stuck = lock;
     if (process.shared)
         process.shared->lacks |= LACKS_TURN;
@@ -87,7 +87,7 @@ bool wait_for_lock(pthread_mutex_t *lock)
 }
 
 /* Past our own hooks. */
-void *renew_memory(void *old, size_t old_size, size_t size)
+void *process_renew_memory(void *old, size_t old_size, size_t size)
 {
     if (old)
         syscall(SYS_munmap, old, old_size);

@@ -46,7 +46,7 @@ static void note_program(const char *volatile path, char *const *environment, bo
     struct exec_note *note = &setup.arena->exec_notes[serial % EXEC_NOTE_COUNT];
     note->serial = 0;
     note->pid = process_id();
-    note->at_ns = coarse_now_ns();
+    note->at_ns = process_coarse_now_ns();
     note->has_failed = has_failed;
     note->lacks_environment = !passes_library_on(environment);
     strncpy(note->path, strlen(path) < sizeof note->path ? path : program_name(path),

@@ -75,7 +75,7 @@ static void patch_pointer(struct patching *self, uintptr_t place)
 static void patch_relocations(struct patching *self, const struct module *module, bool of_calls)
 {
     size_t count;
-    const Elf64_Rela *table = module_relocations(module, of_calls, &count);
+    const Elf64_Rela *table = dynamic_relocations(module, of_calls, &count);
     for (size_t i = 0; i < count; i++) {
         uint64_t type = ELF64_R_TYPE(table[i].r_info);
         if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64)
@@ -87,7 +87,7 @@ static void patch_relocations(struct patching *self, const struct module *module
 static void patch_symbols(struct patching *self, const struct module *module)
 {
     size_t count;
-    const Elf64_Sym *symbols = module_symbols(module, &count);
+    const Elf64_Sym *symbols = dynamic_symbols(module, &count);
     for (size_t i = 0; i < count; i++) {
         uintptr_t hook = stand_in_for(self, module->bias + symbols[i].st_value);
         if (hook && ELF64_ST_TYPE(symbols[i].st_info) == STT_FUNC)
@@ -114,7 +114,7 @@ static int patch_module(struct dl_phdr_info *loaded, size_t size, void *context)
 
 bool redirect(const struct redirection *list, size_t count)
 {
-    struct patching patching = {list, count, module_at((void *)list->from).extent,
+    struct patching patching = {list, count, dynamic_module_at((void *)list->from).extent,
                                 .is_whole = true};
     dl_iterate_phdr(patch_module, &patching);
     return patching.is_whole;

@@ -24,7 +24,7 @@ static void end_arithmetic(unsigned control, uint64_t result, uint64_t other_res
 }
 
 /* -ln(random / 2^64) times the mean. Between 1 and 2, ln x is 2 artanh((x - 1) / (x + 1)). */
-uint64_t exponential_gap(uint64_t random, uint64_t mean)
+uint64_t sampling_gap(uint64_t random, uint64_t mean)
 {
     unsigned control = begin_arithmetic(&random);
     int halvings = __builtin_clzll(random | 1);
@@ -38,7 +38,7 @@ uint64_t exponential_gap(uint64_t random, uint64_t mean)
 
 /* The chance is 1 - e^(-bytes / mean). It is worked out for a small part of the block, and doubling
  * a block turns a chance p into p (2 - p). */
-struct weight weigh_sample(uint64_t bytes, uint64_t mean)
+struct weight sampling_weigh(uint64_t bytes, uint64_t mean)
 {
     enum { DOUBLINGS = 8, CERTAIN_MEANS = 32 };
     if (bytes >= CERTAIN_MEANS * mean)

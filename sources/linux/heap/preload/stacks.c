@@ -17,7 +17,7 @@ static struct stacks {
 
 bool stacks_begin(void)
 {
-    stacks = renew_memory(stacks, sizeof *stacks, sizeof *stacks);
+    stacks = process_renew_memory(stacks, sizeof *stacks, sizeof *stacks);
     if (!stacks)
         return false;
     stacks->others = log_append(RECORD_BLOCKS, sizeof(struct shared_stack));

@@ -28,8 +28,8 @@ static int measure_program(struct dl_phdr_info *program, size_t size, void *cont
 static void find_modules(void)
 {
     bool loader_was_run = getauxval(AT_BASE) == 0;
-    setup.library = module_at(&setup).extent;
-    setup.loader = module_at((void *)_r_debug.r_brk).extent;
+    setup.library = dynamic_module_at(&setup).extent;
+    setup.loader = dynamic_module_at((void *)_r_debug.r_brk).extent;
     dl_iterate_phdr(measure_program, NULL);
     if (loader_was_run || readlink("/proc/self/exe", setup.program_path, MODULE_PATH_LIMIT - 1) < 0)
         strncpy(setup.program_path, (const char *)getauxval(AT_EXECFN), MODULE_PATH_LIMIT - 1);
@@ -54,7 +54,7 @@ static void start_tracing(const char *name)
 
 __attribute__((constructor)) static void start(int count, char **words, char **environment)
 {
-    bind_to_libc();
+    dynamic_bind_to_libc();
     int error = errno;
     allocator_find();
     mapper_find();

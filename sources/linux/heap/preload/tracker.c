@@ -25,7 +25,8 @@ static struct shard {
 /* A parent's tables of blocks stay mapped: one of its threads may have been moving one. */
 bool tracker_begin(void)
 {
-    shards = renew_memory(shards, SHARD_COUNT * sizeof *shards, SHARD_COUNT * sizeof *shards);
+    shards =
+        process_renew_memory(shards, SHARD_COUNT * sizeof *shards, SHARD_COUNT * sizeof *shards);
     return shards != NULL;
 }
 
@@ -49,10 +50,10 @@ static uint64_t draw_gap(void)
 {
     static _Atomic uint64_t thread_count;
     if (random_state == 0)
-        random_state = address_hash(coarse_now_ns() ^ (uint64_t)process_id() << 40) ^
+        random_state = address_hash(process_coarse_now_ns() ^ (uint64_t)process_id() << 40) ^
                        address_hash(thread_count++);
     random_state += UINT64_C(0x9e3779b97f4a7c15);
-    return exponential_gap(address_hash(random_state), setup.sample_bytes);
+    return sampling_gap(address_hash(random_state), setup.sample_bytes);
 }
 
 static void change_totals(struct block block, int sign, bool is_new)
@@ -60,7 +61,7 @@ static void change_totals(struct block block, int sign, bool is_new)
     struct shared_stack *stack = record_at(block_stack(block));
     struct weight weight = {block_size(block), WHOLE_BLOCK};
     if (setup.sample_bytes && weight.bytes)
-        weight = weigh_sample(weight.bytes, setup.sample_bytes);
+        weight = sampling_weigh(weight.bytes, setup.sample_bytes);
     count_up(&stack->bytes, (uint64_t)sign * weight.bytes);
     count_up(&stack->block_parts, (uint64_t)sign * weight.block_parts);
     if (is_new) {
@@ -75,10 +76,10 @@ __attribute__((noinline)) static bool resize_table(struct blocks *blocks, uint32
     size_t old_size = (size_t)blocks->group_count * GROUP_BYTES;
     size_t size = (size_t)group_count * GROUP_BYTES;
     int error = errno;
-    struct block_group *groups = renew_memory(NULL, 0, size);
+    struct block_group *groups = process_renew_memory(NULL, 0, size);
     if (groups) {
         blocks_move(blocks, groups, group_count);
-        renew_memory(old, old_size, 0);
+        process_renew_memory(old, old_size, 0);
         count_up(&process.shared->tracer_bytes, size - old_size);
     }
     errno = error;

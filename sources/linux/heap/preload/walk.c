@@ -55,7 +55,7 @@ static void *const *stack_end(void *const *sp)
 
 bool walk_begin(void)
 {
-    rules = renew_memory(rules, sizeof *rules, sizeof *rules);
+    rules = process_renew_memory(rules, sizeof *rules, sizeof *rules);
     return rules != NULL;
 }
 
