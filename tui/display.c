@@ -90,7 +90,7 @@ static void read_keys(struct answers *news)
 {
     struct input input;
     news->has_read = true;
-    news->is_lost = console_is_lost();
+    news->is_lost = platform_console_is_lost();
     while (!news->is_lost && terminal_read(&input)) {
         if (input.key != KEY_CODE_RESIZE)
             *ARRAY_PUSH(&news->keys) = input;
@@ -125,11 +125,11 @@ static void serve_terminal(void)
     for (take_orders(&owed, &frame, is_away); !owed.closes; take_orders(&owed, &frame, is_away)) {
         if (owed.suspends) {
             terminal_leave();
-            console_suspend();
+            platform_console_suspend();
             owed.suspends = false;
             is_away = true;
         }
-        if (is_away && !console_is_ours())
+        if (is_away && !platform_console_is_ours())
             continue;
         if (is_away)
             terminal_resume();
@@ -176,7 +176,7 @@ static void on_answer(uv_async_t *doorbell)
     display.has_ended |= answers.has_ended;
     display.has_failed |= answers.has_failed;
     if (display.callback && answers.has_read && !answers.is_lost)
-        console_await_input();
+        platform_console_await_input();
     if (display.callback)
         display.callback(
             display.context,
@@ -200,10 +200,10 @@ static void on_console(void *unused, enum console_event event)
 
 bool display_open(struct loop *loop, display_callback *callback, void *context, struct fault *fault)
 {
-    if (!console_open(&loop->uv, on_console, NULL, fault))
+    if (!platform_console_open(&loop->uv, on_console, NULL, fault))
         return false;
     if (!terminal_identify(fault)) {
-        console_close();
+        platform_console_close();
         return false;
     }
     display.loop = loop;
@@ -216,11 +216,11 @@ bool display_open(struct loop *loop, display_callback *callback, void *context, 
     int error = uv_thread_create(&display.thread, run_thread, NULL);
     if (error) {
         uv_close((uv_handle_t *)&display.doorbell, NULL);
-        console_close();
+        platform_console_close();
         return fault_set(fault, "cannot start a thread for the screen: %s; try `waketop report`",
                          uv_strerror(error));
     }
-    console_await_input();
+    platform_console_await_input();
     return true;
 }
 
@@ -269,10 +269,10 @@ void display_close(struct fault *fault)
         grid_free(&display.frame);
     } else {
         order(&display.is_given_up);
-        console_restore();
+        platform_console_restore();
     }
     uv_close((uv_handle_t *)&display.doorbell, NULL);
-    console_close();
+    platform_console_close();
     if (display.has_failed)
         fault_set(fault, "cannot show a screen on this terminal; use `waketop report`");
 }

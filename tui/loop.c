@@ -49,7 +49,7 @@ static void on_quit_signal(uv_signal_t *handle, int number)
 /* The screen and a live recording have threads of their own, which their commands can give up. */
 static bool waits_for_standard_output(const struct options *options)
 {
-    if (options->command == COMMAND_MONITOR && console_exists())
+    if (options->command == COMMAND_MONITOR && platform_console_exists())
         return false;
     if (options->command == COMMAND_RECORD && !options->file)
         return false;

@@ -15,7 +15,7 @@ static enum exit_status print_about(const struct options *options)
     else
         bytes_printf(&text, "waketop %s (recording format %d)\n", WAKETOP_VERSION, FORMAT_VERSION);
     if (output_open(&output, NULL, OUTPUT_NEW, &fault))
-        deliver_text(&output, &text, &fault);
+        command_deliver_text(&output, &text, &fault);
     ARRAY_FREE(&text);
     return command_exit_status(&fault);
 }
@@ -23,10 +23,10 @@ static enum exit_status print_about(const struct options *options)
 static enum exit_status run(char **arguments)
 {
     static enum exit_status (*const commands[COMMAND_COUNT])(const struct options *) = {
-        [COMMAND_MONITOR] = run_monitor, [COMMAND_REPORT] = run_report,
-        [COMMAND_RECORD] = run_record,   [COMMAND_DOCTOR] = run_doctor,
-        [COMMAND_EXPORT] = run_export,   [COMMAND_DIFF] = run_diff,
-        [COMMAND_TRACE] = run_trace,
+        [COMMAND_MONITOR] = command_monitor, [COMMAND_REPORT] = command_report,
+        [COMMAND_RECORD] = command_record,   [COMMAND_DOCTOR] = command_doctor,
+        [COMMAND_EXPORT] = command_export,   [COMMAND_DIFF] = command_diff,
+        [COMMAND_TRACE] = command_trace,
     };
     struct options options;
     struct fault fault;

@@ -43,28 +43,29 @@ enum console_event { CONSOLE_INPUT, CONSOLE_RESIZED, CONSOLE_SUSPEND, CONSOLE_LO
 typedef void console_callback(void *context, enum console_event event);
 
 /* Whether standard output can show a screen. */
-bool console_exists(void);
+bool platform_console_exists(void);
 /* Opens the terminal itself for keys, since standard input may carry a recording. */
-bool console_open(uv_loop_t *loop, console_callback *callback, void *context, struct fault *fault);
+bool platform_console_open(uv_loop_t *loop, console_callback *callback, void *context,
+                           struct fault *fault);
 /* Asks for one CONSOLE_INPUT, when there is some. */
-void console_await_input(void);
-/* Until console_close, a crash calls console_restore, which sends these bytes. */
-void console_guard(const char *reset);
+void platform_console_await_input(void);
+/* Until platform_console_close, a crash calls platform_console_restore, which sends these bytes. */
+void platform_console_guard(const char *reset);
 /* Puts the terminal back without curses, and within a moment even if it has stalled. The thread
- * that has curses may still be running, so console_close then leaves what that uses. */
-void console_restore(void);
-void console_close(void);
+ * that has curses may still be running, so platform_console_close then leaves what that uses. */
+void platform_console_restore(void);
+void platform_console_close(void);
 
 /* For the thread that has curses. These may wait for the terminal. */
 
 /* NULL where curses finds them by itself. */
-FILE *console_keys(void);
-bool console_is_lost(void);
+FILE *platform_console_keys(void);
+bool platform_console_is_lost(void);
 /* False while the process is a job in the background. */
-bool console_is_ours(void);
+bool platform_console_is_ours(void);
 /* Whether it can draw a character beyond ASCII. */
-bool console_has_glyph(uint32_t code);
+bool platform_console_has_glyph(uint32_t code);
 /* Call when the window may have changed. False when curses should find the size by itself. */
-bool console_size(int *width, int *height);
+bool platform_console_size(int *width, int *height);
 /* Stops the process, and returns when it is continued. */
-void console_suspend(void);
+void platform_console_suspend(void);

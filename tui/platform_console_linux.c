@@ -31,7 +31,7 @@ static struct {
     bool is_guarded, is_restored;
 } console;
 
-bool console_exists(void)
+bool platform_console_exists(void)
 {
     const char *kind = getenv("TERM");
     return isatty(STDOUT_FILENO) && !(kind && strcmp(kind, "dumb") == 0);
@@ -44,7 +44,7 @@ static void on_keys(uv_poll_t *poll, int status, int events)
                      status < 0 || events & UV_DISCONNECT ? CONSOLE_LOST : CONSOLE_INPUT);
 }
 
-void console_await_input(void)
+void platform_console_await_input(void)
 {
     uv_poll_start(&console.poll, UV_READABLE | UV_DISCONNECT, on_keys);
 }
@@ -55,7 +55,8 @@ static void on_signal(uv_signal_t *handle, int number)
     console.callback(console.context, number == SIGWINCH ? CONSOLE_RESIZED : CONSOLE_SUSPEND);
 }
 
-bool console_open(uv_loop_t *loop, console_callback *callback, void *context, struct fault *fault)
+bool platform_console_open(uv_loop_t *loop, console_callback *callback, void *context,
+                           struct fault *fault)
 {
     /* A descriptor of our own: polling makes it non-blocking, and the shell's must not be. */
     const char *name = ttyname(STDOUT_FILENO);
@@ -112,7 +113,7 @@ static bool is_in_foreground(void)
     return foreground <= 0 || foreground == getpgrp();
 }
 
-void console_restore(void)
+void platform_console_restore(void)
 {
     console.is_restored = true;
     dup2(console.null_file, STDOUT_FILENO); /* or curses might paint on afterwards */
@@ -125,11 +126,11 @@ void console_restore(void)
 static void on_fatal_signal(int number)
 {
     unguard();
-    console_restore();
+    platform_console_restore();
     raise(number);
 }
 
-void console_guard(const char *reset)
+void platform_console_guard(const char *reset)
 {
     static char stack[CRASH_STACK_BYTES]; /* the crash may be that the real one overflowed */
     struct sigaction action = {.sa_handler = on_fatal_signal, .sa_flags = SA_ONSTACK};
@@ -147,12 +148,12 @@ void console_guard(const char *reset)
     console.is_guarded = true;
 }
 
-FILE *console_keys(void)
+FILE *platform_console_keys(void)
 {
     return console.keys;
 }
 
-bool console_is_lost(void)
+bool platform_console_is_lost(void)
 {
     return tcgetattr(console.file, &(struct termios){0}) != 0;
 }
@@ -180,18 +181,18 @@ static bool is_sudo_in_foreground(void)
            foreground_of(holder.parent_pid) == getpgid((pid_t)holder.parent_pid);
 }
 
-bool console_is_ours(void)
+bool platform_console_is_ours(void)
 {
     return is_in_foreground() || is_sudo_in_foreground();
 }
 
-bool console_has_glyph(uint32_t code)
+bool platform_console_has_glyph(uint32_t code)
 {
     (void)code;
     return strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
 }
 
-bool console_size(int *width, int *height)
+bool platform_console_size(int *width, int *height)
 {
     struct winsize size;
     if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_col == 0 || size.ws_row == 0)
@@ -202,7 +203,7 @@ bool console_size(int *width, int *height)
 }
 
 /* By SIGTSTP's own default, which does nothing where no shell could continue the process. */
-void console_suspend(void)
+void platform_console_suspend(void)
 {
     struct sigaction displaced;
     sigaction(SIGTSTP, &(struct sigaction){.sa_handler = SIG_DFL}, &displaced);
@@ -210,7 +211,7 @@ void console_suspend(void)
     sigaction(SIGTSTP, &displaced, NULL);
 }
 
-void console_close(void)
+void platform_console_close(void)
 {
     unguard();
     close(console.null_file);

@@ -30,7 +30,7 @@ static volatile bool has_crashed;
 
 /* On Windows, abort() calls its handler as an ordinary function.
  * NOLINTBEGIN(bugprone-signal-handler) */
-void console_restore(void)
+void platform_console_restore(void)
 {
     console.is_restored = true;
     SetConsoleActiveScreenBuffer(GetStdHandle(STD_OUTPUT_HANDLE));
@@ -42,7 +42,7 @@ static void clean_up_after_crash(void)
     has_crashed = true;
     release_tracing();
     if (console.is_guarded)
-        console_restore();
+        platform_console_restore();
 }
 /* NOLINTEND(bugprone-signal-handler) */
 
@@ -196,7 +196,7 @@ char **platform_child_arguments(char **command, bool holds, const char **file)
     return array_duplicate(command, (count + 1) * sizeof *command);
 }
 
-bool console_exists(void)
+bool platform_console_exists(void)
 {
     return uv_guess_handle(1) == UV_TTY;
 }
@@ -217,7 +217,7 @@ static void stop_waiting(void)
 
 /* A console cannot be polled, and reading it here would take its records from curses. So a pool
  * thread waits for it, once each time: it stays signalled until curses has read. */
-void console_await_input(void)
+void platform_console_await_input(void)
 {
     stop_waiting();
     if (!RegisterWaitForSingleObject(&console.waiter, console.input, on_input_ready, NULL, INFINITE,
@@ -245,7 +245,8 @@ static void on_doorbell(uv_async_t *doorbell)
     console.callback(console.context, CONSOLE_INPUT);
 }
 
-bool console_open(uv_loop_t *loop, console_callback *callback, void *context, struct fault *fault)
+bool platform_console_open(uv_loop_t *loop, console_callback *callback, void *context,
+                           struct fault *fault)
 {
     console.input = CreateFileW(L"CONIN$", GENERIC_READ | GENERIC_WRITE,
                                 FILE_SHARE_READ | FILE_SHARE_WRITE, NULL, OPEN_EXISTING, 0, NULL);
@@ -264,34 +265,34 @@ bool console_open(uv_loop_t *loop, console_callback *callback, void *context, st
     return true;
 }
 
-void console_guard(const char *reset)
+void platform_console_guard(const char *reset)
 {
     (void)reset;
     SetUnhandledExceptionFilter(on_exception); /* PDCurses has just put its own in place of ours */
     console.is_guarded = true;
 }
 
-FILE *console_keys(void)
+FILE *platform_console_keys(void)
 {
     return NULL;
 }
 
-bool console_is_lost(void)
+bool platform_console_is_lost(void)
 {
     return !GetNumberOfConsoleInputEvents(console.input, &(DWORD){0});
 }
 
-bool console_is_ours(void)
+bool platform_console_is_ours(void)
 {
     return true;
 }
 
-bool console_has_glyph(uint32_t code)
+bool platform_console_has_glyph(uint32_t code)
 {
     return console_font_has(code);
 }
 
-bool console_size(int *width, int *height)
+bool platform_console_size(int *width, int *height)
 {
     console_font_open();
     *width = *height = 0;
@@ -299,11 +300,11 @@ bool console_size(int *width, int *height)
 }
 
 /* Windows has no job control. */
-void console_suspend(void)
+void platform_console_suspend(void)
 {
 }
 
-void console_close(void)
+void platform_console_close(void)
 {
     console.is_guarded = false;
     SetConsoleCtrlHandler(on_interruption, FALSE);

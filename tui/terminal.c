@@ -35,10 +35,10 @@ bool terminal_identify(struct fault *fault)
 
 static SCREEN *start_curses(void)
 {
-    console_size(&(int){0}, &(int){0}); /* which looks at the font */
+    platform_console_size(&(int){0}, &(int){0}); /* which looks at the font */
     SCREEN *screen = newterm(NULL, stdout, stdin);
     if (screen)
-        console_guard("");
+        platform_console_guard("");
     return screen;
 }
 #else
@@ -62,7 +62,7 @@ static void guard_terminal(void)
         if (sequence && !strstr(sequence, "$<"))
             text_append(reset, sizeof reset, "%s", sequence);
     }
-    console_guard(reset);
+    platform_console_guard(reset);
 }
 
 /* A terminal that this machine has no description of, as is common over ssh, is still one. */
@@ -83,7 +83,7 @@ bool terminal_identify(struct fault *fault)
 static SCREEN *start_curses(void)
 {
     use_tioctl(TRUE); /* the real size, whatever LINES and COLUMNS say */
-    SCREEN *screen = newterm(terminal.kind, stdout, console_keys());
+    SCREEN *screen = newterm(terminal.kind, stdout, platform_console_keys());
     if (screen)
         set_escdelay(ESCAPE_WAIT_MS);
     return screen;
@@ -138,7 +138,7 @@ bool terminal_open(void)
 struct terminal_traits terminal_traits(void)
 {
     return (struct terminal_traits){MIN(COLS, SIZE_LIMIT), MIN(LINES, SIZE_LIMIT),
-                                    console_has_glyph(U'█')};
+                                    platform_console_has_glyph(U'█')};
 }
 
 static void set_style(unsigned style)
@@ -154,7 +154,7 @@ static void set_style(unsigned style)
 
 static wchar_t drawable(uint32_t code)
 {
-    while (code > '~' && !console_has_glyph(code))
+    while (code > '~' && !platform_console_has_glyph(code))
         code = simpler_glyph(code);
     return (wchar_t)code;
 }
@@ -186,7 +186,7 @@ void terminal_show(const struct grid *grid)
 void terminal_refresh(void)
 {
     int width = 0, height = 0;
-    console_size(&width, &height);
+    platform_console_size(&width, &height);
 #ifdef PDCURSES
     resize_term(0, 0);
     curs_set(0);

@@ -60,7 +60,7 @@ static uint64_t next_number(struct scenario *scenario)
 static int64_t time_of(const struct scenario *scenario, const char *word)
 {
     int64_t time_ns;
-    if (!parse_duration(word, &time_ns, &(struct fault){0}))
+    if (!quantity_parse_duration(word, &time_ns, &(struct fault){0}))
         reject(scenario, word);
     return time_ns;
 }

@@ -24,11 +24,11 @@ TEST(durations_as_people_type_them)
     struct fault fault;
     int64_t found_ns;
     for (size_t i = 0; i < COUNT_OF(accepted); i++) {
-        assert_true(parse_duration(accepted[i].text, &found_ns, &fault));
+        assert_true(quantity_parse_duration(accepted[i].text, &found_ns, &fault));
         assert_int_equal(found_ns, accepted[i].ms * NS_PER_MS);
     }
     for (size_t i = 0; i < COUNT_OF(refused); i++) {
-        assert_false(parse_duration(refused[i], &found_ns, &fault));
+        assert_false(quantity_parse_duration(refused[i], &found_ns, &fault));
         assert_contains(fault.text, refused[i]);
     }
 }
@@ -38,15 +38,15 @@ TEST(sizes_and_buckets)
     struct fault fault;
     struct buckets buckets;
     uint64_t bytes;
-    assert_true(parse_size("64MiB", &bytes, &fault) && bytes == 67108864);
-    assert_true(parse_size("1.5 GB", &bytes, &fault) && bytes == 1500000000);
-    assert_false(parse_size("64 parsecs", &bytes, &fault));
-    assert_true(parse_buckets("100us, 1ms,1s", &buckets, &fault));
+    assert_true(quantity_parse_size("64MiB", &bytes, &fault) && bytes == 67108864);
+    assert_true(quantity_parse_size("1.5 GB", &bytes, &fault) && bytes == 1500000000);
+    assert_false(quantity_parse_size("64 parsecs", &bytes, &fault));
+    assert_true(quantity_parse_buckets("100us, 1ms,1s", &buckets, &fault));
     assert_int_equal(buckets.count, 3);
     assert_int_equal(buckets.limits_ns[1], 1000000);
-    assert_false(parse_buckets("1ms,100us", &buckets, &fault));
-    assert_false(parse_buckets("100,200", &buckets, &fault));
-    assert_false(parse_buckets("1ms,", &buckets, &fault));
+    assert_false(quantity_parse_buckets("1ms,100us", &buckets, &fault));
+    assert_false(quantity_parse_buckets("100,200", &buckets, &fault));
+    assert_false(quantity_parse_buckets("1ms,", &buckets, &fault));
 }
 
 #define REFUSAL(...) refusal((char *[]){__VA_ARGS__, NULL})

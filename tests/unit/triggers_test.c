@@ -18,7 +18,7 @@ static const char *firings(const char *condition, const char *scenario)
     struct trigger trigger;
     struct fault fault;
     struct bytes file = synthesize(scenario);
-    assert_true(parse_trigger(condition, &trigger, &fault));
+    assert_true(condition_parse_trigger(condition, &trigger, &fault));
     read_capture(&file, watching_open(&watching, &trigger));
     log[0] = '\0';
     ARRAY_EACH (firing, &watching.firings)
@@ -96,15 +96,15 @@ TEST(conditions_are_read_with_their_units)
     struct threshold threshold;
     struct fault fault;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        assert_true(parse_trigger(cases[i].text, &trigger, &fault));
+        assert_true(condition_parse_trigger(cases[i].text, &trigger, &fault));
         assert_int_equal(trigger.kind, cases[i].kind);
         assert_int_equal(trigger.limit, cases[i].limit);
     }
-    assert_true(parse_threshold("wakes>+2.5%", &threshold, &fault));
+    assert_true(condition_parse_threshold("wakes>+2.5%", &threshold, &fault));
     assert_true(threshold.is_relative && threshold.rise == 2.5);
-    assert_true(parse_threshold("busy>+5%", &threshold, &fault));
+    assert_true(condition_parse_threshold("busy>+5%", &threshold, &fault));
     assert_true(!threshold.is_relative && threshold.rise == 5);
-    assert_true(parse_threshold("growth>+100KiB/s", &threshold, &fault));
+    assert_true(condition_parse_threshold("growth>+100KiB/s", &threshold, &fault));
     assert_true(threshold.rise == 102400);
 }
 
@@ -137,11 +137,11 @@ TEST(a_mistyped_condition_is_refused_with_an_example)
     struct threshold threshold;
     struct fault fault;
     for (size_t i = 0; i < COUNT_OF(triggers); i++) {
-        assert_false(parse_trigger(triggers[i], &trigger, &fault));
+        assert_false(condition_parse_trigger(triggers[i], &trigger, &fault));
         assert_contains(fault.text, " like '");
     }
     for (size_t i = 0; i < COUNT_OF(thresholds); i++) {
-        assert_false(parse_threshold(thresholds[i], &threshold, &fault));
+        assert_false(condition_parse_threshold(thresholds[i], &threshold, &fault));
         assert_contains(fault.text, " like '");
     }
 }

@@ -3,14 +3,14 @@
 
 #include "tui/loop.h"
 
-enum exit_status run_monitor(const struct options *options);
-enum exit_status run_report(const struct options *options);
-enum exit_status run_record(const struct options *options);
-enum exit_status run_doctor(const struct options *options);
-enum exit_status run_trace(const struct options *options);
-enum exit_status run_export(const struct options *options);
-enum exit_status run_diff(const struct options *options);
-enum exit_status run_flight_recorder(const struct options *options);
+enum exit_status command_monitor(const struct options *options);
+enum exit_status command_report(const struct options *options);
+enum exit_status command_record(const struct options *options);
+enum exit_status command_doctor(const struct options *options);
+enum exit_status command_trace(const struct options *options);
+enum exit_status command_export(const struct options *options);
+enum exit_status command_diff(const struct options *options);
+enum exit_status command_flight_recorder(const struct options *options);
 
 /* report.c */
 struct reporting {
@@ -30,17 +30,18 @@ struct output;
 
 /* Opens -o, or standard output. It never lets the result replace the input. With `may_replace` it
  * replaces an earlier text, and any other file only with --force. */
-bool open_result(const struct options *options, bool may_replace, struct output *output,
-                 struct fault *fault);
+bool command_open_result(const struct options *options, bool may_replace, struct output *output,
+                         struct fault *fault);
 /* Writes text, and closes the output. */
-bool deliver_text(struct output *output, const struct bytes *text, struct fault *fault);
+bool command_deliver_text(struct output *output, const struct bytes *text, struct fault *fault);
 /* A COMMAND's standard streams when there is no screen. */
-void choose_child_streams(const struct options *options, uv_file streams[3]);
+void command_choose_child_streams(const struct options *options, uv_file streams[3]);
 /* Shows how far a file has been read, once that has taken long enough to wonder. */
-void show_reading(const struct loop *loop, uint64_t started_ms);
+void command_show_reading(const struct loop *loop, uint64_t started_ms);
 /* False when the file could not be read to its end. */
-bool check_reading(const struct loop *loop, struct fault *fault);
-bool fail_empty_window(const struct options *options, int64_t capture_ns, struct fault *fault);
+bool command_check_reading(const struct loop *loop, struct fault *fault);
+bool command_fail_empty_window(const struct options *options, int64_t capture_ns,
+                               struct fault *fault);
 /* `file` is optional, and says whose they are. */
-void say_warnings(const struct model *model, const char *file);
+void command_say_warnings(const struct model *model, const char *file);
 enum exit_status command_exit_status(const struct fault *fault);

@@ -14,7 +14,7 @@ static bool read_report(const struct options *given, const char *file, struct va
     bool is_in_sight =
         given->format == REPORT_TEXT && !given->output && uv_guess_handle(1) == UV_TTY;
     if (is_read && !is_in_sight)
-        say_warnings(reporting.model, loop_source_name(&reporting.loop));
+        command_say_warnings(reporting.model, loop_source_name(&reporting.loop));
     if (is_read)
         *tree = report_tree(&reporting.report);
     reporting_close(&reporting);
@@ -51,20 +51,20 @@ static enum exit_status compare(const struct options *options, const struct valu
     comparison_make(&comparison);
     bool is_exceeded = judge(options, &comparison, &fault);
     (options->format == REPORT_JSON ? comparison_write_json : comparison_print)(&comparison, &text);
-    bool is_delivered = deliver_text(output, &text, &fault);
+    bool is_delivered = command_deliver_text(output, &text, &fault);
     comparison_free(&comparison);
     ARRAY_FREE(&text);
     enum exit_status status = command_exit_status(&fault);
     return is_exceeded && is_delivered ? EXIT_EXCEEDED : status;
 }
 
-enum exit_status run_diff(const struct options *options)
+enum exit_status command_diff(const struct options *options)
 {
     struct value reports[SIDE_COUNT] = {0};
     struct fault fault = {0};
     struct output output;
     enum exit_status status;
-    if (!open_result(options, true, &output, &fault))
+    if (!command_open_result(options, true, &output, &fault))
         return command_exit_status(&fault);
     if (read_report(options, options->file, &reports[BEFORE], &fault) &&
         read_report(options, options->second_file, &reports[AFTER], &fault)) {

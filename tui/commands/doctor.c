@@ -112,12 +112,12 @@ static void describe_system(struct findings *findings)
     ARRAY_FREE(&text);
 }
 
-enum exit_status run_doctor(const struct options *options)
+enum exit_status command_doctor(const struct options *options)
 {
     struct findings findings = {0};
     struct fault fault = {0};
     struct output saved, shown;
-    if (!open_result(options, true, &saved, &fault))
+    if (!command_open_result(options, true, &saved, &fault))
         return command_exit_status(&fault);
     describe_system(&findings);
     for (size_t i = 0; os_idle_collectors[i] && !findings.was_interrupted; i++)
@@ -130,8 +130,8 @@ enum exit_status run_doctor(const struct options *options)
     put_both(&findings, "Intel PT: ", verdict.text);
 
     if (saved.path && output_open(&shown, NULL, OUTPUT_NEW, &fault))
-        deliver_text(&shown, &findings.shown, &fault);
-    if (deliver_text(&saved, options->output ? &findings.saved : &findings.shown, &fault)) {
+        command_deliver_text(&shown, &findings.shown, &fault);
+    if (command_deliver_text(&saved, options->output ? &findings.saved : &findings.shown, &fault)) {
         if (findings.any_is_wrong)
             fault_set(&fault,
                       "a source gave results that cannot be trusted; please report this, with "

@@ -36,7 +36,7 @@ static void on_update(void *context)
     if (self->loop.source->endless)
         export_flush(self->exporter);
     else if (self->output.is_regular)
-        show_reading(&self->loop, self->started_ms);
+        command_show_reading(&self->loop, self->started_ms);
 }
 
 static bool can_be_read_twice(const char *path)
@@ -58,7 +58,7 @@ static bool read_once(struct exporting *self, bool is_previewing)
     if (!self->output.is_regular && !loop->source->endless)
         loop_release_signals(loop); /* a write to a pipe may block, and the loop with it */
     loop_run_until(loop, &loop->source->ended);
-    return !fault_is_set(&self->fault) && check_reading(loop, &self->fault);
+    return !fault_is_set(&self->fault) && command_check_reading(loop, &self->fault);
 }
 
 static bool export_all(struct exporting *self)
@@ -70,19 +70,19 @@ static bool export_all(struct exporting *self)
         return false;
     if (self->output.has_lost_reader)
         return true;
-    say_warnings(model, NULL);
+    command_say_warnings(model, NULL);
     if (options->window.from_ns > 0 && options->window.from_ns >= span_length_ns(model->span))
-        return fail_empty_window(options, span_length_ns(model->span), &self->fault);
+        return command_fail_empty_window(options, span_length_ns(model->span), &self->fault);
     if (!export_finish(self->exporter, &lack))
         return fault_set(&self->fault, "cannot export %s: %s", loop_source_name(&self->loop),
                          lack.text);
     return !fault_is_set(&self->fault);
 }
 
-enum exit_status run_export(const struct options *options)
+enum exit_status command_export(const struct options *options)
 {
     struct exporting self = {0};
-    if (!open_result(options, true, &self.output, &self.fault))
+    if (!command_open_result(options, true, &self.output, &self.fault))
         return command_exit_status(&self.fault);
     self.exporter = export_create(&(struct export_settings){
         options->export_format, options->window, options->snapshot, write_text_out, &self});

@@ -48,7 +48,7 @@ static bool open_file(const struct options *given, unsigned number, struct outpu
     struct options options = *given;
     char *name = file_name(given->output, number);
     options.output = name;
-    bool opened = open_result(&options, options.force, output, fault);
+    bool opened = command_open_result(&options, options.force, output, fault);
     free(name);
     return opened;
 }
@@ -228,7 +228,7 @@ static void on_update(void *context)
     struct flight *self = context;
     feed(self);
     if (!self->loop.source->endless)
-        show_reading(&self->loop, self->started_ms);
+        command_show_reading(&self->loop, self->started_ms);
     else if (!self->loop.source->ended && !fault_is_set(&self->fault))
         say_progress("watching %s  %s in the ring  %u of %u files  (Ctrl-C stops)",
                      format_clock(span_length_ns(self->model->span)).text,
@@ -257,7 +257,7 @@ static void fly(struct flight *self)
 {
     struct loop *loop = &self->loop;
     uv_file streams[3];
-    choose_child_streams(loop->options, streams);
+    command_choose_child_streams(loop->options, streams);
     if (!loop_open_source(loop, &self->fault))
         return;
     trigger_watcher_open(&self->watcher, loop, self->model,
@@ -269,11 +269,11 @@ static void fly(struct flight *self)
     loop_release_signals(loop);
     feed(self);
     loop_run_until(loop, &self->are_all_closed);
-    if (!fault_is_set(&self->fault) && check_reading(loop, &self->fault))
+    if (!fault_is_set(&self->fault) && command_check_reading(loop, &self->fault))
         say_outcome(self);
 }
 
-enum exit_status run_flight_recorder(const struct options *options)
+enum exit_status command_flight_recorder(const struct options *options)
 {
     struct flight self = {.are_all_closed = true};
     if (!try_every_name(options, &self.fault))

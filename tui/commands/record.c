@@ -57,7 +57,7 @@ static void on_update(void *context)
                      format_bytes(self->recording->written_bytes).text,
                      model_counts(self->facts).lost);
     else
-        show_reading(&self->loop, self->started_ms);
+        command_show_reading(&self->loop, self->started_ms);
 }
 
 /* It ends by itself only when it cannot write. */
@@ -107,7 +107,7 @@ static void record(struct session_to_file *self, struct output *output, struct f
                                                  options->window, on_recording_ended, self};
     bool is_file = output->is_regular;
     uv_file streams[3];
-    choose_child_streams(options, streams);
+    command_choose_child_streams(options, streams);
     if (!loop_start(loop, streams, fault)) {
         output_discard(output);
         return;
@@ -119,7 +119,8 @@ static void record(struct session_to_file *self, struct output *output, struct f
     self->started_ms = uv_now(&loop->uv);
     loop_run_until(loop, &loop->source->ended);
     loop_release_signals(loop);
-    (check_reading(loop, fault) ? recording_writer_finish : recording_writer_abandon)(recording);
+    (command_check_reading(loop, fault) ? recording_writer_finish
+                                        : recording_writer_abandon)(recording);
     if (!await_recording(self, is_file)) {
         fault_set(fault, "cannot finish %s: the program that was reading has stalled",
                   recording->name);
@@ -132,7 +133,7 @@ static void record(struct session_to_file *self, struct output *output, struct f
         fault_set(fault, "%s%s", recording->fault.text,
                   is_file && !recording->is_discarded ? ". What was written is kept." : "");
     else if (!fault_is_set(fault) && recording->is_empty && options->window.from_ns > 0)
-        fail_empty_window(options, span_length_ns(self->span), fault);
+        command_fail_empty_window(options, span_length_ns(self->span), fault);
     else if (!fault_is_set(fault) && !self->is_quiet)
         say_outcome(self);
     else if (fact_note(&self->facts->facts, NOTE_FILE_REST)) /* the recording does not carry it */
@@ -140,18 +141,18 @@ static void record(struct session_to_file *self, struct output *output, struct f
     recording_writer_free(recording);
 }
 
-enum exit_status run_record(const struct options *options)
+enum exit_status command_record(const struct options *options)
 {
     struct session_to_file self = {.is_quiet = strcmp(options->output, "-") == 0};
     struct fault fault = {0};
     struct output output;
     if (options->trigger_count > 0)
-        return run_flight_recorder(options);
+        return command_flight_recorder(options);
     if (self.is_quiet && uv_guess_handle(1) == UV_TTY) {
         say("a recording is binary, so it will not go to a terminal; pipe it, or name a file");
         return EXIT_USAGE;
     }
-    if (!open_result(options, options->force, &output, &fault))
+    if (!command_open_result(options, options->force, &output, &fault))
         return command_exit_status(&fault);
 
     self.facts = model_create(&(struct model_settings){0});

@@ -9,14 +9,14 @@
 static void on_update(void *context)
 {
     struct reporting *reporting = context;
-    show_reading(&reporting->loop, reporting->started_ms);
+    command_show_reading(&reporting->loop, reporting->started_ms);
 }
 
 static bool gather(struct reporting *reporting, const struct model *model, struct fault *fault)
 {
     struct loop *loop = &reporting->loop;
     uv_file streams[3];
-    choose_child_streams(loop->options, streams);
+    command_choose_child_streams(loop->options, streams);
     if (!loop_open_source(loop, fault) || !loop_start(loop, streams, fault))
         return false;
     reporting->started_ms = uv_now(&loop->uv);
@@ -24,12 +24,12 @@ static bool gather(struct reporting *reporting, const struct model *model, struc
     loop_release_signals(loop);
     say_progress_done();
     int64_t capture_ns = span_length_ns(model->span), from_ns = loop->options->window.from_ns;
-    if (!check_reading(loop, fault))
+    if (!command_check_reading(loop, fault))
         return false;
     if (from_ns == 0 || from_ns < capture_ns)
         return true;
-    say_warnings(model, NULL); /* they may tell where the rest is */
-    return fail_empty_window(loop->options, capture_ns, fault);
+    command_say_warnings(model, NULL); /* they may tell where the rest is */
+    return command_fail_empty_window(loop->options, capture_ns, fault);
 }
 
 bool reporting_run(struct reporting *reporting, const struct options *options, struct fault *fault)
@@ -61,10 +61,10 @@ static void repeat_warnings(const struct options *options, const struct model *m
     bool is_in_sight =
         options->format == REPORT_TEXT && !options->output && uv_guess_handle(1) == UV_TTY;
     if (!is_in_sight)
-        say_warnings(model, NULL);
+        command_say_warnings(model, NULL);
 }
 
-enum exit_status run_report(const struct options *given)
+enum exit_status command_report(const struct options *given)
 {
     struct options options = *given;
     struct fault fault = {0};
@@ -73,7 +73,7 @@ enum exit_status run_report(const struct options *given)
         options.live.duration_ns = options.window.from_ns + DEFAULT_LIVE_NS;
     if (options.trigger_count > 0) /* the monitor comes here when it has no terminal */
         say("warning: --trigger has no effect here: without a terminal, use `waketop record`");
-    if (!open_result(&options, true, &output, &fault))
+    if (!command_open_result(&options, true, &output, &fault))
         return command_exit_status(&fault);
 
     struct reporting reporting;
@@ -81,7 +81,7 @@ enum exit_status run_report(const struct options *given)
         struct bytes text = {0};
         report_write(&reporting.report, options.format, &text);
         repeat_warnings(&options, reporting.model);
-        deliver_text(&output, &text, &fault);
+        command_deliver_text(&output, &text, &fault);
         ARRAY_FREE(&text);
     } else {
         output_discard(&output);

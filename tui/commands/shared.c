@@ -8,8 +8,8 @@
 
 enum { TIMEOUT_MS = 500, BAR_WIDTH = 30 };
 
-bool open_result(const struct options *options, bool may_replace, struct output *output,
-                 struct fault *fault)
+bool command_open_result(const struct options *options, bool may_replace, struct output *output,
+                         struct fault *fault)
 {
     if (options->file && options->output && output_is_same_file(options->file, options->output))
         return fault_set(fault, "%s is the file being read; write to another", options->output);
@@ -24,7 +24,7 @@ bool open_result(const struct options *options, bool may_replace, struct output 
     return output_open(output, options->output, mode, fault);
 }
 
-bool deliver_text(struct output *output, const struct bytes *text, struct fault *fault)
+bool command_deliver_text(struct output *output, const struct bytes *text, struct fault *fault)
 {
     if (!output->path && uv_guess_handle(output->file) == UV_TTY) {
         platform_print(output->file, text->items, text->count);
@@ -35,7 +35,7 @@ bool deliver_text(struct output *output, const struct bytes *text, struct fault 
     return output_close(output, fault);
 }
 
-void choose_child_streams(const struct options *options, uv_file streams[3])
+void command_choose_child_streams(const struct options *options, uv_file streams[3])
 {
     bool stdout_is_taken = !options->output || strcmp(options->output, "-") == 0;
     streams[0] = 0;
@@ -43,7 +43,7 @@ void choose_child_streams(const struct options *options, uv_file streams[3])
     streams[2] = 2;
 }
 
-void show_reading(const struct loop *loop, uint64_t started_ms)
+void command_show_reading(const struct loop *loop, uint64_t started_ms)
 {
     const struct source *source = loop->source;
     int filled = (int)(source->progress * BAR_WIDTH);
@@ -52,7 +52,7 @@ void show_reading(const struct loop *loop, uint64_t started_ms)
                      BAR_WIDTH - filled, "", 100 * source->progress);
 }
 
-bool check_reading(const struct loop *loop, struct fault *fault)
+bool command_check_reading(const struct loop *loop, struct fault *fault)
 {
     if (fault_is_set(&loop->source->fault))
         return fault_set(fault, "cannot read %s: %s", loop_source_name(loop),
@@ -62,13 +62,14 @@ bool check_reading(const struct loop *loop, struct fault *fault)
     return true;
 }
 
-bool fail_empty_window(const struct options *options, int64_t capture_ns, struct fault *fault)
+bool command_fail_empty_window(const struct options *options, int64_t capture_ns,
+                               struct fault *fault)
 {
     return fault_set(fault, "--from %s lies beyond the capture, which lasts %.3f s",
                      format_length(options->window.from_ns).text, (double)capture_ns / NS_PER_S);
 }
 
-void say_warnings(const struct model *model, const char *file)
+void command_say_warnings(const struct model *model, const char *file)
 {
     struct warnings warnings;
     warnings_collect(model, &warnings);

@@ -29,7 +29,7 @@ static void on_update(void *context)
     struct listing_run *self = context;
     struct source *source = self->loop.source;
     const struct pt_store *pt = &self->model->pt;
-    show_reading(&self->loop, self->started_ms);
+    command_show_reading(&self->loop, self->started_ms);
     if (source->kind == SOURCE_LIVE && (pt->snapshots.count > 0 || pt->tracer.message[0]))
         source->operations->stop(source);
 }
@@ -38,14 +38,14 @@ static bool gather(struct listing_run *self)
 {
     struct loop *loop = &self->loop;
     uv_file streams[3];
-    choose_child_streams(loop->options, streams);
+    command_choose_child_streams(loop->options, streams);
     if (!loop_open_source(loop, &self->fault) || !loop_start(loop, streams, &self->fault))
         return false;
     self->started_ms = uv_now(&loop->uv);
     loop_run_until(loop, &loop->source->ended);
     loop_release_signals(loop);
     say_progress_done();
-    return check_reading(loop, &self->fault);
+    return command_check_reading(loop, &self->fault);
 }
 
 static const struct pt_snapshot *choose_snapshot(struct listing_run *self)
@@ -98,7 +98,7 @@ static void list(struct listing_run *self, const struct pt_snapshot *snapshot)
     ARRAY_FREE(&problem);
 }
 
-enum exit_status run_trace(const struct options *given)
+enum exit_status command_trace(const struct options *given)
 {
     struct options options = *given;
     struct listing_run self = {.started_ms = 0};
@@ -108,7 +108,7 @@ enum exit_status run_trace(const struct options *given)
     if (!options.file && !options.child && !options.live.duration_ns)
         options.live.duration_ns =
             options.live.pt.step_count ? BEFORE_STEPPING_NS : DEFAULT_ARMED_NS;
-    if (!open_result(&options, true, &self.output, &self.fault))
+    if (!command_open_result(&options, true, &self.output, &self.fault))
         return command_exit_status(&self.fault);
 
     self.model = model_create(&(struct model_settings){0});
@@ -120,7 +120,7 @@ enum exit_status run_trace(const struct options *given)
     if (snapshot)
         list(&self, snapshot);
     if (is_read && options.file)
-        say_warnings(self.model, NULL);
+        command_say_warnings(self.model, NULL);
     if (fault_is_set(&self.fault))
         output_discard(&self.output);
     else

@@ -54,9 +54,9 @@ static bool read_amount(char *text, enum unit unit, double *value)
     if (unit == UNIT_PER_S || unit == UNIT_PERCENT)
         return cut_suffix(text, unit == UNIT_PER_S ? "/s" : "%") && read_plain(text, value);
     if (unit == UNIT_NS)
-        fits = !read_plain(text, value) && parse_duration(text, &length_ns, &ignored);
+        fits = !read_plain(text, value) && quantity_parse_duration(text, &length_ns, &ignored);
     else
-        fits = cut_suffix(text, "/s") && parse_size(text, &bytes, &ignored);
+        fits = cut_suffix(text, "/s") && quantity_parse_size(text, &bytes, &ignored);
     *value = unit == UNIT_NS ? (double)length_ns : (double)bytes;
     return fits;
 }
@@ -68,7 +68,7 @@ static bool refuse(const char *text, const struct parts *parts, const char *exam
                      parts->amount || strpbrk(text, "<=") ? "" : QUOTE_IT);
 }
 
-bool parse_trigger(const char *text, struct trigger *trigger, struct fault *fault)
+bool condition_parse_trigger(const char *text, struct trigger *trigger, struct fault *fault)
 {
     static const struct {
         const char *name, *example;
@@ -101,7 +101,7 @@ bool parse_trigger(const char *text, struct trigger *trigger, struct fault *faul
                      text);
 }
 
-bool parse_threshold(const char *text, struct threshold *threshold, struct fault *fault)
+bool condition_parse_threshold(const char *text, struct threshold *threshold, struct fault *fault)
 {
     static const struct {
         const char *name, *example;

@@ -7,6 +7,6 @@
 #include "views/reports/comparison.h"
 
 /* "wakes>2000/s", "busy>50ms", "growth>1MiB/s", "dpc>1ms", "silent>2s" or "signal". */
-bool parse_trigger(const char *text, struct trigger *trigger, struct fault *fault);
+bool condition_parse_trigger(const char *text, struct trigger *trigger, struct fault *fault);
 /* "wakes>+10%", "wakes>+100/s", "busy>+5%", "growth>+100KiB/s" or "dpc>+1ms". */
-bool parse_threshold(const char *text, struct threshold *threshold, struct fault *fault);
+bool condition_parse_threshold(const char *text, struct threshold *threshold, struct fault *fault);

@@ -88,7 +88,7 @@ static const char *of_exit_latency(const struct options *options)
                                                : NULL;
 }
 
-const char *why_no_effect(const struct options *options, const char *name)
+const char *options_why_no_effect(const struct options *options, const char *name)
 {
     static const struct {
         const char *name;

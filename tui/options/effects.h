@@ -4,4 +4,4 @@
 #include "tui/options/options.h"
 
 /* Why the option of this name, which was given, has no effect; NULL when it has one. */
-const char *why_no_effect(const struct options *options, const char *name);
+const char *options_why_no_effect(const struct options *options, const char *name);

@@ -163,7 +163,8 @@ static bool check_target(const struct options *options, struct fault *fault)
 static void warn_of_no_effect(const struct options *options, uint64_t given)
 {
     for (size_t i = 0; i < option_count; i++) {
-        const char *why = given >> i & 1 ? why_no_effect(options, option_table[i].name) : NULL;
+        const char *why =
+            given >> i & 1 ? options_why_no_effect(options, option_table[i].name) : NULL;
         if (why)
             say("warning: --%s has no effect here: %s", option_table[i].name, why);
     }

@@ -20,7 +20,7 @@ static bool take_number(const char **text, int base, uint64_t *number)
     return is_number;
 }
 
-bool parse_step_count(const char *text, struct pt_settings *settings, struct fault *fault)
+bool options_parse_step_count(const char *text, struct pt_settings *settings, struct fault *fault)
 {
     const char *at = text;
     return (take_number(&at, 10, &settings->step_count) && !*at && settings->step_count >= 1 &&
@@ -28,10 +28,10 @@ bool parse_step_count(const char *text, struct pt_settings *settings, struct fau
            fault_set(fault, "'%s' is not a number of instructions from 1 to 1000000000", text);
 }
 
-bool parse_ring_size(const char *text, struct pt_settings *settings, struct fault *fault)
+bool options_parse_ring_size(const char *text, struct pt_settings *settings, struct fault *fault)
 {
     uint64_t bytes;
-    if (!parse_size(text, &bytes, fault))
+    if (!quantity_parse_size(text, &bytes, fault))
         return false;
     if (bytes < 4000 || bytes > LARGEST_RING_BYTES)
         return fault_set(fault, "it must lie between 4KiB and 128MiB");
@@ -40,7 +40,7 @@ bool parse_ring_size(const char *text, struct pt_settings *settings, struct faul
     return true;
 }
 
-bool parse_pt_mode(const char *text, struct pt_settings *settings, struct fault *fault)
+bool options_parse_pt_mode(const char *text, struct pt_settings *settings, struct fault *fault)
 {
     for (settings->mode = PT_MODE_USER; settings->mode < PT_MODE_COUNT; settings->mode++)
         if (text_equal_ignoring_case(text, pt_mode_name(settings->mode)))
@@ -48,7 +48,7 @@ bool parse_pt_mode(const char *text, struct pt_settings *settings, struct fault 
     return fault_set(fault, "'%s' is not one of user, kernel and both", text);
 }
 
-bool parse_pt_filter(const char *text, struct pt_settings *settings, struct fault *fault)
+bool options_parse_pt_filter(const char *text, struct pt_settings *settings, struct fault *fault)
 {
     struct address_range range;
     const char *at = text;
@@ -90,7 +90,7 @@ static bool add_trigger(const char *name, struct pt_settings *settings, struct f
     return false;
 }
 
-bool parse_pt_triggers(const char *text, struct pt_settings *settings, struct fault *fault)
+bool options_parse_pt_triggers(const char *text, struct pt_settings *settings, struct fault *fault)
 {
     for (const char *at = text;; at++) {
         char name[64];
@@ -105,7 +105,7 @@ bool parse_pt_triggers(const char *text, struct pt_settings *settings, struct fa
 }
 
 /* A file's own name may hold an @, so only a number after the last one is an address. */
-bool parse_image(const char *text, struct pt_settings *settings, struct fault *fault)
+bool options_parse_image(const char *text, struct pt_settings *settings, struct fault *fault)
 {
     struct image_setting image = {text, strlen(text), false, 0};
     const char *sign = strrchr(text, '@'), *at = sign ? sign + 1 : "";
@@ -122,7 +122,7 @@ bool parse_image(const char *text, struct pt_settings *settings, struct fault *f
     return true;
 }
 
-bool parse_cpu_model(const char *text, struct pt_settings *settings, struct fault *fault)
+bool options_parse_cpu_model(const char *text, struct pt_settings *settings, struct fault *fault)
 {
     uint64_t parts[3] = {0};
     const char *at = text;

@@ -7,5 +7,6 @@
 typedef bool pt_option_parser(const char *text, struct pt_settings *settings, struct fault *fault);
 
 /* Each may keep pointers into the text. */
-pt_option_parser parse_step_count, parse_ring_size, parse_pt_mode, parse_pt_filter,
-    parse_pt_triggers, parse_image, parse_cpu_model;
+pt_option_parser options_parse_step_count, options_parse_ring_size, options_parse_pt_mode,
+    options_parse_pt_filter, options_parse_pt_triggers, options_parse_image,
+    options_parse_cpu_model;

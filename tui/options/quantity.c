@@ -110,7 +110,7 @@ static bool read_with_units(const char *text, int64_t *duration_ns, bool needs_u
     return true;
 }
 
-bool parse_duration(const char *text, int64_t *duration_ns, struct fault *fault)
+bool quantity_parse_duration(const char *text, int64_t *duration_ns, struct fault *fault)
 {
     if (strchr(text, ','))
         return fault_set(fault, "'%s' has a comma; write a fraction with a point, as in 1.5s",
@@ -121,7 +121,7 @@ bool parse_duration(const char *text, int64_t *duration_ns, struct fault *fault)
     return *duration_ns < TIME_LIMIT_NS || fault_set(fault, "'%s' is too long", text);
 }
 
-bool parse_size(const char *text, uint64_t *bytes, struct fault *fault)
+bool quantity_parse_size(const char *text, uint64_t *bytes, struct fault *fault)
 {
     const char *rest = text;
     struct number number;
@@ -132,7 +132,7 @@ bool parse_size(const char *text, uint64_t *bytes, struct fault *fault)
     return *bytes < (uint64_t)TIME_LIMIT_NS || fault_set(fault, "'%s' is too large", text);
 }
 
-bool parse_buckets(const char *text, struct buckets *buckets, struct fault *fault)
+bool quantity_parse_buckets(const char *text, struct buckets *buckets, struct fault *fault)
 {
     buckets->count = 0;
     do {

@@ -5,8 +5,8 @@
 #include "decode/support/fault.h"
 
 /* "10" (seconds), "10s", "1.5 s", "1m30s", "500MS", "1:30". */
-bool parse_duration(const char *text, int64_t *duration_ns, struct fault *fault);
+bool quantity_parse_duration(const char *text, int64_t *duration_ns, struct fault *fault);
 /* "64MiB", "64M", "1.5 GB". K, M and G count in 1024s, and kB, MB and GB in 1000s. */
-bool parse_size(const char *text, uint64_t *bytes, struct fault *fault);
+bool quantity_parse_size(const char *text, uint64_t *bytes, struct fault *fault);
 /* Rising durations between commas, each with its unit. */
-bool parse_buckets(const char *text, struct buckets *buckets, struct fault *fault);
+bool quantity_parse_buckets(const char *text, struct buckets *buckets, struct fault *fault);

@@ -8,7 +8,7 @@
 
 static bool set_positive(struct setting setting, int64_t *duration_ns)
 {
-    return parse_duration(setting.value, duration_ns, setting.fault) &&
+    return quantity_parse_duration(setting.value, duration_ns, setting.fault) &&
            (*duration_ns > 0 || fault_set(setting.fault, "it must be more than zero"));
 }
 
@@ -31,7 +31,7 @@ static bool set_format(struct setting setting)
 
 static bool set_from(struct setting setting)
 {
-    return parse_duration(setting.value, &setting.options->window.from_ns, setting.fault);
+    return quantity_parse_duration(setting.value, &setting.options->window.from_ns, setting.fault);
 }
 
 static bool set_to(struct setting setting)
@@ -49,7 +49,7 @@ static bool set_offset(struct setting setting)
 
 static bool set_buckets(struct setting setting)
 {
-    return parse_buckets(setting.value, &setting.options->buckets, setting.fault);
+    return quantity_parse_buckets(setting.value, &setting.options->buckets, setting.fault);
 }
 
 static bool set_collect(struct setting setting)
@@ -106,7 +106,7 @@ static bool set_snapshot(struct setting setting)
 static bool set_interval(struct setting setting)
 {
     int64_t *interval_ns = &setting.options->live.interval_ns;
-    return parse_duration(setting.value, interval_ns, setting.fault) &&
+    return quantity_parse_duration(setting.value, interval_ns, setting.fault) &&
            ((*interval_ns >= SHORTEST_INTERVAL_NS && *interval_ns <= LONGEST_INTERVAL_NS) ||
             fault_set(setting.fault, "it must lie between 100ms and 1h"));
 }
@@ -114,7 +114,7 @@ static bool set_interval(struct setting setting)
 static bool set_history(struct setting setting)
 {
     uint64_t bytes;
-    if (!parse_size(setting.value, &bytes, setting.fault))
+    if (!quantity_parse_size(setting.value, &bytes, setting.fault))
         return false;
     setting.options->history_bytes = (size_t)MIN(bytes, SIZE_MAX / 2);
     return bytes >= 1000 * 1000 || fault_set(setting.fault, "it must be at least 1MB, as in 64MiB");
@@ -123,7 +123,7 @@ static bool set_history(struct setting setting)
 static bool set_heap_sample(struct setting setting)
 {
     uint64_t bytes;
-    if (!parse_size(setting.value, &bytes, setting.fault))
+    if (!quantity_parse_size(setting.value, &bytes, setting.fault))
         return false;
     setting.options->live.heap_sample_bytes = (uint32_t)bytes;
     setting.options->has_heap_sample = true;
@@ -144,8 +144,8 @@ static bool set_trigger(struct setting setting)
     struct options *options = setting.options;
     if (options->trigger_count == TRIGGER_LIMIT)
         return fault_set(setting.fault, "there may be at most %d", TRIGGER_LIMIT);
-    return parse_trigger(setting.value, &options->triggers[options->trigger_count++],
-                         setting.fault);
+    return condition_parse_trigger(setting.value, &options->triggers[options->trigger_count++],
+                                   setting.fault);
 }
 
 static bool set_threshold(struct setting setting)
@@ -153,8 +153,8 @@ static bool set_threshold(struct setting setting)
     struct options *options = setting.options;
     if (options->threshold_count == TRIGGER_LIMIT)
         return fault_set(setting.fault, "there may be at most %d", TRIGGER_LIMIT);
-    return parse_threshold(setting.value, &options->thresholds[options->threshold_count++],
-                           setting.fault);
+    return condition_parse_threshold(
+        setting.value, &options->thresholds[options->threshold_count++], setting.fault);
 }
 
 static bool set_before(struct setting setting)
@@ -201,19 +201,19 @@ const struct option option_table[] = {
     {"heap-sample", "SIZE", "Linux: bytes between sampled allocations (32KiB); 0 is exact.",
      set_heap_sample, 0, CAPTURING, 0, true, NULL},
     {"trace-size", "SIZE", "The Intel PT ring of a thread (256KiB).", NULL, 0, TRACING, 0, true,
-     parse_ring_size},
+     options_parse_ring_size},
     {"trace-mode", "MODE", "Trace user code (the default), kernel or both.", NULL, 0, TRACING, 0,
-     true, parse_pt_mode},
+     true, options_parse_pt_mode},
     {"trace-filter", "CODE", "Trace only this module, or START-END in hex.", NULL, 0, TRACING, 0,
-     true, parse_pt_filter},
+     true, options_parse_pt_filter},
     {"trace-on", "EVENTS", "Windows: snapshot at ETW events, such as CSwitch.", NULL, 0, TRACING, 0,
-     true, parse_pt_triggers},
+     true, options_parse_pt_triggers},
     {"step", "N", "Linux: single-step N instructions, without Intel PT.", NULL, 0, TRACING, 0, true,
-     parse_step_count},
+     options_parse_step_count},
     {"image", "FILE[@ADDRESS]", "Code for a trace: ELF, PE, a dump or raw. Repeatable.", NULL, 0,
-     TRACING | EXPORT | DIFF, 0, false, parse_image},
+     TRACING | EXPORT | DIFF, 0, false, options_parse_image},
     {"cpu-model", "F/M/S", "The CPU that wrote a raw trace, such as 6/94/3.", NULL, 0,
-     TRACING | EXPORT | DIFF, 0, false, parse_cpu_model},
+     TRACING | EXPORT | DIFF, 0, false, options_parse_cpu_model},
     {"snapshot", "N", "Which snapshot to list (the last) or export (all).", set_snapshot, 0,
      TRACE | EXPORT, 0, false, NULL},
     {"interval", "TIME", "How often to refresh (1s).", set_interval, 0, CAPTURING, 0, false, NULL},

@@ -68,7 +68,7 @@ static void on_recording_ended(void *context)
     follow_recording(monitor);
 }
 
-void start_recording(struct monitor *monitor, struct output *output)
+void monitor_start_recording(struct monitor *monitor, struct output *output)
 {
     struct recording_writer_settings settings = {PACE_LIVE, {0}, on_recording_ended, monitor};
     monitor->recording = recording_writer_start(&monitor->loop.uv, output, &settings);
@@ -80,13 +80,13 @@ void start_recording(struct monitor *monitor, struct output *output)
     view_let_message_pass(&monitor->view, monitor->model);
 }
 
-void toggle_recording(struct monitor *monitor)
+void monitor_toggle_recording(struct monitor *monitor)
 {
     struct output output;
     if (monitor->recording)
         recording_writer_finish(monitor->recording);
     else if (open_new_file(monitor, &output))
-        start_recording(monitor, &output);
+        monitor_start_recording(monitor, &output);
 }
 
 /* A piece at a time, so that saving a long history neither doubles it nor holds up the screen. */
@@ -95,12 +95,13 @@ static void feed_saving(void *context)
     struct monitor *monitor = context;
     struct chunk chunk;
     if (monitor->saving->ended) {
-        drop_saved_snapshots(monitor);
+        monitor_drop_saved_snapshots(monitor);
         monitor->model->history.on_forgetting = NULL;
         conclude_file(monitor, &monitor->saving, "Saved", "a part could not be read back");
         return;
     }
-    while (recording_writer_has_room(monitor->saving) && next_saved_snapshot_chunk(monitor, &chunk))
+    while (recording_writer_has_room(monitor->saving) &&
+           monitor_next_saved_snapshot_chunk(monitor, &chunk))
         recording_writer_take(monitor->saving, chunk);
     if (recording_writer_has_room(monitor->saving) &&
         recording_writer_take_history(monitor->saving, &monitor->model->history, &monitor->unsaved))
@@ -114,7 +115,7 @@ static void on_forgetting(void *context, struct span span)
                                     span.to_ns);
 }
 
-void cut_saving_short(struct monitor *monitor)
+void monitor_cut_saving_short(struct monitor *monitor)
 {
     if (!monitor->saving)
         return;
@@ -123,7 +124,7 @@ void cut_saving_short(struct monitor *monitor)
     recording_writer_finish(monitor->saving);
 }
 
-void start_saving(struct monitor *monitor, struct span span)
+void monitor_start_saving(struct monitor *monitor, struct span span)
 {
     struct history *history = &monitor->model->history;
     struct output output;
@@ -148,7 +149,7 @@ void start_saving(struct monitor *monitor, struct span span)
     history->on_forgetting = on_forgetting;
     history->context = monitor;
 
-    choose_saved_snapshots(monitor, selected_time);
+    monitor_choose_saved_snapshots(monitor, selected_time);
     view_say(&monitor->view, "Saving to %s…", monitor->saving->name);
     recording_writer_take_facts(monitor->saving, &monitor->model->facts);
     feed_saving(monitor);

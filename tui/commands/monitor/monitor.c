@@ -85,7 +85,7 @@ void monitor_draw(struct monitor *monitor)
     uv_timer_stop(&monitor->late_frame);
     follow_player(monitor);
     monitor->drawn_pt_version = monitor->model->pt.version;
-    serve_pt(monitor);
+    monitor_serve_pt(monitor);
 }
 
 static void on_late_frame(uv_timer_t *timer)
@@ -171,7 +171,7 @@ static bool open_capture(struct monitor *monitor, bool may_use_index)
 /* The index promised chunks that turn out to be damaged, so the file is read the long way. */
 static void rescan(struct monitor *monitor)
 {
-    cut_saving_short(monitor);
+    monitor_cut_saving_short(monitor);
     if (open_capture(monitor, false))
         monitor->loop.source->operations->start(monitor->loop.source);
     else
@@ -188,7 +188,7 @@ static void on_source_ended(struct monitor *monitor)
         recording_writer_finish(monitor->recording);
     if (monitor->is_indexed && source->damaged) {
         rescan(monitor);
-    } else if (!check_reading(&monitor->loop, &monitor->fault)) {
+    } else if (!command_check_reading(&monitor->loop, &monitor->fault)) {
         monitor->quitting = true;
     } else if (source->kind == SOURCE_LIVE && may_leave &&
                !fact_note(&monitor->model->facts, NOTE_STOPPED)) {
@@ -238,8 +238,8 @@ static void serve(struct monitor *monitor, struct view_request request)
     switch (request.kind) {
     case VIEW_QUIT: monitor->quitting = true; break;
     case VIEW_REPAINT: display_repaint(); break;
-    case VIEW_RECORD: toggle_recording(monitor); break;
-    case VIEW_SAVE: start_saving(monitor, request.span); break;
+    case VIEW_RECORD: monitor_toggle_recording(monitor); break;
+    case VIEW_SAVE: monitor_start_saving(monitor, request.span); break;
     case VIEW_MARK:
     case VIEW_UNMARK: set_mark(monitor, request); break;
     case VIEW_LIVE_REQUEST:
@@ -323,7 +323,7 @@ static void watch(struct monitor *monitor, struct output *output)
     monitor->has_screen = display_open(loop, on_display, monitor, &monitor->fault);
     bool started = monitor->has_screen && start_capture(monitor);
     if (output)
-        started ? start_recording(monitor, output) : output_discard(output);
+        started ? monitor_start_recording(monitor, output) : output_discard(output);
     if (started) {
         monitor_draw(monitor);
         loop_run_until(loop, &monitor->quitting);
@@ -346,19 +346,19 @@ static void watch(struct monitor *monitor, struct output *output)
     add_exit_message(monitor);
 }
 
-enum exit_status run_monitor(const struct options *options)
+enum exit_status command_monitor(const struct options *options)
 {
-    if (!console_exists() && !options->output)
-        return run_report(options);
+    if (!platform_console_exists() && !options->output)
+        return command_report(options);
     if (options->output &&
-        (options->file || !console_exists() || strcmp(options->output, "-") == 0)) {
+        (options->file || !platform_console_exists() || strcmp(options->output, "-") == 0)) {
         say("the monitor's -o records this machine to a file while you watch; otherwise use "
             "`waketop record` or `waketop report`");
         return EXIT_USAGE;
     }
     struct monitor monitor = {.scratch = -1, .files_are_closed = true};
     struct output output;
-    if (options->output && !open_result(options, options->force, &output, &monitor.fault))
+    if (options->output && !command_open_result(options, options->force, &output, &monitor.fault))
         return command_exit_status(&monitor.fault);
     loop_init(&monitor.loop, options,
               (struct source_host){

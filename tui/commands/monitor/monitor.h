@@ -42,16 +42,16 @@ void monitor_draw(struct monitor *monitor);
 void monitor_draw_soon(struct monitor *monitor);
 
 /* monitor_files.c: r and s */
-void start_recording(struct monitor *monitor, struct output *output);
-void toggle_recording(struct monitor *monitor);
-void start_saving(struct monitor *monitor, struct span span);
+void monitor_start_recording(struct monitor *monitor, struct output *output);
+void monitor_toggle_recording(struct monitor *monitor);
+void monitor_start_saving(struct monitor *monitor, struct span span);
 /* For when the history that it draws on is about to be replaced. */
-void cut_saving_short(struct monitor *monitor);
+void monitor_cut_saving_short(struct monitor *monitor);
 
 /* monitor_traces.c */
 /* Starts what the Trace screen is waiting for. */
-void serve_pt(struct monitor *monitor);
+void monitor_serve_pt(struct monitor *monitor);
 /* A save takes the snapshots of the selection, or else all. */
-void choose_saved_snapshots(struct monitor *monitor, struct span selected_time);
-bool next_saved_snapshot_chunk(struct monitor *monitor, struct chunk *chunk);
-void drop_saved_snapshots(struct monitor *monitor);
+void monitor_choose_saved_snapshots(struct monitor *monitor, struct span selected_time);
+bool monitor_next_saved_snapshot_chunk(struct monitor *monitor, struct chunk *chunk);
+void monitor_drop_saved_snapshots(struct monitor *monitor);

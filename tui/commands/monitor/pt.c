@@ -29,7 +29,7 @@ static void on_slice_done(uv_work_t *work, int status)
     if (!monitor->quitting) {
         if (!slice->job)
             pt_view_continue_search(&monitor->view);
-        serve_pt(monitor);
+        monitor_serve_pt(monitor);
         monitor_draw_soon(monitor);
     }
     free(slice);
@@ -43,7 +43,7 @@ static void start_slice(struct monitor *monitor, struct tree_job *job)
     uv_queue_work(&monitor->loop.uv, &slice->work, run_slice, on_slice_done);
 }
 
-void serve_pt(struct monitor *monitor)
+void monitor_serve_pt(struct monitor *monitor)
 {
     struct tree_job *job = pt_view_take_job(&monitor->view);
     if (job)
@@ -57,7 +57,7 @@ void serve_pt(struct monitor *monitor)
                           &(struct live_request){.kind = REQUEST_LIST_THREADS});
 }
 
-void choose_saved_snapshots(struct monitor *monitor, struct span selected_time)
+void monitor_choose_saved_snapshots(struct monitor *monitor, struct span selected_time)
 {
     ARRAY_EACH (snapshot, &monitor->model->pt.snapshots) {
         int64_t time_ns = (*snapshot)->header.time_ns;
@@ -75,7 +75,7 @@ static void drop_first_snapshot(struct monitor *monitor)
     ARRAY_REMOVE(&monitor->unsaved_snapshots, 0, 1);
 }
 
-bool next_saved_snapshot_chunk(struct monitor *monitor, struct chunk *chunk)
+bool monitor_next_saved_snapshot_chunk(struct monitor *monitor, struct chunk *chunk)
 {
     for (; monitor->unsaved_snapshots.count > 0; drop_first_snapshot(monitor)) {
         monitor->snapshot_writer.snapshot = monitor->unsaved_snapshots.items[0];
@@ -85,7 +85,7 @@ bool next_saved_snapshot_chunk(struct monitor *monitor, struct chunk *chunk)
     return false;
 }
 
-void drop_saved_snapshots(struct monitor *monitor)
+void monitor_drop_saved_snapshots(struct monitor *monitor)
 {
     while (monitor->unsaved_snapshots.count > 0)
         drop_first_snapshot(monitor);
