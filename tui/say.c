@@ -25,7 +25,7 @@ static struct {
 static void put_message(struct bytes *out, const char *text)
 {
     bytes_printf(out, "waketop: ");
-    put_clean_text(out, text);
+    writer_put_clean_text(out, text);
     bytes_printf(out, "\n");
 }
 
@@ -35,7 +35,7 @@ static void put_progress(struct bytes *out, const char *text)
     if (width == 0 && voice.progress_width == 0)
         return;
     bytes_printf(out, "\r");
-    put_clean_text(out, text);
+    writer_put_clean_text(out, text);
     bytes_printf(out, "%*s%s", (int)(voice.progress_width - MIN(voice.progress_width, width)), "",
                  width > 0 ? "" : "\r");
     voice.progress_width = width;

@@ -62,8 +62,8 @@ static void watch_and_compare(const struct bytes *file)
     struct comparison comparison = {.names = {"", ""}, .reports = {&before, &after}};
     struct bytes text = {0};
     comparison_make(&comparison);
-    comparison_print(&comparison, &text);
-    comparison_write_json(&comparison, &text);
+    comparison_output_print(&comparison, &text);
+    comparison_output_json(&comparison, &text);
     openmetrics_write(&after, &text);
     check_text(NULL, &text);
     ARRAY_FREE(&text);

@@ -42,7 +42,7 @@ static void assert_shape(const char *digits, const char *expected)
         series.times_ns[i] = (int64_t)i * NS_PER_S;
         series.bytes[i] = 1000000 + 40960 * (int64_t)(digits[i] - '0');
     }
-    assert_string_equal(shape_name(trend_of(&series).shape), expected);
+    assert_string_equal(trend_shape_name(trend_of(&series).shape), expected);
 }
 
 TEST(shapes_are_told_apart)
@@ -79,7 +79,7 @@ TEST(a_c_plus_plus_name_is_shortened_without_losing_its_own)
         {"app.exe+0x1010", "app.exe+0x1010"},
     };
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        shorten_function(names[i][0]);
+        call_stack_shorten_function(names[i][0]);
         assert_string_equal(names[i][0], names[i][1]);
     }
 }
@@ -319,10 +319,10 @@ TEST(what_was_not_measured_is_not_told_as_zero)
     char sampled[TEXT_LIMIT_BYTES] = "", probed[TEXT_LIMIT_BYTES] = "";
     struct process_growth process = {.heap = {.method = HEAP_UPROBES, .remarks = ""}};
     process.heap.cost_percent = process.heap.allocations_per_s = __builtin_nan("");
-    describe_heap(&process, probed, sizeof probed);
+    heap_words_totals(&process, probed, sizeof probed);
     assert_string_equal(probed, "0 B outstanding in 0 blocks. Exact since attaching.");
     process.heap.sample_bytes = 32 * KIB;
-    describe_heap(&process, sampled, sizeof sampled);
+    heap_words_totals(&process, sampled, sizeof sampled);
     assert_string_equal(sampled,
                         "Too little was allocated for a sample, which comes every 32 KiB.");
 }

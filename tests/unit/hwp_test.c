@@ -189,7 +189,7 @@ TEST(a_short_or_unknown_payload_is_counted_and_not_used)
     assert_figure(csv, "source,,undecoded", "4");
     assert_contains(csv, "did not fit the known layouts");
     assert_contains(csv, "holds no performance events");
-    assert_string_equal(encoding_name(32), "unknown"); /* as a later version may record */
+    assert_string_equal(hwp_encoding_name(32), "unknown"); /* as a later version may record */
 }
 
 TEST(screens)

@@ -39,7 +39,7 @@ static const char *listed(struct pt_snapshot *snapshot, enum listing_format form
 {
     static struct bytes text;
     text.count = 0;
-    list_snapshot(snapshot, format, (struct text_sink){append_text, &text}, &text);
+    pt_listing_write(snapshot, format, (struct text_sink){append_text, &text}, &text);
     pt_snapshot_release(snapshot);
     bytes_printf(&text, "%s", "");
     return (const char *)text.items;

@@ -29,7 +29,7 @@ static bool judge(const struct options *options, struct comparison *comparison, 
     for (size_t i = 0; i < options->threshold_count; i++) {
         const struct verdict *verdict = comparison_judge(comparison, options->thresholds[i]);
         struct bytes line = {0};
-        verdict_print(verdict, &line);
+        comparison_output_verdict(verdict, &line);
         if (!verdict->is_known)
             fault_set(doubt, "cannot judge '%s': the two captures do not share that figure",
                       verdict->threshold.text);
@@ -50,7 +50,8 @@ static enum exit_status compare(const struct options *options, const struct valu
     struct fault fault = {0};
     comparison_make(&comparison);
     bool is_exceeded = judge(options, &comparison, &fault);
-    (options->format == REPORT_JSON ? comparison_write_json : comparison_print)(&comparison, &text);
+    (options->format == REPORT_JSON ? comparison_output_json : comparison_output_print)(&comparison,
+                                                                                        &text);
     bool is_delivered = command_deliver_text(output, &text, &fault);
     comparison_free(&comparison);
     ARRAY_FREE(&text);

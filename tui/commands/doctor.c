@@ -22,15 +22,15 @@ struct findings {
 
 static void put_both(struct findings *findings, const char *lead, const char *text)
 {
-    put_paragraph(&findings->shown, lead, text);
-    put_paragraph(&findings->saved, lead, text);
+    table_put_paragraph(&findings->shown, lead, text);
+    table_put_paragraph(&findings->saved, lead, text);
 }
 
 static void put_lines(struct bytes *out, struct bytes *lines)
 {
     for (char *line = (char *)lines->items, *end; (end = strchr(line, '\n')); line = end + 1) {
         *end = '\0';
-        put_paragraph(out, "    ", line);
+        table_put_paragraph(out, "    ", line);
     }
     ARRAY_FREE(lines);
 }
@@ -43,8 +43,8 @@ static void describe_model(struct model *model, struct bytes *lines)
     char text[200];
     describe_machine(machine, text, sizeof text);
     bytes_printf(lines, "%s, %s\n", text, fact_single_text(&model->facts, FACT_CPU_MODEL));
-    describe_idle_driver(model, text, sizeof text);
-    bytes_printf(lines, "basis: %s; idles by: %s; states:", basis_name(model_basis(model)),
+    idle_describe_driver(model, text, sizeof text);
+    bytes_printf(lines, "basis: %s; idles by: %s; states:", idle_basis_name(model_basis(model)),
                  text[0] ? text : "not known");
     for (unsigned i = 0; i < machine->state_count; i++)
         bytes_printf(lines, " %s", processor->states[i].name);

@@ -172,7 +172,7 @@ static void start_file(struct flight *self, int64_t moment_ns)
     const struct node_list *chunks = &self->model->history.levels[0];
     self->unsaved =
         (struct span){round_down(from_ns, COMPLETE_SAMPLE_NS), moment_ns + options->after_ns};
-    size_t first = node_after(chunks, self->unsaved.from_ns);
+    size_t first = history_node_after(chunks, self->unsaved.from_ns);
     if (first < chunks->count)
         settings.window.from_ns = MAX(from_ns - chunks->items[first].span.from_ns, 0);
     self->current = recording_writer_start(&self->loop.uv, &output, &settings);

@@ -137,7 +137,7 @@ static const struct node *next_unsaved(const struct history *history, struct spa
                                        int64_t until_ns)
 {
     const struct node_list *chunks = &history->levels[0];
-    size_t next = node_after(chunks, unsaved->from_ns);
+    size_t next = history_node_after(chunks, unsaved->from_ns);
     if (next == chunks->count || chunks->items[next].span.from_ns >= MIN(unsaved->to_ns, until_ns))
         return NULL;
     unsaved->from_ns = MAX(chunks->items[next].span.to_ns, unsaved->from_ns + 1);

@@ -87,8 +87,8 @@ static bool write_part(void *context, const struct bytes *text)
 static void list(struct listing_run *self, const struct pt_snapshot *snapshot)
 {
     struct bytes problem = {0};
-    list_snapshot(snapshot, self->loop.options->listing, (struct text_sink){write_part, self},
-                  &problem);
+    pt_listing_write(snapshot, self->loop.options->listing, (struct text_sink){write_part, self},
+                     &problem);
     if (snapshot->header.origin == ORIGIN_STEPPED)
         say("%s", pt_snapshot_title(snapshot).text);
     if (snapshot->header.remark[0])

@@ -54,7 +54,7 @@ static const struct {
     [ITEM_SAMPLES_INNERMOST] = {"samples_innermost", true},
 };
 
-void put_dump_names(struct bytes *out, const struct event *fact)
+void export_put_dump_names(struct bytes *out, const struct event *fact)
 {
     unsigned item = fact->dump.item;
     if (item >= COUNT_OF(items) || !items[item].name)
@@ -62,7 +62,7 @@ void put_dump_names(struct bytes *out, const struct event *fact)
     bytes_printf(out, ",\"name\":\"%s\"", items[item].name);
     if (items[item].is_number)
         bytes_printf(out, ",\"number\":%" PRIu64, fact->dump.value);
-    const char *meaning = dump_value_name((enum dump_item)item, fact->dump.value);
+    const char *meaning = dump_words_value_name((enum dump_item)item, fact->dump.value);
     if (meaning)
         bytes_printf(out, ",\"meaning\":\"%s\"", meaning);
 }

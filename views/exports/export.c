@@ -40,7 +40,7 @@ static void take_facts(struct exporter *exporter, struct chunk chunk)
     char text[TEXT_LIMIT_BYTES];
     if (!exporter->has_previewed) {
         model_take(exporter->model, chunk);
-        phrases_forget(exporter);
+        members_forget_phrases(exporter);
     }
     if (!exporter->format->take_fact || !chunk_decode_facts(chunk, &exporter->scratch))
         return;
@@ -62,7 +62,7 @@ static void take_events(struct exporter *exporter, struct chunk chunk)
     }
     if (!model->has_events) {
         model->span.from_ns = segment->span.from_ns;
-        exporter->window = window_on_clock(exporter->settings.window, segment->span.from_ns);
+        exporter->window = model_window_on_clock(exporter->settings.window, segment->span.from_ns);
     }
     model->has_events = true;
     model->span.to_ns = segment->span.to_ns;
@@ -118,7 +118,7 @@ void export_destroy(struct exporter *exporter)
         exporter->format->free(exporter);
     model_destroy(exporter->model);
     tracks_free(&exporter->tracks);
-    phrases_forget(exporter);
+    members_forget_phrases(exporter);
     ARRAY_FREE(&exporter->phrases);
     ARRAY_FREE(&exporter->scratch);
     ARRAY_FREE(&exporter->out);

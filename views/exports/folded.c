@@ -10,7 +10,7 @@
 static void put_frame(struct bytes *out, const char *name)
 {
     size_t start = out->count;
-    put_clean_text(out, name[0] ? name : "?");
+    writer_put_clean_text(out, name[0] ? name : "?");
     for (size_t i = start; i < out->count; i++)
         out->items[i] = out->items[i] == ';' ? ':' : out->items[i];
 }

@@ -63,10 +63,10 @@ static inline void put_run(struct bytes *out, const void *text, size_t size)
 
 #define PUT_LITERAL(out, text) put_run(out, text, sizeof(text) - 1)
 
-void put_decimal(struct bytes *out, uint64_t value);
+void members_put_decimal(struct bytes *out, uint64_t value);
 void members_prepare(struct exporter *exporter);
 /* Each of the event's fields as ,"name":value. Ids are given as the names that they stand for. */
-void put_members(struct exporter *exporter, const struct event *event);
+void members_put(struct exporter *exporter, const struct event *event);
 
 enum phrase_kind {
     PHRASE_ACTIVITY, /* a string; the id is the lane << 8 | the activity */
@@ -76,9 +76,9 @@ enum phrase_kind {
 };
 
 /* Appends the JSON for an id, which is worked out once. */
-void put_phrase(struct exporter *exporter, enum phrase_kind phrase, uint32_t id);
+void members_put_phrase(struct exporter *exporter, enum phrase_kind phrase, uint32_t id);
 /* For when names may have changed. */
-void phrases_forget(struct exporter *exporter);
+void members_forget_phrases(struct exporter *exporter);
 
 /* dump_items.c: the further members of a FACT_DUMP */
-void put_dump_names(struct bytes *out, const struct event *fact);
+void export_put_dump_names(struct bytes *out, const struct event *fact);

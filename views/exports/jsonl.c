@@ -26,12 +26,12 @@ static void put_head(struct exporter *exporter, const struct event *event, bool 
     const char *kind = schema_of(event->kind)->name;
     PUT_LITERAL(out, "{\"time_ns\":");
     if (has_time)
-        put_decimal(out, (uint64_t)MAX(event->time_ns, 0));
+        members_put_decimal(out, (uint64_t)MAX(event->time_ns, 0));
     else
         PUT_LITERAL(out, "null");
     PUT_LITERAL(out, ",\"cpu\":");
     if (has_cpu && event->cpu < CPU_LIMIT)
-        put_decimal(out, event->cpu);
+        members_put_decimal(out, event->cpu);
     else
         PUT_LITERAL(out, "null");
     PUT_LITERAL(out, ",\"kind\":\"");
@@ -45,7 +45,7 @@ static void put_value(struct exporter *exporter, const struct event *event, uint
 {
     bytes_printf(&exporter->out, ",\"target\":%" PRIu32, target);
     if (target != TARGET_PRIVATE_MEMORY) {
-        put_members(exporter, event);
+        members_put(exporter, event);
         return;
     }
     bytes_printf(&exporter->out, ",\"pid\":%" PRIu32 ",\"%s_bytes\":%" PRIu64,
@@ -67,7 +67,7 @@ static void put_event(struct exporter *exporter, const struct event *event)
     if (event->kind == EVENT_MEMORY_VALUE)
         put_value(exporter, event, lines->target);
     else
-        put_members(exporter, event);
+        members_put(exporter, event);
     PUT_LITERAL(&exporter->out, "}\n");
     flush_if_full(exporter);
 }
@@ -94,12 +94,12 @@ static void take_fact(struct exporter *exporter, const struct event *fact, const
     fact_table_put(&lines->told, fact, text);
     put_head(exporter, fact, schema_of(fact->kind)->has_lifetime, is_of_one_cpu(fact));
     bytes_printf(&exporter->out, ",\"fact\":true%s", fact->ended ? ",\"ended\":true" : "");
-    put_members(exporter, fact);
+    members_put(exporter, fact);
     if (fact->kind == FACT_DUMP)
-        put_dump_names(&exporter->out, fact);
+        export_put_dump_names(&exporter->out, fact);
     if (text[0]) {
         PUT_LITERAL(&exporter->out, ",\"text\":");
-        put_json_string(&exporter->out, text);
+        writer_put_json_string(&exporter->out, text);
     }
     PUT_LITERAL(&exporter->out, "}\n");
 }
@@ -173,7 +173,7 @@ static void take_snapshot(struct exporter *exporter, const struct pt_snapshot *s
                  "%zu,\"origin\":\"%s\",\"bytes\":%zu,\"text\":",
                  snapshot->header.time_ns, exporter->snapshot_count,
                  pt_snapshot_origin_name(snapshot), snapshot->trace.count);
-    put_json_string(out, pt_snapshot_thread_name(snapshot).text);
+    writer_put_json_string(out, pt_snapshot_thread_name(snapshot).text);
     bytes_printf(out, "}\n");
 }
 

@@ -89,7 +89,7 @@ void members_prepare(struct exporter *exporter)
     }
 }
 
-void put_decimal(struct bytes *out, uint64_t value)
+void members_put_decimal(struct bytes *out, uint64_t value)
 {
     enum { DIGITS = 20 };
     char text[2 * DIGITS] = {0}, *start = text + DIGITS;
@@ -110,13 +110,13 @@ static void put_name(struct bytes *out, const char *key, const char *text)
     if (!text[0])
         return;
     bytes_printf(out, ",\"%s\":", key);
-    put_json_string(out, text);
+    writer_put_json_string(out, text);
 }
 
 static void compose_waker(const struct model *model, uint32_t id, struct bytes *out)
 {
     struct waker_row row = waker_named(model, id);
-    put_name(out, "cause", cause_name(row.cause));
+    put_name(out, "cause", waker_cause_name(row.cause));
     put_name(out, "process", row.process);
     if (row.pid)
         bytes_printf(out, ",\"pid\":%" PRIu32, row.pid);
@@ -136,14 +136,14 @@ static void compose(struct model *model, enum phrase_kind phrase, uint32_t id, s
         const struct processor *processor = machine_cpu(model_machine(model), id >> 8);
         unsigned activity = id & 0xff, state = activity - ACTIVITY_STATE;
         if (activity < ACTIVITY_STATE || (processor && state < processor->state_count))
-            put_json_string(out, activity_name(processor, activity));
+            writer_put_json_string(out, machine_activity_name(processor, activity));
         else
             bytes_printf(out, "\"#%u\"", state);
     } else {
         struct routine_name name = routine_named(model, id);
         const char *kind = routine_kind_name(name.kind);
         if (phrase == PHRASE_MODULE) {
-            put_json_string(out, name.module[0] ? name.module : kind);
+            writer_put_json_string(out, name.module[0] ? name.module : kind);
             return;
         }
         put_name(out, "type", kind);
@@ -153,7 +153,7 @@ static void compose(struct model *model, enum phrase_kind phrase, uint32_t id, s
     }
 }
 
-void put_phrase(struct exporter *exporter, enum phrase_kind phrase, uint32_t id)
+void members_put_phrase(struct exporter *exporter, enum phrase_kind phrase, uint32_t id)
 {
     struct bytes *phrases = &exporter->phrases, *out = &exporter->out;
     uint64_t key = (uint64_t)phrase << 32 | id;
@@ -163,7 +163,7 @@ void put_phrase(struct exporter *exporter, enum phrase_kind phrase, uint32_t id)
         return;
     }
     if (phrases->count > PHRASES_LIMIT_BYTES)
-        phrases_forget(exporter);
+        members_forget_phrases(exporter);
     size_t start = out->count;
     compose(exporter->model, phrase, id, out);
     bytes_put_integer(phrases, out->count - start, 4);
@@ -171,7 +171,7 @@ void put_phrase(struct exporter *exporter, enum phrase_kind phrase, uint32_t id)
     bytes_put(phrases, out->items + start, out->count - start);
 }
 
-void phrases_forget(struct exporter *exporter)
+void members_forget_phrases(struct exporter *exporter)
 {
     id_map_free(&exporter->phrase_places);
     exporter->phrase_places = (struct id_map){0};
@@ -201,15 +201,15 @@ static void put_names(struct exporter *exporter, const struct member *member,
 {
     if (event->kind == EVENT_CPU_STATE) {
         put_run(&exporter->out, member->lead, member->lead_length);
-        put_phrase(exporter, PHRASE_ACTIVITY, (uint32_t)event->cpu << 8 | id);
+        members_put_phrase(exporter, PHRASE_ACTIVITY, (uint32_t)event->cpu << 8 | id);
     } else if (event->kind == EVENT_INTERRUPT) {
-        put_phrase(exporter, PHRASE_ROUTINE, id);
+        members_put_phrase(exporter, PHRASE_ROUTINE, id);
     } else if (event->kind == EVENT_MEASURE) {
         put_name(&exporter->out, "measure", measure_name(id));
     } else if (event->kind != EVENT_IDLE_EXIT) {
-        put_name(&exporter->out, "encoding", encoding_name(id));
+        put_name(&exporter->out, "encoding", hwp_encoding_name(id));
     } else if (id != 0) {
-        put_phrase(exporter, PHRASE_WAKER, id);
+        members_put_phrase(exporter, PHRASE_WAKER, id);
     }
 }
 
@@ -224,7 +224,7 @@ static bool is_not_known(const struct event *event, const struct member *member,
                                      : member->field->is_length && value >= (uint64_t)TIME_LIMIT_NS;
 }
 
-void put_members(struct exporter *exporter, const struct event *event)
+void members_put(struct exporter *exporter, const struct event *event)
 {
     struct bytes *out = &exporter->out;
     for (const struct member *member = exporter->members[event->kind]; member->field; member++) {
@@ -243,6 +243,6 @@ void put_members(struct exporter *exporter, const struct event *event)
         else if (style == AS_HEX)
             bytes_printf(out, "\"0x%" PRIx64 "\"", value);
         else
-            put_decimal(out, value - (style == LESS_ONE));
+            members_put_decimal(out, value - (style == LESS_ONE));
     }
 }

@@ -83,7 +83,7 @@ static size_t operator_length(const char *at)
     return strncmp(at, "operator", length) == 0 ? length + strspn(at + length, "<=>-") : 0;
 }
 
-void shorten_function(char *name)
+void call_stack_shorten_function(char *name)
 {
     size_t kept = 0, depth = 0;
     for (const char *at = name; *at; at++) {
@@ -124,7 +124,7 @@ void call_stack_describe(const struct call_stack *stack, char *text, size_t size
     text_copy(text, size, stack->depth == 0 ? stack->stand_in : "");
     for (size_t i = 0, depth = call_stack_own_depth(stack); i < depth; i++) {
         call_stack_frame(stack, i, &name);
-        shorten_function(name.text);
+        call_stack_shorten_function(name.text);
         bool fits = i == 0 || strlen(text) + strlen(name.text) + sizeof " <  < ..." <= size;
         text_append(text, size, "%s%s", i ? " < " : "", fits ? name.text : "...");
         if (!fits)

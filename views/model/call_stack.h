@@ -16,7 +16,7 @@ void call_stack_of(const struct fact_table *facts, uint32_t target, uint32_t id,
                    struct call_stack *stack);
 void call_stack_frame(const struct call_stack *stack, size_t index, struct code_name *name);
 /* Empties the lists of a C++ name, for where it shares a line: "std::vector<>::resize()". */
-void shorten_function(char *name);
+void call_stack_shorten_function(char *name);
 /* "parse_header < handle_request < main", as far as it fits, and without the start-up code. */
 void call_stack_describe(const struct call_stack *stack, char *text, size_t size);
 /* How many frames are left without the start-up code above a program's or a thread's own. */

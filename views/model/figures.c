@@ -78,7 +78,7 @@ static uint16_t *hint_for(struct lane_tallies *lane, int64_t key)
     return &lane->hints[(uint64_t)key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - HINT_BITS)];
 }
 
-void tally_add(struct lane_tallies *lane, struct tally tally)
+void figures_add_tally(struct lane_tallies *lane, struct tally tally)
 {
     uint16_t *hint = hint_for(lane, tally.key);
     size_t at = *hint;
@@ -119,7 +119,7 @@ static inline void count(struct lane_tallies *lane, enum tally_kind kind, uint32
         accumulate(&lane->tallies.items[at],
                    (struct tally){0, 1, (uint64_t)value, (uint64_t)value});
     else
-        tally_add(lane, (struct tally){key, 1, (uint64_t)value, (uint64_t)value});
+        figures_add_tally(lane, (struct tally){key, 1, (uint64_t)value, (uint64_t)value});
 }
 
 /* The first step at or after time_ns, leaving out the opening. */
@@ -179,7 +179,7 @@ static void add_periods(struct lane_tallies *lane, const struct track *track, st
         for (uint32_t bucket = 0; cells[activity] && bucket < finder->bucket_count; bucket++) {
             cells[activity][bucket].key = key_of(TALLY_PERIODS, activity << 8 | bucket);
             if (cells[activity][bucket].count > 0)
-                tally_add(lane, cells[activity][bucket]);
+                figures_add_tally(lane, cells[activity][bucket]);
         }
     }
 }
@@ -197,8 +197,8 @@ static void add_samples(struct lane_tallies *lane, const struct event_list *even
         time_ns[ACTIVITY_BUSY] -= moved_ns;
         time_ns[activity] += moved_ns;
         if (part.sample.counted && part.sample.span_ns > 0)
-            tally_add(lane, (struct tally){.key = key_of(TALLY_COUNTED_PERIODS, activity),
-                                           .count = part.sample.periods});
+            figures_add_tally(lane, (struct tally){.key = key_of(TALLY_COUNTED_PERIODS, activity),
+                                                   .count = part.sample.periods});
     }
 }
 
@@ -215,8 +215,8 @@ static void add_times(struct lane_tallies *lane, const struct track *track, stru
         add_samples(lane, track->events, span, time_ns);
     for (uint32_t activity = 0; activity < ACTIVITY_COUNT; activity++)
         if (time_ns[activity] > 0)
-            tally_add(lane, (struct tally){.key = key_of(TALLY_TIME, activity),
-                                           .sum = (uint64_t)time_ns[activity]});
+            figures_add_tally(lane, (struct tally){.key = key_of(TALLY_TIME, activity),
+                                                   .sum = (uint64_t)time_ns[activity]});
 }
 
 static void add_prediction(struct lane_tallies *lane, const struct event *entry)
@@ -303,7 +303,7 @@ static void add_gauges(struct lane_tallies *lane, const struct track *track, str
     for (uint32_t gauge = 0; gauge < GAUGE_COUNT; gauge++) {
         totals[gauge].key = key_of(TALLY_GAUGE, gauge);
         if (totals[gauge].count > 0)
-            tally_add(lane, totals[gauge]);
+            figures_add_tally(lane, totals[gauge]);
     }
 }
 
@@ -323,7 +323,7 @@ void figures_add_tracks(struct figures *figures, const struct tracks *tracks, st
         if (track->has_details)
             add_gauges(lane, track, span);
         if (track->has_limits)
-            add_limit_tallies(lane, track->events, span);
+            idle_add_limit_tallies(lane, track->events, span);
         if (track->has_details || track->has_timer_periods)
             add_details(figures, track, times);
     }
@@ -335,7 +335,7 @@ void figures_add(struct figures *figures, const struct figures *more)
     ARRAY_EACH (from, &more->lanes) {
         struct lane_tallies *lane = figures_lane(figures, (unsigned)from->cpu);
         ARRAY_EACH (tally, &from->tallies)
-            tally_add(lane, *tally);
+            figures_add_tally(lane, *tally);
     }
 }
 

@@ -89,7 +89,7 @@ static inline int64_t tally_kind_of(const struct tally *tally)
 
 /* Finds or makes the lane. Its address holds until another is made. */
 struct lane_tallies *figures_lane(struct figures *figures, unsigned cpu);
-void tally_add(struct lane_tallies *lane, struct tally tally);
+void figures_add_tally(struct lane_tallies *lane, struct tally tally);
 
 /* Adds what happened within `window`. */
 void figures_add_tracks(struct figures *figures, const struct tracks *tracks, struct span window,

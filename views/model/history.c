@@ -56,7 +56,7 @@ struct span history_span(const struct history *history)
                          chunks->items[chunks->count - 1].span.to_ns};
 }
 
-size_t node_after(const struct node_list *nodes, int64_t time_ns)
+size_t history_node_after(const struct node_list *nodes, int64_t time_ns)
 {
     size_t at = ARRAY_POSITION(nodes, time_ns);
     return at > 0 && nodes->items[at - 1].span.to_ns > time_ns ? at - 1 : at;
@@ -112,7 +112,7 @@ static void evict(struct history *history, size_t first, size_t end, size_t goal
     drop_nodes(history, chunks, first, next);
     for (size_t level = 1; level < SUMMARY_LEVEL_COUNT; level++) {
         struct node_list *nodes = &history->levels[level];
-        drop_nodes(history, nodes, node_after(nodes, gone.from_ns),
+        drop_nodes(history, nodes, history_node_after(nodes, gone.from_ns),
                    ARRAY_POSITION(nodes, gone.to_ns));
     }
     history->evicted_until_ns = MAX(history->evicted_until_ns, gone.to_ns);
@@ -133,7 +133,8 @@ void history_trim(struct history *history)
     if (chunks->count < 2)
         return;
     if (span_length_ns(history->pinned) > 0) {
-        evict(history, 0, MIN(node_after(chunks, history->pinned.from_ns), chunks->count - 1),
+        evict(history, 0,
+              MIN(history_node_after(chunks, history->pinned.from_ns), chunks->count - 1),
               goal_bytes);
         evict(history, ARRAY_POSITION(chunks, history->pinned.to_ns), chunks->count - 1,
               goal_bytes);
@@ -161,7 +162,7 @@ static void walk_level(const struct history *history, size_t level, struct span 
 {
     const struct node_list *nodes = &history->levels[level];
     int64_t done_ns = span.from_ns;
-    for (size_t i = node_after(nodes, span.from_ns);
+    for (size_t i = history_node_after(nodes, span.from_ns);
          i < nodes->count && nodes->items[i].span.from_ns < span.to_ns; i++) {
         const struct node *node = &nodes->items[i];
         if (level > 0 && !visitor.accepts(visitor.context, node))

@@ -49,7 +49,7 @@ size_t history_used_bytes(const struct history *history);
 struct span history_span(const struct history *history);
 
 /* The first node that ends after time_ns, or the list's count. */
-size_t node_after(const struct node_list *nodes, int64_t time_ns);
+size_t history_node_after(const struct node_list *nodes, int64_t time_ns);
 /* The chunk lasts until the next call. False when it cannot be read, or is damaged. */
 bool history_load(struct history *history, const struct stored *stored, struct chunk *chunk);
 

@@ -185,7 +185,7 @@ int64_t machine_suspended_ns(const struct machine *machine, struct span span)
     return CLAMP(slept_ns, 0, span_length_ns(span));
 }
 
-const char *activity_name(const struct processor *processor, unsigned activity)
+const char *machine_activity_name(const struct processor *processor, unsigned activity)
 {
     static const char *const plain[ACTIVITY_STATE] = {"busy", "unknown", "offline", "idle"};
     if (activity < ACTIVITY_STATE)
@@ -194,10 +194,11 @@ const char *activity_name(const struct processor *processor, unsigned activity)
     return processor && index < processor->state_count ? processor->states[index].name : "idle";
 }
 
-const char *activity_name_in(const struct machine *machine, const struct processor *processor,
-                             unsigned activity, struct span span)
+const char *machine_activity_name_in(const struct machine *machine,
+                                     const struct processor *processor, unsigned activity,
+                                     struct span span)
 {
     return activity == ACTIVITY_OFFLINE && machine_suspended_ns(machine, span) > 0
                ? "suspended"
-               : activity_name(processor, activity);
+               : machine_activity_name(processor, activity);
 }

@@ -53,7 +53,8 @@ struct suspensions machine_suspensions(const struct machine *machine, struct spa
 /* How much of the span the whole machine slept. */
 int64_t machine_suspended_ns(const struct machine *machine, struct span span);
 /* "busy", "C6", "idle" and so on. `processor` may be NULL. */
-const char *activity_name(const struct processor *processor, unsigned activity);
-/* As activity_name, but "suspended" for time offline where the span holds a suspension. */
-const char *activity_name_in(const struct machine *machine, const struct processor *processor,
-                             unsigned activity, struct span span);
+const char *machine_activity_name(const struct processor *processor, unsigned activity);
+/* As machine_activity_name, but "suspended" for time offline where the span holds a suspension. */
+const char *machine_activity_name_in(const struct machine *machine,
+                                     const struct processor *processor, unsigned activity,
+                                     struct span span);

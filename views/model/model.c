@@ -30,7 +30,7 @@ void model_destroy(struct model *model)
     free(model);
 }
 
-struct span window_on_clock(struct span window, int64_t capture_start_ns)
+struct span model_window_on_clock(struct span window, int64_t capture_start_ns)
 {
     return (struct span){capture_start_ns + window.from_ns,
                          window.to_ns ? capture_start_ns + window.to_ns : ALL_TIME.to_ns};
@@ -99,7 +99,7 @@ static bool take_events(struct model *model, struct chunk chunk)
     heap_queries_take(model, segment);
 
     if (model->settings.history_bytes == 0) {
-        struct span window = window_on_clock(model->settings.window, model->span.from_ns);
+        struct span window = model_window_on_clock(model->settings.window, model->span.from_ns);
         figures_add_tracks(&model->figures, &decoded->tracks, window, &model->buckets);
         model_add_last_values(&model->last_values, &decoded->tracks, window);
         return true;
@@ -197,7 +197,7 @@ enum basis model_basis(const struct model *model)
     return model->event_count > 0 ? BASIS_TRANSITIONS : BASIS_NONE;
 }
 
-bool capture_is_filtered(const struct model *model)
+bool model_is_filtered(const struct model *model)
 {
     return fact_note(&model->facts, NOTE_FILTERED);
 }
@@ -210,7 +210,7 @@ struct counts model_counts(const struct model *model)
 
 const struct figures *model_totals(struct model *model)
 {
-    model->figures.span =
-        span_overlap(window_on_clock(model->settings.window, model->span.from_ns), model->span);
+    model->figures.span = span_overlap(
+        model_window_on_clock(model->settings.window, model->span.from_ns), model->span);
     return &model->figures;
 }

@@ -59,10 +59,10 @@ bool model_open_index(struct model *model, struct file_view file);
 
 const struct machine *model_machine(struct model *model);
 enum basis model_basis(const struct model *model);
-bool capture_is_filtered(const struct model *model);
+bool model_is_filtered(const struct model *model);
 struct counts model_counts(const struct model *model);
 /* `window` is relative to the start of the capture; the result is on its clock. */
-struct span window_on_clock(struct span window, int64_t capture_start_ns);
+struct span model_window_on_clock(struct span window, int64_t capture_start_ns);
 
 /* Each answer lasts until the next question of its kind, or the next chunk. */
 

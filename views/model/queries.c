@@ -128,7 +128,7 @@ const struct last_values *model_last_values(struct model *model)
     last_values_free(&model->last_values);
     if (chunks->count == 0)
         return &model->last_values;
-    size_t at = MIN(node_after(chunks, model->figures.span.to_ns - 1), chunks->count - 1);
+    size_t at = MIN(history_node_after(chunks, model->figures.span.to_ns - 1), chunks->count - 1);
     const struct tracks *tracks = model_tracks(model, &chunks->items[at]);
     if (tracks)
         model_add_last_values(&model->last_values, tracks, model->figures.span);

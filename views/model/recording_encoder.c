@@ -57,7 +57,7 @@ static bool cut_to_window(struct recording_encoder *encoder, struct chunk chunk)
     if (!encoder->has_origin)
         encoder->origin_ns = span.from_ns;
     encoder->has_origin = true;
-    struct span window = window_on_clock(encoder->window, encoder->origin_ns);
+    struct span window = model_window_on_clock(encoder->window, encoder->origin_ns);
     bool whole = span_contains(window, span) && encoder->lead_in.targets.count == 0;
     bool is_kept = span_contains(window, span) || span_length_ns(span_overlap(window, span)) > 0;
     bool leads_in = span.from_ns < window.from_ns &&

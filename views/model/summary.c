@@ -207,7 +207,7 @@ bool summary_add_to_figures(struct chunk chunk, struct figures *figures)
     while (next_lane(&summary)) {
         struct lane_tallies *lane = figures_lane(figures, summary.cpu);
         for (struct tally tally; next_tally(&summary.tallies, &tally);)
-            tally_add(lane, tally);
+            figures_add_tally(lane, tally);
     }
     return !summary.lanes.overrun;
 }

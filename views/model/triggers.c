@@ -109,7 +109,7 @@ static void find_long_events(struct trigger_state *watch, const struct track *tr
 static void find_growth(struct trigger_state *watch, struct model *model, struct span span,
                         int64_t limit, bool has_held)
 {
-    struct grower grower = find_grower(model, span, limit, has_held);
+    struct grower grower = growth_trigger_find(model, span, limit, has_held);
     if (grower.process || grower.goes_on)
         *ARRAY_PUSH(&watch->holds) =
             (struct hold){span.from_ns, span.to_ns + grower.pause_ns,

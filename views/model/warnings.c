@@ -23,7 +23,7 @@ void warnings_collect(const struct model *model, struct warnings *warnings)
 {
     struct counts counts = model_counts(model);
     warnings->count = 0;
-    if (capture_is_filtered(model))
+    if (model_is_filtered(model))
         text_copy(warnings_next(warnings), TEXT_LIMIT_BYTES,
                   fact_note(&model->facts, NOTE_FILTERED));
     for (int topic = 0; topic < NOTE_TOPIC_COUNT; topic++) {

@@ -128,7 +128,7 @@ void comparison_make(struct comparison *self)
     ARRAY_SORT(&self->changes, largest_first);
 }
 
-double change_percent(const struct change *change)
+double comparison_change_percent(const struct change *change)
 {
     return change->before > 0 && change->after >= 0
                ? 100 * (change->after - change->before) / change->before

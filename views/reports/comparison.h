@@ -51,10 +51,10 @@ void comparison_make(struct comparison *comparison);
 const struct verdict *comparison_judge(struct comparison *comparison, struct threshold threshold);
 void comparison_free(struct comparison *comparison);
 /* NaN when it rose from zero, or when either side is below zero. */
-double change_percent(const struct change *change);
+double comparison_change_percent(const struct change *change);
 
 /* comparison_output.c */
-void comparison_print(const struct comparison *comparison, struct bytes *out);
-void comparison_write_json(const struct comparison *comparison, struct bytes *out);
+void comparison_output_print(const struct comparison *comparison, struct bytes *out);
+void comparison_output_json(const struct comparison *comparison, struct bytes *out);
 /* One line, without its ending. */
-void verdict_print(const struct verdict *verdict, struct bytes *out);
+void comparison_output_verdict(const struct verdict *verdict, struct bytes *out);

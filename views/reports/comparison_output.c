@@ -47,7 +47,7 @@ static struct word format_step(const struct change *change)
 
 static struct word format_proportion(const struct change *change)
 {
-    double percent = change_percent(change);
+    double percent = comparison_change_percent(change);
     if (change->metric->unit == UNIT_PERCENT)
         return (struct word){""};
     if (is_unknown(percent))
@@ -81,7 +81,7 @@ static void print_side(const struct comparison *self, enum side side, struct byt
     uint64_t cpu_count = to_count(value_number(source, "cpu_count"));
     double duration_ns = value_number(source, "duration_ns");
     bytes_printf(out, "%-7s ", side_names[side]);
-    put_clean_text(out, self->names[side]);
+    writer_put_clean_text(out, self->names[side]);
     bytes_printf(out, " (%s)", value_text(source, "kind"));
     if (!is_unknown(duration_ns))
         bytes_printf(out, ", %.3f s", duration_ns / NS_PER_S);
@@ -89,7 +89,7 @@ static void print_side(const struct comparison *self, enum side side, struct byt
         bytes_printf(out, ", %" PRIu64 " CPU%s", cpu_count, plural(cpu_count));
     bytes_printf(out, "\n");
     ARRAY_EACH (warning, &value_get(self->reports[side], "warnings")->members)
-        put_paragraph(out, "        Warning: ", warning->text);
+        table_put_paragraph(out, "        Warning: ", warning->text);
 }
 
 static void print_change(const struct change *change, struct table *table)
@@ -128,7 +128,7 @@ static void print_changes(const struct comparison *self, struct bytes *out)
     free(printed_of);
 }
 
-void verdict_print(const struct verdict *verdict, struct bytes *out)
+void comparison_output_verdict(const struct verdict *verdict, struct bytes *out)
 {
     const struct change *worst = &verdict->worst;
     char subject[SUBJECT_BYTES];
@@ -136,7 +136,7 @@ void verdict_print(const struct verdict *verdict, struct bytes *out)
                  !verdict->is_known     ? "UNKNOWN"
                  : verdict->is_exceeded ? "FAILED"
                                         : "ok");
-    put_clean_text(out, verdict->threshold.text);
+    writer_put_clean_text(out, verdict->threshold.text);
     if (!worst->row) {
         bytes_printf(out, verdict->is_known ? ": no change" : ": the two do not share that figure");
         return;
@@ -147,7 +147,7 @@ void verdict_print(const struct verdict *verdict, struct bytes *out)
                  format_sample(worst->metric->unit, worst->after).text);
 }
 
-void comparison_print(const struct comparison *self, struct bytes *out)
+void comparison_output_print(const struct comparison *self, struct bytes *out)
 {
     print_side(self, BEFORE, out);
     print_side(self, AFTER, out);
@@ -161,10 +161,10 @@ void comparison_print(const struct comparison *self, struct bytes *out)
     if (self->unshared.count > 0)
         bytes_printf(out, "\nNot shared\n");
     ARRAY_EACH (unshared, &self->unshared)
-        put_paragraph(out, "  ", unshared->text);
+        table_put_paragraph(out, "  ", unshared->text);
     ARRAY_EACH (verdict, &self->verdicts) {
         bytes_printf(out, "%s", verdict == self->verdicts.items ? "\n" : "");
-        verdict_print(verdict, out);
+        comparison_output_verdict(verdict, out);
         bytes_printf(out, "\n");
     }
 }
@@ -172,22 +172,22 @@ void comparison_print(const struct comparison *self, struct bytes *out)
 static void copy_count(struct writer *writer, const struct value *object, const char *key)
 {
     double count = value_number(object, key);
-    write_count_if(writer, key, !is_unknown(count), to_count(count));
+    writer_count_if(writer, key, !is_unknown(count), to_count(count));
 }
 
 static void write_side(const struct comparison *self, enum side side, struct writer *writer)
 {
     const struct value *source = value_get(self->reports[side], "source");
-    write_object(writer, side_names[side]);
-    write_text(writer, "file", self->names[side]);
-    write_text(writer, "kind", value_text(source, "kind"));
+    writer_object(writer, side_names[side]);
+    writer_text(writer, "file", self->names[side]);
+    writer_text(writer, "kind", value_text(source, "kind"));
     copy_count(writer, source, "duration_ns");
     copy_count(writer, source, "cpu_count");
-    write_list(writer, "warnings");
+    writer_list(writer, "warnings");
     ARRAY_EACH (warning, &value_get(self->reports[side], "warnings")->members)
-        write_text(writer, NULL, warning->text);
-    write_end(writer);
-    write_end(writer);
+        writer_text(writer, NULL, warning->text);
+    writer_end(writer);
+    writer_end(writer);
 }
 
 static void write_change(struct writer *writer, const char *key, const struct change *change)
@@ -197,60 +197,60 @@ static void write_change(struct writer *writer, const char *key, const struct ch
         [UNIT_BYTES] = "bytes", [UNIT_BYTES_PER_S] = "bytes_per_s", [UNIT_MHZ] = "mhz",
         [UNIT_PLAIN] = NULL};
     const struct metric *metric = change->metric;
-    write_object(writer, key);
-    write_text(writer, "section", metric->path[0]);
-    write_text(writer, "figure", metric->name);
-    write_object(writer, "labels");
+    writer_object(writer, key);
+    writer_text(writer, "section", metric->path[0]);
+    writer_text(writer, "figure", metric->name);
+    writer_object(writer, "labels");
     for (size_t i = 0; i < metric_label_count(metric); i++)
-        write_text(writer, metric->labels[i].name, change->row->labels[i]);
-    write_end(writer);
-    write_text(writer, "unit", unit_names[metric->unit]);
-    write_real(writer, "before", change->before);
-    write_real(writer, "after", change->after);
-    write_real(writer, "change", change->after - change->before);
-    write_real(writer, "change_percent", change_percent(change));
-    write_real(writer, "weight", change->weight);
-    write_end(writer);
+        writer_text(writer, metric->labels[i].name, change->row->labels[i]);
+    writer_end(writer);
+    writer_text(writer, "unit", unit_names[metric->unit]);
+    writer_real(writer, "before", change->before);
+    writer_real(writer, "after", change->after);
+    writer_real(writer, "change", change->after - change->before);
+    writer_real(writer, "change_percent", comparison_change_percent(change));
+    writer_real(writer, "weight", change->weight);
+    writer_end(writer);
 }
 
 static void write_verdict(struct writer *writer, const struct verdict *verdict)
 {
-    write_object(writer, NULL);
-    write_text(writer, "condition", verdict->threshold.text);
+    writer_object(writer, NULL);
+    writer_text(writer, "condition", verdict->threshold.text);
     if (verdict->is_known)
-        write_bool(writer, "failed", verdict->is_exceeded);
+        writer_bool(writer, "failed", verdict->is_exceeded);
     else
-        write_null(writer, "failed");
+        writer_null(writer, "failed");
     if (verdict->worst.row)
         write_change(writer, "worst", &verdict->worst);
     else
-        write_null(writer, "worst");
-    write_end(writer);
+        writer_null(writer, "worst");
+    writer_end(writer);
 }
 
-void comparison_write_json(const struct comparison *self, struct bytes *out)
+void comparison_output_json(const struct comparison *self, struct bytes *out)
 {
     struct writer writer = {.format = WRITER_JSON, .out = out};
-    write_object(&writer, NULL);
-    write_count(&writer, "schema", COMPARISON_SCHEMA);
+    writer_object(&writer, NULL);
+    writer_count(&writer, "schema", COMPARISON_SCHEMA);
     write_side(self, BEFORE, &writer);
     write_side(self, AFTER, &writer);
-    write_count(&writer, "compared", self->compared);
-    write_list(&writer, "changes");
+    writer_count(&writer, "compared", self->compared);
+    writer_list(&writer, "changes");
     ARRAY_EACH (change, &self->changes)
         write_change(&writer, NULL, change);
-    write_end(&writer);
-    write_list(&writer, "not_shared");
+    writer_end(&writer);
+    writer_list(&writer, "not_shared");
     ARRAY_EACH (unshared, &self->unshared) {
-        write_object(&writer, NULL);
-        write_text(&writer, "section", unshared->section);
-        write_text(&writer, "what", unshared->text);
-        write_end(&writer);
+        writer_object(&writer, NULL);
+        writer_text(&writer, "section", unshared->section);
+        writer_text(&writer, "what", unshared->text);
+        writer_end(&writer);
     }
-    write_end(&writer);
-    write_list(&writer, "thresholds");
+    writer_end(&writer);
+    writer_list(&writer, "thresholds");
     ARRAY_EACH (verdict, &self->verdicts)
         write_verdict(&writer, verdict);
-    write_end(&writer);
-    write_end(&writer);
+    writer_end(&writer);
+    writer_end(&writer);
 }

@@ -7,35 +7,35 @@
 
 static void write_number(struct writer *writer, const char *key, struct item item)
 {
-    write_count_if(writer, key, item.known, item.value);
+    writer_count_if(writer, key, item.known, item.value);
 }
 
 static void write_address(struct writer *writer, const char *key, struct item item)
 {
     if (item.known)
-        write_hex(writer, key, item.value);
+        writer_hex(writer, key, item.value);
     else
-        write_null(writer, key);
+        writer_null(writer, key);
 }
 
 static void write_flag(struct writer *writer, const char *key, struct item item)
 {
     if (item.known)
-        write_bool(writer, key, item.value != 0);
+        writer_bool(writer, key, item.value != 0);
     else
-        write_null(writer, key);
+        writer_null(writer, key);
 }
 
 static void write_ip(struct writer *writer, struct item ip)
 {
     write_address(writer, "ip", ip);
-    write_text(writer, "where", ip.text);
+    writer_text(writer, "where", ip.text);
 }
 
 /* Writes null instead, and returns false, when the list is not known. */
 static bool write_list_if(struct writer *writer, const char *key, bool known)
 {
-    (known ? write_list : write_null)(writer, key);
+    (known ? writer_list : writer_null)(writer, key);
     return known;
 }
 
@@ -45,30 +45,30 @@ static void write_cpus(struct writer *writer, const char *key, const struct dump
     if (!write_list_if(writer, key, known))
         return;
     for (unsigned cpu = 0, left = set->count; left > 0; cpu++) {
-        if (cpu_set_has(set, cpu)) {
-            write_count(writer, NULL, cpu);
+        if (dump_cpus_have(set, cpu)) {
+            writer_count(writer, NULL, cpu);
             left--;
         }
     }
-    write_end(writer);
+    writer_end(writer);
 }
 
 static void write_bugcheck(struct writer *writer, const struct model *model)
 {
     struct item code = dump_item(model, ITEM_BUGCHECK);
-    struct explanation explanation = dump_explanation(model);
+    struct explanation explanation = dump_words_explanation(model);
     write_address(writer, "bugcheck", code);
-    write_text(writer, "bugcheck_name", bugcheck_name(code.value));
-    write_text(writer, "bugcheck_cause", explanation.cause);
+    writer_text(writer, "bugcheck_name", bugcheck_name(code.value));
+    writer_text(writer, "bugcheck_cause", explanation.cause);
     if (write_list_if(writer, "parameters", code.known)) {
         for (size_t i = 0; i < BUGCHECK_PARAMETER_COUNT; i++)
             write_address(writer, NULL, dump_item_at(model, ITEM_PARAMETER, 0, i));
-        write_end(writer);
+        writer_end(writer);
     }
     if (write_list_if(writer, "parameter_meanings", explanation.parameters[0].meaning)) {
         for (size_t i = 0; i < BUGCHECK_PARAMETER_COUNT; i++)
-            write_text(writer, NULL, explanation.parameters[i].meaning);
-        write_end(writer);
+            writer_text(writer, NULL, explanation.parameters[i].meaning);
+        writer_end(writer);
     }
     write_number(writer, "crashing_cpu", dump_item(model, ITEM_CRASHING_CPU));
 }
@@ -85,23 +85,23 @@ static void write_sets(struct writer *writer, const struct model *model,
                 {"deep_idle", TRAIT_DEEP_IDLE},
                 {"parked", TRAIT_PARKED}};
     for (size_t i = 0; i < COUNT_OF(sets); i++) {
-        struct dump_cpus set = cpus_with(model, sets[i].trait);
+        struct dump_cpus set = dump_cpus_with(model, sets[i].trait);
         write_cpus(writer, sets[i].key, &set,
-                   sets[i].trait == TRAIT_CAPTURED ? !is_process_dump(model) : set.is_complete);
+                   sets[i].trait == TRAIT_CAPTURED ? !dump_is_of_process(model) : set.is_complete);
     }
     if (!write_list_if(writer, "ipi_waits", waiting->is_complete || waiting->count > 0))
         return;
     for (unsigned cpu = 0; cpu < dump_cpu_count(model); cpu++) {
-        if (!cpu_set_has(waiting, cpu))
+        if (!dump_cpus_have(waiting, cpu))
             continue;
-        struct dump_cpus targets = ipi_targets(model, cpu);
-        write_object(writer, NULL);
-        write_count(writer, "cpu", cpu);
+        struct dump_cpus targets = dump_ipi_targets(model, cpu);
+        writer_object(writer, NULL);
+        writer_count(writer, "cpu", cpu);
         write_cpus(writer, "on", &targets, true);
-        write_bool(writer, "complete", targets.is_complete);
-        write_end(writer);
+        writer_bool(writer, "complete", targets.is_complete);
+        writer_end(writer);
     }
-    write_end(writer);
+    writer_end(writer);
 }
 
 static void write_idle_states(struct writer *writer, struct model *model, unsigned cpu)
@@ -111,57 +111,58 @@ static void write_idle_states(struct writer *writer, struct model *model, unsign
     if (!write_list_if(writer, "states", count > 0))
         return;
     for (unsigned i = 0; i < count; i++) {
-        write_object(writer, NULL);
-        write_idle_state(writer, processor, i);
-        write_since_boot(writer, model, cpu, i);
-        write_end(writer);
+        writer_object(writer, NULL);
+        report_write_idle_state(writer, processor, i);
+        report_write_since_boot(writer, model, cpu, i);
+        writer_end(writer);
     }
-    write_end(writer);
+    writer_end(writer);
 }
 
 static void write_stack_samples(struct writer *writer, const struct model *model, unsigned cpu)
 {
-    struct item samples = cpu_item(model, cpu, ITEM_STACK_SAMPLES), module;
+    struct item samples = dump_cpu_item(model, cpu, ITEM_STACK_SAMPLES), module;
     write_number(writer, "stack_samples", samples);
     if (!write_list_if(writer, "sampled_modules", samples.known))
         return;
     for (size_t i = 0; (module = dump_item_at(model, ITEM_SAMPLES_WITH_MODULE, cpu, i)).known;
          i++) {
-        write_object(writer, NULL);
-        write_text(writer, "module", module.text);
+        writer_object(writer, NULL);
+        writer_text(writer, "module", module.text);
         write_number(writer, "samples", module);
         write_number(writer, "innermost", dump_item_at(model, ITEM_SAMPLES_INNERMOST, cpu, i));
-        write_end(writer);
+        writer_end(writer);
     }
-    write_end(writer);
+    writer_end(writer);
 }
 
 static void write_processor(struct writer *writer, struct model *model, unsigned cpu,
                             const struct dump_cpus *waiting)
 {
-    struct dump_cpus senders = ipi_senders(model, cpu, waiting);
-    write_cpu_object(writer, cpu);
-    write_flag(writer, "captured", cpu_trait(model, cpu, TRAIT_CAPTURED));
-    write_address(writer, "current_thread", cpu_item(model, cpu, ITEM_CURRENT_THREAD));
-    write_address(writer, "next_thread", cpu_item(model, cpu, ITEM_NEXT_THREAD));
-    write_address(writer, "idle_thread", cpu_item(model, cpu, ITEM_IDLE_THREAD));
-    write_flag(writer, "idle", cpu_trait(model, cpu, TRAIT_IDLE));
-    write_flag(writer, "deep_idle", cpu_trait(model, cpu, TRAIT_DEEP_IDLE));
-    write_flag(writer, "parked", cpu_trait(model, cpu, TRAIT_PARKED));
-    write_flag(writer, "halted", cpu_item(model, cpu, ITEM_HALTED));
-    write_flag(writer, "clock_owner", cpu_item(model, cpu, ITEM_CLOCK_OWNER));
-    write_number(writer, "target_state", cpu_item(model, cpu, ITEM_TARGET_STATE));
-    write_ip(writer, cpu_item(model, cpu, ITEM_IP));
-    write_flag(writer, "never_stopped", cpu_item(model, cpu, ITEM_IGNORED_FREEZE));
-    write_flag(writer, "waits_for_ipi", cpu_trait(model, cpu, TRAIT_WAITS));
-    write_flag(writer, "ipi_pending", cpu_item(model, cpu, ITEM_HAS_MAIL));
+    struct dump_cpus senders = dump_ipi_senders(model, cpu, waiting);
+    writer_cpu_object(writer, cpu);
+    write_flag(writer, "captured", dump_cpu_trait(model, cpu, TRAIT_CAPTURED));
+    write_address(writer, "current_thread", dump_cpu_item(model, cpu, ITEM_CURRENT_THREAD));
+    write_address(writer, "next_thread", dump_cpu_item(model, cpu, ITEM_NEXT_THREAD));
+    write_address(writer, "idle_thread", dump_cpu_item(model, cpu, ITEM_IDLE_THREAD));
+    write_flag(writer, "idle", dump_cpu_trait(model, cpu, TRAIT_IDLE));
+    write_flag(writer, "deep_idle", dump_cpu_trait(model, cpu, TRAIT_DEEP_IDLE));
+    write_flag(writer, "parked", dump_cpu_trait(model, cpu, TRAIT_PARKED));
+    write_flag(writer, "halted", dump_cpu_item(model, cpu, ITEM_HALTED));
+    write_flag(writer, "clock_owner", dump_cpu_item(model, cpu, ITEM_CLOCK_OWNER));
+    write_number(writer, "target_state", dump_cpu_item(model, cpu, ITEM_TARGET_STATE));
+    write_ip(writer, dump_cpu_item(model, cpu, ITEM_IP));
+    write_flag(writer, "never_stopped", dump_cpu_item(model, cpu, ITEM_IGNORED_FREEZE));
+    write_flag(writer, "waits_for_ipi", dump_cpu_trait(model, cpu, TRAIT_WAITS));
+    write_flag(writer, "ipi_pending", dump_cpu_item(model, cpu, ITEM_HAS_MAIL));
     write_cpus(writer, "awaited_by", &senders, senders.is_complete || senders.count > 0);
-    write_number(writer, "watchdog_ticks", cpu_item(model, cpu, ITEM_WATCHDOG_TICKS));
-    write_number(writer, "watchdog_period_ticks", cpu_item(model, cpu, ITEM_WATCHDOG_PERIOD_TICKS));
-    write_ns(writer, "silent_ns", item_ns(cpu_item(model, cpu, ITEM_SILENT_NS)));
+    write_number(writer, "watchdog_ticks", dump_cpu_item(model, cpu, ITEM_WATCHDOG_TICKS));
+    write_number(writer, "watchdog_period_ticks",
+                 dump_cpu_item(model, cpu, ITEM_WATCHDOG_PERIOD_TICKS));
+    writer_ns(writer, "silent_ns", dump_item_ns(dump_cpu_item(model, cpu, ITEM_SILENT_NS)));
     write_stack_samples(writer, model, cpu);
     write_idle_states(writer, model, cpu);
-    write_end(writer);
+    writer_end(writer);
 }
 
 static void write_sessions(struct writer *writer, const struct model *model)
@@ -171,15 +172,15 @@ static void write_sessions(struct writer *writer, const struct model *model)
         return;
     for (size_t i = 0; i < count; i++) {
         struct item buffers = dump_item_at(model, ITEM_SESSION_BUFFERS, 0, i);
-        write_object(writer, NULL);
-        write_text(writer, "name", buffers.text);
+        writer_object(writer, NULL);
+        writer_text(writer, "name", buffers.text);
         write_number(writer, "buffers", buffers);
         write_number(writer, "records", dump_item_at(model, ITEM_SESSION_RECORDS, 0, i));
-        write_bool(writer, "on_timeline",
-                   dump_item_at(model, ITEM_SESSION_ON_TIMELINE, 0, i).value);
-        write_end(writer);
+        writer_bool(writer, "on_timeline",
+                    dump_item_at(model, ITEM_SESSION_ON_TIMELINE, 0, i).value);
+        writer_end(writer);
     }
-    write_end(writer);
+    writer_end(writer);
 }
 
 static void write_process(struct writer *writer, const struct model *model)
@@ -188,26 +189,26 @@ static void write_process(struct writer *writer, const struct model *model)
     size_t threads = dump_row_count(model, ITEM_THREAD_ID, 0);
     write_number(writer, "pid", dump_item(model, ITEM_PID));
     if (code.known) {
-        write_object(writer, "exception");
+        writer_object(writer, "exception");
         write_address(writer, "code", code);
-        write_text(writer, "name", exception_name(code.value));
+        writer_text(writer, "name", bugcheck_exception_name(code.value));
         write_address(writer, "address", dump_item(model, ITEM_EXCEPTION_ADDRESS));
         write_number(writer, "tid", dump_item(model, ITEM_EXCEPTION_TID));
         write_ip(writer, dump_item(model, ITEM_EXCEPTION_IP));
-        write_end(writer);
+        writer_end(writer);
     } else {
-        write_null(writer, "exception");
+        writer_null(writer, "exception");
     }
     if (!write_list_if(writer, "threads", threads > 0))
         return;
     for (size_t i = 0; i < threads; i++) {
-        write_object(writer, NULL);
+        writer_object(writer, NULL);
         write_number(writer, "tid", dump_item_at(model, ITEM_THREAD_ID, 0, i));
-        write_ip(writer, thread_place(model, i));
+        write_ip(writer, dump_thread_place(model, i));
         write_address(writer, "saved_ip", dump_item_at(model, ITEM_THREAD_IP, 0, i));
-        write_end(writer);
+        writer_end(writer);
     }
-    write_end(writer);
+    writer_end(writer);
 }
 
 static void write_modules(struct writer *writer, const struct model *model)
@@ -217,47 +218,47 @@ static void write_modules(struct writer *writer, const struct model *model)
         return;
     for (size_t i = 0; i < count; i++) {
         struct item base = dump_item_at(model, ITEM_MODULE_BASE, 0, i);
-        write_object(writer, NULL);
-        write_text(writer, "name", base.text);
+        writer_object(writer, NULL);
+        writer_text(writer, "name", base.text);
         write_address(writer, "base", base);
         write_number(writer, "bytes", dump_item_at(model, ITEM_MODULE_SIZE, 0, i));
         write_address(writer, "timestamp", dump_item_at(model, ITEM_MODULE_TIMESTAMP, 0, i));
         write_address(writer, "checksum", dump_item_at(model, ITEM_MODULE_CHECKSUM, 0, i));
-        write_end(writer);
+        writer_end(writer);
     }
-    write_end(writer);
+    writer_end(writer);
 }
 
 static void write_dump(const struct report *report, struct writer *writer, const char *key)
 {
     struct model *model = report->model;
-    struct dump_cpus waiting = cpus_with(model, TRAIT_WAITS);
+    struct dump_cpus waiting = dump_cpus_with(model, TRAIT_WAITS);
     char summary[SENTENCE_BYTES];
-    dump_summary(model, summary);
-    write_object(writer, key);
-    write_text(writer, "summary", summary);
-    write_text(writer, "format", dump_item_name(model, ITEM_FORMAT));
-    write_text(writer, "machine", dump_item_name(model, ITEM_MACHINE));
+    dump_words_summary(model, summary);
+    writer_object(writer, key);
+    writer_text(writer, "summary", summary);
+    writer_text(writer, "format", dump_words_item_name(model, ITEM_FORMAT));
+    writer_text(writer, "machine", dump_words_item_name(model, ITEM_MACHINE));
     write_number(writer, "build", dump_item(model, ITEM_BUILD));
-    write_text(writer, "offsets", dump_item_name(model, ITEM_OFFSET_ORIGIN));
-    write_ns(writer, "unix_ns", item_ns(dump_item(model, ITEM_UNIX_NS)));
-    write_ns(writer, "uptime_ns", item_ns(dump_item(model, ITEM_UPTIME_NS)));
+    writer_text(writer, "offsets", dump_words_item_name(model, ITEM_OFFSET_ORIGIN));
+    writer_ns(writer, "unix_ns", dump_item_ns(dump_item(model, ITEM_UNIX_NS)));
+    writer_ns(writer, "uptime_ns", dump_item_ns(dump_item(model, ITEM_UPTIME_NS)));
     write_bugcheck(writer, model);
     write_sets(writer, model, &waiting);
     if (write_list_if(writer, "cpus", dump_cpu_count(model) > 0)) {
         for (unsigned cpu = 0; cpu < dump_cpu_count(model); cpu++)
             write_processor(writer, model, cpu, &waiting);
-        write_end(writer);
+        writer_end(writer);
     }
     write_sessions(writer, model);
     write_process(writer, model);
     write_modules(writer, model);
-    write_end(writer);
+    writer_end(writer);
 }
 
 static const char *dump_unavailable(const struct model *model)
 {
-    return has_dump(model) ? NULL : "not a crash dump";
+    return dump_is_present(model) ? NULL : "not a crash dump";
 }
 
-const struct section dump_section = {"dump", dump_unavailable, write_dump, print_dump};
+const struct section dump_section = {"dump", dump_unavailable, write_dump, report_print_dump};

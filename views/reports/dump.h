@@ -4,4 +4,4 @@
 #include "views/reports/report.h"
 
 extern const struct section dump_section;
-void print_dump(const struct report *report, struct bytes *out);
+void report_print_dump(const struct report *report, struct bytes *out);

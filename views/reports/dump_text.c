@@ -19,12 +19,12 @@ static void put_titles(struct table *table, const char *const *titles, size_t co
 static void print_bugcheck(const struct model *model, struct bytes *out)
 {
     struct table table = {.left_aligned = UINT64_MAX};
-    const char *cause = dump_explanation(model).cause;
+    const char *cause = dump_words_explanation(model).cause;
     if (cause)
-        put_paragraph(out, "  ", cause);
+        table_put_paragraph(out, "  ", cause);
     for (size_t i = 0; i < BUGCHECK_PARAMETER_COUNT; i++) {
         char text[SENTENCE_BYTES];
-        parameter_text(model, i, text);
+        dump_words_parameter(model, i, text);
         table_cell(&table, "parameter %zu", i + 1);
         table_cell(&table, "%s", text);
         table_end_row(&table);
@@ -34,18 +34,18 @@ static void print_bugcheck(const struct model *model, struct bytes *out)
 
 static void print_processors(struct model *model, struct bytes *out)
 {
-    struct dump_cpus waiting = cpus_with(model, TRAIT_WAITS);
+    struct dump_cpus waiting = dump_cpus_with(model, TRAIT_WAITS);
     struct item crashing = dump_item(model, ITEM_CRASHING_CPU);
     struct table table = {.left_aligned = UINT64_MAX};
     int widths[DUMP_COLUMN_COUNT];
-    dump_column_widths(model, &waiting, widths);
+    dump_table_column_widths(model, &waiting, widths);
     table_cell(&table, "CPU");
     for (size_t column = 0; column < DUMP_COLUMN_COUNT; column++)
         if (widths[column] > 0)
             table_cell(&table, "%s", dump_column_titles[column]);
     table_end_row(&table);
     for (unsigned cpu = 0; cpu < dump_cpu_count(model); cpu++) {
-        struct dump_row row = dump_row_of(model, cpu, &waiting);
+        struct dump_row row = dump_table_row(model, cpu, &waiting);
         table_cell(&table, "%u%s", cpu, crashing.known && crashing.value == cpu ? "*" : "");
         for (size_t column = 0; column < DUMP_COLUMN_COUNT; column++)
             if (widths[column] > 0)
@@ -61,7 +61,7 @@ static void print_processors(struct model *model, struct bytes *out)
 static void print_stack_samples(const struct model *model, unsigned cpu, struct bytes *out)
 {
     static const char *const titles[] = {"module", "innermost", "on the stack"};
-    struct item samples = cpu_item(model, cpu, ITEM_STACK_SAMPLES), module;
+    struct item samples = dump_cpu_item(model, cpu, ITEM_STACK_SAMPLES), module;
     struct table table = {0};
     if (!samples.known)
         return;
@@ -83,7 +83,7 @@ static void print_buckets(const struct model *model, const struct processor *pro
 {
     struct table table = {0};
     struct buckets limits;
-    bool has_limits = account_limits(model, 0, &limits);
+    bool has_limits = idle_account_limits(model, 0, &limits);
     table_cell(&table, has_limits ? "length" : "bucket");
     for (unsigned state = 0; state < processor->state_count; state++)
         table_cell(&table, "%s", processor->states[state].name);
@@ -118,9 +118,9 @@ static void print_idle_states(struct model *model, struct bytes *out)
     for (unsigned state = 0; state < processor->state_count; state++) {
         bool found = false;
         for (unsigned cpu = 0; cpu < dump_cpu_count(model); cpu++)
-            found |= account_add(&accounts[state], model, cpu, state);
+            found |= idle_account_add(&accounts[state], model, cpu, state);
         struct state_row row =
-            state_row_of(&processor->states[state], found ? &accounts[state] : NULL);
+            dump_table_state_row(&processor->states[state], found ? &accounts[state] : NULL);
         for (size_t i = 0; i < STATE_CELL_COUNT; i++)
             table_cell(&table, "%s", row.cells[i].text);
         table_end_row(&table);
@@ -159,7 +159,7 @@ static void print_threads(const struct model *model, struct bytes *out)
     put_titles(&table, titles, COUNT_OF(titles));
     for (size_t i = 0; dump_item_at(model, ITEM_THREAD_ID, 0, i).known; i++) {
         char place[160];
-        place_text(thread_place(model, i), place, sizeof place);
+        dump_table_place_text(dump_thread_place(model, i), place, sizeof place);
         table_cell(&table, "%" PRIu64, dump_item_at(model, ITEM_THREAD_ID, 0, i).value);
         table_cell(&table, "%s", place);
         table_end_row(&table);
@@ -167,21 +167,21 @@ static void print_threads(const struct model *model, struct bytes *out)
     table_finish(&table, out);
 }
 
-void print_dump(const struct report *report, struct bytes *out)
+void report_print_dump(const struct report *report, struct bytes *out)
 {
     struct model *model = report->model;
     char text[SENTENCE_BYTES];
-    dump_summary(model, text);
-    put_paragraph(out, "", text);
+    dump_words_summary(model, text);
+    table_put_paragraph(out, "", text);
     bytes_printf(out, "\n");
-    dump_title(model, text);
-    put_paragraph(out, "", text);
-    if (is_process_dump(model)) {
+    dump_words_title(model, text);
+    table_put_paragraph(out, "", text);
+    if (dump_is_of_process(model)) {
         print_threads(model, out);
         return;
     }
     print_bugcheck(model, out);
-    if (cpus_with(model, TRAIT_CAPTURED).count > 0)
+    if (dump_cpus_with(model, TRAIT_CAPTURED).count > 0)
         print_processors(model, out);
     for (unsigned cpu = 0; cpu < dump_cpu_count(model); cpu++)
         print_stack_samples(model, cpu, out);

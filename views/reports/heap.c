@@ -13,12 +13,12 @@ enum { SHORT_LIST = 3 };
 
 static void write_trend(struct writer *writer, const struct trend *trend)
 {
-    write_real(writer, "growth_bytes_per_s", trend->bytes_per_s);
+    writer_real(writer, "growth_bytes_per_s", trend->bytes_per_s);
     if (trend->sample_count >= 2)
-        write_integer(writer, "change_bytes", trend->change_bytes);
+        writer_integer(writer, "change_bytes", trend->change_bytes);
     else
-        write_null(writer, "change_bytes");
-    write_text(writer, "shape", shape_name(trend->shape));
+        writer_null(writer, "change_bytes");
+    writer_text(writer, "shape", trend_shape_name(trend->shape));
 }
 
 static void write_stack(const struct report *report, struct writer *writer, uint32_t target,
@@ -27,100 +27,100 @@ static void write_stack(const struct report *report, struct writer *writer, uint
     struct call_stack calls;
     struct code_name name;
     call_stack_of(&report->model->facts, target, stack->id, &calls);
-    write_object(writer, NULL);
-    write_text(writer, "kind", stack->kind == STACK_KIND_MAPPING ? "mapping" : "block");
-    write_count(writer, "outstanding_bytes", (uint64_t)stack->outstanding.bytes);
-    write_count(writer, "outstanding_blocks", stack->blocks);
+    writer_object(writer, NULL);
+    writer_text(writer, "kind", stack->kind == STACK_KIND_MAPPING ? "mapping" : "block");
+    writer_count(writer, "outstanding_bytes", (uint64_t)stack->outstanding.bytes);
+    writer_count(writer, "outstanding_blocks", stack->blocks);
     write_trend(writer, &stack->outstanding);
-    write_real(writer, "allocations_per_s", stack->allocations_per_s);
-    write_list(writer, "frames");
+    writer_real(writer, "allocations_per_s", stack->allocations_per_s);
+    writer_list(writer, "frames");
     if (calls.depth == 0)
-        write_text(writer, NULL, calls.stand_in);
+        writer_text(writer, NULL, calls.stand_in);
     for (size_t i = 0; i < calls.depth; i++) {
         call_stack_frame(&calls, i, &name);
-        write_text(writer, NULL, name.text);
+        writer_text(writer, NULL, name.text);
     }
-    write_end(writer);
-    write_list(writer, "lines");
+    writer_end(writer);
+    writer_list(writer, "lines");
     for (size_t i = 0; i < MAX(calls.depth, 1); i++) {
         char line[sizeof name.file + 16] = "";
         if (i < calls.depth)
             call_stack_frame(&calls, i, &name);
         if (i < calls.depth && name.file[0])
             text_append(line, sizeof line, "%s:%" PRIu32, name.file, name.line);
-        write_text(writer, NULL, line);
+        writer_text(writer, NULL, line);
     }
-    write_end(writer);
-    write_end(writer);
+    writer_end(writer);
+    writer_end(writer);
 }
 
 static void write_tracing(struct writer *writer, const struct heap_growth *heap)
 {
     static const char *const states[] = {"tracing", "stopped", "ended"};
-    write_object(writer, "tracing");
-    write_text(writer, "method", heap_method_name(heap->method));
-    write_text(writer, "state", states[heap->state]);
-    write_count(writer, "sample_bytes", heap->sample_bytes);
-    write_bool(writer, "approximate", heap->is_approximate);
-    write_text(writer, "remarks", heap->remarks);
-    write_count(writer, "outstanding_blocks", heap->blocks);
+    writer_object(writer, "tracing");
+    writer_text(writer, "method", heap_method_name(heap->method));
+    writer_text(writer, "state", states[heap->state]);
+    writer_count(writer, "sample_bytes", heap->sample_bytes);
+    writer_bool(writer, "approximate", heap->is_approximate);
+    writer_text(writer, "remarks", heap->remarks);
+    writer_count(writer, "outstanding_blocks", heap->blocks);
     write_trend(writer, &heap->outstanding);
-    write_real(writer, "allocations_per_s", heap->allocations_per_s);
-    write_real(writer, "allocated_bytes_per_s", heap->allocated_bytes_per_s);
-    write_count_if(writer, "reserved_bytes", heap->reserved_bytes > 0, heap->reserved_bytes);
-    write_count_if(writer, "heap_count", heap->heap_count > 0, heap->heap_count);
-    write_real(writer, "cost_percent", heap->cost_percent);
-    write_end(writer);
+    writer_real(writer, "allocations_per_s", heap->allocations_per_s);
+    writer_real(writer, "allocated_bytes_per_s", heap->allocated_bytes_per_s);
+    writer_count_if(writer, "reserved_bytes", heap->reserved_bytes > 0, heap->reserved_bytes);
+    writer_count_if(writer, "heap_count", heap->heap_count > 0, heap->heap_count);
+    writer_real(writer, "cost_percent", heap->cost_percent);
+    writer_end(writer);
 }
 
 static void write_process(const struct report *report, struct writer *writer,
                           const struct process_growth *process)
 {
     const struct heap_growth *heap = &process->heap;
-    write_object(writer, NULL);
-    write_count(writer, "pid", process->pid);
-    write_text(writer, "name", process->name);
-    write_bool(writer, "ended", process->has_ended);
-    write_bool(writer, "earlier_trace", process->is_earlier_trace);
-    write_count_if(writer, "private_bytes", process->private_memory.sample_count > 0,
-                   (uint64_t)process->private_memory.bytes);
-    write_count_if(writer, "shared_bytes", process->shared_memory.sample_count > 0,
-                   (uint64_t)process->shared_memory.bytes);
-    write_count_if(writer, "data_bytes", process->data_bytes > 0, process->data_bytes);
-    write_trend(writer, process_trend(process));
-    write_real(writer, "private_growth_bytes_per_s", process->private_memory.bytes_per_s);
-    write_real(writer, "shared_growth_bytes_per_s", process->shared_memory.bytes_per_s);
-    write_real(writer, "untraced_growth_bytes_per_s", heap->untraced.outstanding.bytes_per_s);
-    write_text(writer, "untraced_reason", untraced_words_of(heap).brief);
-    write_count_if(writer, "outstanding_bytes", heap->target, (uint64_t)heap->outstanding.bytes);
+    writer_object(writer, NULL);
+    writer_count(writer, "pid", process->pid);
+    writer_text(writer, "name", process->name);
+    writer_bool(writer, "ended", process->has_ended);
+    writer_bool(writer, "earlier_trace", process->is_earlier_trace);
+    writer_count_if(writer, "private_bytes", process->private_memory.sample_count > 0,
+                    (uint64_t)process->private_memory.bytes);
+    writer_count_if(writer, "shared_bytes", process->shared_memory.sample_count > 0,
+                    (uint64_t)process->shared_memory.bytes);
+    writer_count_if(writer, "data_bytes", process->data_bytes > 0, process->data_bytes);
+    write_trend(writer, growth_process_trend(process));
+    writer_real(writer, "private_growth_bytes_per_s", process->private_memory.bytes_per_s);
+    writer_real(writer, "shared_growth_bytes_per_s", process->shared_memory.bytes_per_s);
+    writer_real(writer, "untraced_growth_bytes_per_s", heap->untraced.outstanding.bytes_per_s);
+    writer_text(writer, "untraced_reason", heap_words_untraced(heap).brief);
+    writer_count_if(writer, "outstanding_bytes", heap->target, (uint64_t)heap->outstanding.bytes);
     if (heap->target) {
         write_tracing(writer, heap);
-        write_list(writer, "stacks");
+        writer_list(writer, "stacks");
         ARRAY_EACH (stack, &heap->stacks)
             write_stack(report, writer, heap->target, stack);
-        write_end(writer);
+        writer_end(writer);
     } else {
-        write_null(writer, "tracing");
-        write_null(writer, "stacks");
+        writer_null(writer, "tracing");
+        writer_null(writer, "stacks");
     }
-    write_end(writer);
+    writer_end(writer);
 }
 
 static void write_heap(const struct report *report, struct writer *writer, const char *key)
 {
     const struct growth *growth = model_growth(report->model, report->figures->span);
-    write_object(writer, key);
-    write_list(writer, "processes");
+    writer_object(writer, key);
+    writer_list(writer, "processes");
     ARRAY_EACH (process, &growth->processes)
         write_process(report, writer, process);
-    write_end(writer);
-    write_end(writer);
+    writer_end(writer);
+    writer_end(writer);
 }
 
 static void put_trend(struct table *table, const struct trend *trend)
 {
-    table_cell(table, "%s", format_growth(trend->bytes_per_s).text);
-    table_cell(table, "%s", format_change(trend).text);
+    table_cell(table, "%s", heap_words_growth(trend->bytes_per_s).text);
+    table_cell(table, "%s", heap_words_change(trend).text);
 }
 
 static void put_size(struct table *table, const struct trend *trend)
@@ -143,8 +143,8 @@ static void put_process(struct table *table, const struct process_growth *proces
     put_size(table, &process->private_memory);
     if (has_shared)
         put_size(table, &process->shared_memory);
-    table_cell(table, "%s%s%s", shape_name(shape),
-               grows_in_shared_memory(process) ? " in shared memory" : "",
+    table_cell(table, "%s%s%s", trend_shape_name(shape),
+               growth_is_in_shared_memory(process) ? " in shared memory" : "",
                !process->has_ended ? ""
                : shape             ? ", ended"
                                    : "ended");
@@ -194,7 +194,7 @@ static void put_untraced(struct table *table, const struct heap_growth *heap)
     put_trend(table, &heap->untraced.outstanding);
     table_cell(table, "-");
     table_cell(table, "-");
-    table_cell(table, "(untraced) likely %s", untraced_words_of(heap).brief);
+    table_cell(table, "(untraced) likely %s", heap_words_untraced(heap).brief);
     table_end_row(table);
 }
 
@@ -228,8 +228,8 @@ static void print_stacks(const struct report *report, const struct process_growt
     bool owes_untraced = heap->untraced_cause != UNTRACED_NONE;
     text_append(text, sizeof text, "Heap of %s (%" PRIu32 ")%s: ", process->name, process->pid,
                 process->is_earlier_trace ? ", traced earlier" : "");
-    describe_heap(process, text, sizeof text);
-    put_paragraph(out, "", text);
+    heap_words_totals(process, text, sizeof text);
+    table_put_paragraph(out, "", text);
     if (heap->stacks.count > 0 || owes_untraced)
         table_titles(&table, (const char *[]){"", "growth", "change", "outstanding", "blocks",
                                               "stack", NULL});
@@ -251,7 +251,7 @@ static void print_stacks(const struct report *report, const struct process_growt
         bytes_printf(out, "  and %zu more, which --format json lists\n",
                      heap->stacks.count - printed);
     if (heap->untraced_cause != UNTRACED_NONE)
-        put_paragraph(out, "  Untraced: ", untraced_words_of(heap).advice);
+        table_put_paragraph(out, "  Untraced: ", heap_words_untraced(heap).advice);
 }
 
 static void print_heap(const struct report *report, struct bytes *out)

@@ -8,70 +8,70 @@
 
 static void write_known(struct writer *writer, const char *key, int64_t value)
 {
-    write_count_if(writer, key, value != NOT_KNOWN, (uint64_t)value);
+    writer_count_if(writer, key, value != NOT_KNOWN, (uint64_t)value);
 }
 
 static void write_flag(struct writer *writer, const char *key, int64_t value)
 {
     if (value == NOT_KNOWN)
-        write_null(writer, key);
+        writer_null(writer, key);
     else
-        write_bool(writer, key, value != 0);
+        writer_bool(writer, key, value != 0);
 }
 
 static void write_request(struct writer *writer, const struct hwp_request_view *request)
 {
     bool is_thread_register = request->is_register && request->encoding == ENCODING_HWP;
     if (!request->exists) {
-        write_null(writer, "request");
+        writer_null(writer, "request");
         return;
     }
-    write_object(writer, "request");
-    write_text(writer, "encoding", encoding_name(request->encoding));
+    writer_object(writer, "request");
+    writer_text(writer, "encoding", hwp_encoding_name(request->encoding));
     if (request->has_raw)
-        write_hex(writer, "raw", request->raw);
+        writer_hex(writer, "raw", request->raw);
     else
-        write_null(writer, "raw");
+        writer_null(writer, "raw");
     write_known(writer, "min", request->min);
     write_known(writer, "max", request->max);
     write_known(writer, "desired", request->desired);
     write_known(writer, "epp", request->epp);
-    write_count_if(writer, "activity_window_us", request->window_us > 0,
-                   (uint64_t)request->window_us);
-    write_count_if(writer, "p_state", request->encoding == ENCODING_P_STATE,
-                   (uint32_t)request->raw);
+    writer_count_if(writer, "activity_window_us", request->window_us > 0,
+                    (uint64_t)request->window_us);
+    writer_count_if(writer, "p_state", request->encoding == ENCODING_P_STATE,
+                    (uint32_t)request->raw);
     write_known(writer, "min_percent", request->min_percent);
     write_known(writer, "max_percent", request->max_percent);
     write_known(writer, "desired_percent", request->desired_percent);
     write_known(writer, "epp_percent", request->epp_percent);
-    write_text(writer, "epp_name", request->epp_name);
+    writer_text(writer, "epp_name", request->epp_name);
     write_flag(writer, "autonomous", request->autonomous);
     write_flag(writer, "package_control",
                is_thread_register ? (int64_t)(request->raw >> HWP_PACKAGE_CONTROL_BIT & 1)
                                   : NOT_KNOWN);
-    write_count_if(writer, "valid_bits", is_thread_register, request->raw >> HWP_VALID_SHIFT);
-    write_end(writer);
+    writer_count_if(writer, "valid_bits", is_thread_register, request->raw >> HWP_VALID_SHIFT);
+    writer_end(writer);
 }
 
 static void write_class(struct writer *writer, const char *key, int64_t qos_class)
 {
-    write_text(writer, key, qos_class == NOT_KNOWN ? NULL : format_qos_class(qos_class).text);
+    writer_text(writer, key, qos_class == NOT_KNOWN ? NULL : hwp_words_qos_class(qos_class).text);
 }
 
 static void write_capability(const struct model *model, struct writer *writer, unsigned cpu)
 {
     const struct fact *fact = fact_single(&model->facts, FACT_CAPABILITY, cpu);
     if (!fact) {
-        write_null(writer, "capability");
+        writer_null(writer, "capability");
         return;
     }
     const char *keys[] = {"lowest", "efficient", "nominal", "highest"};
     uint8_t levels[] = {fact->event.capability.lowest, fact->event.capability.efficient,
                         fact->event.capability.nominal, fact->event.capability.highest};
-    write_object(writer, "capability");
+    writer_object(writer, "capability");
     for (size_t i = 0; i < COUNT_OF(keys); i++)
-        write_count_if(writer, keys[i], levels[i] != 0, levels[i]);
-    write_end(writer);
+        writer_count_if(writer, keys[i], levels[i] != 0, levels[i]);
+    writer_end(writer);
 }
 
 static void write_cpu(const struct report *report, struct writer *writer,
@@ -79,12 +79,12 @@ static void write_cpu(const struct report *report, struct writer *writer,
 {
     struct hwp_figures own = hwp_figures_of(report->model, report->figures, last_values, cpu);
     const struct fact *long_cap = fact_single(&report->model->facts, FACT_LONG_CAP, cpu);
-    write_cpu_object(writer, cpu);
-    write_real(writer, "utilization_percent", own.utilization_percent);
-    write_real(writer, "utility_percent", own.utility_percent);
-    write_real(writer, "delivered_percent", own.delivered_percent);
-    write_count_if(writer, "frequency_mhz", !is_unknown(own.frequency_mhz),
-                   to_count(own.frequency_mhz + 0.5));
+    writer_cpu_object(writer, cpu);
+    writer_real(writer, "utilization_percent", own.utilization_percent);
+    writer_real(writer, "utility_percent", own.utility_percent);
+    writer_real(writer, "delivered_percent", own.delivered_percent);
+    writer_count_if(writer, "frequency_mhz", !is_unknown(own.frequency_mhz),
+                    to_count(own.frequency_mhz + 0.5));
     write_known(writer, "requested_mhz", own.measures[MEASURE_REQUESTED_MHZ]);
     write_known(writer, "min_mhz", own.min_mhz);
     write_known(writer, "max_mhz", own.max_mhz);
@@ -92,16 +92,16 @@ static void write_cpu(const struct report *report, struct writer *writer,
     write_known(writer, "domain", own.domain);
     write_class(writer, "qos_class", own.request.qos_class);
     write_request(writer, &own.request);
-    write_count_if(writer, "request_changes", own.request.exists, own.changes);
+    writer_count_if(writer, "request_changes", own.request.exists, own.changes);
     write_capability(report->model, writer, cpu);
-    write_real(writer, "parked_percent", own.parked_percent);
-    write_real(writer, "capped_percent", own.capped_percent);
+    writer_real(writer, "parked_percent", own.parked_percent);
+    writer_real(writer, "capped_percent", own.capped_percent);
     write_known(writer, "firmware_cap_percent", own.measures[MEASURE_FIRMWARE_CAP_PERCENT]);
     write_known(writer, "thermal_cap_percent", own.measures[MEASURE_THERMAL_CAP_PERCENT]);
     write_known(writer, "platform_cap_percent", own.measures[MEASURE_PLATFORM_CAP_PERCENT]);
-    write_ns(writer, "firmware_capped_ns",
-             long_cap ? long_cap->event.long_cap.seconds * NS_PER_S : TIME_LIMIT_NS);
-    write_end(writer);
+    writer_ns(writer, "firmware_capped_ns",
+              long_cap ? long_cap->event.long_cap.seconds * NS_PER_S : TIME_LIMIT_NS);
+    writer_end(writer);
 }
 
 static int64_t domain_count(const struct last_values *last_values)
@@ -116,7 +116,7 @@ static int64_t domain_count(const struct last_values *last_values)
 static bool has_requests(const struct last_values *last_values, int64_t domain)
 {
     for (int64_t qos_class = NOT_KNOWN; qos_class < QOS_CLASS_LIMIT; qos_class++)
-        if (domain_request(last_values, domain, qos_class))
+        if (hwp_domain_request(last_values, domain, qos_class))
             return true;
     return false;
 }
@@ -125,24 +125,24 @@ static void write_domain(const struct model *model, struct writer *writer,
                          const struct last_values *last_values, int64_t domain)
 {
     struct hwp_request_view request =
-        request_view_of(model, last_values, domain_request(last_values, domain, NOT_KNOWN));
-    write_object(writer, NULL);
-    write_count(writer, "domain", (uint64_t)domain);
+        hwp_request_view_of(model, last_values, hwp_domain_request(last_values, domain, NOT_KNOWN));
+    writer_object(writer, NULL);
+    writer_count(writer, "domain", (uint64_t)domain);
     write_request(writer, &request);
-    write_list(writer, "qos");
+    writer_list(writer, "qos");
     for (int64_t qos_class = 0; qos_class < QOS_CLASS_LIMIT; qos_class++) {
-        request =
-            request_view_of(model, last_values, domain_request(last_values, domain, qos_class));
+        request = hwp_request_view_of(model, last_values,
+                                      hwp_domain_request(last_values, domain, qos_class));
         if (!request.exists)
             continue;
-        write_object(writer, NULL);
+        writer_object(writer, NULL);
         write_class(writer, "class", qos_class);
-        write_bool(writer, "inherits", request.inherits);
+        writer_bool(writer, "inherits", request.inherits);
         write_request(writer, &request);
-        write_end(writer);
+        writer_end(writer);
     }
-    write_end(writer);
-    write_end(writer);
+    writer_end(writer);
+    writer_end(writer);
 }
 
 /* Frees the shares. */
@@ -150,15 +150,15 @@ static void write_concurrency(struct writer *writer, const char *key,
                               struct concurrency concurrency)
 {
     if (concurrency.percents.count == 0) {
-        write_null(writer, key);
+        writer_null(writer, key);
     } else {
-        write_object(writer, key);
-        write_real(writer, "mean", concurrency.mean);
-        write_list(writer, "time_percent");
+        writer_object(writer, key);
+        writer_real(writer, "mean", concurrency.mean);
+        writer_list(writer, "time_percent");
         ARRAY_EACH (percent, &concurrency.percents)
-            write_real(writer, NULL, *percent);
-        write_end(writer);
-        write_end(writer);
+            writer_real(writer, NULL, *percent);
+        writer_end(writer);
+        writer_end(writer);
     }
     ARRAY_FREE(&concurrency.percents);
 }
@@ -167,39 +167,39 @@ static void write_hwp(const struct report *report, struct writer *writer, const 
 {
     const struct last_values *last_values = model_last_values(report->model);
     const struct machine *machine = model_machine(report->model);
-    write_object(writer, key);
-    write_list(writer, "cpus");
+    writer_object(writer, key);
+    writer_list(writer, "cpus");
     ARRAY_EACH (processor, &machine->cpus)
         write_cpu(report, writer, last_values, (unsigned)processor->cpu);
-    write_end(writer);
-    write_list(writer, "domains");
+    writer_end(writer);
+    writer_list(writer, "domains");
     for (int64_t domain = 0, count = domain_count(last_values); domain < count; domain++)
         if (has_requests(last_values, domain))
             write_domain(report->model, writer, last_values, domain);
-    write_end(writer);
-    write_concurrency(writer, "concurrency", exact_concurrency(report->figures));
-    write_list(writer, "park_nodes");
+    writer_end(writer);
+    write_concurrency(writer, "concurrency", hwp_exact_concurrency(report->figures));
+    writer_list(writer, "park_nodes");
     ARRAY_EACH (processor, &machine->cpus) {
         unsigned cpu = (unsigned)processor->cpu;
         if (!fact_single(&report->model->facts, FACT_CONCURRENCY, cpu))
             continue;
-        write_object(writer, NULL);
-        write_count(writer, "first_cpu", cpu);
-        write_real(writer, "busy_cores", gauge_mean_of(report->figures, cpu, GAUGE_BUSY_CORES));
-        write_concurrency(writer, "concurrency", sampled_concurrency(report->figures, cpu));
-        write_concurrency(writer, "since_boot", concurrency_since_boot(report->model, cpu));
-        write_end(writer);
+        writer_object(writer, NULL);
+        writer_count(writer, "first_cpu", cpu);
+        writer_real(writer, "busy_cores", gauge_mean_of(report->figures, cpu, GAUGE_BUSY_CORES));
+        write_concurrency(writer, "concurrency", hwp_sampled_concurrency(report->figures, cpu));
+        write_concurrency(writer, "since_boot", hwp_concurrency_since_boot(report->model, cpu));
+        writer_end(writer);
     }
-    write_end(writer);
-    write_end(writer);
+    writer_end(writer);
+    writer_end(writer);
 }
 
 static void put_request(struct table *table, const struct hwp_request_view *request)
 {
     for (enum hwp_field field = 0; field < REQUEST_FIELD_COUNT; field++)
         table_cell(table, "%s",
-                   request ? format_request_field(request, field).text : request_field_name(field));
-    table_cell(table, "%s", request ? format_request_raw(request).text : "raw");
+                   request ? hwp_words_field(request, field).text : hwp_words_field_name(field));
+    table_cell(table, "%s", request ? hwp_words_raw(request).text : "raw");
 }
 
 static void print_cpus(const struct report *report, const struct last_values *last_values,
@@ -218,7 +218,7 @@ static void print_cpus(const struct report *report, const struct last_values *la
         double values[] = {own.frequency_mhz,   own.delivered_percent, own.utilization_percent,
                            own.utility_percent, own.parked_percent,    own.capped_percent};
         for (size_t i = 0; i < COUNT_OF(values); i++)
-            table_cell(&table, "%s", format_whole(values[i]).text);
+            table_cell(&table, "%s", hwp_words_whole(values[i]).text);
         table_end_row(&table);
     }
     table_finish(&table, out);
@@ -254,7 +254,7 @@ static void print_frequencies(const struct report *report, const struct last_val
         }
         table_cell(&table, "%d%s", (int)cpus[first].cpu,
                    last > first ? format_word("-%d", (int)cpus[last].cpu).text : "");
-        table_cell(&table, "%s", format_frequency_range(&own).text);
+        table_cell(&table, "%s", hwp_words_frequency_range(&own).text);
         table_cell(&table, "%" PRId64 " MHz", own.nominal_mhz);
         table_cell(&table, "%s", own.request.epp_name ? own.request.epp_name : "-");
         table_end_row(&table);
@@ -268,7 +268,7 @@ static void print_domains(const struct model *model, const struct last_values *l
     struct table table = {.left_aligned = 1 << 1};
     for (int64_t domain = 0, count = domain_count(last_values); domain < count; domain++) {
         for (int64_t qos_class = NOT_KNOWN; qos_class < QOS_CLASS_LIMIT; qos_class++) {
-            const struct event *event = domain_request(last_values, domain, qos_class);
+            const struct event *event = hwp_domain_request(last_values, domain, qos_class);
             if (!event)
                 continue;
             if (table.cells.count == 0) {
@@ -278,10 +278,10 @@ static void print_domains(const struct model *model, const struct last_values *l
                 put_request(&table, NULL);
                 table_end_row(&table);
             }
-            struct hwp_request_view request = request_view_of(model, last_values, event);
+            struct hwp_request_view request = hwp_request_view_of(model, last_values, event);
             table_cell(&table, "%" PRId64, domain);
             table_cell(&table, "%s",
-                       qos_class == NOT_KNOWN ? "(domain)" : format_qos_class(qos_class).text);
+                       qos_class == NOT_KNOWN ? "(domain)" : hwp_words_qos_class(qos_class).text);
             put_request(&table, &request);
             table_end_row(&table);
         }
@@ -295,13 +295,13 @@ static void print_hwp(const struct report *report, struct bytes *out)
     const char *note = fact_note(&report->model->facts, NOTE_NO_HWP);
     bytes_printf(out, "Performance: the request at the end, and means over the window\n");
     print_cpus(report, last_values, out);
-    struct concurrency concurrency = exact_concurrency(report->figures);
+    struct concurrency concurrency = hwp_exact_concurrency(report->figures);
     if (concurrency.percents.count > 0)
         bytes_printf(out, "  %.2f CPUs were busy on average, and at most %zu at once.\n",
                      concurrency.mean, concurrency.percents.count - 1);
     ARRAY_FREE(&concurrency.percents);
     if (note)
-        put_paragraph(out, "  ", note);
+        table_put_paragraph(out, "  ", note);
     print_frequencies(report, last_values, out);
     print_domains(report->model, last_values, out);
 }

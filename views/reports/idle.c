@@ -20,22 +20,22 @@ static bool has_lengths(const struct context *context)
 
 static void write_limits(struct writer *writer, const struct buckets *buckets)
 {
-    write_list(writer, "bucket_limits_ns");
+    writer_list(writer, "bucket_limits_ns");
     for (size_t i = 0; i < buckets->count; i++)
-        write_ns(writer, NULL, buckets->limits_ns[i]);
-    write_end(writer);
+        writer_ns(writer, NULL, buckets->limits_ns[i]);
+    writer_end(writer);
 }
 
 static void write_histogram(struct writer *writer, const struct histogram *histogram)
 {
-    write_list(writer, "histogram");
+    writer_list(writer, "histogram");
     for (size_t i = 0; i < histogram->cell_count; i++)
-        write_count(writer, NULL, histogram->periods[i]);
-    write_end(writer);
-    write_list(writer, "histogram_ns");
+        writer_count(writer, NULL, histogram->periods[i]);
+    writer_end(writer);
+    writer_list(writer, "histogram_ns");
     for (size_t i = 0; i < histogram->cell_count; i++)
-        write_ns(writer, NULL, histogram->period_ns[i]);
-    write_end(writer);
+        writer_ns(writer, NULL, histogram->period_ns[i]);
+    writer_end(writer);
 }
 
 static void write_periods(const struct context *context, const struct idle_figures *idle,
@@ -44,49 +44,50 @@ static void write_periods(const struct context *context, const struct idle_figur
     struct writer *writer = context->writer;
     struct histogram histogram = {0};
     bool any = activity == ANY_ACTIVITY;
-    write_count_if(writer, "periods", idle->counts_periods,
-                   any ? idle->all_periods : idle->periods[activity]);
-    write_count_if(writer, "period_ns", has_lengths(context),
-                   (uint64_t)(any ? idle->all_period_ns : idle->period_ns[activity]));
+    writer_count_if(writer, "periods", idle->counts_periods,
+                    any ? idle->all_periods : idle->periods[activity]);
+    writer_count_if(writer, "period_ns", has_lengths(context),
+                    (uint64_t)(any ? idle->all_period_ns : idle->period_ns[activity]));
     if (!has_lengths(context)) {
-        write_null(writer, "histogram");
-        write_null(writer, "histogram_ns");
+        writer_null(writer, "histogram");
+        writer_null(writer, "histogram_ns");
         return;
     }
-    histogram_add(&histogram, context->model, context->figures, context->cpu, activity);
+    idle_histogram_add(&histogram, context->model, context->figures, context->cpu, activity);
     write_histogram(writer, &histogram);
 }
 
-void write_since_boot(struct writer *writer, const struct model *model, unsigned cpu,
-                      unsigned state)
+void report_write_since_boot(struct writer *writer, const struct model *model, unsigned cpu,
+                             unsigned state)
 {
     struct account account = {0};
     struct buckets limits;
-    if (!account_add(&account, model, cpu, state)) {
-        write_null(writer, "since_boot");
+    if (!idle_account_add(&account, model, cpu, state)) {
+        writer_null(writer, "since_boot");
         return;
     }
-    write_object(writer, "since_boot");
-    write_count(writer, "transitions", account.transitions);
-    write_count(writer, "failed", account.failed);
-    write_ns(writer, "total_ns", account.total_ns);
-    write_count(writer, "out_of_range", account.beyond);
-    if (account_limits(model, cpu, &limits))
+    writer_object(writer, "since_boot");
+    writer_count(writer, "transitions", account.transitions);
+    writer_count(writer, "failed", account.failed);
+    writer_ns(writer, "total_ns", account.total_ns);
+    writer_count(writer, "out_of_range", account.beyond);
+    if (idle_account_limits(model, cpu, &limits))
         write_limits(writer, &limits);
     else
-        write_null(writer, "bucket_limits_ns");
+        writer_null(writer, "bucket_limits_ns");
     write_histogram(writer, &account.histogram);
-    write_end(writer);
+    writer_end(writer);
 }
 
-void write_idle_state(struct writer *writer, const struct processor *processor, unsigned index)
+void report_write_idle_state(struct writer *writer, const struct processor *processor,
+                             unsigned index)
 {
     const struct idle_state *state = &processor->states[index];
-    write_count(writer, "index", index);
-    write_text(writer, "name", state->is_named ? state->name : NULL);
-    write_ns(writer, "latency_ns", state->latency_ns);
-    write_ns(writer, "break_even_ns", state->break_even_ns);
-    write_count_if(writer, "power_mw", state->power_mw != 0, state->power_mw);
+    writer_count(writer, "index", index);
+    writer_text(writer, "name", state->is_named ? state->name : NULL);
+    writer_ns(writer, "latency_ns", state->latency_ns);
+    writer_ns(writer, "break_even_ns", state->break_even_ns);
+    writer_count_if(writer, "power_mw", state->power_mw != 0, state->power_mw);
 }
 
 static void write_barring(const struct context *context, const struct idle_figures *idle,
@@ -95,44 +96,45 @@ static void write_barring(const struct context *context, const struct idle_figur
     struct writer *writer = context->writer;
     const struct idle_state *state = &context->processor->states[index];
     bool is_known = state->can_be_disabled;
-    write_count_if(writer, "disabled_ns", is_known, (uint64_t)idle->disabled_ns[index]);
+    writer_count_if(writer, "disabled_ns", is_known, (uint64_t)idle->disabled_ns[index]);
     if (is_known)
-        write_bool(writer, "disabled_by_default", state->is_off_by_default);
+        writer_bool(writer, "disabled_by_default", state->is_off_by_default);
     else
-        write_null(writer, "disabled_by_default");
-    write_count_if(writer, "limited_ns", is_known, (uint64_t)idle->limited_ns[index]);
+        writer_null(writer, "disabled_by_default");
+    writer_count_if(writer, "limited_ns", is_known, (uint64_t)idle->limited_ns[index]);
 }
 
 static void write_latency_limit(const struct context *context)
 {
     struct writer *writer = context->writer;
-    struct latency_limit limit = latency_limit_of(context->figures, context->cpu, TIME_LIMIT_NS);
+    struct latency_limit limit =
+        idle_latency_limit_of(context->figures, context->cpu, TIME_LIMIT_NS);
     if (limit.held_ns == 0) {
-        write_null(writer, "latency_limit");
+        writer_null(writer, "latency_limit");
         return;
     }
-    write_object(writer, "latency_limit");
-    write_ns(writer, "limit_ns", limit.limit_ns);
-    write_text(writer, "scope", limit.is_own ? "cpu" : "machine");
-    write_ns(writer, "held_ns", limit.held_ns);
-    write_end(writer);
+    writer_object(writer, "latency_limit");
+    writer_ns(writer, "limit_ns", limit.limit_ns);
+    writer_text(writer, "scope", limit.is_own ? "cpu" : "machine");
+    writer_ns(writer, "held_ns", limit.held_ns);
+    writer_end(writer);
 }
 
 static void write_states(const struct context *context, const struct idle_figures *idle)
 {
     struct writer *writer = context->writer;
     bool knows_states = model_basis(context->model) != BASIS_CONTEXT_SWITCHES && context->processor;
-    write_list(writer, "states");
+    writer_list(writer, "states");
     for (unsigned i = 0; knows_states && i < context->processor->state_count; i++) {
-        write_object(writer, NULL);
-        write_idle_state(writer, context->processor, i);
-        write_ns(writer, "idle_ns", idle->time_ns[ACTIVITY_STATE + i]);
+        writer_object(writer, NULL);
+        report_write_idle_state(writer, context->processor, i);
+        writer_ns(writer, "idle_ns", idle->time_ns[ACTIVITY_STATE + i]);
         write_barring(context, idle, i);
         write_periods(context, idle, ACTIVITY_STATE + i);
-        write_since_boot(writer, context->model, context->cpu, i);
-        write_end(writer);
+        report_write_since_boot(writer, context->model, context->cpu, i);
+        writer_end(writer);
     }
-    write_end(writer);
+    writer_end(writer);
 }
 
 /* Null when the capture has none: it cannot tell "none happened" from "not recorded". */
@@ -142,32 +144,32 @@ static void write_tallies(const struct context *context, const char *key, enum t
     struct tally_range range = figures_range(context->figures, context->cpu, kind);
     char room[32];
     if (range.count == 0) {
-        write_null(writer, key);
+        writer_null(writer, key);
         return;
     }
-    write_list(writer, key);
+    writer_list(writer, key);
     ARRAY_EACH (tally, &range) {
         uint32_t id = tally_id(tally);
-        write_object(writer, NULL);
+        writer_object(writer, NULL);
         if (kind == TALLY_VETO) {
-            write_hex(writer, "reason", id);
-            write_text(writer, "name", veto_name(context->model, id, room));
+            writer_hex(writer, "reason", id);
+            writer_text(writer, "name", idle_veto_name(context->model, id, room));
         } else if (kind == TALLY_WAKE_REASON) {
-            write_count(writer, "reason", id);
-            write_text(writer, "name", wake_reason_name(id));
+            writer_count(writer, "reason", id);
+            writer_text(writer, "name", idle_wake_reason_name(id));
         } else {
-            write_count_if(writer, "index", id < STATE_LIMIT || kind == TALLY_COORDINATED, id);
+            writer_count_if(writer, "index", id < STATE_LIMIT || kind == TALLY_COORDINATED, id);
         }
-        write_count(writer, "count", tally->count);
+        writer_count(writer, "count", tally->count);
         if (kind == TALLY_EXIT_LATENCY) {
-            write_count(writer, "total_ns", tally->sum);
-            write_count(writer, "max_ns", tally->max);
-            write_count(writer, "return_ns",
-                        figures_get(context->figures, context->cpu, TALLY_RETURN_LATENCY, id).sum);
+            writer_count(writer, "total_ns", tally->sum);
+            writer_count(writer, "max_ns", tally->max);
+            writer_count(writer, "return_ns",
+                         figures_get(context->figures, context->cpu, TALLY_RETURN_LATENCY, id).sum);
         }
-        write_end(writer);
+        writer_end(writer);
     }
-    write_end(writer);
+    writer_end(writer);
 }
 
 static void write_choices(const struct context *context)
@@ -182,34 +184,34 @@ static void write_choices(const struct context *context)
     bool predicts = figures_range(figures, cpu, TALLY_WAKE_REASON).count > 0;
     bool has_deep_idle = figures_range(figures, cpu, TALLY_DEEP_IDLE).count > 0;
     struct tally expected = figures_total(figures, cpu, TALLY_EXPECTED);
-    write_count_if(writer, "failed", tells_failures,
-                   figures_total(figures, cpu, TALLY_FAILED).count);
-    write_count_if(writer, "expected_periods", predicts, expected.count);
-    write_count_if(writer, "expected_ns", predicts, expected.sum);
-    write_count_if(writer, "clock_owner_entries", predicts,
-                   figures_total(figures, cpu, TALLY_CLOCK_OWNER).count);
+    writer_count_if(writer, "failed", tells_failures,
+                    figures_total(figures, cpu, TALLY_FAILED).count);
+    writer_count_if(writer, "expected_periods", predicts, expected.count);
+    writer_count_if(writer, "expected_ns", predicts, expected.sum);
+    writer_count_if(writer, "clock_owner_entries", predicts,
+                    figures_total(figures, cpu, TALLY_CLOCK_OWNER).count);
     write_tallies(context, "expected_wake_reasons", TALLY_WAKE_REASON);
     write_tallies(context, "target_changes", TALLY_TARGET);
     write_tallies(context, "selections", TALLY_SELECTION);
     write_tallies(context, "vetoes", TALLY_VETO);
-    write_count_if(writer, "deep_idle_entries", has_deep_idle,
-                   figures_get(figures, cpu, TALLY_DEEP_IDLE, 1).count);
-    write_count_if(writer, "deep_idle_exits", has_deep_idle,
-                   figures_get(figures, cpu, TALLY_DEEP_IDLE, 0).count);
+    writer_count_if(writer, "deep_idle_entries", has_deep_idle,
+                    figures_get(figures, cpu, TALLY_DEEP_IDLE, 1).count);
+    writer_count_if(writer, "deep_idle_exits", has_deep_idle,
+                    figures_get(figures, cpu, TALLY_DEEP_IDLE, 0).count);
 }
 
 static void write_lane(const struct context *context)
 {
     struct writer *writer = context->writer;
     struct idle_figures idle = idle_figures_of(context->model, context->figures, context->cpu);
-    write_ns(writer, "busy_ns", idle.time_ns[ACTIVITY_BUSY]);
-    write_ns(writer, "idle_ns", idle.idle_ns);
-    write_ns(writer, "unknown_state_ns", idle.time_ns[ACTIVITY_IDLE]);
-    write_ns(writer, "unknown_ns", idle.time_ns[ACTIVITY_UNKNOWN]);
-    write_ns(writer, "offline_ns", idle.time_ns[ACTIVITY_OFFLINE]);
-    write_real(writer, "wakes_per_s", wakes_per_s(&idle));
-    write_count_if(writer, "longest_ns", has_lengths(context) && idle.all_periods > 0,
-                   (uint64_t)idle.longest_ns);
+    writer_ns(writer, "busy_ns", idle.time_ns[ACTIVITY_BUSY]);
+    writer_ns(writer, "idle_ns", idle.idle_ns);
+    writer_ns(writer, "unknown_state_ns", idle.time_ns[ACTIVITY_IDLE]);
+    writer_ns(writer, "unknown_ns", idle.time_ns[ACTIVITY_UNKNOWN]);
+    writer_ns(writer, "offline_ns", idle.time_ns[ACTIVITY_OFFLINE]);
+    writer_real(writer, "wakes_per_s", idle_wakes_per_s(&idle));
+    writer_count_if(writer, "longest_ns", has_lengths(context) && idle.all_periods > 0,
+                    (uint64_t)idle.longest_ns);
     write_periods(context, &idle, ANY_ACTIVITY);
     write_states(context, &idle);
 }
@@ -217,29 +219,29 @@ static void write_lane(const struct context *context)
 static void write_place(struct writer *writer, const struct processor *processor)
 {
     const struct cpu_place *place = &processor->place;
-    write_text(writer, "class", (char[]){processor->core_class, '\0'});
-    write_count_if(writer, "core", place->core, place->core - 1);
-    write_count_if(writer, "cache", place->cache, place->cache - 1);
-    write_count_if(writer, "node", place->node, place->node - 1);
-    write_count_if(writer, "socket", place->package, place->package - 1);
-    write_count_if(writer, "group", processor->group, processor->group - 1);
+    writer_text(writer, "class", (char[]){processor->core_class, '\0'});
+    writer_count_if(writer, "core", place->core, place->core - 1);
+    writer_count_if(writer, "cache", place->cache, place->cache - 1);
+    writer_count_if(writer, "node", place->node, place->node - 1);
+    writer_count_if(writer, "socket", place->package, place->package - 1);
+    writer_count_if(writer, "group", processor->group, processor->group - 1);
 }
 
 static void write_platform(struct context context, const struct machine *machine)
 {
     context.cpu = CPU_PLATFORM;
     context.processor = &machine->platform;
-    if (!has_platform_figures(machine, context.figures)) {
-        write_null(context.writer, "platform");
+    if (!idle_has_platform_figures(machine, context.figures)) {
+        writer_null(context.writer, "platform");
         return;
     }
-    write_object(context.writer, "platform");
+    writer_object(context.writer, "platform");
     write_lane(&context);
     write_tallies(&context, "exit_latencies", TALLY_EXIT_LATENCY);
     write_tallies(&context, "selections", TALLY_SELECTION);
     write_tallies(&context, "vetoes", TALLY_VETO);
     write_tallies(&context, "coordinated_entries", TALLY_COORDINATED);
-    write_end(context.writer);
+    writer_end(context.writer);
 }
 
 static void write_names(struct writer *writer, const struct model *model)
@@ -248,10 +250,10 @@ static void write_names(struct writer *writer, const struct model *model)
         const char *key;
         enum event_kind kind;
     } kinds[] = {{"processes", FACT_PROCESS}, {"threads", FACT_THREAD}, {"images", FACT_IMAGE}};
-    write_object(writer, "named");
+    writer_object(writer, "named");
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        write_count(writer, kinds[i].key, fact_count_ids(&model->facts, kinds[i].kind));
-    write_end(writer);
+        writer_count(writer, kinds[i].key, fact_count_ids(&model->facts, kinds[i].kind));
+    writer_end(writer);
 }
 
 static void write_idle(const struct report *report, struct writer *writer, const char *key)
@@ -259,39 +261,39 @@ static void write_idle(const struct report *report, struct writer *writer, const
     const struct machine *machine = model_machine(report->model);
     struct context context = {writer, report->model, report->figures, CPU_ALL, NULL};
     char driver[200], summary[TEXT_LIMIT_BYTES] = "";
-    describe_hindrance(report->model, report->figures, summary, sizeof summary);
-    describe_idle_driver(report->model, driver, sizeof driver);
-    write_object(writer, key);
-    write_text(writer, "basis", basis_name(model_basis(report->model)));
-    write_text(writer, "driver", driver);
-    write_text(writer, "summary", summary);
+    limit_words_hindrance(report->model, report->figures, summary, sizeof summary);
+    idle_describe_driver(report->model, driver, sizeof driver);
+    writer_object(writer, key);
+    writer_text(writer, "basis", idle_basis_name(model_basis(report->model)));
+    writer_text(writer, "driver", driver);
+    writer_text(writer, "summary", summary);
     write_limits(writer, &report->model->buckets);
     write_names(writer, report->model);
 
-    write_list(writer, "cpus");
+    writer_list(writer, "cpus");
     ARRAY_EACH (processor, &machine->cpus) {
         context.cpu = (unsigned)processor->cpu;
         context.processor = processor;
-        write_cpu_object(writer, context.cpu);
+        writer_cpu_object(writer, context.cpu);
         write_place(writer, processor);
         write_lane(&context);
         write_latency_limit(&context);
         write_choices(&context);
-        write_end(writer);
+        writer_end(writer);
     }
-    write_end(writer);
+    writer_end(writer);
 
     context.cpu = CPU_ALL;
     context.processor = machine_cpu(machine, CPU_ALL);
     if (has_lengths(&context)) {
-        write_object(writer, "all");
+        writer_object(writer, "all");
         write_lane(&context);
-        write_end(writer);
+        writer_end(writer);
     } else {
-        write_null(writer, "all");
+        writer_null(writer, "all");
     }
     write_platform(context, machine);
-    write_end(writer);
+    writer_end(writer);
 }
 
-const struct section idle_section = {"idle", idle_unavailable, write_idle, print_idle};
+const struct section idle_section = {"idle", idle_unavailable, write_idle, report_print_idle};

@@ -16,15 +16,15 @@ struct shares {
 static void put_shares_row(struct table *table, const struct idle_figures *idle,
                            const struct shares *shares, int64_t suspended_ns)
 {
-    table_cell(table, "%s", format_percent(activity_percent(idle, ACTIVITY_BUSY)).text);
+    table_cell(table, "%s", format_percent(idle_activity_percent(idle, ACTIVITY_BUSY)).text);
     table_cell(table, "%s", format_percent(idle_percent(idle, idle->idle_ns)).text);
     for (unsigned activity = 0; activity < ACTIVITY_COUNT; activity++)
         if (shares->shows[activity])
-            table_cell(table, "%s", format_share(idle, activity).text);
-    table_cell(table, "%s", format_rate(wakes_per_s(idle)).text);
+            table_cell(table, "%s", limit_words_share(idle, activity).text);
+    table_cell(table, "%s", format_rate(idle_wakes_per_s(idle)).text);
     table_cell(table, "%s",
                idle->counts_periods ? format_word("%" PRIu64, idle->all_periods).text : "-");
-    table_cell(table, "%s", format_length(mean_period_ns(idle, ANY_ACTIVITY)).text);
+    table_cell(table, "%s", format_length(idle_mean_period_ns(idle, ANY_ACTIVITY)).text);
     table_cell(table, "%s",
                format_length(idle->longest_ns ? idle->longest_ns : TIME_LIMIT_NS).text);
     int64_t offline_ns = idle->time_ns[ACTIVITY_OFFLINE] - suspended_ns;
@@ -52,7 +52,7 @@ static void print_shares(const struct report *report, const struct machine *mach
     for (unsigned activity = 0; activity < ACTIVITY_COUNT; activity++)
         if (shares.shows[activity])
             table_cell(&table, "%s%%",
-                       share_name(report->model, machine_cpu(machine, CPU_ALL), activity));
+                       idle_share_name(report->model, machine_cpu(machine, CPU_ALL), activity));
     for (size_t i = 0; i < 4; i++)
         table_cell(&table, "%s", (const char *[]){"wake/s", "periods", "mean", "longest"}[i]);
     table_end_row(&table);
@@ -78,13 +78,13 @@ static void print_shares(const struct report *report, const struct machine *mach
 static void print_limits(const struct report *report, struct bytes *out)
 {
     char text[TEXT_LIMIT_BYTES] = "";
-    if (describe_disabled(report->model, report->figures, (struct cpu_filter){0}, text,
-                          sizeof text))
-        put_paragraph(out, "  off: ", text);
+    if (limit_words_disabled(report->model, report->figures, (struct cpu_filter){0}, text,
+                             sizeof text))
+        table_put_paragraph(out, "  off: ", text);
     text[0] = '\0';
-    if (describe_latency_limit(report->model, report->figures, (struct cpu_filter){0}, text,
-                               sizeof text))
-        put_paragraph(out, "  limit: ", text);
+    if (limit_words_latency_limit(report->model, report->figures, (struct cpu_filter){0}, text,
+                                  sizeof text))
+        table_put_paragraph(out, "  limit: ", text);
 }
 
 static void print_states(const struct processor *processor, const struct idle_figures *idle,
@@ -100,11 +100,11 @@ static void print_states(const struct processor *processor, const struct idle_fi
         const struct idle_state *state = &processor->states[i];
         unsigned activity = ACTIVITY_STATE + i;
         table_cell(&table, "%s", state->name);
-        table_cell(&table, "%s", format_share(idle, activity).text);
+        table_cell(&table, "%s", limit_words_share(idle, activity).text);
         table_cell(&table, "%s",
                    idle->counts_periods ? format_word("%" PRIu64, idle->periods[activity]).text
                                         : "-");
-        table_cell(&table, "%s", format_length(mean_period_ns(idle, activity)).text);
+        table_cell(&table, "%s", format_length(idle_mean_period_ns(idle, activity)).text);
         table_cell(&table, "%s", format_length(state->break_even_ns).text);
         table_cell(&table, "%s", format_length(state->latency_ns).text);
         table_cell(&table, "%s",
@@ -155,15 +155,15 @@ static void print_since_boot(const struct report *report, const struct machine *
     struct buckets limits;
     ARRAY_EACH (processor, &machine->cpus)
         for (unsigned state = 0; state < processor->state_count; state++)
-            account_add(&account, report->model, (unsigned)processor->cpu, state);
+            idle_account_add(&account, report->model, (unsigned)processor->cpu, state);
     if (account.transitions == 0)
         return;
     bytes_printf(out,
                  "\nSince boot, by the kernel's own count: %" PRIu64 " transitions, %" PRIu64
                  " failed, %" PRIu64 " off the scale\n",
                  account.transitions, account.failed, account.beyond);
-    print_histogram(&account.histogram, account_limits(report->model, 0, &limits) ? &limits : NULL,
-                    out);
+    print_histogram(&account.histogram,
+                    idle_account_limits(report->model, 0, &limits) ? &limits : NULL, out);
 }
 
 static void put_choice(struct table *table, const struct report *report, const struct tally *tally)
@@ -171,17 +171,19 @@ static void put_choice(struct table *table, const struct report *report, const s
     const struct machine *machine = model_machine(report->model);
     const struct processor *processor = machine_cpu(machine, CPU_ALL);
     uint32_t id = tally_id(tally);
-    const char *state = activity_name(processor, activity_of_state(state_index(id)));
+    const char *state = machine_activity_name(processor, activity_of_state(state_index(id)));
     char room[32];
     switch (tally_kind_of(tally)) {
     case TALLY_FAILED: table_cell(table, "failed transitions"); break;
     case TALLY_WAKE_REASON:
-        table_cell(table, "expected to wake by %s (%" PRIu32 ")", wake_reason_name(id), id);
+        table_cell(table, "expected to wake by %s (%" PRIu32 ")", idle_wake_reason_name(id), id);
         break;
     case TALLY_CLOCK_OWNER: table_cell(table, "entries as the clock's owner"); break;
     case TALLY_TARGET: table_cell(table, "target changed to %s", state); break;
     case TALLY_SELECTION: table_cell(table, "selected %s", state); break;
-    case TALLY_VETO: table_cell(table, "vetoed: %s", veto_name(report->model, id, room)); break;
+    case TALLY_VETO:
+        table_cell(table, "vetoed: %s", idle_veto_name(report->model, id, room));
+        break;
     case TALLY_DEEP_IDLE: table_cell(table, "deep idle %s", id ? "entries" : "exits"); break;
     default:
         table_cell(table, "predictions, of %s on average",
@@ -199,7 +201,7 @@ static void print_choices(const struct report *report, struct bytes *out)
         ARRAY_EACH (tally, &lane->tallies)
             if (lane->cpu < CPU_LIMIT && tally_kind_of(tally) >= TALLY_FAILED &&
                 tally_kind_of(tally) <= TALLY_DEEP_IDLE)
-                tally_add(&sum, *tally);
+                figures_add_tally(&sum, *tally);
     if (sum.tallies.count > 0)
         bytes_printf(out, "\nThe OS's choices, on all CPUs\n");
     ARRAY_EACH (tally, &sum.tallies)
@@ -224,7 +226,7 @@ static void print_platform(const struct report *report, const struct machine *ma
                      (double)latency.max / NS_PER_US);
 }
 
-void print_idle(const struct report *report, struct bytes *out)
+void report_print_idle(const struct report *report, struct bytes *out)
 {
     static const char *const titles[] = {
         [BASIS_TRANSITIONS] = "Idle states as the OS requested them, from every transition",
@@ -241,16 +243,16 @@ void print_idle(const struct report *report, struct bytes *out)
         unsigned cpu = (unsigned)processor->cpu;
         struct idle_figures idle = idle_figures_of(report->model, report->figures, cpu);
         idle_figures_add(&total, &idle);
-        histogram_add(&histogram, report->model, report->figures, cpu, ANY_ACTIVITY);
+        idle_histogram_add(&histogram, report->model, report->figures, cpu, ANY_ACTIVITY);
     }
-    describe_idle_driver(report->model, driver, sizeof driver);
+    idle_describe_driver(report->model, driver, sizeof driver);
     bytes_printf(out, "%s%s", titles[basis], driver[0] ? " (" : "");
-    put_clean_text(out, driver);
+    writer_put_clean_text(out, driver);
     bytes_printf(out, "%s\n", driver[0] ? ")" : "");
     char slivers[TEXT_LIMIT_BYTES] = "";
-    if (describe_slivers(report->model, &total, slivers, sizeof slivers))
-        put_paragraph(out, "  ", slivers);
-    if (capture_is_filtered(report->model)) {
+    if (wake_words_slivers(report->model, &total, slivers, sizeof slivers))
+        table_put_paragraph(out, "  ", slivers);
+    if (model_is_filtered(report->model)) {
         bytes_printf(out, "  The threads that it kept ran for %s.\n",
                      format_length(total.time_ns[ACTIVITY_BUSY]).text);
         return;

@@ -58,20 +58,20 @@ static void write_options(struct writer *writer, uint64_t word)
 {
     struct ipt_options options = ipt_options_split(word);
     if (word == 0) {
-        write_null(writer, "options");
+        writer_null(writer, "options");
         return;
     }
-    write_object(writer, "options");
-    write_hex(writer, "raw", word);
-    write_count(writer, "trace_mode", options.pt_mode);
-    write_count(writer, "time_mode", options.time_mode);
-    write_count(writer, "mtc_period", options.mtc_period);
-    write_count(writer, "cycle_threshold", options.cycle_threshold);
-    write_count(writer, "ring_bytes", options.ring_bytes);
-    write_count(writer, "session_mode", options.session_mode);
-    write_bool(writer, "traces_children", options.traces_children);
-    write_text(writer, "code_mode", pt_mode_name((enum pt_mode)options.code_mode));
-    write_end(writer);
+    writer_object(writer, "options");
+    writer_hex(writer, "raw", word);
+    writer_count(writer, "trace_mode", options.pt_mode);
+    writer_count(writer, "time_mode", options.time_mode);
+    writer_count(writer, "mtc_period", options.mtc_period);
+    writer_count(writer, "cycle_threshold", options.cycle_threshold);
+    writer_count(writer, "ring_bytes", options.ring_bytes);
+    writer_count(writer, "session_mode", options.session_mode);
+    writer_bool(writer, "traces_children", options.traces_children);
+    writer_text(writer, "code_mode", pt_mode_name((enum pt_mode)options.code_mode));
+    writer_end(writer);
 }
 
 static void write_identity(const struct report *report, struct writer *writer,
@@ -79,19 +79,19 @@ static void write_identity(const struct report *report, struct writer *writer,
 {
     const struct pt_snapshot_header *header = &snapshot->header;
     struct cpu_model model = header->model;
-    write_count_if(writer, "pid", header->pid != 0, header->pid);
-    write_count_if(writer, "tid", header->tid != 0, header->tid);
-    write_text(writer, "process", header->process);
-    write_text(writer, "thread", header->thread);
-    write_count_if(writer, "on_cpu", header->cpu != 0, header->cpu - 1);
-    write_text(writer, "origin", pt_snapshot_origin_name(snapshot));
-    write_ns(writer, "at_ns", MAX(header->time_ns - report->figures->span.from_ns, 0));
-    write_text(writer, "cpu_model",
-               model.family
-                   ? format_word("%u/%u/%u", model.family, model.model, model.stepping).text
-                   : NULL);
+    writer_count_if(writer, "pid", header->pid != 0, header->pid);
+    writer_count_if(writer, "tid", header->tid != 0, header->tid);
+    writer_text(writer, "process", header->process);
+    writer_text(writer, "thread", header->thread);
+    writer_count_if(writer, "on_cpu", header->cpu != 0, header->cpu - 1);
+    writer_text(writer, "origin", pt_snapshot_origin_name(snapshot));
+    writer_ns(writer, "at_ns", MAX(header->time_ns - report->figures->span.from_ns, 0));
+    writer_text(writer, "cpu_model",
+                model.family
+                    ? format_word("%u/%u/%u", model.family, model.model, model.stepping).text
+                    : NULL);
     write_options(writer, header->windows_options);
-    write_text(writer, "remark", header->remark);
+    writer_text(writer, "remark", header->remark);
 }
 
 static void write_snapshot(const struct report *report, struct writer *writer,
@@ -102,44 +102,44 @@ static void write_snapshot(const struct report *report, struct writer *writer,
     bool has_code = snapshot->code.count > 0;
     packets_count(&snapshot->trace, &census);
     pt_tree_build(&tree, snapshot);
-    write_object(writer, NULL);
+    writer_object(writer, NULL);
     write_identity(report, writer, snapshot);
-    write_count(writer, "bytes", snapshot->trace.count);
-    write_bool(writer, "wrapped", snapshot->header.has_wrapped);
-    write_count_if(writer, "instructions", has_code, tree.instructions);
-    write_ns(writer, "length_ns", pt_tree_length_ns(&tree, tree.nodes.items[tree.root].ticks));
-    write_count(writer, "errors",
-                has_code ? MAX(tree.errors, census.damaged_stretches) : census.damaged_stretches);
-    write_count(writer, "missing_code", tree.missing_code);
-    write_text(writer, "problem", pt_tree_problem(&tree).text);
-    write_count(writer, "tnt_bits", census.branch_bits);
-    write_count(writer, "tnt_taken", census.taken_bits);
-    write_object(writer, "packets");
+    writer_count(writer, "bytes", snapshot->trace.count);
+    writer_bool(writer, "wrapped", snapshot->header.has_wrapped);
+    writer_count_if(writer, "instructions", has_code, tree.instructions);
+    writer_ns(writer, "length_ns", pt_tree_length_ns(&tree, tree.nodes.items[tree.root].ticks));
+    writer_count(writer, "errors",
+                 has_code ? MAX(tree.errors, census.damaged_stretches) : census.damaged_stretches);
+    writer_count(writer, "missing_code", tree.missing_code);
+    writer_text(writer, "problem", pt_tree_problem(&tree).text);
+    writer_count(writer, "tnt_bits", census.branch_bits);
+    writer_count(writer, "tnt_taken", census.taken_bits);
+    writer_object(writer, "packets");
     for (unsigned type = 0; type < PACKET_TYPE_LIMIT; type++)
         if (census.of_type[type] > 0)
-            write_count(writer, packet_name(type), census.of_type[type]);
-    write_end(writer);
-    write_list(writer, "functions");
+            writer_count(writer, packet_name(type), census.of_type[type]);
+    writer_end(writer);
+    writer_list(writer, "functions");
     for (size_t i = 0; i < MIN(tree.hot.count, WRITTEN_FUNCTIONS); i++) {
         const struct hot_function *hot = &tree.hot.items[i];
-        write_object(writer, NULL);
-        write_text(writer, "name", pt_snapshot_name(snapshot, hot->entry).text);
-        write_count(writer, "instructions", hot->own_instructions);
-        write_count(writer, "calls", hot->calls);
-        write_ns(writer, "length_ns", pt_tree_length_ns(&tree, hot->own_ticks));
-        write_end(writer);
+        writer_object(writer, NULL);
+        writer_text(writer, "name", pt_snapshot_name(snapshot, hot->entry).text);
+        writer_count(writer, "instructions", hot->own_instructions);
+        writer_count(writer, "calls", hot->calls);
+        writer_ns(writer, "length_ns", pt_tree_length_ns(&tree, hot->own_ticks));
+        writer_end(writer);
     }
-    write_end(writer);
-    write_end(writer);
+    writer_end(writer);
+    writer_end(writer);
     pt_tree_free(&tree);
 }
 
 static void write_pt(const struct report *report, struct writer *writer, const char *key)
 {
-    write_list(writer, key);
+    writer_list(writer, key);
     ARRAY_EACH (snapshot, &report->model->pt.snapshots)
         write_snapshot(report, writer, *snapshot);
-    write_end(writer);
+    writer_end(writer);
 }
 
 static void print_functions(const struct pt_tree *tree, struct bytes *out)
@@ -167,16 +167,16 @@ static void print_snapshot(const struct pt_snapshot *snapshot, size_t number, st
     struct pt_tree tree;
     pt_tree_build(&tree, snapshot);
     bytes_printf(out, "%sPT snapshot %zu: ", number > 1 ? "\n" : "", number);
-    put_clean_text(out, pt_snapshot_title(snapshot).text);
+    writer_put_clean_text(out, pt_snapshot_title(snapshot).text);
     if (snapshot->code.count > 0)
         bytes_printf(out, ", %" PRIu64 " instruction%s", tree.instructions,
                      plural(tree.instructions));
     bytes_printf(out, "\n");
     struct fault problem = pt_tree_problem(&tree);
     if (snapshot->header.remark[0])
-        put_paragraph(out, "", snapshot->header.remark);
+        table_put_paragraph(out, "", snapshot->header.remark);
     if (problem.text[0])
-        put_paragraph(out, "", problem.text);
+        table_put_paragraph(out, "", problem.text);
     if (tree.hot.count > 0)
         print_functions(&tree, out);
     pt_tree_free(&tree);

@@ -14,8 +14,8 @@ struct text_sink {
 };
 
 /* Appends to `problem` a sentence on what could not be decoded, if anything. */
-void list_snapshot(const struct pt_snapshot *snapshot, enum listing_format format,
-                   struct text_sink sink, struct bytes *problem);
+void pt_listing_write(const struct pt_snapshot *snapshot, enum listing_format format,
+                      struct text_sink sink, struct bytes *problem);
 
 /* "router/worker (3677), stepped, 256 KiB, wrapped" */
 struct place_name pt_snapshot_title(const struct pt_snapshot *snapshot);

@@ -32,13 +32,13 @@ static void put_row(struct listing_output *out, const struct flow_row *row)
     if (row->listed.run.kind == RUN_CODE) {
         bytes_printf(&out->text, "%016" PRIx64 "  ", row->address);
         size_t start = out->text.count;
-        put_clean_text(&out->text, pt_snapshot_name(out->snapshot, row->address).text);
+        writer_put_clean_text(&out->text, pt_snapshot_name(out->snapshot, row->address).text);
         bytes_printf(&out->text, "%*s  ",
                      PLACE_WIDTH - (int)MIN(out->text.count - start, PLACE_WIDTH), "");
     } else {
         bytes_printf(&out->text, "-- ");
     }
-    put_clean_text(&out->text, flow_row_text(out->snapshot, row).text);
+    writer_put_clean_text(&out->text, flow_row_text(out->snapshot, row).text);
     bytes_printf(&out->text, "%s", row_is_taken(row) ? "  ; taken" : "");
 }
 
@@ -71,7 +71,7 @@ static void list_packets(struct listing_output *out)
             struct place_name text = packet_text(out->snapshot, &packet);
             bytes_printf(&out->text, text.text[0] ? "%08zx  %-8s " : "%08zx  %s", packet.offset,
                          packet_name(packet.type));
-            put_clean_text(&out->text, text.text);
+            writer_put_clean_text(&out->text, text.text);
         }
         stretch = reader.end;
         packets_close(&reader);
@@ -93,12 +93,12 @@ static void list_calls(struct listing_output *out, const struct pt_tree *tree)
             bytes_printf(&out->text, " %9s",
                          format_length(pt_tree_length_ns(tree, node->ticks)).text);
         bytes_printf(&out->text, "%*s", 2 * (int)MIN(node->depth, DEEPEST_INDENT), "");
-        put_clean_text(&out->text, call_name(tree, node).text);
+        writer_put_clean_text(&out->text, call_name(tree, node).text);
     }
 }
 
-void list_snapshot(const struct pt_snapshot *snapshot, enum listing_format format,
-                   struct text_sink sink, struct bytes *problem)
+void pt_listing_write(const struct pt_snapshot *snapshot, enum listing_format format,
+                      struct text_sink sink, struct bytes *problem)
 {
     struct listing_output out = {snapshot, sink, {0}, false};
     struct pt_tree tree;

@@ -44,27 +44,27 @@ static void write_source(const struct report *report, struct writer *writer)
     struct model *model = report->model;
     struct counts counts = model_counts(model);
     uint32_t os_build = capture_of(model).capture.os_build;
-    write_object(writer, "source");
-    write_text(writer, "kind", report->kind);
+    writer_object(writer, "source");
+    writer_text(writer, "kind", report->kind);
     size_t cpu_count = model_machine(model)->cpus.count;
-    write_count_if(writer, "cpu_count", cpu_count > 0, cpu_count);
-    write_text(writer, "system", system_name(model));
-    write_count_if(writer, "os_build", os_build != 0, os_build);
-    write_text(writer, "host", fact_single_text(&model->facts, FACT_CAPTURE));
-    write_text(writer, "cpu_model", fact_single_text(&model->facts, FACT_CPU_MODEL));
-    write_ns(writer, "start_unix_ns", window_unix_ns(report));
-    write_ns(writer, "from_ns", report->figures->span.from_ns - model->span.from_ns);
-    write_ns(writer, "duration_ns", span_length_ns(report->figures->span));
-    write_count(writer, "records", report->records);
-    write_count(writer, "lost", counts.lost);
-    write_count(writer, "late", counts.late);
-    write_count(writer, "undecoded", counts.undecoded);
-    write_bool(writer, "truncated", capture_is_truncated(model));
-    write_count_if(writer, "command_status", report->command_ended && !report->exit_signal,
-                   (uint64_t)report->exit_status);
-    write_count_if(writer, "command_signal", report->exit_signal != 0,
-                   (uint64_t)report->exit_signal);
-    write_end(writer);
+    writer_count_if(writer, "cpu_count", cpu_count > 0, cpu_count);
+    writer_text(writer, "system", system_name(model));
+    writer_count_if(writer, "os_build", os_build != 0, os_build);
+    writer_text(writer, "host", fact_single_text(&model->facts, FACT_CAPTURE));
+    writer_text(writer, "cpu_model", fact_single_text(&model->facts, FACT_CPU_MODEL));
+    writer_ns(writer, "start_unix_ns", window_unix_ns(report));
+    writer_ns(writer, "from_ns", report->figures->span.from_ns - model->span.from_ns);
+    writer_ns(writer, "duration_ns", span_length_ns(report->figures->span));
+    writer_count(writer, "records", report->records);
+    writer_count(writer, "lost", counts.lost);
+    writer_count(writer, "late", counts.late);
+    writer_count(writer, "undecoded", counts.undecoded);
+    writer_bool(writer, "truncated", capture_is_truncated(model));
+    writer_count_if(writer, "command_status", report->command_ended && !report->exit_signal,
+                    (uint64_t)report->exit_status);
+    writer_count_if(writer, "command_signal", report->exit_signal != 0,
+                    (uint64_t)report->exit_signal);
+    writer_end(writer);
 }
 
 /* A mark set as the capture ended lies at the window's very end, so that counts as within. */
@@ -77,64 +77,64 @@ static void write_suspensions(const struct report *report, struct writer *writer
 {
     struct span window = report->figures->span;
     struct suspensions suspensions = machine_suspensions(model_machine(report->model), window);
-    write_list(writer, "suspensions");
+    writer_list(writer, "suspensions");
     ARRAY_EACH (suspension, &suspensions) {
         struct span span = span_overlap(*suspension, window);
-        write_object(writer, NULL);
-        write_ns(writer, "at_ns", span.from_ns - window.from_ns);
-        write_ns(writer, "length_ns", span_length_ns(span));
-        write_end(writer);
+        writer_object(writer, NULL);
+        writer_ns(writer, "at_ns", span.from_ns - window.from_ns);
+        writer_ns(writer, "length_ns", span_length_ns(span));
+        writer_end(writer);
     }
-    write_end(writer);
+    writer_end(writer);
 }
 
 static void write_tree(const struct report *report, struct writer *writer)
 {
     struct warnings warnings;
     warnings_collect(report->model, &warnings);
-    warnings_add_stalls(report->model, report->figures, &warnings);
-    write_object(writer, NULL);
-    write_count(writer, "schema", REPORT_SCHEMA);
+    wake_words_add_stall_warnings(report->model, report->figures, &warnings);
+    writer_object(writer, NULL);
+    writer_count(writer, "schema", REPORT_SCHEMA);
     write_source(report, writer);
-    write_list(writer, "warnings");
+    writer_list(writer, "warnings");
     for (size_t i = 0; i < warnings.count; i++)
-        write_text(writer, NULL, warnings.texts[i]);
-    write_end(writer);
+        writer_text(writer, NULL, warnings.texts[i]);
+    writer_end(writer);
 
-    write_object(writer, "unavailable");
+    writer_object(writer, "unavailable");
     for (size_t i = 0; i < COUNT_OF(sections); i++)
         if (sections[i]->unavailable(report->model))
-            write_text(writer, sections[i]->key, sections[i]->unavailable(report->model));
+            writer_text(writer, sections[i]->key, sections[i]->unavailable(report->model));
 
-    write_end(writer);
+    writer_end(writer);
 
     char missing[TEXT_LIMIT_BYTES];
-    describe_missing_causes(report->model, missing, sizeof missing);
-    write_object(writer, "incomplete");
+    wakers_describe_missing_causes(report->model, missing, sizeof missing);
+    writer_object(writer, "incomplete");
     if (missing[0])
-        write_text(writer, "wakers", missing);
+        writer_text(writer, "wakers", missing);
     if (!interrupts_unavailable(report->model) && silence_unavailable(report->model))
-        write_text(writer, "interrupts", describe_unseen_silence(report->model, missing));
+        writer_text(writer, "interrupts", describe_unseen_silence(report->model, missing));
     if (!hwp_unavailable(report->model) && fact_note(&report->model->facts, NOTE_NO_HWP))
-        write_text(writer, "perf", fact_note(&report->model->facts, NOTE_NO_HWP));
-    write_end(writer);
+        writer_text(writer, "perf", fact_note(&report->model->facts, NOTE_NO_HWP));
+    writer_end(writer);
 
-    write_list(writer, "marks_ns");
+    writer_list(writer, "marks_ns");
     ARRAY_EACH (mark_ns, &model_machine(report->model)->marks_ns)
         if (is_in_window(report, *mark_ns))
-            write_ns(writer, NULL, *mark_ns - report->figures->span.from_ns);
-    write_end(writer);
+            writer_ns(writer, NULL, *mark_ns - report->figures->span.from_ns);
+    writer_end(writer);
 
     write_suspensions(report, writer);
 
     for (size_t i = 0; i < COUNT_OF(sections); i++) {
         if (sections[i]->unavailable(report->model))
-            write_null(writer, sections[i]->key);
+            writer_null(writer, sections[i]->key);
         else
             sections[i]->write(report, writer, sections[i]->key);
     }
 
-    write_end(writer);
+    writer_end(writer);
 }
 
 static void print_heading(const struct report *report, struct bytes *out)
@@ -146,9 +146,9 @@ static void print_heading(const struct report *report, struct bytes *out)
     char machine[96];
     describe_machine(model_machine(model), machine, sizeof machine);
     bytes_printf(out, "waketop: ");
-    put_clean_text(out, report->file_name ? text_base_name(report->file_name) : host);
+    writer_put_clean_text(out, report->file_name ? text_base_name(report->file_name) : host);
     bytes_printf(out, " (%s), %s%s", report->kind, machine, cpu_model[0] ? ", " : "");
-    put_clean_text(out, cpu_model);
+    writer_put_clean_text(out, cpu_model);
     if (capture_of(model).capture.os_build)
         bytes_printf(out, ", Windows build %" PRIu32, capture_of(model).capture.os_build);
     bytes_printf(out, "\n%.3f s", (double)span_length_ns(report->figures->span) / NS_PER_S);
@@ -184,7 +184,7 @@ static void print_suspensions(const struct report *report, struct bytes *out)
     if (suspensions.count > PRINTED_SUSPENSION_LIMIT)
         bytes_printf(&text, ", and %zu more times", suspensions.count - PRINTED_SUSPENSION_LIMIT);
     bytes_printf(&text, ". Shares and rates are of the time awake.");
-    put_paragraph(out, "", (const char *)text.items);
+    table_put_paragraph(out, "", (const char *)text.items);
     ARRAY_FREE(&text);
 }
 
@@ -193,13 +193,13 @@ static void print_report(const struct report *report, struct bytes *out)
     struct warnings warnings;
     char summary[TEXT_LIMIT_BYTES] = "";
     print_heading(report, out);
-    if (describe_hindrance(report->model, report->figures, summary, sizeof summary))
-        put_paragraph(out, "", summary);
+    if (limit_words_hindrance(report->model, report->figures, summary, sizeof summary))
+        table_put_paragraph(out, "", summary);
     print_suspensions(report, out);
     warnings_collect(report->model, &warnings);
-    warnings_add_stalls(report->model, report->figures, &warnings);
+    wake_words_add_stall_warnings(report->model, report->figures, &warnings);
     for (size_t i = 0; i < warnings.count; i++)
-        put_paragraph(out, "Warning: ", warnings.texts[i]);
+        table_put_paragraph(out, "Warning: ", warnings.texts[i]);
     for (size_t i = 0; i < COUNT_OF(sections); i++) {
         if (sections[i]->unavailable(report->model))
             continue;
@@ -213,7 +213,7 @@ static void print_report(const struct report *report, struct bytes *out)
             sections[i] == &pt_section) /* nobody misses these */
             continue;
         bytes_printf(out, "%s", gap);
-        put_paragraph(out, format_word("No %s figures: ", sections[i]->key).text, reason);
+        table_put_paragraph(out, format_word("No %s figures: ", sections[i]->key).text, reason);
         gap = "";
     }
 }

@@ -31,8 +31,9 @@ struct section {
 
 extern const struct section idle_section, wakers_section, interrupts_section, hwp_section;
 extern const struct section heap_section;
-void print_idle(const struct report *report, struct bytes *out);
+void report_print_idle(const struct report *report, struct bytes *out);
 /* The members that describe a state, and its "since_boot". The dump section has them too. */
-void write_idle_state(struct writer *writer, const struct processor *processor, unsigned index);
-void write_since_boot(struct writer *writer, const struct model *model, unsigned cpu,
-                      unsigned state);
+void report_write_idle_state(struct writer *writer, const struct processor *processor,
+                             unsigned index);
+void report_write_since_boot(struct writer *writer, const struct model *model, unsigned cpu,
+                             unsigned state);

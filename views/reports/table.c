@@ -21,7 +21,7 @@ void table_cell(struct table *table, const char *format, ...)
         *micro = 'u';
         memmove(micro + 1, micro + 2, strlen(micro + 2) + 1);
     }
-    put_clean_text(&table->cells, text);
+    writer_put_clean_text(&table->cells, text);
     bytes_put_u8(&table->cells, '\0');
     if (table->column == table->widths.count)
         *ARRAY_PUSH(&table->widths) = 0;
@@ -56,11 +56,11 @@ void table_finish(struct table *table, struct bytes *out)
     ARRAY_FREE(&table->widths);
 }
 
-void put_paragraph(struct bytes *out, const char *lead, const char *text)
+void table_put_paragraph(struct bytes *out, const char *lead, const char *text)
 {
     struct bytes clean = {0};
     size_t indent = strlen(lead), used = indent;
-    put_clean_text(&clean, text);
+    writer_put_clean_text(&clean, text);
     bytes_printf(out, "%s", lead);
     for (const char *word = (const char *)clean.items; *word;) {
         size_t length = strcspn(word, " ");

@@ -19,4 +19,4 @@ void table_titles(struct table *table, const char *const titles[]);
 void table_finish(struct table *table, struct bytes *out);
 
 /* Appends a paragraph, broken between words, with later lines indented. */
-void put_paragraph(struct bytes *out, const char *lead, const char *text);
+void table_put_paragraph(struct bytes *out, const char *lead, const char *text);

@@ -16,38 +16,38 @@ static struct wakers all_wakers(const struct report *report)
 static void write_wakers(const struct report *report, struct writer *writer, const char *key)
 {
     struct wakers wakers = all_wakers(report);
-    write_list(writer, key);
+    writer_list(writer, key);
     ARRAY_EACH (row, &wakers.rows) {
-        write_object(writer, NULL);
-        write_text(writer, "cause", cause_name(row->cause));
-        write_text(writer, "process", row->process);
-        write_count_if(writer, "pid", row->pid != 0, row->pid);
-        write_text(writer, "thread", row->thread);
-        write_count_if(writer, "tid", row->tid != 0, row->tid);
-        write_text(writer, "module", row->routine.module);
-        write_text(writer, "function", row->routine.function);
-        write_count(writer, "count", row->count);
-        write_real(writer, "per_s", row->per_s);
-        write_ns(writer, "timer_period_ns", row->timer_period_ns);
-        write_count_if(writer, "cpu_count", !row->is_others, row->cpus.count);
-        write_bool(writer, "profiler", row->routine.is_profiler);
-        write_bool(writer, "self", row->is_self);
-        write_bool(writer, "others", row->is_others);
-        write_end(writer);
+        writer_object(writer, NULL);
+        writer_text(writer, "cause", waker_cause_name(row->cause));
+        writer_text(writer, "process", row->process);
+        writer_count_if(writer, "pid", row->pid != 0, row->pid);
+        writer_text(writer, "thread", row->thread);
+        writer_count_if(writer, "tid", row->tid != 0, row->tid);
+        writer_text(writer, "module", row->routine.module);
+        writer_text(writer, "function", row->routine.function);
+        writer_count(writer, "count", row->count);
+        writer_real(writer, "per_s", row->per_s);
+        writer_ns(writer, "timer_period_ns", row->timer_period_ns);
+        writer_count_if(writer, "cpu_count", !row->is_others, row->cpus.count);
+        writer_bool(writer, "profiler", row->routine.is_profiler);
+        writer_bool(writer, "self", row->is_self);
+        writer_bool(writer, "others", row->is_others);
+        writer_end(writer);
     }
-    write_end(writer);
+    writer_end(writer);
     ARRAY_FREE(&wakers.rows);
 }
 
 static void put_waker(struct table *table, const struct waker_row *row, uint64_t total)
 {
-    table_cell(table, "%s", waker_source(row).text);
-    table_cell(table, "%s", waker_means(row).text);
+    table_cell(table, "%s", wake_words_source(row).text);
+    table_cell(table, "%s", wake_words_means(row).text);
     table_cell(table, "%s", row->pid ? format_word("%" PRIu32, row->pid).text : "-");
     table_cell(table, "%" PRIu64, row->count);
     table_cell(table, "%s", format_rate(row->per_s).text);
     table_cell(table, "%s", format_percent(100 * (double)row->count / (double)total).text);
-    table_cell(table, "%s", format_spread(row->cpus).text);
+    table_cell(table, "%s", wake_words_spread(row->cpus).text);
     table_end_row(table);
 }
 
@@ -63,7 +63,7 @@ static void print_wakers(const struct report *report, struct bytes *out)
     table_titles(
         &table, (const char *[]){"source", "how", "pid", "count", "wake/s", "share%", "CPU", NULL});
     ARRAY_EACH (row, &wakers.rows) {
-        if (is_the_unknown(row) && row->count == 0 && has_named_unknowns(&wakers))
+        if (is_the_unknown(row) && row->count == 0 && wakers_have_named_unknowns(&wakers))
             continue;
         if (row->is_self)
             waker_row_add(&self, row);
@@ -78,28 +78,28 @@ static void print_wakers(const struct report *report, struct bytes *out)
     if (others.count > 0)
         put_waker(&table, &others, wakers.total);
     table_finish(&table, out);
-    describe_missing_causes(report->model, missing, sizeof missing);
+    wakers_describe_missing_causes(report->model, missing, sizeof missing);
     if (missing[0])
-        put_paragraph(out, "", missing);
+        table_put_paragraph(out, "", missing);
     ARRAY_FREE(&wakers.rows);
 }
 
 static void write_share(struct writer *writer, const struct interrupt_share *share)
 {
-    write_count(writer, "count", share->count);
-    write_ns(writer, "total_ns", share->total_ns);
-    write_ns(writer, "max_ns", share->longest_ns);
+    writer_count(writer, "count", share->count);
+    writer_ns(writer, "total_ns", share->total_ns);
+    writer_ns(writer, "max_ns", share->longest_ns);
 }
 
 static void write_part(struct writer *writer, const char *key, const struct interrupt_share *share)
 {
     if (share->count == 0) {
-        write_null(writer, key);
+        writer_null(writer, key);
         return;
     }
-    write_object(writer, key);
+    writer_object(writer, key);
     write_share(writer, share);
-    write_end(writer);
+    writer_end(writer);
 }
 
 static void write_interrupts(const struct report *report, struct writer *writer, const char *key)
@@ -107,26 +107,26 @@ static void write_interrupts(const struct report *report, struct writer *writer,
     struct interrupts interrupts =
         interrupts_of(report->model, report->figures, (struct cpu_filter){0});
     interrupts_join(&interrupts);
-    write_list(writer, key);
+    writer_list(writer, key);
     ARRAY_EACH (row, &interrupts.rows) {
-        write_object(writer, NULL);
-        write_text(writer, "kind", routine_kind_name(row->kind));
-        write_text(writer, "module", row->routine.module);
+        writer_object(writer, NULL);
+        writer_text(writer, "kind", routine_kind_name(row->kind));
+        writer_text(writer, "module", row->routine.module);
         write_share(writer, &row->all);
-        write_text(writer, "max_function", row->routine.function);
+        writer_text(writer, "max_function", row->routine.function);
         write_part(writer, "profiler", &row->profiler);
         write_part(writer, "on_thread", &row->on_thread);
-        write_bool(writer, "others", row->is_others);
-        write_list(writer, "cpus");
+        writer_bool(writer, "others", row->is_others);
+        writer_list(writer, "cpus");
         ARRAY_EACH (share, &row->shares) {
-            write_cpu_object(writer, share->cpu);
+            writer_cpu_object(writer, share->cpu);
             write_share(writer, share);
-            write_end(writer);
+            writer_end(writer);
         }
-        write_end(writer);
-        write_end(writer);
+        writer_end(writer);
+        writer_end(writer);
     }
-    write_end(writer);
+    writer_end(writer);
     interrupts_free(&interrupts);
 }
 
@@ -154,8 +154,8 @@ static void print_interrupts(const struct report *report, struct bytes *out)
                                           "on CPU", NULL});
     ARRAY_EACH (row, &interrupts.rows) {
         if (row - interrupts.rows.items < PRINTED_ROW_LIMIT && !row->is_others)
-            put_interrupt(&table, routine_source(&row->routine).text, routine_kind_name(row->kind),
-                          &row->all);
+            put_interrupt(&table, wake_words_routine_source(&row->routine).text,
+                          routine_kind_name(row->kind), &row->all);
         else
             share_add(&others, share_on_cpu(row->kind, row->all));
     }
@@ -163,7 +163,8 @@ static void print_interrupts(const struct report *report, struct bytes *out)
         put_interrupt(&table, "(others)", "", &others);
     table_finish(&table, out);
     if (silence_unavailable(report->model))
-        put_paragraph(out, "", describe_unseen_silence(report->model, (char[TEXT_LIMIT_BYTES]){0}));
+        table_put_paragraph(out, "",
+                            describe_unseen_silence(report->model, (char[TEXT_LIMIT_BYTES]){0}));
     interrupts_free(&interrupts);
 }
 

@@ -10,14 +10,14 @@ static void put_code(struct bytes *out, uint32_t code)
     bytes_put(out, encoded, text_encode_code(code, encoded));
 }
 
-void put_clean_text(struct bytes *out, const char *text)
+void writer_put_clean_text(struct bytes *out, const char *text)
 {
     for (uint32_t code; (code = text_next_code(&text));)
         put_code(out, text_is_harmless(code) ? code : '?');
     bytes_printf(out, "%s", "");
 }
 
-void put_json_string(struct bytes *out, const char *text)
+void writer_put_json_string(struct bytes *out, const char *text)
 {
     bytes_put_u8(out, '"');
     for (uint32_t code; (code = text_next_code(&text));) {
@@ -130,25 +130,25 @@ static void open_container(struct writer *writer, const char *key, bool is_list)
     writer->nestings[writer->depth++] = opened;
 }
 
-void write_object(struct writer *writer, const char *key)
+void writer_object(struct writer *writer, const char *key)
 {
     open_container(writer, key, false);
 }
 
-void write_list(struct writer *writer, const char *key)
+void writer_list(struct writer *writer, const char *key)
 {
     open_container(writer, key, true);
 }
 
-void write_cpu_object(struct writer *writer, unsigned cpu)
+void writer_cpu_object(struct writer *writer, unsigned cpu)
 {
-    write_object(writer, NULL);
+    writer_object(writer, NULL);
     writer->nestings[writer->depth - 1].cpu = (int)cpu;
     if (writer->format != WRITER_CSV)
-        write_count(writer, "cpu", cpu);
+        writer_count(writer, "cpu", cpu);
 }
 
-void write_end(struct writer *writer)
+void writer_end(struct writer *writer)
 {
     const struct nesting *closed = &writer->nestings[--writer->depth];
     if (writer->format != WRITER_JSON)
@@ -158,51 +158,51 @@ void write_end(struct writer *writer)
     bytes_printf(writer->out, "%c%s", closed->is_list ? ']' : '}', writer->depth == 0 ? "\n" : "");
 }
 
-void write_null(struct writer *writer, const char *key)
+void writer_null(struct writer *writer, const char *key)
 {
     start_value(writer, key);
     bytes_printf(writer->out, "%s", writer->format == WRITER_JSON ? "null" : "");
     end_value(writer);
 }
 
-void write_bool(struct writer *writer, const char *key, bool value)
+void writer_bool(struct writer *writer, const char *key, bool value)
 {
     start_value(writer, key);
     bytes_printf(writer->out, value ? "true" : "false");
     end_value(writer);
 }
 
-void write_count(struct writer *writer, const char *key, uint64_t value)
+void writer_count(struct writer *writer, const char *key, uint64_t value)
 {
     start_value(writer, key);
     bytes_printf(writer->out, "%" PRIu64, value);
     end_value(writer);
 }
 
-void write_integer(struct writer *writer, const char *key, int64_t value)
+void writer_integer(struct writer *writer, const char *key, int64_t value)
 {
     start_value(writer, key);
     bytes_printf(writer->out, "%" PRId64, value);
     end_value(writer);
 }
 
-void write_count_if(struct writer *writer, const char *key, bool known, uint64_t value)
+void writer_count_if(struct writer *writer, const char *key, bool known, uint64_t value)
 {
     if (known)
-        write_count(writer, key, value);
+        writer_count(writer, key, value);
     else
-        write_null(writer, key);
+        writer_null(writer, key);
 }
 
-void write_ns(struct writer *writer, const char *key, int64_t length_ns)
+void writer_ns(struct writer *writer, const char *key, int64_t length_ns)
 {
-    write_count_if(writer, key, length_ns >= 0 && length_ns < TIME_LIMIT_NS, (uint64_t)length_ns);
+    writer_count_if(writer, key, length_ns >= 0 && length_ns < TIME_LIMIT_NS, (uint64_t)length_ns);
 }
 
-void write_real(struct writer *writer, const char *key, double value)
+void writer_real(struct writer *writer, const char *key, double value)
 {
     if (is_unknown(value)) {
-        write_null(writer, key);
+        writer_null(writer, key);
         return;
     }
     start_value(writer, key);
@@ -210,10 +210,10 @@ void write_real(struct writer *writer, const char *key, double value)
     end_value(writer);
 }
 
-void write_text(struct writer *writer, const char *key, const char *text)
+void writer_text(struct writer *writer, const char *key, const char *text)
 {
     if (!text || !text[0]) {
-        write_null(writer, key);
+        writer_null(writer, key);
         return;
     }
     if (writer->format == WRITER_TREE) {
@@ -221,13 +221,13 @@ void write_text(struct writer *writer, const char *key, const char *text)
         return;
     }
     start_value(writer, key);
-    (writer->format == WRITER_JSON ? put_json_string : put_csv_string)(writer->out, text);
+    (writer->format == WRITER_JSON ? writer_put_json_string : put_csv_string)(writer->out, text);
     end_value(writer);
 }
 
-void write_hex(struct writer *writer, const char *key, uint64_t value)
+void writer_hex(struct writer *writer, const char *key, uint64_t value)
 {
     char text[24] = "";
     text_append(text, sizeof text, "0x%" PRIx64, value);
-    write_text(writer, key, text);
+    writer_text(writer, key, text);
 }

@@ -26,25 +26,25 @@ struct writer {
     } nestings[WRITER_DEPTH];
 };
 
-void write_object(struct writer *writer, const char *key);
-void write_list(struct writer *writer, const char *key);
+void writer_object(struct writer *writer, const char *key);
+void writer_list(struct writer *writer, const char *key);
 /* An object in a list, which starts with its "cpu". In CSV that gets a column of its own. */
-void write_cpu_object(struct writer *writer, unsigned cpu);
-void write_end(struct writer *writer);
+void writer_cpu_object(struct writer *writer, unsigned cpu);
+void writer_end(struct writer *writer);
 
-void write_null(struct writer *writer, const char *key);
-void write_bool(struct writer *writer, const char *key, bool value);
-void write_count(struct writer *writer, const char *key, uint64_t value);
-void write_integer(struct writer *writer, const char *key, int64_t value);
-void write_count_if(struct writer *writer, const char *key, bool known, uint64_t value);
+void writer_null(struct writer *writer, const char *key);
+void writer_bool(struct writer *writer, const char *key, bool value);
+void writer_count(struct writer *writer, const char *key, uint64_t value);
+void writer_integer(struct writer *writer, const char *key, int64_t value);
+void writer_count_if(struct writer *writer, const char *key, bool known, uint64_t value);
 /* These are null for TIME_LIMIT_NS, for NaN, and for NULL or empty text. */
-void write_ns(struct writer *writer, const char *key, int64_t length_ns);
-void write_real(struct writer *writer, const char *key, double value);
-void write_text(struct writer *writer, const char *key, const char *text);
-void write_hex(struct writer *writer, const char *key, uint64_t value);
+void writer_ns(struct writer *writer, const char *key, int64_t length_ns);
+void writer_real(struct writer *writer, const char *key, double value);
+void writer_text(struct writer *writer, const char *key, const char *text);
+void writer_hex(struct writer *writer, const char *key, uint64_t value);
 
 /* Appends outside text for a terminal, with anything that could act on it replaced. */
-void put_clean_text(struct bytes *out, const char *text);
+void writer_put_clean_text(struct bytes *out, const char *text);
 
 /* Appends it in quotes, and as valid UTF-8. */
-void put_json_string(struct bytes *out, const char *text);
+void writer_put_json_string(struct bytes *out, const char *text);

@@ -15,7 +15,7 @@ const char *const dump_column_titles[DUMP_COLUMN_COUNT] = {
     "awaited by", "silent for", "current", "next",   "idle thread",
 };
 
-void place_text(struct item address, char *out, size_t size)
+void dump_table_place_text(struct item address, char *out, size_t size)
 {
     if (address.known && !address.text[0])
         snprintf(out, size, "0x%" PRIx64, address.value);
@@ -25,8 +25,8 @@ void place_text(struct item address, char *out, size_t size)
 
 static const char *state_name(const struct model *model, unsigned cpu)
 {
-    struct item runs_idle = cpu_trait(model, cpu, TRAIT_IDLE_THREAD);
-    struct item idle = cpu_trait(model, cpu, TRAIT_IDLE);
+    struct item runs_idle = dump_cpu_trait(model, cpu, TRAIT_IDLE_THREAD);
+    struct item idle = dump_cpu_trait(model, cpu, TRAIT_IDLE);
     if (!runs_idle.value)
         return runs_idle.known ? "busy" : "-";
     return !idle.known ? "idle?" : idle.value ? "idle" : "pending";
@@ -40,7 +40,7 @@ static void flag_text(struct item flag, const char *word, char *out)
 static void target_text(struct model *model, unsigned cpu, char *out)
 {
     const struct processor *processor = machine_cpu(model_machine(model), cpu);
-    struct item target = cpu_item(model, cpu, ITEM_TARGET_STATE);
+    struct item target = dump_cpu_item(model, cpu, ITEM_TARGET_STATE);
     if (target.known && processor && target.value < processor->state_count)
         text_copy(out, CELL_BYTES, processor->states[target.value].name);
     else
@@ -50,7 +50,7 @@ static void target_text(struct model *model, unsigned cpu, char *out)
 
 static void edges_text(struct dump_cpus set, const char *when_unproven, char *out)
 {
-    cpu_set_text(&set, out, CPU_LIST_BYTES);
+    dump_cpus_text(&set, out, CPU_LIST_BYTES);
     if (!set.is_complete)
         text_append(out, CELL_BYTES, "%s", set.count > 0 ? ",?" : when_unproven);
 }
@@ -60,34 +60,35 @@ static void thread_text(struct item thread, char *out)
     flag_text(thread, format_word("%016" PRIx64, thread.value).text, out);
 }
 
-struct dump_row dump_row_of(struct model *model, unsigned cpu, const struct dump_cpus *waiting)
+struct dump_row dump_table_row(struct model *model, unsigned cpu, const struct dump_cpus *waiting)
 {
     struct dump_row row;
     text_copy(row.cells[COLUMN_STATE], CELL_BYTES, state_name(model, cpu));
-    flag_text(cpu_trait(model, cpu, TRAIT_DEEP_IDLE), "deep", row.cells[COLUMN_DEEP_IDLE]);
-    flag_text(cpu_trait(model, cpu, TRAIT_PARKED), "parked", row.cells[COLUMN_PARKED]);
+    flag_text(dump_cpu_trait(model, cpu, TRAIT_DEEP_IDLE), "deep", row.cells[COLUMN_DEEP_IDLE]);
+    flag_text(dump_cpu_trait(model, cpu, TRAIT_PARKED), "parked", row.cells[COLUMN_PARKED]);
     target_text(model, cpu, row.cells[COLUMN_TARGET]);
-    place_text(cpu_item(model, cpu, ITEM_IP), row.cells[COLUMN_PLACE], CELL_BYTES);
-    if (cpu_item(model, cpu, ITEM_IGNORED_FREEZE).value)
+    dump_table_place_text(dump_cpu_item(model, cpu, ITEM_IP), row.cells[COLUMN_PLACE], CELL_BYTES);
+    if (dump_cpu_item(model, cpu, ITEM_IGNORED_FREEZE).value)
         text_copy(row.cells[COLUMN_PLACE], CELL_BYTES, "never stopped");
-    edges_text(ipi_targets(model, cpu), cpu_set_has(waiting, cpu) ? "?" : "-",
+    edges_text(dump_ipi_targets(model, cpu), dump_cpus_have(waiting, cpu) ? "?" : "-",
                row.cells[COLUMN_WAITS_ON]);
-    edges_text(ipi_senders(model, cpu, waiting),
-               cpu_item(model, cpu, ITEM_HAS_MAIL).value ? "?" : "-", row.cells[COLUMN_AWAITED_BY]);
+    edges_text(dump_ipi_senders(model, cpu, waiting),
+               dump_cpu_item(model, cpu, ITEM_HAS_MAIL).value ? "?" : "-",
+               row.cells[COLUMN_AWAITED_BY]);
     text_copy(row.cells[COLUMN_SILENT], CELL_BYTES,
-              format_length(item_ns(cpu_item(model, cpu, ITEM_SILENT_NS))).text);
-    thread_text(cpu_item(model, cpu, ITEM_CURRENT_THREAD), row.cells[COLUMN_CURRENT_THREAD]);
-    thread_text(cpu_item(model, cpu, ITEM_NEXT_THREAD), row.cells[COLUMN_NEXT_THREAD]);
-    thread_text(cpu_item(model, cpu, ITEM_IDLE_THREAD), row.cells[COLUMN_IDLE_THREAD]);
+              format_length(dump_item_ns(dump_cpu_item(model, cpu, ITEM_SILENT_NS))).text);
+    thread_text(dump_cpu_item(model, cpu, ITEM_CURRENT_THREAD), row.cells[COLUMN_CURRENT_THREAD]);
+    thread_text(dump_cpu_item(model, cpu, ITEM_NEXT_THREAD), row.cells[COLUMN_NEXT_THREAD]);
+    thread_text(dump_cpu_item(model, cpu, ITEM_IDLE_THREAD), row.cells[COLUMN_IDLE_THREAD]);
     return row;
 }
 
-void dump_column_widths(struct model *model, const struct dump_cpus *waiting,
-                        int widths[DUMP_COLUMN_COUNT])
+void dump_table_column_widths(struct model *model, const struct dump_cpus *waiting,
+                              int widths[DUMP_COLUMN_COUNT])
 {
     memset(widths, 0, DUMP_COLUMN_COUNT * sizeof *widths);
     for (unsigned cpu = 0; cpu < dump_cpu_count(model); cpu++) {
-        struct dump_row row = dump_row_of(model, cpu, waiting);
+        struct dump_row row = dump_table_row(model, cpu, waiting);
         for (size_t column = 0; column < DUMP_COLUMN_COUNT; column++) {
             const char *cell = row.cells[column];
             /* A missing "deep" column would look like "none was", so its dashes stay. */
@@ -102,7 +103,7 @@ void dump_column_widths(struct model *model, const struct dump_cpus *waiting,
 const char *const state_column_titles[STATE_CELL_COUNT] = {
     "state", "latency", "pays off", "power", "periods", "failed", "time", "mean"};
 
-struct state_row state_row_of(const struct idle_state *state, const struct account *account)
+struct state_row dump_table_state_row(const struct idle_state *state, const struct account *account)
 {
     struct word unknown = {"-"};
     bool has_mean = account && account->transitions > 0 && account->total_ns < TIME_LIMIT_NS;

@@ -9,7 +9,7 @@
 
 #define SAY(...) text_append(out, SENTENCE_BYTES, __VA_ARGS__)
 
-const char *dump_value_name(enum dump_item item, uint64_t value)
+const char *dump_words_value_name(enum dump_item item, uint64_t value)
 {
     static const char *const formats[DUMP_FORMAT_COUNT] = {NULL,   "triage", "full",    "bitmap",
                                                            "live", "ranges", "minidump"};
@@ -20,15 +20,15 @@ const char *dump_value_name(enum dump_item item, uint64_t value)
     case ITEM_MACHINE: return value < COUNT_OF(machines) ? machines[value] : NULL;
     case ITEM_OFFSET_ORIGIN: return value < COUNT_OF(origins) ? origins[value] : NULL;
     case ITEM_BUGCHECK: return bugcheck_name(value);
-    case ITEM_EXCEPTION_CODE: return exception_name(value);
+    case ITEM_EXCEPTION_CODE: return bugcheck_exception_name(value);
     default: return NULL;
     }
 }
 
-const char *dump_item_name(const struct model *model, enum dump_item item)
+const char *dump_words_item_name(const struct model *model, enum dump_item item)
 {
     struct item found = dump_item(model, item);
-    return found.known ? dump_value_name(item, found.value) : NULL;
+    return found.known ? dump_words_value_name(item, found.value) : NULL;
 }
 
 static const char *program_name(const struct model *model)
@@ -49,10 +49,10 @@ static void sum_up_process(const struct model *model, char *out)
         return;
     }
     SAY("%.60s had exception 0x%" PRIx64, program_name(model), code.value);
-    if (exception_name(code.value))
-        SAY(" (%s)", exception_name(code.value));
+    if (bugcheck_exception_name(code.value))
+        SAY(" (%s)", bugcheck_exception_name(code.value));
     SAY(" in thread %" PRIu64, dump_item(model, ITEM_EXCEPTION_TID).value);
-    place_text(ip, place, sizeof place);
+    dump_table_place_text(ip, place, sizeof place);
     SAY(ip.known ? ", at %s." : ".", place);
 }
 
@@ -61,7 +61,7 @@ static unsigned count_among(const struct model *model, const struct dump_cpus *s
 {
     unsigned count = 0;
     for (unsigned cpu = 0; cpu < dump_cpu_count(model); cpu++)
-        count += cpu_set_has(set, cpu) && cpu_trait(model, cpu, trait).value;
+        count += dump_cpus_have(set, cpu) && dump_cpu_trait(model, cpu, trait).value;
     return count;
 }
 
@@ -92,7 +92,7 @@ static unsigned chief_waiter(const struct model *model, const struct dump_cpus *
     struct item crashing = dump_item(model, ITEM_CRASHING_CPU);
     unsigned chief = 0, best = 0;
     for (unsigned cpu = 0; cpu < dump_cpu_count(model); cpu++) {
-        unsigned rank = cpu_set_has(waiting, cpu) ? ipi_targets(model, cpu).count + 1 : 0;
+        unsigned rank = dump_cpus_have(waiting, cpu) ? dump_ipi_targets(model, cpu).count + 1 : 0;
         if (rank > 1 && crashing.known && crashing.value == cpu)
             return cpu;
         if (rank > best) {
@@ -106,9 +106,9 @@ static unsigned chief_waiter(const struct model *model, const struct dump_cpus *
 static void sum_up_wait(const struct model *model, const struct dump_cpus *waiting, char *out)
 {
     unsigned cpu = chief_waiter(model, waiting), others = waiting->count - 1;
-    struct dump_cpus targets = ipi_targets(model, cpu);
+    struct dump_cpus targets = dump_ipi_targets(model, cpu);
     char list[12];
-    cpu_set_text(&targets, list, sizeof list);
+    dump_cpus_text(&targets, list, sizeof list);
     SAY("CPU %u was waiting for ", cpu);
     if (targets.count == 0) {
         SAY("an IPI to be answered; the dump does not show by whom");
@@ -127,18 +127,18 @@ static void sum_up_wait(const struct model *model, const struct dump_cpus *waiti
 
 static const char *doing(const struct model *model, unsigned cpu)
 {
-    if (cpu_trait(model, cpu, TRAIT_DEEP_IDLE).value)
+    if (dump_cpu_trait(model, cpu, TRAIT_DEEP_IDLE).value)
         return "in deep idle";
-    struct item idle = cpu_trait(model, cpu, TRAIT_IDLE_THREAD);
+    struct item idle = dump_cpu_trait(model, cpu, TRAIT_IDLE_THREAD);
     return !idle.known ? NULL : idle.value ? "running its idle thread" : "busy";
 }
 
 static void sum_up_hung_cpu(const struct model *model, unsigned cpu,
                             const struct dump_cpus *waiting, char *out)
 {
-    struct item ip = cpu_item(model, cpu, ITEM_IP);
+    struct item ip = dump_cpu_item(model, cpu, ITEM_IP);
     char place[96];
-    place_text(ip, place, sizeof place);
+    dump_table_place_text(ip, place, sizeof place);
     SAY("CPU %u stopped taking clock interrupts", cpu);
     if (doing(model, cpu))
         SAY(ip.known ? "; it was %s at %s" : "; it was %s", doing(model, cpu), place);
@@ -152,10 +152,12 @@ static void sum_up_hung_cpu(const struct model *model, unsigned cpu,
 
 static void sum_up_sleep(const struct model *model, const struct dump_cpus *waiting, char *out)
 {
-    struct dump_cpus idle = cpus_with(model, TRAIT_IDLE), deep = cpus_with(model, TRAIT_DEEP_IDLE);
-    unsigned count = dump_cpu_count(model), captured = cpus_with(model, TRAIT_CAPTURED).count;
-    unsigned sleepers = idle.is_complete ? idle.count : cpus_with(model, TRAIT_IDLE_THREAD).count;
-    unsigned pending = cpus_with(model, TRAIT_PENDING).count;
+    struct dump_cpus idle = dump_cpus_with(model, TRAIT_IDLE),
+                     deep = dump_cpus_with(model, TRAIT_DEEP_IDLE);
+    unsigned count = dump_cpu_count(model), captured = dump_cpus_with(model, TRAIT_CAPTURED).count;
+    unsigned sleepers =
+        idle.is_complete ? idle.count : dump_cpus_with(model, TRAIT_IDLE_THREAD).count;
+    unsigned pending = dump_cpus_with(model, TRAIT_PENDING).count;
     if (captured < count)
         SAY("The dump holds only %u of the %u CPUs; of those, %u", captured, count, sleepers);
     else
@@ -169,17 +171,17 @@ static void sum_up_sleep(const struct model *model, const struct dump_cpus *wait
     SAY("%s.", waiting->is_complete ? "; none was waiting on an IPI" : "");
 }
 
-void dump_summary(const struct model *model, char out[SENTENCE_BYTES])
+void dump_words_summary(const struct model *model, char out[SENTENCE_BYTES])
 {
-    struct dump_cpus waiting = cpus_with(model, TRAIT_WAITS);
+    struct dump_cpus waiting = dump_cpus_with(model, TRAIT_WAITS);
     struct item hung = dump_item_at(model, ITEM_PARAMETER, 0, 3);
     out[0] = '\0';
-    if (is_process_dump(model))
+    if (dump_is_of_process(model))
         sum_up_process(model, out);
     else if (dump_item(model, ITEM_BUGCHECK).value == BUGCHECK_CLOCK_WATCHDOG &&
              hung.value < dump_cpu_count(model))
         sum_up_hung_cpu(model, (unsigned)hung.value, &waiting, out);
-    else if (cpus_with(model, TRAIT_IDLE_THREAD).is_complete && waiting.count == 0)
+    else if (dump_cpus_with(model, TRAIT_IDLE_THREAD).is_complete && waiting.count == 0)
         sum_up_sleep(model, &waiting, out);
     else if (waiting.count > 0)
         sum_up_wait(model, &waiting, out);
@@ -187,13 +189,13 @@ void dump_summary(const struct model *model, char out[SENTENCE_BYTES])
         SAY("What the processors were doing cannot be read from this dump.");
 }
 
-void dump_title(const struct model *model, char out[SENTENCE_BYTES])
+void dump_words_title(const struct model *model, char out[SENTENCE_BYTES])
 {
     struct item code = dump_item(model, ITEM_BUGCHECK), cpu = dump_item(model, ITEM_CRASHING_CPU);
     struct item uptime = dump_item(model, ITEM_UPTIME_NS), build = dump_item(model, ITEM_BUILD);
     struct item pid = dump_item(model, ITEM_PID);
     out[0] = '\0';
-    if (is_process_dump(model))
+    if (dump_is_of_process(model))
         SAY(pid.known ? "%.60s, process %" PRIu64 : "%.60s", program_name(model), pid.value);
     else if (bugcheck_name(code.value))
         SAY("%s (0x%" PRIx64 ")", bugcheck_name(code.value), code.value);
@@ -202,21 +204,21 @@ void dump_title(const struct model *model, char out[SENTENCE_BYTES])
     if (cpu.known)
         SAY(" on CPU %" PRIu64, cpu.value);
     if (uptime.known)
-        SAY(", up %s", format_length(item_ns(uptime)).text);
+        SAY(", up %s", format_length(dump_item_ns(uptime)).text);
     if (build.known)
         SAY(", build %" PRIu64, build.value);
 }
 
-struct explanation dump_explanation(const struct model *model)
+struct explanation dump_words_explanation(const struct model *model)
 {
     return bugcheck_explanation(dump_item(model, ITEM_BUGCHECK).value,
                                 dump_item(model, ITEM_PARAMETER).value);
 }
 
-void parameter_text(const struct model *model, size_t index, char out[SENTENCE_BYTES])
+void dump_words_parameter(const struct model *model, size_t index, char out[SENTENCE_BYTES])
 {
     struct item parameter = dump_item_at(model, ITEM_PARAMETER, 0, index);
-    struct explanation explanation = dump_explanation(model);
+    struct explanation explanation = dump_words_explanation(model);
     const char *meaning = explanation.parameters[index].meaning;
     out[0] = '\0';
     SAY(explanation.parameters[index].is_count ? "%" PRIu64 : "0x%" PRIx64, parameter.value);

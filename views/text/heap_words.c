@@ -13,18 +13,18 @@ static struct word format_signed(double bytes, const char *suffix)
                        suffix);
 }
 
-struct word format_growth(double bytes_per_s)
+struct word heap_words_growth(double bytes_per_s)
 {
     return is_unknown(bytes_per_s) ? format_word("-") : format_signed(bytes_per_s, "/s");
 }
 
-struct word format_change(const struct trend *trend)
+struct word heap_words_change(const struct trend *trend)
 {
     return trend->sample_count < 2 ? format_word("-")
                                    : format_signed((double)trend->change_bytes, "");
 }
 
-struct untraced_words untraced_words_of(const struct heap_growth *heap)
+struct untraced_words heap_words_untraced(const struct heap_growth *heap)
 {
     static const struct untraced_words words[] = {
         [UNTRACED_NONE] = {"", ""},
@@ -126,7 +126,7 @@ static void describe_totals(const struct heap_growth *heap, char *text, size_t s
     text_append(text, size, ".");
 }
 
-void describe_heap(const struct process_growth *process, char *text, size_t size)
+void heap_words_totals(const struct process_growth *process, char *text, size_t size)
 {
     const struct heap_growth *heap = &process->heap;
     if (heap->sample_bytes && heap->stacks.count == 0 && heap->outstanding.bytes == 0) {
@@ -148,7 +148,7 @@ void describe_heap(const struct process_growth *process, char *text, size_t size
 /* A template's name follows its return type. */
 static bool is_in_c_plus_plus_library(struct code_name *name)
 {
-    shorten_function(name->text);
+    call_stack_shorten_function(name->text);
     const char *function = name->text + strcspn(name->text, "(");
     while (function > name->text && function[-1] != ' ')
         function--;

@@ -11,15 +11,15 @@
 #define TURNOVER_TAG "[turnover] "
 
 /* With their signs: "+200 KiB/s" and "-1.5 MiB". What is not known is a dash. */
-struct word format_growth(double bytes_per_s);
-struct word format_change(const struct trend *trend);
+struct word heap_words_growth(double bytes_per_s);
+struct word heap_words_change(const struct trend *trend);
 /* The likely reason for a heap's untraced growth: in a few words for a row, and in full. */
 struct untraced_words {
     const char *brief, *advice;
 };
-struct untraced_words untraced_words_of(const struct heap_growth *heap);
+struct untraced_words heap_words_untraced(const struct heap_growth *heap);
 /* Appends the totals of its heap, how they were found, and any remarks. */
-void describe_heap(const struct process_growth *process, char *text, size_t size);
+void heap_words_totals(const struct process_growth *process, char *text, size_t size);
 /* For where a stack gets one line. It begins past the C++ library's containers, whose long names
  * would leave no room for the function that used them. */
 void brief_stack_of(const struct fact_table *facts, uint32_t target, uint32_t id,

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-const char *request_field_name(enum hwp_field field)
+const char *hwp_words_field_name(enum hwp_field field)
 {
     static const char *const names[REQUEST_FIELD_COUNT] = {"min", "max", "desired", "EPP",
                                                            "window"};
@@ -16,7 +16,7 @@ static struct word level_or_percent(int64_t level, int64_t percent)
                                   : format_word("-");
 }
 
-struct word format_request_field(const struct hwp_request_view *request, enum hwp_field field)
+struct word hwp_words_field(const struct hwp_request_view *request, enum hwp_field field)
 {
     bool has_fields = request->max != NOT_KNOWN;
     switch (field) {
@@ -37,24 +37,24 @@ struct word format_request_field(const struct hwp_request_view *request, enum hw
     }
 }
 
-struct word format_request_range(const struct hwp_request_view *request)
+struct word hwp_words_range(const struct hwp_request_view *request)
 {
     if (request->max == NOT_KNOWN &&
         (request->min_percent == NOT_KNOWN || request->max_percent == NOT_KNOWN))
         return format_word("-");
     return format_word("%" PRId64 "-%s",
                        request->max != NOT_KNOWN ? request->min : request->min_percent,
-                       format_request_field(request, FIELD_MAX).text);
+                       hwp_words_field(request, FIELD_MAX).text);
 }
 
-struct word format_frequency_range(const struct hwp_figures *hwp)
+struct word hwp_words_frequency_range(const struct hwp_figures *hwp)
 {
     if (hwp->min_mhz == NOT_KNOWN)
         return format_word("up to %" PRId64 " MHz", hwp->max_mhz);
     return format_word("%" PRId64 "-%" PRId64 " MHz", hwp->min_mhz, hwp->max_mhz);
 }
 
-struct word format_request_raw(const struct hwp_request_view *request)
+struct word hwp_words_raw(const struct hwp_request_view *request)
 {
     if (!request->has_raw)
         return format_word("-");
@@ -64,15 +64,15 @@ struct word format_request_raw(const struct hwp_request_view *request)
     return format_word("0x%08" PRIx64, request->raw);
 }
 
-struct word format_qos_class(int64_t qos_class)
+struct word hwp_words_qos_class(int64_t qos_class)
 {
     if (qos_class == NOT_KNOWN)
         return format_word("-");
-    return qos_class_name(qos_class) ? format_word("%s", qos_class_name(qos_class))
-                                     : format_word("class %" PRId64, qos_class);
+    return hwp_qos_class_name(qos_class) ? format_word("%s", hwp_qos_class_name(qos_class))
+                                         : format_word("class %" PRId64, qos_class);
 }
 
-struct word format_whole(double value)
+struct word hwp_words_whole(double value)
 {
     return is_unknown(value) ? format_word("-") : format_word("%.0f", value);
 }

@@ -13,15 +13,15 @@ enum hwp_field {
     REQUEST_FIELD_COUNT
 };
 
-const char *request_field_name(enum hwp_field field);
+const char *hwp_words_field_name(enum hwp_field field);
 /* The register's own number where the request is one, and else the event's percentage. */
-struct word format_request_field(const struct hwp_request_view *request, enum hwp_field field);
+struct word hwp_words_field(const struct hwp_request_view *request, enum hwp_field field);
 /* Such as "4-47", or "20-100%". */
-struct word format_request_range(const struct hwp_request_view *request);
+struct word hwp_words_range(const struct hwp_request_view *request);
 /* Such as "400-4700 MHz". The maximum must be known. */
-struct word format_frequency_range(const struct hwp_figures *hwp);
+struct word hwp_words_frequency_range(const struct hwp_figures *hwp);
 /* Such as "0x80002f04", "level 166" or "P2". */
-struct word format_request_raw(const struct hwp_request_view *request);
-struct word format_qos_class(int64_t qos_class);
+struct word hwp_words_raw(const struct hwp_request_view *request);
+struct word hwp_words_qos_class(int64_t qos_class);
 /* Rounded, with a dash for NaN. */
-struct word format_whole(double value);
+struct word hwp_words_whole(double value);

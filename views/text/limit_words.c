@@ -2,22 +2,22 @@
 
 #include "decode/support/text.h"
 
-bool is_barred(const struct idle_figures *idle, unsigned activity)
+bool limit_words_is_barred(const struct idle_figures *idle, unsigned activity)
 {
     return activity >= ACTIVITY_STATE &&
-           (is_most_of(idle, idle->disabled_ns[activity - ACTIVITY_STATE]) ||
-            is_most_of(idle, idle->limited_ns[activity - ACTIVITY_STATE]));
+           (idle_is_most_of(idle, idle->disabled_ns[activity - ACTIVITY_STATE]) ||
+            idle_is_most_of(idle, idle->limited_ns[activity - ACTIVITY_STATE]));
 }
 
-struct word format_share(const struct idle_figures *idle, unsigned activity)
+struct word limit_words_share(const struct idle_figures *idle, unsigned activity)
 {
-    if (idle->time_ns[activity] > 0 || !is_barred(idle, activity))
-        return format_percent(activity_percent(idle, activity));
-    return format_word(is_most_of(idle, idle->disabled_ns[activity - ACTIVITY_STATE]) ? "off"
-                                                                                      : "limit");
+    if (idle->time_ns[activity] > 0 || !limit_words_is_barred(idle, activity))
+        return format_percent(idle_activity_percent(idle, activity));
+    return format_word(
+        idle_is_most_of(idle, idle->disabled_ns[activity - ACTIVITY_STATE]) ? "off" : "limit");
 }
 
-struct word format_limit(struct latency_limit limit)
+struct word limit_words_limit(struct latency_limit limit)
 {
     return limit.limit_ns ? format_length(limit.limit_ns) : format_word("0 µs");
 }
@@ -40,7 +40,7 @@ static struct barring find_barring(struct model *model, const struct figures *fi
             cpus.count ? machine_cpu(machine, cpus.items[at]) : &machine->cpus.items[at];
         struct idle_figures idle = {.window_ns = span_length_ns(figures->span)};
         unsigned states = 0;
-        read_barred_times(&idle, model, figures, (unsigned)processor->cpu);
+        idle_read_barred_times(&idle, model, figures, (unsigned)processor->cpu);
         for (unsigned i = 0; i < processor->state_count; i++) {
             int64_t time_ns = by_limit ? idle.limited_ns[i] : idle.disabled_ns[i];
             states |= (unsigned)(time_ns > 0) << i;
@@ -89,12 +89,12 @@ static void append_extent(const struct barring *barring, char *out, size_t size)
 
 static void append_limit(struct latency_limit limit, char *out, size_t size)
 {
-    text_append(out, size, "a %s limit (%s)", format_limit(limit).text,
+    text_append(out, size, "a %s limit (%s)", limit_words_limit(limit).text,
                 limit.is_own ? "pm_qos_resume_latency_us" : "/dev/cpu_dma_latency");
 }
 
-bool describe_disabled(struct model *model, const struct figures *figures, struct cpu_filter cpus,
-                       char *out, size_t size)
+bool limit_words_disabled(struct model *model, const struct figures *figures,
+                          struct cpu_filter cpus, char *out, size_t size)
 {
     struct barring barring = find_barring(model, figures, cpus, false);
     if (!barring.first)
@@ -106,8 +106,8 @@ bool describe_disabled(struct model *model, const struct figures *figures, struc
     return true;
 }
 
-bool describe_latency_limit(struct model *model, const struct figures *figures,
-                            struct cpu_filter cpus, char *out, size_t size)
+bool limit_words_latency_limit(struct model *model, const struct figures *figures,
+                               struct cpu_filter cpus, char *out, size_t size)
 {
     struct barring barring = find_barring(model, figures, cpus, true);
     if (!barring.first)
@@ -116,7 +116,7 @@ bool describe_latency_limit(struct model *model, const struct figures *figures,
     if (barring.is_uneven || figures_range(figures, cpu, TALLY_LATENCY_LIMIT).count > 1) {
         text_append(out, size, "latency limits rule out ");
     } else {
-        append_limit(latency_limit_of(figures, cpu, TIME_LIMIT_NS), out, size);
+        append_limit(idle_latency_limit_of(figures, cpu, TIME_LIMIT_NS), out, size);
         text_append(out, size, " rules out ");
     }
     append_states(&barring, out, size);
@@ -144,7 +144,7 @@ static struct hindered most_hindered(struct model *model, const struct figures *
     ARRAY(struct hindered) groups = {0};
     struct hindered most = {0};
     ARRAY_EACH (processor, &machine->cpus) {
-        struct hindrance hindrance = hindrance_of(model, figures, processor);
+        struct hindrance hindrance = idle_hindrance_of(model, figures, processor);
         size_t at = 0;
         if (!hindrance.state)
             continue;
@@ -159,7 +159,8 @@ static struct hindered most_hindered(struct model *model, const struct figures *
     return most;
 }
 
-bool describe_hindrance(struct model *model, const struct figures *figures, char *out, size_t size)
+bool limit_words_hindrance(struct model *model, const struct figures *figures, char *out,
+                           size_t size)
 {
     const struct machine *machine = model_machine(model);
     if (machine->state_count == 1 && machine_cpu(machine, CPU_ALL)->states[0].polls) {

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-struct phrase routine_source(const struct routine_name *routine)
+struct phrase wake_words_routine_source(const struct routine_name *routine)
 {
     struct phrase phrase = {0};
     text_append(phrase.text, sizeof phrase.text, routine->is_profiler ? "profiler (%s)" : "%s",
@@ -13,7 +13,7 @@ struct phrase routine_source(const struct routine_name *routine)
     return phrase;
 }
 
-struct phrase waker_source(const struct waker_row *row)
+struct phrase wake_words_source(const struct waker_row *row)
 {
     struct phrase phrase = {0};
     char *text = phrase.text;
@@ -30,13 +30,13 @@ struct phrase waker_source(const struct waker_row *row)
         text_append(text, size, "%s %" PRIu32, row->pid ? "process" : "thread",
                     row->pid ? row->pid : row->tid);
     else if (row->routine.module[0])
-        phrase = routine_source(&row->routine);
+        phrase = wake_words_routine_source(&row->routine);
     else
         text_copy(text, size, row->cause == CAUSE_UNKNOWN ? "(unknown)" : "kernel");
     return phrase;
 }
 
-struct phrase waker_means(const struct waker_row *row)
+struct phrase wake_words_means(const struct waker_row *row)
 {
     static const char *const means[CAUSE_COUNT] = {[CAUSE_UNKNOWN] = "unknown: ran next",
                                                    [CAUSE_TIMER] = "timer",
@@ -62,7 +62,7 @@ struct phrase waker_means(const struct waker_row *row)
     return phrase;
 }
 
-struct word format_spread(struct cpu_spread spread)
+struct word wake_words_spread(struct cpu_spread spread)
 {
     if (spread.count <= 1)
         return spread.count ? format_word("%u", spread.lowest) : format_word("-");
@@ -72,15 +72,15 @@ struct word format_spread(struct cpu_spread spread)
                              : format_word("%u CPUs", spread.count);
 }
 
-bool describe_slivers(const struct model *model, const struct idle_figures *total, char *out,
-                      size_t size)
+bool wake_words_slivers(const struct model *model, const struct idle_figures *total, char *out,
+                        size_t size)
 {
     double percent = idle_percent(total, total->time_ns[ACTIVITY_BUSY] + total->idle_ns);
     if (!total->is_sliver || is_unknown(percent))
         return false;
     text_append(
         out, size, "%s %s%% of the CPUs' time is known: too little to say how idle they were.",
-        capture_is_filtered(model) ? "Filtered trace. Only" : "Only", format_percent(percent).text);
+        model_is_filtered(model) ? "Filtered trace. Only" : "Only", format_percent(percent).text);
     return true;
 }
 
@@ -136,12 +136,12 @@ static void add_long_run(const struct model *model, const struct figures *figure
     struct routine_name name = routine_named(model, tally_id(worst));
     text_append(warnings_next(warnings), TEXT_LIMIT_BYTES, "%s%s%s held CPU %d for %s.",
                 kinds[tally_id(worst) & ID_KIND_MASK], name.module[0] ? " of " : "",
-                routine_source(&name).text, (int)worst_cpu,
+                wake_words_routine_source(&name).text, (int)worst_cpu,
                 format_length(to_ns(worst->max, 1)).text);
 }
 
-void warnings_add_stalls(const struct model *model, const struct figures *figures,
-                         struct warnings *warnings)
+void wake_words_add_stall_warnings(const struct model *model, const struct figures *figures,
+                                   struct warnings *warnings)
 {
     add_silence(figures, warnings);
     add_long_run(model, figures, warnings);

@@ -10,18 +10,18 @@ struct phrase {
 };
 
 /* Its module, and whether it is a profiler's. */
-struct phrase routine_source(const struct routine_name *routine);
+struct phrase wake_words_routine_source(const struct routine_name *routine);
 /* Such as "noisy/tick-1k" or "ndis.sys". */
-struct phrase waker_source(const struct waker_row *row);
+struct phrase wake_words_source(const struct waker_row *row);
 /* Such as "timer 1.00 ms". */
-struct phrase waker_means(const struct waker_row *row);
+struct phrase wake_words_means(const struct waker_row *row);
 /* Such as "2", "4-7" or "12 CPUs". */
-struct word format_spread(struct cpu_spread spread);
+struct word wake_words_spread(struct cpu_spread spread);
 /* Says, in place of figures, how little of all CPUs' time is known. False when there is enough, or
  * none at all. */
-bool describe_slivers(const struct model *model, const struct idle_figures *total, char *out,
-                      size_t size);
+bool wake_words_slivers(const struct model *model, const struct idle_figures *total, char *out,
+                        size_t size);
 /* Adds the CPUs that went silent, and the interrupts that ran too long, gravest first. */
-void warnings_add_stalls(const struct model *model, const struct figures *figures,
-                         struct warnings *warnings);
+void wake_words_add_stall_warnings(const struct model *model, const struct figures *figures,
+                                   struct warnings *warnings);
 bool runs_too_long(enum routine_kind kind, int64_t length_ns);

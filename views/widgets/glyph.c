@@ -70,8 +70,8 @@ static void legend_entry(struct pen *pen, struct cell glyph, const char *name)
     pen_print(pen, GREY, " %s  ", name);
 }
 
-void draw_legend(struct pen *pen, const struct processor *processor,
-                 const bool present[ACTIVITY_COUNT])
+void glyph_draw_legend(struct pen *pen, const struct processor *processor,
+                       const bool present[ACTIVITY_COUNT])
 {
     unsigned count = glyph_state_count(processor);
     bool only_polls = count > 0 && count > processor->state_count;
@@ -102,7 +102,7 @@ void draw_legend(struct pen *pen, const struct processor *processor,
         legend_entry(pen, glyph_of_activity(ACTIVITY_OFFLINE, count), "offline");
 }
 
-void draw_suspension_legend(struct pen *pen)
+void glyph_draw_suspension_legend(struct pen *pen)
 {
     legend_entry(pen, suspended, "suspended");
 }

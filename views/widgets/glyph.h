@@ -10,14 +10,14 @@
 unsigned glyph_state_count(const struct processor *processor);
 /* A state's look depends on how deep it lies among the processor's states. */
 struct cell glyph_of_activity(unsigned activity, unsigned state_count);
-/* The look that goes with activity_name_in(). */
+/* The look that goes with machine_activity_name_in(). */
 struct cell glyph_of_activity_in(const struct machine *machine, unsigned activity,
                                  unsigned state_count, struct span span);
 /* Sums up the cell's time shares; state numbers are never averaged. Any loss in it shows. */
 struct cell glyph_of_cell(const struct time_cell *cell, unsigned state_count);
 /* Names each glyph; `present` says which activities are worth naming. */
-void draw_legend(struct pen *pen, const struct processor *processor,
-                 const bool present[ACTIVITY_COUNT]);
-void draw_suspension_legend(struct pen *pen);
+void glyph_draw_legend(struct pen *pen, const struct processor *processor,
+                       const bool present[ACTIVITY_COUNT]);
+void glyph_draw_suspension_legend(struct pen *pen);
 /* Tells a CPU that is offline from a machine that is suspended. */
 struct cell glyph_of_offline(const struct time_cell *cell);

@@ -104,7 +104,7 @@ static void draw_share(struct pen *pen, int bar_width, unsigned colour, double s
     pen_bar(pen, bar_width, colour, largest > 0 ? share / largest : 0);
 }
 
-struct drawn_bars draw_histogram(struct panel *panel, const struct histogram *histogram,
+struct drawn_bars histogram_draw(struct panel *panel, const struct histogram *histogram,
                                  const struct buckets *limits, const struct processor *processor,
                                  const struct cell_range *chosen)
 {

@@ -14,6 +14,6 @@ struct drawn_bars {
 /* Fills the panel's remaining lines, joining neighbouring cells when they are too few. Without
  * `limits` the cells are named by index. `processor`, if any, gives the break-even marks, and
  * `chosen`, if any, the cells to highlight. */
-struct drawn_bars draw_histogram(struct panel *panel, const struct histogram *histogram,
+struct drawn_bars histogram_draw(struct panel *panel, const struct histogram *histogram,
                                  const struct buckets *limits, const struct processor *processor,
                                  const struct cell_range *chosen);

@@ -140,7 +140,7 @@ void monitor_start_saving(struct monitor *monitor, struct span span)
     /* A recorder counts its window from the first chunk that it is given. */
     const struct node_list *chunks = &history->levels[0];
     int64_t lead_in_ns = round_down(span.from_ns, COMPLETE_SAMPLE_NS);
-    int64_t origin_ns = chunks->items[node_after(chunks, lead_in_ns)].span.from_ns;
+    int64_t origin_ns = chunks->items[history_node_after(chunks, lead_in_ns)].span.from_ns;
     struct span window = {MAX(span.from_ns - origin_ns, 0), MAX(span.to_ns - origin_ns, 1)};
     struct recording_writer_settings settings = {PACE_PULLED, window, feed_saving, monitor};
     monitor->saving = recording_writer_start(&monitor->loop.uv, &output, &settings);

@@ -61,7 +61,7 @@ static void show_window(struct monitor *monitor)
         lay_out(monitor);
     if (window.from_ns == 0 && window.to_ns == 0)
         return;
-    window = span_overlap(window_on_clock(window, span.from_ns), span);
+    window = span_overlap(model_window_on_clock(window, span.from_ns), span);
     if (span_length_ns(window) > 0) {
         window_fit(&monitor->view, monitor->model, window);
         monitor->view.selected_time = window;
@@ -302,7 +302,7 @@ static void add_exit_message(struct monitor *monitor)
     if (monitor->owes_report) {
         struct model *model = monitor->model;
         struct bytes text = {0};
-        struct span span = span_overlap(window_on_clock(monitor->loop.options->window, 0),
+        struct span span = span_overlap(model_window_on_clock(monitor->loop.options->window, 0),
                                         history_span(&model->history));
         struct report report = loop_report(&monitor->loop, model, model_figures(model, span));
         report_write(&report, REPORT_TEXT, &text);

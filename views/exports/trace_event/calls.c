@@ -22,14 +22,14 @@ static bool put_call(void *context, const struct pt_node *node, bool enters,
                      struct call_moment moment)
 {
     const struct call_writer *self = context;
-    item_begin(self->exporter, enters ? 'B' : 'E', self->track,
-               self->start_ns + since_start_ns(self->tree, moment));
-    put_json_string(&self->exporter->out, call_name(self->tree, node).text);
-    item_end(self->exporter);
+    trace_event_begin_item(self->exporter, enters ? 'B' : 'E', self->track,
+                           self->start_ns + since_start_ns(self->tree, moment));
+    writer_put_json_string(&self->exporter->out, call_name(self->tree, node).text);
+    trace_event_end_item(self->exporter);
     return true;
 }
 
-void put_calls(struct exporter *exporter, const struct pt_snapshot *snapshot)
+void trace_event_put_calls(struct exporter *exporter, const struct pt_snapshot *snapshot)
 {
     struct pt_tree tree;
     pt_tree_build(&tree, snapshot);
@@ -44,7 +44,7 @@ void put_calls(struct exporter *exporter, const struct pt_snapshot *snapshot)
     text_append(name, sizeof name, "%zu: %s, %s%s", exporter->snapshot_count,
                 pt_snapshot_thread_name(snapshot).text, pt_snapshot_origin_name(snapshot),
                 pt_tree_has_time(&tree) ? "" : "; 1 ns is 1 instruction");
-    name_track(exporter, writer.track, name);
+    trace_event_name_track(exporter, writer.track, name);
     calls_walk(&tree, (struct call_visitor){put_call, &writer});
     pt_tree_free(&tree);
 }

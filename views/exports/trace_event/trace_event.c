@@ -36,9 +36,9 @@ static void begin(struct exporter *exporter)
                  "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{\"ph\":\"M\",\"pid\":%d,"
                  "\"name\":\"process_name\",\"args\":{\"name\":\"Processors\"}}",
                  GROUP_PROCESSORS);
-    name_group(exporter, GROUP_COUNTERS, "Performance");
-    name_group(exporter, GROUP_MEMORY, "Memory");
-    name_group(exporter, GROUP_CALLS, "Traced calls");
+    trace_event_name_group(exporter, GROUP_COUNTERS, "Performance");
+    trace_event_name_group(exporter, GROUP_MEMORY, "Memory");
+    trace_event_name_group(exporter, GROUP_CALLS, "Traced calls");
 }
 
 static struct track_id named_track(struct exporter *exporter, unsigned lane, bool for_interrupts)
@@ -47,11 +47,12 @@ static struct track_id named_track(struct exporter *exporter, unsigned lane, boo
     bool *is_named = for_interrupts ? &slice->has_interrupts : &slice->is_named;
     struct track_id id = track_of(lane, for_interrupts);
     if (!*is_named)
-        name_track(exporter, id,
-                   lane == CPU_ALL ? "all idle together"
-                   : lane == CPU_PLATFORM
-                       ? "platform"
-                       : format_word("CPU %u%s", lane, for_interrupts ? " interrupts" : "").text);
+        trace_event_name_track(
+            exporter, id,
+            lane == CPU_ALL ? "all idle together"
+            : lane == CPU_PLATFORM
+                ? "platform"
+                : format_word("CPU %u%s", lane, for_interrupts ? " interrupts" : "").text);
     *is_named = true;
     return id;
 }
@@ -69,7 +70,7 @@ static void put_arguments(struct exporter *exporter, const struct event *event)
 {
     PUT_LITERAL(&exporter->out, ",\"args\":");
     size_t start = exporter->out.count;
-    put_members(exporter, event);
+    members_put(exporter, event);
     close_arguments(&exporter->out, start);
 }
 
@@ -83,12 +84,12 @@ static void close_slice(struct exporter *exporter, unsigned lane, int64_t end_ns
     slice->is_open = false;
     if (!is_shown)
         return;
-    slice_begin(exporter, named_track(exporter, lane, false),
-                (struct span){slice->from_ns, end_ns});
-    put_phrase(exporter, PHRASE_ACTIVITY, lane << 8 | slice->activity);
+    trace_event_begin_slice(exporter, named_track(exporter, lane, false),
+                            (struct span){slice->from_ns, end_ns});
+    members_put_phrase(exporter, PHRASE_ACTIVITY, lane << 8 | slice->activity);
     if (ending)
         put_arguments(exporter, ending);
-    item_end(exporter);
+    trace_event_end_item(exporter);
 }
 
 static void close_all_slices(struct exporter *exporter)
@@ -129,10 +130,10 @@ static void put_activities(struct exporter *exporter, const struct track *track,
 static void put_sample(struct exporter *exporter, const struct event *event)
 {
     const struct processor *processor = machine_cpu(model_machine(exporter->model), event->cpu);
-    const char *state = activity_name(processor, activity_of_state(event->sample.state));
-    put_counter(exporter, GROUP_COUNTERS, event->time_ns,
-                format_word("CPU %u %s %%", event->cpu, state).text,
-                100 * (double)event->sample.idle_ns / (double)event->sample.span_ns);
+    const char *state = machine_activity_name(processor, activity_of_state(event->sample.state));
+    trace_event_put_counter(exporter, GROUP_COUNTERS, event->time_ns,
+                            format_word("CPU %u %s %%", event->cpu, state).text,
+                            100 * (double)event->sample.idle_ns / (double)event->sample.span_ns);
 }
 
 /* A viewer drops a slice that starts in another and outlasts it. Rounding makes some do so by a
@@ -187,16 +188,17 @@ static void put_happening(struct exporter *exporter, const struct event *event)
         struct event drawn = *event;
         if (!holds_cpu(event->interrupt.routine & ID_KIND_MASK))
             drawn.interrupt.length_ns = 0;
-        slice_begin(exporter, named_track(exporter, event->cpu, true),
-                    nested_span(exporter, &drawn));
-        put_phrase(exporter, PHRASE_MODULE, event->interrupt.routine);
+        trace_event_begin_slice(exporter, named_track(exporter, event->cpu, true),
+                                nested_span(exporter, &drawn));
+        members_put_phrase(exporter, PHRASE_MODULE, event->interrupt.routine);
     } else {
-        item_begin(exporter, 'i', named_track(exporter, event->cpu, false), event->time_ns);
+        trace_event_begin_item(exporter, 'i', named_track(exporter, event->cpu, false),
+                               event->time_ns);
         bytes_printf(&exporter->out, "\"%s\",\"s\":\"t\"",
                      is_idle_limit(event) ? "idle limit" : kind);
     }
     put_arguments(exporter, event);
-    item_end(exporter);
+    trace_event_end_item(exporter);
 }
 
 struct gauge_reader {
@@ -222,8 +224,8 @@ static void put_gauge(const struct gauge_reader *reader, enum gauge gauge, int64
                                                    [GAUGE_PARKED] = "parked %",
                                                    [GAUGE_CAPPED] = "capped %"};
     if (names[gauge])
-        put_counter(reader->exporter, GROUP_COUNTERS, time_ns,
-                    format_word("CPU %u %s", reader->cpu, names[gauge]).text, value);
+        trace_event_put_counter(reader->exporter, GROUP_COUNTERS, time_ns,
+                                format_word("CPU %u %s", reader->cpu, names[gauge]).text, value);
 }
 
 /* A viewer holds a counter at its last value, and knows no gaps. What is left to the processor
@@ -276,7 +278,8 @@ static void put_memory_value(struct exporter *exporter, const struct event *valu
                 heap                                        ? "heap"
                 : value->memory_value.id & VALUE_SHARED_BIT ? "shared"
                                                             : "private");
-    put_counter(exporter, GROUP_MEMORY, value->time_ns, name, (double)value->memory_value.bytes);
+    trace_event_put_counter(exporter, GROUP_MEMORY, value->time_ns, name,
+                            (double)value->memory_value.bytes);
 }
 
 static void put_memory(struct exporter *exporter, const struct segment_lane *lane)
@@ -320,10 +323,11 @@ static void put_marks(struct exporter *exporter)
         if (fact->event.kind != FACT_MARK || fact->event.ended || at_ns < shown.from_ns ||
             at_ns > shown.to_ns)
             continue;
-        item_begin(exporter, 'i', (struct track_id){GROUP_PROCESSORS, GROUP_PROCESSORS}, at_ns);
-        put_json_string(&exporter->out, fact->text[0] ? fact->text : "mark");
+        trace_event_begin_item(exporter, 'i', (struct track_id){GROUP_PROCESSORS, GROUP_PROCESSORS},
+                               at_ns);
+        writer_put_json_string(&exporter->out, fact->text[0] ? fact->text : "mark");
         PUT_LITERAL(&exporter->out, ",\"s\":\"g\"");
-        item_end(exporter);
+        trace_event_end_item(exporter);
     }
 }
 
@@ -332,10 +336,10 @@ static void put_suspensions(struct exporter *exporter)
     struct span shown = span_overlap(exporter->window, exporter->model->span);
     struct suspensions suspensions = machine_suspensions(model_machine(exporter->model), shown);
     ARRAY_EACH (suspension, &suspensions) {
-        item_begin(exporter, 'i', (struct track_id){GROUP_PROCESSORS, GROUP_PROCESSORS},
-                   MAX(suspension->from_ns, shown.from_ns));
+        trace_event_begin_item(exporter, 'i', (struct track_id){GROUP_PROCESSORS, GROUP_PROCESSORS},
+                               MAX(suspension->from_ns, shown.from_ns));
         PUT_LITERAL(&exporter->out, "\"suspended\",\"s\":\"g\"");
-        item_end(exporter);
+        trace_event_end_item(exporter);
     }
 }
 
@@ -359,6 +363,6 @@ static void free_slices(struct exporter *exporter)
 const struct format trace_event_format = {.state_bytes = sizeof(struct slices),
                                           .begin = begin,
                                           .take_segment = take_segment,
-                                          .take_snapshot = put_calls,
+                                          .take_snapshot = trace_event_put_calls,
                                           .finish = finish,
                                           .free = free_slices};

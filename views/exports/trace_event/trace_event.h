@@ -14,15 +14,16 @@ struct track_id {
 };
 
 /* trace_calls.c */
-void put_calls(struct exporter *exporter, const struct pt_snapshot *snapshot);
+void trace_event_put_calls(struct exporter *exporter, const struct pt_snapshot *snapshot);
 
 /* trace_items.c */
 /* Starts an item of the phase, such as 'X' for a slice, and leaves it open after "name":. */
-void item_begin(struct exporter *exporter, char phase, struct track_id id, int64_t time_ns);
-void slice_begin(struct exporter *exporter, struct track_id id, struct span span);
+void trace_event_begin_item(struct exporter *exporter, char phase, struct track_id id,
+                            int64_t time_ns);
+void trace_event_begin_slice(struct exporter *exporter, struct track_id id, struct span span);
 /* Closes the item. */
-void item_end(struct exporter *exporter);
-void put_counter(struct exporter *exporter, uint32_t group, int64_t time_ns, const char *name,
-                 double value);
-void name_group(struct exporter *exporter, uint32_t group, const char *name);
-void name_track(struct exporter *exporter, struct track_id id, const char *name);
+void trace_event_end_item(struct exporter *exporter);
+void trace_event_put_counter(struct exporter *exporter, uint32_t group, int64_t time_ns,
+                             const char *name, double value);
+void trace_event_name_group(struct exporter *exporter, uint32_t group, const char *name);
+void trace_event_name_track(struct exporter *exporter, struct track_id id, const char *name);

@@ -121,7 +121,7 @@ const char *bugcheck_name(uint64_t code)
     return name_in(bugchecks, COUNT_OF(bugchecks), code);
 }
 
-const char *exception_name(uint64_t code)
+const char *bugcheck_exception_name(uint64_t code)
 {
     return name_in(exceptions, COUNT_OF(exceptions), code);
 }

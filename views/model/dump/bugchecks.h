@@ -12,7 +12,7 @@ enum {
 
 /* NULL for a code that has no name here. */
 const char *bugcheck_name(uint64_t code);
-const char *exception_name(uint64_t code);
+const char *bugcheck_exception_name(uint64_t code);
 
 /* Any text may be NULL. */
 struct explanation {

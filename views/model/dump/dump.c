@@ -19,7 +19,7 @@ struct item dump_item(const struct model *model, enum dump_item item)
     return dump_item_at(model, item, 0, 0);
 }
 
-struct item cpu_item(const struct model *model, unsigned cpu, enum dump_item item)
+struct item dump_cpu_item(const struct model *model, unsigned cpu, enum dump_item item)
 {
     return dump_item_at(model, item, cpu, 0);
 }
@@ -32,28 +32,28 @@ size_t dump_row_count(const struct model *model, enum dump_item item, unsigned c
     return count;
 }
 
-bool has_dump(const struct model *model)
+bool dump_is_present(const struct model *model)
 {
     return dump_item(model, ITEM_FORMAT).known;
 }
 
-bool is_process_dump(const struct model *model)
+bool dump_is_of_process(const struct model *model)
 {
     return dump_item(model, ITEM_FORMAT).value == DUMP_PROCESS;
 }
 
 unsigned dump_cpu_count(const struct model *model)
 {
-    uint64_t count = is_process_dump(model) ? 0 : dump_item(model, ITEM_CPU_COUNT).value;
+    uint64_t count = dump_is_of_process(model) ? 0 : dump_item(model, ITEM_CPU_COUNT).value;
     return (unsigned)MIN(count, CPU_LIMIT);
 }
 
-int64_t item_ns(struct item item)
+int64_t dump_item_ns(struct item item)
 {
     return item.known ? to_ns(item.value, 1) : TIME_LIMIT_NS;
 }
 
-struct item thread_place(const struct model *model, size_t index)
+struct item dump_thread_place(const struct model *model, size_t index)
 {
     struct item fault = dump_item(model, ITEM_EXCEPTION_IP);
     bool is_faulting = fault.known && dump_item(model, ITEM_EXCEPTION_TID).value ==
@@ -66,18 +66,18 @@ static struct item answer(bool known, bool value)
     return (struct item){known, known && value, ""};
 }
 
-struct item cpu_trait(const struct model *model, unsigned cpu, enum trait trait)
+struct item dump_cpu_trait(const struct model *model, unsigned cpu, enum trait trait)
 {
     static const enum dump_item flags[] = {[TRAIT_DEEP_IDLE] = ITEM_DEEP_IDLE,
                                            [TRAIT_PARKED] = ITEM_PARKED,
                                            [TRAIT_WAITS] = ITEM_WAITS_FOR_IPI};
     if (trait >= TRAIT_DEEP_IDLE) {
-        struct item flag = cpu_item(model, cpu, flags[trait]);
+        struct item flag = dump_cpu_item(model, cpu, flags[trait]);
         return answer(flag.known, flag.value != 0);
     }
-    struct item current = cpu_item(model, cpu, ITEM_CURRENT_THREAD);
-    struct item idle = cpu_item(model, cpu, ITEM_IDLE_THREAD);
-    struct item next = cpu_item(model, cpu, ITEM_NEXT_THREAD);
+    struct item current = dump_cpu_item(model, cpu, ITEM_CURRENT_THREAD);
+    struct item idle = dump_cpu_item(model, cpu, ITEM_IDLE_THREAD);
+    struct item next = dump_cpu_item(model, cpu, ITEM_NEXT_THREAD);
     if (trait == TRAIT_CAPTURED)
         return answer(true, current.known);
     if (trait == TRAIT_IDLE_THREAD || current.value != idle.value)
@@ -92,14 +92,14 @@ static void add_if(struct dump_cpus *set, unsigned cpu, bool belongs)
     set->count += belongs;
 }
 
-struct dump_cpus cpus_with(const struct model *model, enum trait trait)
+struct dump_cpus dump_cpus_with(const struct model *model, enum trait trait)
 {
     struct dump_cpus set = {0};
     unsigned captured = 0, known = 0;
     for (unsigned cpu = 0, count = dump_cpu_count(model); cpu < count; cpu++) {
-        if (!cpu_trait(model, cpu, TRAIT_CAPTURED).value)
+        if (!dump_cpu_trait(model, cpu, TRAIT_CAPTURED).value)
             continue;
-        struct item has = cpu_trait(model, cpu, trait);
+        struct item has = dump_cpu_trait(model, cpu, trait);
         captured++;
         known += has.known;
         add_if(&set, cpu, has.value);
@@ -108,9 +108,9 @@ struct dump_cpus cpus_with(const struct model *model, enum trait trait)
     return set;
 }
 
-struct dump_cpus ipi_targets(const struct model *model, unsigned cpu)
+struct dump_cpus dump_ipi_targets(const struct model *model, unsigned cpu)
 {
-    struct item waits = cpu_trait(model, cpu, TRAIT_WAITS);
+    struct item waits = dump_cpu_trait(model, cpu, TRAIT_WAITS);
     struct dump_cpus set = {.is_complete = waits.known};
     if (!waits.value)
         return set;
@@ -124,15 +124,15 @@ struct dump_cpus ipi_targets(const struct model *model, unsigned cpu)
     return set;
 }
 
-struct dump_cpus ipi_senders(const struct model *model, unsigned cpu,
-                             const struct dump_cpus *waiting)
+struct dump_cpus dump_ipi_senders(const struct model *model, unsigned cpu,
+                                  const struct dump_cpus *waiting)
 {
-    struct item mail = cpu_item(model, cpu, ITEM_HAS_MAIL);
+    struct item mail = dump_cpu_item(model, cpu, ITEM_HAS_MAIL);
     struct dump_cpus set = {
         .is_complete = mail.known && (!mail.value || dump_item(model, ITEM_MAILBOXES_READ).value)};
     for (unsigned sender = 0, count = mail.value ? dump_cpu_count(model) : 0; sender < count;
          sender++) {
-        if (!cpu_set_has(waiting, sender))
+        if (!dump_cpus_have(waiting, sender))
             continue;
         uint64_t mask = dump_item_at(model, ITEM_IPI_TARGETS, sender, cpu / CPUS_PER_MASK).value;
         add_if(&set, sender, mask >> cpu % CPUS_PER_MASK & 1);
@@ -140,14 +140,14 @@ struct dump_cpus ipi_senders(const struct model *model, unsigned cpu,
     return set;
 }
 
-void cpu_set_text(const struct dump_cpus *set, char *out, size_t size)
+void dump_cpus_text(const struct dump_cpus *set, char *out, size_t size)
 {
     out[0] = '\0';
     for (unsigned first = 0, left = set->count; left > 0; first++) {
-        if (!cpu_set_has(set, first))
+        if (!dump_cpus_have(set, first))
             continue;
         unsigned last = first;
-        while (last + 1 < CPU_LIMIT && cpu_set_has(set, last + 1))
+        while (last + 1 < CPU_LIMIT && dump_cpus_have(set, last + 1))
             last++;
         text_append(out, size, last > first ? "%s%u-%u" : "%s%u", out[0] ? "," : "", first, last);
         if (strlen(out) + 1 == size) {

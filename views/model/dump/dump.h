@@ -17,20 +17,20 @@ struct item dump_item_at(const struct model *model, enum dump_item item, unsigne
                          size_t index);
 /* An item of the whole dump, and an item of one processor. */
 struct item dump_item(const struct model *model, enum dump_item item);
-struct item cpu_item(const struct model *model, unsigned cpu, enum dump_item item);
+struct item dump_cpu_item(const struct model *model, unsigned cpu, enum dump_item item);
 /* How many rows a list has, given an item that each of its rows has. */
 size_t dump_row_count(const struct model *model, enum dump_item item, unsigned cpu);
 
-bool has_dump(const struct model *model);
-bool is_process_dump(const struct model *model);
+bool dump_is_present(const struct model *model);
+bool dump_is_of_process(const struct model *model);
 /* Zero for a process's dump. */
 unsigned dump_cpu_count(const struct model *model);
 /* A length, or TIME_LIMIT_NS. */
-int64_t item_ns(struct item item);
+int64_t dump_item_ns(struct item item);
 
 /* Where a process's thread stood: for the one with the exception, at that and not in its handler.
  */
-struct item thread_place(const struct model *model, size_t index);
+struct item dump_thread_place(const struct model *model, size_t index);
 
 enum trait {
     TRAIT_CAPTURED,
@@ -42,7 +42,7 @@ enum trait {
     TRAIT_WAITS, /* for the answers to an IPI */
 };
 
-struct item cpu_trait(const struct model *model, unsigned cpu, enum trait trait);
+struct item dump_cpu_trait(const struct model *model, unsigned cpu, enum trait trait);
 
 struct dump_cpus {
     uint64_t masks[CPU_LIMIT / CPUS_PER_MASK];
@@ -50,33 +50,33 @@ struct dump_cpus {
     bool is_complete; /* the dump shows that no other belongs in it */
 };
 
-static inline bool cpu_set_has(const struct dump_cpus *set, unsigned cpu)
+static inline bool dump_cpus_have(const struct dump_cpus *set, unsigned cpu)
 {
     return set->masks[cpu / CPUS_PER_MASK] >> cpu % CPUS_PER_MASK & 1;
 }
 
 /* Complete when some processor was captured, and the trait is known of each that was. */
-struct dump_cpus cpus_with(const struct model *model, enum trait trait);
+struct dump_cpus dump_cpus_with(const struct model *model, enum trait trait);
 /* Those that the processor waits on, and those that wait on it. */
-struct dump_cpus ipi_targets(const struct model *model, unsigned cpu);
-struct dump_cpus ipi_senders(const struct model *model, unsigned cpu,
-                             const struct dump_cpus *waiting);
+struct dump_cpus dump_ipi_targets(const struct model *model, unsigned cpu);
+struct dump_cpus dump_ipi_senders(const struct model *model, unsigned cpu,
+                                  const struct dump_cpus *waiting);
 /* Such as "0-1,4,12-23"; or "20 CPUs" when that does not fit. */
-void cpu_set_text(const struct dump_cpus *set, char *out, size_t size);
+void dump_cpus_text(const struct dump_cpus *set, char *out, size_t size);
 
 /* dump_words.c */
 enum { SENTENCE_BYTES = 400 };
 
 /* What a format, a machine, an origin of offsets or a code is called; NULL when it is not known. */
-const char *dump_value_name(enum dump_item item, uint64_t value);
-const char *dump_item_name(const struct model *model, enum dump_item item);
+const char *dump_words_value_name(enum dump_item item, uint64_t value);
+const char *dump_words_item_name(const struct model *model, enum dump_item item);
 /* The one sentence. It claims only what the dump proves. */
-void dump_summary(const struct model *model, char out[SENTENCE_BYTES]);
+void dump_words_summary(const struct model *model, char out[SENTENCE_BYTES]);
 /* Such as "DPC_WATCHDOG_VIOLATION (0x133) on CPU 10, after 2 h, build 19041". */
-void dump_title(const struct model *model, char out[SENTENCE_BYTES]);
-struct explanation dump_explanation(const struct model *model);
+void dump_words_title(const struct model *model, char out[SENTENCE_BYTES]);
+struct explanation dump_words_explanation(const struct model *model);
 /* A bugcheck's parameter and what it means. */
-void parameter_text(const struct model *model, size_t index, char out[SENTENCE_BYTES]);
+void dump_words_parameter(const struct model *model, size_t index, char out[SENTENCE_BYTES]);
 
 /* dump_table.c: one row for each processor */
 enum dump_column {
@@ -99,12 +99,12 @@ struct dump_row {
 };
 
 extern const char *const dump_column_titles[DUMP_COLUMN_COUNT];
-struct dump_row dump_row_of(struct model *model, unsigned cpu, const struct dump_cpus *waiting);
+struct dump_row dump_table_row(struct model *model, unsigned cpu, const struct dump_cpus *waiting);
 /* The width of each column with its title; zero for one that has nothing to say. */
-void dump_column_widths(struct model *model, const struct dump_cpus *waiting,
-                        int widths[DUMP_COLUMN_COUNT]);
+void dump_table_column_widths(struct model *model, const struct dump_cpus *waiting,
+                              int widths[DUMP_COLUMN_COUNT]);
 /* An address as module+offset, or else as a number; "-" when it is not known. */
-void place_text(struct item address, char *out, size_t size);
+void dump_table_place_text(struct item address, char *out, size_t size);
 
 /* One row for each idle state. */
 enum { STATE_CELL_COUNT = 8 };
@@ -115,4 +115,5 @@ struct state_row {
 
 extern const char *const state_column_titles[STATE_CELL_COUNT];
 /* `account` may be NULL. */
-struct state_row state_row_of(const struct idle_state *state, const struct account *account);
+struct state_row dump_table_state_row(const struct idle_state *state,
+                                      const struct account *account);

@@ -42,7 +42,7 @@ static void take_out_suspensions(const struct growth *growth, struct byte_series
     series->count = kept;
 }
 
-struct trend trend_while_awake(const struct growth *growth, const struct byte_series *series)
+struct trend growth_trend_while_awake(const struct growth *growth, const struct byte_series *series)
 {
     if (growth->machine->suspensions.count == 0)
         return trend_of(series);
@@ -67,7 +67,7 @@ static void add_history(const struct growth *growth, struct trend *trend,
     trend_add_history(trend, history);
 }
 
-struct memory_owner owner_of_memory(const struct process_growth *process)
+struct memory_owner growth_owner_of_memory(const struct process_growth *process)
 {
     return (struct memory_owner){process->pid, process->born_s, process->heap.target};
 }
@@ -75,10 +75,10 @@ struct memory_owner owner_of_memory(const struct process_growth *process)
 static struct trend program_trend(const struct growth *growth, struct memory_owner owner,
                                   const struct byte_series *series)
 {
-    struct trend trend = trend_while_awake(growth, series);
+    struct trend trend = growth_trend_while_awake(growth, series);
     struct byte_series history;
     if (trend_needs_history(&trend)) {
-        series_of_program(growth->history, owner, &history);
+        memory_series_of_program(growth->history, owner, &history);
         add_history(growth, &trend, series, &history);
     }
     return trend;
@@ -87,10 +87,10 @@ static struct trend program_trend(const struct growth *growth, struct memory_own
 static struct trend value_trend(const struct growth *growth, uint32_t target, uint32_t id,
                                 const struct byte_series *series)
 {
-    struct trend trend = trend_while_awake(growth, series);
+    struct trend trend = growth_trend_while_awake(growth, series);
     struct byte_series history;
     if (trend_needs_history(&trend)) {
-        series_of_value(growth->history, target, id, &history);
+        memory_series_of_value(growth->history, target, id, &history);
         add_history(growth, &trend, series, &history);
     }
     return trend;
@@ -140,20 +140,20 @@ static void split_memory(const struct growth *growth, const struct series_walk *
                                             .sample_count = whole->sample_count};
     if (!has_shared_memory(walk))
         return;
-    series_of_part(growth->samples, owner_of_memory(process), PART_PRIVATE, &series);
-    process->private_memory = trend_while_awake(growth, &series);
-    series_of_part(growth->samples, owner_of_memory(process), PART_SHARED, &series);
-    process->shared_memory = trend_while_awake(growth, &series);
+    memory_series_of_part(growth->samples, growth_owner_of_memory(process), PART_PRIVATE, &series);
+    process->private_memory = growth_trend_while_awake(growth, &series);
+    memory_series_of_part(growth->samples, growth_owner_of_memory(process), PART_SHARED, &series);
+    process->shared_memory = growth_trend_while_awake(growth, &series);
 }
 
 static void add_processes(struct growth *growth, const struct sampled_target *target,
                           const struct target_values *now)
 {
-    for (struct series_walk walk = {.target = target}; series_walk_on(&walk);) {
+    for (struct series_walk walk = {.target = target}; memory_series_walk_on(&walk);) {
         struct process_growth *process = ARRAY_PUSH(&growth->processes);
         *process = unread_process((uint32_t)(walk.key >> 32));
         process->born_s = (uint32_t)walk.key;
-        process->memory = program_trend(growth, owner_of_memory(process), &walk.series);
+        process->memory = program_trend(growth, growth_owner_of_memory(process), &walk.series);
         split_memory(growth, &walk, now->sample.memory_sample.tells_shared, process);
         struct event value = value_of(&now->values, process->pid);
         process->has_ended = !value.kind || value.memory_value.born_s != process->born_s;
@@ -207,9 +207,9 @@ static void add_stacks(const struct growth *growth, struct heap_growth *heap,
 {
     struct byte_series nothing;
     struct series_walk walk = {.target = target};
-    series_of_value(growth->samples, heap->target, VALUE_TOTAL, &nothing);
+    memory_series_of_value(growth->samples, heap->target, VALUE_TOTAL, &nothing);
     memset(nothing.bytes, 0, sizeof nothing.bytes);
-    bool has_more = series_walk_on(&walk);
+    bool has_more = memory_series_walk_on(&walk);
     for (size_t next = 0; has_more || next < now->values.count;) {
         int64_t held = has_more ? walk.key >> 32 : INT64_MAX;
         const struct event *value = next < now->values.count ? &now->values.items[next] : NULL;
@@ -217,7 +217,7 @@ static void add_stacks(const struct growth *growth, struct heap_growth *heap,
             if (held >= STACK_NONE && held < STACK_UNTRACED)
                 add_stack(growth, heap, target, now, (uint32_t)held, &walk.series, length_s);
             next += value && held == value->memory_value.id;
-            has_more = series_walk_on(&walk);
+            has_more = memory_series_walk_on(&walk);
             continue;
         }
         uint32_t id = value->memory_value.id;
@@ -261,7 +261,7 @@ static struct heap_growth heap_of(const struct growth *growth, const struct samp
     struct event total = value_of(&now->values, VALUE_TOTAL);
     struct event reserved = value_of(&now->values, VALUE_RESERVED);
     struct byte_series series;
-    series_of_value(growth->samples, heap.target, VALUE_TOTAL, &series);
+    memory_series_of_value(growth->samples, heap.target, VALUE_TOTAL, &series);
     heap.outstanding = value_trend(growth, heap.target, VALUE_TOTAL, &series);
     if (heap.state == HEAP_ENDED && series.count >= 2)
         heap.before_end_bytes = series.bytes[series.count - 2];
@@ -293,7 +293,7 @@ static struct process_growth *owner_of(struct growth *growth, size_t count, uint
         struct byte_series series;
         if (process->pid != pid || process->born_s > traced.to_ns / NS_PER_S)
             continue;
-        process_series(growth, process, &series);
+        growth_process_series(growth, process, &series);
         bool was_there = !process->has_ended ||
                          (series.count > 0 && series.times_ns[series.count - 1] >= traced.from_ns);
         return was_there ? process : NULL;
@@ -321,15 +321,15 @@ static void hold_against_process(const struct growth *growth, struct process_gro
                                       .allocations_per_s = NAN};
     if (process->memory.sample_count == 0)
         return;
-    series_of_program(growth->samples, owner_of_memory(process), &series);
-    process->memory = program_trend(growth, owner_of_memory(process), &series);
-    series_of_untraced(growth->samples, process, &series);
-    untraced->outstanding = trend_while_awake(growth, &series);
+    memory_series_of_program(growth->samples, growth_owner_of_memory(process), &series);
+    process->memory = program_trend(growth, growth_owner_of_memory(process), &series);
+    untraced_series(growth->samples, process, &series);
+    untraced->outstanding = growth_trend_while_awake(growth, &series);
     if (is_unknown(untraced->outstanding.bytes_per_s))
         return;
-    series_of_untraced(growth->history, process, &history);
+    untraced_series(growth->history, process, &history);
     add_history(growth, &untraced->outstanding, &series, &history);
-    judge_untraced(growth, process);
+    untraced_judge(growth, process);
 }
 
 static void add_heap(struct growth *growth, size_t process_count,
@@ -358,7 +358,7 @@ static void add_heap(struct growth *growth, size_t process_count,
     if (name_length > 0 && (!process->name[0] || process->memory.sample_count == 0))
         text_copy(process->name, MIN(sizeof process->name, name_length + 1), fact->text);
     process->heap = heap_of(growth, target, now, fact);
-    judge_turnover(growth, process, traced);
+    turnover_judge(growth, process, traced);
     hold_against_process(growth, process);
     if (process->heap.state != HEAP_ENDED && later_trace(growth, process_count, process))
         process->is_earlier_trace = true;
@@ -367,7 +367,7 @@ static void add_heap(struct growth *growth, size_t process_count,
 static int by_process_growth(const void *one, const void *other)
 {
     const struct process_growth *a = one, *b = other;
-    int order = trend_order(process_trend(a), process_trend(b));
+    int order = trend_order(growth_process_trend(a), growth_process_trend(b));
     return order              ? order
            : a->pid != b->pid ? ORDER(a->pid, b->pid)
                               : ORDER(b->heap.target, a->heap.target);
@@ -436,7 +436,7 @@ void growth_free(struct growth *growth)
     ARRAY_FREE(&growth->processes);
 }
 
-const struct trend *process_trend(const struct process_growth *process)
+const struct trend *growth_process_trend(const struct process_growth *process)
 {
     bool heap_knows_more = process->heap.outstanding.sample_count >= TREND_SAMPLES ||
                            process->memory.sample_count == 0;
@@ -444,24 +444,24 @@ const struct trend *process_trend(const struct process_growth *process)
                                                                       : &process->memory;
 }
 
-void process_series(const struct growth *growth, const struct process_growth *process,
-                    struct byte_series *series)
+void growth_process_series(const struct growth *growth, const struct process_growth *process,
+                           struct byte_series *series)
 {
-    if (process_trend(process) == &process->heap.outstanding)
-        stack_series(growth, process, VALUE_TOTAL, series);
+    if (growth_process_trend(process) == &process->heap.outstanding)
+        growth_stack_series(growth, process, VALUE_TOTAL, series);
     else
-        series_of_program(growth->samples, owner_of_memory(process), series);
+        memory_series_of_program(growth->samples, growth_owner_of_memory(process), series);
 }
 
-void stack_series(const struct growth *growth, const struct process_growth *process, uint32_t id,
-                  struct byte_series *series)
+void growth_stack_series(const struct growth *growth, const struct process_growth *process,
+                         uint32_t id, struct byte_series *series)
 {
     if (id != STACK_UNTRACED) {
-        series_of_value(growth->samples, process->heap.target, id, series);
+        memory_series_of_value(growth->samples, process->heap.target, id, series);
         return;
     }
     int64_t lowest_bytes = INT64_MAX;
-    series_of_untraced(growth->samples, process, series);
+    untraced_series(growth->samples, process, series);
     for (size_t i = 0; i < series->count; i++)
         lowest_bytes = MIN(lowest_bytes, series->bytes[i]);
     for (size_t i = 0; i < series->count; i++)
@@ -469,7 +469,7 @@ void stack_series(const struct growth *growth, const struct process_growth *proc
 }
 
 /* The tracer's tables are shared memory too, but lie outside `memory`. */
-bool grows_in_shared_memory(const struct process_growth *process)
+bool growth_is_in_shared_memory(const struct process_growth *process)
 {
     double half_per_s = process->memory.bytes_per_s / 2;
     return half_per_s > 0 && process->shared_memory.bytes_per_s > half_per_s &&

@@ -95,19 +95,20 @@ void growth_build(struct growth *growth, struct memory_samples *samples,
 void growth_free(struct growth *growth);
 
 /* What a process is ranked by: its memory where that has a growth, and else its heap. */
-const struct trend *process_trend(const struct process_growth *process);
+const struct trend *growth_process_trend(const struct process_growth *process);
 /* The samples behind that trend, or behind one row of its heap. They may come from the growth of
  * another span than the process does. */
-void process_series(const struct growth *growth, const struct process_growth *process,
-                    struct byte_series *series);
-void stack_series(const struct growth *growth, const struct process_growth *process, uint32_t id,
-                  struct byte_series *series);
+void growth_process_series(const struct growth *growth, const struct process_growth *process,
+                           struct byte_series *series);
+void growth_stack_series(const struct growth *growth, const struct process_growth *process,
+                         uint32_t id, struct byte_series *series);
 /* Whether most of its growth is in shared memory. */
-bool grows_in_shared_memory(const struct process_growth *process);
+bool growth_is_in_shared_memory(const struct process_growth *process);
 
-struct memory_owner owner_of_memory(const struct process_growth *process);
+struct memory_owner growth_owner_of_memory(const struct process_growth *process);
 /* Of a series among its samples, without the time in which the machine slept. */
-struct trend trend_while_awake(const struct growth *growth, const struct byte_series *series);
+struct trend growth_trend_while_awake(const struct growth *growth,
+                                      const struct byte_series *series);
 
 /* Why the capture has no memory figures, or NULL. */
 const char *growth_unavailable(const struct fact_table *facts);

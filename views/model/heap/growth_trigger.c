@@ -28,7 +28,7 @@ static struct rises rises_of(const struct grower_search *search, const struct gr
     struct byte_series series;
     struct rises rises = {0};
     size_t high = 0;
-    process_series(growth, process, &series);
+    growth_process_series(growth, process, &series);
     for (size_t i = 1; i < series.count; i++) {
         if ((double)(series.bytes[i] - series.bytes[high]) <= least_bytes)
             continue;
@@ -64,7 +64,7 @@ static struct grower search_window(struct grower_search *search, const struct gr
 {
     double enough_bytes = search->limit_bytes_per_s * GROWTH_WINDOW_NS / NS_PER_S;
     ARRAY_EACH (process, &growth->processes) {
-        const struct trend *trend = process_trend(process);
+        const struct trend *trend = growth_process_trend(process);
         if (is_shortest && (double)trend->change_bytes > enough_bytes &&
             rises_of(search, growth, process).is_rising)
             *ARRAY_PUSH(&search->risen_pids) = process->pid;
@@ -84,8 +84,8 @@ static struct grower search_window(struct grower_search *search, const struct gr
     return (struct grower){0};
 }
 
-struct grower find_grower(struct model *model, struct span chunk, int64_t limit_bytes_per_s,
-                          bool has_held)
+struct grower growth_trigger_find(struct model *model, struct span chunk, int64_t limit_bytes_per_s,
+                                  bool has_held)
 {
     struct grower_search search = {.limit_bytes_per_s = (double)limit_bytes_per_s,
                                    .chunk_ns = MIN(span_length_ns(chunk), TIME_LIMIT_NS / 512),

@@ -13,5 +13,5 @@ struct grower {
 
 /* A process that has grown steadily and faster than the limit for 10 s, up to the end of the last
  * chunk. */
-struct grower find_grower(struct model *model, struct span chunk, int64_t limit_bytes_per_s,
-                          bool has_held);
+struct grower growth_trigger_find(struct model *model, struct span chunk, int64_t limit_bytes_per_s,
+                                  bool has_held);

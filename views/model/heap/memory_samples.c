@@ -4,7 +4,7 @@
 enum { STEP_LIMIT = SERIES_LIMIT - 4, POINT_LIMIT = 8 * 1024 * 1024 };
 
 /* Each step divides the next. That of 5 s is left out: it would need every chunk of 320 s. */
-int64_t sample_step_ns(int64_t length_ns)
+int64_t memory_sample_step_ns(int64_t length_ns)
 {
     int64_t step_ns = COMPLETE_SAMPLE_NS / 128;
     while (length_ns / step_ns >= STEP_LIMIT)
@@ -97,7 +97,7 @@ static void take_sample(struct memory_samples *self, const struct target_values 
             target->samples.items[count - 1].placed_ns = placed_ns;
         return;
     }
-    target->step_ns = sample_step_ns(placed_ns - target->first_sample.time_ns);
+    target->step_ns = memory_sample_step_ns(placed_ns - target->first_sample.time_ns);
     thin(self, target);
     if (count > 0 && !is_last && !opens_step(target, target->samples.count, placed_ns))
         return;

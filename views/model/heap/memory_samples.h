@@ -49,4 +49,4 @@ void memory_samples_settle(struct memory_samples *samples);
 void memory_samples_free(struct memory_samples *samples);
 
 /* The time between the samples of something that lasts this long. */
-int64_t sample_step_ns(int64_t length_ns);
+int64_t memory_sample_step_ns(int64_t length_ns);

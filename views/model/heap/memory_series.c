@@ -41,36 +41,36 @@ static void find_series(const struct sampled_target *target, int64_t key, enum m
     }
 }
 
-void series_of_part(const struct memory_samples *samples, struct memory_owner owner,
-                    enum memory_part part, struct byte_series *series)
+void memory_series_of_part(const struct memory_samples *samples, struct memory_owner owner,
+                           enum memory_part part, struct byte_series *series)
 {
     find_series(find_target(samples, TARGET_PRIVATE_MEMORY),
                 (int64_t)(owner.pid & INT32_MAX) << 32 | owner.born_s, part, series);
 }
 
-void series_of_value(const struct memory_samples *samples, uint32_t target, uint32_t id,
-                     struct byte_series *series)
+void memory_series_of_value(const struct memory_samples *samples, uint32_t target, uint32_t id,
+                            struct byte_series *series)
 {
     find_series(find_target(samples, target), (int64_t)(id & INT32_MAX) << 32, PART_PRIVATE,
                 series);
 }
 
-void series_of_program(const struct memory_samples *samples, struct memory_owner owner,
-                       struct byte_series *series)
+void memory_series_of_program(const struct memory_samples *samples, struct memory_owner owner,
+                              struct byte_series *series)
 {
     struct byte_series tracer;
-    series_of_part(samples, owner, PART_PRIVATE_AND_SHARED, series);
+    memory_series_of_part(samples, owner, PART_PRIVATE_AND_SHARED, series);
     if (!owner.target)
         return;
-    series_of_value(samples, owner.target, VALUE_TRACER, &tracer);
+    memory_series_of_value(samples, owner.target, VALUE_TRACER, &tracer);
     for (size_t i = 0; i < series->count && tracer.count > 0; i++) {
         int64_t time_ns =
             CLAMP(series->times_ns[i], tracer.times_ns[0], tracer.times_ns[tracer.count - 1]);
-        series->bytes[i] -= MIN((int64_t)series_at(&tracer, time_ns), series->bytes[i]);
+        series->bytes[i] -= MIN((int64_t)trend_series_at(&tracer, time_ns), series->bytes[i]);
     }
 }
 
-bool series_walk_on(struct series_walk *walk)
+bool memory_series_walk_on(struct series_walk *walk)
 {
     const struct memory_sample *samples = walk->target->samples.items;
     size_t count = MIN(walk->target->samples.count, SERIES_LIMIT);

@@ -10,13 +10,13 @@ struct memory_owner {
     uint32_t pid, born_s, target;
 };
 
-void series_of_part(const struct memory_samples *samples, struct memory_owner owner,
-                    enum memory_part part, struct byte_series *series);
-void series_of_value(const struct memory_samples *samples, uint32_t target, uint32_t id,
-                     struct byte_series *series);
+void memory_series_of_part(const struct memory_samples *samples, struct memory_owner owner,
+                           enum memory_part part, struct byte_series *series);
+void memory_series_of_value(const struct memory_samples *samples, uint32_t target, uint32_t id,
+                            struct byte_series *series);
 /* The program's own memory: private and shared, less what tracing holds in its process. */
-void series_of_program(const struct memory_samples *samples, struct memory_owner owner,
-                       struct byte_series *series);
+void memory_series_of_program(const struct memory_samples *samples, struct memory_owner owner,
+                              struct byte_series *series);
 
 /* Goes through all of a target's series by key. Set `target`, and zero the rest. */
 struct series_walk {
@@ -27,4 +27,4 @@ struct series_walk {
 };
 
 /* False when there is no further one. */
-bool series_walk_on(struct series_walk *walk);
+bool memory_series_walk_on(struct series_walk *walk);

@@ -19,7 +19,7 @@ void heap_queries_take(struct model *model, const struct segment *segment)
     queries->history.window = ALL_TIME;
     if (is_running) {
         struct memory_samples *samples = &queries->answers[0].samples;
-        samples->window = window_on_clock(settings->window, model->span.from_ns);
+        samples->window = model_window_on_clock(settings->window, model->span.from_ns);
         queries->history.window.to_ns = samples->window.to_ns;
         memory_samples_add(samples, segment->span, readings_in(segment));
     }
@@ -75,7 +75,7 @@ static void replay(struct model *model, struct memory_samples *samples)
 {
     const struct node_list *nodes = &model->history.levels[0];
     struct span span = span_overlap(samples->window, model->span);
-    int64_t step_ns = sample_step_ns(span_length_ns(span));
+    int64_t step_ns = memory_sample_step_ns(span_length_ns(span));
     bool is_long = step_ns >= COMPLETE_SAMPLE_NS;
     ARRAY(struct span) parts = {0};
     *ARRAY_PUSH(&parts) = (struct span){round_down(span.from_ns, COMPLETE_SAMPLE_NS),
@@ -93,7 +93,7 @@ static void replay(struct model *model, struct memory_samples *samples)
     }
     size_t next = 0;
     ARRAY_EACH (part, &parts) {
-        for (next = MAX(next, node_after(nodes, part->from_ns));
+        for (next = MAX(next, history_node_after(nodes, part->from_ns));
              next < nodes->count && nodes->items[next].span.from_ns < part->to_ns; next++) {
             const struct event_list *events = readings_of(model, &nodes->items[next]);
             if (events)

@@ -221,14 +221,14 @@ int trend_order(const struct trend *a, const struct trend *b)
                                               : ORDER(b->bytes, a->bytes);
 }
 
-const char *shape_name(enum shape shape)
+const char *trend_shape_name(enum shape shape)
 {
     static const char *const names[] = {"",        "flat",     "steady",  "rising",
                                         "plateau", "sawtooth", "falling", "turnover"};
     return names[shape];
 }
 
-double series_at(const struct byte_series *series, int64_t time_ns)
+double trend_series_at(const struct byte_series *series, int64_t time_ns)
 {
     size_t at = array_position(series->times_ns, series->count, sizeof(int64_t), time_ns);
     if (at < series->count && series->times_ns[at] == time_ns)

@@ -47,6 +47,6 @@ void trend_add_history(struct trend *trend, const struct byte_series *history);
 /* Fastest growth first; where that is unknown or equal, the largest change and then size. */
 int trend_order(const struct trend *a, const struct trend *b);
 /* Empty for SHAPE_UNKNOWN. */
-const char *shape_name(enum shape shape);
+const char *trend_shape_name(enum shape shape);
 /* Between the samples on either side; NaN before the first and after the last. */
-double series_at(const struct byte_series *series, int64_t time_ns);
+double trend_series_at(const struct byte_series *series, int64_t time_ns);

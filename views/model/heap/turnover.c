@@ -24,8 +24,8 @@ static double change_over(const struct byte_series *series, struct span span)
     int64_t to_ns = MIN(span.to_ns, series->times_ns[series->count - 1]);
     if (from_ns >= to_ns)
         return NAN;
-    return (series_at(series, to_ns) - series_at(series, from_ns)) * (double)span_length_ns(span) /
-           (double)(to_ns - from_ns);
+    return (trend_series_at(series, to_ns) - trend_series_at(series, from_ns)) *
+           (double)span_length_ns(span) / (double)(to_ns - from_ns);
 }
 
 /* Blocks that are never touched show only in the address space. */
@@ -35,9 +35,9 @@ static double own_gain_bytes(const struct growth *growth, const struct process_g
     struct byte_series series;
     if (process->memory.sample_count == 0)
         return NAN;
-    series_of_program(growth->samples, owner_of_memory(process), &series);
+    memory_series_of_program(growth->samples, growth_owner_of_memory(process), &series);
     double resident_bytes = change_over(&series, span);
-    series_of_part(growth->samples, owner_of_memory(process), PART_DATA, &series);
+    memory_series_of_part(growth->samples, growth_owner_of_memory(process), PART_DATA, &series);
     return fmax(resident_bytes, change_over(&series, span));
 }
 
@@ -82,7 +82,7 @@ static void call_turnover(struct trend *trend)
     trend->lasting_bytes_per_s = 0;
 }
 
-void judge_turnover(const struct growth *growth, struct process_growth *process, struct span span)
+void turnover_judge(const struct growth *growth, struct process_growth *process, struct span span)
 {
     struct heap_growth *heap = &process->heap;
     struct evidence evidence = {.own_bytes = own_gain_bytes(growth, process, span)};

@@ -6,4 +6,4 @@
 
 /* Gives SHAPE_TURNOVER to each stack that may only replace older memory within the span, and to the
  * heap if they make up most of its change. */
-void judge_turnover(const struct growth *growth, struct process_growth *process, struct span span);
+void turnover_judge(const struct growth *growth, struct process_growth *process, struct span span);

@@ -21,7 +21,7 @@ static bool read_at(const struct byte_series *series, int64_t time_ns, int64_t *
     if (series->count == 0)
         return false;
     int64_t near_ns = CLAMP(time_ns, series->times_ns[0], series->times_ns[series->count - 1]);
-    *bytes = (int64_t)series_at(series, near_ns);
+    *bytes = (int64_t)trend_series_at(series, near_ns);
     return llabs(near_ns - time_ns) <= SAME_REFRESH_NS;
 }
 
@@ -33,7 +33,7 @@ static void take_out_turnover(const struct memory_samples *samples, const struct
     ARRAY_EACH (stack, &heap->stacks) {
         if (stack->outstanding.shape != SHAPE_TURNOVER)
             continue;
-        series_of_value(samples, heap->target, stack->id, &series);
+        memory_series_of_value(samples, heap->target, stack->id, &series);
         for (size_t i = 0; i < traced->count; i++)
             traced->bytes[i] -= MIN(series.bytes[i], traced->bytes[i]);
     }
@@ -48,8 +48,8 @@ static void read_together(const struct memory_samples *samples,
                           const struct process_growth *process, struct paired_series *pair)
 {
     struct byte_series own, traced;
-    series_of_program(samples, owner_of_memory(process), &own);
-    series_of_value(samples, process->heap.target, VALUE_TOTAL, &traced);
+    memory_series_of_program(samples, growth_owner_of_memory(process), &own);
+    memory_series_of_value(samples, process->heap.target, VALUE_TOTAL, &traced);
     bool has_snapshots = process->heap.method == HEAP_SNAPSHOTS;
     const struct byte_series *sparser = has_snapshots ? &traced : &own;
     /* A trace opens with an empty heap, and a program that is still being loaded. */
@@ -69,8 +69,8 @@ static void read_together(const struct memory_samples *samples,
     pair->own.count = pair->traced.count = count;
 }
 
-void series_of_untraced(const struct memory_samples *samples, const struct process_growth *process,
-                        struct byte_series *series)
+void untraced_series(const struct memory_samples *samples, const struct process_growth *process,
+                     struct byte_series *series)
 {
     struct paired_series pair;
     read_together(samples, process, &pair);
@@ -91,7 +91,7 @@ static struct trend trend_within(const struct growth *growth, struct byte_series
                 series->times_ns[i] <= span.to_ns + SAME_REFRESH_NS;
     }
     series->count = kept;
-    return trend_while_awake(growth, series);
+    return growth_trend_while_awake(growth, series);
 }
 
 static double growth_of(struct trend trend)
@@ -162,11 +162,11 @@ static enum untraced_cause likely_cause(const struct growth *growth,
     double half_per_s = left->bytes_per_s / 2;
     double half_bytes = half_per_s * (double)left->length_ns / NS_PER_S;
     struct byte_series series;
-    series_of_value(growth->samples, heap->target, VALUE_TRACER, &series);
+    memory_series_of_value(growth->samples, heap->target, VALUE_TRACER, &series);
     double explained_per_s = growth_of(trend_within(growth, &series, span));
     ARRAY_EACH (stack, &heap->stacks)
         explained_per_s += stack->kind == STACK_KIND_MAPPING ? growth_of(stack->outstanding) : 0;
-    series_of_part(growth->samples, owner_of_memory(process), PART_SHARED, &series);
+    memory_series_of_part(growth->samples, growth_owner_of_memory(process), PART_SHARED, &series);
     if (growth_of(trend_within(growth, &series, span)) - explained_per_s >= half_per_s)
         return UNTRACED_SHARED;
     if (heap->is_approximate)
@@ -178,7 +178,7 @@ static enum untraced_cause likely_cause(const struct growth *growth,
     if (heap->method == HEAP_ETW || heap->method == HEAP_SNAPSHOTS)
         return UNTRACED_VIRTUAL;
 
-    series_of_part(growth->samples, owner_of_memory(process), PART_DATA, &series);
+    memory_series_of_part(growth->samples, growth_owner_of_memory(process), PART_DATA, &series);
     double mapped_bytes = (double)trend_within(growth, &series, span).change_bytes -
                           (double)MAX(traced->bytes[traced->count - 1] - traced->bytes[0], 0);
     if (heap->method == HEAP_UPROBES)
@@ -186,7 +186,7 @@ static enum untraced_cause likely_cause(const struct growth *growth,
     return mapped_bytes >= half_bytes ? UNTRACED_DIRECT : UNTRACED_TOUCHED;
 }
 
-void judge_untraced(const struct growth *growth, struct process_growth *process)
+void untraced_judge(const struct growth *growth, struct process_growth *process)
 {
     struct heap_growth *heap = &process->heap;
     struct trend *left = &heap->untraced.outstanding;
@@ -195,10 +195,10 @@ void judge_untraced(const struct growth *growth, struct process_growth *process)
     if (pair.traced.count < TREND_SAMPLES)
         return;
     /* A heap that shrinks in a process that does not is no growth. */
-    double own_per_s = trend_while_awake(growth, &pair.own).bytes_per_s;
+    double own_per_s = growth_trend_while_awake(growth, &pair.own).bytes_per_s;
     left->bytes_per_s = MIN(left->bytes_per_s, own_per_s);
     double length_s = (double)left->length_ns / NS_PER_S;
-    double traced_bytes = growth_of(trend_while_awake(growth, &pair.traced)) * length_s;
+    double traced_bytes = growth_of(growth_trend_while_awake(growth, &pair.traced)) * length_s;
     if (is_within_error(heap, left->bytes_per_s * length_s, traced_bytes, length_s))
         *left = (struct trend){.shape = SHAPE_FLAT};
     else

@@ -8,8 +8,8 @@
 #define UNTRACED_BASE_BYTES (2 * BYTES_LIMIT)
 
 /* What the process has beyond its traced heap, at the times when both were read. */
-void series_of_untraced(const struct memory_samples *samples, const struct process_growth *process,
-                        struct byte_series *series);
+void untraced_series(const struct memory_samples *samples, const struct process_growth *process,
+                     struct byte_series *series);
 /* The heap's `untraced` holds the trend of that series. Keeps of it only what is growth beyond the
  * error, and finds the cause. */
-void judge_untraced(const struct growth *growth, struct process_growth *process);
+void untraced_judge(const struct growth *growth, struct process_growth *process);

@@ -26,8 +26,8 @@ static int64_t domain_of(const struct model *model, unsigned cpu)
     return fact ? fact->event.domain.id : NOT_KNOWN;
 }
 
-const struct event *domain_request(const struct last_values *last_values, int64_t domain,
-                                   int64_t qos_class)
+const struct event *hwp_domain_request(const struct last_values *last_values, int64_t domain,
+                                       int64_t qos_class)
 {
     struct event like = event_make(EVENT_HWP_DOMAIN_REQUEST, 0, 0);
     like.request.domain = (uint16_t)domain;
@@ -72,9 +72,9 @@ static const char *epp_name(const struct model *model, const struct hwp_request_
     return NULL;
 }
 
-struct hwp_request_view request_view_of(const struct model *model,
-                                        const struct last_values *last_values,
-                                        const struct event *event)
+struct hwp_request_view hwp_request_view_of(const struct model *model,
+                                            const struct last_values *last_values,
+                                            const struct event *event)
 {
     struct hwp_request request = event ? event->request : (struct hwp_request){0};
     struct hwp_request_view view = {
@@ -101,7 +101,7 @@ struct hwp_request_view request_view_of(const struct model *model,
     if (view.encoding == ENCODING_HWP && event) {
         const struct event *package =
             event->kind == EVENT_HWP_REQUEST && view.is_register
-                ? domain_request(last_values, domain_of(model, event->cpu), NOT_KNOWN)
+                ? hwp_domain_request(last_values, domain_of(model, event->cpu), NOT_KNOWN)
                 : NULL;
         set_fields(&view,
                    hwp_fields(package ? hwp_in_force(view.raw, package->request.raw) : view.raw));
@@ -172,7 +172,7 @@ struct hwp_figures hwp_figures_of(const struct model *model, const struct figure
     const struct fact *nominal = fact_single(&model->facts, FACT_NOMINAL, cpu);
     struct event like = event_make(EVENT_HWP_REQUEST, cpu, 0);
     struct hwp_figures hwp = {
-        .request = request_view_of(model, last_values, last_values_find(last_values, &like)),
+        .request = hwp_request_view_of(model, last_values, last_values_find(last_values, &like)),
         .domain = domain_of(model, cpu),
         .nominal_mhz = nominal ? (int64_t)nominal->event.nominal.mhz : NOT_KNOWN,
         .changes = figures_total(figures, cpu, TALLY_REQUEST_CHANGE).count,
@@ -214,7 +214,7 @@ static int64_t quiet_since_ns(struct model *model, unsigned cpu, int64_t time_ns
     int64_t since_ns = time_ns;
     for (unsigned level = 0; level < SUMMARY_LEVEL_COUNT; level++) {
         const struct node_list *nodes = &model->history.levels[level];
-        size_t at = node_after(nodes, time_ns - 1);
+        size_t at = history_node_after(nodes, time_ns - 1);
         if (at == nodes->count || nodes->items[at].span.from_ns >= time_ns)
             continue;
         if (has_changes(model, &nodes->items[at], cpu))
@@ -224,17 +224,17 @@ static int64_t quiet_since_ns(struct model *model, unsigned cpu, int64_t time_ns
     return since_ns;
 }
 
-size_t newest_changes(struct model *model, unsigned cpu, int64_t end_ns, struct hwp_change *changes,
-                      size_t limit)
+size_t hwp_newest_changes(struct model *model, unsigned cpu, int64_t end_ns,
+                          struct hwp_change *changes, size_t limit)
 {
     const struct node_list *chunks = &model->history.levels[0];
     size_t count = 0;
-    for (size_t after = MIN(node_after(chunks, end_ns - 1) + 1, chunks->count);
+    for (size_t after = MIN(history_node_after(chunks, end_ns - 1) + 1, chunks->count);
          after > 0 && count < limit;) {
         const struct node *node = &chunks->items[--after];
         int64_t quiet_ns = quiet_since_ns(model, cpu, node->span.to_ns);
         if (quiet_ns <= node->span.from_ns && span_length_ns(node->span) > 0) {
-            after = MIN(after, node_after(chunks, quiet_ns));
+            after = MIN(after, history_node_after(chunks, quiet_ns));
             continue;
         }
         const struct tracks *tracks = model_tracks(model, node);
@@ -281,17 +281,17 @@ static struct concurrency concurrency_of(struct tally_range range)
     return normalized(concurrency);
 }
 
-struct concurrency exact_concurrency(const struct figures *figures)
+struct concurrency hwp_exact_concurrency(const struct figures *figures)
 {
     return concurrency_of(figures_range(figures, CPU_ALL, TALLY_CONCURRENCY));
 }
 
-struct concurrency sampled_concurrency(const struct figures *figures, unsigned cpu)
+struct concurrency hwp_sampled_concurrency(const struct figures *figures, unsigned cpu)
 {
     return concurrency_of(figures_range(figures, cpu, TALLY_SAMPLED_CONCURRENCY));
 }
 
-struct concurrency concurrency_since_boot(const struct model *model, unsigned cpu)
+struct concurrency hwp_concurrency_since_boot(const struct model *model, unsigned cpu)
 {
     struct concurrency concurrency = {0};
     struct event key = event_make(FACT_CONCURRENCY, cpu, 0);
@@ -302,14 +302,14 @@ struct concurrency concurrency_since_boot(const struct model *model, unsigned cp
     return normalized(concurrency);
 }
 
-const char *encoding_name(enum encoding encoding)
+const char *hwp_encoding_name(enum encoding encoding)
 {
     static const char *const names[] = {"unknown",    "hwp",     "amd-cppc",
                                         "cppc-level", "p-state", "none"};
     return names[encoding < COUNT_OF(names) ? encoding : ENCODING_UNKNOWN];
 }
 
-const char *qos_class_name(int64_t qos_class)
+const char *hwp_qos_class_name(int64_t qos_class)
 {
     static const char *const names[] = {"high",     "medium", "low",    "multimedia",
                                         "deadline", "eco",    "utility"};

@@ -34,12 +34,12 @@ const char *hwp_unavailable(const struct model *model);
 struct hwp_figures hwp_figures_of(const struct model *model, const struct figures *figures,
                                   const struct last_values *last_values, unsigned cpu);
 /* `event` may be NULL. */
-struct hwp_request_view request_view_of(const struct model *model,
-                                        const struct last_values *last_values,
-                                        const struct event *event);
+struct hwp_request_view hwp_request_view_of(const struct model *model,
+                                            const struct last_values *last_values,
+                                            const struct event *event);
 /* NULL when there is none. A class of NOT_KNOWN gives the request of the whole domain. */
-const struct event *domain_request(const struct last_values *last_values, int64_t domain,
-                                   int64_t qos_class);
+const struct event *hwp_domain_request(const struct last_values *last_values, int64_t domain,
+                                       int64_t qos_class);
 double gauge_mean_of(const struct figures *figures, unsigned cpu, enum gauge gauge);
 
 struct hwp_change {
@@ -48,8 +48,8 @@ struct hwp_change {
 };
 
 /* The CPU's newest changes before end_ns, newest first. Returns how many, at most `limit`. */
-size_t newest_changes(struct model *model, unsigned cpu, int64_t end_ns, struct hwp_change *changes,
-                      size_t limit);
+size_t hwp_newest_changes(struct model *model, unsigned cpu, int64_t end_ns,
+                          struct hwp_change *changes, size_t limit);
 
 /* The shares of time with each number of busy CPUs. The caller frees them. */
 struct concurrency {
@@ -58,11 +58,11 @@ struct concurrency {
 };
 
 /* From idle transitions, while every CPU's state was known. */
-struct concurrency exact_concurrency(const struct figures *figures);
+struct concurrency hwp_exact_concurrency(const struct figures *figures);
 /* As the OS counted it for the park node whose first CPU this is: in the window, or since boot. */
-struct concurrency sampled_concurrency(const struct figures *figures, unsigned cpu);
-struct concurrency concurrency_since_boot(const struct model *model, unsigned cpu);
+struct concurrency hwp_sampled_concurrency(const struct figures *figures, unsigned cpu);
+struct concurrency hwp_concurrency_since_boot(const struct model *model, unsigned cpu);
 
-const char *encoding_name(enum encoding encoding);
+const char *hwp_encoding_name(enum encoding encoding);
 /* NULL for NOT_KNOWN, and for a class without a name. */
-const char *qos_class_name(int64_t qos_class);
+const char *hwp_qos_class_name(int64_t qos_class);

@@ -74,8 +74,8 @@ struct idle_figures idle_figures_of(const struct model *model, const struct figu
     idle.counts_periods = model_basis(model) != BASIS_COUNTERS || counted.count > 0;
     read_periods(&idle, figures_range(figures, cpu, TALLY_PERIODS), 8);
     read_periods(&idle, counted, 0);
-    read_barred_times(&idle, model, figures, cpu);
-    idle.is_sliver = capture_is_filtered(model) || knows_too_little(&idle);
+    idle_read_barred_times(&idle, model, figures, cpu);
+    idle.is_sliver = model_is_filtered(model) || knows_too_little(&idle);
     idle.summed_wakes_per_s =
         idle.is_sliver ? NAN : (double)idle.all_periods * NS_PER_S / (double)observed_ns(&idle);
     return idle;
@@ -104,8 +104,8 @@ void idle_figures_add(struct idle_figures *total, const struct idle_figures *mor
     total->counts_periods |= more->counts_periods;
 }
 
-void histogram_add(struct histogram *histogram, const struct model *model,
-                   const struct figures *figures, unsigned cpu, unsigned activity)
+void idle_histogram_add(struct histogram *histogram, const struct model *model,
+                        const struct figures *figures, unsigned cpu, unsigned activity)
 {
     struct tally_range range = figures_range(figures, cpu, TALLY_PERIODS);
     histogram->cell_count = model->buckets.count + 1;
@@ -127,7 +127,7 @@ double idle_percent(const struct idle_figures *idle, int64_t time_ns)
     return observed_ns(idle) > 0 && online_ns > 0 ? 100 * (double)time_ns / (double)online_ns : NAN;
 }
 
-double activity_percent(const struct idle_figures *idle, unsigned activity)
+double idle_activity_percent(const struct idle_figures *idle, unsigned activity)
 {
     double percent = idle_percent(idle, idle->time_ns[activity]);
     if (activity >= ACTIVITY_STATE && idle->idle_ns > 0 &&
@@ -138,14 +138,14 @@ double activity_percent(const struct idle_figures *idle, unsigned activity)
                : percent;
 }
 
-double wakes_per_s(const struct idle_figures *idle)
+double idle_wakes_per_s(const struct idle_figures *idle)
 {
     if (!idle->counts_periods || idle->is_sliver || observed_ns(idle) == 0)
         return NAN;
     return idle->summed_wakes_per_s;
 }
 
-int64_t mean_period_ns(const struct idle_figures *idle, unsigned activity)
+int64_t idle_mean_period_ns(const struct idle_figures *idle, unsigned activity)
 {
     bool any = activity == ANY_ACTIVITY;
     uint64_t periods = any ? idle->all_periods : idle->periods[activity];
@@ -158,10 +158,11 @@ int64_t mean_period_ns(const struct idle_figures *idle, unsigned activity)
 /* A dump has the kernel's own buckets, of which a trace has only the platform's. */
 static bool has_merged_buckets(const struct model *model, unsigned cpu)
 {
-    return cpu != CPU_PLATFORM && !has_dump(model);
+    return cpu != CPU_PLATFORM && !dump_is_present(model);
 }
 
-bool account_add(struct account *account, const struct model *model, unsigned cpu, unsigned state)
+bool idle_account_add(struct account *account, const struct model *model, unsigned cpu,
+                      unsigned state)
 {
     struct event key = event_make(FACT_ACCOUNT, cpu, 0);
     key.account.state = (uint8_t)state;
@@ -190,7 +191,7 @@ bool account_add(struct account *account, const struct model *model, unsigned cp
     return true;
 }
 
-bool account_limits(const struct model *model, unsigned cpu, struct buckets *limits)
+bool idle_account_limits(const struct model *model, unsigned cpu, struct buckets *limits)
 {
     if (!fact_buckets(&model->facts, limits) || limits->count != PLATFORM_ACCOUNT_CELLS - 1)
         return false;
@@ -202,7 +203,7 @@ bool account_limits(const struct model *model, unsigned cpu, struct buckets *lim
     return true;
 }
 
-bool has_platform_figures(const struct machine *machine, const struct figures *figures)
+bool idle_has_platform_figures(const struct machine *machine, const struct figures *figures)
 {
     return machine->platform.state_count > 0 ||
            figures_range(figures, CPU_PLATFORM, TALLY_EXIT_LATENCY).count > 0 ||
@@ -210,21 +211,22 @@ bool has_platform_figures(const struct machine *machine, const struct figures *f
            figures_range(figures, CPU_PLATFORM, TALLY_SELECTION).count > 0;
 }
 
-const char *share_name(const struct model *model, const struct processor *processor,
-                       unsigned activity)
+const char *idle_share_name(const struct model *model, const struct processor *processor,
+                            unsigned activity)
 {
     bool has_states =
         processor && processor->state_count > 0 && model_basis(model) != BASIS_CONTEXT_SWITCHES;
-    return activity == ACTIVITY_IDLE && has_states ? "state?" : activity_name(processor, activity);
+    return activity == ACTIVITY_IDLE && has_states ? "state?"
+                                                   : machine_activity_name(processor, activity);
 }
 
-const char *basis_name(enum basis basis)
+const char *idle_basis_name(enum basis basis)
 {
     static const char *const names[] = {"none", "transitions", "context-switches", "counters"};
     return names[basis];
 }
 
-const char *veto_name(const struct model *model, uint32_t reason, char room[32])
+const char *idle_veto_name(const struct model *model, uint32_t reason, char room[32])
 {
     static const char *const kernel_reasons[] = {
         "pre-registered",    "wrong initiator",      "system latency", "idle too short",
@@ -245,7 +247,7 @@ const char *veto_name(const struct model *model, uint32_t reason, char room[32])
 
 /* Windows publishes no names. These are the conditions that give each number in build 22621, so
  * the number is always shown beside them. */
-const char *wake_reason_name(unsigned reason)
+const char *idle_wake_reason_name(unsigned reason)
 {
     static const char *const names[] = {
         [1] = "thread ready",  [2] = "clock tick",    [4] = "timer",
@@ -254,7 +256,7 @@ const char *wake_reason_name(unsigned reason)
     return reason < COUNT_OF(names) && names[reason] ? names[reason] : "other";
 }
 
-void describe_idle_driver(const struct model *model, char *out, size_t size)
+void idle_describe_driver(const struct model *model, char *out, size_t size)
 {
     static const char *const drivers[] = {"intelppm.sys", "amdppm.sys", "amdk8.sys", "fxppm.sys",
                                           "processr.sys"};

@@ -36,17 +36,17 @@ struct idle_figures idle_figures_of(const struct model *model, const struct figu
 /* Several lanes as one: their windows add up too. */
 void idle_figures_add(struct idle_figures *total, const struct idle_figures *more);
 /* Adds the lane's periods in one activity, or in any. */
-void histogram_add(struct histogram *histogram, const struct model *model,
-                   const struct figures *figures, unsigned cpu, unsigned activity);
+void idle_histogram_add(struct histogram *histogram, const struct model *model,
+                        const struct figures *figures, unsigned cpu, unsigned activity);
 
 /* A share of the window, leaving out the time offline. These are NaN when not known. */
 double idle_percent(const struct idle_figures *idle, int64_t time_ns);
 /* The same for one activity. A state has no share while no sleep is known to be in any. */
-double activity_percent(const struct idle_figures *idle, unsigned activity);
+double idle_activity_percent(const struct idle_figures *idle, unsigned activity);
 /* Over the time in which a wake-up could have been seen. Several lanes give their sum. */
-double wakes_per_s(const struct idle_figures *idle);
+double idle_wakes_per_s(const struct idle_figures *idle);
 /* TIME_LIMIT_NS when there were no periods. */
-int64_t mean_period_ns(const struct idle_figures *idle, unsigned activity);
+int64_t idle_mean_period_ns(const struct idle_figures *idle, unsigned activity);
 
 /* The kernel's own totals since boot, for one state of a processor or of the platform. */
 struct account {
@@ -56,19 +56,20 @@ struct account {
 };
 
 /* Adds the state's account. False when the capture has none. */
-bool account_add(struct account *account, const struct model *model, unsigned cpu, unsigned state);
+bool idle_account_add(struct account *account, const struct model *model, unsigned cpu,
+                      unsigned state);
 /* The upper limit of each of its cells, which for a processor are not the trace's buckets. A
  * last cell that is unbounded has none. False when the trace does not give them. */
-bool account_limits(const struct model *model, unsigned cpu, struct buckets *limits);
+bool idle_account_limits(const struct model *model, unsigned cpu, struct buckets *limits);
 
-bool has_platform_figures(const struct machine *machine, const struct figures *figures);
+bool idle_has_platform_figures(const struct machine *machine, const struct figures *figures);
 
 /* For a table with a place for each state, where "idle" would be taken for their sum. */
-const char *share_name(const struct model *model, const struct processor *processor,
-                       unsigned activity);
-const char *basis_name(enum basis basis);
+const char *idle_share_name(const struct model *model, const struct processor *processor,
+                            unsigned activity);
+const char *idle_basis_name(enum basis basis);
 /* In words; each may use `room`. */
-const char *veto_name(const struct model *model, uint32_t reason, char room[32]);
-const char *wake_reason_name(unsigned reason);
+const char *idle_veto_name(const struct model *model, uint32_t reason, char room[32]);
+const char *idle_wake_reason_name(unsigned reason);
 /* Such as "intel_idle, menu governor" or "ACPI C-states, intelppm.sys"; "" when not known. */
-void describe_idle_driver(const struct model *model, char *out, size_t size);
+void idle_describe_driver(const struct model *model, char *out, size_t size);

@@ -9,7 +9,8 @@ struct in_force {
 
 static void add_time(struct lane_tallies *lane, enum tally_kind kind, uint32_t id, int64_t time_ns)
 {
-    tally_add(lane, (struct tally){.key = (int64_t)kind << 32 | id, .sum = (uint64_t)time_ns});
+    figures_add_tally(lane,
+                      (struct tally){.key = (int64_t)kind << 32 | id, .sum = (uint64_t)time_ns});
 }
 
 static void add_stretch(struct lane_tallies *lane, struct in_force limits, struct span stretch)
@@ -23,7 +24,8 @@ static void add_stretch(struct lane_tallies *lane, struct in_force limits, struc
                  length_ns);
 }
 
-void add_limit_tallies(struct lane_tallies *lane, const struct event_list *events, struct span span)
+void idle_add_limit_tallies(struct lane_tallies *lane, const struct event_list *events,
+                            struct span span)
 {
     struct in_force limits = {MEASURE_WITHDRAWN, MEASURE_WITHDRAWN, MEASURE_WITHDRAWN};
     int64_t since_ns = span.from_ns;
@@ -74,8 +76,8 @@ static void read_own_times(struct idle_figures *idle, const struct model *model,
 }
 
 /* All CPUs together are in a state only while one of them is, so the freest one counts. */
-void read_barred_times(struct idle_figures *idle, const struct model *model,
-                       const struct figures *figures, unsigned cpu)
+void idle_read_barred_times(struct idle_figures *idle, const struct model *model,
+                            const struct figures *figures, unsigned cpu)
 {
     if (cpu != CPU_ALL) {
         read_own_times(idle, model, figures, cpu);
@@ -96,7 +98,8 @@ void read_barred_times(struct idle_figures *idle, const struct model *model,
     }
 }
 
-struct latency_limit latency_limit_of(const struct figures *figures, unsigned cpu, int64_t below_ns)
+struct latency_limit idle_latency_limit_of(const struct figures *figures, unsigned cpu,
+                                           int64_t below_ns)
 {
     struct tally_range limits = figures_range(figures, cpu, TALLY_LATENCY_LIMIT);
     struct latency_limit longest = {.limit_ns = TIME_LIMIT_NS};
@@ -106,7 +109,7 @@ struct latency_limit latency_limit_of(const struct figures *figures, unsigned cp
     return longest;
 }
 
-bool is_most_of(const struct idle_figures *idle, int64_t time_ns)
+bool idle_is_most_of(const struct idle_figures *idle, int64_t time_ns)
 {
     return time_ns > idle->window_ns / 2;
 }
@@ -134,7 +137,7 @@ static int64_t proven_ns(const struct model *model, const struct figures *figure
 
     struct histogram histogram = {0};
     int64_t within_ns = 0, long_ns = time_ns;
-    histogram_add(&histogram, model, figures, cpu, activity);
+    idle_histogram_add(&histogram, model, figures, cpu, activity);
     for (size_t i = 0; i < histogram.cell_count; i++) {
         if ((i ? model->buckets.limits_ns[i - 1] : 0) < lengths.from_ns)
             long_ns -= MIN(MIN(histogram.period_ns[i], long_ns),
@@ -147,8 +150,8 @@ static int64_t proven_ns(const struct model *model, const struct figures *figure
 
 /* It takes most of the idle time in lighter sleeps for which the barred state would have paid off,
  * but no deeper one that was allowed. Time in which it was not barred proves nothing. */
-struct hindrance hindrance_of(const struct model *model, const struct figures *figures,
-                              const struct processor *processor)
+struct hindrance idle_hindrance_of(const struct model *model, const struct figures *figures,
+                                   const struct processor *processor)
 {
     unsigned cpu = (unsigned)processor->cpu;
     struct idle_figures idle = idle_figures_of(model, figures, cpu);
@@ -156,7 +159,7 @@ struct hindrance hindrance_of(const struct model *model, const struct figures *f
     bool sleeps = idle_percent(&idle, idle.idle_ns) >= LEAST_IDLE_PERCENT && !idle.is_sliver;
     for (unsigned i = processor->state_count; sleeps && i-- > 1;) {
         const struct idle_state *state = &processor->states[i];
-        if (!is_most_of(&idle, barred_ns(&idle, i))) {
+        if (!idle_is_most_of(&idle, barred_ns(&idle, i))) {
             allowed_from_ns = MIN(allowed_from_ns, state->break_even_ns);
             continue;
         }
@@ -169,11 +172,11 @@ struct hindrance hindrance_of(const struct model *model, const struct figures *f
             continue;
         return (struct hindrance){
             .state = state,
-            .is_disabled = is_most_of(&idle, idle.disabled_ns[i]),
+            .is_disabled = idle_is_most_of(&idle, idle.disabled_ns[i]),
             .leaves_polling =
                 processor->states[0].polls && idle.time_ns[ACTIVITY_STATE] > idle.idle_ns / 2,
-            .limit = latency_limit_of(
-                figures, cpu, is_most_of(&idle, idle.limited_ns[i]) ? state->latency_ns : 0)};
+            .limit = idle_latency_limit_of(
+                figures, cpu, idle_is_most_of(&idle, idle.limited_ns[i]) ? state->latency_ns : 0)};
     }
     return (struct hindrance){0};
 }

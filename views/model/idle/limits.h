@@ -4,11 +4,11 @@
 #include "views/model/idle/idle.h"
 
 /* Adds the time that each of the lane's limits held within `span`. */
-void add_limit_tallies(struct lane_tallies *lane, const struct event_list *events,
-                       struct span span);
+void idle_add_limit_tallies(struct lane_tallies *lane, const struct event_list *events,
+                            struct span span);
 /* Fills in `disabled_ns` and `limited_ns`. */
-void read_barred_times(struct idle_figures *idle, const struct model *model,
-                       const struct figures *figures, unsigned cpu);
+void idle_read_barred_times(struct idle_figures *idle, const struct model *model,
+                            const struct figures *figures, unsigned cpu);
 
 struct latency_limit {
     int64_t limit_ns; /* TIME_LIMIT_NS when there was none */
@@ -17,11 +17,11 @@ struct latency_limit {
 };
 
 /* The limit under `below_ns` that was in force on the CPU for longest. */
-struct latency_limit latency_limit_of(const struct figures *figures, unsigned cpu,
-                                      int64_t below_ns);
+struct latency_limit idle_latency_limit_of(const struct figures *figures, unsigned cpu,
+                                           int64_t below_ns);
 
 /* Whether the time is most of the window. */
-bool is_most_of(const struct idle_figures *idle, int64_t time_ns);
+bool idle_is_most_of(const struct idle_figures *idle, int64_t time_ns);
 
 /* What keeps a CPU out of a state that its sleeps were long enough for. */
 struct hindrance {
@@ -30,5 +30,5 @@ struct hindrance {
     struct latency_limit limit;
 };
 
-struct hindrance hindrance_of(const struct model *model, const struct figures *figures,
-                              const struct processor *processor);
+struct hindrance idle_hindrance_of(const struct model *model, const struct figures *figures,
+                                   const struct processor *processor);

@@ -20,7 +20,7 @@ static bool sight_at(struct model *model, int64_t time_ns, unsigned cpu, size_t 
                      struct sighting *sighting)
 {
     const struct node_list *chunks = &model->history.levels[0];
-    *node = node_after(chunks, time_ns);
+    *node = history_node_after(chunks, time_ns);
     if (*node == chunks->count && chunks->count > 0 &&
         chunks->items[*node - 1].span.to_ns == time_ns)
         --*node;

@@ -97,7 +97,7 @@ double known_s(const struct model *model, const struct figures *figures, unsigne
 {
     struct idle_figures idle = idle_figures_of(model, figures, cpu);
     int64_t known_ns = idle.time_ns[ACTIVITY_BUSY] + idle.idle_ns;
-    if (known_ns == 0 && !capture_is_filtered(model))
+    if (known_ns == 0 && !model_is_filtered(model))
         return (double)(idle.window_ns - idle.time_ns[ACTIVITY_OFFLINE]) / NS_PER_S;
     return idle.is_sliver ? NAN : (double)known_ns / NS_PER_S;
 }

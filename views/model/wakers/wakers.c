@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-const char *cause_name(enum cause cause)
+const char *waker_cause_name(enum cause cause)
 {
     static const char *const names[CAUSE_COUNT] = {"unknown", "timer", "thread", "interrupt",
                                                    "dpc",     "ipi",   "tick"};
@@ -18,7 +18,7 @@ const char *wakers_unavailable(const struct model *model)
     const char *note = fact_note(&model->facts, NOTE_NO_WAKERS);
     if (note)
         return note;
-    if (capture_is_filtered(model))
+    if (model_is_filtered(model))
         return "A filtered trace proves no idle period, so there is none to explain.";
     if (idle_unavailable(model))
         return "The capture has no idle periods to explain.";
@@ -27,7 +27,7 @@ const char *wakers_unavailable(const struct model *model)
                                    "so it cannot name causes.";
 }
 
-void describe_missing_causes(const struct model *model, char *out, size_t size)
+void wakers_describe_missing_causes(const struct model *model, char *out, size_t size)
 {
     static const struct {
         uint32_t evidence;
@@ -159,7 +159,7 @@ static void add_lane(struct waker_gathering *self, const struct figures *figures
     struct histogram histogram = {0};
     uint64_t periods = 0, explained = 0;
     self->lane_known_s = known_s(self->model, figures, cpu);
-    histogram_add(&histogram, self->model, figures, cpu, ANY_ACTIVITY);
+    idle_histogram_add(&histogram, self->model, figures, cpu, ANY_ACTIVITY);
     for (size_t cell = lengths.first; cell <= lengths.last && cell < histogram.cell_count; cell++)
         periods += histogram.periods[cell];
 
@@ -235,7 +235,7 @@ struct wakers wakers_of(const struct model *model, const struct figures *figures
     return gathering.wakers;
 }
 
-bool has_named_unknowns(const struct wakers *wakers)
+bool wakers_have_named_unknowns(const struct wakers *wakers)
 {
     ARRAY_EACH (row, &wakers->rows)
         if (row->cause == CAUSE_UNKNOWN && !is_the_unknown(row))

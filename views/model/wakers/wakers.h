@@ -30,14 +30,14 @@ struct wakers {
 /* Why the capture names no wakers, or NULL when it does. */
 const char *wakers_unavailable(const struct model *model);
 /* What the capture lacks that would sharpen the causes; "" when nothing. */
-void describe_missing_causes(const struct model *model, char *out, size_t size);
+void wakers_describe_missing_causes(const struct model *model, char *out, size_t size);
 /* The caller frees the rows. */
 struct wakers wakers_of(const struct model *model, const struct figures *figures,
                         struct cpu_filter cpus, struct cell_range lengths);
 /* A row for one waker's id, without counts. */
 struct waker_row waker_named(const struct model *model, uint32_t id);
 
-const char *cause_name(enum cause cause);
+const char *waker_cause_name(enum cause cause);
 
 static inline bool is_the_unknown(const struct waker_row *row)
 {
@@ -46,7 +46,7 @@ static inline bool is_the_unknown(const struct waker_row *row)
 }
 
 /* Whether some periods with no known cause are listed under the thread that ran next. */
-bool has_named_unknowns(const struct wakers *wakers);
+bool wakers_have_named_unknowns(const struct wakers *wakers);
 
 static inline void waker_row_add(struct waker_row *sum, const struct waker_row *more)
 {

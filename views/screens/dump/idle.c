@@ -10,7 +10,7 @@ enum { SHARE_WIDTH = 8, SIDE_BY_SIDE_WIDTH = 100, LIST_LINES = 7, SHORTEST_BAR =
 
 static bool has_tables_only(const struct model *model)
 {
-    if (!has_dump(model) || model_basis(model) != BASIS_NONE)
+    if (!dump_is_present(model) || model_basis(model) != BASIS_NONE)
         return false;
     ARRAY_EACH (fact, &model->facts.all)
         if (fact->event.kind == FACT_IDLE_STATE || fact->event.kind == FACT_ACCOUNT)
@@ -22,8 +22,8 @@ static bool has_tables_only(const struct model *model)
 static double share_of_uptime(const struct model *model, unsigned cpu, unsigned state)
 {
     struct account account = {0};
-    int64_t uptime_ns = item_ns(dump_item(model, ITEM_UPTIME_NS));
-    if (!account_add(&account, model, cpu, state) ||
+    int64_t uptime_ns = dump_item_ns(dump_item(model, ITEM_UPTIME_NS));
+    if (!idle_account_add(&account, model, cpu, state) ||
         MAX(account.total_ns, uptime_ns) >= TIME_LIMIT_NS)
         return NAN;
     return (double)account.total_ns / (double)uptime_ns;
@@ -58,7 +58,7 @@ static void draw_cpus(struct frame *frame, struct panel *panel)
     pen_left(&pen, CPU_LABEL_WIDTH - 2, GREY, " CPU");
     for (unsigned state = 0; state < state_count; state++)
         pen_right(&pen, SHARE_WIDTH, GREY,
-                  format_word("%s%%", activity_name(widest, ACTIVITY_STATE + state)).text);
+                  format_word("%s%%", machine_activity_name(widest, ACTIVITY_STATE + state)).text);
     for (size_t row = list.first; row < list.end; row++) {
         pen = panel_line(panel);
         unsigned cpu = cpu_list_label(frame, row, &pen);
@@ -83,8 +83,9 @@ static void draw_state_table(struct frame *frame, struct panel *panel,
         (i ? pen_right : pen_left)(&pen, widths[i], GREY, state_column_titles[i]);
     for (unsigned state = 0; state < processor->state_count; state++) {
         struct account account = {0};
-        bool found = account_add(&account, frame->model, (unsigned)processor->cpu, state);
-        struct state_row row = state_row_of(&processor->states[state], found ? &account : NULL);
+        bool found = idle_account_add(&account, frame->model, (unsigned)processor->cpu, state);
+        struct state_row row =
+            dump_table_state_row(&processor->states[state], found ? &account : NULL);
         struct cell glyph = glyph_of_activity(ACTIVITY_STATE + state, processor->state_count);
         unsigned style = frame->view->state_filter == state + 1 ? CYAN | BOLD : PLAIN;
         pen = panel_line(panel);

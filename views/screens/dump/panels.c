@@ -20,7 +20,7 @@ static void draw_threads(struct panel *panel, const struct dump_row *row, bool r
 static void draw_edges(struct panel *panel, const char *name, struct dump_cpus set)
 {
     char list[120];
-    cpu_set_text(&set, list, sizeof list);
+    dump_cpus_text(&set, list, sizeof list);
     if (set.count > 0)
         panel_item(panel, name, "%s%s", list, set.is_complete ? "" : ", and perhaps others");
 }
@@ -29,27 +29,27 @@ static void draw_selected_cpu(struct frame *frame, struct panel *panel)
 {
     struct model *model = frame->model;
     unsigned cpu = frame->view->lane;
-    struct dump_cpus waiting = cpus_with(model, TRAIT_WAITS);
-    struct dump_row row = dump_row_of(model, cpu, &waiting);
-    struct item ticks = cpu_item(model, cpu, ITEM_WATCHDOG_TICKS),
-                ip = cpu_item(model, cpu, ITEM_IP);
+    struct dump_cpus waiting = dump_cpus_with(model, TRAIT_WAITS);
+    struct dump_row row = dump_table_row(model, cpu, &waiting);
+    struct item ticks = dump_cpu_item(model, cpu, ITEM_WATCHDOG_TICKS),
+                ip = dump_cpu_item(model, cpu, ITEM_IP);
     panel_title(panel, "CPU %u%s", cpu,
-                cpu_item(model, cpu, ITEM_CLOCK_OWNER).value ? ", the clock's owner" : "");
-    if (!cpu_trait(model, cpu, TRAIT_CAPTURED).value) {
+                dump_cpu_item(model, cpu, ITEM_CLOCK_OWNER).value ? ", the clock's owner" : "");
+    if (!dump_cpu_trait(model, cpu, TRAIT_CAPTURED).value) {
         panel_wrap(panel, 0, GREY, "The dump does not hold this processor.");
         return;
     }
-    draw_threads(panel, &row, cpu_trait(model, cpu, TRAIT_IDLE_THREAD).value);
-    draw_edges(panel, "waits on", ipi_targets(model, cpu));
-    draw_edges(panel, "awaited by", ipi_senders(model, cpu, &waiting));
+    draw_threads(panel, &row, dump_cpu_trait(model, cpu, TRAIT_IDLE_THREAD).value);
+    draw_edges(panel, "waits on", dump_ipi_targets(model, cpu));
+    draw_edges(panel, "awaited by", dump_ipi_senders(model, cpu, &waiting));
     if (ticks.value > 0)
         panel_item(panel, "watchdog", "%" PRIu64 " of %" PRIu64 " ticks", ticks.value,
-                   cpu_item(model, cpu, ITEM_WATCHDOG_PERIOD_TICKS).value);
-    if (cpu_item(model, cpu, ITEM_SILENT_NS).known)
+                   dump_cpu_item(model, cpu, ITEM_WATCHDOG_PERIOD_TICKS).value);
+    if (dump_cpu_item(model, cpu, ITEM_SILENT_NS).known)
         panel_item(panel, "silent", "for %s", row.cells[COLUMN_SILENT]);
     panel_item(panel, "stood at", "%s", ip.text[0] ? ip.text : row.cells[COLUMN_PLACE]);
     panel_item(panel, "target", "%s", row.cells[COLUMN_TARGET]);
-    if (cpu_trait(model, cpu, TRAIT_PARKED).known)
+    if (dump_cpu_trait(model, cpu, TRAIT_PARKED).known)
         panel_item(panel, "parked", "%s", row.cells[COLUMN_PARKED][0] ? "yes" : "no");
 }
 
@@ -57,10 +57,10 @@ static void draw_selected_cpu(struct frame *frame, struct panel *panel)
 static unsigned sampled_cpu(const struct frame *frame)
 {
     unsigned cpu = 0;
-    if (cpu_item(frame->model, frame->view->lane, ITEM_STACK_SAMPLES).known)
+    if (dump_cpu_item(frame->model, frame->view->lane, ITEM_STACK_SAMPLES).known)
         return frame->view->lane;
     while (cpu < dump_cpu_count(frame->model) &&
-           !cpu_item(frame->model, cpu, ITEM_STACK_SAMPLES).known)
+           !dump_cpu_item(frame->model, cpu, ITEM_STACK_SAMPLES).known)
         cpu++;
     return cpu;
 }
@@ -69,7 +69,7 @@ static void draw_stack_samples(struct frame *frame, struct panel *panel)
 {
     enum { NAME_WIDTH = 15, SHARE_WIDTH = 10 };
     unsigned cpu = sampled_cpu(frame);
-    uint64_t samples = cpu_item(frame->model, cpu, ITEM_STACK_SAMPLES).value;
+    uint64_t samples = dump_cpu_item(frame->model, cpu, ITEM_STACK_SAMPLES).value;
     struct item module;
     panel_title(panel, "CPU %u: %" PRIu64 " watchdog sample%s", cpu, samples, plural(samples));
     struct pen pen = panel_line(panel);
@@ -96,16 +96,16 @@ static void draw_about(struct frame *frame, struct panel *panel)
     static const char *const origins[OFFSET_ORIGIN_COUNT] = {
         "the dump's own only", "built in; match the dump", "the kernel's symbols"};
     const struct model *model = frame->model;
-    const char *format = dump_item_name(model, ITEM_FORMAT),
-               *machine = dump_item_name(model, ITEM_MACHINE);
+    const char *format = dump_words_item_name(model, ITEM_FORMAT),
+               *machine = dump_words_item_name(model, ITEM_MACHINE);
     struct item when = dump_item(model, ITEM_UNIX_NS);
     size_t modules = dump_row_count(model, ITEM_MODULE_BASE, 0);
     panel_title(panel, "This dump");
     panel_item(panel, "kind", "%s%s%s", format ? format : "header only", machine ? ", " : "",
                machine ? machine : "");
     if (when.known)
-        panel_item(panel, "written", "%s UTC", format_date(item_ns(when) / NS_PER_S).text);
-    if (dump_item_name(model, ITEM_OFFSET_ORIGIN))
+        panel_item(panel, "written", "%s UTC", format_date(dump_item_ns(when) / NS_PER_S).text);
+    if (dump_words_item_name(model, ITEM_OFFSET_ORIGIN))
         panel_item(panel, "offsets", "%s", origins[dump_item(model, ITEM_OFFSET_ORIGIN).value]);
     panel_item(panel, "modules", modules ? "%zu" : "-", modules);
     if (frame->machine->state_count > 0)
@@ -142,7 +142,7 @@ void draw_dump_details(struct frame *frame, struct area area)
 {
     void (*offered[4])(struct frame *, struct panel *);
     unsigned count = 0, next = 0;
-    bool has_cpu = cpus_with(frame->model, TRAIT_CAPTURED).count > 0;
+    bool has_cpu = dump_cpus_with(frame->model, TRAIT_CAPTURED).count > 0;
     if (has_cpu)
         offered[count++] = draw_selected_cpu;
     if (sampled_cpu(frame) < dump_cpu_count(frame->model))
@@ -172,7 +172,7 @@ static void draw_thread(const struct model *model, size_t row, struct pen *pen)
     struct item faulting = dump_item(model, ITEM_EXCEPTION_TID);
     uint64_t tid = dump_item_at(model, ITEM_THREAD_ID, 0, row).value;
     char place[160];
-    place_text(thread_place(model, row), place, sizeof place);
+    dump_table_place_text(dump_thread_place(model, row), place, sizeof place);
     pen_right(pen, 6, PLAIN, format_word("%" PRIu64, tid).text);
     pen_left(pen, 2, RED | BOLD, faulting.known && faulting.value == tid ? "*" : "");
     pen_left(pen, pen_room(pen), PLAIN, place);
@@ -209,13 +209,14 @@ void draw_process(struct frame *frame, struct area area)
 {
     struct view *view = frame->view;
     struct item when = dump_item(frame->model, ITEM_UNIX_NS);
-    const char *machine = dump_item_name(frame->model, ITEM_MACHINE);
+    const char *machine = dump_words_item_name(frame->model, ITEM_MACHINE);
     char title[SENTENCE_BYTES];
-    dump_title(frame->model, title);
+    dump_words_title(frame->model, title);
     if (machine)
         text_append(title, sizeof title, ", %s", machine);
     if (when.known)
-        text_append(title, sizeof title, ", %s UTC", format_date(item_ns(when) / NS_PER_S).text);
+        text_append(title, sizeof title, ", %s UTC",
+                    format_date(dump_item_ns(when) / NS_PER_S).text);
     struct panel panel = take_top(frame, &area, 1);
     panel_wrap(&panel, 0, GREY, title);
 

@@ -8,7 +8,7 @@ enum { COLUMN_GAP = 2, DETAIL_LINES = 7, SHORT_THREAD_WIDTH = 9 };
 static void state_summary(struct frame *frame, struct area *area)
 {
     char summary[SENTENCE_BYTES];
-    dump_summary(frame->model, summary);
+    dump_words_summary(frame->model, summary);
     size_t cut = strlen(summary),
            room = MIN((size_t)MAX(area->width - 2, 1), sizeof frame->headline - 1);
     if (cut > room)
@@ -16,7 +16,7 @@ static void state_summary(struct frame *frame, struct area *area)
             cut--;
     text_append(frame->headline, sizeof frame->headline, "%.*s", (int)cut, summary);
     frame->headline_is_alarm =
-        cpus_with(frame->model, TRAIT_WAITS).count > 0 ||
+        dump_cpus_with(frame->model, TRAIT_WAITS).count > 0 ||
         dump_item(frame->model, ITEM_BUGCHECK).value == BUGCHECK_CLOCK_WATCHDOG;
     if (!summary[cut] || area->y <= TAB_LINE) /* a low screen has no line for the headline */
         return;
@@ -30,8 +30,8 @@ static void draw_bugcheck(struct frame *frame, struct area *area)
 {
     char text[SENTENCE_BYTES];
     struct panel panel = {frame->grid, *area, 0};
-    const char *cause = dump_explanation(frame->model).cause;
-    dump_title(frame->model, text);
+    const char *cause = dump_words_explanation(frame->model).cause;
+    dump_words_title(frame->model, text);
     panel_title(&panel, "%s", text);
     if (area->height >= 12) {
         size_t across = area->width >= 170 ? 4 : area->width >= 76 ? 2 : 1;
@@ -42,7 +42,7 @@ static void draw_bugcheck(struct frame *frame, struct area *area)
             pen = i % across == 0 ? panel_line(&panel) : pen;
             int width =
                 i % across == across - 1 ? pen_room(&pen) : MIN(area->width / (int)across, 50);
-            parameter_text(frame->model, i, text);
+            dump_words_parameter(frame->model, i, text);
             pen_print(&pen, GREY, "P%zu ", i + 1);
             pen_left(&pen, width - 3, PLAIN, text);
         }
@@ -52,12 +52,13 @@ static void draw_bugcheck(struct frame *frame, struct area *area)
 
 static struct cell glyph_of(const struct model *model, unsigned cpu)
 {
-    struct item idle = cpu_trait(model, cpu, TRAIT_IDLE_THREAD);
+    struct item idle = dump_cpu_trait(model, cpu, TRAIT_IDLE_THREAD);
     if (!idle.known)
         return (struct cell){'?', MAGENTA};
     if (!idle.value)
-        return (struct cell){U'█', cpu_trait(model, cpu, TRAIT_WAITS).value ? RED : YELLOW};
-    return (struct cell){cpu_trait(model, cpu, TRAIT_DEEP_IDLE).value ? U'·' : U'▒', CYAN | BOLD};
+        return (struct cell){U'█', dump_cpu_trait(model, cpu, TRAIT_WAITS).value ? RED : YELLOW};
+    return (struct cell){dump_cpu_trait(model, cpu, TRAIT_DEEP_IDLE).value ? U'·' : U'▒',
+                         CYAN | BOLD};
 }
 
 /* One cell for each processor, so that those out of sight are still seen. */
@@ -125,20 +126,21 @@ static void draw_cell(struct pen *pen, int width, unsigned style, const char *te
 
 static void draw_processors(struct frame *frame, struct panel *panel)
 {
-    struct dump_cpus waiting = cpus_with(frame->model, TRAIT_WAITS);
+    struct dump_cpus waiting = dump_cpus_with(frame->model, TRAIT_WAITS);
     struct pen title = panel_title(panel, "Processors"), pen = panel_line(panel);
     struct cpu_list list = cpu_list_place(frame, panel);
     int widths[DUMP_COLUMN_COUNT];
     draw_map(frame, &title);
     draw_rows_in_sight(title, list.first, list.end, frame->machine->cpus.count);
-    dump_column_widths(frame->model, &waiting, widths);
+    dump_table_column_widths(frame->model, &waiting, widths);
     fit_columns(widths, pen_room(&pen));
     pen_left(&pen, CPU_LABEL_WIDTH, GREY, " CPU");
     for (size_t column = 0; column < DUMP_COLUMN_COUNT; column++)
         draw_cell(&pen, widths[column], GREY, dump_column_titles[column], false);
     for (size_t at = list.first; at < list.end; at++) {
         pen = panel_line(panel);
-        struct dump_row row = dump_row_of(frame->model, cpu_list_label(frame, at, &pen), &waiting);
+        struct dump_row row =
+            dump_table_row(frame->model, cpu_list_label(frame, at, &pen), &waiting);
         for (enum dump_column column = 0; column < DUMP_COLUMN_COUNT; column++)
             draw_cell(&pen, widths[column], style_of(column, row.cells[column]), row.cells[column],
                       column >= COLUMN_CURRENT_THREAD);
@@ -148,12 +150,12 @@ static void draw_processors(struct frame *frame, struct panel *panel)
 static void draw_dump(struct frame *frame, struct area area)
 {
     state_summary(frame, &area);
-    if (is_process_dump(frame->model)) {
+    if (dump_is_of_process(frame->model)) {
         draw_process(frame, area);
         return;
     }
     draw_bugcheck(frame, &area);
-    if (cpus_with(frame->model, TRAIT_CAPTURED).count > 0) {
+    if (dump_cpus_with(frame->model, TRAIT_CAPTURED).count > 0) {
         int detail_lines = area.height < 2 * DETAIL_LINES - 2 ? 0 : DETAIL_LINES;
         int wanted = (int)frame->machine->cpus.count + 2;
         struct panel panel = take_top(frame, &area, MIN(wanted, area.height - detail_lines));
@@ -180,7 +182,7 @@ static bool scroll_process(struct action *action, struct input input)
 {
     struct view *view = action->view;
     size_t page = (size_t)MAX(view->layout.row_lines, 1);
-    if (!is_process_dump(action->model))
+    if (!dump_is_of_process(action->model))
         return false;
     switch (input.key) {
     case 'j':
@@ -228,7 +230,7 @@ const struct screen dump_screen = {
     .draw = draw_dump,
     .keys = "↑↓ row|d details|Tab screen",
     .stands_alone = true,
-    .is_offered = has_dump,
+    .is_offered = dump_is_present,
     .intercept = scroll_process,
     .bindings = bindings,
     .terms = terms,
@@ -236,7 +238,7 @@ const struct screen dump_screen = {
 
 bool dump_open_view(struct view *view, const struct model *model)
 {
-    if (!has_dump(model))
+    if (!dump_is_present(model))
         return false;
     view->tab = TAB_DUMP;
     view->has_chosen_lane = true;

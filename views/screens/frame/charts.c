@@ -39,7 +39,7 @@ void draw_wake_chart(struct frame *frame, struct panel *panel, const struct sele
         rates[column] = wake_rate(frame, selection, column);
         top = MAX(top, rates[column]);
     }
-    top = (double)round_finely_up((int64_t)MIN(top + 0.999, 1e15));
+    top = (double)window_round_finely_up((int64_t)MIN(top + 0.999, 1e15));
     panel_title(panel, "%s: wake-ups a second", selection->name);
     int height = panel_lines_left(panel);
     for (int row = height; row-- > 0;) {
@@ -94,8 +94,8 @@ void draw_state_lanes(struct frame *frame, struct panel *panel, const struct sel
             struct pen pen = timeline_pen(frame, line);
             if (row == 0)
                 pen_right(&label, pen_room(&label), PLAIN,
-                          activity_name_in(frame->machine, selection->processor, activity,
-                                           frame->figures->span));
+                          machine_activity_name_in(frame->machine, selection->processor, activity,
+                                                   frame->figures->span));
             /* The top eighth stays empty, so that full lanes do not run together. */
             double scale = 1 - 1 / (8.0 * height);
             for (size_t column = 0; column < frame->timeline->width; column++)

@@ -47,7 +47,7 @@ static bool state_stall(struct frame *frame)
 {
     struct warnings stalls;
     stalls.count = 0;
-    warnings_add_stalls(frame->model, frame->figures, &stalls);
+    wake_words_add_stall_warnings(frame->model, frame->figures, &stalls);
     if (stalls.count > 0)
         text_append(frame->headline, sizeof frame->headline, "! %s", stalls.texts[0]);
     frame->headline_is_alarm = stalls.count > 0;
@@ -93,7 +93,7 @@ static bool state_culprit(struct frame *frame, const char *lead)
     text_append(text, size, "%s%s causes %.0f%% of wake-ups", lead,
                 has_process               ? top.process
                 : top.cause == CAUSE_TICK ? "The clock tick"
-                                          : waker_source(&top).text,
+                                          : wake_words_source(&top).text,
                 percent);
     if (lead[0] != ';') {
         text_append(text, size, ", %s a second", format_rate(rate).text);
@@ -107,7 +107,8 @@ static bool state_culprit(struct frame *frame, const char *lead)
 static bool state_hindrance(struct frame *frame)
 {
     char text[sizeof frame->headline] = "! ";
-    frame->headline_is_alarm = describe_hindrance(frame->model, frame->figures, text, sizeof text);
+    frame->headline_is_alarm =
+        limit_words_hindrance(frame->model, frame->figures, text, sizeof text);
     if (frame->headline_is_alarm)
         text_copy(frame->headline, sizeof frame->headline, text);
     return frame->headline_is_alarm;
@@ -130,7 +131,7 @@ static bool state_problem(struct frame *frame)
 void state_headline(struct frame *frame)
 {
     const struct idle_figures *total = &frame->total;
-    double idle = idle_percent(total, total->idle_ns), rate = wakes_per_s(total);
+    double idle = idle_percent(total, total->idle_ns), rate = idle_wakes_per_s(total);
     struct suspensions suspensions = machine_suspensions(frame->machine, frame->figures->span);
     int64_t suspended_ns = 0; /* whole, though the figures may cover only its end */
     ARRAY_EACH (suspension, &suspensions)
@@ -139,7 +140,7 @@ void state_headline(struct frame *frame)
     size_t size = sizeof frame->headline;
     if (state_problem(frame))
         return;
-    if (describe_slivers(frame->model, total, text, size)) {
+    if (wake_words_slivers(frame->model, total, text, size)) {
         frame->headline_is_alarm = true;
         return;
     }

@@ -267,7 +267,7 @@ static void draw_key(const struct frame *frame, struct pen pen)
                                  (activity != ACTIVITY_OFFLINE || !cell->holds_suspension);
     }
 
-    draw_legend(&pen, machine_cpu(frame->machine, CPU_ALL), present);
+    glyph_draw_legend(&pen, machine_cpu(frame->machine, CPU_ALL), present);
 }
 
 static bool shows_suspension(const struct frame *frame)
@@ -311,7 +311,7 @@ void draw_lanes(struct frame *frame, struct panel *panel, const struct columns *
     key.x = MIN(layout->timeline.x, PLAIN_LABEL_WIDTH + 1);
     /* Every screen draws it alike. It comes first, so that a long key cannot crowd it out. */
     if (shows_suspension(frame))
-        draw_suspension_legend(&key);
+        glyph_draw_suspension_legend(&key);
     if (columns->draw_key)
         columns->draw_key(frame, columns->context, &key);
     else

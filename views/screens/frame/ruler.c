@@ -14,7 +14,7 @@ static void draw_live_ruler(const struct frame *frame, struct pen pen)
 {
     enum { TICK_CELLS = 14 };
     const struct frame_layout *layout = &frame->view->layout;
-    int64_t tick_ns = round_length_up(layout->cell_ns * TICK_CELLS);
+    int64_t tick_ns = window_round_length_up(layout->cell_ns * TICK_CELLS);
     struct pen now = pen;
     pen_right(&now, pen_room(&now), GREY, "now");
     for (int64_t ago_ns = tick_ns; ago_ns <= layout->cell_ns * layout->timeline.width;
@@ -34,9 +34,9 @@ void draw_ruler(const struct frame *frame, struct pen pen)
     const struct frame_layout *layout = &frame->view->layout;
     struct span span = span_overlap(window_span(frame->view), history_span(&frame->model->history));
     int64_t origin_ns = frame->model->span.from_ns;
-    int label_width =
-        text_width(moment_name(frame, span.to_ns, round_length_up(layout->cell_ns * 10)).text);
-    int64_t tick_ns = round_length_up(layout->cell_ns * (label_width + 4));
+    int label_width = text_width(
+        moment_name(frame, span.to_ns, window_round_length_up(layout->cell_ns * 10)).text);
+    int64_t tick_ns = window_round_length_up(layout->cell_ns * (label_width + 4));
     int64_t first_ns = origin_ns + round_up(span.from_ns - origin_ns, tick_ns);
     bool drawn = false;
     for (int64_t time_ns = first_ns; time_ns < span.to_ns; time_ns += tick_ns) {

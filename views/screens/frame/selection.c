@@ -18,7 +18,7 @@ double restlessness(const struct idle_figures *idle, unsigned state_count)
     int64_t shallow_ns = 0;
     for (unsigned state = 0; state + 1 < state_count; state++)
         shallow_ns += idle->time_ns[ACTIVITY_STATE + state];
-    double shallow = idle_percent(idle, shallow_ns), wakes = wakes_per_s(idle);
+    double shallow = idle_percent(idle, shallow_ns), wakes = idle_wakes_per_s(idle);
     double busy = idle_percent(idle, idle->time_ns[ACTIVITY_BUSY]);
     if (is_unknown(shallow) && is_unknown(busy))
         return -1;

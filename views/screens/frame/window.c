@@ -15,13 +15,13 @@ static int64_t round_up_to(int64_t length_ns, const int *tenths, size_t count)
     return length_ns;
 }
 
-int64_t round_length_up(int64_t length_ns)
+int64_t window_round_length_up(int64_t length_ns)
 {
     static const int tenths[] = {10, 20, 50};
     return round_up_to(length_ns, tenths, COUNT_OF(tenths));
 }
 
-int64_t round_finely_up(int64_t value)
+int64_t window_round_finely_up(int64_t value)
 {
     static const int tenths[] = {10, 12, 15, 20, 25, 30, 40, 50, 60, 80};
     return round_up_to(value, tenths, COUNT_OF(tenths));
@@ -32,7 +32,7 @@ static int64_t cell_to_fit(struct span span, int width)
 {
     int64_t cell_ns = span_length_ns(span) / width;
     for (;; cell_ns++) {
-        cell_ns = round_finely_up(cell_ns);
+        cell_ns = window_round_finely_up(cell_ns);
         if (width == 1 || round_down(span.from_ns, cell_ns) + cell_ns * width >= span.to_ns)
             return cell_ns;
     }
@@ -74,7 +74,8 @@ void window_place(struct view *view, const struct model *model, int width)
         layout->start_ns = round_down(kept.from_ns, layout->cell_ns);
         return;
     }
-    layout->cell_ns = view->cell_ns ? view->cell_ns : round_length_up(LIVE_WINDOW_NS / width);
+    layout->cell_ns =
+        view->cell_ns ? view->cell_ns : window_round_length_up(LIVE_WINDOW_NS / width);
     layout->cell_ns = MIN(layout->cell_ns, TIME_LIMIT_NS / width);
     view->end_ns = view->motion == MOTION_FOLLOWING
                        ? round_up(kept.to_ns, layout->cell_ns)
@@ -196,8 +197,8 @@ void window_pan(struct view *view, const struct model *model, int64_t cells)
 static int64_t round_length_down(int64_t below_ns)
 {
     int64_t length_ns = 1;
-    while (round_length_up(length_ns + 1) < below_ns)
-        length_ns = round_length_up(length_ns + 1);
+    while (window_round_length_up(length_ns + 1) < below_ns)
+        length_ns = window_round_length_up(length_ns + 1);
     return length_ns;
 }
 
@@ -206,11 +207,12 @@ void window_zoom(struct view *view, const struct model *model, bool in)
     const struct frame_layout *layout = &view->layout;
     int width = MAX(layout->timeline.width, 1);
     int64_t old_ns = layout->cell_ns;
-    int64_t cell_ns = in ? round_length_down(old_ns) : round_length_up(old_ns + 1);
+    int64_t cell_ns = in ? round_length_down(old_ns) : window_round_length_up(old_ns + 1);
     int64_t widest_ns = cell_to_fit(history_span(&model->history), width);
     if (view->motion == MOTION_FOLLOWING) {
         view->shows_all = false;
-        view->cell_ns = MIN(cell_ns, MAX(round_length_up(widest_ns), MAX(old_ns, 2 * NS_PER_S)));
+        view->cell_ns =
+            MIN(cell_ns, MAX(window_round_length_up(widest_ns), MAX(old_ns, 2 * NS_PER_S)));
         return;
     }
     if (!in && cell_ns >= widest_ns) {

@@ -23,6 +23,6 @@ void window_fit(struct view *view, const struct model *model, struct span span);
 void window_show_all(struct view *view);
 
 /* The smallest of 1, 2, 5, 10, 20 and so on that is at least length_ns. */
-int64_t round_length_up(int64_t length_ns);
+int64_t window_round_length_up(int64_t length_ns);
 /* The same in finer steps, such as 12, 15 and 25, which waste less of a scale. */
-int64_t round_finely_up(int64_t value);
+int64_t window_round_finely_up(int64_t value);

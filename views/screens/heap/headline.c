@@ -30,15 +30,15 @@ static void weigh_function(const struct growth *growth, const struct process_gro
     for (size_t i = 0; i < count; i++) {
         if (&heap->stacks.items[leaders[i]] != culprit->stack)
             continue;
-        stack_series(growth, process, heap->stacks.items[i].id, &series);
+        growth_stack_series(growth, process, heap->stacks.items[i].id, &series);
         for (size_t at = 0; at < series.count; at++)
             series.bytes[at] = MIN(series.bytes[at] + sum.bytes[at], BYTES_LIMIT);
         sum = series;
         has_steady_part |= heap->stacks.items[i].outstanding.shape == SHAPE_STEADY;
         culprit->path_count++;
     }
-    struct trend trend =
-        culprit->path_count > 1 ? trend_while_awake(growth, &sum) : culprit->stack->outstanding;
+    struct trend trend = culprit->path_count > 1 ? growth_trend_while_awake(growth, &sum)
+                                                 : culprit->stack->outstanding;
     culprit->bytes_per_s = trend.bytes_per_s;
     culprit->is_steady = has_steady_part && trend.shape == SHAPE_STEADY;
 }
@@ -114,7 +114,7 @@ static bool state_largest_change(struct frame *frame, const struct process_growt
     if (!largest || largest->outstanding.change_bytes <= 0)
         return false;
     name_allocating_function(&frame->model->facts, heap->target, largest->id, &name);
-    shorten_function(name.text);
+    call_stack_shorten_function(name.text);
     int64_t all_bytes = MAX(heap->outstanding.change_bytes, process->memory.change_bytes);
     text_append(frame->headline, sizeof frame->headline, "In %s, %.100s grew most%s: %s",
                 process_title(frame->model, process).text,
@@ -122,7 +122,7 @@ static bool state_largest_change(struct frame *frame, const struct process_growt
                 largest->outstanding.change_bytes > all_bytes / 2 || largest == &heap->untraced
                     ? ""
                     : " of the stacks",
-                format_change(&largest->outstanding).text);
+                heap_words_change(&largest->outstanding).text);
     if (largest->outstanding.change_bytes <= all_bytes / 2)
         text_append(frame->headline, sizeof frame->headline, " of +%s",
                     format_bytes((uint64_t)all_bytes).text);
@@ -143,7 +143,7 @@ static bool state_culprit(struct frame *frame, const struct growth *growth,
     frame->headline_is_alarm = true;
     if (culprit.kind != CULPRIT_FUNCTION) {
         text_append(text, size, "! %s %s steadily: %s, %s.", title.text, grows,
-                    format_growth(culprit.all_bytes_per_s).text,
+                    heap_words_growth(culprit.all_bytes_per_s).text,
                     process->heap.untraced_cause == UNTRACED_HIDDEN ? "and turnover hides the cause"
                     : culprit.kind == CULPRIT_UNTRACED ? "mostly outside the traced heap"
                     : process->heap.untraced_cause     ? "in several places, some untraced"
@@ -152,11 +152,11 @@ static bool state_culprit(struct frame *frame, const struct growth *growth,
     }
     struct code_name name;
     name_allocating_function(&frame->model->facts, process->heap.target, culprit.stack->id, &name);
-    shorten_function(name.text);
+    call_stack_shorten_function(name.text);
     text_append(text, size, "! In %s, %.100s %s steadily: %s", title.text, name.text, grows,
-                format_growth(culprit.bytes_per_s).text);
+                heap_words_growth(culprit.bytes_per_s).text);
     if (culprit.bytes_per_s < WHOLE_SHARE * culprit.all_bytes_per_s)
-        text_append(text, size, " of %s", format_growth(culprit.all_bytes_per_s).text);
+        text_append(text, size, " of %s", heap_words_growth(culprit.all_bytes_per_s).text);
     if (culprit.path_count > 1)
         text_append(text, size, ", by %zu call paths", culprit.path_count);
     text_append(text, size, ".");
@@ -165,14 +165,15 @@ static bool state_culprit(struct frame *frame, const struct growth *growth,
 
 static void state_suspect(struct frame *frame, const struct process_growth *suspect)
 {
-    const struct trend *trend = process_trend(suspect);
+    const struct trend *trend = growth_process_trend(suspect);
     bool is_on_screen = trend->shape == SHAPE_STEADY;
-    text_append(frame->headline, sizeof frame->headline, "! %s (%u) grows steadily: %s%s.",
-                process_title(frame->model, suspect).text, (unsigned)suspect->pid,
-                format_growth(is_on_screen ? trend->bytes_per_s : trend->lasting_bytes_per_s).text,
-                !is_on_screen                     ? " in the long run; - zooms out"
-                : grows_in_shared_memory(suspect) ? ", in shared memory"
-                                                  : "");
+    text_append(
+        frame->headline, sizeof frame->headline, "! %s (%u) grows steadily: %s%s.",
+        process_title(frame->model, suspect).text, (unsigned)suspect->pid,
+        heap_words_growth(is_on_screen ? trend->bytes_per_s : trend->lasting_bytes_per_s).text,
+        !is_on_screen                         ? " in the long run; - zooms out"
+        : growth_is_in_shared_memory(suspect) ? ", in shared memory"
+                                              : "");
     frame->headline_is_alarm = true;
 }
 
@@ -189,7 +190,7 @@ void state_growth(struct frame *frame, const struct heap_rows *rows)
     const struct process_growth *suspect = prime_suspect(frame->model, growth);
     bool is_known = false;
     ARRAY_EACH (other, &growth->processes)
-        is_known |= process_trend(other)->shape != SHAPE_UNKNOWN;
+        is_known |= growth_process_trend(other)->shape != SHAPE_UNKNOWN;
     if (is_suspicious(suspect))
         state_suspect(frame, suspect);
     else

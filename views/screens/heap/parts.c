@@ -39,7 +39,7 @@ static double cell_bytes(struct plot plot, int column)
     if (series->count == 0 || (plot.frame && from_ns >= plot.frame->model->span.to_ns))
         return NAN;
     int64_t last_ns = series->times_ns[series->count - 1];
-    return series_at(series, CLAMP(last_ns, from_ns + 1, from_ns + cell_ns));
+    return trend_series_at(series, CLAMP(last_ns, from_ns + 1, from_ns + cell_ns));
 }
 
 void plot_range(struct plot plot, double *low_bytes, double *high_bytes)
@@ -100,7 +100,7 @@ static void draw_culprit(struct pen *pen, const struct growth *growth,
         pen_text(pen, GREY, culprit.stack->kind == STACK_KIND_MAPPING ? "maps: " : "heap: ");
         pen_left(pen, pen_room(pen), PLAIN, text);
     } else if (culprit.kind == CULPRIT_UNTRACED) {
-        const char *reason = untraced_words_of(heap).brief;
+        const char *reason = heap_words_untraced(heap).brief;
         pen_left(pen, MIN(text_width("mostly untraced"), pen_room(pen)), PLAIN, "mostly untraced");
         if (text_width(": likely ") + text_width(reason) <= pen_room(pen))
             pen_print(pen, GREY, ": likely %s", reason);
@@ -109,7 +109,7 @@ static void draw_culprit(struct pen *pen, const struct growth *growth,
                  culprit.kind == CULPRIT_SPREAD ? "several stacks"
                  : heap->has_turnover           ? "may be turnover"
                  : !heap->target
-                     ? grows_in_shared_memory(process) ? "in shared memory" : "heap: not traced"
+                     ? growth_is_in_shared_memory(process) ? "in shared memory" : "heap: not traced"
                  : is_unknown(heap->outstanding.bytes_per_s) ? "heap: nothing yet"
                                                              : "no stack grows");
     }
@@ -118,18 +118,18 @@ static void draw_culprit(struct pen *pen, const struct growth *growth,
 static void draw_grower(const struct frame *frame, struct pen pen, const struct growth *growth,
                         const struct process_growth *process, struct span span, bool is_private)
 {
-    const struct trend *trend = process_trend(process);
+    const struct trend *trend = growth_process_trend(process);
     int room = pen_room(&pen);
     struct byte_series series;
-    process_series(growth, process, &series);
+    growth_process_series(growth, process, &series);
     pen_left(&pen, CLAMP(room / 8, 12, 24), PLAIN, process_title(frame->model, process).text);
     pen_print(&pen, GREY, "%7u ", (unsigned)process->pid);
     draw_plot(&pen, (struct plot){&series, span, CLAMP(room / 10, 8, 32), 0, 1,
                                   style_of_trend(trend), NULL});
-    pen_right(&pen, GROWTH_WIDTH, PLAIN, format_growth(trend->bytes_per_s).text);
+    pen_right(&pen, GROWTH_WIDTH, PLAIN, heap_words_growth(trend->bytes_per_s).text);
     pen.x++;
     pen_left(&pen, SHAPE_WIDTH - 2, process->has_ended ? GREY : style_of_trend(trend),
-             process->has_ended ? "ended" : shape_name(trend->shape));
+             process->has_ended ? "ended" : trend_shape_name(trend->shape));
     pen_right(&pen, BYTES_WIDTH - 1, PLAIN, format_process_size(process, is_private).text);
     pen.x += 2;
     draw_culprit(&pen, growth, process);
@@ -172,8 +172,8 @@ void draw_growth_panel(struct frame *frame, struct panel *panel)
     if (suspect && panel_lines_left(panel) > 0)
         draw_grower(frame, panel_line(panel), growth, suspect, span, is_private);
     ARRAY_EACH (process, &growth->processes) {
-        bool grows = process_trend(process)->bytes_per_s > 0;
-        is_known |= !is_unknown(process_trend(process)->bytes_per_s);
+        bool grows = growth_process_trend(process)->bytes_per_s > 0;
+        is_known |= !is_unknown(growth_process_trend(process)->bytes_per_s);
         if (grows && !is_own_process(frame->model, process) && process != suspect &&
             process != traced && prominence_in(frame->view, process) != PROMINENCE_LAST &&
             !process->is_earlier_trace && panel_lines_left(panel) > 0)

@@ -45,8 +45,8 @@ static int size_order(const struct trend *a, const struct trend *b)
         int order = (expression);                                                                  \
         return order ? order : ORDER(a, b);                                                        \
     }
-PROCESS_ORDER(process_by_change, change_order(process_trend(a), process_trend(b)))
-PROCESS_ORDER(process_by_size, size_order(process_trend(a), process_trend(b)))
+PROCESS_ORDER(process_by_change, change_order(growth_process_trend(a), growth_process_trend(b)))
+PROCESS_ORDER(process_by_size, size_order(growth_process_trend(a), growth_process_trend(b)))
 PROCESS_ORDER(process_by_name, strcmp(a->name, b->name))
 
 #define STACK_ORDER(name, trend_order_function)                                                    \
@@ -83,11 +83,12 @@ const struct process_growth *prime_suspect(const struct model *model, const stru
     ARRAY_EACH (process, &growth->processes) {
         if (process->has_ended || process->is_earlier_trace || is_own_process(model, process))
             continue;
-        const struct trend *trend = process_trend(process);
+        const struct trend *trend = growth_process_trend(process);
         if (trend->shape == SHAPE_STEADY)
             return process;
-        if (fastest ? trend->lasting_bytes_per_s > process_trend(fastest)->lasting_bytes_per_s
-                    : trend->bytes_per_s > 0 || trend->lasting_bytes_per_s > 0)
+        if (fastest
+                ? trend->lasting_bytes_per_s > growth_process_trend(fastest)->lasting_bytes_per_s
+                : trend->bytes_per_s > 0 || trend->lasting_bytes_per_s > 0)
             fastest = process;
     }
     return fastest;
@@ -95,8 +96,8 @@ const struct process_growth *prime_suspect(const struct model *model, const stru
 
 bool is_suspicious(const struct process_growth *process)
 {
-    return process && (process_trend(process)->shape == SHAPE_STEADY ||
-                       process_trend(process)->lasting_bytes_per_s > 0);
+    return process && (growth_process_trend(process)->shape == SHAPE_STEADY ||
+                       growth_process_trend(process)->lasting_bytes_per_s > 0);
 }
 
 enum prominence prominence_in(const struct view *view, const struct process_growth *process)

@@ -77,11 +77,11 @@ static void draw_process(const struct frame *frame, struct pen pen, struct proce
                          const struct process_growth *process, const struct growth *course,
                          bool is_private, bool is_selected)
 {
-    const struct trend *trend = process_trend(process);
+    const struct trend *trend = growth_process_trend(process);
     unsigned style = process->has_ended || trend->shape == SHAPE_FLAT ? GREY : PLAIN;
     unsigned selected = frame->view->heap.is_in_stacks ? BOLD : REVERSE | BOLD;
     struct byte_series series;
-    process_series(course, process, &series);
+    growth_process_series(course, process, &series);
 
     pen_glyph(&pen, BOLD, is_selected ? '>' : ' ');
     pen_left(&pen, widths.name,
@@ -94,17 +94,19 @@ static void draw_process(const struct frame *frame, struct pen pen, struct proce
     pen.x++;
     draw_plot(&pen, (struct plot){&series, window_span(frame->view), widths.timeline, 0, 1,
                                   style_of_trend(trend), frame});
-    pen_right(&pen, GROWTH_WIDTH, style, format_growth(trend->bytes_per_s).text);
-    pen_right(&pen, widths.change, style, format_change(trend).text);
+    pen_right(&pen, GROWTH_WIDTH, style, heap_words_growth(trend->bytes_per_s).text);
+    pen_right(&pen, widths.change, style, heap_words_change(trend).text);
     pen_right(&pen, widths.size, style, format_process_size(process, is_private).text);
-    pen_right(&pen, widths.shared, grows_in_shared_memory(process) ? style_of_trend(trend) : style,
+    pen_right(&pen, widths.shared,
+              growth_is_in_shared_memory(process) ? style_of_trend(trend) : style,
               process->shared_memory.sample_count > 0
                   ? format_bytes((uint64_t)process->shared_memory.bytes).text
                   : "-");
     pen_right(&pen, widths.data, style,
               process->data_bytes ? format_bytes(process->data_bytes).text : "-");
-    pen_left(&pen, widths.shape, process->has_ended ? GREY : style_of_trend(trend),
-             format_word("  %s", process->has_ended ? "ended" : shape_name(trend->shape)).text);
+    pen_left(
+        &pen, widths.shape, process->has_ended ? GREY : style_of_trend(trend),
+        format_word("  %s", process->has_ended ? "ended" : trend_shape_name(trend->shape)).text);
     pen_left(&pen, widths.state, CYAN, format_word(" %s", tracing_state(process)).text);
 }
 
@@ -149,15 +151,15 @@ static void draw_chart(struct frame *frame, struct panel *panel, const struct he
 {
     const struct process_growth *process = rows->process;
     const struct heap_view *view = &frame->view->heap;
-    const struct trend *trend = process_trend(process);
-    const char *what = trend != &process->memory          ? "outstanding heap"
-                       : grows_in_shared_memory(process)  ? "memory, growing in its shared part"
-                       : process->shared_memory.bytes > 0 ? "private and shared memory"
-                                                          : "private memory";
+    const struct trend *trend = growth_process_trend(process);
+    const char *what = trend != &process->memory             ? "outstanding heap"
+                       : growth_is_in_shared_memory(process) ? "memory, growing in its shared part"
+                       : process->shared_memory.bytes > 0    ? "private and shared memory"
+                                                             : "private memory";
     struct area *timeline = &frame->view->layout.timeline;
     struct byte_series series;
     double low_bytes, high_bytes;
-    process_series(course, process, &series);
+    growth_process_series(course, process, &series);
     if (view->is_in_stacks && rows->stacks.count > 0) {
         const struct stack_growth *stack = &rows->stacks.items[rows->stack_at].sum;
         bool is_untraced = stack->id == STACK_UNTRACED, is_whole = view->shows_tree && !is_untraced;
@@ -165,7 +167,7 @@ static void draw_chart(struct frame *frame, struct panel *panel, const struct he
                : is_whole  ? "outstanding heap"
                            : "held by the selected stack";
         trend = is_whole ? &process->heap.outstanding : &stack->outstanding;
-        stack_series(course, process, is_whole ? VALUE_TOTAL : stack->id, &series);
+        growth_stack_series(course, process, is_whole ? VALUE_TOTAL : stack->id, &series);
     }
     struct plot plot = {&series, window_span(frame->view), timeline->width,
                         0,       panel->area.height - 1,   style_of_trend(trend),

@@ -64,12 +64,12 @@ static void draw_names(const struct frame *frame, struct pen *pen, const struct 
         pen_left(pen, MIN(text_width(calls.stand_in), pen_room(pen)), style, calls.stand_in);
         if (node->sum.id == STACK_UNTRACED) {
             pen_text(pen, GREY, " likely ");
-            pen_left(pen, pen_room(pen), GREY, untraced_words_of(heap).brief);
+            pen_left(pen, pen_room(pen), GREY, heap_words_untraced(heap).brief);
         }
         return;
     }
     call_stack_frame(&calls, node->frame, &name);
-    shorten_function(name.text);
+    call_stack_shorten_function(name.text);
     pen_left(pen, MIN(text_width(name.text), pen_room(pen)), style, name.text);
     if (frame->view->heap.shows_tree)
         return;
@@ -88,14 +88,14 @@ static void draw_row(const struct frame *frame, struct pen pen, const struct hea
     bool is_selected = view->is_in_stacks && at == rows->stack_at;
     unsigned style = trend->bytes > 0 || trend->change_bytes != 0 ? PLAIN : GREY;
     struct byte_series series;
-    stack_series(course, rows->process, node->sum.id, &series);
+    growth_stack_series(course, rows->process, node->sum.id, &series);
 
     pen_glyph(&pen, BOLD, is_selected ? '>' : ' ');
     draw_plot(&pen, (struct plot){&series, course->samples->window, widths.plot, 0, 1,
                                   style_of_trend(trend), NULL});
     pen_right(&pen, GROWTH_WIDTH, trend->shape == SHAPE_STEADY ? YELLOW : style,
-              format_growth(trend->bytes_per_s).text);
-    pen_right(&pen, widths.change, style, format_change(trend).text);
+              heap_words_growth(trend->bytes_per_s).text);
+    pen_right(&pen, widths.change, style, heap_words_change(trend).text);
     pen_right(&pen, BYTES_WIDTH, style,
               is_untraced ? "-" : format_bytes((uint64_t)trend->bytes).text);
     pen_right(&pen, widths.blocks, style,
@@ -115,7 +115,7 @@ static void draw_frames(struct frame *frame, struct panel *panel, const struct h
     struct code_name name;
     if (node->sum.id == STACK_UNTRACED) {
         panel_title(panel, "Growth that no stack accounts for");
-        panel_wrap(panel, 0, PLAIN, untraced_words_of(&rows->process->heap).advice);
+        panel_wrap(panel, 0, PLAIN, heap_words_untraced(&rows->process->heap).advice);
         return;
     }
     call_stack_of(&frame->model->facts, rows->process->heap.target, node->sum.id, &calls);
@@ -183,7 +183,7 @@ static void draw_list(struct frame *frame, struct panel *panel, const struct hea
         explain_untraced(frame, panel, process);
         return;
     }
-    describe_heap(process, text, sizeof text);
+    heap_words_totals(process, text, sizeof text);
     if (panel_lines_left(panel) > 4 || rows->stacks.count == 0)
         panel_wrap(panel, 0, process->heap.is_approximate ? YELLOW : PLAIN, text);
     if (rows->stacks.count == 0)

@@ -103,8 +103,7 @@ void draw_request(struct frame *frame, struct panel *panel, const struct selecti
         hwp_figures_of(frame->model, frame->figures, frame->last_values, selection->lane);
     const struct hwp_request_view *request = &own.request;
     panel_title(panel, "%s: %s%s%s", selection->name, kinds[request->encoding],
-                request->has_raw ? " " : "",
-                request->has_raw ? format_request_raw(request).text : "");
+                request->has_raw ? " " : "", request->has_raw ? hwp_words_raw(request).text : "");
     if (request->max != NOT_KNOWN)
         draw_bit_fields(panel, request);
     else if (request->has_raw && request->encoding == ENCODING_UNKNOWN)
@@ -122,7 +121,7 @@ void draw_request(struct frame *frame, struct panel *panel, const struct selecti
         pen_text(&pen, PLAIN, words.text);
     }
     if (own.max_mhz != NOT_KNOWN)
-        panel_item(panel, "allows", "%s", format_frequency_range(&own).text);
+        panel_item(panel, "allows", "%s", hwp_words_frequency_range(&own).text);
     draw_restraints(panel, &own);
     const struct fact *long_cap = fact_single(&frame->model->facts, FACT_LONG_CAP, selection->lane);
     if (long_cap)
@@ -130,10 +129,10 @@ void draw_request(struct frame *frame, struct panel *panel, const struct selecti
                    long_cap->event.long_cap.seconds,
                    moment_name(frame, long_cap->event.time_ns, NS_PER_S).text);
     if (request->epp_name)
-        panel_item(panel, "EPP", "%s, %s", format_request_field(request, FIELD_EPP).text,
+        panel_item(panel, "EPP", "%s, %s", hwp_words_field(request, FIELD_EPP).text,
                    request->epp_name);
     if (request->window_us != NOT_KNOWN)
-        panel_item(panel, "window", "%s", format_request_field(request, FIELD_WINDOW).text);
+        panel_item(panel, "window", "%s", hwp_words_field(request, FIELD_WINDOW).text);
     if (request->is_register && request->raw >> HWP_PACKAGE_CONTROL_BIT & 1)
         panel_item(panel, "control", "the package's, but for valid fields");
     if (own.measures[MEASURE_REQUESTED_MHZ] != NOT_KNOWN)
@@ -164,8 +163,8 @@ void draw_classes(struct frame *frame, struct panel *panel, const struct selecti
         panel_title(panel, "Domain %" PRId64 ", by QoS class", own.domain);
     for (int64_t qos_class = NOT_KNOWN; qos_class < QOS_CLASS_LIMIT; qos_class++) {
         struct hwp_request_view request =
-            request_view_of(frame->model, frame->last_values,
-                            domain_request(frame->last_values, own.domain, qos_class));
+            hwp_request_view_of(frame->model, frame->last_values,
+                                hwp_domain_request(frame->last_values, own.domain, qos_class));
         if (!request.exists)
             continue;
         if (panel->line == 1)
@@ -178,11 +177,11 @@ void draw_classes(struct frame *frame, struct panel *panel, const struct selecti
             is_in_force        ? CYAN | BOLD
             : request.inherits ? GREY
                                : PLAIN,
-            (struct word[]){
-                qos_class == NOT_KNOWN ? format_word("(domain)") : format_qos_class(qos_class),
-                format_request_range(&request), format_request_field(&request, FIELD_DESIRED),
-                format_request_field(&request, FIELD_EPP),
-                format_request_field(&request, FIELD_WINDOW), format_request_raw(&request)});
+            (struct word[]){qos_class == NOT_KNOWN ? format_word("(domain)")
+                                                   : hwp_words_qos_class(qos_class),
+                            hwp_words_range(&request), hwp_words_field(&request, FIELD_DESIRED),
+                            hwp_words_field(&request, FIELD_EPP),
+                            hwp_words_field(&request, FIELD_WINDOW), hwp_words_raw(&request)});
     }
     if (panel->line == 1)
         panel_wrap(panel, 0, GREY, "No request was logged for a whole domain or for a class.");
@@ -200,24 +199,22 @@ static void draw_change(const struct frame *frame, struct pen pen, const struct 
 {
     enum { TIME_WIDTH = 11 };
     struct hwp_request_view before =
-        request_view_of(frame->model, frame->last_values, &change->before);
+        hwp_request_view_of(frame->model, frame->last_values, &change->before);
     struct hwp_request_view after =
-        request_view_of(frame->model, frame->last_values, &change->after);
+        hwp_request_view_of(frame->model, frame->last_values, &change->after);
     char text[256] = "";
     if (before.has_raw && before.encoding == after.encoding) {
-        add_difference(text, sizeof text, "", format_qos_class(before.qos_class),
-                       format_qos_class(after.qos_class));
+        add_difference(text, sizeof text, "", hwp_words_qos_class(before.qos_class),
+                       hwp_words_qos_class(after.qos_class));
         for (enum hwp_field field = 0; field < REQUEST_FIELD_COUNT; field++)
-            add_difference(text, sizeof text, request_field_name(field),
-                           format_request_field(&before, field),
-                           format_request_field(&after, field));
+            add_difference(text, sizeof text, hwp_words_field_name(field),
+                           hwp_words_field(&before, field), hwp_words_field(&after, field));
         if (!text[0] || after.max == NOT_KNOWN)
-            add_difference(text, sizeof text, "", format_request_raw(&before),
-                           format_request_raw(&after));
+            add_difference(text, sizeof text, "", hwp_words_raw(&before), hwp_words_raw(&after));
     }
     if (!text[0])
-        text_append(text, sizeof text, "now %s, EPP %s", format_request_range(&after).text,
-                    format_request_field(&after, FIELD_EPP).text);
+        text_append(text, sizeof text, "now %s, EPP %s", hwp_words_range(&after).text,
+                    hwp_words_field(&after, FIELD_EPP).text);
     pen_left(&pen, TIME_WIDTH, GREY, moment_name(frame, change->time_ns, NS_PER_MS).text);
     pen_left(&pen, pen_room(&pen), PLAIN, text);
 }
@@ -229,8 +226,8 @@ void draw_changes(struct frame *frame, struct panel *panel, const struct selecti
     panel_title(panel, "%s: %" PRIu64 " change%s, newest first", selection->name, in_span,
                 plural(in_span));
     size_t count =
-        newest_changes(frame->model, selection->lane, frame->figures->span.to_ns, changes,
-                       (size_t)CLAMP(panel_lines_left(panel), 0, (int)COUNT_OF(changes)));
+        hwp_newest_changes(frame->model, selection->lane, frame->figures->span.to_ns, changes,
+                           (size_t)CLAMP(panel_lines_left(panel), 0, (int)COUNT_OF(changes)));
     for (size_t i = 0; i < count; i++)
         draw_change(frame, panel_line(panel), &changes[i]);
     if (count == 0)
@@ -257,9 +254,9 @@ void draw_concurrency(struct frame *frame, struct panel *panel, const struct sel
 {
     enum { BUSY_WIDTH = 8, PERCENT_WIDTH = 5 };
     unsigned node = node_of(frame, selection->lane);
-    struct concurrency all[] = {exact_concurrency(frame->figures),
-                                sampled_concurrency(frame->figures, node),
-                                concurrency_since_boot(frame->model, node)};
+    struct concurrency all[] = {hwp_exact_concurrency(frame->figures),
+                                hwp_sampled_concurrency(frame->figures, node),
+                                hwp_concurrency_since_boot(frame->model, node)};
     struct word titles[] = {{" exact"}, format_word(" node of %u", node), {" since boot"}};
     size_t cells = 0;
     int shown = 0;

@@ -183,7 +183,7 @@ static struct hwp_figures group_figures(const struct frame *frame,
                               .utilization_percent = NAN,
                               .utility_percent = NAN};
     unsigned counts[4] = {0};
-    sum.request = request_view_of(frame->model, frame->last_values, NULL);
+    sum.request = hwp_request_view_of(frame->model, frame->last_values, NULL);
     for (size_t i = 0; i < selection->row.count; i++) {
         struct hwp_figures one = hwp_figures_of(frame->model, frame->figures, frame->last_values,
                                                 selection_lane(frame, selection, i));
@@ -207,7 +207,7 @@ static void draw_values(const struct frame *frame, void *context, const struct s
     const struct hwp_plot *plot = context;
     int count = plot->column_count;
     if (selection->row.count == 0) {
-        struct concurrency concurrency = exact_concurrency(frame->figures);
+        struct concurrency concurrency = hwp_exact_concurrency(frame->figures);
         if (concurrency.percents.count > 0)
             pen_print(pen, GREY, "  %.2f busy on average, %zu at most", concurrency.mean,
                       concurrency.percents.count - 1);
@@ -217,16 +217,16 @@ static void draw_values(const struct frame *frame, void *context, const struct s
     bool is_mixed = false;
     struct hwp_figures own = group_figures(frame, selection, &is_mixed);
     if (is_mixed)
-        own.request = request_view_of(frame->model, frame->last_values, NULL);
-    struct word values[COLUMN_BAR] = {format_request_range(&own.request),
-                                      format_request_field(&own.request, FIELD_DESIRED),
-                                      format_request_field(&own.request, FIELD_EPP),
-                                      format_whole(own.frequency_mhz),
-                                      format_whole(own.delivered_percent),
-                                      format_whole(own.utilization_percent),
-                                      format_whole(own.utility_percent),
-                                      format_request_field(&own.request, FIELD_WINDOW),
-                                      format_qos_class(own.request.qos_class)};
+        own.request = hwp_request_view_of(frame->model, frame->last_values, NULL);
+    struct word values[COLUMN_BAR] = {hwp_words_range(&own.request),
+                                      hwp_words_field(&own.request, FIELD_DESIRED),
+                                      hwp_words_field(&own.request, FIELD_EPP),
+                                      hwp_words_whole(own.frequency_mhz),
+                                      hwp_words_whole(own.delivered_percent),
+                                      hwp_words_whole(own.utilization_percent),
+                                      hwp_words_whole(own.utility_percent),
+                                      hwp_words_field(&own.request, FIELD_WINDOW),
+                                      hwp_words_qos_class(own.request.qos_class)};
     if (is_mixed)
         values[COLUMN_RANGE] = format_word("mixed");
     for (int i = 0; i < MIN(count, COLUMN_BAR); i++)
@@ -282,7 +282,7 @@ static bool may_have_classes(const struct frame *frame, unsigned cpu)
     const struct fact *capture = fact_single(&frame->model->facts, FACT_CAPTURE, 0);
     int64_t domain = hwp_figures_of(frame->model, frame->figures, frame->last_values, cpu).domain;
     return !capture || capture->event.capture.system != SYSTEM_LINUX ||
-           domain_request(frame->last_values, domain, NOT_KNOWN);
+           hwp_domain_request(frame->last_values, domain, NOT_KNOWN);
 }
 
 static void draw_panels(struct frame *frame, struct area area, const struct selection *selection)

@@ -32,7 +32,7 @@ static struct figures sum_lanes(const struct frame *frame, const struct selectio
             struct tally_range range =
                 figures_range(frame->figures, selection_lane(frame, selection, i), kind);
             ARRAY_EACH (tally, &range)
-                tally_add(total, *tally);
+                figures_add_tally(total, *tally);
         }
     }
     return sum;
@@ -65,9 +65,9 @@ static void draw_ranking(const struct frame *frame, struct panel *panel, const c
         uint32_t id = tally_id(&ranked[i]);
         text_append(list, sizeof list, "%s%" PRIu64 "× ", i ? ", " : "", ranked[i].count);
         if (tally_kind_of(ranked) == TALLY_WAKE_REASON)
-            text_append(list, sizeof list, "%s (%" PRIu32 ")", wake_reason_name(id), id);
+            text_append(list, sizeof list, "%s (%" PRIu32 ")", idle_wake_reason_name(id), id);
         else if (tally_kind_of(ranked) == TALLY_VETO)
-            text_append(list, sizeof list, "%s", veto_name(frame->model, id, room));
+            text_append(list, sizeof list, "%s", idle_veto_name(frame->model, id, room));
         else if (processor && id < processor->state_count)
             text_append(list, sizeof list, "%s", processor->states[id].name);
         else
@@ -87,7 +87,7 @@ void draw_choices(struct frame *frame, struct panel *panel, const struct selecti
     if (expected.count > 0)
         panel_item(panel, "expected", "%s on average; slept %s",
                    format_length(to_ns(expected.sum / expected.count, 1)).text,
-                   format_length(mean_period_ns(&selection->idle, ANY_ACTIVITY)).text);
+                   format_length(idle_mean_period_ns(&selection->idle, ANY_ACTIVITY)).text);
     draw_ranking(frame, panel, "vetoes", figures_range(&sum, 0, TALLY_VETO), NULL);
     draw_ranking(frame, panel, "to wake by", figures_range(&sum, 0, TALLY_WAKE_REASON), NULL);
     if (entries > 0) {
@@ -108,7 +108,7 @@ void draw_choices(struct frame *frame, struct panel *panel, const struct selecti
 bool has_platform_details(const struct frame *frame, const struct selection *selection)
 {
     (void)selection;
-    return has_platform_figures(frame->machine, frame->figures);
+    return idle_has_platform_figures(frame->machine, frame->figures);
 }
 
 void draw_platform(struct frame *frame, struct panel *panel, const struct selection *selection)
@@ -140,7 +140,7 @@ void draw_capture(struct frame *frame, struct panel *panel, const struct selecti
     const char *cpu_model = fact_single_text(&model->facts, FACT_CPU_MODEL);
     char driver[200];
     (void)selection;
-    describe_idle_driver(model, driver, sizeof driver);
+    idle_describe_driver(model, driver, sizeof driver);
     panel_title(panel, "This capture");
     if (cpu_model[0])
         panel_item(panel, "processor", "%s", cpu_model);

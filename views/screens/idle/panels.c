@@ -24,7 +24,7 @@ static struct word filter_name(const struct selection *selection, unsigned activ
 {
     return activity == ANY_ACTIVITY
                ? format_word("idle")
-               : format_word("%s", activity_name(selection->processor, activity));
+               : format_word("%s", machine_activity_name(selection->processor, activity));
 }
 
 void draw_lengths(struct frame *frame, struct panel *panel, const struct selection *selection)
@@ -41,11 +41,11 @@ void draw_lengths(struct frame *frame, struct panel *panel, const struct selecti
     size_t count =
         adds_cpus_up ? selection_cpu_count(frame, selection) : selection_lane_count(selection);
     for (size_t i = 0; i < count; i++)
-        histogram_add(&histogram, frame->model, frame->figures,
-                      (adds_cpus_up ? selection_cpu : selection_lane)(frame, selection, i),
-                      activity);
+        idle_histogram_add(&histogram, frame->model, frame->figures,
+                           (adds_cpus_up ? selection_cpu : selection_lane)(frame, selection, i),
+                           activity);
     view->layout.bars =
-        draw_histogram(panel, &histogram, &frame->model->buckets, selection->processor,
+        histogram_draw(panel, &histogram, &frame->model->buckets, selection->processor,
                        view->has_chosen_lengths ? &view->lengths : NULL);
 }
 
@@ -62,7 +62,7 @@ static void draw_state_row(struct pen *pen, unsigned style,
 static double state_wakes_per_s(const struct selection *selection, unsigned activity)
 {
     const struct idle_figures *idle = &selection->idle;
-    double all = wakes_per_s(idle);
+    double all = idle_wakes_per_s(idle);
     return all * (double)idle->periods[activity] / (double)MAX(idle->all_periods, 1);
 }
 
@@ -70,10 +70,10 @@ static void draw_limits(struct frame *frame, struct panel *panel, const struct s
 {
     struct cpu_filter cpus = selection_cpus(frame, selection);
     char text[TEXT_LIMIT_BYTES] = "";
-    if (describe_disabled(frame->model, frame->figures, cpus, text, sizeof text))
+    if (limit_words_disabled(frame->model, frame->figures, cpus, text, sizeof text))
         panel_wrap(panel, 0, YELLOW, text);
     text[0] = '\0';
-    if (describe_latency_limit(frame->model, frame->figures, cpus, text, sizeof text))
+    if (limit_words_latency_limit(frame->model, frame->figures, cpus, text, sizeof text))
         panel_wrap(panel, 0, YELLOW, text);
 }
 
@@ -83,8 +83,8 @@ static struct latency_limit common_limit(const struct frame *frame,
 {
     struct latency_limit common = {0};
     for (size_t i = 0; i < selection_cpu_count(frame, selection); i++) {
-        struct latency_limit own =
-            latency_limit_of(frame->figures, selection_cpu(frame, selection, i), TIME_LIMIT_NS);
+        struct latency_limit own = idle_latency_limit_of(
+            frame->figures, selection_cpu(frame, selection, i), TIME_LIMIT_NS);
         if (own.held_ns <= span_length_ns(frame->figures->span) / 2 ||
             (i > 0 && own.limit_ns != common.limit_ns))
             return (struct latency_limit){0};
@@ -102,7 +102,7 @@ void draw_states(struct frame *frame, struct panel *panel, const struct selectio
     struct latency_limit limit = common_limit(frame, selection);
     /* The words below the table are the first to go when lines are short. */
     if (limit.held_ns > 0)
-        panel_title(panel, "%s: states, %s limit", selection->name, format_limit(limit).text);
+        panel_title(panel, "%s: states, %s limit", selection->name, limit_words_limit(limit).text);
     else
         panel_title(panel, "%s: states", selection->name);
     struct pen pen = panel_line(panel);
@@ -114,12 +114,13 @@ void draw_states(struct frame *frame, struct panel *panel, const struct selectio
     for (unsigned activity = 0; activity < ACTIVITY_STATE + count; activity++) {
         if (activity == ACTIVITY_OFFLINE ||
             (idle->time_ns[activity] == 0 && activity != ACTIVITY_BUSY &&
-             !is_barred(idle, activity) && (activity < ACTIVITY_STATE || !lists_unused)))
+             !limit_words_is_barred(idle, activity) &&
+             (activity < ACTIVITY_STATE || !lists_unused)))
             continue;
-        struct word values[STATE_COLUMN_COUNT] = {format_share(idle, activity)};
+        struct word values[STATE_COLUMN_COUNT] = {limit_words_share(idle, activity)};
         if (is_idle(activity)) {
             values[1] = format_rate(state_wakes_per_s(selection, activity));
-            values[2] = format_length(mean_period_ns(idle, activity));
+            values[2] = format_length(idle_mean_period_ns(idle, activity));
         }
         if (activity >= ACTIVITY_STATE) {
             const struct idle_state *state =
@@ -131,13 +132,13 @@ void draw_states(struct frame *frame, struct panel *panel, const struct selectio
         }
         struct cell glyph = glyph_of_activity(activity, glyph_state_count(selection->processor));
         unsigned style = activity == filtered_activity(frame, selection) ? CYAN | BOLD
-                         : is_barred(idle, activity)                     ? YELLOW
+                         : limit_words_is_barred(idle, activity)         ? YELLOW
                                                                          : PLAIN;
         pen = panel_line(panel);
         pen_glyph(&pen, glyph.style, glyph.code);
         pen.x++;
         pen_left(&pen, NAME_WIDTH - 2, style,
-                 share_name(frame->model, selection->processor, activity));
+                 idle_share_name(frame->model, selection->processor, activity));
         draw_state_row(&pen, style, values);
     }
     if (selection->lane != CPU_PLATFORM)
@@ -183,7 +184,7 @@ void draw_outliers(struct frame *frame, struct panel *panel, const struct select
                        {"busy%"},
                        {"wake/s"},
                        {"mean"},
-                       format_word("%s%%", activity_name(selection->processor, deepest))});
+                       format_word("%s%%", machine_activity_name(selection->processor, deepest))});
     for (size_t i = 0; i < outliers.count && panel_lines_left(panel) > 0; i++) {
         struct idle_figures idle =
             idle_figures_of(frame->model, frame->figures, outliers.items[i].cpu);
@@ -192,9 +193,9 @@ void draw_outliers(struct frame *frame, struct panel *panel, const struct select
         draw_state_row(&pen, PLAIN,
                        (struct word[STATE_COLUMN_COUNT]){
                            format_percent(idle_percent(&idle, idle.time_ns[ACTIVITY_BUSY])),
-                           format_rate(wakes_per_s(&idle)),
-                           format_length(mean_period_ns(&idle, ANY_ACTIVITY)),
-                           format_share(&idle, deepest)});
+                           format_rate(idle_wakes_per_s(&idle)),
+                           format_length(idle_mean_period_ns(&idle, ANY_ACTIVITY)),
+                           limit_words_share(&idle, deepest)});
     }
     ARRAY_FREE(&outliers);
 }
@@ -206,8 +207,8 @@ static bool sum_accounts(const struct frame *frame, const struct selection *sele
     for (size_t i = 0; i < selection_lane_count(selection); i++)
         for (unsigned state = 0; state < state_count_of(selection); state++)
             if (activity == ANY_ACTIVITY || activity == ACTIVITY_STATE + state)
-                found |=
-                    account_add(account, frame->model, selection_lane(frame, selection, i), state);
+                found |= idle_account_add(account, frame->model,
+                                          selection_lane(frame, selection, i), state);
     return found;
 }
 
@@ -228,7 +229,7 @@ void draw_since_boot(struct frame *frame, struct panel *panel, const struct sele
     pen_print(&pen, PLAIN, "%" PRIu64 " in %s; %" PRIu64 " failed, %" PRIu64 " off scale",
               account.transitions, format_length(account.total_ns).text, account.failed,
               account.beyond);
-    bool has_limits = account_limits(frame->model, selection->lane, &limits);
-    draw_histogram(panel, &account.histogram, has_limits ? &limits : NULL, selection->processor,
+    bool has_limits = idle_account_limits(frame->model, selection->lane, &limits);
+    histogram_draw(panel, &account.histogram, has_limits ? &limits : NULL, selection->processor,
                    NULL);
 }

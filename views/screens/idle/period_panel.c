@@ -12,7 +12,7 @@ enum { CROWDED_CELL_PERIODS = 10 };
 
 static const char *state_name(const struct processor *processor, uint32_t state)
 {
-    return activity_name(processor, activity_of_state(state_index(state)));
+    return machine_activity_name(processor, activity_of_state(state_index(state)));
 }
 
 static void draw_prediction(struct panel *panel, const struct event *entry)
@@ -23,7 +23,7 @@ static void draw_prediction(struct panel *panel, const struct event *entry)
     int64_t expected_ns = entry->idle_enter.expected_ns;
     panel_item(panel, "expected", "%s, ended by %s (%u)",
                expected_ns < TIME_LIMIT_NS ? format_length(expected_ns).text : "no end",
-               wake_reason_name(reason), reason);
+               idle_wake_reason_name(reason), reason);
     panel_item(panel, "clock", "%s%s", properties & IDLE_CLOCK_OWNER ? "owner" : "not the owner",
                properties & IDLE_EXPECTS_INTERRUPT ? "; an interrupt was expected" : "");
 }
@@ -38,7 +38,8 @@ static void draw_cause(const struct frame *frame, struct panel *panel, const str
     if (row.cause == CAUSE_UNKNOWN)
         panel_item(panel, "woken by", "unknown");
     else
-        panel_item(panel, "woken by", "%s, %s", waker_source(&row).text, waker_means(&row).text);
+        panel_item(panel, "woken by", "%s, %s", wake_words_source(&row).text,
+                   wake_words_means(&row).text);
 }
 
 static void draw_next_thread(const struct frame *frame, struct panel *panel,
@@ -83,7 +84,7 @@ static void draw_event(const struct frame *frame, struct panel *panel,
                                     event->selection.state));
         break;
     case EVENT_IDLE_VETO:
-        panel_item(panel, "veto", "%s", veto_name(frame->model, event->veto.reason, room));
+        panel_item(panel, "veto", "%s", idle_veto_name(frame->model, event->veto.reason, room));
         break;
     case EVENT_IDLE_TARGET:
         panel_item(panel, "old target", "%s", state_name(processor, event->target.old_state));
@@ -121,7 +122,7 @@ static void draw_extent(const struct frame *frame, struct panel *panel,
         length_ns > 0 && machine_suspended_ns(frame->machine, period->span) == length_ns;
     struct pen pen = panel_line(panel);
     pen_print(&pen, BOLD, "%s for %s%s",
-              activity_name_in(frame->machine, processor, period->activity, period->span),
+              machine_activity_name_in(frame->machine, processor, period->activity, period->span),
               whole || period->activity == ACTIVITY_UNKNOWN || is_suspension ? "" : "at least ",
               format_length(length_ns).text);
     if (whole && processor && period->activity >= ACTIVITY_STATE &&
@@ -166,7 +167,7 @@ static void draw_cell(const struct frame *frame, struct panel *panel,
             panel_item(panel,
                        activity == ACTIVITY_OFFLINE && cell->holds_suspension
                            ? "suspended"
-                           : activity_name(processor, activity),
+                           : machine_activity_name(processor, activity),
                        percent < 1 ? "<1%%" : "%.0f%%", percent);
     }
 }

@@ -27,7 +27,7 @@ static const char *column_name(const struct frame *frame, unsigned activity)
 {
     return activity == ACTIVITY_UNKNOWN
                ? "?"
-               : share_name(frame->model, machine_cpu(frame->machine, CPU_ALL), activity);
+               : idle_share_name(frame->model, machine_cpu(frame->machine, CPU_ALL), activity);
 }
 
 static int column_width(const struct frame *frame, unsigned activity)
@@ -124,29 +124,30 @@ static void draw_values(const struct frame *frame, void *context, const struct s
     if (selection->lane == CPU_PLATFORM) { /* its states are not the columns' */
         struct word text = format_word(" idle %s%%, %s wake/s",
                                        format_percent(idle_percent(idle, idle->idle_ns)).text,
-                                       format_rate(wakes_per_s(idle)).text);
+                                       format_rate(idle_wakes_per_s(idle)).text);
         pen_right(pen, pen_room(pen), PLAIN, text.text);
         return;
     }
     for (unsigned activity = 0; activity < ACTIVITY_COUNT; activity++) {
-        if (choice->shows[activity] && is_barred(idle, activity))
+        if (choice->shows[activity] && limit_words_is_barred(idle, activity))
             pen_right(pen, column_width(frame, activity), YELLOW,
-                      format_share(idle, activity).text);
+                      limit_words_share(idle, activity).text);
         else if (choice->shows[activity])
-            draw_share(pen, column_width(frame, activity), activity_percent(idle, activity));
+            draw_share(pen, column_width(frame, activity), idle_activity_percent(idle, activity));
         else if (is_idle(activity))
             rest_ns += idle->time_ns[activity];
     }
     draw_share(pen, choice->shows_rest * SHARE_WIDTH, idle_percent(idle, rest_ns));
-    pen_right(pen, choice->shows_rate * RATE_WIDTH, PLAIN, format_rate(wakes_per_s(idle)).text);
+    pen_right(pen, choice->shows_rate * RATE_WIDTH, PLAIN,
+              format_rate(idle_wakes_per_s(idle)).text);
     pen_right(pen, choice->shows_mean * MEAN_WIDTH, PLAIN,
-              format_length(mean_period_ns(idle, ANY_ACTIVITY)).text);
+              format_length(idle_mean_period_ns(idle, ANY_ACTIVITY)).text);
     if (choice->shows_request && selection->row.count > 0) {
         struct hwp_request_view request =
             hwp_figures_of(frame->model, frame->figures, frame->last_values, selection->lane)
                 .request;
-        pen_right(pen, RANGE_WIDTH, PLAIN, format_request_range(&request).text);
-        pen_right(pen, EPP_WIDTH, PLAIN, format_request_field(&request, FIELD_EPP).text);
+        pen_right(pen, RANGE_WIDTH, PLAIN, hwp_words_range(&request).text);
+        pen_right(pen, EPP_WIDTH, PLAIN, hwp_words_field(&request, FIELD_EPP).text);
     }
     if (selection->row.count > 0)
         pen_right(pen, choice->shows_worst * SHARE_WIDTH, PLAIN,

@@ -35,13 +35,13 @@ static void draw_waker(struct pen pen, struct waker_widths widths, const struct 
     unsigned style = is_aside ? GREY : PLAIN;
     double share = (double)row->count / (double)total;
     pen_left(&pen, widths.source - 1, is_aside || share < 0.4 ? style : BOLD,
-             waker_source(row).text);
+             wake_words_source(row).text);
     pen.x++;
-    pen_left(&pen, widths.means, style, waker_means(row).text);
+    pen_left(&pen, widths.means, style, wake_words_means(row).text);
     pen_right(&pen, widths.pid, GREY, row->pid ? format_word("%" PRIu32, row->pid).text : "");
     pen_right(&pen, RATE_WIDTH, style, format_rate(row->per_s).text);
     pen_right(&pen, SHARE_WIDTH, style, format_percent(100 * share).text);
-    pen_right(&pen, widths.cpus, GREY, row->cpus.count ? format_spread(row->cpus).text : "");
+    pen_right(&pen, widths.cpus, GREY, row->cpus.count ? wake_words_spread(row->cpus).text : "");
     pen.x++;
     if (widths.bar >= 4 && total > 0)
         pen_bar(&pen, widths.bar, is_aside ? GREY : CYAN, share);
@@ -65,7 +65,7 @@ static void draw_waker_rows(struct panel *panel, const struct wakers *wakers,
             named++;
     }
     /* Beside rows whose cause is unknown, a zero there would say the opposite. */
-    bool shows_unknown = lines >= 4 && (unknown.count > 0 || !has_named_unknowns(wakers));
+    bool shows_unknown = lines >= 4 && (unknown.count > 0 || !wakers_have_named_unknowns(wakers));
     int room = lines - (self.count > 0) - shows_unknown;
     room -= named > room && room > 1;
     ARRAY_EACH (row, &wakers->rows) {
@@ -136,7 +136,7 @@ static void draw_interrupt(struct pen pen, const struct interrupt_row *row)
 {
     unsigned style = row->is_others || !holds_cpu(row->kind) ? GREY : PLAIN;
     bool is_long = runs_too_long(row->kind, row->all.longest_ns);
-    struct phrase module = routine_source(&row->routine);
+    struct phrase module = wake_words_routine_source(&row->routine);
     if (row->routine.is_profiler && text_width(module.text) >= module_width(&pen))
         module = (struct phrase){"profiler"};
     pen_left(&pen, module_width(&pen) - 1, style, row->is_others ? "(others)" : module.text);

@@ -90,7 +90,7 @@ static void draw_values(const struct frame *frame, void *context, const struct s
         !interrupts_unavailable(frame->model) &&
         (runs.count > 0 || frame->basis == BASIS_NONE || !is_unknown(idle_percent(idle, 0)));
     double percent = is_known ? 100 * runs.time_share / (double)count : (double)NAN;
-    pen_right(pen, RATE_WIDTH, PLAIN, format_rate(wakes_per_s(idle)).text);
+    pen_right(pen, RATE_WIDTH, PLAIN, format_rate(idle_wakes_per_s(idle)).text);
     pen_right(pen, RATE_WIDTH, PLAIN, format_rate(is_known ? runs.per_s : (double)NAN).text);
     pen_right(pen, SHARE_WIDTH, PLAIN,
               is_unknown(percent) ? "-" : format_word("%.2f", percent).text);
@@ -101,7 +101,7 @@ static void draw_values(const struct frame *frame, void *context, const struct s
 static void draw_missing_causes(struct frame *frame, struct area *area)
 {
     char missing[TEXT_LIMIT_BYTES];
-    describe_missing_causes(frame->model, missing, sizeof missing);
+    wakers_describe_missing_causes(frame->model, missing, sizeof missing);
     if (!missing[0] && !interrupts_unavailable(frame->model) && silence_unavailable(frame->model))
         describe_unseen_silence(frame->model, missing);
     if (!missing[0] || area->height < 8)
