@@ -1,7 +1,7 @@
 #include "decode/heap/probes.h"
 
 /* Even a probe that has to be single-stepped in a virtual machine costs less. */
-#define DEAREST_HIT_NS (20 * NS_PER_US)
+#define HIT_COST_LIMIT_NS (20 * NS_PER_US)
 
 enum { OPEN_CALL_LIMIT = 4096, OUTER_CALLS_TRIED = 4, ALLOCATOR_DEPTH_BYTES = 64 * 1024 };
 enum { PAGE_BYTES = 4096, MAPS_ANONYMOUSLY = 0x20 };
@@ -282,8 +282,8 @@ int64_t probes_take_cost_ns(struct probe_decoder *decoder)
     double cost_ns = 0, hits = 0;
     for (size_t probe = 0; probe < PROBE_LIMIT; probe++) {
         hits += (double)decoder->hits[probe];
-        cost_ns +=
-            (double)decoder->hits[probe] * (double)MIN(decoder->shortest_ns[probe], DEAREST_HIT_NS);
+        cost_ns += (double)decoder->hits[probe] *
+                   (double)MIN(decoder->shortest_ns[probe], HIT_COST_LIMIT_NS);
         decoder->hits[probe] = 0;
     }
     cost_ns += hits > 0 ? cost_ns / hits * (double)decoder->lost : 0;

@@ -1,4 +1,4 @@
-/* Takes snapshots of a thread on this machine. Its work may block, so companion.c gives it a
+/* Takes snapshots of a thread on this machine. Its work may block, so collector.c gives it a
  * thread of its own. */
 #pragma once
 

@@ -8,7 +8,7 @@ import time
 from contextlib import closing
 
 from measuring import MIB, Measure, memory_mib, storm_recording
-from support import PATIENCE_S, WAKETOP, environment
+from support import TIMEOUT_S, WAKETOP, environment
 from terminal import Terminal
 
 SHORT_S, LONG_S, PERIODS_PER_S = 360, 3600, 1000
@@ -25,7 +25,7 @@ def first_screen_s(recording):
                           env=environment({"TERM": "xterm-256color"})) as process:
         drawn = b""
         while b"figures: all" not in drawn or b"quit" not in drawn:
-            if not select.select([ours], [], [], PATIENCE_S)[0]:
+            if not select.select([ours], [], [], TIMEOUT_S)[0]:
                 process.kill()
                 raise TimeoutError(f"no first screen in {drawn!r}")
             drawn += os.read(ours, 65536)

@@ -7,12 +7,12 @@ from support import WAKETOP, program, run
 from terminal import Terminal
 
 RING_MIB = 128
-PATIENCE_S = 900
+TIMEOUT_S = 900
 
 
 def decode(loop, *launcher):
     count, seconds = run(loop, "large.wtr", command=[*launcher, program("pt_cost")],
-                         timeout=PATIENCE_S).stdout.split()
+                         timeout=TIMEOUT_S).stdout.split()
     return int(count), float(seconds)
 
 
@@ -25,7 +25,7 @@ def decode_blocks_beside(pid):
 
 
 def await_text(terminal, text, pause_s):
-    deadline_s = time.perf_counter() + PATIENCE_S
+    deadline_s = time.perf_counter() + TIMEOUT_S
     while text not in terminal.text():
         if time.perf_counter() > deadline_s:
             raise AssertionError(f"no {text!r} on this screen:\n{terminal.text()}")

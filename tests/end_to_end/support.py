@@ -15,7 +15,7 @@ WAKETOP = BUILD / "waketop"
 SAMPLES = ROOT.parent / "shared" / "samples"
 # perf mounts tracefs and leaves it so. In a namespace of its own, the mount ends with it.
 PERF = ("unshare", "--mount", "perf")
-PATIENCE_S = 60  # only a failure waits this long
+TIMEOUT_S = 60  # only a failure waits this long
 SKIPPED_STATUS = 77
 SANITIZER_STATUS = 99  # their default, 1, is also waketop's own status for a failure
 
@@ -55,7 +55,7 @@ def run(*arguments, status=0, command=(WAKETOP,), env=None, binary=False, **opti
     words = [str(word) for word in (*command, *arguments)]
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
-    options = {"stdout": subprocess.PIPE, "timeout": PATIENCE_S, **options}
+    options = {"stdout": subprocess.PIPE, "timeout": TIMEOUT_S, **options}
     # Wine's helpers inherit stderr and outlive the program, so a pipe might never end.
     with tempfile.TemporaryFile("a+b") as errors:
         result = subprocess.run(words, stderr=errors, env=environment(env), **options)
@@ -88,7 +88,7 @@ def report(*arguments, **options):
 
 def wait_until(condition, describe):
     """Returns the first true result of condition(). `describe` is a text, or makes one."""
-    deadline = time.monotonic() + PATIENCE_S
+    deadline = time.monotonic() + TIMEOUT_S
     while not (result := condition()):
         if time.monotonic() > deadline:
             what = describe() if callable(describe) else describe

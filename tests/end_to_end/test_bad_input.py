@@ -310,7 +310,7 @@ class Joined(support.Case):
                                 stdout=output)
         reader.stdin.write(self.first)
         reader.stdin.flush()
-        self.assertEqual(reader.wait(support.PATIENCE_S), 0)
+        self.assertEqual(reader.wait(support.TIMEOUT_S), 0)
         self.assertEqual(without_source(support.parse_json(Path("first.json").read_text())),
                          without_source(report("first")))
 

@@ -267,7 +267,7 @@ class Harm(AttachedCase):
         target = self.start_at_gate("/usr/bin/python3", "-S", "-c", script)
         self.attach(target)
         target.stdin.close()
-        self.assertEqual(target.wait(support.PATIENCE_S), 0)
+        self.assertEqual(target.wait(support.TIMEOUT_S), 0)
         self.assertEqual(target.stdout.read(), b"True\n")
 
     def assert_probes_go(self, target, reason):

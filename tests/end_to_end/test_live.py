@@ -252,7 +252,7 @@ class Ending(support.Case):
                              stderr=subprocess.DEVNULL)
         wait_until(Path("started").exists, "the command to start")
         process.send_signal(signal.SIGINT)
-        check_sums(self, parse_json(process.communicate(timeout=support.PATIENCE_S)[0]))
+        check_sums(self, parse_json(process.communicate(timeout=support.TIMEOUT_S)[0]))
         self.assertEqual(process.returncode, 0)
 
 

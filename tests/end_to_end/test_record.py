@@ -8,7 +8,7 @@ from pathlib import Path
 import support
 from captures import (NS_PER_S, STORM_CPUS, STORM_PERIODS_PER_S, check_sums, each_cpu, fill_disk,
                       storm, unpacked, wait_for_chunks, without_source)
-from support import PATIENCE_S, WAKETOP, need_tracing, report, run
+from support import TIMEOUT_S, WAKETOP, need_tracing, report, run
 
 
 class Live(support.Case):
@@ -39,7 +39,7 @@ class Live(support.Case):
                                      number.name, stderr=subprocess.DEVNULL)
                 wait_for_chunks(number.name, 1)
                 process.send_signal(number)
-                self.assertEqual(process.wait(PATIENCE_S), 0)
+                self.assertEqual(process.wait(TIMEOUT_S), 0)
                 self.assertFalse(report(number.name)["source"]["truncated"])
 
     def test_a_kill_costs_at_most_two_seconds_at_any_interval(self):
@@ -78,7 +78,7 @@ class Live(support.Case):
                              stderr=subprocess.PIPE)
         wait_for_chunks("run.wtr", 2)
         fill_disk(process.pid, "run.wtr")
-        self.assertRegex(process.communicate(timeout=PATIENCE_S)[1].decode(),
+        self.assertRegex(process.communicate(timeout=TIMEOUT_S)[1].decode(),
                          "cannot write run.wtr: .*kept")
         self.assertEqual(process.returncode, 1)
         self.assertGreaterEqual(report("run.wtr")["source"]["duration_ns"], 200_000_000)
@@ -98,7 +98,7 @@ class Live(support.Case):
                 said = next(line for line in process.stderr if b"cannot write run.wtr" in line)
                 self.assertIn(b"sh runs on", said)
                 time.sleep(0.5)  # time to go wrong in; waiting less cannot fail the test
-                self.assertRegex(process.communicate(b"\n", PATIENCE_S)[1].decode(),
+                self.assertRegex(process.communicate(b"\n", TIMEOUT_S)[1].decode(),
                                  "sh exited with status 7\n.*cannot write run.wtr")
                 self.assertEqual(process.returncode, 1)
                 os.remove("run.wtr")
@@ -122,7 +122,7 @@ class Live(support.Case):
                              stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         self.assertEqual(process.stdout.read(4), b"\x89WTR")
         process.stdout.close()
-        self.assertEqual(process.wait(PATIENCE_S), 1)
+        self.assertEqual(process.wait(TIMEOUT_S), 1)
         self.assertIn(b"broken pipe", process.stderr.read())
 
     def test_a_command_s_output_stays_out_of_the_stream(self):

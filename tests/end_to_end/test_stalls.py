@@ -7,7 +7,7 @@ from pathlib import Path
 import support
 from captures import (NS_PER_S, STORM_CPUS, STORM_PERIODS_PER_S, each_cpu, events_chunks, storm,
                       wait_for_chunks)
-from support import PATIENCE_S, WAKETOP, report, wait_until
+from support import TIMEOUT_S, WAKETOP, report, wait_until
 from terminal import Terminal, fill
 
 FAST = "--interval", "100ms", "--collect", "idle"
@@ -101,7 +101,7 @@ class Screen(support.Case):
             terminal.wait_for("LIVE 20:00")
             # Whichever name it takes is a pipe, which stands for a disk that has stalled.
             readers, now = {}, time.time()
-            for second in range(PATIENCE_S):
+            for second in range(TIMEOUT_S):
                 name = time.strftime("waketop-%Y%m%d-%H%M%S.wtr", time.gmtime(now + second))
                 os.mkfifo(name)
                 readers[name] = self.enterContext(
@@ -142,7 +142,7 @@ class Pipes(support.Case):
                 if is_read:
                     self.assertTrue(any(b"wrote True-2.wtr" in line for line in ours))
                 process.terminate()
-                self.assertEqual(process.wait(PATIENCE_S), 0)
+                self.assertEqual(process.wait(TIMEOUT_S), 0)
 
     def test_an_error_waits_for_its_reader(self):
         ours, theirs = self.full_pipe()
@@ -150,7 +150,7 @@ class Pipes(support.Case):
         time.sleep(2)  # time to go wrong in; waiting less cannot fail the test
         self.assertIsNone(process.poll())
         self.assertIn(b"cannot open missing.wtr", ours.readline())
-        self.assertEqual(process.wait(PATIENCE_S), 1)
+        self.assertEqual(process.wait(TIMEOUT_S), 1)
 
     def test_metrics_are_published_though_a_warning_cannot_be(self):
         Path("cut.wtr").write_bytes(storm(3).read_bytes()[:-1])
@@ -170,7 +170,7 @@ class Pipes(support.Case):
             process.terminate()
             runs.append((process, status, Path(f"{words[0]}-ended")))
         for process, status, ended in runs:
-            self.assertEqual(process.wait(PATIENCE_S), status)
+            self.assertEqual(process.wait(TIMEOUT_S), status)
             wait_until(ended.exists, "the command to be ended")
         self.assertIn("cannot finish standard output", Path("record-said").read_text())
 
@@ -186,7 +186,7 @@ class Pipes(support.Case):
                                        Path(f"/proc/{process.pid}/task").glob("*/wchan")),
                            "a write that is held")
                 process.terminate()
-            self.assertEqual([process.wait(PATIENCE_S) for process in runs], [-signal.SIGTERM] * 2)
+            self.assertEqual([process.wait(TIMEOUT_S) for process in runs], [-signal.SIGTERM] * 2)
 
 
 if __name__ == "__main__":

@@ -108,7 +108,7 @@ class Harmlessness(Case):
         tracer = self.start_stepping(tid, stderr=subprocess.DEVNULL)
         os.kill(int(status_field(tid, "TracerPid")), signal.SIGTERM)
         self.assert_runs_freely(router, tid)
-        tracer.wait(support.PATIENCE_S)
+        tracer.wait(support.TIMEOUT_S)
 
     def test_ctrl_c_ends_the_stepping_and_keeps_what_it_has(self):
         router, tid = self.start_router()
@@ -116,7 +116,7 @@ class Harmlessness(Case):
         wait_until(lambda: int(status_field(tid, "TracerPid")) and int(
             status_field(status_field(tid, "TracerPid"), "voluntary_ctxt_switches")) > 500, "steps")
         tracer.send_signal(signal.SIGINT)
-        calls, remarks = tracer.communicate(timeout=support.PATIENCE_S)
+        calls, remarks = tracer.communicate(timeout=support.TIMEOUT_S)
         self.assertIn(b"checksum", calls)
         self.assertIn(b"cancelled", remarks)
         self.assert_runs_freely(router, tid)

@@ -87,7 +87,7 @@ class Storm(support.Case):
         wait_until(reads_on, "the help, behind the backlog")
         wait_for_chunks("run.wtr", 2)
         os.close(ours)
-        self.assertIn(process.wait(support.PATIENCE_S), (0, 1))
+        self.assertIn(process.wait(support.TIMEOUT_S), (0, 1))
         recorded = report("run.wtr")
         check_sums(self, recorded)
         self.assertFalse(recorded["source"]["truncated"])

@@ -45,7 +45,7 @@ class Laptop(support.Case):
 
 
 class ManyCpus(support.Case):
-    def test_1024_cpus_fold_and_open_down_to_one(self):
+    def test_1024_cpus_group_and_open_down_to_one(self):
         trace = synthesize(f"cpus 1024\ngroups {'64 ' * 16}\nstate C1 1 1us 2us 1000\n{SLEEPING}")
         self.assertEqual(each_cpu(report(trace), "periods"), [10] * 1024)
         terminal = self.terminal(WAKETOP, trace, size=(80, 24))

@@ -178,7 +178,7 @@ class Live(support.Case):
         self.assertTrue(any(b"wrote with.wtr" in line for line in recorder.stderr))
         self.assertIsNone(recorder.poll())  # its command still runs
         recorder.terminate()
-        self.assertEqual(recorder.wait(support.PATIENCE_S), 0)
+        self.assertEqual(recorder.wait(support.TIMEOUT_S), 0)
         ours = report("with.wtr")
         self.assertGreaterEqual(ours["source"]["duration_ns"], ours["marks_ns"][0] + NS_PER_S)
 
@@ -189,7 +189,7 @@ class Live(support.Case):
                               "--pid", router.pid, "-o", "run.wtr")
         wait_until(lambda: catches_signal(recorder.pid), "the recorder to be ready")
         recorder.send_signal(signal.SIGUSR1)
-        self.assertEqual(recorder.wait(support.PATIENCE_S), 0)
+        self.assertEqual(recorder.wait(support.TIMEOUT_S), 0)
         self.assertEqual([(trace["pid"], trace["instructions"])
                           for trace in report("run.wtr")["traces"]], [(router.pid, 30000)])
 

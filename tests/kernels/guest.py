@@ -15,7 +15,7 @@ A file test_NAME.py in this folder holds classes like this one:
             report = self.report("-- noisy 1")  # or self.guest.json(SCRIPT)
             self.assertEqual(len(report["idle"]["cpus"]), 4, self.kernel)
 
-Boots are dear, so all classes with an equal machine share one for each kernel. A test must
+Boots are slow, so all classes with an equal machine share one for each kernel. A test must
 therefore undo what it changes: self.change("/proc/sys/kernel/kptr_restrict", 2) does so by itself,
 and self.undo("rmmod dummy") runs a script at the test's end. A test fails if the kernel logs an
 oops or a warning while it runs.
@@ -51,7 +51,7 @@ sys.path.append(str(HERE.parent / "end_to_end"))
 from captures import check_sums  # noqa: E402
 from support import BUILD, WAKETOP, parse_json, program  # noqa: E402
 
-PATIENCE_S = 240  # only a failure waits this long
+TIMEOUT_S = 240  # only a failure waits this long
 SLEEP_S = 3
 NOBODY = "/opt/setpriv --reuid 65534 --regid 65534 --clear-groups"
 TOOLS = ("/usr/bin/setpriv", "/usr/bin/prlimit", "/usr/bin/unshare")
@@ -165,7 +165,7 @@ class Guest:
         return news.decode(errors="replace")
 
     def _receive_until(self, condition):
-        deadline = time.monotonic() + PATIENCE_S
+        deadline = time.monotonic() + TIMEOUT_S
         while not condition():
             ready = select.select([self._qemu.stdout], [], [], max(deadline - time.monotonic(), 0))
             more = os.read(self._qemu.stdout.fileno(), 1 << 16) if ready[0] else b""

@@ -8,11 +8,6 @@
 
 #include <cmocka.h>
 
-/* The product has a fault_set() of its own. */
-#undef fail
-#undef fail_msg
-#define fail_msg(...) (print_error(__VA_ARGS__), print_error("\n"), _fail(__FILE__, __LINE__))
-
 #include "decode/support/bytes.h"
 
 #define TEST(name) static void name(void **state __attribute__((unused)))

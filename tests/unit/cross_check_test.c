@@ -15,10 +15,10 @@ struct rig {
     struct cross_check check;
     struct batch batch;
     struct cpu_times times;
-    unsigned deaf_count;
+    unsigned detached_count;
 };
 
-static void count_deafness(void *count, unsigned cpu)
+static void count_detached(void *count, unsigned cpu)
 {
     (void)cpu;
     ++*(unsigned *)count;
@@ -32,7 +32,7 @@ static struct rig *rig_open(enum basis basis)
     pipeline_init(&rig.pipeline, (struct chunk_sink){ignore, NULL});
     pipeline_set_basis(&rig.pipeline, basis, "test");
     cross_check_init(&rig.check, &rig.pipeline, &rig.times);
-    rig.check.detached = (struct cpu_sink){count_deafness, &rig.deaf_count};
+    rig.check.detached = (struct cpu_sink){count_detached, &rig.detached_count};
     return &rig;
 }
 
@@ -101,7 +101,7 @@ static bool is_doubted(int64_t turns_per_s, int64_t idle_ms)
                 ->context_switch.new_tid = 7;
         rig_pass_second(rig, idle_ms, at_ns + NS_PER_S - 30 * NS_PER_MS);
     }
-    bool verdict = rig->deaf_count > 0 || rig->check.disagrees;
+    bool verdict = rig->detached_count > 0 || rig->check.disagrees;
     rig_close(rig);
     return verdict;
 }
@@ -129,7 +129,7 @@ static unsigned count_doubts_of_a_late_cpu(int64_t last_s)
     }
     assert_true(rig->check.compared_ns > 0 && !rig->check.disagrees);
     rig_close(rig);
-    return rig->deaf_count;
+    return rig->detached_count;
 }
 
 TEST(a_cpu_is_judged_by_the_watermark_s_time)

@@ -12,7 +12,7 @@
 #include "tests/support/traced_program.h"
 #include "views/reports/pt.h"
 
-/* Packets as Intel's manual periods them. Addresses are sign-extended from 48 bits. */
+/* Packets as Intel's manual spells them. Addresses are sign-extended from 48 bits. */
 #define PSB "0282028202820282 0282028202820282 "
 #define AT(offset) offset "3412f67f "
 #define START(offset) PSB "9901 7d" AT(offset) "0223 "

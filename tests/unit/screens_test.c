@@ -186,7 +186,7 @@ static void describe_server(struct pipeline *pipeline, unsigned cpu_count, unsig
     }
 }
 
-TEST(a_thousand_cpus_fold_by_topology_and_open_again)
+TEST(a_thousand_cpus_group_by_topology_and_open_again)
 {
     struct rig rig;
     struct pipeline *pipeline = array_allocate(1, sizeof *pipeline);
@@ -254,5 +254,5 @@ RUN_TESTS(T(grids), T(rows_outlive_a_new_fact_on_a_screen_that_has_none),
           T(a_passing_message_goes_after_five_seconds_and_any_other_stays),
           T(a_prompt_offers_only_its_own_keys), T(a_selection_sets_the_figures_and_what_is_saved),
           T(playing_moves_the_cursor_at_the_chosen_speed), T(the_help_explains_every_key),
-          T(a_thousand_cpus_fold_by_topology_and_open_again),
+          T(a_thousand_cpus_group_by_topology_and_open_again),
           T(a_frozen_screen_stays_while_collection_goes_on))

@@ -14,7 +14,7 @@ class DriverCase(support.Case):
     def setUp(self):
         super().setUp()
         target = self.start("wine", TRACED)
-        self.addCleanup(target.wait, support.PATIENCE_S)
+        self.addCleanup(target.wait, support.TIMEOUT_S)
         for order in ("start", "quit"):
             self.addCleanup((self.folder / order).touch)
         ids = Path("ids.txt")

@@ -81,6 +81,6 @@ const struct growth *model_growth(struct model *model, struct span span);
 /* A level-0 node's events, or NULL when they cannot be read. */
 const struct tracks *model_tracks(struct model *model, const struct node *node);
 
-/* For model.c and queries.c: applies the standing events before the end of `window`. */
+/* For model.c and queries.c: takes in the last values before the end of `window`. */
 void model_add_last_values(struct last_values *last_values, const struct tracks *tracks,
                            struct span window);

@@ -388,5 +388,5 @@ enum exit_status command_monitor(const struct options *options)
     grid_free(&monitor.grid);
     ARRAY_FREE(&monitor.exit_messages);
     enum exit_status status = command_exit_status(&monitor.fault);
-    return monitor.has_failed_to_write ? EXIT_FAILED : status; /* the farewell has said why */
+    return monitor.has_failed_to_write ? EXIT_FAILED : status; /* an exit message says why */
 }

@@ -416,7 +416,7 @@ void growth_build(struct growth *growth, struct memory_samples *samples,
     growth->samples = samples;
     growth->history = history;
     memory_samples_settle(samples);
-    /* Once settled, the samples and the samples list the same targets. */
+    /* Once settled, the samples and their decoder list the same targets. */
     const struct target_values *now = samples->decoder.targets.items;
     size_t count = samples->targets.count;
     size_t first_heap = count > 0 && now->target == TARGET_PRIVATE_MEMORY;

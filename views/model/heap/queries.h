@@ -12,7 +12,7 @@ struct heap_queries {
         struct growth growth;
         uint64_t version, facts_version, last_use;
     } answers[2];
-    /* Of all the time so far, kept or not. They are taken as the chunks come, since sample so many
+    /* Of all the time so far, kept or not. They are taken as the chunks come, since reading so many
      * again would hold up the screen. */
     struct memory_samples history;
     uint64_t use_count;
