@@ -191,7 +191,7 @@ const char *trigger_unavailable(const struct trigger *trigger, const struct mode
     switch (trigger->kind) {
     case TRIGGER_WAKES: return idle_unavailable(model);
     case TRIGGER_BUSY:
-        return model_basis(model) == BASIS_COUNTERS ? "Polled counters do not show busy spells."
+        return model_basis(model) == BASIS_COUNTERS ? "Polled counters do not show busy periods."
                                                     : idle_unavailable(model);
     case TRIGGER_DPC:
     case TRIGGER_SILENT: return fact_note(&model->facts, NOTE_NO_WAKERS);

@@ -1,6 +1,6 @@
 /* Thins the samples of a window down to a few dozen for each target, however long it gets.
  *
- * A target's samples are how it stood at the window's start, the first sample in each step of
+ * A target keeps its values at the start of the window, the first sample in each step of
  * time, and its last sample. Long steps are multiples of COMPLETE_SAMPLE_NS, so that a history
  * can supply each of their samples from one chunk. */
 #pragma once
