@@ -1,6 +1,9 @@
-/* The allocator's functions. Each hook passes its call on to the very function that it stands for.
- */
-#include "sources/linux/heap/preload/preload.h"
+#include "sources/linux/heap/preload/allocator.h"
+
+#include "sources/linux/heap/preload/dynamic.h"
+#include "sources/linux/heap/preload/process.h"
+#include "sources/linux/heap/preload/redirect.h"
+#include "sources/linux/heap/preload/tracker.h"
 
 #include <gnu/libc-version.h>
 
@@ -152,7 +155,7 @@ __attribute__((noinline)) void allocator_find(void)
 enum obstacle allocator_obstacle(void)
 {
     void *first = dlsym(RTLD_DEFAULT, "malloc");
-    struct module module = dynamic_module_at(first);
+    struct loaded_module module = dynamic_module_at(first);
     bool is_own = first != (void *)hook_malloc && dynamic_function(&module, "malloc");
     if (!is_own)
         module = dynamic_module_at((void *)next[CALL_malloc]);
@@ -164,7 +167,7 @@ enum obstacle allocator_obstacle(void)
 bool allocator_redirect(void)
 {
     static struct redirection list[CALL_COUNT];
-    struct module module = dynamic_module_at((void *)next[CALL_malloc]);
+    struct loaded_module module = dynamic_module_at((void *)next[CALL_malloc]);
     bool is_libc = is_in_libc((void *)next[CALL_malloc]);
     size_t count = 0;
     for (size_t i = 0; i < (is_libc ? STANDARD_COUNT : CALL_COUNT); i++) {
@@ -177,5 +180,5 @@ bool allocator_redirect(void)
     }
     if (!is_libc)
         setup.allocator = module.extent;
-    return count > 0 && redirect(list, count);
+    return count > 0 && redirect_calls(list, count);
 }

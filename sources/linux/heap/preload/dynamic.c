@@ -1,21 +1,19 @@
-/* A loaded module's dynamic section. This runs before our own imports can be trusted, so it calls
- * only _dl_find_object. */
-#include "sources/linux/heap/preload/preload.h"
+#include "sources/linux/heap/preload/dynamic.h"
 
 #include <gnu/libc-version.h>
 
 enum { OLD_VERSION = 0x8000 };
 
-struct module dynamic_module_at(const void *address)
+struct loaded_module dynamic_module_at(const void *address)
 {
     struct dl_find_object found;
     if (_dl_find_object((void *)address, &found) != 0)
-        return (struct module){0};
-    return (struct module){found.dlfo_link_map->l_addr, found.dlfo_link_map->l_ld,
-                           extent_found(&found)};
+        return (struct loaded_module){0};
+    return (struct loaded_module){found.dlfo_link_map->l_addr, found.dlfo_link_map->l_ld,
+                                  extent_found(&found)};
 }
 
-static uint64_t value_of(const struct module *module, int64_t tag)
+static uint64_t value_of(const struct loaded_module *module, int64_t tag)
 {
     for (const Elf64_Dyn *entry = module->dynamic; entry && entry->d_tag != DT_NULL; entry++)
         if (entry->d_tag == tag)
@@ -24,14 +22,15 @@ static uint64_t value_of(const struct module *module, int64_t tag)
 }
 
 /* The loader has relocated these, unless the section is read-only. */
-static const void *table_of(const struct module *module, int64_t tag)
+static const void *table_of(const struct loaded_module *module, int64_t tag)
 {
     uintptr_t address = value_of(module, tag);
     return (const void *)(address && address < module->bias ? address + module->bias : address);
 }
 
 /* Those that name no symbol come first, and are left out. */
-const Elf64_Rela *dynamic_relocations(const struct module *module, bool of_calls, size_t *count)
+const Elf64_Rela *dynamic_relocations(const struct loaded_module *module, bool of_calls,
+                                      size_t *count)
 {
     const Elf64_Rela *table = table_of(module, of_calls ? DT_JMPREL : DT_RELA);
     size_t all = table ? value_of(module, of_calls ? DT_PLTRELSZ : DT_RELASZ) / sizeof *table : 0;
@@ -60,7 +59,7 @@ static uint32_t chain_end(struct hash_table table, uint32_t symbol)
 }
 
 /* GNU's table has no count: the last symbol ends the chain of the highest bucket. */
-const Elf64_Sym *dynamic_symbols(const struct module *module, size_t *count)
+const Elf64_Sym *dynamic_symbols(const struct loaded_module *module, size_t *count)
 {
     const uint32_t *classic = table_of(module, DT_HASH), *gnu = table_of(module, DT_GNU_HASH);
     *count = classic ? classic[1] : 0;
@@ -81,7 +80,7 @@ static bool is_same(const char *one, const char *other)
     return *one == *other;
 }
 
-const Elf64_Sym *dynamic_function(const struct module *module, const char *name)
+const Elf64_Sym *dynamic_function(const struct loaded_module *module, const char *name)
 {
     const uint32_t *gnu = table_of(module, DT_GNU_HASH);
     const Elf64_Sym *symbols = table_of(module, DT_SYMTAB);
@@ -110,7 +109,8 @@ const Elf64_Sym *dynamic_function(const struct module *module, const char *name)
 /* The library is linked so that these slots stay writable. */
 void dynamic_bind_to_libc(void)
 {
-    struct module own = dynamic_module_at(&setup), libc = dynamic_module_at(gnu_get_libc_version());
+    struct loaded_module own = dynamic_module_at(&setup),
+                         libc = dynamic_module_at(gnu_get_libc_version());
     const Elf64_Sym *symbols = table_of(&own, DT_SYMTAB);
     const char *names = table_of(&own, DT_STRTAB);
     for (int of_calls = 0; of_calls < 2; of_calls++) {

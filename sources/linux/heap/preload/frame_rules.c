@@ -1,8 +1,7 @@
-/* Reads the rule of one frame from its module's .eh_frame, as the x86-64 psABI and DWARF lay it
- * out. Only what compilers emit is understood. */
-#include "sources/linux/heap/preload/preload.h"
+#include "sources/linux/heap/preload/frame_rules.h"
 
 #include "decode/support/reader.h"
+#include "sources/linux/heap/preload/modules.h"
 
 #include <dwarf.h>
 

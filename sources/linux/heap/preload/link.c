@@ -1,5 +1,4 @@
-/* Finding waketop, and handing it the arena. */
-#include "sources/linux/heap/preload/preload.h"
+#include "sources/linux/heap/preload/link.h"
 
 #include <fcntl.h>
 #include <sys/auxv.h>

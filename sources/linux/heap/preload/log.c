@@ -1,5 +1,6 @@
-/* A process's log of records in its family's arena. */
-#include "sources/linux/heap/preload/preload.h"
+#include "sources/linux/heap/preload/log.h"
+
+#include "sources/linux/heap/preload/process.h"
 
 enum { NO_PIECE = PIECE_LIMIT };
 

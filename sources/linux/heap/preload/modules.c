@@ -1,5 +1,7 @@
-/* The modules that stacks pass through. The loader finds one by its address without any lock. */
-#include "sources/linux/heap/preload/preload.h"
+#include "sources/linux/heap/preload/modules.h"
+
+#include "sources/linux/heap/preload/log.h"
+#include "sources/linux/heap/preload/process.h"
 
 /* The headers and the build id lie within this much of a module's start. */
 enum { STAMPED_WORDS = 128 };
@@ -96,20 +98,13 @@ const uint8_t *modules_note(uintptr_t address)
     return found.dlfo_eh_frame;
 }
 
-/* Another module may be loaded where this one was. This sees every unloading, which a hook on
- * dlclose would not: the C library unloads its own modules. */
-void modules_forget(const void *block)
+bool modules_forget(const void *block)
 {
-    if (!take_lock(&process.table_lock)) {
-        walk_forget_rules();
-        return;
-    }
     struct known_module *module = find(block);
-    if (module) {
-        walk_forget_rules();
-        module->map = NULL;
-        modules_salt ^= module->salt;
-        change_filter(block, -1);
-    }
-    drop_lock(&process.table_lock);
+    if (!module)
+        return false;
+    module->map = NULL;
+    modules_salt ^= module->salt;
+    change_filter(block, -1);
+    return true;
 }

@@ -1,5 +1,4 @@
-/* What is one process's own, and begins afresh in a child. */
-#include "sources/linux/heap/preload/preload.h"
+#include "sources/linux/heap/preload/process.h"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -20,44 +19,10 @@ uint32_t process_id(void)
 
 /* The only thread has the process's id, which the C library knows without asking the kernel, and
  * builds into the name of the thread's clock. */
-static void learn_process_id(void)
+void process_learn_id(void)
 {
     clockid_t clock;
     pid = pthread_getcpuclockid(pthread_self(), &clock) == 0 ? (uint32_t)~clock >> 3 : 0;
-}
-
-/* A child that is made without fork's handlers, as by clone, stays untraced. */
-static void in_child(void)
-{
-    learn_process_id();
-    tracker_forget_thread();
-    process.phase = setup.is_tracing ? PHASE_FORKED : PHASE_UNTRACED;
-}
-
-bool process_prepare(void)
-{
-    learn_process_id();
-    return madvise(&process, sizeof process, MADV_WIPEONFORK) == 0 &&
-           pthread_atfork(NULL, NULL, in_child) == 0;
-}
-
-/* A child begins with nothing outstanding, when it first has something to record. */
-bool process_begin(void)
-{
-    if (process.phase == PHASE_FORKED && take_lock(&process.table_lock)) {
-        if (process.phase == PHASE_FORKED) {
-            process.shared = log_begin();
-            bool has_tables = process.shared && stacks_begin() && modules_begin() && walk_begin() &&
-                              tracker_begin();
-            mapper_begin();
-            if (process.shared)
-                process.shared->lacks = setup.lacks | (has_tables ? 0 : LACKS_MEMORY);
-            process.phase = has_tables ? PHASE_TRACING : PHASE_UNTRACED;
-            process.is_exact = has_tables && setup.sample_bytes == 0;
-        }
-        drop_lock(&process.table_lock);
-    }
-    return process.phase == PHASE_TRACING;
 }
 
 /* The fine clock takes a system call on some machines, and this one on none. */

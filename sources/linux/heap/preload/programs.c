@@ -1,6 +1,6 @@
-/* Running another program. One that will not load this library cannot say so itself, so a note
- * tells waketop to expect it. This may follow vfork or a seccomp filter: it calls nothing. */
-#include "sources/linux/heap/preload/preload.h"
+#include "sources/linux/heap/preload/programs.h"
+
+#include "sources/linux/heap/preload/process.h"
 
 #include <alloca.h>
 #include <spawn.h>

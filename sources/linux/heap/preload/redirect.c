@@ -1,9 +1,6 @@
-/* Turning calls that no exported name would catch: those of an allocator's further functions, and
- * those of a plug-in that binds straight to the allocator, as with RTLD_DEEPBIND.
- *
- * The allocator's own table of symbols is changed, so every later look-up that would have found a
- * function finds its hook. What the loader has bound already is changed where it lies. */
-#include "sources/linux/heap/preload/preload.h"
+#include "sources/linux/heap/preload/redirect.h"
+
+#include "sources/linux/heap/preload/dynamic.h"
 
 #include <sys/mman.h>
 
@@ -72,7 +69,8 @@ static void patch_pointer(struct patching *self, uintptr_t place)
         store(self, (void *)place, hook);
 }
 
-static void patch_relocations(struct patching *self, const struct module *module, bool of_calls)
+static void patch_relocations(struct patching *self, const struct loaded_module *module,
+                              bool of_calls)
 {
     size_t count;
     const Elf64_Rela *table = dynamic_relocations(module, of_calls, &count);
@@ -84,7 +82,7 @@ static void patch_relocations(struct patching *self, const struct module *module
 }
 
 /* By address, so that every other name of a function goes with it. */
-static void patch_symbols(struct patching *self, const struct module *module)
+static void patch_symbols(struct patching *self, const struct loaded_module *module)
 {
     size_t count;
     const Elf64_Sym *symbols = dynamic_symbols(module, &count);
@@ -98,7 +96,7 @@ static void patch_symbols(struct patching *self, const struct module *module)
 static int patch_module(struct dl_phdr_info *loaded, size_t size, void *context)
 {
     struct patching *self = context;
-    struct module module = {.bias = loaded->dlpi_addr};
+    struct loaded_module module = {.bias = loaded->dlpi_addr};
     (void)size;
     self->module = loaded;
     for (size_t i = 0; i < loaded->dlpi_phnum; i++)
@@ -112,7 +110,7 @@ static int patch_module(struct dl_phdr_info *loaded, size_t size, void *context)
     return 0;
 }
 
-bool redirect(const struct redirection *list, size_t count)
+bool redirect_calls(const struct redirection *list, size_t count)
 {
     struct patching patching = {list, count, dynamic_module_at((void *)list->from).extent,
                                 .is_whole = true};

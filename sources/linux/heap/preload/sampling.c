@@ -1,6 +1,4 @@
-/* The two formulas of sampling. The maths library is not used: loading it would put its names, such
- * as y1 and gamma, ahead of a plug-in's own. */
-#include "sources/linux/heap/preload/preload.h"
+#include "sources/linux/heap/preload/sampling.h"
 
 #include <math.h>
 #include <xmmintrin.h>

@@ -1,6 +1,9 @@
-/* The table of stacks. A known one is found by its hash alone, so its frames are not kept on the
- * way: a new one is walked a second time, straight into the log. */
-#include "sources/linux/heap/preload/preload.h"
+#include "sources/linux/heap/preload/stacks.h"
+
+#include "sources/linux/heap/preload/log.h"
+#include "sources/linux/heap/preload/modules.h"
+#include "sources/linux/heap/preload/process.h"
+#include "sources/linux/heap/preload/walk.h"
 
 enum {
     INDEX_SLOTS = 2 * SHARED_STACK_LIMIT,

@@ -1,7 +1,15 @@
 /* All that needs the loader or the kernel. The library is linked to start before any other, so no
  * thread, lock or filter of the program's is there yet, and neither is `environ`. Nothing here may
  * allocate: an allocator that started now would miss its settings. */
+#include "sources/linux/heap/preload/allocator.h"
+#include "sources/linux/heap/preload/dynamic.h"
+#include "sources/linux/heap/preload/link.h"
+#include "sources/linux/heap/preload/mapper.h"
 #include "sources/linux/heap/preload/preload.h"
+#include "sources/linux/heap/preload/process.h"
+#include "sources/linux/heap/preload/programs.h"
+#include "sources/linux/heap/preload/tracker.h"
+#include "sources/linux/heap/preload/walk.h"
 
 #include <errno.h>
 #include <sys/auxv.h>
@@ -38,7 +46,7 @@ static void find_modules(void)
 static void start_tracing(const char *name)
 {
     enum obstacle obstacle = allocator_obstacle();
-    if (!process_prepare() && obstacle == OBSTACLE_NONE)
+    if (!tracker_prepare() && obstacle == OBSTACLE_NONE)
         obstacle = OBSTACLE_LIMITS;
     link_open(name, obstacle);
     if (!setup.arena || obstacle != OBSTACLE_NONE)
@@ -48,7 +56,7 @@ static void start_tracing(const char *name)
     setup.lacks = allocator_redirect() ? 0 : LACKS_HOOKS;
     setup.is_tracing = true;
     process.phase = PHASE_FORKED;
-    process_begin();
+    tracker_begin();
     tracker_forget_thread();
 }
 

@@ -1,7 +1,15 @@
-/* Which blocks are sampled, and which of those are live. */
-#include "sources/linux/heap/preload/preload.h"
+#include "sources/linux/heap/preload/tracker.h"
+
+#include "sources/linux/heap/preload/log.h"
+#include "sources/linux/heap/preload/modules.h"
+#include "sources/linux/heap/preload/process.h"
+#include "sources/linux/heap/preload/ranges.h"
+#include "sources/linux/heap/preload/sampling.h"
+#include "sources/linux/heap/preload/stacks.h"
+#include "sources/linux/heap/preload/walk.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 
 enum {
     SHARD_COUNT = 512,
@@ -23,7 +31,7 @@ static struct shard {
 } * shards;
 
 /* A parent's tables of blocks stay mapped: one of its threads may have been moving one. */
-bool tracker_begin(void)
+static bool begin_shards(void)
 {
     shards =
         process_renew_memory(shards, SHARD_COUNT * sizeof *shards, SHARD_COUNT * sizeof *shards);
@@ -33,6 +41,40 @@ bool tracker_begin(void)
 void tracker_forget_thread(void)
 {
     bytes_to_sample = random_state = 0;
+}
+
+/* A child that is made without fork's handlers, as by clone, stays untraced. */
+static void in_child(void)
+{
+    process_learn_id();
+    tracker_forget_thread();
+    process.phase = setup.is_tracing ? PHASE_FORKED : PHASE_UNTRACED;
+}
+
+bool tracker_prepare(void)
+{
+    process_learn_id();
+    return madvise(&process, sizeof process, MADV_WIPEONFORK) == 0 &&
+           pthread_atfork(NULL, NULL, in_child) == 0;
+}
+
+/* A child begins with nothing outstanding, when it first has something to record. */
+__attribute__((noinline)) bool tracker_begin(void)
+{
+    if (process.phase == PHASE_FORKED && take_lock(&process.table_lock)) {
+        if (process.phase == PHASE_FORKED) {
+            process.shared = log_begin();
+            bool has_tables = process.shared && stacks_begin() && modules_begin() && walk_begin() &&
+                              begin_shards();
+            ranges_begin();
+            if (process.shared)
+                process.shared->lacks = setup.lacks | (has_tables ? 0 : LACKS_MEMORY);
+            process.phase = has_tables ? PHASE_TRACING : PHASE_UNTRACED;
+            process.is_exact = has_tables && setup.sample_bytes == 0;
+        }
+        drop_lock(&process.table_lock);
+    }
+    return process.phase == PHASE_TRACING;
 }
 
 /* Exact tracing comes here for every block, so it keeps each thread to shards of its own if it can.
@@ -119,7 +161,7 @@ static bool is_sampled(size_t size)
 __attribute__((noinline)) static bool begin_in_child(void)
 {
     int error = errno;
-    bool is_traced = process_begin();
+    bool is_traced = tracker_begin();
     if (process.phase == PHASE_UNTRACED)
         bytes_to_sample = UINT64_MAX;
     errno = error;
@@ -162,7 +204,7 @@ __attribute__((flatten)) struct block tracker_remove(void *address, const void *
         return (struct block){0};
     set_inside(true);
     if (UNLIKELY(extent_holds(setup.loader, return_address)))
-        modules_forget(address);
+        walk_forget_module(address);
     struct block block = take(address);
     set_inside(false);
     return block;

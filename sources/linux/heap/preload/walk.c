@@ -1,5 +1,8 @@
-/* Walking a stack by remembered rules, with no lock and no call. */
-#include "sources/linux/heap/preload/preload.h"
+#include "sources/linux/heap/preload/walk.h"
+
+#include "sources/linux/heap/preload/frame_rules.h"
+#include "sources/linux/heap/preload/modules.h"
+#include "sources/linux/heap/preload/process.h"
 
 #include <errno.h>
 #include <linux/futex.h>
@@ -59,12 +62,23 @@ bool walk_begin(void)
     return rules != NULL;
 }
 
-void walk_forget_rules(void)
+static void forget_rules(void)
 {
     for (size_t way = 0; way < WAY_COUNT; way++)
         for (size_t set = 0; set < 1 << SET_BITS; set++)
             if (atomic_load_explicit(&rules->ways[way][set], memory_order_relaxed))
                 atomic_store_explicit(&rules->ways[way][set], 0, memory_order_relaxed);
+}
+
+/* Another module may be loaded where this one was. This sees every unloading, which a hook on
+ * dlclose would not: the C library unloads its own modules. */
+void walk_forget_module(const void *block)
+{
+    bool is_locked = take_lock(&process.table_lock);
+    if (!is_locked || modules_forget(block))
+        forget_rules();
+    if (is_locked)
+        drop_lock(&process.table_lock);
 }
 
 static uint32_t bits_of(uint64_t word, unsigned first, unsigned count)
