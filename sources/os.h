@@ -22,6 +22,13 @@ struct cpu_times {
     int64_t time_ns; /* of the reading, from the capture's time zero */
 };
 
+/* NULL for one that is not online. */
+static inline const struct cpu_time *cpu_time_of(const struct cpu_times *times, unsigned cpu)
+{
+    size_t at = ARRAY_POSITION(times, cpu);
+    return at < times->count && times->items[at].cpu == cpu ? &times->items[at] : NULL;
+}
+
 struct state_counter {
     int64_t time_ns;
     uint64_t periods;

@@ -5,8 +5,8 @@
 #include "decode/recording/chunk.h"
 #include "decode/support/fault.h"
 #include "decode/support/file_view.h"
-
 #include "sources/pt/settings.h"
+
 #include <uv.h>
 
 /* Everything here is called on the loop's thread. */
@@ -70,21 +70,3 @@ struct live_settings {
     const char *root;              /* where /sys and /proc are; tests build their own */
     const char *only_collector;    /* try this one alone, and keep raw samples of its payloads */
 };
-
-/* Opens the best collector that works on this machine, and notes why the better ones did not. */
-struct source *live_open(const struct source_host *host, const struct live_settings *settings,
-                         struct fault *fault);
-/* While set, chunks come every second whatever the interval, so that a recording keeps up. */
-void live_set_recording(struct source *source, bool recording);
-/* Passes it to each auxiliary collector. */
-void live_send_request(struct source *source, const struct live_request *request);
-/* Nanoseconds since the capture's time zero. */
-int64_t live_now_ns(const struct source *source);
-
-/* Opens a trace or a recording that starts `offset` bytes into a file, and is known by its content;
- * "-" is standard input. Blocks until the first bytes have come. */
-struct source *file_source_open(const struct source_host *host, const char *path, uint64_t offset,
-                                const struct pt_settings *pt, struct fault *fault);
-/* Before starting a recording that was opened by its index: check its chunks, deliver only
- * snapshots. */
-void file_source_only_verify(struct source *source);

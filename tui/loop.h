@@ -1,6 +1,8 @@
 /* What every command has: the libuv loop, one source, the signals that end it, and a COMMAND. */
 #pragma once
 
+#include "sources/files/file_source.h"
+#include "sources/live/live.h"
 #include "tui/options/options.h"
 
 enum { QUIT_SIGNAL_LIMIT = 4 };

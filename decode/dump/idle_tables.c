@@ -1,6 +1,7 @@
-/* Each processor's table of idle states, and the kernel's accounting of them since boot. */
-#include "decode/dump/describe.h"
+#include "decode/dump/idle_tables.h"
 
+#include "decode/dump/describe.h"
+#include "decode/dump/memory.h"
 #include "decode/dump/reading.h"
 #include "decode/etw/record.h"
 

@@ -1,5 +1,6 @@
 #include "decode/dump/kernel.h"
 
+#include "decode/dump/memory.h"
 #include "decode/dump/reading.h"
 #include "decode/event.h"
 #include "decode/support/text.h"

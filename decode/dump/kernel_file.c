@@ -1,6 +1,7 @@
-/* The containers of kernel dumps: the header, and where each type keeps memory and modules. */
-#include "decode/dump/reading.h"
+#include "decode/dump/kernel_file.h"
 
+#include "decode/dump/memory.h"
+#include "decode/dump/reading.h"
 #include "decode/event.h"
 #include "decode/support/text.h"
 

@@ -1,5 +1,4 @@
-/* From a virtual address to a place in the file. */
-#include "decode/dump/reading.h"
+#include "decode/dump/memory.h"
 
 #include "decode/support/text.h"
 

@@ -1,4 +1,6 @@
-/* A process's minidump: a directory of streams. */
+#include "decode/dump/minidump.h"
+
+#include "decode/dump/memory.h"
 #include "decode/dump/reading.h"
 
 enum {

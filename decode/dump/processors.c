@@ -1,6 +1,7 @@
-/* What each processor was doing, from its control block (KPRCB). */
-#include "decode/dump/describe.h"
+#include "decode/dump/processors.h"
 
+#include "decode/dump/describe.h"
+#include "decode/dump/memory.h"
 #include "decode/dump/reading.h"
 
 static const struct plain_field {

@@ -1,12 +1,11 @@
 /* What the readers of a dump's parts share. */
 #pragma once
 
-#include "decode/dump/dump.h"
+#include "decode/dump/contents.h"
 #include "decode/support/reader.h"
 
 enum { MODULE_LIMIT = 8192, RANGE_LIMIT = 1024 * 1024, PATH_BYTES = 1024 };
 
-/* dump.c */
 /* Adds a sentence to dump->damage, if it is not there already and there is room. */
 void dump_damaged(struct dump *dump, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Notes that the file should hold these bytes. */
@@ -32,28 +31,3 @@ struct dump_table {
 /* Loads the rows that the file holds. A count above `limit` is damage, and yields none. */
 struct dump_table dump_load_table(struct dump *dump, const char *what, uint64_t offset,
                                   uint64_t count, size_t row_bytes, size_t limit);
-
-/* memory.c */
-void dump_add_range(struct dump *dump, struct dump_range range);
-/* After the last range, and before the first read. */
-void dump_order_ranges(struct dump *dump);
-/* All or nothing; a failure leaves zeros. */
-bool dump_read_all(struct dump *dump, uint64_t address, void *out, size_t size);
-/* A little-endian number of up to eight bytes. */
-bool dump_read_number(struct dump *dump, uint64_t address, size_t size, uint64_t *value);
-/* The text of the UNICODE_STRING at the address; "" when it is not there. */
-void dump_read_string(struct dump *dump, uint64_t address, char out[PATH_BYTES]);
-
-/* Follows a ring of LIST_ENTRY. Set `head`, and zero the rest. */
-struct list_walk {
-    uint64_t head, node;
-    uint64_t landmark, steps; /* a loop that misses the head comes back to the landmark */
-    bool loops, breaks;
-};
-
-/* Moves `node` on. False at the head, at a loop, and where a link is not in the dump. */
-bool dump_list_next(struct dump *dump, struct list_walk *walk);
-
-/* kernel_file.c and minidump.c */
-bool kernel_file_open(struct dump *dump, struct fault *fault);
-bool minidump_open(struct dump *dump, struct fault *fault);

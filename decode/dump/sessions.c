@@ -1,5 +1,6 @@
 #include "decode/dump/sessions.h"
 
+#include "decode/dump/memory.h"
 #include "decode/dump/reading.h"
 #include "decode/event.h"
 #include "decode/support/text.h"

@@ -1,7 +1,7 @@
-/* The DPC watchdog's profile: the stacks that it sampled on a processor that was nearing its
- * limit. Each is a count of frames, the frames from the innermost, and a zero. */
-#include "decode/dump/describe.h"
+#include "decode/dump/watchdog.h"
 
+#include "decode/dump/describe.h"
+#include "decode/dump/memory.h"
 #include "decode/dump/reading.h"
 #include "decode/support/text.h"
 

@@ -28,6 +28,13 @@ static const struct record_shape {
     [18] = {FAMILY_EVENT, 80, 16, 4},   [19] = {FAMILY_EVENT, 80, 16, 8},   /* event */
 };
 
+bool etl_recognise(const uint8_t *start, size_t size)
+{
+    const uint8_t *record = start + ETL_BUFFER_HEADER_BYTES;
+    return size >= ETL_BUFFER_HEADER_BYTES + 8 && (record[2] == 1 || record[2] == 2) &&
+           record[3] == 0xc0 && load_u16(record + 6) == 0 && load_u16(record + 4) >= 32 + 264;
+}
+
 bool etl_buffer_parse(const uint8_t header[ETL_BUFFER_HEADER_BYTES], struct etl_buffer *buffer)
 {
     unsigned flags = load_u16(header + 0x34);

@@ -17,6 +17,8 @@ struct etl_buffer {
     bool compressed, follows_loss;
 };
 
+/* An .etl file has no magic number: it is known by the shape of its first buffer and record. */
+bool etl_recognise(const uint8_t *start, size_t size);
 /* False when the bytes cannot be a buffer's header. Leaves `offset` to the caller. */
 bool etl_buffer_parse(const uint8_t header[ETL_BUFFER_HEADER_BYTES], struct etl_buffer *buffer);
 

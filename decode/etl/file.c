@@ -20,13 +20,6 @@ enum {
 #define FILETIME_PER_S UINT64_C(10000000)
 #define FILETIME_AT_1970 UINT64_C(116444736000000000)
 
-bool etl_recognise(const uint8_t *start, size_t size)
-{
-    const uint8_t *record = start + ETL_BUFFER_HEADER_BYTES;
-    return size >= ETL_BUFFER_HEADER_BYTES + 8 && (record[2] == 1 || record[2] == 2) &&
-           record[3] == 0xc0 && load_u16(record + 6) == 0 && load_u16(record + 4) >= 32 + 264;
-}
-
 static bool parse_header(const uint8_t *start, size_t size, struct etl_header *header)
 {
     struct reader bytes = reader_of(start, size);

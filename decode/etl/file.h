@@ -26,9 +26,6 @@ struct etl_file {
     struct bytes stored, inflated;
 };
 
-/* The format has no magic number: it is known by the shape of its first buffer and record. */
-bool etl_recognise(const uint8_t *start, size_t size);
-
 bool etl_open(struct etl_file *file, struct file_view view, struct fault *fault);
 /* Finds the next buffer in file order, stepping over damage. False at the end. */
 bool etl_next_buffer(struct etl_file *file, struct etl_buffer *buffer);

@@ -1,6 +1,15 @@
-#include "decode/etw/payloads.h"
+#include "decode/etw/decoder.h"
 
-#include "decode/heap/etw_heaps.h"
+#include "decode/etw/deep_idle.h"
+#include "decode/etw/delivery.h"
+#include "decode/etw/heap.h"
+#include "decode/etw/idle.h"
+#include "decode/etw/idle_tables.h"
+#include "decode/etw/pt.h"
+#include "decode/etw/requests.h"
+#include "decode/etw/switches.h"
+#include "decode/etw/system.h"
+#include "decode/etw/wake_sources.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -240,30 +249,6 @@ size_t etw_list_ids(enum etw_provider provider, uint16_t ids[ETW_PROVIDER_ID_LIM
         if (layouts[i].provider == provider)
             ids[count++] = layouts[i].id;
     return count;
-}
-
-void etw_map_cpu(struct etw_decoder *decoder, unsigned group, unsigned number, unsigned cpu)
-{
-    if (group < PROCESSOR_GROUP_LIMIT && number < PROCESSOR_GROUP_SIZE && cpu < CPU_LIMIT)
-        decoder->cpu_slot[group][number] = (uint16_t)(cpu + 1);
-}
-
-bool payload_place_cpu(const struct payload *payload, unsigned group, unsigned number,
-                       unsigned *cpu)
-{
-    if (group >= PROCESSOR_GROUP_LIMIT || number >= PROCESSOR_GROUP_SIZE)
-        return false;
-    unsigned slot = payload->decoder->cpu_slot[group][number];
-    /* Without a map only the first group can be placed: groups differ in size. */
-    *cpu = slot ? slot - 1 : number;
-    return slot || (group == 0 &&
-                    (payload->decoder->cpu_count == 0 || number < payload->decoder->cpu_count));
-}
-
-bool payload_read_cpu(struct payload *payload, unsigned *cpu)
-{
-    unsigned group = read_u16(&payload->bytes), number = read_u8(&payload->bytes);
-    return payload_place_cpu(payload, group, number, cpu);
 }
 
 void etw_note_misfits(const struct etw_decoder *decoder, struct bytes *facts)

@@ -1,6 +1,4 @@
-/* Microsoft.Windows.Kernel.Timer's deep-idle events. They are TraceLogging events: their ids and
- * fields are not published, so they are matched by name and read by their own metadata. */
-#include "decode/etw/payloads.h"
+#include "decode/etw/deep_idle.h"
 
 #include "decode/support/text.h"
 

@@ -1,4 +1,5 @@
-/* What processors deliver, and what holds them back: utility, caps and parking. */
+#include "decode/etw/delivery.h"
+
 #include "decode/etw/hwp.h"
 
 enum {

@@ -1,5 +1,4 @@
-/* Heap calls, their stacks, address ranges and snapshots. They go to the decoder's `heaps`. */
-#include "decode/etw/payloads.h"
+#include "decode/etw/heap.h"
 
 #include "decode/heap/etw_heaps.h"
 

@@ -1,7 +1,7 @@
-/* What the decoders of performance payloads share. */
+/* What the decoders of HWP payloads share. */
 #pragma once
 
-#include "decode/etw/payloads.h"
+#include "decode/etw/payload.h"
 
 /* The processors of some (group, mask) pairs. */
 struct cpu_masks {

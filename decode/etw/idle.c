@@ -1,6 +1,4 @@
-/* The idle events of the kernel's power group, 0x12. Each is logged by the CPU that it describes.
- * The layouts are those of phnt's ntwmi.h and the kernel's public symbols. */
-#include "decode/etw/payloads.h"
+#include "decode/etw/idle.h"
 
 /* The kernel keeps its states in a 32-bit mask, so a higher index means a wrong layout. */
 enum { PLAUSIBLE_STATES = 32, LATENCY_SAMPLE_INVALID = 0x4 };

@@ -1,8 +1,4 @@
-/* Kernel-Processor-Power's rundowns of idle states and of the kernel's own accounting.
- *
- * The provider's manifest gives the flat fields. The nested records are not documented: their
- * layouts are those of build 22621, so each decoder checks what it can of their sense. */
-#include "decode/etw/payloads.h"
+#include "decode/etw/idle_tables.h"
 
 #include "decode/etw/hwp.h"
 #include "decode/support/text.h"

@@ -1,5 +1,4 @@
-/* The event that carries a thread's PT ring after one of the kernel events chosen to trigger it. */
-#include "decode/etw/payloads.h"
+#include "decode/etw/pt.h"
 
 #include "decode/pt/ipt.h"
 

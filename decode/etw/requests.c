@@ -1,4 +1,5 @@
-/* The performance that Windows asks for: per CPU, per domain and per QoS class. */
+#include "decode/etw/requests.h"
+
 #include "decode/etw/hwp.h"
 
 enum { QOS_RECORD_BYTES = 56 };

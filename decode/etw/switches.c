@@ -1,5 +1,4 @@
-/* Context switches, plain and compact. Thread 0 is every processor's idle thread. */
-#include "decode/etw/payloads.h"
+#include "decode/etw/switches.h"
 
 enum { HOOK_SWITCH = 0x0524, COMPACT_THREADS = 16 };
 enum compact_packet { PACKET_IDLE_SHORT, PACKET_IDLE, PACKET_LITE, PACKET_FULL };

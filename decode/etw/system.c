@@ -1,10 +1,7 @@
-/* Processes, threads, images and processors.
- *
- * Command lines and folders are stepped over on purpose: they hold user names and secrets, and
- * whatever is decoded here goes into recordings. */
-#include "decode/etw/payloads.h"
+#include "decode/etw/system.h"
 
 #include "decode/support/text.h"
+
 #include <string.h>
 
 enum { OPCODE_START = 1, OPCODE_END = 2, OPCODE_NAME = 0x48, THREAD_POINTERS = 7 };

@@ -1,8 +1,4 @@
-/* Interrupts, DPCs, IPIs, timers and the readying of threads.
- *
- * DPCs, ISRs and IPIs are logged when they end, and carry the raw time of their start. Of the timer
- * and clock events, whose payloads are not documented, only the time and the CPU are used. */
-#include "decode/etw/payloads.h"
+#include "decode/etw/wake_sources.h"
 
 enum {
     HOOK_THREADED_DPC = 0x0f42,

@@ -1,7 +1,7 @@
 #include "decode/files/file_kind.h"
 
 #include "decode/dump/dump.h"
-#include "decode/etl/file.h"
+#include "decode/etl/buffer.h"
 #include "decode/files/foreign.h"
 #include "decode/pt/packets.h"
 #include "decode/recording/chunk.h"

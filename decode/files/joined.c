@@ -1,7 +1,7 @@
 #include "decode/files/joined.h"
 
 #include "decode/batch.h"
-#include "decode/etl/file.h"
+#include "decode/etl/buffer.h"
 #include "decode/recording/chunk.h"
 
 #include <inttypes.h>

@@ -55,8 +55,6 @@ int64_t etw_heaps_emit(struct etw_heaps *heaps, int64_t watermark_ns, struct bat
 void etw_heaps_finish(struct etw_heaps *heaps, int64_t end_ns, struct batch *out);
 void etw_heaps_free(struct etw_heaps *heaps);
 
-/* Whether the record makes its process worth following, and by which method. */
-bool etw_tells_of_heap(const struct etw_record *record, enum heap_method *method);
 /* Reads a stack's frames and keeps those in user space. Returns how many. */
 size_t etw_heaps_read_frames(struct reader *bytes, unsigned pointer_bytes,
                              uint64_t frames[FRAME_LIMIT]);

@@ -1,4 +1,4 @@
-#include "decode/perf/sample.h"
+#include "decode/perf/ring.h"
 
 #include "decode/support/text.h"
 
@@ -15,7 +15,7 @@ static int64_t capture_ns(const struct perf_decoder *decoder, uint64_t monotonic
 
 /* `sample` comes with what all of a ring's samples share, and with no overrun. `raw` has at least
  * an id, and `room` bytes can be read. */
-static inline bool decode_sample(struct perf_decoder *decoder, struct sample *sample,
+static inline bool decode_sample(struct perf_decoder *decoder, struct tracepoint_sample *sample,
                                  uint64_t time_ns, const uint8_t *raw, size_t raw_size, size_t room)
 {
     uint16_t id = load_u16(raw);
@@ -87,7 +87,7 @@ static inline void meet_cpu(struct perf_decoder *decoder, unsigned cpu)
 void perf_decode_entry(struct perf_decoder *decoder, const struct perf_entry *entry,
                        struct batch *out)
 {
-    struct sample sample = {.decoder = decoder, .cpu = entry->cpu, .out = out};
+    struct tracepoint_sample sample = {.decoder = decoder, .cpu = entry->cpu, .out = out};
     struct reader fields = entry->fields;
     meet_cpu(decoder, entry->cpu);
     if (entry->type != RECORD_SAMPLE || fields.left < 2 ||
@@ -98,7 +98,7 @@ void perf_decode_entry(struct perf_decoder *decoder, const struct perf_entry *en
 size_t perf_decode(struct perf_decoder *decoder, unsigned cpu, struct reader bytes,
                    struct batch *out)
 {
-    struct sample sample = {.decoder = decoder, .cpu = cpu, .out = out};
+    struct tracepoint_sample sample = {.decoder = decoder, .cpu = cpu, .out = out};
     const uint8_t *record = bytes.next;
     size_t left = bytes.left, count = 0;
     meet_cpu(decoder, cpu);

@@ -2,104 +2,15 @@
  * and sample_id_all. */
 #pragma once
 
-#include "decode/batch.h"
+#include "decode/perf/attributes.h"
+#include "decode/perf/tracepoints.h"
 
 enum { PERF_HEADER_BYTES = 8 };
-
-/* Where a field lies in a tracepoint's raw data. Kernels differ, so it is looked up at run time. */
-struct tracepoint_field {
-    uint16_t offset, size;
-};
-
-enum tracepoint {
-    TRACEPOINT_CPU_IDLE,
-    TRACEPOINT_SWITCH,
-    TRACEPOINT_WAKING,
-    TRACEPOINT_HRTIMER,
-    TRACEPOINT_WHEEL_TIMER,
-    TRACEPOINT_IPI_SEND,
-    TRACEPOINT_IPI_SEND_MASK,
-    TRACEPOINT_CALL_QUEUED,
-    TRACEPOINT_WAKE_WITHOUT_IPI,
-    TRACEPOINT_IRQ_WORK,
-    TRACEPOINT_MODULE_FREE,
-    TRACEPOINT_IRQ_ENTRY,
-    TRACEPOINT_IRQ_EXIT,
-    TRACEPOINT_SOFTIRQ_ENTRY,
-    TRACEPOINT_SOFTIRQ_EXIT,
-    TRACEPOINT_CLOCK_ENTRY,
-    TRACEPOINT_CLOCK_EXIT,
-    TRACEPOINT_CALL_ONE_ENTRY,
-    TRACEPOINT_CALL_ONE_EXIT,
-    TRACEPOINT_CALL_MANY_ENTRY,
-    TRACEPOINT_CALL_MANY_EXIT,
-    TRACEPOINT_RESCHEDULE_ENTRY,
-    TRACEPOINT_RESCHEDULE_EXIT,
-    TRACEPOINT_MSR_WRITE,
-    TRACEPOINT_FREQUENCY,
-    TRACEPOINT_COUNT,
-};
-
-enum { TRACEPOINT_FIELD_LIMIT = 4, KNOWN_NAME_COUNT = 1024 };
-
-/* Tracepoints that are of use only together. The groups that tell most come first. */
-enum tracepoint_group {
-    GROUP_IDLE,
-    GROUP_REQUESTS,
-    GROUP_THREADS,
-    GROUP_TIMERS,
-    GROUP_INTERRUPTS,
-    GROUP_IPIS,
-    TRACEPOINT_GROUP_COUNT,
-};
-
-/* The fields that the decoder needs of a tracepoint. */
-struct tracepoint_name {
-    const char *system, *event, *fields[TRACEPOINT_FIELD_LIMIT];
-    enum tracepoint_group group;
-    const char *filter; /* for the kernel to apply; may be NULL */
-    bool is_optional;   /* it only adds detail, so its absence needs no word */
-};
-
-const struct tracepoint_name *tracepoint_name(enum tracepoint tracepoint);
-
-struct tracepoint_format {
-    uint16_t id; /* zero when the tracepoint is not in use */
-    struct tracepoint_field fields[TRACEPOINT_FIELD_LIMIT];
-};
-
-/* An interrupt's entry and exit are made into one event. Soft ones can have hard ones within. */
-struct open_interrupts {
-    struct event hard, soft;
-};
-
-struct sample;
-
-struct perf_decoder {
-    int64_t origin_ns; /* CLOCK_MONOTONIC at the capture's time zero */
-    struct tracepoint_format formats[TRACEPOINT_COUNT];
-    /* Without a cpuidle driver the kernel logs a constant in place of a state's index. */
-    bool states_are_indices;
-    uint64_t records, lost, undecoded;
-
-    ARRAY(struct open_interrupts) cpus; /* by id */
-    /* What was last worked out for a tracepoint's id, by that id's low bits. */
-    struct tracepoint_use {
-        uint16_t id;
-        uint8_t tracepoint;
-        uint32_t least_bytes; /* that hold all its fields */
-        struct tracepoint_field fields[TRACEPOINT_FIELD_LIMIT];
-        void (*decode)(struct sample *sample);
-    } uses[KNOWN_NAME_COUNT];
-    /* The names that need not be told again: of threads by id, and of routines by a hash. */
-    struct known_thread {
-        uint32_t tid;
-        uint64_t name[2];
-    } known_threads[KNOWN_NAME_COUNT];
-    uint64_t known_routines[KNOWN_NAME_COUNT];
-};
 
 /* Decodes the whole records at the start of `bytes`, and returns their length. */
 size_t perf_decode(struct perf_decoder *decoder, unsigned cpu, struct reader bytes,
                    struct batch *out);
+/* As perf_decode, for one record of a file. Its CPU must be below CPU_LIMIT. */
+void perf_decode_entry(struct perf_decoder *decoder, const struct perf_entry *entry,
+                       struct batch *out);
 void perf_decoder_free(struct perf_decoder *decoder);

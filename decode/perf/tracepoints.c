@@ -1,5 +1,4 @@
-/* Linux's tracepoints as events. */
-#include "decode/perf/sample.h"
+#include "decode/perf/tracepoints.h"
 
 #include "decode/support/id_map.h"
 #include "decode/support/text.h"
@@ -14,14 +13,14 @@ enum {
 #define KERNEL_SPACE_BYTES (UINT64_C(1) << 56) /* at the top of the addresses */
 
 /* An integer field, by its place in the tracepoint's list. */
-static inline uint64_t number_field(const struct sample *sample, unsigned index)
+static inline uint64_t number_field(const struct tracepoint_sample *sample, unsigned index)
 {
     const uint8_t *at = sample->raw.next + sample->use->fields[index].offset;
     return sample->use->fields[index].size == 8 ? load_u64(at) : load_u32(at);
 }
 
 /* A __data_loc field holds the offset and the length of its contents. */
-static struct reader dynamic_field(struct sample *sample, unsigned index)
+static struct reader dynamic_field(struct tracepoint_sample *sample, unsigned index)
 {
     uint32_t place = (uint32_t)number_field(sample, index);
     struct reader raw = sample->raw;
@@ -32,23 +31,23 @@ static struct reader dynamic_field(struct sample *sample, unsigned index)
 }
 
 /* Zero in a thread. The common fields never move. */
-static unsigned interrupt_flags(const struct sample *sample)
+static unsigned interrupt_flags(const struct tracepoint_sample *sample)
 {
     return sample->raw.next[2] & (IN_HARDIRQ | IN_SOFTIRQ | IN_NMI);
 }
 
 /* The thread that did it, or zero for an interrupt. */
-static uint32_t acting_tid(const struct sample *sample)
+static uint32_t acting_tid(const struct tracepoint_sample *sample)
 {
     return interrupt_flags(sample) ? 0 : load_u32(sample->raw.next + 4);
 }
 
-static inline struct event *add_event(struct sample *sample, enum event_kind kind)
+static inline struct event *add_event(struct tracepoint_sample *sample, enum event_kind kind)
 {
     return event_add(&sample->out->events, kind, sample->cpu, sample->time_ns);
 }
 
-static void decode_cpu_idle(struct sample *sample)
+static void decode_cpu_idle(struct tracepoint_sample *sample)
 {
     uint32_t state = (uint32_t)number_field(sample, 0);
     bool has_index = sample->decoder->states_are_indices;
@@ -64,7 +63,7 @@ static inline bool is_known(const struct known_thread *known, uint32_t tid, cons
     return known->tid == tid && memcmp(known->name, name, sizeof known->name) == 0;
 }
 
-static void name_thread(struct sample *sample, struct known_thread *known, uint32_t tid)
+static void name_thread(struct tracepoint_sample *sample, struct known_thread *known, uint32_t tid)
 {
     struct tracepoint_field field = sample->use->fields[1];
     struct reader name = field.size == 4 ? dynamic_field(sample, 1)
@@ -83,7 +82,7 @@ static void name_thread(struct sample *sample, struct known_thread *known, uint3
 }
 
 /* The first two fields are a thread and its name. False when the sample is damaged. */
-static inline bool decode_named_thread(struct sample *sample, uint32_t *tid)
+static inline bool decode_named_thread(struct tracepoint_sample *sample, uint32_t *tid)
 {
     *tid = (uint32_t)number_field(sample, 0);
     struct known_thread *known = &sample->decoder->known_threads[*tid % KNOWN_NAME_COUNT];
@@ -94,7 +93,7 @@ static inline bool decode_named_thread(struct sample *sample, uint32_t *tid)
     return !sample->raw.overrun;
 }
 
-static void decode_switch(struct sample *sample)
+static void decode_switch(struct tracepoint_sample *sample)
 {
     uint32_t tid;
     if (!decode_named_thread(sample, &tid))
@@ -104,7 +103,7 @@ static void decode_switch(struct sample *sample)
     event->context_switch.old_tid = (uint32_t)number_field(sample, 2);
 }
 
-static void decode_waking(struct sample *sample)
+static void decode_waking(struct tracepoint_sample *sample)
 {
     uint32_t tid;
     if (!decode_named_thread(sample, &tid))
@@ -115,13 +114,13 @@ static void decode_waking(struct sample *sample)
     event->ready.context = event->ready.by_tid ? READY_BY_THREAD : READY_BY_INTERRUPT;
 }
 
-static void decode_timer(struct sample *sample)
+static void decode_timer(struct tracepoint_sample *sample)
 {
     add_event(sample, EVENT_TIMER)->timer.address = number_field(sample, 0);
 }
 
 /* The interrupt within which this was logged, or NULL if there is none or it is not traced. */
-static const struct event *acting_interrupt(const struct sample *sample)
+static const struct event *acting_interrupt(const struct tracepoint_sample *sample)
 {
     const struct open_interrupts *open = &sample->decoder->cpus.items[sample->cpu];
     unsigned flags = interrupt_flags(sample);
@@ -136,8 +135,8 @@ static bool is_from_device(const struct event *interrupt)
 }
 
 /* A device that sends an IPI says more than the callback does, and any other interrupt less. */
-static void add_ipi(struct sample *sample, uint64_t first_cpu, uint64_t targets, uint64_t callback,
-                    uint8_t flags)
+static void add_ipi(struct tracepoint_sample *sample, uint64_t first_cpu, uint64_t targets,
+                    uint64_t callback, uint8_t flags)
 {
     if (targets == 0 || first_cpu >= CPU_LIMIT)
         return;
@@ -156,25 +155,25 @@ static void add_ipi(struct sample *sample, uint64_t first_cpu, uint64_t targets,
     }
 }
 
-static void decode_ipi(struct sample *sample)
+static void decode_ipi(struct tracepoint_sample *sample)
 {
     add_ipi(sample, number_field(sample, 0), 1, number_field(sample, 1), 0);
 }
 
-static void decode_ipi_mask(struct sample *sample)
+static void decode_ipi_mask(struct tracepoint_sample *sample)
 {
     struct reader mask = dynamic_field(sample, 0);
     for (unsigned first_cpu = 0; mask.left >= 8; first_cpu += 64)
         add_ipi(sample, first_cpu, read_u64(&mask), number_field(sample, 1), 0);
 }
 
-static void decode_wake_without_ipi(struct sample *sample)
+static void decode_wake_without_ipi(struct tracepoint_sample *sample)
 {
     add_ipi(sample, number_field(sample, 0), 1, 0, IPI_WITHOUT_VECTOR);
 }
 
 /* It does not say where the module lay, so any address may be another's from now on. */
-static void decode_module_free(struct sample *sample)
+static void decode_module_free(struct tracepoint_sample *sample)
 {
     struct event *event = add_event(sample, EVENT_DRIVER_END);
     event->image.base = -KERNEL_SPACE_BYTES;
@@ -182,7 +181,7 @@ static void decode_module_free(struct sample *sample)
 }
 
 /* Without a name, it goes by its tracepoint's. */
-static void name_routine(struct sample *sample, enum routine_kind kind, uint64_t number,
+static void name_routine(struct tracepoint_sample *sample, enum routine_kind kind, uint64_t number,
                          const char *name)
 {
     uint64_t hash = hash_with(1, number << ID_KIND_BITS | kind);
@@ -199,7 +198,7 @@ static void name_routine(struct sample *sample, enum routine_kind kind, uint64_t
     fact_put(&sample->out->facts, &fact, name ? name : own);
 }
 
-static inline struct event *open_interrupt(struct sample *sample, enum routine_kind kind,
+static inline struct event *open_interrupt(struct tracepoint_sample *sample, enum routine_kind kind,
                                            uint64_t number, const char *name)
 {
     struct open_interrupts *open = &sample->decoder->cpus.items[sample->cpu];
@@ -213,7 +212,7 @@ static inline struct event *open_interrupt(struct sample *sample, enum routine_k
 }
 
 /* Drivers may share a line, so the handler's name is part of its number. */
-static void decode_irq_entry(struct sample *sample)
+static void decode_irq_entry(struct tracepoint_sample *sample)
 {
     char name[64];
     struct reader bytes = dynamic_field(sample, 0);
@@ -222,7 +221,7 @@ static void decode_irq_entry(struct sample *sample)
         open_interrupt(sample, ROUTINE_IRQ, hash_text(0, name) % FIRST_VECTOR_NUMBER, name);
 }
 
-static void decode_softirq_entry(struct sample *sample)
+static void decode_softirq_entry(struct tracepoint_sample *sample)
 {
     static const char *const names[] = {"HI",       "TIMER",   "NET_TX", "NET_RX",  "BLOCK",
                                         "IRQ_POLL", "TASKLET", "SCHED",  "HRTIMER", "RCU"};
@@ -230,7 +229,7 @@ static void decode_softirq_entry(struct sample *sample)
     open_interrupt(sample, ROUTINE_SOFTIRQ, vector, vector < COUNT_OF(names) ? names[vector] : "");
 }
 
-static void decode_vector_entry(struct sample *sample)
+static void decode_vector_entry(struct tracepoint_sample *sample)
 {
     bool is_clock = sample->use->tracepoint == TRACEPOINT_CLOCK_ENTRY;
     open_interrupt(sample, is_clock ? ROUTINE_IRQ : ROUTINE_IPI,
@@ -239,7 +238,7 @@ static void decode_vector_entry(struct sample *sample)
 }
 
 /* The kernel lets nobody sample its exit, since a sample may itself raise such work. */
-static void decode_irq_work(struct sample *sample)
+static void decode_irq_work(struct tracepoint_sample *sample)
 {
     name_routine(sample, ROUTINE_IRQ, FIRST_VECTOR_NUMBER + TRACEPOINT_IRQ_WORK, NULL);
     struct event *event = add_event(sample, EVENT_INTERRUPT);
@@ -248,7 +247,7 @@ static void decode_irq_work(struct sample *sample)
     event->interrupt.address = FIRST_VECTOR_NUMBER + TRACEPOINT_IRQ_WORK;
 }
 
-static void decode_interrupt_exit(struct sample *sample)
+static void decode_interrupt_exit(struct tracepoint_sample *sample)
 {
     struct open_interrupts *open = &sample->decoder->cpus.items[sample->cpu];
     struct event *event =
@@ -262,7 +261,7 @@ static void decode_interrupt_exit(struct sample *sample)
     event->kind = 0;
 }
 
-static void decode_msr_write(struct sample *sample)
+static void decode_msr_write(struct tracepoint_sample *sample)
 {
     struct event event = event_make(EVENT_REGISTER, sample->cpu, sample->time_ns);
     event.about = event.cpu;
@@ -272,7 +271,7 @@ static void decode_msr_write(struct sample *sample)
         *ARRAY_PUSH(&sample->out->events) = event;
 }
 
-static void decode_frequency(struct sample *sample)
+static void decode_frequency(struct tracepoint_sample *sample)
 {
     struct event event = event_make(EVENT_MEASURE, sample->cpu, sample->time_ns);
     uint64_t cpu = number_field(sample, 1);
@@ -291,7 +290,7 @@ static void decode_frequency(struct sample *sample)
 
 static const struct {
     struct tracepoint_name name;
-    void (*decode)(struct sample *sample);
+    void (*decode)(struct tracepoint_sample *sample);
 } tracepoints[TRACEPOINT_COUNT] = {
     [TRACEPOINT_CPU_IDLE] = {{"power", "cpu_idle", {"state"}, .group = GROUP_IDLE},
                              decode_cpu_idle},

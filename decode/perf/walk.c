@@ -1,6 +1,6 @@
 #include "decode/perf/walk.h"
 
-#include "decode/perf/sample.h"
+#include "decode/perf/ring.h"
 
 #define HELD_LIMIT_BYTES (1024 * MIB)
 

@@ -1,9 +1,11 @@
-/* Reads a dump: its state as facts, and the ETW buffers in it as the events that led up to it. */
-#include "sources/files/reading.h"
+#include "sources/files/dump.h"
 
 #include "decode/dump/describe.h"
 #include "decode/dump/extent.h"
+#include "decode/dump/idle_tables.h"
+#include "decode/dump/processors.h"
 #include "decode/dump/sessions.h"
+#include "decode/dump/watchdog.h"
 #include "decode/etw/decoder.h"
 #include "decode/files/joined.h"
 #include "decode/pipeline/pipeline.h"

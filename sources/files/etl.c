@@ -1,12 +1,8 @@
-/* Reads an .etl file in two passes.
- *
- * Buffers of different CPUs lie seconds apart in the file, and a fact that others depend on can be
- * its last record. So a survey indexes the buffers by CPU first, and the merge then takes each
- * CPU's next buffer as it needs it. */
-#include "sources/files/reading.h"
+#include "sources/files/etl.h"
 
 #include "decode/etl/file.h"
 #include "decode/etw/decoder.h"
+#include "decode/etw/heap.h"
 #include "decode/files/joined.h"
 #include "decode/heap/etw_heaps.h"
 #include "decode/pipeline/pipeline.h"

@@ -1,6 +1,7 @@
 #include "sources/files/etl_heaps.h"
 
 #include "decode/etl/file.h"
+#include "decode/etw/heap.h"
 #include "decode/heap/etw_heaps.h"
 #include "decode/support/text.h"
 #include "sources/heap/tracing.h"

@@ -1,14 +1,18 @@
-/* Opens a file or a pipe, and runs its reader off the loop. */
-#include "sources/source.h"
+#include "sources/files/file_source.h"
 
 #include "decode/files/file_kind.h"
+#include "decode/pt/packets.h"
+#include "sources/files/dump.h"
+#include "sources/files/etl.h"
 #include "sources/files/io.h"
+#include "sources/files/perf_data.h"
+#include "sources/files/pt.h"
 #include "sources/files/reading.h"
+#include "sources/files/recording.h"
 #include "sources/os.h"
+#include "sources/pt/import.h"
 #include "sources/queue.h"
 
-#include "decode/pt/packets.h"
-#include "sources/pt/import.h"
 #include <sys/stat.h>
 
 enum { QUEUE_BYTES = 256 * 1024, COPY_BYTES = 256 * 1024, LINGER_MS = 1000 };

@@ -1,5 +1,4 @@
-/* Reads a perf.data file: its tracepoints in two passes, and its Intel PT. */
-#include "sources/files/reading.h"
+#include "sources/files/perf_data.h"
 
 #include "decode/files/joined.h"
 #include "decode/pipeline/pipeline.h"

@@ -1,5 +1,4 @@
-/* Reads a raw Intel PT trace. */
-#include "sources/files/reading.h"
+#include "sources/files/pt.h"
 
 #include "decode/pipeline/pipeline.h"
 #include "decode/pt/packets.h"

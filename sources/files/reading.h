@@ -1,4 +1,5 @@
-/* One pass over a file, on a thread of its own. */
+/* One pass over a file, on a thread of its own. Each kind of file has a reader, which delivers all
+ * that is readable, with notes on what was not. */
 #pragma once
 
 #include "decode/recording/chunk.h"
@@ -25,13 +26,6 @@ struct reading {
     bool damaged;
     struct fault fault;
 };
-
-/* Each delivers all that is readable, with notes on what was not. */
-void file_read_etl(struct reading *reading);
-void file_read_dump(struct reading *reading);
-void file_read_perf_data(struct reading *reading);
-void file_read_raw_pt(struct reading *reading);
-void file_read_recording(struct reading *reading);
 
 static inline void reading_progress(struct reading *reading, uint64_t done, uint64_t total)
 {

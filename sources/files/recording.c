@@ -1,5 +1,4 @@
-/* Reads a recording from start to end, as a stream must be read. */
-#include "sources/files/reading.h"
+#include "sources/files/recording.h"
 
 #include "decode/batch.h"
 #include "decode/files/joined.h"

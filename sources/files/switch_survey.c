@@ -1,6 +1,7 @@
 #include "sources/files/switch_survey.h"
 
 #include "decode/etw/decoder.h"
+#include "decode/etw/switches.h"
 
 /* A loss breaks the chain once for a whole run of switches. A real filtered trace has a break for
  * every five. */

@@ -317,7 +317,7 @@ static void hwp_poll(void *state, struct batch *out)
         return;
     self->now_ns = online->time_ns;
     ARRAY_EACH (cpu, online)
-        if (!live_cpu_time(&self->context->before, (unsigned)cpu->cpu))
+        if (!cpu_time_of(&self->context->before, (unsigned)cpu->cpu))
             read_cpu(self, (unsigned)cpu->cpu);
     bool reads_all = false;
     for (size_t done = 0; done < online->count && (reads_all || done < CPUS_PER_REFRESH); done++) {

@@ -1,9 +1,9 @@
 /* The processors as Linux describes them. Nothing here needs rights, or wakes another CPU. */
-#include "sources/linux/sysfs.h"
+#include "sources/linux/machine.h"
 
 #include "decode/support/text.h"
 #include "sources/linux/idle_routine.h"
-#include "sources/linux/tracepoints.h"
+#include "sources/linux/sysfs.h"
 
 #include <dirent.h>
 #include <errno.h>

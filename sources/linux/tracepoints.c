@@ -5,6 +5,7 @@
 #include "sources/linux/budget.h"
 #include "sources/linux/clock.h"
 #include "sources/linux/hwp.h"
+#include "sources/linux/machine.h"
 #include "sources/linux/rights.h"
 #include "sources/linux/sysfs.h"
 #include "sources/linux/threads.h"
@@ -80,7 +81,7 @@ static bool tracepoints_are_detached(void *state, unsigned cpu)
     const struct tracepoints *self = state;
     if (cpu < self->rings.count && self->rings.items[cpu])
         return ring_is_stopped(self->rings.items[cpu]);
-    return live_cpu_time(&self->context->after, cpu) != NULL; /* attaching to it failed */
+    return cpu_time_of(&self->context->after, cpu) != NULL; /* attaching to it failed */
 }
 
 static void describe_small_rings(const struct tracepoints *self, char out[TEXT_LIMIT_BYTES])
@@ -116,7 +117,7 @@ static void tracepoints_poll(void *state, struct batch *out)
             untold_losses += ring_owes_loss(self->rings.items[cpu]);
         }
         /* The allowance of locked memory went with the CPU. */
-        if (context->refreshed && !live_cpu_time(&context->after, cpu))
+        if (context->refreshed && !cpu_time_of(&context->after, cpu))
             detach(self, cpu);
     }
     uint64_t lost = MAX(self->decoder.lost + untold_losses, context->lost);

@@ -4,5 +4,3 @@
 
 /* Every idle transition, from the kernel's tracepoints through perf rings. */
 extern const struct collector tracepoint_collector;
-
-bool machine_has_idle_driver(const struct os_machine *machine);

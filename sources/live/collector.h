@@ -80,8 +80,3 @@ extern const struct collector counters_collector;
 extern const struct collector kernel_names_collector;
 /* An auxiliary collector that takes Intel PT snapshots. */
 extern const struct collector pt_collector;
-
-const struct cpu_time *live_cpu_time(const struct cpu_times *times, unsigned cpu);
-
-/* For `waketop doctor`: appends what the source has seen, and returns whether all is well. */
-bool live_explain(const struct source *source, struct bytes *text, bool raw_samples);

@@ -95,7 +95,7 @@ static void counters_poll(void *self, struct batch *out)
     int64_t span_ns =
         context->after.time_ns - context->before.time_ns - put_suspension(counters, out);
     ARRAY_EACH (now, &context->after) {
-        const struct cpu_time *then = live_cpu_time(&context->before, (unsigned)now->cpu);
+        const struct cpu_time *then = cpu_time_of(&context->before, (unsigned)now->cpu);
         struct state_counters moved = advance(counters, (unsigned)now->cpu);
         if (!then || span_ns <= 0)
             continue;

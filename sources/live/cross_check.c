@@ -72,8 +72,8 @@ void cross_check_init(struct cross_check *check, struct pipeline *pipeline,
 /* The CPU's idle share between two readings, or -1 when they cannot tell. */
 static double idle_share(const struct cpu_times pair[2], unsigned cpu)
 {
-    const struct cpu_time *then = live_cpu_time(&pair[0], cpu);
-    const struct cpu_time *now = live_cpu_time(&pair[1], cpu);
+    const struct cpu_time *then = cpu_time_of(&pair[0], cpu);
+    const struct cpu_time *now = cpu_time_of(&pair[1], cpu);
     if (!then || !now)
         return -1;
     int64_t idle_ns = MAX(now->idle_ns - then->idle_ns, 0);
@@ -132,7 +132,7 @@ static void check_silent_cpu(struct cross_check *check, const struct cpu_times p
 static void compare_cpu(struct cross_check *check, const struct cpu_time *now, int64_t end_ns)
 {
     struct checked_cpu *cpu = checked(check, (unsigned)now->cpu);
-    const struct cpu_time *then = live_cpu_time(&check->start, (unsigned)now->cpu);
+    const struct cpu_time *then = cpu_time_of(&check->start, (unsigned)now->cpu);
     close_activity(check, cpu, cpu->lane, end_ns);
     if (!then || cpu->has_gap)
         return;

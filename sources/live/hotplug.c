@@ -25,7 +25,7 @@ static void describe_cpus(struct hotplug *self, bool only_online)
     char text[TEXT_LIMIT_BYTES];
     os_describe(self->context->machine, &facts);
     for (struct reader reader = bytes_reader(&facts); fact_next(&reader, &fact, text);) {
-        if (only_online && !live_cpu_time(&self->context->after, fact.cpu))
+        if (only_online && !cpu_time_of(&self->context->after, fact.cpu))
             continue;
         if (fact.kind == FACT_CPU)
             pipeline_declare_cpu(self->pipeline, fact.cpu);
@@ -41,7 +41,7 @@ static void mark_offline_cpus(struct hotplug *self)
     for (unsigned cpu = 0; cpu < chains->cpus.count; cpu++) {
         const struct chain *chain = &chains->cpus.items[cpu];
         if (chain->present && chain->activity != ACTIVITY_OFFLINE &&
-            !live_cpu_time(&self->context->after, cpu))
+            !cpu_time_of(&self->context->after, cpu))
             chain_assert(chains, cpu, ACTIVITY_OFFLINE, chain->newest_ns);
     }
 }
@@ -63,7 +63,7 @@ void hotplug_follow(struct hotplug *self)
     bool arrived = false;
     ARRAY_EACH (time, &context->after) {
         unsigned cpu = (unsigned)time->cpu;
-        if (live_cpu_time(&context->before, cpu))
+        if (cpu_time_of(&context->before, cpu))
             continue;
         arrived = true;
         reattach(self, cpu);
@@ -81,7 +81,7 @@ void hotplug_catch_brief(struct hotplug *self, int64_t watermark_ns)
     struct chains *chains = &self->pipeline->chains;
     ARRAY_EACH (time, &context->after) {
         unsigned cpu = (unsigned)time->cpu;
-        const struct cpu_time *then = live_cpu_time(&context->before, cpu);
+        const struct cpu_time *then = cpu_time_of(&context->before, cpu);
         const struct chain *chain = chain_of(chains, cpu);
         if (then && time->idle_ns > then->idle_ns && chain->activity == ACTIVITY_BUSY &&
             chain->newest_ns < watermark_ns &&

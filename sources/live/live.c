@@ -1,4 +1,5 @@
-/* The live source: one timer that drains the collector and moves the watermark. */
+#include "sources/live/live.h"
+
 #include "sources/live/collector_set.h"
 #include "sources/live/cross_check.h"
 #include "sources/live/hotplug.h"
@@ -28,12 +29,6 @@ struct live {
     int64_t resumed_ns;              /* from the last suspension that the clock missed */
     bool recording;
 };
-
-const struct cpu_time *live_cpu_time(const struct cpu_times *times, unsigned cpu)
-{
-    size_t at = ARRAY_POSITION(times, cpu);
-    return at < times->count && times->items[at].cpu == cpu ? &times->items[at] : NULL;
-}
 
 int64_t live_now_ns(const struct source *source)
 {

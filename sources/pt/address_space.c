@@ -1,5 +1,6 @@
 #include "sources/pt/address_space.h"
 
+#include "decode/dump/memory.h"
 #include "decode/support/text.h"
 #include "sources/files/io.h"
 
@@ -14,8 +15,8 @@ size_t address_space_read_memory(const struct address_space *space, uint64_t add
 {
     const struct file_view *memory = space->memory;
     size_t got = memory ? memory->read_at(memory->context, address, out, size) : 0;
-    for (size_t i = 0; got == 0 && i < space->loader->image_count; i++) {
-        struct given_image *given = &space->loader->images[i];
+    for (size_t i = 0; got == 0 && i < space->image_count; i++) {
+        struct given_image *given = &space->images[i];
         got = given->is_dump ? dump_read(&given->dump, address, out, size) : 0;
         given->was_used |= got > 0;
     }
@@ -90,8 +91,8 @@ static bool fits(struct given_image *given, const struct pt_module *module)
 static bool use_given(struct address_space *space, struct pt_mapping *mapping,
                       const struct pt_module *module)
 {
-    for (size_t i = 0; i < space->loader->image_count; i++) {
-        struct given_image *given = &space->loader->images[i];
+    for (size_t i = 0; i < space->image_count; i++) {
+        struct given_image *given = &space->images[i];
         if (!given->is_dump && fits(given, module)) {
             use_file(mapping, &given->image, given->path, module);
             mapping->given = given;
@@ -171,8 +172,8 @@ void address_space_build(struct address_space *space)
 {
     struct pt_snapshot *snapshot = space->snapshot;
     bool has_modules = snapshot->modules.count > 0;
-    for (size_t i = 0; i < space->loader->image_count; i++)
-        add_own_modules(snapshot, &space->loader->images[i], has_modules);
+    for (size_t i = 0; i < space->image_count; i++)
+        add_own_modules(snapshot, &space->images[i], has_modules);
     ARRAY_EACH (module, &snapshot->modules) {
         struct pt_mapping *mapping = place(space, module);
         if (use_given(space, mapping, module) || use_local_file(space, mapping, module))

@@ -1,8 +1,8 @@
-/* Between the code loader's files: which image lies where in one snapshot. */
+/* Which image lies where in one snapshot. */
 #pragma once
 
-#include "decode/support/id_map.h"
-#include "sources/pt/code_loader.h"
+#include "decode/pt/snapshot.h"
+#include "sources/pt/given_image.h"
 
 struct pt_mapping {
     struct address_range range;
@@ -18,13 +18,13 @@ struct pt_mapping {
 };
 
 struct address_space {
-    struct code_loader *loader;
+    struct given_image *images;
+    size_t image_count;
     struct pt_snapshot *snapshot;
     const struct file_view *memory;
     ARRAY(struct pt_mapping *) mappings;
 };
 
-/* placement.c */
 /* Also adds the modules that the images bring. */
 void address_space_build(struct address_space *space);
 /* From the process or a dump, up to the first byte that they lack. */
@@ -33,8 +33,3 @@ size_t address_space_read_memory(const struct address_space *space, uint64_t add
 size_t address_space_read_files(const struct address_space *space, uint64_t address, uint8_t *out,
                                 size_t size);
 void address_space_free(struct address_space *space);
-
-/* names.c */
-/* Lists the functions that lie in the snapshot's code. The keys of `visited` are addresses that
- * ran, by which functions are found that no table lists. */
-void pt_name_functions(const struct address_space *space, const struct id_map *visited);

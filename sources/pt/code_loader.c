@@ -1,10 +1,9 @@
-#include "sources/pt/address_space.h"
+#include "sources/pt/code_loader.h"
 
 #include "decode/pt/decoder.h"
 #include "decode/support/text.h"
-#include "sources/files/io.h"
-
-#include <sys/stat.h>
+#include "sources/pt/address_space.h"
+#include "sources/pt/names.h"
 
 enum {
     /* Finding the pages that a trace used means decoding it. For a longer one than this, it is
@@ -16,31 +15,10 @@ enum {
 };
 
 struct code_gathering {
+    const struct code_loader *loader;
     struct address_space space;
     struct id_map tried_pages, visited;
 };
-
-static bool open_image(struct given_image *given, struct fault *fault)
-{
-    uint8_t start[64];
-    uv_stat_t status;
-    given->file = io_open_for_reading(given->path);
-    if (given->file < 0)
-        return fault_set(fault, "%s", uv_strerror(given->file));
-    if (io_status(given->file, &status) < 0 || (status.st_mode & S_IFMT) != S_IFREG)
-        return fault_set(fault, "it is not a file; name each program, library or dump");
-    struct file_view view = io_view(&given->file, status.st_size);
-    given->is_dump = dump_recognise(start, view.read_at(view.context, 0, start, sizeof start));
-    if (given->is_dump && given->setting.has_address)
-        return fault_set(fault, "a dump has its own addresses, so leave out the @");
-    if (given->is_dump)
-        return dump_open(&given->dump, view, fault);
-    return image_open(&given->image, view, false, fault) &&
-           (given->image.kind != IMAGE_RAW || given->setting.has_address ||
-            fault_set(fault,
-                      "it is not an ELF file, a Windows program or a dump; for raw code, say "
-                      "where it lies, as in FILE@0x401000"));
-}
 
 bool code_loader_open(struct code_loader *loader, const struct pt_settings *settings,
                       struct fault *fault)
@@ -50,10 +28,7 @@ bool code_loader_open(struct code_loader *loader, const struct pt_settings *sett
         .model = settings->model};
     for (size_t i = 0; i < settings->image_count; i++) {
         struct given_image *given = &loader->images[loader->image_count++];
-        given->setting = settings->images[i];
-        given->path = array_allocate(given->setting.path_length + 1, 1);
-        memcpy(given->path, given->setting.path, given->setting.path_length);
-        if (!open_image(given, fault))
+        if (!given_image_open(given, &settings->images[i], fault))
             return fault_set(fault, "--image %s: %s", given->path, fault->text);
     }
     return true;
@@ -61,15 +36,8 @@ bool code_loader_open(struct code_loader *loader, const struct pt_settings *sett
 
 void code_loader_close(struct code_loader *loader)
 {
-    for (size_t i = 0; i < loader->image_count; i++) {
-        struct given_image *given = &loader->images[i];
-        if (given->is_dump)
-            dump_close(&given->dump);
-        image_close(&given->image);
-        if (given->file >= 0)
-            io_close(given->file);
-        free(given->path);
-    }
+    for (size_t i = 0; i < loader->image_count; i++)
+        given_image_close(&loader->images[i]);
     free(loader->images);
     *loader = (struct code_loader){0};
 }
@@ -106,7 +74,7 @@ static void gather_page(struct code_gathering *gathering, uint64_t page)
     size_t whole = address_space_read_memory(space, page, bytes, sizeof bytes);
     memset(has, true, whole);
     for (int pass = 0; pass < 2; pass++) {
-        bool is_worth_it = pass == 0 || space->loader->image_count > 0;
+        bool is_worth_it = pass == 0 || space->image_count > 0;
         for (size_t at = whole, got; is_worth_it && at < sizeof bytes; at += MAX(got, 1)) {
             got = (pass == 0 ? address_space_read_files : address_space_read_memory)(
                 space, page + at, bytes + at, sizeof bytes - at);
@@ -129,7 +97,7 @@ static bool fetch(void *context, uint64_t address)
 
 static void gather_by_decoding(struct code_gathering *gathering, size_t from, size_t to)
 {
-    const struct code_loader *loader = gathering->space.loader;
+    const struct code_loader *loader = gathering->loader;
     const struct pt_snapshot *snapshot = gathering->space.snapshot;
     struct pt_decoder *decoder = pt_decoder_open(
         snapshot, (struct pt_decoder_settings){.fetch = fetch, .context = gathering});
@@ -202,7 +170,8 @@ static void note_used_images(const struct address_space *space)
 void code_loader_load(struct code_loader *loader, struct pt_snapshot *snapshot,
                       const struct file_view *memory)
 {
-    struct code_gathering gathering = {.space = {loader, snapshot, memory, {0}}};
+    struct code_gathering gathering = {
+        .loader = loader, .space = {loader->images, loader->image_count, snapshot, memory, {0}}};
     bool has_source = memory || loader->image_count > 0;
     if (loader->model.family)
         snapshot->header.model = loader->model;

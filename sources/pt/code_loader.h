@@ -1,23 +1,8 @@
 /* Gives a snapshot its code and the names of its functions. Everything here may block. */
 #pragma once
 
-#include "decode/dump/dump.h"
-#include "decode/image/image.h"
-#include "sources/pt/settings.h"
-
-#include <uv.h>
-
-/* A file from --image. */
-struct given_image {
-    char *path;
-    struct image_setting setting;
-    uv_file file;
-    bool is_dump;
-    struct dump dump;
-    struct image image;
-    bool was_placed, was_used; /* somewhere; and where code ran */
-    char misfit[256];          /* why it was not placed where its name matched */
-};
+#include "decode/pt/snapshot.h"
+#include "sources/pt/given_image.h"
 
 struct code_loader {
     struct given_image *images;

@@ -1,4 +1,4 @@
-#include "sources/pt/system.h"
+#include "sources/pt/cpu.h"
 
 enum { LEAF_MODEL = 1, LEAF_PT = 0x14, LEAF_CLOCKS = 0x15, LEAF_SPEEDS = 0x16 };
 enum { USUAL_MTC_PERIOD = 3, MTC_PERIOD_COUNT = 16 };

@@ -1,4 +1,4 @@
-#include "sources/pt/system.h"
+#include "sources/pt/modules.h"
 
 #include "sources/symbols/symbol_files.h"
 

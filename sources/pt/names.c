@@ -1,6 +1,4 @@
-/* An image's tables say where its functions start and end. The system's symbol library knows more
- * names, from PDBs and debugging files, but answers only for one address at a time. */
-#include "sources/pt/address_space.h"
+#include "sources/pt/names.h"
 
 #include "sources/symbols/symbol_files.h"
 

@@ -27,18 +27,18 @@ struct pt_target {
     struct address_range filter; /* or empty */
 };
 
-struct armed_thread;
+struct os_armed_thread;
 
 /* Whether PT can be used here. */
 bool os_pt_probe(const char *root, struct fault *fault);
 /* `caveat` gets what the user should know. */
-struct armed_thread *os_pt_arm(const struct pt_target *target, char *caveat, size_t size,
-                               struct fault *fault);
+struct os_armed_thread *os_pt_arm(const struct pt_target *target, char *caveat, size_t size,
+                                  struct fault *fault);
 /* At each refresh. False when the thread has ended. */
-bool os_pt_poll(struct armed_thread *armed);
+bool os_pt_poll(struct os_armed_thread *armed);
 /* Fills in the trace and the clocks. Tracing goes on. */
-bool os_pt_read(struct armed_thread *armed, struct pt_snapshot *snapshot, struct fault *fault);
-void os_pt_disarm(struct armed_thread *armed);
+bool os_pt_read(struct os_armed_thread *armed, struct pt_snapshot *snapshot, struct fault *fault);
+void os_pt_disarm(struct os_armed_thread *armed);
 
 struct stepping {
     struct pt_target target;
@@ -57,15 +57,3 @@ extern bool (*const os_step)(const struct stepping *stepping, struct pt_snapshot
 
 /* Lets a COMMAND that was held at its first instruction run. */
 void os_release_command(uint32_t pid);
-
-/* modules.c */
-
-/* Adds those of a running process, or for process 0 the kernel's. */
-void pt_add_live_modules(struct pt_snapshot *snapshot, uint32_t pid);
-
-/* cpu.c, for both systems */
-/* The model and the clock ratios, from CPUID. */
-void pt_describe_this_cpu(struct pt_snapshot_header *header);
-uint32_t pt_this_cpu_mtc_periods(void);
-/* The MTC period nearest to perf's default among those in a mask; -1 when it has none. */
-int pt_choose_mtc_period(uint32_t supported);

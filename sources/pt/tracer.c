@@ -2,6 +2,8 @@
 
 #include "decode/pt/packets.h"
 #include "decode/support/text.h"
+#include "sources/pt/cpu.h"
+#include "sources/pt/modules.h"
 
 #include <inttypes.h>
 

@@ -27,7 +27,7 @@ struct tracer {
     struct code_loader loader;
     bool has_probed;
 
-    struct armed_thread *armed;
+    struct os_armed_thread *armed;
     struct pt_target target;
     struct file_view memory;
     struct pt_snapshot *modules; /* as last seen: a process that has ended lists none */

@@ -4,7 +4,7 @@
 #include "sources/windows/etw/session.h"
 #include "sources/windows/heap/session.h"
 #include "sources/windows/heap/stack_tracking.h"
-#include "sources/windows/pt/ipt_driver.h"
+#include "sources/windows/pt/ipt.h"
 
 #include <stdatomic.h>
 

@@ -1,6 +1,7 @@
 /* extract_dump_memory DUMP ADDRESS+SIZE...: prints a line of hex for each range, with as much of it
  * as the dump holds. It lets a script compare the reader's memory with another reader's. */
 #include "decode/dump/dump.h"
+#include "decode/dump/memory.h"
 #include "sources/files/io.h"
 
 #include <stdio.h>

@@ -1,5 +1,6 @@
 /* linux_record_machine FOLDER: writes a moment's recording of the machine whose sys/, proc/ and
  * dev/ lie in that folder. */
+#include "sources/live/live.h"
 #include "sources/source.h"
 #include "tests/support/fake_registers.h"
 #include "views/model/recording_encoder.h"

@@ -2,6 +2,10 @@
 
 #include "decode/files/file_kind.h"
 #include "decode/support/text.h"
+#include "sources/files/dump.h"
+#include "sources/files/etl.h"
+#include "sources/files/perf_data.h"
+#include "sources/files/recording.h"
 #include "tests/support/check.h"
 #include "tests/support/scenario.h"
 #include "views/model/recording_encoder.h"

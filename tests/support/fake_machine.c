@@ -1,6 +1,7 @@
 #include "tests/support/fake_machine.h"
 
 #include "decode/support/text.h"
+#include "sources/live/live.h"
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
 

@@ -1,6 +1,7 @@
 /* The containers: every format gives back the modules and the bytes that went into it. */
 #include "tests/support/check.h"
 
+#include "decode/dump/memory.h"
 #include "tests/support/capture.h"
 #include "tests/support/dump_builder.h"
 

@@ -2,6 +2,7 @@
 #include "decode/perf/ring.h"
 #include "decode/pipeline/pipeline.h"
 #include "sources/linux/budget.h"
+#include "sources/live/live.h"
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
 #include "tests/support/fake_machine.h"

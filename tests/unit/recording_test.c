@@ -1,12 +1,13 @@
 /* Recordings: what goes in comes out, and damage costs only what it touched. */
 #include "decode/files/file_kind.h"
 #include "decode/recording/index.h"
+#include "sources/files/etl.h"
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
 #include "tests/support/random_capture.h"
 #include "tests/support/scenario.h"
-
 #include "views/text/format.h"
+
 #include <string.h>
 
 #define WHOLE ((struct span){0})

@@ -3,8 +3,11 @@
 #include "sources/heap/collectors.h"
 #include "sources/linux/clock.h"
 #include "sources/linux/heap/guard.h"
+#include "sources/linux/heap/probe_anchor.h"
+#include "sources/linux/heap/probe_ring.h"
+#include "sources/linux/heap/probe_sites.h"
 #include "sources/linux/heap/residency.h"
-#include "sources/linux/heap/uprobes.h"
+#include "sources/linux/heap/unwinder.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,6 +1,7 @@
 #include "sources/linux/heap/guard.h"
 
 #include "decode/support/text.h"
+#include "sources/linux/heap/probe_set.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,7 +3,9 @@
  * breakpoint in place. */
 #pragma once
 
-#include "sources/linux/heap/uprobes.h"
+#include "sources/linux/heap/probe_anchor.h"
+#include "sources/linux/heap/probe_ring.h"
+#include "sources/linux/heap/probe_sites.h"
 
 #define GUARD_ARGUMENT "--internal-guard-probes"
 #define GUARD_TIMEOUT_NS (1400 * NS_PER_MS)

@@ -1,5 +1,6 @@
+#include "sources/linux/heap/probe_program.h"
+
 #include "sources/linux/bpf.h"
-#include "sources/linux/heap/uprobes.h"
 
 #include <string.h>
 

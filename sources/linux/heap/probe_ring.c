@@ -1,4 +1,4 @@
-#include "sources/linux/heap/uprobes.h"
+#include "sources/linux/heap/probe_ring.h"
 
 #include <errno.h>
 #include <linux/bpf.h>

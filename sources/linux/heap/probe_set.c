@@ -1,6 +1,7 @@
 /* A probe is a BPF link where that can be had, and otherwise a perf event. Links all go in one
  * wait of the kernel's, where events take about a tenth of a second each, under a global lock. */
-#include "sources/linux/heap/uprobes.h"
+#include "sources/linux/heap/probe_set.h"
+
 #include "sources/linux/sysfs.h"
 
 #include <errno.h>

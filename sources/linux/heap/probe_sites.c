@@ -1,7 +1,8 @@
+#include "sources/linux/heap/probe_sites.h"
+
 #include "decode/heap/routines.h"
 #include "decode/support/text.h"
 #include "sources/linux/heap/procfs.h"
-#include "sources/linux/heap/uprobes.h"
 #include "sources/symbols/symbol_files.h"
 
 #include <gelf.h>

@@ -1,5 +1,6 @@
+#include "sources/linux/heap/unwinder.h"
+
 #include "sources/linux/heap/procfs.h"
-#include "sources/linux/heap/uprobes.h"
 #include "sources/symbols/symbol_files.h"
 
 #include <elfutils/libdwfl.h>

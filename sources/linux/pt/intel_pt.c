@@ -1,8 +1,8 @@
 /* The intel_pt PMU in snapshot mode: an AUX ring that is mapped read-only, and so overwritten. */
-#include "sources/pt/system.h"
-
 #include "decode/support/text.h"
 #include "sources/linux/sysfs.h"
+#include "sources/pt/cpu.h"
+#include "sources/pt/system.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,7 +18,7 @@
 enum { PAGE_BYTES = 4096, CONTROL_BYTES = 2 * PAGE_BYTES };
 enum { CONFIG_MTC = 1 << 9, CONFIG_TSC = 1 << 10, CONFIG_MTC_PERIOD_SHIFT = 14 };
 
-struct armed_thread {
+struct os_armed_thread {
     struct pt_target target;
     int file, mtc_period;
     struct perf_event_mmap_page *control;
@@ -80,7 +80,7 @@ static bool explain_refusal(const struct pt_target *target, int error, struct fa
                      strerror(error));
 }
 
-static bool open_event(struct armed_thread *self, struct fault *fault)
+static bool open_event(struct os_armed_thread *self, struct fault *fault)
 {
     const struct pt_target *target = &self->target;
     char periods[32] = "";
@@ -104,7 +104,7 @@ static bool open_event(struct armed_thread *self, struct fault *fault)
     return self->file >= 0 || explain_refusal(target, errno, fault);
 }
 
-static bool map_ring(struct armed_thread *self, struct fault *fault)
+static bool map_ring(struct os_armed_thread *self, struct fault *fault)
 {
     self->control = mmap(NULL, CONTROL_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, self->file, 0);
     if (self->control != MAP_FAILED) {
@@ -147,7 +147,7 @@ static bool describe_filter(const struct pt_target *target, struct bytes *text)
     return text->count > 0;
 }
 
-static bool set_filter(struct armed_thread *self, struct fault *fault)
+static bool set_filter(struct os_armed_thread *self, struct fault *fault)
 {
     struct bytes text = {0};
     if (self->target.filter.to == 0)
@@ -170,11 +170,11 @@ static bool can_read_kernel_code(void)
     return file >= 0 && close(file) == 0;
 }
 
-struct armed_thread *os_pt_arm(const struct pt_target *target, char *caveat, size_t size,
-                               struct fault *fault)
+struct os_armed_thread *os_pt_arm(const struct pt_target *target, char *caveat, size_t size,
+                                  struct fault *fault)
 {
-    struct armed_thread *self = array_allocate(1, sizeof *self);
-    *self = (struct armed_thread){*target, -1, -1, MAP_FAILED, MAP_FAILED};
+    struct os_armed_thread *self = array_allocate(1, sizeof *self);
+    *self = (struct os_armed_thread){*target, -1, -1, MAP_FAILED, MAP_FAILED};
     if (target->mode != PT_MODE_USER && !can_read_kernel_code())
         text_copy(caveat, size,
                   "The kernel's code cannot be read from /proc/kcore, so only its branch targets "
@@ -186,14 +186,14 @@ struct armed_thread *os_pt_arm(const struct pt_target *target, char *caveat, siz
     return NULL;
 }
 
-bool os_pt_poll(struct armed_thread *armed)
+bool os_pt_poll(struct os_armed_thread *armed)
 {
     struct listed_thread thread = armed->target.thread;
     struct fault ended;
     return os_find_thread(&thread, &ended);
 }
 
-bool os_pt_read(struct armed_thread *armed, struct pt_snapshot *snapshot, struct fault *fault)
+bool os_pt_read(struct os_armed_thread *armed, struct pt_snapshot *snapshot, struct fault *fault)
 {
     const struct perf_event_mmap_page *control = armed->control;
     size_t size = armed->target.ring_bytes;
@@ -210,7 +210,7 @@ bool os_pt_read(struct armed_thread *armed, struct pt_snapshot *snapshot, struct
     return true;
 }
 
-void os_pt_disarm(struct armed_thread *armed)
+void os_pt_disarm(struct os_armed_thread *armed)
 {
     if (armed->ring != MAP_FAILED)
         munmap(armed->ring, armed->target.ring_bytes);

@@ -5,6 +5,7 @@
 #include "decode/pt/encoder.h"
 #include "decode/pt/instruction.h"
 #include "sources/files/io.h"
+#include "sources/pt/modules.h"
 
 #include <errno.h>
 #include <inttypes.h>

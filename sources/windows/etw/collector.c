@@ -7,7 +7,7 @@
 #include "sources/windows/etw/heartbeat.h"
 #include "sources/windows/etw/inbox.h"
 #include "sources/windows/etw/session.h"
-#include "sources/windows/pt/ipt_driver.h"
+#include "sources/windows/pt/ipt_triggers.h"
 #include "sources/windows/release.h"
 
 #include <inttypes.h>

@@ -1,6 +1,7 @@
 #include "sources/windows/etw/session.h"
 
 #include "decode/etw/decoder.h"
+#include "decode/etw/deep_idle.h"
 #include "sources/windows/etw/exit_latency.h"
 
 #include <evntprov.h>

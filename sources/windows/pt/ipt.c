@@ -1,9 +1,11 @@
 /* Traces one thread. The driver traces whole processes, so all the others are paused. */
-#include "sources/pt/system.h"
+#include "sources/windows/pt/ipt.h"
 
 #include "decode/pt/ipt.h"
 #include "decode/support/id_map.h"
 #include "decode/support/text.h"
+#include "sources/pt/cpu.h"
+#include "sources/pt/system.h"
 #include "sources/windows/claims.h"
 #include "sources/windows/privilege.h"
 #include "sources/windows/pt/ipt_driver.h"
@@ -18,7 +20,7 @@
 #define PROCESS_RIGHTS (PROCESS_QUERY_INFORMATION | PROCESS_VM_READ)
 enum { READ_TRIES = 4, RANGE_TRACES_INSIDE = 1 };
 
-struct armed_thread {
+struct os_armed_thread {
     struct pt_target target;
     struct ipt_driver driver;
     HANDLE process, thread, claim;
@@ -27,7 +29,7 @@ struct armed_thread {
 };
 
 /* A copy, for the handlers that run when nothing else can. One thread is armed at a time. */
-static struct armed_thread guarded;
+static struct os_armed_thread guarded;
 static atomic_bool has_guarded;
 
 bool os_pt_probe(const char *root, struct fault *fault)
@@ -39,26 +41,26 @@ bool os_pt_probe(const char *root, struct fault *fault)
     return opened;
 }
 
-static DWORD request_for_process(const struct armed_thread *self, enum ipt_request target,
+static DWORD request_for_process(const struct os_armed_thread *self, enum ipt_request target,
                                  uint64_t argument)
 {
     return ipt_driver_call(&self->driver, target,
                            (struct ipt_arguments){{(uintptr_t)self->process, argument}}, NULL);
 }
 
-static bool is_traced(const struct armed_thread *self)
+static bool is_traced(const struct os_armed_thread *self)
 {
     return request_for_process(self, IPT_QUERY_PROCESS, 0) == ERROR_SUCCESS;
 }
 
 /* False if it may still be traced. A stop also fails where nothing is left to stop. */
-static bool stop(const struct armed_thread *self)
+static bool stop(const struct os_armed_thread *self)
 {
     DWORD error = request_for_process(self, IPT_STOP, 0);
     return !error || (error != ERROR_ACCESS_DENIED && !is_traced(self));
 }
 
-static void guard(struct armed_thread *self)
+static void guard(struct os_armed_thread *self)
 {
     if (self->is_guarded)
         return;
@@ -75,7 +77,7 @@ void ipt_release_everything(void)
 
 static bool stop_orphan(HANDLE process)
 {
-    struct armed_thread orphan = {.process = process};
+    struct os_armed_thread orphan = {.process = process};
     struct fault fault;
     bool has_stopped = ipt_driver_open(&orphan.driver, &fault) && stop(&orphan);
     ipt_driver_close(&orphan.driver);
@@ -89,7 +91,7 @@ void ipt_clear_orphans(void)
     claims_clear_orphans(&tracing);
 }
 
-static DWORD ask_size(const struct armed_thread *self, uint64_t *size)
+static DWORD ask_size(const struct os_armed_thread *self, uint64_t *size)
 {
     uint64_t reply[3];
     DWORD error = ipt_driver_call(
@@ -100,7 +102,7 @@ static DWORD ask_size(const struct armed_thread *self, uint64_t *size)
 }
 
 /* Returns how many threads the process has. Pausing one twice does no harm. */
-static size_t visit_threads(const struct armed_thread *self, bool pauses_others)
+static size_t visit_threads(const struct os_armed_thread *self, bool pauses_others)
 {
     HANDLE listing = CreateToolhelp32Snapshot(TH32CS_SNAPTHREAD, 0);
     THREADENTRY32 entry = {.dwSize = sizeof entry};
@@ -124,7 +126,7 @@ static size_t visit_threads(const struct armed_thread *self, bool pauses_others)
     return count;
 }
 
-static bool open_target(struct armed_thread *self, struct fault *fault)
+static bool open_target(struct os_armed_thread *self, struct fault *fault)
 {
     const struct listed_thread *thread = &self->target.thread;
     privilege_enable(L"SeDebugPrivilege"); /* for other users' processes, and the kernel */
@@ -155,7 +157,7 @@ static bool open_target(struct armed_thread *self, struct fault *fault)
 }
 
 /* A ring that is too large is refused at the start, or only when its size is asked. */
-static DWORD try_start(struct armed_thread *self, size_t ring_bytes)
+static DWORD try_start(struct os_armed_thread *self, size_t ring_bytes)
 {
     int mtc_period = pt_choose_mtc_period(pt_this_cpu_mtc_periods());
     uint64_t size;
@@ -173,7 +175,7 @@ static DWORD try_start(struct armed_thread *self, size_t ring_bytes)
     return error;
 }
 
-static bool start(struct armed_thread *self, char *caveat, size_t size, struct fault *fault)
+static bool start(struct os_armed_thread *self, char *caveat, size_t size, struct fault *fault)
 {
     size_t threads = visit_threads(self, false), ring_bytes = self->target.ring_bytes;
     DWORD error;
@@ -201,7 +203,7 @@ static bool start(struct armed_thread *self, char *caveat, size_t size, struct f
     return true;
 }
 
-static bool set_filter(struct armed_thread *self, struct fault *fault)
+static bool set_filter(struct os_armed_thread *self, struct fault *fault)
 {
     struct address_range range = self->target.filter;
     if (range.to == 0)
@@ -222,10 +224,10 @@ static bool set_filter(struct armed_thread *self, struct fault *fault)
                      error);
 }
 
-struct armed_thread *os_pt_arm(const struct pt_target *target, char *caveat, size_t size,
-                               struct fault *fault)
+struct os_armed_thread *os_pt_arm(const struct pt_target *target, char *caveat, size_t size,
+                                  struct fault *fault)
 {
-    struct armed_thread *self = array_allocate(1, sizeof *self);
+    struct os_armed_thread *self = array_allocate(1, sizeof *self);
     self->target = *target;
     if (ipt_driver_open(&self->driver, fault) && open_target(self, fault) &&
         start(self, caveat, size, fault) && set_filter(self, fault))
@@ -235,13 +237,13 @@ struct armed_thread *os_pt_arm(const struct pt_target *target, char *caveat, siz
     return NULL;
 }
 
-bool os_pt_poll(struct armed_thread *armed)
+bool os_pt_poll(struct os_armed_thread *armed)
 {
     visit_threads(armed, true);
     return WaitForSingleObject(armed->thread, 0) == WAIT_TIMEOUT;
 }
 
-bool os_pt_read(struct armed_thread *armed, struct pt_snapshot *snapshot, struct fault *fault)
+bool os_pt_read(struct os_armed_thread *armed, struct pt_snapshot *snapshot, struct fault *fault)
 {
     struct bytes reply = {0};
     uint64_t size = 0;
@@ -276,7 +278,7 @@ bool os_pt_read(struct armed_thread *armed, struct pt_snapshot *snapshot, struct
                             "in the known layout. Please report this.");
 }
 
-void os_pt_disarm(struct armed_thread *armed)
+void os_pt_disarm(struct os_armed_thread *armed)
 {
     if (armed->is_guarded)
         ipt_release_everything();

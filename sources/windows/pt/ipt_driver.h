@@ -35,18 +35,3 @@ DWORD ipt_driver_call(const struct ipt_driver *driver, enum ipt_request request,
                       struct ipt_arguments arguments, uint64_t reply[3]);
 DWORD ipt_driver_read(const struct ipt_driver *driver, HANDLE process, uint64_t size,
                       struct bytes *out);
-
-/* ipt.c */
-
-/* Stops the tracing that this process started. Safe on any thread, and in a crash handler. */
-void ipt_release_everything(void);
-/* Stops what a killed waketop left. */
-void ipt_clear_orphans(void);
-
-/* triggers.c */
-
-struct etw_session;
-struct pt_settings;
-/* Has the ETW session add a snapshot to each of the events of --trace-on. */
-bool ipt_triggers_attach(const struct etw_session *session, const struct pt_settings *settings,
-                         struct fault *fault);

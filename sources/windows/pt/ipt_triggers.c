@@ -1,9 +1,7 @@
 /* No documented call attaches PT to a session; these are the two that WPR makes. */
-#include "sources/windows/pt/ipt_driver.h"
+#include "sources/windows/pt/ipt_triggers.h"
 
 #include "decode/pt/ipt.h"
-#include "sources/pt/system.h"
-#include "sources/windows/etw/session.h"
 
 enum { PERFORMANCE_TRACE_CLASS = 31, CONFIGURE_PT = 23, LIST_PT_EVENTS = 24 };
 #define LARGEST_EVENT_RING_BYTES (32 * KIB)

@@ -1,0 +1,7 @@
+/* The modules of what runs on this machine, for a snapshot. */
+#pragma once
+
+#include "decode/pt/snapshot.h"
+
+/* Adds those of a running process, or for process 0 the kernel's. */
+void pt_add_live_modules(struct pt_snapshot *snapshot, uint32_t pid);
