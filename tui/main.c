@@ -1,7 +1,13 @@
-#include "tui/commands/commands.h"
-
 #include "sources/files/output.h"
 #include "sources/pt/system.h"
+#include "tui/commands/commands.h"
+#include "tui/commands/diff.h"
+#include "tui/commands/doctor.h"
+#include "tui/commands/export.h"
+#include "tui/commands/record.h"
+#include "tui/commands/report.h"
+#include "tui/commands/trace.h"
+#include "tui/options/table.h"
 #include "tui/platform.h"
 #include "tui/say.h"
 

@@ -1,32 +1,11 @@
-/* Each returns an exit status, having said why if it failed. */
+/* What the commands share. Each command returns an exit status, having said why if it failed. */
 #pragma once
 
+#include "sources/files/output.h"
 #include "tui/loop.h"
 
 enum exit_status command_monitor(const struct options *options);
 enum exit_status command_report(const struct options *options);
-enum exit_status command_record(const struct options *options);
-enum exit_status command_doctor(const struct options *options);
-enum exit_status command_trace(const struct options *options);
-enum exit_status command_export(const struct options *options);
-enum exit_status command_diff(const struct options *options);
-enum exit_status command_flight_recorder(const struct options *options);
-
-/* report.c */
-struct reporting {
-    struct loop loop;
-    struct model *model;
-    struct report report;
-    uint64_t started_ms;
-};
-
-/* Reads the capture to its end, and fills `report`. Call reporting_close either way. */
-bool reporting_run(struct reporting *reporting, const struct options *options, struct fault *fault);
-void reporting_close(struct reporting *reporting);
-
-/* shared.c */
-
-struct output;
 
 /* Opens -o, or standard output. It never lets the result replace the input. With `may_replace` it
  * replaces an earlier text, and any other file only with --force. */

@@ -1,6 +1,8 @@
-#include "tui/commands/commands.h"
+#include "tui/commands/diff.h"
 
 #include "sources/files/output.h"
+#include "tui/commands/commands.h"
+#include "tui/commands/report.h"
 #include "tui/say.h"
 #include "views/reports/comparison.h"
 
@@ -10,14 +12,14 @@ static bool read_report(const struct options *given, const char *file, struct va
     struct options options = *given;
     struct reporting reporting;
     options.file = file;
-    bool is_read = reporting_run(&reporting, &options, fault);
+    bool is_read = report_command_read(&reporting, &options, fault);
     bool is_in_sight =
         given->format == REPORT_TEXT && !given->output && uv_guess_handle(1) == UV_TTY;
     if (is_read && !is_in_sight)
         command_say_warnings(reporting.model, loop_source_name(&reporting.loop));
     if (is_read)
         *tree = report_tree(&reporting.report);
-    reporting_close(&reporting);
+    report_command_close(&reporting);
     return is_read;
 }
 

@@ -1,9 +1,10 @@
-/* Tries each way of watching this machine. Its text names no host, user, process or path. */
-#include "tui/commands/commands.h"
+#include "tui/commands/doctor.h"
 
 #include "sources/files/output.h"
 #include "sources/live/collector.h"
+#include "sources/live/live.h"
 #include "sources/pt/tracer.h"
+#include "tui/commands/commands.h"
 #include "tui/say.h"
 #include "views/model/idle/idle.h"
 #include "views/model/rows.h"

@@ -1,6 +1,7 @@
-#include "tui/commands/commands.h"
+#include "tui/commands/export.h"
 
 #include "sources/files/output.h"
+#include "tui/commands/commands.h"
 #include "views/exports/export.h"
 
 #include <string.h>

@@ -1,8 +1,8 @@
-/* `record --trigger`: keeps a ring in memory, and saves the time around each moment that fires. */
-#include "tui/commands/commands.h"
+#include "tui/commands/flight_recorder.h"
 
 #include "decode/support/text.h"
 #include "sources/files/output.h"
+#include "tui/commands/commands.h"
 #include "tui/commands/recording_writer.h"
 #include "tui/commands/trigger_watcher.h"
 #include "tui/say.h"

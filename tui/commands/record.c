@@ -1,5 +1,8 @@
-#include "tui/commands/commands.h"
+#include "tui/commands/record.h"
 
+#include "sources/live/live.h"
+#include "tui/commands/commands.h"
+#include "tui/commands/flight_recorder.h"
 #include "tui/commands/recording_writer.h"
 #include "tui/platform.h"
 #include "tui/say.h"

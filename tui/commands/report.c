@@ -1,6 +1,7 @@
-#include "tui/commands/commands.h"
+#include "tui/commands/report.h"
 
 #include "sources/files/output.h"
+#include "tui/commands/commands.h"
 #include "tui/platform.h"
 #include "tui/say.h"
 
@@ -32,7 +33,8 @@ static bool gather(struct reporting *reporting, const struct model *model, struc
     return command_fail_empty_window(loop->options, capture_ns, fault);
 }
 
-bool reporting_run(struct reporting *reporting, const struct options *options, struct fault *fault)
+bool report_command_read(struct reporting *reporting, const struct options *options,
+                         struct fault *fault)
 {
     if (options->file)
         platform_expect_bulk_work();
@@ -49,7 +51,7 @@ bool reporting_run(struct reporting *reporting, const struct options *options, s
     return true;
 }
 
-void reporting_close(struct reporting *reporting)
+void report_command_close(struct reporting *reporting)
 {
     loop_close(&reporting->loop);
     model_destroy(reporting->model);
@@ -77,7 +79,7 @@ enum exit_status command_report(const struct options *given)
         return command_exit_status(&fault);
 
     struct reporting reporting;
-    if (reporting_run(&reporting, &options, &fault)) {
+    if (report_command_read(&reporting, &options, &fault)) {
         struct bytes text = {0};
         report_write(&reporting.report, options.format, &text);
         repeat_warnings(&options, reporting.model);
@@ -86,6 +88,6 @@ enum exit_status command_report(const struct options *given)
     } else {
         output_discard(&output);
     }
-    reporting_close(&reporting);
+    report_command_close(&reporting);
     return command_exit_status(&fault);
 }

@@ -1,8 +1,8 @@
-/* `waketop trace`: lists one PT snapshot, of a file or of a thread on this machine. */
-#include "tui/commands/commands.h"
+#include "tui/commands/trace.h"
 
 #include "decode/pt/packets.h"
 #include "sources/files/output.h"
+#include "tui/commands/commands.h"
 #include "tui/platform.h"
 #include "tui/say.h"
 #include "views/reports/pt.h"

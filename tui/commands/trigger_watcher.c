@@ -2,6 +2,7 @@
 
 #include "decode/batch.h"
 #include "decode/support/text.h"
+#include "sources/live/live.h"
 #include "tui/platform.h"
 
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Every option: its help, its commands, and how its value is read. */
 #pragma once
 
-#include "tui/options/options.h"
 #include "tui/options/pt.h"
+#include "tui/options/values.h"
 
 enum {
     MONITOR = 1 << COMMAND_MONITOR,
@@ -35,3 +35,5 @@ struct option {
 
 extern const struct option option_table[];
 extern const size_t option_count;
+
+void options_put_help(struct bytes *out);

@@ -1,6 +1,5 @@
 #include "tui/commands/commands.h"
 
-#include "sources/files/output.h"
 #include "tui/platform.h"
 #include "tui/say.h"
 #include "views/model/warnings.h"
