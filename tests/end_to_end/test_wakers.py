@@ -2,6 +2,7 @@
 import json
 import os
 import subprocess
+import sys
 from fractions import Fraction
 from pathlib import Path
 
@@ -10,35 +11,90 @@ from captures import NS_PER_S, windows_7_trace
 from support import WAKETOP, need_tracing, parse_json, program, report, sample
 
 FEWEST_TICKS = 1000
+STAT_TICKS_PER_S = os.sysconf("SC_CLK_TCK")
+
+# A COMMAND that stays on one CPU until the kernel has counted that CPU idle for long enough, and
+# then makes the file "idled". It gives up on a machine that is too busy. Meanwhile it sets alarms
+# whose signal is ignored, so the kernel's it_real_fn wakes the CPU and no thread.
+AWAIT_IDLE = r"""
+import os, re, signal, sys, time
+
+def idle_s():
+    with open("/proc/stat") as file:
+        fields = re.search(rf"^cpu{cpu} (.*)", file.read(), re.MULTILINE)[1].split()
+    return (int(fields[3]) + int(fields[4])) / os.sysconf("SC_CLK_TCK")
+
+cpu, wanted_s = int(sys.argv[1]), float(sys.argv[2])
+os.sched_setaffinity(0, {cpu})
+signal.signal(signal.SIGALRM, signal.SIG_IGN)
+start_s, deadline_s = idle_s(), time.monotonic() + 15
+while idle_s() - start_s < wanted_s:
+    if time.monotonic() > deadline_s:
+        sys.exit()
+    signal.setitimer(signal.ITIMER_REAL, 0.002)
+    time.sleep(0.004)
+open("idled", "w").close()
+"""
 
 
 def periods_of(ours):
     return sum(cpu["periods"] for cpu in ours["idle"]["cpus"])
 
 
+def await_idle(cpu, idle_s):
+    return sys.executable, "-c", AWAIT_IDLE, cpu, idle_s
+
+
+def kernel_times_s(name):
+    """The uptime and each CPU's idle time, from a copy of /proc/uptime and /proc/stat."""
+    uptime, *lines = map(str.split, Path(name).read_text().splitlines())
+    return float(uptime[0]), {words[0]: (int(words[4]) + int(words[5])) / STAT_TICKS_PER_S
+                              for words in lines if words[0].startswith("cpu")}
+
+
+def rows_of_noisy(ours):
+    return {(row["cause"], row["thread"]): row for row in ours["wakers"]
+            if row["process"] == "noisy" and row["module"] is None}
+
+
 class Live(support.Case):
-    def test_noisy_is_charged_for_its_timer_and_for_its_victim(self):
-        """On a busy machine its CPUs seldom sleep, so only what holds there too is asserted."""
+    """Only an idle CPU can be woken. The kernel's counters say whether one was, never waketop."""
+
+    def report_of_noisy(self):
+        """The report, and the lesser idle share of noisy's two CPUs as the kernel counted it."""
         need_tracing()
         if not {0, 1} <= os.sched_getaffinity(0):
             self.skipTest("the workload needs CPUs 0 and 1")
-        ours = report("--", program("noisy"), 3)
-        rows = ours["wakers"]
-        self.assertEqual(sum(row["count"] for row in rows), periods_of(ours))
-        own = {(row["cause"], row["thread"]): row for row in rows
-               if row["process"] == "noisy" and row["module"] is None}
+        script = 'cat /proc/uptime /proc/stat >before; "$0" 3; cat /proc/uptime /proc/stat >after'
+        ours = report("--", "sh", "-c", script, program("noisy"))
+        (start_s, before_s), (end_s, after_s) = kernel_times_s("before"), kernel_times_s("after")
+        idle_s = min(after_s[cpu] - before_s[cpu] for cpu in ("cpu0", "cpu1"))
+        return ours, idle_s / (end_s - start_s)
+
+    def need_idled(self, ours):
+        self.assertEqual(ours["source"]["command_status"], 0)
+        if not Path("idled").exists():
+            self.skipTest("by /proc/stat, other work left the CPU too little idle time")
+
+    def test_every_period_has_one_cause_and_none_is_invented(self):
+        ours, _ = self.report_of_noisy()
+        own = rows_of_noisy(ours)
+        self.assertEqual(sum(row["count"] for row in ours["wakers"]), periods_of(ours))
         self.assertNotIn(("timer", "victim"), own)
         self.assertLessEqual(own.get(("timer", "tick-1k"), {"count": 0})["count"], 3100)
         self.assertTrue(any(row["kind"] == "irq" for row in ours["interrupts"]))
-        least_idle_ns = min(cpu["idle_ns"] for cpu in ours["idle"]["cpus"][:2])
-        if least_idle_ns < 0.8 * ours["source"]["duration_ns"]:
-            self.skipTest("the machine is too busy for the ranking to be known")
+
+    def test_noisy_is_charged_for_its_timer_and_for_its_victim(self):
+        ours, idle_share = self.report_of_noisy()
+        if idle_share < 0.8:
+            self.skipTest(f"by /proc/stat, other work left a CPU only {idle_share:.0%} idle")
+        own = rows_of_noisy(ours)
         tick = own["timer", "tick-1k"]
         self.assertGreater(tick["count"], FEWEST_TICKS)
         self.assertEqual(tick["count"], max(row["count"] for row in own.values()))
         self.assertAlmostEqual(tick["timer_period_ns"], 1e6, delta=2e5)
         self.assertGreater(own["thread", "tick-1k"]["count"], FEWEST_TICKS // 5)
-        unknown = sum(row["count"] for row in rows if row["cause"] == "unknown")
+        unknown = sum(row["count"] for row in ours["wakers"] if row["cause"] == "unknown")
         self.assertLess(unknown, 0.05 * periods_of(ours))
 
     def test_a_capture_shorter_than_a_refresh_has_the_kernel_s_names(self):
@@ -47,25 +103,31 @@ class Live(support.Case):
         if not any(int(words[0], 16) for words in kernel):
             self.skipTest("the kernel hides its addresses")
         for _ in range(5):  # waketop waits only so long for names, which a busy machine may exceed
-            rows = report("-d", "200ms", "--", program("noisy"), 3)["wakers"]
-            routines = [row for row in rows if row["cause"] in ("ipi", "timer") and row["module"]]
+            Path("idled").unlink(missing_ok=True)
+            ours = report("--interval", "1m", "--", *await_idle(max(os.sched_getaffinity(0)), 0.1))
+            routines = [row for row in ours["wakers"]
+                        if row["cause"] in ("ipi", "timer") and row["module"]]
             nameless = [row for row in routines if row["module"] == "(unnamed routine)"]
             if not nameless:
                 break
         self.assertEqual(nameless, [])
         functions = {row["function"] for row in routines if row["function"]}
-        if not functions:
-            self.skipTest("no routine of the kernel woke a CPU")
         self.assertLessEqual(functions, {words[2] for words in kernel})
+        self.need_idled(ours)
+        self.assertIn("it_real_fn", functions)
 
     def test_its_own_wake_ups_and_no_others_are_marked(self):
+        """About fifteen refreshes fall into the time for which its CPU is idle."""
         need_tracing()
-        ours = self.start(WAKETOP, "report", "--format", "json", "--interval", "100ms", "-d", "1s",
-                          stdout=subprocess.PIPE)
-        rows = parse_json(ours.stdout.read())["wakers"]
-        self.assertEqual([row for row in rows if row["self"] != (row["pid"] == ours.pid)], [])
-        if not any(row["self"] for row in rows):
-            self.skipTest("waketop woke no idle CPU")
+        cpu = max(os.sched_getaffinity(0))
+        process = self.start("taskset", "--cpu-list", cpu, WAKETOP, "report", "--format", "json",
+                             "--interval", "100ms", "--", *await_idle(cpu, 1.5),
+                             stdout=subprocess.PIPE)
+        ours = parse_json(process.stdout.read())
+        rows = ours["wakers"]
+        self.assertEqual([row for row in rows if row["self"] != (row["pid"] == process.pid)], [])
+        self.need_idled(ours)
+        self.assertTrue(any(row["self"] for row in rows), rows)
 
     def test_without_the_collector_the_sections_say_why(self):
         ours = report("--collect", "idle", "-d", "200ms")
