@@ -1,29 +1,36 @@
-"""The man page, and the completions in real shells, against `waketop --help`."""
+"""The manual and the shells' completions, against what the program says and does."""
 import os
 import re
 import shutil
 import unittest
+from collections import defaultdict
+from pathlib import Path
 
+import machines
 import support
+from support import program, report, run
 
-HELP = support.run("--help").stdout
+HELP = run("--help").stdout
 OPTIONS = set(re.findall(r"^ +(?:-\w, )?(--[\w-]+)", HELP, re.MULTILINE))
 LETTERS = set(re.findall(r"^ +(-\w), ", HELP, re.MULTILINE))
 COMMANDS = set(re.findall(r"^  waketop ([a-z]+) ", HELP.split("Options:")[0], re.MULTILINE))
 COMPLETIONS = support.ROOT / "tui" / "completions"
+DOCS = support.ROOT / "docs"
+# The keys of these objects are data: the names of sections, and of PT packets.
+KEYED_BY_DATA = {"unavailable", "incomplete", "packets"}
+TOP_LEVEL = "The report"
 
 
-def need(program):
-    if not shutil.which(program):
-        raise unittest.SkipTest(f"{program} is not installed")
+def need(tool):
+    if not shutil.which(tool):
+        raise unittest.SkipTest(f"{tool} is not installed")
 
 
 class ManPage(support.Case):
     def tags(self, section):
         """The words that head the paragraphs of a section."""
         need("groff")
-        page = support.run("-man", "-ww", "-Tascii", "-P-cbou", support.ROOT / "docs" / "waketop.1",
-                           command=["groff"])
+        page = run("-man", "-ww", "-Tascii", "-P-cbou", DOCS / "waketop.1", command=["groff"])
         self.assertEqual(page.stderr, "")
         text = re.search(rf"^{section}\n(.*?)^\S", page.stdout, re.MULTILINE | re.DOTALL)[1]
         return set(re.findall(r"(?:^ {7}|(?<=^ {7}-., ))([\w-]+)", text, re.MULTILINE))
@@ -35,6 +42,83 @@ class ManPage(support.Case):
     def test_it_has_every_command_and_no_other(self):
         self.assertGreaterEqual(COMMANDS, {"report", "record", "doctor"})
         self.assertEqual(self.tags("SUBCOMMANDS"), COMMANDS)
+
+
+def keys_within(value):
+    """Every key at any depth."""
+    if isinstance(value, list):
+        return set().union(*map(keys_within, value))
+    if not isinstance(value, dict):
+        return set()
+    return set(value) | keys_within([value[key] for key in value.keys() - KEYED_BY_DATA])
+
+
+def documented_keys():
+    """By heading of report.md, the keys in the first column of its tables."""
+    parts = re.split(r"^#+ (.*)", (DOCS / "report.md").read_text(), flags=re.MULTILINE)
+    return {heading: {key for cell in re.findall(r"^\| (`.*?) \|", text, re.MULTILINE)
+                      for key in re.findall(r"`(\w+)`", cell)}
+            for heading, text in zip(parts[1::2], parts[2::2])}
+
+
+class ReportKeys(support.Case):
+    def generated_reports(self):
+        for scenario in (support.ROOT / "tests" / "scenarios").glob("*.txt"):
+            run(scenario, "scenario.etl", command=[program("synthesize")])
+            yield report("scenario.etl")
+        run("bitmap", "kernel.dmp", command=[program("synthesize_dump")])
+        yield report("kernel.dmp")
+        run(command=[program("synthesize_pt")])
+        yield report("trace.etl", "--image", "program.exe")
+        yield report("--collect", "heap", "--", program("leaker"), "-s", 1)
+
+    def sampled_reports(self):
+        yield from map(report, support.sample("dumps").glob("*.dmp"))
+        yield report(support.sample("pt/skylake-echo.perf.data"))
+        root = self.folder / "machine"
+        machine = machines.Machine(machines.dumps()["adl0"])
+        machine.lay_out(root)
+        machine.add_devices(root)
+        machines.write_files(root, {
+            "/sys/devices/system/cpu/cpu0/power/pm_qos_resume_latency_us": 20})
+        recording = run(root, command=[program("linux_record_machine")], binary=True).stdout
+        Path("machine.wtr").write_bytes(recording)
+        yield report("machine.wtr")
+
+    def assert_documented(self, reports):
+        """Returns the keys of the reports, by the heading under which each belongs."""
+        documented, found = documented_keys(), defaultdict(set)
+        for each in reports:
+            for section in each.keys() & documented.keys():
+                found[section] |= keys_within(each[section])
+                each[section] = None
+            found[TOP_LEVEL] |= keys_within(each)
+        for heading, keys in documented.items():
+            self.assertTrue(found[heading], f"no capture has the section {heading}")
+            self.assertEqual(found[heading] - keys, set(), f"missing under {heading}")
+        return found
+
+    def test_every_key_is_documented_in_its_section(self):
+        self.assert_documented(self.generated_reports())
+
+    def test_with_the_samples_every_documented_key_occurs(self):
+        """So the manual has no stale key, and these captures leave no part of it unchecked."""
+        found = self.assert_documented([*self.sampled_reports(), *self.generated_reports()])
+        for heading, keys in documented_keys().items():
+            self.assertEqual(keys - found[heading], set(), f"in no report, under {heading}")
+
+
+class Links(unittest.TestCase):
+    def test_each_leads_to_a_file_and_a_heading(self):
+        for page in support.ROOT / "README.md", *DOCS.glob("*.md"):
+            for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+                with self.subTest(page=page.name, link=f"{name}#{anchor}"):
+                    target = page.parent / name if name else page
+                    self.assertTrue(target.exists())
+                    if anchor:
+                        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+                        self.assertIn(anchor, [re.sub(r"[^\w-]", "", text.lower().replace(" ", "-"))
+                                               for text in headings])
 
 
 class Completion:
