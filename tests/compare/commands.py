@@ -18,10 +18,6 @@ def in_every_format(verb: str, *words: Word) -> Iterator[Command]:
         yield waketop(verb, *words, "--format", kind)
 
 
-def repeated(option: str, values: tuple[str, ...]) -> list[str]:
-    return [word for value in values for word in (option, value)]
-
-
 def middle_half(duration_ns: int) -> tuple[str, ...]:
     return "--from", f"{duration_ns // 4}ns", "--to", f"{duration_ns * 3 // 4}ns"
 
@@ -45,19 +41,21 @@ def commands_for(old: OldBuild, one: Input, neighbour: Input) -> Iterator[Comman
     report = support.parse_json(text)
     yield waketop("report", *source, "--ascii", "-o", "out.txt")
     yield from in_every_format("report", *source, "--buckets", "50us,1ms,20ms")
-    yield waketop("diff", neighbour.path, one.path, *repeated("--fail-if", RISES))
+    for rise in RISES:  # apart, because one that cannot be judged ends the command
+        yield waketop("diff", neighbour.path, one.path, "--fail-if", rise)
 
     if (recording := old.outputs(convert) / "out.wtr").exists():
         yield waketop("report", recording, "--format", "json")
         yield waketop("export", recording)
 
-    if duration_ns := report["source"]["duration_ns"]:
+    if (duration_ns := report["source"]["duration_ns"]) > 1:  # an untimed trace lasts 1 ns
         part = *source, *middle_half(duration_ns)
         yield from in_every_format("report", *part)
         yield from in_every_format("export", *part)
         yield waketop("record", *part, "-o", "-")
-        yield waketop("record", *source, *repeated("--trigger", TRIGGERS), "--before", "500ms",
-                      "--after", "250ms", "-o", "out.wtr")
+        triggers = [word for trigger in TRIGGERS for word in ("--trigger", trigger)]
+        yield waketop("record", *source, *triggers, "--before", "500ms", "--after", "250ms",
+                      "-o", "out.wtr")
 
     for number, snapshot in enumerate(report.get("traces") or (), 1):
         chosen = *source, "--snapshot", str(number)
