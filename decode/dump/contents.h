@@ -2,16 +2,11 @@
 #pragma once
 
 #include "decode/dump/items.h"
+#include "decode/image/module.h"
 #include "decode/support/array.h"
 #include "decode/support/file_view.h"
 
 enum { DUMP_PAGE_BYTES = 4096, FRAME_CACHE_SIZE = 64 };
-
-struct dump_module {
-    uint64_t base, size;
-    uint32_t timestamp, checksum;
-    char *path; /* as Windows spelled it; text_base_name gives the module's name */
-};
 
 /* Memory that lies in the file in one piece. */
 struct dump_range {
@@ -53,9 +48,9 @@ struct dump {
     struct file_view file;
     enum dump_format format;
     enum dump_machine machine;
-    uint32_t build, cpu_count;         /* zero when not known */
-    uint64_t unix_ns;                  /* when it was written, or zero */
-    ARRAY(struct dump_module) modules; /* in load order: the kernel, or the program, is first */
+    uint32_t build, cpu_count;    /* zero when not known */
+    uint64_t unix_ns;             /* when it was written, or zero */
+    ARRAY(struct module) modules; /* in load order: the kernel, or the program, is first */
     struct kernel_header kernel;
     struct process_header process;
 
@@ -67,7 +62,7 @@ struct dump {
     bool is_physical;                /* `ranges` or `bitmap` lie behind page tables */
     ARRAY(struct dump_range) ranges; /* by address, without overlaps */
     struct page_bitmap bitmap;
-    ARRAY(const struct dump_module *) modules_by_base;
+    ARRAY(const struct module *) modules_by_base;
     struct {
         uint64_t frame, offset;
     } frames[FRAME_CACHE_SIZE];

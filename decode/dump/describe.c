@@ -1,7 +1,5 @@
 #include "decode/dump/describe.h"
 
-#include "decode/support/text.h"
-
 #include <inttypes.h>
 
 void dump_put_item(struct bytes *facts, enum dump_item item, unsigned cpu, size_t index,
@@ -17,12 +15,10 @@ void dump_put_item(struct bytes *facts, enum dump_item item, unsigned cpu, size_
 void dump_put_ip(struct bytes *facts, const struct dump *dump, enum dump_item item, unsigned cpu,
                  size_t index, uint64_t ip)
 {
-    const struct dump_module *module = dump_module_at(dump, ip);
+    const struct module *module = dump_module_at(dump, ip);
     char text[160] = "";
-    if (module && text_base_name(module->path)[0]) {
-        text_copy(text, sizeof text - 24, text_base_name(module->path));
-        text_append(text, sizeof text, "+0x%" PRIx64, ip - module->base);
-    }
+    if (module && module_name(module)[0])
+        address_spell(text, sizeof text, module_name(module), ip - module->base);
     dump_put_item(facts, item, cpu, index, ip, text);
 }
 
@@ -75,16 +71,16 @@ void dump_describe_header(const struct kernel *kernel, struct bytes *facts)
 /* Folders are left out, as for a trace's images: they hold user names. */
 void dump_describe_module(const struct dump *dump, size_t index, struct bytes *facts)
 {
-    const struct dump_module *module = &dump->modules.items[index];
+    const struct module *module = &dump->modules.items[index];
     struct event image = event_make(FACT_IMAGE, 0, 0);
     image.image.base = module->base;
     image.image.size = module->size;
     image.image.pid = dump->process.pid;
-    fact_put(facts, &image, text_base_name(module->path));
-    dump_put_item(facts, ITEM_MODULE_BASE, 0, index, module->base, text_base_name(module->path));
+    fact_put(facts, &image, module_name(module));
+    dump_put_item(facts, ITEM_MODULE_BASE, 0, index, module->base, module_name(module));
     dump_put_item(facts, ITEM_MODULE_SIZE, 0, index, module->size, NULL);
-    dump_put_item(facts, ITEM_MODULE_TIMESTAMP, 0, index, module->timestamp, NULL);
-    dump_put_item(facts, ITEM_MODULE_CHECKSUM, 0, index, module->checksum, NULL);
+    dump_put_item(facts, ITEM_MODULE_TIMESTAMP, 0, index, module->identity.timestamp, NULL);
+    dump_put_item(facts, ITEM_MODULE_CHECKSUM, 0, index, module->identity.checksum, NULL);
 }
 
 void dump_describe_thread(const struct dump *dump, size_t index, struct bytes *facts)

@@ -16,7 +16,7 @@ bool dump_recognise(const uint8_t *start, size_t size)
 
 static int by_base(const void *one, const void *other)
 {
-    const struct dump_module *const *a = one, *const *b = other;
+    const struct module *const *a = one, *const *b = other;
     return (*a)->base != (*b)->base ? ORDER((*a)->base, (*b)->base) : ORDER(*b, *a);
 }
 
@@ -37,7 +37,7 @@ bool dump_open(struct dump *dump, struct file_view file, struct fault *fault)
 void dump_close(struct dump *dump)
 {
     ARRAY_EACH (module, &dump->modules)
-        free(module->path);
+        module_free(module);
     ARRAY_FREE(&dump->modules);
     ARRAY_FREE(&dump->modules_by_base);
     ARRAY_FREE(&dump->process.threads);
@@ -45,9 +45,9 @@ void dump_close(struct dump *dump)
     ARRAY_FREE(&dump->bitmap.pages_before_block);
 }
 
-const struct dump_module *dump_module_at(const struct dump *dump, uint64_t address)
+const struct module *dump_module_at(const struct dump *dump, uint64_t address)
 {
-    const struct dump_module *below = NULL;
+    const struct module *below = NULL;
     for (size_t low = 0, high = dump->modules_by_base.count; low < high;) {
         size_t middle = low + (high - low) / 2;
         if (dump->modules_by_base.items[middle]->base > address) {

@@ -13,4 +13,4 @@ bool dump_open(struct dump *dump, struct file_view file, struct fault *fault);
 void dump_close(struct dump *dump);
 
 /* NULL when no module holds the address. */
-const struct dump_module *dump_module_at(const struct dump *dump, uint64_t address);
+const struct module *dump_module_at(const struct dump *dump, uint64_t address);

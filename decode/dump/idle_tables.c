@@ -60,7 +60,7 @@ static bool find_limits(struct dump *dump, uint8_t table[LIMITS_BYTES])
     uint8_t step[SCAN_STEP_BYTES];
     if (dump->modules.count == 0)
         return false;
-    const struct dump_module *image = &dump->modules.items[0];
+    const struct module *image = &dump->modules.items[0];
     for (uint64_t done = 0; done < MIN(image->size, SCAN_LIMIT_BYTES); done += sizeof step) {
         size_t size = dump_read(dump, image->base + done, step, sizeof step);
         for (size_t at = 0; at + 8 <= size; at += 8)

@@ -39,12 +39,12 @@ static void read_drivers(struct dump *dump, uint32_t offset, uint32_t count)
         dump_read_file(dump, load_u32(row), length, sizeof length);
         dump_read_file_text(dump, (uint64_t)load_u32(row) + 4, 2 * (uint64_t)load_u32(length),
                             path);
-        dump_add_module(dump,
-                        (struct dump_module){.base = load_u64(row + 0x38),
-                                             .size = load_u32(row + 0x48),
-                                             .checksum = load_u32(row + 0x80),
-                                             .timestamp = load_u32(row + 0x88)},
-                        path);
+        struct module module = {
+            .base = load_u64(row + 0x38),
+            .size = load_u32(row + 0x48),
+            .path = path,
+            .identity = {.checksum = load_u32(row + 0x80), .timestamp = load_u32(row + 0x88)}};
+        *ARRAY_PUSH(&dump->modules) = module_copy(&module);
     }
     free(table.rows);
 }
@@ -167,12 +167,12 @@ static void walk_modules(struct dump *dump)
         dump_read_string(dump, walk.node + 0x48, path);
         if (!path[0]) /* the full name may be paged out */
             dump_read_string(dump, walk.node + 0x58, path);
-        dump_add_module(dump,
-                        (struct dump_module){.base = load_u64(entry + 0x30),
-                                             .size = load_u32(entry + 0x40),
-                                             .checksum = load_u32(entry + 0x78),
-                                             .timestamp = load_u32(entry + 0x9c)},
-                        path);
+        struct module module = {
+            .base = load_u64(entry + 0x30),
+            .size = load_u32(entry + 0x40),
+            .path = path,
+            .identity = {.checksum = load_u32(entry + 0x78), .timestamp = load_u32(entry + 0x9c)}};
+        *ARRAY_PUSH(&dump->modules) = module_copy(&module);
     }
     if (walk.loops || walk.steps >= MODULE_LIMIT)
         dump_damaged(dump, "Its list of modules runs in a loop.");

@@ -68,6 +68,16 @@ static void read_threads(struct dump *dump, struct minidump_stream stream)
     free(table.rows);
 }
 
+/* `location` is the record's size and offset. */
+static void read_codeview(const struct dump *dump, const uint8_t *location,
+                          struct build_identity *identity)
+{
+    uint8_t record[CODEVIEW_BYTES];
+    if (load_u32(location) >= sizeof record &&
+        dump_read_file(dump, load_u32(location + 4), record, sizeof record))
+        identity_read_codeview(identity, reader_of(record, sizeof record));
+}
+
 static void read_modules(struct dump *dump, struct minidump_stream stream)
 {
     struct dump_table table = load_list(dump, stream, "modules", MODULE_BYTES, MODULE_LIMIT);
@@ -78,12 +88,13 @@ static void read_modules(struct dump *dump, struct minidump_stream stream)
         char path[PATH_BYTES];
         dump_read_file(dump, name_offset, length, sizeof length);
         dump_read_file_text(dump, name_offset + 4, load_u32(length), path);
-        dump_add_module(dump,
-                        (struct dump_module){.base = load_address(dump, row),
-                                             .size = load_u32(row + 8),
-                                             .checksum = load_u32(row + 12),
-                                             .timestamp = load_u32(row + 16)},
-                        path);
+        struct module module = {
+            .base = load_address(dump, row),
+            .size = load_u32(row + 8),
+            .path = path,
+            .identity = {.checksum = load_u32(row + 12), .timestamp = load_u32(row + 16)}};
+        read_codeview(dump, row + 0x4c, &module.identity);
+        *ARRAY_PUSH(&dump->modules) = module_copy(&module);
     }
     free(table.rows);
 }

@@ -8,12 +8,6 @@
 
 #define FILETIME_AT_1970 UINT64_C(116444736000000000)
 
-void dump_add_module(struct dump *dump, struct dump_module module, const char *path)
-{
-    module.path = array_duplicate(path, strlen(path) + 1);
-    *ARRAY_PUSH(&dump->modules) = module;
-}
-
 void dump_damaged(struct dump *dump, const char *format, ...)
 {
     char sentence[200];

@@ -15,7 +15,6 @@ bool dump_read_file(const struct dump *dump, uint64_t offset, void *out, size_t 
 /* UTF-16 from the file, as much as fits; "" when it is not there. */
 void dump_read_file_text(const struct dump *dump, uint64_t offset, uint64_t text_bytes,
                          char out[PATH_BYTES]);
-void dump_add_module(struct dump *dump, struct dump_module module, const char *path);
 /* The instruction and stack pointers in a saved CONTEXT, as offsets into it. */
 struct context_offsets {
     uint32_t ip, sp, pointer_bytes;

@@ -22,7 +22,7 @@ static void add_sample(const struct dump *dump, struct reader frames, uint64_t s
 {
     size_t innermost = 0;
     while (frames.left > 0) {
-        const struct dump_module *module = dump_module_at(dump, read_u64(&frames));
+        const struct module *module = dump_module_at(dump, read_u64(&frames));
         if (!module)
             continue;
         size_t index = (size_t)(module - dump->modules.items);

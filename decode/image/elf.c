@@ -1,12 +1,10 @@
-/* Only where an ELF file's code lies and where its functions start, which every system's build must
- * be able to tell. Debugging information is left to the system's own symbol library. */
-#include "decode/image/image.h"
+#include "decode/image/elf.h"
 
 #include "decode/support/id_map.h"
 #include "decode/support/text.h"
 
 enum { MACHINE_386 = 3, MACHINE_X64 = 62, TYPE_SHARED = 3 };
-enum { SEGMENT_LOAD = 1, SEGMENT_NOTE = 4, SEGMENT_UNWINDING = 0x6474e550, NOTE_BUILD_ID = 3 };
+enum { SEGMENT_LOAD = 1, SEGMENT_NOTE = 4, SEGMENT_UNWINDING = 0x6474e550 };
 enum { SECTION_SYMBOLS = 2, SECTION_RELOCATIONS = 4, SECTION_DYNAMIC_SYMBOLS = 11 };
 enum { SYMBOL_FUNCTION = 2, SYMBOL_INDIRECT_FUNCTION = 10, NOTES_LIMIT_BYTES = 4096 };
 
@@ -35,14 +33,7 @@ static void read_notes(struct image *image, struct image_table part)
 {
     struct bytes loaded = {0};
     part.size = MIN(part.size, NOTES_LIMIT_BYTES);
-    for (struct reader notes = image_load_file(image, part, &loaded); notes.left > 0;) {
-        uint32_t name_size = read_u32(&notes), size = read_u32(&notes), type = read_u32(&notes);
-        const uint8_t *name = read_bytes(&notes, (uint64_t)round_up(name_size, 4));
-        const uint8_t *value = read_bytes(&notes, (uint64_t)round_up(size, 4));
-        if (!notes.overrun && type == NOTE_BUILD_ID && name_size == 4 &&
-            memcmp(name, "GNU", 4) == 0)
-            memcpy(image->build_id, value, MIN(size, BUILD_ID_BYTES));
-    }
+    identity_read_elf_notes(&image->identity, image_load_file(image, part, &loaded));
     ARRAY_FREE(&loaded);
 }
 

@@ -1,6 +1,7 @@
-/* Where the functions of a snapshot's code lie, and their names. */
+/* Where the functions of some code lie, and their names. */
 #pragma once
 
+#include "decode/image/address.h"
 #include "decode/support/bytes.h"
 
 struct image_function {
@@ -21,3 +22,8 @@ void functions_settle(struct function_table *table);
 const char *function_name(const struct function_table *table,
                           const struct image_function *function);
 void functions_free(struct function_table *table);
+
+static inline struct address_range function_range(const struct image_function *function)
+{
+    return (struct address_range){function->address, function->address + function->size};
+}

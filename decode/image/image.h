@@ -1,59 +1,14 @@
-/* A file of code, read as the loader would lay it out. Offsets count from the image's base, which
- * is where the file's first byte lies. */
+/* Opens a file of code, of whatever kind. */
 #pragma once
 
-#include "decode/pt/snapshot.h"
+#include "decode/image/functions.h"
+#include "decode/image/layout.h"
 #include "decode/support/fault.h"
-#include "decode/support/file_view.h"
-
-enum image_kind { IMAGE_RAW, IMAGE_ELF, IMAGE_PE };
-
-struct image_segment {
-    uint64_t offset, size, file_offset;
-    bool is_code;
-};
-
-struct image_table {
-    uint64_t offset, size;
-};
-
-struct image {
-    struct file_view file;
-    enum image_kind kind;
-    uint64_t preferred_base, size;
-    bool needs_base; /* it has no address of its own */
-    uint8_t build_id[BUILD_ID_BYTES];
-    ARRAY(struct image_segment) segments;
-
-    /* The rest is for the readers of each kind. */
-    bool is_64_bit;
-    struct image_table unwinding, exports, sections;
-    unsigned section_names;
-    ARRAY(struct relocation {
-        uint64_t offset;
-        unsigned size;
-    }) relocations; /* by offset */
-};
 
 /* Anything that is neither ELF nor PE is raw code. With `is_loaded`, the file is a process's
  * memory from the base on. Call image_close either way. */
 bool image_open(struct image *image, struct file_view file, bool is_loaded, struct fault *fault);
 void image_close(struct image *image);
 
-/* Reads up to the end of a segment, relocated for `base`. Returns how much that was. */
-size_t image_read(const struct image *image, uint64_t base, uint64_t offset, uint8_t *out,
-                  size_t size);
-/* The base of an image of which the module is a mapping. */
-uint64_t image_base_in(const struct image *image, const struct pt_module *module);
 /* Adds what its symbols, exports and unwinding tables tell. */
 void image_list_functions(const struct image *image, uint64_t base, struct function_table *table);
-
-/* For the readers of each kind. */
-bool elf_open(struct image *image, struct fault *fault);
-void elf_list_functions(const struct image *image, uint64_t base, struct function_table *table);
-bool pe_open(struct image *image, bool is_loaded, struct fault *fault);
-void pe_list_functions(const struct image *image, uint64_t base, struct function_table *table);
-/* These replace `out` with as much as there is, ended by a NUL that is not counted. */
-struct reader image_load_file(const struct image *image, struct image_table part,
-                              struct bytes *out);
-struct reader image_load(const struct image *image, struct image_table part, struct bytes *out);

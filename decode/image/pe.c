@@ -1,10 +1,15 @@
-/* A Windows program or driver: its sections, base relocations, exports and unwinding table. */
-#include "decode/image/image.h"
+#include "decode/image/pe.h"
 
 #include "decode/support/text.h"
 
 enum { SIGNATURE = 0x4550, MACHINE_386 = 0x14c, MACHINE_X64 = 0x8664, MAGIC_64_BIT = 0x20b };
-enum { DIRECTORY_EXPORTS = 0, DIRECTORY_UNWINDING = 3, DIRECTORY_RELOCATIONS = 5, DIRECTORIES };
+enum {
+    DIRECTORY_EXPORTS = 0,
+    DIRECTORY_UNWINDING = 3,
+    DIRECTORY_RELOCATIONS = 5,
+    DIRECTORY_DEBUG = 6
+};
+enum { DIRECTORIES = 7, DEBUG_ENTRY_BYTES = 28, DEBUG_ENTRY_LIMIT = 32, DEBUG_CODEVIEW = 2 };
 enum { RELOCATION_32_BIT = 3, RELOCATION_64_BIT = 10, UNWINDING_IS_CHAINED = 4 << 3 };
 enum { HEADERS_LIMIT_BYTES = 16 * 1024, SECTION_RUNS = 0x20000000 };
 
@@ -27,6 +32,21 @@ static void read_relocations(struct image *image, struct image_table directory)
     }
     ARRAY_SORT(&image->relocations, by_offset);
     ARRAY_FREE(&loaded);
+}
+
+static void read_debug_directory(struct image *image, struct image_table directory)
+{
+    struct bytes loaded = {0}, record = {0};
+    directory.size = MIN(directory.size, (uint64_t)DEBUG_ENTRY_LIMIT * DEBUG_ENTRY_BYTES);
+    struct reader entries = image_load(image, directory, &loaded);
+    for (const uint8_t *entry; (entry = read_bytes(&entries, DEBUG_ENTRY_BYTES));) {
+        struct image_table place = {load_u32(entry + 20),
+                                    MIN(load_u32(entry + 16), CODEVIEW_BYTES)};
+        if (load_u32(entry + 12) == DEBUG_CODEVIEW)
+            identity_read_codeview(&image->identity, image_load(image, place, &record));
+    }
+    ARRAY_FREE(&loaded);
+    ARRAY_FREE(&record);
 }
 
 static void read_section(struct image *image, struct reader entry, bool is_loaded)
@@ -52,7 +72,8 @@ bool pe_open(struct image *image, bool is_loaded, struct fault *fault)
     read_skip(&headers, read_u32(&stub));
     bool is_signed = read_u32(&headers) == SIGNATURE;
     unsigned machine = read_u16(&headers), section_count = read_u16(&headers);
-    read_skip(&headers, 12);
+    image->identity.timestamp = read_u32(&headers);
+    read_skip(&headers, 8);
     struct reader optional = read_part(&headers, read_u32(&headers) & 0xffff);
 
     image->kind = IMAGE_PE;
@@ -61,7 +82,9 @@ bool pe_open(struct image *image, bool is_loaded, struct fault *fault)
     image->preferred_base = read_pointer(&optional, image->is_64_bit ? 8 : 4);
     read_skip(&optional, 24);
     image->size = read_u32(&optional);
-    read_skip(&optional, image->is_64_bit ? 48 : 32);
+    read_skip(&optional, 4);
+    image->identity.checksum = read_u32(&optional);
+    read_skip(&optional, image->is_64_bit ? 40 : 24);
     for (uint32_t i = 0, count = read_u32(&optional); i < MIN(count, DIRECTORIES); i++) {
         directories[i].offset = read_u32(&optional);
         directories[i].size = read_u32(&optional);
@@ -75,6 +98,7 @@ bool pe_open(struct image *image, bool is_loaded, struct fault *fault)
         return fault_set(fault, "it is a Windows program for another kind of processor than x86");
     image->exports = directories[DIRECTORY_EXPORTS];
     image->unwinding = directories[DIRECTORY_UNWINDING];
+    read_debug_directory(image, directories[DIRECTORY_DEBUG]);
     if (!is_loaded)
         read_relocations(image, directories[DIRECTORY_RELOCATIONS]);
     return true;

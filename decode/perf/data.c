@@ -33,26 +33,26 @@ static char *read_path(struct reader *body)
 
 static void read_mapping(struct perf_data *data, struct reader body, uint32_t type, unsigned misc)
 {
-    struct perf_mapping mapping = {.pid = (uint32_t)read_u64(&body)};
-    mapping.range.from = read_u64(&body);
+    uint32_t pid = (uint32_t)read_u64(&body);
+    struct module module = {.base = read_u64(&body)};
     uint64_t size = read_u64(&body);
-    mapping.range.to = mapping.range.from + MIN(size, UINT64_MAX - mapping.range.from);
-    mapping.file_offset = read_u64(&body);
+    module.size = MIN(size, UINT64_MAX - module.base);
+    module.file_offset = read_u64(&body);
     const uint8_t *identity = type == RECORD_MMAP2 ? read_bytes(&body, 32) : NULL;
     if (body.overrun || misc & MISC_MAPS_DATA || data->mappings.count == NAME_LIMIT)
         return;
     if (identity && misc & MISC_HAS_BUILD_ID)
-        memcpy(mapping.build_id, identity + 4, MIN(identity[0], BUILD_ID_BYTES));
-    mapping.path = read_path(&body);
-    if (text_starts_with(mapping.path, PERF_KERNEL_NAME)) { /* a symbol follows */
-        text_copy(data->kernel_symbol, sizeof data->kernel_symbol,
-                  mapping.path + strlen(PERF_KERNEL_NAME));
-        data->kernel_symbol_address = mapping.file_offset;
-        mapping.path[strlen(PERF_KERNEL_NAME)] = '\0';
+        memcpy(module.identity.build_id, identity + 4, MIN(identity[0], BUILD_ID_BYTES));
+    char *path = read_path(&body);
+    if (text_starts_with(path, PERF_KERNEL_NAME)) { /* a symbol follows */
+        text_copy(data->kernel_symbol, sizeof data->kernel_symbol, path + strlen(PERF_KERNEL_NAME));
+        data->kernel_symbol_address = module.file_offset;
+        path[strlen(PERF_KERNEL_NAME)] = '\0';
     }
-    if (is_kernel_address(mapping.range.from)) /* there the field is an address */
-        mapping.file_offset = 0;
-    *ARRAY_PUSH(&data->mappings) = mapping;
+    module.path = path;
+    if (is_kernel_address(module.base)) /* there the field is an address */
+        module.file_offset = 0;
+    *ARRAY_PUSH(&data->mappings) = (struct perf_mapping){pid, module};
 }
 
 static void read_build(struct perf_data *data, struct reader body)
@@ -60,9 +60,9 @@ static void read_build(struct perf_data *data, struct reader body)
     const uint8_t *start = read_bytes(&body, 28);
     if (!start || data->builds.count == NAME_LIMIT)
         return;
-    struct perf_mapping *build = ARRAY_PUSH(&data->builds);
-    *build = (struct perf_mapping){.path = read_path(&body)};
-    memcpy(build->build_id, start + 4, BUILD_ID_BYTES);
+    struct module *build = ARRAY_PUSH(&data->builds);
+    *build = (struct module){.path = read_path(&body)};
+    memcpy(build->identity.build_id, start + 4, BUILD_ID_BYTES);
 }
 
 static void read_thread(struct perf_data *data, struct reader body, uint32_t type)
@@ -262,7 +262,7 @@ static void read_header(struct perf_data *data, struct reader header)
 
 static int by_path(const void *a, const void *b)
 {
-    return strcmp(((const struct perf_mapping *)a)->path, ((const struct perf_mapping *)b)->path);
+    return strcmp(((const struct module *)a)->path, ((const struct module *)b)->path);
 }
 
 static void identify_builds(struct perf_data *data)
@@ -274,12 +274,12 @@ static void identify_builds(struct perf_data *data)
     }
     ARRAY_SORT(&data->builds, by_path);
     ARRAY_EACH (mapping, &data->mappings) {
-        const struct perf_mapping *build =
-            data->builds.count
-                ? bsearch(mapping, data->builds.items, data->builds.count, sizeof *build, by_path)
-                : NULL;
+        const struct module *build = data->builds.count
+                                         ? bsearch(&mapping->module, data->builds.items,
+                                                   data->builds.count, sizeof *build, by_path)
+                                         : NULL;
         if (build)
-            memcpy(mapping->build_id, build->build_id, BUILD_ID_BYTES);
+            mapping->module.identity = build->identity;
     }
 }
 
@@ -309,11 +309,11 @@ uint64_t perf_data_end(const struct perf_data *data, const struct perf_records *
     return joint < to ? joint : end;
 }
 
-const struct perf_mapping *perf_data_kernel(const struct perf_data *data)
+const struct module *perf_data_kernel(const struct perf_data *data)
 {
     ARRAY_EACH (mapping, &data->mappings)
-        if (strcmp(mapping->path, PERF_KERNEL_NAME) == 0 && mapping->range.from != 0)
-            return mapping;
+        if (strcmp(mapping->module.path, PERF_KERNEL_NAME) == 0 && mapping->module.base != 0)
+            return &mapping->module;
     return NULL;
 }
 
@@ -377,22 +377,20 @@ static void place_among_samples(const struct perf_data *data, uint64_t tsc, uint
 
 /* A loader maps a file's whole span at first, and later files go into the hole that follows its
  * code. So a mapping keeps the part before one that lands in it. */
-static void add_mapping(struct pt_snapshot *snapshot, const struct perf_mapping *mapping)
+static void add_mapping(struct pt_snapshot *snapshot, const struct module *module)
 {
-    size_t after = ARRAY_UP_TO(&snapshot->modules, mapping->range.from);
-    struct pt_module *module = after > 0 ? &snapshot->modules.items[after - 1] : NULL;
-    if (module && module->address < mapping->range.from)
-        module->size = MIN(module->size, mapping->range.from - module->address);
-    module = pt_snapshot_add_module(snapshot, mapping->range, mapping->file_offset, mapping->path);
-    if (module)
-        memcpy(module->build_id, mapping->build_id, BUILD_ID_BYTES);
+    size_t after = ARRAY_UP_TO(&snapshot->modules, module->base);
+    struct module *before = after > 0 ? &snapshot->modules.items[after - 1] : NULL;
+    if (before && before->base < module->base)
+        before->size = MIN(before->size, module->base - before->base);
+    pt_snapshot_add_module(snapshot, module);
 }
 
 static void add_modules(const struct perf_data *data, uint32_t pid, struct pt_snapshot *snapshot)
 {
     ARRAY_EACH (mapping, &data->mappings)
         if (mapping->pid == pid)
-            add_mapping(snapshot, mapping);
+            add_mapping(snapshot, &mapping->module);
 }
 
 static bool traces_kernel(const struct perf_data *data)
@@ -440,9 +438,9 @@ void perf_data_close(struct perf_data *data)
     ARRAY_EACH (buffer, &data->buffers)
         ARRAY_FREE(&buffer->extents);
     ARRAY_EACH (mapping, &data->mappings)
-        free(mapping->path);
+        module_free(&mapping->module);
     ARRAY_EACH (build, &data->builds)
-        free(build->path);
+        module_free(build);
     ARRAY_FREE(&data->buffers);
     ARRAY_FREE(&data->mappings);
     ARRAY_FREE(&data->builds);

@@ -13,11 +13,8 @@ struct perf_buffer {
 };
 
 struct perf_mapping {
-    uint32_t pid; /* PERF_UNTOLD for the kernel and its modules */
-    struct address_range range;
-    uint64_t file_offset;
-    char *path;
-    uint8_t build_id[BUILD_ID_BYTES];
+    uint32_t pid;         /* PERF_UNTOLD for the kernel and its modules */
+    struct module module; /* owns its path */
 };
 
 struct perf_thread {
@@ -40,7 +37,8 @@ struct perf_data {
     bool is_cut, is_damaged, lost_trace;
     bool follows_tasks; /* and not whole CPUs */
 
-    ARRAY(struct perf_mapping) mappings, builds;
+    ARRAY(struct perf_mapping) mappings;
+    ARRAY(struct module) builds; /* only paths and identities */
     /* Where a symbol of the kernel lay, which tells how far it was moved at boot. */
     char kernel_symbol[32];
     uint64_t kernel_symbol_address;
@@ -56,7 +54,7 @@ struct perf_records perf_data_records(const struct perf_data *data);
 /* Where it ends in its file, which may hold more. `records` have been read until they stopped. */
 uint64_t perf_data_end(const struct perf_data *data, const struct perf_records *records);
 /* NULL when the file does not say where the kernel lay. */
-const struct perf_mapping *perf_data_kernel(const struct perf_data *data);
+const struct module *perf_data_kernel(const struct perf_data *data);
 /* With its modules, and no code. Its time counts from `origin_ns` of the samples' clock; if that
  * is zero or the clocks are unrelated, from the earliest buffer's. */
 struct pt_snapshot *perf_data_snapshot(const struct perf_data *data,

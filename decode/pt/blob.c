@@ -74,11 +74,11 @@ static bool put_item(struct blob_writer *writer)
     if (writer->part == BLOB_HEAD && next == 0) {
         put_head(body, snapshot);
     } else if (writer->part == BLOB_MODULES && next < snapshot->modules.count) {
-        const struct pt_module *module = &snapshot->modules.items[next];
-        bytes_put_varint(body, module->address);
+        const struct module *module = &snapshot->modules.items[next];
+        bytes_put_varint(body, module->base);
         bytes_put_varint(body, module->size);
-        bytes_put_varint(body, module->offset);
-        blob_put_text(body, module->name);
+        bytes_put_varint(body, module->file_offset);
+        blob_put_text(body, pt_module_name(module).text);
     } else if (writer->part == BLOB_FUNCTIONS && next < snapshot->functions.all.count) {
         const struct image_function *function = &snapshot->functions.all.items[next];
         bytes_put_varint(body, function->address);
@@ -230,8 +230,8 @@ static bool read_item(struct pt_snapshot *snapshot, uint64_t part, struct reader
         snapshot->functions.names.count >= NAMES_LIMIT_BYTES)
         return false;
     if (part == BLOB_MODULES)
-        return pt_snapshot_add_module(snapshot, (struct address_range){address, address + size},
-                                      offset, name) != NULL;
+        return pt_snapshot_add_module(snapshot,
+                                      &(struct module){address, size, offset, .path = name});
     functions_add(&snapshot->functions, address, size, name);
     return true;
 }

@@ -2,24 +2,8 @@
 
 #include "decode/support/text.h"
 
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
-
-size_t pt_count_up_to(const void *items, size_t count, size_t item_bytes, uint64_t address)
-{
-    size_t low = 0, high = count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        uint64_t found;
-        memcpy(&found, (const char *)items + middle * item_bytes, sizeof found);
-        if (found <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
 
 /* For items that start with an address and a size. */
 #define ITEM_AT(array, address)                                                                    \
@@ -27,7 +11,7 @@ size_t pt_count_up_to(const void *items, size_t count, size_t item_bytes, uint64
 
 static const void *item_at(const void *items, size_t count, size_t item_bytes, uint64_t address)
 {
-    size_t after = pt_count_up_to(items, count, item_bytes, address);
+    size_t after = array_count_up_to(items, count, item_bytes, address);
     if (after == 0)
         return NULL;
     const char *item = (const char *)items + (after - 1) * item_bytes;
@@ -54,7 +38,7 @@ void pt_snapshot_release(struct pt_snapshot *snapshot)
     ARRAY_EACH (piece, &snapshot->code)
         free(piece->bytes);
     ARRAY_EACH (module, &snapshot->modules)
-        free(module->path);
+        module_free(module);
     ARRAY_FREE(&snapshot->trace);
     ARRAY_FREE(&snapshot->code);
     ARRAY_FREE(&snapshot->modules);
@@ -65,7 +49,7 @@ void pt_snapshot_release(struct pt_snapshot *snapshot)
 size_t pt_snapshot_used_bytes(const struct pt_snapshot *snapshot)
 {
     return sizeof *snapshot + snapshot->trace.count + snapshot->code.count * CODE_PAGE_BYTES +
-           snapshot->modules.count * sizeof(struct pt_module) +
+           snapshot->modules.count * sizeof(struct module) +
            snapshot->functions.all.count * sizeof(struct image_function) +
            snapshot->functions.names.count;
 }
@@ -136,27 +120,27 @@ size_t pt_snapshot_read_code(const struct pt_snapshot *snapshot, uint64_t addres
     return done;
 }
 
-struct pt_module *pt_snapshot_add_module(struct pt_snapshot *snapshot, struct address_range range,
-                                         uint64_t offset, const char *path)
+bool pt_snapshot_add_module(struct pt_snapshot *snapshot, const struct module *module)
 {
+    struct address_range range = module_range(module);
     if (range.to <= range.from)
-        return NULL;
+        return false;
     size_t at = ARRAY_UP_TO(&snapshot->modules, range.to - 1), end = at;
-    for (; at > 0; at--) {
-        struct pt_module *before = &snapshot->modules.items[at - 1];
-        if (before->address + before->size <= range.from)
-            break;
-        free(before->path);
-    }
+    for (; at > 0 && module_range(&snapshot->modules.items[at - 1]).to > range.from; at--)
+        module_free(&snapshot->modules.items[at - 1]);
     ARRAY_REMOVE(&snapshot->modules, at, end - at);
-    struct pt_module *module = ARRAY_INSERT(&snapshot->modules, at);
-    *module = (struct pt_module){range.from, range.to - range.from, offset,
-                                 .path = array_duplicate(path, strlen(path) + 1)};
-    text_copy(module->name, sizeof module->name, text_base_name(path));
-    return module;
+    *ARRAY_INSERT(&snapshot->modules, at) = module_copy(module);
+    return true;
 }
 
-const struct pt_module *pt_snapshot_module_at(const struct pt_snapshot *snapshot, uint64_t address)
+struct pt_module_name pt_module_name(const struct module *module)
+{
+    struct pt_module_name name;
+    text_copy(name.text, sizeof name.text, module_name(module));
+    return name;
+}
+
+const struct module *pt_snapshot_module_at(const struct pt_snapshot *snapshot, uint64_t address)
 {
     return ITEM_AT(&snapshot->modules, address);
 }
@@ -189,28 +173,28 @@ struct address_range pt_snapshot_range_at(const struct pt_snapshot *snapshot, ui
     }
     after = ARRAY_UP_TO(&snapshot->modules, address);
     for (size_t i = after - (after > 0); i <= after && i < snapshot->modules.count; i++) {
-        const struct pt_module *module = &snapshot->modules.items[i];
-        narrow(&range, address, module->address);
-        narrow(&range, address, module->address + module->size);
+        const struct module *module = &snapshot->modules.items[i];
+        narrow(&range, address, module->base);
+        narrow(&range, address, module->base + module->size);
     }
     return range;
 }
 
 struct place_name pt_snapshot_name(const struct pt_snapshot *snapshot, uint64_t address)
 {
-    enum { OFFSET_BYTES = 24 };
-    struct place_name place = {""};
+    struct place_name place;
     const struct image_function *function = pt_snapshot_function_at(snapshot, address);
-    const struct pt_module *module = pt_snapshot_module_at(snapshot, address);
+    const struct module *module = pt_snapshot_module_at(snapshot, address);
     const char *name = function ? function_name(&snapshot->functions, function) : NULL;
-    uint64_t offset = name     ? address - function->address
-                      : module ? address - module->address + module->offset
-                               : address;
-    if (name || module)
-        text_copy(place.text, sizeof place.text - OFFSET_BYTES, name ? name : module->name);
-    if (!name || offset > 0)
-        text_append(place.text, sizeof place.text, "%s0x%" PRIx64, place.text[0] ? "+" : "",
-                    offset);
+    if (name && address == function->address)
+        text_copy(place.text, sizeof place.text - ADDRESS_OFFSET_BYTES, name);
+    else if (name)
+        address_spell(place.text, sizeof place.text, name, address - function->address);
+    else if (module)
+        address_spell(place.text, sizeof place.text, pt_module_name(module).text,
+                      address - module->base + module->file_offset);
+    else
+        address_spell(place.text, sizeof place.text, "", address);
     return place;
 }
 

@@ -2,12 +2,11 @@
 #pragma once
 
 #include "decode/image/functions.h"
+#include "decode/image/module.h"
 #include "decode/support/bytes.h"
 
 enum {
-    CODE_PAGE_BYTES = 4096,
     SNAPSHOT_NAME_BYTES = 64,
-    BUILD_ID_BYTES = 20,
     PT_TRACE_LIMIT_BYTES = 256 * 1024 * 1024,
     CODE_LIMIT_BYTES = 128 * 1024 * 1024,
 };
@@ -21,23 +20,10 @@ struct cpu_model {
     uint32_t family, model, stepping; /* a family of zero is not known */
 };
 
-struct address_range {
-    uint64_t from, to; /* `to` is the first address past it */
-};
-
 /* Code that lies within one page. */
 struct code_piece {
     uint64_t address, size;
     uint8_t *bytes;
-};
-
-struct pt_module {
-    uint64_t address, size;
-    uint64_t offset; /* of `address` within the module */
-    char name[SNAPSHOT_NAME_BYTES];
-    /* These two help to find its code, and are never stored: folders hold user names. */
-    char *path;
-    uint8_t build_id[BUILD_ID_BYTES];
 };
 
 /* Zero is "not known" in every field. */
@@ -61,7 +47,7 @@ struct pt_snapshot {
     struct pt_snapshot_header header;
     struct bytes trace;              /* oldest first */
     ARRAY(struct code_piece) code;   /* by address */
-    ARRAY(struct pt_module) modules; /* by address, and apart */
+    ARRAY(struct module) modules;    /* by address, and apart */
     struct function_table functions; /* the same, after functions_settle */
     unsigned holders;                /* counted by one thread at a time */
 };
@@ -94,41 +80,22 @@ bool pt_snapshot_has_code_in(const struct pt_snapshot *snapshot, struct address_
 size_t pt_snapshot_read_code(const struct pt_snapshot *snapshot, uint64_t address, uint8_t *out,
                              size_t size);
 
-/* It replaces those that it overlaps. NULL when it is empty. The result lasts until the next. */
-struct pt_module *pt_snapshot_add_module(struct pt_snapshot *snapshot, struct address_range range,
-                                         uint64_t offset, const char *path);
-const struct pt_module *pt_snapshot_module_at(const struct pt_snapshot *snapshot, uint64_t address);
+/* Keeps a copy, which replaces those that it overlaps. False when it is empty, or wraps around. */
+bool pt_snapshot_add_module(struct pt_snapshot *snapshot, const struct module *module);
+const struct module *pt_snapshot_module_at(const struct pt_snapshot *snapshot, uint64_t address);
+
+/* As much of a module's path as a snapshot stores and shows. */
+struct pt_module_name {
+    char text[SNAPSHOT_NAME_BYTES];
+};
+
+struct pt_module_name pt_module_name(const struct module *module);
 
 const struct image_function *pt_snapshot_function_at(const struct pt_snapshot *snapshot,
                                                      uint64_t address);
 /* The function around an address, or else the gap between functions and the edges of modules. */
 struct address_range pt_snapshot_range_at(const struct pt_snapshot *snapshot, uint64_t address);
 
-struct place_name {
-    char text[256];
-};
-
 /* "main+0x1c", else "libc.so.6+0x2724a", else the bare address. */
 struct place_name pt_snapshot_name(const struct pt_snapshot *snapshot, uint64_t address);
 const char *pt_mode_name(enum pt_mode mode);
-
-static inline bool range_holds(struct address_range range, uint64_t address)
-{
-    return address - range.from < range.to - range.from;
-}
-
-static inline struct address_range function_range(const struct image_function *function)
-{
-    return (struct address_range){function->address, function->address + function->size};
-}
-
-static inline bool is_kernel_address(uint64_t address)
-{
-    return address >> 63;
-}
-
-/* How many items of an array that is sorted by their first member, an address, start at or
- * before this one. */
-#define ARRAY_UP_TO(array, address)                                                                \
-    pt_count_up_to((array)->items, (array)->count, sizeof *(array)->items, (address))
-size_t pt_count_up_to(const void *items, size_t count, size_t item_bytes, uint64_t address);

@@ -60,3 +60,18 @@ size_t array_position(const void *items, size_t count, size_t item_bytes, int64_
     }
     return low;
 }
+
+size_t array_count_up_to(const void *items, size_t count, size_t item_bytes, uint64_t address)
+{
+    size_t low = 0, high = count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        uint64_t found;
+        memcpy(&found, (const char *)items + middle * item_bytes, sizeof found);
+        if (found <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}

@@ -49,6 +49,10 @@
 #define ARRAY_POSITION(array, key)                                                                 \
     array_position((array)->items, (array)->count, sizeof *(array)->items, (key))
 
+/* In one sorted by a first member that is an address: how many items start at or before this. */
+#define ARRAY_UP_TO(array, address)                                                                \
+    array_count_up_to((array)->items, (array)->count, sizeof *(array)->items, (address))
+
 /* The result of a comparison function, without the overflow of a subtraction. */
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
@@ -59,3 +63,4 @@ void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_bytes
 void array_open(void *items, size_t *count, size_t index, size_t item_bytes);
 void array_close(void *items, size_t *count, size_t index, size_t how_many, size_t item_bytes);
 size_t array_position(const void *items, size_t count, size_t item_bytes, int64_t key);
+size_t array_count_up_to(const void *items, size_t count, size_t item_bytes, uint64_t address);

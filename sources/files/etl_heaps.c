@@ -17,7 +17,7 @@ struct process_end {
 };
 
 struct etl_image {
-    struct symbol_module module; /* owns its path */
+    struct module module; /* owns its path */
     uint32_t pid;
     int64_t time_ns;
 };
@@ -52,7 +52,7 @@ static void keep_image(struct etl_heaps *self, const struct etw_record *record, 
     image.module.size = read_pointer(&bytes, record->pointer_bytes);
     image.pid = read_u32(&bytes);
     read_skip(&bytes, 4);
-    image.module.stamp = read_u32(&bytes);
+    image.module.identity.timestamp = read_u32(&bytes);
     read_skip(&bytes, 4 + record->pointer_bytes + 16);
     text_read_utf16(&bytes, path, sizeof path);
     if (bytes.overrun)

@@ -1,5 +1,4 @@
 #include "sources/files/recorded_kernel.h"
-
 #include "decode/support/text.h"
 #include "sources/linux/sysfs.h"
 #include "sources/linux/tracefs.h"
@@ -70,35 +69,23 @@ static uint64_t address_of(const struct recorded_symbols *symbols, const char *n
     return 0;
 }
 
-static bool has_build_id(const struct perf_mapping *kernel)
+static bool runs_build(const struct module *kernel)
 {
-    return memcmp(kernel->build_id, (uint8_t[BUILD_ID_BYTES]){0}, BUILD_ID_BYTES) != 0;
-}
-
-static bool runs_build(const uint8_t build_id[BUILD_ID_BYTES])
-{
-    enum { NOTE_BUILD_ID = 3 };
-    struct bytes loaded = {0};
-    uint8_t running[BUILD_ID_BYTES] = {0};
+    struct bytes notes = {0};
+    struct build_identity running = {0};
     int file = open("/sys/kernel/notes", O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return false;
-    sysfs_read_whole(file, &loaded);
+    sysfs_read_whole(file, &notes);
     close(file);
-    for (struct reader notes = bytes_reader(&loaded); notes.left >= 12;) {
-        int64_t name_size = read_u32(&notes), size = read_u32(&notes), type = read_u32(&notes);
-        const uint8_t *name = read_bytes(&notes, (uint64_t)round_up(name_size, 4));
-        const uint8_t *value = read_bytes(&notes, (uint64_t)round_up(size, 4));
-        if (!notes.overrun && type == NOTE_BUILD_ID && name_size == 4 && !memcmp(name, "GNU", 4))
-            memcpy(running, value, (size_t)MIN(size, BUILD_ID_BYTES));
-    }
-    ARRAY_FREE(&loaded);
-    return memcmp(running, build_id, BUILD_ID_BYTES) == 0;
+    identity_read_elf_notes(&running, bytes_reader(&notes));
+    ARRAY_FREE(&notes);
+    return module_build_id_is(kernel, &running);
 }
 
 /* A file that was piped or cut may lack the build id. The kernel must then lie where it lay, which
  * is chosen anew at each boot, and have the same length to the byte. */
-static bool lies_as_recorded(const struct perf_data *data, const struct perf_mapping *kernel,
+static bool lies_as_recorded(const struct perf_data *data, const struct module *kernel,
                              const struct recorded_symbols *running)
 {
     struct utsname system;
@@ -106,19 +93,19 @@ static bool lies_as_recorded(const struct perf_data *data, const struct perf_map
     perf_feature_text(&data->features, FEATURE_OS_RELEASE, release, sizeof release);
     if (release[0] && (uname(&system) != 0 || strcmp(release, system.release) != 0))
         return false;
-    return address_of(running, data->kernel_symbol) == kernel->range.from &&
-           (address_of(running, "_etext") == kernel->range.to ||
-            address_of(running, "_edata") == kernel->range.to);
+    return address_of(running, data->kernel_symbol) == kernel->base &&
+           (address_of(running, "_etext") == module_range(kernel).to ||
+            address_of(running, "_edata") == module_range(kernel).to);
 }
 
 /* NULL unless the running kernel is the recorded build. */
 static struct recorded_symbols *read_running_symbols(const struct perf_data *data)
 {
-    const struct perf_mapping *kernel = perf_data_kernel(data);
-    if (!kernel || (has_build_id(kernel) && !runs_build(kernel->build_id)))
+    const struct module *kernel = perf_data_kernel(data);
+    if (!kernel || (module_has_build_id(kernel) && !runs_build(kernel)))
         return NULL;
     struct recorded_symbols *symbols = read_symbols("/proc/kallsyms");
-    if (has_build_id(kernel) || lies_as_recorded(data, kernel, symbols))
+    if (module_has_build_id(kernel) || lies_as_recorded(data, kernel, symbols))
         return symbols;
     os_close_recorded_symbols(symbols);
     return NULL;
@@ -128,13 +115,13 @@ static struct recorded_symbols *read_running_symbols(const struct perf_data *dat
 static struct recorded_symbols *read_cached_symbols(const struct perf_data *data)
 {
     char path[PATH_MAX] = "";
-    const struct perf_mapping *kernel = perf_data_kernel(data);
+    const struct module *kernel = perf_data_kernel(data);
     const char *home = getenv("HOME");
-    if (!home || !kernel || !has_build_id(kernel))
+    if (!home || !kernel || !module_has_build_id(kernel))
         return NULL;
     text_append(path, sizeof path, "%s/.debug/" PERF_KERNEL_NAME "/", home);
     for (size_t i = 0; i < BUILD_ID_BYTES; i++)
-        text_append(path, sizeof path, "%02x", kernel->build_id[i]);
+        text_append(path, sizeof path, "%02x", kernel->identity.build_id[i]);
     text_append(path, sizeof path, "/kallsyms");
     return read_symbols(path);
 }
@@ -161,13 +148,13 @@ static bool had_module_at(const struct perf_data *data, const char *module, uint
 {
     size_t length = strcspn(module, "]");
     ARRAY_EACH (mapping, &data->mappings) {
-        const char *name =
-            mapping->path[0] == '[' ? mapping->path + 1 : text_base_name(mapping->path);
+        const char *path = mapping->module.path;
+        const char *name = path[0] == '[' ? path + 1 : text_base_name(path);
         size_t same = 0;
         while (same < length && (name[same] == '-' ? '_' : name[same]) == module[same])
             same++;
         if (mapping->pid == PERF_UNTOLD && same == length && strchr(".]", name[length]) &&
-            address >= mapping->range.from && address < mapping->range.to)
+            range_holds(module_range(&mapping->module), address))
             return true;
     }
     return false;
@@ -178,8 +165,7 @@ static bool had_module_at(const struct perf_data *data, const char *module, uint
 bool os_name_recorded_routine(const struct recorded_symbols *symbols, uint64_t address,
                               char text[TEXT_LIMIT_BYTES])
 {
-    const struct address_range *kernel = &perf_data_kernel(symbols->data)->range;
-    bool is_in_kernel = address >= kernel->from && address < kernel->to;
+    bool is_in_kernel = range_holds(module_range(perf_data_kernel(symbols->data)), address);
     uint64_t listed = is_in_kernel ? address + symbols->shift : address;
     size_t after = ARRAY_UP_TO(&symbols->all, listed);
     if (after == 0 || symbols->all.items[after - 1].address != listed)

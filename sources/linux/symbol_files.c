@@ -1,6 +1,5 @@
 /* Names from ELF files through libdw, and from /proc/kallsyms. */
 #include "sources/symbols/symbol_files.h"
-
 #include "decode/support/id_map.h"
 #include "decode/support/text.h"
 #include "sources/linux/heap/procfs.h"
@@ -56,14 +55,14 @@ static void reachable_path(uint32_t pid, const char *path, uint64_t inode, char 
 void os_list_modules(uint32_t pid, struct module_sink sink)
 {
     if (pid == 0) {
-        sink.take(sink.context, &(struct symbol_module){KERNEL_BASE, KERNEL_BASE, KERNEL_PATH, 0});
+        sink.take(sink.context, &(struct module){KERNEL_BASE, KERNEL_BASE, .path = KERNEL_PATH});
         return;
     }
     char path[PATH_MAX], *line = NULL;
     uint32_t tid = procfs_living_thread(pid);
     snprintf(path, sizeof path, "/proc/%" PRIu32 "/maps", tid);
     FILE *maps = fopen(path, "re");
-    struct symbol_module module = {.path = path};
+    struct module module = {.path = path};
     for (size_t capacity = 0; maps && getline(&line, &capacity, maps) > 0;) {
         uint64_t from, to, offset, inode;
         char rights[5];
@@ -74,9 +73,9 @@ void os_list_modules(uint32_t pid, struct module_sink sink)
             continue;
         if (offset == 0 && line[name_at]) {
             module.base = from;
-            module.stamp = inode;
+            module.identity.local_id = inode;
         }
-        if (rights[2] != 'x' || !line[name_at] || inode != module.stamp)
+        if (rights[2] != 'x' || !line[name_at] || inode != module.identity.local_id)
             continue;
         module.size = to - module.base;
         reachable_path(tid, line + name_at, inode, path);
@@ -184,7 +183,7 @@ static void sort_functions(struct symbol_file *file)
 #endif
 }
 
-struct symbol_file *symbol_file_open(const struct symbol_module *module)
+struct symbol_file *symbol_file_open(const struct module *module)
 {
     struct symbol_file *file = array_allocate(1, sizeof *file);
     if (strcmp(module->path, KERNEL_PATH) == 0) {

@@ -8,8 +8,6 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-static const uint8_t no_build_id[BUILD_ID_BYTES];
-
 size_t address_space_read_memory(const struct address_space *space, uint64_t address, uint8_t *out,
                                  size_t size)
 {
@@ -34,19 +32,17 @@ size_t address_space_read_files(const struct address_space *space, uint64_t addr
     return 0;
 }
 
-static struct pt_mapping *place(struct address_space *space, const struct pt_module *module)
+static struct pt_mapping *place(struct address_space *space, const struct module *module)
 {
     struct pt_mapping *mapping = array_allocate(1, sizeof *mapping);
-    *mapping = (struct pt_mapping){{module->address, module->address + module->size},
-                                   module->address - module->offset,
-                                   .own_file = -1,
-                                   .space = space};
+    *mapping = (struct pt_mapping){module_range(module), module->base - module->file_offset,
+                                   .own_file = -1, .space = space};
     *ARRAY_PUSH(&space->mappings) = mapping;
     return mapping;
 }
 
 static void use_file(struct pt_mapping *mapping, const struct image *image, const char *path,
-                     const struct pt_module *module)
+                     const struct module *module)
 {
     mapping->image = image;
     mapping->base = image_base_in(image, module);
@@ -54,25 +50,15 @@ static void use_file(struct pt_mapping *mapping, const struct image *image, cons
     mapping->supplies_code = true;
 }
 
-static bool has_build_id(const struct pt_module *module)
-{
-    return memcmp(module->build_id, no_build_id, BUILD_ID_BYTES) != 0;
-}
-
-static bool is_same_build(const struct image *image, const struct pt_module *module)
-{
-    return has_build_id(module) && memcmp(image->build_id, module->build_id, BUILD_ID_BYTES) == 0;
-}
-
-static bool fits(struct given_image *given, const struct pt_module *module)
+static bool fits(struct given_image *given, const struct module *module)
 {
     const struct image *image = &given->image;
     if (given->setting.has_address)
-        return module->address == given->setting.address && module->offset == 0;
-    if (is_same_build(image, module) && !is_kernel_address(module->address))
+        return module->base == given->setting.address && module->file_offset == 0;
+    if (module_build_id_is(module, &image->identity) && !is_kernel_address(module->base))
         return true;
     if (image->kind == IMAGE_RAW ||
-        !text_equal_ignoring_case(text_base_name(given->path), module->name))
+        !text_equal_ignoring_case(text_base_name(given->path), pt_module_name(module).text))
         return false;
     if (image->kind == IMAGE_PE &&
         round_up((int64_t)image->size, CODE_PAGE_BYTES) !=
@@ -81,7 +67,7 @@ static bool fits(struct given_image *given, const struct pt_module *module)
                  "it is another build: %" PRIu64
                  " bytes when loaded, where the traced one had %" PRIu64,
                  image->size, module->size);
-    else if (has_build_id(module))
+    else if (module_has_build_id(module))
         text_copy(given->misfit, sizeof given->misfit, "its build id is not the traced one's");
     else
         return true;
@@ -89,7 +75,7 @@ static bool fits(struct given_image *given, const struct pt_module *module)
 }
 
 static bool use_given(struct address_space *space, struct pt_mapping *mapping,
-                      const struct pt_module *module)
+                      const struct module *module)
 {
     for (size_t i = 0; i < space->image_count; i++) {
         struct given_image *given = &space->images[i];
@@ -105,12 +91,13 @@ static bool use_given(struct address_space *space, struct pt_mapping *mapping,
 /* A path from another machine's trace is believed only with its build id, and only a plain local
  * file is opened: a pipe would block, and a share would be sent the user's credentials. */
 static bool use_local_file(struct address_space *space, struct pt_mapping *mapping,
-                           const struct pt_module *module)
+                           const struct module *module)
 {
     const char *path = module->path;
     struct fault fault;
     uv_fs_t target;
-    if ((!space->memory && !has_build_id(module)) || path[0] != '/' || strchr("/\\", path[1]))
+    if ((!space->memory && !module_has_build_id(module)) || path[0] != '/' ||
+        strchr("/\\", path[1]))
         return false;
     bool is_plain =
         uv_fs_stat(NULL, &target, path, NULL) == 0 && (target.statbuf.st_mode & S_IFMT) == S_IFREG;
@@ -119,7 +106,7 @@ static bool use_local_file(struct address_space *space, struct pt_mapping *mappi
     if (!is_plain || (mapping->own_file = io_open_for_reading(path)) < 0 ||
         !image_open(&mapping->own_image, io_view(&mapping->own_file, size), false, &fault) ||
         mapping->own_image.kind == IMAGE_RAW ||
-        !(space->memory || is_same_build(&mapping->own_image, module)))
+        !(space->memory || module_build_id_is(module, &mapping->own_image.identity)))
         return false;
     use_file(mapping, &mapping->own_image, path, module);
     return true;
@@ -144,7 +131,7 @@ static bool has_module_for(const struct pt_snapshot *snapshot, struct given_imag
 {
     ARRAY_EACH (module, &snapshot->modules)
         if (fits(given, module) ||
-            text_equal_ignoring_case(text_base_name(given->path), module->name))
+            text_equal_ignoring_case(text_base_name(given->path), pt_module_name(module).text))
             return true;
     return false;
 }
@@ -155,17 +142,14 @@ static void add_own_modules(struct pt_snapshot *snapshot, struct given_image *gi
     const struct image *image = &given->image;
     ARRAY_EACH (module, &given->dump.modules)
         if (!pt_snapshot_module_at(snapshot, module->base))
-            pt_snapshot_add_module(
-                snapshot, (struct address_range){module->base, module->base + module->size}, 0,
-                module->path);
+            pt_snapshot_add_module(snapshot, module);
     /* Windows moves nearly every image, so its own address is only a last resort. */
     bool has_own_address = !given->is_dump && !image->needs_base &&
                            !has_module_for(snapshot, given) &&
                            (image->kind == IMAGE_ELF || !has_modules);
     uint64_t base = given->setting.has_address ? given->setting.address : image->preferred_base;
     if (given->setting.has_address || has_own_address)
-        pt_snapshot_add_module(snapshot, (struct address_range){base, base + image->size}, 0,
-                               given->path);
+        pt_snapshot_add_module(snapshot, &(struct module){base, image->size, .path = given->path});
 }
 
 void address_space_build(struct address_space *space)

@@ -136,7 +136,8 @@ static void apply_name(struct pt_snapshot *snapshot, const struct event *fact, c
                    ARRAY_UP_TO(&snapshot->modules, range.to - 1) ==
                        ARRAY_UP_TO(&snapshot->modules, range.from);
     if (!is_later || is_free)
-        pt_snapshot_add_module(snapshot, range, 0, text);
+        pt_snapshot_add_module(snapshot,
+                               &(struct module){fact->image.base, fact->image.size, .path = text});
 }
 
 static void apply_names(struct pt_import *import)

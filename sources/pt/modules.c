@@ -2,11 +2,11 @@
 
 #include "sources/symbols/symbol_files.h"
 
-static void add_module(void *snapshot, const struct symbol_module *module)
+static void add_module(void *snapshot, const struct module *module)
 {
-    uint64_t size = MIN(module->size, UINT64_MAX - module->base);
-    pt_snapshot_add_module(snapshot, (struct address_range){module->base, module->base + size}, 0,
-                           module->path);
+    struct module clipped = *module; /* the kernel's reaches the very end */
+    clipped.size = MIN(module->size, UINT64_MAX - module->base);
+    pt_snapshot_add_module(snapshot, &clipped);
 }
 
 void pt_add_live_modules(struct pt_snapshot *snapshot, uint32_t pid)

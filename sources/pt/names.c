@@ -87,8 +87,8 @@ static void name_module(struct pt_snapshot *snapshot, const struct pt_mapping *m
                         const struct id_map *visited)
 {
     struct namer namer = {snapshot, mapping, NULL, {{0}, {0}}};
-    struct symbol_module module = {mapping->base, mapping->range.to - mapping->base, mapping->path,
-                                   0};
+    struct module module = {mapping->base, mapping->range.to - mapping->base,
+                            .path = mapping->path};
     if (mapping->path)
         namer.file = symbol_file_open(&module);
     if (mapping->image)

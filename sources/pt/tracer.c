@@ -126,11 +126,11 @@ static void note_modules(struct tracer *self)
 }
 
 /* "libc" will do for libc.so.6, and "game" for game.exe. */
-static bool is_named(const struct pt_module *module, const char *name)
+static bool is_named(const struct module *module, const char *name)
 {
-    char stem[sizeof module->name];
-    text_copy(stem, MIN(strcspn(module->name, ".") + 1, sizeof stem), module->name);
-    return text_equal_ignoring_case(module->name, name) || text_equal_ignoring_case(stem, name);
+    struct pt_module_name whole = pt_module_name(module), stem = whole;
+    stem.text[strcspn(stem.text, ".")] = '\0';
+    return text_equal_ignoring_case(whole.text, name) || text_equal_ignoring_case(stem.text, name);
 }
 
 static bool make_request(struct tracer *self, struct fault *fault)
@@ -144,8 +144,7 @@ static bool make_request(struct tracer *self, struct fault *fault)
         return true;
     ARRAY_EACH (module, &self->modules->modules) {
         if (is_named(module, text_base_name(settings->filter))) {
-            self->target.filter =
-                (struct address_range){module->address, module->address + module->size};
+            self->target.filter = module_range(module);
             return true;
         }
     }
@@ -153,7 +152,7 @@ static bool make_request(struct tracer *self, struct fault *fault)
               settings->filter);
     ARRAY_EACH (module, &self->modules->modules)
         text_append(fault->text, sizeof fault->text, "%s %s",
-                    module > self->modules->modules.items ? "," : "", module->name);
+                    module > self->modules->modules.items ? "," : "", pt_module_name(module).text);
     text_append(fault->text, sizeof fault->text,
                 self->modules->modules.count ? "." : " no module that can be seen.");
     return false;
@@ -204,9 +203,7 @@ static bool read_ring(struct tracer *self, struct fault *fault)
     }
     note_modules(self);
     ARRAY_EACH (module, &self->modules->modules)
-        pt_snapshot_add_module(
-            snapshot, (struct address_range){module->address, module->address + module->size}, 0,
-            module->path);
+        pt_snapshot_add_module(snapshot, module);
     deliver(self, snapshot, &self->status.target, &self->memory);
     return true;
 }

@@ -1,8 +1,7 @@
-#include "sources/symbols/symbol_files.h"
-
 #include "decode/batch.h"
 #include "decode/support/id_map.h"
 #include "decode/support/text.h"
+#include "sources/symbols/symbol_files.h"
 
 #include <stdatomic.h>
 #include <uv.h>
@@ -16,8 +15,8 @@ enum symbol_job_kind { JOB_FOLLOW, JOB_MODULE, JOB_FORGET, JOB_ADDRESS };
 struct symbol_job {
     enum symbol_job_kind kind;
     uint32_t pid;
-    struct symbol_module module; /* owns its path; of an address, only `base` is set */
-    uint32_t number;             /* that stands for a hidden address, or zero */
+    struct module module; /* owns its path; of an address, only `base` is set */
+    uint32_t number;      /* that stands for a hidden address, or zero */
 };
 
 struct symbol_jobs {
@@ -27,7 +26,7 @@ struct symbol_jobs {
 
 /* Processes share these, so that each library is read once. */
 struct known_file {
-    struct symbol_module module; /* owns its path */
+    struct module module; /* owns its path */
     struct symbol_file *symbols;
     bool tried;
 };
@@ -72,10 +71,10 @@ struct module_listing {
     struct process *process;
 };
 
-static size_t file_of(struct resolver *resolver, const struct symbol_module *module)
+static size_t file_of(struct resolver *resolver, const struct module *module)
 {
     ARRAY_EACH (file, &resolver->files)
-        if (file->module.stamp == module->stamp && strcmp(file->module.path, module->path) == 0)
+        if (module_is_same_file(&file->module, module))
             return (size_t)(file - resolver->files.items);
     struct known_file *file = ARRAY_PUSH(&resolver->files);
     *file = (struct known_file){.module = *module};
@@ -83,7 +82,7 @@ static size_t file_of(struct resolver *resolver, const struct symbol_module *mod
     return resolver->files.count - 1;
 }
 
-static void add_mapping(void *context, const struct symbol_module *module)
+static void add_mapping(void *context, const struct module *module)
 {
     struct module_listing *listing = context;
     struct process *process = listing->process;
@@ -274,7 +273,7 @@ void symbols_follow(struct symbols *symbols, uint32_t pid)
     send_request(symbols, (struct symbol_job){.kind = JOB_FOLLOW, .pid = pid});
 }
 
-void symbols_add_module(struct symbols *symbols, uint32_t pid, const struct symbol_module *module)
+void symbols_add_module(struct symbols *symbols, uint32_t pid, const struct module *module)
 {
     struct symbol_job request = {JOB_MODULE, pid, .module = *module};
     request.module.path = text_duplicate(module->path);

@@ -5,17 +5,10 @@
  * kernel. One thread at a time may call these, and only symbols_wait and symbols_close block. */
 #pragma once
 
+#include "decode/image/module.h"
 #include "decode/support/bytes.h"
 
 struct symbols;
-
-struct symbol_module {
-    uint64_t base, size; /* `base` is where the file's first byte is mapped */
-    const char *path;    /* on Windows also \Device\HarddiskVolume1\... or \SystemRoot\... */
-    /* Tells builds at one path apart, or is zero. On Windows it is the image's TimeDateStamp: a
-     * file with another is not used, and the right one is sought along _NT_SYMBOL_PATH. */
-    uint64_t stamp;
-};
 
 /* The thread starts with the first request. */
 struct symbols *symbols_open(void);
@@ -25,7 +18,7 @@ void symbols_close(struct symbols *symbols);
  * none of them. They are remembered after it has ended. */
 void symbols_follow(struct symbols *symbols, uint32_t pid);
 /* For modules that are known otherwise. It replaces those that it overlaps. */
-void symbols_add_module(struct symbols *symbols, uint32_t pid, const struct symbol_module *module);
+void symbols_add_module(struct symbols *symbols, uint32_t pid, const struct module *module);
 /* Drops the process's modules and what was asked of it: it ended, or runs another program. */
 void symbols_forget(struct symbols *symbols, uint32_t pid);
 

@@ -1,5 +1,4 @@
 #include "sources/symbols/kernel_types.h"
-
 #include "sources/symbols/symbol_files.h"
 #include "sources/windows/dbghelp_session.h"
 #include "sources/windows/wide.h"
@@ -58,11 +57,10 @@ static uint32_t look_up(HANDLE session, const char *type_name, const char *membe
 static uint32_t offset_of(void *context, const char *type, const char *member)
 {
     struct kernel_symbols *symbols = context;
-    const struct dump_module *kernel = symbols->dump->modules.items;
+    const struct module *kernel = symbols->dump->modules.items;
     /* The stamp is what tells this kernel from the running one, so without it nothing is loaded. */
-    if (!symbols->has_looked && kernel && kernel->timestamp)
-        symbols->file = symbol_file_open(
-            &(struct symbol_module){kernel->base, kernel->size, kernel->path, kernel->timestamp});
+    if (!symbols->has_looked && kernel && kernel->identity.timestamp)
+        symbols->file = symbol_file_open(kernel);
     symbols->has_looked = true;
     if (!symbols->file)
         return NO_OFFSET;

@@ -1,6 +1,5 @@
 /* Names from images and their PDBs, through dbghelp. */
 #include "sources/symbols/symbol_files.h"
-
 #include "decode/support/text.h"
 #include "sources/windows/dbghelp_session.h"
 #include "sources/windows/privilege.h"
@@ -34,8 +33,8 @@ static void list_drivers(struct module_sink sink)
     for (size_t i = 0; NT_SUCCESS(status) && i < MIN(load_u32(list), MODULE_LIMIT); i++) {
         uint8_t *entry = list + 8 + i * ENTRY_BYTES;
         entry[ENTRY_BYTES - 1] = '\0';
-        struct symbol_module module = {load_u64(entry + 16), load_u32(entry + 24),
-                                       (const char *)entry + 40, 0};
+        struct module module = {load_u64(entry + 16), load_u32(entry + 24),
+                                .path = (const char *)entry + 40};
         if (module.base)
             sink.take(sink.context, &module);
     }
@@ -64,8 +63,8 @@ void os_list_modules(uint32_t pid, struct module_sink sink)
              !GetModuleFileNameExW(process, handles[i], wide, PATH_LIMIT)))
             continue;
         char *path = wide_to_utf8(wide);
-        sink.take(sink.context, &(struct symbol_module){(uintptr_t)place.lpBaseOfDll,
-                                                        place.SizeOfImage, path, 0});
+        sink.take(sink.context,
+                  &(struct module){(uintptr_t)place.lpBaseOfDll, place.SizeOfImage, .path = path});
         free(path);
     }
     CloseHandle(process);
@@ -98,20 +97,20 @@ static bool local_path(const char *path, char out[PATH_LIMIT])
     return path[0] == '\\' && snprintf(out, PATH_LIMIT, "%.2s%s", windows, path) < PATH_LIMIT;
 }
 
-static bool load(HANDLE session, const wchar_t *path, const struct symbol_module *module)
+static bool load(HANDLE session, const wchar_t *path, const struct module *module)
 {
     if (GetFileAttributesW(path) == INVALID_FILE_ATTRIBUTES ||
         !SymLoadModuleExW(session, NULL, path, NULL, LOAD_ADDRESS, 0, NULL, 0))
         return false;
     IMAGEHLP_MODULEW64 loaded = {.SizeOfStruct = sizeof loaded};
-    if (!module->stamp || (SymGetModuleInfoW64(session, LOAD_ADDRESS, &loaded) &&
-                           loaded.TimeDateStamp == module->stamp))
+    if (!module->identity.timestamp || (SymGetModuleInfoW64(session, LOAD_ADDRESS, &loaded) &&
+                                        loaded.TimeDateStamp == module->identity.timestamp))
         return true;
     SymUnloadModule64(session, LOAD_ADDRESS);
     return false;
 }
 
-static bool load_local(HANDLE session, const struct symbol_module *module)
+static bool load_local(HANDLE session, const struct module *module)
 {
     char path[PATH_LIMIT];
     if (!local_path(module->path, path))
@@ -124,11 +123,11 @@ static bool load_local(HANDLE session, const struct symbol_module *module)
 }
 
 /* A symbol server files images under their name, stamp and size. */
-static bool load_from_search_path(HANDLE session, const struct symbol_module *module)
+static bool load_from_search_path(HANDLE session, const struct module *module)
 {
     const char *name = text_base_name(module->path);
     wchar_t found[PATH_LIMIT], *wide = wide_from_utf8(name, strlen(name), NULL);
-    DWORD stamp = (DWORD)module->stamp;
+    DWORD stamp = module->identity.timestamp;
     /* MinGW declares the wide result as narrow, hence the cast. */
     bool loaded = stamp &&
                   SymFindFileInPathW(session, NULL, wide, &stamp, (DWORD)module->size, 0,
@@ -161,7 +160,7 @@ static bool start_session(HANDLE session)
     return has_started;
 }
 
-struct symbol_file *symbol_file_open(const struct symbol_module *module)
+struct symbol_file *symbol_file_open(const struct module *module)
 {
     struct symbol_file *file = array_allocate(1, sizeof *file);
     AcquireSRWLockExclusive(&dbghelp_lock);

@@ -63,11 +63,11 @@ static struct pt_image *map_code(const struct pt_snapshot *snapshot)
         uint8_t *bytes = array_allocate((size_t)module->size, 1);
         const char *path = NULL;
         for (size_t at = 0; at < module->size; at += CODE_PAGE_BYTES)
-            pt_snapshot_read_code(snapshot, module->address + at, bytes + at,
+            pt_snapshot_read_code(snapshot, module->base + at, bytes + at,
                                   MIN(CODE_PAGE_BYTES, (size_t)module->size - at));
         os_code_files.create(bytes, (size_t)module->size, &path);
-        pt_image_add_cached(
-            image, cache, pt_iscache_add_file(cache, path, 0, module->size, module->address), NULL);
+        pt_image_add_cached(image, cache,
+                            pt_iscache_add_file(cache, path, 0, module->size, module->base), NULL);
         free(bytes);
     }
     return image;

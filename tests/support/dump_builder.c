@@ -73,8 +73,8 @@ void dump_put_module(struct dump_builder *builder, const char *path, uint64_t ba
     uint64_t entry = BUILT_LOADER_ENTRIES + builder->modules.count * BUILT_LOADER_ENTRY_BYTES;
     uint64_t previous =
         builder->modules.count ? entry - BUILT_LOADER_ENTRY_BYTES : BUILT_MODULE_LIST;
-    *ARRAY_PUSH(&builder->modules) = (struct dump_module){base, size, TIMESTAMP, CHECKSUM,
-                                                          array_duplicate(path, strlen(path) + 1)};
+    *ARRAY_PUSH(&builder->modules) = module_copy(&(struct module){
+        base, size, .path = path, .identity = {.timestamp = TIMESTAMP, .checksum = CHECKSUM}});
     dump_put_number(builder, previous, entry, 8);
     dump_put_number(builder, entry, BUILT_MODULE_LIST, 8);
     dump_put_number(builder, entry + 0x30, base, 8);
@@ -145,12 +145,12 @@ static void put_triage(const struct dump_builder *builder, struct bytes *out)
     set_number(out, 0x201c, put_copy(builder, builder->crashing_prcb, builder->prcb_bytes, out), 4);
     set_number(out, 0x2070, put_copy(builder, BUILT_KDBG, 0x380, out), 4);
     for (size_t i = 0, row = DRIVERS; i < builder->modules.count; i++, row += DRIVER_BYTES) {
-        const struct dump_module *module = &builder->modules.items[i];
+        const struct module *module = &builder->modules.items[i];
         set_number(out, row, put_name(module->path, 2, out), 4);
         set_number(out, row + 0x38, module->base, 8);
         set_number(out, row + 0x48, module->size, 4);
-        set_number(out, row + 0x80, module->checksum, 4);
-        set_number(out, row + 0x88, module->timestamp, 4);
+        set_number(out, row + 0x80, module->identity.checksum, 4);
+        set_number(out, row + 0x88, module->identity.timestamp, 4);
     }
     for (size_t i = 0; i < builder->pages.count; i++) {
         set_number(out, blocks + 16 * i, (uint64_t)builder->pages.items[i].number * PAGE, 8);
@@ -293,11 +293,11 @@ static void put_minidump(const struct dump_builder *builder, struct bytes *out)
     at = put_stream(out, 2, 4, 4 + 0x6c * builder->modules.count);
     set_number(out, at, builder->modules.count, 4);
     for (size_t i = 0, row = at + 4; i < builder->modules.count; i++, row += 0x6c) {
-        const struct dump_module *module = &builder->modules.items[i];
+        const struct module *module = &builder->modules.items[i];
         set_number(out, row, module->base, 8);
         set_number(out, row + 8, module->size, 4);
-        set_number(out, row + 12, module->checksum, 4);
-        set_number(out, row + 16, module->timestamp, 4);
+        set_number(out, row + 12, module->identity.checksum, 4);
+        set_number(out, row + 16, module->identity.timestamp, 4);
         set_number(out, row + 20, put_name(module->path, 1, out), 4);
     }
 
@@ -332,7 +332,7 @@ void dump_builder_free(struct dump_builder *builder)
 {
     free_pages(&builder->pages);
     ARRAY_EACH (module, &builder->modules)
-        free(module->path);
+        module_free(module);
     ARRAY_FREE(&builder->modules);
     ARRAY_FREE(&builder->secondary);
 }

@@ -37,7 +37,7 @@ struct dump_builder {
     uint64_t filler_pages, filler_offset;
 
     struct built_pages pages;
-    ARRAY(struct dump_module) modules;
+    ARRAY(struct module) modules;
 };
 
 /* Memory comes in whole pages: the rest of a page that is touched holds zeros. */

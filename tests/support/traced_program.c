@@ -88,9 +88,8 @@ struct pt_snapshot *program_snapshot(void)
     snapshot->header = (struct pt_snapshot_header){
         .pid = 42, .tid = 43, .process = "program.exe", .thread = "worker"};
     functions_settle(&snapshot->functions);
-    pt_snapshot_add_module(snapshot,
-                           (struct address_range){PROGRAM_BASE, PROGRAM_BASE + PROGRAM_BYTES}, 0,
-                           "C:\\bin\\program.exe");
+    pt_snapshot_add_module(
+        snapshot, &(struct module){PROGRAM_BASE, PROGRAM_BYTES, .path = "C:\\bin\\program.exe"});
     for (size_t page = AT_MAIN; page <= AT_PARSE; page += CODE_PAGE_BYTES)
         pt_snapshot_add_code(snapshot, PROGRAM_BASE + page, image.items + page, CODE_PAGE_BYTES);
     ARRAY_FREE(&image);

@@ -38,7 +38,7 @@ static void check_round_trip(struct dump_builder *builder, enum dump_format form
     assert_true(dump.wanted_bytes <= file.count);
     assert_int_equal(dump.modules.count, 2);
     assert_string_equal(dump_module_at(&dump, CODE)->path, "\\SystemRoot\\drivers\\amdppm.sys");
-    assert_int_equal(dump_module_at(&dump, CODE)->timestamp, 0x5f000000);
+    assert_int_equal(dump_module_at(&dump, CODE)->identity.timestamp, 0x5f000000);
     assert_null(dump_module_at(&dump, CODE - 0x6ffa + 0x9000));
 
     assert_int_equal(dump_read(&dump, CODE, got, sizeof got), 6 + DUMP_PAGE_BYTES);

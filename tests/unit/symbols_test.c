@@ -82,8 +82,8 @@ TEST(a_missing_file_still_gives_module_and_offset)
     struct symbols *symbols = symbols_open();
     struct fact_table table = {0};
     struct code_name name;
-    symbols_add_module(symbols, 7, &(struct symbol_module){0x1000, 0x800, "/none/old.so", 0});
-    symbols_add_module(symbols, 7, &(struct symbol_module){0x1000, 0x800, "/none/new\n.so", 0});
+    symbols_add_module(symbols, 7, &(struct module){0x1000, 0x800, .path = "/none/old.so"});
+    symbols_add_module(symbols, 7, &(struct module){0x1000, 0x800, .path = "/none/new\n.so"});
     symbols_request(symbols, 7, 0x1234);
     symbols_request(symbols, 7, 0x1800);
     take_answers(symbols, &table);
@@ -103,7 +103,7 @@ TEST(answers_once_until_the_process_is_forgotten)
         struct fact_table table = {0};
         if (round == 2)
             symbols_forget(symbols, 7);
-        symbols_add_module(symbols, 7, &(struct symbol_module){0x1000, 0x800, "/none/a.so", 0});
+        symbols_add_module(symbols, 7, &(struct module){0x1000, 0x800, .path = "/none/a.so"});
         symbols_request(symbols, 7, 0x1234);
         take_answers(symbols, &table);
         assert_int_equal(table.all.count, answers[round]);
@@ -113,16 +113,16 @@ TEST(answers_once_until_the_process_is_forgotten)
 }
 
 #ifdef _WIN32
-static void keep_own_module(void *context, const struct symbol_module *module)
+static void keep_own_module(void *context, const struct module *module)
 {
-    struct symbol_module *own = context;
+    struct module *own = context;
     if (known_caller(false) - module->base < module->size) {
         *own = *module;
         own->path = array_duplicate(module->path, strlen(module->path) + 1);
     }
 }
 
-static bool opens(const struct symbol_module *module)
+static bool opens(const struct module *module)
 {
     struct symbol_file *file = symbol_file_open(module);
     if (file)
@@ -132,12 +132,12 @@ static bool opens(const struct symbol_module *module)
 
 TEST(another_build_of_an_image_is_not_used)
 {
-    struct symbol_module own = {0};
+    struct module own = {0};
     os_list_modules((uint32_t)uv_os_getpid(), (struct module_sink){keep_own_module, &own});
     const uint8_t *image = (const uint8_t *)GetModuleHandleW(NULL);
-    own.stamp = load_u32(image + load_u32(image + 0x3c) + 8);
+    own.identity.timestamp = load_u32(image + load_u32(image + 0x3c) + 8);
     assert_true(opens(&own));
-    own.stamp++;
+    own.identity.timestamp++;
     assert_false(opens(&own));
     free((char *)own.path);
 }
@@ -146,7 +146,7 @@ TEST(a_path_without_a_drive_lies_on_that_of_windows)
 {
     char path[MAX_PATH];
     assert_true(GetModuleFileNameA(GetModuleHandleW(L"ntdll"), path, sizeof path));
-    assert_true(opens(&(struct symbol_module){.path = path + strlen("C:")}));
+    assert_true(opens(&(struct module){.path = path + strlen("C:")}));
 }
 
 #define SYSTEM_TESTS                                                                               \

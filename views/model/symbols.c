@@ -1,8 +1,7 @@
 #include "views/model/symbols.h"
 
+#include "decode/image/address.h"
 #include "decode/support/text.h"
-
-#include <inttypes.h>
 
 static const char *take_line(const char *text, char *out, size_t size)
 {
@@ -33,6 +32,6 @@ void code_name_of(const struct fact_table *facts, uint32_t pid, uint64_t address
     }
     name->has_function = name->text[0] != '\0';
     if (!name->has_function)
-        text_append(name->text, sizeof name->text, "%s%s0x%" PRIx64, name->module,
-                    name->module[0] ? "+" : "", name->module[0] ? offset : address);
+        address_spell(name->text, sizeof name->text, name->module,
+                      name->module[0] ? offset : address);
 }

@@ -171,7 +171,7 @@ struct path_search {
     char path[PATH_MAX];
 };
 
-static void consider_module(void *context, const struct symbol_module *module)
+static void consider_module(void *context, const struct module *module)
 {
     struct path_search *search = context;
     if (module->base == search->base &&
@@ -198,8 +198,9 @@ static void take_module(struct arena *self, struct arena_log *log, struct heap_p
                         (struct module_sink){consider_module, &search});
     }
     symbols_add_module(symbols, profile->symbol_pid,
-                       &(struct symbol_module){logged.base | logged.tag << TAG_SHIFT, logged.size,
-                                               search.path[0] ? search.path : path, logged.stamp});
+                       &(struct module){logged.base | logged.tag << TAG_SHIFT, logged.size,
+                                        .path = search.path[0] ? search.path : path,
+                                        .identity.local_id = logged.stamp});
 }
 
 /* Without a profile, it only finds the log's pieces. */

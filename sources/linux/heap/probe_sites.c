@@ -292,7 +292,7 @@ static bool add_file(struct probe_sites *sites, int file, const char *path, uint
 
 /* A plug-in may bind past the program's allocator to the C library's, so each one is probed. That
  * of glibc's loader serves only the loader. */
-static void consider(void *context, const struct symbol_module *module)
+static void consider(void *context, const struct module *module)
 {
     struct probe_sites *sites = context;
     const char *name = text_base_name(module->path);

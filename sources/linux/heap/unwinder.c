@@ -58,7 +58,7 @@ static bool set_registers(Dwfl_Thread *thread, void *context)
     return dwfl_thread_state_registers(thread, 0, COUNT_OF(by_dwarf_number), by_dwarf_number);
 }
 
-static void report_module(void *context, const struct symbol_module *module)
+static void report_module(void *context, const struct module *module)
 {
     struct unwinder *self = context;
     char path[PATH_MAX];

@@ -289,7 +289,7 @@ static void send_result(struct stepper *self, const struct fault *fault)
     struct bytes out = {0};
     ARRAY_EACH (module, &self->snapshot->modules) {
         chunk_begin(&out);
-        bytes_put_varint(&out, module->address);
+        bytes_put_varint(&out, module->base);
         bytes_put_varint(&out, module->size);
         blob_put_text(&out, module->path);
         send_chunk(NULL, chunk_finish(&out, CHUNK_STEP_MODULE));

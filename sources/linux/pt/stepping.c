@@ -1,8 +1,7 @@
 /* Starts the stepper, and gathers what it sends. */
-#include "sources/linux/pt/stepper.h"
-
 #include "decode/pt/blob.h"
 #include "decode/support/text.h"
+#include "sources/linux/pt/stepper.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -69,8 +68,7 @@ static void take_chunk(struct step_listener *self, struct chunk chunk)
     } else if (chunk_type(chunk) == CHUNK_STEP_MODULE) {
         uint64_t address = read_varint(&payload), size = read_varint(&payload);
         blob_read_text(&payload, path, sizeof path);
-        pt_snapshot_add_module(self->snapshot, (struct address_range){address, address + size}, 0,
-                               path);
+        pt_snapshot_add_module(self->snapshot, &(struct module){address, size, .path = path});
     } else if (!stepping->on_progress(stepping->context, read_varint(&payload), stepping->count)) {
         shutdown(self->socket, SHUT_WR);
     }

@@ -1,9 +1,10 @@
 #include "views/model/wakers/routines.h"
 
+#include "decode/image/address.h"
 #include "decode/support/text.h"
+#include "views/model/idle/idle.h"
 #include "views/model/symbols.h"
 
-#include "views/model/idle/idle.h"
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -62,8 +63,8 @@ struct routine_name routine_named(const struct model *model, uint32_t id)
         !text_equal_ignoring_case(image->text, code.module)) { /* another driver took its place */
         text_copy(code.module, sizeof code.module, image->text);
         code.has_function = false;
-        snprintf(code.text, sizeof code.text, "%s+0x%" PRIx64, code.module,
-                 key.routine.address - image->event.image.base);
+        address_spell(code.text, sizeof code.text, code.module,
+                      key.routine.address - image->event.image.base);
     }
     bool has_module = code.module[0] && strcmp(code.module, "kernel") != 0;
     text_copy(name.module, sizeof name.module, has_module ? code.module : code.text);
