@@ -108,8 +108,8 @@ enum note_topic {
     NOTE_HEAP,
     NOTE_PT,
     NOTE_PT_IMPORT,
-    NOTE_FILTERED, /* the trace lacks most threads' switches; this one is shown first */
-    NOTE_NO_KERNEL_NAMES,
+    NOTE_FILTERED,  /* the trace lacks most threads' switches; this one is shown first */
+    NOTE_NO_NAMES,  /* why addresses lack their names */
     NOTE_FILE_REST, /* what follows the capture in the file being read; never recorded */
     NOTE_TOPIC_COUNT,
 };

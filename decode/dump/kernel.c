@@ -147,7 +147,7 @@ static void choose_layout(struct kernel *kernel, const uint8_t *kdbg, struct ker
         return;
     if (is_x64 && types.offset_of) {
         layout = layout_of_types(types);
-        if (adopt(kernel, &layout, OFFSETS_SYMBOLS))
+        if (layout.of[PRCB_BYTES] != NO_OFFSET && adopt(kernel, &layout, OFFSETS_SYMBOLS))
             return;
     }
     char *text = dump->limitation;

@@ -9,8 +9,7 @@
 #include "decode/etw/decoder.h"
 #include "decode/files/joined.h"
 #include "decode/pipeline/pipeline.h"
-#include "sources/symbols/kernel_types.h"
-#include "sources/symbols/symbol_files.h"
+#include "sources/symbols/symbols.h"
 
 /* What one pass over a session's records shows. Only the kernel's and the power provider's count
  * towards its times: an event log's may lie days before them. */
@@ -184,13 +183,32 @@ static const char *why_no_idle(const struct dump *dump, bool has_tables)
                  "read.";
 }
 
+struct type_search {
+    const struct module *kernel; /* NULL in a dump without modules */
+    struct symbols *symbols;
+};
+
+/* The time stamp is what tells this kernel from the running one, so without it nothing is read. */
+static uint32_t offset_of(void *context, const char *type, const char *member)
+{
+    const struct type_search *search = context;
+    uint32_t offset;
+    bool is_found = search->kernel && search->kernel->identity.timestamp &&
+                    symbols_find_member(search->symbols, search->kernel, type, member, &offset);
+    return is_found ? offset : NO_OFFSET;
+}
+
+static void open_kernel(struct dump_reading *self)
+{
+    struct type_search search = {self->dump.modules.items, symbols_open()};
+    kernel_open(&self->kernel, &self->dump, (struct kernel_types){offset_of, &search});
+    symbols_close(search.symbols);
+}
+
 static void read_opened(struct dump_reading *self)
 {
-    struct kernel_symbols symbols = {.dump = &self->dump};
     struct buffer_survey survey = {0};
-    kernel_open(&self->kernel, &self->dump, os_kernel_types(&symbols));
-    if (symbols.file)
-        symbol_file_close(symbols.file);
+    open_kernel(self);
     sessions_find(&self->kernel, &self->sessions);
     struct dump_session *session = choose_session(self, &survey);
     describe_capture(self, session, &survey);

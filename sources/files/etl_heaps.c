@@ -168,7 +168,8 @@ void etl_heaps_finish(struct etl_heaps *self)
         etw_heaps_finish(&self->heaps, self->end_ns, &self->batch);
         hand_over(self);
     }
-    while (!self->reading->cancelled && !symbols_wait(self->tracing.symbols, NS_PER_S / 10))
+    while (!self->reading->cancelled &&
+           !symbols_finish(self->tracing.symbols, NS_PER_S / 10, &self->batch.facts))
         continue;
     hand_over(self);
 

@@ -300,22 +300,20 @@ static void adapt_events(struct perf_file *file)
 static void name_routines(struct perf_file *file)
 {
     const struct address_list *routines = &file->pipeline.attribution.wakers.addresses;
-    char text[TEXT_LIMIT_BYTES];
+    struct symbol_name name;
     while (file->seen_routines < routines->count) {
         uint64_t address = routines->items[file->seen_routines++];
         if (address >> 31 == 0) /* a number has a name already */
             continue;
         if (!file->sought_symbols && !(file->symbols = os_open_recorded_symbols(&file->data)))
             fact_put_note(
-                &file->pipeline.facts, NOTE_NO_KERNEL_NAMES,
+                &file->pipeline.facts, NOTE_NO_NAMES,
                 "The kernel's routines have no names, and its tick counts as a timer. Open the "
                 "file as root under the kernel that recorded it, or bring that kernel's "
                 "symbols with `perf archive`.");
         file->sought_symbols = true;
-        struct event fact = event_make(FACT_SYMBOL, 0, 0);
-        fact.symbol.address = file->seen_routines;
-        if (file->symbols && os_name_recorded_routine(file->symbols, address, text))
-            fact_put(&file->pipeline.facts, &fact, text);
+        if (file->symbols && os_name_recorded_routine(file->symbols, address, &name))
+            symbol_name_put(&name, 0, file->seen_routines, 0, &file->pipeline.facts);
     }
 }
 

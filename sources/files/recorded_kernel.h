@@ -5,6 +5,7 @@
 #include "decode/perf/data.h"
 #include "decode/perf/ring.h"
 #include "decode/support/fault.h"
+#include "sources/symbols/name.h"
 
 /* Leaves alone the formats of tracepoints that the file lacks. Fails when it cannot tell all. */
 bool os_read_recorded_formats(const struct perf_data *data,
@@ -15,7 +16,7 @@ struct recorded_symbols;
 
 /* NULL when none are to be had. `data` must outlive them. */
 struct recorded_symbols *os_open_recorded_symbols(const struct perf_data *data);
-/* Writes the text of a FACT_SYMBOL for the function that starts there. False if it knows none. */
+/* Names the function that starts there. False if it knows none. */
 bool os_name_recorded_routine(const struct recorded_symbols *symbols, uint64_t address,
-                              char text[TEXT_LIMIT_BYTES]);
+                              struct symbol_name *name);
 void os_close_recorded_symbols(struct recorded_symbols *symbols);

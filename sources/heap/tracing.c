@@ -43,10 +43,8 @@ void tracing_end_poll(struct tracing *tracing, struct batch *out)
     tracing_begin_poll(tracing, out); /* for the notes that came since */
     heap_profiles_carry(&tracing->profiles, tracing->context->watermark_ns, &out->events);
     tracing_exchange_names(tracing, &out->facts);
-    if (tracing->is_ending) {
-        symbols_wait(tracing->symbols, LAST_NAMES_LIMIT_NS);
-        symbols_take(tracing->symbols, &out->facts);
-    }
+    if (tracing->is_ending)
+        symbols_finish(tracing->symbols, LAST_NAMES_LIMIT_NS, &out->facts);
 }
 
 void tracing_serve(struct tracing *tracing, const struct live_request *request)

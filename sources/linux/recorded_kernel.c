@@ -163,19 +163,20 @@ static bool had_module_at(const struct perf_data *data, const char *module, uint
 /* A module lies elsewhere each time that it is loaded. So the file must have the same one there,
  * and a function of it must start at that very byte. */
 bool os_name_recorded_routine(const struct recorded_symbols *symbols, uint64_t address,
-                              char text[TEXT_LIMIT_BYTES])
+                              struct symbol_name *name)
 {
     bool is_in_kernel = range_holds(module_range(perf_data_kernel(symbols->data)), address);
     uint64_t listed = is_in_kernel ? address + symbols->shift : address;
     size_t after = ARRAY_UP_TO(&symbols->all, listed);
     if (after == 0 || symbols->all.items[after - 1].address != listed)
         return false;
-    const char *name = (const char *)symbols->names.items + symbols->all.items[after - 1].name;
-    const char *tab = strstr(name, "\t["), *module = tab ? tab + 2 : "kernel";
+    const char *function = (const char *)symbols->names.items + symbols->all.items[after - 1].name;
+    const char *tab = strstr(function, "\t["), *module = tab ? tab + 2 : "kernel";
     if (tab ? !had_module_at(symbols->data, module, address) : !is_in_kernel)
         return false;
-    snprintf(text, TEXT_LIMIT_BYTES, "%.*s\n%.*s\n", (int)strcspn(name, "\t"), name,
-             (int)strcspn(module, "]"), module);
+    *name = (struct symbol_name){0};
+    text_copy(name->function, MIN(sizeof name->function, strcspn(function, "\t") + 1), function);
+    text_copy(name->module, MIN(sizeof name->module, strcspn(module, "]") + 1), module);
     return true;
 }
 

@@ -1,4 +1,4 @@
-/* Asks the symbol source for the kernel's routines that the other collectors come across. */
+/* Asks the symbol service for the kernel's routines that the other collectors come across. */
 #include "sources/live/collector.h"
 #include "sources/symbols/symbols.h"
 
@@ -35,8 +35,9 @@ static void names_symbolize(void *state, const struct address_list *routines, st
             symbols_request(self->symbols, 0, address);
     }
     if (self->is_stopping)
-        symbols_wait(self->symbols, LAST_WAIT_NS);
-    symbols_take(self->symbols, facts);
+        symbols_finish(self->symbols, LAST_WAIT_NS, facts);
+    else
+        symbols_take(self->symbols, facts);
 }
 
 static void names_poll(void *state, struct batch *out)

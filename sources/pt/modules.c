@@ -1,6 +1,6 @@
 #include "sources/pt/modules.h"
 
-#include "sources/symbols/symbol_files.h"
+#include "sources/symbols/modules.h"
 
 static void add_module(void *snapshot, const struct module *module)
 {

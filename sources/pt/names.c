@@ -1,22 +1,22 @@
 #include "sources/pt/names.h"
 
-#include "sources/symbols/symbol_files.h"
+#include "sources/symbols/symbols.h"
 
 enum { FUNCTION_REACH_BYTES = 1024 * 1024 };
 
 struct namer {
     struct pt_snapshot *snapshot;
     const struct pt_mapping *mapping;
-    struct symbol_file *file;
+    struct symbols *symbols;
+    struct module module; /* without a path when no file may hold its names */
     struct function_table found;
 };
 
 static struct symbol_name name_at(const struct namer *namer, uint64_t address)
 {
-    struct symbol_name name = {0};
-    if (namer->file && range_holds(namer->mapping->range, address))
-        symbol_file_look_up(namer->file, address - namer->mapping->base, &name);
-    return name;
+    if (!namer->module.path || !range_holds(namer->mapping->range, address))
+        return (struct symbol_name){0};
+    return symbols_look_up(namer->symbols, &namer->module, address);
 }
 
 /* How far the name holds from `address`, in one direction. */
@@ -86,11 +86,9 @@ static void find_unlisted(struct namer *namer, const struct id_map *visited)
 static void name_module(struct pt_snapshot *snapshot, const struct pt_mapping *mapping,
                         const struct id_map *visited)
 {
-    struct namer namer = {snapshot, mapping, NULL, {{0}, {0}}};
-    struct module module = {mapping->base, mapping->range.to - mapping->base,
-                            .path = mapping->path};
-    if (mapping->path)
-        namer.file = symbol_file_open(&module);
+    struct namer namer = {
+        snapshot, mapping, symbols_open(),
+        .module = {mapping->base, mapping->range.to - mapping->base, .path = mapping->path}};
     if (mapping->image)
         image_list_functions(mapping->image, mapping->base, &namer.found);
     functions_settle(&namer.found);
@@ -101,10 +99,9 @@ static void name_module(struct pt_snapshot *snapshot, const struct pt_mapping *m
         if (pt_snapshot_has_code_in(snapshot, function_range(function)))
             keep_listed(&namer, function);
     }
-    if (namer.file) {
+    if (mapping->path)
         find_unlisted(&namer, visited);
-        symbol_file_close(namer.file);
-    }
+    symbols_close(namer.symbols); /* so that only one module's symbols are in memory */
     functions_free(&namer.found);
 }
 

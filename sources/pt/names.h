@@ -1,4 +1,4 @@
-/* An image's tables say where its functions start and end. The system's symbol library knows more
+/* An image's tables say where its functions start and end. The symbol service knows more
  * names, from PDBs and debugging files, but answers only for one address at a time. */
 #pragma once
 

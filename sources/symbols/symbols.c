@@ -1,7 +1,7 @@
-#include "decode/batch.h"
+#include "sources/symbols/symbols.h"
+
 #include "decode/support/id_map.h"
-#include "decode/support/text.h"
-#include "sources/symbols/symbol_files.h"
+#include "sources/symbols/resolver.h"
 
 #include <stdatomic.h>
 #include <uv.h>
@@ -15,38 +15,14 @@ enum symbol_job_kind { JOB_FOLLOW, JOB_MODULE, JOB_FORGET, JOB_ADDRESS };
 struct symbol_job {
     enum symbol_job_kind kind;
     uint32_t pid;
-    struct module module; /* owns its path; of an address, only `base` is set */
-    uint32_t number;      /* that stands for a hidden address, or zero */
+    struct module *module; /* the job's own copy, or NULL */
+    uint64_t address;
+    uint32_t number; /* that stands for a hidden address, or zero */
 };
 
 struct symbol_jobs {
     struct symbol_job *items;
     size_t count, capacity;
-};
-
-/* Processes share these, so that each library is read once. */
-struct known_file {
-    struct module module; /* owns its path */
-    struct symbol_file *symbols;
-    bool tried;
-};
-
-struct process {
-    int64_t pid;
-    ARRAY(struct mapping {
-        uint64_t base;
-        uint64_t size;
-        size_t file;
-    }) mappings;
-    bool followed;
-    uint64_t listed_in_round;
-};
-
-/* The thread's own. */
-struct resolver {
-    ARRAY(struct known_file) files;
-    ARRAY(struct process) processes; /* by pid */
-    uint64_t round;
 };
 
 struct symbols {
@@ -58,7 +34,9 @@ struct symbols {
     uv_thread_t thread;
     bool has_thread;
 
-    uv_mutex_t lock;
+    struct resolver resolver; /* the thread's while it is busy, and else the caller's */
+
+    uv_mutex_t lock; /* over what follows */
     uv_cond_t work, rest;
     struct symbol_jobs requests;
     struct bytes facts;
@@ -66,136 +44,41 @@ struct symbols {
     atomic_bool closing;
 };
 
-struct module_listing {
-    struct resolver *resolver;
-    struct process *process;
-};
-
-static size_t file_of(struct resolver *resolver, const struct module *module)
+static void answer(struct resolver *resolver, const struct symbol_job *job, struct bytes *facts)
 {
-    ARRAY_EACH (file, &resolver->files)
-        if (module_is_same_file(&file->module, module))
-            return (size_t)(file - resolver->files.items);
-    struct known_file *file = ARRAY_PUSH(&resolver->files);
-    *file = (struct known_file){.module = *module};
-    file->module.path = text_duplicate(module->path);
-    return resolver->files.count - 1;
-}
-
-static void add_mapping(void *context, const struct module *module)
-{
-    struct module_listing *listing = context;
-    struct process *process = listing->process;
-    for (size_t i = process->mappings.count; i-- > 0;) {
-        const struct mapping *old = &process->mappings.items[i];
-        if (module->base - old->base < old->size || old->base - module->base < module->size)
-            ARRAY_REMOVE(&process->mappings, i, 1);
-    }
-    size_t file = file_of(listing->resolver, module);
-    *ARRAY_PUSH(&process->mappings) = (struct mapping){module->base, module->size, file};
-}
-
-static void list_modules(struct resolver *resolver, struct process *process)
-{
-    process->listed_in_round = resolver->round;
-    os_list_modules((uint32_t)process->pid,
-                    (struct module_sink){add_mapping, &(struct module_listing){resolver, process}});
-}
-
-static const struct mapping *mapping_at(const struct process *process, uint64_t address)
-{
-    ARRAY_EACH (mapping, &process->mappings)
-        if (address - mapping->base < mapping->size)
-            return mapping;
-    return NULL;
-}
-
-/* The three names share one text, a line each. */
-static void append_line(char text[TEXT_LIMIT_BYTES], char *name, const char *ending)
-{
-    for (char *newline; (newline = strchr(name, '\n'));)
-        *newline = ' ';
-    text_append(text, TEXT_LIMIT_BYTES, "%s%s", name, ending);
-}
-
-static void resolve(struct resolver *resolver, struct process *process,
-                    const struct symbol_job *request, struct bytes *facts)
-{
-    uint64_t address = request->module.base;
-    if (!mapping_at(process, address) && process->followed &&
-        process->listed_in_round != resolver->round)
-        list_modules(resolver, process);
-    const struct mapping *mapping = mapping_at(process, address);
-    if (!mapping)
+    struct symbol_name name;
+    uint64_t offset;
+    if (!resolver_name(resolver, job->pid, job->address, &name, &offset))
         return;
-    struct known_file *file = &resolver->files.items[mapping->file];
-    if (!file->tried)
-        file->symbols = symbol_file_open(&file->module);
-    file->tried = true;
-
-    struct symbol_name name = {0};
-    struct event fact = event_make(FACT_SYMBOL, 0, 0);
-    fact.symbol.pid = (uint32_t)process->pid;
-    fact.symbol.address = request->number ? request->number : address;
-    fact.symbol.offset = request->number ? 0 : address - mapping->base;
-    text_copy(name.module, sizeof name.module, text_base_name(file->module.path));
-    if (file->symbols)
-        symbol_file_look_up(file->symbols, address - mapping->base, &name);
-    if (name.kernel_obstacle)
-        fact_put_note(facts, NOTE_NO_KERNEL_NAMES, "%s", name.kernel_obstacle);
-    fact.symbol.line = name.line;
-
-    char text[TEXT_LIMIT_BYTES] = "";
-    append_line(text, name.function, "\n");
-    append_line(text, name.module, "\n");
-    append_line(text, name.file, "");
-    fact_put(facts, &fact, text);
+    if (job->number)
+        symbol_name_put(&name, job->pid, job->number, 0, facts);
+    else
+        symbol_name_put(&name, job->pid, job->address, offset, facts);
 }
 
-static void serve(struct resolver *resolver, const struct symbol_job *request, struct bytes *facts)
+static void serve(struct resolver *resolver, const struct symbol_job *job, struct bytes *facts)
 {
-    size_t at = ARRAY_POSITION(&resolver->processes, request->pid);
-    if (at >= resolver->processes.count || resolver->processes.items[at].pid != request->pid)
-        ARRAY_INSERT(&resolver->processes, at)->pid = request->pid;
-    struct process *process = &resolver->processes.items[at];
-    switch (request->kind) {
-    case JOB_FOLLOW:
-        process->followed = true;
-        list_modules(resolver, process);
-        break;
-    case JOB_MODULE:
-        add_mapping(&(struct module_listing){resolver, process}, &request->module);
-        break;
-    case JOB_FORGET:
-        ARRAY_FREE(&process->mappings);
-        ARRAY_REMOVE(&resolver->processes, at, 1);
-        break;
-    case JOB_ADDRESS: resolve(resolver, process, request, facts); break;
+    switch (job->kind) {
+    case JOB_FOLLOW: resolver_follow(resolver, job->pid); break;
+    case JOB_MODULE: resolver_add_module(resolver, job->pid, job->module); break;
+    case JOB_FORGET: resolver_forget(resolver, job->pid); break;
+    case JOB_ADDRESS: answer(resolver, job, facts); break;
     }
-}
-
-static void resolver_free(struct resolver *resolver)
-{
-    ARRAY_EACH (file, &resolver->files) {
-        if (file->symbols)
-            symbol_file_close(file->symbols);
-        free((char *)file->module.path);
-    }
-    ARRAY_EACH (process, &resolver->processes)
-        ARRAY_FREE(&process->mappings);
-    ARRAY_FREE(&resolver->files);
-    ARRAY_FREE(&resolver->processes);
 }
 
 static void requests_free(struct symbol_jobs *requests)
 {
-    ARRAY_EACH (request, requests)
-        free((char *)request->module.path);
+    ARRAY_EACH (request, requests) {
+        if (request->module)
+            module_free(request->module);
+        free(request->module);
+    }
     ARRAY_FREE(requests);
 }
 
 static void destroy(struct symbols *symbols)
 {
+    resolver_free(&symbols->resolver);
     requests_free(&symbols->requests);
     ARRAY_FREE(&symbols->facts);
     uv_cond_destroy(&symbols->work);
@@ -205,13 +88,12 @@ static void destroy(struct symbols *symbols)
 }
 
 /* Each answer is handed over at once, so that a slow module does not hold back those before it. */
-static void serve_round(struct symbols *symbols, struct resolver *resolver,
-                        struct symbol_jobs *round)
+static void serve_round(struct symbols *symbols, struct symbol_jobs *round)
 {
     struct bytes facts = {0};
-    resolver->round++;
+    symbols->resolver.round++;
     for (size_t i = 0; i < round->count && !symbols->closing; i++) {
-        serve(resolver, &round->items[i], &facts);
+        serve(&symbols->resolver, &round->items[i], &facts);
         uv_mutex_lock(&symbols->lock);
         bytes_put(&symbols->facts, facts.items, facts.count);
         uv_mutex_unlock(&symbols->lock);
@@ -224,7 +106,6 @@ static void serve_round(struct symbols *symbols, struct resolver *resolver,
 static void run(void *context)
 {
     struct symbols *symbols = context;
-    struct resolver resolver = {0};
     uv_mutex_lock(&symbols->lock);
     while (!symbols->closing) {
         struct symbol_jobs round = symbols->requests;
@@ -236,14 +117,13 @@ static void run(void *context)
         }
         symbols->requests = (struct symbol_jobs){0};
         uv_mutex_unlock(&symbols->lock);
-        serve_round(symbols, &resolver, &round);
+        serve_round(symbols, &round);
         uv_mutex_lock(&symbols->lock);
     }
     bool abandoned = symbols->abandoned;
     symbols->busy = false;
     uv_cond_signal(&symbols->rest);
     uv_mutex_unlock(&symbols->lock);
-    resolver_free(&resolver);
     if (abandoned)
         destroy(symbols);
 }
@@ -262,9 +142,9 @@ static void send_request(struct symbols *symbols, struct symbol_job request)
 struct symbols *symbols_open(void)
 {
     struct symbols *symbols = array_allocate(1, sizeof *symbols);
-    uv_mutex_init(&symbols->lock);
-    uv_cond_init(&symbols->work);
-    uv_cond_init(&symbols->rest);
+    if (uv_mutex_init(&symbols->lock) != 0 || uv_cond_init(&symbols->work) != 0 ||
+        uv_cond_init(&symbols->rest) != 0)
+        abort();
     return symbols;
 }
 
@@ -275,9 +155,9 @@ void symbols_follow(struct symbols *symbols, uint32_t pid)
 
 void symbols_add_module(struct symbols *symbols, uint32_t pid, const struct module *module)
 {
-    struct symbol_job request = {JOB_MODULE, pid, .module = *module};
-    request.module.path = text_duplicate(module->path);
-    send_request(symbols, request);
+    struct module copy = module_copy(module);
+    send_request(symbols, (struct symbol_job){JOB_MODULE, pid,
+                                              .module = array_duplicate(&copy, sizeof copy)});
 }
 
 void symbols_forget(struct symbols *symbols, uint32_t pid)
@@ -299,13 +179,12 @@ void symbols_request(struct symbols *symbols, uint32_t pid, uint64_t address)
     if (id_map_get(addresses, address))
         return;
     id_map_put(addresses, address, true);
-    send_request(symbols, (struct symbol_job){JOB_ADDRESS, pid, .module.base = address});
+    send_request(symbols, (struct symbol_job){JOB_ADDRESS, pid, .address = address});
 }
 
 void symbols_request_hidden(struct symbols *symbols, uint64_t address, uint32_t number)
 {
-    send_request(symbols,
-                 (struct symbol_job){JOB_ADDRESS, .module.base = address, .number = number});
+    send_request(symbols, (struct symbol_job){JOB_ADDRESS, .address = address, .number = number});
 }
 
 void symbols_take(struct symbols *symbols, struct bytes *facts)
@@ -325,12 +204,37 @@ static bool wait_for_rest(struct symbols *symbols, int64_t limit_ns)
     return !symbols->busy;
 }
 
-bool symbols_wait(struct symbols *symbols, int64_t limit_ns)
+bool symbols_finish(struct symbols *symbols, int64_t limit_ns, struct bytes *facts)
 {
     uv_mutex_lock(&symbols->lock);
-    bool answered = wait_for_rest(symbols, limit_ns) && symbols->requests.count == 0;
+    bool has_all = wait_for_rest(symbols, limit_ns);
     uv_mutex_unlock(&symbols->lock);
-    return answered;
+    symbols_take(symbols, facts);
+    return has_all;
+}
+
+/* Only the caller's next request would make the thread busy again. */
+static struct resolver *borrow_resolver(struct symbols *symbols)
+{
+    uv_mutex_lock(&symbols->lock);
+    while (symbols->busy)
+        uv_cond_wait(&symbols->rest, &symbols->lock);
+    uv_mutex_unlock(&symbols->lock);
+    return &symbols->resolver;
+}
+
+struct symbol_name symbols_look_up(struct symbols *symbols, const struct module *module,
+                                   uint64_t address)
+{
+    struct symbol_name name;
+    resolver_name_in(borrow_resolver(symbols), module, address, &name);
+    return name;
+}
+
+bool symbols_find_member(struct symbols *symbols, const struct module *module, const char *type,
+                         const char *member, uint32_t *bytes)
+{
+    return resolver_find_member(borrow_resolver(symbols), module, type, member, bytes);
 }
 
 void symbols_close(struct symbols *symbols)

@@ -19,11 +19,11 @@ struct recorded_symbols *os_open_recorded_symbols(const struct perf_data *data)
 }
 
 bool os_name_recorded_routine(const struct recorded_symbols *symbols, uint64_t address,
-                              char text[TEXT_LIMIT_BYTES])
+                              struct symbol_name *name)
 {
     (void)symbols;
     (void)address;
-    text[0] = '\0';
+    (void)name;
     return false;
 }
 

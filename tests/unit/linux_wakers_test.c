@@ -2,7 +2,7 @@
 #include "decode/perf/ring.h"
 #include "decode/pipeline/pipeline.h"
 #include "decode/support/text.h"
-#include "sources/linux/kernel_printer.h"
+#include "sources/linux/symbols/kernel_printer.h"
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
 

@@ -1,7 +1,10 @@
-/* The symbol source, asked about this very program. */
+/* The symbol service, asked about this very program. */
 #include "tests/support/check.h"
 
-#include "sources/symbols/symbol_files.h"
+#include "decode/fact.h"
+#include "sources/symbols/modules.h"
+#include "sources/symbols/providers.h"
+#include "sources/symbols/symbols.h"
 #include "views/model/symbols.h"
 
 #include <stdio.h>
@@ -43,8 +46,7 @@ static void take_answers(struct symbols *symbols, struct fact_table *table)
     struct bytes facts = {0};
     struct event fact;
     char text[TEXT_LIMIT_BYTES];
-    assert_true(symbols_wait(symbols, TIMEOUT_NS));
-    symbols_take(symbols, &facts);
+    assert_true(symbols_finish(symbols, TIMEOUT_NS, &facts));
     for (struct reader reader = bytes_reader(&facts); fact_next(&reader, &fact, text);)
         fact_table_put(table, &fact, text);
     ARRAY_FREE(&facts);
@@ -112,34 +114,59 @@ TEST(answers_once_until_the_process_is_forgotten)
     symbols_close(symbols);
 }
 
-#ifdef _WIN32
 static void keep_own_module(void *context, const struct module *module)
 {
     struct module *own = context;
-    if (known_caller(false) - module->base < module->size) {
-        *own = *module;
-        own->path = array_duplicate(module->path, strlen(module->path) + 1);
+    if (range_holds(module_range(module), known_caller(false))) {
+        module_free(own);
+        *own = module_copy(module);
     }
 }
 
+static struct module own_module(void)
+{
+    struct module own = {0};
+    os_list_modules((uint32_t)uv_os_getpid(), (struct module_sink){keep_own_module, &own});
+    assert_non_null(own.path);
+    return own;
+}
+
+TEST(answers_at_once_while_requests_are_under_way)
+{
+    struct symbols *symbols = symbols_open();
+    struct module own = own_module();
+    struct fact_table table = {0};
+    uint64_t address = known_caller(false) - 1;
+    symbols_add_module(symbols, 7, &own);
+    symbols_request(symbols, 7, address);
+    struct symbol_name name = symbols_look_up(symbols, &own, address);
+    assert_string_equal(name.function, "known_caller");
+    assert_false(symbols_find_member(symbols, &own, "no_such_type", NULL, &(uint32_t){0}));
+    take_answers(symbols, &table);
+    assert_int_equal(table.all.count, 1);
+    fact_table_free(&table);
+    module_free(&own);
+    symbols_close(symbols);
+}
+
+#ifdef _WIN32
 static bool opens(const struct module *module)
 {
-    struct symbol_file *file = symbol_file_open(module);
-    if (file)
-        symbol_file_close(file);
-    return file != NULL;
+    struct symbol_file file = providers_open(module);
+    if (file.provider)
+        file.provider->close(file.state);
+    return file.provider != NULL;
 }
 
 TEST(another_build_of_an_image_is_not_used)
 {
-    struct module own = {0};
-    os_list_modules((uint32_t)uv_os_getpid(), (struct module_sink){keep_own_module, &own});
+    struct module own = own_module();
     const uint8_t *image = (const uint8_t *)GetModuleHandleW(NULL);
     own.identity.timestamp = load_u32(image + load_u32(image + 0x3c) + 8);
     assert_true(opens(&own));
     own.identity.timestamp++;
     assert_false(opens(&own));
-    free((char *)own.path);
+    module_free(&own);
 }
 
 TEST(a_path_without_a_drive_lies_on_that_of_windows)
@@ -188,4 +215,5 @@ TEST(names_kernel_functions)
 #endif
 
 RUN_TESTS(T(names_a_call_in_a_running_process), T(a_missing_file_still_gives_module_and_offset),
+          T(answers_at_once_while_requests_are_under_way),
           T(answers_once_until_the_process_is_forgotten), SYSTEM_TESTS)

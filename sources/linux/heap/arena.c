@@ -1,7 +1,7 @@
 #include "sources/linux/heap/arena.h"
 
 #include "decode/support/text.h"
-#include "sources/symbols/symbol_files.h"
+#include "sources/symbols/modules.h"
 
 #include <fcntl.h>
 #include <limits.h>

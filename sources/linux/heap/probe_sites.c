@@ -3,7 +3,7 @@
 #include "decode/heap/routines.h"
 #include "decode/support/text.h"
 #include "sources/linux/heap/procfs.h"
-#include "sources/symbols/symbol_files.h"
+#include "sources/symbols/modules.h"
 
 #include <gelf.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 #include "sources/linux/heap/unwinder.h"
 
 #include "sources/linux/heap/procfs.h"
-#include "sources/symbols/symbol_files.h"
+#include "sources/symbols/modules.h"
 
 #include <elfutils/libdwfl.h>
 #include <unistd.h>

@@ -1,74 +1,27 @@
-/* Names from images and their PDBs, through dbghelp. */
-#include "sources/symbols/symbol_files.h"
+/* Names and types from images and their PDBs, through dbghelp. An image with another time stamp
+ * than its module's is not used, and the right one is sought along _NT_SYMBOL_PATH. */
 #include "decode/support/text.h"
-#include "sources/windows/dbghelp_session.h"
-#include "sources/windows/privilege.h"
+#include "sources/symbols/provider.h"
 #include "sources/windows/wide.h"
 
+#include <windows.h>
+
 #include <dbghelp.h>
-#include <psapi.h>
 #include <stdio.h>
-#include <winternl.h>
 
-enum { PATH_LIMIT = 1024, MODULE_LIMIT = 2048, SYSTEM_MODULE_INFORMATION = 11 };
+enum { PATH_LIMIT = 1024, MEMBER_LIMIT = 8192 };
 
+/* Each file has a dbghelp session to itself, so they can all lie at one address. */
+#define LOAD_ADDRESS UINT64_C(0x10000000)
 /* As a search path. An empty one may mean the current folder. */
 #define NOWHERE L"NUL"
 
-struct symbol_file {
+struct dbghelp_file {
     bool has_session; /* its address is the session's handle */
 };
 
-SRWLOCK dbghelp_lock = SRWLOCK_INIT;
-
-/* RTL_PROCESS_MODULES: a count, and from offset 8 entries of 296 bytes. */
-static void list_drivers(struct module_sink sink)
-{
-    enum { ENTRY_BYTES = 296 };
-    ULONG size = 8 + MODULE_LIMIT * ENTRY_BYTES;
-    uint8_t *list = array_allocate(size, 1);
-    privilege_enable(L"SeDebugPrivilege"); /* from Windows 11 24H2, or every base reads zero */
-    NTSTATUS status = NtQuerySystemInformation((SYSTEM_INFORMATION_CLASS)SYSTEM_MODULE_INFORMATION,
-                                               list, size, &size);
-    for (size_t i = 0; NT_SUCCESS(status) && i < MIN(load_u32(list), MODULE_LIMIT); i++) {
-        uint8_t *entry = list + 8 + i * ENTRY_BYTES;
-        entry[ENTRY_BYTES - 1] = '\0';
-        struct module module = {load_u64(entry + 16), load_u32(entry + 24),
-                                .path = (const char *)entry + 40};
-        if (module.base)
-            sink.take(sink.context, &module);
-    }
-    free(list);
-}
-
-void os_list_modules(uint32_t pid, struct module_sink sink)
-{
-    if (pid == 0) {
-        list_drivers(sink);
-        return;
-    }
-    HANDLE process = privilege_open_process(PROCESS_QUERY_INFORMATION | PROCESS_VM_READ, pid);
-    HMODULE handles[MODULE_LIMIT];
-    DWORD bytes = 0;
-    if (!process)
-        return;
-    if (!EnumProcessModulesEx(process, handles, sizeof handles, &bytes, LIST_MODULES_ALL))
-        bytes = 0;
-    for (size_t i = 0; i < MIN(bytes / sizeof(HMODULE), MODULE_LIMIT); i++) {
-        MODULEINFO place;
-        wchar_t wide[PATH_LIMIT];
-        /* The loader's own path says System32 for a 32-bit module that lies in SysWOW64. */
-        if (!GetModuleInformation(process, handles[i], &place, sizeof place) ||
-            (!GetMappedFileNameW(process, place.lpBaseOfDll, wide, PATH_LIMIT) &&
-             !GetModuleFileNameExW(process, handles[i], wide, PATH_LIMIT)))
-            continue;
-        char *path = wide_to_utf8(wide);
-        sink.take(sink.context,
-                  &(struct module){(uintptr_t)place.lpBaseOfDll, place.SizeOfImage, .path = path});
-        free(path);
-    }
-    CloseHandle(process);
-}
+/* dbghelp is not safe for two threads, even in different sessions. */
+static SRWLOCK dbghelp_lock = SRWLOCK_INIT;
 
 static const char *after_prefix(const char *path, const char *prefix)
 {
@@ -160,9 +113,19 @@ static bool start_session(HANDLE session)
     return has_started;
 }
 
-struct symbol_file *symbol_file_open(const struct module *module)
+static void close_file(void *state)
 {
-    struct symbol_file *file = array_allocate(1, sizeof *file);
+    struct dbghelp_file *file = state;
+    AcquireSRWLockExclusive(&dbghelp_lock);
+    if (file->has_session)
+        SymCleanup(file);
+    ReleaseSRWLockExclusive(&dbghelp_lock);
+    free(file);
+}
+
+static void *open_file(const struct module *module)
+{
+    struct dbghelp_file *file = array_allocate(1, sizeof *file);
     AcquireSRWLockExclusive(&dbghelp_lock);
     file->has_session = start_session(file);
     bool loaded =
@@ -170,7 +133,7 @@ struct symbol_file *symbol_file_open(const struct module *module)
     ReleaseSRWLockExclusive(&dbghelp_lock);
     if (loaded)
         return file;
-    symbol_file_close(file);
+    close_file(file);
     return NULL;
 }
 
@@ -181,7 +144,7 @@ static void copy_narrow(char *out, size_t size, const wchar_t *wide, bool only_b
     free(text);
 }
 
-void symbol_file_look_up(struct symbol_file *file, uint64_t offset, struct symbol_name *name)
+static void look_up(void *file, uint64_t offset, struct symbol_name *name)
 {
     /* Without a PDB dbghelp offers the nearest export, however far away. */
     enum { EXPORT_REACH_BYTES = 512 };
@@ -202,11 +165,62 @@ void symbol_file_look_up(struct symbol_file *file, uint64_t offset, struct symbo
     free(found);
 }
 
-void symbol_file_close(struct symbol_file *file)
+static bool query_type(HANDLE session, ULONG type, IMAGEHLP_SYMBOL_TYPE_INFO what, void *answer)
 {
-    AcquireSRWLockExclusive(&dbghelp_lock);
-    if (file->has_session)
-        SymCleanup(file);
-    ReleaseSRWLockExclusive(&dbghelp_lock);
-    free(file);
+    return SymGetTypeInfo(session, LOAD_ADDRESS, type, what, answer);
 }
+
+static bool is_named(HANDLE session, ULONG member, const char *name)
+{
+    wchar_t *wide = NULL;
+    if (!query_type(session, member, TI_GET_SYMNAME, &wide) || !wide)
+        return false;
+    char *found = wide_to_utf8(wide);
+    bool matches = strcmp(found, name) == 0;
+    free(found);
+    LocalFree(wide);
+    return matches;
+}
+
+/* A PDB lists the members of unnamed unions as the structure's own, so one level is enough. */
+static bool find_offset(HANDLE session, ULONG type, const char *name, uint32_t *bytes)
+{
+    DWORD count = 0, offset = 0;
+    if (!query_type(session, type, TI_GET_CHILDRENCOUNT, &count) || count > MEMBER_LIMIT)
+        return false;
+    TI_FINDCHILDREN_PARAMS *members = array_allocate(1, sizeof *members + count * sizeof(ULONG));
+    const ULONG *ids = members->ChildId;
+    members->Count = count;
+    if (!query_type(session, type, TI_FINDCHILDREN, members))
+        count = 0;
+    bool is_found = false;
+    for (DWORD i = 0; i < count && !is_found; i++)
+        is_found =
+            is_named(session, ids[i], name) && query_type(session, ids[i], TI_GET_OFFSET, &offset);
+    free(members);
+    *bytes = offset;
+    return is_found;
+}
+
+static bool find_size(HANDLE session, ULONG type, uint32_t *bytes)
+{
+    ULONG64 size = 0;
+    bool is_found =
+        query_type(session, type, TI_GET_LENGTH, &size) && size > 0 && size < UINT32_MAX;
+    *bytes = (uint32_t)size;
+    return is_found;
+}
+
+static bool find_member(void *file, const char *type, const char *member, uint32_t *bytes)
+{
+    SYMBOL_INFO found = {.SizeOfStruct = sizeof found};
+    AcquireSRWLockExclusive(&dbghelp_lock);
+    bool is_found = SymGetTypeFromName(file, LOAD_ADDRESS, type, &found) &&
+                    (member ? find_offset(file, found.TypeIndex, member, bytes)
+                            : find_size(file, found.TypeIndex, bytes));
+    ReleaseSRWLockExclusive(&dbghelp_lock);
+    return is_found;
+}
+
+const struct symbol_provider dbghelp_provider = {
+    .open = open_file, .look_up = look_up, .find_member = find_member, .close = close_file};

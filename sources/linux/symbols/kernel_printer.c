@@ -1,4 +1,4 @@
-#include "sources/linux/kernel_printer.h"
+#include "sources/linux/symbols/kernel_printer.h"
 
 #include "decode/support/array.h"
 #include "sources/linux/bpf.h"

@@ -1,0 +1,115 @@
+#include "sources/linux/symbols/kallsyms.h"
+
+#include "decode/support/id_map.h"
+#include "decode/support/text.h"
+#include "sources/linux/symbols/function_index.h"
+#include "sources/linux/symbols/kernel_printer.h"
+#include "sources/symbols/provider.h"
+
+#include <stdio.h>
+
+struct kallsyms {
+    struct function_index index;
+    uint64_t modules_hash;          /* of the kernel's modules, when its names were read */
+    struct kernel_printer *printer; /* for a kernel that hides its addresses */
+};
+
+/* Changes when a module is loaded or unloaded, but not with its count of users. */
+static uint64_t hash_modules(void)
+{
+    FILE *list = fopen("/proc/modules", "re");
+    char name[64], size[32], address[32];
+    uint64_t hash = 1;
+    while (list && fscanf(list, "%63s %31s %*s %*s %*s %31s%*[^\n]", name, size, address) == 3)
+        hash = hash_text(hash_text(hash_text(hash, name), size), address);
+    if (list)
+        fclose(list);
+    return hash;
+}
+
+/* Without the right to see them, the addresses read as zero. */
+static void read_kernel(struct kallsyms *file)
+{
+    file->modules_hash = hash_modules();
+    function_index_free(&file->index);
+    FILE *list = fopen(KERNEL_PATH, "re");
+    char *line = NULL;
+    for (size_t capacity = 0; list && getline(&line, &capacity, list) > 0;) {
+        char *rest;
+        uint64_t address = strtoull(line, &rest, 16);
+        /* Some kernels name the padding before every function too. */
+        if (address >= KERNEL_BASE && strlen(rest) > 3 && strchr("tTwW", rest[1]) &&
+            strncmp(rest + 3, "__pfx_", strlen("__pfx_")) != 0)
+            function_index_add(&file->index, address - KERNEL_BASE, 0, rest + 3, rest[1] == 't');
+    }
+    free(line);
+    if (list)
+        fclose(list);
+    function_index_sort(&file->index);
+}
+
+/* The kernel's own code stays where it is, so whatever lies between two of its functions is its. */
+static bool is_within_kernel(const struct kallsyms *file, const struct indexed_function *function)
+{
+    return function && function + 1 < file->index.functions.items + file->index.functions.count &&
+           !strchr(function_index_name(&file->index, function), '\t') &&
+           !strchr(function_index_name(&file->index, function + 1), '\t');
+}
+
+/* Modules come and go, and kallsyms has no sizes, so in one only a function's start is named. */
+static const struct indexed_function *kernel_function_at(struct kallsyms *file, uint64_t offset)
+{
+    const struct indexed_function *function = function_index_at(&file->index, offset);
+    if (is_within_kernel(file, function))
+        return function;
+    if (file->modules_hash != hash_modules()) {
+        read_kernel(file);
+        function = function_index_at(&file->index, offset);
+    }
+    return function && (uint64_t)function->offset == offset ? function : NULL;
+}
+
+static void look_up(void *state, uint64_t offset, struct symbol_name *name)
+{
+    struct kallsyms *file = state;
+    const struct indexed_function *function;
+    if (file->printer)
+        kernel_printer_name(file->printer, KERNEL_BASE + offset, name->function,
+                            sizeof name->function);
+    else if (file->index.functions.count == 0)
+        name->obstacle =
+            "The kernel hides its symbols, so its routines have no names and its clock tick counts "
+            "as a timer. Grant CAP_BPF, or CAP_SYSLOG with kernel.kptr_restrict below 2.";
+    else if ((function = kernel_function_at(file, offset)))
+        text_copy(name->function, sizeof name->function,
+                  function_index_name(&file->index, function));
+
+    /* Either way it is "function", or "function\t[module]". */
+    char *tab = strstr(name->function, "\t[");
+    text_copy(name->module, sizeof name->module, tab ? tab + 2 : "kernel");
+    name->module[strcspn(name->module, "]")] = '\0';
+    if (tab)
+        *tab = '\0';
+}
+
+static void *open_file(const struct module *module)
+{
+    if (strcmp(module->path, KERNEL_PATH) != 0)
+        return NULL;
+    struct kallsyms *file = array_allocate(1, sizeof *file);
+    read_kernel(file);
+    file->printer = file->index.functions.count == 0 ? kernel_printer_open() : NULL;
+    return file;
+}
+
+static void close_file(void *state)
+{
+    struct kallsyms *file = state;
+    if (file->printer)
+        kernel_printer_close(file->printer);
+    function_index_free(&file->index);
+    free(file);
+}
+
+const struct symbol_provider kallsyms_provider = {
+    .open = open_file, .look_up = look_up, .close = close_file};
