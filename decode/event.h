@@ -200,7 +200,7 @@ enum event_kind {
     FACT_CONCURRENCY, /* a park node's totals since boot, when first seen */
     FACT_LONG_CAP,
     FACT_HEAP_TARGET, /* text: the program's name and any remarks, on a line each */
-    FACT_HEAP_STACK,  /* text: return addresses in hex, innermost first */
+    FACT_HEAP_STACK,  /* text: as decode/stacks/stack.h writes it */
     FACT_SUSPENSION,  /* every lane is offline for its length */
     FACT_EPP_VALUES,  /* what the kernel means by each of its names */
     EVENT_KIND_LIMIT = 128,

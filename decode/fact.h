@@ -4,6 +4,9 @@
 #include "decode/event.h"
 #include "decode/support/bytes.h"
 
+/* About what a model needs for a fact, beside its text. */
+enum { FACT_COST_BYTES = 110 };
+
 /* Appends a fact and its text, which may be NULL. */
 void fact_put(struct bytes *facts, const struct event *fact, const char *text);
 /* Appends a note for the user; an empty one withdraws its topic. */

@@ -8,7 +8,7 @@
 /* A profile is 260 KiB unless the registry says otherwise. */
 #define PROFILE_LIMIT_BYTES (4 * MIB)
 #define ALL_PROFILES_LIMIT_BYTES (64 * MIB)
-enum { FRAME_LIMIT = 256, LISTED_MODULE_LIMIT = 32 };
+enum { SAMPLE_FRAME_LIMIT = 256, LISTED_MODULE_LIMIT = 32 };
 
 struct share {
     size_t module;
@@ -39,7 +39,7 @@ static uint64_t add_samples(struct dump *dump, struct reader profile, struct sha
     uint64_t samples = 0;
     while (profile.left >= 8) {
         uint64_t count = read_u64(&profile);
-        if (count > FRAME_LIMIT) {
+        if (count > SAMPLE_FRAME_LIMIT) {
             dump_damaged(dump, "The watchdog's stack samples stop making sense.");
             break;
         }

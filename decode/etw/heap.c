@@ -128,15 +128,14 @@ bool etw_decode_stack(struct payload *payload)
     if (!heap)
         return true;
     uint64_t walked[FRAME_LIMIT];
-    const uint64_t *frames = walked;
     unsigned pointer_bytes = payload->record->pointer_bytes;
-    size_t depth =
+    struct stack stack =
         payload->record->id == STACK_WALK
-            ? etw_heaps_read_frames(bytes, pointer_bytes, walked)
-            : etw_heaps_key_frames(payload->decoder->heaps, read_pointer(bytes, pointer_bytes),
-                                   call.time_ns, &frames);
-    if (depth > 0) {
-        call.stack = heap_profile_stack(heap->ledger.profile, frames, depth);
+            ? (struct stack){walked, etw_heaps_read_frames(bytes, pointer_bytes, walked)}
+            : etw_heaps_key_stack(payload->decoder->heaps, read_pointer(bytes, pointer_bytes),
+                                  call.time_ns);
+    if (stack.depth > 0) {
+        call.stack = heap_profile_stack(heap->ledger.profile, stack.frames, stack.depth);
         post(payload, heap, call);
     }
     return true;

@@ -1,7 +1,8 @@
 #include "decode/heap/etw_heaps.h"
 
 /* A trace may be silent for years, and need not have a sample for each second of them. */
-enum { SILENT_TICK_LIMIT = 3600, KEY_FRAME_LIMIT = 32 * 1024 * 1024 };
+enum { SILENT_TICK_LIMIT = 3600 };
+enum { KEY_LIMIT = 8 * 1024 * 1024, KEY_FRAME_LIMIT = 32 * 1024 * 1024 };
 
 struct etw_heap *etw_heaps_follow(struct etw_heaps *heaps, enum heap_method method, uint32_t pid,
                                   int64_t from_ns, int64_t until_ns)
@@ -44,12 +45,12 @@ void etw_heaps_define_key(struct etw_heaps *heaps, const struct etw_record *reco
     struct reader bytes = record->payload;
     uint64_t key = read_pointer(&bytes, record->pointer_bytes), frames[FRAME_LIMIT];
     size_t depth = etw_heaps_read_frames(&bytes, record->pointer_bytes, frames);
-    if (depth == 0 || heaps->key_frames.count > KEY_FRAME_LIMIT)
+    if (depth == 0 || heaps->keys.count == KEY_LIMIT ||
+        heaps->key_stacks.frames.count > KEY_FRAME_LIMIT)
         return;
-    *ARRAY_PUSH(&heaps->keys) =
-        (struct stack_key){key, time_ns, (uint32_t)heaps->key_frames.count, (uint32_t)depth};
-    for (size_t i = 0; i < depth; i++)
-        *ARRAY_PUSH(&heaps->key_frames) = frames[i];
+    uint32_t stack =
+        stack_table_intern(&heaps->key_stacks, (struct stack){frames, depth}, 0, KEY_LIMIT);
+    *ARRAY_PUSH(&heaps->keys) = (struct stack_key){key, time_ns, stack};
     heaps->keys_are_sorted = false;
 }
 
@@ -61,20 +62,16 @@ static int by_key(const void *one, const void *other)
                             : ORDER(a->until_ns, b->until_ns);
 }
 
-size_t etw_heaps_key_frames(struct etw_heaps *heaps, uint64_t key, int64_t time_ns,
-                            const uint64_t **frames)
+struct stack etw_heaps_key_stack(struct etw_heaps *heaps, uint64_t key, int64_t time_ns)
 {
     if (!heaps->keys_are_sorted)
         ARRAY_SORT(&heaps->keys, by_key);
     heaps->keys_are_sorted = true;
     for (size_t at = ARRAY_POSITION(&heaps->keys, (int64_t)key);
-         at < heaps->keys.count && heaps->keys.items[at].key == key; at++) {
-        if (heaps->keys.items[at].until_ns >= time_ns) {
-            *frames = heaps->key_frames.items + heaps->keys.items[at].first_frame;
-            return heaps->keys.items[at].depth;
-        }
-    }
-    return 0;
+         at < heaps->keys.count && heaps->keys.items[at].key == key; at++)
+        if (heaps->keys.items[at].until_ns >= time_ns)
+            return stack_table_at(&heaps->key_stacks, heaps->keys.items[at].stack);
+    return (struct stack){0};
 }
 
 /* A snapshot stands alone, and says by itself whether it is whole. */
@@ -201,5 +198,5 @@ void etw_heaps_free(struct etw_heaps *heaps)
         heap_free(*heap);
     ARRAY_FREE(&heaps->heaps);
     ARRAY_FREE(&heaps->keys);
-    ARRAY_FREE(&heaps->key_frames);
+    stack_table_free(&heaps->key_stacks);
 }

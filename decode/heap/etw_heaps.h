@@ -19,7 +19,7 @@ struct etw_heap {
 struct stack_key {
     uint64_t key;
     int64_t until_ns;
-    uint32_t first_frame, depth;
+    uint32_t stack; /* its number in `key_stacks` */
 };
 
 /* Set `profiles` and `tick_ns`, and zero the rest. */
@@ -33,7 +33,7 @@ struct etw_heaps {
     void *context;
 
     ARRAY(struct stack_key) keys;
-    ARRAY(uint64_t) key_frames;
+    struct stack_table key_stacks;
     bool keys_are_sorted;
     size_t posted_count; /* of calls that wait for their sample */
 };
@@ -58,6 +58,5 @@ void etw_heaps_free(struct etw_heaps *heaps);
 /* Reads a stack's frames and keeps those in user space. Returns how many. */
 size_t etw_heaps_read_frames(struct reader *bytes, unsigned pointer_bytes,
                              uint64_t frames[FRAME_LIMIT]);
-/* The frames that a key stood for at that time. Returns how many. */
-size_t etw_heaps_key_frames(struct etw_heaps *heaps, uint64_t key, int64_t time_ns,
-                            const uint64_t **frames);
+/* What a key stood for at that time; empty when that is not known. */
+struct stack etw_heaps_key_stack(struct etw_heaps *heaps, uint64_t key, int64_t time_ns);

@@ -8,9 +8,6 @@
 
 enum {
     CLOSED_PROFILES_KEPT = 8,
-    /* About what a model needs for a fact beside its text, and for a symbol with its own. */
-    FACT_BYTES = 110,
-    SYMBOL_BYTES = 170,
     /* Past this many, a stack that holds nothing is named only if it allocates a lot. */
     FEW_STACKS = 256,
 };
@@ -40,9 +37,7 @@ void heap_profile_use_own_symbols(struct heap_profile *profile)
 void heap_profile_close(struct heap_profile *profile)
 {
     ARRAY_FREE(&profile->stacks);
-    ARRAY_FREE(&profile->frames);
-    id_map_free(&profile->stack_by_hash);
-    id_map_free(&profile->requested_addresses);
+    stack_table_free(&profile->table);
     profile->is_closed = true;
 }
 
@@ -75,41 +70,30 @@ void heap_profiles_free(struct heap_profiles *profiles)
     ARRAY_FREE(&profiles->scratch);
 }
 
-/* Stacks are known by a 64-bit hash: among the most that fit, two share one once in 2^31 runs. */
-static uint32_t intern_stack(struct heap_profile *profile, enum stack_kind kind,
-                             const uint64_t *frames, size_t depth)
+static uint32_t intern_stack(struct heap_profile *profile, enum stack_kind kind, struct stack stack)
 {
-    depth = MIN(depth, FRAME_LIMIT);
-    uint64_t hash = (uint64_t)kind << 8 | depth;
-    for (size_t i = 0; i < depth; i++)
-        hash = hash_with(hash, frames[i]);
-    uint32_t id = id_map_get(&profile->stack_by_hash, hash);
-    if (id)
-        return id;
-    if (profile->stacks.count == PROFILE_STACK_LIMIT) {
+    uint32_t number = stack_table_intern(&profile->table, stack, (uint8_t)kind,
+                                         PROFILE_STACK_LIMIT - STACK_FIRST);
+    if (!number) {
         heap_profile_warn(profile, FULL_TABLE_REMARK);
         return STACK_OTHERS;
     }
-    id = (uint32_t)profile->stacks.count;
-    id_map_put(&profile->stack_by_hash, hash, id);
-    *ARRAY_PUSH(&profile->stacks) =
-        (struct profile_stack){.first_frame = (uint32_t)profile->frames.count,
-                               .depth = (uint8_t)depth,
-                               .kind = (uint8_t)kind};
-    for (size_t i = 0; i < depth; i++)
-        *ARRAY_PUSH(&profile->frames) = frames[i];
+    uint32_t id = STACK_FIRST + number - 1;
+    if (id == profile->stacks.count)
+        *ARRAY_PUSH(&profile->stacks) = (struct profile_stack){.kind = (uint8_t)kind};
     return id;
 }
 
 uint32_t heap_profile_stack(struct heap_profile *profile, const uint64_t *frames, size_t depth)
 {
-    return depth > 0 ? intern_stack(profile, STACK_KIND_BLOCK, frames, depth) : STACK_NONE;
+    return depth > 0 ? intern_stack(profile, STACK_KIND_BLOCK, (struct stack){frames, depth})
+                     : STACK_NONE;
 }
 
 uint32_t heap_profile_mapping_stack(struct heap_profile *profile, const uint64_t *frames,
                                     size_t depth)
 {
-    return intern_stack(profile, STACK_KIND_MAPPING, frames, depth);
+    return intern_stack(profile, STACK_KIND_MAPPING, (struct stack){frames, depth});
 }
 
 static void add_reason(struct heap_profile *profile, const char *reason, bool warns)
@@ -156,27 +140,15 @@ static void name_stack(struct heap_profile *profile, struct heap_profiles *profi
                        struct bytes *facts)
 {
     struct profile_stack *stack = &profile->stacks.items[id];
-    const uint64_t *frames = stack->depth ? profile->frames.items + stack->first_frame : NULL;
-    size_t cost_bytes = FACT_BYTES, length = 0;
-    char text[TEXT_LIMIT_BYTES] = "";
-    for (size_t i = 0; i < stack->depth && length + sizeof " 1234567812345678" <= sizeof text; i++)
-        length += (size_t)snprintf(text + length, sizeof text - length, "%s%" PRIx64, i ? " " : "",
-                                   frames[i]);
-    for (size_t i = 0; i < stack->depth; i++) {
-        if (id_map_get(&profile->requested_addresses, frames[i]))
-            continue;
-        id_map_put(&profile->requested_addresses, frames[i], true);
-        *ARRAY_PUSH(&profiles->unnamed) = (struct code_address){profile->symbol_pid, frames[i] - 1};
-        cost_bytes += SYMBOL_BYTES;
-    }
     struct event fact = event_make(FACT_HEAP_STACK, 0, 0);
     fact.heap_stack.target = profile->target.heap_target.id;
     fact.heap_stack.id = id;
     fact.heap_stack.symbol_pid = profile->symbol_pid;
     fact.heap_stack.kind = stack->kind;
-    fact_put(facts, &fact, text);
+    size_t cost_bytes = stack_table_tell(&profile->table, id - STACK_FIRST + 1, &fact,
+                                         profile->symbol_pid, facts, &profiles->unnamed);
     stack->is_named = true;
-    profiles->room_bytes -= MIN(profiles->room_bytes, cost_bytes + length);
+    profiles->room_bytes -= MIN(profiles->room_bytes, cost_bytes);
 }
 
 static void add_totals(struct stack_totals *sum, struct stack_totals more)
@@ -230,7 +202,7 @@ static void tell_target(struct heap_profile *profile, struct heap_profiles *prof
         fact_put_note(facts, NOTE_HEAP, "Heap of process %" PRIu32 ": %s",
                       profile->target.heap_target.pid, remarks);
     if (!heap_profile_has_begun(profile))
-        profiles->room_bytes -= MIN(profiles->room_bytes, FACT_BYTES + sizeof profile->name);
+        profiles->room_bytes -= MIN(profiles->room_bytes, FACT_COST_BYTES + sizeof profile->name);
     profile->has_changed = profile->has_warned = false;
 }
 

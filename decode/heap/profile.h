@@ -4,7 +4,7 @@
 
 #include "decode/batch.h"
 #include "decode/heap/delta_encoder.h"
-#include "decode/support/id_map.h"
+#include "decode/stacks/table.h"
 
 #define FULL_TABLE_REMARK "The table of call stacks is full: further ones count as other stacks."
 
@@ -16,8 +16,7 @@ struct stack_totals {
 
 struct profile_stack {
     struct stack_totals totals;
-    uint32_t first_frame;
-    uint8_t depth, kind;
+    uint8_t kind;
     bool is_named; /* its frames have gone out as a fact */
 };
 
@@ -31,16 +30,10 @@ struct heap_profile {
     uint16_t cost_permille;                 /* of a CPU, that tracing takes from the process */
 
     /* The rest is the profile's own. */
-    ARRAY(uint64_t) frames;
-    struct id_map stack_by_hash, requested_addresses;
+    struct stack_table table; /* its first stack is STACK_FIRST */
     struct delta_encoder encoder;
     char warning[REMARK_BYTES], ending[REMARK_BYTES];
     bool has_changed, has_warned, is_closed;
-};
-
-struct code_address {
-    uint32_t symbol_pid;
-    uint64_t address;
 };
 
 /* The profiles of one capture. Set `room_bytes` and `open_times`, and zero the rest. */
@@ -49,7 +42,7 @@ struct heap_profiles {
     uint32_t target_count;
     size_t room_bytes; /* left for the facts that name stacks, which no history ever drops */
     struct open_times open_times;
-    ARRAY(struct code_address) unnamed; /* for the symbol source; the caller empties it */
+    struct code_addresses unnamed; /* for the symbol service */
     struct event_list scratch;
 };
 

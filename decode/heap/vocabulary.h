@@ -7,10 +7,11 @@
 #pragma once
 
 #include "decode/event.h"
+#include "decode/stacks/stack.h"
 
 #define COMPLETE_SAMPLE_NS (10 * NS_PER_S)
 
-enum { TARGET_PRIVATE_MEMORY, FRAME_LIMIT = 64 };
+enum { TARGET_PRIVATE_MEMORY };
 
 enum heap_method {
     HEAP_POLLED,

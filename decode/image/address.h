@@ -12,6 +12,14 @@ struct address_range {
     uint64_t from, to; /* `to` is the first address past it */
 };
 
+struct code_addresses {
+    struct code_address {
+        uint32_t pid;
+        uint64_t address;
+    } * items;
+    size_t count, capacity;
+};
+
 struct place_name {
     char text[256];
 };

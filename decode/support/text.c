@@ -142,3 +142,10 @@ bool text_equal_ignoring_case(const char *a, const char *b)
         b++;
     return lower(*a) == lower(*b);
 }
+
+bool text_is_among(const char *text, const char *const *list)
+{
+    while (*list && !text_equal_ignoring_case(text, *list))
+        list++;
+    return *list != NULL;
+}

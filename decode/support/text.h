@@ -29,3 +29,5 @@ bool text_starts_with(const char *text, const char *start);
 /* The caller frees it. NULL gives NULL. */
 char *text_duplicate(const char *text);
 bool text_equal_ignoring_case(const char *a, const char *b);
+/* Ignoring case. The list ends with NULL. */
+bool text_is_among(const char *text, const char *const *list);

@@ -17,9 +17,7 @@ void tracing_init(struct tracing *tracing, struct collector_context *context, si
 
 void tracing_exchange_names(struct tracing *tracing, struct bytes *facts)
 {
-    ARRAY_EACH (unnamed, &tracing->profiles.unnamed)
-        symbols_request(tracing->symbols, unnamed->symbol_pid, unnamed->address);
-    tracing->profiles.unnamed.count = 0;
+    symbols_request_all(tracing->symbols, &tracing->profiles.unnamed);
     symbols_take(tracing->symbols, facts);
 }
 

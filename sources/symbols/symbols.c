@@ -182,6 +182,13 @@ void symbols_request(struct symbols *symbols, uint32_t pid, uint64_t address)
     send_request(symbols, (struct symbol_job){JOB_ADDRESS, pid, .address = address});
 }
 
+void symbols_request_all(struct symbols *symbols, struct code_addresses *unnamed)
+{
+    ARRAY_EACH (code, unnamed)
+        symbols_request(symbols, code->pid, code->address);
+    unnamed->count = 0;
+}
+
 void symbols_request_hidden(struct symbols *symbols, uint64_t address, uint32_t number)
 {
     send_request(symbols, (struct symbol_job){JOB_ADDRESS, .address = address, .number = number});

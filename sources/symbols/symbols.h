@@ -25,6 +25,8 @@ void symbols_forget(struct symbols *symbols, uint32_t pid);
 /* Asking again costs a hash look-up and yields nothing. An address in no module gets no fact.
  * For a return address, ask for the byte before it, which is still part of the call. */
 void symbols_request(struct symbols *symbols, uint32_t pid, uint64_t address);
+/* Requests each, and empties the list. */
+void symbols_request_all(struct symbols *symbols, struct code_addresses *unnamed);
 /* For a kernel address that must reach no output: its fact has `number` in its place, and no
  * offset. It is looked up afresh each time. */
 void symbols_request_hidden(struct symbols *symbols, uint64_t address, uint32_t number);

@@ -72,8 +72,8 @@ int main(int count, char **arguments)
     for (struct reader reader = bytes_reader(&batch.facts); fact_next(&reader, &fact, text);)
         fact_table_put(&facts, &fact, text);
     ARRAY_EACH (profile, &profiles.items) {
-        frames += (*profile)->frames.count;
-        ARRAY_EACH (frame, &(*profile)->frames)
+        frames += (*profile)->table.frames.count;
+        ARRAY_EACH (frame, &(*profile)->table.frames)
             in_images += fact_find_image(&facts, (*profile)->symbol_pid, *frame) != NULL;
     }
     printf("{\"walks\": %zu, \"decoded_walks\": %zu, \"keys\": %zu, \"decoded_keys\": %zu, "

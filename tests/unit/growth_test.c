@@ -4,7 +4,7 @@
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
 #include "tests/support/heap_scenario.h"
-#include "views/model/call_stack.h"
+#include "views/model/heap/stacks.h"
 #include "views/screens/frame/screen.h"
 #include "views/screens/heap/screen.h"
 #include "views/text/heap_words.h"
@@ -302,7 +302,7 @@ TEST(the_program_s_function_is_blamed_and_not_the_container_that_it_used)
     const struct heap_growth *heap =
         &named(model_growth(rig.model, rig.model->span), "leaky")->heap;
     struct call_stack calls;
-    call_stack_of(&rig.model->facts, heap->target, heap->stacks.items[0].id, &calls);
+    heap_stack_of(&rig.model->facts, heap->target, heap->stacks.items[0].id, &calls);
     name_code(&facts, calls.symbol_pid, 0x401010,
               "void std::vector<int>::grow<int>(int&&)\nleaky.exe\n");
     name_code(&facts, calls.symbol_pid, 0x401310,

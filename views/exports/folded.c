@@ -1,7 +1,7 @@
 /* Folded stacks, for flame graphs: the frames from the outermost, and then a weight. */
 #include "decode/pt/calls.h"
 #include "views/exports/format.h"
-#include "views/model/call_stack.h"
+#include "views/model/heap/stacks.h"
 #include "views/reports/writer.h"
 
 #include <inttypes.h>
@@ -25,7 +25,7 @@ static void put_heap_stack(struct exporter *exporter, const struct process_growt
     struct code_name name;
     if (grown_bytes <= 0)
         return;
-    call_stack_of(&exporter->model->facts, process->heap.target, stack->id, &calls);
+    heap_stack_of(&exporter->model->facts, process->heap.target, stack->id, &calls);
     put_frame(out, process->name);
     if (calls.depth == 0)
         bytes_printf(out, ";%s", calls.stand_in);

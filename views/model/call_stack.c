@@ -1,74 +1,19 @@
 #include "views/model/call_stack.h"
 
 #include "decode/support/text.h"
-#include "views/model/heap/growth.h"
 
-static bool is_among(const char *name, const char *const *list)
+void call_stack_read(const struct fact_table *facts, const struct fact *fact, uint32_t symbol_pid,
+                     struct call_stack *stack)
 {
-    while (*list && !text_equal_ignoring_case(name, *list))
-        list++;
-    return *list != NULL;
-}
-
-static bool begins_with_any(const char *name, const char *const *starts)
-{
-    while (*starts && strncmp(name, *starts, strlen(*starts)) != 0)
-        starts++;
-    return *starts != NULL;
-}
-
-/* Windows walks a stack from inside its heap code, which often has no symbols at hand. An allocator
- * that is linked into the program is known by the names of its entry points. */
-static bool is_allocator(const struct code_name *name)
-{
-    static const char *const modules[] = {"ntdll.dll",     "kernelbase.dll", "ucrtbase.dll",
-                                          "ucrtbased.dll", "msvcrt.dll",     "wow64.dll",
-                                          "wow64cpu.dll",  "wow64win.dll",   NULL};
-    static const char *const libraries[] = {"libjemalloc", "libtcmalloc", "libmimalloc", "mimalloc",
-                                            NULL};
-    static const char *const functions[] = {
-        "malloc",   "calloc", "realloc",  "reallocarray", "mmap",         "mmap64",        "__mmap",
-        "__mmap64", "mremap", "__mremap", "_malloc_base", "_calloc_base", "_realloc_base", NULL};
-    static const char *const families[] = {
-        "operator new", "je_",      "_rjem_",    "tcmalloc::", "tc_malloc",  "tc_calloc",
-        "tc_realloc",   "tc_new",   "mi_malloc", "mi_calloc",  "mi_realloc", "mi_zalloc",
-        "mi_new",       "mi_heap_", "_mi_",      NULL};
-    return is_among(name->module, modules) || begins_with_any(name->module, libraries) ||
-           is_among(name->text, functions) || begins_with_any(name->text, families);
-}
-
-static void drop_allocator(struct call_stack *stack)
-{
-    struct code_name name;
-    for (size_t first = 0; first < stack->depth; first++) {
-        call_stack_frame(stack, first, &name);
-        if (!is_allocator(&name)) {
-            array_close(stack->addresses, &stack->depth, 0, first, sizeof *stack->addresses);
-            return;
-        }
-    }
-}
-
-void call_stack_of(const struct fact_table *facts, uint32_t target, uint32_t id,
-                   struct call_stack *stack)
-{
-    struct event key = event_make(FACT_HEAP_STACK, 0, 0);
-    key.heap_stack.target = target;
-    key.heap_stack.id = id;
-    const struct fact *fact = fact_find(facts, &key);
     stack->facts = facts;
-    stack->symbol_pid = fact ? fact->event.heap_stack.symbol_pid : 0;
-    stack->depth = 0;
-    stack->stand_in = id == STACK_UNTRACED ? "(untraced)"
-                      : id == STACK_OTHERS ? "(other stacks)"
-                                           : "(no stack)";
-    for (char *at = fact ? fact->text : NULL, *end; at && stack->depth < FRAME_LIMIT; at = end) {
-        stack->addresses[stack->depth] = strtoull(at, &end, 16);
-        if (end == at)
-            break;
-        stack->depth++;
-    }
-    drop_allocator(stack);
+    stack->symbol_pid = symbol_pid;
+    stack->depth = fact ? stack_read(fact->text, stack->addresses) : 0;
+    stack->stand_in = "(no stack)";
+}
+
+void call_stack_drop_inner(struct call_stack *stack, size_t count)
+{
+    array_close(stack->addresses, &stack->depth, 0, count, sizeof *stack->addresses);
 }
 
 void call_stack_frame(const struct call_stack *stack, size_t index, struct code_name *name)
@@ -112,7 +57,7 @@ size_t call_stack_own_depth(const struct call_stack *stack)
     size_t depth = stack->depth;
     for (; depth > 1; depth--) {
         call_stack_frame(stack, depth - 1, &name);
-        if (!is_among(name.module, modules) && strcmp(name.text, "_start") != 0)
+        if (!text_is_among(name.module, modules) && strcmp(name.text, "_start") != 0)
             break;
     }
     return depth;

@@ -1,19 +1,22 @@
-/* The frames of a heap's call stacks, with their names. */
+/* The frames of a call stack, with their names. */
 #pragma once
 
-#include "decode/heap/vocabulary.h"
+#include "decode/stacks/stack.h"
 #include "views/model/symbols.h"
 
 struct call_stack {
     const struct fact_table *facts;
     uint32_t symbol_pid;
     size_t depth;
-    uint64_t addresses[FRAME_LIMIT]; /* from the allocator's caller outward */
+    uint64_t addresses[FRAME_LIMIT]; /* innermost first */
     const char *stand_in;            /* what to call it when it has no frames */
 };
 
-void call_stack_of(const struct fact_table *facts, uint32_t target, uint32_t id,
-                   struct call_stack *stack);
+/* From a fact whose text is a stack, or from NULL, which gives no frames. Its addresses are those
+ * of `symbol_pid`. */
+void call_stack_read(const struct fact_table *facts, const struct fact *fact, uint32_t symbol_pid,
+                     struct call_stack *stack);
+void call_stack_drop_inner(struct call_stack *stack, size_t count);
 void call_stack_frame(const struct call_stack *stack, size_t index, struct code_name *name);
 /* Empties the lists of a C++ name, for where it shares a line: "std::vector<>::resize()". */
 void call_stack_shorten_function(char *name);

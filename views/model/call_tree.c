@@ -43,7 +43,7 @@ static void add_stack(struct builder *builder, const struct fact_table *facts, u
     struct call_stack calls;
     struct code_name name;
     uint32_t at = ROOT;
-    call_stack_of(facts, target, stack->id, &calls);
+    heap_stack_of(facts, target, stack->id, &calls);
     if (calls.depth == 0)
         descend(builder, at, calls.stand_in, stack, 0);
     for (size_t frame = call_stack_own_depth(&calls); frame-- > 0;) {

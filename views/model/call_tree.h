@@ -1,8 +1,11 @@
 /* A heap's call stacks as one tree, from the outermost function down. */
 #pragma once
 
-#include "views/model/call_stack.h"
 #include "views/model/heap/growth.h"
+#include "views/model/heap/stacks.h"
+
+/* The name by which views/screens/heap/ still calls it. */
+#define call_stack_of heap_stack_of
 
 /* A function on one path. Its figures are the sums of those of the stacks that pass through it. */
 struct call_node {

@@ -1,5 +1,5 @@
 #include "decode/support/text.h"
-#include "views/model/call_stack.h"
+#include "views/model/heap/stacks.h"
 #include "views/reports/report.h"
 #include "views/reports/table.h"
 #include "views/text/heap_words.h"
@@ -26,7 +26,7 @@ static void write_stack(const struct report *report, struct writer *writer, uint
 {
     struct call_stack calls;
     struct code_name name;
-    call_stack_of(&report->model->facts, target, stack->id, &calls);
+    heap_stack_of(&report->model->facts, target, stack->id, &calls);
     writer_object(writer, NULL);
     writer_text(writer, "kind", stack->kind == STACK_KIND_MAPPING ? "mapping" : "block");
     writer_count(writer, "outstanding_bytes", (uint64_t)stack->outstanding.bytes);

@@ -1,6 +1,7 @@
 #include "views/text/heap_words.h"
 
 #include "decode/support/text.h"
+#include "views/model/heap/stacks.h"
 
 #include <inttypes.h>
 
@@ -160,13 +161,13 @@ void brief_stack_of(const struct fact_table *facts, uint32_t target, uint32_t id
                     struct call_stack *stack)
 {
     struct code_name name;
-    call_stack_of(facts, target, id, stack);
+    heap_stack_of(facts, target, id, stack);
     for (size_t first = 0, depth = call_stack_own_depth(stack); first < depth; first++) {
         call_stack_frame(stack, first, &name);
         if (is_in_c_plus_plus_library(&name))
             continue;
         if (!text_starts_with(name.module, "ld-")) /* else it is the library's own start */
-            array_close(stack->addresses, &stack->depth, 0, first, sizeof *stack->addresses);
+            call_stack_drop_inner(stack, first);
         return;
     }
 }
