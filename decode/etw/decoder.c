@@ -175,10 +175,22 @@ static void census_add(struct etw_census *census, const struct etw_record *recor
     shape->count++;
 }
 
+static inline bool knows_version(const struct payload_layout *layout,
+                                 const struct etw_record *record)
+{
+    return record->version >= layout->oldest_version && record->version <= layout->newest_version;
+}
+
+payload_decoder *etw_decoder_for(struct etw_decoder *decoder, const struct etw_record *record)
+{
+    const struct payload_layout *layout = find_layout(decoder, record);
+    return layout && knows_version(layout, record) ? layout->decode : NULL;
+}
+
 static inline bool run_layout(struct etw_decoder *decoder, const struct payload_layout *layout,
                               const struct etw_record *record, int64_t time_ns, struct batch *out)
 {
-    if (record->version < layout->oldest_version || record->version > layout->newest_version)
+    if (!knows_version(layout, record))
         return false;
     size_t event_count = out->events.count, facts_size = out->facts.count;
     struct payload payload = {decoder, record, record->payload, out, time_ns};

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "decode/batch.h"
+#include "decode/etw/payload.h"
 #include "decode/etw/record.h"
-#include "decode/etw/state.h"
 
 enum { ETW_PROVIDER_ID_LIMIT = 64 }; /* as many as a session's filter takes */
 
@@ -15,6 +15,9 @@ void etw_decode(struct etw_decoder *decoder, const struct etw_record *record, st
 /* Decodes only what other records depend on, which a file may hold at its very end: the
  * processors' numbers and kinds, and the histogram limits. Counts nothing. */
 void etw_preview(struct etw_decoder *decoder, const struct etw_record *record, struct batch *out);
+
+/* The one that etw_decode would give the record to, or NULL. */
+payload_decoder *etw_decoder_for(struct etw_decoder *decoder, const struct etw_record *record);
 
 /* What the record could tell of idle time. */
 static inline enum basis etw_basis_of(const struct etw_record *record)

@@ -6,10 +6,15 @@
 
 enum { OPCODE_START = 1, OPCODE_END = 2, OPCODE_NAME = 0x48, THREAD_POINTERS = 7 };
 
+static bool tells_of_end(const struct etw_record *record)
+{
+    return (record->id & 0xff) == OPCODE_END;
+}
+
 static struct event lifetime_fact(const struct payload *payload, enum event_kind kind)
 {
     struct event fact = payload_fact(payload, kind, 0);
-    fact.ended = (payload->record->id & 0xff) == OPCODE_END;
+    fact.ended = tells_of_end(payload->record);
     return fact;
 }
 
@@ -22,19 +27,29 @@ static void skip_user(struct reader *bytes, unsigned pointer_bytes)
     read_skip(bytes, 6 + 4 * authorities);
 }
 
+bool etw_read_process(const struct etw_record *record, struct etw_process *process)
+{
+    struct reader bytes = record->payload;
+    unsigned pointer_bytes = record->pointer_bytes, version = record->version;
+    process->has_ended = tells_of_end(record);
+    read_skip(&bytes, pointer_bytes);
+    process->pid = read_u32(&bytes);
+    process->parent_pid = read_u32(&bytes);
+    read_skip(&bytes, 8 + (version >= 3 ? pointer_bytes : 0) + (version >= 4 ? 4 : 0));
+    skip_user(&bytes, pointer_bytes);
+    text_read_string(&bytes, process->name, sizeof process->name);
+    return !bytes.overrun;
+}
+
 bool etw_decode_process(struct payload *payload)
 {
-    struct reader *bytes = &payload->bytes;
-    unsigned pointer_bytes = payload->record->pointer_bytes, version = payload->record->version;
+    struct etw_process process;
+    if (!etw_read_process(payload->record, &process))
+        return false;
     struct event fact = lifetime_fact(payload, FACT_PROCESS);
-    read_skip(bytes, pointer_bytes);
-    fact.process.pid = read_u32(bytes);
-    fact.process.parent_pid = read_u32(bytes);
-    read_skip(bytes, 8 + (version >= 3 ? pointer_bytes : 0) + (version >= 4 ? 4 : 0));
-    skip_user(bytes, pointer_bytes);
-    char name[256];
-    text_read_string(bytes, name, sizeof name);
-    fact_put(&payload->out->facts, &fact, name);
+    fact.process.pid = process.pid;
+    fact.process.parent_pid = process.parent_pid;
+    fact_put(&payload->out->facts, &fact, process.name);
     return true;
 }
 
@@ -67,20 +82,32 @@ bool etw_decode_thread_name(struct payload *payload)
     return put_thread(payload, payload_fact(payload, FACT_THREAD, 0), 0);
 }
 
+bool etw_read_image(const struct etw_record *record, struct etw_image *image)
+{
+    struct reader bytes = record->payload;
+    image->module = (struct module){.path = image->path};
+    image->module.base = read_pointer(&bytes, record->pointer_bytes);
+    image->module.size = read_pointer(&bytes, record->pointer_bytes);
+    image->pid = read_u32(&bytes);
+    if (is_kernel_address(image->module.base))
+        image->pid = 0; /* a driver that loads during the trace is logged under some process */
+    image->module.identity.checksum = read_u32(&bytes);
+    image->module.identity.timestamp = read_u32(&bytes);
+    read_skip(&bytes, 4 + record->pointer_bytes + 16);
+    text_read_utf16(&bytes, image->path, sizeof image->path);
+    return !bytes.overrun;
+}
+
 bool etw_decode_image(struct payload *payload)
 {
-    struct reader *bytes = &payload->bytes;
-    unsigned pointer_bytes = payload->record->pointer_bytes;
+    struct etw_image image;
+    if (!etw_read_image(payload->record, &image))
+        return false;
     struct event fact = lifetime_fact(payload, FACT_IMAGE);
-    fact.image.base = read_pointer(bytes, pointer_bytes);
-    fact.image.size = read_pointer(bytes, pointer_bytes);
-    fact.image.pid = read_u32(bytes);
-    if (fact.image.base >> 63)
-        fact.image.pid = 0; /* a driver that loads during the trace is logged under some process */
-    read_skip(bytes, 12 + pointer_bytes + 16);
-    char path[2048];
-    text_read_utf16(bytes, path, sizeof path);
-    fact_put(&payload->out->facts, &fact, text_base_name(path));
+    fact.image.base = image.module.base;
+    fact.image.size = image.module.size;
+    fact.image.pid = image.pid;
+    fact_put(&payload->out->facts, &fact, module_name(&image.module));
     if (fact.ended && fact.image.pid == 0)
         payload_event(payload, EVENT_DRIVER_END)->image = fact.image;
     return true;

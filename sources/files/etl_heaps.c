@@ -2,14 +2,14 @@
 
 #include "decode/etl/file.h"
 #include "decode/etw/heap.h"
+#include "decode/etw/system.h"
 #include "decode/heap/etw_heaps.h"
-#include "decode/support/text.h"
 #include "sources/heap/tracing.h"
 
 /* A short trace gets more samples, so that it has a growth at all. */
 #define SHORT_TRACE_NS (5 * NS_PER_S)
 
-enum { PROCESS_END = 0x0302, KEY_DELETE = 0x1823, KEY_RUNDOWN = 0x1824, PROCESS_LIMIT = 4096 };
+enum { KEY_DELETE = 0x1823, KEY_RUNDOWN = 0x1824, PROCESS_LIMIT = 4096 };
 
 struct process_end {
     uint32_t pid;
@@ -36,52 +36,40 @@ struct etl_heaps {
     bool has_loss;
 };
 
-static bool is_image(const struct etw_record *record)
-{
-    return record->id == 0x030a || record->id == 0x140a ||
-           (record->id >= 0x1402 && record->id <= 0x1404);
-}
-
 /* Unlike FACT_IMAGE this keeps the whole path, which never enters a recording. */
 static void keep_image(struct etl_heaps *self, const struct etw_record *record, int64_t time_ns)
 {
-    struct reader bytes = record->payload;
-    struct etl_image image = {.time_ns = time_ns};
-    char path[2048];
-    image.module.base = read_pointer(&bytes, record->pointer_bytes);
-    image.module.size = read_pointer(&bytes, record->pointer_bytes);
-    image.pid = read_u32(&bytes);
-    read_skip(&bytes, 4);
-    image.module.identity.timestamp = read_u32(&bytes);
-    read_skip(&bytes, 4 + record->pointer_bytes + 16);
-    text_read_utf16(&bytes, path, sizeof path);
-    if (bytes.overrun)
-        return;
-    image.module.path = array_duplicate(path, strlen(path) + 1);
-    *ARRAY_PUSH(&self->images) = image;
+    struct etw_image image;
+    if (etw_read_image(record, &image))
+        *ARRAY_PUSH(&self->images) =
+            (struct etl_image){module_copy(&image.module), image.pid, time_ns};
+}
+
+static void keep_end(struct etl_heaps *self, const struct etw_record *record, int64_t time_ns)
+{
+    struct etw_process process;
+    if (etw_read_process(record, &process) && process.has_ended)
+        *ARRAY_PUSH(&self->ends) = (struct process_end){process.pid, time_ns + 1};
 }
 
 static void survey_record(struct etl_heaps *self, const struct etw_record *record,
-                          const struct etw_clock *clock)
+                          struct etw_decoder *decoder)
 {
     enum heap_method method;
     if (etw_tells_of_heap(record, &method))
         id_map_put(&self->traced, (uint64_t)record->pid << 8 | method, true);
     if (record->provider != ETW_KERNEL)
         return;
-    if (is_image(record)) {
-        keep_image(self, record, etw_clock_ns(clock, record->ticks));
-    } else if (record->id == KEY_DELETE || record->id == KEY_RUNDOWN) {
-        etw_heaps_define_key(&self->heaps, record, etw_clock_ns(clock, record->ticks));
-    } else if (record->id == PROCESS_END) {
-        struct reader bytes = record->payload;
-        read_skip(&bytes, record->pointer_bytes);
-        *ARRAY_PUSH(&self->ends) =
-            (struct process_end){read_u32(&bytes), etw_clock_ns(clock, record->ticks) + 1};
-    }
+    payload_decoder *decode = etw_decoder_for(decoder, record);
+    if (decode == etw_decode_image)
+        keep_image(self, record, etw_clock_ns(&decoder->clock, record->ticks));
+    else if (decode == etw_decode_process)
+        keep_end(self, record, etw_clock_ns(&decoder->clock, record->ticks));
+    else if (record->id == KEY_DELETE || record->id == KEY_RUNDOWN)
+        etw_heaps_define_key(&self->heaps, record, etw_clock_ns(&decoder->clock, record->ticks));
 }
 
-static void survey(struct etl_heaps *self, const struct etw_clock *clock)
+static void survey(struct etl_heaps *self, struct etw_decoder *decoder)
 {
     struct etl_file file = {0};
     struct etl_buffer buffer;
@@ -90,7 +78,7 @@ static void survey(struct etl_heaps *self, const struct etw_clock *clock)
     while (is_open && !self->reading->cancelled && etl_next_buffer(&file, &buffer)) {
         struct etl_records records = etl_load(&file, &buffer);
         for (struct etw_record record; etl_records_next(&records, &record);)
-            survey_record(self, &record, clock);
+            survey_record(self, &record, decoder);
         self->has_loss |= buffer.follows_loss || records.damaged;
     }
     self->has_loss |= file.header.events_lost || file.header.buffers_lost || file.damaged_bytes;
@@ -135,7 +123,7 @@ struct etl_heaps *etl_heaps_open(struct reading *reading, struct etw_decoder *de
                                      .tick_ns = end_ns < SHORT_TRACE_NS ? NS_PER_S / 10 : NS_PER_S,
                                      .on_stranger = follow,
                                      .context = self};
-    survey(self, &decoder->clock);
+    survey(self, decoder);
     decoder->heaps = &self->heaps;
     return self;
 }
@@ -178,7 +166,7 @@ void etl_heaps_finish(struct etl_heaps *self)
     batch_free(&self->batch);
     id_map_free(&self->traced);
     ARRAY_EACH (image, &self->images)
-        free((char *)image->module.path);
+        module_free(&image->module);
     ARRAY_FREE(&self->images);
     ARRAY_FREE(&self->ends);
     free(self);
