@@ -10,19 +10,13 @@
 #define SWITCH_LEAD_NS (50 * NS_PER_US)
 /* An interrupt that has not ended an idle period by then never will: the CPU polls. */
 #define POLLING_NS (200 * NS_PER_US)
-/* Even a stalled virtual CPU answers an IPI well within this. */
-#define SILENCE_NS NS_PER_S
-
-void attribution_init(struct attribution *attribution, struct event_sink out, struct bytes *facts)
-{
-    *attribution = (struct attribution){.out = out, .wakers.facts = facts, .first_held_number = 1};
-    attribution->readyings.wakers = &attribution->wakers;
-}
 
 static inline struct watched_cpu *watched(struct attribution *self, unsigned cpu)
 {
-    while (self->cpus.count <= cpu)
+    while (self->cpus.count <= cpu) {
         *ARRAY_PUSH(&self->cpus) = (struct watched_cpu){0};
+        silence_add_cpu(&self->silence);
+    }
     return &self->cpus.items[cpu];
 }
 
@@ -295,16 +289,17 @@ static struct blame blame_for_ipi(struct attribution *self, const struct watched
 
 /* An IPI is logged before it is sent. A store is logged after it, when the target may be awake
  * already, or even asleep again. */
-static void send_ipi(struct attribution *self, const struct watched_cpu *sender,
-                     struct watched_cpu *target, const struct event *event)
+static void send_ipi(struct attribution *self, const struct watched_cpu *sender, unsigned target_id,
+                     const struct event *event)
 {
+    struct watched_cpu *target = &self->cpus.items[target_id];
     bool is_store = event->ipi.flags & IPI_WITHOUT_VECTOR;
     bool is_late = is_store && target->may_await_store && target->woke_ns >= sender->newest_ns;
     target->may_await_store &= !is_store;
     if (is_late && target->is_asleep)
         return;
-    if (target->can_answer && !target->asked_ns && (target->is_asleep || self->logs_busy_cpus))
-        target->asked_ns = event->time_ns;
+    if (target->can_answer && (target->is_asleep || self->logs_busy_cpus))
+        silence_expect_answer(&self->silence, target_id, event->time_ns);
     struct clues *clues =
         target->is_asleep || is_store ? clues_for(self, target, event->time_ns) : NULL;
     if (!clues)
@@ -322,7 +317,7 @@ static void add_ipi(struct attribution *self, struct watched_cpu *sender, const 
         if (target == event->cpu && event->ipi.flags & IPI_HIDES_ADDRESS)
             sender->raised_routine = blame_for_ipi(self, sender, event).routine;
         else if (target != event->cpu && target < self->cpus.count)
-            send_ipi(self, sender, &self->cpus.items[target], event);
+            send_ipi(self, sender, (unsigned)target, event);
     }
 }
 
@@ -377,32 +372,12 @@ static void add_state(struct attribution *self, struct watched_cpu *cpu, const s
     pass_on(self, event);
 }
 
-static void tell_silence(struct attribution *self, unsigned id, int64_t now_ns, bool is_over)
-{
-    struct watched_cpu *cpu = &self->cpus.items[id];
-    struct event silence = event_make(EVENT_SILENCE, id, now_ns);
-    silence.silence.length_ns = now_ns - cpu->asked_ns;
-    silence.silence.is_over = is_over;
-    cpu->is_silent = !is_over;
-    pass_on(self, &silence);
-}
-
-/* It runs on other CPUs' events, so a machine that is suspended as a whole raises no alarm. */
-static void check_silence(struct attribution *self, int64_t now_ns)
-{
-    bool others_ran = now_ns < self->next_silence_check_ns + SILENCE_NS;
-    self->next_silence_check_ns = round_down(now_ns, SILENCE_CHECK_NS) + SILENCE_CHECK_NS;
-    for (unsigned id = 0; others_ran && id < self->cpus.count; id++)
-        if (self->cpus.items[id].asked_ns && now_ns - self->cpus.items[id].asked_ns >= SILENCE_NS)
-            tell_silence(self, id, now_ns, false);
-}
-
 static void check(struct attribution *self, int64_t now_ns)
 {
     release(self, now_ns);
-    if (now_ns >= self->next_silence_check_ns)
-        check_silence(self, now_ns);
-    self->next_check_ns = self->next_silence_check_ns;
+    if (now_ns >= self->silence.next_check_ns)
+        silence_check(&self->silence, now_ns);
+    self->next_check_ns = self->silence.next_check_ns;
     if (self->held.count == 0)
         return;
     const struct held_event *first = &self->held.items[self->first_held];
@@ -472,6 +447,18 @@ static inline void add_event(struct attribution *self, struct watched_cpu *cpu,
     cpu->newest_ns = event->time_ns;
 }
 
+static void take_silence(void *self, const struct event *event)
+{
+    pass_on(self, event);
+}
+
+void attribution_init(struct attribution *attribution, struct event_sink out, struct bytes *facts)
+{
+    *attribution = (struct attribution){.out = out, .wakers.facts = facts, .first_held_number = 1};
+    attribution->readyings.wakers = &attribution->wakers;
+    attribution->silence.out = (struct event_sink){take_silence, attribution};
+}
+
 void attribution_add(struct attribution *self, const struct event *events, size_t count)
 {
     const struct event *end = events + count;
@@ -481,9 +468,7 @@ void attribution_add(struct attribution *self, const struct event *events, size_
         return;
     }
     struct watched_cpu *cpu = watched(self, events->cpu);
-    if (cpu->is_silent)
-        tell_silence(self, events->cpu, events->time_ns, true);
-    cpu->asked_ns = 0;
+    silence_note_answer(&self->silence, events->cpu, events->time_ns);
     for (; events < end; events++)
         add_event(self, cpu, events);
 }
@@ -498,6 +483,7 @@ void attribution_free(struct attribution *self)
     waker_table_free(&self->wakers);
     ARRAY_FREE(&self->cpus);
     ARRAY_FREE(&self->held);
+    silence_free(&self->silence);
     remote_dpcs_free(&self->remote_dpcs);
     free(self->readyings.newest);
 }

@@ -9,6 +9,7 @@
 #include "decode/wake/framework.h"
 #include "decode/wake/readyings.h"
 #include "decode/wake/remote_dpcs.h"
+#include "decode/wake/silence.h"
 #include "decode/wake/waker_table.h"
 
 struct watched_cpu {
@@ -23,8 +24,6 @@ struct watched_cpu {
 
     struct open_readyings open;
     uint32_t raised_routine; /* the callback of an IPI that it sent itself, which is still due */
-    int64_t asked_ns;        /* of the first IPI that it has not answered, or zero */
-    bool is_silent;          /* and that has been told */
     struct framework_calls framework_calls;
 };
 
@@ -48,7 +47,7 @@ struct attribution {
     ARRAY(struct held_event) held;
     size_t first_held;
     uint64_t first_held_number;
-    int64_t next_silence_check_ns;
+    struct silence_watch silence;
     int64_t next_check_ns; /* until then, nothing that is held can go on, and no silence is due */
 };
 
