@@ -1,7 +1,7 @@
 /* Runs the tracer on a thread of its own, which starts with its first job. */
 #include "sources/live/collector.h"
-
 #include "decode/pt/blob.h"
+#include "decode/support/text.h"
 #include "sources/pt/import.h"
 #include "sources/pt/tracer.h"
 
@@ -11,6 +11,14 @@
 struct job {
     enum { JOB_AIM, JOB_ANSWER, JOB_POLL, JOB_FINISH, JOB_EXIT } kind;
     struct live_request request;
+};
+
+/* What the tracer has told since the last poll. The status stays until the next replaces it. */
+struct tracer_news {
+    ARRAY(struct pt_snapshot *) snapshots;
+    struct tracer_status status;
+    struct thread_list threads;
+    bool has_status, has_threads;
 };
 
 struct pt_collector_state {
@@ -26,10 +34,7 @@ struct pt_collector_state {
     uv_mutex_t lock; /* over all that follows */
     uv_cond_t has_job;
     ARRAY(struct job) jobs;
-    ARRAY(struct pt_snapshot *) snapshots;
-    struct tracer_status status;
-    struct thread_list threads;
-    bool has_new_status, has_new_threads;
+    struct tracer_news news;
 };
 
 static void publish(void *state, const struct tracer_status *status,
@@ -37,13 +42,13 @@ static void publish(void *state, const struct tracer_status *status,
 {
     struct pt_collector_state *self = state;
     uv_mutex_lock(&self->lock);
-    self->status = *status;
-    self->has_new_status = true;
+    self->news.status = *status;
+    self->news.has_status = true;
     if (threads) {
-        self->has_new_threads = true;
-        self->threads.count = 0;
+        self->news.has_threads = true;
+        self->news.threads.count = 0;
         ARRAY_EACH (thread, threads)
-            *ARRAY_PUSH(&self->threads) = *thread;
+            *ARRAY_PUSH(&self->news.threads) = *thread;
     }
     uv_mutex_unlock(&self->lock);
     uv_async_send(self->context->doorbell);
@@ -53,7 +58,7 @@ static void keep_snapshot(void *state, struct pt_snapshot *snapshot)
 {
     struct pt_collector_state *self = state;
     uv_mutex_lock(&self->lock);
-    *ARRAY_PUSH(&self->snapshots) = snapshot;
+    *ARRAY_PUSH(&self->news.snapshots) = snapshot;
     uv_mutex_unlock(&self->lock);
 }
 
@@ -128,11 +133,11 @@ static void pt_collector_close(void *state)
         join_thread(self);
     }
     tracer_close(&self->tracer);
-    ARRAY_EACH (snapshot, &self->snapshots)
+    ARRAY_EACH (snapshot, &self->news.snapshots)
         pt_snapshot_release(*snapshot);
-    ARRAY_FREE(&self->snapshots);
+    ARRAY_FREE(&self->news.snapshots);
     ARRAY_FREE(&self->jobs);
-    ARRAY_FREE(&self->threads);
+    ARRAY_FREE(&self->news.threads);
     uv_cond_destroy(&self->has_job);
     uv_mutex_destroy(&self->lock);
     free(self);
@@ -174,39 +179,54 @@ static void pt_collector_serve(void *state, const struct live_request *request)
 }
 
 /* Without a screen to show it on, what went wrong becomes a warning. */
-static void note_message(struct pt_collector_state *self, struct bytes *facts)
+static void note_message(struct pt_collector_state *self, const char *message, struct bytes *facts)
 {
-    const char *message = self->status.message;
     if (self->context->settings->pt.is_interactive || !message[0] ||
         strcmp(message, self->noted) == 0)
         return;
-    memcpy(self->noted, message, sizeof self->noted);
+    text_copy(self->noted, sizeof self->noted, message);
     fact_put_note(facts, NOTE_PT, "No PT snapshot was taken. %s", message);
+}
+
+/* False when there is none. The snapshots wait for the status that follows them. */
+static bool take_news(struct pt_collector_state *self, struct tracer_news *news)
+{
+    uv_mutex_lock(&self->lock);
+    bool has_news = self->news.has_status;
+    if (has_news) {
+        *news = self->news;
+        self->news = (struct tracer_news){.status = news->status};
+    }
+    uv_mutex_unlock(&self->lock);
+    return has_news;
+}
+
+/* Without the lock: the sink may answer with a request. */
+static void send_news(struct pt_collector_state *self, struct tracer_news *news, struct batch *out)
+{
+    struct chunk_sink sink = self->context->sink;
+    struct bytes encoded = {0};
+    self->is_armed = news->status.activity == TRACER_ARMED;
+    ARRAY_EACH (snapshot, &news->snapshots) {
+        pt_put_snapshot_mark(&out->facts, *snapshot);
+        blob_send(*snapshot, ++self->sent, sink);
+    }
+    sink.take(sink.context, tracer_chunk_encode(&encoded, &news->status,
+                                                news->has_threads ? &news->threads : NULL));
+    note_message(self, news->status.message, &out->facts);
+    self->context->has_news = true;
+    ARRAY_FREE(&encoded);
+    ARRAY_FREE(&news->snapshots);
+    ARRAY_FREE(&news->threads);
 }
 
 static void pt_collector_poll(void *state, struct batch *out)
 {
     struct pt_collector_state *self = state;
-    struct collector_context *context = self->context;
-    struct bytes encoded = {0};
-    uv_mutex_lock(&self->lock);
-    if (self->has_new_status) {
-        ARRAY_EACH (snapshot, &self->snapshots) {
-            pt_put_snapshot_mark(&out->facts, *snapshot);
-            blob_send(*snapshot, ++self->sent, context->sink);
-        }
-        context->sink.take(context->sink.context,
-                           tracer_chunk_encode(&encoded, &self->status,
-                                               self->has_new_threads ? &self->threads : NULL));
-        note_message(self, &out->facts);
-        self->is_armed = self->status.activity == TRACER_ARMED;
-        self->snapshots.count = 0;
-        self->has_new_status = self->has_new_threads = false;
-        context->has_news = true;
-    }
-    uv_mutex_unlock(&self->lock);
-    ARRAY_FREE(&encoded);
-    if (self->is_armed && context->refreshed)
+    struct tracer_news news;
+    if (take_news(self, &news))
+        send_news(self, &news, out);
+    if (self->is_armed && self->context->refreshed)
         add_job(self, (struct job){.kind = JOB_POLL}, false);
 }
 
@@ -245,7 +265,7 @@ static void pt_collector_stop(void *state)
         uv_signal_start(&signals[i], on_interrupt, numbers[i]);
     }
     uv_mutex_lock(&self->lock);
-    bool is_stepping = self->status.activity == TRACER_STEPPING;
+    bool is_stepping = self->news.status.activity == TRACER_STEPPING;
     uv_mutex_unlock(&self->lock);
     add_job(self, (struct job){.kind = JOB_FINISH}, is_stepping);
     uv_run(&loop, UV_RUN_DEFAULT);
