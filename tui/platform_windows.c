@@ -1,9 +1,9 @@
-#include "tui/platform.h"
-
 #include "sources/files/io.h"
+#include "sources/thread.h"
 #include "sources/windows/console_font.h"
 #include "sources/windows/release.h"
 #include "sources/windows/wide.h"
+#include "tui/platform.h"
 #include "tui/say.h"
 
 #include <shellapi.h>
@@ -97,7 +97,7 @@ static LRESULT CALLBACK on_window_message(HWND window, UINT message, WPARAM firs
 }
 
 /* A console program that has loaded user32 gets no logoff event; only a window is told. */
-static DWORD WINAPI await_logoff(void *unused)
+static void await_logoff(void *unused)
 {
     WNDCLASSW class = {.lpfnWndProc = on_window_message,
                        .hInstance = GetModuleHandleW(NULL),
@@ -108,7 +108,6 @@ static DWORD WINAPI await_logoff(void *unused)
         CreateWindowW(L"waketop", L"", 0, 0, 0, 0, 0, NULL, NULL, class.hInstance, NULL))
         while (GetMessageW(&message, NULL, 0, 0) > 0)
             DispatchMessageW(&message);
-    return 0;
 }
 
 static void release_at_exit(void)
@@ -137,9 +136,12 @@ void platform_guard_tracing(void)
     /* Added after libuv's handler, and so called before it. */
     SetConsoleCtrlHandler(on_console_control, TRUE);
     atexit(release_at_exit);
-    HANDLE thread = CreateThread(NULL, 0, await_logoff, NULL, 0, NULL);
-    if (thread)
+    uv_thread_t thread;
+    struct fault fault;
+    if (thread_start(&thread, await_logoff, NULL, "stop tracing at a logoff", &fault))
         CloseHandle(thread);
+    else
+        say("warning: %s", fault.text);
 }
 
 bool platform_ignores_signal(int number)

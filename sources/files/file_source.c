@@ -12,6 +12,7 @@
 #include "sources/os.h"
 #include "sources/pt/import.h"
 #include "sources/queue.h"
+#include "sources/thread.h"
 
 #include <sys/stat.h>
 
@@ -124,11 +125,9 @@ static void on_doorbell(uv_async_t *doorbell)
 static void file_start(struct source *source)
 {
     struct file_source *self = (struct file_source *)source;
-    self->running = uv_thread_create(&self->thread, run_reader, self) == 0;
-    if (!self->running) {
-        fault_set(&source->fault, "cannot start a thread to read it");
+    self->running = thread_start(&self->thread, run_reader, self, "read it", &source->fault);
+    if (!self->running)
         queue_close(&self->queue);
-    }
 }
 
 static void file_stop(struct source *source)

@@ -4,6 +4,7 @@
 #include "decode/support/text.h"
 #include "sources/pt/import.h"
 #include "sources/pt/tracer.h"
+#include "sources/thread.h"
 
 #include <signal.h>
 #include <stdatomic.h>
@@ -101,9 +102,20 @@ static void work(void *state)
     }
 }
 
+static bool start_thread(struct pt_collector_state *self, const struct job *job)
+{
+    struct fault fault;
+    self->has_thread = thread_start(&self->thread, work, self, "trace", &fault);
+    if (!self->has_thread)
+        tracer_refuse(&self->tracer, &job->request, &fault);
+    return self->has_thread;
+}
+
 /* With `displaces`, the job at hand is cut short and those that wait are dropped. */
 static void add_job(struct pt_collector_state *self, struct job job, bool displaces)
 {
+    if (!self->has_thread && !start_thread(self, &job))
+        return;
     uv_mutex_lock(&self->lock);
     if (displaces) {
         /* A COMMAND that is held runs only once it has been aimed at. */
@@ -114,9 +126,6 @@ static void add_job(struct pt_collector_state *self, struct job job, bool displa
         *ARRAY_PUSH(&self->jobs) = job;
     uv_cond_signal(&self->has_job);
     uv_mutex_unlock(&self->lock);
-    if (!self->has_thread && uv_thread_create(&self->thread, work, self) != 0)
-        abort();
-    self->has_thread = true;
 }
 
 static void join_thread(struct pt_collector_state *self)

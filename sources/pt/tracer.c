@@ -335,6 +335,20 @@ void tracer_serve(struct tracer *tracer, const struct live_request *request)
     rest(tracer);
 }
 
+void tracer_refuse(struct tracer *tracer, const struct live_request *request,
+                   const struct fault *cause)
+{
+    struct fault fault;
+    fault_set(&fault, "waketop %s.", cause->text);
+    complain(tracer, &fault);
+    tracer->status.is_known = true;
+    if (request->kind == REQUEST_FOLLOW_COMMAND && request->amount)
+        os_release_command(request->pid);
+    tracer->status.answered_requests +=
+        request->kind != REQUEST_FOLLOW_COMMAND && request->kind != REQUEST_LIST_THREADS;
+    rest(tracer);
+}
+
 void tracer_poll(struct tracer *tracer)
 {
     const struct listed_thread *target = &tracer->status.target;

@@ -39,6 +39,10 @@ bool tracer_open(struct tracer *tracer, struct fault *fault);
 /* Begins with the target of the command line. */
 void tracer_aim(struct tracer *tracer, uint32_t pid, uint32_t tid, bool is_held);
 void tracer_serve(struct tracer *tracer, const struct live_request *request);
+/* In place of tracer_aim or tracer_serve, when there is no thread to do it on. It does not block.
+ * A COMMAND that is held runs untraced. */
+void tracer_refuse(struct tracer *tracer, const struct live_request *request,
+                   const struct fault *cause);
 /* At each refresh while it is armed. */
 void tracer_poll(struct tracer *tracer);
 /* The capture ends: takes the snapshot that is owed. */

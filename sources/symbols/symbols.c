@@ -1,7 +1,9 @@
 #include "sources/symbols/symbols.h"
 
+#include "decode/fact.h"
 #include "decode/support/id_map.h"
 #include "sources/symbols/resolver.h"
+#include "sources/thread.h"
 
 #include <stdatomic.h>
 #include <uv.h>
@@ -128,11 +130,21 @@ static void run(void *context)
         destroy(symbols);
 }
 
+/* With the lock held. After a failure the requests wait, and each new one tries again. */
+static void start_thread(struct symbols *symbols)
+{
+    struct fault fault;
+    symbols->has_thread = thread_start(&symbols->thread, run, symbols, "read symbols", &fault);
+    if (!symbols->has_thread && symbols->requests.count == 0)
+        fact_put_note(&symbols->facts, NOTE_NO_NAMES, "Addresses may lack their names: %s.",
+                      fault.text);
+}
+
 static void send_request(struct symbols *symbols, struct symbol_job request)
 {
     uv_mutex_lock(&symbols->lock);
     if (!symbols->has_thread)
-        symbols->has_thread = uv_thread_create(&symbols->thread, run, symbols) == 0;
+        start_thread(symbols);
     *ARRAY_PUSH(&symbols->requests) = request;
     symbols->busy = symbols->has_thread;
     uv_cond_signal(&symbols->work);

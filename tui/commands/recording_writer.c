@@ -1,5 +1,6 @@
 #include "tui/commands/recording_writer.h"
 
+#include "sources/thread.h"
 #include "tui/say.h"
 
 #include <inttypes.h>
@@ -78,13 +79,21 @@ static void write_recording(void *context)
     ring(writer);
 }
 
+static void end_unwritten(struct recording_writer *writer)
+{
+    recording_writer_abandon(writer);
+    close_output(writer);
+    writer->finished = true;
+    ring(writer);
+}
+
 static void on_doorbell(uv_async_t *doorbell)
 {
     struct recording_writer *writer = doorbell->data;
     if (writer->ended)
         return;
     writer->ended = writer->finished;
-    if (writer->ended)
+    if (writer->ended && writer->has_thread)
         uv_thread_join(&writer->thread);
     writer->settings.on_change(writer->settings.context);
 }
@@ -92,8 +101,8 @@ static void on_doorbell(uv_async_t *doorbell)
 struct recording_writer *recording_writer_start(uv_loop_t *loop, struct output *output,
                                                 const struct recording_writer_settings *settings)
 {
-    struct recording_writer *writer = array_allocate(1, sizeof *writer);
-    writer->settings = *settings;
+    struct recording_writer *writer =
+        array_duplicate(&(struct recording_writer){.settings = *settings}, sizeof *writer);
     writer->name = array_duplicate(output_name(output), strlen(output_name(output)) + 1);
     writer->output = *output;
     writer->encoder.out = (struct chunk_sink){hold, writer};
@@ -102,9 +111,12 @@ struct recording_writer *recording_writer_start(uv_loop_t *loop, struct output *
                NULL);
     uv_async_init(loop, &writer->doorbell, on_doorbell);
     writer->doorbell.data = writer;
-    if (uv_mutex_init(&writer->doorbell_lock) != 0 ||
-        uv_thread_create(&writer->thread, write_recording, writer) != 0)
+    if (uv_mutex_init(&writer->doorbell_lock) != 0)
         abort();
+    writer->has_thread = thread_start(&writer->thread, write_recording, writer,
+                                      "write the recording", &writer->fault);
+    if (!writer->has_thread)
+        end_unwritten(writer);
     return writer;
 }
 

@@ -3,9 +3,9 @@
 
 #include "sources/files/output.h"
 #include "sources/queue.h"
+#include "views/model/history.h"
 #include "views/model/recording_encoder.h"
 
-#include "views/model/history.h"
 #include <stdatomic.h>
 
 enum pace {
@@ -23,7 +23,7 @@ struct recording_writer_settings {
 };
 
 struct recording_writer {
-    struct recording_writer_settings settings;
+    const struct recording_writer_settings settings; /* both threads read them */
     char *name;
     bool ended;              /* from then on, the next three may be read */
     bool is_empty;           /* no events came */
@@ -41,10 +41,11 @@ struct recording_writer {
     uv_mutex_t doorbell_lock;
     bool is_given_up; /* so the doorbell has gone */
     uv_thread_t thread;
+    bool has_thread;
     atomic_bool finished, abandoned;
 };
 
-/* Takes over the output. */
+/* Takes over the output. One that cannot start ends at once, with a fault and no file. */
 struct recording_writer *recording_writer_start(uv_loop_t *loop, struct output *output,
                                                 const struct recording_writer_settings *settings);
 void recording_writer_take(struct recording_writer *writer, struct chunk chunk);

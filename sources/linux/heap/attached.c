@@ -8,6 +8,7 @@
 #include "sources/linux/heap/probe_sites.h"
 #include "sources/linux/heap/residency.h"
 #include "sources/linux/heap/unwinder.h"
+#include "sources/thread.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -318,10 +319,12 @@ struct attached *attached_open(struct tracing *tracing, uint32_t pid)
     symbols_forget(tracing->symbols, pid);
     symbols_follow(tracing->symbols, pid);
     self->stop_file = eventfd(0, EFD_CLOEXEC);
-    int error = self->stop_file < 0 ? -errno : uv_thread_create(&self->worker, work, self);
-    self->has_worker = !error;
-    if (error)
-        fault_set(&self->refusal, "there is no thread to do it (%s).", uv_strerror(error));
+    if (self->stop_file < 0)
+        fault_set(&self->refusal, "there is no descriptor to spare (%s).", strerror(errno));
+    else if (thread_start(&self->worker, work, self, "do it", &self->refusal))
+        self->has_worker = true;
+    else
+        fault_set(&self->refusal, "%s.", self->refusal.text);
     return self;
 }
 

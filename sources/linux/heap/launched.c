@@ -57,10 +57,8 @@ struct launched {
 static bool prepare_environment(struct launched *self)
 {
     char setting[2 * WORD_LENGTH + 64] = "";
-    if (!listener_open(&self->listener))
-        return fault_set(&self->refusal, "there is no socket for it to report to (%s).",
-                         strerror(errno));
-    if (!environment_find_library(self->library_path, &self->refusal))
+    if (!listener_open(&self->listener, &self->refusal) ||
+        !environment_find_library(self->library_path, &self->refusal))
         return false;
     /* Its loader would complain of the library. */
     if (obstacle_in_program(self->command, NULL, &(bool){0}) == OBSTACLE_WORD_SIZE)

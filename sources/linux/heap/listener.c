@@ -1,5 +1,7 @@
 #include "sources/linux/heap/listener.h"
 
+#include "sources/thread.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
@@ -106,22 +108,27 @@ static void listen_on(void *context)
     }
 }
 
-bool listener_open(struct listener *self)
+static bool open_socket(struct listener *self)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    if (uv_mutex_init(&self->lock) != 0)
-        abort();
     self->stop_file = eventfd(0, EFD_CLOEXEC);
     self->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (self->stop_file < 0 || self->socket < 0 || !make_word(self->name) || !make_word(self->key))
         return false;
     memcpy(address.sun_path + 1, self->name, WORD_LENGTH);
-    if (bind(self->socket, (struct sockaddr *)&address,
-             offsetof(struct sockaddr_un, sun_path) + 1 + WORD_LENGTH) != 0 ||
-        listen(self->socket, BACKLOG) != 0)
-        return false;
-    errno = -uv_thread_create(&self->thread, listen_on, self);
-    return self->has_thread = errno == 0;
+    return bind(self->socket, (struct sockaddr *)&address,
+                offsetof(struct sockaddr_un, sun_path) + 1 + WORD_LENGTH) == 0 &&
+           listen(self->socket, BACKLOG) == 0;
+}
+
+bool listener_open(struct listener *self, struct fault *fault)
+{
+    if (uv_mutex_init(&self->lock) != 0)
+        abort();
+    if (!open_socket(self))
+        return fault_set(fault, "there is no socket for it to report to (%s).", strerror(errno));
+    self->has_thread = thread_start(&self->thread, listen_on, self, "hear from it", fault);
+    return self->has_thread || fault_set(fault, "%s.", fault->text);
 }
 
 bool listener_take(struct listener *self, struct announcements *list)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "decode/support/array.h"
+#include "decode/support/fault.h"
 #include "sources/linux/heap/preload/shared.h"
 
 #include <uv.h>
@@ -34,8 +35,8 @@ struct listener {
     bool is_overrun;
 };
 
-/* Sets errno when it fails. Close it either way. */
-bool listener_open(struct listener *self);
+/* Close it either way. */
+bool listener_open(struct listener *self, struct fault *fault);
 /* Replaces the list with all that has come with the right key, oldest first. The files are the
  * caller's. Returns false if some were lost, for want of descriptors. */
 bool listener_take(struct listener *self, struct announcements *list);

@@ -1,6 +1,7 @@
 #include "sources/linux/heap/residency.h"
 
 #include "sources/linux/heap/procfs.h"
+#include "sources/thread.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -198,7 +199,7 @@ static void take_result(struct residency *self)
 }
 
 static void survey_afresh(struct residency *self, const struct mappings *mappings,
-                          uint64_t deadline_ns)
+                          uint64_t deadline_ns, struct fault *fault)
 {
     uv_thread_t thread;
     uv_mutex_lock(&self->lock);
@@ -207,7 +208,7 @@ static void survey_afresh(struct residency *self, const struct mappings *mapping
         self->next.mappings.count = 0;
         ARRAY_EACH (mapping, mappings)
             *ARRAY_PUSH(&self->next.mappings) = *mapping;
-        self->is_busy = uv_thread_create(&thread, work, self) == 0;
+        self->is_busy = thread_start(&thread, work, self, "read its page tables", fault);
     }
     for (uint64_t now_ns; self->is_busy && (now_ns = uv_hrtime()) < deadline_ns;)
         uv_cond_timedwait(&self->finished, &self->lock, deadline_ns - now_ns);
@@ -257,7 +258,10 @@ static void fill_profile(struct residency *self, const struct mappings *mappings
 void residency_update(struct residency *self, const struct mappings *mappings,
                       struct heap_profile *profile, uint64_t deadline_hrtime_ns)
 {
-    survey_afresh(self, mappings, deadline_hrtime_ns);
+    struct fault fault = {0};
+    survey_afresh(self, mappings, deadline_hrtime_ns, &fault);
+    if (fault_is_set(&fault))
+        heap_profile_warn(profile, "Its mappings were not always measured: %s.", fault.text);
     fill_profile(self, mappings, profile);
 }
 

@@ -1,15 +1,16 @@
 #include "sources/windows/etw/consumer.h"
 
+#include "sources/thread.h"
+
 enum { TIMEOUT_MS = 5000, STEP_MS = 20 };
 
-static DWORD WINAPI deliver(void *context)
+static void deliver(void *context)
 {
     struct consumer *consumer = context;
     consumer->error = ProcessTrace(&consumer->handle, 1, NULL, NULL);
     consumer->has_ended = true;
     if (consumer->on_end)
         consumer->on_end(consumer->context);
-    return 0;
 }
 
 bool consumer_start(struct consumer *consumer, const struct logger *logger, struct fault *fault)
@@ -27,12 +28,11 @@ bool consumer_start(struct consumer *consumer, const struct logger *logger, stru
         return etw_explain_error(fault, "OpenTrace", GetLastError());
     consumer->is_open = true;
     consumer->has_ended = false;
-    consumer->thread = CreateThread(NULL, 0, deliver, consumer, 0, NULL);
-    if (consumer->thread)
+    if (thread_start(&consumer->thread, deliver, consumer, "receive events", fault))
         return true;
-    etw_explain_error(fault, "CreateThread", GetLastError());
+    consumer->thread = NULL;
     consumer_cancel(consumer);
-    return false;
+    return fault_set(fault, "%s.", fault->text);
 }
 
 bool consumer_drain(struct consumer *consumer)

@@ -2,6 +2,7 @@
 #include "decode/heap/etw_heaps.h"
 #include "sources/heap/collectors.h"
 #include "sources/heap/tracing.h"
+#include "sources/thread.h"
 #include "sources/windows/etw/inbox.h"
 #include "sources/windows/heap/session.h"
 #include "sources/windows/heap/stack_tracking.h"
@@ -219,7 +220,7 @@ static void launch_traced(struct windows_heaps *self, struct launch *launch)
     CloseHandle(thread);
 }
 
-static DWORD WINAPI request_snapshot(void *state)
+static void request_snapshot(void *state)
 {
     struct windows_heaps *self = state;
     struct fault fault = {0};
@@ -229,7 +230,6 @@ static DWORD WINAPI request_snapshot(void *state)
             etw_explain_error(&fault, "EnableTraceEx2", error);
     }
     self->snapshot_fault = fault;
-    return 0;
 }
 
 static bool start_snapshot(struct windows_heaps *self, uint32_t pid, struct fault *fault)
@@ -256,10 +256,11 @@ static bool start_snapshot(struct windows_heaps *self, uint32_t pid, struct faul
     self->awaited_pid = pid;
     self->requested_ns = now_ns(self);
     await(&self->snapshots, self->requested_ns);
-    self->worker = CreateThread(NULL, 0, request_snapshot, self, 0, NULL);
-    if (!self->worker)
-        etw_explain_error(fault, "CreateThread", GetLastError());
-    return self->worker != NULL;
+    if (thread_start(&self->worker, request_snapshot, self, "request it", fault))
+        return true;
+    self->worker = NULL;
+    self->requested_ns = 0;
+    return fault_set(fault, "%s.", fault->text);
 }
 
 static void refuse_snapshot(struct windows_heaps *self, uint32_t pid, const char *cause)
