@@ -226,7 +226,7 @@ struct event {
     uint16_t cpu;
     uint8_t kind;
     uint8_t ended;  /* a fact that stops holding at this time */
-    uint16_t about; /* a performance event's CPU, until the reducer moves it from the one that
+    uint16_t about; /* an HWP event's CPU, until the reducer moves it from the one that
                        logged it */
     union {
         /* clang-format off */

@@ -112,11 +112,11 @@ static void announce(void)
         write_news();
 }
 
-static void await_writer(bool is_patient)
+static void await_writer(bool waits_out_stalls)
 {
     uv_mutex_lock(&voice.lock);
-    while ((has_news() || voice.is_writing) && (is_patient || !voice.is_stalled)) {
-        if (is_patient)
+    while ((has_news() || voice.is_writing) && (waits_out_stalls || !voice.is_stalled)) {
+        if (waits_out_stalls)
             uv_cond_wait(&voice.changed, &voice.lock);
         else if (uv_cond_timedwait(&voice.changed, &voice.lock, STALL_MS * NS_PER_MS) != 0)
             voice.is_stalled = true;

@@ -257,7 +257,7 @@ static bool ran_out_of_code(struct pt_decoder *self)
 }
 
 /* Returns whether it ended in an error, which is then a row. */
-static bool conclude_blocks(struct pt_decoder *self, struct run *run)
+static bool end_blocks(struct pt_decoder *self, struct run *run)
 {
     const struct bytes *trace = &self->snapshot->trace;
     int error = self->status < 0 ? -self->status : pte_eos;
@@ -310,7 +310,7 @@ static bool take_other(struct pt_decoder *self, struct run *run)
     if (self->status >= 0 && self->status & pts_event_pending)
         return take_event(self, run);
     if (!yields_block(self->status))
-        return conclude_blocks(self, run);
+        return end_blocks(self, run);
     check_progress(self);
     return false;
 }

@@ -1,4 +1,4 @@
-/* What the live tracer tells the Trace screen. It travels as a chunk, and is never recorded. */
+/* What the live tracer tells the PT screen. It travels as a chunk, and is never recorded. */
 #pragma once
 
 #include "decode/pt/snapshot.h"

@@ -285,7 +285,7 @@ static void pt_collector_stop(void *state)
     uv_loop_close(&loop);
 }
 
-/* The Trace screen may ask at any time, so it is always there. */
+/* The PT screen may ask at any time, so it is always there. */
 const struct collector pt_collector = {
     .name = "Intel PT",
     .collects = COLLECT_IDLE,

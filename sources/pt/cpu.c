@@ -7,11 +7,11 @@ struct cpu_leaf {
     uint32_t eax, ebx, ecx, edx;
 };
 
-static struct cpu_leaf ask_cpu(uint32_t leaf, uint32_t part)
+static struct cpu_leaf read_cpuid(uint32_t leaf, uint32_t part)
 {
     struct cpu_leaf out = {0};
 #if defined(__x86_64__) || defined(__i386__)
-    if (leaf == 0 || leaf <= ask_cpu(0, 0).eax)
+    if (leaf == 0 || leaf <= read_cpuid(0, 0).eax)
         __asm__("cpuid"
                 : "=a"(out.eax), "=b"(out.ebx), "=c"(out.ecx), "=d"(out.edx)
                 : "a"(leaf), "c"(part));
@@ -24,12 +24,12 @@ static struct cpu_leaf ask_cpu(uint32_t leaf, uint32_t part)
 
 void pt_describe_this_cpu(struct pt_snapshot_header *header)
 {
-    uint32_t signature = ask_cpu(LEAF_MODEL, 0).eax, family = signature >> 8 & 0xf;
+    uint32_t signature = read_cpuid(LEAF_MODEL, 0).eax, family = signature >> 8 & 0xf;
     header->model =
         (struct cpu_model){family == 0xf ? family + (signature >> 20 & 0xff) : family,
                            (signature >> 4 & 0xf) | (signature >> 12 & 0xf0), signature & 0xf};
-    struct cpu_leaf clocks = ask_cpu(LEAF_CLOCKS, 0);
-    uint64_t base_mhz = ask_cpu(LEAF_SPEEDS, 0).eax & 0xffff;
+    struct cpu_leaf clocks = read_cpuid(LEAF_CLOCKS, 0);
+    uint64_t base_mhz = read_cpuid(LEAF_SPEEDS, 0).eax & 0xffff;
     header->tsc_per_ctc_denominator = clocks.eax;
     header->tsc_per_ctc_numerator = clocks.ebx;
     header->nominal_ratio = (uint32_t)(base_mhz / 100);
@@ -40,7 +40,7 @@ void pt_describe_this_cpu(struct pt_snapshot_header *header)
 uint32_t pt_this_cpu_mtc_periods(void)
 {
     enum { HAS_MTC = 1 << 3 };
-    return ask_cpu(LEAF_PT, 0).ebx & HAS_MTC ? ask_cpu(LEAF_PT, 1).eax >> 16 : 0;
+    return read_cpuid(LEAF_PT, 0).ebx & HAS_MTC ? read_cpuid(LEAF_PT, 1).eax >> 16 : 0;
 }
 
 int pt_choose_mtc_period(uint32_t supported)

@@ -127,7 +127,7 @@ static void feed(struct flight *self)
         finish_file(self);
 }
 
-static void conclude_file(struct flight *self, struct recording_writer *recording)
+static void close_file(struct flight *self, struct recording_writer *recording)
 {
     if (recording == self->current)
         self->current = NULL;
@@ -148,7 +148,7 @@ static void on_file_changed(void *context)
         if (!recording->ended)
             continue;
         ARRAY_REMOVE(&self->open, i, 1);
-        conclude_file(self, recording);
+        close_file(self, recording);
     }
     self->are_all_closed = self->open.count == 0;
     feed(self);
@@ -167,7 +167,7 @@ static void start_file(struct flight *self, int64_t moment_ns)
         give_up_files(self, &fault);
         return;
     }
-    /* The levels of memory build on the last complete reading, so the recorder reads from there.
+    /* The values of memory build on the last complete sample, so the encoder reads from there.
      * It counts its window from the first chunk that it is given. */
     const struct node_list *chunks = &self->model->history.levels[0];
     self->unsaved =

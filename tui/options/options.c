@@ -62,7 +62,7 @@ static const struct option *parse_option(struct options *options, char ***next, 
         value = joined;
     }
     if (option->set ? option->set((struct setting){options, value, fault})
-                    : option->set_trace(value, &options->live.pt, fault))
+                    : option->set_pt(value, &options->live.pt, fault))
         return option;
     fault_set(fault, "--%s: %s", option->name, fault->text);
     return NULL;

@@ -30,7 +30,7 @@ struct option {
     unsigned commands;
     char letter;
     bool is_live_only;
-    pt_option_parser *set_trace; /* in place of `set` */
+    pt_option_parser *set_pt; /* in place of `set` */
 };
 
 extern const struct option option_table[];

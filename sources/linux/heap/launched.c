@@ -257,8 +257,8 @@ static bool deserves_profile(struct launched *self, const struct family_member *
     return false;
 }
 
-static void take_reading(struct launched *self, struct process_family *family,
-                         struct family_member *member, bool has_ended, struct batch *out)
+static void take_sample(struct launched *self, struct process_family *family,
+                        struct family_member *member, bool has_ended, struct batch *out)
 {
     struct heap_profile *profile = member->profile;
     bool is_over = has_ended || member->was_replaced;
@@ -315,7 +315,7 @@ static bool read_member(struct launched *self, struct process_family *family,
             open_profile(self, family, member, out);
     }
     if (member->profile)
-        take_reading(self, family, member, has_ended, out);
+        take_sample(self, family, member, has_ended, out);
     self->running_count += member->profile && !has_ended && !member->was_replaced;
     return !has_ended && !member->was_replaced;
 }

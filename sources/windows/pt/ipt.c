@@ -91,7 +91,7 @@ void ipt_clear_orphans(void)
     claims_clear_orphans(&tracing);
 }
 
-static DWORD ask_size(const struct os_armed_thread *self, uint64_t *size)
+static DWORD query_size(const struct os_armed_thread *self, uint64_t *size)
 {
     uint64_t reply[3];
     DWORD error = ipt_driver_call(
@@ -170,7 +170,7 @@ static DWORD try_start(struct os_armed_thread *self, size_t ring_bytes)
     DWORD error = request_for_process(self, IPT_START, self->options);
     if (!error)
         guard(self);
-    if (!error && (error = ask_size(self, &size)))
+    if (!error && (error = query_size(self, &size)))
         stop(self);
     return error;
 }
@@ -250,7 +250,7 @@ bool os_pt_read(struct os_armed_thread *armed, struct pt_snapshot *snapshot, str
     DWORD error = ERROR_RETRY;
     /* A thread that starts between the two requests spoils the second. */
     for (int tries = 0; error && tries < READ_TRIES && size <= READ_LIMIT_BYTES; tries++)
-        if (!(error = ask_size(armed, &size)))
+        if (!(error = query_size(armed, &size)))
             error = size <= READ_LIMIT_BYTES
                         ? ipt_driver_read(&armed->driver, armed->process, size, &reply)
                         : ERROR_MORE_DATA;
