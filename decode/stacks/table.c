@@ -10,7 +10,8 @@ uint32_t stack_table_intern(struct stack_table *table, struct stack stack, uint8
                             size_t limit)
 {
     size_t depth = MIN(stack.depth, FRAME_LIMIT);
-    uint64_t hash = (uint64_t)tag << 8 | depth;
+    /* Stirred first, or a bit of the first frame could cancel one of these. */
+    uint64_t hash = hash_with(0, (uint64_t)tag << 8 | depth);
     for (size_t i = 0; i < depth; i++)
         hash = hash_with(hash, stack.frames[i]);
     uint32_t number = id_map_get(&table->by_hash, hash);

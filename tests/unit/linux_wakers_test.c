@@ -97,7 +97,7 @@ static const char *name_of(uint64_t address)
                                        : "";
 }
 
-/* Names the routines as the symbol source would, and returns the report. */
+/* Names the routines as the symbol service would, and returns the report. */
 static const char *finish(int64_t end_us)
 {
     const struct address_list *addresses = &rig.pipeline.attribution.wakers.addresses;

@@ -22,6 +22,14 @@ TEST(a_stack_keeps_its_number_when_the_table_is_full)
     stack_table_free(&table);
 }
 
+TEST(a_frame_does_not_cancel_a_tag)
+{
+    struct stack_table table = {0};
+    assert_int_equal(stack_table_intern(&table, STACK(0x401000, 0x402000), 0, 2), 1);
+    assert_int_equal(stack_table_intern(&table, STACK(0x401100, 0x402000), 1, 2), 2);
+    stack_table_free(&table);
+}
+
 TEST(the_stored_form_holds_only_whole_frames)
 {
     char text[TEXT_LIMIT_BYTES];
@@ -74,5 +82,5 @@ TEST(a_told_stack_comes_back_with_names)
     symbols_close(symbols);
 }
 
-RUN_TESTS(T(a_stack_keeps_its_number_when_the_table_is_full),
+RUN_TESTS(T(a_stack_keeps_its_number_when_the_table_is_full), T(a_frame_does_not_cancel_a_tag),
           T(the_stored_form_holds_only_whole_frames), T(a_told_stack_comes_back_with_names))
