@@ -15,8 +15,6 @@ struct payload {
 /* Returns false when the values make no sense. That, or reading past the end, undoes its output. */
 typedef bool payload_decoder(struct payload *payload);
 
-#define WINDOWS_UNIT_NS 100
-
 /* An event at the record's time, on the CPU that logged it. */
 static inline struct event *payload_event(struct payload *payload, enum event_kind kind)
 {

@@ -8,6 +8,7 @@
 #define NS_PER_US INT64_C(1000)
 #define NS_PER_MS INT64_C(1000000)
 #define NS_PER_S INT64_C(1000000000)
+#define WINDOWS_UNIT_NS 100 /* in which Windows counts most times */
 #define KIB ((size_t)1024)
 #define MIB (KIB * KIB)
 

@@ -1,7 +1,5 @@
 #include "sources/os.h"
 
-enum { WINDOWS_UNIT_NS = 100 };
-
 /* libuv reads the performance counter, which runs through sleep and hibernation. */
 int64_t os_slept_ns(void)
 {

@@ -6,8 +6,6 @@
 #include <stdio.h>
 #include <winternl.h>
 
-enum { WINDOWS_UNIT_NS = 100 };
-
 /* In ntdll since Windows 7, but in no header. */
 NTSYSAPI NTSTATUS NTAPI NtQuerySystemInformationEx(SYSTEM_INFORMATION_CLASS kind, void *input,
                                                    ULONG input_size, void *out, ULONG size,
