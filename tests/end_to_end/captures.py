@@ -99,3 +99,10 @@ def check_sums(case, report):
         if cpu["histogram"] is not None:
             case.assertEqual(sum(cpu["histogram"]), cpu["periods"])
             case.assertEqual(sum(cpu["histogram_ns"]), cpu["period_ns"])
+
+
+def kernel_idle_ns(proc_stat):
+    """Idle time and time waiting for I/O, by CPU."""
+    lines = re.findall(r"^cpu(\d+) \d+ \d+ \d+ (\d+) (\d+)", proc_stat, re.MULTILINE)
+    tick_ns = NS_PER_S // os.sysconf("SC_CLK_TCK")
+    return {int(cpu): (int(idle) + int(waiting)) * tick_ns for cpu, idle, waiting in lines}

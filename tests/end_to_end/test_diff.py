@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import support
-from captures import EVENTS_CHUNK, FILE_HEADER_BYTES, chunk
+from captures import EVENTS_CHUNK, FILE_HEADER_BYTES, NS_PER_S, chunk, kernel_idle_ns
 from support import ROOT, need_tracing, parse_json, program, report, run
 from test_synthetic import synthesize, synthesize_named
 
@@ -192,9 +192,11 @@ class Diff(support.Case):
         if not {0, 1} <= os.sched_getaffinity(0):
             self.skipTest("the workload needs CPUs 0 and 1")
         run("record", "-d", "1s", "-o", "quiet.wtr")
-        run("record", "-o", "noisy.wtr", "--", program("noisy"), "2")
-        if not any(row["thread"] == "tick-1k" for row in report("noisy.wtr")["wakers"]):
-            self.skipTest("other work left CPU 1 no idle time")
+        script = 'cat /proc/stat >before; "$0" 2; cat /proc/stat >after'
+        run("record", "-o", "noisy.wtr", "--", "sh", "-c", script, program("noisy"))
+        before, after = (kernel_idle_ns(Path(name).read_text()) for name in ("before", "after"))
+        if after[1] - before[1] < NS_PER_S // 5:
+            self.skipTest("by /proc/stat, other work left CPU 1 too little idle time")
         rises = [change for change in changes_of(diff("quiet.wtr", "noisy.wtr"), "waker_wakeups")
                  if change["labels"]["thread"] == "tick-1k"]
         self.assertGreater(sum(change["change"] for change in rises), 0)

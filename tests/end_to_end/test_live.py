@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 
 import support
-from captures import NOBODY, NS_PER_S, check_sums, each_cpu
+from captures import NOBODY, check_sums, each_cpu, kernel_idle_ns
 from support import PERF, WAKETOP, need_tracing, parse_json, program, report, run, wait_until
 
 CPU = max(os.sched_getaffinity(0))
@@ -23,13 +23,6 @@ FEWEST_PERIODS = 100
 
 def figures_of_cpu(ours):
     return next(cpu for cpu in ours["idle"]["cpus"] if cpu["cpu"] == CPU)
-
-
-def kernel_idle_ns(proc_stat):
-    """Idle time and time waiting for I/O, by CPU."""
-    lines = re.findall(r"^cpu(\d+) \d+ \d+ \d+ (\d+) (\d+)", proc_stat, re.MULTILINE)
-    tick_ns = NS_PER_S // os.sysconf("SC_CLK_TCK")
-    return {int(cpu): (int(idle) + int(waiting)) * tick_ns for cpu, idle, waiting in lines}
 
 
 class LiveCase(support.Case):
@@ -72,10 +65,10 @@ class Traced(LiveCase):
         periods = figures_of_cpu(ours)["periods"]
         print(f"[{inside} <= {periods} <= {around}] ", end="", file=sys.stderr)
         self.assertLessEqual(periods, around)
-        if ours["source"]["lost"]:  # keeping up is a matter of speed, and so of the benchmarks
-            self.assertIn("were lost while tracing", " ".join(ours["warnings"]))
-            self.skipTest("waketop could not keep up here, so periods may be missing")
-        self.assertLessEqual(inside - 1, periods)  # the first may have begun before the capture
+        lost = ours["source"]["lost"]  # keeping up is a matter of speed, and so of the benchmarks
+        self.assertEqual("were lost while tracing" in " ".join(ours["warnings"]), lost > 0)
+        # The first may have begun before the capture, and a lost event hides at most two.
+        self.assertLessEqual(inside - 1 - 2 * lost, periods)
         if inside < FEWEST_PERIODS:
             self.skipTest(f"other work kept CPU {CPU} from idling, so the counts prove little")
 

@@ -7,11 +7,10 @@ from fractions import Fraction
 from pathlib import Path
 
 import support
-from captures import NS_PER_S, windows_7_trace
+from captures import NS_PER_S, kernel_idle_ns, windows_7_trace
 from support import WAKETOP, need_tracing, parse_json, program, report, sample
 
 FEWEST_TICKS = 1000
-STAT_TICKS_PER_S = os.sysconf("SC_CLK_TCK")
 
 # A COMMAND that stays on one CPU until the kernel has counted that CPU idle for long enough, and
 # then makes the file "idled". It gives up on a machine that is too busy. Meanwhile it sets alarms
@@ -45,11 +44,10 @@ def await_idle(cpu, idle_s):
     return sys.executable, "-c", AWAIT_IDLE, cpu, idle_s
 
 
-def kernel_times_s(name):
+def kernel_times_ns(name):
     """The uptime and each CPU's idle time, from a copy of /proc/uptime and /proc/stat."""
-    uptime, *lines = map(str.split, Path(name).read_text().splitlines())
-    return float(uptime[0]), {words[0]: (int(words[4]) + int(words[5])) / STAT_TICKS_PER_S
-                              for words in lines if words[0].startswith("cpu")}
+    text = Path(name).read_text()
+    return float(text.split()[0]) * NS_PER_S, kernel_idle_ns(text)
 
 
 def rows_of_noisy(ours):
@@ -67,9 +65,8 @@ class Live(support.Case):
             self.skipTest("the workload needs CPUs 0 and 1")
         script = 'cat /proc/uptime /proc/stat >before; "$0" 3; cat /proc/uptime /proc/stat >after'
         ours = report("--", "sh", "-c", script, program("noisy"))
-        (start_s, before_s), (end_s, after_s) = kernel_times_s("before"), kernel_times_s("after")
-        idle_s = min(after_s[cpu] - before_s[cpu] for cpu in ("cpu0", "cpu1"))
-        return ours, idle_s / (end_s - start_s)
+        (start_ns, before), (end_ns, after) = kernel_times_ns("before"), kernel_times_ns("after")
+        return ours, min(after[cpu] - before[cpu] for cpu in (0, 1)) / (end_ns - start_ns)
 
     def need_idled(self, ours):
         self.assertEqual(ours["source"]["command_status"], 0)

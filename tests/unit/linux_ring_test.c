@@ -1,9 +1,11 @@
 /* A perf ring of the running kernel. */
 #include "decode/hwp/registers.h"
 #include "sources/linux/ring.h"
+#include "sources/linux/sysfs.h"
 #include "sources/linux/tracefs.h"
 #include "tests/support/check.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
@@ -24,14 +26,16 @@ static void rig_open(struct rig *rig, enum tracepoint traced, const char *filter
     *rig = (struct rig){0};
     struct tracepoint_format *formats = rig->decoder.formats;
     int root = open("/", O_RDONLY), tracefs = tracefs_open(root);
-    int error = tracefs < 0 || tracefs_read_format(tracefs, traced, &formats[traced]) ||
-                tracefs_read_format(tracefs, TRACEPOINT_FREQUENCY, &formats[TRACEPOINT_FREQUENCY]);
+    int error = tracefs < 0 ? tracefs : tracefs_read_format(tracefs, traced, &formats[traced]);
+    if (!error)
+        error = tracefs_read_format(tracefs, TRACEPOINT_FREQUENCY, &formats[TRACEPOINT_FREQUENCY]);
     close(tracefs);
     close(root);
-    if (error) {
+    if (error == -EPERM || error == -EACCES || error == -ENOENT) {
         print_message("%s needs root, and a kernel that has it\n", tracepoint_name(traced)->event);
         skip();
     }
+    assert_int_equal(error, 0);
     cpu_set_t here;
     unsigned cpu = (unsigned)sched_getcpu();
     CPU_ZERO(&here);
@@ -91,12 +95,15 @@ TEST(the_kernel_applies_the_filter)
 {
     enum { TSC_DEADLINE = 0x6e0 };
     const char *own = tracepoint_name(TRACEPOINT_MSR_WRITE)->filter;
-    char widened[128];
+    char widened[128], timer[32] = "";
     size_t others;
-    if (count_writes(NULL, TSC_DEADLINE, &others) == 0) {
+    sysfs_text(AT_FDCWD, timer, sizeof timer,
+               "/sys/devices/system/clockevents/clockevent0/current_device");
+    if (strcmp(timer, "lapic-deadline") != 0) {
         print_message("this machine's timer does not use the TSC deadline\n");
         skip();
     }
+    assert_true(count_writes(NULL, TSC_DEADLINE, &others) > 0);
     assert_int_equal(count_writes(own, TSC_DEADLINE, &others), 0);
     assert_int_equal(others, 0);
     snprintf(widened, sizeof widened, "%s || (msr == 0x6e0 && val != 0)", own);
