@@ -3,7 +3,7 @@
 #pragma once
 
 #include "tui/loop.h"
-#include "views/screens/frame/view.h"
+#include "views/widgets/input.h"
 
 struct display_news {
     const struct input *keys;

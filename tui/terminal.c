@@ -1,6 +1,7 @@
 #include "tui/terminal.h"
 
 #include "decode/support/text.h"
+#include "views/widgets/pen.h"
 
 #undef MOUSE_MOVED /* Windows and PDCurses both define it */
 #ifdef WAKETOP_CURSES_HEADER
@@ -155,7 +156,7 @@ static void set_style(unsigned style)
 static wchar_t drawable(uint32_t code)
 {
     while (code > '~' && !platform_console_has_glyph(code))
-        code = simpler_glyph(code);
+        code = pen_simpler_glyph(code);
     return (wchar_t)code;
 }
 

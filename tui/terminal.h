@@ -3,7 +3,7 @@
 #pragma once
 
 #include "tui/platform.h"
-#include "views/screens/frame/view.h"
+#include "views/widgets/input.h"
 
 struct terminal_traits {
     int width, height;

@@ -1,7 +1,7 @@
 #include "views/reports/table.h"
 
 #include "views/reports/writer.h"
-#include "views/widgets/grid.h"
+#include "views/widgets/pen.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -26,7 +26,7 @@ void table_cell(struct table *table, const char *format, ...)
     if (table->column == table->widths.count)
         *ARRAY_PUSH(&table->widths) = 0;
     int *width = &table->widths.items[table->column++];
-    *width = MAX(*width, text_width(text));
+    *width = MAX(*width, pen_text_width(text));
 }
 
 void table_end_row(struct table *table)
@@ -48,7 +48,7 @@ void table_finish(struct table *table, struct bytes *out)
             continue;
         }
         bool on_left = column == 0 || (column < 64 && table->left_aligned >> column & 1);
-        int padding = table->widths.items[column++] - text_width(cell);
+        int padding = table->widths.items[column++] - pen_text_width(cell);
         bytes_printf(out, "  %*s%s%*s", on_left ? 0 : padding, "", cell, on_left ? padding : 0, "");
         at += strlen(cell);
     }

@@ -3,7 +3,7 @@
 
 #include "decode/support/text.h"
 #include "views/text/format.h"
-#include "views/widgets/grid.h"
+#include "views/widgets/pen.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -94,7 +94,7 @@ void dump_table_column_widths(struct model *model, const struct dump_cpus *waiti
             /* A missing "deep" column would look like "none was", so its dashes stay. */
             if (column > COLUMN_DEEP_IDLE && (!cell[0] || strcmp(cell, "-") == 0))
                 continue;
-            int width = MAX(text_width(cell), text_width(dump_column_titles[column]));
+            int width = MAX(pen_text_width(cell), pen_text_width(dump_column_titles[column]));
             widths[column] = MAX(widths[column], width);
         }
     }

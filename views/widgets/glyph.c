@@ -64,7 +64,7 @@ struct cell glyph_of_cell(const struct time_cell *cell, unsigned state_count)
 
 static void legend_entry(struct pen *pen, struct cell glyph, const char *name)
 {
-    if (pen_room(pen) < text_width(name) + 2)
+    if (pen_room(pen) < pen_text_width(name) + 2)
         return;
     pen_glyph(pen, glyph.style, glyph.code);
     pen_print(pen, GREY, " %s  ", name);

@@ -3,7 +3,7 @@
 
 #include "views/model/machine.h"
 #include "views/model/timeline.h"
-#include "views/widgets/grid.h"
+#include "views/widgets/pen.h"
 
 /* The `state_count` for these. Polling never looks like the deepest sleep, even as the only state.
  */

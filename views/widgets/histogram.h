@@ -2,7 +2,7 @@
 #pragma once
 
 #include "views/model/idle/idle.h"
-#include "views/widgets/grid.h"
+#include "views/widgets/panel.h"
 
 struct drawn_bars {
     struct area area; /* a line for each */

@@ -37,8 +37,8 @@ void draw_rows_in_sight(struct pen title, size_t first, size_t end, size_t count
 {
     struct word text = format_word(" %s%zu of %zu%s ", first > 0 ? "↑ " : "", end - first, count,
                                    end < count ? " ↓" : "");
-    if (end - first == count || text_width(text.text) + 2 > pen_room(&title))
+    if (end - first == count || pen_text_width(text.text) + 2 > pen_room(&title))
         return;
-    title.x = title.right - text_width(text.text) - 1;
+    title.x = title.right - pen_text_width(text.text) - 1;
     pen_text(&title, GREY, text.text);
 }

@@ -94,8 +94,8 @@ static void fit_columns(int widths[DUMP_COLUMN_COUNT], int room)
         return;
     widths[COLUMN_PLACE] = MIN(widths[COLUMN_PLACE], PLACE_WIDTH);
     for (size_t column = COLUMN_CURRENT_THREAD; column < DUMP_COLUMN_COUNT; column++)
-        widths[column] =
-            MIN(widths[column], MAX(SHORT_THREAD_WIDTH, text_width(dump_column_titles[column])));
+        widths[column] = MIN(widths[column],
+                             MAX(SHORT_THREAD_WIDTH, pen_text_width(dump_column_titles[column])));
     for (size_t i = 0; i < COUNT_OF(first_to_go) && table_width(widths) > room; i++)
         widths[first_to_go[i]] = 0;
 }

@@ -53,7 +53,7 @@ void draw_wake_chart(struct frame *frame, struct panel *panel, const struct sele
                 row == 0 && (cell->shares[ACTIVITY_UNKNOWN] > 0 ||
                              (cell->holds_suspension && rates[column] == 0))
                     ? glyph_of_cell(cell, 0)
-                    : (struct cell){column_glyph(rates[column] / top, row, height), CYAN};
+                    : (struct cell){pen_column_glyph(rates[column] / top, row, height), CYAN};
             pen_glyph(&pen, glyph.style | shade_at(frame, column), glyph.code);
         }
     }
@@ -100,10 +100,10 @@ void draw_state_lanes(struct frame *frame, struct panel *panel, const struct sel
             double scale = 1 - 1 / (8.0 * height);
             for (size_t column = 0; column < frame->timeline->width; column++)
                 pen_glyph(&pen, colour | shade_at(frame, (int)column),
-                          column_glyph(cells[column].shares[activity] > 1e-4
-                                           ? cells[column].shares[activity] * scale
-                                           : 0,
-                                       row, height));
+                          pen_column_glyph(cells[column].shares[activity] > 1e-4
+                                               ? cells[column].shares[activity] * scale
+                                               : 0,
+                                           row, height));
         }
     }
     extend_timeline(frame, panel);

@@ -81,7 +81,7 @@ static void draw_own_cost(const struct monitor_status *status, struct pen *pen)
 {
     struct word cost = format_word("  self %.1f%% %s wake/s", status->own_cpu_percent,
                                    format_rate(status->own_wakes_per_s).text);
-    if (status->knows_own_cost && text_width(cost.text) <= pen_room(pen))
+    if (status->knows_own_cost && pen_text_width(cost.text) <= pen_room(pen))
         pen_text(pen, GREY, cost.text);
 }
 
@@ -100,10 +100,10 @@ static void draw_title_line(const struct frame *frame)
     draw_source(frame, &measure);
     pen_text(&pen, BOLD, "waketop  ");
     int room = pen_room(&pen) - measure.x - 2;
-    bool shows_machine = room - text_width(machine) - 2 >= MIN(text_width(name), 12);
-    room -= shows_machine ? text_width(machine) + 2 : 0;
+    bool shows_machine = room - pen_text_width(machine) - 2 >= MIN(pen_text_width(name), 12);
+    room -= shows_machine ? pen_text_width(machine) + 2 : 0;
     if (name[0] && room > 3) {
-        pen_left(&pen, MIN(text_width(name), room), PLAIN, name);
+        pen_left(&pen, MIN(pen_text_width(name), room), PLAIN, name);
         pen.x += 2;
     }
     if (shows_machine && machine[0])
@@ -128,7 +128,7 @@ void draw_header(struct frame *frame)
     char label[96] = "";
     if (frame->figures_label[0])
         text_append(label, sizeof label, "figures: %s", frame->figures_label);
-    if (text_width(label) < pen_room(&pen))
+    if (pen_text_width(label) < pen_room(&pen))
         pen_right(&pen, pen_room(&pen), GREY, label);
 }
 
@@ -148,7 +148,7 @@ static void draw_hints(struct pen *pen, const char *hints)
     while (*hints) {
         int length = (int)strcspn(hints, "|"), key_length = (int)strcspn(hints, " ");
         struct word hint = format_word("%.*s", length, hints);
-        if (text_width(hint.text) <= pen_room(pen)) {
+        if (pen_text_width(hint.text) <= pen_room(pen)) {
             pen_print(pen, BOLD, "%.*s", key_length, hints);
             pen_print(pen, GREY, "%s", hint.text + key_length);
             pen->x += 2;

@@ -58,9 +58,9 @@ static struct group_widths measure_groups(const struct frame *frame, int screen_
     for (int line = 0; line < frame->view->layout.row_lines; line++) {
         struct row row = rows->rows.items[frame->view->first_row + (size_t)line];
         row_name(rows, row, text, sizeof text);
-        widths.name = MAX(widths.name, text[0] ? text_width(text) + 1 : 0);
+        widths.name = MAX(widths.name, text[0] ? pen_text_width(text) + 1 : 0);
         row_cpu_list(rows, row, text, sizeof text);
-        widths.list = MAX(widths.list, MIN(text_width(text), LIST_WIDTH_LIMIT));
+        widths.list = MAX(widths.list, MIN(pen_text_width(text), LIST_WIDTH_LIMIT));
         widths.now = MAX(widths.now, (int)row.count);
     }
     widths.now = MIN(widths.now, screen_width >= 160 ? 32 : screen_width >= 100 ? 16 : 8);
@@ -221,8 +221,8 @@ static void draw_title(const struct frame *frame, struct panel *panel, const cha
     text_append(more, sizeof more, " cell = %s ", format_length(view->layout.cell_ns).text);
     struct pen pen =
         panel_title(panel, "%s: %s", scope, meaning ? meaning : meanings[frame->basis]);
-    if (text_width(more) + 2 <= pen_room(&pen)) {
-        pen.x = pen.right - 1 - text_width(more);
+    if (pen_text_width(more) + 2 <= pen_room(&pen)) {
+        pen.x = pen.right - 1 - pen_text_width(more);
         pen_text(&pen, GREY, more);
     }
 }

@@ -34,7 +34,7 @@ void draw_ruler(const struct frame *frame, struct pen pen)
     const struct frame_layout *layout = &frame->view->layout;
     struct span span = span_overlap(window_span(frame->view), history_span(&frame->model->history));
     int64_t origin_ns = frame->model->span.from_ns;
-    int label_width = text_width(
+    int label_width = pen_text_width(
         moment_name(frame, span.to_ns, window_round_length_up(layout->cell_ns * 10)).text);
     int64_t tick_ns = window_round_length_up(layout->cell_ns * (label_width + 4));
     int64_t first_ns = origin_ns + round_up(span.from_ns - origin_ns, tick_ns);
@@ -43,7 +43,7 @@ void draw_ruler(const struct frame *frame, struct pen pen)
         struct word label = moment_name(frame, time_ns, tick_ns);
         struct pen tick = pen;
         tick.x += (int)((time_ns - layout->start_ns) / layout->cell_ns);
-        if (text_width(label.text) < pen_room(&tick)) {
+        if (pen_text_width(label.text) < pen_room(&tick)) {
             pen_print(&tick, GREY, "│%s", label.text);
             drawn = true;
         }
@@ -53,8 +53,8 @@ void draw_ruler(const struct frame *frame, struct pen pen)
     /* A young history lies at the right edge, with room for its label only on the left. */
     struct word label = moment_name(frame, span.from_ns, layout->cell_ns);
     int column = (int)((span.from_ns - layout->start_ns) / layout->cell_ns);
-    bool on_left = column >= text_width(label.text);
-    pen.x += on_left ? column - text_width(label.text) : column;
+    bool on_left = column >= pen_text_width(label.text);
+    pen.x += on_left ? column - pen_text_width(label.text) : column;
     pen_print(&pen, GREY, on_left ? "%s│" : "│%s", label.text);
 }
 
@@ -94,7 +94,7 @@ static void label_cursor(const struct frame *frame, struct pen pen)
     const struct view *view = frame->view;
     int column = (int)((view->cursor_ns - view->layout.start_ns) / view->layout.cell_ns);
     struct word label = moment_name(frame, view->cursor_ns, view->layout.cell_ns);
-    int width = text_width(label.text);
+    int width = pen_text_width(label.text);
     bool selects_later = view->selected_time.to_ns > view->cursor_ns + view->layout.cell_ns;
     bool prefers_left = selects_later || column + width + 1 >= pen_room(&pen);
     for (int attempt = 0; attempt < 2 * WIDEST_GAP; attempt++) {

@@ -175,5 +175,3 @@ panel_function draw_choices, draw_platform, draw_capture;
 bool has_choices(const struct frame *frame, const struct selection *selection);
 bool has_platform_details(const struct frame *frame, const struct selection *selection);
 bool has_since_boot(const struct frame *frame, const struct selection *selection);
-/* A line of a panel that lists named values. */
-void panel_item(struct panel *panel, const char *name, const char *format, ...) PRINTF_LIKE(3, 4);

@@ -5,8 +5,8 @@
 #include "views/model/model.h"
 #include "views/model/rows.h"
 #include "views/screens/heap/state.h"
-#include "views/widgets/grid.h"
 #include "views/widgets/histogram.h"
+#include "views/widgets/input.h"
 
 /* What the loop knows and the model does not. */
 struct monitor_status {
@@ -82,37 +82,6 @@ struct view {
     struct rows rows;
     ARRAY(unsigned) listed_cpus;
     struct frame_layout layout;
-};
-
-/* Printable keys are their code points. */
-enum key {
-    KEY_CODE_TAB = '\t',
-    KEY_CODE_ENTER = '\r',
-    KEY_CODE_CONTROL_L = 12,
-    KEY_CODE_ESCAPE = 27,
-    KEY_CODE_LEFT = 0x110000,
-    KEY_CODE_RIGHT,
-    KEY_CODE_UP,
-    KEY_CODE_DOWN,
-    KEY_CODE_SHIFT_LEFT,
-    KEY_CODE_SHIFT_RIGHT,
-    KEY_CODE_PAGE_UP,
-    KEY_CODE_PAGE_DOWN,
-    KEY_CODE_HOME,
-    KEY_CODE_END,
-    KEY_CODE_BACK_TAB,
-    KEY_CODE_BACKSPACE,
-    KEY_CODE_F1,
-    /* These come with a position. */
-    KEY_CODE_MOUSE_DOWN,
-    KEY_CODE_MOUSE_UP,
-    KEY_CODE_WHEEL_UP,
-    KEY_CODE_WHEEL_DOWN,
-};
-
-struct input {
-    uint32_t key;
-    int x, y;
 };
 
 /* What a screen cannot do itself. */

@@ -61,7 +61,7 @@ void draw_plot(struct pen *pen, struct plot plot)
         double share =
             eighth + (cell_bytes(plot, column) - low) * (1 - 2 * eighth) / MAX(high - low, 1);
         pen_glyph(pen, plot.style | (plot.frame ? shade_at(plot.frame, column) : 0),
-                  column_glyph(is_unknown(share) ? 0 : share, plot.row, plot.height));
+                  pen_column_glyph(is_unknown(share) ? 0 : share, plot.row, plot.height));
     }
 }
 
@@ -101,8 +101,9 @@ static void draw_culprit(struct pen *pen, const struct growth *growth,
         pen_left(pen, pen_room(pen), PLAIN, text);
     } else if (culprit.kind == CULPRIT_UNTRACED) {
         const char *reason = heap_words_untraced(heap).brief;
-        pen_left(pen, MIN(text_width("mostly untraced"), pen_room(pen)), PLAIN, "mostly untraced");
-        if (text_width(": likely ") + text_width(reason) <= pen_room(pen))
+        pen_left(pen, MIN(pen_text_width("mostly untraced"), pen_room(pen)), PLAIN,
+                 "mostly untraced");
+        if (pen_text_width(": likely ") + pen_text_width(reason) <= pen_room(pen))
             pen_print(pen, GREY, ": likely %s", reason);
     } else {
         pen_left(pen, pen_room(pen), GREY,

@@ -61,7 +61,7 @@ static void draw_names(const struct frame *frame, struct pen *pen, const struct 
     if (node->sum.kind == STACK_KIND_MAPPING && node->frame == 0)
         pen_text(pen, CYAN, MAPPING_TAG);
     if (node->frame >= calls.depth) {
-        pen_left(pen, MIN(text_width(calls.stand_in), pen_room(pen)), style, calls.stand_in);
+        pen_left(pen, MIN(pen_text_width(calls.stand_in), pen_room(pen)), style, calls.stand_in);
         if (node->sum.id == STACK_UNTRACED) {
             pen_text(pen, GREY, " likely ");
             pen_left(pen, pen_room(pen), GREY, heap_words_untraced(heap).brief);
@@ -70,7 +70,7 @@ static void draw_names(const struct frame *frame, struct pen *pen, const struct 
     }
     call_stack_frame(&calls, node->frame, &name);
     call_stack_shorten_function(name.text);
-    pen_left(pen, MIN(text_width(name.text), pen_room(pen)), style, name.text);
+    pen_left(pen, MIN(pen_text_width(name.text), pen_room(pen)), style, name.text);
     if (frame->view->heap.shows_tree)
         return;
     call_stack_describe(&calls, text, sizeof text);
@@ -137,8 +137,9 @@ static void draw_frames(struct frame *frame, struct panel *panel, const struct h
         if (name.file[0])
             text_append(place, sizeof place, "%s:%" PRIu32 "  ", name.file, name.line);
         text_append(place, sizeof place, "%s", name.has_function ? name.module : "");
-        int place_width = MIN(text_width(place), pen_room(&pen) / 2);
-        pen_left(&pen, CLAMP(pen_room(&pen) - place_width - 2, 0, MAX(text_width(name.text), 30)),
+        int place_width = MIN(pen_text_width(place), pen_room(&pen) / 2);
+        pen_left(&pen,
+                 CLAMP(pen_room(&pen) - place_width - 2, 0, MAX(pen_text_width(name.text), 30)),
                  i == node->frame ? BOLD : PLAIN, name.text);
         pen.x += 2;
         pen_left(&pen, pen_room(&pen), CYAN, place);

@@ -84,8 +84,9 @@ static struct cell glyph_of_value(double value, double top, unsigned colour, int
         return (struct cell){' ', PLAIN};
     if (value <= 0)
         return (struct cell){row == 0 ? U'·' : ' ', GREY};
-    return (struct cell){column_glyph(MIN(value / top, 1) * (1 - 1 / (8.0 * height)), row, height),
-                         (uint8_t)colour};
+    return (struct cell){
+        pen_column_glyph(MIN(value / top, 1) * (1 - 1 / (8.0 * height)), row, height),
+        (uint8_t)colour};
 }
 
 static double busy_cpus_at(const struct frame *frame, int column)

@@ -4,23 +4,8 @@
 #include "decode/support/text.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
 
-enum { ITEM_NAME_WIDTH = 11, LIST_BYTES = 512 };
-
-void panel_item(struct panel *panel, const char *name, const char *format, ...)
-{
-    char value[LIST_BYTES];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(value, sizeof value, format, arguments);
-    va_end(arguments);
-    struct pen pen = panel_line(panel);
-    pen_left(&pen, ITEM_NAME_WIDTH - 1, GREY, name);
-    panel->line--;
-    panel_wrap(panel, ITEM_NAME_WIDTH, PLAIN, value);
-}
+enum { LIST_BYTES = 512 };
 
 /* The selection's lanes added into lane 0 of a figures of their own. */
 static struct figures sum_lanes(const struct frame *frame, const struct selection *selection)

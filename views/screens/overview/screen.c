@@ -32,7 +32,7 @@ static const char *column_name(const struct frame *frame, unsigned activity)
 
 static int column_width(const struct frame *frame, unsigned activity)
 {
-    return CLAMP(text_width(column_name(frame, activity)) + 2, SHARE_WIDTH, 10);
+    return CLAMP(pen_text_width(column_name(frame, activity)) + 2, SHARE_WIDTH, 10);
 }
 
 static int choice_width(const struct frame *frame, const struct choice *choice)

@@ -146,8 +146,8 @@ static void draw_place(struct pen *pen, int width, unsigned style, struct place_
     struct word offset = format_word("%s", sign && strncmp(sign, "+0x", 3) == 0 ? sign : "");
     int right = pen->x + width;
     place.text[strlen(place.text) - strlen(offset.text)] = '\0';
-    pen_left(pen, CLAMP(width - 1 - text_width(offset.text), 1, text_width(place.text)), style,
-             place.text);
+    pen_left(pen, CLAMP(width - 1 - pen_text_width(offset.text), 1, pen_text_width(place.text)),
+             style, place.text);
     pen_text(pen, GREY, offset.text);
     pen->x = MAX(right, pen->x + 1);
 }
@@ -178,7 +178,7 @@ static void draw_row(struct inspection *self, struct spot spot, struct pen pen)
                function && function->address == row.address ? YELLOW | BOLD : GREY,
                pt_snapshot_name(self->snapshot, row.address));
     int room = MAX(pen_room(&pen) - (row_is_taken(&row) ? TAKEN_WIDTH : 0), 0);
-    pen_left(&pen, MIN(room, text_width(text.text)), style_of_transfer(&row), text.text);
+    pen_left(&pen, MIN(room, pen_text_width(text.text)), style_of_transfer(&row), text.text);
     if (row_is_taken(&row))
         pen_text(&pen, GREEN | BOLD, " taken");
 }
@@ -267,7 +267,7 @@ static void draw_stack(struct inspection *self, struct pen pen)
     int depth = 0, room = pen_room(&pen) - 3;
     for (; node != NO_NODE && node != self->tree->root && depth < DEPTH_LIMIT;
          node = self->tree->nodes.items[node].parent) {
-        room -= text_width(call_name(self->tree, &self->tree->nodes.items[node]).text) + 3;
+        room -= pen_text_width(call_name(self->tree, &self->tree->nodes.items[node]).text) + 3;
         if (room < 0 && depth > 0)
             break;
         stack[depth++] = node;

@@ -137,7 +137,7 @@ static void draw_interrupt(struct pen pen, const struct interrupt_row *row)
     unsigned style = row->is_others || !holds_cpu(row->kind) ? GREY : PLAIN;
     bool is_long = runs_too_long(row->kind, row->all.longest_ns);
     struct phrase module = wake_words_routine_source(&row->routine);
-    if (row->routine.is_profiler && text_width(module.text) >= module_width(&pen))
+    if (row->routine.is_profiler && pen_text_width(module.text) >= module_width(&pen))
         module = (struct phrase){"profiler"};
     pen_left(&pen, module_width(&pen) - 1, style, row->is_others ? "(others)" : module.text);
     pen.x++;

@@ -17,9 +17,9 @@ static struct cell glyph_of_load(double share)
     if (!(share > 0))
         return (struct cell){U'·', GREY};
     double height = CLAMP((log10(share) + 4) / 4, 0.125, 1);
-    return (struct cell){column_glyph(height, 0, 1), share >= 0.1    ? RED
-                                                     : share >= 0.01 ? YELLOW
-                                                                     : CYAN};
+    return (struct cell){pen_column_glyph(height, 0, 1), share >= 0.1    ? RED
+                                                         : share >= 0.01 ? YELLOW
+                                                                         : CYAN};
 }
 
 /* A row of several CPUs shows the one that is most loaded. */
