@@ -2,7 +2,7 @@
 
 #include "tui/terminal.h"
 
-enum { KEYS_PER_TURN = 64, GUESSED_WIDTH = 80, GUESSED_HEIGHT = 24 };
+enum { GUESSED_WIDTH = 80, GUESSED_HEIGHT = 24 };
 
 /* A shell that brings a running job to the foreground does not tell it. */
 #define FOREGROUND_CHECK_NS NS_PER_S
@@ -84,19 +84,22 @@ static void answer(struct answers *news, struct terminal_traits traits)
     ARRAY_FREE(&news->keys);
 }
 
-/* A turn's worth, since the loop has its source to drain too. The rest makes the console signal
- * again, except for the clicks that curses has gathered. */
+size_t display_read_turn(bool (*read)(struct input *input), struct input keys[DISPLAY_TURN_KEYS])
+{
+    size_t count = 0;
+    while (count < DISPLAY_TURN_KEYS && read(&keys[count]))
+        count += keys[count].key != KEY_CODE_RESIZE;
+    return count;
+}
+
 static void read_keys(struct answers *news)
 {
-    struct input input;
     news->has_read = true;
     news->is_lost = platform_console_is_lost();
-    while (!news->is_lost && terminal_read(&input)) {
-        if (input.key != KEY_CODE_RESIZE)
-            *ARRAY_PUSH(&news->keys) = input;
-        if (news->keys.count >= KEYS_PER_TURN && input.key < KEY_CODE_MOUSE_DOWN)
-            break;
-    }
+    if (news->is_lost)
+        return;
+    ARRAY_RESERVE(&news->keys, DISPLAY_TURN_KEYS);
+    news->keys.count = display_read_turn(terminal_read, news->keys.items);
 }
 
 static void obey(const struct orders *orders, const struct grid *frame)
@@ -175,7 +178,10 @@ static void on_answer(uv_async_t *doorbell)
     display.is_ready = true;
     display.has_ended |= answers.has_ended;
     display.has_failed |= answers.has_failed;
-    if (display.callback && answers.has_read && !answers.is_lost)
+    /* Curses may have read ahead, and the console does not signal what has left it. */
+    if (display.callback && answers.keys.count >= DISPLAY_TURN_KEYS)
+        order(&display.orders.reads);
+    else if (display.callback && answers.has_read && !answers.is_lost)
         platform_console_await_input();
     if (display.callback)
         display.callback(

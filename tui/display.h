@@ -11,6 +11,12 @@ struct display_news {
     bool is_lost; /* the terminal has gone */
 };
 
+/* The loop has its source to drain too, so it gets keys a turn at a time. */
+enum { DISPLAY_TURN_KEYS = 64 };
+
+/* Reads one turn, and returns its length. After a full one, more may be waiting. */
+size_t display_read_turn(bool (*read)(struct input *input), struct input keys[DISPLAY_TURN_KEYS]);
+
 /* On the loop's thread, after keys and whenever a new frame is needed. */
 typedef void display_callback(void *context, struct display_news news);
 

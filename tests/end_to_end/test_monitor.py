@@ -141,6 +141,15 @@ class Replay(support.Case):
         self.screen.click(*self.screen.find("2 Idle"))
         self.screen.wait_for(r"\[2 Idle\]")
 
+    def test_a_flood_of_mouse_reports_is_all_read(self):
+        wheel = f"\033[<{WHEEL_DOWN};2;1M"
+        self.assertEqual(self.screen.ask("mouse_sgr_flag"), "1")
+        for count in (63, 64, 65, 200):
+            self.screen.type(wheel * count + "?")
+            self.screen.wait_for("Help")
+            self.screen.press("Escape")
+            self.screen.wait_for_no("Help")
+
     def test_a_flood_of_keys_is_all_read(self):
         self.screen.type("jk" * 150 + "?")
         self.screen.wait_for("Help")
