@@ -29,6 +29,22 @@ struct area {
     int x, y, width, height;
 };
 
+/* Cuts a part off the top, or the bottom: as much of `height` as there is. */
+static inline struct area area_take_top(struct area *area, int height)
+{
+    struct area top = {area->x, area->y, area->width, CLAMP(height, 0, area->height)};
+    area->y += top.height;
+    area->height -= top.height;
+    return top;
+}
+
+static inline struct area area_take_bottom(struct area *area, int height)
+{
+    height = CLAMP(height, 0, area->height);
+    area->height -= height;
+    return (struct area){area->x, area->y + area->height, area->width, height};
+}
+
 void grid_reset(struct grid *grid, int width, int height);
 /* As UTF-8 lines without trailing spaces. */
 void grid_to_text(const struct grid *grid, struct bytes *text);

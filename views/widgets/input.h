@@ -33,3 +33,18 @@ struct input {
     uint32_t key;
     int x, y;
 };
+
+static inline bool input_is_mouse(struct input input)
+{
+    return input.key >= KEY_CODE_MOUSE_DOWN;
+}
+
+static inline bool input_is_in(struct input input, struct area area)
+{
+    return input.x >= area.x && input.x < area.x + area.width && input.y >= area.y &&
+           input.y < area.y + area.height;
+}
+
+/* Types a character into UTF-8 text, if all of it fits, or deletes the last one. False for any
+ * other key. */
+bool input_edit_text(char *text, size_t size, uint32_t key);

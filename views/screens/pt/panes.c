@@ -120,7 +120,7 @@ static void draw_calls(struct inspection *self, struct panel *panel)
         pen_right(&pen, CALLS_WIDTH, GREY, "calls");
     if (columns.has_time)
         pen_right(&pen, TIME_WIDTH, GREY, "time");
-    list_place(&self->calls, count, panel);
+    pt_list_place(&self->calls, count, panel);
     for (size_t row = self->calls.first; row < count && panel_lines_left(panel) > 0; row++) {
         pen = panel_line(panel);
         draw_call(self, columns, row, pen);

@@ -89,7 +89,7 @@ static void draw_threads(struct pt_view *self, const struct pt_store *pt, struct
         count += matches_search(self, thread);
     }
     draw_thread(NULL, false, panel_line(panel));
-    list_place(&self->threads, count, panel);
+    pt_list_place(&self->threads, count, panel);
     if (count == 0)
         panel_wrap(panel, 0, GREY,
                    pt->threads.count ? "No thread matches; Esc shows them all."
@@ -165,7 +165,7 @@ static void draw_snapshots(struct frame *frame, struct pt_view *self, struct pan
 {
     size_t count = frame->model->pt.snapshots.count;
     pane_title(panel, "Snapshots", self->is_on_snapshots);
-    list_place(&self->snapshots, count, panel);
+    pt_list_place(&self->snapshots, count, panel);
     if (count == 0)
         panel_wrap(panel, 0, GREY, "None yet.");
     for (size_t row = self->snapshots.first; row < count && panel_lines_left(panel) > 0; row++) {

@@ -61,7 +61,7 @@ void pt_view_follow(struct view *view, struct model *model, const struct monitor
     }
 }
 
-void list_place(struct list_cursor *cursor, size_t count, const struct panel *panel)
+void pt_list_place(struct list_cursor *cursor, size_t count, const struct panel *panel)
 {
     size_t lines = (size_t)MAX(panel_lines_left(panel), 1);
     cursor->area = (struct area){panel->area.x, panel->area.y + panel->line, panel->area.width,

@@ -65,7 +65,7 @@ struct pt_view {
 struct pt_view *pt_view_of(struct view *view);
 bool is_watching(const struct monitor_status *status);
 /* Keeps the cursor within the list, and in sight on the lines that the panel has left. */
-void list_place(struct list_cursor *cursor, size_t count, const struct panel *panel);
+void pt_list_place(struct list_cursor *cursor, size_t count, const struct panel *panel);
 void list_move(struct list_cursor *cursor, size_t count, int distance);
 bool area_holds(struct area area, struct input input);
 /* Marks a drawn line as the cursor's. */
