@@ -1,6 +1,8 @@
 /* frame_cost TAB <RECORDING prints the mean CPU time of a 200x60 frame of that screen, in
  * nanoseconds, in each of several situations. No frame is answered from the one before it. */
-#include "views/screens/frame/view.h"
+#include "views/screens/frame/keys.h"
+#include "views/screens/frame/render.h"
+#include "views/screens/screens.h"
 
 #include <stdio.h>
 #include <time.h>
@@ -23,19 +25,21 @@ static int64_t cpu_time_ns(void)
 /* Handles the key, unless it is 0, and draws. */
 static int64_t frame_ns(uint32_t key)
 {
+    struct frame frame;
     int64_t start_ns = cpu_time_ns();
     if (key)
-        view_handle(&view, model, &status, (struct input){.key = key});
+        keys_handle(&view, model, &status, (struct input){.key = key});
     model->history.version++;
     grid_reset(&grid, WIDTH, HEIGHT);
-    view_draw(&view, model, &status, &grid);
+    frame_update(&frame, &view, model, &status, WIDTH, HEIGHT);
+    frame_draw(&frame, &grid);
     return cpu_time_ns() - start_ns;
 }
 
 static void open_view(bool is_live)
 {
     view_free(&view);
-    view_init(&view, is_live);
+    view_init(&view, screens, is_live);
     status = (struct monitor_status){.is_live = is_live, .has_ended = !is_live};
     frame_ns(tab_key);
 }

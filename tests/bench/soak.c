@@ -4,7 +4,6 @@
 #include "decode/support/text.h"
 #include "tests/support/capture.h"
 #include "views/model/recording_encoder.h"
-#include "views/screens/frame/screen.h"
 
 #include <stdio.h>
 #include <uv.h>
@@ -100,7 +99,7 @@ int main(int argument_count, char **arguments)
         pipeline_add(&pipeline, &batch);
         pipeline_seal(&pipeline, (second + 1) * NS_PER_S);
         if (second % FRAME_EVERY_S == 0) {
-            rig.view.tab = (unsigned)(second / FRAME_EVERY_S) % (TAB_WAKERS + 1);
+            rig.view.tab = (unsigned)(second / FRAME_EVERY_S) % 3 /* up to Wakers */;
             rig_screen(&rig);
         }
         size_t resident_bytes;

@@ -336,8 +336,8 @@ class Use(AttachedCase):
         screen.press("s")
         [process] = traced(report(screen.wait_for(r"Saved (\S+):")[1]))
         self.assertIn("parse_header", callers(process))
-        screen.press("h", "/", "Enter")  # which leaves the stacks
-        screen.wait_for(r"(?s)1 process like(?=.*>leaky +\d).* leaky \(earlier\)")
+        screen.press("h", "BSpace")  # which leaves the stacks
+        screen.wait_for(r"(?s)1 process .* like(?=.*>leaky +\d).* leaky \(earlier\)")
         screen.quit()
 
     def test_a_missing_process_and_missing_rights_are_told(self):

@@ -2,7 +2,6 @@
 
 #include "tests/support/check.h"
 #include "tests/support/scenario.h"
-#include "views/screens/frame/screen.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -54,12 +53,13 @@ void each_small_scenario(void (*take)(struct bytes trace))
 
 void exercise(struct rig *rig)
 {
-    unsigned tab = (unsigned)(turn % (TAB_COUNT + 2));
-    if (is_offered(tab, rig->model)) {
+    enum { IDLE_TAB = 1, HWP_TAB = 3 };
+    unsigned tab = (unsigned)(turn % (rig->view.tab_count + 2));
+    if (view_slot_of(&rig->view, rig->model, tab)) {
         rig->view.tab = tab;
         rig->grid.width = 150;
         rig->grid.height = 36;
-        rig_keys(rig, tab == TAB_IDLE ? "Home n" : tab > TAB_HWP ? "Enter" : "Down");
+        rig_keys(rig, tab == IDLE_TAB ? "Home n" : tab > HWP_TAB ? "Enter |" : "Down o");
     } else {
         const struct figures *figures =
             model_figures(rig->model, history_span(&rig->model->history));

@@ -9,6 +9,9 @@
 #include "tests/support/check.h"
 #include "tests/support/scenario.h"
 #include "views/model/recording_encoder.h"
+#include "views/screens/frame/keys.h"
+#include "views/screens/frame/window.h"
+#include "views/screens/screens.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -153,7 +156,7 @@ void rig_open(struct rig *rig, const struct bytes *file, int width, int height)
     };
     if (file)
         read_capture(file, (struct chunk_sink){model_take, rig->model});
-    view_init(&rig->view, !file);
+    view_init(&rig->view, screens, !file);
     rig_screen(rig);
 }
 
@@ -167,8 +170,10 @@ void rig_open_scenario(struct rig *rig, const char *name, int width, int height)
 const char *rig_screen(struct rig *rig)
 {
     grid_reset(&rig->grid, rig->grid.width, rig->grid.height);
-    view_draw(&rig->view, rig->model, &rig->status, &rig->grid);
-    rig->model->history.pinned = view_pinned(&rig->view);
+    frame_update(&rig->frame, &rig->view, rig->model, &rig->status, rig->grid.width,
+                 rig->grid.height);
+    frame_draw(&rig->frame, &rig->grid);
+    rig->model->history.pinned = window_pinned(&rig->view);
     rig->text.count = 0;
     grid_to_text(&rig->grid, &rig->text);
     bytes_printf(&rig->text, "%s", "");
@@ -177,8 +182,21 @@ const char *rig_screen(struct rig *rig)
 
 const char *rig_input(struct rig *rig, struct input input)
 {
-    rig->request = view_handle(&rig->view, rig->model, &rig->status, input);
+    rig->request = keys_handle(&rig->view, rig->model, &rig->status, input);
     return rig_screen(rig);
+}
+
+const char *rig_mouse(struct rig *rig, enum key key, const char *text)
+{
+    const char *screen = rig_screen(rig), *at = strstr(screen, text);
+    struct input input = {key, 0, 0};
+    assert_contains(screen, text);
+    while (screen < at) {
+        bool ends_line = text_next_code(&screen) == '\n';
+        input.x = ends_line ? 0 : input.x + 1;
+        input.y += ends_line;
+    }
+    return rig_input(rig, input);
 }
 
 static uint32_t key_named(const char *name, size_t length)

@@ -4,7 +4,7 @@
 #include "sources/files/reading.h"
 #include "views/model/model.h"
 #include "views/reports/report.h"
-#include "views/screens/frame/view.h"
+#include "views/screens/frame/render.h"
 
 /* `file` must outlive the view. */
 struct file_view view_of(const struct bytes *file);
@@ -39,6 +39,7 @@ struct rig {
     struct model *model;
     struct view view;
     struct monitor_status status;
+    struct frame frame;
     struct grid grid;
     struct view_request request; /* the last key's */
     struct bytes text;
@@ -51,6 +52,8 @@ void rig_open_scenario(struct rig *rig, const char *name, int width, int height)
 /* Draws, and returns the screen as text. */
 const char *rig_screen(struct rig *rig);
 const char *rig_input(struct rig *rig, struct input input);
+/* The mouse, on the first cell of that text on the screen. */
+const char *rig_mouse(struct rig *rig, enum key key, const char *text);
 /* Presses keys such as "2 Down n Space", and returns the screen. */
 const char *rig_keys(struct rig *rig, const char *keys);
 void rig_close(struct rig *rig);

@@ -3,7 +3,7 @@
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
 #include "tests/support/memory_story.h"
-#include "views/screens/heap/screen.h"
+#include "views/screens/heap/process.h"
 #include "views/text/heap_words.h"
 
 static struct rig rig;
@@ -98,7 +98,7 @@ TEST(what_the_stacks_leave_over_is_untraced)
                      2 * MIB);
     assert_contains(rig_screen(&rig), "mostly untraced");
     assert_matches_file(rig_keys(&rig, "5 Enter"), "heap-untraced-80x24.txt");
-    assert_contains(rig_keys(&rig, "c"), "+2 MiB/s         -  (untraced) likely thread stacks");
+    assert_contains(rig_keys(&rig, "c"), "+2 MiB/s         -    (untraced) likely thread stacks");
     assert_contains(text_report(),
                     "-  (untraced) likely thread stacks or direct system calls\n  1 ");
     assert_null(strstr(text_report(), "Exact"));
@@ -244,7 +244,7 @@ TEST(a_leak_beside_turnover_is_blamed)
 
 static bool is_suspect_at(struct moment (*course)(uint64_t), uint64_t seconds)
 {
-    return is_suspicious(watch((struct story){course, seconds, .method = HEAP_POLLED}));
+    return process_is_suspicious(watch((struct story){course, seconds, .method = HEAP_POLLED}));
 }
 
 TEST(a_tooth_a_creep_and_a_full_cache_are_not_suspects)
@@ -278,7 +278,7 @@ TEST(the_traced_process_stays_in_sight_of_a_crowd)
     watch((struct story){warm_up, 60, .method = HEAP_UPROBES, .has_crowd = true});
     assert_contains(rig_screen(&rig), "\n app  ");
     assert_contains(rig_screen(&rig), "\n cc1  ");
-    assert_contains(rig_keys(&rig, "5"), "shape\n >app ");
+    assert_contains(rig_keys(&rig, "5"), "shape\n>app ");
     assert_null(strstr(rig_screen(&rig), "  ended"));
     const char *text = text_report();
     size_t ended_count = 0;

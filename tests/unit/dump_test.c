@@ -1,10 +1,10 @@
 /* What a dump says of its processors, in the report and on the screens. The dumps are synthetic. */
 #include "tests/support/check.h"
+#include "views/model/dump/dump.h"
 
 #include "decode/dump/kernel.h"
 #include "tests/support/capture.h"
 #include "tests/support/crash.h"
-#include "views/screens/dump/screen.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -241,7 +241,7 @@ static struct crash small_crash(void)
 static void open_dump_rig(struct rig *rig, const struct bytes *file, int width, int height)
 {
     rig_open(rig, file, width, height);
-    assert_true(dump_open_view(&rig->view, rig->model));
+    assert_string_equal(rig->frame.screen->name, "Dump");
 }
 
 /* Most of a dump is zeros that nothing reads, so the changes go to words that are not. */

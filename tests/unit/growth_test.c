@@ -5,8 +5,7 @@
 #include "tests/support/check.h"
 #include "tests/support/heap_scenario.h"
 #include "views/model/heap/stacks.h"
-#include "views/screens/frame/screen.h"
-#include "views/screens/heap/screen.h"
+#include "views/screens/heap/process.h"
 #include "views/text/heap_words.h"
 
 static int by_value(const void *one, const void *other)
@@ -252,7 +251,7 @@ TEST(h_asks_for_the_selected_process_unless_it_has_ended)
     rig_keys(&rig, "1 h");
     assert_int_equal(rig.request.live.kind, REQUEST_TRACE_HEAP);
     assert_int_equal(rig.request.live.pid, 20);
-    assert_contains(rig_keys(&rig, "/ C a c Enter"), "1 process like 'Cac' by growth");
+    assert_contains(rig_keys(&rig, "/ C a c Enter"), "by growth, like \"Cac\", 1-1 of 1");
     rig_keys(&rig, "h");
     assert_int_equal(rig.request.live.kind, REQUEST_TRACE_HEAP);
     assert_int_equal(rig.request.live.pid, 10);
@@ -330,10 +329,10 @@ TEST(what_was_not_measured_is_not_told_as_zero)
 TEST(heap_bytes_never_pass_for_private_memory)
 {
     struct process_growth process = {.heap.outstanding = {.bytes = 2 * MIB, .sample_count = 3}};
-    assert_string_equal(format_process_size(&process, true).text, "-");
-    assert_string_equal(format_process_size(&process, false).text, "2 MiB");
+    assert_string_equal(process_format_size(&process, true).text, "-");
+    assert_string_equal(process_format_size(&process, false).text, "2 MiB");
     process.memory = (struct trend){.bytes = 5 * MIB, .sample_count = 1};
-    assert_string_equal(format_process_size(&process, true).text, "5 MiB");
+    assert_string_equal(process_format_size(&process, true).text, "5 MiB");
 }
 
 TEST(a_process_s_first_snapshot_needs_a_yes)
@@ -396,7 +395,7 @@ TEST(every_size_and_key_is_safe_and_ascii_stays_ascii)
                                     KEY_CODE_MOUSE_DOWN + (uint32_t)random_below(&seed, 4),
                                     (int)random_below(&seed, 90), (int)random_below(&seed, 30)});
             if (round % 20 == 0)
-                rig.view.heap.filter[0] = '\0';
+                rig_keys(&rig, "/ Esc");
             for (const char *at = rig_keys(&rig, keys[random_below(&seed, COUNT_OF(keys))]); *at;
                  at++)
                 assert_true(*at == '\n' || (*at >= ' ' && *at <= '~'));

@@ -51,7 +51,7 @@ static const char *screen(void)
     static struct bytes text;
     lay_out();
     grid_reset(&grid, grid.width, grid.height);
-    for (struct list_line line = {&list, &grid, .count = 0}; list_next_line(&line);) {
+    LIST_EACH_LINE (line, &list, &grid) {
         const struct thing *thing = &things[line.item % THING_LIMIT];
         char size[16] = "";
         struct pen pen = list_cell_pen(&line);
@@ -61,7 +61,7 @@ static const char *screen(void)
         text_append(size, sizeof size, "%u", thing->size);
         list_cell(&line, PLAIN, size);
     }
-    list_draw(&list, &grid, "Things", "There are none.");
+    list_draw(&list, &(struct panel){&grid, list.area, 0}, "Things", "There are none.");
     text.count = 0;
     grid_to_text(&grid, &text);
     bytes_printf(&text, "%s", "");

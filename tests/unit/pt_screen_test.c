@@ -2,7 +2,6 @@
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
 #include "tests/support/traced_program.h"
-#include "views/screens/pt/pt.h"
 
 static void send(struct rig *rig, struct pt_snapshot *snapshot)
 {
@@ -98,11 +97,16 @@ TEST(without_code_damage_is_a_row_and_the_remark_is_whole)
     rig_close(&rig);
 }
 
+static struct view_request poll_screens(struct rig *rig)
+{
+    return view_poll(&rig->view, rig->model, &rig->status);
+}
+
 static void run_slice(struct rig *rig)
 {
-    struct tree_job *job = pt_view_take_job(&rig->view);
-    tree_job_run(job);
-    pt_view_return_job(&rig->view, job);
+    struct view_job *job = poll_screens(rig).job;
+    job->run(job);
+    job->finish(job, &rig->view);
 }
 
 TEST(a_long_count_shows_progress_and_can_be_cancelled_or_left)
@@ -121,10 +125,10 @@ TEST(a_long_count_shows_progress_and_can_be_cancelled_or_left)
     assert_contains(rig_screen(&rig), "  150k");
 
     rig_keys(&rig, "Esc Enter");
-    struct tree_job *job = pt_view_take_job(&rig.view);
+    struct view_job *job = poll_screens(&rig).job;
     assert_contains(rig_keys(&rig, "x y"), "no PT snapshot");
-    tree_job_run(job);
-    pt_view_return_job(&rig.view, job);
+    job->run(job);
+    job->finish(job, &rig.view);
     rig_close(&rig);
 }
 
@@ -133,8 +137,8 @@ TEST(stepping_is_asked_for)
     struct rig rig;
     rig_open(&rig, NULL, 100, 30);
     rig_keys(&rig, "t");
-    assert_true(pt_view_wants_threads(&rig.view, &rig.status));
-    assert_false(pt_view_wants_threads(&rig.view, &rig.status));
+    assert_int_equal(poll_screens(&rig).live.kind, REQUEST_LIST_THREADS);
+    assert_int_equal(poll_screens(&rig).kind, VIEW_NONE);
     tell(&rig, (struct tracer_status){.can_step = true, .no_hardware = "No PT."});
     assert_lacks(rig_screen(&rig), "\033");
     assert_lacks(rig_keys(&rig, "/ w o r Enter"), " sh ");
@@ -191,6 +195,9 @@ TEST(any_keys_at_any_size_leave_the_keys_on_the_last_line)
                                     '[',
                                     ']',
                                     '6',
+                                    '\\',
+                                    '|',
+                                    'l',
                                     KEY_CODE_ENTER,
                                     KEY_CODE_ENTER,
                                     KEY_CODE_ESCAPE,

@@ -3,7 +3,8 @@
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
 #include "tests/support/scenario.h"
-#include "views/screens/frame/screen.h"
+#include "views/screens/frame/keys.h"
+#include "views/screens/frame/window.h"
 
 #include <string.h>
 
@@ -31,9 +32,9 @@ TEST(grids)
 TEST(every_size_and_key_is_safe_and_ascii_stays_ascii)
 {
     static const char *const keys[] = {
-        "Space", "Left", "Right", "Up", "Down", "Enter", "Esc", "Tab", "Home", "End",
-        "PgDn",  "+",    "+",     "-",  "<",    ">",     "0",   "z",   "n",    "p",
-        "v",     "g",    "c",     "d",  "?",    "[",     "b",   "x",   "w"};
+        "Space", "Left", "Right", "Up", "Down", "Enter", "Esc", "Tab", "Home", "End", "PgDn",
+        "+",     "+",    "-",     "<",  ">",    "0",     "z",   "n",   "p",    "v",   "g",
+        "c",     "d",    "?",     "[",  "b",    "x",     "l",   "o",   "O",    "/",   "w"};
     static const char *const scenarios[] = {"laptop", "server", "noisy", "hybrid"};
     uint64_t seed = 1;
     for (size_t i = 0; i < COUNT_OF(scenarios); i++) {
@@ -46,7 +47,7 @@ TEST(every_size_and_key_is_safe_and_ascii_stays_ascii)
             rig_input(&rig,
                       (struct input){KEY_CODE_MOUSE_DOWN + (uint32_t)random_below(&seed, 4),
                                      (int)random_below(&seed, 90), (int)random_below(&seed, 30)});
-            view_advance(&rig.view, rig.model, NS_PER_S);
+            window_advance(&rig.view, rig.model, NS_PER_S);
             for (const char *at = rig_keys(&rig, keys[random_below(&seed, COUNT_OF(keys))]); *at;
                  at++)
                 assert_true(*at == '\n' || (*at >= ' ' && *at <= '~'));
@@ -83,8 +84,8 @@ TEST(a_cell_with_many_periods_is_summed_up_until_one_is_chosen)
 TEST(a_prompt_offers_only_its_own_keys)
 {
     struct rig rig;
-    rig_open_scenario(&rig, "laptop", 100, 30);
-    assert_contains(rig_keys(&rig, "5"), "q quit");
+    rig_open_scenario(&rig, "noisy", 100, 30);
+    assert_contains(rig_keys(&rig, "3"), "q quit");
     const char *screen = rig_keys(&rig, "/");
     assert_contains(screen, "Esc cancel");
     assert_lacks(screen, "q quit");
@@ -133,7 +134,7 @@ TEST(a_selection_sets_the_figures_and_what_is_saved)
     assert_int_equal(rig.request.span.to_ns, 500 * NS_PER_MS);
     assert_contains(rig_keys(&rig, "Esc"), "figures: all 10 s");
 
-    int x = rig.view.layout.timeline.x, y = rig.view.layout.first_row_y;
+    int x = rig.view.layout.timeline.x, y = rig.view.layout.lanes.y;
     rig_input(&rig, (struct input){KEY_CODE_MOUSE_DOWN, x + 20, y + 3});
     screen = rig_input(&rig, (struct input){KEY_CODE_MOUSE_UP, x + 29, y + 3});
     assert_contains(screen, "figures: the 1 s selected");
@@ -146,9 +147,9 @@ TEST(playing_moves_the_cursor_at_the_chosen_speed)
     struct rig rig;
     rig_open_scenario(&rig, "laptop", 100, 30);
     rig_keys(&rig, "Space f f");
-    view_advance(&rig.view, rig.model, NS_PER_S);
+    window_advance(&rig.view, rig.model, NS_PER_S);
     assert_contains(rig_screen(&rig), "PLAYING 4× 00:04/00:10");
-    view_advance(&rig.view, rig.model, 2 * NS_PER_S);
+    window_advance(&rig.view, rig.model, 2 * NS_PER_S);
     assert_contains(rig_screen(&rig), "PAUSED");
     rig_close(&rig);
 }
@@ -157,13 +158,18 @@ TEST(the_help_explains_every_key)
 {
     struct rig rig;
     rig_open_scenario(&rig, "laptop", 200, 90);
-    for (unsigned tab = 0; tab < TAB_COUNT; tab++) {
+    for (unsigned tab = 0; view_slot_of(&rig.view, rig.model, tab); tab++) {
         rig.view.tab = tab;
         const char *help = rig_keys(&rig, "?");
-        for (const struct binding *key = shared_bindings; key->label; key++)
-            assert_contains(help, key->help);
-        for (const struct binding *key = screens[tab]->bindings; key && key->label; key++)
+        for (const struct binding *const *table = shared_bindings; *table; table++)
+            for (const struct binding *key = *table; key->label; key++)
+                assert_contains(help, key->help);
+        for (const struct binding *key = rig.frame.screen->bindings; key && key->label; key++)
             assert_contains(help, key->label);
+        ARRAY_EACH (slot, &rig.view.slots)
+            for (const struct binding *key = slot->screen->global_bindings; key && key->label;
+                 key++)
+                assert_contains(help, key->help);
         assert_contains(help, "wake/s");
         rig_keys(&rig, "Esc");
     }

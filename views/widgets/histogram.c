@@ -5,17 +5,6 @@
 
 enum { LABEL_WIDTH = 12, PERCENT_WIDTH = 6, MARK_WIDTH = 9 };
 
-struct bar {
-    size_t first, last; /* the cells that it joins */
-    double count_share, time_share;
-};
-
-struct bars {
-    struct bar items[BUCKET_LIMIT_COUNT + 1];
-    size_t count;
-    bool has_times;
-};
-
 /* The cell in which a state starts to pay off, or -1. One that always pays needs no mark. */
 static int break_even_cell(const struct idle_state *state, const struct buckets *limits)
 {
@@ -27,7 +16,7 @@ static int break_even_cell(const struct idle_state *state, const struct buckets 
     return (int)cell;
 }
 
-static void name_marks(const struct bar *bar, const struct processor *processor,
+static void name_marks(const struct histogram_bar *bar, const struct processor *processor,
                        const struct buckets *limits, char *names, size_t size)
 {
     names[0] = '\0';
@@ -39,18 +28,18 @@ static void name_marks(const struct bar *bar, const struct processor *processor,
     }
 }
 
-static double weight(const struct bar *bar)
+static double weight(const struct histogram_bar *bar)
 {
     return bar->count_share + bar->time_share;
 }
 
 /* The lightest neighbours are joined first, so that detail stays where the periods are. */
-static void join_to_fit(struct bars *bars, size_t lines)
+static void join_to_fit(struct histogram_bars *bars, size_t lines)
 {
     while (bars->count > MAX(lines, 1)) {
-        struct bar *lightest = bars->items;
+        struct histogram_bar *lightest = bars->items;
         double lightest_weight = 4;
-        for (struct bar *bar = bars->items; bar + 1 < bars->items + bars->count; bar++) {
+        for (struct histogram_bar *bar = bars->items; bar + 1 < bars->items + bars->count; bar++) {
             double joined =
                 weight(bar) + weight(bar + 1) + 0.02 * (double)(bar[1].last - bar->first);
             if (joined < lightest_weight) {
@@ -66,21 +55,21 @@ static void join_to_fit(struct bars *bars, size_t lines)
 }
 
 /* Beyond the longest period and the last mark there is nothing to tell apart. */
-static void join_empty_tail(struct bars *bars, const struct processor *processor,
+static void join_empty_tail(struct histogram_bars *bars, const struct processor *processor,
                             const struct buckets *limits)
 {
     char marks[128];
     for (; bars->count > 2; bars->count--) {
-        struct bar *last = &bars->items[bars->count - 1];
-        name_marks(&(struct bar){.first = last[-1].first, .last = last->last}, processor, limits,
-                   marks, sizeof marks);
+        struct histogram_bar *last = &bars->items[bars->count - 1];
+        name_marks(&(struct histogram_bar){.first = last[-1].first, .last = last->last}, processor,
+                   limits, marks, sizeof marks);
         if (marks[0] || weight(last - 1) + weight(last) > 0)
             break;
         last[-1].last = last->last;
     }
 }
 
-static bool make_bars(struct bars *bars, const struct histogram *histogram)
+static bool make_bars(struct histogram_bars *bars, const struct histogram *histogram)
 {
     double periods = 0, period_ns = 0;
     for (size_t i = 0; i < histogram->cell_count; i++) {
@@ -90,8 +79,9 @@ static bool make_bars(struct bars *bars, const struct histogram *histogram)
     bars->count = histogram->cell_count;
     bars->has_times = period_ns < (double)TIME_LIMIT_NS;
     for (size_t i = 0; i < bars->count; i++)
-        bars->items[i] = (struct bar){i, i, (double)histogram->periods[i] / MAX(periods, 1),
-                                      (double)histogram->period_ns[i] / MAX(period_ns, 1)};
+        bars->items[i] =
+            (struct histogram_bar){i, i, (double)histogram->periods[i] / MAX(periods, 1),
+                                   (double)histogram->period_ns[i] / MAX(period_ns, 1)};
     return periods > 0;
 }
 
@@ -104,18 +94,29 @@ static void draw_share(struct pen *pen, int bar_width, unsigned colour, double s
     pen_bar(pen, bar_width, colour, largest > 0 ? share / largest : 0);
 }
 
-struct drawn_bars histogram_draw(struct panel *panel, const struct histogram *histogram,
-                                 const struct buckets *limits, const struct processor *processor,
-                                 const struct cell_range *chosen)
+struct histogram_bars histogram_fit(const struct histogram *histogram, const struct buckets *limits,
+                                    const struct processor *processor, int lines)
 {
-    struct drawn_bars drawn = {0};
-    struct bars bars;
+    struct histogram_bars bars = {.limits = limits, .processor = processor};
+    if (!make_bars(&bars, histogram))
+        bars.count = 0;
+    join_empty_tail(&bars, processor, limits);
+    join_to_fit(&bars, (size_t)MAX(lines - HISTOGRAM_TITLE_LINES, 0));
+    return bars;
+}
+
+void histogram_draw(struct panel *panel, const struct histogram_bars *bars,
+                    const struct cell_range *chosen)
+{
+    const struct buckets *limits = bars->limits;
+    const struct processor *processor = bars->processor;
     char marks[128];
-    if (!make_bars(&bars, histogram)) {
+    if (bars->count == 0) {
         panel_wrap(panel, 0, GREY, "No whole idle period ended in this time.");
-        return drawn;
+        return;
     }
-    name_marks(&(struct bar){.last = bars.count}, processor, limits, marks, sizeof marks);
+    name_marks(&(struct histogram_bar){.last = COUNT_OF(bars->items)}, processor, limits, marks,
+               sizeof marks);
     struct pen pen = panel_line(panel);
     int mark_width = marks[0] ? MAX(MARK_WIDTH, pen_room(&pen) / 6) : 0;
     int bar_width = MAX((pen_room(&pen) - LABEL_WIDTH - mark_width) / 2 - PERCENT_WIDTH, 0);
@@ -124,14 +125,10 @@ struct drawn_bars histogram_draw(struct panel *panel, const struct histogram *hi
     pen_left(&pen, PERCENT_WIDTH + bar_width, GREY, "  by time");
     pen_left(&pen, mark_width, GREY, " pays off");
 
-    join_empty_tail(&bars, processor, limits);
-    join_to_fit(&bars, (size_t)MAX(panel_lines_left(panel), 0));
-    drawn.area = panel->area;
-    drawn.area.y += panel->line;
     double largest = 0;
-    for (size_t i = 0; i < bars.count; i++)
-        largest = MAX(largest, MAX(bars.items[i].count_share, bars.items[i].time_share));
-    for (const struct bar *bar = bars.items; bar < bars.items + bars.count; bar++) {
+    for (size_t i = 0; i < bars->count; i++)
+        largest = MAX(largest, MAX(bars->items[i].count_share, bars->items[i].time_share));
+    for (const struct histogram_bar *bar = bars->items; bar < bars->items + bars->count; bar++) {
         struct word label = limits                   ? format_bucket(limits, bar->first, bar->last)
                             : bar->last > bar->first ? format_word("%zu-%zu", bar->first, bar->last)
                                                      : format_word("%zu", bar->first);
@@ -142,10 +139,8 @@ struct drawn_bars histogram_draw(struct panel *panel, const struct histogram *hi
                  : weight(bar) > 0 ? PLAIN
                                    : GREY,
                  label.text);
-        drawn.cells[drawn.count] = (struct cell_range){bar->first, bar->last};
-        drawn.is_filled[drawn.count++] = weight(bar) > 0;
         draw_share(&pen, bar_width, CYAN, bar->count_share, largest);
-        if (bars.has_times)
+        if (bars->has_times)
             draw_share(&pen, bar_width, GREEN, bar->time_share, largest);
         else
             pen_left(&pen, PERCENT_WIDTH + bar_width, GREY, "   -");
@@ -153,5 +148,4 @@ struct drawn_bars histogram_draw(struct panel *panel, const struct histogram *hi
         pen.x++;
         pen_left(&pen, pen_room(&pen), YELLOW, marks);
     }
-    return drawn;
 }

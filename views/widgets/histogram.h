@@ -4,16 +4,24 @@
 #include "views/model/idle/idle.h"
 #include "views/widgets/panel.h"
 
-struct drawn_bars {
-    struct area area; /* a line for each */
-    size_t count;
-    struct cell_range cells[BUCKET_LIMIT_COUNT + 1];
-    bool is_filled[BUCKET_LIMIT_COUNT + 1];
+struct histogram_bar {
+    size_t first, last; /* the cells that it joins */
+    double count_share, time_share;
 };
 
-/* Fills the panel's remaining lines, joining neighbouring cells when they are too few. Without
- * `limits` the cells are named by index. `processor`, if any, gives the break-even marks, and
- * `chosen`, if any, the cells to highlight. */
-struct drawn_bars histogram_draw(struct panel *panel, const struct histogram *histogram,
-                                 const struct buckets *limits, const struct processor *processor,
-                                 const struct cell_range *chosen);
+struct histogram_bars {
+    struct histogram_bar items[BUCKET_LIMIT_COUNT + 1];
+    size_t count; /* zero when there are no periods */
+    bool has_times;
+    const struct buckets *limits;      /* without them the cells are named by index */
+    const struct processor *processor; /* gives the break-even marks; may be NULL */
+};
+
+enum { HISTOGRAM_TITLE_LINES = 1 };
+
+/* For so many lines with the titles, joining neighbouring cells when they are too few. */
+struct histogram_bars histogram_fit(const struct histogram *histogram, const struct buckets *limits,
+                                    const struct processor *processor, int lines);
+/* `chosen`, if any, are the cells to highlight. */
+void histogram_draw(struct panel *panel, const struct histogram_bars *bars,
+                    const struct cell_range *chosen);

@@ -36,6 +36,8 @@ static size_t find_cursor(const struct list *list, const struct list_items *item
 {
     if (!list->has_key || list->rows.count == 0)
         return fittest_row(list, items);
+    if (list->cursor < list->rows.count && list->rows.items[list->cursor].key == list->key)
+        return list->cursor;
     size_t row = list_rows_find(&list->rows, list->key);
     if (row == LIST_NONE)
         row = list_rows_find_ancestor(&list->rows, items, list->key);
@@ -127,6 +129,14 @@ size_t list_item(const struct list *list)
 size_t list_end(const struct list *list)
 {
     return MIN(list->first + (size_t)list->body.height, list->rows.count);
+}
+
+bool list_shows(const struct list *list, size_t item)
+{
+    for (size_t row = list->first; row < list_end(list); row++)
+        if (list->rows.items[row].item == item)
+            return true;
+    return false;
 }
 
 bool list_has_more(const struct list *list)
@@ -299,7 +309,6 @@ static enum list_event handle_mouse(struct list *list, struct input input)
 {
     if (input.key == KEY_CODE_MOUSE_UP || !input_is_in(input, list->area))
         return LIST_IGNORED;
-    list->is_editing = false;
     if (input.key != KEY_CODE_MOUSE_DOWN)
         return scroll(list, input.key == KEY_CODE_WHEEL_UP ? -WHEEL_ROWS : WHEEL_ROWS);
     if (input.y < list->body.y)
@@ -313,12 +322,34 @@ static enum list_event handle_mouse(struct list *list, struct input input)
     return move_cursor(list, (int64_t)row - (int64_t)list->cursor);
 }
 
+/* | and \ are for a screen that has another use for o and /. */
+static bool is_filter_key(uint32_t key)
+{
+    return key == '/' || key == '\\';
+}
+
+bool list_is_asked(const struct list *list, uint32_t key)
+{
+    return is_filter_key(key) ? list->can_filter
+                              : list->can_sort && (key == 'o' || key == '|' || key == 'O');
+}
+
+static enum list_event sort_or_filter(struct list *list, uint32_t key)
+{
+    if (!is_filter_key(key))
+        return key == 'O' ? reverse(list) : sort_by_next(list);
+    list->is_editing = true;
+    return LIST_PROMPTED;
+}
+
 enum list_event list_handle(struct list *list, struct input input)
 {
     if (input_is_mouse(input))
         return handle_mouse(list, input);
     if (list->is_editing)
         return edit_filter(list, input.key);
+    if (list_is_asked(list, input.key))
+        return sort_or_filter(list, input.key);
     switch (input.key) {
     case KEY_CODE_ENTER: return open_row(list);
     case KEY_CODE_ESCAPE:
@@ -327,13 +358,6 @@ enum list_event list_handle(struct list *list, struct input input)
             return LIST_IGNORED;
         list_drop_filter(list);
         return LIST_TAKEN;
-    case 'o':
-    case '|': return list->can_sort ? sort_by_next(list) : LIST_IGNORED;
-    case 'O': return list->can_sort ? reverse(list) : LIST_IGNORED;
-    case '/':
-    case '\\':
-        list->is_editing = list->can_filter;
-        return list->can_filter ? LIST_PROMPTED : LIST_IGNORED;
     default: return handle_motion(list, input.key);
     }
 }
@@ -353,6 +377,21 @@ bool list_text_matches(const char *text, const char *filter)
         if (!filter[same] || !*text)
             return !filter[same];
     }
+}
+
+int list_largest_first(double one, double other)
+{
+    return is_unknown(one) || is_unknown(other) ? is_unknown(one) - is_unknown(other)
+                                                : ORDER(other, one);
+}
+
+int list_alphabetical(const char *one, const char *other)
+{
+    if (!*one || !*other)
+        return !*one - !*other;
+    for (; *one && lower_ascii(*one) == lower_ascii(*other); one++)
+        other++;
+    return ORDER((uint8_t)lower_ascii(*one), (uint8_t)lower_ascii(*other));
 }
 
 /* Drawing */
@@ -503,17 +542,21 @@ static void draw_cursor(const struct list *list, struct grid *grid)
     restyle(plain, kept, added);
 }
 
-struct pen list_draw(const struct list *list, struct grid *grid, const char *title,
+struct pen list_draw(const struct list *list, struct panel *panel, const char *title,
                      const char *nothing)
 {
-    struct panel panel = {grid, list->area, list->body.y - list->area.y};
     bool is_empty = list->item_count == 0;
-    if (list->has_titles && !is_empty && list->area.height > 1)
-        draw_column_titles(list, grid);
-    panel.line -= is_empty && list->has_titles && panel.line > 1;
+    panel->line = list->body.y - panel->area.y + (int)(list_end(list) - list->first);
+    if (list->has_titles && list->area.height > 1) {
+        if (is_empty)
+            panel->line--;
+        else
+            draw_column_titles(list, panel->grid);
+    }
     if (list->rows.count == 0)
-        panel_wrap(&panel, 0, GREY, is_empty ? nothing : "Nothing matches; Esc drops the filter.");
+        panel_wrap(panel, 0, GREY, is_empty ? nothing : "Nothing matches; Esc drops the filter.");
     else if ((list->takes_keys || list->keeps_cursor) && list->body.height > 0)
-        draw_cursor(list, grid);
-    return draw_title(list, grid, title);
+        draw_cursor(list, panel->grid);
+    return list->area.height > 0 ? draw_title(list, panel->grid, title)
+                                 : (struct pen){.grid = panel->grid};
 }

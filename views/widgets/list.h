@@ -1,7 +1,7 @@
 /* A table with a cursor, which scrolls, sorts and filters, and may be a tree.
  *
  * Before each frame its owner calls list_fill, and then list_place. To draw it, the owner writes
- * the lines that list_next_line gives, and then calls list_draw. Keys need nothing but the list, so
+ * the lines that LIST_EACH_LINE gives, and then calls list_draw. Keys need nothing but the list, so
  * the items may have changed since the last frame. */
 #pragma once
 
@@ -64,6 +64,8 @@ void list_place(struct list *list, struct area area, int lead_lines,
 size_t list_item(const struct list *list);
 /* The row after the last one in sight. */
 size_t list_end(const struct list *list);
+/* Whether the item is in sight. */
+bool list_shows(const struct list *list, size_t item);
 /* Whether its keys could do more than move a cursor among rows that are all in sight. */
 bool list_has_more(const struct list *list);
 /* Whether the user, or list_sort, has chosen that column. */
@@ -88,13 +90,17 @@ enum list_event {
     LIST_TO_END,
 };
 
+/* Whether the key would sort or filter it, which makes sense without the focus too. */
+bool list_is_asked(const struct list *list, uint32_t key);
 /* While `is_editing`, it takes every key. */
 enum list_event list_handle(struct list *list, struct input input);
 
 /* For `matches`: whether the filter is part of the text, whatever the case of ASCII letters. */
 bool list_text_matches(const char *text, const char *filter);
+/* For `compare`. What is not known, or empty, comes last. */
+int list_largest_first(double one, double other);
+int list_alphabetical(const char *one, const char *other);
 
-/* Set the first two. */
 struct list_line {
     const struct list *list;
     struct grid *grid;
@@ -102,6 +108,9 @@ struct list_line {
     size_t row, item, column;
     struct pen pen;
 };
+
+#define LIST_EACH_LINE(line, of_list, in_grid)                                                     \
+    for (struct list_line line = {.list = (of_list), .grid = (in_grid)}; list_next_line(&line);)
 
 bool list_next_line(struct list_line *line);
 /* A line outside the rows, such as a total, in the same columns. */
@@ -114,6 +123,6 @@ void list_draw_indent(const struct list_line *line, struct pen *pen);
 /* The same for long chains: only a fork indents, and lines join its branches. */
 void list_draw_forks(const struct list_line *line, struct pen *pen);
 /* Draws the title, the columns' titles and the cursor. `nothing` is what to say for no items.
- * Returns a pen for what is free of the title's line. */
-struct pen list_draw(const struct list *list, struct grid *grid, const char *title,
+ * Leaves the panel at the line after the rows, and returns a pen for the rest of the title's. */
+struct pen list_draw(const struct list *list, struct panel *panel, const char *title,
                      const char *nothing);

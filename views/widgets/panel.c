@@ -57,6 +57,13 @@ void panel_wrap(struct panel *panel, int indent, unsigned style, const char *tex
     }
 }
 
+int panel_wrapped_lines(int width, int indent, const char *text)
+{
+    struct panel measure = {&(struct grid){0}, {.width = width}, 0};
+    panel_wrap(&measure, indent, PLAIN, text);
+    return measure.line;
+}
+
 void panel_item(struct panel *panel, const char *name, const char *format, ...)
 {
     char value[ITEM_BYTES];

@@ -15,6 +15,8 @@ struct pen panel_line(struct panel *panel);
 struct pen panel_title(struct panel *panel, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Breaks text between words, indenting it, over as many lines as it takes. */
 void panel_wrap(struct panel *panel, int indent, unsigned style, const char *text);
+/* How many lines that takes in a panel of this width. */
+int panel_wrapped_lines(int width, int indent, const char *text);
 /* A line of a panel that lists named values. */
 void panel_item(struct panel *panel, const char *name, const char *format, ...) PRINTF_LIKE(3, 4);
 

@@ -1,4 +1,4 @@
-#include "tui/commands/monitor/monitor.h"
+#include "tui/commands/monitor/files.h"
 
 #include "decode/support/text.h"
 #include "views/text/format.h"
@@ -8,9 +8,9 @@
 enum { NAME_TRIES = 100 };
 
 /* A name of the form waketop-20261225-140231.wtr that is not yet taken. */
-static bool open_new_file(struct monitor *monitor, struct output *output)
+static bool open_new_file(struct monitor_files *files, struct output *output)
 {
-    struct word date = format_date(time(NULL) + monitor->status.utc_offset_s);
+    struct word date = format_date(time(NULL) + files->status->utc_offset_s);
     struct fault fault;
     char stamp[sizeof date.text], *end = stamp;
     for (const char *at = date.text; *at; at++)
@@ -26,131 +26,166 @@ static bool open_new_file(struct monitor *monitor, struct output *output)
                                  name.text)) /* it failed for another reason than existing */
             break;
     }
-    view_say(&monitor->view, "%s", fault.text);
+    view_say(files->view, "%s", fault.text);
     return false;
 }
 
-static void conclude_file(struct monitor *monitor, struct recording_writer **slot, const char *verb,
-                          const char *why_cut)
+static void conclude_file(struct monitor_files *files, struct recording_writer **slot,
+                          const char *verb, const char *why_cut)
 {
     struct recording_writer *recording = *slot;
-    char *message = monitor->view.message;
-    if (fault_is_set(&recording->fault)) {
-        view_say(&monitor->view, "%s. What was written is kept.", recording->fault.text);
-        text_copy(monitor->problem, sizeof monitor->problem, message);
-        monitor->has_failed_to_write = true;
+    bool has_failed = fault_is_set(&recording->fault);
+    if (has_failed) {
+        view_say(files->view, "%s. What was written is kept.", recording->fault.text);
     } else if (recording->dropped_chunks > 0) {
-        view_say(&monitor->view, "%s is not whole: %s. It has %s in %s.", recording->name, why_cut,
+        view_say(files->view, "%s is not whole: %s. It has %s in %s.", recording->name, why_cut,
                  format_length(recording->recorded_ns).text,
                  format_bytes(recording->written_bytes).text);
     } else {
-        view_say(&monitor->view, "%s %s: %s in %s", verb, recording->name,
+        view_say(files->view, "%s %s: %s in %s", verb, recording->name,
                  format_length(recording->recorded_ns).text,
                  format_bytes(recording->written_bytes).text);
     }
-    bytes_printf(&monitor->exit_messages, "%s\n", message);
     recording_writer_free(recording);
     *slot = NULL;
-    monitor->files_are_closed = !monitor->recording && !monitor->saving;
-    monitor_draw(monitor);
+    files->are_closed = !files->recording && !files->saving;
+    files->on_closed(files, files->view->message, has_failed);
 }
 
-static void follow_recording(struct monitor *monitor)
+static void follow_recording(struct monitor_files *files)
 {
-    if (monitor->loop.source->kind == SOURCE_LIVE)
-        live_set_recording(monitor->loop.source, monitor->recording != NULL);
+    if (files->loop->source->kind == SOURCE_LIVE)
+        live_set_recording(files->loop->source, files->recording != NULL);
 }
 
 static void on_recording_ended(void *context)
 {
-    struct monitor *monitor = context;
-    conclude_file(monitor, &monitor->recording, "Recorded", "the disk fell behind");
-    follow_recording(monitor);
+    struct monitor_files *files = context;
+    conclude_file(files, &files->recording, "Recorded", "the disk fell behind");
+    follow_recording(files);
 }
 
-void monitor_start_recording(struct monitor *monitor, struct output *output)
+void files_start_recording(struct monitor_files *files, struct output *output)
 {
-    struct recording_writer_settings settings = {PACE_LIVE, {0}, on_recording_ended, monitor};
-    monitor->recording = recording_writer_start(&monitor->loop.uv, output, &settings);
-    monitor->files_are_closed = false;
-    monitor->problem[0] = '\0';
-    recording_writer_take_facts(monitor->recording, &monitor->model->facts);
-    follow_recording(monitor);
-    view_say(&monitor->view, "Recording to %s; r stops.", monitor->recording->name);
-    view_let_message_pass(&monitor->view, monitor->model);
+    struct recording_writer_settings settings = {PACE_LIVE, {0}, on_recording_ended, files};
+    files->recording = recording_writer_start(&files->loop->uv, output, &settings);
+    files->are_closed = false;
+    recording_writer_take_facts(files->recording, &files->model->facts);
+    follow_recording(files);
+    view_say(files->view, "Recording to %s; r stops.", files->recording->name);
+    view_let_message_pass(files->view, files->model);
 }
 
-void monitor_toggle_recording(struct monitor *monitor)
+bool files_toggle_recording(struct monitor_files *files)
 {
     struct output output;
-    if (monitor->recording)
-        recording_writer_finish(monitor->recording);
-    else if (open_new_file(monitor, &output))
-        monitor_start_recording(monitor, &output);
+    if (files->recording) {
+        recording_writer_finish(files->recording);
+        return false;
+    }
+    if (!open_new_file(files, &output))
+        return false;
+    files_start_recording(files, &output);
+    return true;
+}
+
+/* Those of the selection, or else all. */
+static void choose_saved_snapshots(struct monitor_files *files, struct span selected_time)
+{
+    ARRAY_EACH (snapshot, &files->model->pt.snapshots) {
+        int64_t time_ns = (*snapshot)->header.time_ns;
+        if (span_length_ns(selected_time) == 0 ||
+            (time_ns >= selected_time.from_ns && time_ns <= selected_time.to_ns))
+            *ARRAY_PUSH(&files->unsaved_snapshots) = pt_snapshot_hold(*snapshot);
+    }
+}
+
+static void drop_first_snapshot(struct monitor_files *files)
+{
+    blob_writer_free(&files->snapshot_writer);
+    files->snapshot_writer = (struct blob_writer){.serial = files->snapshot_writer.serial + 1};
+    pt_snapshot_release(files->unsaved_snapshots.items[0]);
+    ARRAY_REMOVE(&files->unsaved_snapshots, 0, 1);
+}
+
+static bool next_saved_snapshot_chunk(struct monitor_files *files, struct chunk *chunk)
+{
+    for (; files->unsaved_snapshots.count > 0; drop_first_snapshot(files)) {
+        files->snapshot_writer.snapshot = files->unsaved_snapshots.items[0];
+        if (blob_write(&files->snapshot_writer, chunk))
+            return true;
+    }
+    return false;
+}
+
+static void drop_saved_snapshots(struct monitor_files *files)
+{
+    while (files->unsaved_snapshots.count > 0)
+        drop_first_snapshot(files);
+    ARRAY_FREE(&files->unsaved_snapshots);
 }
 
 /* A piece at a time, so that saving a long history neither doubles it nor holds up the screen. */
 static void feed_saving(void *context)
 {
-    struct monitor *monitor = context;
+    struct monitor_files *files = context;
     struct chunk chunk;
-    if (monitor->saving->ended) {
-        monitor_drop_saved_snapshots(monitor);
-        monitor->model->history.on_forgetting = NULL;
-        conclude_file(monitor, &monitor->saving, "Saved", "a part could not be read back");
+    if (files->saving->ended) {
+        drop_saved_snapshots(files);
+        files->model->history.on_forgetting = NULL;
+        conclude_file(files, &files->saving, "Saved", "a part could not be read back");
         return;
     }
-    while (recording_writer_has_room(monitor->saving) &&
-           monitor_next_saved_snapshot_chunk(monitor, &chunk))
-        recording_writer_take(monitor->saving, chunk);
-    if (recording_writer_has_room(monitor->saving) &&
-        recording_writer_take_history(monitor->saving, &monitor->model->history, &monitor->unsaved))
-        recording_writer_finish(monitor->saving);
+    while (recording_writer_has_room(files->saving) && next_saved_snapshot_chunk(files, &chunk))
+        recording_writer_take(files->saving, chunk);
+    if (recording_writer_has_room(files->saving) &&
+        recording_writer_take_history(files->saving, &files->model->history, &files->unsaved))
+        recording_writer_finish(files->saving);
 }
 
 static void on_forgetting(void *context, struct span span)
 {
-    struct monitor *monitor = context;
-    recording_writer_rescue_history(monitor->saving, &monitor->model->history, &monitor->unsaved,
+    struct monitor_files *files = context;
+    recording_writer_rescue_history(files->saving, &files->model->history, &files->unsaved,
                                     span.to_ns);
 }
 
-void monitor_cut_saving_short(struct monitor *monitor)
+void files_cut_saving_short(struct monitor_files *files)
 {
-    if (!monitor->saving)
+    if (!files->saving)
         return;
-    monitor->saving->dropped_chunks +=
-        span_length_ns(monitor->unsaved) > 0 || monitor->unsaved_snapshots.count > 0;
-    recording_writer_finish(monitor->saving);
+    files->saving->dropped_chunks +=
+        span_length_ns(files->unsaved) > 0 || files->unsaved_snapshots.count > 0;
+    recording_writer_finish(files->saving);
 }
 
-void monitor_start_saving(struct monitor *monitor, struct span span)
+void files_start_saving(struct monitor_files *files, struct span span)
 {
-    struct history *history = &monitor->model->history;
+    struct history *history = &files->model->history;
     struct output output;
     struct span selected_time = span;
     span = span_overlap(span_length_ns(span) > 0 ? span : ALL_TIME, history_span(history));
-    if (monitor->saving || monitor->status.is_loading || span_length_ns(span) == 0) {
-        view_say(&monitor->view, monitor->saving ? "Still saving; try again in a moment."
-                                                 : "There is nothing to save yet.");
+    if (files->saving || files->status->is_loading || span_length_ns(span) == 0) {
+        view_say(files->view, files->saving ? "Still saving; try again in a moment."
+                                            : "There is nothing to save yet.");
         return;
     }
-    if (!open_new_file(monitor, &output))
+    if (!open_new_file(files, &output))
         return;
     /* A recorder counts its window from the first chunk that it is given. */
     const struct node_list *chunks = &history->levels[0];
     int64_t lead_in_ns = round_down(span.from_ns, COMPLETE_SAMPLE_NS);
     int64_t origin_ns = chunks->items[history_node_after(chunks, lead_in_ns)].span.from_ns;
     struct span window = {MAX(span.from_ns - origin_ns, 0), MAX(span.to_ns - origin_ns, 1)};
-    struct recording_writer_settings settings = {PACE_PULLED, window, feed_saving, monitor};
-    monitor->saving = recording_writer_start(&monitor->loop.uv, &output, &settings);
-    monitor->files_are_closed = false;
-    monitor->unsaved = (struct span){lead_in_ns, span.to_ns};
+    struct recording_writer_settings settings = {PACE_PULLED, window, feed_saving, files};
+    files->saving = recording_writer_start(&files->loop->uv, &output, &settings);
+    files->are_closed = false;
+    files->unsaved = (struct span){lead_in_ns, span.to_ns};
     history->on_forgetting = on_forgetting;
-    history->context = monitor;
+    history->context = files;
 
-    monitor_choose_saved_snapshots(monitor, selected_time);
-    view_say(&monitor->view, "Saving to %s…", monitor->saving->name);
-    recording_writer_take_facts(monitor->saving, &monitor->model->facts);
-    feed_saving(monitor);
+    choose_saved_snapshots(files, selected_time);
+    view_say(files->view, "Saving to %s…", files->saving->name);
+    recording_writer_take_facts(files->saving, &files->model->facts);
+    feed_saving(files);
 }

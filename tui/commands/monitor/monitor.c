@@ -3,23 +3,58 @@
 #include "decode/support/text.h"
 #include "sources/files/io.h"
 #include "sources/os.h"
+#include "tui/commands/monitor/files.h"
+#include "tui/commands/report.h"
+#include "tui/commands/trigger_watcher.h"
 #include "tui/display.h"
+#include "tui/own_cost.h"
 #include "tui/platform.h"
 #include "tui/say.h"
-#include "views/screens/dump/screen.h"
+#include "views/screens/frame/keys.h"
+#include "views/screens/frame/render.h"
 #include "views/screens/frame/window.h"
+#include "views/screens/screens.h"
 
 /* A file or a backlog may bring chunks far faster than anyone can watch. */
 enum { SHORTEST_FRAME_MS = 80, CONTROL_C = 3 };
+
+struct monitor {
+    struct loop loop;
+    struct model *model;
+    struct view view;
+    struct monitor_status status;
+    struct own_cost own_cost;
+    struct frame frame;
+    struct grid grid;
+    struct trigger_watcher watcher;
+    bool has_screen, quitting;
+    bool owes_report; /* the capture ended by itself, so its figures are printed on leaving */
+    bool is_indexed;  /* a recording opened by its index, whose source only checks it */
+    bool has_shown_window;
+    uint64_t drawn_pt_version;
+    uv_timer_t late_frame, player;
+    uint64_t drawn_ms, played_ms;
+    uv_file scratch; /* for a file's history beyond --history */
+    uint64_t scratch_bytes;
+    char problem[1200];
+    struct fault fault;
+
+    struct monitor_files files;
+    bool has_failed_to_write;
+    struct bytes exit_messages; /* lines to print once the screen has gone */
+};
+
+static void draw(struct monitor *monitor);
+static void serve_screens(struct monitor *monitor);
 
 static void on_player(uv_timer_t *timer)
 {
     struct monitor *monitor = timer->data;
     uint64_t now_ms = uv_now(timer->loop);
-    view_advance(&monitor->view, monitor->model,
-                 (int64_t)(now_ms - monitor->played_ms) * NS_PER_MS);
+    window_advance(&monitor->view, monitor->model,
+                   (int64_t)(now_ms - monitor->played_ms) * NS_PER_MS);
     monitor->played_ms = now_ms;
-    monitor_draw(monitor);
+    draw(monitor);
 }
 
 static void follow_player(struct monitor *monitor)
@@ -37,7 +72,7 @@ static void lay_out(struct monitor *monitor)
 {
     struct monitor_status *status = &monitor->status;
     const struct source *source = monitor->loop.source;
-    const struct recording_writer *recording = monitor->recording;
+    const struct recording_writer *recording = monitor->files.recording;
     status->is_live = source->endless && !source->ended;
     status->has_ended = source->ended;
     status->is_loading = !source->endless && !source->ended && !monitor->is_indexed;
@@ -49,7 +84,8 @@ static void lay_out(struct monitor *monitor)
     status->lag_ns = source->ended ? 0 : source->lag_ns;
     own_cost_update(&monitor->own_cost, monitor->loop.sleeps, status);
     display_prepare(&monitor->grid);
-    view_draw(&monitor->view, monitor->model, status, &monitor->grid);
+    frame_update(&monitor->frame, &monitor->view, monitor->model, status, monitor->grid.width,
+                 monitor->grid.height);
 }
 
 /* With a file, --from and --to open the screen on that part, selected. */
@@ -57,8 +93,6 @@ static void show_window(struct monitor *monitor)
 {
     struct span window = monitor->loop.options->window, span = monitor->model->span;
     monitor->has_shown_window = true;
-    if (dump_open_view(&monitor->view, monitor->model))
-        lay_out(monitor);
     if (window.from_ns == 0 && window.to_ns == 0)
         return;
     window = span_overlap(model_window_on_clock(window, span.from_ns), span);
@@ -71,7 +105,7 @@ static void show_window(struct monitor *monitor)
     lay_out(monitor);
 }
 
-void monitor_draw(struct monitor *monitor)
+static void draw(struct monitor *monitor)
 {
     if (!monitor->has_screen)
         return;
@@ -79,25 +113,26 @@ void monitor_draw(struct monitor *monitor)
     if (!monitor->has_shown_window && display_is_ready() && !monitor->status.is_live &&
         !monitor->status.is_loading)
         show_window(monitor);
+    frame_draw(&monitor->frame, &monitor->grid);
     display_show(&monitor->grid);
-    monitor->model->history.pinned = view_pinned(&monitor->view);
+    monitor->model->history.pinned = window_pinned(&monitor->view);
     monitor->drawn_ms = uv_now(&monitor->loop.uv);
     uv_timer_stop(&monitor->late_frame);
     follow_player(monitor);
     monitor->drawn_pt_version = monitor->model->pt.version;
-    monitor_serve_pt(monitor);
+    serve_screens(monitor);
 }
 
 static void on_late_frame(uv_timer_t *timer)
 {
-    monitor_draw(timer->data);
+    draw(timer->data);
 }
 
-void monitor_draw_soon(struct monitor *monitor)
+static void draw_soon(struct monitor *monitor)
 {
     uint64_t since_ms = uv_now(&monitor->loop.uv) - monitor->drawn_ms;
     if (since_ms >= SHORTEST_FRAME_MS)
-        monitor_draw(monitor);
+        draw(monitor);
     else
         uv_timer_start(&monitor->late_frame, on_late_frame, SHORTEST_FRAME_MS - since_ms, 0);
 }
@@ -106,8 +141,8 @@ static void take_chunk(void *context, struct chunk chunk)
 {
     struct monitor *monitor = context;
     model_take(monitor->model, chunk);
-    if (monitor->recording)
-        recording_writer_take(monitor->recording, chunk);
+    if (monitor->files.recording)
+        recording_writer_take(monitor->files.recording, chunk);
     trigger_watcher_check(&monitor->watcher);
 }
 
@@ -156,6 +191,7 @@ static bool open_capture(struct monitor *monitor, bool may_use_index)
         model_destroy(monitor->model);
     monitor->model = model_create(&(struct model_settings){.history_bytes = options->history_bytes,
                                                            .buckets = options->buckets});
+    monitor->files.model = monitor->model;
     monitor->is_indexed = may_use_index && options->trigger_count == 0 &&
                           source->kind == SOURCE_RECORDING && !source->endless &&
                           model_open_index(monitor->model, source->file);
@@ -171,7 +207,7 @@ static bool open_capture(struct monitor *monitor, bool may_use_index)
 /* The index promised chunks that turn out to be damaged, so the file is read the long way. */
 static void rescan(struct monitor *monitor)
 {
-    monitor_cut_saving_short(monitor);
+    files_cut_saving_short(&monitor->files);
     if (open_capture(monitor, false))
         monitor->loop.source->operations->start(monitor->loop.source);
     else
@@ -184,8 +220,8 @@ static void on_source_ended(struct monitor *monitor)
     bool was_watched = monitor->view.motion == MOTION_FOLLOWING;
     /* Leaving would lose a snapshot that nobody has had the time to read. */
     bool may_leave = was_watched && monitor->model->pt.snapshots.count == 0;
-    if (monitor->recording)
-        recording_writer_finish(monitor->recording);
+    if (monitor->files.recording)
+        recording_writer_finish(monitor->files.recording);
     if (monitor->is_indexed && source->damaged) {
         rescan(monitor);
     } else if (!command_check_reading(&monitor->loop, &monitor->fault)) {
@@ -201,7 +237,7 @@ static void on_source_ended(struct monitor *monitor)
         view_say(&monitor->view, "The capture has ended. Its history is still here; s saves it.");
     }
     if (!monitor->quitting)
-        monitor_draw(monitor);
+        draw(monitor);
 }
 
 static void on_update(void *context)
@@ -212,8 +248,8 @@ static void on_update(void *context)
     if (monitor->loop.source->ended)
         on_source_ended(monitor);
     else if (monitor->view.motion == MOTION_FOLLOWING || monitor->status.is_loading ||
-             monitor->recording || monitor->model->pt.version != monitor->drawn_pt_version)
-        monitor_draw_soon(monitor);
+             monitor->files.recording || monitor->model->pt.version != monitor->drawn_pt_version)
+        draw_soon(monitor);
 }
 
 static void set_mark(struct monitor *monitor, struct view_request request)
@@ -233,13 +269,60 @@ static void set_mark(struct monitor *monitor, struct view_request request)
     ARRAY_FREE(&encoded);
 }
 
+static void on_file_closed(struct monitor_files *files, const char *message, bool has_failed)
+{
+    struct monitor *monitor = (struct monitor *)((char *)files - offsetof(struct monitor, files));
+    if (has_failed)
+        text_copy(monitor->problem, sizeof monitor->problem, message);
+    monitor->has_failed_to_write |= has_failed;
+    bytes_printf(&monitor->exit_messages, "%s\n", message);
+    draw(monitor);
+}
+
+/* A screen's job, on one of libuv's threads. */
+struct running_job {
+    uv_work_t work;
+    struct monitor *monitor;
+    struct view_job *job;
+};
+
+static void run_job(uv_work_t *work)
+{
+    struct view_job *job = ((struct running_job *)work->data)->job;
+    if (job->run)
+        job->run(job);
+}
+
+static void on_job_done(uv_work_t *work, int status)
+{
+    struct running_job *running = work->data;
+    struct monitor *monitor = running->monitor;
+    (void)status;
+    running->job->finish(running->job, &monitor->view);
+    free(running);
+    if (!monitor->quitting) {
+        serve_screens(monitor);
+        draw_soon(monitor);
+    }
+}
+
+static void start_job(struct monitor *monitor, struct view_job *job)
+{
+    struct running_job *running = array_allocate(1, sizeof *running);
+    *running = (struct running_job){{.data = running}, monitor, job};
+    uv_queue_work(&monitor->loop.uv, &running->work, run_job, on_job_done);
+}
+
 static void serve(struct monitor *monitor, struct view_request request)
 {
     switch (request.kind) {
     case VIEW_QUIT: monitor->quitting = true; break;
     case VIEW_REPAINT: display_repaint(); break;
-    case VIEW_RECORD: monitor_toggle_recording(monitor); break;
-    case VIEW_SAVE: monitor_start_saving(monitor, request.span); break;
+    case VIEW_RECORD:
+        if (files_toggle_recording(&monitor->files))
+            monitor->problem[0] = '\0';
+        break;
+    case VIEW_SAVE: files_start_saving(&monitor->files, request.span); break;
     case VIEW_MARK:
     case VIEW_UNMARK: set_mark(monitor, request); break;
     case VIEW_LIVE_REQUEST:
@@ -248,8 +331,17 @@ static void serve(struct monitor *monitor, struct view_request request)
         else
             view_say(&monitor->view, "That works only while watching this machine.");
         break;
+    case VIEW_JOB: start_job(monitor, request.job); break;
     case VIEW_NONE: break;
     }
+}
+
+static void serve_screens(struct monitor *monitor)
+{
+    struct view_request request;
+    while ((request = view_poll(&monitor->view, monitor->model, &monitor->status)).kind !=
+           VIEW_NONE)
+        serve(monitor, request);
 }
 
 static void on_display(void *context, struct display_news news)
@@ -263,10 +355,10 @@ static void on_display(void *context, struct display_news news)
         if (input.key == CONTROL_C)
             monitor->quitting = true;
         else
-            serve(monitor, view_handle(&monitor->view, monitor->model, &monitor->status, input));
+            serve(monitor, keys_handle(&monitor->view, monitor->model, &monitor->status, input));
     }
     if (!monitor->quitting)
-        monitor_draw(monitor);
+        draw(monitor);
 }
 
 static void on_quit_signal(void *context)
@@ -317,15 +409,15 @@ static void add_exit_message(struct monitor *monitor)
 static void watch(struct monitor *monitor, struct output *output)
 {
     struct loop *loop = &monitor->loop;
-    view_init(&monitor->view, loop->source->endless);
+    view_init(&monitor->view, screens, loop->source->endless);
     trigger_watcher_open(&monitor->watcher, loop, monitor->model,
                          (struct trigger_watcher_settings){on_trigger, on_trigger_warning});
     monitor->has_screen = display_open(loop, on_display, monitor, &monitor->fault);
     bool started = monitor->has_screen && start_capture(monitor);
     if (output)
-        started ? monitor_start_recording(monitor, output) : output_discard(output);
+        started ? files_start_recording(&monitor->files, output) : output_discard(output);
     if (started) {
-        monitor_draw(monitor);
+        draw(monitor);
         loop_run_until(loop, &monitor->quitting);
     }
     monitor->quitting = true;
@@ -333,16 +425,16 @@ static void watch(struct monitor *monitor, struct output *output)
     monitor->has_screen = false;
     if (had_screen)
         display_leave();
-    if (monitor->recording && loop->source)
+    if (monitor->files.recording && loop->source)
         loop->source->operations->stop(loop->source); /* so that it gets the last second too */
-    if (monitor->recording)
+    if (monitor->files.recording)
         recording_writer_finish(
-            monitor->recording); /* while the terminal may still be keeping us */
+            monitor->files.recording); /* while the terminal may still be keeping us */
     loop_dismiss_child(loop);
     if (had_screen)
         display_close(&monitor->fault);
     loop_release_signals(loop);
-    loop_run_until(loop, &monitor->files_are_closed);
+    loop_run_until(loop, &monitor->files.are_closed);
     add_exit_message(monitor);
 }
 
@@ -356,13 +448,15 @@ enum exit_status command_monitor(const struct options *options)
             "`waketop record` or `waketop report`");
         return EXIT_USAGE;
     }
-    struct monitor monitor = {.scratch = -1, .files_are_closed = true};
+    struct monitor monitor = {.scratch = -1};
     struct output output;
     if (options->output && !command_open_result(options, options->force, &output, &monitor.fault))
         return command_exit_status(&monitor.fault);
     loop_init(&monitor.loop, options,
               (struct source_host){
                   .sink = {take_chunk, &monitor}, .on_update = on_update, .context = &monitor});
+    monitor.files = (struct monitor_files){&monitor.loop,   NULL,           &monitor.view,
+                                           &monitor.status, on_file_closed, .are_closed = true};
     monitor.loop.on_quit_signal = on_quit_signal;
     monitor.status.file_name = loop_source_name(&monitor.loop);
     monitor.status.utc_offset_s = platform_utc_offset_s();

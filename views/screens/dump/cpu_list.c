@@ -1,44 +1,43 @@
-#include "views/screens/dump/screen.h"
+#include "views/screens/dump/cpu_list.h"
 
-struct cpu_list cpu_list_place(struct frame *frame, const struct panel *panel)
+#include "views/model/dump/dump.h"
+
+void cpu_list_fill(struct view *view, const struct frame *frame, struct list *list,
+                   struct list_items items)
 {
-    struct view *view = frame->view;
-    size_t lines = (size_t)MAX(panel_lines_left(panel), 0);
-    rows_build(&view->rows, frame->machine, (struct row){0}, GROUPING_CPU, lines);
-    size_t count = view->rows.rows.count, selected = selected_row(view);
-    if (selected == count && count > 0) {
-        selected = 0;
-        view->lane = (unsigned)view->rows.order.items[0]->cpu;
-    }
-    lines = MIN(lines, count);
-    if (selected < view->first_row || lines == 0)
-        view->first_row = selected;
-    else if (selected >= view->first_row + lines)
-        view->first_row = selected + 1 - lines;
-    view->first_row = MIN(view->first_row, count - lines);
-    view->layout.first_row_y = panel->area.y + panel->line;
-    view->layout.row_lines = (int)lines;
-    view->layout.all_y = view->layout.platform_y = -1;
-    return (struct cpu_list){view->first_row, view->first_row + lines};
+    const struct processor *cpus = frame->machine->cpus.items;
+    items.count = frame->machine->cpus.count;
+    items.given_order = CPU_LIST_NUMBER;
+    list->keeps_cursor = true;
+    for (size_t item = 0; item < items.count; item++)
+        if (cpus[item].cpu == view->lane)
+            list_select(list, item);
+    list_fill(list, &items);
+    if (list->rows.count > 0)
+        view->lane = (unsigned)cpus[list_item(list)].cpu;
 }
 
-unsigned cpu_list_label(const struct frame *frame, size_t row, struct pen *pen)
+void cpu_list_set_columns(struct list_column columns[CPU_LIST_COLUMN_COUNT])
 {
-    unsigned cpu = (unsigned)frame->view->rows.order.items[row]->cpu;
+    columns[CPU_LIST_NUMBER] = (struct list_column){"CPU", 4, .order = "CPU"};
+    columns[CPU_LIST_MARK] = (struct list_column){"", .width = 1};
+}
+
+const struct processor *cpu_list_draw_label(const struct frame *frame, struct list_line *line)
+{
+    const struct processor *processor = &frame->machine->cpus.items[line->item];
     struct item crashing = dump_item(frame->model, ITEM_CRASHING_CPU);
-    bool is_selected = cpu == frame->view->lane;
-    pen_right(pen, CPU_LABEL_WIDTH - 3, is_selected ? CYAN | BOLD : PLAIN,
-              format_word("%s%u", is_selected && cpu < 1000 ? ">" : "", cpu).text);
-    pen_left(pen, 3, RED | BOLD, crashing.known && crashing.value == cpu ? "*" : "");
-    return cpu;
+    list_cell(line, PLAIN, format_word("%u", (unsigned)processor->cpu).text);
+    list_cell(line, RED | BOLD,
+              crashing.known && crashing.value == (uint64_t)processor->cpu ? "*" : "");
+    return processor;
 }
 
-void draw_rows_in_sight(struct pen title, size_t first, size_t end, size_t count)
+void cpu_list_follow(struct action *action, struct list *list, enum list_event event)
 {
-    struct word text = format_word(" %s%zu of %zu%s ", first > 0 ? "↑ " : "", end - first, count,
-                                   end < count ? " ↓" : "");
-    if (end - first == count || pen_text_width(text.text) + 2 > pen_room(&title))
+    const struct machine *machine = model_machine(action->model);
+    if (event != LIST_MOVED || list_item(list) >= machine->cpus.count)
         return;
-    title.x = title.right - pen_text_width(text.text) - 1;
-    pen_text(&title, GREY, text.text);
+    action->view->lane = (unsigned)machine->cpus.items[list_item(list)].cpu;
+    action->view->has_chosen_lane = true;
 }

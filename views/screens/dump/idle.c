@@ -1,12 +1,21 @@
-/* The Idle screen of a dump: no timeline, but the kernel's own totals since boot. */
-#include "views/screens/dump/screen.h"
+#include "views/screens/dump/idle.h"
 
 #include "decode/support/text.h"
+#include "views/model/dump/dump.h"
+#include "views/screens/dump/cpu_list.h"
+#include "views/screens/frame/focus.h"
+#include "views/screens/panels/lengths.h"
 #include "views/widgets/glyph.h"
 
 #include <math.h>
 
 enum { SHARE_WIDTH = 8, SIDE_BY_SIDE_WIDTH = 100, LIST_LINES = 7, SHORTEST_BAR = 10 };
+
+struct dump_idle {
+    struct list cpus;
+    struct word titles[STATE_LIMIT];
+    struct lengths_panel lengths; /* only for its state */
+};
 
 static bool has_tables_only(const struct model *model)
 {
@@ -48,33 +57,64 @@ static void draw_shares(const struct model *model, const struct processor *proce
     pen_repeat(pen, busy.style, busy.code, processor->state_count > 0 ? width - drawn : 0);
 }
 
-static void draw_cpus(struct frame *frame, struct panel *panel)
+static void draw_cpus(const struct frame *frame, struct panel *panel, const void *context)
 {
-    const struct processor *widest = machine_cpu(frame->machine, CPU_ALL);
-    unsigned state_count = frame->machine->state_count;
-    struct pen title = panel_title(panel, "Share of the uptime"), pen = panel_line(panel);
-    struct cpu_list list = cpu_list_place(frame, panel);
-    draw_rows_in_sight(title, list.first, list.end, frame->machine->cpus.count);
-    pen_left(&pen, CPU_LABEL_WIDTH - 2, GREY, " CPU");
-    for (unsigned state = 0; state < state_count; state++)
-        pen_right(&pen, SHARE_WIDTH, GREY,
-                  format_word("%s%%", machine_activity_name(widest, ACTIVITY_STATE + state)).text);
-    for (size_t row = list.first; row < list.end; row++) {
-        pen = panel_line(panel);
-        unsigned cpu = cpu_list_label(frame, row, &pen);
-        pen.x -= 2;
-        for (unsigned state = 0; state < state_count; state++)
-            pen_right(&pen, SHARE_WIDTH, PLAIN,
-                      format_percent(100 * share_of_uptime(frame->model, cpu, state)).text);
-        pen.x += 2;
-        if (pen_room(&pen) >= SHORTEST_BAR)
-            draw_shares(frame->model, frame->view->rows.order.items[row], &pen);
+    LIST_EACH_LINE (line, context, panel->grid) {
+        const struct processor *processor = cpu_list_draw_label(frame, &line);
+        for (unsigned state = 0; state < frame->machine->state_count; state++)
+            list_cell(
+                &line, PLAIN,
+                format_percent(100 * share_of_uptime(frame->model, (unsigned)processor->cpu, state))
+                    .text);
+        struct pen bar = list_cell_pen(&line);
+        if (pen_room(&bar) >= SHORTEST_BAR)
+            draw_shares(frame->model, processor, &bar);
     }
+    list_draw(context, panel, "Share of the uptime", "");
 }
 
-static void draw_state_table(struct frame *frame, struct panel *panel,
-                             const struct processor *processor)
+static unsigned cpu_of(const struct frame *frame, size_t item)
 {
+    return (unsigned)frame->machine->cpus.items[item].cpu;
+}
+
+static bool matches(const void *frame, size_t item, const char *filter)
+{
+    return list_text_matches(format_word("%u", cpu_of(frame, item)).text, filter);
+}
+
+static int compare(const void *context, size_t column, size_t one, size_t other)
+{
+    const struct frame *frame = context;
+    unsigned state = (unsigned)column - CPU_LIST_COLUMN_COUNT;
+    return list_largest_first(share_of_uptime(frame->model, cpu_of(frame, one), state),
+                              share_of_uptime(frame->model, cpu_of(frame, other), state));
+}
+
+static void place_cpus(struct view *view, const struct frame *frame, struct dump_idle *self,
+                       struct area area)
+{
+    const struct processor *widest = machine_cpu(frame->machine, CPU_ALL);
+    struct list_column columns[CPU_LIST_COLUMN_COUNT + STATE_LIMIT + 1];
+    size_t count = CPU_LIST_COLUMN_COUNT;
+    cpu_list_set_columns(columns);
+    for (unsigned state = 0; state < frame->machine->state_count; state++) {
+        struct word *title = &self->titles[state];
+        *title = format_word("%s%%", machine_activity_name(widest, ACTIVITY_STATE + state));
+        columns[count++] = (struct list_column){title->text, SHARE_WIDTH, .order = title->text};
+    }
+    columns[count++] = (struct list_column){"", LIST_REST, LIST_CHART, .gap = 2};
+    cpu_list_fill(view, frame, &self->cpus,
+                  (struct list_items){frame, .matches = matches, .compare = compare});
+    list_place(&self->cpus, area, 0, columns, count);
+    focus_offer(view, frame, &self->cpus);
+    view_place(view, area, draw_cpus, &self->cpus);
+}
+
+static void draw_state_table(const struct frame *frame, struct panel *panel, const void *context)
+{
+    const struct dump_idle *self = context;
+    const struct processor *processor = frame->selection.processor;
     static const int widths[STATE_CELL_COUNT] = {7, 8, 9, 9, 9, 7, 9, 9};
     panel_title(panel, "CPU %u: states", (unsigned)processor->cpu);
     struct pen pen = panel_line(panel);
@@ -87,7 +127,7 @@ static void draw_state_table(struct frame *frame, struct panel *panel,
         struct state_row row =
             dump_table_state_row(&processor->states[state], found ? &account : NULL);
         struct cell glyph = glyph_of_activity(ACTIVITY_STATE + state, processor->state_count);
-        unsigned style = frame->view->state_filter == state + 1 ? CYAN | BOLD : PLAIN;
+        unsigned style = self->lengths.state_filter == state + 1 ? CYAN | BOLD : PLAIN;
         pen = panel_line(panel);
         pen_glyph(&pen, glyph.style, glyph.code);
         pen.x++;
@@ -96,39 +136,70 @@ static void draw_state_table(struct frame *frame, struct panel *panel,
     }
 }
 
-static void draw_totals(struct frame *frame, struct area area)
+static void draw_lengths(const struct frame *frame, struct panel *panel, const void *context)
+{
+    if (lengths_has_since_boot(frame))
+        lengths_draw_since_boot(frame, panel, context);
+    else
+        panel_wrap(panel, 0, GREY, "The dump does not hold this processor's accounting.");
+}
+
+static void lay_out(struct view *view, struct frame *frame, void *state, struct area area)
 {
     enum { STATES_WIDTH = 72 };
-    int wanted_lines = (int)frame->machine->cpus.count + 2;
-    struct panel panel =
-        area.width >= SIDE_BY_SIDE_WIDTH
-            ? take_left(frame, &area,
-                        MIN(area.width - STATES_WIDTH - 1 + 8 * (area.width < 110), area.width / 2))
-            : take_top(frame, &area, MIN(wanted_lines, MAX(area.height / 3, LIST_LINES)));
-    draw_cpus(frame, &panel);
+    struct dump_idle *self = state;
+    struct selection *selection = &frame->selection;
+    int list_width = MIN(area.width - STATES_WIDTH - 1 + 8 * (area.width < 110), area.width / 2);
+    int list_lines = MIN((int)frame->machine->cpus.count + 2, MAX(area.height / 3, LIST_LINES));
+    place_cpus(view, frame, self,
+               area.width >= SIDE_BY_SIDE_WIDTH ? view_take_left(view, &area, list_width)
+                                                : area_take_top(&area, list_lines));
     text_copy(frame->headline, sizeof frame->headline,
               "A dump holds no idle periods; these are the kernel's totals since boot.");
-
-    size_t row = selected_row(frame->view);
-    if (row == frame->view->rows.rows.count)
+    if (self->cpus.rows.count == 0)
         return;
-    struct selection selection = {.row = frame->view->rows.rows.items[row],
-                                  .lane = frame->view->lane,
-                                  .processor = frame->view->rows.order.items[row]};
-    text_append(selection.name, sizeof selection.name, "CPU %u", selection.lane);
-    panel = take_top(frame, &area, (int)selection.processor->state_count + 2);
-    draw_state_table(frame, &panel, selection.processor);
-    panel = take_top(frame, &area, area.height);
-    if (has_since_boot(frame, &selection))
-        draw_since_boot(frame, &panel, &selection);
-    else
-        panel_wrap(&panel, 0, GREY, "The dump does not hold this processor's accounting.");
+    selection->lane = view->lane;
+    selection->processor = &frame->machine->cpus.items[list_item(&self->cpus)];
+    text_append(selection->name, sizeof selection->name, "CPU %u", selection->lane);
+    view_place(view, area_take_top(&area, (int)selection->processor->state_count + 2),
+               draw_state_table, self);
+    view_place(view, area, draw_lengths, &self->lengths);
 }
+
+static void free_state(void *state)
+{
+    list_free(&((struct dump_idle *)state)->cpus);
+}
+
+static void act_state(struct action *action)
+{
+    lengths_turn_state(action, &((struct dump_idle *)action->state)->lengths);
+}
+
+static bool accept_cpu(struct action *action, struct subject subject)
+{
+    (void)action;
+    return subject.kind == SUBJECT_CPU;
+}
+
+/* clang-format off */
+static const struct binding bindings[] = {
+    {"Idle", "c", "Limit the histogram to one idle state, each in turn.", {0}, {'c'}, act_state},
+    {0},
+};
+/* clang-format on */
 
 const struct screen dump_idle_screen = {
     .name = "Idle",
-    .draw = draw_totals,
-    .keys = "↑↓ CPU|c state|Tab screen",
-    .stands_alone = true,
+    .state_bytes = sizeof(struct dump_idle),
+    .lay_out = lay_out,
+    .keys = "Tab screen",
+    .free = free_state,
     .is_offered = has_tables_only,
+    .stands_in = true,
+    .stands_alone = true,
+    .list_keys = "c state",
+    .bindings = bindings,
+    .follow_list = cpu_list_follow,
+    .accept = accept_cpu,
 };

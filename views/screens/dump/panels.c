@@ -1,7 +1,7 @@
-/* The Dump screen's panels. */
-#include "views/screens/dump/screen.h"
+#include "views/screens/dump/panels.h"
 
-#include "decode/support/text.h"
+#include "views/model/dump/dump.h"
+#include "views/screens/frame/focus.h"
 
 #include <inttypes.h>
 
@@ -25,8 +25,9 @@ static void draw_edges(struct panel *panel, const char *name, struct dump_cpus s
         panel_item(panel, name, "%s%s", list, set.is_complete ? "" : ", and perhaps others");
 }
 
-static void draw_selected_cpu(struct frame *frame, struct panel *panel)
+static void draw_selected_cpu(const struct frame *frame, struct panel *panel, const void *context)
 {
+    (void)context;
     struct model *model = frame->model;
     unsigned cpu = frame->view->lane;
     struct dump_cpus waiting = dump_cpus_with(model, TRAIT_WAITS);
@@ -65,34 +66,9 @@ static unsigned sampled_cpu(const struct frame *frame)
     return cpu;
 }
 
-static void draw_stack_samples(struct frame *frame, struct panel *panel)
+static void draw_about(const struct frame *frame, struct panel *panel, const void *context)
 {
-    enum { NAME_WIDTH = 15, SHARE_WIDTH = 10 };
-    unsigned cpu = sampled_cpu(frame);
-    uint64_t samples = dump_cpu_item(frame->model, cpu, ITEM_STACK_SAMPLES).value;
-    struct item module;
-    panel_title(panel, "CPU %u: %" PRIu64 " watchdog sample%s", cpu, samples, plural(samples));
-    struct pen pen = panel_line(panel);
-    pen_left(&pen, NAME_WIDTH, GREY, "module");
-    pen_right(&pen, SHARE_WIDTH - 1, GREY, "on stack%");
-    pen_right(&pen, SHARE_WIDTH + 2, GREY, "innermost%");
-    for (size_t i = 0;
-         (module = dump_item_at(frame->model, ITEM_SAMPLES_WITH_MODULE, cpu, i)).known; i++) {
-        double innermost =
-            (double)dump_item_at(frame->model, ITEM_SAMPLES_INNERMOST, cpu, i).value /
-            (double)samples;
-        pen = panel_line(panel);
-        pen_left(&pen, NAME_WIDTH, PLAIN, module.text);
-        pen_right(&pen, SHARE_WIDTH - 1, PLAIN,
-                  format_percent(100 * (double)module.value / (double)samples).text);
-        pen_right(&pen, SHARE_WIDTH + 2, PLAIN, format_percent(100 * innermost).text);
-        pen.x++;
-        pen_bar(&pen, pen_room(&pen), YELLOW, innermost <= 1 ? innermost : 0);
-    }
-}
-
-static void draw_about(struct frame *frame, struct panel *panel)
-{
+    (void)context;
     static const char *const origins[OFFSET_ORIGIN_COUNT] = {
         "the dump's own only", "built in; match the dump", "the kernel's symbols"};
     const struct model *model = frame->model;
@@ -114,118 +90,126 @@ static void draw_about(struct frame *frame, struct panel *panel)
         panel_item(panel, "C-states", "not in this dump");
 }
 
-static void draw_sessions(struct frame *frame, struct panel *panel)
+static void draw_samples(const struct frame *frame, struct panel *panel, const void *context)
+{
+    const struct model *model = frame->model;
+    unsigned cpu = sampled_cpu(frame);
+    uint64_t samples = dump_cpu_item(model, cpu, ITEM_STACK_SAMPLES).value;
+    LIST_EACH_LINE (line, context, panel->grid) {
+        struct item module = dump_item_at(model, ITEM_SAMPLES_WITH_MODULE, cpu, line.item);
+        double innermost =
+            (double)dump_item_at(model, ITEM_SAMPLES_INNERMOST, cpu, line.item).value /
+            (double)samples;
+        list_cell(&line, PLAIN, module.text);
+        list_cell(&line, PLAIN, format_percent(100 * (double)module.value / (double)samples).text);
+        list_cell(&line, PLAIN, format_percent(100 * innermost).text);
+        struct pen bar = list_cell_pen(&line);
+        pen_bar(&bar, pen_room(&bar), YELLOW, innermost <= 1 ? innermost : 0);
+    }
+    list_draw(
+        context, panel,
+        format_word("CPU %u: %" PRIu64 " watchdog sample%s", cpu, samples, plural(samples)).text,
+        "");
+}
+
+static void place_samples(struct view *view, const struct frame *frame, struct dump_panels *self,
+                          struct area area)
+{
+    static const struct list_column columns[] = {{"module", 15, .kind = LIST_LEFT},
+                                                 {"on stack%", .width = 9},
+                                                 {"innermost%", .width = 12},
+                                                 {"", LIST_REST, LIST_CHART, .gap = 1}};
+    size_t count = dump_row_count(frame->model, ITEM_SAMPLES_WITH_MODULE, sampled_cpu(frame));
+    list_fill(&self->samples, &(struct list_items){.count = count});
+    list_place(&self->samples, area, 0, columns, COUNT_OF(columns));
+    focus_offer(view, frame, &self->samples);
+    view_place(view, area, draw_samples, &self->samples);
+}
+
+static bool has_session_on_timeline(const struct model *model, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (dump_item_at(model, ITEM_SESSION_ON_TIMELINE, 0, i).value)
+            return true;
+    return false;
+}
+
+static void draw_sessions(const struct frame *frame, struct panel *panel, const void *context)
+{
+    const struct model *model = frame->model;
+    const struct list *list = context;
+    LIST_EACH_LINE (line, list, panel->grid) {
+        list_cell(&line, PLAIN, dump_item_at(model, ITEM_SESSION_BUFFERS, 0, line.item).text);
+        list_cell(
+            &line, PLAIN,
+            format_word("%" PRIu64, dump_item_at(model, ITEM_SESSION_RECORDS, 0, line.item).value)
+                .text);
+        list_cell(&line, CYAN,
+                  dump_item_at(model, ITEM_SESSION_ON_TIMELINE, 0, line.item).value ? "*" : "");
+    }
+    list_draw(list, panel, "ETW in the dump", "");
+    if (has_session_on_timeline(model, list->item_count))
+        panel_wrap(panel, 0, GREY,
+                   format_word("* its %s are on the timeline",
+                               format_length(span_length_ns(model->span)).text)
+                       .text);
+}
+
+static void place_sessions(struct view *view, const struct frame *frame, struct dump_panels *self,
+                           struct area area)
 {
     enum { COUNT_WIDTH = 8 };
-    const struct model *model = frame->model;
-    struct item status;
-    panel_title(panel, "ETW in the dump");
-    struct pen pen = panel_line(panel);
-    pen_left(&pen, pen_room(&pen) - COUNT_WIDTH, GREY, "session");
-    pen_right(&pen, COUNT_WIDTH, GREY, "records");
-    for (size_t i = 0; (status = dump_item_at(model, ITEM_SESSION_BUFFERS, 0, i)).known; i++) {
-        pen = panel_line(panel);
-        pen_left(&pen, pen_room(&pen) - COUNT_WIDTH, PLAIN, status.text);
-        pen_right(
-            &pen, COUNT_WIDTH, PLAIN,
-            format_word("%" PRIu64, dump_item_at(model, ITEM_SESSION_RECORDS, 0, i).value).text);
-        if (dump_item_at(model, ITEM_SESSION_ON_TIMELINE, 0, i).value)
-            panel_wrap(panel, 2, GREY,
-                       format_word("its %s are on the timeline",
-                                   format_length(span_length_ns(model->span)).text)
-                           .text);
-    }
+    const struct list_column columns[] = {
+        {"session", MAX(area.width - COUNT_WIDTH - 3, 0), .kind = LIST_LEFT},
+        {"records", .width = COUNT_WIDTH},
+        {"", .width = 1}};
+    size_t count = dump_row_count(frame->model, ITEM_SESSION_BUFFERS, 0);
+    struct area rows = area;
+    area_take_bottom(&rows, area.height > 3 && has_session_on_timeline(frame->model, count));
+    list_fill(&self->sessions, &(struct list_items){.count = count});
+    list_place(&self->sessions, rows, 0, columns, COUNT_OF(columns));
+    focus_offer(view, frame, &self->sessions);
+    view_place(view, area, draw_sessions, &self->sessions);
+}
+
+enum dump_panel { PANEL_CPU, PANEL_SAMPLES, PANEL_ABOUT, PANEL_SESSIONS, PANEL_COUNT };
+
+static void place_panel(struct view *view, const struct frame *frame, struct dump_panels *self,
+                        enum dump_panel which, struct area area)
+{
+    if (which == PANEL_SAMPLES)
+        place_samples(view, frame, self, area);
+    else if (which == PANEL_SESSIONS)
+        place_sessions(view, frame, self, area);
+    else
+        view_place(view, area, which == PANEL_CPU ? draw_selected_cpu : draw_about, NULL);
 }
 
 /* The selected processor keeps the first place while there is another; `d` turns the rest. */
-void draw_dump_details(struct frame *frame, struct area area)
+void dump_panels_place(struct view *view, const struct frame *frame, struct dump_panels *self,
+                       struct area area)
 {
-    void (*offered[4])(struct frame *, struct panel *);
-    unsigned count = 0, next = 0;
+    enum dump_panel offered[PANEL_COUNT];
+    int count = 0, next = 0;
     bool has_cpu = dump_cpus_with(frame->model, TRAIT_CAPTURED).count > 0;
     if (has_cpu)
-        offered[count++] = draw_selected_cpu;
+        offered[count++] = PANEL_CPU;
     if (sampled_cpu(frame) < dump_cpu_count(frame->model))
-        offered[count++] = draw_stack_samples;
-    offered[count++] = draw_about;
+        offered[count++] = PANEL_SAMPLES;
+    offered[count++] = PANEL_ABOUT;
     if (dump_item(frame->model, ITEM_SESSION_BUFFERS).known)
-        offered[count++] = draw_sessions;
+        offered[count++] = PANEL_SESSIONS;
 
-    int across = area.width < 76 ? 1 : MIN(MAX(area.width / PANEL_WIDTH, 2), (int)count);
-    unsigned fixed = across > 1 && has_cpu, turning = count - fixed;
-    for (int columns_left = across; columns_left > 0; columns_left--) {
-        struct panel column = take_left(frame, &area, area.width / columns_left);
-        if (fixed && columns_left == across) {
-            draw_selected_cpu(frame, &column);
-            continue;
-        }
-        bool stacks = column.area.height >= 2 * PANEL_LINES && (int)(turning - next) > columns_left;
-        for (int rows_left = 1 + stacks; rows_left > 0 && next < turning; rows_left--) {
-            struct panel panel = take_top(frame, &column.area, column.area.height / rows_left);
-            offered[fixed + (frame->view->detail + next++) % turning](frame, &panel);
-        }
+    int across = area.width < 76 ? 1 : MIN(MAX(area.width / PANEL_WIDTH, 2), count);
+    int fixed = across > 1 && has_cpu, turning = count - fixed;
+    if (fixed)
+        place_panel(view, frame, self, PANEL_CPU, view_take_left(view, &area, area.width / across));
+    for (int columns_left = across - fixed; columns_left > 0; columns_left--) {
+        struct area column = view_take_left(view, &area, area.width / columns_left);
+        bool stacks = column.height >= 2 * PANEL_LINES && turning - next > columns_left;
+        for (int rows_left = 1 + stacks; rows_left > 0 && next < turning; rows_left--)
+            place_panel(view, frame, self,
+                        offered[fixed + screen_turned(self->turn + next++, turning)],
+                        area_take_top(&column, column.height / rows_left));
     }
-}
-
-static void draw_thread(const struct model *model, size_t row, struct pen *pen)
-{
-    struct item faulting = dump_item(model, ITEM_EXCEPTION_TID);
-    uint64_t tid = dump_item_at(model, ITEM_THREAD_ID, 0, row).value;
-    char place[160];
-    dump_table_place_text(dump_thread_place(model, row), place, sizeof place);
-    pen_right(pen, 6, PLAIN, format_word("%" PRIu64, tid).text);
-    pen_left(pen, 2, RED | BOLD, faulting.known && faulting.value == tid ? "*" : "");
-    pen_left(pen, pen_room(pen), PLAIN, place);
-}
-
-static void draw_module(const struct model *model, size_t row, struct pen *pen)
-{
-    struct item base = dump_item_at(model, ITEM_MODULE_BASE, 0, row);
-    pen_print(pen, GREY, "%12" PRIx64 " ", base.value);
-    pen_right(pen, 9, GREY, format_bytes(dump_item_at(model, ITEM_MODULE_SIZE, 0, row).value).text);
-    pen->x += 2;
-    pen_left(pen, pen_room(pen), PLAIN, base.text);
-}
-
-/* Returns how far the list could scroll. */
-static size_t draw_list(struct frame *frame, struct panel panel, const char *title,
-                        const char *columns, enum dump_item item,
-                        void (*draw_row)(const struct model *, size_t, struct pen *))
-{
-    struct pen title_pen = panel_title(&panel, "%s", title), pen = panel_line(&panel);
-    size_t count = dump_row_count(frame->model, item, 0);
-    size_t lines = MIN((size_t)MAX(panel_lines_left(&panel), 0), count);
-    size_t first = MIN(frame->view->first_row, count - lines);
-    pen_text(&pen, GREY, count > 0 ? columns : "None can be read.");
-    draw_rows_in_sight(title_pen, first, first + lines, count);
-    for (size_t row = first; row < first + lines; row++) {
-        pen = panel_line(&panel);
-        draw_row(frame->model, row, &pen);
-    }
-    return count - lines;
-}
-
-void draw_process(struct frame *frame, struct area area)
-{
-    struct view *view = frame->view;
-    struct item when = dump_item(frame->model, ITEM_UNIX_NS);
-    const char *machine = dump_words_item_name(frame->model, ITEM_MACHINE);
-    char title[SENTENCE_BYTES];
-    dump_words_title(frame->model, title);
-    if (machine)
-        text_append(title, sizeof title, ", %s", machine);
-    if (when.known)
-        text_append(title, sizeof title, ", %s UTC",
-                    format_date(dump_item_ns(when) / NS_PER_S).text);
-    struct panel panel = take_top(frame, &area, 1);
-    panel_wrap(&panel, 0, GREY, title);
-
-    view->rows.rows.count = 0; /* so that a click selects no processor */
-    view->layout.row_lines = MAX(area.height - 2, 0);
-    size_t threads =
-        draw_list(frame, take_left(frame, &area, MIN(area.width * 9 / 20, PANEL_WIDTH)), "Threads",
-                  "thread  stood at", ITEM_THREAD_ID, draw_thread);
-    size_t modules = draw_list(frame, take_left(frame, &area, area.width), "Modules",
-                               "        base      size  name", ITEM_MODULE_BASE, draw_module);
-    view->first_row = MIN(view->first_row, MAX(threads, modules));
 }

@@ -1,13 +1,33 @@
 #include "views/screens/dump/screen.h"
 
 #include "decode/support/text.h"
+#include "views/screens/dump/cpu_list.h"
+#include "views/screens/dump/minidump.h"
+#include "views/screens/dump/panels.h"
+#include "views/screens/dump/processors.h"
+#include "views/screens/frame/focus.h"
 
-enum { COLUMN_GAP = 2, DETAIL_LINES = 7, SHORT_THREAD_WIDTH = 9 };
+enum { DETAIL_LINES = 7, EXPLAINED_FROM_LINES = 12 };
+
+struct dump_screen_state {
+    bool has_opened;
+    char summary[SENTENCE_BYTES];
+    bool explains; /* the bugcheck, under its title */
+    struct dump_processors processors;
+    struct dump_panels panels;
+    struct minidump_lists process;
+};
+
+static void draw_summary(const struct frame *frame, struct panel *panel, const void *context)
+{
+    panel_wrap(panel, 0, frame->headline_is_alarm ? YELLOW | BOLD : PLAIN, context);
+}
 
 /* What does not fit on the headline's line goes on below it. */
-static void state_summary(struct frame *frame, struct area *area)
+static void state_summary(struct view *view, struct frame *frame, struct dump_screen_state *self,
+                          struct area *area)
 {
-    char summary[SENTENCE_BYTES];
+    char *summary = self->summary;
     dump_words_summary(frame->model, summary);
     size_t cut = strlen(summary),
            room = MIN((size_t)MAX(area->width - 2, 1), sizeof frame->headline - 1);
@@ -20,191 +40,95 @@ static void state_summary(struct frame *frame, struct area *area)
         dump_item(frame->model, ITEM_BUGCHECK).value == BUGCHECK_CLOCK_WATCHDOG;
     if (!summary[cut] || area->y <= TAB_LINE) /* a low screen has no line for the headline */
         return;
-    struct panel panel = {frame->grid, *area, 0};
-    panel_wrap(&panel, 0, frame->headline_is_alarm ? YELLOW | BOLD : PLAIN,
-               summary + cut + (cut > 0));
-    take_top(frame, area, panel.line);
+    const char *rest = summary + cut + (cut > 0);
+    view_place(view, area_take_top(area, panel_wrapped_lines(area->width, 0, rest)), draw_summary,
+               rest);
 }
 
-static void draw_bugcheck(struct frame *frame, struct area *area)
+static void draw_bugcheck(const struct frame *frame, struct panel *panel, const void *context)
 {
-    char text[SENTENCE_BYTES];
-    struct panel panel = {frame->grid, *area, 0};
+    const struct dump_screen_state *self = context;
     const char *cause = dump_words_explanation(frame->model).cause;
+    int whole = panel->area.width;
+    size_t across = whole >= 170 ? 4 : whole >= 76 ? 2 : 1;
+    char text[SENTENCE_BYTES];
+    struct pen pen = {0};
     dump_words_title(frame->model, text);
-    panel_title(&panel, "%s", text);
-    if (area->height >= 12) {
-        size_t across = area->width >= 170 ? 4 : area->width >= 76 ? 2 : 1;
-        struct pen pen = {0};
-        if (cause)
-            panel_wrap(&panel, 0, PLAIN, cause);
-        for (size_t i = 0; i < BUGCHECK_PARAMETER_COUNT; i++) {
-            pen = i % across == 0 ? panel_line(&panel) : pen;
-            int width =
-                i % across == across - 1 ? pen_room(&pen) : MIN(area->width / (int)across, 50);
-            dump_words_parameter(frame->model, i, text);
-            pen_print(&pen, GREY, "P%zu ", i + 1);
-            pen_left(&pen, width - 3, PLAIN, text);
-        }
-    }
-    take_top(frame, area, panel.line);
-}
-
-static struct cell glyph_of(const struct model *model, unsigned cpu)
-{
-    struct item idle = dump_cpu_trait(model, cpu, TRAIT_IDLE_THREAD);
-    if (!idle.known)
-        return (struct cell){'?', MAGENTA};
-    if (!idle.value)
-        return (struct cell){U'█', dump_cpu_trait(model, cpu, TRAIT_WAITS).value ? RED : YELLOW};
-    return (struct cell){dump_cpu_trait(model, cpu, TRAIT_DEEP_IDLE).value ? U'·' : U'▒',
-                         CYAN | BOLD};
-}
-
-/* One cell for each processor, so that those out of sight are still seen. */
-static void draw_map(const struct frame *frame, struct pen *pen)
-{
-    enum { SIGHT_WIDTH = 20 };
-    unsigned count = dump_cpu_count(frame->model);
-    if ((int)count + SIGHT_WIDTH > pen_room(pen))
-        return;
-    for (unsigned cpu = 0; cpu < count; cpu++) {
-        struct cell cell = glyph_of(frame->model, cpu);
-        pen_glyph(pen, cell.style | (cpu == frame->view->lane ? SHADE_CURSOR : 0), cell.code);
-    }
-    pen_glyph(pen, PLAIN, ' ');
-}
-
-static int table_width(const int widths[DUMP_COLUMN_COUNT])
-{
-    int total = CPU_LABEL_WIDTH - COLUMN_GAP;
-    for (size_t column = 0; column < DUMP_COLUMN_COUNT; column++)
-        total += widths[column] > 0 ? widths[column] + COLUMN_GAP : 0;
-    return total;
-}
-
-/* Threads lose their leading digits, and then columns go. The panel below has them all. */
-static void fit_columns(int widths[DUMP_COLUMN_COUNT], int room)
-{
-    enum { PLACE_WIDTH = 24 };
-    static const enum dump_column first_to_go[] = {
-        COLUMN_IDLE_THREAD, COLUMN_CURRENT_THREAD, COLUMN_NEXT_THREAD, COLUMN_TARGET,
-        COLUMN_SILENT,      COLUMN_PARKED,         COLUMN_PLACE,       COLUMN_AWAITED_BY};
-    if (table_width(widths) <= room)
-        return;
-    widths[COLUMN_PLACE] = MIN(widths[COLUMN_PLACE], PLACE_WIDTH);
-    for (size_t column = COLUMN_CURRENT_THREAD; column < DUMP_COLUMN_COUNT; column++)
-        widths[column] = MIN(widths[column],
-                             MAX(SHORT_THREAD_WIDTH, pen_text_width(dump_column_titles[column])));
-    for (size_t i = 0; i < COUNT_OF(first_to_go) && table_width(widths) > room; i++)
-        widths[first_to_go[i]] = 0;
-}
-
-static unsigned style_of(enum dump_column column, const char *cell)
-{
-    if (strcmp(cell, "-") == 0 || column >= COLUMN_CURRENT_THREAD)
-        return GREY;
-    if (column == COLUMN_WAITS_ON || column == COLUMN_AWAITED_BY)
-        return RED | BOLD;
-    if (column == COLUMN_STATE)
-        return strcmp(cell, "busy") == 0 ? YELLOW : strcmp(cell, "pending") == 0 ? MAGENTA : PLAIN;
-    return column == COLUMN_DEEP_IDLE || column == COLUMN_PARKED ? CYAN : PLAIN;
-}
-
-static void draw_cell(struct pen *pen, int width, unsigned style, const char *text, bool keeps_end)
-{
-    int excess = (int)strlen(text) - width;
-    if (width == 0)
-        return;
-    if (keeps_end && excess > 0)
-        pen_left(pen, width, style,
-                 format_word("…%s", text + strlen(text) - (SHORT_THREAD_WIDTH - 1)).text);
-    else
-        pen_left(pen, width, style, text);
-    pen->x += COLUMN_GAP;
-}
-
-static void draw_processors(struct frame *frame, struct panel *panel)
-{
-    struct dump_cpus waiting = dump_cpus_with(frame->model, TRAIT_WAITS);
-    struct pen title = panel_title(panel, "Processors"), pen = panel_line(panel);
-    struct cpu_list list = cpu_list_place(frame, panel);
-    int widths[DUMP_COLUMN_COUNT];
-    draw_map(frame, &title);
-    draw_rows_in_sight(title, list.first, list.end, frame->machine->cpus.count);
-    dump_table_column_widths(frame->model, &waiting, widths);
-    fit_columns(widths, pen_room(&pen));
-    pen_left(&pen, CPU_LABEL_WIDTH, GREY, " CPU");
-    for (size_t column = 0; column < DUMP_COLUMN_COUNT; column++)
-        draw_cell(&pen, widths[column], GREY, dump_column_titles[column], false);
-    for (size_t at = list.first; at < list.end; at++) {
-        pen = panel_line(panel);
-        struct dump_row row =
-            dump_table_row(frame->model, cpu_list_label(frame, at, &pen), &waiting);
-        for (enum dump_column column = 0; column < DUMP_COLUMN_COUNT; column++)
-            draw_cell(&pen, widths[column], style_of(column, row.cells[column]), row.cells[column],
-                      column >= COLUMN_CURRENT_THREAD);
+    panel_title(panel, "%s", text);
+    if (self->explains && cause)
+        panel_wrap(panel, 0, PLAIN, cause);
+    for (size_t i = 0; self->explains && i < BUGCHECK_PARAMETER_COUNT; i++) {
+        pen = i % across == 0 ? panel_line(panel) : pen;
+        int width = i % across == across - 1 ? pen_room(&pen) : MIN(whole / (int)across, 50);
+        dump_words_parameter(frame->model, i, text);
+        pen_print(&pen, GREY, "P%zu ", i + 1);
+        pen_left(&pen, width - 3, PLAIN, text);
     }
 }
 
-static void draw_dump(struct frame *frame, struct area area)
+static void lay_out(struct view *view, struct frame *frame, void *state, struct area area)
 {
-    state_summary(frame, &area);
+    struct dump_screen_state *self = state;
+    state_summary(view, frame, self, &area);
     if (dump_is_of_process(frame->model)) {
-        draw_process(frame, area);
+        minidump_place(view, frame, &self->process, area);
         return;
     }
-    draw_bugcheck(frame, &area);
+    struct panel measure = {&(struct grid){0}, {.width = area.width}, 0};
+    self->explains = area.height >= EXPLAINED_FROM_LINES;
+    draw_bugcheck(frame, &measure, self);
+    view_place(view, area_take_top(&area, measure.line), draw_bugcheck, self);
     if (dump_cpus_with(frame->model, TRAIT_CAPTURED).count > 0) {
         int detail_lines = area.height < 2 * DETAIL_LINES - 2 ? 0 : DETAIL_LINES;
         int wanted = (int)frame->machine->cpus.count + 2;
-        struct panel panel = take_top(frame, &area, MIN(wanted, area.height - detail_lines));
-        draw_processors(frame, &panel);
+        processors_place(view, frame, &self->processors,
+                         area_take_top(&area, MIN(wanted, area.height - detail_lines)));
     }
-    draw_dump_details(frame, area);
+    dump_panels_place(view, frame, &self->panels, area);
 }
 
-static void act_turn_panels(struct action *action)
+static void free_state(void *state)
 {
-    action->view->detail += (unsigned)action->direction;
+    struct dump_screen_state *self = state;
+    processors_free(&self->processors);
+    list_free(&self->panels.samples);
+    list_free(&self->panels.sessions);
+    list_free(&self->process.threads);
+    list_free(&self->process.modules);
 }
 
-static void act_edge(struct action *action)
+/* Once a dump has been read, the view turns to this screen and the crashing processor. */
+static void open_on_crash(struct action *action)
 {
-    const struct rows *rows = &action->view->rows;
-    if (rows->order.count > 0)
-        action->view->lane =
-            (unsigned)rows->order.items[action->direction > 0 ? rows->order.count - 1 : 0]->cpu;
-}
-
-/* A process has no processors to select, so the same keys scroll its lists. */
-static bool scroll_process(struct action *action, struct input input)
-{
+    struct dump_screen_state *self = action->state;
     struct view *view = action->view;
-    size_t page = (size_t)MAX(view->layout.row_lines, 1);
-    if (!dump_is_of_process(action->model))
-        return false;
-    switch (input.key) {
-    case 'j':
-    case KEY_CODE_DOWN:
-    case KEY_CODE_WHEEL_DOWN: view->first_row++; break;
-    case 'k':
-    case KEY_CODE_UP:
-    case KEY_CODE_WHEEL_UP: view->first_row -= view->first_row > 0; break;
-    case KEY_CODE_PAGE_DOWN: view->first_row += page; break;
-    case KEY_CODE_PAGE_UP: view->first_row -= MIN(page, view->first_row); break;
-    case KEY_CODE_HOME: view->first_row = 0; break;
-    case KEY_CODE_END: view->first_row = SIZE_MAX / 2; break;
-    default: return false;
-    }
-    return true;
+    if (self->has_opened || action->status->is_live || action->status->is_loading ||
+        !dump_is_present(action->model))
+        return;
+    self->has_opened = view->has_chosen_lane = true;
+    view->tab = action->slot->tab;
+    view->lane = (unsigned)MIN(dump_item(action->model, ITEM_CRASHING_CPU).value, CPU_LIMIT - 1);
+}
+
+static void follow_list(struct action *action, struct list *list, enum list_event event)
+{
+    struct dump_screen_state *self = action->state;
+    if (list != &self->processors.list)
+        return;
+    cpu_list_follow(action, list, event);
+    if (event == LIST_OPENED)
+        view_jump(action, (struct subject){.kind = SUBJECT_CPU});
+}
+
+static void act_turn(struct action *action)
+{
+    ((struct dump_screen_state *)action->state)->panels.turn += action->direction;
 }
 
 /* clang-format off */
 static const struct binding bindings[] = {
-    {"Dump", "d", "Bring in the next panel of details.", {0}, {'d'}, act_turn_panels},
-    {NULL, "Home End", "Select the first or the last processor.",
-     {KEY_CODE_HOME}, {KEY_CODE_END}, act_edge},
+    {"Dump", "d D", "Bring in the next or the previous panel of details.", {'D'}, {'d'}, act_turn},
+    {NULL, "← →", "Go to the other list.", {KEY_CODE_LEFT}, {KEY_CODE_RIGHT}, focus_turn},
     {0},
 };
 
@@ -227,21 +151,15 @@ static const struct term terms[] = {
 
 const struct screen dump_screen = {
     .name = "Dump",
-    .draw = draw_dump,
-    .keys = "↑↓ row|d details|Tab screen",
-    .stands_alone = true,
+    .state_bytes = sizeof(struct dump_screen_state),
+    .lay_out = lay_out,
+    .keys = "d details|Tab screen",
+    .free = free_state,
     .is_offered = dump_is_present,
-    .intercept = scroll_process,
+    .stands_alone = true,
+    .list_keys = "d details",
     .bindings = bindings,
     .terms = terms,
+    .follow_list = follow_list,
+    .follow_model = open_on_crash,
 };
-
-bool dump_open_view(struct view *view, const struct model *model)
-{
-    if (!dump_is_present(model))
-        return false;
-    view->tab = TAB_DUMP;
-    view->has_chosen_lane = true;
-    view->lane = (unsigned)MIN(dump_item(model, ITEM_CRASHING_CPU).value, CPU_LIMIT - 1);
-    return true;
-}

@@ -1,4 +1,4 @@
-#include "views/screens/frame/screen.h"
+#include "views/screens/frame/chrome.h"
 
 #include "decode/support/text.h"
 #include "views/model/warnings.h"
@@ -6,9 +6,12 @@
 
 #include <inttypes.h>
 
-static struct pen whole_line(const struct frame *frame, int y)
+/* A lower screen has only the title line above it. */
+enum { ROOMY_LINES = 12, HEADLINE_LINE = 2, WARNING_INDENT = 2 };
+
+static struct pen whole_line(struct grid *grid, int y)
 {
-    return (struct pen){frame->grid, 1, y, frame->grid->width - 1};
+    return (struct pen){grid, 1, y, grid->width - 1};
 }
 
 static struct word time_of_day(const struct frame *frame, int64_t time_ns)
@@ -85,7 +88,7 @@ static void draw_own_cost(const struct monitor_status *status, struct pen *pen)
         pen_text(pen, GREY, cost.text);
 }
 
-static void draw_title_line(const struct frame *frame)
+static void draw_title_line(const struct frame *frame, struct pen pen)
 {
     const struct monitor_status *status = frame->status;
     const char *name = status->file_name ? text_base_name(status->file_name)
@@ -95,7 +98,7 @@ static void draw_title_line(const struct frame *frame)
         describe_machine(frame->machine, machine, sizeof machine);
 
     /* What is happening matters more than the names, so it is measured first, off screen. */
-    struct pen pen = whole_line(frame, 0), measure = {frame->grid, 0, -1, 0};
+    struct pen measure = {pen.grid, 0, -1, 0};
     draw_motion(frame, &measure);
     draw_source(frame, &measure);
     pen_text(&pen, BOLD, "waketop  ");
@@ -113,17 +116,13 @@ static void draw_title_line(const struct frame *frame)
     draw_own_cost(status, &pen);
 }
 
-void draw_header(struct frame *frame)
+static void draw_tabs(const struct frame *frame, struct pen pen)
 {
-    enum { TABS_FROM_LINES = 12 };
-    draw_title_line(frame);
-    struct pen pen = whole_line(frame, frame->grid->height >= TABS_FROM_LINES ? TAB_LINE : -1);
-    for (unsigned tab = 0; tab < TAB_COUNT; tab++) {
-        bool is_open = tab == frame->view->tab && !frame->view->shows_help;
-        if (is_offered(tab, frame->model))
+    ARRAY_EACH (slot, &frame->view->slots) {
+        bool is_open = slot->tab == frame->view->tab && !frame->view->shows_help;
+        if (slot->label.width > 0)
             pen_print(&pen, is_open ? REVERSE | BOLD : PLAIN, is_open ? "[%u %s]" : " %u %s ",
-                      tab + 1, screens[tab]->name);
-        frame->view->layout.tab_right[tab] = pen.y < 0 ? 0 : pen.x;
+                      slot->tab + 1, slot->screen->name);
     }
     char label[96] = "";
     if (frame->figures_label[0])
@@ -132,14 +131,35 @@ void draw_header(struct frame *frame)
         pen_right(&pen, pen_room(&pen), GREY, label);
 }
 
-void draw_headline(struct frame *frame, int y)
+/* The list whose filter is being typed, or NULL. */
+static const struct list *edited_list(const struct view *view)
 {
-    struct pen pen = whole_line(frame, y);
-    if (frame->view->message[0])
-        pen_left(&pen, pen_room(&pen), CYAN | BOLD, frame->view->message);
+    const struct list *list = view->layout.active_list;
+    return list && list->is_editing ? list : NULL;
+}
+
+static void draw_headline(const struct frame *frame, struct pen pen)
+{
+    const struct list *edited = edited_list(frame->view);
+    char prompt[LIST_FILTER_BYTES + 16] = "";
+    if (edited)
+        text_append(prompt, sizeof prompt, "Filter: %s_", edited->filter);
+    if (edited || frame->view->message[0])
+        pen_left(&pen, pen_room(&pen), CYAN | BOLD, edited ? prompt : frame->view->message);
     else
         pen_left(&pen, pen_room(&pen), frame->headline_is_alarm ? YELLOW | BOLD : PLAIN,
                  frame->headline);
+}
+
+void chrome_draw_header(const struct frame *frame, struct grid *grid)
+{
+    draw_title_line(frame, whole_line(grid, 0));
+    if (frame->height >= ROOMY_LINES) {
+        draw_tabs(frame, whole_line(grid, TAB_LINE));
+        draw_headline(frame, whole_line(grid, HEADLINE_LINE));
+    } else if (frame->view->message[0] || edited_list(frame->view)) {
+        draw_headline(frame, whole_line(grid, 0));
+    }
 }
 
 /* Draws the hints of a "KEY what it does|..." list that fit. */
@@ -157,72 +177,134 @@ static void draw_hints(struct pen *pen, const char *hints)
     }
 }
 
-static void draw_keys(const struct frame *frame, const struct screen *screen, struct pen pen)
+static void draw_list_hints(const struct frame *frame, struct pen *pen)
 {
-    enum { CLOSING_WIDTH = 16 };
-    const struct view *view = frame->view;
-    const struct monitor_status *status = frame->status;
-    if (view->shows_help) {
-        draw_hints(&pen, "↑↓ scroll|PgDn page|Esc back");
-        return;
-    }
-    if (screen->prompt_keys && screen->prompt_keys(frame)) {
-        draw_hints(&pen, screen->prompt_keys(frame));
-        return;
-    }
-    const char *own_keys =
-        screen->unavailable && screen->unavailable(frame->model) ? "Tab screen" : screen->keys;
-    pen.right -= CLOSING_WIDTH;
-    if (screen->present_keys && !status->is_loading) {
-        draw_hints(&pen, screen->present_keys(frame));
-    } else if (view->anchor_ns != NO_TIME) {
-        draw_hints(&pen, "←→ extend|v done|z zoom to it|s save it|Esc drop");
-    } else if (frame->model->has_events && !status->is_loading && frame->basis != BASIS_NONE) {
-        bool still = view->motion == MOTION_STILL;
-        draw_hints(&pen, status->is_live ? still ? "Space resume" : "Space freeze"
-                         : still         ? "Space play"
-                                         : "Space pause|fF speed");
-        if (span_length_ns(view->selected_time) > 0)
-            draw_hints(&pen, "z zoom to it|s save it|Esc drop");
-        else if (view->depth > 0 || view->has_chosen_lengths)
-            draw_hints(&pen, "Esc back");
-        draw_hints(&pen, own_keys);
-        draw_hints(&pen, !status->is_live       ? "s save"
-                         : status->is_recording ? "r stop|s save"
-                                                : "r record|s save");
-        draw_hints(&pen, "v select|m mark|0 all|g regroup");
-    } else if (screen->stands_alone && !status->is_loading) {
-        draw_hints(&pen, own_keys);
-    }
-    pen.right += CLOSING_WIDTH;
-    draw_hints(&pen, "? help|q quit");
+    const struct frame_layout *layout = &frame->view->layout;
+    const struct list *list = layout->active_list;
+    draw_hints(pen, "↑↓ row");
+    draw_hints(pen, list->can_sort ? "o order" : "");
+    draw_hints(pen, list->can_filter ? "/ filter" : "");
+    draw_hints(pen, layout->shows_time || list->filter[0] ? "Esc back" : "");
+    draw_hints(pen, frame->screen->list_keys ? frame->screen->list_keys : "");
+    draw_hints(pen, layout->lists.count > 1 ? "l next list" : "");
+    draw_hints(pen, list->is_tree ? "Enter expand" : "");
 }
 
-void draw_footer(struct frame *frame, const struct screen *screen, struct area *area)
+static const char *motion_hint(const struct frame *frame)
 {
-    enum { NOTE_LINES = 2, NOTES_FROM_LINES = 12 };
-    struct warnings warnings;
-    char note[2 * TEXT_LIMIT_BYTES] = "";
-    if (area->height < 3)
-        return;
-    draw_keys(frame, screen, whole_line(frame, area->y + --area->height));
+    bool is_still = frame->view->motion == MOTION_STILL;
+    if (frame->status->is_live)
+        return is_still ? "Space resume" : "Space freeze";
+    return is_still ? "Space play" : "Space pause|fF speed";
+}
 
+static void draw_time_hints(const struct frame *frame, const char *own_keys, struct pen *pen)
+{
+    const struct view *view = frame->view;
+    const struct frame_layout *layout = &view->layout;
+    const struct monitor_status *status = frame->status;
+    draw_hints(pen, motion_hint(frame));
+    if (span_length_ns(view->selected_time) > 0)
+        draw_hints(pen, "z zoom to it|s save it|Esc drop");
+    else if (view->depth > 0 || frame->can_go_back)
+        draw_hints(pen, "Esc back");
+    draw_hints(pen, layout->lists.count > 0 && !layout->active_list ? "l list" : "");
+    draw_hints(pen, own_keys);
+    draw_hints(pen, !status->is_live       ? "s save"
+                    : status->is_recording ? "r stop|s save"
+                                           : "r record|s save");
+    draw_hints(pen, "v select|m mark|0 all|g regroup");
+}
+
+static void draw_screen_hints(const struct frame *frame, struct pen *pen)
+{
+    const struct screen *screen = frame->screen;
+    const char *own_keys =
+        screen->unavailable && screen->unavailable(frame->model) ? "Tab screen" : screen->keys;
+    if (screen->present_keys) {
+        draw_hints(pen, screen->present_keys(frame));
+    } else if (frame->view->anchor_ns != NO_TIME) {
+        draw_hints(pen, "←→ extend|v done|z zoom to it|s save it|Esc drop");
+    } else if (frame->focus) {
+        draw_list_hints(frame, pen);
+        draw_hints(pen, frame->view->layout.shows_time ? motion_hint(frame) : "Tab screen");
+    } else if (frame->model->has_events && frame->basis != BASIS_NONE) {
+        draw_time_hints(frame, own_keys, pen);
+    } else if (screen->stands_alone) {
+        draw_hints(pen, own_keys);
+    }
+}
+
+/* Those of the help or a prompt, which take every key; or NULL. */
+static const char *only_hints(const struct frame *frame)
+{
+    if (frame->view->shows_help)
+        return "↑↓ scroll|PgDn page|Esc back";
+    if (edited_list(frame->view))
+        return "Enter done|Esc cancel";
+    return frame->screen->prompt_keys ? frame->screen->prompt_keys(frame) : NULL;
+}
+
+static void draw_keys(const struct frame *frame, struct panel *panel, const void *context)
+{
+    enum { CLOSING_WIDTH = 16 };
+    struct pen pen = panel_line(panel);
+    const char *hints = only_hints(frame);
+    (void)context;
+    pen.right -= CLOSING_WIDTH;
+    if (!hints && !frame->status->is_loading)
+        draw_screen_hints(frame, &pen);
+    pen.right += CLOSING_WIDTH;
+    draw_hints(&pen, hints ? hints : "? help|q quit");
+}
+
+static void draw_warning(const struct frame *frame, struct panel *panel, const void *context)
+{
+    struct panel first = *panel;
+    struct pen pen = panel_line(&first);
+    (void)context;
+    panel_wrap(panel, WARNING_INDENT, YELLOW, frame->warning);
+    pen_glyph(&pen, YELLOW | BOLD, '!');
+}
+
+static void place_warning(struct view *view, struct frame *frame, struct area *area)
+{
+    enum { WARNING_LINES = 2 };
+    struct warnings warnings;
     warnings_collect(frame->model, &warnings);
     const char *problem = frame->status->problem;
     size_t count = warnings.count + (problem != NULL);
-    if (count == 0 || frame->view->shows_help)
+    if (count == 0)
         return;
     if (count > 1)
-        text_append(note, sizeof note, "(1 of %zu; ? shows all) ", count);
-    text_append(note, sizeof note, "%s", problem ? problem : warnings.texts[0]);
+        text_append(frame->warning, sizeof frame->warning, "(1 of %zu; ? shows all) ", count);
+    text_append(frame->warning, sizeof frame->warning, "%s", problem ? problem : warnings.texts[0]);
+    int lines = panel_wrapped_lines(area->width, WARNING_INDENT, frame->warning);
+    lines = MIN(lines, area->height >= ROOMY_LINES ? WARNING_LINES : area->height / 6);
+    view_place(view, area_take_bottom(area, lines), draw_warning, NULL);
+}
 
-    struct panel panel = {frame->grid, {area->x, 0, area->width, 0}, 0};
-    panel_wrap(&panel, 2, YELLOW, note);
-    int lines = MIN(panel.line, area->height >= NOTES_FROM_LINES ? NOTE_LINES : area->height / 6);
-    area->height -= lines;
-    panel = (struct panel){frame->grid, {area->x, area->y + area->height, area->width, lines}, 0};
-    panel_wrap(&panel, 2, YELLOW, note);
-    panel.line = 0;
-    struct pen pen = panel_line(&panel);
-    pen_glyph(&pen, YELLOW | BOLD, '!');
+static void place_tabs(struct view *view, const struct frame *frame)
+{
+    int x = 1;
+    ARRAY_EACH (slot, &view->slots) {
+        bool is_shown =
+            frame->height >= ROOMY_LINES && view_slot_of(view, frame->model, slot->tab) == slot;
+        struct word label = format_word("[%u %s]", slot->tab + 1, slot->screen->name);
+        slot->label = (struct area){x, TAB_LINE, is_shown ? pen_text_width(label.text) : 0, 1};
+        x += slot->label.width;
+    }
+}
+
+struct area chrome_lay_out(struct view *view, struct frame *frame)
+{
+    struct area area = {0, 0, frame->width, frame->height};
+    place_tabs(view, frame);
+    area_take_top(&area, frame->height >= ROOMY_LINES ? HEADLINE_LINE + 1 : 1);
+    if (area.height < 3)
+        return area;
+    view_place(view, area_take_bottom(&area, 1), draw_keys, NULL);
+    if (!view->shows_help)
+        place_warning(view, frame, &area);
+    return area;
 }

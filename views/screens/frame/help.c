@@ -1,4 +1,4 @@
-#include "views/screens/frame/screen.h"
+#include "views/screens/frame/help.h"
 
 #include "views/model/warnings.h"
 #include "views/screens/frame/keys.h"
@@ -90,29 +90,58 @@ static void draw_terms(struct panel *panel, const struct term *term)
         draw_term(panel, term);
 }
 
-/* The open screen's own keys and terms come first. Returns the length in lines. */
-static int draw_pages(struct frame *frame, struct area area, int scroll)
+/* The open screen's own come first, here and among the terms. */
+static void draw_keys(const struct frame *frame, struct panel *panel)
 {
-    struct panel keys =
-        take_left(frame, &area, area.width >= TWO_COLUMNS_WIDTH ? area.width / 2 : area.width);
-    keys.line = -scroll;
-    draw_notes(frame, &keys);
-    draw_bindings(&keys, screens[frame->view->tab]->bindings);
-    draw_bindings(&keys, shared_bindings);
-
-    struct panel meanings = area.width > 0 ? (struct panel){frame->grid, area, -scroll} : keys;
-    draw_terms(&meanings, screens[frame->view->tab]->terms);
-    draw_terms(&meanings, terms);
-    return MAX(keys.line, meanings.line) + scroll;
+    draw_notes(frame, panel);
+    draw_bindings(panel, frame->screen->bindings);
+    for (const struct binding *const *table = shared_bindings; *table; table++)
+        draw_bindings(panel, *table);
+    ARRAY_EACH (slot, &frame->view->slots)
+        draw_bindings(panel, slot->screen->global_bindings);
 }
 
-void draw_help(struct frame *frame, struct area area)
+static void draw_meanings(const struct frame *frame, struct panel *panel)
 {
-    struct view *view = frame->view;
-    int length = draw_pages(frame, (struct area){area.x, area.y, area.width, 0}, 0);
-    view->help_scroll = CLAMP(view->help_scroll, 0, length - area.height);
-    draw_pages(frame, area, view->help_scroll);
-    if (length > area.height)
+    draw_terms(panel, frame->screen->terms);
+    draw_terms(panel, terms);
+}
+
+struct help_column {
+    bool has_keys, has_meanings;
+};
+
+static void draw_column(const struct frame *frame, struct panel *panel, const void *context)
+{
+    const struct help_column *column = context;
+    panel->line = -frame->view->help_scroll;
+    if (column->has_keys)
+        draw_keys(frame, panel);
+    if (column->has_meanings)
+        draw_meanings(frame, panel);
+}
+
+/* Returns its length in lines. */
+static int place_column(struct view *view, const struct frame *frame, struct area area,
+                        const struct help_column *column)
+{
+    struct panel measure = {&(struct grid){0}, {.width = area.width}, 0};
+    draw_column(frame, &measure, column);
+    view_place(view, area, draw_column, column);
+    return measure.line + view->help_scroll;
+}
+
+void help_lay_out(struct view *view, struct frame *frame, struct area area)
+{
+    static const struct help_column both = {true, true}, keys = {true, false},
+                                    meanings = {false, true};
+    bool is_wide = area.width >= TWO_COLUMNS_WIDTH;
+    int left_lines =
+        is_wide ? place_column(view, frame, view_take_left(view, &area, area.width / 2), &keys) : 0;
+    int lines = place_column(view, frame, area, is_wide ? &meanings : &both);
+    lines = MAX(lines, left_lines);
+    view->help_scroll = CLAMP(view->help_scroll, 0, lines - area.height);
+    if (lines > area.height)
         snprintf(frame->headline, sizeof frame->headline, "Help: lines %d to %d of %d",
-                 view->help_scroll + 1, view->help_scroll + area.height, length);
+                 view->help_scroll + 1, view->help_scroll + area.height, lines);
 }

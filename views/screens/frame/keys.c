@@ -1,48 +1,65 @@
 #include "views/screens/frame/keys.h"
 
-#include "views/screens/frame/actions.h"
-#include "views/screens/frame/screen.h"
-#include "views/screens/heap/screen.h"
-#include "views/screens/pt/pt.h"
+#include "views/screens/frame/focus.h"
+#include "views/screens/frame/lane_keys.h"
+#include "views/screens/frame/time_keys.h"
+#include "views/screens/frame/window.h"
+
+static void act_record(struct action *action)
+{
+    if (action->status->is_live)
+        action->request.kind = VIEW_RECORD;
+    else
+        view_say(action->view, "Nothing is live to record; s saves this capture, or a selection.");
+}
+
+static void act_save(struct action *action)
+{
+    action->view->anchor_ns = NO_TIME;
+    action->request = (struct view_request){.kind = VIEW_SAVE, .span = action->view->selected_time};
+}
+
+static void act_tab(struct action *action)
+{
+    struct view *view = action->view;
+    do
+        view->tab = (view->tab + view->tab_count + (unsigned)action->direction) % view->tab_count;
+    while (!view_slot_of(view, action->model, view->tab));
+}
+
+static void act_help(struct action *action)
+{
+    action->view->shows_help = true;
+    action->view->help_scroll = 0;
+}
+
+static void act_repaint(struct action *action)
+{
+    action->request.kind = VIEW_REPAINT;
+}
+
+static void act_quit(struct action *action)
+{
+    action->request.kind = VIEW_QUIT;
+}
 
 /* clang-format off */
-const struct binding shared_bindings[] = {
-    {"Time", "Space", "Freeze and resume; collection goes on. In a file: play and pause.",
-     {0}, {' '}, act_freeze},
-    {NULL, "← →", "Move the cursor one cell, or seek.",
-     {KEY_CODE_LEFT}, {KEY_CODE_RIGHT}, act_step},
-    {NULL, "< >", "Pan by half a screen; so do Shift-← and Shift-→.",
-     {'<', ',', KEY_CODE_SHIFT_LEFT}, {'>', '.', KEY_CODE_SHIFT_RIGHT}, act_pan},
-    {NULL, "Home End", "Go to the oldest or the newest moment.",
-     {KEY_CODE_HOME}, {KEY_CODE_END}, act_go_to_end},
-    {NULL, "+ -", "Zoom in or out, around the cursor.", {'-', '_'}, {'+', '='}, act_zoom},
-    {NULL, "0", "Show the whole history.", {0}, {'0'}, act_show_all},
-    {NULL, "z", "Zoom to the selection, or else to the period under the cursor.",
-     {0}, {'z'}, act_zoom_to_fit},
-    {NULL, "p n", "Go to the selected CPU's previous or next idle period.",
-     {'p'}, {'n'}, act_next_period},
-    {NULL, "v", "Start or end a selection. Figures then cover just that.", {0}, {'v'}, act_select},
-    {NULL, "m", "Set a mark at the cursor, or now; on a mark, remove it.", {0}, {'m'}, act_mark},
-    {NULL, "[ ]", "Go to the previous or the next mark.", {'['}, {']'}, act_next_mark},
-    {NULL, "f F", "Play a file faster or slower.", {'F'}, {'f'}, act_speed},
-    {"Processors", "↑ ↓", "Select a row. The panels follow it.",
-     {KEY_CODE_UP, 'k'}, {KEY_CODE_DOWN, 'j'}, act_row},
-    {NULL, "PgUp PgDn", "Move by a page of rows.",
-     {KEY_CODE_PAGE_UP}, {KEY_CODE_PAGE_DOWN}, act_page},
-    {NULL, "Enter", "Open a group; on one CPU, go to its Idle screen.",
-     {0}, {KEY_CODE_ENTER}, act_open},
-    {NULL, "Esc", "Drop the selection or the bar, or else leave the group.",
-     {0}, {KEY_CODE_ESCAPE, KEY_CODE_BACKSPACE}, act_back},
-    {NULL, "g", "Regroup: by CPU, core, cache, group, node, socket or block.",
-     {0}, {'g'}, act_regroup},
-    {NULL, "c", "Limit the histogram to one idle state, each in turn.", {0}, {'c'}, act_state},
-    {NULL, "b B", "Pick the next or previous histogram bar, and see who ended those sleeps.", {'B'}, {'b'}, act_bar},
-    {NULL, "d", "On the Idle screen, bring in the next panel of details.",
-     {'D'}, {'d'}, act_detail},
-    {"Memory", "h", "Go to the fastest-growing process; trace it if the Overview offers to.",
-     {0}, {'h'}, act_open_heap},
-    {"Instructions", "t", "Take an Intel PT snapshot of the traced thread, or go and pick one.",
-     {0}, {'t'}, act_pt},
+static const struct binding list_bindings[] = {
+    {"Lists", "l L", "Give the keys to the next or the previous list. Its title is then in brackets.",
+     {'L'}, {'l'}, focus_turn},
+    {NULL, "↑ ↓", "Move the cursor; so do PgUp, PgDn, Home and End.", {0}, {0}, NULL},
+    {NULL, "Enter", "Open the row; in a tree, expand or collapse it.", {0}, {0}, NULL},
+    {NULL, "o O", "Sort by the next column; reverse the order.", {0}, {0}, NULL},
+    {NULL, "/", "Filter the rows. Esc drops the filter.", {0}, {0}, NULL},
+    {NULL, "| \\", "Sort and filter where o and / do something else.", {0}, {0}, NULL},
+    {NULL, "mouse", "Click a row to select it, or a column's title to sort; the wheel scrolls.",
+     {0}, {0}, NULL},
+    {0},
+};
+/* clang-format on */
+
+/* clang-format off */
+static const struct binding general_bindings[] = {
     {"Files", "r", "Start or stop recording to a new file in the current folder.",
      {0}, {'r'}, act_record},
     {NULL, "s", "Save what already happened: the selection, or else the history.",
@@ -58,6 +75,9 @@ const struct binding shared_bindings[] = {
     {0},
 };
 /* clang-format on */
+
+const struct binding *const shared_bindings[] = {time_bindings, lane_bindings, list_bindings,
+                                                 general_bindings, NULL};
 
 static bool is_among(uint32_t key, const uint32_t keys[3])
 {
@@ -98,24 +118,94 @@ static bool run_binding(const struct binding *binding, uint32_t key, struct acti
     return false;
 }
 
-struct view_request view_handle(struct view *view, struct model *model,
+static int64_t time_at(const struct frame_layout *layout, int x)
+{
+    int column = CLAMP(x - layout->timeline.x, 0, layout->timeline.width - 1);
+    return layout->start_ns + column * layout->cell_ns + layout->cell_ns / 2;
+}
+
+static void follow_mouse_in_time(struct action *action, struct input input)
+{
+    struct view *view = action->view;
+    bool on_timeline = input_is_in(input, view->layout.timeline);
+    if (input.key == KEY_CODE_MOUSE_DOWN) {
+        view->pressed_x = on_timeline ? input.x : -1;
+        if (on_timeline)
+            window_go_to(view, action->model, time_at(&view->layout, input.x));
+    } else if (input.key == KEY_CODE_MOUSE_UP) {
+        if (view->pressed_x >= 0 && input.x != view->pressed_x) {
+            view->anchor_ns = time_at(&view->layout, view->pressed_x);
+            window_go_to(view, action->model, time_at(&view->layout, input.x));
+            view->anchor_ns = NO_TIME;
+        }
+        view->pressed_x = -1;
+    } else if (on_timeline) {
+        if (view->motion == MOTION_STILL && view->anchor_ns == NO_TIME)
+            view->cursor_ns = time_at(&view->layout, input.x);
+        window_zoom(view, action->model, input.key == KEY_CODE_WHEEL_UP);
+    }
+}
+
+/* A click on a timeline picks both its row and its moment. */
+static void follow_mouse(struct action *action, struct input input)
+{
+    struct view *view = action->view;
+    bool zooms = input.key >= KEY_CODE_WHEEL_UP && input_is_in(input, view->layout.timeline);
+    if (!zooms && !focus_handle(action, input))
+        lane_keys_follow_mouse(action, input);
+    follow_mouse_in_time(action, input);
+    ARRAY_EACH (slot, &view->slots)
+        if (input.key == KEY_CODE_MOUSE_DOWN && input_is_in(input, slot->label))
+            view->tab = slot->tab;
+}
+
+static bool run_own_keys(struct action *action, struct input input)
+{
+    const struct screen *screen = action->slot->screen;
+    const struct frame_layout *layout = &action->view->layout;
+    struct list *list = layout->active_list;
+    if (!layout->has_screen)
+        return false;
+    if (list && input.key != KEY_CODE_MOUSE_UP && input_is_mouse(input))
+        list->is_editing = false;
+    if (list && list->is_editing && !input_is_mouse(input))
+        return focus_handle(action, input);
+    return (screen->intercept && screen->intercept(action, input)) ||
+           run_binding(screen->bindings, input.key, action) ||
+           (!input_is_mouse(input) && focus_handle(action, input));
+}
+
+static bool run_shared_keys(struct action *action, struct input input)
+{
+    if (input_is_mouse(input)) {
+        follow_mouse(action, input);
+        return true;
+    }
+    if (input.key >= '1' && input.key <= '9') {
+        if (view_slot_of(action->view, action->model, input.key - '1'))
+            action->view->tab = input.key - '1';
+        return true;
+    }
+    for (const struct binding *const *table = shared_bindings; *table; table++)
+        if (run_binding(*table, input.key, action))
+            return true;
+    return false;
+}
+
+struct view_request keys_handle(struct view *view, struct model *model,
                                 const struct monitor_status *status, struct input input)
 {
-    struct action action = {view, model, status, 0, {.kind = VIEW_NONE}};
-    renew_rows(view, model);
+    struct action action = view_action(view, view_open_slot(view, model), model, status);
+    view_renew_rows(view, model);
     if (input.key != KEY_CODE_MOUSE_UP)
         view->message[0] = '\0';
-    if (view->shows_help && handle_help(view, input.key))
+    if ((view->shows_help && handle_help(view, input.key)) || run_own_keys(&action, input) ||
+        run_shared_keys(&action, input))
         return action.request;
-    const struct screen *screen = screens[view->tab];
-    if ((screen->intercept && screen->intercept(&action, input)) ||
-        run_binding(screen->bindings, input.key, &action))
-        return action.request;
-    if (input.key >= KEY_CODE_MOUSE_DOWN)
-        act_mouse(&action, input);
-    else if (input.key >= '1' && input.key <= '9')
-        act_pick_tab(&action, input.key - '1');
-    else
-        run_binding(shared_bindings, input.key, &action);
+    ARRAY_EACH (slot, &view->slots) {
+        action = view_action(view, slot, model, status);
+        if (run_binding(slot->screen->global_bindings, input.key, &action))
+            break;
+    }
     return action.request;
 }

@@ -1,22 +1,11 @@
-/* The tables of keys. The help is made from them, so neither can lack what the other has. */
+/* Where a key or the mouse goes. */
 #pragma once
 
 #include "views/screens/frame/view.h"
 
-struct action {
-    struct view *view;
-    struct model *model;
-    const struct monitor_status *status;
-    int direction; /* -1 for a binding's first keys, and 1 for its second */
-    struct view_request request;
-};
+/* The tables of every screen's keys, up to a NULL. */
+extern const struct binding *const shared_bindings[];
 
-struct binding {
-    const char *group; /* starts a new group in the help; otherwise NULL */
-    const char *label, *help;
-    uint32_t first_keys[3], second_keys[3];
-    void (*act)(struct action *action); /* NULL for what the terminal handles itself */
-};
-
-/* Those of every screen. Ends with a zeroed row. */
-extern const struct binding shared_bindings[];
+/* It acts on the last frame's layout, so each key needs a frame_update before it. */
+struct view_request keys_handle(struct view *view, struct model *model,
+                                const struct monitor_status *status, struct input input);

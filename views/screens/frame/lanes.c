@@ -1,6 +1,9 @@
-#include "views/screens/frame/screen.h"
+#include "views/screens/frame/lanes.h"
 
 #include "decode/support/text.h"
+#include "views/screens/frame/ruler.h"
+#include "views/screens/frame/selection.h"
+#include "views/screens/frame/window.h"
 #include "views/widgets/glyph.h"
 
 /* The title, the ruler, the markers and the legend. */
@@ -8,13 +11,13 @@ enum { OWN_LINES = 4, PLAIN_LABEL_WIDTH = 10, LIST_WIDTH_LIMIT = 15 };
 
 static bool has_all_lane(const struct frame *frame)
 {
-    return (frame->basis != BASIS_COUNTERS || screens[frame->view->tab]->has_gauges) &&
+    return (frame->basis != BASIS_COUNTERS || frame->screen->has_gauges) &&
            frame->machine->cpus.count > 1;
 }
 
 static bool has_platform_lane(const struct frame *frame)
 {
-    return frame->machine->platform.state_count > 0 && !screens[frame->view->tab]->has_gauges;
+    return frame->machine->platform.state_count > 0 && !frame->screen->has_gauges;
 }
 
 static int extra_lanes(const struct frame *frame)
@@ -27,12 +30,11 @@ static bool is_grouped(const struct frame *frame)
     return frame->view->rows.grouping != GROUPING_CPU;
 }
 
-int lanes_group(struct frame *frame, int lines)
+int lanes_group(struct view *view, const struct frame *frame, int lines)
 {
-    struct view *view = frame->view;
     size_t room = (size_t)MAX(lines - OWN_LINES - extra_lanes(frame), 1);
     rows_build(&view->rows, frame->machine, view->scopes[view->depth], view->grouping, room);
-    size_t count = view->rows.rows.count, shown = MIN(count, room), at = selected_row(view);
+    size_t count = view->rows.rows.count, shown = MIN(count, room), at = view_selected_row(view);
     bool is_extra = (view->lane == CPU_ALL && has_all_lane(frame)) ||
                     (view->lane == CPU_PLATFORM && has_platform_lane(frame));
     if (at == count && !is_extra) {
@@ -43,6 +45,8 @@ int lanes_group(struct frame *frame, int lines)
         view->first_row = CLAMP(view->first_row, at + 1 - MIN(shown, at + 1), at);
     view->first_row = MIN(view->first_row, count - shown);
     view->layout.row_lines = (int)shown;
+    view->layout.has_all_lane = has_all_lane(frame);
+    view->layout.has_platform_lane = has_platform_lane(frame);
     return (int)shown + OWN_LINES + extra_lanes(frame);
 }
 
@@ -66,7 +70,7 @@ static struct group_widths measure_groups(const struct frame *frame, int screen_
     widths.now = MIN(widths.now, screen_width >= 160 ? 32 : screen_width >= 100 ? 16 : 8);
     if (screen_width < 100 && widths.name > 0)
         widths.list = 0;
-    if (screen_width < 60 || screens[frame->view->tab]->has_gauges)
+    if (screen_width < 60 || frame->screen->has_gauges)
         widths.now = 0;
     return widths;
 }
@@ -78,21 +82,23 @@ int lanes_label_width(const struct frame *frame, int screen_width)
     return MIN(MAX(width, PLAIN_LABEL_WIDTH + 1), screen_width / 2);
 }
 
-struct pen timeline_pen(const struct frame *frame, struct pen line)
+void lanes_query(struct view *view, struct frame *frame, int timeline_x, int timeline_width)
 {
-    const struct area *timeline = &frame->view->layout.timeline;
-    return (struct pen){line.grid, timeline->x, line.y, timeline->x + timeline->width};
-}
-
-unsigned shade_at(const struct frame *frame, int column)
-{
-    const struct view *view = frame->view;
-    int64_t from_ns = view->layout.start_ns + column * view->layout.cell_ns;
-    struct span cell = {from_ns, from_ns + view->layout.cell_ns};
-    bool has_cursor = view->cursor_ns != NO_TIME && view->cursor_ns >= cell.from_ns &&
-                      view->cursor_ns < cell.to_ns;
-    return (has_cursor ? SHADE_CURSOR : 0u) |
-           (span_length_ns(span_overlap(cell, view->selected_time)) > 0 ? SHADE_SELECTION : 0u);
+    const struct frame_layout *layout = &view->layout;
+    window_place(view, frame->model, timeline_x, timeline_width);
+    frame->timeline = model_timeline(frame->model, layout->start_ns, layout->cell_ns,
+                                     (size_t)layout->timeline.width, frame->screen->has_gauges);
+    frame->figures =
+        model_figures(frame->model, window_figures_span(view, frame->model, frame->figures_label,
+                                                        sizeof frame->figures_label));
+    frame->last_values = hwp_unavailable(frame->model) ? NULL : model_last_values(frame->model);
+    frame->total = (struct idle_figures){0};
+    ARRAY_EACH (processor, &frame->machine->cpus) {
+        struct idle_figures idle =
+            idle_figures_of(frame->model, frame->figures, (unsigned)processor->cpu);
+        idle_figures_add(&frame->total, &idle);
+    }
+    selection_settle(view, frame);
 }
 
 static struct cell glyph_at(const struct frame *frame, unsigned lane, int column)
@@ -106,14 +112,14 @@ static struct cell glyph_at(const struct frame *frame, unsigned lane, int column
 }
 
 static void draw_timeline(const struct frame *frame, const struct selection *selection,
-                          const struct columns *columns, struct pen line)
+                          const struct lanes_columns *columns, struct pen line)
 {
-    struct pen pen = timeline_pen(frame, line);
+    struct pen pen = window_pen(frame->view, line);
     for (int column = 0; column < frame->view->layout.timeline.width; column++) {
         struct cell glyph = columns->glyph
                                 ? columns->glyph(frame, columns->context, selection, column)
                                 : glyph_at(frame, selection->lane, column);
-        pen_glyph(&pen, glyph.style | shade_at(frame, column), glyph.code);
+        pen_glyph(&pen, glyph.style | window_shade(frame->view, column), glyph.code);
     }
     /* A loss on any CPU of a group shows, whichever the timeline follows. */
     for (size_t i = 0; !columns->glyph && selection->row.count > 1 && i < selection->row.count;
@@ -124,7 +130,7 @@ static void draw_timeline(const struct frame *frame, const struct selection *sel
         for (int column = 0; column < frame->view->layout.timeline.width; column++) {
             pen.x = frame->view->layout.timeline.x + column;
             if (cells[column].shares[ACTIVITY_UNKNOWN] > 0)
-                pen_glyph(&pen, lost.style | shade_at(frame, column), lost.code);
+                pen_glyph(&pen, lost.style | window_shade(frame->view, column), lost.code);
         }
     }
 }
@@ -228,17 +234,18 @@ static void draw_title(const struct frame *frame, struct panel *panel, const cha
 }
 
 static void draw_lane(const struct frame *frame, struct pen pen, const struct selection *selection,
-                      bool selected, struct group_widths widths, const struct columns *columns)
+                      bool selected, struct group_widths widths,
+                      const struct lanes_columns *columns)
 {
     draw_label(frame, selection, selected, widths, pen);
     draw_timeline(frame, selection, columns, pen);
-    pen.x = timeline_pen(frame, pen).right;
+    pen.x = window_pen(frame->view, pen).right;
     if (columns->draw_values)
         columns->draw_values(frame, columns->context, selection, &pen);
 }
 
 static void draw_heading(const struct frame *frame, struct pen pen, struct group_widths widths,
-                         const struct columns *columns)
+                         const struct lanes_columns *columns)
 {
     struct pen label = pen;
     label.right = frame->view->layout.timeline.x - 1;
@@ -250,8 +257,8 @@ static void draw_heading(const struct frame *frame, struct pen pen, struct group
     } else {
         pen_text(&label, GREY, " CPU");
     }
-    draw_ruler(frame, timeline_pen(frame, pen));
-    pen.x = timeline_pen(frame, pen).right;
+    ruler_draw(frame, window_pen(frame->view, pen));
+    pen.x = window_pen(frame->view, pen).right;
     if (columns->draw_titles)
         columns->draw_titles(frame, columns->context, &pen);
 }
@@ -278,35 +285,40 @@ static bool shows_suspension(const struct frame *frame)
     return false;
 }
 
-void draw_lanes(struct frame *frame, struct panel *panel, const struct columns *columns)
+/* On a very short screen the lanes come before their frame. */
+static bool has_title(struct area area)
 {
-    struct view *view = frame->view;
-    struct frame_layout *layout = &view->layout;
+    return area.height >= OWN_LINES;
+}
+
+static bool has_heading(struct area area)
+{
+    return area.height > 1;
+}
+
+static void draw_lanes(const struct frame *frame, struct panel *panel, const void *context)
+{
+    const struct lanes_columns *columns = context;
+    const struct view *view = frame->view;
+    const struct frame_layout *layout = &view->layout;
     struct group_widths widths = measure_groups(frame, panel->area.width);
-    /* On a very short screen the lanes come before their frame. */
-    if (panel->area.height > OWN_LINES - 1)
+    if (has_title(panel->area))
         draw_title(frame, panel, columns->meaning);
-    layout->timeline.y = panel->area.y + panel->line;
-    if (panel->area.height > 1)
+    if (has_heading(panel->area))
         draw_heading(frame, panel_line(panel), widths, columns);
 
-    size_t selected = selected_row(view);
-    layout->first_row_y = panel->area.y + panel->line;
+    size_t selected = view_selected_row(view);
     for (size_t i = view->first_row; i < view->first_row + (size_t)layout->row_lines; i++) {
         struct selection selection = selection_of_row(frame, view->rows.rows.items[i]);
         draw_lane(frame, panel_line(panel), &selection, i == selected, widths, columns);
     }
-    layout->all_y = layout->platform_y = -1;
     for (unsigned lane = CPU_ALL; lane <= CPU_PLATFORM; lane++) {
         if (lane == CPU_ALL ? !has_all_lane(frame) : !has_platform_lane(frame))
             continue;
         struct selection selection = selection_of_lane(frame, lane);
-        struct pen pen = panel_line(panel);
-        *(lane == CPU_ALL ? &layout->all_y : &layout->platform_y) = pen.y;
-        draw_lane(frame, pen, &selection, view->lane == lane, widths, columns);
+        draw_lane(frame, panel_line(panel), &selection, view->lane == lane, widths, columns);
     }
-    draw_markers(frame, timeline_pen(frame, panel_line(panel)));
-    layout->timeline.height = panel->area.y + panel->line - layout->timeline.y;
+    ruler_draw_markers(frame, window_pen(frame->view, panel_line(panel)));
     struct pen key = panel_line(panel);
     key.x = MIN(layout->timeline.x, PLAIN_LABEL_WIDTH + 1);
     /* Every screen draws it alike. It comes first, so that a long key cannot crowd it out. */
@@ -316,4 +328,17 @@ void draw_lanes(struct frame *frame, struct panel *panel, const struct columns *
         columns->draw_key(frame, columns->context, &key);
     else
         draw_key(frame, key);
+}
+
+void lanes_place(struct view *view, struct area area, const struct lanes_columns *columns)
+{
+    struct frame_layout *layout = &view->layout;
+    struct area rest = area;
+    area_take_top(&rest, has_title(area));
+    layout->timeline.y = rest.y;
+    area_take_top(&rest, has_heading(area));
+    layout->lanes =
+        area_take_top(&rest, layout->row_lines + layout->has_all_lane + layout->has_platform_lane);
+    window_extend(view, area_take_top(&rest, 1)); /* the markers */
+    view_place(view, area, draw_lanes, columns);
 }

@@ -1,10 +1,10 @@
-#include "views/screens/frame/screen.h"
+#include "views/screens/frame/ruler.h"
 
 #include "views/screens/frame/window.h"
 
 enum { MARK_NAMES = 26 };
 
-struct word moment_name(const struct frame *frame, int64_t time_ns, int64_t resolution_ns)
+struct word ruler_moment_name(const struct frame *frame, int64_t time_ns, int64_t resolution_ns)
 {
     return format_moment(MAX(time_ns - frame->model->span.from_ns, 0), resolution_ns);
 }
@@ -25,7 +25,7 @@ static void draw_live_ruler(const struct frame *frame, struct pen pen)
     }
 }
 
-void draw_ruler(const struct frame *frame, struct pen pen)
+void ruler_draw(const struct frame *frame, struct pen pen)
 {
     if (frame->view->motion == MOTION_FOLLOWING && !frame->view->shows_all) {
         draw_live_ruler(frame, pen);
@@ -35,12 +35,12 @@ void draw_ruler(const struct frame *frame, struct pen pen)
     struct span span = span_overlap(window_span(frame->view), history_span(&frame->model->history));
     int64_t origin_ns = frame->model->span.from_ns;
     int label_width = pen_text_width(
-        moment_name(frame, span.to_ns, window_round_length_up(layout->cell_ns * 10)).text);
+        ruler_moment_name(frame, span.to_ns, window_round_length_up(layout->cell_ns * 10)).text);
     int64_t tick_ns = window_round_length_up(layout->cell_ns * (label_width + 4));
     int64_t first_ns = origin_ns + round_up(span.from_ns - origin_ns, tick_ns);
     bool drawn = false;
     for (int64_t time_ns = first_ns; time_ns < span.to_ns; time_ns += tick_ns) {
-        struct word label = moment_name(frame, time_ns, tick_ns);
+        struct word label = ruler_moment_name(frame, time_ns, tick_ns);
         struct pen tick = pen;
         tick.x += (int)((time_ns - layout->start_ns) / layout->cell_ns);
         if (pen_text_width(label.text) < pen_room(&tick)) {
@@ -51,7 +51,7 @@ void draw_ruler(const struct frame *frame, struct pen pen)
     if (drawn)
         return;
     /* A young history lies at the right edge, with room for its label only on the left. */
-    struct word label = moment_name(frame, span.from_ns, layout->cell_ns);
+    struct word label = ruler_moment_name(frame, span.from_ns, layout->cell_ns);
     int column = (int)((span.from_ns - layout->start_ns) / layout->cell_ns);
     bool on_left = column >= pen_text_width(label.text);
     pen.x += on_left ? column - pen_text_width(label.text) : column;
@@ -83,7 +83,7 @@ static bool label_fits(const struct frame *frame, struct pen pen, int first, int
         if (column >= 0 && column >= first - 1 && column <= first + width)
             return false;
     }
-    return first >= 0 && width <= frame->grid->width - pen.x - first;
+    return first >= 0 && width <= frame->width - pen.x - first;
 }
 
 /* Beside the cursor, on the side where there is room and no selection. Marks push it to the other
@@ -93,7 +93,7 @@ static void label_cursor(const struct frame *frame, struct pen pen)
     enum { WIDEST_GAP = 8 };
     const struct view *view = frame->view;
     int column = (int)((view->cursor_ns - view->layout.start_ns) / view->layout.cell_ns);
-    struct word label = moment_name(frame, view->cursor_ns, view->layout.cell_ns);
+    struct word label = ruler_moment_name(frame, view->cursor_ns, view->layout.cell_ns);
     int width = pen_text_width(label.text);
     bool selects_later = view->selected_time.to_ns > view->cursor_ns + view->layout.cell_ns;
     bool prefers_left = selects_later || column + width + 1 >= pen_room(&pen);
@@ -102,19 +102,19 @@ static void label_cursor(const struct frame *frame, struct pen pen)
         int first = prefers_left == (attempt % 2 == 0) ? column - gap - width : column + gap + 1;
         if (label_fits(frame, pen, first, width)) {
             pen.x += first;
-            pen.right = frame->grid->width;
+            pen.right = frame->width;
             pen_text(&pen, CYAN, label.text);
             return;
         }
     }
 }
 
-void draw_markers(const struct frame *frame, struct pen pen)
+void ruler_draw_markers(const struct frame *frame, struct pen pen)
 {
     const struct view *view = frame->view;
     struct pen line = pen;
     for (int column = 0; column < view->layout.timeline.width; column++)
-        pen_glyph(&line, CYAN, shade_at(frame, column) & SHADE_SELECTION ? U'━' : ' ');
+        pen_glyph(&line, CYAN, window_shade(frame->view, column) & SHADE_SELECTION ? U'━' : ' ');
     if (view->cursor_ns != NO_TIME)
         label_cursor(frame, pen);
     if (view->cursor_ns != NO_TIME)

@@ -1,19 +1,9 @@
-#include "views/screens/frame/screen.h"
+#include "views/screens/frame/selection.h"
 
 #include "decode/support/text.h"
 
-size_t selected_row(const struct view *view)
-{
-    const struct rows *rows = &view->rows;
-    for (size_t index = 0; index < rows->rows.count; index++)
-        for (size_t i = 0; i < rows->rows.items[index].count; i++)
-            if (rows->order.items[rows->rows.items[index].first + i]->cpu == view->lane)
-                return index;
-    return rows->rows.count;
-}
-
 /* Shallow time decides. Where states are not told apart, wake-ups do, and then busy time. */
-double restlessness(const struct idle_figures *idle, unsigned state_count)
+double selection_restlessness(const struct idle_figures *idle, unsigned state_count)
 {
     int64_t shallow_ns = 0;
     for (unsigned state = 0; state + 1 < state_count; state++)
@@ -49,8 +39,8 @@ struct selection selection_of_row(const struct frame *frame, struct row row)
         struct idle_figures idle =
             idle_figures_of(frame->model, frame->figures, (unsigned)processor->cpu);
         idle_figures_add(&selection.idle, &idle);
-        if (restlessness(&idle, processor->state_count) > worst) {
-            worst = restlessness(&idle, processor->state_count);
+        if (selection_restlessness(&idle, processor->state_count) > worst) {
+            worst = selection_restlessness(&idle, processor->state_count);
             selection.lane = (unsigned)processor->cpu;
             selection.processor = processor;
         }
@@ -61,12 +51,22 @@ struct selection selection_of_row(const struct frame *frame, struct row row)
     return selection;
 }
 
-struct selection selection_current(const struct frame *frame)
+void selection_settle(struct view *view, struct frame *frame)
 {
-    const struct view *view = frame->view;
-    size_t at = selected_row(view);
-    return at < view->rows.rows.count ? selection_of_row(frame, view->rows.rows.items[at])
-                                      : selection_of_lane(frame, view->lane);
+    size_t at = view_selected_row(view);
+    frame->selection = at < view->rows.rows.count
+                           ? selection_of_row(frame, view->rows.rows.items[at])
+                           : selection_of_lane(frame, view->lane);
+    size_t count = frame->selection.row.count;
+    view->layout.selected_cpus.count = 0;
+    for (size_t i = 0; i < count; i++)
+        *ARRAY_PUSH(&view->layout.selected_cpus) = selection_lane(frame, &frame->selection, i);
+    frame->cpus = (struct cpu_filter){count ? view->layout.selected_cpus.items : NULL, count};
+}
+
+unsigned selection_state_count(const struct selection *selection)
+{
+    return selection->processor ? selection->processor->state_count : 0;
 }
 
 size_t selection_lane_count(const struct selection *selection)
@@ -79,16 +79,6 @@ unsigned selection_lane(const struct frame *frame, const struct selection *selec
     return selection->row.count
                ? (unsigned)frame->view->rows.order.items[selection->row.first + index]->cpu
                : selection->lane;
-}
-
-struct cpu_filter selection_cpus(const struct frame *frame, const struct selection *selection)
-{
-    struct view *view = frame->view;
-    view->listed_cpus.count = 0;
-    for (size_t i = 0; i < selection->row.count; i++)
-        *ARRAY_PUSH(&view->listed_cpus) = selection_lane(frame, selection, i);
-    return (struct cpu_filter){selection->row.count ? view->listed_cpus.items : NULL,
-                               selection->row.count};
 }
 
 size_t selection_cpu_count(const struct frame *frame, const struct selection *selection)

@@ -1,12 +1,11 @@
-#include "views/screens/frame/actions.h"
+#include "views/screens/frame/time_keys.h"
 
 #include "views/model/idle/period.h"
 #include "views/screens/frame/window.h"
-#include "views/text/format.h"
 
 enum { SLOWEST = -10, FASTEST = 12, SMALLEST_PERIOD_CELLS = 3 };
 
-void act_freeze(struct action *action)
+static void act_freeze(struct action *action)
 {
     struct view *view = action->view;
     if (view->motion != MOTION_STILL)
@@ -17,7 +16,7 @@ void act_freeze(struct action *action)
         window_play(view, action->model);
 }
 
-void act_step(struct action *action)
+static void act_step(struct action *action)
 {
     struct view *view = action->view;
     if (view->cursor_ns == NO_TIME)
@@ -25,23 +24,23 @@ void act_step(struct action *action)
     window_go_to(view, action->model, view->cursor_ns + action->direction * view->layout.cell_ns);
 }
 
-void act_pan(struct action *action)
+static void act_pan(struct action *action)
 {
     int cells = MAX(action->view->layout.timeline.width / 2, 1);
     window_pan(action->view, action->model, (int64_t)action->direction * cells);
 }
 
-void act_go_to_end(struct action *action)
+static void act_go_to_end(struct action *action)
 {
     window_go_to(action->view, action->model, action->direction < 0 ? 0 : TIME_LIMIT_NS);
 }
 
-void act_zoom(struct action *action)
+static void act_zoom(struct action *action)
 {
     window_zoom(action->view, action->model, action->direction > 0);
 }
 
-void act_show_all(struct action *action)
+static void act_show_all(struct action *action)
 {
     window_show_all(action->view);
 }
@@ -54,7 +53,7 @@ static bool has_periods(struct action *action)
     return false;
 }
 
-void act_zoom_to_fit(struct action *action)
+static void act_zoom_to_fit(struct action *action)
 {
     struct view *view = action->view;
     struct period period;
@@ -66,7 +65,7 @@ void act_zoom_to_fit(struct action *action)
         window_fit(view, action->model, period.span);
 }
 
-void act_next_period(struct action *action)
+static void act_next_period(struct action *action)
 {
     struct view *view = action->view;
     struct period period;
@@ -86,7 +85,7 @@ void act_next_period(struct action *action)
                      period.span.from_ns + MIN(length_ns / 2, view->layout.cell_ns));
 }
 
-void act_select(struct action *action)
+static void act_select(struct action *action)
 {
     struct view *view = action->view;
     if (view->anchor_ns != NO_TIME) {
@@ -98,7 +97,7 @@ void act_select(struct action *action)
     window_go_to(view, action->model, view->cursor_ns);
 }
 
-void act_mark(struct action *action)
+static void act_mark(struct action *action)
 {
     struct view *view = action->view;
     const struct machine *machine = model_machine(action->model);
@@ -117,7 +116,7 @@ void act_mark(struct action *action)
                 (struct view_request){.kind = VIEW_UNMARK, .span = {*mark_ns, *mark_ns}};
 }
 
-void act_next_mark(struct action *action)
+static void act_next_mark(struct action *action)
 {
     struct view *view = action->view;
     const struct machine *machine = model_machine(action->model);
@@ -132,7 +131,7 @@ void act_next_mark(struct action *action)
         window_go_to(view, action->model, machine->marks_ns.items[at]);
 }
 
-void act_speed(struct action *action)
+static void act_speed(struct action *action)
 {
     struct view *view = action->view;
     if (action->status->is_live)
@@ -140,3 +139,27 @@ void act_speed(struct action *action)
     else
         view->speed = CLAMP(view->speed + action->direction, SLOWEST, FASTEST);
 }
+
+/* clang-format off */
+const struct binding time_bindings[] = {
+    {"Time", "Space", "Freeze and resume; collection goes on. In a file: play and pause.",
+     {0}, {' '}, act_freeze},
+    {NULL, "← →", "Move the cursor one cell, or seek.",
+     {KEY_CODE_LEFT}, {KEY_CODE_RIGHT}, act_step},
+    {NULL, "< >", "Pan by half a screen; so do Shift-← and Shift-→.",
+     {'<', ',', KEY_CODE_SHIFT_LEFT}, {'>', '.', KEY_CODE_SHIFT_RIGHT}, act_pan},
+    {NULL, "Home End", "Go to the oldest or the newest moment.",
+     {KEY_CODE_HOME}, {KEY_CODE_END}, act_go_to_end},
+    {NULL, "+ -", "Zoom in or out, around the cursor.", {'-', '_'}, {'+', '='}, act_zoom},
+    {NULL, "0", "Show the whole history.", {0}, {'0'}, act_show_all},
+    {NULL, "z", "Zoom to the selection, or else to the period under the cursor.",
+     {0}, {'z'}, act_zoom_to_fit},
+    {NULL, "p n", "Go to the selected CPU's previous or next idle period.",
+     {'p'}, {'n'}, act_next_period},
+    {NULL, "v", "Start or end a selection. Figures then cover just that.", {0}, {'v'}, act_select},
+    {NULL, "m", "Set a mark at the cursor, or now; on a mark, remove it.", {0}, {'m'}, act_mark},
+    {NULL, "[ ]", "Go to the previous or the next mark.", {'['}, {']'}, act_next_mark},
+    {NULL, "f F", "Play a file faster or slower.", {'F'}, {'f'}, act_speed},
+    {0},
+};
+/* clang-format on */

@@ -1,12 +1,9 @@
-/* What the user is looking at, and how keys change it. All tabs share one cursor and window. */
+/* What the user is looking at. All screens share the time cursor, the window, the selected time,
+ * the lane and the grouping; all else is in a screen's own state. */
 #pragma once
 
-#include "decode/live_request.h"
-#include "views/model/model.h"
 #include "views/model/rows.h"
-#include "views/screens/heap/state.h"
-#include "views/widgets/histogram.h"
-#include "views/widgets/input.h"
+#include "views/screens/frame/screen.h"
 
 /* What the loop knows and the model does not. */
 struct monitor_status {
@@ -31,20 +28,44 @@ enum motion {
     MOTION_PLAYING, /* the cursor moves through a file */
 };
 
-enum { SCOPE_DEPTH = 8, TAB_LIMIT = 8, NO_TIME = -1 };
+enum { SCOPE_DEPTH = 8, TAB_LINE = 1, NO_TIME = -1 };
 
-/* Where the last frame put things: for the mouse, and for keys that move by a screenful. */
+/* A screen of the table, as this view has it. */
+struct view_slot {
+    const struct screen *screen;
+    void *state;
+    unsigned tab;
+    struct area label;  /* on the line of tabs */
+    struct list *focus; /* one of its lists, or NULL */
+};
+
+struct placed_panel {
+    struct area area;
+    screen_painter *paint;
+    const void *context;
+};
+
+/* Where the last frame put things: for drawing, the mouse, and keys that move by a screenful. */
 struct frame_layout {
+    bool has_screen; /* and neither the help nor a notice in its place */
+    bool shows_time;
     struct area timeline; /* all the lines on which x means time */
     int64_t start_ns, cell_ns;
-    int first_row_y, row_lines;
-    int all_y, platform_y; /* or -1 */
-    int tab_right[TAB_LIMIT];
-    struct drawn_bars bars; /* of the histogram of idle lengths */
+
+    int row_lines; /* for the CPUs' rows; the other two lanes follow them */
+    bool has_all_lane, has_platform_lane;
+    struct area lanes;
+    ARRAY(unsigned) selected_cpus;
+
+    ARRAY(struct placed_panel) panels;
+    ARRAY(struct list *) lists;
+    struct list *active_list; /* which takes the keys of a list; or NULL */
+    struct subject offer;     /* what the screen says that another's global key would act on */
 };
 
 struct view {
-    unsigned tab;
+    ARRAY(struct view_slot) slots;
+    unsigned tab, tab_count;
     bool shows_help;
     int help_scroll;
 
@@ -67,51 +88,43 @@ struct view {
     enum grouping grouping;
     struct row scopes[SCOPE_DEPTH]; /* the groups that were opened; the first is empty */
     size_t depth;
-    unsigned detail;       /* the first of the Idle screen's side panels */
-    unsigned state_filter; /* the histogram's state plus one, or zero for all */
-    bool has_chosen_lengths;
-    struct cell_range lengths; /* the histogram bar whose wakers are listed */
-    bool tables_fill_screen;
-    unsigned hwp_field, hwp_detail; /* what the HWP screen's lanes show, and its first panel */
-
-    struct heap_view heap;
+    struct rows rows;
 
     char message[1024];     /* shown in place of the headline until the next key */
     int64_t message_end_ns; /* or until the capture reaches this, unless it is NO_TIME */
-    struct pt_view *pt;
-    struct rows rows;
-    ARRAY(unsigned) listed_cpus;
     struct frame_layout layout;
 };
 
-/* What a screen cannot do itself. */
-struct view_request {
-    enum {
-        VIEW_NONE,
-        VIEW_QUIT,
-        VIEW_REPAINT,
-        VIEW_RECORD,
-        VIEW_SAVE, /* `span`, or everything when that is empty */
-        VIEW_MARK, /* at span.from_ns */
-        VIEW_UNMARK,
-        VIEW_LIVE_REQUEST,
-    } kind;
-    struct span span;
-    struct live_request live;
-};
-
-void view_init(struct view *view, bool is_live);
+/* `screens` ends with NULL. The first is the one to start on and to go back to, and is always
+ * offered. */
+void view_init(struct view *view, const struct screen *const *screens, bool is_live);
 void view_free(struct view *view);
-/* The grid must have been reset to the terminal's size. */
-void view_draw(struct view *view, struct model *model, const struct monitor_status *status,
-               struct grid *grid);
-struct view_request view_handle(struct view *view, struct model *model,
-                                const struct monitor_status *status, struct input input);
-/* Moves a playing view on by this much real time. */
-void view_advance(struct view *view, const struct model *model, int64_t elapsed_ns);
-/* The time that the history should keep for this view; empty unless it is frozen. */
-struct span view_pinned(const struct view *view);
+
+/* The screen that a tab has now, or NULL when it has none to offer. */
+struct view_slot *view_slot_of(const struct view *view, const struct model *model, unsigned tab);
+/* The open one. A tab that is no longer offered gives way to the first. */
+struct view_slot *view_open_slot(struct view *view, const struct model *model);
+struct action view_action(struct view *view, struct view_slot *slot, struct model *model,
+                          const struct monitor_status *status);
+/* Opens the first screen that accepts the subject, if any does. */
+void view_jump(struct action *action, struct subject subject);
+/* The next thing that some screen wants without a key; or VIEW_NONE. */
+struct view_request view_poll(struct view *view, struct model *model,
+                              const struct monitor_status *status);
+/* Whether the capture is this machine's, now. */
+bool view_is_watching(const struct monitor_status *status);
+
 void view_say(struct view *view, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Lets the message give way to the headline after a few seconds of capture. Only for what the user
  * learns elsewhere too: a prompt or an error must wait for a key. */
 void view_let_message_pass(struct view *view, const struct model *model);
+
+/* The rows point into the machine, which a new fact or mark builds anew. */
+void view_renew_rows(struct view *view, struct model *model);
+/* An index into view->rows.rows, or their count when no CPU row is selected. */
+size_t view_selected_row(const struct view *view);
+
+/* Has the frame paint the area, unless it is empty. `context` must last until then. */
+void view_place(struct view *view, struct area area, screen_painter *paint, const void *context);
+/* Cuts a part off the left, with a dividing line after it. */
+struct area view_take_left(struct view *view, struct area *area, int width);

@@ -45,6 +45,28 @@ struct span window_span(const struct view *view)
                          layout->start_ns + layout->cell_ns * layout->timeline.width};
 }
 
+struct pen window_pen(const struct view *view, struct pen line)
+{
+    const struct area *timeline = &view->layout.timeline;
+    return (struct pen){line.grid, timeline->x, line.y, timeline->x + timeline->width};
+}
+
+unsigned window_shade(const struct view *view, int column)
+{
+    int64_t from_ns = view->layout.start_ns + column * view->layout.cell_ns;
+    struct span cell = {from_ns, from_ns + view->layout.cell_ns};
+    bool has_cursor = view->cursor_ns != NO_TIME && view->cursor_ns >= cell.from_ns &&
+                      view->cursor_ns < cell.to_ns;
+    return (has_cursor ? SHADE_CURSOR : 0u) |
+           (span_length_ns(span_overlap(cell, view->selected_time)) > 0 ? SHADE_SELECTION : 0u);
+}
+
+void window_extend(struct view *view, struct area area)
+{
+    struct area *timeline = &view->layout.timeline;
+    timeline->height = area.y + area.height - timeline->y;
+}
+
 /* Keeps the cursor on screen, and as little empty time there as may be. */
 static int64_t settle_end(const struct view *view, struct span kept, int64_t cell_ns, int width)
 {
@@ -61,11 +83,13 @@ static int64_t settle_end(const struct view *view, struct span kept, int64_t cel
     return CLAMP(end_ns, MIN(from_start_ns, to_end_ns), MAX(from_start_ns, to_end_ns));
 }
 
-void window_place(struct view *view, const struct model *model, int width)
+void window_place(struct view *view, const struct model *model, int x, int width)
 {
     struct span kept = history_span(&model->history);
     struct frame_layout *layout = &view->layout;
     width = MAX(width, 1);
+    layout->shows_time = true;
+    layout->timeline.x = x;
     layout->timeline.width = width;
     if (view->cursor_ns != NO_TIME)
         view->cursor_ns = CLAMP(view->cursor_ns, kept.from_ns, kept.to_ns - 1);
@@ -151,7 +175,7 @@ void window_play(struct view *view, const struct model *model)
     view->selected_time = (struct span){0};
 }
 
-void view_advance(struct view *view, const struct model *model, int64_t elapsed_ns)
+void window_advance(struct view *view, const struct model *model, int64_t elapsed_ns)
 {
     int64_t end_ns = history_span(&model->history).to_ns;
     if (view->motion != MOTION_PLAYING)
@@ -164,7 +188,7 @@ void view_advance(struct view *view, const struct model *model, int64_t elapsed_
     }
 }
 
-struct span view_pinned(const struct view *view)
+struct span window_pinned(const struct view *view)
 {
     return view->motion == MOTION_FOLLOWING ? (struct span){0} : window_span(view);
 }

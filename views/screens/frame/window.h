@@ -3,9 +3,16 @@
 
 #include "views/screens/frame/view.h"
 
-/* Settles the window for a timeline `width` cells wide, and notes it in the layout. */
-void window_place(struct view *view, const struct model *model, int width);
+/* Settles the window for a timeline at these columns, and notes it in the layout. */
+void window_place(struct view *view, const struct model *model, int x, int width);
 struct span window_span(const struct view *view);
+/* The timeline's part of a line, and the style of one of its cells. */
+struct pen window_pen(const struct view *view, struct pen line);
+unsigned window_shade(const struct view *view, int column);
+/* The mouse works on this area as on the timeline above it. */
+void window_extend(struct view *view, struct area area);
+/* The time that the history should keep for this view; empty unless it is frozen. */
+struct span window_pinned(const struct view *view);
 /* The time that the figures cover, and that in words. */
 struct span window_figures_span(const struct view *view, const struct model *model, char *label,
                                 size_t size);
@@ -14,6 +21,8 @@ struct span window_figures_span(const struct view *view, const struct model *mod
 void window_freeze(struct view *view, const struct model *model);
 void window_follow(struct view *view);
 void window_play(struct view *view, const struct model *model);
+/* Moves a playing view on by this much real time. */
+void window_advance(struct view *view, const struct model *model, int64_t elapsed_ns);
 /* Freezes, and moves the cursor. The window comes along if it must. */
 void window_go_to(struct view *view, const struct model *model, int64_t time_ns);
 void window_pan(struct view *view, const struct model *model, int64_t cells);

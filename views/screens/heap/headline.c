@@ -1,6 +1,8 @@
-/* The Heap screen's one sentence. It blames a function only for most of the growth. */
+#include "views/screens/heap/headline.h"
+
 #include "decode/support/text.h"
-#include "views/screens/heap/screen.h"
+#include "views/model/call_stack.h"
+#include "views/screens/heap/process.h"
 #include "views/text/heap_words.h"
 
 /* The stacks come fastest first, and naming them all at each frame would be slow. */
@@ -73,7 +75,7 @@ static struct culprit fastest_function(const struct growth *growth,
     return culprit;
 }
 
-struct culprit find_culprit(const struct growth *growth, const struct process_growth *process)
+struct culprit heap_find_culprit(const struct growth *growth, const struct process_growth *process)
 {
     const struct heap_growth *heap = &process->heap;
     const struct trend *untraced = &heap->untraced.outstanding;
@@ -133,7 +135,7 @@ static bool state_largest_change(struct frame *frame, const struct process_growt
 static bool state_culprit(struct frame *frame, const struct growth *growth,
                           const struct process_growth *process)
 {
-    struct culprit culprit = find_culprit(growth, process);
+    struct culprit culprit = heap_find_culprit(growth, process);
     const char *grows = process->has_ended ? "grew" : "grows";
     struct word title = process_title(frame->model, process);
     char *text = frame->headline;
@@ -177,21 +179,19 @@ static void state_suspect(struct frame *frame, const struct process_growth *susp
     frame->headline_is_alarm = true;
 }
 
-void state_growth(struct frame *frame, const struct heap_rows *rows)
+void heap_state_headline(struct frame *frame, const struct growth *growth,
+                         const struct process_growth *process, bool compares)
 {
-    const struct growth *growth = rows->growth;
-    const struct process_growth *process = rows->process;
     if (process && process->heap.target) {
-        bool compares = frame->view->heap.order == BY_CHANGE ||
-                        is_unknown(process->heap.outstanding.bytes_per_s);
+        compares |= is_unknown(process->heap.outstanding.bytes_per_s);
         if (compares ? state_largest_change(frame, process) : state_culprit(frame, growth, process))
             return;
     }
-    const struct process_growth *suspect = prime_suspect(frame->model, growth);
+    const struct process_growth *suspect = process_prime_suspect(frame->model, growth);
     bool is_known = false;
     ARRAY_EACH (other, &growth->processes)
         is_known |= growth_process_trend(other)->shape != SHAPE_UNKNOWN;
-    if (is_suspicious(suspect))
+    if (process_is_suspicious(suspect))
         state_suspect(frame, suspect);
     else
         text_copy(frame->headline, sizeof frame->headline,

@@ -1,87 +1,61 @@
-#include "decode/support/text.h"
-#include "views/screens/frame/actions.h"
+#include "views/screens/heap/keys.h"
+
+#include "views/screens/frame/focus.h"
 #include "views/screens/frame/window.h"
-#include "views/screens/heap/screen.h"
+#include "views/screens/heap/process.h"
+#include "views/screens/heap/state.h"
 
 enum { MARK_NAMES = 26 };
 
-static void select_row(struct view *view, const struct heap_rows *rows, int64_t at)
+static struct heap_screen_state *state_of(const struct action *action)
 {
-    if (view->heap.is_in_stacks && rows->stacks.count > 0)
-        view->heap.stack_key =
-            rows->stacks.items[CLAMP(at, 0, (int64_t)rows->stacks.count - 1)].path;
-    else if (rows->process)
-        choose_process(&view->heap,
-                       rows->processes.items[CLAMP(at, 0, (int64_t)rows->processes.count - 1)]);
+    return action->state;
 }
 
-static void move_by(struct action *action, int distance)
-{
-    struct heap_rows rows;
-    heap_rows_build(&rows, action->view, action->model);
-    size_t at =
-        action->view->heap.is_in_stacks && rows.stacks.count > 0 ? rows.stack_at : rows.process_at;
-    select_row(action->view, &rows, (int64_t)at + distance);
-    heap_rows_free(&rows);
-}
-
-static void act_move(struct action *action)
-{
-    move_by(action, action->direction);
-}
-
-static void act_move_page(struct action *action)
-{
-    const struct heap_view *heap = &action->view->heap;
-    int lines = (heap->is_in_stacks ? heap->stacks : heap->processes).rows.height;
-    move_by(action, action->direction * MAX(lines, 1));
-}
-
-/* Pins the selection to its process. The result lasts as the rows would. */
+/* The cursor then stays on it. NULL when none is listed. */
 static const struct process_growth *selected_process(struct action *action)
 {
-    struct heap_rows rows;
-    heap_rows_build(&rows, action->view, action->model);
-    heap_rows_free(&rows);
-    if (rows.process)
-        choose_process(&action->view->heap, rows.process);
-    return rows.process;
+    struct process_list *processes = &state_of(action)->processes;
+    list_hold(&processes->list);
+    return process_list_selected(processes);
 }
 
-static void act_enter_stacks(struct action *action)
+void heap_follow_list(struct action *action, struct list *list, enum list_event event)
 {
-    const struct process_growth *process = selected_process(action);
-    action->view->heap.is_in_stacks = process && process->heap.target;
-    if (process && !process->heap.target)
+    struct heap_screen_state *self = action->state;
+    if (list != &self->processes.list || event != LIST_OPENED)
+        return;
+    if (self->processes.selected.heap.target)
+        focus_give(action->slot, &self->stacks.list);
+    else
         view_say(action->view, "Its heap is not traced, so it has no stacks%s.",
                  action->status->is_live ? "; h starts that" : "");
 }
 
-static void act_leave(struct action *action)
+/* The order that b brought goes with its selection, which the frame is about to drop. */
+bool heap_go_back(struct action *action)
 {
-    struct heap_view *heap = &action->view->heap;
-    bool has_selection = span_length_ns(action->view->selected_time) > 0;
-    if (has_selection && heap->order == BY_CHANGE)
-        heap->order = BY_GROWTH;
-    if (has_selection || (!heap->is_in_stacks && !heap->filter[0]))
-        act_back(action);
-    else if (heap->is_in_stacks)
-        heap->is_in_stacks = false;
-    else
-        heap->filter[0] = '\0';
+    struct heap_screen_state *self = action->state;
+    if (action->slot->focus || span_length_ns(action->view->selected_time) == 0)
+        return false;
+    if (list_is_sorted_by(&self->processes.list, PROCESS_CHANGE))
+        list_sort(&self->processes.list, PROCESS_GROWTH);
+    if (list_is_sorted_by(&self->stacks.list, STACK_CHANGE))
+        list_sort(&self->stacks.list, STACK_GROWTH);
+    return false;
 }
 
 static void request(struct action *action, enum live_request_kind kind, uint32_t pid)
 {
     action->request =
         (struct view_request){.kind = VIEW_LIVE_REQUEST, .live = {.kind = kind, .pid = pid}};
-    action->view->heap.asked_pid = kind == REQUEST_RELEASE_HEAP ? 0 : pid;
+    state_of(action)->stacks.asked_pid = kind == REQUEST_RELEASE_HEAP ? 0 : pid;
 }
 
 /* The screen may be frozen, and the pid have gone to another process since. */
 static bool can_act_on(struct action *action, const struct process_growth *process)
 {
-    if (!action->status->is_live || action->status->file_name) {
+    if (!view_is_watching(action->status)) {
         view_say(action->view, "That works only while watching this machine.");
         return false;
     }
@@ -112,12 +86,11 @@ static void toggle_tracing(struct action *action, const struct process_growth *p
         return;
     }
     request(action, is_traced ? REQUEST_RELEASE_HEAP : REQUEST_TRACE_HEAP, process->pid);
-    action->view->heap.target = is_traced ? heap->target : 0;
     if (is_traced)
         view_say(action->view, "No longer tracing the heap of %s.", name.text);
 }
 
-static void act_pt(struct action *action)
+static void act_trace(struct action *action)
 {
     const struct process_growth *process = selected_process(action);
     if (process && process->is_earlier_trace && process->heap.state != HEAP_TRACING)
@@ -126,40 +99,49 @@ static void act_pt(struct action *action)
         toggle_tracing(action, process);
 }
 
-/* Probes cost a process something, so it traces only the one that the screen named. */
-void act_open_heap(struct action *action)
+/* Probes cost a process something, so it traces only the one that the other screen named. */
+static void act_open(struct action *action)
 {
     struct view *view = action->view;
+    struct list *list = &state_of(action)->processes.list;
+    struct subject offer = view->layout.offer;
     const struct growth *growth =
         model_growth(action->model, heap_span(view, action->model, NULL, 0));
-    const struct process_growth *suspect = prime_suspect(action->model, growth), *offered = NULL;
+    const struct process_growth *suspect = process_prime_suspect(action->model, growth),
+                                *offered = NULL;
     ARRAY_EACH (process, &growth->processes)
-        if (view->tab == TAB_OVERVIEW && view->heap.offered_pid && !process->heap.target &&
-            process->pid == view->heap.offered_pid && process->born_s == view->heap.offered_born_s)
+        if (offer.kind == SUBJECT_PROCESS && !process->heap.target && process->pid == offer.pid &&
+            process->born_s == offer.born_s)
             suspect = offered = process;
     if (suspect) {
-        choose_process(&view->heap, suspect);
-        view->heap.filter[0] = '\0';
+        list_drop_filter(list);
+        list_select(list, process_list_key(suspect));
     }
-    view->tab = TAB_HEAP;
+    view->tab = action->slot->tab;
     if (offered)
         toggle_tracing(action, offered);
 }
 
-static void take_snapshot(struct action *action)
+static void act_tree(struct action *action)
 {
-    struct heap_view *heap = &action->view->heap;
-    bool is_first = heap->snapshot_pid != heap->pid;
-    heap->snapshot_pid = heap->pid;
-    heap->target = 0;
-    request(action, REQUEST_SNAPSHOT_HEAP, heap->pid);
+    struct stacks_panel *stacks = &state_of(action)->stacks;
+    stacks->shows_tree ^= true;
+    list_rewind(&stacks->list);
+}
+
+static void take_snapshot(struct action *action, uint32_t pid)
+{
+    struct heap_screen_state *self = action->state;
+    bool is_first = self->snapshot_pid != pid;
+    self->snapshot_pid = pid;
+    request(action, REQUEST_SNAPSHOT_HEAP, pid);
     view_say(action->view, is_first ? "Snapshot requested. H takes the next, and b compares two."
                                     : "Snapshot requested; b compares two.");
 }
 
 static void act_snapshot(struct action *action)
 {
-    struct heap_view *heap = &action->view->heap;
+    struct heap_screen_state *self = action->state;
     const struct fact *capture = fact_single(&action->model->facts, FACT_CAPTURE, 0);
     if (capture && capture->event.capture.system != SYSTEM_WINDOWS) {
         view_say(action->view, "Snapshots are Windows's. Here, trace with h and set marks with m.");
@@ -168,58 +150,14 @@ static void act_snapshot(struct action *action)
     const struct process_growth *process = selected_process(action);
     if (!can_act_on(action, process))
         return;
-    if (heap->snapshot_pid == process->pid) {
-        take_snapshot(action);
+    if (self->snapshot_pid == process->pid) {
+        take_snapshot(action, process->pid);
         return;
     }
-    heap->prompt = PROMPT_SNAPSHOT;
+    self->prompt = PROMPT_SNAPSHOT;
+    self->asking_for_pid = process->pid;
     view_say(action->view, "Snapshot %.16s? It starts a thread in it and locks its heaps. y/n",
              process_title(action->model, process).text);
-}
-
-static void act_tree(struct action *action)
-{
-    action->view->heap.shows_tree ^= true;
-    action->view->heap.stack_key = 0;
-}
-
-static void act_order(struct action *action)
-{
-    struct heap_view *heap = &action->view->heap;
-    heap->order =
-        (heap->order + (unsigned)(HEAP_ORDER_COUNT + action->direction)) % HEAP_ORDER_COUNT;
-}
-
-static void show_filter(struct view *view)
-{
-    view_say(view, "Filter by name: %s_   (Enter keeps it, Esc drops it)", view->heap.filter);
-}
-
-static void act_filter(struct action *action)
-{
-    action->view->heap.prompt = PROMPT_FILTER;
-    action->view->heap.is_in_stacks = false;
-    show_filter(action->view);
-}
-
-static void edit_filter(struct view *view, uint32_t key)
-{
-    char *filter = view->heap.filter, typed[5] = "";
-    size_t length = strlen(filter);
-    if (key == KEY_CODE_ESCAPE)
-        filter[0] = '\0';
-    if (key == KEY_CODE_ESCAPE || key == KEY_CODE_ENTER)
-        return;
-    if (key == KEY_CODE_BACKSPACE) {
-        while (length > 0 && ((uint8_t)filter[--length] & 0xc0) == 0x80)
-            continue;
-        filter[length] = '\0';
-    } else if (key < KEY_CODE_LEFT && text_is_harmless(key)) {
-        text_encode_code(key, typed);
-        text_copy(filter + length, sizeof view->heap.filter - length, typed);
-    }
-    view->heap.prompt = PROMPT_FILTER;
-    show_filter(view);
 }
 
 static void compare_moments(struct action *action, int64_t one_ns, int64_t other_ns)
@@ -240,8 +178,9 @@ static void compare_moments(struct action *action, int64_t one_ns, int64_t other
     view->cursor_ns = span.to_ns - 1;
     view->anchor_ns = NO_TIME;
     view->selected_time = span;
-    view->heap.order = BY_CHANGE;
-    view->heap.stack_key = 0;
+    list_sort(&state_of(action)->processes.list, PROCESS_CHANGE);
+    list_sort(&state_of(action)->stacks.list, STACK_CHANGE);
+    list_rewind(&state_of(action)->stacks.list);
 }
 
 static void act_between_marks(struct action *action)
@@ -254,8 +193,8 @@ static void act_between_marks(struct action *action)
     } else if (count <= 2) {
         compare_moments(action, marks_ns[0], count == 2 ? marks_ns[1] : action->model->span.to_ns);
     } else {
-        action->view->heap.prompt = PROMPT_MARKS;
-        action->view->heap.first_mark_ns = NO_TIME;
+        state_of(action)->prompt = PROMPT_MARKS;
+        state_of(action)->first_mark_ns = NO_TIME;
         view_say(action->view, "Type two marks' letters, A to %c; or Enter for the last two.",
                  'A' + (int)MIN(count - 1, MARK_NAMES - 1));
     }
@@ -264,7 +203,7 @@ static void act_between_marks(struct action *action)
 /* Letters come round again, and then mean the latest. */
 static void choose_mark(struct action *action, uint32_t key)
 {
-    struct heap_view *heap = &action->view->heap;
+    struct heap_screen_state *self = action->state;
     const struct machine *machine = model_machine(action->model);
     const int64_t *marks_ns = machine->marks_ns.items;
     size_t count = machine->marks_ns.count, letter = (key | 0x20) - 'a';
@@ -273,74 +212,44 @@ static void choose_mark(struct action *action, uint32_t key)
     if (letter >= MIN(count, MARK_NAMES))
         return;
     int64_t mark_ns = marks_ns[letter + (count - 1 - letter) / MARK_NAMES * MARK_NAMES];
-    if (heap->first_mark_ns != NO_TIME) {
-        compare_moments(action, heap->first_mark_ns, mark_ns);
+    if (self->first_mark_ns != NO_TIME) {
+        compare_moments(action, self->first_mark_ns, mark_ns);
         return;
     }
-    heap->prompt = PROMPT_MARKS;
-    heap->first_mark_ns = mark_ns;
+    self->prompt = PROMPT_MARKS;
+    self->first_mark_ns = mark_ns;
     view_say(action->view, "From %c to which mark?", 'A' + (int)letter);
 }
 
-static bool covers(struct area area, struct input input)
+bool heap_answer_prompt(struct action *action, struct input input)
 {
-    return input.x >= area.x && input.x < area.x + area.width && input.y >= area.y &&
-           input.y < area.y + area.height;
-}
-
-/* What happens on the timeline is left to the shared handling. */
-static bool follow_mouse(struct action *action, struct input input)
-{
-    struct heap_view *heap = &action->view->heap;
-    bool is_on_timeline = covers(action->view->layout.timeline, input);
-    bool is_on_stacks = covers(heap->stacks.rows, input);
-    const struct heap_list *list = is_on_stacks ? &heap->stacks : &heap->processes;
-    if (input.key >= KEY_CODE_WHEEL_UP && !is_on_timeline) {
-        move_by(action, input.key == KEY_CODE_WHEEL_UP ? -1 : 1);
-        return true;
-    }
-    if (input.key == KEY_CODE_MOUSE_DOWN && covers(list->rows, input)) {
-        struct heap_rows rows;
-        selected_process(action);
-        heap->is_in_stacks = is_on_stacks;
-        heap_rows_build(&rows, action->view, action->model);
-        select_row(action->view, &rows, (int64_t)list->first + input.y - list->rows.y);
-        heap_rows_free(&rows);
-    }
-    return false;
-}
-
-bool heap_intercept(struct action *action, struct input input)
-{
-    unsigned prompt = action->view->heap.prompt;
-    action->view->heap.prompt = PROMPT_NONE;
-    if (input.key >= KEY_CODE_MOUSE_DOWN)
-        return follow_mouse(action, input);
-    if (prompt == PROMPT_FILTER)
-        edit_filter(action->view, input.key);
-    else if (prompt == PROMPT_MARKS)
+    struct heap_screen_state *self = action->state;
+    unsigned prompt = self->prompt;
+    self->prompt = PROMPT_NONE;
+    if (input_is_mouse(input))
+        return false;
+    if (prompt == PROMPT_MARKS)
         choose_mark(action, input.key);
     else if (prompt == PROMPT_SNAPSHOT && (input.key == 'y' || input.key == 'Y'))
-        take_snapshot(action);
+        take_snapshot(action, self->asking_for_pid);
     return prompt != PROMPT_NONE;
 }
 
 /* clang-format off */
 const struct binding heap_bindings[] = {
-    {"Heap", "↑ ↓", "Select a process, or a stack.",
-     {KEY_CODE_UP, 'k'}, {KEY_CODE_DOWN, 'j'}, act_move},
-    {NULL, "PgUp PgDn", "Move by a page.",
-     {KEY_CODE_PAGE_UP}, {KEY_CODE_PAGE_DOWN}, act_move_page},
-    {NULL, "h", "Start or stop tracing the process's heap.", {0}, {'h'}, act_pt},
+    {"Heap", "h", "Start or stop tracing the process's heap.", {0}, {'h'}, act_trace},
     {NULL, "H", "Windows: take a heap snapshot, which sets a mark.", {0}, {'H'}, act_snapshot},
-    {NULL, "Enter", "Go down to the process's stacks.", {0}, {KEY_CODE_ENTER}, act_enter_stacks},
-    {NULL, "Esc", "Drop the selection, leave the stacks, or drop the filter.",
-     {0}, {KEY_CODE_ESCAPE, KEY_CODE_BACKSPACE}, act_leave},
+    {NULL, "Enter", "Go down to the process's stacks. Esc comes back.", {0}, {0}, NULL},
     {NULL, "c", "Show the stacks as a call tree, or as a list.", {0}, {'c'}, act_tree},
     {NULL, "b", "See what grew between two marks, or since the only one.",
      {0}, {'b'}, act_between_marks},
-    {NULL, "o", "Order by growth, change, size or name.", {'O'}, {'o'}, act_order},
-    {NULL, "/", "Filter the processes by name or pid.", {0}, {'/'}, act_filter},
+    {NULL, "/", "Filter the processes by name or pid, or the stacks by function.", {0}, {0}, NULL},
+    {0},
+};
+
+const struct binding heap_global_bindings[] = {
+    {"Memory", "h", "Go to the fastest-growing process; trace it if the screen offers to.",
+     {0}, {'h'}, act_open},
     {0},
 };
 /* clang-format on */

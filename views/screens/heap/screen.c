@@ -1,168 +1,35 @@
-/* The Heap screen: processes by the growth of their memory, and the selected one's call stacks. */
 #include "views/screens/heap/screen.h"
 
-#include "decode/support/text.h"
+#include "views/screens/frame/notice.h"
 #include "views/screens/frame/window.h"
-#include "views/text/heap_words.h"
+#include "views/screens/heap/headline.h"
+#include "views/screens/heap/keys.h"
+#include "views/screens/heap/plot.h"
+#include "views/screens/heap/process.h"
+#include "views/screens/heap/state.h"
 
-enum { PID_WIDTH = 8, STATE_WIDTH = 8, LIST_FRAME_LINES = 3, CHART_FROM_LINES = 25 };
+enum { CHART_FROM_LINES = 25 };
 enum { ADVICE_LINES = 3, REFUSAL_LINES = 5 }; /* under the list, with their title */
 
-/* Zero for a column that has no room. */
-struct process_widths {
-    int name, timeline, change, size, shared, data, shape, state;
-};
-
-static bool is_of_linux(const struct frame *frame)
-{
-    const struct fact *capture = fact_single(&frame->model->facts, FACT_CAPTURE, 0);
-    return capture && capture->event.capture.system == SYSTEM_LINUX;
-}
-
-static struct process_widths choose_widths(const struct frame *frame, int width)
-{
-    bool ranks_change = frame->view->heap.order == BY_CHANGE;
-    struct process_widths widths = {
-        .name = CLAMP(width / 6, 10, 26),
-        .change = width >= 110 || ranks_change ? BYTES_WIDTH : 0,
-        .size = width >= 56 ? BYTES_WIDTH : 0,
-        .shared = width >= 120 && is_of_linux(frame) ? BYTES_WIDTH : 0,
-        .data = width >= 150 && is_of_linux(frame) ? BYTES_WIDTH : 0,
-        .shape = width >= 70 + (ranks_change ? 20 : 0) ? SHAPE_WIDTH : 0,
-        .state = width >= 90 + (ranks_change ? 10 : 0) ? STATE_WIDTH : 0,
-    };
-    widths.timeline =
-        MAX(width - 3 - widths.name - PID_WIDTH - 1 - GROWTH_WIDTH - widths.change - widths.size -
-                widths.shared - widths.data - widths.shape - widths.state,
-            1);
-    return widths;
-}
-
-static bool lists_private_memory(const struct heap_rows *rows)
-{
-    ARRAY_EACH (process, &rows->processes)
-        if ((*process)->memory.sample_count > 0)
-            return true;
-    return rows->processes.count == 0;
-}
-
-static const char *tracing_state(const struct process_growth *process)
-{
-    if (!process->heap.target)
-        return "";
-    return process->heap.state == HEAP_STOPPED ? "stopped" : "traced";
-}
-
-static void draw_titles(const struct frame *frame, struct pen pen, struct process_widths widths,
-                        bool is_private)
-{
-    draw_ruler(frame, timeline_pen(frame, pen));
-    pen.x++;
-    pen_left(&pen, widths.name, GREY, "process");
-    pen_right(&pen, PID_WIDTH, GREY, "pid");
-    pen.x += 1 + widths.timeline;
-    pen_right(&pen, GROWTH_WIDTH, GREY, "growth");
-    pen_right(&pen, widths.change, GREY, "change");
-    pen_right(&pen, widths.size, GREY,
-              !is_private          ? "held"
-              : is_of_linux(frame) ? "memory"
-                                   : "private");
-    pen_right(&pen, widths.shared, GREY, "shared");
-    pen_right(&pen, widths.data, GREY, "data");
-    pen_left(&pen, widths.shape, GREY, "  shape");
-    pen_left(&pen, widths.state, GREY, " heap");
-}
-
-static void draw_process(const struct frame *frame, struct pen pen, struct process_widths widths,
-                         const struct process_growth *process, const struct growth *course,
-                         bool is_private, bool is_selected)
-{
-    const struct trend *trend = growth_process_trend(process);
-    unsigned style = process->has_ended || trend->shape == SHAPE_FLAT ? GREY : PLAIN;
-    unsigned selected = frame->view->heap.is_in_stacks ? BOLD : REVERSE | BOLD;
-    struct byte_series series;
-    growth_process_series(course, process, &series);
-
-    pen_glyph(&pen, BOLD, is_selected ? '>' : ' ');
-    pen_left(&pen, widths.name,
-             is_selected          ? selected
-             : process->has_ended ? GREY
-                                  : PLAIN,
-             process_title(frame->model, process).text);
-    pen_right(&pen, PID_WIDTH, is_selected ? selected : GREY,
-              format_word("%u", (unsigned)process->pid).text);
-    pen.x++;
-    draw_plot(&pen, (struct plot){&series, window_span(frame->view), widths.timeline, 0, 1,
-                                  style_of_trend(trend), frame});
-    pen_right(&pen, GROWTH_WIDTH, style, heap_words_growth(trend->bytes_per_s).text);
-    pen_right(&pen, widths.change, style, heap_words_change(trend).text);
-    pen_right(&pen, widths.size, style, format_process_size(process, is_private).text);
-    pen_right(&pen, widths.shared,
-              growth_is_in_shared_memory(process) ? style_of_trend(trend) : style,
-              process->shared_memory.sample_count > 0
-                  ? format_bytes((uint64_t)process->shared_memory.bytes).text
-                  : "-");
-    pen_right(&pen, widths.data, style,
-              process->data_bytes ? format_bytes(process->data_bytes).text : "-");
-    pen_left(
-        &pen, widths.shape, process->has_ended ? GREY : style_of_trend(trend),
-        format_word("  %s", process->has_ended ? "ended" : trend_shape_name(trend->shape)).text);
-    pen_left(&pen, widths.state, CYAN, format_word(" %s", tracing_state(process)).text);
-}
-
-static void draw_processes(struct frame *frame, struct panel *panel, struct process_widths widths,
-                           const struct heap_rows *rows, const struct growth *course)
-{
-    static const char *const orders[] = {"growth", "change", "size", "name"};
-    struct heap_view *view = &frame->view->heap;
-    struct area *timeline = &frame->view->layout.timeline;
-    bool is_private = lists_private_memory(rows);
-    size_t count = 0, ended = 0;
-    ARRAY_EACH (process, &rows->processes) {
-        count += !(*process)->is_earlier_trace;
-        ended += !(*process)->is_earlier_trace && (*process)->has_ended;
-    }
-    panel_title(panel, "%s: %zu process%s%s%s%s%s by %s",
-                !is_private          ? "Live heap"
-                : is_of_linux(frame) ? "Process memory, not live heap"
-                                     : "Private memory, not live heap",
-                count, count == 1 ? "" : "es", view->filter[0] ? " like '" : "", view->filter,
-                view->filter[0] ? "'" : "", ended ? format_word(" (%zu ended)", ended).text : "",
-                orders[view->order]);
-    timeline->y = panel->area.y + panel->line;
-    draw_titles(frame, panel_line(panel), widths, is_private);
-    place_list(&view->processes, panel, 1, rows->process_at, rows->processes.count);
-    for (size_t at = view->processes.first;
-         at < view->processes.first + (size_t)view->processes.rows.height; at++)
-        draw_process(frame, panel_line(panel), widths, rows->processes.items[at], course,
-                     is_private, at == rows->process_at);
-    if (rows->processes.count == 0)
-        panel_wrap(panel, 1, GREY,
-                   view->filter[0] ? "No process has that name; Esc drops the filter."
-                                   : "No memory was read in this time.");
-    else
-        draw_markers(frame, timeline_pen(frame, panel_line(panel)));
-    timeline->height = panel->area.y + MIN(panel->line, panel->area.height) - timeline->y;
-}
-
 /* The selected stack or process, on the same time axis. */
-static void draw_chart(struct frame *frame, struct panel *panel, const struct heap_rows *rows,
-                       const struct growth *course)
+static void draw_chart(const struct frame *frame, struct panel *panel, const void *context)
 {
-    const struct process_growth *process = rows->process;
-    const struct heap_view *view = &frame->view->heap;
+    const struct heap_screen_state *self = context;
+    const struct process_growth *process = &self->processes.selected;
+    const struct growth *course = self->processes.course;
     const struct trend *trend = growth_process_trend(process);
     const char *what = trend != &process->memory             ? "outstanding heap"
                        : growth_is_in_shared_memory(process) ? "memory, growing in its shared part"
                        : process->shared_memory.bytes > 0    ? "private and shared memory"
                                                              : "private memory";
-    struct area *timeline = &frame->view->layout.timeline;
+    const struct area *timeline = &frame->view->layout.timeline;
     struct byte_series series;
     double low_bytes, high_bytes;
     growth_process_series(course, process, &series);
-    if (view->is_in_stacks && rows->stacks.count > 0) {
-        const struct stack_growth *stack = &rows->stacks.items[rows->stack_at].sum;
-        bool is_untraced = stack->id == STACK_UNTRACED, is_whole = view->shows_tree && !is_untraced;
+    if (stacks_have_focus(frame, &self->stacks) && stacks_selected(&self->stacks)) {
+        const struct stack_growth *stack = &stacks_selected(&self->stacks)->sum;
+        bool is_untraced = stack->id == STACK_UNTRACED,
+             is_whole = self->stacks.shows_tree && !is_untraced;
         what = is_untraced ? "untraced memory, above its lowest"
                : is_whole  ? "outstanding heap"
                            : "held by the selected stack";
@@ -170,63 +37,77 @@ static void draw_chart(struct frame *frame, struct panel *panel, const struct he
         growth_stack_series(course, process, is_whole ? VALUE_TOTAL : stack->id, &series);
     }
     struct plot plot = {&series, window_span(frame->view), timeline->width,
-                        0,       panel->area.height - 1,   style_of_trend(trend),
+                        0,       panel->area.height - 1,   plot_style(trend),
                         frame};
     plot_range(plot, &low_bytes, &high_bytes);
     panel_title(panel, "%s: %s", process_title(frame->model, process).text, what);
     for (plot.row = plot.height; plot.row-- > 0;) {
-        struct pen label = panel_line(panel), pen = timeline_pen(frame, label);
+        struct pen label = panel_line(panel), pen = window_pen(frame->view, label);
         if (plot.row == 0 ? low_bytes >= 0 : plot.row == plot.height - 1 && high_bytes > low_bytes)
             pen_right(&label, timeline->x - 1 - label.x, GREY,
                       format_bytes(to_count(plot.row ? high_bytes : low_bytes)).text);
-        draw_plot(&pen, plot);
+        plot_draw(&pen, plot);
     }
-    timeline->height = panel->area.y + panel->area.height - timeline->y;
 }
 
-static int count_list_lines(const struct heap_view *view, const struct heap_rows *rows, int lines)
+static int count_list_lines(const struct frame *frame, const struct heap_screen_state *self,
+                            int lines)
 {
-    int wanted = (int)MIN(MAX(rows->processes.count, 1), (size_t)lines) + LIST_FRAME_LINES;
-    if (!rows->process || lines < 9)
-        return view->is_in_stacks && rows->process ? 0 : lines;
-    if (view->is_in_stacks)
-        return MIN(wanted, LIST_FRAME_LINES + MAX(lines / 12, 1));
-    int note_lines = rows->process->pid == view->asked_pid ? REFUSAL_LINES : ADVICE_LINES;
-    return MIN(wanted, lines - (rows->process->heap.target ? lines / 2 : note_lines));
+    const struct process_growth *process = &self->processes.selected;
+    bool is_in_stacks = stacks_have_focus(frame, &self->stacks);
+    int wanted = (int)MIN(self->processes.list.rows.count, (size_t)lines) + PROCESS_LIST_OWN_LINES;
+    if (lines < 9)
+        return is_in_stacks ? 0 : lines;
+    if (is_in_stacks)
+        return MIN(wanted, PROCESS_LIST_OWN_LINES + MAX(lines / 12, 1));
+    int note_lines = process->pid == self->stacks.asked_pid ? REFUSAL_LINES : ADVICE_LINES;
+    return MIN(wanted, lines - (process->heap.target ? lines / 2 : note_lines));
 }
 
-static void draw_heap(struct frame *frame, struct area area)
+static const char *nothing_to_show(const struct model *model)
 {
-    struct view *view = frame->view;
-    const char *reason = timeline_unavailable(frame, growth_unavailable(&frame->model->facts));
-    view->heap.processes.rows = view->heap.stacks.rows = (struct area){0};
-    view->layout.all_y = view->layout.platform_y = -1;
+    return growth_unavailable(&model->facts);
+}
+
+static void lay_out(struct view *view, struct frame *frame, void *state, struct area area)
+{
+    struct heap_screen_state *self = state;
+    struct process_list *processes = &self->processes;
+    const char *reason = notice_of_timeline(frame, nothing_to_show(frame->model));
     if (reason) {
-        draw_nothing(frame, area, "Memory", reason);
+        processes->has_selected = false;
+        notice_place(view, area, "Memory", reason);
         return;
     }
-    struct process_widths widths = choose_widths(frame, area.width);
-    struct heap_rows rows;
-    window_place(view, frame->model, widths.timeline);
-    view->layout.timeline.x = area.x + 2 + widths.name + PID_WIDTH + 1;
-    heap_span(view, frame->model, frame->figures_label, sizeof frame->figures_label);
-    const struct growth *course = model_growth(
-        frame->model, span_overlap(window_span(view), history_span(&frame->model->history)));
-    heap_rows_build(&rows, view, frame->model);
-    view->heap.is_in_stacks &= rows.process && rows.process->heap.target;
-    state_growth(frame, &rows);
+    process_list_fill(view, frame, processes, area.width);
+    heap_state_headline(frame, processes->growth, process_list_selected(processes),
+                        list_is_sorted_by(&processes->list, PROCESS_CHANGE) ||
+                            list_is_sorted_by(&self->stacks.list, STACK_CHANGE));
+    if (!processes->has_selected) {
+        process_list_place(view, frame, processes, area);
+        return;
+    }
+    stacks_fill(frame, &self->stacks, processes);
+    if (stacks_have_focus(frame, &self->stacks))
+        list_hold(&processes->list);
 
-    int chart_lines = rows.process && area.height >= CHART_FROM_LINES ? area.height / 5 : 0;
-    struct panel panel =
-        take_top(frame, &area, count_list_lines(&view->heap, &rows, area.height - chart_lines));
-    if (panel.area.height > 0)
-        draw_processes(frame, &panel, widths, &rows, course);
-    panel = take_top(frame, &area, chart_lines);
-    if (chart_lines > 0)
-        draw_chart(frame, &panel, &rows, course);
-    if (rows.process && area.height > 0)
-        draw_stacks(frame, area, &rows, course);
-    heap_rows_free(&rows);
+    int chart_lines = area.height >= CHART_FROM_LINES ? area.height / 5 : 0;
+    process_list_place(
+        view, frame, processes,
+        area_take_top(&area, count_list_lines(frame, self, area.height - chart_lines)));
+    if (chart_lines > 0) {
+        struct area chart = area_take_top(&area, chart_lines);
+        window_extend(view, chart);
+        view_place(view, chart, draw_chart, self);
+    }
+    stacks_place(view, frame, &self->stacks, area);
+}
+
+static void free_state(void *state)
+{
+    struct heap_screen_state *self = state;
+    list_free(&self->processes.list);
+    stacks_free(&self->stacks);
 }
 
 static const struct term terms[] = {
@@ -257,19 +138,25 @@ static const struct term terms[] = {
 
 static const char *prompt_keys(const struct frame *frame)
 {
-    static const char *const keys[] = {[PROMPT_FILTER] = "Enter done|Esc cancel",
-                                       [PROMPT_SNAPSHOT] = "y yes|n no",
-                                       [PROMPT_MARKS] = "A-Z choose a mark|Esc cancel"};
-    return keys[frame->view->heap.prompt];
+    static const char *const keys[] = {
+        [PROMPT_SNAPSHOT] = "y yes|n no", [PROMPT_MARKS] = "A-Z choose a mark|Esc cancel"};
+    return keys[((const struct heap_screen_state *)frame->state)->prompt];
 }
 
 const struct screen heap_screen = {
     .name = "Heap",
-    .draw = draw_heap,
-    .keys = "h trace|Enter stacks|c tree|o order|/ filter|b between marks",
-    .prompt_keys = prompt_keys,
+    .state_bytes = sizeof(struct heap_screen_state),
+    .lay_out = lay_out,
+    .keys = "h trace|Enter stacks|c tree|o order|/ filter|b between marks|l list",
+    .free = free_state,
     .stands_alone = true,
-    .intercept = heap_intercept,
+    .list_keys = "c tree|h trace|b between marks",
+    .prompt_keys = prompt_keys,
+    .unavailable = nothing_to_show,
     .bindings = heap_bindings,
+    .global_bindings = heap_global_bindings,
     .terms = terms,
+    .intercept = heap_answer_prompt,
+    .follow_list = heap_follow_list,
+    .go_back = heap_go_back,
 };

@@ -1,61 +1,156 @@
-/* The selected process's call stacks, as a list or a tree, and the selected stack's frames. */
+#include "views/screens/heap/stacks.h"
+
 #include "decode/support/text.h"
-#include "views/screens/heap/screen.h"
+#include "views/screens/frame/focus.h"
+#include "views/screens/heap/plot.h"
+#include "views/screens/heap/process.h"
 #include "views/text/heap_words.h"
 
 #include <inttypes.h>
 
 enum { COUNT_WIDTH = 8, SIDE_BY_SIDE_WIDTH = 150, FRAMES_WIDTH = 64 };
 
-/* Zero for a column that has no room. */
-struct stack_widths {
-    int plot, change, blocks, rate;
-};
-
-static struct stack_widths choose_widths(const struct heap_view *view, int room)
+static const struct call_node *node_at(const void *context, size_t item)
 {
-    return (struct stack_widths){
-        .plot = view->shows_tree || room < 70 ? 0 : CLAMP(room / 10, 8, 16),
-        .change = room >= 90 || view->order == BY_CHANGE ? BYTES_WIDTH : 0,
-        .blocks = room >= 96 ? COUNT_WIDTH : 0,
-        .rate = room >= 112 ? COUNT_WIDTH : 0,
-    };
+    return &((const struct stacks_panel *)context)->nodes.items[item];
 }
 
-static void draw_titles(const struct heap_view *view, struct pen pen, struct stack_widths widths)
+static void calls_of(const struct stacks_panel *self, const struct call_node *node,
+                     struct call_stack *calls)
 {
-    pen.x += 1 + widths.plot;
-    pen_right(&pen, GROWTH_WIDTH, GREY, "growth");
-    pen_right(&pen, widths.change, GREY, "change");
-    pen_right(&pen, BYTES_WIDTH, GREY, "held");
-    pen_right(&pen, widths.blocks, GREY, "blocks");
-    pen_right(&pen, widths.rate, GREY, "alloc/s");
-    pen_text(&pen, GREY,
-             view->shows_tree ? "  callers above callees" : "  allocated in < called from");
+    heap_stack_of(self->facts, self->processes->selected.heap.target, node->sum.id, calls);
 }
 
-static void draw_branches(struct pen *pen, const struct call_node *node)
+static uint64_t key_of(const void *context, size_t item)
 {
-    for (unsigned indent = 0; indent < node->indent; indent++) {
-        bool is_open = node->open_forks >> indent % 64 & 1;
-        bool is_own = node->starts_branch && indent + 1 == node->indent;
-        pen_glyph(pen, GREY, is_own ? is_open ? U'├' : U'└' : is_open ? U'│' : ' ');
-        pen->x++;
+    return node_at(context, item)->path;
+}
+
+static unsigned depth_of(const void *context, size_t item)
+{
+    return ((const struct stacks_panel *)context)->depths.items[item];
+}
+
+/* A node of the tree by its own function, and a whole stack by any. */
+static bool matches(const void *context, size_t item, const char *filter)
+{
+    const struct stacks_panel *self = context;
+    const struct call_node *node = node_at(self, item);
+    struct call_stack calls;
+    struct code_name name;
+    calls_of(self, node, &calls);
+    if (calls.depth == 0)
+        return list_text_matches(calls.stand_in, filter);
+    size_t end = self->shows_tree ? node->frame + 1 : call_stack_own_depth(&calls);
+    for (size_t i = node->frame; i < end; i++) {
+        call_stack_frame(&calls, i, &name);
+        if (list_text_matches(name.text, filter))
+            return true;
+    }
+    return false;
+}
+
+static int compare(const void *context, size_t column, size_t one, size_t other)
+{
+    const struct stack_growth *a = &node_at(context, one)->sum, *b = &node_at(context, other)->sum;
+    switch (column) {
+    case STACK_CHANGE: return heap_order_by_change(&a->outstanding, &b->outstanding);
+    case STACK_SIZE: return heap_order_by_size(&a->outstanding, &b->outstanding);
+    case STACK_BLOCKS: return ORDER(b->blocks, a->blocks);
+    default: return list_largest_first(a->allocations_per_s, b->allocations_per_s);
     }
 }
 
-static void draw_names(const struct frame *frame, struct pen *pen, const struct heap_growth *heap,
+static int fastest_first(const void *one, const void *other)
+{
+    const struct stack_growth *a = one, *b = other;
+    int order = trend_order(&a->outstanding, &b->outstanding);
+    return order ? order : ORDER(a->id, b->id);
+}
+
+/* A node is a sibling of the one on the path above it that has its parent, or else one deeper. */
+static void find_depths(struct stacks_panel *self)
+{
+    ARRAY(uint32_t) parents = {0};
+    self->depths.count = 0;
+    ARRAY_EACH (node, &self->nodes) {
+        unsigned depth = 0;
+        while (depth < parents.count && parents.items[depth] != node->parent)
+            depth++;
+        parents.count = depth;
+        *ARRAY_PUSH(&parents) = node->parent;
+        *ARRAY_PUSH(&self->depths) = depth;
+    }
+    ARRAY_FREE(&parents);
+}
+
+static void build_nodes(struct stacks_panel *self)
+{
+    const struct heap_growth *heap = &self->processes->selected.heap;
+    if (self->shows_tree) {
+        call_tree_build(&self->nodes, self->facts, heap, fastest_first);
+        find_depths(self);
+        return;
+    }
+    self->nodes.count = 0;
+    ARRAY_EACH (stack, &heap->stacks)
+        *ARRAY_PUSH(&self->nodes) = (struct call_node){.sum = *stack, .path = stack->id};
+    if (heap->untraced_cause != UNTRACED_NONE)
+        *ARRAY_PUSH(&self->nodes) =
+            (struct call_node){.sum = heap->untraced, .path = STACK_UNTRACED};
+    ARRAY_SORT(&self->nodes, fastest_first);
+}
+
+void stacks_fill(const struct frame *frame, struct stacks_panel *self,
+                 const struct process_list *processes)
+{
+    const struct model *model = frame->model;
+    struct span span = processes->growth->samples->window;
+    uint64_t owner =
+        hash_with(hash_with(0, processes->selected.pid), processes->selected.heap.target);
+    const uint64_t inputs[] = {self->shows_tree, model->history.version, model->facts_version,
+                               (uint64_t)span.from_ns, (uint64_t)span.to_ns};
+    uint64_t version = owner;
+    for (size_t i = 0; i < COUNT_OF(inputs); i++)
+        version = hash_with(version, inputs[i]);
+    self->processes = processes;
+    self->facts = &model->facts;
+    if (owner != self->owner) {
+        list_rewind(&self->list);
+        list_drop_filter(&self->list);
+    }
+    if (version != self->version)
+        build_nodes(self);
+    self->owner = owner;
+    self->version = version;
+    list_fill(&self->list,
+              &(struct list_items){self, self->nodes.count, version, key_of, matches, compare,
+                                   STACK_GROWTH, .depth = self->shows_tree ? depth_of : NULL});
+}
+
+bool stacks_have_focus(const struct frame *frame, const struct stacks_panel *self)
+{
+    return (frame->focus == &self->list || frame->focus == &self->frames) &&
+           self->processes->selected.heap.target;
+}
+
+const struct call_node *stacks_selected(const struct stacks_panel *self)
+{
+    return self->list.rows.count > 0 ? node_at(self, list_item(&self->list)) : NULL;
+}
+
+static void draw_names(const struct stacks_panel *self, struct pen *pen,
                        const struct call_node *node, unsigned style)
 {
+    const struct heap_growth *heap = &self->processes->selected.heap;
     uint32_t target = heap->target;
     struct call_stack calls;
     struct code_name name;
     char text[2 * TEXT_LIMIT_BYTES];
-    if (frame->view->heap.shows_tree)
-        call_stack_of(&frame->model->facts, target, node->sum.id, &calls);
+    if (self->shows_tree)
+        heap_stack_of(self->facts, target, node->sum.id, &calls);
     else
-        brief_stack_of(&frame->model->facts, target, node->sum.id, &calls);
-    draw_branches(pen, node);
+        brief_stack_of(self->facts, target, node->sum.id, &calls);
     if (node->sum.outstanding.shape == SHAPE_TURNOVER && node->frame == 0)
         pen_text(pen, CYAN, TURNOVER_TAG);
     if (node->sum.kind == STACK_KIND_MAPPING && node->frame == 0)
@@ -71,86 +166,46 @@ static void draw_names(const struct frame *frame, struct pen *pen, const struct 
     call_stack_frame(&calls, node->frame, &name);
     call_stack_shorten_function(name.text);
     pen_left(pen, MIN(pen_text_width(name.text), pen_room(pen)), style, name.text);
-    if (frame->view->heap.shows_tree)
+    if (self->shows_tree)
         return;
     call_stack_describe(&calls, text, sizeof text);
     pen_left(pen, pen_room(pen), GREY, text + strlen(name.text));
 }
 
-static void draw_row(const struct frame *frame, struct pen pen, const struct heap_rows *rows,
-                     size_t at, const struct growth *course)
+static void draw_stack(const struct stacks_panel *self, struct list_line *line)
 {
-    const struct heap_view *view = &frame->view->heap;
-    const struct call_node *node = &rows->stacks.items[at];
+    const struct growth *course = self->processes->course;
+    const struct call_node *node = node_at(self, line->item);
     const struct trend *trend = &node->sum.outstanding;
-    struct stack_widths widths = choose_widths(view, pen_room(&pen));
     bool is_untraced = node->sum.id == STACK_UNTRACED;
-    bool is_selected = view->is_in_stacks && at == rows->stack_at;
     unsigned style = trend->bytes > 0 || trend->change_bytes != 0 ? PLAIN : GREY;
     struct byte_series series;
-    growth_stack_series(course, rows->process, node->sum.id, &series);
+    growth_stack_series(course, &self->processes->selected, node->sum.id, &series);
 
-    pen_glyph(&pen, BOLD, is_selected ? '>' : ' ');
-    draw_plot(&pen, (struct plot){&series, course->samples->window, widths.plot, 0, 1,
-                                  style_of_trend(trend), NULL});
-    pen_right(&pen, GROWTH_WIDTH, trend->shape == SHAPE_STEADY ? YELLOW : style,
+    struct pen pen = list_cell_pen(line);
+    plot_draw(&pen, (struct plot){&series, course->samples->window, pen_room(&pen), 0, 1,
+                                  plot_style(trend), NULL});
+    list_cell(line, trend->shape == SHAPE_STEADY ? YELLOW : style,
               heap_words_growth(trend->bytes_per_s).text);
-    pen_right(&pen, widths.change, style, heap_words_change(trend).text);
-    pen_right(&pen, BYTES_WIDTH, style,
-              is_untraced ? "-" : format_bytes((uint64_t)trend->bytes).text);
-    pen_right(&pen, widths.blocks, style,
+    list_cell(line, style, heap_words_change(trend).text);
+    list_cell(line, style, is_untraced ? "-" : format_bytes((uint64_t)trend->bytes).text);
+    list_cell(line, style,
               is_untraced                   ? "-"
               : node->sum.blocks < 10000000 ? format_word("%" PRIu64, node->sum.blocks).text
                                             : format_rate((double)node->sum.blocks).text);
-    pen_right(&pen, widths.rate, style, format_rate(node->sum.allocations_per_s).text);
-    pen.x += 2;
-    draw_names(frame, &pen, &rows->process->heap, node, is_selected ? REVERSE | BOLD : style);
-}
-
-/* In the tree, the frames from the selected function outward. */
-static void draw_frames(struct frame *frame, struct panel *panel, const struct heap_rows *rows)
-{
-    const struct call_node *node = &rows->stacks.items[rows->stack_at];
-    struct call_stack calls;
-    struct code_name name;
-    if (node->sum.id == STACK_UNTRACED) {
-        panel_title(panel, "Growth that no stack accounts for");
-        panel_wrap(panel, 0, PLAIN, heap_words_untraced(&rows->process->heap).advice);
-        return;
-    }
-    call_stack_of(&frame->model->facts, rows->process->heap.target, node->sum.id, &calls);
-    size_t depth = call_stack_own_depth(&calls);
-    panel_title(panel, "Frames, innermost first");
-    if (depth == 0)
-        panel_wrap(panel, 0, GREY,
-                   node->sum.id == STACK_OTHERS ? "Stacks that found no room in a table."
-                                                : "Memory for which no stack was recorded.");
-    for (size_t i = node->frame; i < depth && panel_lines_left(panel) > 0; i++) {
-        bool is_cut = panel_lines_left(panel) == 1 && i + 1 < depth;
-        struct pen pen = panel_line(panel);
-        char place[sizeof name.file + sizeof name.module + 16] = "";
-        if (is_cut) {
-            pen_print(&pen, GREY, "and %zu more", depth - i);
-            break;
-        }
-        call_stack_frame(&calls, i, &name);
-        if (name.file[0])
-            text_append(place, sizeof place, "%s:%" PRIu32 "  ", name.file, name.line);
-        text_append(place, sizeof place, "%s", name.has_function ? name.module : "");
-        int place_width = MIN(pen_text_width(place), pen_room(&pen) / 2);
-        pen_left(&pen,
-                 CLAMP(pen_room(&pen) - place_width - 2, 0, MAX(pen_text_width(name.text), 30)),
-                 i == node->frame ? BOLD : PLAIN, name.text);
-        pen.x += 2;
-        pen_left(&pen, pen_room(&pen), CYAN, place);
-    }
+    list_cell(line, style, format_rate(node->sum.allocations_per_s).text);
+    pen = list_cell_pen(line);
+    if (self->shows_tree)
+        list_draw_forks(line, &pen);
+    draw_names(self, &pen, node, style);
 }
 
 static void explain_untraced(const struct frame *frame, struct panel *panel,
-                             const struct process_growth *process)
+                             const struct stacks_panel *self)
 {
+    const struct process_growth *process = &self->processes->selected;
     const char *refusal = fact_note(&frame->model->facts, NOTE_HEAP);
-    if (process->pid == frame->view->heap.asked_pid && !process->has_ended) {
+    if (process->pid == self->asked_pid && !process->has_ended) {
         panel_wrap(panel, 0, refusal ? RED | BOLD : GREY,
                    refusal ? refusal
                            : "Tracing was asked for. This time holds no reading of it yet.");
@@ -159,7 +214,7 @@ static void explain_untraced(const struct frame *frame, struct panel *panel,
     const struct fact *capture = fact_single(&frame->model->facts, FACT_CAPTURE, 0);
     const char *advice = "Not traced. h traces its allocations from now on, without a restart. "
                          "That needs root, and the cost is shown.";
-    if (!frame->status->is_live || frame->status->file_name)
+    if (!view_is_watching(frame->status))
         advice = "Not traced. For call stacks, record with --collect heap.";
     else if (process->has_ended)
         advice = "Not traced, and it has ended.";
@@ -169,45 +224,125 @@ static void explain_untraced(const struct frame *frame, struct panel *panel,
     panel_wrap(panel, 0, GREY, advice);
 }
 
-static void draw_list(struct frame *frame, struct panel *panel, const struct heap_rows *rows,
-                      const struct growth *course)
+static void draw_stacks(const struct frame *frame, struct panel *panel, const void *context)
 {
-    struct heap_view *view = &frame->view->heap;
-    const struct process_growth *process = rows->process;
-    char text[2 * TEXT_LIMIT_BYTES] = "";
-    panel_title(panel, "Heap of %s %u%s", process_title(frame->model, process).text,
-                (unsigned)process->pid,
-                !process->heap.target ? ""
-                : view->shows_tree    ? ": call tree"
-                                      : ": call stacks");
+    const struct stacks_panel *self = context;
+    const struct process_growth *process = &self->processes->selected;
+    char title[128] = "";
+    text_append(title, sizeof title, "Heap of %s %u", process_title(frame->model, process).text,
+                (unsigned)process->pid);
     if (!process->heap.target) {
-        explain_untraced(frame, panel, process);
+        panel_title(panel, "%s", title);
+        explain_untraced(frame, panel, self);
         return;
     }
-    heap_words_totals(process, text, sizeof text);
-    if (panel_lines_left(panel) > 4 || rows->stacks.count == 0)
-        panel_wrap(panel, 0, process->heap.is_approximate ? YELLOW : PLAIN, text);
-    if (rows->stacks.count == 0)
-        return;
-    struct pen titles = panel_line(panel);
-    draw_titles(view, titles, choose_widths(view, pen_room(&titles)));
-    place_list(&view->stacks, panel, 0, rows->stack_at, rows->stacks.count);
-    for (int line = 0; line < view->stacks.rows.height; line++)
-        draw_row(frame, panel_line(panel), rows, view->stacks.first + (size_t)line, course);
+    text_append(title, sizeof title, self->shows_tree ? ": call tree" : ": call stacks");
+    LIST_EACH_LINE (line, &self->list, panel->grid)
+        draw_stack(self, &line);
+    list_draw(&self->list, panel, title, "");
+    panel->line = 1;
+    panel_wrap(panel, 0, process->heap.is_approximate ? YELLOW : PLAIN, self->totals);
 }
 
-void draw_stacks(struct frame *frame, struct area area, const struct heap_rows *rows,
-                 const struct growth *course)
+static void place_stacks(struct view *view, const struct frame *frame, struct stacks_panel *self,
+                         struct area area)
+{
+    int room = area.width - 2;
+    bool has_change = room >= 90 || list_is_sorted_by(&self->list, STACK_CHANGE);
+    bool has_blocks = room >= 96, has_rate = room >= 112;
+    const struct list_column columns[] = {
+        [STACK_PLOT] = {"", self->shows_tree || room < 70 ? 0 : CLAMP(room / 10, 8, 16),
+                        .kind = LIST_CHART},
+        [STACK_GROWTH] = {"growth", GROWTH_WIDTH, .order = "growth"},
+        [STACK_CHANGE] = {"change", has_change ? BYTES_WIDTH : 0, .order = "change"},
+        [STACK_SIZE] = {"held", BYTES_WIDTH, .order = "size"},
+        [STACK_BLOCKS] = {"blocks", has_blocks * COUNT_WIDTH,
+                          .order = has_blocks ? "blocks" : NULL},
+        [STACK_RATE] = {"alloc/s", has_rate * COUNT_WIDTH,
+                        .order = has_rate ? "allocations" : NULL},
+        [STACK_NAMES] = {self->shows_tree ? "callers above callees" : "allocated in < called from",
+                         LIST_REST, LIST_LEFT, .gap = 2},
+    };
+    view_place(view, area, draw_stacks, self);
+    if (!self->processes->selected.heap.target)
+        return;
+    self->totals[0] = '\0';
+    if (area.height > 5 || self->nodes.count == 0)
+        heap_words_totals(&self->processes->selected, self->totals, sizeof self->totals);
+    int lead_lines = self->totals[0] ? panel_wrapped_lines(area.width, 0, self->totals) : 0;
+    list_place(&self->list, area, lead_lines, columns, COUNT_OF(columns));
+    focus_offer(view, frame, &self->list);
+}
+
+static void draw_frame(const struct call_stack *calls, size_t index, unsigned style, struct pen pen)
+{
+    struct code_name name;
+    char place[sizeof name.file + sizeof name.module + 16] = "";
+    call_stack_frame(calls, index, &name);
+    if (name.file[0])
+        text_append(place, sizeof place, "%s:%" PRIu32 "  ", name.file, name.line);
+    text_append(place, sizeof place, "%s", name.has_function ? name.module : "");
+    int place_width = MIN(pen_text_width(place), pen_room(&pen) / 2);
+    pen_left(&pen, CLAMP(pen_room(&pen) - place_width - 2, 0, MAX(pen_text_width(name.text), 30)),
+             style, name.text);
+    pen.x += 2;
+    pen_left(&pen, pen_room(&pen), CYAN, place);
+}
+
+/* In the tree, the frames from the selected function outward. */
+static void draw_frames(const struct frame *frame, struct panel *panel, const void *context)
+{
+    const struct stacks_panel *self = context;
+    const struct call_node *node = stacks_selected(self);
+    struct call_stack calls;
+    (void)frame;
+    if (node->sum.id == STACK_UNTRACED) {
+        panel_title(panel, "Growth that no stack accounts for");
+        panel_wrap(panel, 0, PLAIN, heap_words_untraced(&self->processes->selected.heap).advice);
+        return;
+    }
+    calls_of(self, node, &calls);
+    LIST_EACH_LINE (line, &self->frames, panel->grid)
+        draw_frame(&calls, node->frame + line.item, line.item == 0 ? BOLD : PLAIN, line.pen);
+    list_draw(&self->frames, panel, "Frames, innermost first",
+              node->sum.id == STACK_OTHERS ? "Stacks that found no room in a table."
+                                           : "Memory for which no stack was recorded.");
+}
+
+static void place_frames(struct view *view, const struct frame *frame, struct stacks_panel *self,
+                         struct area area)
+{
+    const struct call_node *node = stacks_selected(self);
+    struct call_stack calls;
+    calls_of(self, node, &calls);
+    size_t depth = call_stack_own_depth(&calls);
+    list_fill(&self->frames, &(struct list_items){.count = depth - MIN(node->frame, depth)});
+    list_place(&self->frames, area, 0, NULL, 0);
+    focus_offer(view, frame, &self->frames);
+    view_place(view, area, draw_frames, self);
+}
+
+void stacks_place(struct view *view, const struct frame *frame, struct stacks_panel *self,
+                  struct area area)
 {
     bool is_wide = area.width >= SIDE_BY_SIDE_WIDTH;
-    bool has_frames = rows->stacks.count > 0 &&
-                      (is_wide || (frame->view->heap.is_in_stacks && area.height >= 10));
-    int list_lines = MIN(area.height - area.height * 2 / 5, (int)MIN(rows->stacks.count, 99) + 5);
-    struct panel panel = has_frames && is_wide
-                             ? take_left(frame, &area, area.width - FRAMES_WIDTH)
-                             : take_top(frame, &area, has_frames ? list_lines : area.height);
-    draw_list(frame, &panel, rows, course);
-    panel = take_top(frame, &area, area.height);
+    bool has_frames =
+        stacks_selected(self) && (is_wide || (stacks_have_focus(frame, self) && area.height >= 10));
+    int list_lines =
+        MIN(area.height - area.height * 2 / 5, (int)MIN(self->list.rows.count, 99) + 5);
+    self->list.keeps_cursor = has_frames;
+    place_stacks(view, frame, self,
+                 !has_frames ? area
+                 : is_wide   ? view_take_left(view, &area, area.width - FRAMES_WIDTH)
+                             : area_take_top(&area, list_lines));
     if (has_frames)
-        draw_frames(frame, &panel, rows);
+        place_frames(view, frame, self, area);
+}
+
+void stacks_free(struct stacks_panel *self)
+{
+    list_free(&self->list);
+    list_free(&self->frames);
+    ARRAY_FREE(&self->nodes);
+    ARRAY_FREE(&self->depths);
 }

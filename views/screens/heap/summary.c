@@ -1,84 +1,14 @@
+#include "views/screens/heap/summary.h"
+
 #include "decode/support/text.h"
-#include "views/screens/heap/screen.h"
+#include "views/model/call_stack.h"
+#include "views/screens/heap/headline.h"
+#include "views/screens/heap/plot.h"
+#include "views/screens/heap/process.h"
 #include "views/text/heap_words.h"
-#include <math.h>
 
-unsigned style_of_trend(const struct trend *trend)
+int heap_summary_lines(const struct frame *frame, int screen_lines)
 {
-    static const unsigned styles[] = {
-        [SHAPE_UNKNOWN] = PLAIN, [SHAPE_FLAT] = GREY,     [SHAPE_STEADY] = YELLOW,
-        [SHAPE_RISING] = PLAIN,  [SHAPE_PLATEAU] = GREEN, [SHAPE_SAWTOOTH] = CYAN,
-        [SHAPE_FALLING] = GREEN, [SHAPE_TURNOVER] = CYAN};
-    return styles[trend->shape];
-}
-
-struct word process_title(const struct model *model, const struct process_growth *process)
-{
-    struct word title;
-    text_copy(title.text, sizeof title.text - sizeof " (earlier)",
-              process->name[0] ? process->name : "(unnamed)");
-    if (is_own_process(model, process))
-        text_append(title.text, sizeof title.text, " (self)");
-    else if (process->is_earlier_trace)
-        text_append(title.text, sizeof title.text, " (earlier)");
-    return title;
-}
-
-struct word format_process_size(const struct process_growth *process, bool is_private)
-{
-    const struct trend *trend = is_private ? &process->memory : &process->heap.outstanding;
-    return trend->sample_count > 0 ? format_bytes((uint64_t)trend->bytes) : format_word("-");
-}
-
-/* How things stood at the cell's end, or at the last sample if that lies within it. */
-static double cell_bytes(struct plot plot, int column)
-{
-    const struct byte_series *series = plot.series;
-    int64_t cell_ns = MAX(span_length_ns(plot.span) / plot.width, 1);
-    int64_t from_ns = plot.span.from_ns + column * cell_ns;
-    if (series->count == 0 || (plot.frame && from_ns >= plot.frame->model->span.to_ns))
-        return NAN;
-    int64_t last_ns = series->times_ns[series->count - 1];
-    return trend_series_at(series, CLAMP(last_ns, from_ns + 1, from_ns + cell_ns));
-}
-
-void plot_range(struct plot plot, double *low_bytes, double *high_bytes)
-{
-    *low_bytes = *high_bytes = NAN;
-    for (int column = 0; column < plot.width; column++) {
-        double bytes = cell_bytes(plot, column);
-        *low_bytes = is_unknown(*low_bytes) || bytes < *low_bytes ? bytes : *low_bytes;
-        *high_bytes = is_unknown(*high_bytes) || bytes > *high_bytes ? bytes : *high_bytes;
-    }
-}
-
-void draw_plot(struct pen *pen, struct plot plot)
-{
-    /* The top eighth stays empty, so that neighbouring rows do not run together. */
-    double eighth = 1 / (8.0 * plot.height), low, high;
-    plot_range(plot, &low, &high);
-    for (int column = 0; column < plot.width; column++) {
-        double share =
-            eighth + (cell_bytes(plot, column) - low) * (1 - 2 * eighth) / MAX(high - low, 1);
-        pen_glyph(pen, plot.style | (plot.frame ? shade_at(plot.frame, column) : 0),
-                  pen_column_glyph(is_unknown(share) ? 0 : share, plot.row, plot.height));
-    }
-}
-
-void place_list(struct heap_list *list, const struct panel *panel, int spare_lines, size_t at,
-                size_t count)
-{
-    size_t lines = (size_t)MAX(panel_lines_left(panel) - spare_lines, 1);
-    list->first = MIN(list->first, MIN(at, count - MIN(count, lines)));
-    if (at >= list->first + lines)
-        list->first = at + 1 - lines;
-    list->rows = (struct area){panel->area.x, panel->area.y + panel->line, panel->area.width,
-                               (int)MIN(lines, count)};
-}
-
-int growth_panel_lines(const struct frame *frame, int screen_lines)
-{
-    frame->view->heap.offered_pid = 0; /* until the panel is drawn */
     if (screen_lines < 18 || growth_unavailable(&frame->model->facts))
         return 0;
     struct event key = event_make(FACT_HEAP_TARGET, 0, 0);
@@ -91,7 +21,7 @@ static void draw_culprit(struct pen *pen, const struct growth *growth,
                          const struct process_growth *process)
 {
     const struct heap_growth *heap = &process->heap;
-    struct culprit culprit = find_culprit(growth, process);
+    struct culprit culprit = heap_find_culprit(growth, process);
     char text[TEXT_LIMIT_BYTES];
     struct call_stack calls;
     if (culprit.kind == CULPRIT_FUNCTION) {
@@ -125,13 +55,13 @@ static void draw_grower(const struct frame *frame, struct pen pen, const struct 
     growth_process_series(growth, process, &series);
     pen_left(&pen, CLAMP(room / 8, 12, 24), PLAIN, process_title(frame->model, process).text);
     pen_print(&pen, GREY, "%7u ", (unsigned)process->pid);
-    draw_plot(&pen, (struct plot){&series, span, CLAMP(room / 10, 8, 32), 0, 1,
-                                  style_of_trend(trend), NULL});
+    plot_draw(&pen,
+              (struct plot){&series, span, CLAMP(room / 10, 8, 32), 0, 1, plot_style(trend), NULL});
     pen_right(&pen, GROWTH_WIDTH, PLAIN, heap_words_growth(trend->bytes_per_s).text);
     pen.x++;
-    pen_left(&pen, SHAPE_WIDTH - 2, process->has_ended ? GREY : style_of_trend(trend),
+    pen_left(&pen, SHAPE_WIDTH - 2, process->has_ended ? GREY : plot_style(trend),
              process->has_ended ? "ended" : trend_shape_name(trend->shape));
-    pen_right(&pen, BYTES_WIDTH - 1, PLAIN, format_process_size(process, is_private).text);
+    pen_right(&pen, BYTES_WIDTH - 1, PLAIN, process_format_size(process, is_private).text);
     pen.x += 2;
     draw_culprit(&pen, growth, process);
 }
@@ -148,23 +78,20 @@ static const struct process_growth *traced_beside(const struct growth *growth,
     return NULL;
 }
 
-void draw_growth_panel(struct frame *frame, struct panel *panel)
+static void draw_summary(const struct frame *frame, struct panel *panel, const void *context)
 {
-    struct span span = heap_span(frame->view, frame->model, NULL, 0);
-    const struct growth *growth = model_growth(frame->model, span);
-    const struct process_growth *suspect = prime_suspect(frame->model, growth);
+    const struct heap_summary *self = context;
+    const struct growth *growth = self->growth;
+    const struct process_growth *suspect = self->suspect;
+    struct span span = self->span;
     bool is_private = growth->processes.count == 0;
     ARRAY_EACH (process, &growth->processes)
         is_private |= process->memory.sample_count > 0;
     bool is_known = false;
     char offer[sizeof(struct word) + 32] = "";
-    if (is_suspicious(suspect) && !suspect->heap.target && frame->status->is_live &&
-        !frame->status->file_name) {
-        frame->view->heap.offered_pid = suspect->pid;
-        frame->view->heap.offered_born_s = suspect->born_s;
+    if (frame->view->layout.offer.kind == SUBJECT_PROCESS)
         text_append(offer, sizeof offer, "; h traces %s",
                     process_title(frame->model, suspect).text);
-    }
     panel_title(panel, "Memory growth: %s over %s%s", is_private ? "processes" : "live heap",
                 format_length(span_length_ns(span)).text, offer);
     const struct process_growth *traced = traced_beside(growth, suspect);
@@ -175,12 +102,25 @@ void draw_growth_panel(struct frame *frame, struct panel *panel)
     ARRAY_EACH (process, &growth->processes) {
         bool grows = growth_process_trend(process)->bytes_per_s > 0;
         is_known |= !is_unknown(growth_process_trend(process)->bytes_per_s);
-        if (grows && !is_own_process(frame->model, process) && process != suspect &&
-            process != traced && prominence_in(frame->view, process) != PROMINENCE_LAST &&
+        if (grows && !process_is_own(frame->model, process) && process != suspect &&
+            process != traced && process_prominence(frame->view, process) != PROMINENCE_LAST &&
             !process->is_earlier_trace && panel_lines_left(panel) > 0)
             draw_grower(frame, panel_line(panel), growth, process, span, is_private);
     }
     if (panel->line == 1)
         panel_wrap(panel, 0, GREY,
                    is_known ? "No process keeps growing." : "Growth needs three readings.");
+}
+
+void heap_summary_place(struct view *view, const struct frame *frame, struct heap_summary *self,
+                        struct area area)
+{
+    self->span = heap_span(view, frame->model, NULL, 0);
+    self->growth = model_growth(frame->model, self->span);
+    const struct process_growth *suspect = self->suspect =
+        process_prime_suspect(frame->model, self->growth);
+    if (process_is_suspicious(suspect) && !suspect->heap.target && view_is_watching(frame->status))
+        view->layout.offer =
+            (struct subject){SUBJECT_PROCESS, .pid = suspect->pid, .born_s = suspect->born_s};
+    view_place(view, area, draw_summary, self);
 }

@@ -1,14 +1,18 @@
-/* The HWP screen's panels. Each is about one CPU. */
+#include "views/screens/hwp/panels.h"
+
 #include "decode/hwp/registers.h"
 #include "decode/support/text.h"
-#include "views/screens/frame/screen.h"
+#include "views/screens/frame/focus.h"
+#include "views/screens/frame/ruler.h"
+#include "views/screens/frame/selection.h"
 #include "views/text/hwp_words.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-void draw_request_range(struct pen *pen, int width, double top_percent,
-                        const struct hwp_figures *hwp)
+enum { PANEL_WIDTH = 49, CHANGE_LIMIT = 1000, CHANGE_BYTES = 256 };
+
+void hwp_draw_range(struct pen *pen, int width, double top_percent, const struct hwp_figures *hwp)
 {
     const struct hwp_request_view *request = &hwp->request;
     double delivered = hwp->delivered_percent;
@@ -95,8 +99,9 @@ static void draw_restraints(struct panel *panel, const struct hwp_figures *own)
         panel_item(panel, "held back", "%s", text);
 }
 
-void draw_request(struct frame *frame, struct panel *panel, const struct selection *selection)
+static void draw_request(const struct frame *frame, struct panel *panel, const void *context)
 {
+    const struct selection *selection = &((const struct hwp_panels *)context)->cpu;
     static const char *const kinds[] = {"request", "HWP request", "CPPC request", "CPPC",
                                         "P-state"};
     struct hwp_figures own =
@@ -117,7 +122,7 @@ void draw_request(struct frame *frame, struct panel *panel, const struct selecti
             is_unknown(own.delivered_percent)
                 ? ""
                 : format_word(", got %.0f%%", own.delivered_percent).text);
-        draw_request_range(&pen, MAX(pen_room(&pen) - 20, 0), 200, &own);
+        hwp_draw_range(&pen, MAX(pen_room(&pen) - 20, 0), 200, &own);
         pen_text(&pen, PLAIN, words.text);
     }
     if (own.max_mhz != NOT_KNOWN)
@@ -127,7 +132,7 @@ void draw_request(struct frame *frame, struct panel *panel, const struct selecti
     if (long_cap)
         panel_item(panel, "firmware", "had capped it for %" PRIu32 " s at %s",
                    long_cap->event.long_cap.seconds,
-                   moment_name(frame, long_cap->event.time_ns, NS_PER_S).text);
+                   ruler_moment_name(frame, long_cap->event.time_ns, NS_PER_S).text);
     if (request->epp_name)
         panel_item(panel, "EPP", "%s, %s", hwp_words_field(request, FIELD_EPP).text,
                    request->epp_name);
@@ -145,46 +150,55 @@ void draw_request(struct frame *frame, struct panel *panel, const struct selecti
                    fact->event.capability.highest, fact->event.capability.nominal);
 }
 
-static void draw_class(struct pen pen, unsigned style, const struct word values[6])
+static void draw_classes(const struct frame *frame, struct panel *panel, const void *context)
 {
-    static const int widths[] = {11, 8, 11, 5, 8, 15};
-    pen_left(&pen, widths[0], style, values[0].text);
-    for (size_t i = 1; i < COUNT_OF(widths) && widths[i] <= pen_room(&pen); i++)
-        pen_right(&pen, widths[i], style, values[i].text);
+    const struct hwp_panels *self = context;
+    char title[96] = "";
+    (void)frame;
+    if (self->domain == NOT_KNOWN)
+        text_append(title, sizeof title, "%s: its domain", self->cpu.name);
+    else
+        text_append(title, sizeof title, "Domain %" PRId64 ", by QoS class", self->domain);
+    LIST_EACH_LINE (line, &self->classes, panel->grid) {
+        int64_t qos_class = self->class_requests.items[line.item].qos_class;
+        const struct hwp_request_view *request = &self->class_requests.items[line.item].request;
+        bool is_in_force = qos_class != NOT_KNOWN && qos_class == self->class_in_force;
+        unsigned style = is_in_force ? CYAN | BOLD : request->inherits ? GREY : PLAIN;
+        list_cell(&line, style,
+                  qos_class == NOT_KNOWN ? "(domain)" : hwp_words_qos_class(qos_class).text);
+        list_cell(&line, style, hwp_words_range(request).text);
+        list_cell(&line, style, hwp_words_field(request, FIELD_DESIRED).text);
+        list_cell(&line, style, hwp_words_field(request, FIELD_EPP).text);
+        list_cell(&line, style, hwp_words_field(request, FIELD_WINDOW).text);
+        list_cell(&line, style, hwp_words_raw(request).text);
+    }
+    list_draw(&self->classes, panel, title,
+              "No request was logged for a whole domain or for a class.");
 }
 
-void draw_classes(struct frame *frame, struct panel *panel, const struct selection *selection)
+static void place_classes(struct view *view, const struct frame *frame, struct hwp_panels *self,
+                          struct area area)
 {
+    static const struct list_column columns[] = {
+        {"class", 11, .kind = LIST_LEFT}, {"min-max", .width = 8},
+        {"desired", .width = 11},         {"EPP", .width = 5},
+        {"window", .width = 8},           {"raw", .width = 15}};
     struct hwp_figures own =
-        hwp_figures_of(frame->model, frame->figures, frame->last_values, selection->lane);
-    if (own.domain == NOT_KNOWN)
-        panel_title(panel, "%s: its domain", selection->name);
-    else
-        panel_title(panel, "Domain %" PRId64 ", by QoS class", own.domain);
+        hwp_figures_of(frame->model, frame->figures, frame->last_values, self->cpu.lane);
+    self->domain = own.domain;
+    self->class_in_force = own.request.qos_class;
+    self->class_requests.count = 0;
     for (int64_t qos_class = NOT_KNOWN; qos_class < QOS_CLASS_LIMIT; qos_class++) {
         struct hwp_request_view request =
             hwp_request_view_of(frame->model, frame->last_values,
                                 hwp_domain_request(frame->last_values, own.domain, qos_class));
-        if (!request.exists)
-            continue;
-        if (panel->line == 1)
-            draw_class(
-                panel_line(panel), GREY,
-                (struct word[]){{"class"}, {"min-max"}, {"desired"}, {"EPP"}, {"window"}, {"raw"}});
-        bool is_in_force = qos_class != NOT_KNOWN && qos_class == own.request.qos_class;
-        draw_class(
-            panel_line(panel),
-            is_in_force        ? CYAN | BOLD
-            : request.inherits ? GREY
-                               : PLAIN,
-            (struct word[]){qos_class == NOT_KNOWN ? format_word("(domain)")
-                                                   : hwp_words_qos_class(qos_class),
-                            hwp_words_range(&request), hwp_words_field(&request, FIELD_DESIRED),
-                            hwp_words_field(&request, FIELD_EPP),
-                            hwp_words_field(&request, FIELD_WINDOW), hwp_words_raw(&request)});
+        if (request.exists)
+            *ARRAY_PUSH(&self->class_requests) = (struct hwp_class){qos_class, request};
     }
-    if (panel->line == 1)
-        panel_wrap(panel, 0, GREY, "No request was logged for a whole domain or for a class.");
+    list_fill(&self->classes, &(struct list_items){.count = self->class_requests.count});
+    list_place(&self->classes, area, 0, columns, COUNT_OF(columns));
+    focus_offer(view, frame, &self->classes);
+    view_place(view, area, draw_classes, self);
 }
 
 static void add_difference(char *text, size_t size, const char *name, struct word before,
@@ -195,43 +209,80 @@ static void add_difference(char *text, size_t size, const char *name, struct wor
                     before.text, after.text);
 }
 
-static void draw_change(const struct frame *frame, struct pen pen, const struct hwp_change *change)
+static void describe_change(const struct frame *frame, const struct hwp_change *change, char *text,
+                            size_t size)
 {
-    enum { TIME_WIDTH = 11 };
     struct hwp_request_view before =
         hwp_request_view_of(frame->model, frame->last_values, &change->before);
     struct hwp_request_view after =
         hwp_request_view_of(frame->model, frame->last_values, &change->after);
-    char text[256] = "";
+    text[0] = '\0';
     if (before.has_raw && before.encoding == after.encoding) {
-        add_difference(text, sizeof text, "", hwp_words_qos_class(before.qos_class),
+        add_difference(text, size, "", hwp_words_qos_class(before.qos_class),
                        hwp_words_qos_class(after.qos_class));
         for (enum hwp_field field = 0; field < REQUEST_FIELD_COUNT; field++)
-            add_difference(text, sizeof text, hwp_words_field_name(field),
-                           hwp_words_field(&before, field), hwp_words_field(&after, field));
+            add_difference(text, size, hwp_words_field_name(field), hwp_words_field(&before, field),
+                           hwp_words_field(&after, field));
         if (!text[0] || after.max == NOT_KNOWN)
-            add_difference(text, sizeof text, "", hwp_words_raw(&before), hwp_words_raw(&after));
+            add_difference(text, size, "", hwp_words_raw(&before), hwp_words_raw(&after));
     }
     if (!text[0])
-        text_append(text, sizeof text, "now %s, EPP %s", hwp_words_range(&after).text,
+        text_append(text, size, "now %s, EPP %s", hwp_words_range(&after).text,
                     hwp_words_field(&after, FIELD_EPP).text);
-    pen_left(&pen, TIME_WIDTH, GREY, moment_name(frame, change->time_ns, NS_PER_MS).text);
-    pen_left(&pen, pen_room(&pen), PLAIN, text);
 }
 
-void draw_changes(struct frame *frame, struct panel *panel, const struct selection *selection)
+struct change_items {
+    const struct frame *frame;
+    const struct hwp_change *changes;
+};
+
+static uint64_t change_key(const void *context, size_t item)
 {
-    struct hwp_change changes[24];
-    uint64_t in_span = figures_total(frame->figures, selection->lane, TALLY_REQUEST_CHANGE).count;
-    panel_title(panel, "%s: %" PRIu64 " change%s, newest first", selection->name, in_span,
-                plural(in_span));
-    size_t count =
-        hwp_newest_changes(frame->model, selection->lane, frame->figures->span.to_ns, changes,
-                           (size_t)CLAMP(panel_lines_left(panel), 0, (int)COUNT_OF(changes)));
-    for (size_t i = 0; i < count; i++)
-        draw_change(frame, panel_line(panel), &changes[i]);
-    if (count == 0)
-        panel_wrap(panel, 0, GREY, "No change of its request was seen.");
+    return (uint64_t)((const struct change_items *)context)->changes[item].time_ns;
+}
+
+static bool change_matches(const void *context, size_t item, const char *filter)
+{
+    const struct change_items *items = context;
+    char text[CHANGE_BYTES];
+    describe_change(items->frame, &items->changes[item], text, sizeof text);
+    return list_text_matches(text, filter);
+}
+
+static void draw_changes(const struct frame *frame, struct panel *panel, const void *context)
+{
+    const struct hwp_panels *self = context;
+    uint64_t in_span = figures_total(frame->figures, self->cpu.lane, TALLY_REQUEST_CHANGE).count;
+    char title[128] = "", text[CHANGE_BYTES];
+    text_append(title, sizeof title, "%s: %" PRIu64 " change%s, newest first", self->cpu.name,
+                in_span, plural(in_span));
+    LIST_EACH_LINE (line, &self->changes, panel->grid) {
+        const struct hwp_change *change = &self->newest_changes.items[line.item];
+        describe_change(frame, change, text, sizeof text);
+        list_cell(&line, GREY, ruler_moment_name(frame, change->time_ns, NS_PER_MS).text);
+        list_cell(&line, PLAIN, text);
+    }
+    list_draw(&self->changes, panel, title, "No change of its request was seen.");
+}
+
+/* Older changes have to be decoded, so they are looked for only while the list is in use. */
+static void place_changes(struct view *view, const struct frame *frame, struct hwp_panels *self,
+                          struct area area)
+{
+    static const struct list_column columns[] = {{.width = 11, .kind = LIST_LEFT},
+                                                 {.width = LIST_REST, .kind = LIST_LEFT}};
+    bool is_in_use = frame->focus == &self->changes || self->changes.filter[0];
+    size_t limit = is_in_use ? CHANGE_LIMIT : (size_t)CLAMP(area.height - 1, 1, CHANGE_LIMIT);
+    ARRAY_RESERVE(&self->newest_changes, limit);
+    struct hwp_change *changes = self->newest_changes.items;
+    self->newest_changes.count = hwp_newest_changes(frame->model, self->cpu.lane,
+                                                    frame->figures->span.to_ns, changes, limit);
+    list_fill(&self->changes, &(struct list_items){&(struct change_items){frame, changes},
+                                                   self->newest_changes.count, .key = change_key,
+                                                   .matches = change_matches});
+    list_place(&self->changes, area, 0, columns, COUNT_OF(columns));
+    focus_offer(view, frame, &self->changes);
+    view_place(view, area, draw_changes, self);
 }
 
 static double share_of(const struct concurrency *concurrency, size_t first, size_t count)
@@ -250,8 +301,9 @@ static unsigned node_of(const struct frame *frame, unsigned cpu)
     return cpu;
 }
 
-void draw_concurrency(struct frame *frame, struct panel *panel, const struct selection *selection)
+static void draw_concurrency(const struct frame *frame, struct panel *panel, const void *context)
 {
+    const struct selection *selection = &((const struct hwp_panels *)context)->cpu;
     enum { BUSY_WIDTH = 8, PERCENT_WIDTH = 5 };
     unsigned node = node_of(frame, selection->lane);
     struct concurrency all[] = {hwp_exact_concurrency(frame->figures),
@@ -289,4 +341,60 @@ void draw_concurrency(struct frame *frame, struct panel *panel, const struct sel
     }
     for (size_t i = 0; i < COUNT_OF(all); i++)
         ARRAY_FREE(&all[i].percents);
+}
+
+static void place_request(struct view *view, const struct frame *frame, struct hwp_panels *self,
+                          struct area area)
+{
+    (void)frame;
+    view_place(view, area, draw_request, self);
+}
+
+static void place_concurrency(struct view *view, const struct frame *frame, struct hwp_panels *self,
+                              struct area area)
+{
+    (void)frame;
+    view_place(view, area, draw_concurrency, self);
+}
+
+/* Linux has no QoS classes, and a request for a domain only under package control. */
+static bool may_have_classes(const struct frame *frame, unsigned cpu)
+{
+    const struct fact *capture = fact_single(&frame->model->facts, FACT_CAPTURE, 0);
+    int64_t domain = hwp_figures_of(frame->model, frame->figures, frame->last_values, cpu).domain;
+    return !capture || capture->event.capture.system != SYSTEM_LINUX ||
+           hwp_domain_request(frame->last_values, domain, NOT_KNOWN);
+}
+
+void hwp_panels_place(struct view *view, const struct frame *frame, struct hwp_panels *self,
+                      struct area area)
+{
+    const struct selection *selection = &frame->selection;
+    void (*places[4])(struct view *, const struct frame *, struct hwp_panels *,
+                      struct area) = {place_request};
+    int count = 1;
+    self->cpu = selection_of_lane(frame, selection->row.count
+                                             ? selection->lane
+                                             : (unsigned)frame->machine->cpus.items[0].cpu);
+    if (may_have_classes(frame, self->cpu.lane))
+        places[count++] = place_classes;
+    places[count++] = place_changes;
+    places[count++] = place_concurrency;
+    int across = CLAMP((area.width + 20) / PANEL_WIDTH, 1, count);
+    int down = area.height >= 2 * HWP_PANEL_LINES && across <= 2 ? 2 : 1;
+    int next = self->turn - (selection->row.count == 0), end = next + count;
+    for (; down > 0; down--) {
+        struct area row = area_take_top(&area, area.height / down);
+        for (int left = MIN(across, end - next); left > 0; left--)
+            places[screen_turned(next++, count)](view, frame, self,
+                                                 view_take_left(view, &row, row.width / left));
+    }
+}
+
+void hwp_panels_free(struct hwp_panels *self)
+{
+    list_free(&self->classes);
+    list_free(&self->changes);
+    ARRAY_FREE(&self->class_requests);
+    ARRAY_FREE(&self->newest_changes);
 }

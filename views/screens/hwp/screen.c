@@ -1,13 +1,17 @@
-/* The HWP screen: what the OS asks of each processor, and what it gets. */
-#include "views/screens/frame/screen.h"
+#include "views/screens/hwp/screen.h"
+
 #include "decode/support/text.h"
-#include "views/screens/frame/keys.h"
+#include "views/screens/frame/lanes.h"
+#include "views/screens/frame/notice.h"
+#include "views/screens/frame/selection.h"
+#include "views/screens/frame/window.h"
+#include "views/screens/hwp/panels.h"
 #include "views/text/hwp_words.h"
 #include "views/widgets/glyph.h"
 
 #include <math.h>
 
-enum { PANEL_LINES = 9, PANEL_WIDTH = 49, SHORTEST_TIMELINE = 22, TALLEST_FIELD = 3 };
+enum { SHORTEST_TIMELINE = 22, TALLEST_FIELD = 3 };
 
 /* `least_top` is the value that fills a cell, unless the capture has higher ones. */
 static const struct series {
@@ -41,7 +45,15 @@ struct hwp_plot {
     int column_count;
 };
 
-static struct hwp_plot plot_of(struct frame *frame)
+struct hwp_screen_state {
+    int field_turn; /* which series the lanes show */
+    struct hwp_plot plot;
+    struct lanes_columns columns;
+    int field_height;
+    struct hwp_panels panels;
+};
+
+static struct hwp_plot plot_of(const struct frame *frame, int field_turn)
 {
     const struct figures *whole = model_figures(frame->model, history_span(&frame->model->history));
     struct hwp_plot plot = {.shown = {all_series, all_series->least_top}};
@@ -59,7 +71,7 @@ static struct hwp_plot plot_of(struct frame *frame)
             plot.offered[plot.count++] = (struct scaled){series, top};
     }
     if (plot.count > 0)
-        plot.shown = plot.offered[frame->view->hwp_field % plot.count];
+        plot.shown = plot.offered[screen_turned(field_turn, (int)plot.count)];
     return plot;
 }
 
@@ -105,7 +117,7 @@ static double busy_cpus_at(const struct frame *frame, int column)
 }
 
 /* Colour alone would not do for a cap, so every other cell of one is marked. */
-static struct cell glyph_at(const struct frame *frame, void *context,
+static struct cell glyph_at(const struct frame *frame, const void *context,
                             const struct selection *selection, int column)
 {
     const struct hwp_plot *plot = context;
@@ -125,7 +137,7 @@ static struct cell glyph_at(const struct frame *frame, void *context,
                           plot->shown.top, is_capped ? RED : CYAN, 0, 1);
 }
 
-static void draw_key(const struct frame *frame, void *context, struct pen *pen)
+static void draw_key(const struct frame *frame, const void *context, struct pen *pen)
 {
     const struct hwp_plot *plot = context;
     pen_text(pen, CYAN, "▁▃▅▇");
@@ -162,7 +174,7 @@ static const struct column {
     {"min-max", 9}, {"desired", 11}, {"EPP", 5},    {"MHz", 6},    {"perf%", 6},
     {"util%", 6},   {"utility", 8},  {"window", 8}, {"class", 11}, {"delivered in its range", 32}};
 
-static void draw_titles(const struct frame *frame, void *context, struct pen *pen)
+static void draw_titles(const struct frame *frame, const void *context, struct pen *pen)
 {
     (void)frame;
     for (int i = 0; i < ((const struct hwp_plot *)context)->column_count; i++)
@@ -202,8 +214,8 @@ static struct hwp_figures group_figures(const struct frame *frame,
     return sum;
 }
 
-static void draw_values(const struct frame *frame, void *context, const struct selection *selection,
-                        struct pen *pen)
+static void draw_values(const struct frame *frame, const void *context,
+                        const struct selection *selection, struct pen *pen)
 {
     const struct hwp_plot *plot = context;
     int count = plot->column_count;
@@ -234,7 +246,7 @@ static void draw_values(const struct frame *frame, void *context, const struct s
         pen_right(pen, columns[i].width, PLAIN, values[i].text);
     pen->x += 2;
     if (count > COLUMN_BAR)
-        draw_request_range(pen, columns[COLUMN_BAR].width - 2, plot->top_percent, &own);
+        hwp_draw_range(pen, columns[COLUMN_BAR].width - 2, plot->top_percent, &own);
 }
 
 /* One line of a field's lane. The lowest has its name and the range of its values. */
@@ -242,13 +254,13 @@ static void draw_field(const struct frame *frame, struct pen line,
                        const struct selection *selection, struct scaled scaled, bool is_shown,
                        int row, int height)
 {
-    struct pen pen = timeline_pen(frame, line);
+    struct pen pen = window_pen(frame->view, line);
     double lowest = INFINITY, highest = -INFINITY;
     for (int column = 0; column < frame->view->layout.timeline.width; column++) {
         double value = mean_at(frame, selection, scaled.series->gauge, column);
         struct cell glyph = glyph_of_value(
             value, scaled.top, scaled.series->gauge <= GAUGE_WINDOW ? MAGENTA : CYAN, row, height);
-        pen_glyph(&pen, glyph.style | shade_at(frame, column), glyph.code);
+        pen_glyph(&pen, glyph.style | window_shade(frame->view, column), glyph.code);
         lowest = value < lowest ? value : lowest;
         highest = value > highest ? value : highest;
     }
@@ -265,49 +277,17 @@ static void draw_field(const struct frame *frame, struct pen line,
                   scaled.series->unit);
 }
 
-static void draw_fields(struct frame *frame, struct panel *panel, const struct selection *selection,
-                        const struct hwp_plot *plot, int height)
+static void draw_fields(const struct frame *frame, struct panel *panel, const void *context)
 {
+    const struct hwp_screen_state *self = context;
+    const struct hwp_plot *plot = &self->plot;
+    const struct selection *selection = &frame->selection;
     panel_title(panel, "%s: each field",
                 selection->row.count ? selection->name : "Mean of all CPUs");
     for (const struct scaled *field = plot->offered; field < plot->offered + plot->count; field++)
-        for (int row = height; row-- > 0;)
+        for (int row = self->field_height; row-- > 0;)
             draw_field(frame, panel_line(panel), selection, *field,
-                       field->series == plot->shown.series, row, height);
-    extend_timeline(frame, panel);
-}
-
-/* Linux has no QoS classes, and a request for a domain only under package control. */
-static bool may_have_classes(const struct frame *frame, unsigned cpu)
-{
-    const struct fact *capture = fact_single(&frame->model->facts, FACT_CAPTURE, 0);
-    int64_t domain = hwp_figures_of(frame->model, frame->figures, frame->last_values, cpu).domain;
-    return !capture || capture->event.capture.system != SYSTEM_LINUX ||
-           hwp_domain_request(frame->last_values, domain, NOT_KNOWN);
-}
-
-static void draw_panels(struct frame *frame, struct area area, const struct selection *selection)
-{
-    struct selection first = selection_of_lane(
-        frame,
-        selection->row.count ? selection->lane : (unsigned)frame->machine->cpus.items[0].cpu);
-    panel_function *panels[4] = {draw_request};
-    unsigned count = 1;
-    if (may_have_classes(frame, first.lane))
-        panels[count++] = draw_classes;
-    panels[count++] = draw_changes;
-    panels[count++] = draw_concurrency;
-    int across = CLAMP((area.width + 20) / PANEL_WIDTH, 1, (int)count);
-    int down = area.height >= 2 * PANEL_LINES && across <= 2 ? 2 : 1;
-    unsigned next = frame->view->hwp_detail + (selection->row.count ? 0 : count - 1);
-    unsigned end = next + count;
-    for (; down > 0; down--) {
-        struct area row = take_top(frame, &area, area.height / down).area;
-        for (int left = MIN(across, (int)(end - next)); left > 0; left--) {
-            struct panel panel = take_left(frame, &row, row.width / left);
-            panels[next++ % count](frame, &panel, &first);
-        }
-    }
+                       field->series == plot->shown.series, row, self->field_height);
 }
 
 static void state_restraints(struct frame *frame)
@@ -328,59 +308,70 @@ static void state_restraints(struct frame *frame)
     text_append(frame->headline, sizeof frame->headline, "%s", note ? note : "");
 }
 
-static void draw_screen(struct frame *frame, struct area area)
+static void choose_columns(struct hwp_screen_state *self, int room)
 {
-    const char *reason = timeline_unavailable(frame, hwp_unavailable(frame->model));
-    if (reason) {
-        draw_nothing(frame, area, "Performance requests", reason);
-        return;
-    }
-    struct hwp_plot plot = plot_of(frame);
-    bool has_panels = area.height >= PANEL_LINES + 6;
-    int lane_lines = lanes_group(
-        frame, has_panels ? MIN(area.height - PANEL_LINES + 2, area.height * 2 / 3) : area.height);
-    int label_width = lanes_label_width(frame, area.width), room = area.width - label_width - 1;
-    struct columns lanes = {.draw_titles = draw_titles,
-                            .draw_values = draw_values,
-                            .context = &plot,
-                            .meaning = plot.shown.series->meaning,
-                            .glyph = glyph_at,
-                            .draw_key = draw_key};
-    while (plot.column_count < COLUMN_TOTAL &&
-           room - lanes.width - columns[plot.column_count].width >=
-               MAX(SHORTEST_TIMELINE, room * 2 / 5))
-        lanes.width += columns[plot.column_count++].width;
-    frame_query(frame, label_width, room - lanes.width);
-    state_restraints(frame);
-
-    struct selection selection = selection_current(frame);
-    struct panel panel = take_top(frame, &area, lane_lines);
-    draw_lanes(frame, &panel, &lanes);
-    int height = CLAMP((area.height - PANEL_LINES - 4) / MAX((int)plot.count, 1), 1, TALLEST_FIELD);
-    int field_lines = MIN(area.height - PANEL_LINES, 1 + height * (int)plot.count);
-    if (plot.count > 0 && (field_lines >= 3 || field_lines > (int)plot.count)) {
-        panel = take_top(frame, &area, field_lines);
-        draw_fields(frame, &panel, &selection, &plot, height);
-    }
-    if (area.height >= 3)
-        draw_panels(frame, area, &selection);
+    struct hwp_plot *plot = &self->plot;
+    int width = 0;
+    while (plot->column_count < COLUMN_TOTAL &&
+           room - width - columns[plot->column_count].width >= MAX(SHORTEST_TIMELINE, room * 2 / 5))
+        width += columns[plot->column_count++].width;
+    self->columns = (struct lanes_columns){.width = width,
+                                           .draw_titles = draw_titles,
+                                           .draw_values = draw_values,
+                                           .context = plot,
+                                           .meaning = plot->shown.series->meaning,
+                                           .glyph = glyph_at,
+                                           .draw_key = draw_key};
 }
 
-/* A multiple of every count of series and of panels, so that going back wraps round too. */
-static unsigned turned(unsigned position, int direction)
+static void place_fields(struct view *view, struct hwp_screen_state *self, struct area *area)
 {
-    enum { FULL_TURN = 27720 };
-    return (position + (unsigned)(FULL_TURN + direction)) % FULL_TURN;
+    int count = (int)self->plot.count, room = area->height - HWP_PANEL_LINES;
+    self->field_height = CLAMP((room - 4) / MAX(count, 1), 1, TALLEST_FIELD);
+    int lines = MIN(room, 1 + self->field_height * count);
+    if (count == 0 || (lines < 3 && lines <= count))
+        return;
+    struct area fields = area_take_top(area, lines);
+    window_extend(view, fields);
+    view_place(view, fields, draw_fields, self);
+}
+
+static void lay_out(struct view *view, struct frame *frame, void *state, struct area area)
+{
+    struct hwp_screen_state *self = state;
+    const char *reason = notice_of_timeline(frame, hwp_unavailable(frame->model));
+    if (reason) {
+        notice_place(view, area, "Performance requests", reason);
+        return;
+    }
+    self->plot = plot_of(frame, self->field_turn);
+    bool has_panels = area.height >= HWP_PANEL_LINES + 6;
+    int lane_lines = lanes_group(
+        view, frame,
+        has_panels ? MIN(area.height - HWP_PANEL_LINES + 2, area.height * 2 / 3) : area.height);
+    int label_width = lanes_label_width(frame, area.width), room = area.width - label_width - 1;
+    choose_columns(self, room);
+    lanes_query(view, frame, label_width, room - self->columns.width);
+    state_restraints(frame);
+    lanes_place(view, area_take_top(&area, lane_lines), &self->columns);
+    place_fields(view, self, &area);
+    if (area.height >= 3)
+        hwp_panels_place(view, frame, &self->panels, area);
+}
+
+static void free_state(void *state)
+{
+    hwp_panels_free(&((struct hwp_screen_state *)state)->panels);
 }
 
 static void act_field(struct action *action)
 {
-    action->view->hwp_field = turned(action->view->hwp_field, action->direction);
+    ((struct hwp_screen_state *)action->state)->field_turn += action->direction;
 }
 
 static void act_panel(struct action *action)
 {
-    action->view->hwp_detail = turned(action->view->hwp_detail, action->direction);
+    ((struct hwp_screen_state *)action->state)->panels.turn += action->direction;
 }
 
 static const struct binding bindings[] = {
@@ -408,6 +399,7 @@ static const struct term terms[] = {
     {NULL, "EPP", "Energy-performance preference: 0 favours speed, and 255 or 100% saving energy."},
     {NULL, "window",
      "Over how long the processor should judge its load; \"auto\" leaves that to it."},
+    {NULL, "changes", "Their list reaches back 1,000 changes from the end of the figures' span."},
     {NULL, "class", "The Windows QoS class of what the CPU runs. Each has its own request."},
     {"Delivery", "MHz",
      "The mean frequency: as delivered where that is logged, and else as requested."},
@@ -423,8 +415,10 @@ static const struct term terms[] = {
 
 const struct screen hwp_screen = {
     .name = "HWP",
-    .draw = draw_screen,
+    .state_bytes = sizeof(struct hwp_screen_state),
+    .lay_out = lay_out,
     .keys = "↑↓ CPU|w field|d panels|←→ time|+- zoom",
+    .free = free_state,
     .stands_alone = true,
     .has_gauges = true,
     .unavailable = hwp_unavailable,

@@ -1,7 +1,7 @@
-/* The Idle screen's panels on how the OS chose its states, and on the capture itself. */
-#include "views/screens/frame/screen.h"
+#include "views/screens/idle/details.h"
 
 #include "decode/support/text.h"
+#include "views/screens/frame/selection.h"
 
 #include <inttypes.h>
 
@@ -23,9 +23,9 @@ static struct figures sum_lanes(const struct frame *frame, const struct selectio
     return sum;
 }
 
-bool has_choices(const struct frame *frame, const struct selection *selection)
+bool details_has_choices(const struct frame *frame)
 {
-    struct figures sum = sum_lanes(frame, selection);
+    struct figures sum = sum_lanes(frame, &frame->selection);
     bool has_any = sum.lanes.items[0].tallies.count > 0;
     figures_free(&sum);
     return has_any;
@@ -62,8 +62,10 @@ static void draw_ranking(const struct frame *frame, struct panel *panel, const c
     free(ranked);
 }
 
-void draw_choices(struct frame *frame, struct panel *panel, const struct selection *selection)
+void details_draw_choices(const struct frame *frame, struct panel *panel, const void *context)
 {
+    const struct selection *selection = &frame->selection;
+    (void)context;
     struct figures sum = sum_lanes(frame, selection);
     struct tally expected = figures_total(&sum, 0, TALLY_EXPECTED);
     uint64_t entries = figures_total(&sum, 0, TALLY_WAKE_REASON).count;
@@ -90,18 +92,17 @@ void draw_choices(struct frame *frame, struct panel *panel, const struct selecti
     figures_free(&sum);
 }
 
-bool has_platform_details(const struct frame *frame, const struct selection *selection)
+bool details_has_platform(const struct frame *frame)
 {
-    (void)selection;
     return idle_has_platform_figures(frame->machine, frame->figures);
 }
 
-void draw_platform(struct frame *frame, struct panel *panel, const struct selection *selection)
+void details_draw_platform(const struct frame *frame, struct panel *panel, const void *context)
 {
     const struct figures *figures = frame->figures;
     const struct processor *platform = &frame->machine->platform;
     struct tally_range latencies = figures_range(figures, CPU_PLATFORM, TALLY_EXIT_LATENCY);
-    (void)selection;
+    (void)context;
     struct idle_figures idle = idle_figures_of(frame->model, figures, CPU_PLATFORM);
     panel_title(panel, "Platform idle");
     panel_item(panel, "idle", "%s%% in %" PRIu64 " period%s",
@@ -116,37 +117,4 @@ void draw_platform(struct frame *frame, struct panel *panel, const struct select
     draw_ranking(frame, panel, "vetoes", figures_range(figures, CPU_PLATFORM, TALLY_VETO), NULL);
     draw_ranking(frame, panel, "clusters", figures_range(figures, CPU_PLATFORM, TALLY_COORDINATED),
                  NULL);
-}
-
-void draw_capture(struct frame *frame, struct panel *panel, const struct selection *selection)
-{
-    const struct model *model = frame->model;
-    const struct fact *capture = fact_single(&model->facts, FACT_CAPTURE, 0);
-    const char *cpu_model = fact_single_text(&model->facts, FACT_CPU_MODEL);
-    char driver[200];
-    (void)selection;
-    idle_describe_driver(model, driver, sizeof driver);
-    panel_title(panel, "This capture");
-    if (cpu_model[0])
-        panel_item(panel, "processor", "%s", cpu_model);
-    if (driver[0])
-        panel_item(panel, "idles by", "%s", driver);
-    if (capture && capture->event.capture.os_build)
-        panel_item(panel, "system", "Windows build %" PRIu32, capture->event.capture.os_build);
-    if (capture && capture->event.capture.start_unix_ns)
-        panel_item(
-            panel, "began", "%s UTC",
-            format_date((to_ns(capture->event.capture.start_unix_ns, 1) + model->span.from_ns) /
-                        NS_PER_S)
-                .text);
-    panel_item(panel, "history", "%s in %s of %s",
-               format_length(span_length_ns(history_span(&model->history))).text,
-               format_bytes(history_used_bytes(&model->history)).text,
-               format_bytes(model->history.limit_bytes).text);
-    /* Counting sorts them all, which is too much for every live frame. */
-    size_t processes = frame->status->is_live ? 0 : fact_count_ids(&model->facts, FACT_PROCESS);
-    if (processes > 0)
-        panel_item(panel, "names", "%zu processes, %zu threads, %zu images", processes,
-                   fact_count_ids(&model->facts, FACT_THREAD),
-                   fact_count_ids(&model->facts, FACT_IMAGE));
 }

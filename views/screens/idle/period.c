@@ -1,8 +1,10 @@
-/* The period under the cursor, with all that the OS said about it; or the cell, if it has many. */
-#include "views/screens/frame/screen.h"
+#include "views/screens/idle/period.h"
 
 #include "decode/support/text.h"
 #include "views/model/idle/period.h"
+#include "views/model/wakers/wakers.h"
+#include "views/screens/frame/ruler.h"
+#include "views/screens/frame/selection.h"
 #include "views/text/wake_words.h"
 
 #include <inttypes.h>
@@ -136,7 +138,7 @@ static void draw_extent(const struct frame *frame, struct panel *panel,
         resolution_ns *= 10;
     if (period->span.from_ns >= frame->model->span.from_ns)
         panel_item(panel, "from", "%s",
-                   moment_name(frame, period->span.from_ns, resolution_ns).text);
+                   ruler_moment_name(frame, period->span.from_ns, resolution_ns).text);
 }
 
 /* NULL unless the cursor is in one. */
@@ -172,8 +174,10 @@ static void draw_cell(const struct frame *frame, struct panel *panel,
     }
 }
 
-void draw_period(struct frame *frame, struct panel *panel, const struct selection *selection)
+void period_draw_panel(const struct frame *frame, struct panel *panel, const void *context)
 {
+    const struct selection *selection = &frame->selection;
+    (void)context;
     const struct view *view = frame->view;
     unsigned lane = selection->row.count > 1 ? selection->lane : view->lane;
     const struct processor *processor = machine_cpu(frame->machine, lane);

@@ -1,7 +1,15 @@
-#include "views/screens/frame/screen.h"
+#include "views/screens/overview/screen.h"
 
 #include "decode/support/text.h"
-#include "views/screens/heap/screen.h"
+#include "views/screens/frame/lanes.h"
+#include "views/screens/frame/notice.h"
+#include "views/screens/heap/summary.h"
+#include "views/screens/overview/outliers.h"
+#include "views/screens/panels/charts.h"
+#include "views/screens/panels/headline.h"
+#include "views/screens/panels/lengths.h"
+#include "views/screens/panels/states.h"
+#include "views/screens/panels/wakers.h"
 #include "views/text/hwp_words.h"
 #include "views/text/limit_words.h"
 
@@ -21,6 +29,16 @@ enum {
 struct choice {
     bool shows[ACTIVITY_COUNT];
     bool shows_rest, shows_rate, shows_mean, shows_worst, shows_request;
+};
+
+struct overview {
+    struct choice choice;
+    struct lanes_columns columns;
+    struct lengths_panel lengths;
+    struct wakers_panel wakers;
+    struct states_panel states;
+    struct outliers outliers;
+    struct heap_summary growth;
 };
 
 static const char *column_name(const struct frame *frame, unsigned activity)
@@ -63,7 +81,7 @@ static bool drop_state(struct choice *choice, const struct idle_figures *total)
 }
 
 /* The columns are chosen by the whole history, so that they do not come and go with the cursor. */
-static struct choice choose_columns(struct frame *frame, int room)
+static struct choice choose_columns(const struct frame *frame, int room)
 {
     const struct figures *whole = model_figures(frame->model, history_span(&frame->model->history));
     struct idle_figures total = {0};
@@ -92,7 +110,7 @@ static struct choice choose_columns(struct frame *frame, int room)
     return choice;
 }
 
-static void draw_titles(const struct frame *frame, void *context, struct pen *pen)
+static void draw_titles(const struct frame *frame, const void *context, struct pen *pen)
 {
     const struct choice *choice = context;
     for (unsigned activity = 0; activity < ACTIVITY_COUNT; activity++) {
@@ -115,8 +133,8 @@ static void draw_share(struct pen *pen, int width, double percent)
     pen_right(pen, width, percent >= 0.05 ? PLAIN : GREY, format_percent(percent).text);
 }
 
-static void draw_values(const struct frame *frame, void *context, const struct selection *selection,
-                        struct pen *pen)
+static void draw_values(const struct frame *frame, const void *context,
+                        const struct selection *selection, struct pen *pen)
 {
     const struct choice *choice = context;
     const struct idle_figures *idle = &selection->idle;
@@ -154,72 +172,104 @@ static void draw_values(const struct frame *frame, void *context, const struct s
                   format_word("%u", selection->lane).text);
 }
 
-/* The wakers are everyone's until the user picks a row. */
-static void draw_all_wakers(struct frame *frame, struct panel *panel,
-                            const struct selection *selection)
-{
-    struct selection all = selection_of_lane(frame, CPU_ALL);
-    draw_wakers(frame, panel, frame->view->has_chosen_lane ? selection : &all);
-}
-
-static void draw_panels(struct frame *frame, struct area area, const struct selection *selection)
+static void place_panels(struct view *view, struct frame *frame, struct overview *self,
+                         struct area area)
 {
     enum { SIDE_WIDTH = 62, TWO_PANELS_WIDTH = 70, THREE_PANELS_WIDTH = 170 };
-    bool is_grouped = frame->view->rows.grouping != GROUPING_CPU,
-         has_wakers = !wakers_unavailable(frame->model);
-    panel_function *panels[] = {draw_lengths, is_grouped ? draw_outliers : draw_states,
-                                draw_capture};
-    if (has_wakers) {
-        panels[2] = panels[1];
-        panels[1] = draw_all_wakers;
-    }
+    bool has_wakers = !wakers_unavailable(frame->model);
     int count = area.width >= THREE_PANELS_WIDTH ? 3 : area.width >= TWO_PANELS_WIDTH ? 2 : 1;
-    int first_width = count == 3   ? area.width - 2 * SIDE_WIDTH
+    int first_width = count == 1   ? area.width
+                      : count == 3 ? area.width - 2 * SIDE_WIDTH
                       : has_wakers ? area.width * 9 / 20
                                    : MAX(area.width - SIDE_WIDTH, area.width * 4 / 7);
-    for (int i = 0; i < count; i++) {
-        struct panel panel = take_left(frame, &area,
-                                       i + 1 == count ? area.width
-                                       : i            ? SIDE_WIDTH
-                                                      : first_width);
-        panels[i](frame, &panel, selection);
+    lengths_place(view, frame, &self->lengths, view_take_left(view, &area, first_width));
+    for (int i = 1; i < count; i++) {
+        struct area part = view_take_left(view, &area, i + 1 == count ? area.width : SIDE_WIDTH);
+        if (i == 1 && has_wakers) /* everyone's, until the user picks a row */
+            wakers_panel_place(view, frame, &self->wakers, view->has_chosen_lane,
+                               self->lengths.has_chosen ? &self->lengths.chosen : NULL, part);
+        else if (i == 2 && !has_wakers)
+            view_place(view, part, notice_draw_capture, NULL);
+        else if (view->rows.grouping != GROUPING_CPU)
+            outliers_place(view, frame, &self->outliers, part);
+        else
+            states_place(view, frame, &self->states,
+                         lengths_activity(&self->lengths, &frame->selection), part);
     }
 }
 
-static void draw_overview(struct frame *frame, struct area area)
+static void lay_out(struct view *view, struct frame *frame, void *state, struct area area)
 {
-    int growth_lines = growth_panel_lines(frame, area.height);
-    area.height -= growth_lines;
-    struct panel growth = {
-        frame->grid, {area.x, area.y + area.height, area.width, growth_lines}, 0};
+    struct overview *self = state;
+    struct area growth = area_take_bottom(&area, heap_summary_lines(frame, area.height));
     bool has_panels = area.height >= 2 * PANEL_LINES;
-    int lane_lines = lanes_group(frame, area.height - (has_panels ? PANEL_LINES - 1 : 0));
+    int lane_lines = lanes_group(view, frame, area.height - (has_panels ? PANEL_LINES - 1 : 0));
     int label_width = lanes_label_width(frame, area.width);
     int room = area.width - label_width - 1;
-    struct choice choice = choose_columns(frame, room - MAX(SHORTEST_TIMELINE, room / 3));
-    struct columns columns = {.width = choice_width(frame, &choice),
-                              .draw_titles = draw_titles,
-                              .draw_values = draw_values,
-                              .context = &choice};
-    frame_query(frame, label_width, room - columns.width);
-    state_headline(frame);
-    if (growth_lines > 0)
-        draw_growth_panel(frame, &growth);
+    self->choice = choose_columns(frame, room - MAX(SHORTEST_TIMELINE, room / 3));
+    self->columns = (struct lanes_columns){.width = choice_width(frame, &self->choice),
+                                           .draw_titles = draw_titles,
+                                           .draw_values = draw_values,
+                                           .context = &self->choice};
+    lanes_query(view, frame, label_width, room - self->columns.width);
+    headline_state(frame);
+    if (growth.height > 0)
+        heap_summary_place(view, frame, &self->growth, growth);
 
-    struct selection selection = selection_current(frame);
-    struct panel panel = take_top(frame, &area, lane_lines);
-    draw_lanes(frame, &panel, &columns);
+    lanes_place(view, area_take_top(&area, lane_lines), &self->columns);
     int chart_lines = MAX(area.height - FULL_PANEL_LINES, area.height >= 16 ? area.height / 3 : 0);
-    if (chart_lines >= SHORTEST_CHART && selection.idle.counts_periods) {
-        panel = take_top(frame, &area, chart_lines);
-        draw_wake_chart(frame, &panel, &selection);
-    }
+    if (chart_lines >= SHORTEST_CHART && frame->selection.idle.counts_periods)
+        chart_place_wakes(view, area_take_top(&area, chart_lines));
+    lengths_hide(&self->lengths);
     if (area.height >= 3)
-        draw_panels(frame, area, &selection);
+        place_panels(view, frame, self, area);
 }
+
+static void free_state(void *state)
+{
+    struct overview *self = state;
+    wakers_panel_free(&self->wakers);
+    list_free(&self->states.list);
+    outliers_free(&self->outliers);
+}
+
+static void act_state(struct action *action)
+{
+    lengths_turn_state(action, &((struct overview *)action->state)->lengths);
+}
+
+static void act_bar(struct action *action)
+{
+    lengths_step(action, &((struct overview *)action->state)->lengths);
+}
+
+static bool click_bar(struct action *action, struct input input)
+{
+    return lengths_click(action, &((struct overview *)action->state)->lengths, input);
+}
+
+static bool drop_bar(struct action *action)
+{
+    return lengths_drop_bar(&((struct overview *)action->state)->lengths);
+}
+
+static void follow_list(struct action *action, struct list *list, enum list_event event)
+{
+    const struct overview *self = action->state;
+    if (list == &self->outliers.list && event == LIST_OPENED)
+        outliers_open(action, &self->outliers);
+}
+
+static const struct binding bindings[] = {LENGTHS_BINDINGS("Overview", act_state, act_bar), {0}};
 
 const struct screen overview_screen = {
     .name = "Overview",
-    .draw = draw_overview,
+    .state_bytes = sizeof(struct overview),
+    .lay_out = lay_out,
     .keys = "←→ time|+- zoom|Enter open",
+    .free = free_state,
+    .bindings = bindings,
+    .intercept = click_bar,
+    .follow_list = follow_list,
+    .go_back = drop_bar,
 };

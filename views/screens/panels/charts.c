@@ -1,13 +1,8 @@
-#include "views/screens/frame/screen.h"
+#include "views/screens/panels/charts.h"
 
+#include "views/screens/frame/selection.h"
 #include "views/screens/frame/window.h"
 #include "views/widgets/glyph.h"
-
-void extend_timeline(struct frame *frame, const struct panel *panel)
-{
-    struct area *timeline = &frame->view->layout.timeline;
-    timeline->height = panel->area.y + panel->area.height - timeline->y;
-}
 
 static struct pen label_pen(const struct frame *frame, struct pen line)
 {
@@ -31,8 +26,10 @@ static double wake_rate(const struct frame *frame, const struct selection *selec
     return rate;
 }
 
-void draw_wake_chart(struct frame *frame, struct panel *panel, const struct selection *selection)
+static void draw_wakes(const struct frame *frame, struct panel *panel, const void *context)
 {
+    const struct selection *selection = &frame->selection;
+    (void)context;
     int width = frame->view->layout.timeline.width;
     double *rates = array_allocate((size_t)width, sizeof *rates), top = 1;
     for (int column = 0; column < width; column++) {
@@ -44,7 +41,7 @@ void draw_wake_chart(struct frame *frame, struct panel *panel, const struct sele
     int height = panel_lines_left(panel);
     for (int row = height; row-- > 0;) {
         struct pen line = panel_line(panel), label = label_pen(frame, line);
-        struct pen pen = timeline_pen(frame, line);
+        struct pen pen = window_pen(frame->view, line);
         if (row == height - 1 || row == 0)
             pen_right(&label, pen_room(&label), GREY, format_rate(row ? top : 0).text);
         for (int column = 0; column < width; column++) {
@@ -54,11 +51,16 @@ void draw_wake_chart(struct frame *frame, struct panel *panel, const struct sele
                              (cell->holds_suspension && rates[column] == 0))
                     ? glyph_of_cell(cell, 0)
                     : (struct cell){pen_column_glyph(rates[column] / top, row, height), CYAN};
-            pen_glyph(&pen, glyph.style | shade_at(frame, column), glyph.code);
+            pen_glyph(&pen, glyph.style | window_shade(frame->view, column), glyph.code);
         }
     }
     free(rates);
-    extend_timeline(frame, panel);
+}
+
+void chart_place_wakes(struct view *view, struct area area)
+{
+    window_extend(view, area);
+    view_place(view, area, draw_wakes, NULL);
 }
 
 static bool has_lane(const struct selection *selection, unsigned activity)
@@ -70,7 +72,7 @@ static bool has_lane(const struct selection *selection, unsigned activity)
            (activity == ACTIVITY_IDLE && state_count == 0);
 }
 
-int state_lane_count(const struct selection *selection)
+int chart_state_count(const struct selection *selection)
 {
     int count = 0;
     for (unsigned activity = 0; activity < ACTIVITY_COUNT; activity++)
@@ -78,20 +80,22 @@ int state_lane_count(const struct selection *selection)
     return count;
 }
 
-void draw_state_lanes(struct frame *frame, struct panel *panel, const struct selection *selection)
+static void draw_states(const struct frame *frame, struct panel *panel, const void *context)
 {
+    const struct selection *selection = &frame->selection;
+    (void)context;
     const struct time_cell *cells = timeline_row(frame->timeline, selection->lane);
     unsigned state_count = glyph_state_count(selection->processor);
     panel_title(panel, "%s: share of each cell, by state",
                 selection_of_lane(frame, selection->lane).name);
-    int height = MAX(panel_lines_left(panel) / state_lane_count(selection), 1);
+    int height = MAX(panel_lines_left(panel) / chart_state_count(selection), 1);
     for (unsigned activity = 0; activity < ACTIVITY_COUNT; activity++) {
         struct cell glyph =
             glyph_of_activity_in(frame->machine, activity, state_count, frame->figures->span);
         unsigned colour = activity == ACTIVITY_IDLE ? GREY : glyph.style;
         for (int row = height; has_lane(selection, activity) && row-- > 0;) {
             struct pen line = panel_line(panel), label = label_pen(frame, line);
-            struct pen pen = timeline_pen(frame, line);
+            struct pen pen = window_pen(frame->view, line);
             if (row == 0)
                 pen_right(&label, pen_room(&label), PLAIN,
                           machine_activity_name_in(frame->machine, selection->processor, activity,
@@ -99,12 +103,17 @@ void draw_state_lanes(struct frame *frame, struct panel *panel, const struct sel
             /* The top eighth stays empty, so that full lanes do not run together. */
             double scale = 1 - 1 / (8.0 * height);
             for (size_t column = 0; column < frame->timeline->width; column++)
-                pen_glyph(&pen, colour | shade_at(frame, (int)column),
+                pen_glyph(&pen, colour | window_shade(frame->view, (int)column),
                           pen_column_glyph(cells[column].shares[activity] > 1e-4
                                                ? cells[column].shares[activity] * scale
                                                : 0,
                                            row, height));
         }
     }
-    extend_timeline(frame, panel);
+}
+
+void chart_place_states(struct view *view, struct area area)
+{
+    window_extend(view, area);
+    view_place(view, area, draw_states, NULL);
 }

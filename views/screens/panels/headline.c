@@ -1,5 +1,4 @@
-/* The one plain sentence at the top of a screen. It claims only what the figures show. */
-#include "views/screens/frame/screen.h"
+#include "views/screens/panels/headline.h"
 
 #include "decode/support/text.h"
 #include "views/text/limit_words.h"
@@ -128,7 +127,7 @@ static bool state_problem(struct frame *frame)
     return true;
 }
 
-void state_headline(struct frame *frame)
+void headline_state(struct frame *frame)
 {
     const struct idle_figures *total = &frame->total;
     double idle = idle_percent(total, total->idle_ns), rate = idle_wakes_per_s(total);

@@ -1,188 +1,167 @@
-/* The tables of wakers and of interrupts. What has no line of its own is in an "others" row. */
+#include "views/screens/panels/wakers.h"
+
 #include "decode/support/text.h"
-#include "views/screens/frame/screen.h"
+#include "views/screens/frame/focus.h"
 #include "views/text/wake_words.h"
 
 #include <inttypes.h>
 
-enum { RATE_WIDTH = 7, SHARE_WIDTH = 6, LENGTH_WIDTH = 9, CPU_WIDTH = 8, PID_WIDTH = 8 };
+enum { RATE_WIDTH = 7, SHARE_WIDTH = 6, CPU_WIDTH = 8, PID_WIDTH = 8, HEAD_LINES = 2 };
+enum { BY_SOURCE, BY_MEANS, BY_PID, BY_RATE };
 
-static const char *whose(const struct selection *selection)
+static const struct waker_row *waker_at(const void *context, size_t item)
 {
-    return selection->row.count ? selection->name : "All CPUs";
+    return &((const struct wakers_panel *)context)->wakers.rows.items[item];
 }
 
-struct waker_widths {
-    int source, means, pid, cpus, bar;
-};
-
-static struct waker_widths waker_widths(int room)
+/* Not the thread's id or the function, which a row has only while it has just one. */
+static uint64_t key_of(const void *context, size_t item)
 {
-    enum { WIDEST_SOURCE = 36, WIDEST_MEANS = 26 };
-    struct waker_widths widths = {.pid = room >= 76 ? PID_WIDTH : 0,
-                                  .cpus = room >= 58 ? CPU_WIDTH : 0};
-    room -= RATE_WIDTH + SHARE_WIDTH + widths.pid + widths.cpus;
-    widths.means = room >= 26 ? CLAMP(room * 2 / 5, 14, WIDEST_MEANS) : 0;
-    widths.source = CLAMP(room - widths.means, 0, WIDEST_SOURCE);
-    widths.bar = room - widths.source - widths.means - 1;
-    return widths;
+    const struct waker_row *row = waker_at(context, item);
+    uint64_t key = hash_with(hash_with(row->cause, row->pid), row->is_self);
+    return hash_text(hash_text(hash_text(key, row->process), row->thread), row->routine.module);
 }
 
-static void draw_waker(struct pen pen, struct waker_widths widths, const struct waker_row *row,
-                       uint64_t total)
+static bool matches(const void *context, size_t item, const char *filter)
+{
+    const struct waker_row *row = waker_at(context, item);
+    return list_text_matches(wake_words_source(row).text, filter) ||
+           list_text_matches(wake_words_means(row).text, filter) ||
+           (row->pid && strcmp(format_word("%" PRIu32, row->pid).text, filter) == 0);
+}
+
+static int compare(const void *context, size_t column, size_t one, size_t other)
+{
+    const struct waker_row *a = waker_at(context, one), *b = waker_at(context, other);
+    if (column == BY_SOURCE)
+        return list_alphabetical(wake_words_source(a).text, wake_words_source(b).text);
+    if (column == BY_PID)
+        return a->pid && b->pid ? ORDER(a->pid, b->pid) : !a->pid - !b->pid;
+    return a->cause != b->cause ? ORDER(a->cause, b->cause)
+                                : ORDER(a->timer_period_ns, b->timer_period_ns);
+}
+
+static void draw_waker(struct list_line line, const struct waker_row *row, uint64_t total)
 {
     bool is_aside = row->is_self || row->is_others || row->cause == CAUSE_UNKNOWN;
     unsigned style = is_aside ? GREY : PLAIN;
     double share = (double)row->count / (double)total;
-    pen_left(&pen, widths.source - 1, is_aside || share < 0.4 ? style : BOLD,
-             wake_words_source(row).text);
-    pen.x++;
-    pen_left(&pen, widths.means, style, wake_words_means(row).text);
-    pen_right(&pen, widths.pid, GREY, row->pid ? format_word("%" PRIu32, row->pid).text : "");
-    pen_right(&pen, RATE_WIDTH, style, format_rate(row->per_s).text);
-    pen_right(&pen, SHARE_WIDTH, style, format_percent(100 * share).text);
-    pen_right(&pen, widths.cpus, GREY, row->cpus.count ? wake_words_spread(row->cpus).text : "");
-    pen.x++;
-    if (widths.bar >= 4 && total > 0)
-        pen_bar(&pen, widths.bar, is_aside ? GREY : CYAN, share);
+    list_cell(&line, is_aside || share < 0.4 ? style : BOLD, wake_words_source(row).text);
+    list_cell(&line, style, wake_words_means(row).text);
+    list_cell(&line, GREY, row->pid ? format_word("%" PRIu32, row->pid).text : "");
+    list_cell(&line, style, format_rate(row->per_s).text);
+    list_cell(&line, style, format_percent(100 * share).text);
+    list_cell(&line, GREY, row->cpus.count ? wake_words_spread(row->cpus).text : "");
+    struct pen bar = list_cell_pen(&line);
+    if (pen_room(&bar) >= 4)
+        pen_bar(&bar, pen_room(&bar), is_aside ? GREY : CYAN, share);
 }
 
-/* The last lines are for the others, and where there is room waketop itself and the unknown. */
-static void draw_waker_rows(struct panel *panel, const struct wakers *wakers,
-                            struct waker_widths widths)
+static void draw_sum(const struct wakers_panel *self, struct panel *panel,
+                     const struct waker_row *sum)
 {
-    struct waker_row others = {.is_others = true, .timer_period_ns = TIME_LIMIT_NS};
-    struct waker_row self = others, unknown = others;
-    int lines = panel_lines_left(panel), named = 0;
-    self.is_others = unknown.is_others = false;
-    self.is_self = true;
-    ARRAY_EACH (row, &wakers->rows) {
-        if (row->is_self && lines >= 6)
-            waker_row_add(&self, row);
-        else if (is_the_unknown(row) && lines >= 4)
-            unknown = *row;
-        else
-            named++;
-    }
-    /* Beside rows whose cause is unknown, a zero there would say the opposite. */
-    bool shows_unknown = lines >= 4 && (unknown.count > 0 || !wakers_have_named_unknowns(wakers));
-    int room = lines - (self.count > 0) - shows_unknown;
-    room -= named > room && room > 1;
-    ARRAY_EACH (row, &wakers->rows) {
-        if ((row->is_self && lines >= 6) || (is_the_unknown(row) && lines >= 4))
-            continue;
-        if (!row->is_others && room-- > 0)
-            draw_waker(panel_line(panel), widths, row, wakers->total);
-        else
-            waker_row_add(&others, row);
-    }
-    if (others.count > 0)
-        draw_waker(panel_line(panel), widths, &others, wakers->total);
-    if (self.count > 0)
-        draw_waker(panel_line(panel), widths, &self, wakers->total);
-    if (shows_unknown)
-        draw_waker(panel_line(panel), widths, &unknown, wakers->total);
+    draw_waker(list_extra_line(&self->list, panel->grid, panel_line(panel).y), sum,
+               self->wakers.total);
 }
 
-void draw_wakers(struct frame *frame, struct panel *panel, const struct selection *selection)
+static void draw_wakers(const struct frame *frame, struct panel *panel, const void *context)
 {
-    const struct view *view = frame->view;
+    const struct wakers_panel *self = context;
     const char *reason = wakers_unavailable(frame->model);
-    struct cell_range lengths = view->has_chosen_lengths ? view->lengths : ALL_CELLS;
-    if (view->has_chosen_lengths)
-        panel_title(panel, "%s: who ends sleeps of %s", whose(selection),
-                    format_bucket(&frame->model->buckets, lengths.first, lengths.last).text);
-    else
-        panel_title(panel, "%s: who wakes %s", whose(selection),
-                    selection->row.count == 1 ? "it" : "them");
     if (reason) {
+        panel_title(panel, "%s", self->title);
         panel_wrap(panel, 0, YELLOW, reason);
         return;
     }
-    struct wakers wakers =
-        wakers_of(frame->model, frame->figures, selection_cpus(frame, selection), lengths);
-    if (wakers.total == 0) {
-        panel_wrap(panel, 0, GREY, "No whole idle period ended in this time.");
-    } else {
-        struct pen pen = panel_line(panel);
-        struct waker_widths widths = waker_widths(pen_room(&pen));
-        pen_left(&pen, widths.source, GREY, "source");
-        pen_left(&pen, widths.means, GREY, "how");
-        pen_right(&pen, widths.pid, GREY, "pid");
-        pen_right(&pen, RATE_WIDTH, GREY, "wake/s");
-        pen_right(&pen, SHARE_WIDTH, GREY, "%");
-        pen_right(&pen, widths.cpus, GREY, "CPU");
-        draw_waker_rows(panel, &wakers, widths);
+    LIST_EACH_LINE (line, &self->list, panel->grid)
+        draw_waker(line, waker_at(self, line.item), self->wakers.total);
+    list_draw(&self->list, panel, self->title,
+              self->wakers.total ? "No other waker is known."
+                                 : "No whole idle period ended in this time.");
+    if (self->others.count > 0)
+        draw_sum(self, panel, &self->others);
+    if (self->own.count > 0)
+        draw_sum(self, panel, &self->own);
+    if (self->shows_unknown)
+        draw_sum(self, panel, &self->unknown);
+}
+
+/* Where there is room, waketop itself and the unknown have the last lines. */
+static void set_aside(struct wakers_panel *self, int lines)
+{
+    struct wakers *wakers = &self->wakers;
+    bool has_named_unknowns = wakers_have_named_unknowns(wakers);
+    size_t kept = 0;
+    self->others = self->own = self->unknown = (struct waker_row){.timer_period_ns = TIME_LIMIT_NS};
+    self->others.is_others = self->own.is_self = true;
+    ARRAY_EACH (row, &wakers->rows) {
+        if (row->is_self && lines >= 6)
+            waker_row_add(&self->own, row);
+        else if (is_the_unknown(row) && lines >= 4)
+            self->unknown = *row;
+        else if (row->is_others)
+            waker_row_add(&self->others, row);
+        else if (wakers->total > 0)
+            wakers->rows.items[kept++] = *row;
     }
-    ARRAY_FREE(&wakers.rows);
+    wakers->rows.count = kept;
+    /* Beside rows whose cause is unknown, a zero there would say the opposite. */
+    self->shows_unknown =
+        wakers->total > 0 && lines >= 4 && (self->unknown.count > 0 || !has_named_unknowns);
 }
 
-enum { KIND_WIDTH = 8, ON_WIDTH = 5 };
-
-/* The full names would take the room that a driver's name needs. */
-static const char *short_kind_name(enum routine_kind kind)
+static void place_list(struct wakers_panel *self, struct area area)
 {
-    return kind == ROUTINE_PASSIVE_ISR    ? "passive"
-           : kind == ROUTINE_THREADED_DPC ? "threaded"
-                                          : routine_kind_name(kind);
+    enum { WIDEST_SOURCE = 36, WIDEST_MEANS = 26 };
+    int room = area.width - 2, pid = room >= 76 ? PID_WIDTH : 0, cpus = room >= 58 ? CPU_WIDTH : 0;
+    room -= RATE_WIDTH + SHARE_WIDTH + pid + cpus;
+    int means = room >= 26 ? CLAMP(room * 2 / 5, 14, WIDEST_MEANS) : 0;
+    const struct list_column columns[] = {
+        [BY_SOURCE] = {"source", CLAMP(room - means, 1, WIDEST_SOURCE) - (means > 0), LIST_LEFT,
+                       .order = "source"},
+        [BY_MEANS] = {"how", means, LIST_LEFT, "cause", 1},
+        [BY_PID] = {"pid", pid, .order = pid ? "pid" : NULL},
+        [BY_RATE] = {"wake/s", RATE_WIDTH, .order = "wake-ups"},
+        {"%", .width = SHARE_WIDTH},
+        {"CPU", .width = cpus},
+        {"", LIST_REST, LIST_CHART, .gap = 1},
+    };
+    int room_lines = area.height - HEAD_LINES - (self->own.count > 0) - self->shows_unknown;
+    bool has_others =
+        self->others.count > 0 || self->list.filter[0] || (int)self->list.rows.count > room_lines;
+    area.height = MIN(area.height, HEAD_LINES + room_lines - (has_others && room_lines > 1));
+    list_place(&self->list, area, 0, columns, COUNT_OF(columns));
 }
 
-static int module_width(const struct pen *pen)
+void wakers_panel_place(struct view *view, const struct frame *frame, struct wakers_panel *self,
+                        bool is_of_selection, const struct cell_range *lengths, struct area area)
 {
-    return CLAMP(pen_room(pen) - KIND_WIDTH - RATE_WIDTH - 2 * LENGTH_WIDTH - ON_WIDTH, 12, 28);
-}
-
-static void draw_interrupt(struct pen pen, const struct interrupt_row *row)
-{
-    unsigned style = row->is_others || !holds_cpu(row->kind) ? GREY : PLAIN;
-    bool is_long = runs_too_long(row->kind, row->all.longest_ns);
-    struct phrase module = wake_words_routine_source(&row->routine);
-    if (row->routine.is_profiler && pen_text_width(module.text) >= module_width(&pen))
-        module = (struct phrase){"profiler"};
-    pen_left(&pen, module_width(&pen) - 1, style, row->is_others ? "(others)" : module.text);
-    pen.x++;
-    pen_left(&pen, KIND_WIDTH, GREY, row->is_others ? "" : short_kind_name(row->kind));
-    pen_right(&pen, RATE_WIDTH, style, format_rate(row->all.per_s).text);
-    pen_right(&pen, LENGTH_WIDTH, style, format_length(row->all.total_ns).text);
-    pen_right(&pen, LENGTH_WIDTH, is_long && !row->is_others ? RED | BOLD : style,
-              format_length(row->all.longest_ns).text);
-    if (pen_room(&pen) >= ON_WIDTH)
-        pen_right(&pen, ON_WIDTH, GREY, format_word("%u", row->all.cpu).text);
-    pen.x += 2;
-    if (pen_room(&pen) >= 16)
-        pen_left(&pen, pen_room(&pen), GREY, row->routine.function);
-}
-
-void draw_interrupts(struct frame *frame, struct panel *panel, const struct selection *selection)
-{
-    const char *reason = interrupts_unavailable(frame->model);
-    panel_title(panel, "%s: time in interrupts", whose(selection));
-    struct interrupts interrupts =
-        interrupts_of(frame->model, frame->figures, selection_cpus(frame, selection));
-    if (reason || interrupts.rows.count == 0) {
-        panel_wrap(panel, 0, GREY, reason ? reason : "None ran in this time.");
-        interrupts_free(&interrupts);
+    struct cpu_filter cpus = is_of_selection ? frame->cpus : (struct cpu_filter){0};
+    text_copy(self->title, sizeof self->title, cpus.count ? frame->selection.name : "All CPUs");
+    if (lengths)
+        text_append(self->title, sizeof self->title, ": who ends sleeps of %s",
+                    format_bucket(&frame->model->buckets, lengths->first, lengths->last).text);
+    else
+        text_append(self->title, sizeof self->title, ": who wakes %s",
+                    cpus.count == 1 ? "it" : "them");
+    view_place(view, area, draw_wakers, self);
+    if (wakers_unavailable(frame->model))
         return;
-    }
-    struct pen pen = panel_line(panel);
-    pen_left(&pen, module_width(&pen), GREY, "module");
-    pen_left(&pen, KIND_WIDTH, GREY, "kind");
-    pen_right(&pen, RATE_WIDTH, GREY, "per s");
-    pen_right(&pen, LENGTH_WIDTH, GREY, "total");
-    pen_right(&pen, LENGTH_WIDTH, GREY, "longest");
-    if (pen_room(&pen) >= ON_WIDTH)
-        pen_right(&pen, ON_WIDTH, GREY, "CPU");
+    ARRAY_FREE(&self->wakers.rows);
+    self->wakers = wakers_of(frame->model, frame->figures, cpus, lengths ? *lengths : ALL_CELLS);
+    set_aside(self, area.height - HEAD_LINES);
+    list_fill(&self->list,
+              &(struct list_items){self, self->wakers.rows.count, .key = key_of, .matches = matches,
+                                   .compare = compare, .given_order = BY_RATE});
+    place_list(self, area);
+    for (size_t item = 0; item < self->wakers.rows.count; item++)
+        if (!list_shows(&self->list, item))
+            waker_row_add(&self->others, waker_at(self, item));
+    focus_offer(view, frame, &self->list);
+}
 
-    struct interrupt_row others = {.is_others = true};
-    int room = panel_lines_left(panel);
-    room -= (int)interrupts.rows.count > room && room > 1;
-    ARRAY_EACH (row, &interrupts.rows) {
-        if (!row->is_others && room-- > 0)
-            draw_interrupt(panel_line(panel), row);
-        else
-            share_add(&others.all, share_on_cpu(row->kind, row->all));
-    }
-    if (others.all.count > 0)
-        draw_interrupt(panel_line(panel), &others);
-    interrupts_free(&interrupts);
+void wakers_panel_free(struct wakers_panel *self)
+{
+    list_free(&self->list);
+    ARRAY_FREE(&self->wakers.rows);
 }

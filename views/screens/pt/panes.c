@@ -1,87 +1,46 @@
-/* An open snapshot: its calls, its instructions and its packets. */
-#include "views/screens/pt/state.h"
+#include "views/screens/pt/panes.h"
 
 #include "decode/pt/calls.h"
 #include "decode/support/text.h"
 #include "views/reports/pt.h"
-#include "views/text/format.h"
+#include "views/screens/frame/focus.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 enum { THREE_COLUMNS_WIDTH = 140, COUNT_WIDTH = 7, CALLS_WIDTH = 6, TIME_WIDTH = 9, BAR_WIDTH = 9 };
 enum { ADDRESS_WIDTH = 17, PACKET_NAME_WIDTH = 8, NOTE_LINES = 4 };
 
-struct call_columns {
-    int name_width;
-    bool has_calls, has_time, has_bar;
-};
-
-/* Of a call with all that it called, or of a hot function alone. */
-struct call_figures {
-    uint64_t instructions, ticks, calls;
-};
-
-static struct call_columns fit_call_columns(const struct inspection *self, int width)
+/* "812", "12.4k", "3.10M" */
+static struct word format_count(uint64_t count)
 {
-    enum { NARROWEST_NAME = 18, ROOMY_NAME = 26 };
-    struct call_columns columns = {width - COUNT_WIDTH, false, false, false};
-    columns.has_time =
-        pt_tree_has_time(self->tree) && columns.name_width - TIME_WIDTH >= NARROWEST_NAME;
-    columns.name_width -= columns.has_time ? TIME_WIDTH : 0;
-    columns.has_calls = columns.name_width - CALLS_WIDTH >= NARROWEST_NAME;
-    columns.name_width -= columns.has_calls ? CALLS_WIDTH : 0;
-    columns.has_bar = columns.name_width - BAR_WIDTH >= ROOMY_NAME;
-    columns.name_width -= columns.has_bar ? BAR_WIDTH : 0;
-    return columns;
-}
-
-static void draw_call_figures(const struct inspection *self, struct call_columns columns,
-                              struct call_figures figures, struct pen *pen)
-{
-    pen_right(pen, COUNT_WIDTH, PLAIN, format_count(figures.instructions).text);
-    if (columns.has_bar) {
-        pen->x++;
-        pen_bar(pen, BAR_WIDTH - 1, GREEN,
-                (double)figures.instructions / (double)self->tree->instructions);
+    double value = (double)count;
+    const char *unit = " kMGTPE";
+    if (count < 10000)
+        return format_word("%" PRIu64, count);
+    while (value >= 999.5) {
+        value /= 1000;
+        unit++;
     }
-    if (columns.has_calls)
-        pen_right(pen, CALLS_WIDTH, GREY, figures.calls ? format_count(figures.calls).text : "-");
-    if (columns.has_time)
-        pen_right(pen, TIME_WIDTH, PLAIN,
-                  format_length(pt_tree_length_ns(self->tree, figures.ticks)).text);
+    return format_word("%.*f%c", value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2, value, *unit);
 }
 
-/* Deep calls would leave no room for their names, so the levels around the cursor stay in sight. */
-static int indent_of(const struct inspection *self, const struct pt_node *node, int name_width)
+static void draw_call(const struct inspection *self, struct list_line *line)
 {
-    int levels = MAX(name_width / 3, 2);
-    int selected = (int)self->tree->nodes.items[self->outline.items[self->calls.at]].depth;
-    return CLAMP((int)node->depth - 1 - MAX(selected + 1 - levels, 0), 0, levels);
-}
-
-static void draw_call(const struct inspection *self, struct call_columns columns, size_t row,
-                      struct pen pen)
-{
-    if (self->shows_hot) {
-        struct hot_function hot = self->tree->hot.items[row];
-        pen_left(&pen, columns.name_width, PLAIN, pt_snapshot_name(self->snapshot, hot.entry).text);
-        draw_call_figures(self, columns,
-                          (struct call_figures){hot.own_instructions, hot.own_ticks, hot.calls},
-                          &pen);
-        return;
-    }
-    uint32_t at = self->outline.items[row];
-    const struct pt_node *node = &self->tree->nodes.items[at];
-    int indent = indent_of(self, node, columns.name_width);
-    pen.x += indent;
-    pen_text(&pen, GREY,
-             node->first_child == NO_NODE ? "  "
-             : self->is_collapsed[at]     ? "+ "
-                                          : "- ");
-    pen_left(&pen, MAX(columns.name_width - indent - 2, 0),
-             is_kernel_address(node->entry) ? MAGENTA : PLAIN, call_name(self->tree, node).text);
-    draw_call_figures(self, columns,
-                      (struct call_figures){node->instructions, node->ticks, node->calls}, &pen);
+    struct call_figures figures = inspection_call_figures(self, line->item);
+    bool is_kernel =
+        !self->shows_hot && is_kernel_address(inspection_call(self, line->item)->entry);
+    struct pen pen = list_cell_pen(line);
+    if (!self->shows_hot)
+        list_draw_indent(line, &pen);
+    pen_left(&pen, pen_room(&pen), is_kernel ? MAGENTA : PLAIN,
+             inspection_call_name(self, line->item).text);
+    list_cell(line, PLAIN, format_count(figures.instructions).text);
+    pen = list_cell_pen(line);
+    pen_bar(&pen, pen_room(&pen), GREEN,
+            (double)figures.instructions / (double)self->tree->instructions);
+    list_cell(line, GREY, figures.calls ? format_count(figures.calls).text : "-");
+    list_cell(line, PLAIN, format_length(pt_tree_length_ns(self->tree, figures.ticks)).text);
 }
 
 static void draw_counting(const struct inspection *self, struct panel *panel)
@@ -96,37 +55,49 @@ static void draw_counting(const struct inspection *self, struct panel *panel)
     panel_wrap(panel, 0, GREY, "The other panes work meanwhile. Press c to cancel.");
 }
 
-static void draw_calls(struct inspection *self, struct panel *panel)
+static void draw_calls(const struct frame *frame, struct panel *panel, const void *context)
 {
+    const struct inspection *self = ((const struct pt_panes *)context)->open;
     struct word title = format_word("%s", self->shows_hot ? "Hot functions" : "Calls");
+    (void)frame;
     if (self->tree && self->counted_permille < 1000)
         text_append(title.text, sizeof title.text, " of the oldest %u%%",
                     self->counted_permille / 10);
-    pane_title(panel, title.text, self->focus == PANE_CALLS);
-    size_t count = inspection_call_count(self);
-    self->calls.area = panel->area;
+    LIST_EACH_LINE (line, &self->calls, panel->grid)
+        draw_call(self, &line);
+    list_draw(&self->calls, panel, title.text, self->tree ? "Calls need the code." : "");
+    panel->line = 1;
     if (!self->tree)
         draw_counting(self, panel);
-    else if (count == 0)
-        panel_wrap(panel, 0, GREY, "Calls need the code.");
-    if (count == 0)
-        return;
-    struct pen pen = panel_line(panel);
-    struct call_columns columns = fit_call_columns(self, pen_room(&pen));
-    pen_left(&pen, columns.name_width, GREY, "function");
-    pen_right(&pen, COUNT_WIDTH, GREY, self->shows_hot ? "own" : "instr");
-    pen.x += columns.has_bar ? BAR_WIDTH : 0;
-    if (columns.has_calls)
-        pen_right(&pen, CALLS_WIDTH, GREY, "calls");
-    if (columns.has_time)
-        pen_right(&pen, TIME_WIDTH, GREY, "time");
-    pt_list_place(&self->calls, count, panel);
-    for (size_t row = self->calls.first; row < count && panel_lines_left(panel) > 0; row++) {
-        pen = panel_line(panel);
-        draw_call(self, columns, row, pen);
-        if (row == self->calls.at)
-            highlight_line(pen, self->focus == PANE_CALLS);
-    }
+}
+
+/* A column has its width only if the name keeps `least` after that. */
+static int take_width(int *name_width, int width, int least)
+{
+    if (*name_width - width < least)
+        return 0;
+    *name_width -= width;
+    return width;
+}
+
+static void place_calls(struct inspection *self, struct area area)
+{
+    enum { NARROWEST_NAME = 18, ROOMY_NAME = 26 };
+    int name = area.width - 2 - COUNT_WIDTH;
+    int time = self->tree && pt_tree_has_time(self->tree)
+                   ? take_width(&name, TIME_WIDTH, NARROWEST_NAME)
+                   : 0;
+    int calls = take_width(&name, CALLS_WIDTH, NARROWEST_NAME);
+    int bar = take_width(&name, BAR_WIDTH, ROOMY_NAME);
+    const struct list_column columns[] = {
+        [CALL_NAME] = {"function", MAX(name, 0), LIST_LEFT, .order = "name"},
+        [CALL_INSTRUCTIONS] = {self->shows_hot ? "own" : "instr", COUNT_WIDTH,
+                               .order = "instructions"},
+        [CALL_BAR] = {"", MAX(bar - 1, 0), LIST_CHART, .gap = 1},
+        [CALL_COUNT] = {"calls", calls, .order = calls ? "calls" : NULL},
+        [CALL_TIME] = {"time", time, .order = time ? "time" : NULL},
+    };
+    list_place(&self->calls, area, 0, columns, COUNT_OF(columns));
 }
 
 static unsigned style_of_transfer(const struct flow_row *row)
@@ -152,10 +123,9 @@ static void draw_place(struct pen *pen, int width, unsigned style, struct place_
     pen->x = MAX(right, pen->x + 1);
 }
 
-static void draw_row(struct inspection *self, struct spot spot, struct pen pen)
+static void draw_row(const struct inspection *self, struct flow_row row, struct pen pen)
 {
     enum { ADDRESSES_FROM_WIDTH = 78, TAKEN_WIDTH = 6 };
-    struct flow_row row = flow_row(&self->flow, spot);
     struct place_name text = flow_row_text(self->snapshot, &row);
     unsigned kind = row.listed.run.kind;
     if (kind != RUN_CODE) {
@@ -183,32 +153,31 @@ static void draw_row(struct inspection *self, struct spot spot, struct pen pen)
         pen_text(&pen, GREEN | BOLD, " taken");
 }
 
-static void draw_instructions(struct inspection *self, struct panel *panel)
+static void draw_instructions(const struct frame *frame, struct panel *panel, const void *context)
 {
-    struct flow_row row = self->has_rows ? flow_row(&self->flow, self->spot) : (struct flow_row){0};
+    const struct pt_panes *panes = context;
+    const struct inspection *self = panes->open;
+    const struct listed_run *listed = &panes->selected.listed;
     char title[96] = "Instructions";
-    if (row.listed.number > 0 && row.listed.run.kind == RUN_CODE && self->counted_permille == 1000)
+    (void)frame;
+    if (listed->number > 0 && listed->run.kind == RUN_CODE && self->counted_permille == 1000)
         snprintf(title, sizeof title, "Instruction %" PRIu64 " of %" PRIu64,
-                 row.listed.number + row.index, self->tree->instructions);
-    pane_title(panel, self->snapshot->code.count ? title : "Branch targets",
-               self->focus == PANE_INSTRUCTIONS);
-    int lines = panel_lines_left(panel);
-    self->rows_area =
-        (struct area){panel->area.x, panel->area.y + panel->line, panel->area.width, lines};
-    if (!self->has_rows)
-        panel_wrap(panel, 0, GREY, "The trace shows nothing that ran.");
-    if (!self->has_rows || lines <= 0)
-        return;
-    struct spot spot = self->spot, newest = self->spot;
-    int below = flow_move_by(&self->flow, lines - 1, &newest);
-    self->row_line =
-        flow_move_by(&self->flow, -CLAMP(self->row_line, lines - 1 - below, lines - 1), &spot);
-    do {
-        struct pen pen = panel_line(panel);
-        draw_row(self, spot, pen);
-        if (spot_order(spot, self->spot) == 0)
-            highlight_line(pen, self->focus == PANE_INSTRUCTIONS);
-    } while (panel_lines_left(panel) > 0 && flow_move(&self->flow, 1, &spot));
+                 listed->number + panes->selected.index, self->tree->instructions);
+    LIST_EACH_LINE (line, &self->instructions, panel->grid)
+        draw_row(self, panes->rows.items[line.row - self->instructions.first], line.pen);
+    list_draw(&self->instructions, panel, self->snapshot->code.count ? title : "Branch targets",
+              "The trace shows nothing that ran.");
+}
+
+static void place_instructions(struct pt_panes *panes, struct inspection *self, struct area area)
+{
+    const struct list *list = &self->instructions;
+    list_place(&self->instructions, area, 0, NULL, 0);
+    panes->rows.count = 0;
+    for (size_t row = list->first; row < list_end(list); row++)
+        *ARRAY_PUSH(&panes->rows) = flow_row(&self->flow, self->near_spots.items[row]);
+    panes->selected = self->has_rows ? flow_row(&self->flow, self->spot)
+                                     : (struct flow_row){.listed.node = NO_NODE};
 }
 
 /* `bit` is the one of a TNT packet that decided the selected branch, from one; or zero. */
@@ -237,34 +206,29 @@ static void draw_packet(const struct inspection *self, const struct packet *pack
                   text.text[i]);
 }
 
-static void draw_packets(struct inspection *self, struct panel *panel)
+static void draw_packets(const struct frame *frame, struct panel *panel, const void *context)
 {
-    pane_title(panel, "Packets", self->focus == PANE_PACKETS);
-    int lines = panel_lines_left(panel);
-    self->packets_area =
-        (struct area){panel->area.x, panel->area.y + panel->line, panel->area.width, lines};
-    int at = (int)packets_around(&self->snapshot->trace, self->packet_offset, (size_t)MAX(lines, 1),
-                                 &self->packets);
-    int count = (int)self->packets.count;
-    struct listed_run listed =
-        self->has_rows ? flow_run(&self->flow, self->spot) : (struct listed_run){0};
-    self->packet_line = MIN(CLAMP(self->packet_line, MAX(lines - (count - at), 0), lines - 1), at);
-    for (int i = at - self->packet_line; i < count && panel_lines_left(panel) > 0; i++) {
-        const struct packet *packet = &self->packets.items[i];
-        struct pen pen = panel_line(panel);
-        draw_packet(self, packet, packet->offset == listed.run.offset ? listed.bit : 0, pen);
-        if (i == at)
-            highlight_line(pen, self->focus == PANE_PACKETS);
+    const struct pt_panes *panes = context;
+    const struct inspection *self = panes->open;
+    const struct listed_run *listed = &panes->selected.listed;
+    (void)frame;
+    LIST_EACH_LINE (line, &self->packets, panel->grid) {
+        const struct packet *packet = &self->near_packets.items[line.item];
+        draw_packet(self, packet, packet->offset == listed->run.offset ? listed->bit : 0, line.pen);
     }
+    list_draw(&self->packets, panel, "Packets", "");
 }
 
 /* The calls that led to the cursor, with the outermost left out when there is no room. */
-static void draw_stack(struct inspection *self, struct pen pen)
+static void draw_stack(const struct frame *frame, struct panel *panel, const void *context)
 {
     enum { DEPTH_LIMIT = 64 };
-    uint32_t node = self->tree && self->has_rows ? flow_run(&self->flow, self->spot).node : NO_NODE,
-             stack[DEPTH_LIMIT];
+    const struct pt_panes *panes = context;
+    const struct inspection *self = panes->open;
+    struct pen pen = panel_line(panel);
+    uint32_t node = self->tree ? panes->selected.listed.node : NO_NODE, stack[DEPTH_LIMIT];
     int depth = 0, room = pen_room(&pen) - 3;
+    (void)frame;
     for (; node != NO_NODE && node != self->tree->root && depth < DEPTH_LIMIT;
          node = self->tree->nodes.items[node].parent) {
         room -= pen_text_width(call_name(self->tree, &self->tree->nodes.items[node]).text) + 3;
@@ -281,18 +245,18 @@ static void draw_stack(struct inspection *self, struct pen pen)
     }
 }
 
-static void state_snapshot(struct frame *frame, const struct inspection *self)
+static void state_snapshot(struct frame *frame, const struct inspection *self, size_t index)
 {
     const struct pt_store *pt = &frame->model->pt;
     const struct pt_snapshot *snapshot = self->snapshot;
     char *text = frame->headline;
-    size_t size = sizeof frame->headline, at = pt_view_of(frame->view)->snapshots.at;
+    size_t size = sizeof frame->headline;
     if (self->is_seeking) {
         snprintf(text, size, "Looking, at %" PRIu64 "%% of the trace; any key stops.",
                  100 * (uint64_t)self->seek.spot.stretch / snapshot->trace.count);
         return;
     }
-    text_append(text, size, "Snapshot %zu of %zu: %s", at + 1, pt->snapshots.count,
+    text_append(text, size, "Snapshot %zu of %zu: %s", index + 1, pt->snapshots.count,
                 pt_snapshot_title(snapshot).text);
     if (self->tree && self->tree->hot.count > 0)
         text_append(text, size, "; %.0f%% in %s",
@@ -301,48 +265,52 @@ static void state_snapshot(struct frame *frame, const struct inspection *self)
                     pt_snapshot_name(snapshot, self->tree->hot.items[0].entry).text);
 }
 
-static void draw_notes(struct frame *frame, const struct inspection *self, struct area *area)
+static void draw_note(const struct frame *frame, struct panel *panel, const void *context)
 {
-    char note[2048] = "";
-    const char *remark = self->snapshot->header.remark;
-    if (self->tree)
-        text_copy(note, sizeof note, pt_tree_problem(self->tree).text);
-    text_append(note, sizeof note, "%s%s", note[0] && remark[0] ? " " : "", remark);
-    struct panel measure = {frame->grid, {area->x, 0, area->width, 0}, 0};
-    if (note[0])
-        panel_wrap(&measure, 0, YELLOW, note);
-    int lines = MIN(measure.line, MIN(NOTE_LINES, area->height / 5));
-    area->height -= lines;
-    panel_wrap(
-        &(struct panel){frame->grid, {area->x, area->y + area->height, area->width, lines}, 0}, 0,
-        YELLOW, note);
+    (void)frame;
+    panel_wrap(panel, 0, YELLOW, context);
 }
 
-void draw_inspection(struct frame *frame, struct area area)
+static void place_note(struct view *view, struct pt_panes *panes, struct area *area)
 {
-    struct inspection *self = &pt_view_of(frame->view)->open;
-    struct panel calls, instructions, packets;
-    if (!state_tracer(frame))
-        state_snapshot(frame, self);
-    draw_notes(frame, self, &area);
-    if (area.height > 8 && self->snapshot->code.count > 0)
-        draw_stack(self, (struct pen){frame->grid, area.x + 1, area.y + --area.height,
-                                      area.x + area.width - 1});
+    const struct inspection *self = panes->open;
+    const char *remark = self->snapshot->header.remark;
+    char *note = panes->note;
+    text_copy(note, sizeof panes->note, self->tree ? pt_tree_problem(self->tree).text : "");
+    text_append(note, sizeof panes->note, "%s%s", note[0] && remark[0] ? " " : "", remark);
+    int lines = note[0] ? panel_wrapped_lines(area->width, 0, note) : 0;
+    view_place(view, area_take_bottom(area, MIN(lines, MIN(NOTE_LINES, area->height / 5))),
+               draw_note, note);
+}
+
+void panes_lay_out(struct view *view, struct frame *frame, struct pt_panes *panes,
+                   struct inspection *self, size_t index, struct area area)
+{
+    struct area calls, instructions, packets;
+    bool has_code = self->snapshot->code.count > 0;
+    panes->open = self;
+    state_snapshot(frame, self, index);
+    place_note(view, panes, &area);
+    if (area.height > 8 && has_code)
+        view_place(view, area_take_bottom(&area, 1), draw_stack, panes);
     if (area.width >= THREE_COLUMNS_WIDTH) {
-        calls = take_left(frame, &area, area.width * 3 / 10);
-        instructions = take_left(frame, &area, area.width - CLAMP(area.width / 4, 32, 44));
-        packets = take_top(frame, &area, area.height);
+        calls = view_take_left(view, &area, area.width * 3 / 10);
+        instructions = view_take_left(view, &area, area.width - CLAMP(area.width / 4, 32, 44));
+        packets = area;
     } else {
-        int left_percent = self->snapshot->code.count == 0 ? 45 : 40;
-        struct area left = take_left(frame, &area, area.width * left_percent / 100).area;
-        calls = take_top(frame, &left,
-                         self->snapshot->code.count == 0
-                             ? 3
-                             : left.height * (self->focus == PANE_PACKETS ? 1 : 2) / 3);
-        packets = take_top(frame, &left, left.height);
-        instructions = take_top(frame, &area, area.height);
+        int thirds = frame->focus == &self->packets ? 1 : 2;
+        packets = view_take_left(view, &area, area.width * (has_code ? 40 : 45) / 100);
+        calls = area_take_top(&packets, has_code ? packets.height * thirds / 3 : 3);
+        instructions = area;
     }
-    draw_calls(self, &calls);
-    draw_instructions(self, &instructions);
-    draw_packets(self, &packets);
+    inspection_fill(self, instructions.height, packets.height);
+    place_calls(self, calls);
+    place_instructions(panes, self, instructions);
+    list_place(&self->packets, packets, 0, NULL, 0);
+    focus_offer(view, frame, &self->calls);
+    focus_offer(view, frame, &self->instructions);
+    focus_offer(view, frame, &self->packets);
+    view_place(view, calls, draw_calls, panes);
+    view_place(view, instructions, draw_instructions, panes);
+    view_place(view, packets, draw_packets, panes);
 }

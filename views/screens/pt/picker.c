@@ -1,115 +1,111 @@
-/* The Trace screen before a snapshot is open: the threads, the tracer and the snapshots. */
-#include "views/screens/pt/state.h"
+#include "views/screens/pt/picker.h"
 
 #include "decode/pt/ipt.h"
 #include "decode/support/text.h"
-#include "views/text/format.h"
+#include "views/screens/frame/focus.h"
+#include "views/screens/frame/notice.h"
+#include "views/screens/frame/ruler.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
-enum { ID_WIDTH = 8, BUSY_WIDTH = 6 };
+enum { THREAD_PID, THREAD_TID, THREAD_MARK, THREAD_PROCESS, THREAD_NAME, THREAD_BUSY };
+enum { BY_NUMBER, BY_TIME, BY_THREAD, BY_ORIGIN, BY_BYTES };
 
-bool matches_search(const struct pt_view *self, const struct listed_thread *thread)
-{
-    char text[3 * SNAPSHOT_NAME_BYTES];
-    snprintf(text, sizeof text, "%" PRIu32 " %" PRIu32 " %s/%s", thread->pid, thread->tid,
-             thread->process, thread->thread);
-    return seek_text_holds(text, self->thread_search);
-}
-
-const struct listed_thread *thread_on_row(const struct pt_view *self, const struct pt_store *pt,
-                                          size_t row)
-{
-    ARRAY_EACH (thread, &pt->threads)
-        if (matches_search(self, thread) && row-- == 0)
-            return thread;
-    return NULL;
-}
-
-struct listed_thread chosen_thread(struct view *view, const struct pt_store *pt)
-{
-    const struct pt_view *self = pt_view_of(view);
-    const struct listed_thread *thread = &pt->tracer.target;
-    if (view->tab == TAB_PT && !self->open.snapshot && !self->is_on_snapshots)
-        thread = thread_on_row(self, pt, self->threads.at);
-    return thread ? *thread : (struct listed_thread){0};
-}
-
-bool is_armed_for_chosen(const struct frame *frame)
-{
-    const struct pt_store *pt = &frame->model->pt;
-    return pt->tracer.activity == TRACER_ARMED &&
-           chosen_thread(frame->view, pt).tid == pt->tracer.target.tid;
-}
-
-struct place_name thread_title(const struct listed_thread *thread)
+struct place_name picker_thread_title(const struct listed_thread *thread)
 {
     return pt_thread_name(thread->process, thread->thread, thread->tid);
 }
 
-bool state_tracer(struct frame *frame)
+bool picker_is_armed(const struct frame *frame, const struct pt_picker *self)
 {
     const struct tracer_status *tracer = &frame->model->pt.tracer;
-    if (!tracer_is_busy(tracer))
-        return false;
-    bool is_stepping = tracer->activity == TRACER_STEPPING;
-    snprintf(frame->headline, sizeof frame->headline, "%s %.140s: %u%%%s; Esc stops.",
-             is_stepping ? "Stepping" : "Gathering the code of", thread_title(&tracer->target).text,
-             tracer->done_permille / 10,
-             is_stepping && tracer->done_permille == 0 ? ", waiting for it to run" : "");
-    frame->headline_is_alarm = true;
-    return true;
+    return tracer->activity == TRACER_ARMED &&
+           (frame->focus == &self->snapshots || self->thread.tid == tracer->target.tid);
 }
 
-static void draw_thread(const struct listed_thread *thread, bool is_traced, struct pen pen)
+static const struct listed_thread *thread_at(const void *context, size_t item)
 {
-    int names = MAX(pen_room(&pen) - 2 * ID_WIDTH - BUSY_WIDTH - 1, 2);
-    unsigned style = !thread ? GREY : is_traced ? RED | BOLD : PLAIN;
-    pen_right(&pen, ID_WIDTH - 1, style,
-              thread ? format_word("%" PRIu32, thread->pid).text : "PID");
-    pen_right(&pen, ID_WIDTH, style, thread ? format_word("%" PRIu32, thread->tid).text : "TID");
-    pen_text(&pen, style, is_traced ? " *" : "  ");
-    pen_left(&pen, names / 2 - 1, style, thread ? thread->process : "process");
-    pen.x++;
-    pen_left(&pen, names - names / 2, style, thread ? thread->thread : "thread");
-    pen_right(&pen, BUSY_WIDTH, thread && thread->busy_permille ? GREEN : GREY,
-              thread ? format_word("%.1f", (double)thread->busy_permille / 10).text : "CPU%");
+    return &((const struct pt_store *)context)->threads.items[item];
 }
 
-static void draw_threads(struct pt_view *self, const struct pt_store *pt, struct panel *panel)
+static uint64_t thread_key(const void *context, size_t item)
 {
-    char title[96] = "Threads";
-    size_t count = 0, row = 0;
-    if (self->thread_search[0])
-        text_append(title, sizeof title, " matching \"%s\"", self->thread_search);
-    pane_title(panel, title, !self->is_on_snapshots);
-    ARRAY_EACH (thread, &pt->threads) {
-        if (thread->tid == self->selected_tid && matches_search(self, thread))
-            self->threads.at = count;
-        count += matches_search(self, thread);
-    }
-    draw_thread(NULL, false, panel_line(panel));
-    pt_list_place(&self->threads, count, panel);
-    if (count == 0)
-        panel_wrap(panel, 0, GREY,
-                   pt->threads.count ? "No thread matches; Esc shows them all."
-                                     : "Looking for threads…");
-    ARRAY_EACH (thread, &pt->threads) {
-        if (!matches_search(self, thread) || row++ < self->threads.first ||
-            panel_lines_left(panel) <= 0)
-            continue;
-        struct pen pen = panel_line(panel);
-        draw_thread(thread,
-                    pt->tracer.activity != TRACER_IDLE && thread->tid == pt->tracer.target.tid,
-                    pen);
-        if (row - 1 == self->threads.at)
-            highlight_line(pen, !self->is_on_snapshots);
+    return thread_at(context, item)->tid;
+}
+
+static bool thread_matches(const void *context, size_t item, const char *filter)
+{
+    const struct listed_thread *thread = thread_at(context, item);
+    char text[3 * SNAPSHOT_NAME_BYTES];
+    snprintf(text, sizeof text, "%" PRIu32 " %" PRIu32 " %s/%s", thread->pid, thread->tid,
+             thread->process, thread->thread);
+    return list_text_matches(text, filter);
+}
+
+static int compare_threads(const void *context, size_t column, size_t one, size_t other)
+{
+    const struct listed_thread *a = thread_at(context, one), *b = thread_at(context, other);
+    switch (column) {
+    case THREAD_PID: return ORDER(a->pid, b->pid);
+    case THREAD_TID: return ORDER(a->tid, b->tid);
+    case THREAD_PROCESS: return list_alphabetical(a->process, b->process);
+    default: return list_alphabetical(a->thread, b->thread);
     }
 }
 
-static void draw_tracer(const struct tracer_status *tracer, struct panel *panel)
+static void draw_threads(const struct frame *frame, struct panel *panel, const void *context)
 {
-    pane_title(panel, "Tracer", false);
+    const struct pt_picker *self = context;
+    const struct pt_store *pt = &frame->model->pt;
+    LIST_EACH_LINE (line, &self->threads, panel->grid) {
+        const struct listed_thread *thread = thread_at(pt, line.item);
+        bool is_traced = pt->tracer.activity != TRACER_IDLE && thread->tid == pt->tracer.target.tid;
+        unsigned style = is_traced ? RED | BOLD : PLAIN;
+        list_cell(&line, style, format_word("%" PRIu32, thread->pid).text);
+        list_cell(&line, style, format_word("%" PRIu32, thread->tid).text);
+        list_cell(&line, style, is_traced ? "*" : "");
+        list_cell(&line, style, thread->process);
+        list_cell(&line, style, thread->thread);
+        list_cell(&line, thread->busy_permille ? GREEN : GREY,
+                  format_word("%.1f", (double)thread->busy_permille / 10).text);
+    }
+    list_draw(&self->threads, panel, "Threads", "Looking for threads…");
+}
+
+static void place_threads(struct view *view, const struct frame *frame, struct pt_picker *self,
+                          struct area area)
+{
+    enum { ID_WIDTH = 8, BUSY_WIDTH = 6 };
+    const struct pt_store *pt = &frame->model->pt;
+    struct list *list = &self->threads;
+    int names = MAX(area.width - 2 * ID_WIDTH - BUSY_WIDTH - 3, 4);
+    const struct list_column columns[] = {
+        [THREAD_PID] = {"PID", ID_WIDTH - 1, .order = "PID"},
+        [THREAD_TID] = {"TID", ID_WIDTH, .order = "TID"},
+        [THREAD_MARK] = {"", .width = 2},
+        [THREAD_PROCESS] = {"process", names / 2 - 1, LIST_LEFT, .order = "process"},
+        [THREAD_NAME] = {"thread", names - names / 2, LIST_LEFT, "thread", 1},
+        [THREAD_BUSY] = {"CPU%", BUSY_WIDTH, .order = "CPU time"},
+    };
+    list->keeps_cursor = true;
+    if (!list->has_key && !list->filter[0] && pt->tracer.target.tid)
+        list_select(list, pt->tracer.target.tid);
+    list_fill(list,
+              &(struct list_items){pt, pt->threads.count, pt->version, thread_key, thread_matches,
+                                   compare_threads, .given_order = THREAD_BUSY});
+    self->thread =
+        list->rows.count > 0 ? *thread_at(pt, list_item(list)) : (struct listed_thread){0};
+    list_place(list, area, 0, columns, COUNT_OF(columns));
+    focus_offer(view, frame, list);
+    view_place(view, area, draw_threads, self);
+}
+
+static void draw_tracer(const struct frame *frame, struct panel *panel, const void *context)
+{
+    const struct tracer_status *tracer = &frame->model->pt.tracer;
+    (void)context;
+    panel_title(panel, "Tracer");
     if (!tracer->is_known)
         return;
     if (tracer_steps(tracer))
@@ -127,7 +123,7 @@ static void draw_tracer(const struct tracer_status *tracer, struct panel *panel)
     if (tracer->filter[0])
         panel_item(panel, "only in", "%s", tracer->filter);
     if (tracer->activity == TRACER_ARMED)
-        panel_item(panel, "armed", "%s", thread_title(&tracer->target).text);
+        panel_item(panel, "armed", "%s", picker_thread_title(&tracer->target).text);
     if (tracer->caveat[0])
         panel_wrap(panel, 0, YELLOW, tracer->caveat);
     if (tracer->message[0])
@@ -136,51 +132,82 @@ static void draw_tracer(const struct tracer_status *tracer, struct panel *panel)
         panel_wrap(panel, 0, YELLOW, tracer->no_hardware);
 }
 
-static void draw_snapshot(const struct frame *frame, size_t index, struct pen pen)
+static const struct pt_snapshot *snapshot_at(const void *context, size_t item)
 {
-    enum {
-        NUMBER_WIDTH = 3,
-        TIME_WIDTH = 11,
-        ORIGIN_WIDTH = 9,
-        BYTES_WIDTH = 9,
-        SIZES_FROM_WIDTH = 52,
-        NAME_LIMIT = 48
-    };
-    const struct pt_snapshot *snapshot = frame->model->pt.snapshots.items[index];
-    bool has_size = pen_room(&pen) >= SIZES_FROM_WIDTH;
-    pen_left(&pen, index < 99 ? NUMBER_WIDTH : NUMBER_WIDTH + 2, GREY,
-             format_word("%zu", index + 1).text);
-    pen_left(&pen, TIME_WIDTH - (has_size ? 0 : 2), PLAIN,
-             moment_name(frame, snapshot->header.time_ns, has_size ? NS_PER_MS : NS_PER_S).text);
-    pen_left(&pen,
-             CLAMP(pen_room(&pen) - ORIGIN_WIDTH - (has_size ? BYTES_WIDTH : 0), 1, NAME_LIMIT),
-             PLAIN, pt_snapshot_thread_name(snapshot).text);
-    pen_right(&pen, ORIGIN_WIDTH, snapshot->header.origin == ORIGIN_STEPPED ? YELLOW : GREY,
-              pt_snapshot_origin_name(snapshot));
-    if (has_size)
-        pen_right(&pen, BYTES_WIDTH, PLAIN, format_bytes(snapshot->trace.count).text);
+    return ((const struct pt_store *)context)->snapshots.items[item];
 }
 
-static void draw_snapshots(struct frame *frame, struct pt_view *self, struct panel *panel)
+static bool snapshot_matches(const void *context, size_t item, const char *filter)
 {
-    size_t count = frame->model->pt.snapshots.count;
-    pane_title(panel, "Snapshots", self->is_on_snapshots);
-    pt_list_place(&self->snapshots, count, panel);
-    if (count == 0)
-        panel_wrap(panel, 0, GREY, "None yet.");
-    for (size_t row = self->snapshots.first; row < count && panel_lines_left(panel) > 0; row++) {
-        struct pen pen = panel_line(panel);
-        draw_snapshot(frame, row, pen);
-        if (row == self->snapshots.at && self->is_on_snapshots)
-            highlight_line(pen, true);
+    return list_text_matches(pt_snapshot_thread_name(snapshot_at(context, item)).text, filter);
+}
+
+static int compare_snapshots(const void *context, size_t column, size_t one, size_t other)
+{
+    const struct pt_snapshot *a = snapshot_at(context, one), *b = snapshot_at(context, other);
+    switch (column) {
+    case BY_TIME: return ORDER(a->header.time_ns, b->header.time_ns);
+    case BY_THREAD:
+        return list_alphabetical(pt_snapshot_thread_name(a).text, pt_snapshot_thread_name(b).text);
+    default: return ORDER(b->trace.count, a->trace.count);
     }
 }
 
-static void draw_details(const struct pt_snapshot *snapshot, struct panel *panel)
+static void draw_snapshots(const struct frame *frame, struct panel *panel, const void *context)
 {
+    const struct list *list = context;
+    int64_t resolution_ns = list->columns.items[BY_BYTES].width > 0 ? NS_PER_MS : NS_PER_S;
+    LIST_EACH_LINE (line, list, panel->grid) {
+        const struct pt_snapshot *snapshot = snapshot_at(&frame->model->pt, line.item);
+        list_cell(&line, GREY, format_word("%zu", line.item + 1).text);
+        list_cell(&line, PLAIN,
+                  ruler_moment_name(frame, snapshot->header.time_ns, resolution_ns).text);
+        list_cell(&line, PLAIN, pt_snapshot_thread_name(snapshot).text);
+        list_cell(&line, snapshot->header.origin == ORIGIN_STEPPED ? YELLOW : GREY,
+                  pt_snapshot_origin_name(snapshot));
+        list_cell(&line, PLAIN, format_bytes(snapshot->trace.count).text);
+    }
+    list_draw(list, panel, "Snapshots", "None yet.");
+}
+
+static void place_snapshots(struct view *view, const struct frame *frame, struct pt_picker *self,
+                            struct area area)
+{
+    enum { ORIGIN_WIDTH = 9, BYTES_WIDTH = 9, SIZES_FROM_WIDTH = 54, NAME_LIMIT = 48 };
+    const struct pt_store *pt = &frame->model->pt;
+    struct list *list = &self->snapshots;
+    bool has_size = area.width >= SIZES_FROM_WIDTH;
+    int number = pt->snapshots.count < 100 ? 3 : 5, time = has_size ? 11 : 9,
+        size = has_size * BYTES_WIDTH;
+    const struct list_column columns[] = {
+        [BY_NUMBER] = {"#", number, LIST_LEFT, .order = "number"},
+        [BY_TIME] = {"time", time, LIST_LEFT, .order = "time"},
+        [BY_THREAD] = {"thread",
+                       CLAMP(area.width - 2 - number - time - ORIGIN_WIDTH - size, 1, NAME_LIMIT),
+                       LIST_LEFT, .order = "thread"},
+        [BY_ORIGIN] = {"how", .width = ORIGIN_WIDTH},
+        [BY_BYTES] = {"size", size, .order = has_size ? "size" : NULL},
+    };
+    list_select(list, self->snapshot);
+    list_fill(list, &(struct list_items){pt, pt->snapshots.count, .matches = snapshot_matches,
+                                         .compare = compare_snapshots, .given_order = BY_NUMBER});
+    list_place(list, area, 0, columns, COUNT_OF(columns));
+    view_place(view, area, draw_snapshots, list);
+    if (list->rows.count > 0)
+        self->snapshot = list_item(list);
+    if (pt->snapshots.count > 0)
+        focus_offer(view, frame, list);
+    else
+        list->has_focus = false;
+}
+
+static void draw_details(const struct frame *frame, struct panel *panel, const void *context)
+{
+    const struct pt_snapshot *snapshot = context;
     const struct pt_snapshot_header *header = &snapshot->header;
     struct ipt_options options = ipt_options_split(header->windows_options);
-    pane_title(panel, "Selected", false);
+    (void)frame;
+    panel_title(panel, "Selected");
     panel_item(panel, "code", "%zu page%s of %zu module%s", snapshot->code.count,
                plural(snapshot->code.count), snapshot->modules.count,
                plural(snapshot->modules.count));
@@ -199,12 +226,12 @@ static void draw_details(const struct pt_snapshot *snapshot, struct panel *panel
         panel_wrap(panel, 0, YELLOW, header->remark);
 }
 
-static const char *advice(const struct frame *frame)
+static const char *advice(const struct frame *frame, const struct pt_picker *self)
 {
     const struct tracer_status *tracer = &frame->model->pt.tracer;
     if (tracer->has_triggers)
         return "ETW takes a snapshot at each trigger; t keeps the newest of the selected thread's.";
-    if (is_armed_for_chosen(frame))
+    if (picker_is_armed(frame, self))
         return "Armed: t takes a snapshot of what the thread just ran.";
     if (tracer->activity == TRACER_ARMED)
         return "Another thread is armed (*); t drops its trace and arms this one.";
@@ -215,14 +242,14 @@ static const char *advice(const struct frame *frame)
                : "Pick a thread and press t to arm it; t again takes a snapshot.";
 }
 
-static void draw_file(struct frame *frame, struct pt_view *self, struct area area)
+static void lay_out_file(struct view *view, struct frame *frame, struct pt_picker *self,
+                         struct area area)
 {
     enum { DETAIL_LINES = 6 };
     const struct pt_store *pt = &frame->model->pt;
     size_t count = pt->snapshots.count;
-    self->is_on_snapshots = true;
     if (count == 0) {
-        draw_nothing(frame, area, "Snapshots",
+        notice_place(view, area, "Snapshots",
                      frame->status->has_ended
                          ? "This capture holds no PT snapshot. Press t while watching a machine, "
                            "or use `waketop record --collect trace --pid PID`."
@@ -231,30 +258,24 @@ static void draw_file(struct frame *frame, struct pt_view *self, struct area are
     }
     snprintf(frame->headline, sizeof frame->headline,
              "%zu snapshot%s; Enter shows what the thread ran.", count, plural(count));
-    struct panel panel = take_top(
-        frame, &area, CLAMP(area.height - DETAIL_LINES, MIN(area.height, 4), (int)count + 2));
-    draw_snapshots(frame, self, &panel);
-    panel = take_top(frame, &area, area.height);
-    draw_details(pt->snapshots.items[self->snapshots.at], &panel);
+    place_snapshots(view, frame, self,
+                    area_take_top(&area, CLAMP(area.height - DETAIL_LINES, MIN(area.height, 4),
+                                               (int)count + 3)));
+    view_place(view, area, draw_details, pt->snapshots.items[self->snapshot]);
 }
 
-void draw_picker(struct frame *frame, struct area area)
+void picker_lay_out(struct view *view, struct frame *frame, struct pt_picker *self,
+                    struct area area)
 {
-    struct pt_view *self = pt_view_of(frame->view);
-    const struct pt_store *pt = &frame->model->pt;
-    if (!is_watching(frame->status)) {
-        draw_file(frame, self, area);
+    if (!view_is_watching(frame->status)) {
+        lay_out_file(view, frame, self, area);
         return;
     }
-    self->is_on_snapshots &= pt->snapshots.count > 0;
-    if (!state_tracer(frame))
-        text_copy(frame->headline, sizeof frame->headline, advice(frame));
-    struct panel panel = take_left(frame, &area, MIN(area.width * 3 / 5, 90));
-    draw_threads(self, pt, &panel);
-    struct panel measure = {frame->grid, {area.x, -1, area.width, 0}, 0};
-    draw_tracer(&pt->tracer, &measure);
-    panel = take_top(frame, &area, MIN(measure.line + 1, area.height - 3));
-    draw_tracer(&pt->tracer, &panel);
-    panel = take_top(frame, &area, area.height);
-    draw_snapshots(frame, self, &panel);
+    place_threads(view, frame, self, view_take_left(view, &area, MIN(area.width * 3 / 5, 90)));
+    text_copy(frame->headline, sizeof frame->headline, advice(frame, self));
+    struct panel measure = {&(struct grid){0}, {.width = area.width}, 0};
+    draw_tracer(frame, &measure, NULL);
+    view_place(view, area_take_top(&area, MIN(measure.line + 1, area.height - 3)), draw_tracer,
+               NULL);
+    place_snapshots(view, frame, self, area);
 }

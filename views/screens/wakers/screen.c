@@ -1,14 +1,29 @@
-/* The Wakers screen: interrupt activity per CPU, the ranked causes, and time per driver. */
-#include "views/screens/frame/screen.h"
-#include "decode/support/text.h"
-#include "views/text/wake_words.h"
+#include "views/screens/wakers/screen.h"
 
+#include "decode/support/text.h"
 #include "views/model/warnings.h"
-#include "views/screens/frame/keys.h"
+#include "views/screens/frame/lanes.h"
+#include "views/screens/frame/notice.h"
+#include "views/screens/frame/selection.h"
+#include "views/screens/panels/headline.h"
+#include "views/screens/panels/lengths.h"
+#include "views/screens/panels/wakers.h"
+#include "views/screens/wakers/interrupts.h"
+#include "views/text/wake_words.h"
 #include "views/widgets/glyph.h"
+
 #include <math.h>
 
 enum { RATE_WIDTH = 7, SHARE_WIDTH = 7, LENGTH_WIDTH = 9, TABLE_LINES = 11, WIDE_SCREEN = 150 };
+
+struct wakers_screen_state {
+    bool hides_lanes;
+    char missing[TEXT_LIMIT_BYTES]; /* what the capture lacks */
+    struct lanes_columns columns;
+    struct wakers_panel wakers;
+    struct interrupts_panel interrupts;
+    struct lengths_panel lengths;
+};
 
 /* Each two eighths of a cell's height are a power of ten, so that a trickle and a storm both show.
  */
@@ -23,7 +38,7 @@ static struct cell glyph_of_load(double share)
 }
 
 /* A row of several CPUs shows the one that is most loaded. */
-static struct cell glyph_at(const struct frame *frame, void *context,
+static struct cell glyph_at(const struct frame *frame, const void *context,
                             const struct selection *selection, int column)
 {
     (void)context;
@@ -49,7 +64,7 @@ static struct cell glyph_at(const struct frame *frame, void *context,
                                                                 : (struct cell){' ', PLAIN};
 }
 
-static void draw_key(const struct frame *frame, void *context, struct pen *pen)
+static void draw_key(const struct frame *frame, const void *context, struct pen *pen)
 {
     static const char *const names[] = {"none", "0.01%", "0.1%", "1%", "10%", "100%"};
     (void)frame, (void)context;
@@ -62,7 +77,7 @@ static void draw_key(const struct frame *frame, void *context, struct pen *pen)
     pen_text(pen, GREY, " silent");
 }
 
-static void draw_titles(const struct frame *frame, void *context, struct pen *pen)
+static void draw_titles(const struct frame *frame, const void *context, struct pen *pen)
 {
     (void)frame, (void)context;
     pen_right(pen, RATE_WIDTH, GREY, "wake/s");
@@ -71,8 +86,8 @@ static void draw_titles(const struct frame *frame, void *context, struct pen *pe
     pen_right(pen, LENGTH_WIDTH, GREY, "longest");
 }
 
-static void draw_values(const struct frame *frame, void *context, const struct selection *selection,
-                        struct pen *pen)
+static void draw_values(const struct frame *frame, const void *context,
+                        const struct selection *selection, struct pen *pen)
 {
     (void)context;
     struct interrupt_share runs = {0};
@@ -98,45 +113,45 @@ static void draw_values(const struct frame *frame, void *context, const struct s
               format_length(runs.count ? runs.longest_ns : TIME_LIMIT_NS).text);
 }
 
-static void draw_missing_causes(struct frame *frame, struct area *area)
+static void draw_missing(const struct frame *frame, struct panel *panel, const void *context)
 {
-    char missing[TEXT_LIMIT_BYTES];
-    wakers_describe_missing_causes(frame->model, missing, sizeof missing);
-    if (!missing[0] && !interrupts_unavailable(frame->model) && silence_unavailable(frame->model))
-        describe_unseen_silence(frame->model, missing);
-    if (!missing[0] || area->height < 8)
-        return;
-    struct pen pen = {frame->grid, area->x + 1, area->y + --area->height,
-                      area->x + area->width - 1};
-    pen_left(&pen, pen_room(&pen), YELLOW, missing);
+    struct pen pen = panel_line(panel);
+    (void)frame;
+    pen_left(&pen, pen_room(&pen), YELLOW, context);
 }
 
-static void draw_tables(struct frame *frame, struct area area, const struct selection *selection)
+static void place_missing(struct view *view, const struct model *model,
+                          struct wakers_screen_state *self, struct area *area)
+{
+    wakers_describe_missing_causes(model, self->missing, sizeof self->missing);
+    if (!self->missing[0] && !interrupts_unavailable(model) && silence_unavailable(model))
+        describe_unseen_silence(model, self->missing);
+    if (self->missing[0] && area->height >= 8)
+        view_place(view, area_take_bottom(area, 1), draw_missing, self->missing);
+}
+
+static void place_tables(struct view *view, struct frame *frame, struct wakers_screen_state *self,
+                         struct area area)
 {
     bool has_lengths = !wakers_unavailable(frame->model), is_wide = area.width >= WIDE_SCREEN;
-    struct panel panel = is_wide ? take_left(frame, &area, area.width * 11 / 20)
-                                 : take_top(frame, &area,
-                                            !has_lengths      ? 3
-                                            : area.height < 9 ? area.height
-                                                              : (area.height * 11 + 10) / 20);
-    draw_wakers(frame, &panel, selection);
+    int waker_lines = !has_lengths      ? 3
+                      : area.height < 9 ? area.height
+                                        : (area.height * 11 + 10) / 20;
+    wakers_panel_place(view, frame, &self->wakers, true,
+                       self->lengths.has_chosen ? &self->lengths.chosen : NULL,
+                       is_wide ? view_take_left(view, &area, area.width * 11 / 20)
+                               : area_take_top(&area, waker_lines));
     if (area.height < 3)
         return;
     /* Where only one fits, a chosen bar brings the histogram to the front. */
     bool has_both = has_lengths && (is_wide || area.width >= 96);
-    if (has_both || !has_lengths || !frame->view->has_chosen_lengths) {
-        panel = is_wide ? take_top(frame, &area, has_both ? area.height / 2 : area.height)
-                        : take_left(frame, &area, has_both ? area.width * 14 / 25 : area.width);
-        draw_interrupts(frame, &panel, selection);
-    }
-    if (has_lengths) {
-        /* Without room it is drawn off screen, so that b still has bars to pick from. */
-        panel = area.width > 0 ? take_top(frame, &area, area.height)
-                               : (struct panel){frame->grid,
-                                                {0, -area.height, frame->grid->width, area.height},
-                                                0};
-        draw_lengths(frame, &panel, selection);
-    }
+    if (has_both || !has_lengths || !self->lengths.has_chosen)
+        interrupts_panel_place(
+            view, frame, &self->interrupts,
+            is_wide ? area_take_top(&area, has_both ? area.height / 2 : area.height)
+                    : view_take_left(view, &area, has_both ? area.width * 14 / 25 : area.width));
+    if (has_lengths)
+        lengths_place(view, frame, &self->lengths, area);
 }
 
 static const char *nothing_to_show(const struct model *model)
@@ -144,55 +159,88 @@ static const char *nothing_to_show(const struct model *model)
     return interrupts_unavailable(model) ? wakers_unavailable(model) : NULL;
 }
 
-static void draw_screen(struct frame *frame, struct area area)
+static void lay_out(struct view *view, struct frame *frame, void *state, struct area area)
 {
-    const char *reason = timeline_unavailable(frame, nothing_to_show(frame->model));
+    struct wakers_screen_state *self = state;
+    const char *reason = notice_of_timeline(frame, nothing_to_show(frame->model));
+    lengths_hide(&self->lengths);
     if (reason) {
-        draw_nothing(frame, area, "Who wakes the processors", reason);
+        notice_place(view, area, "Who wakes the processors", reason);
         return;
     }
-    draw_missing_causes(frame, &area);
-    int lane_lines = lanes_group(frame, area.height >= TABLE_LINES + 6
-                                            ? MIN(area.height - TABLE_LINES, area.height * 3 / 5)
-                                            : MIN(area.height, 6));
+    place_missing(view, frame->model, self, &area);
+    int lane_lines = lanes_group(view, frame,
+                                 area.height >= TABLE_LINES + 6
+                                     ? MIN(area.height - TABLE_LINES, area.height * 3 / 5)
+                                     : MIN(area.height, 6));
     int label_width = lanes_label_width(frame, area.width);
-    struct columns columns = {
+    self->columns = (struct lanes_columns){
         .meaning = "share of time in interrupts", .glyph = glyph_at, .draw_key = draw_key};
     if (area.width - label_width >= 54) {
-        columns.width = 2 * RATE_WIDTH + SHARE_WIDTH + LENGTH_WIDTH;
-        columns.draw_titles = draw_titles;
-        columns.draw_values = draw_values;
+        self->columns.width = 2 * RATE_WIDTH + SHARE_WIDTH + LENGTH_WIDTH;
+        self->columns.draw_titles = draw_titles;
+        self->columns.draw_values = draw_values;
     }
-    frame_query(frame, label_width, area.width - label_width - 1 - columns.width);
-    state_headline(frame);
-
-    struct selection selection = selection_current(frame);
-    if (selection.row.count == 0)
-        text_copy(selection.name, sizeof selection.name, "All CPUs");
-    if (frame->view->tables_fill_screen) {
-        frame->view->layout.first_row_y = frame->view->layout.all_y = frame->grid->height;
-    } else {
-        struct panel panel = take_top(frame, &area, lane_lines);
-        draw_lanes(frame, &panel, &columns);
-    }
+    lanes_query(view, frame, label_width, area.width - label_width - 1 - self->columns.width);
+    headline_state(frame);
+    if (frame->selection.row.count == 0)
+        text_copy(frame->selection.name, sizeof frame->selection.name, "All CPUs");
+    if (!self->hides_lanes)
+        lanes_place(view, area_take_top(&area, lane_lines), &self->columns);
     if (area.height >= 3)
-        draw_tables(frame, area, &selection);
+        place_tables(view, frame, self, area);
+}
+
+static void free_state(void *state)
+{
+    struct wakers_screen_state *self = state;
+    wakers_panel_free(&self->wakers);
+    interrupts_panel_free(&self->interrupts);
 }
 
 static void act_enlarge(struct action *action)
 {
-    action->view->tables_fill_screen = !action->view->tables_fill_screen;
+    ((struct wakers_screen_state *)action->state)->hides_lanes ^= true;
 }
 
+static void act_state(struct action *action)
+{
+    lengths_turn_state(action, &((struct wakers_screen_state *)action->state)->lengths);
+}
+
+static void act_bar(struct action *action)
+{
+    lengths_step(action, &((struct wakers_screen_state *)action->state)->lengths);
+}
+
+static bool click_bar(struct action *action, struct input input)
+{
+    return lengths_click(action, &((struct wakers_screen_state *)action->state)->lengths, input);
+}
+
+static bool drop_bar(struct action *action)
+{
+    return lengths_drop_bar(&((struct wakers_screen_state *)action->state)->lengths);
+}
+
+static bool accept_lengths(struct action *action, struct subject subject)
+{
+    struct wakers_screen_state *self = action->state;
+    if (subject.kind != SUBJECT_LENGTHS)
+        return false;
+    self->lengths.chosen = subject.lengths;
+    self->lengths.has_chosen = true;
+    return true;
+}
+
+/* clang-format off */
 static const struct binding bindings[] = {
-    {"Wakers",
-     "x",
-     "Give the tables the whole screen, or bring the lanes back.",
-     {0},
-     {'x'},
-     act_enlarge},
+    LENGTHS_BINDINGS("Wakers", act_state, act_bar),
+    {NULL, "x", "Give the tables the whole screen, or bring the lanes back.",
+     {0}, {'x'}, act_enlarge},
     {0},
 };
+/* clang-format on */
 
 static const struct term terms[] = {
     {"Causes", "timer",
@@ -217,12 +265,18 @@ static const struct term terms[] = {
 
 const struct screen wakers_screen = {
     .name = "Wakers",
-    .draw = draw_screen,
+    .state_bytes = sizeof(struct wakers_screen_state),
+    .lay_out = lay_out,
     .keys = "↑↓ CPU|b bar|x enlarge|←→ time|+- zoom",
+    .free = free_state,
     .stands_alone = true,
     .has_gauges = true,
     .unavailable = nothing_to_show,
     .starts_on_all = true,
+    .list_keys = "x enlarge",
     .bindings = bindings,
     .terms = terms,
+    .intercept = click_bar,
+    .go_back = drop_bar,
+    .accept = accept_lengths,
 };

@@ -1,0 +1,138 @@
+#include "views/screens/dump/minidump.h"
+
+#include "decode/support/text.h"
+#include "views/model/dump/dump.h"
+#include "views/screens/frame/focus.h"
+
+#include <inttypes.h>
+
+/* Both lists come in the dump's own order, which has no column in sight. */
+enum { THREAD_GIVEN, THREAD_ID, THREAD_MARK, THREAD_PLACE };
+enum { MODULE_GIVEN, MODULE_BASE, MODULE_SIZE, MODULE_NAME };
+
+struct thread_place {
+    char text[160];
+};
+
+static uint64_t tid_of(const struct model *model, size_t item)
+{
+    return dump_item_at(model, ITEM_THREAD_ID, 0, item).value;
+}
+
+static struct thread_place place_of(const struct model *model, size_t item)
+{
+    struct thread_place place;
+    dump_table_place_text(dump_thread_place(model, item), place.text, sizeof place.text);
+    return place;
+}
+
+static bool thread_matches(const void *model, size_t item, const char *filter)
+{
+    return list_text_matches(place_of(model, item).text, filter) ||
+           strcmp(format_word("%" PRIu64, tid_of(model, item)).text, filter) == 0;
+}
+
+static int compare_threads(const void *model, size_t column, size_t one, size_t other)
+{
+    return column == THREAD_ID
+               ? ORDER(tid_of(model, one), tid_of(model, other))
+               : list_alphabetical(place_of(model, one).text, place_of(model, other).text);
+}
+
+static void draw_threads(const struct frame *frame, struct panel *panel, const void *context)
+{
+    struct item faulting = dump_item(frame->model, ITEM_EXCEPTION_TID);
+    LIST_EACH_LINE (line, context, panel->grid) {
+        uint64_t tid = tid_of(frame->model, line.item);
+        line.column = THREAD_ID;
+        list_cell(&line, PLAIN, format_word("%" PRIu64, tid).text);
+        list_cell(&line, RED | BOLD, faulting.known && faulting.value == tid ? "*" : "");
+        list_cell(&line, PLAIN, place_of(frame->model, line.item).text);
+    }
+    list_draw(context, panel, "Threads", "None can be read.");
+}
+
+/* Its value is the base, and its text the name. */
+static struct item module_at(const struct model *model, size_t item)
+{
+    return dump_item_at(model, ITEM_MODULE_BASE, 0, item);
+}
+
+static uint64_t module_bytes(const struct model *model, size_t item)
+{
+    return dump_item_at(model, ITEM_MODULE_SIZE, 0, item).value;
+}
+
+static bool module_matches(const void *model, size_t item, const char *filter)
+{
+    return list_text_matches(module_at(model, item).text, filter);
+}
+
+static int compare_modules(const void *model, size_t column, size_t one, size_t other)
+{
+    struct item a = module_at(model, one), b = module_at(model, other);
+    if (column == MODULE_SIZE)
+        return ORDER(module_bytes(model, other), module_bytes(model, one));
+    return column == MODULE_BASE ? ORDER(a.value, b.value) : list_alphabetical(a.text, b.text);
+}
+
+static void draw_modules(const struct frame *frame, struct panel *panel, const void *context)
+{
+    LIST_EACH_LINE (line, context, panel->grid) {
+        struct item module = module_at(frame->model, line.item);
+        line.column = MODULE_BASE;
+        list_cell(&line, GREY, format_word("%" PRIx64, module.value).text);
+        list_cell(&line, GREY, format_bytes(module_bytes(frame->model, line.item)).text);
+        list_cell(&line, PLAIN, module.text);
+    }
+    list_draw(context, panel, "Modules", "None can be read.");
+}
+
+static void draw_origin(const struct frame *frame, struct panel *panel, const void *context)
+{
+    struct item when = dump_item(frame->model, ITEM_UNIX_NS);
+    const char *machine = dump_words_item_name(frame->model, ITEM_MACHINE);
+    char title[SENTENCE_BYTES];
+    dump_words_title(frame->model, title);
+    if (machine)
+        text_append(title, sizeof title, ", %s", machine);
+    if (when.known)
+        text_append(title, sizeof title, ", %s UTC",
+                    format_date(dump_item_ns(when) / NS_PER_S).text);
+    (void)context;
+    panel_wrap(panel, 0, GREY, title);
+}
+
+void minidump_place(struct view *view, const struct frame *frame, struct minidump_lists *self,
+                    struct area area)
+{
+    enum { WIDEST_THREADS = 48 };
+    static const struct list_column thread_columns[] = {
+        [THREAD_GIVEN] = {.order = "dump order"},
+        [THREAD_ID] = {"thread", 6, .order = "thread"},
+        [THREAD_MARK] = {"", .width = 1},
+        [THREAD_PLACE] = {"stood at", LIST_REST, LIST_LEFT, "place", 1},
+    };
+    static const struct list_column module_columns[] = {
+        [MODULE_GIVEN] = {.order = "dump order"},
+        [MODULE_BASE] = {"base", 12, .order = "base"},
+        [MODULE_SIZE] = {"size", 10, .order = "size"},
+        [MODULE_NAME] = {"name", LIST_REST, LIST_LEFT, "name", 2},
+    };
+    const struct model *model = frame->model;
+    view_place(view, area_take_top(&area, 1), draw_origin, NULL);
+    struct area left = view_take_left(view, &area, MIN(area.width * 9 / 20, WIDEST_THREADS));
+    list_fill(&self->threads, &(struct list_items){model, dump_row_count(model, ITEM_THREAD_ID, 0),
+                                                   model->facts_version, .matches = thread_matches,
+                                                   .compare = compare_threads});
+    list_fill(&self->modules,
+              &(struct list_items){model, dump_row_count(model, ITEM_MODULE_BASE, 0),
+                                   model->facts_version, .matches = module_matches,
+                                   .compare = compare_modules});
+    list_place(&self->threads, left, 0, thread_columns, COUNT_OF(thread_columns));
+    list_place(&self->modules, area, 0, module_columns, COUNT_OF(module_columns));
+    focus_offer(view, frame, &self->threads);
+    focus_offer(view, frame, &self->modules);
+    view_place(view, left, draw_threads, &self->threads);
+    view_place(view, area, draw_modules, &self->modules);
+}

@@ -1,0 +1,9 @@
+/* The lines above and below a screen. */
+#pragma once
+
+#include "views/screens/frame/frame.h"
+
+/* Places the tabs, the warning and the keys, and returns what is left for the screen. */
+struct area chrome_lay_out(struct view *view, struct frame *frame);
+/* The title, the tabs and the headline. */
+void chrome_draw_header(const struct frame *frame, struct grid *grid);

@@ -1,0 +1,42 @@
+/* One frame's questions and answers. Laying out fills it, and drawing only reads it. */
+#pragma once
+
+#include "views/model/hwp/hwp.h"
+#include "views/model/wakers/routines.h"
+#include "views/screens/frame/view.h"
+#include "views/text/format.h"
+
+/* A row of the lanes, with its figures. */
+struct selection {
+    char name[64];
+    struct row row;                    /* empty for CPU_ALL and CPU_PLATFORM */
+    unsigned lane;                     /* of a group, its worst CPU */
+    const struct processor *processor; /* whose states name the figures; may be NULL */
+    struct idle_figures idle;
+};
+
+struct frame {
+    const struct view *view;
+    const struct screen *screen; /* the open one */
+    const void *state;
+    const struct list *focus;
+    struct model *model; /* not const, since it keeps its answers */
+    const struct monitor_status *status;
+    const struct machine *machine;
+    enum basis basis;
+    int width, height;
+
+    /* From lanes_query on. */
+    const struct timeline *timeline;
+    const struct figures *figures;
+    char figures_label[80];
+    struct idle_figures total;             /* of all CPUs added together */
+    const struct last_values *last_values; /* NULL unless the capture has performance figures */
+    struct selection selection;            /* the row that the panels describe */
+    struct cpu_filter cpus;                /* its CPUs: every one for the "all" row */
+
+    char headline[256]; /* the screen's one sentence */
+    bool headline_is_alarm;
+    bool can_go_back;                   /* Esc would drop something of the screen's own */
+    char warning[2 * TEXT_LIMIT_BYTES]; /* above the keys */
+};

@@ -1,0 +1,15 @@
+/* The table of the selected row's idle states. */
+#pragma once
+
+#include "views/screens/frame/frame.h"
+
+/* A zeroed one is valid. Free its list. */
+struct states_panel {
+    struct list list;
+    unsigned activities[ACTIVITY_COUNT]; /* its items */
+    unsigned marked;
+};
+
+/* `marked` is the activity to highlight, or ANY_ACTIVITY. */
+void states_place(struct view *view, const struct frame *frame, struct states_panel *self,
+                  unsigned marked, struct area area);

@@ -1,0 +1,140 @@
+#include "views/screens/wakers/interrupts.h"
+
+#include "decode/support/text.h"
+#include "views/screens/frame/focus.h"
+#include "views/text/wake_words.h"
+
+enum { KIND_WIDTH = 8, RATE_WIDTH = 7, LENGTH_WIDTH = 9, ON_WIDTH = 5, HEAD_LINES = 2 };
+enum { BY_MODULE, BY_KIND, BY_RATE, BY_TOTAL, BY_LONGEST };
+
+/* The full names would take the room that a driver's name needs. */
+static const char *short_kind_name(enum routine_kind kind)
+{
+    return kind == ROUTINE_PASSIVE_ISR    ? "passive"
+           : kind == ROUTINE_THREADED_DPC ? "threaded"
+                                          : routine_kind_name(kind);
+}
+
+static const struct interrupt_row *row_at(const void *context, size_t item)
+{
+    return ((const struct interrupts_panel *)context)->named.items[item];
+}
+
+static uint64_t key_of(const void *context, size_t item)
+{
+    const struct interrupt_row *row = row_at(context, item);
+    return hash_text(hash_with(row->kind, row->routine.is_profiler), row->routine.module);
+}
+
+static bool matches(const void *context, size_t item, const char *filter)
+{
+    const struct interrupt_row *row = row_at(context, item);
+    return list_text_matches(wake_words_routine_source(&row->routine).text, filter) ||
+           list_text_matches(short_kind_name(row->kind), filter) ||
+           list_text_matches(row->routine.function, filter);
+}
+
+static int compare(const void *context, size_t column, size_t one, size_t other)
+{
+    const struct interrupt_row *a = row_at(context, one), *b = row_at(context, other);
+    switch (column) {
+    case BY_MODULE:
+        return list_alphabetical(wake_words_routine_source(&a->routine).text,
+                                 wake_words_routine_source(&b->routine).text);
+    case BY_KIND: return list_alphabetical(short_kind_name(a->kind), short_kind_name(b->kind));
+    case BY_RATE: return list_largest_first(a->all.per_s, b->all.per_s);
+    default: return ORDER(b->all.longest_ns, a->all.longest_ns);
+    }
+}
+
+static void draw_interrupt(struct list_line line, const struct interrupt_row *row)
+{
+    unsigned style = row->is_others || !holds_cpu(row->kind) ? GREY : PLAIN;
+    bool is_long = runs_too_long(row->kind, row->all.longest_ns);
+    struct phrase module = wake_words_routine_source(&row->routine);
+    struct pen pen = list_cell_pen(&line);
+    if (row->routine.is_profiler && pen_text_width(module.text) > pen_room(&pen))
+        module = (struct phrase){"profiler"};
+    pen_left(&pen, pen_room(&pen), style, row->is_others ? "(others)" : module.text);
+    list_cell(&line, GREY, row->is_others ? "" : short_kind_name(row->kind));
+    list_cell(&line, style, format_rate(row->all.per_s).text);
+    list_cell(&line, style, format_length(row->all.total_ns).text);
+    list_cell(&line, is_long && !row->is_others ? RED | BOLD : style,
+              format_length(row->all.longest_ns).text);
+    list_cell(&line, GREY, format_word("%u", row->all.cpu).text);
+    pen = list_cell_pen(&line);
+    if (pen_room(&pen) >= 16)
+        pen_left(&pen, pen_room(&pen), GREY, row->routine.function);
+}
+
+static void draw_interrupts(const struct frame *frame, struct panel *panel, const void *context)
+{
+    const struct interrupts_panel *self = context;
+    const char *reason = interrupts_unavailable(frame->model);
+    char title[128] = "";
+    text_append(title, sizeof title, "%s: time in interrupts", frame->selection.name);
+    LIST_EACH_LINE (line, &self->list, panel->grid)
+        draw_interrupt(line, row_at(self, line.item));
+    list_draw(&self->list, panel, title, reason ? reason : "None ran in this time.");
+    if (self->others.all.count > 0)
+        draw_interrupt(list_extra_line(&self->list, panel->grid, panel_line(panel).y),
+                       &self->others);
+}
+
+static void place_list(struct interrupts_panel *self, struct area area)
+{
+    int module_width =
+        CLAMP(area.width - 2 - KIND_WIDTH - RATE_WIDTH - 2 * LENGTH_WIDTH - ON_WIDTH, 12, 28);
+    const struct list_column columns[] = {
+        [BY_MODULE] = {"module", module_width - 1, LIST_LEFT, .order = "module"},
+        [BY_KIND] = {"kind", KIND_WIDTH, LIST_LEFT, "kind", 1},
+        [BY_RATE] = {"per s", RATE_WIDTH, .order = "rate"},
+        [BY_TOTAL] = {"total", LENGTH_WIDTH, .order = "total"},
+        [BY_LONGEST] = {"longest", LENGTH_WIDTH, .order = "longest"},
+        {"CPU", .width = ON_WIDTH},
+        {"", LIST_REST, LIST_LEFT, .gap = 2},
+    };
+    int lines = area.height - HEAD_LINES;
+    bool has_others =
+        self->others.all.count > 0 || self->list.filter[0] || (int)self->list.rows.count > lines;
+    area.height -= has_others && lines > 1;
+    list_place(&self->list, area, 0, columns, COUNT_OF(columns));
+}
+
+static void add_to_others(struct interrupts_panel *self, const struct interrupt_row *row)
+{
+    share_add(&self->others.all, share_on_cpu(row->kind, row->all));
+}
+
+void interrupts_panel_place(struct view *view, const struct frame *frame,
+                            struct interrupts_panel *self, struct area area)
+{
+    interrupts_free(&self->interrupts);
+    self->interrupts = interrupts_unavailable(frame->model)
+                           ? (struct interrupts){0}
+                           : interrupts_of(frame->model, frame->figures, frame->cpus);
+    self->others = (struct interrupt_row){.is_others = true};
+    self->named.count = 0;
+    ARRAY_EACH (row, &self->interrupts.rows) {
+        if (row->is_others)
+            add_to_others(self, row);
+        else
+            *ARRAY_PUSH(&self->named) = row;
+    }
+    list_fill(&self->list,
+              &(struct list_items){self, self->named.count, .key = key_of, .matches = matches,
+                                   .compare = compare, .given_order = BY_TOTAL});
+    place_list(self, area);
+    for (size_t item = 0; item < self->named.count; item++)
+        if (!list_shows(&self->list, item))
+            add_to_others(self, row_at(self, item));
+    focus_offer(view, frame, &self->list);
+    view_place(view, area, draw_interrupts, self);
+}
+
+void interrupts_panel_free(struct interrupts_panel *self)
+{
+    list_free(&self->list);
+    interrupts_free(&self->interrupts);
+    ARRAY_FREE(&self->named);
+}
