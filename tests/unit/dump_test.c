@@ -1,10 +1,10 @@
 /* What a dump says of its processors, in the report and on the screens. The dumps are synthetic. */
 #include "tests/support/check.h"
-#include "views/model/dump/dump.h"
 
 #include "decode/dump/kernel.h"
 #include "tests/support/capture.h"
 #include "tests/support/crash.h"
+#include "views/model/dump/dump.h"
 
 #include <stdlib.h>
 #include <string.h>
