@@ -487,7 +487,7 @@ static void restyle(struct pen pen, unsigned kept, unsigned added)
             cell->style = (uint8_t)((cell->style & kept) | added);
 }
 
-/* Short of room, the order goes first, since its column shows it too; then the title's end. */
+/* Short of room, the title is cut. Before that goes an order that the user has not chosen. */
 static struct pen draw_title(const struct list *list, struct grid *grid, const char *title)
 {
     enum { RULE_WIDTH = 9, SHORTEST_TITLE = 8 };
@@ -495,7 +495,8 @@ static struct pen draw_title(const struct list *list, struct grid *grid, const c
     char status[2 * LIST_FILTER_BYTES + 64];
     int room = list->area.width - RULE_WIDTH - 2 * list->has_focus;
     describe(list, true, status, sizeof status);
-    if (pen_text_width(title) + pen_text_width(status) > room)
+    int title_width = list->has_order || list->is_reversed ? SHORTEST_TITLE : pen_text_width(title);
+    if (title_width + pen_text_width(status) > room)
         describe(list, false, status, sizeof status);
     int width = MIN(pen_text_width(status), room - SHORTEST_TITLE);
 
