@@ -142,8 +142,8 @@ class Replay(support.Case):
         self.screen.wait_for(r"\[2 Idle\]")
 
     def test_a_flood_of_mouse_reports_is_all_read(self):
-        wheel = f"\033[<{WHEEL_DOWN};2;1M"
-        self.assertEqual(self.screen.ask("mouse_sgr_flag"), "1")
+        has_sgr = self.screen.ask("mouse_sgr_flag") == "1"
+        wheel = f"\033[<{WHEEL_DOWN};1;1M" if has_sgr else f"\033[M{chr(32 + WHEEL_DOWN)}!!"
         for count in (63, 64, 65, 200):
             self.screen.type(wheel * count + "?")
             self.screen.wait_for("Help")

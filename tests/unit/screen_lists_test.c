@@ -230,8 +230,40 @@ TEST(a_minidump_s_threads_and_modules)
     rig_close(&rig);
 }
 
+/* Makes the screen lower until l reaches the list, which it does once that has rows out of sight.
+ */
+static void check_short_list(const char *keys, const char *title)
+{
+    for (int height = 30; height > 3; height--) {
+        rig.grid.height = height;
+        rig_keys(&rig, keys);
+        for (size_t i = 0; i <= rig.view.layout.lists.count; i++) {
+            if (!strstr(rig_keys(&rig, "l"), title))
+                continue;
+            const struct list *list = rig.frame.focus;
+            assert_int_equal(list->first, 0);
+            rig_keys(&rig, "End");
+            assert_true(list->first > 0 && list_end(list) == list->rows.count);
+            rig_close(&rig);
+            return;
+        }
+    }
+    fail_msg("%s never had the focus", title);
+}
+
+TEST(small_tables_scroll_once_they_outgrow_their_panels)
+{
+    rig_open_scenario(&rig, "laptop", 160, 30);
+    check_short_list("2", ": states]");
+    rig_open_scenario(&rig, "hybrid", 120, 30);
+    check_short_list("4", "by QoS class]");
+    open_file(synthesize_leak(8, 30, ""), 160, 30);
+    check_short_list("5", "[Frames, innermost first]");
+}
+
 RUN_TESTS(T(wakers_interrupts_and_outliers),
           T(the_lanes_keep_their_keys_until_a_list_has_the_focus),
           T(a_bar_on_the_idle_screen_goes_to_its_wakers), T(hwp_changes),
           T(heap_processes_stacks_and_tree), T(threads_snapshots_and_calls),
-          T(instructions_and_packets), T(a_dump_s_processors), T(a_minidump_s_threads_and_modules))
+          T(instructions_and_packets), T(a_dump_s_processors), T(a_minidump_s_threads_and_modules),
+          T(small_tables_scroll_once_they_outgrow_their_panels))

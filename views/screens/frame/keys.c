@@ -45,7 +45,7 @@ static void act_quit(struct action *action)
 
 /* clang-format off */
 static const struct binding list_bindings[] = {
-    {"Lists", "l L", "Give the keys to the next or the previous list. Its title is then in brackets.",
+    {"Lists", "l L", "Give the keys to the next or previous list, and bracket its title.",
      {'L'}, {'l'}, focus_turn},
     {NULL, "↑ ↓", "Move the cursor; so do PgUp, PgDn, Home and End.", {0}, {0}, NULL},
     {NULL, "Enter", "Open the row; in a tree, expand or collapse it.", {0}, {0}, NULL},
