@@ -51,16 +51,6 @@ struct pen window_pen(const struct view *view, struct pen line)
     return (struct pen){line.grid, timeline->x, line.y, timeline->x + timeline->width};
 }
 
-unsigned window_shade(const struct view *view, int column)
-{
-    int64_t from_ns = view->layout.start_ns + column * view->layout.cell_ns;
-    struct span cell = {from_ns, from_ns + view->layout.cell_ns};
-    bool has_cursor = view->cursor_ns != NO_TIME && view->cursor_ns >= cell.from_ns &&
-                      view->cursor_ns < cell.to_ns;
-    return (has_cursor ? SHADE_CURSOR : 0u) |
-           (span_length_ns(span_overlap(cell, view->selected_time)) > 0 ? SHADE_SELECTION : 0u);
-}
-
 void window_extend(struct view *view, struct area area)
 {
     struct area *timeline = &view->layout.timeline;

@@ -6,9 +6,8 @@
 /* Settles the window for a timeline at these columns, and notes it in the layout. */
 void window_place(struct view *view, const struct model *model, int x, int width);
 struct span window_span(const struct view *view);
-/* The timeline's part of a line, and the style of one of its cells. */
+/* The timeline's part of a line. */
 struct pen window_pen(const struct view *view, struct pen line);
-unsigned window_shade(const struct view *view, int column);
 /* The mouse works on this area as on the timeline above it. */
 void window_extend(struct view *view, struct area area);
 /* The time that the history should keep for this view; empty unless it is frozen. */
@@ -35,3 +34,14 @@ void window_show_all(struct view *view);
 int64_t window_round_length_up(int64_t length_ns);
 /* The same in finer steps, such as 12, 15 and 25, which waste less of a scale. */
 int64_t window_round_finely_up(int64_t value);
+
+/* The style that the cursor and the selected time give a cell of the timeline. */
+static inline unsigned window_shade(const struct view *view, int column)
+{
+    int64_t from_ns = view->layout.start_ns + column * view->layout.cell_ns;
+    struct span cell = {from_ns, from_ns + view->layout.cell_ns};
+    bool has_cursor = view->cursor_ns != NO_TIME && view->cursor_ns >= cell.from_ns &&
+                      view->cursor_ns < cell.to_ns;
+    return (has_cursor ? SHADE_CURSOR : 0u) |
+           (span_length_ns(span_overlap(cell, view->selected_time)) > 0 ? SHADE_SELECTION : 0u);
+}

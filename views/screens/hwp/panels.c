@@ -10,7 +10,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { PANEL_WIDTH = 49, CHANGE_LIMIT = 1000, CHANGE_BYTES = 256 };
+enum { PANEL_WIDTH = 49, CHANGE_LIMIT = 1000, RESTING_CHANGE_LIMIT = 24, CHANGE_BYTES = 256 };
 
 void hwp_draw_range(struct pen *pen, int width, double top_percent, const struct hwp_figures *hwp)
 {
@@ -272,7 +272,8 @@ static void place_changes(struct view *view, const struct frame *frame, struct h
     static const struct list_column columns[] = {{.width = 11, .kind = LIST_LEFT},
                                                  {.width = LIST_REST, .kind = LIST_LEFT}};
     bool is_in_use = frame->focus == &self->changes || self->changes.filter[0];
-    size_t limit = is_in_use ? CHANGE_LIMIT : (size_t)CLAMP(area.height - 1, 1, CHANGE_LIMIT);
+    size_t limit =
+        is_in_use ? CHANGE_LIMIT : (size_t)CLAMP(area.height - 1, 1, RESTING_CHANGE_LIMIT);
     ARRAY_RESERVE(&self->newest_changes, limit);
     struct hwp_change *changes = self->newest_changes.items;
     self->newest_changes.count = hwp_newest_changes(frame->model, self->cpu.lane,
