@@ -36,13 +36,15 @@ static const struct {
 } certain_widths[] = {
     {0x20, 0x7e, 1},     {0xa0, 0xac, 1},     {0xae, 0x2ff, 1},    {0x391, 0x3a1, 1},
     {0x3a3, 0x482, 1},   {0x48a, 0x52f, 1},   {0x1e00, 0x1eff, 1}, {0x2010, 0x2027, 1},
-    {0x2190, 0x2193, 1}, {0x2500, 0x25cf, 1}, {0x3041, 0x3096, 2}, {0x30a1, 0x30ff, 2},
-    {0x4e00, 0x9fa5, 2}, {0xac00, 0xd7a3, 2},
+    {0x2190, 0x2193, 1}, {0x3041, 0x3096, 2}, {0x30a1, 0x30ff, 2}, {0x4e00, 0x9fa5, 2},
+    {0xac00, 0xd7a3, 2},
 };
 
 /* Zero for a character that is not shown. */
 static int certain_width(uint32_t code)
 {
+    if (code >= 0x2500 && code <= 0x25cf) /* lines and blocks, which fill most of a screen */
+        return 1;
     for (size_t i = 0; i < COUNT_OF(certain_widths) && code >= certain_widths[i].first; i++)
         if (code <= certain_widths[i].last)
             return certain_widths[i].width;
