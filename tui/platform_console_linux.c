@@ -1,7 +1,7 @@
 #include "tui/platform.h"
 
 #include "decode/support/text.h"
-#include "sources/linux/heap/procfs.h"
+#include "sources/linux/procfs.h"
 
 #include <errno.h>
 #include <fcntl.h>

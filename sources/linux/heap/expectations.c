@@ -2,7 +2,7 @@
 
 #include "decode/support/text.h"
 #include "sources/linux/heap/obstacles.h"
-#include "sources/linux/heap/procfs.h"
+#include "sources/linux/procfs.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -6,9 +6,9 @@
 #include "sources/linux/heap/expectations.h"
 #include "sources/linux/heap/listener.h"
 #include "sources/linux/heap/obstacles.h"
-#include "sources/linux/heap/procfs.h"
 #include "sources/linux/heap/residency.h"
 #include "sources/linux/invoker.h"
+#include "sources/linux/procfs.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "sources/linux/heap/obstacles.h"
 
-#include "sources/linux/heap/procfs.h"
+#include "sources/linux/procfs.h"
 
 #include <fcntl.h>
 #include <gelf.h>

@@ -1,7 +1,7 @@
 #include "sources/linux/heap/probe_anchor.h"
 
 #include "decode/support/bytes.h"
-#include "sources/linux/heap/procfs.h"
+#include "sources/linux/procfs.h"
 
 #include <dirent.h>
 #include <errno.h>

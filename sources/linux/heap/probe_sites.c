@@ -2,7 +2,7 @@
 
 #include "decode/heap/routines.h"
 #include "decode/support/text.h"
-#include "sources/linux/heap/procfs.h"
+#include "sources/linux/procfs.h"
 #include "sources/symbols/modules.h"
 
 #include <gelf.h>

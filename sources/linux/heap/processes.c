@@ -1,7 +1,7 @@
 /* Each process's memory from /proc/PID/statm, and from more expensive files only when that has
  * changed. */
 #include "sources/heap/collectors.h"
-#include "sources/linux/heap/procfs.h"
+#include "sources/linux/procfs.h"
 #include "sources/linux/sysfs.h"
 
 #include "decode/support/text.h"

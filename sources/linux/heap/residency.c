@@ -1,6 +1,6 @@
 #include "sources/linux/heap/residency.h"
 
-#include "sources/linux/heap/procfs.h"
+#include "sources/linux/procfs.h"
 #include "sources/thread.h"
 
 #include <errno.h>

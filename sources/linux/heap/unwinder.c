@@ -1,6 +1,6 @@
 #include "sources/linux/heap/unwinder.h"
 
-#include "sources/linux/heap/procfs.h"
+#include "sources/linux/procfs.h"
 #include "sources/symbols/modules.h"
 
 #include <elfutils/libdwfl.h>

@@ -1,7 +1,7 @@
 #include "sources/symbols/modules.h"
 #include "decode/support/array.h"
 #include "decode/support/text.h"
-#include "sources/linux/heap/procfs.h"
+#include "sources/linux/procfs.h"
 #include "sources/linux/symbols/kallsyms.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "sources/linux/heap/procfs.h"
+#include "sources/linux/procfs.h"
 
 #include <dirent.h>
 #include <errno.h>
