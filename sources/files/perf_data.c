@@ -23,7 +23,8 @@ struct perf_file {
     struct pipeline pipeline;
     struct batch batch;
     int64_t end_ns;
-    struct recorded_symbols *symbols;
+    struct recorded_kernel kernel;
+    struct symbols *symbols; /* NULL unless that was found */
     size_t seen_routines;
     bool sought_symbols;
 };
@@ -296,6 +297,19 @@ static void adapt_events(struct perf_file *file)
     }
 }
 
+static void seek_symbols(struct perf_file *file)
+{
+    file->sought_symbols = true;
+    if (os_find_recorded_kernel(&file->data, &file->kernel))
+        file->symbols = symbols_open();
+    else
+        fact_put_note(
+            &file->pipeline.facts, NOTE_NO_NAMES,
+            "The kernel's routines have no names, and its tick counts as a timer. Open the file as "
+            "root under the kernel that recorded it, or bring that kernel's symbols with `perf "
+            "archive`.");
+}
+
 /* Facts have a routine's serial number in place of its address. */
 static void name_routines(struct perf_file *file)
 {
@@ -305,14 +319,10 @@ static void name_routines(struct perf_file *file)
         uint64_t address = routines->items[file->seen_routines++];
         if (address >> 31 == 0) /* a number has a name already */
             continue;
-        if (!file->sought_symbols && !(file->symbols = os_open_recorded_symbols(&file->data)))
-            fact_put_note(
-                &file->pipeline.facts, NOTE_NO_NAMES,
-                "The kernel's routines have no names, and its tick counts as a timer. Open the "
-                "file as root under the kernel that recorded it, or bring that kernel's "
-                "symbols with `perf archive`.");
-        file->sought_symbols = true;
-        if (file->symbols && os_name_recorded_routine(file->symbols, address, &name))
+        if (!file->sought_symbols)
+            seek_symbols(file);
+        if (file->symbols &&
+            recorded_kernel_name(&file->kernel, &file->data, file->symbols, address, &name))
             symbol_name_put(&name, 0, file->seen_routines, 0, &file->pipeline.facts);
     }
 }
@@ -371,7 +381,9 @@ static void import_snapshots(struct perf_file *file)
 
 static void close_file(struct perf_file *file)
 {
-    os_close_recorded_symbols(file->symbols);
+    if (file->symbols)
+        symbols_close(file->symbols);
+    module_free(&file->kernel.list);
     batch_free(&file->batch);
     pipeline_free(&file->pipeline);
     perf_survey_free(&file->survey);

@@ -1,5 +1,6 @@
 #include "sources/files/recorded_kernel.h"
 #include "decode/support/text.h"
+#include "sources/linux/symbols/kallsyms.h"
 #include "sources/linux/sysfs.h"
 #include "sources/linux/tracefs.h"
 #include "sources/linux/tracepoint_format.h"
@@ -10,64 +11,6 @@
 #include <stdio.h>
 #include <sys/utsname.h>
 #include <unistd.h>
-
-/* From a list in the form of /proc/kallsyms. */
-struct recorded_symbols {
-    ARRAY(struct listed_symbol {
-        uint64_t address;
-        size_t name; /* a place in `names`; a module's name follows after a tab, in brackets */
-    }) all;          /* by address */
-    struct bytes names;
-    const struct perf_data *data;
-    uint64_t shift; /* from the recorded boot's addresses to the list's, in the kernel proper */
-};
-
-/* Of the aliases at one address, the first that is listed comes last. */
-static int by_address(const void *a, const void *b)
-{
-    const struct listed_symbol *one = a, *other = b;
-    return one->address != other->address ? ORDER(one->address, other->address)
-                                          : ORDER(other->name, one->name);
-}
-
-/* Without the right to see them, the addresses read as zero. */
-static struct recorded_symbols *read_symbols(const char *path)
-{
-    struct recorded_symbols *symbols = array_allocate(1, sizeof *symbols);
-    FILE *list = fopen(path, "re");
-    char *line = NULL, *rest;
-    for (size_t capacity = 0; list && getline(&line, &capacity, list) > 0;) {
-        uint64_t address = strtoull(line, &rest, 16);
-        if (address == 0 || strlen(rest) < 4)
-            continue;
-        *ARRAY_PUSH(&symbols->all) = (struct listed_symbol){address, symbols->names.count};
-        bytes_put(&symbols->names, rest + 3, strcspn(rest + 3, "\n"));
-        bytes_put_u8(&symbols->names, 0);
-    }
-    free(line);
-    if (list)
-        fclose(list);
-    ARRAY_SORT(&symbols->all, by_address);
-    return symbols;
-}
-
-void os_close_recorded_symbols(struct recorded_symbols *symbols)
-{
-    if (!symbols)
-        return;
-    ARRAY_FREE(&symbols->all);
-    ARRAY_FREE(&symbols->names);
-    free(symbols);
-}
-
-/* Zero when there is none. */
-static uint64_t address_of(const struct recorded_symbols *symbols, const char *name)
-{
-    ARRAY_EACH (symbol, &symbols->all)
-        if (strcmp((const char *)symbols->names.items + symbol->name, name) == 0)
-            return symbol->address;
-    return 0;
-}
 
 static bool runs_build(const struct module *kernel)
 {
@@ -85,108 +28,64 @@ static bool runs_build(const struct module *kernel)
 
 /* A file that was piped or cut may lack the build id. The kernel must then lie where it lay, which
  * is chosen anew at each boot, and have the same length to the byte. */
-static bool lies_as_recorded(const struct perf_data *data, const struct module *kernel,
-                             const struct recorded_symbols *running)
+static bool lies_as_recorded(const struct perf_data *data, const struct module *kernel)
 {
     struct utsname system;
     char release[sizeof system.release];
     perf_feature_text(&data->features, FEATURE_OS_RELEASE, release, sizeof release);
     if (release[0] && (uname(&system) != 0 || strcmp(release, system.release) != 0))
         return false;
-    return address_of(running, data->kernel_symbol) == kernel->base &&
-           (address_of(running, "_etext") == module_range(kernel).to ||
-            address_of(running, "_edata") == module_range(kernel).to);
+    return kallsyms_address_of(KERNEL_PATH, data->kernel_symbol) == kernel->base &&
+           (kallsyms_address_of(KERNEL_PATH, "_etext") == module_range(kernel).to ||
+            kallsyms_address_of(KERNEL_PATH, "_edata") == module_range(kernel).to);
 }
 
-/* NULL unless the running kernel is the recorded build. */
-static struct recorded_symbols *read_running_symbols(const struct perf_data *data)
+static bool is_running(const struct perf_data *data)
 {
     const struct module *kernel = perf_data_kernel(data);
-    if (!kernel || (module_has_build_id(kernel) && !runs_build(kernel)))
-        return NULL;
-    struct recorded_symbols *symbols = read_symbols("/proc/kallsyms");
-    if (module_has_build_id(kernel) || lies_as_recorded(data, kernel, symbols))
-        return symbols;
-    os_close_recorded_symbols(symbols);
-    return NULL;
+    if (!kernel)
+        return false;
+    return module_has_build_id(kernel) ? runs_build(kernel) : lies_as_recorded(data, kernel);
 }
 
 /* `perf record` keeps a copy of each build's symbols, and `perf archive` carries it elsewhere. */
-static struct recorded_symbols *read_cached_symbols(const struct perf_data *data)
+static bool find_copy(const struct perf_data *data, char path[PATH_MAX])
 {
-    char path[PATH_MAX] = "";
     const struct module *kernel = perf_data_kernel(data);
     const char *home = getenv("HOME");
     if (!home || !kernel || !module_has_build_id(kernel))
-        return NULL;
-    text_append(path, sizeof path, "%s/.debug/" PERF_KERNEL_NAME "/", home);
+        return false;
+    text_append(path, PATH_MAX, "%s/.debug/" PERF_KERNEL_NAME "/", home);
     for (size_t i = 0; i < BUILD_ID_BYTES; i++)
-        text_append(path, sizeof path, "%02x", kernel->identity.build_id[i]);
-    text_append(path, sizeof path, "/kallsyms");
-    return read_symbols(path);
+        text_append(path, PATH_MAX, "%02x", kernel->identity.build_id[i]);
+    text_append(path, PATH_MAX, "/kallsyms");
+    return true;
+}
+
+static bool use_list(const struct perf_data *data, const char *path, struct recorded_kernel *kernel)
+{
+    uint64_t anchor = kallsyms_address_of(path, data->kernel_symbol);
+    if (anchor == 0)
+        return false;
+    /* A 32-bit kernel lies in the lower half. */
+    struct module list = {anchor & KERNEL_BASE, KERNEL_BASE - 1, .path = path};
+    *kernel = (struct recorded_kernel){module_copy(&list), anchor - data->kernel_symbol_address};
+    return true;
 }
 
 /* The copy may be of an earlier boot, so the running kernel is likelier to know the modules. */
-struct recorded_symbols *os_open_recorded_symbols(const struct perf_data *data)
+bool os_find_recorded_kernel(const struct perf_data *data, struct recorded_kernel *kernel)
 {
-    for (int is_cached = 0; is_cached < 2; is_cached++) {
-        struct recorded_symbols *symbols =
-            is_cached ? read_cached_symbols(data) : read_running_symbols(data);
-        uint64_t anchor = symbols ? address_of(symbols, data->kernel_symbol) : 0;
-        if (anchor) {
-            symbols->data = data;
-            symbols->shift = anchor - data->kernel_symbol_address;
-            return symbols;
-        }
-        os_close_recorded_symbols(symbols);
-    }
-    return NULL;
-}
-
-/* A module's path is "[name]", or that of its file, which may have a dash for an underscore. */
-static bool had_module_at(const struct perf_data *data, const char *module, uint64_t address)
-{
-    size_t length = strcspn(module, "]");
-    ARRAY_EACH (mapping, &data->mappings) {
-        const char *path = mapping->module.path;
-        const char *name = path[0] == '[' ? path + 1 : text_base_name(path);
-        size_t same = 0;
-        while (same < length && (name[same] == '-' ? '_' : name[same]) == module[same])
-            same++;
-        if (mapping->pid == PERF_UNTOLD && same == length && strchr(".]", name[length]) &&
-            range_holds(module_range(&mapping->module), address))
-            return true;
-    }
-    return false;
-}
-
-/* A module lies elsewhere each time that it is loaded. So the file must have the same one there,
- * and a function of it must start at that very byte. */
-bool os_name_recorded_routine(const struct recorded_symbols *symbols, uint64_t address,
-                              struct symbol_name *name)
-{
-    bool is_in_kernel = range_holds(module_range(perf_data_kernel(symbols->data)), address);
-    uint64_t listed = is_in_kernel ? address + symbols->shift : address;
-    size_t after = ARRAY_UP_TO(&symbols->all, listed);
-    if (after == 0 || symbols->all.items[after - 1].address != listed)
-        return false;
-    const char *function = (const char *)symbols->names.items + symbols->all.items[after - 1].name;
-    const char *tab = strstr(function, "\t["), *module = tab ? tab + 2 : "kernel";
-    if (tab ? !had_module_at(symbols->data, module, address) : !is_in_kernel)
-        return false;
-    *name = (struct symbol_name){0};
-    text_copy(name->function, MIN(sizeof name->function, strcspn(function, "\t") + 1), function);
-    text_copy(name->module, MIN(sizeof name->module, strcspn(module, "]") + 1), module);
-    return true;
+    char copy[PATH_MAX] = "";
+    return (is_running(data) && use_list(data, KERNEL_PATH, kernel)) ||
+           (find_copy(data, copy) && use_list(data, copy, kernel));
 }
 
 /* One build gives its own tracepoints the same ids at every boot. */
 static bool read_running_formats(const struct perf_data *data,
                                  struct tracepoint_format formats[TRACEPOINT_COUNT])
 {
-    struct recorded_symbols *symbols = read_running_symbols(data);
-    int root = symbols ? open("/", O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
-    os_close_recorded_symbols(symbols);
+    int root = is_running(data) ? open("/", O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
     if (root < 0)
         return false;
     int tracefs = tracefs_open(root);

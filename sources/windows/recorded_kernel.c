@@ -12,22 +12,9 @@ bool os_read_recorded_formats(const struct perf_data *data,
                      "record perf.data -o FILE.wtr`, and open that");
 }
 
-struct recorded_symbols *os_open_recorded_symbols(const struct perf_data *data)
+bool os_find_recorded_kernel(const struct perf_data *data, struct recorded_kernel *kernel)
 {
     (void)data;
-    return NULL;
-}
-
-bool os_name_recorded_routine(const struct recorded_symbols *symbols, uint64_t address,
-                              struct symbol_name *name)
-{
-    (void)symbols;
-    (void)address;
-    (void)name;
+    (void)kernel;
     return false;
-}
-
-void os_close_recorded_symbols(struct recorded_symbols *symbols)
-{
-    (void)symbols;
 }

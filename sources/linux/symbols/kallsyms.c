@@ -8,8 +8,18 @@
 
 #include <stdio.h>
 
+struct kallsyms_line {
+    char *text;
+    size_t capacity;
+    uint64_t address;
+    char type;
+    const char *name; /* a module's name follows after a tab, in brackets */
+};
+
 struct kallsyms {
     struct function_index index;
+    uint64_t base;
+    bool is_running;
     uint64_t modules_hash;          /* of the kernel's modules, when its names were read */
     struct kernel_printer *printer; /* for a kernel that hides its addresses */
 };
@@ -27,22 +37,48 @@ static uint64_t hash_modules(void)
     return hash;
 }
 
-/* Without the right to see them, the addresses read as zero. */
-static void read_kernel(struct kallsyms *file)
+/* Without the right to see them, the addresses read as zero. Such lines are passed over. */
+static bool next_line(FILE *list, struct kallsyms_line *line)
 {
-    file->modules_hash = hash_modules();
-    function_index_free(&file->index);
-    FILE *list = fopen(KERNEL_PATH, "re");
-    char *line = NULL;
-    for (size_t capacity = 0; list && getline(&line, &capacity, list) > 0;) {
+    while (list && getline(&line->text, &line->capacity, list) > 0) {
         char *rest;
-        uint64_t address = strtoull(line, &rest, 16);
-        /* Some kernels name the padding before every function too. */
-        if (address >= KERNEL_BASE && strlen(rest) > 3 && strchr("tTwW", rest[1]) &&
-            strncmp(rest + 3, "__pfx_", strlen("__pfx_")) != 0)
-            function_index_add(&file->index, address - KERNEL_BASE, 0, rest + 3, rest[1] == 't');
+        line->address = strtoull(line->text, &rest, 16);
+        rest[strcspn(rest, "\n")] = '\0';
+        if (line->address != 0 && strlen(rest) > 3) {
+            line->type = rest[1];
+            line->name = rest + 3;
+            return true;
+        }
     }
-    free(line);
+    return false;
+}
+
+uint64_t kallsyms_address_of(const char *path, const char *name)
+{
+    FILE *list = fopen(path, "re");
+    struct kallsyms_line line = {0};
+    bool is_found = false;
+    while (!is_found && next_line(list, &line))
+        is_found = strcmp(line.name, name) == 0;
+    free(line.text);
+    if (list)
+        fclose(list);
+    return is_found ? line.address : 0;
+}
+
+static void read_functions(struct kallsyms *file, const char *path)
+{
+    file->modules_hash = file->is_running ? hash_modules() : 0;
+    function_index_free(&file->index);
+    FILE *list = fopen(path, "re");
+    struct kallsyms_line line = {0};
+    while (next_line(list, &line))
+        /* Some kernels name the padding before every function too. */
+        if (line.address >= file->base && strchr("tTwW", line.type) &&
+            strncmp(line.name, "__pfx_", strlen("__pfx_")) != 0)
+            function_index_add(&file->index, line.address - file->base, 0, line.name,
+                               line.type == 't');
+    free(line.text);
     if (list)
         fclose(list);
     function_index_sort(&file->index);
@@ -62,8 +98,8 @@ static const struct indexed_function *kernel_function_at(struct kallsyms *file, 
     const struct indexed_function *function = function_index_at(&file->index, offset);
     if (is_within_kernel(file, function))
         return function;
-    if (file->modules_hash != hash_modules()) {
-        read_kernel(file);
+    if (file->is_running && file->modules_hash != hash_modules()) {
+        read_functions(file, KERNEL_PATH);
         function = function_index_at(&file->index, offset);
     }
     return function && (uint64_t)function->offset == offset ? function : NULL;
@@ -74,7 +110,7 @@ static void look_up(void *state, uint64_t offset, struct symbol_name *name)
     struct kallsyms *file = state;
     const struct indexed_function *function;
     if (file->printer)
-        kernel_printer_name(file->printer, KERNEL_BASE + offset, name->function,
+        kernel_printer_name(file->printer, file->base + offset, name->function,
                             sizeof name->function);
     else if (file->index.functions.count == 0)
         name->obstacle =
@@ -94,11 +130,14 @@ static void look_up(void *state, uint64_t offset, struct symbol_name *name)
 
 static void *open_file(const struct module *module)
 {
-    if (strcmp(module->path, KERNEL_PATH) != 0)
+    bool is_running = strcmp(module->path, KERNEL_PATH) == 0;
+    if (!is_running && strcmp(module_name(module), "kallsyms") != 0)
         return NULL;
     struct kallsyms *file = array_allocate(1, sizeof *file);
-    read_kernel(file);
-    file->printer = file->index.functions.count == 0 ? kernel_printer_open() : NULL;
+    *file = (struct kallsyms){.base = module->base, .is_running = is_running};
+    read_functions(file, module->path);
+    if (is_running && file->index.functions.count == 0)
+        file->printer = kernel_printer_open();
     return file;
 }
 

@@ -1,7 +1,11 @@
-/* Names from /proc/kallsyms. The running kernel and all that it has loaded count as one module. */
+/* Names from /proc/kallsyms, or from a copy of it. A kernel and all that it has loaded count as one
+ * module, whose path is the list's. */
 #pragma once
 
 #include <stdint.h>
 
 #define KERNEL_PATH "/proc/kallsyms"
 #define KERNEL_BASE (UINT64_C(1) << 63)
+
+/* Of any symbol in the list, code or not. Zero when there is none, or its address is hidden. */
+uint64_t kallsyms_address_of(const char *path, const char *name);
