@@ -17,6 +17,7 @@
 #define EXPORTED __declspec(dllexport)
 #define READS_DWARF (GetProcAddress(GetModuleHandleW(L"ntdll"), "wine_get_version") != NULL)
 #else
+#include <link.h>
 #define EXPORTED
 #define READS_DWARF true
 #endif
@@ -149,7 +150,6 @@ TEST(answers_at_once_while_requests_are_under_way)
     symbols_close(symbols);
 }
 
-#ifdef _WIN32
 static bool opens(const struct module *module)
 {
     struct symbol_file file = providers_open(module);
@@ -158,6 +158,7 @@ static bool opens(const struct module *module)
     return file.provider != NULL;
 }
 
+#ifdef _WIN32
 TEST(another_build_of_an_image_is_not_used)
 {
     struct module own = own_module();
@@ -187,6 +188,30 @@ KEEP_FRAME uint64_t mangled(int count)
     return address;
 }
 
+/* The first object that the loader lists is the program. */
+static int read_own_build_id(struct dl_phdr_info *program, size_t size, void *identity)
+{
+    (void)size;
+    for (const ElfW(Phdr) *part = program->dlpi_phdr;
+         part < program->dlpi_phdr + program->dlpi_phnum; part++)
+        if (part->p_type == PT_NOTE)
+            identity_read_elf_notes(
+                identity,
+                reader_of((const void *)(program->dlpi_addr + part->p_vaddr), part->p_memsz));
+    return 1;
+}
+
+TEST(another_build_of_an_image_is_not_used)
+{
+    struct module own = own_module();
+    dl_iterate_phdr(read_own_build_id, &own.identity);
+    assert_true(module_has_build_id(&own));
+    assert_true(opens(&own));
+    own.identity.build_id[BUILD_ID_BYTES - 1] ^= 1;
+    assert_false(opens(&own));
+    module_free(&own);
+}
+
 TEST(demangles_cpp_names)
 {
     assert_string_equal(name_in((uint32_t)uv_os_getpid(), mangled(1)).text, "shop::Cart::add(int)");
@@ -211,7 +236,8 @@ TEST(names_kernel_functions)
     assert_string_equal(name.module, "kernel");
 }
 
-#define SYSTEM_TESTS T(demangles_cpp_names), T(names_kernel_functions)
+#define SYSTEM_TESTS                                                                               \
+    T(another_build_of_an_image_is_not_used), T(demangles_cpp_names), T(names_kernel_functions)
 #endif
 
 RUN_TESTS(T(names_a_call_in_a_running_process), T(a_missing_file_still_gives_module_and_offset),

@@ -127,11 +127,21 @@ static void close_file(void *state)
     free(file);
 }
 
+static bool is_build_of(const struct elf_symbols *file, const struct module *module)
+{
+    struct build_identity found = {0};
+    const unsigned char *id;
+    int length = dwfl_module_build_id(file->module, &id, &(GElf_Addr){0});
+    if (length > 0)
+        memcpy(found.build_id, id, MIN((size_t)length, sizeof found.build_id));
+    return !module_has_build_id(module) || module_build_id_is(module, &found);
+}
+
 static void *open_file(const struct module *module)
 {
     struct elf_symbols *file = array_allocate(1, sizeof *file);
     read_elf(file, module->path);
-    if (!file->module) {
+    if (!file->module || !is_build_of(file, module)) {
         close_file(file);
         return NULL;
     }
