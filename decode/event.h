@@ -1,17 +1,22 @@
 /* The one vocabulary. Every source speaks in these events, and every figure is made of them.
  *
- * Kinds and enumerations are stored in recordings by number: add new ones, never renumber. */
+ * A number that is written out is stored in recordings, and never changes. A new one takes the next
+ * that is free, and a line in tests/unit/stored_numbers_test.c. */
 #pragma once
 
 #include "decode/hwp/vocabulary.h"
 #include "decode/support/array.h"
 
-enum {
-    CPU_LIMIT = 8192,    /* processor ids lie below this, and may be sparse */
-    CPU_ALL = CPU_LIMIT, /* the lane that is idle while every processor is */
-    CPU_PLATFORM,        /* the lane of the whole platform's idle states */
-    LANE_MEMORY,         /* samples of memory, as decode/heap/vocabulary.h describes them */
+/* A processor's lane has its id. A reader refuses a chunk with any lane that it does not know. */
+enum lane_id {
+    CPU_ALL = 8192,      /* the lane that is idle while every processor is */
+    CPU_PLATFORM = 8193, /* the lane of the whole platform's idle states */
+    LANE_MEMORY = 8194,  /* samples of memory, as decode/heap/vocabulary.h describes them */
     LANE_LIMIT,
+};
+
+enum {
+    CPU_LIMIT = CPU_ALL, /* processor ids lie below this, and may be sparse */
     STATE_LIMIT = 16,
     STATE_NONE = 0xff, /* idle in a state that the source does not name */
     BUCKET_LIMIT_COUNT = 63,
@@ -20,41 +25,47 @@ enum {
 
 /* What a lane is doing. Idle state i is ACTIVITY_STATE + i. */
 enum activity {
-    ACTIVITY_BUSY,
-    ACTIVITY_UNKNOWN,
-    ACTIVITY_OFFLINE, /* by itself, or with the whole machine in a suspension */
-    ACTIVITY_IDLE,    /* in a state that is not known */
-    ACTIVITY_STATE,
+    ACTIVITY_BUSY = 0,
+    ACTIVITY_UNKNOWN = 1,
+    ACTIVITY_OFFLINE = 2, /* by itself, or with the whole machine in a suspension */
+    ACTIVITY_IDLE = 3,    /* in a state that is not known */
+    ACTIVITY_STATE = 4,
     ACTIVITY_COUNT = ACTIVITY_STATE + STATE_LIMIT,
 };
 
-enum basis { BASIS_NONE, BASIS_TRANSITIONS, BASIS_CONTEXT_SWITCHES, BASIS_COUNTERS };
-enum system { SYSTEM_UNKNOWN, SYSTEM_LINUX, SYSTEM_WINDOWS };
-enum loss_cause { LOSS_DROPPED, LOSS_BROKEN_CHAIN, LOSS_CUT };
+enum basis {
+    BASIS_NONE = 0,
+    BASIS_TRANSITIONS = 1,
+    BASIS_CONTEXT_SWITCHES = 2,
+    BASIS_COUNTERS = 3,
+    BASIS_COUNT
+};
+enum system { SYSTEM_UNKNOWN = 0, SYSTEM_LINUX = 1, SYSTEM_WINDOWS = 2 };
+enum loss_cause { LOSS_DROPPED = 0, LOSS_BROKEN_CHAIN = 1, LOSS_CUT = 2 };
 
 /* What ended an idle period. It is the low bits of a waker's id. */
 enum cause {
-    CAUSE_UNKNOWN,
-    CAUSE_TIMER,
-    CAUSE_THREAD,
-    CAUSE_INTERRUPT,
-    CAUSE_DPC,
-    CAUSE_IPI,
-    CAUSE_TICK,
+    CAUSE_UNKNOWN = 0,
+    CAUSE_TIMER = 1,
+    CAUSE_THREAD = 2,
+    CAUSE_INTERRUPT = 3,
+    CAUSE_DPC = 4,
+    CAUSE_IPI = 5,
+    CAUSE_TICK = 6,
     CAUSE_COUNT,
 };
 
 /* The low bits of a routine's id. */
 enum routine_kind {
-    ROUTINE_CALLBACK, /* of a timer or an IPI; the others are logged with their lengths */
-    ROUTINE_DPC,
-    ROUTINE_ISR,
-    ROUTINE_IPI,
-    ROUTINE_IRQ,
-    ROUTINE_SOFTIRQ,
+    ROUTINE_CALLBACK = 0, /* of a timer or an IPI; the others are logged with their lengths */
+    ROUTINE_DPC = 1,
+    ROUTINE_ISR = 2,
+    ROUTINE_IPI = 3,
+    ROUTINE_IRQ = 4,
+    ROUTINE_SOFTIRQ = 5,
     /* These two run on a thread, which may block or be pre-empted. */
-    ROUTINE_PASSIVE_ISR,
-    ROUTINE_THREADED_DPC,
+    ROUTINE_PASSIVE_ISR = 6,
+    ROUTINE_THREADED_DPC = 7,
     ROUTINE_KIND_COUNT,
 };
 
@@ -74,7 +85,7 @@ enum interrupt_role {
 };
 enum ready_context { READY_UNSURE, READY_BY_THREAD, READY_BY_INTERRUPT };
 
-/* Bits of ipi.flags. */
+/* Bits of ipi.flags, which are never stored. */
 enum {
     IPI_KNOWS_SENDER = 1 << 0,   /* a `by_tid` of zero means that no thread sent it */
     IPI_HIDES_ADDRESS = 1 << 1,  /* the address must reach no output */
@@ -82,7 +93,7 @@ enum {
 };
 
 /* What a capture has been seen to hold of the causes of wake-ups. */
-enum {
+enum evidence_bit {
     EVIDENCE_SWITCHES = 1 << 0,
     EVIDENCE_READYING = 1 << 1,
     EVIDENCE_TIMERS = 1 << 2,
@@ -91,51 +102,103 @@ enum {
 
 /* A note replaces the one before it with the same topic. They are shown in this order. */
 enum note_topic {
-    NOTE_NO_IDLE, /* why the capture has no idle figures */
-    NOTE_STOPPED,
-    NOTE_DAMAGED,
-    NOTE_CUT,
-    NOTE_LAYOUT,
-    NOTE_DISAGREEMENT,
-    NOTE_BROKEN_CHAIN,
-    NOTE_FALLBACK,
-    NOTE_PROVIDER,
-    NOTE_FILE_DAMAGED, /* these two are about the recording being read, not its capture */
-    NOTE_FILE_CUT,
-    NOTE_NO_WAKERS,
-    NOTE_FEWER_CAUSES,
-    NOTE_NO_HWP,
-    NOTE_HEAP,
-    NOTE_PT,
-    NOTE_PT_IMPORT,
-    NOTE_FILTERED,  /* the trace lacks most threads' switches; this one is shown first */
-    NOTE_NO_NAMES,  /* why addresses lack their names */
-    NOTE_FILE_REST, /* what follows the capture in the file being read; never recorded */
+    NOTE_NO_IDLE = 0, /* why the capture has no idle figures */
+    NOTE_STOPPED = 1,
+    NOTE_DAMAGED = 2,
+    NOTE_CUT = 3,
+    NOTE_LAYOUT = 4,
+    NOTE_DISAGREEMENT = 5,
+    NOTE_BROKEN_CHAIN = 6,
+    NOTE_FALLBACK = 7,
+    NOTE_PROVIDER = 8,
+    NOTE_FILE_DAMAGED = 9, /* these two are about the recording being read, not its capture */
+    NOTE_FILE_CUT = 10,
+    NOTE_NO_WAKERS = 11,
+    NOTE_FEWER_CAUSES = 12,
+    NOTE_NO_HWP = 13,
+    NOTE_HEAP = 14,
+    NOTE_PT = 15,
+    NOTE_PT_IMPORT = 16,
+    NOTE_FILTERED = 17,  /* the trace lacks most threads' switches; this one is shown first */
+    NOTE_NO_NAMES = 18,  /* why addresses lack their names */
+    NOTE_FILE_REST = 19, /* what follows the capture in the file being read; never recorded */
     NOTE_TOPIC_COUNT,
 };
 
 /* Bits of idle_enter.properties. */
-enum { IDLE_EXPECTS_INTERRUPT = 1 << 0, IDLE_CLOCK_OWNER = 1 << 3 };
+enum idle_property { IDLE_EXPECTS_INTERRUPT = 1 << 0, IDLE_CLOCK_OWNER = 1 << 3 };
 
+/* A stored kind has seven bits. */
+enum { STORED_KIND_LIMIT = 128 };
+
+/* decode/schema.c has the traits and the stored fields of each. Their order means nothing. */
 enum event_kind {
-    /* What happened, in time order. */
+    /* What happened, in time order. Older readers take 9 for a kind that was never written. */
     EVENT_CPU_STATE = 1, /* the lane is found in this activity; when that began was not seen */
-    EVENT_IDLE_ENTER,
-    EVENT_IDLE_EXIT,
-    EVENT_LOSS,        /* the lane is unknown until its next event */
-    EVENT_IDLE_SAMPLE, /* polled totals for the span that starts now */
-    EVENT_IDLE_TARGET,
-    EVENT_IDLE_SELECTION,
-    EVENT_IDLE_VETO, /* follows its selection, deepest candidate first */
-    EVENT_PLATFORM_ENTER,
-    EVENT_COORDINATED_IDLE,
-    EVENT_EXIT_LATENCY,
-    EVENT_DEEP_IDLE,
-    EVENT_DEEP_IDLE_FIELD, /* follows its event */
-    EVENT_SWITCH,          /* reduced into idle events, never stored */
-    EVENT_INTERRUPT,       /* at its end */
-    EVENT_SILENCE,         /* the CPU was asked to wake this long ago, and has not answered */
-    /* These are reduced into one waker for each idle exit, and never stored. */
+    EVENT_IDLE_ENTER = 2,
+    EVENT_IDLE_EXIT = 3,
+    EVENT_LOSS = 4,        /* the lane is unknown until its next event */
+    EVENT_IDLE_SAMPLE = 5, /* polled totals for the span that starts now */
+    EVENT_IDLE_TARGET = 6,
+    EVENT_IDLE_SELECTION = 7,
+    EVENT_IDLE_VETO = 8, /* follows its selection, deepest candidate first */
+    EVENT_COORDINATED_IDLE = 10,
+    EVENT_EXIT_LATENCY = 11,
+    EVENT_DEEP_IDLE = 12,
+    EVENT_DEEP_IDLE_FIELD = 13, /* follows its event */
+    EVENT_INTERRUPT = 15,       /* at its end */
+    EVENT_SILENCE = 16,         /* the CPU was asked to wake this long ago, and has not answered */
+    EVENT_HWP_REQUEST = 24,
+    EVENT_HWP_DOMAIN_REQUEST = 25, /* on CPU 0's lane */
+    EVENT_MEASURE = 26,
+    EVENT_UTILITY = 27,       /* of the span since the one before */
+    EVENT_CONCURRENCY = 28,   /* time that a park node spent with so many busy cores */
+    EVENT_MEMORY_SAMPLE = 32, /* see decode/heap/vocabulary.h */
+    EVENT_MEMORY_VALUE = 33,  /* follows its sample, by id */
+
+    /* Facts. They may come at any time, and may carry a text. */
+    FACT_CAPTURE = 64, /* text: the host's name */
+    FACT_BASIS = 65,   /* text: the collector's name */
+    FACT_COUNTS = 66,
+    FACT_NOTE = 67,
+    FACT_CPU = 68,
+    FACT_CPU_NUMBER = 69,
+    FACT_CPU_CLASS = 70,
+    FACT_CPU_MODEL = 71,
+    FACT_IDLE_DRIVER = 72,
+    FACT_IDLE_STATE = 73,     /* the OS's table */
+    FACT_FIRMWARE_STATE = 74, /* the firmware's table */
+    FACT_BUCKET_LIMIT = 75,
+    FACT_VETO_NAME = 76,
+    FACT_ACCOUNT = 77, /* the kernel's own totals since boot */
+    FACT_ACCOUNT_BUCKET = 78,
+    FACT_DEEP_IDLE_NAME = 79,
+    FACT_PROCESS = 80,
+    FACT_THREAD = 81,
+    FACT_IMAGE = 82,
+    FACT_MARK = 83,
+    FACT_SYMBOL = 84, /* text: the function, the module and the source file, on a line each */
+    FACT_WAKER = 85,  /* text: the process and the thread, on a line each, if no facts name them */
+    FACT_ROUTINE = 86,
+    FACT_ROUTINE_NAME = 87, /* for one that has a number in place of an address */
+    FACT_EVIDENCE = 88,
+    FACT_OWN_PROCESS = 89,
+    FACT_DUMP = 90, /* one item of decode/dump/items.h */
+    FACT_HWP = 91,  /* the capture has such events */
+    FACT_NOMINAL = 92,
+    FACT_CAPABILITY = 93,
+    FACT_DOMAIN = 94,
+    FACT_CONCURRENCY = 95, /* a park node's totals since boot, when first seen */
+    FACT_LONG_CAP = 96,
+    FACT_HEAP_TARGET = 97, /* text: the program's name and any remarks, on a line each */
+    FACT_HEAP_STACK = 98,  /* text: as decode/stacks/stack.h writes it */
+    FACT_SUSPENSION = 99,  /* every lane is offline for its length */
+    FACT_EPP_VALUES = 100, /* what the kernel means by each of its names */
+
+    /* The rest end in the pipeline, and are never stored. */
+    EVENT_SWITCH = STORED_KIND_LIMIT, /* reduced into idle events */
+    EVENT_PLATFORM_ENTER,             /* becomes an idle entry on the platform's lane */
+    /* These are reduced into one waker for each idle exit. */
     EVENT_READY,
     EVENT_TIMER,
     EVENT_CLOCK_TICK,
@@ -143,67 +206,17 @@ enum event_kind {
     EVENT_THREAD_START,
     EVENT_THREAD_NAME,
     EVENT_THREAD_END,
-    /* These three stand until the next of their kind; see decode/recording/last_values.h. */
-    EVENT_HWP_REQUEST,
-    EVENT_HWP_DOMAIN_REQUEST, /* on CPU 0's lane */
-    EVENT_MEASURE,
-    EVENT_UTILITY,     /* of the span since the one before */
-    EVENT_CONCURRENCY, /* time that a park node spent with so many busy cores */
-    /* These are reduced into requests, and never stored. */
+    EVENT_DRIVER_END,     /* its addresses may be another's from now on */
+    EVENT_FRAMEWORK_CALL, /* it has an interrupt's kind and address */
+    /* These are reduced into requests. */
     EVENT_REGISTER,
     EVENT_SETUP,
     EVENT_AUTONOMY,
-    /* Memory; see decode/heap/vocabulary.h. */
-    EVENT_MEMORY_SAMPLE,
-    EVENT_MEMORY_VALUE,   /* follows its sample, by id */
-    EVENT_DRIVER_END,     /* never stored: its addresses may be another's from now on */
-    EVENT_FRAMEWORK_CALL, /* never stored; it has an interrupt's kind and address */
-    /* The whole machine sleeps or hibernates between these two. On CPU_ALL, and never stored. */
+    /* These are on CPU_ALL. The whole machine sleeps or hibernates between the first two. */
     EVENT_SUSPEND,
     EVENT_RESUME,
-    EVENT_ONE_IDLE_STATE, /* every sleep is in state 0, seen or not. On CPU_ALL, and never stored */
-
-    /* Facts. They may come at any time, and may carry a text. */
-    FACT_FIRST = 64,
-    FACT_CAPTURE = FACT_FIRST, /* text: the host's name */
-    FACT_BASIS,                /* text: the collector's name */
-    FACT_COUNTS,
-    FACT_NOTE,
-    FACT_CPU,
-    FACT_CPU_NUMBER,
-    FACT_CPU_CLASS,
-    FACT_CPU_MODEL,
-    FACT_IDLE_DRIVER,
-    FACT_IDLE_STATE,     /* the OS's table */
-    FACT_FIRMWARE_STATE, /* the firmware's table */
-    FACT_BUCKET_LIMIT,
-    FACT_VETO_NAME,
-    FACT_ACCOUNT, /* the kernel's own totals since boot */
-    FACT_ACCOUNT_BUCKET,
-    FACT_DEEP_IDLE_NAME,
-    FACT_PROCESS,
-    FACT_THREAD,
-    FACT_IMAGE,
-    FACT_MARK,
-    FACT_SYMBOL, /* text: the function, the module and the source file, on a line each */
-    FACT_WAKER,  /* text: the process's and the thread's name, on a line each, where no facts give
-                    them */
-    FACT_ROUTINE,
-    FACT_ROUTINE_NAME, /* for one that has a number in place of an address */
-    FACT_EVIDENCE,
-    FACT_OWN_PROCESS,
-    FACT_DUMP, /* one item of decode/dump/items.h */
-    FACT_HWP,  /* the capture has such events */
-    FACT_NOMINAL,
-    FACT_CAPABILITY,
-    FACT_DOMAIN,
-    FACT_CONCURRENCY, /* a park node's totals since boot, when first seen */
-    FACT_LONG_CAP,
-    FACT_HEAP_TARGET, /* text: the program's name and any remarks, on a line each */
-    FACT_HEAP_STACK,  /* text: as decode/stacks/stack.h writes it */
-    FACT_SUSPENSION,  /* every lane is offline for its length */
-    FACT_EPP_VALUES,  /* what the kernel means by each of its names */
-    EVENT_KIND_LIMIT = 128,
+    EVENT_ONE_IDLE_STATE, /* every sleep is in state 0, seen or not */
+    EVENT_KIND_LIMIT,
 };
 
 /* An id of zero is unknown; the others are the OS's id plus one. */
@@ -377,7 +390,7 @@ static inline bool is_idle_limit(const struct event *event)
  */
 static inline bool holds_cpu(unsigned routine_kind)
 {
-    return routine_kind < ROUTINE_PASSIVE_ISR;
+    return routine_kind != ROUTINE_PASSIVE_ISR && routine_kind != ROUTINE_THREADED_DPC;
 }
 
 static inline bool is_idle(unsigned activity)

@@ -36,13 +36,13 @@ bool fact_next(struct reader *facts, struct event *fact, char text[TEXT_LIMIT_BY
     while (facts->left > 0) {
         uint8_t tag = read_u8(facts);
         uint64_t cpu = read_varint(facts);
-        *fact = event_make(tag % EVENT_KIND_LIMIT, (unsigned)cpu, read_varint_ns(facts));
+        *fact = event_make(tag % STORED_KIND_LIMIT, (unsigned)cpu, read_varint_ns(facts));
         fact->ended = (tag & FACT_ENDED_BIT) != 0;
         schema_decode_fields(facts, fact);
         struct reader words = read_part(facts, read_varint(facts));
         if (facts->overrun)
             return false;
-        if (fact->kind < FACT_FIRST || !schema_of(fact->kind)->name || cpu >= LANE_LIMIT)
+        if (!kind_is(fact->kind, KIND_FACT) || cpu >= LANE_LIMIT)
             continue;
         size_t length = MIN(words.left, TEXT_LIMIT_BYTES - 1);
         if (length > 0)

@@ -1,4 +1,4 @@
-/* The fields of each kind of event, in the order in which they are stored. */
+/* The traits of each kind of event, and its fields in the order in which they are stored. */
 #pragma once
 
 #include "decode/event.h"
@@ -13,8 +13,22 @@ struct field {
     const char *name;    /* as in struct event: "idle_exit.state" */
 };
 
+enum kind_trait {
+    KIND_STORED = 1 << 0,     /* in an events chunk */
+    KIND_FACT = 1 << 1,       /* stored in a facts chunk */
+    KIND_OF_ONE_CPU = 1 << 2, /* a fact that describes its CPU, even CPU 0, and not the machine */
+    KIND_LASTS = 1 << 3,      /* until the next of its kind; see decode/recording/last_values.h */
+    KIND_HWP = 1 << 4,        /* it goes through decode/hwp/reducer.h */
+    KIND_ABOUT_IDLE = 1 << 5, /* it is part of the story of an idle period */
+    KIND_MOVES_LANE = 1 << 6, /* lane_apply acts on it */
+    KIND_IN_CHAIN = 1 << 7, /* it is a link of the idle chain, and may change the lane's activity */
+    KIND_SETS_ACTIVITY = 1 << 8, /* it says what the lane does, whatever that did before */
+};
+
+/* All zero for a kind that this version does not know. */
 struct schema {
-    const char *name; /* NULL for a kind that this version does not know */
+    const char *name; /* NULL unless it is stored */
+    uint16_t traits;
     /* A fact replaces the one with the same kind, CPU and first `key_fields` fields. */
     uint8_t key_fields;
     /* Its id can be used again, so its time is part of its identity too. */
@@ -27,6 +41,11 @@ extern const struct schema event_schemas[EVENT_KIND_LIMIT];
 static inline const struct schema *schema_of(unsigned kind)
 {
     return &event_schemas[kind < EVENT_KIND_LIMIT ? kind : 0];
+}
+
+static inline bool kind_is(unsigned kind, enum kind_trait trait)
+{
+    return schema_of(kind)->traits & trait;
 }
 
 static inline uint64_t field_value(const struct event *event, const struct field *field)

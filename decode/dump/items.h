@@ -7,69 +7,83 @@
 enum { BUGCHECK_PARAMETER_COUNT = 4, CPUS_PER_MASK = 64 };
 
 enum dump_format {
-    DUMP_UNREADABLE, /* a kernel dump of which only the header is understood */
-    DUMP_TRIAGE,
-    DUMP_FULL,
-    DUMP_BITMAP,
-    DUMP_LIVE,
-    DUMP_RANGES, /* written by a debugger */
-    DUMP_PROCESS,
+    DUMP_UNREADABLE = 0, /* a kernel dump of which only the header is understood */
+    DUMP_TRIAGE = 1,
+    DUMP_FULL = 2,
+    DUMP_BITMAP = 3,
+    DUMP_LIVE = 4,
+    DUMP_RANGES = 5, /* written by a debugger */
+    DUMP_PROCESS = 6,
     DUMP_FORMAT_COUNT,
 };
 
-enum dump_machine { MACHINE_OTHER, MACHINE_X86, MACHINE_X64, MACHINE_ARM64, MACHINE_COUNT };
+enum dump_machine {
+    MACHINE_OTHER = 0,
+    MACHINE_X86 = 1,
+    MACHINE_X64 = 2,
+    MACHINE_ARM64 = 3,
+    MACHINE_COUNT
+};
 
 /* Where the offsets into the kernel's structures came from. */
-enum offset_origin { OFFSETS_KDBG, OFFSETS_TABLE, OFFSETS_SYMBOLS, OFFSET_ORIGIN_COUNT };
+enum offset_origin {
+    OFFSETS_KDBG = 0,
+    OFFSETS_TABLE = 1,
+    OFFSETS_SYMBOLS = 2,
+    OFFSET_ORIGIN_COUNT
+};
+
+/* Items of the whole dump are numbered below this, and those of one processor from here on. */
+enum { FIRST_CPU_ITEM = 64 };
 
 enum dump_item {
     /* Of the whole dump, under CPU 0. */
-    ITEM_FORMAT,
-    ITEM_MACHINE,
-    ITEM_BUILD,
-    ITEM_CPU_COUNT,
-    ITEM_UNIX_NS,
-    ITEM_UPTIME_NS,
-    ITEM_BUGCHECK,
-    ITEM_PARAMETER, /* by index */
-    ITEM_CRASHING_CPU,
-    ITEM_OFFSET_ORIGIN,
-    ITEM_MAILBOXES_READ, /* every processor's, to its end: no IPI request can have been missed */
-    ITEM_PID,
-    ITEM_EXCEPTION_CODE,
-    ITEM_EXCEPTION_ADDRESS,
-    ITEM_EXCEPTION_TID,
-    ITEM_EXCEPTION_IP, /* text, as for every IP: module+offset */
+    ITEM_FORMAT = 0,
+    ITEM_MACHINE = 1,
+    ITEM_BUILD = 2,
+    ITEM_CPU_COUNT = 3,
+    ITEM_UNIX_NS = 4,
+    ITEM_UPTIME_NS = 5,
+    ITEM_BUGCHECK = 6,
+    ITEM_PARAMETER = 7, /* by index */
+    ITEM_CRASHING_CPU = 8,
+    ITEM_OFFSET_ORIGIN = 9,
+    ITEM_MAILBOXES_READ = 10, /* every processor's, to its end: no IPI request was missed */
+    ITEM_PID = 11,
+    ITEM_EXCEPTION_CODE = 12,
+    ITEM_EXCEPTION_ADDRESS = 13,
+    ITEM_EXCEPTION_TID = 14,
+    ITEM_EXCEPTION_IP = 15, /* text, as for every IP: module+offset */
     /* Rows by index. */
-    ITEM_MODULE_BASE, /* text: its name */
-    ITEM_MODULE_SIZE,
-    ITEM_MODULE_TIMESTAMP,
-    ITEM_MODULE_CHECKSUM,
-    ITEM_THREAD_ID,
-    ITEM_THREAD_IP,
-    ITEM_SESSION_BUFFERS, /* text: its name */
-    ITEM_SESSION_RECORDS,
-    ITEM_SESSION_ON_TIMELINE,
+    ITEM_MODULE_BASE = 16, /* text: its name */
+    ITEM_MODULE_SIZE = 17,
+    ITEM_MODULE_TIMESTAMP = 18,
+    ITEM_MODULE_CHECKSUM = 19,
+    ITEM_THREAD_ID = 20,
+    ITEM_THREAD_IP = 21,
+    ITEM_SESSION_BUFFERS = 22, /* text: its name */
+    ITEM_SESSION_RECORDS = 23,
+    ITEM_SESSION_ON_TIMELINE = 24,
 
     /* Of one processor. */
     ITEM_CURRENT_THREAD = 64,
-    ITEM_NEXT_THREAD,
-    ITEM_IDLE_THREAD,
-    ITEM_IP,
-    ITEM_HALTED,
-    ITEM_CLOCK_OWNER,
-    ITEM_DEEP_IDLE,
-    ITEM_PARKED,
-    ITEM_TARGET_STATE,
-    ITEM_IGNORED_FREEZE, /* it was asked to stop for the dump, and never did */
-    ITEM_WAITS_FOR_IPI,
-    ITEM_HAS_MAIL,
-    ITEM_IPI_TARGETS, /* a mask of those that hold its request; the index counts masks */
-    ITEM_WATCHDOG_TICKS,
-    ITEM_WATCHDOG_PERIOD_TICKS,
-    ITEM_SILENT_NS, /* from its last event to the last of any processor */
-    ITEM_STACK_SAMPLES,
+    ITEM_NEXT_THREAD = 65,
+    ITEM_IDLE_THREAD = 66,
+    ITEM_IP = 67,
+    ITEM_HALTED = 68,
+    ITEM_CLOCK_OWNER = 69,
+    ITEM_DEEP_IDLE = 70,
+    ITEM_PARKED = 71,
+    ITEM_TARGET_STATE = 72,
+    ITEM_IGNORED_FREEZE = 73, /* it was asked to stop for the dump, and never did */
+    ITEM_WAITS_FOR_IPI = 74,
+    ITEM_HAS_MAIL = 75,
+    ITEM_IPI_TARGETS = 76, /* a mask of those that hold its request; the index counts masks */
+    ITEM_WATCHDOG_TICKS = 77,
+    ITEM_WATCHDOG_PERIOD_TICKS = 78,
+    ITEM_SILENT_NS = 79, /* from its last event to the last of any processor */
+    ITEM_STACK_SAMPLES = 80,
     /* Rows by index, the likeliest culprit first. */
-    ITEM_SAMPLES_WITH_MODULE, /* text: its name */
-    ITEM_SAMPLES_INNERMOST,
+    ITEM_SAMPLES_WITH_MODULE = 81, /* text: its name */
+    ITEM_SAMPLES_INNERMOST = 82,
 };

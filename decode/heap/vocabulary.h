@@ -11,34 +11,36 @@
 
 #define COMPLETE_SAMPLE_NS (10 * NS_PER_S)
 
-enum { TARGET_PRIVATE_MEMORY };
+enum { TARGET_PRIVATE_MEMORY = 0 };
 
 enum heap_method {
-    HEAP_POLLED,
-    HEAP_PRELOAD,
-    HEAP_UPROBES,
-    HEAP_ETW,
-    HEAP_SNAPSHOTS,
+    HEAP_POLLED = 0,
+    HEAP_PRELOAD = 1,
+    HEAP_UPROBES = 2,
+    HEAP_ETW = 3,
+    HEAP_SNAPSHOTS = 4,
     HEAP_METHOD_COUNT
 };
 /* A block comes from the allocator. A mapping is anonymous memory that the program maps itself: its
  * bytes are those that are resident. */
-enum stack_kind { STACK_KIND_BLOCK, STACK_KIND_MAPPING, STACK_KIND_COUNT };
-enum heap_state { HEAP_TRACING, HEAP_STOPPED, HEAP_ENDED };
+enum stack_kind { STACK_KIND_BLOCK = 0, STACK_KIND_MAPPING = 1, STACK_KIND_COUNT };
+enum heap_state { HEAP_TRACING = 0, HEAP_STOPPED = 1, HEAP_ENDED = 2 };
 
 /* The values of target 0 go by pid, and an empty one ends a process. Where the sample
  * `tells_shared`, a process that has shared memory has a second value, with this bit in its id. */
 #define VALUE_SHARED_BIT UINT32_C(0x80000000)
 
 /* The values of a traced heap. */
-enum {
-    VALUE_TOTAL,
-    VALUE_RESERVED, /* address space, with the number of heaps as its blocks */
-    STACK_NONE,     /* blocks that came without a stack */
-    STACK_OTHERS,   /* those for which a table had no room */
-    STACK_FIRST,
+enum heap_value_id {
+    VALUE_TOTAL = 0,
+    VALUE_RESERVED = 1, /* address space, with the number of heaps as its blocks */
+    STACK_NONE = 2,     /* blocks that came without a stack */
+    STACK_OTHERS = 3,   /* those for which a table had no room */
+    STACK_FIRST = 4,
     /* One for each kind of stack. Its allocations count the frees of what is older than the trace.
      */
-    VALUE_OLDER = INT32_MAX - STACK_KIND_COUNT,
-    VALUE_TRACER = INT32_MAX, /* what the tracing itself holds in the process; it is no stack */
+    VALUE_OLDER = 0x7ffffffd,
+    VALUE_TRACER = 0x7fffffff, /* what the tracing itself holds in the process; it is no stack */
 };
+
+_Static_assert(STACK_KIND_COUNT <= VALUE_TRACER - VALUE_OLDER, "each kind needs an id of its own");

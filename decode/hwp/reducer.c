@@ -40,7 +40,7 @@ static void pass_request(struct hwp_reducer *reducer, struct event event)
     if (event.request.flags & HWP_IS_STATE)
         event.request.encoding = (uint8_t)encoding_of_state(reducer, &event.request);
     reducer->has_seen_hwp |= event.request.encoding == ENCODING_HWP;
-    event.request.flags &= HWP_IS_STATE - 1;
+    event.request.flags &= (uint8_t)~HWP_REDUCER_FLAGS;
     pass_on(reducer, &event);
 }
 

@@ -41,10 +41,5 @@ struct hwp_reducer {
     struct id_map concurrency_places;
 };
 
-static inline bool is_hwp_event(const struct event *event)
-{
-    return event->kind >= EVENT_HWP_REQUEST && event->kind <= EVENT_AUTONOMY;
-}
-
 void hwp_reducer_add(struct hwp_reducer *reducer, const struct event *event);
 void hwp_reducer_free(struct hwp_reducer *reducer);

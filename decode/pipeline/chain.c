@@ -176,8 +176,8 @@ static void add_event(struct chains *chains, const struct event *event)
     case EVENT_IDLE_SAMPLE: add_sample(chains, event); break;
     default:
         /* A decoder may date an event a tick before its record. */
-        chains->late +=
-            event->time_ns + NS_PER_US < chains->merge.released_ns && schema_of(event->kind)->name;
+        chains->late += event->time_ns + NS_PER_US < chains->merge.released_ns &&
+                        (kind_is(event->kind, KIND_STORED) || event->kind == EVENT_PLATFORM_ENTER);
         merge_add(&chains->merge, event);
     }
 }
@@ -196,7 +196,8 @@ static size_t link_plain_events(struct chains *chains, const struct event *event
     const struct event *event = events;
     for (; event < events + count && event->cpu == cpu && event->time_ns >= newest_ns; event++) {
         newest_ns = event->time_ns;
-        if (event->kind > EVENT_IDLE_SAMPLE && (event->kind != EVENT_SWITCH || !takes_switches))
+        if (!kind_is(event->kind, KIND_IN_CHAIN) &&
+            (event->kind != EVENT_SWITCH || !takes_switches))
             continue;
         bool enters = event->kind == EVENT_IDLE_ENTER && chain->activity == ACTIVITY_BUSY;
         bool exits = event->kind == EVENT_IDLE_EXIT && chain->activity == ACTIVITY_IDLE &&

@@ -15,14 +15,14 @@ static void store(void *context, const struct event *event)
         packer_add_facts(&pipeline->packer, &pipeline->facts);
     if (platform_idle_reduce(&pipeline->platform, event, &derived))
         packer_add(&pipeline->packer, &derived);
-    if (schema_of(event->kind)->name && event->kind != EVENT_PLATFORM_ENTER)
+    if (kind_is(event->kind, KIND_STORED))
         packer_add(&pipeline->packer, event);
 }
 
 static __attribute__((noinline)) void reduce_hwp(struct pipeline *pipeline,
                                                  const struct event *event)
 {
-    if (is_hwp_event(event))
+    if (kind_is(event->kind, KIND_HWP))
         hwp_reducer_add(&pipeline->hwp, event);
     else
         store(pipeline, event);

@@ -1,5 +1,7 @@
 #include "decode/pipeline/suspension.h"
 
+#include "decode/schema.h"
+
 /* A CPU may log for this long while the machine goes down. Later, it must be up again. */
 #define GOING_DOWN_NS NS_PER_S
 /* The DPCs in which Windows holds the CPUs through a sleep have all ended by then. */
@@ -38,7 +40,7 @@ void suspension_begin(struct suspension *self, const struct packer *packer, int6
     ARRAY_EACH (lane, &packer->open.lanes) {
         struct parked_lane parked = {lane->cpu, lane->opening};
         size_t first = lane->events.count; /* nothing before its last change of state has a say */
-        while (first > 0 && lane->events.items[--first].kind > EVENT_IDLE_EXIT)
+        while (first > 0 && !kind_is(lane->events.items[--first].kind, KIND_SETS_ACTIVITY))
             continue;
         for (; first < lane->events.count; first++)
             lane_apply(&parked.state, &lane->events.items[first]);
@@ -101,7 +103,7 @@ void suspension_filter(struct suspension *self, const struct event *event)
         round_down(event->time_ns, NS_PER_S) > self->told_until_ns)
         tell_until(self, MAX(self->announced_resume_ns, event->time_ns));
     size_t at = ARRAY_POSITION(&self->lanes, event->cpu);
-    if (self->is_under_way && event->kind <= EVENT_IDLE_SAMPLE && at < self->lanes.count &&
+    if (self->is_under_way && kind_is(event->kind, KIND_IN_CHAIN) && at < self->lanes.count &&
         self->lanes.items[at].cpu == event->cpu)
         lane_apply(&self->lanes.items[at].state, event);
     else

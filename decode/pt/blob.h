@@ -7,7 +7,14 @@
 #include "decode/recording/column.h"
 
 /* Stored by number. They are written in this order. */
-enum blob_part { BLOB_HEAD = 1, BLOB_MODULES, BLOB_FUNCTIONS, BLOB_CODE, BLOB_TRACE, BLOB_END };
+enum blob_part {
+    BLOB_HEAD = 1,
+    BLOB_MODULES = 2,
+    BLOB_FUNCTIONS = 3,
+    BLOB_CODE = 4,
+    BLOB_TRACE = 5,
+    BLOB_END = 6
+};
 
 /* Set `snapshot` and `serial`, which tells neighbouring snapshots apart, and zero the rest. */
 struct blob_writer {

@@ -12,7 +12,7 @@ enum {
 };
 
 /* Stored in recordings by number. */
-enum pt_origin { ORIGIN_HARDWARE, ORIGIN_STEPPED };
+enum pt_origin { ORIGIN_HARDWARE = 0, ORIGIN_STEPPED = 1 };
 /* In the order of Windows's TraceCodeMode. */
 enum pt_mode { PT_MODE_USER, PT_MODE_KERNEL, PT_MODE_BOTH, PT_MODE_COUNT };
 

@@ -12,11 +12,11 @@ enum {
 
 enum chunk_type {
     CHUNK_EVENTS = 1,
-    CHUNK_FACTS,
-    CHUNK_SUMMARY,
-    CHUNK_INDEX,
-    CHUNK_END,
-    CHUNK_BLOB,          /* a part of a PT snapshot */
+    CHUNK_FACTS = 2,
+    CHUNK_SUMMARY = 3,
+    CHUNK_INDEX = 4,
+    CHUNK_END = 5,
+    CHUNK_BLOB = 6,      /* a part of a PT snapshot */
     CHUNK_TRACER = 0x80, /* never recorded */
 };
 

@@ -1,4 +1,4 @@
-/* Events that stand until the next of their kind, such as a performance request.
+/* Events that last until the next of their kind, such as a performance request: KIND_LASTS.
  *
  * Each chunk opens with a copy of those in force, so that it decodes alone. So the first of its
  * kind in a lane of a chunk tells of no change. */
@@ -12,11 +12,6 @@ struct last_values {
     struct event_list events; /* the newest of each identity */
     struct id_map places;
 };
-
-static inline bool holds_until_next(const struct event *event)
-{
-    return event->kind >= EVENT_HWP_REQUEST && event->kind <= EVENT_MEASURE;
-}
 
 /* Returns whether it differs from the one that stood. */
 bool last_values_put(struct last_values *last_values, const struct event *event);

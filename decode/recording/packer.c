@@ -1,5 +1,7 @@
 #include "decode/recording/packer.h"
 
+#include "decode/schema.h"
+
 /* Chunks end on whole seconds, so that the cells of a timeline are made of whole chunks. */
 static void open_at(struct packer *packer, int64_t start_ns)
 {
@@ -103,7 +105,7 @@ void packer_add(struct packer *packer, const struct event *event)
         write_chunk(packer, event->time_ns);
     if (!packer->slot[event->cpu])
         packer_declare(packer, event->cpu);
-    if (!holds_until_next(event) || last_values_put(&packer->last_values, event))
+    if (!kind_is(event->kind, KIND_LASTS) || last_values_put(&packer->last_values, event))
         store(packer, event);
     packer->newest_ns = event->time_ns;
 }

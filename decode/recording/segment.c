@@ -62,7 +62,7 @@ static void encode_lane(struct bytes *columns, const struct segment_lane *lane, 
     bytes_put_varint(header, (uint64_t)(start_ns - lane->opening.since_ns));
     bytes_put_varint(header, lane->events.count);
 
-    const struct event *latest[FACT_FIRST] = {0};
+    const struct event *latest[STORED_KIND_LIMIT] = {0};
     uint8_t *tag = bytes_put_space(&columns[COLUMN_KINDS], lane->events.count);
     uint8_t *low = bytes_put_space(&columns[COLUMN_TIME_LOW], lane->events.count);
     uint8_t *idle_high = room_for_varints(&columns[COLUMN_IDLE_TIME_HIGH], lane->events.count);
@@ -118,11 +118,11 @@ static bool decode_events(struct reader *columns, struct segment_lane *lane, uin
 
     struct event_list *events = &lane->events;
     ARRAY_RESERVE(events, (size_t)count);
-    const struct event *latest[EVENT_KIND_LIMIT] = {0};
+    const struct event *latest[STORED_KIND_LIMIT] = {0};
     struct event *event = events->items;
     uint64_t elapsed = 0, length = (uint64_t)(span_length_ns(span) / unit_ns);
     for (size_t i = 0; i < count; i++) {
-        unsigned kind = tags[i] % EVENT_KIND_LIMIT;
+        unsigned kind = tags[i] % STORED_KIND_LIMIT;
         uint64_t high = read_varint(&columns[time_column(kind)]);
         elapsed += high << 8 | lows[i];
         if (high >> 54 || elapsed > length)
@@ -131,7 +131,7 @@ static bool decode_events(struct reader *columns, struct segment_lane *lane, uin
         if (!(tags[i] & SAME_FIELDS_BIT)) {
             event_reset(event, kind, (unsigned)lane->cpu, 0);
             schema_decode_fields(&columns[COLUMN_FIELDS], event);
-            if (kind >= FACT_FIRST || !schema_of(kind)->name)
+            if (!kind_is(kind, KIND_STORED))
                 continue;
             latest[kind] = event;
         } else if (latest[kind]) {
@@ -190,9 +190,10 @@ static bool decode_lanes(struct reader *columns, struct segment *segment, int64_
 /* Gives what decoding would: the fields that are not stored come out as zero. */
 static void copy_as_stored(const struct segment *from, struct segment *to)
 {
-    struct event masks[FACT_FIRST];
-    for (unsigned kind = 0; kind < FACT_FIRST; kind++)
-        schema_mask_fields(event_reset(&masks[kind], kind, 0, 0));
+    struct event masks[STORED_KIND_LIMIT];
+    for (unsigned kind = 0; kind < STORED_KIND_LIMIT; kind++)
+        if (kind_is(kind, KIND_STORED))
+            schema_mask_fields(event_reset(&masks[kind], kind, 0, 0));
     to->span = from->span;
     for (size_t i = 0; i < from->lanes.count; i++) {
         const struct event_list events = from->lanes.items[i].events;
@@ -240,7 +241,7 @@ static void trim_lane(struct segment_lane *lane, struct span times, struct span 
     ARRAY_EACH (event, &lane->events) {
         if (event->time_ns < times.from_ns)
             lane_apply(&lane->opening, event);
-        if (event->time_ns < times.from_ns && holds_until_next(event))
+        if (event->time_ns < times.from_ns && kind_is(event->kind, KIND_LASTS))
             last_values_put(&last_values, event);
         if (event->kind == EVENT_IDLE_SAMPLE) {
             struct event part = lane_sample_part(event, window.from_ns, window.to_ns);

@@ -23,13 +23,14 @@ struct segment {
     ARRAY(struct segment_lane) lanes; /* by CPU id */
 };
 
+/* By their places in a chunk. */
 enum column_name {
-    COLUMN_LANES,
-    COLUMN_KINDS,
-    COLUMN_TIME_LOW,
-    COLUMN_IDLE_TIME_HIGH,
-    COLUMN_OTHER_TIME_HIGH,
-    COLUMN_FIELDS,
+    COLUMN_LANES = 0,
+    COLUMN_KINDS = 1,
+    COLUMN_TIME_LOW = 2,
+    COLUMN_IDLE_TIME_HIGH = 3,
+    COLUMN_OTHER_TIME_HIGH = 4,
+    COLUMN_FIELDS = 5,
     COLUMN_COUNT,
 };
 

@@ -1,5 +1,7 @@
 #include "sources/live/cross_check.h"
 
+#include "decode/schema.h"
+
 #define FIRST_COMPARISON_NS (1900 * NS_PER_MS)
 #define LATER_COMPARISON_NS (10 * NS_PER_S)
 /* The OS also counts its idle loop and the interrupts between two periods as idle. In a storm,
@@ -33,7 +35,7 @@ static void observe(void *context, const struct event *events, size_t count)
     struct checked_cpu *cpu = checked(context, events->cpu);
     uint64_t turns = 0;
     for (const struct event *event = events; event < events + count; event++) {
-        if (event->kind > EVENT_IDLE_TARGET) { /* none of those changes a lane */
+        if (!kind_is(event->kind, KIND_MOVES_LANE)) {
             turns += event->kind == EVENT_SWITCH && event->context_switch.old_tid == 0;
             continue;
         }

@@ -26,7 +26,7 @@ struct exporter {
     struct bytes out, scratch;
     struct tracks tracks;
 
-    struct member members[EVENT_KIND_LIMIT][FIELD_LIMIT + 1];
+    struct member members[STORED_KIND_LIMIT][FIELD_LIMIT + 1];
     struct id_map phrase_places;
     struct bytes phrases;
 };

@@ -59,8 +59,6 @@ static void put_value(struct exporter *exporter, const struct event *event, uint
 static void put_event(struct exporter *exporter, const struct event *event)
 {
     struct lines *lines = exporter->state;
-    if (!schema_of(event->kind)->name)
-        return;
     if (event->kind == EVENT_MEMORY_SAMPLE)
         lines->target = event->memory_sample.target;
     put_head(exporter, event, true, true);
@@ -74,13 +72,9 @@ static void put_event(struct exporter *exporter, const struct event *event)
 
 static bool is_of_one_cpu(const struct event *fact)
 {
-    static const uint8_t kinds[] = {
-        FACT_CPU,         FACT_CPU_NUMBER,     FACT_CPU_CLASS, FACT_ACCOUNT,    FACT_ACCOUNT_BUCKET,
-        FACT_IDLE_STATE,  FACT_FIRMWARE_STATE, FACT_NOMINAL,   FACT_CAPABILITY, FACT_DOMAIN,
-        FACT_CONCURRENCY, FACT_LONG_CAP};
     if (fact->kind == FACT_DUMP)
-        return fact->dump.item >= ITEM_CURRENT_THREAD;
-    return fact->cpu != 0 || memchr(kinds, fact->kind, sizeof kinds);
+        return fact->dump.item >= FIRST_CPU_ITEM;
+    return fact->cpu != 0 || kind_is(fact->kind, KIND_OF_ONE_CPU);
 }
 
 static void take_fact(struct exporter *exporter, const struct event *fact, const char *text)

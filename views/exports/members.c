@@ -80,7 +80,7 @@ static void name_member(struct member *member, const char *name)
 
 void members_prepare(struct exporter *exporter)
 {
-    for (unsigned kind = 0; kind < EVENT_KIND_LIMIT; kind++) {
+    for (unsigned kind = 0; kind < STORED_KIND_LIMIT; kind++) {
         struct member *member = exporter->members[kind];
         for (const struct field *field = schema_of(kind)->fields; field->mask; field++, member++) {
             *member = (struct member){.field = field, .style = style_of(field->name)};

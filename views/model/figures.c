@@ -78,6 +78,41 @@ static uint16_t *hint_for(struct lane_tallies *lane, int64_t key)
     return &lane->hints[(uint64_t)key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - HINT_BITS)];
 }
 
+/* How many tallies of the kind the lane has, from that id on. */
+static size_t count_from(const struct lane_tallies *lane, enum tally_kind kind, uint32_t id)
+{
+    return ARRAY_POSITION(&lane->tallies, key_of(kind, TALLY_OTHERS) + 1) -
+           ARRAY_POSITION(&lane->tallies, key_of(kind, id));
+}
+
+/* Ids of these kinds are few, and mean nothing when counted together. */
+static bool keeps_every_id(const struct tally *tally)
+{
+    switch (tally_kind_of(tally)) {
+    case TALLY_TIME:
+    case TALLY_PERIODS:
+    case TALLY_COUNTED_PERIODS:
+    case TALLY_GAUGE:
+    case TALLY_WAKER: return true;
+    default: return false;
+    }
+}
+
+bool figures_is_idle_choice(const struct tally *tally)
+{
+    switch (tally_kind_of(tally)) {
+    case TALLY_FAILED:
+    case TALLY_EXPECTED:
+    case TALLY_WAKE_REASON:
+    case TALLY_CLOCK_OWNER:
+    case TALLY_TARGET:
+    case TALLY_SELECTION:
+    case TALLY_VETO:
+    case TALLY_DEEP_IDLE: return true;
+    default: return false;
+    }
+}
+
 void figures_add_tally(struct lane_tallies *lane, struct tally tally)
 {
     uint16_t *hint = hint_for(lane, tally.key);
@@ -90,18 +125,11 @@ void figures_add_tally(struct lane_tallies *lane, struct tally tally)
         return;
     }
     /* Wakers have a limit of their own, so that they crowd out nothing else. */
-    size_t before_wakers = ARRAY_POSITION(&lane->tallies, key_of(TALLY_WAKER, 0));
+    size_t of_wakers = count_from(lane, TALLY_WAKER, 0) + count_from(lane, TALLY_TIMER_PERIOD, 0);
     if (is_about_a_waker(&tally)) {
-        size_t others = ARRAY_POSITION(&lane->tallies, key_of(TALLY_TIMER_PERIOD, 0)) -
-                        ARRAY_POSITION(&lane->tallies, key_of(TALLY_WAKER, OTHERS_WAKER_ID));
-        size_t all =
-            ARRAY_POSITION(&lane->tallies, key_of(TALLY_TIMER_PERIOD + 1, 0)) - before_wakers;
-        if (all - others >= lane->waker_limit)
+        if (of_wakers - count_from(lane, TALLY_WAKER, OTHERS_WAKER_ID) >= lane->waker_limit)
             merge_light_wakers(lane);
-    } else if (tally_kind_of(&tally) > TALLY_COUNTED_PERIODS &&
-               tally_kind_of(&tally) != TALLY_GAUGE && tally_kind_of(&tally) != TALLY_WAKER &&
-               (tally_kind_of(&tally) < TALLY_WAKER ? before_wakers : lane->tallies.count) >=
-                   TALLY_LIMIT) {
+    } else if (!keeps_every_id(&tally) && lane->tallies.count - of_wakers >= TALLY_LIMIT) {
         tally.key |= tally_kind_of(&tally) == TALLY_INTERRUPT
                          ? (uint32_t)ID_SERIAL_OTHERS << ID_KIND_BITS
                          : TALLY_OTHERS;
@@ -279,7 +307,7 @@ static void add_details(struct figures *figures, const struct track *track, stru
     size_t end = ARRAY_POSITION(&events, times.to_ns);
     for (size_t i = ARRAY_POSITION(&events, times.from_ns); i < end; i++) {
         const struct event *event = &events.items[i];
-        bool is_platform = event->kind >= EVENT_IDLE_SELECTION && concerns_platform(event);
+        bool is_platform = concerns_platform(event);
         add_detail(is_platform ? figures_lane(figures, CPU_PLATFORM) : lane, event);
         if (is_platform)
             lane = figures_lane(figures, (unsigned)track->cpu);

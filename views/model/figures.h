@@ -4,43 +4,45 @@
 
 #include "views/model/tracks.h"
 
-/* Stored in summaries by number: add new kinds at the end. */
+/* Stored in summaries by number, which is also their order in a lane. */
 enum tally_kind {
-    TALLY_TIME,            /* by activity: sum */
-    TALLY_PERIODS,         /* by activity << 8 | bucket: count, sum and max of their lengths */
-    TALLY_COUNTED_PERIODS, /* by activity, from polled counters */
-    TALLY_FAILED,
-    TALLY_EXPECTED, /* the lengths that the OS predicted, where it predicted an end */
-    TALLY_WAKE_REASON,
-    TALLY_CLOCK_OWNER,
-    TALLY_TARGET,    /* by new target state */
-    TALLY_SELECTION, /* by selected state */
-    TALLY_VETO,      /* by reason */
-    TALLY_DEEP_IDLE, /* 1 entries, 0 exits */
+    TALLY_TIME = 0,            /* by activity: sum */
+    TALLY_PERIODS = 1,         /* by activity << 8 | bucket: count, sum and max of their lengths */
+    TALLY_COUNTED_PERIODS = 2, /* by activity, from polled counters */
+    TALLY_FAILED = 3,
+    TALLY_EXPECTED = 4, /* the lengths that the OS predicted, where it predicted an end */
+    TALLY_WAKE_REASON = 5,
+    TALLY_CLOCK_OWNER = 6,
+    TALLY_TARGET = 7,     /* by new target state */
+    TALLY_SELECTION = 8,  /* by selected state */
+    TALLY_VETO = 9,       /* by reason */
+    TALLY_DEEP_IDLE = 10, /* 1 entries, 0 exits */
     /* These lie on the platform's lane, by its state. */
-    TALLY_COORDINATED,
-    TALLY_EXIT_LATENCY,
-    TALLY_RETURN_LATENCY,
-    TALLY_INTERRUPT, /* by routine: their lengths */
-    TALLY_SILENCE,
-    TALLY_GAUGE, /* by gauge: the microseconds that it was known, its integral over them, its peak
-                  */
-    TALLY_REQUEST_CHANGE,
-    TALLY_UTILITY,             /* by enum utility_part: sums */
-    TALLY_SAMPLED_CONCURRENCY, /* by busy cores: ticks, on a park node's first CPU */
-    TALLY_CONCURRENCY,         /* by busy CPUs: time, on CPU_ALL */
-    TALLY_WAKER, /* by waker << WAKER_BUCKET_BITS | bucket; periods without a waker are left out */
-    TALLY_TIMER_PERIOD,  /* by waker, in microseconds */
-    TALLY_DISABLED,      /* by the set of disabled states: time */
-    TALLY_LATENCY_LIMIT, /* by its microseconds << 1 | whether it is the CPU's own: time */
+    TALLY_COORDINATED = 11,
+    TALLY_EXIT_LATENCY = 12,
+    TALLY_RETURN_LATENCY = 13,
+    TALLY_INTERRUPT = 14, /* by routine: their lengths */
+    TALLY_SILENCE = 15,
+    TALLY_GAUGE =
+        16, /* by gauge: the microseconds that it was known, its integral over them, its peak
+             */
+    TALLY_REQUEST_CHANGE = 17,
+    TALLY_UTILITY = 18,             /* by enum utility_part: sums */
+    TALLY_SAMPLED_CONCURRENCY = 19, /* by busy cores: ticks, on a park node's first CPU */
+    TALLY_CONCURRENCY = 20,         /* by busy CPUs: time, on CPU_ALL */
+    TALLY_WAKER =
+        21, /* by waker << WAKER_BUCKET_BITS | bucket; periods without a waker are left out */
+    TALLY_TIMER_PERIOD = 22,  /* by waker, in microseconds */
+    TALLY_DISABLED = 23,      /* by the set of disabled states: time */
+    TALLY_LATENCY_LIMIT = 24, /* by its microseconds << 1 | whether it is the CPU's own: time */
 };
 
 enum utility_part {
-    UTILITY_BUSY,
-    UTILITY_WHOLE,
-    UTILITY_WEIGHED_BUSY,
-    UTILITY_TIMED_WHOLE,
-    UTILITY_TIMED_WEIGHED_BUSY
+    UTILITY_BUSY = 0,
+    UTILITY_WHOLE = 1,
+    UTILITY_WEIGHED_BUSY = 2,
+    UTILITY_TIMED_WHOLE = 3,
+    UTILITY_TIMED_WEIGHED_BUSY = 4
 };
 
 /* A lane has room for this many different tallies; further ids are counted under TALLY_OTHERS.
@@ -86,6 +88,9 @@ static inline int64_t tally_kind_of(const struct tally *tally)
 {
     return tally->key >> 32;
 }
+
+/* Whether it counts what the OS chose, or failed to do, on the way into or out of idle. */
+bool figures_is_idle_choice(const struct tally *tally);
 
 /* Finds or makes the lane. Its address holds until another is made. */
 struct lane_tallies *figures_lane(struct figures *figures, unsigned cpu);

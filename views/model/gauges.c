@@ -1,5 +1,7 @@
 #include "views/model/gauges.h"
 
+#include "decode/schema.h"
+
 /* Above this, a month of one value would overflow its integral. */
 enum { VALUE_LIMIT = 4 * 1000 * 1000 };
 
@@ -120,13 +122,12 @@ void gauges_read(const struct track *track, struct span span, int64_t earliest_n
     const struct event_list events = *track->events;
     state.is_offline = track->steps.items[0].activity == ACTIVITY_OFFLINE;
     ARRAY_EACH (event, &events) {
-        if (event->kind == EVENT_CPU_STATE || (state.is_offline && event->kind <= EVENT_IDLE_EXIT))
+        if (event->kind == EVENT_CPU_STATE ||
+            (state.is_offline && kind_is(event->kind, KIND_SETS_ACTIVITY)))
             set_offline(&state,
                         event->kind == EVENT_CPU_STATE &&
                             event->cpu_state.activity == ACTIVITY_OFFLINE,
                         event->time_ns);
-        if (event->kind < EVENT_INTERRUPT)
-            continue;
         if (event->kind == EVENT_INTERRUPT && holds_cpu(event->interrupt.routine & ID_KIND_MASK))
             give_extra(&state, GAUGE_INTERRUPTS, event->time_ns, event->interrupt.length_ns);
         else if (event->kind == EVENT_SILENCE)

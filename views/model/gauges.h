@@ -5,25 +5,25 @@
 
 /* Stored in summaries by number: add new ones at the end. */
 enum gauge {
-    GAUGE_INTERRUPTS, /* in millionths of the time */
-    GAUGE_SILENCE,    /* above zero wherever the CPU failed to answer */
+    GAUGE_INTERRUPTS = 0, /* in millionths of the time */
+    GAUGE_SILENCE = 1,    /* above zero wherever the CPU failed to answer */
     /* A request's percentages, and its window in microseconds. */
-    GAUGE_MIN,
-    GAUGE_MAX,
-    GAUGE_DESIRED,
-    GAUGE_EPP,
-    GAUGE_WINDOW,
+    GAUGE_MIN = 2,
+    GAUGE_MAX = 3,
+    GAUGE_DESIRED = 4,
+    GAUGE_EPP = 5,
+    GAUGE_WINDOW = 6,
     /* These four follow enum measure. */
-    GAUGE_DELIVERED,
-    GAUGE_DELIVERED_MHZ,
-    GAUGE_REQUESTED_MHZ,
-    GAUGE_BUSY_CORES,
+    GAUGE_DELIVERED = 7,
+    GAUGE_DELIVERED_MHZ = 8,
+    GAUGE_REQUESTED_MHZ = 9,
+    GAUGE_BUSY_CORES = 10,
     /* Each of these is logged at the end of the time that it is about. */
-    GAUGE_UTILIZATION,
-    GAUGE_UTILITY,
+    GAUGE_UTILIZATION = 11,
+    GAUGE_UTILITY = 12,
     /* 100 while any kind of parking, or any cap, holds. */
-    GAUGE_PARKED,
-    GAUGE_CAPPED,
+    GAUGE_PARKED = 13,
+    GAUGE_CAPPED = 14,
     GAUGE_COUNT,
 };
 

@@ -59,7 +59,8 @@ static void learn_lanes(struct model *model, const struct figures *figures)
         ARRAY_EACH (tally, &lane->tallies) {
             int64_t kind = tally_kind_of(tally);
             uint32_t activity = kind == TALLY_PERIODS ? tally_id(tally) >> 8 : tally_id(tally);
-            if (kind <= TALLY_PERIODS && activity >= ACTIVITY_STATE && activity < ACTIVITY_COUNT)
+            if ((kind == TALLY_TIME || kind == TALLY_PERIODS) && activity >= ACTIVITY_STATE &&
+                activity < ACTIVITY_COUNT)
                 seen = MAX(seen, activity - ACTIVITY_STATE + 2);
         }
         if (seen > model->states_seen[lane->cpu]) {
@@ -192,7 +193,7 @@ enum basis model_basis(const struct model *model)
 {
     const struct fact *fact = fact_single(&model->facts, FACT_BASIS, 0);
     if (fact)
-        return fact->event.basis.basis <= BASIS_COUNTERS ? fact->event.basis.basis : BASIS_NONE;
+        return fact->event.basis.basis < BASIS_COUNT ? fact->event.basis.basis : BASIS_NONE;
     /* A damaged recording may have lost its facts, and still have its events. */
     return model->event_count > 0 ? BASIS_TRANSITIONS : BASIS_NONE;
 }

@@ -1,4 +1,5 @@
 /* The questions that are answered from the history. */
+#include "decode/schema.h"
 #include "views/model/model.h"
 
 static bool same_span(struct span a, struct span b)
@@ -115,7 +116,7 @@ void model_add_last_values(struct last_values *last_values, const struct tracks 
         if (!track->has_hwp)
             continue;
         ARRAY_EACH (event, track->events)
-            if (holds_until_next(event) && event->time_ns < end_ns)
+            if (kind_is(event->kind, KIND_LASTS) && event->time_ns < end_ns)
                 last_values_put(last_values, event);
     }
 }

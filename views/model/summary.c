@@ -1,7 +1,7 @@
 #include "views/model/summary.h"
 
 /* With fewer events a lane than this, decoding the events costs no more than reading slices. */
-enum { SLICE_COUNT = 100, CROWDED_LANE_EVENTS = 100, WHOLE_SLICE = 250 };
+enum { CROWDED_LANE_EVENTS = 100 };
 
 static void put_tallies(struct bytes *out, const struct lane_tallies *lane)
 {
@@ -217,7 +217,9 @@ static void paint_totals(struct summary *summary, struct timeline *timeline, str
     uint64_t wakes = 0;
     struct tally tally;
     double length_ns = (double)span_length_ns(summary->span);
-    int64_t last_kind = timeline->has_gauges ? TALLY_GAUGE : TALLY_COUNTED_PERIODS;
+    /* They are stored by kind, and most of them come after the last that is needed here. */
+    int64_t last_kind = MAX(MAX(TALLY_TIME, TALLY_PERIODS), TALLY_COUNTED_PERIODS);
+    last_kind = timeline->has_gauges ? MAX(last_kind, TALLY_GAUGE) : last_kind;
     while (next_tally(&summary->tallies, &tally) && tally_kind_of(&tally) <= last_kind) {
         int64_t kind = tally_kind_of(&tally);
         if (kind == TALLY_PERIODS || kind == TALLY_COUNTED_PERIODS)

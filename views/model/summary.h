@@ -8,6 +8,9 @@
 #include "views/model/figures.h"
 #include "views/model/timeline.h"
 
+/* How many slices a crowded chunk has, and the stored share that fills one. */
+enum { SLICE_COUNT = 100, WHOLE_SLICE = 250 };
+
 struct summary_sink {
     void (*take)(void *context, unsigned level, struct span span, struct chunk summary);
     void *context;

@@ -1,6 +1,6 @@
 #include "views/model/tracks.h"
 
-#include "decode/hwp/reducer.h"
+#include "decode/schema.h"
 
 static void build_lane(struct track *track, const struct segment_lane *lane)
 {
@@ -24,7 +24,7 @@ static void build_lane(struct track *track, const struct segment_lane *lane)
             has_details = true;
             has_samples |= event->kind == EVENT_IDLE_SAMPLE;
             has_limits |= is_idle_limit(event);
-            has_hwp |= is_hwp_event(event) && !is_idle_limit(event);
+            has_hwp |= kind_is(event->kind, KIND_HWP) && !is_idle_limit(event);
         }
     }
     track->steps.count = (size_t)(step - track->steps.items);

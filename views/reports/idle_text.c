@@ -199,8 +199,7 @@ static void print_choices(const struct report *report, struct bytes *out)
     struct table table = {0};
     ARRAY_EACH (lane, &report->figures->lanes)
         ARRAY_EACH (tally, &lane->tallies)
-            if (lane->cpu < CPU_LIMIT && tally_kind_of(tally) >= TALLY_FAILED &&
-                tally_kind_of(tally) <= TALLY_DEEP_IDLE)
+            if (lane->cpu < CPU_LIMIT && figures_is_idle_choice(tally))
                 figures_add_tally(&sum, *tally);
     if (sum.tallies.count > 0)
         bytes_printf(out, "\nThe OS's choices, on all CPUs\n");

@@ -82,7 +82,9 @@ struct hwp_request_view hwp_request_view_of(const struct model *model,
         .has_raw = request.flags & HWP_HAS_RAW,
         .is_register = request.flags & HWP_IS_REGISTER,
         .inherits = request.flags & HWP_INHERITS,
-        .encoding = request.encoding <= ENCODING_P_STATE ? request.encoding : ENCODING_UNKNOWN,
+        .encoding = request.encoding < ENCODING_COUNT && request.encoding != ENCODING_NONE
+                        ? request.encoding
+                        : ENCODING_UNKNOWN,
         .raw = request.raw,
         .min = NOT_KNOWN,
         .max = NOT_KNOWN,
@@ -304,8 +306,10 @@ struct concurrency hwp_concurrency_since_boot(const struct model *model, unsigne
 
 const char *hwp_encoding_name(enum encoding encoding)
 {
-    static const char *const names[] = {"unknown",    "hwp",     "amd-cppc",
-                                        "cppc-level", "p-state", "none"};
+    static const char *const names[ENCODING_COUNT] = {
+        [ENCODING_UNKNOWN] = "unknown",   [ENCODING_HWP] = "hwp",
+        [ENCODING_AMD_CPPC] = "amd-cppc", [ENCODING_CPPC_LEVEL] = "cppc-level",
+        [ENCODING_P_STATE] = "p-state",   [ENCODING_NONE] = "none"};
     return names[encoding < COUNT_OF(names) ? encoding : ENCODING_UNKNOWN];
 }
 

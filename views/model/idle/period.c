@@ -1,5 +1,7 @@
 #include "views/model/idle/period.h"
 
+#include "decode/schema.h"
+
 /* The search for an idle period runs on the loop, so it gives up after this many periods. */
 enum { SEARCH_LIMIT = 256 };
 
@@ -55,8 +57,7 @@ static void find_end(struct model *model, unsigned cpu, size_t node, struct peri
 
 static void keep_event(struct period *period, const struct event *event)
 {
-    bool is_about_idling = event->kind < EVENT_SWITCH;
-    if (is_about_idling && period->event_count < PERIOD_EVENT_LIMIT)
+    if (kind_is(event->kind, KIND_ABOUT_IDLE) && period->event_count < PERIOD_EVENT_LIMIT)
         period->events[period->event_count++] = *event;
 }
 
