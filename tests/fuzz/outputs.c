@@ -3,7 +3,7 @@
 #include "tests/support/capture.h"
 #include "views/exports/export.h"
 #include "views/model/triggers.h"
-#include "views/reports/comparison.h"
+#include "views/reports/comparison_output.h"
 #include "views/reports/openmetrics.h"
 
 #include <stdlib.h>

@@ -4,6 +4,7 @@
 #include "decode/pt/ipt.h"
 #include "decode/pt/packets.h"
 #include "decode/pt/seek.h"
+#include "views/reports/pt_listing.h"
 
 #include "sources/pt/system.h"
 #include "tests/support/capture.h"

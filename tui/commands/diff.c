@@ -4,7 +4,7 @@
 #include "tui/commands/commands.h"
 #include "tui/commands/report.h"
 #include "tui/say.h"
-#include "views/reports/comparison.h"
+#include "views/reports/comparison_output.h"
 
 static bool read_report(const struct options *given, const char *file, struct value *tree,
                         struct fault *fault)

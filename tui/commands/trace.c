@@ -6,6 +6,7 @@
 #include "tui/platform.h"
 #include "tui/say.h"
 #include "views/reports/pt.h"
+#include "views/reports/pt_listing.h"
 
 /* How long the hardware traces a running thread, unless told. Stepping need not wait. */
 #define DEFAULT_ARMED_NS NS_PER_S

@@ -5,6 +5,7 @@
 #include "tui/options/quantity.h"
 #include "tui/options/table.h"
 #include "tui/say.h"
+#include "views/reports/pt_listing.h"
 
 static const char *const command_names[COMMAND_COUNT] = {
     "the monitor", "report", "record", "doctor", "trace", "export", "diff"};

@@ -4,7 +4,7 @@
 #include "sources/source.h"
 #include "tui/options/conditions.h"
 #include "views/exports/export.h"
-#include "views/reports/pt.h"
+#include "views/reports/pt_listing.h"
 #include "views/reports/report.h"
 
 enum command {

@@ -1,5 +1,5 @@
-/* A dump's facts are stored by number; these are the members that say what they mean. */
-#include "views/exports/format.h"
+#include "views/exports/dump_items.h"
+
 #include "views/model/dump/dump.h"
 
 #include <inttypes.h>
@@ -54,7 +54,7 @@ static const struct {
     [ITEM_SAMPLES_INNERMOST] = {"samples_innermost", true},
 };
 
-void export_put_dump_names(struct bytes *out, const struct event *fact)
+void dump_items_put_names(struct bytes *out, const struct event *fact)
 {
     unsigned item = fact->dump.item;
     if (item >= COUNT_OF(items) || !items[item].name)

@@ -1,5 +1,10 @@
+#include "views/exports/export.h"
+
 #include "decode/batch.h"
-#include "views/exports/format.h"
+#include "views/exports/folded.h"
+#include "views/exports/jsonl.h"
+#include "views/exports/members.h"
+#include "views/exports/trace_event/trace_event.h"
 
 #include <stdlib.h>
 
@@ -21,9 +26,7 @@ struct exporter *export_create(const struct export_settings *settings)
 
 void export_flush(struct exporter *exporter)
 {
-    if (exporter->out.count > 0)
-        exporter->settings.write(exporter->settings.context, &exporter->out);
-    exporter->out.count = 0;
+    exporter_flush(exporter);
 }
 
 void export_preview(void *context, struct chunk chunk)
@@ -46,7 +49,7 @@ static void take_facts(struct exporter *exporter, struct chunk chunk)
         return;
     for (struct reader facts = bytes_reader(&exporter->scratch); fact_next(&facts, &fact, text);) {
         exporter->format->take_fact(exporter, &fact, text);
-        flush_if_full(exporter);
+        exporter_flush_if_full(exporter);
     }
 }
 

@@ -2,17 +2,8 @@
 #pragma once
 
 #include "decode/support/fault.h"
+#include "views/exports/settings.h"
 #include "views/model/model.h"
-
-enum export_format { EXPORT_JSONL, EXPORT_TRACE_EVENT, EXPORT_FOLDED };
-
-struct export_settings {
-    enum export_format format;
-    struct span window; /* from the start of the capture; zeroed means all of it */
-    size_t snapshot;    /* the only one to take, from one; zero takes all */
-    void (*write)(void *context, const struct bytes *text);
-    void *context;
-};
 
 struct exporter *export_create(const struct export_settings *settings);
 /* A chunk_sink for a first pass, which may be left out. Names can come after the events that they

@@ -1,6 +1,6 @@
-/* Folded stacks, for flame graphs: the frames from the outermost, and then a weight. */
+#include "views/exports/folded.h"
+
 #include "decode/pt/calls.h"
-#include "views/exports/format.h"
 #include "views/model/heap/stacks.h"
 #include "views/reports/writer.h"
 
@@ -35,7 +35,7 @@ static void put_heap_stack(struct exporter *exporter, const struct process_growt
         put_frame(out, name.text);
     }
     bytes_printf(out, " %" PRId64 "\n", grown_bytes);
-    flush_if_full(exporter);
+    exporter_flush_if_full(exporter);
 }
 
 /* Bytes and instructions cannot share a graph, so a heap goes first unless a snapshot is named. */
@@ -68,7 +68,7 @@ static void take_snapshot(struct exporter *exporter, const struct pt_snapshot *s
         if (node->own_instructions > 0)
             bytes_printf(&exporter->out, "%s %" PRIu64 "\n", (const char *)path.items,
                          node->own_instructions);
-        flush_if_full(exporter);
+        exporter_flush_if_full(exporter);
     }
     *(uint64_t *)exporter->state += tree.instructions;
     pt_tree_free(&tree);

@@ -1,6 +1,8 @@
-/* JSON Lines: each fact once, and every event in time order. */
+#include "views/exports/jsonl.h"
+
 #include "decode/dump/items.h"
-#include "views/exports/format.h"
+#include "views/exports/dump_items.h"
+#include "views/exports/members.h"
 #include "views/reports/writer.h"
 
 #include <inttypes.h>
@@ -67,7 +69,7 @@ static void put_event(struct exporter *exporter, const struct event *event)
     else
         members_put(exporter, event);
     PUT_LITERAL(&exporter->out, "}\n");
-    flush_if_full(exporter);
+    exporter_flush_if_full(exporter);
 }
 
 static bool is_of_one_cpu(const struct event *fact)
@@ -90,7 +92,7 @@ static void take_fact(struct exporter *exporter, const struct event *fact, const
     bytes_printf(&exporter->out, ",\"fact\":true%s", fact->ended ? ",\"ended\":true" : "");
     members_put(exporter, fact);
     if (fact->kind == FACT_DUMP)
-        export_put_dump_names(&exporter->out, fact);
+        dump_items_put_names(&exporter->out, fact);
     if (text[0]) {
         PUT_LITERAL(&exporter->out, ",\"text\":");
         writer_put_json_string(&exporter->out, text);

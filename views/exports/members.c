@@ -1,6 +1,6 @@
-/* Writes any event from its schema, so that a new kind needs nothing here. */
+#include "views/exports/members.h"
+
 #include "decode/support/text.h"
-#include "views/exports/format.h"
 #include "views/model/hwp/hwp.h"
 #include "views/model/wakers/wakers.h"
 #include "views/reports/writer.h"

@@ -2,7 +2,7 @@
  * spans add, so a summary of a chunk and a report of a day are the same thing. */
 #pragma once
 
-#include "views/model/tracks.h"
+#include "decode/recording/segment.h"
 
 /* Stored in summaries by number, which is also their order in a lane. */
 enum tally_kind {
@@ -79,6 +79,11 @@ struct tally_range {
     size_t count;
 };
 
+static inline int64_t tally_key(enum tally_kind kind, uint32_t id)
+{
+    return (int64_t)kind << 32 | id;
+}
+
 static inline uint32_t tally_id(const struct tally *tally)
 {
     return (uint32_t)tally->key;
@@ -89,6 +94,18 @@ static inline int64_t tally_kind_of(const struct tally *tally)
     return tally->key >> 32;
 }
 
+static inline void tally_add(struct tally *total, struct tally tally)
+{
+    total->count += tally.count;
+    total->sum += tally.sum;
+    total->max = MAX(total->max, tally.max);
+}
+
+static inline uint16_t *tally_hint(struct lane_tallies *lane, int64_t key)
+{
+    return &lane->hints[(uint64_t)key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - HINT_BITS)];
+}
+
 /* Whether it counts what the OS chose, or failed to do, on the way into or out of idle. */
 bool figures_is_idle_choice(const struct tally *tally);
 
@@ -96,9 +113,6 @@ bool figures_is_idle_choice(const struct tally *tally);
 struct lane_tallies *figures_lane(struct figures *figures, unsigned cpu);
 void figures_add_tally(struct lane_tallies *lane, struct tally tally);
 
-/* Adds what happened within `window`. */
-void figures_add_tracks(struct figures *figures, const struct tracks *tracks, struct span window,
-                        const struct buckets *buckets);
 void figures_add(struct figures *figures, const struct figures *more);
 /* Empties the tallies, and keeps their memory. */
 void figures_clear(struct figures *figures);

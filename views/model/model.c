@@ -1,5 +1,8 @@
 #include "views/model/model.h"
 
+#include "decode/schema.h"
+#include "views/model/tallies.h"
+
 #define NAMES_WITHOUT_HISTORY_BYTES (16 * MIB)
 
 struct model *model_create(const struct model_settings *settings)
@@ -21,7 +24,7 @@ void model_destroy(struct model *model)
     pt_store_free(&model->pt);
     history_free(&model->history);
     machine_free(&model->machine);
-    summarizer_free(&model->summarizer);
+    summary_writer_free(&model->summaries);
     figures_free(&model->figures);
     last_values_free(&model->last_values);
     timeline_free(&model->timeline);
@@ -82,6 +85,20 @@ static void keep(void *context, unsigned level, struct span span, struct chunk s
                 level == 0 ? arrival->events : (struct chunk){0}, summary);
 }
 
+/* Takes in the last values before the end of `window`. */
+static void add_last_values(struct last_values *last_values, const struct tracks *tracks,
+                            struct span window)
+{
+    int64_t end_ns = segment_event_window(&tracks->segment, window).to_ns;
+    ARRAY_EACH (track, &tracks->lanes) {
+        if (!track->has_hwp)
+            continue;
+        ARRAY_EACH (event, track->events)
+            if (kind_is(event->kind, KIND_LASTS) && event->time_ns < end_ns)
+                last_values_put(last_values, event);
+    }
+}
+
 static bool take_events(struct model *model, struct chunk chunk)
 {
     struct decoded_chunk *decoded = &model->decoded[0];
@@ -97,17 +114,19 @@ static bool take_events(struct model *model, struct chunk chunk)
     model->has_events = true;
     model->span.to_ns = segment->span.to_ns;
     model->event_count += segment_event_count(segment);
-    heap_queries_take(model, segment);
 
     if (model->settings.history_bytes == 0) {
         struct span window = model_window_on_clock(model->settings.window, model->span.from_ns);
-        figures_add_tracks(&model->figures, &decoded->tracks, window, &model->buckets);
-        model_add_last_values(&model->last_values, &decoded->tracks, window);
+        heap_queries_take_running(&model->heap, segment, window,
+                                  model->settings.window.from_ns > 0);
+        tallies_add_tracks(&model->figures, &decoded->tracks, window, &model->buckets);
+        add_last_values(&model->last_values, &decoded->tracks, window);
         return true;
     }
-    summarizer_add(&model->summarizer, &decoded->tracks, &model->buckets,
-                   (struct summary_sink){keep, &(struct arrival){model, chunk}});
-    learn_lanes(model, &model->summarizer.levels[0]);
+    heap_queries_take(&model->heap, segment);
+    summary_writer_add(&model->summaries, &decoded->tracks, &model->buckets,
+                       (struct summary_sink){keep, &(struct arrival){model, chunk}});
+    learn_lanes(model, &model->summaries.levels[0]);
     decoded->valid = true;
     return true;
 }
@@ -214,4 +233,143 @@ const struct figures *model_totals(struct model *model)
     model->figures.span = span_overlap(
         model_window_on_clock(model->settings.window, model->span.from_ns), model->span);
     return &model->figures;
+}
+
+static bool same_span(struct span a, struct span b)
+{
+    return a.from_ns == b.from_ns && a.to_ns == b.to_ns;
+}
+
+const struct tracks *model_tracks(struct model *model, const struct node *node)
+{
+    struct decoded_chunk *choice = model->decoded;
+    bool found = false;
+    for (size_t i = 0; i < DECODED_CHUNK_COUNT && !found; i++) {
+        struct decoded_chunk *decoded = &model->decoded[i];
+        found = decoded->valid && same_span(decoded->tracks.segment.span, node->span);
+        if (found || decoded->last_use < choice->last_use)
+            choice = decoded;
+    }
+    struct chunk chunk;
+    if (!found)
+        choice->valid = history_load(&model->history, &node->events, &chunk) &&
+                        tracks_decode(&choice->tracks, chunk);
+    choice->last_use = ++model->use_count;
+    return choice->valid ? &choice->tracks : NULL;
+}
+
+static bool lies_in_window(void *context, const struct node *node)
+{
+    return span_contains(((struct model *)context)->figures.span, node->span);
+}
+
+static void add_to_figures(void *context, const struct node *node)
+{
+    struct model *model = context;
+    struct chunk summary;
+    if (lies_in_window(model, node) && history_load(&model->history, &node->summary, &summary)) {
+        summary_add_to_figures(summary, &model->figures);
+        return;
+    }
+    const struct tracks *tracks = node->events.place.size ? model_tracks(model, node) : NULL;
+    if (tracks)
+        tallies_add_tracks(&model->figures, tracks, model->figures.span, &model->buckets);
+}
+
+const struct figures *model_figures(struct model *model, struct span span)
+{
+    if (model->figures_version == model->history.version && same_span(model->figures.span, span))
+        return &model->figures;
+    model->figures_version = model->history.version;
+    model->figures.span = span;
+    figures_clear(&model->figures);
+    history_walk(&model->history, span,
+                 (struct history_visitor){lies_in_window, add_to_figures, model});
+    return &model->figures;
+}
+
+static bool lies_in_one_cell(void *context, const struct node *node)
+{
+    const struct timeline *timeline = &((struct model *)context)->timeline;
+    int64_t into_cell_ns = (node->span.from_ns - timeline->start_ns) % timeline->cell_ns;
+    return node->span.from_ns >= timeline->start_ns &&
+           into_cell_ns + span_length_ns(node->span) <= timeline->cell_ns;
+}
+
+static void add_to_timeline(void *context, const struct node *node)
+{
+    struct model *model = context;
+    struct timeline *timeline = &model->timeline;
+    struct chunk summary;
+    if (history_load(&model->history, &node->summary, &summary)) {
+        bool whole = lies_in_one_cell(model, node);
+        int64_t slice_ns = summary_slice_ns(summary);
+        if (whole || (slice_ns > 0 && slice_ns <= timeline->cell_ns)) {
+            summary_paint(summary, timeline, !whole);
+            return;
+        }
+    }
+    const struct tracks *tracks = node->events.place.size ? model_tracks(model, node) : NULL;
+    if (tracks)
+        timeline_add_tracks(timeline, tracks);
+}
+
+const struct timeline *model_timeline(struct model *model, int64_t start_ns, int64_t cell_ns,
+                                      size_t width, bool with_gauges)
+{
+    const struct machine *machine = model_machine(model);
+    struct timeline *timeline = &model->timeline;
+    if (model->timeline_version == model->history.version && timeline->start_ns == start_ns &&
+        timeline->cell_ns == cell_ns && timeline->width == width &&
+        timeline->has_gauges == with_gauges)
+        return timeline;
+    model->timeline_version = model->history.version;
+
+    timeline->cpus.count = 0;
+    ARRAY_EACH (processor, &machine->cpus)
+        *ARRAY_PUSH(&timeline->cpus) = processor->cpu;
+    *ARRAY_PUSH(&timeline->cpus) = CPU_ALL;
+    *ARRAY_PUSH(&timeline->cpus) = CPU_PLATFORM;
+    timeline->has_gauges = with_gauges;
+    timeline_reset(timeline, start_ns, cell_ns, width);
+    history_walk(&model->history, timeline_span(timeline),
+                 (struct history_visitor){lies_in_one_cell, add_to_timeline, model});
+    timeline_fill_gaps(timeline, history_span(&model->history));
+    struct suspensions suspensions = machine_suspensions(machine, timeline_span(timeline));
+    ARRAY_EACH (suspension, &suspensions)
+        timeline_mark_suspension(timeline, *suspension);
+    return timeline;
+}
+
+const struct last_values *model_last_values(struct model *model)
+{
+    const struct node_list *chunks = &model->history.levels[0];
+    if (model->settings.history_bytes == 0)
+        return &model->last_values;
+    last_values_free(&model->last_values);
+    if (chunks->count == 0)
+        return &model->last_values;
+    size_t at = MIN(history_node_after(chunks, model->figures.span.to_ns - 1), chunks->count - 1);
+    const struct tracks *tracks = model_tracks(model, &chunks->items[at]);
+    if (tracks)
+        add_last_values(&model->last_values, tracks, model->figures.span);
+    return &model->last_values;
+}
+
+static const struct tracks *decode_node(void *model, const struct node *node)
+{
+    return model_tracks(model, node);
+}
+
+const struct growth *model_growth(struct model *model, struct span span)
+{
+    struct heap_capture capture = {.history =
+                                       model->settings.history_bytes ? &model->history : NULL,
+                                   .span = model->span,
+                                   .facts = &model->facts,
+                                   .facts_version = model->facts_version,
+                                   .machine = model_machine(model),
+                                   .decode = decode_node,
+                                   .context = model};
+    return heap_queries_growth(&model->heap, &capture, span);
 }

@@ -32,7 +32,7 @@ struct model {
     struct machine machine;
     bool machine_is_stale;
     uint8_t states_seen[LANE_LIMIT];
-    struct summarizer summarizer;
+    struct summary_writer summaries;
     struct figures figures; /* the running totals, or the last answer */
     uint64_t figures_version;
     struct last_values last_values; /* at the end of the running totals, or the last answer */
@@ -80,7 +80,3 @@ const struct last_values *model_last_values(struct model *model);
 const struct growth *model_growth(struct model *model, struct span span);
 /* A level-0 node's events, or NULL when they cannot be read. */
 const struct tracks *model_tracks(struct model *model, const struct node *node);
-
-/* For model.c and queries.c: takes in the last values before the end of `window`. */
-void model_add_last_values(struct last_values *last_values, const struct tracks *tracks,
-                           struct span window);

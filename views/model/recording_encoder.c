@@ -94,8 +94,8 @@ static void take_events(struct recording_encoder *encoder, struct chunk chunk)
     encoder->has_events = true;
     encoder->span.to_ns = segment->span.to_ns;
     encoder->index.event_count += segment_event_count(segment);
-    summarizer_add(&encoder->summarizer, &encoder->tracks, &encoder->index.buckets,
-                   (struct summary_sink){write_summary, encoder});
+    summary_writer_add(&encoder->summaries, &encoder->tracks, &encoder->index.buckets,
+                       (struct summary_sink){write_summary, encoder});
     if (encoder->span.to_ns >= encoder->checkpoint_ns &&
         encoder->written_bytes >= encoder->next_checkpoint_bytes)
         write_checkpoint(encoder);
@@ -144,7 +144,7 @@ void recording_encoder_finish(struct recording_encoder *encoder)
     fact_table_free(&encoder->facts);
     tracks_free(&encoder->tracks);
     delta_decoder_free(&encoder->lead_in);
-    summarizer_free(&encoder->summarizer);
+    summary_writer_free(&encoder->summaries);
     ARRAY_FREE(&encoder->index.entries);
     ARRAY_FREE(&encoder->encoded);
     ARRAY_FREE(&encoder->scratch);

@@ -20,7 +20,7 @@ struct recording_encoder {
     struct index_cursor cursor;
     struct tracks tracks;
     struct delta_decoder lead_in; /* the values of memory that the first chunk builds on */
-    struct summarizer summarizer;
+    struct summary_writer summaries;
     struct bytes encoded, scratch;
     int64_t origin_ns, checkpoint_ns;
     bool has_origin;

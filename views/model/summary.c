@@ -1,5 +1,7 @@
 #include "views/model/summary.h"
 
+#include "views/model/tallies.h"
+
 /* With fewer events a lane than this, decoding the events costs no more than reading slices. */
 enum { CROWDED_LANE_EVENTS = 100 };
 
@@ -67,16 +69,16 @@ static void put_gauges(struct bytes *out, const struct timeline *slices, int64_t
     }
 }
 
-static void write_summary(struct summarizer *summarizer, unsigned level, bool sliced,
+static void write_summary(struct summary_writer *writer, unsigned level, bool sliced,
                           struct summary_sink sink)
 {
-    const struct figures *figures = &summarizer->levels[level];
-    struct bytes *out = &summarizer->encoded, *part = &summarizer->part;
+    const struct figures *figures = &writer->levels[level];
+    struct bytes *out = &writer->encoded, *part = &writer->part;
     chunk_begin(out);
     segment_put_span(out, figures->span);
-    bytes_put_varint(out, sliced ? (uint64_t)summarizer->slices.cell_ns : 0);
+    bytes_put_varint(out, sliced ? (uint64_t)writer->slices.cell_ns : 0);
     ARRAY_EACH (lane, &figures->lanes) {
-        const struct time_cell *row = sliced ? timeline_row(&summarizer->slices, lane->cpu) : NULL;
+        const struct time_cell *row = sliced ? timeline_row(&writer->slices, lane->cpu) : NULL;
         bytes_put_varint(out, (uint64_t)lane->cpu);
         part->count = 0;
         put_tallies(part, lane);
@@ -87,7 +89,7 @@ static void write_summary(struct summarizer *summarizer, unsigned level, bool sl
         bytes_put_part(out, part);
         part->count = 0;
         if (row)
-            put_gauges(part, &summarizer->slices, lane->cpu);
+            put_gauges(part, &writer->slices, lane->cpu);
         bytes_put_part(out, part);
     }
     sink.take(sink.context, level, figures->span, chunk_finish(out, CHUNK_SUMMARY));
@@ -111,50 +113,50 @@ static bool slice_if_crowded(struct timeline *slices, const struct tracks *track
     return true;
 }
 
-static void pass_up(struct summarizer *summarizer, unsigned level)
+static void pass_up(struct summary_writer *writer, unsigned level)
 {
     if (level + 1 == SUMMARY_LEVEL_COUNT)
         return;
-    struct figures *child = &summarizer->levels[level], *parent = child + 1;
-    if (summarizer->children[level + 1]++ == 0)
+    struct figures *child = &writer->levels[level], *parent = child + 1;
+    if (writer->children[level + 1]++ == 0)
         parent->span.from_ns = child->span.from_ns;
     parent->span.to_ns = child->span.to_ns;
     figures_add(parent, child);
 }
 
-void summarizer_add(struct summarizer *summarizer, const struct tracks *tracks,
-                    const struct buckets *buckets, struct summary_sink sink)
+void summary_writer_add(struct summary_writer *writer, const struct tracks *tracks,
+                        const struct buckets *buckets, struct summary_sink sink)
 {
     struct span span = tracks->segment.span;
     int64_t scale_ns = NS_PER_S;
     for (unsigned level = 1; level < SUMMARY_LEVEL_COUNT; level++) {
-        struct figures *open = &summarizer->levels[level];
+        struct figures *open = &writer->levels[level];
         scale_ns *= 10;
-        if (summarizer->children[level] == 0 ||
+        if (writer->children[level] == 0 ||
             open->span.from_ns / scale_ns == span.from_ns / scale_ns)
             break;
-        if (summarizer->children[level] > 1)
-            write_summary(summarizer, level, false, sink);
-        pass_up(summarizer, level);
+        if (writer->children[level] > 1)
+            write_summary(writer, level, false, sink);
+        pass_up(writer, level);
         figures_clear(open);
-        summarizer->children[level] = 0;
+        writer->children[level] = 0;
     }
 
-    struct figures *own = &summarizer->levels[0];
+    struct figures *own = &writer->levels[0];
     figures_clear(own);
     own->span = span;
-    figures_add_tracks(own, tracks, span, buckets);
-    write_summary(summarizer, 0, slice_if_crowded(&summarizer->slices, tracks), sink);
-    pass_up(summarizer, 0);
+    tallies_add_tracks(own, tracks, span, buckets);
+    write_summary(writer, 0, slice_if_crowded(&writer->slices, tracks), sink);
+    pass_up(writer, 0);
 }
 
-void summarizer_free(struct summarizer *summarizer)
+void summary_writer_free(struct summary_writer *writer)
 {
     for (size_t level = 0; level < SUMMARY_LEVEL_COUNT; level++)
-        figures_free(&summarizer->levels[level]);
-    timeline_free(&summarizer->slices);
-    ARRAY_FREE(&summarizer->encoded);
-    ARRAY_FREE(&summarizer->part);
+        figures_free(&writer->levels[level]);
+    timeline_free(&writer->slices);
+    ARRAY_FREE(&writer->encoded);
+    ARRAY_FREE(&writer->part);
 }
 
 struct summary {

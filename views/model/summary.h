@@ -17,7 +17,7 @@ struct summary_sink {
 };
 
 /* A zeroed one is valid. */
-struct summarizer {
+struct summary_writer {
     struct figures levels[SUMMARY_LEVEL_COUNT]; /* level 0 is the newest chunk's */
     size_t children[SUMMARY_LEVEL_COUNT];
     struct timeline slices;
@@ -25,9 +25,9 @@ struct summarizer {
 };
 
 /* Gives the sink any higher summaries that end before this chunk, and then the chunk's own. */
-void summarizer_add(struct summarizer *summarizer, const struct tracks *tracks,
-                    const struct buckets *buckets, struct summary_sink sink);
-void summarizer_free(struct summarizer *summarizer);
+void summary_writer_add(struct summary_writer *writer, const struct tracks *tracks,
+                        const struct buckets *buckets, struct summary_sink sink);
+void summary_writer_free(struct summary_writer *writer);
 
 /* These return false, and may have added a part, when the chunk is not a valid summary. */
 bool summary_add_to_figures(struct chunk summary, struct figures *figures);

@@ -15,7 +15,7 @@
 struct hold {
     int64_t from_ns, to_ns;
     uint32_t cpu;
-    int64_t amount;
+    int64_t value;
     const struct process_growth *process;
 };
 
@@ -68,7 +68,7 @@ static void find_wakes(struct trigger_state *watch, struct span span, int64_t li
             wakes -= cells[oldest].wakes;
         if (wakes > limit && end_ns > span.from_ns)
             *ARRAY_PUSH(&watch->holds) = (struct hold){
-                MIN(end_ns, span.to_ns), is_polled ? span.to_ns : end_ns, .amount = wakes};
+                MIN(end_ns, span.to_ns), is_polled ? span.to_ns : end_ns, .value = wakes};
     }
 }
 
@@ -113,7 +113,7 @@ static void find_growth(struct trigger_state *watch, struct model *model, struct
     if (grower.process || grower.goes_on)
         *ARRAY_PUSH(&watch->holds) =
             (struct hold){span.from_ns, span.to_ns + grower.pause_ns,
-                          .amount = (int64_t)MIN(grower.bytes_per_s, (double)BYTES_LIMIT),
+                          .value = (int64_t)MIN(grower.bytes_per_s, (double)BYTES_LIMIT),
                           .process = grower.process};
 }
 
@@ -144,14 +144,14 @@ static void fire(struct trigger_state *watch, const struct model *model,
     size_t size = sizeof firing->cause;
     *firing = (struct firing){MAX(hold->from_ns, model->span.from_ns), trigger, ""};
     if (trigger->kind == TRIGGER_WAKES)
-        text_append(cause, size, "%" PRId64 " wake-ups within a second", hold->amount);
+        text_append(cause, size, "%" PRId64 " wake-ups within a second", hold->value);
     else if (trigger->kind == TRIGGER_BUSY)
         text_append(cause, size, "CPU %" PRIu32 " stayed busy", hold->cpu);
     else if (hold->process)
         text_append(cause, size, "%s (%" PRIu32 ") grows by %s/s", hold->process->name,
-                    hold->process->pid, format_bytes((uint64_t)hold->amount).text);
+                    hold->process->pid, format_bytes((uint64_t)hold->value).text);
     else if (trigger->kind == TRIGGER_DPC)
-        text_append(cause, size, "one ran for %s on CPU %" PRIu32, format_length(hold->amount).text,
+        text_append(cause, size, "one ran for %s on CPU %" PRIu32, format_length(hold->value).text,
                     hold->cpu);
     else
         text_append(cause, size, "CPU %" PRIu32 " does not answer", hold->cpu);

@@ -52,9 +52,3 @@ const struct verdict *comparison_judge(struct comparison *comparison, struct thr
 void comparison_free(struct comparison *comparison);
 /* NaN when it rose from zero, or when either side is below zero. */
 double comparison_change_percent(const struct change *change);
-
-/* comparison_output.c */
-void comparison_output_print(const struct comparison *comparison, struct bytes *out);
-void comparison_output_json(const struct comparison *comparison, struct bytes *out);
-/* One line, without its ending. */
-void comparison_output_verdict(const struct verdict *verdict, struct bytes *out);

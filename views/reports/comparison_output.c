@@ -1,5 +1,4 @@
-/* A comparison as text and as JSON. */
-#include "views/reports/comparison.h"
+#include "views/reports/comparison_output.h"
 
 #include "decode/support/text.h"
 #include "views/reports/table.h"
@@ -15,7 +14,7 @@ enum {
     COMPARISON_SCHEMA = 1,
     PRINTED_LIMIT = 25,
     PRINTED_LIMIT_PER_METRIC = 6,
-    SUBJECT_BYTES = 56
+    ROW_NAME_BYTES = 56
 };
 
 static struct word format_size(enum unit unit, double size)
@@ -57,7 +56,7 @@ static struct word format_proportion(const struct change *change)
 }
 
 /* Such as "CPU 2 C6", or "noisy/tick-1k (timer)". */
-static void name_subject(const struct change *change, char out[SUBJECT_BYTES])
+static void name_row(const struct change *change, char out[ROW_NAME_BYTES])
 {
     size_t count = metric_label_count(change->metric);
     out[0] = '\0';
@@ -65,13 +64,13 @@ static void name_subject(const struct change *change, char out[SUBJECT_BYTES])
         const char *name = change->metric->labels[i].name, *text = change->row->labels[i];
         const char *gap = !out[0] ? "" : strcmp(name, "thread") == 0 ? "/" : " ";
         if (strcmp(name, "cpu") == 0)
-            text_append(out, SUBJECT_BYTES, "CPU %s", text);
+            text_append(out, ROW_NAME_BYTES, "CPU %s", text);
         else if (strcmp(name, "index") == 0)
-            text_append(out, SUBJECT_BYTES, change->row->labels[i + 1][0] ? "%.0s" : " #%s", text);
+            text_append(out, ROW_NAME_BYTES, change->row->labels[i + 1][0] ? "%.0s" : " #%s", text);
         else if (out[0] && (strcmp(name, "cause") == 0 || strcmp(name, "kind") == 0))
-            text_append(out, SUBJECT_BYTES, " (%s)", text);
+            text_append(out, ROW_NAME_BYTES, " (%s)", text);
         else if (text[0])
-            text_append(out, SUBJECT_BYTES, "%s%s", gap, text);
+            text_append(out, ROW_NAME_BYTES, "%s%s", gap, text);
     }
 }
 
@@ -94,10 +93,10 @@ static void print_side(const struct comparison *self, enum side side, struct byt
 
 static void print_change(const struct change *change, struct table *table)
 {
-    char subject[SUBJECT_BYTES];
-    name_subject(change, subject);
+    char row_name[ROW_NAME_BYTES];
+    name_row(change, row_name);
     table_cell(table, "%s", change->metric->title);
-    table_cell(table, "%s", metric_label_count(change->metric) > 0 ? subject : "the machine");
+    table_cell(table, "%s", metric_label_count(change->metric) > 0 ? row_name : "the machine");
     table_cell(table, "%s", format_sample(change->metric->unit, change->before).text);
     table_cell(table, "%s", format_sample(change->metric->unit, change->after).text);
     table_cell(table, "%s", format_step(change).text);
@@ -131,7 +130,7 @@ static void print_changes(const struct comparison *self, struct bytes *out)
 void comparison_output_verdict(const struct verdict *verdict, struct bytes *out)
 {
     const struct change *worst = &verdict->worst;
-    char subject[SUBJECT_BYTES];
+    char row_name[ROW_NAME_BYTES];
     bytes_printf(out, "%s ",
                  !verdict->is_known     ? "UNKNOWN"
                  : verdict->is_exceeded ? "FAILED"
@@ -141,9 +140,10 @@ void comparison_output_verdict(const struct verdict *verdict, struct bytes *out)
         bytes_printf(out, verdict->is_known ? ": no change" : ": the two do not share that figure");
         return;
     }
-    name_subject(worst, subject);
-    bytes_printf(out, ": %s%s%s went from %s to %s", worst->metric->title, subject[0] ? " of " : "",
-                 subject, format_sample(worst->metric->unit, worst->before).text,
+    name_row(worst, row_name);
+    bytes_printf(out, ": %s%s%s went from %s to %s", worst->metric->title,
+                 row_name[0] ? " of " : "", row_name,
+                 format_sample(worst->metric->unit, worst->before).text,
                  format_sample(worst->metric->unit, worst->after).text);
 }
 

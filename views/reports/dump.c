@@ -1,9 +1,10 @@
-/* The report's `dump` section as a tree. */
 #include "views/reports/dump.h"
 
 #include "views/model/dump/bugchecks.h"
 #include "views/model/dump/dump.h"
 #include "views/model/idle/idle.h"
+#include "views/reports/dump_text.h"
+#include "views/reports/idle.h"
 
 static void write_number(struct writer *writer, const char *key, struct item item)
 {
@@ -261,4 +262,4 @@ static const char *dump_unavailable(const struct model *model)
     return dump_is_present(model) ? NULL : "not a crash dump";
 }
 
-const struct section dump_section = {"dump", dump_unavailable, write_dump, report_print_dump};
+const struct section dump_section = {"dump", dump_unavailable, write_dump, dump_text_print};

@@ -1,7 +1,6 @@
-/* The report's `dump` section. */
+/* The report's `dump` section as a tree. */
 #pragma once
 
-#include "views/reports/report.h"
+#include "views/reports/section.h"
 
 extern const struct section dump_section;
-void report_print_dump(const struct report *report, struct bytes *out);

@@ -1,5 +1,4 @@
-/* The report's `dump` section as text. */
-#include "views/reports/dump.h"
+#include "views/reports/dump_text.h"
 
 #include "views/model/dump/bugchecks.h"
 #include "views/model/dump/dump.h"
@@ -167,7 +166,7 @@ static void print_threads(const struct model *model, struct bytes *out)
     table_finish(&table, out);
 }
 
-void report_print_dump(const struct report *report, struct bytes *out)
+void dump_text_print(const struct report *report, struct bytes *out)
 {
     struct model *model = report->model;
     char text[SENTENCE_BYTES];

@@ -1,6 +1,7 @@
+#include "views/reports/heap.h"
+
 #include "decode/support/text.h"
 #include "views/model/heap/stacks.h"
-#include "views/reports/report.h"
 #include "views/reports/table.h"
 #include "views/text/heap_words.h"
 

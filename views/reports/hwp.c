@@ -1,6 +1,6 @@
-/* The report's `perf` section. */
+#include "views/reports/hwp.h"
+
 #include "decode/hwp/registers.h"
-#include "views/reports/report.h"
 #include "views/reports/table.h"
 #include "views/text/hwp_words.h"
 

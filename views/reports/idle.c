@@ -1,8 +1,8 @@
-/* The report's `idle` section as a tree. */
-#include "views/reports/report.h"
+#include "views/reports/idle.h"
 
 #include "views/model/idle/idle.h"
 #include "views/model/warnings.h"
+#include "views/reports/idle_text.h"
 #include "views/text/limit_words.h"
 
 struct context {
@@ -296,4 +296,4 @@ static void write_idle(const struct report *report, struct writer *writer, const
     writer_end(writer);
 }
 
-const struct section idle_section = {"idle", idle_unavailable, write_idle, report_print_idle};
+const struct section idle_section = {"idle", idle_unavailable, write_idle, idle_text_print};

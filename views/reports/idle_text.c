@@ -1,5 +1,4 @@
-/* The report's `idle` section for people. */
-#include "views/reports/report.h"
+#include "views/reports/idle_text.h"
 
 #include "views/model/idle/idle.h"
 #include "views/reports/table.h"
@@ -225,7 +224,7 @@ static void print_platform(const struct report *report, const struct machine *ma
                      (double)latency.max / NS_PER_US);
 }
 
-void report_print_idle(const struct report *report, struct bytes *out)
+void idle_text_print(const struct report *report, struct bytes *out)
 {
     static const char *const titles[] = {
         [BASIS_TRANSITIONS] = "Idle states as the OS requested them, from every transition",

@@ -1,8 +1,9 @@
-#include "views/reports/pt.h"
+#include "views/reports/pt_listing.h"
 
 #include "decode/pt/calls.h"
 #include "decode/pt/flow.h"
 #include "decode/pt/packets.h"
+#include "views/reports/pt.h"
 #include "views/text/format.h"
 
 #include <inttypes.h>

@@ -1,17 +1,21 @@
 #include "views/reports/report.h"
 
 #include "decode/support/text.h"
+#include "views/model/hwp/hwp.h"
 #include "views/model/rows.h"
 #include "views/model/warnings.h"
 #include "views/reports/dump.h"
+#include "views/reports/heap.h"
+#include "views/reports/hwp.h"
+#include "views/reports/idle.h"
 #include "views/reports/openmetrics.h"
-#include "views/reports/table.h"
-#include "views/text/format.h"
-
-#include "views/model/hwp/hwp.h"
 #include "views/reports/pt.h"
+#include "views/reports/table.h"
+#include "views/reports/wakers.h"
+#include "views/text/format.h"
 #include "views/text/limit_words.h"
 #include "views/text/wake_words.h"
+
 #include <inttypes.h>
 
 enum { REPORT_SCHEMA = 1, PRINTED_SUSPENSION_LIMIT = 10 };

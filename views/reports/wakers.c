@@ -1,6 +1,6 @@
-/* The report's `wakers` and `interrupts` sections. */
+#include "views/reports/wakers.h"
+
 #include "decode/support/text.h"
-#include "views/reports/report.h"
 #include "views/reports/table.h"
 #include "views/text/wake_words.h"
 

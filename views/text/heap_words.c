@@ -61,7 +61,7 @@ struct untraced_words heap_words_untraced(const struct heap_growth *heap)
     return words[heap->untraced_cause];
 }
 
-/* Too few readings for a growth may still show that the heap is far from the whole. */
+/* Too few samples for a growth may still show that the heap is far from the whole. */
 static bool lacks_growth(const struct process_growth *process)
 {
     const struct heap_growth *heap = &process->heap;

@@ -1,7 +1,8 @@
-/* A PT snapshot as a track of nested calls, which ends at the moment that it was taken. */
+#include "views/exports/trace_event/calls.h"
+
 #include "decode/pt/calls.h"
 #include "decode/support/text.h"
-#include "views/exports/trace_event/trace_event.h"
+#include "views/exports/trace_event/items.h"
 #include "views/reports/writer.h"
 
 struct call_writer {

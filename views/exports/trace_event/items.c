@@ -1,5 +1,6 @@
-/* The items of a Trace Event file. */
-#include "views/exports/trace_event/trace_event.h"
+#include "views/exports/trace_event/items.h"
+
+#include "views/exports/members.h"
 #include "views/reports/writer.h"
 
 #include <inttypes.h>
@@ -44,7 +45,7 @@ void trace_event_begin_slice(struct exporter *exporter, struct track_id id, stru
 void trace_event_end_item(struct exporter *exporter)
 {
     bytes_put_u8(&exporter->out, '}');
-    flush_if_full(exporter);
+    exporter_flush_if_full(exporter);
 }
 
 void trace_event_put_counter(struct exporter *exporter, uint32_t group, int64_t time_ns,

@@ -1,7 +1,9 @@
-/* The Trace Event format of Perfetto and chrome://tracing: two tracks for each processor. */
 #include "views/exports/trace_event/trace_event.h"
 
 #include "decode/support/text.h"
+#include "views/exports/members.h"
+#include "views/exports/trace_event/calls.h"
+#include "views/exports/trace_event/items.h"
 #include "views/model/gauges.h"
 #include "views/reports/writer.h"
 #include "views/text/format.h"

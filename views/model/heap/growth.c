@@ -23,34 +23,6 @@ static struct event value_of(const struct event_list *values, uint32_t id)
                                                                            : (struct event){0};
 }
 
-static int64_t awake_ns(const struct growth *growth, int64_t time_ns)
-{
-    return time_ns - machine_suspended_ns(growth->machine, (struct span){0, time_ns});
-}
-
-/* The samples from within one suspension fall on one moment, for which the last stands. */
-static void take_out_suspensions(const struct growth *growth, struct byte_series *series)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < series->count; i++) {
-        int64_t time_ns = awake_ns(growth, series->times_ns[i]);
-        while (kept > 0 && time_ns <= series->times_ns[kept - 1])
-            kept--;
-        series->times_ns[kept] = time_ns;
-        series->bytes[kept++] = series->bytes[i];
-    }
-    series->count = kept;
-}
-
-struct trend growth_trend_while_awake(const struct growth *growth, const struct byte_series *series)
-{
-    if (growth->machine->suspensions.count == 0)
-        return trend_of(series);
-    struct byte_series awake = *series;
-    take_out_suspensions(growth, &awake);
-    return trend_of(&awake);
-}
-
 /* The history is cut where the series ends, so that a moment is judged alike then and later. */
 static void add_history(const struct growth *growth, struct trend *trend,
                         const struct byte_series *series, struct byte_series *history)
@@ -63,13 +35,8 @@ static void add_history(const struct growth *growth, struct trend *trend,
     history->times_ns[at] = last_ns;
     history->bytes[at] = trend->bytes;
     history->count = at + 1;
-    take_out_suspensions(growth, history);
+    heap_take_out_suspensions(growth, history);
     trend_add_history(trend, history);
-}
-
-struct memory_owner growth_owner_of_memory(const struct process_growth *process)
-{
-    return (struct memory_owner){process->pid, process->born_s, process->heap.target};
 }
 
 static struct trend program_trend(const struct growth *growth, struct memory_owner owner,
@@ -255,8 +222,8 @@ static struct heap_growth heap_of(const struct growth *growth, const struct samp
         .remarks = remarks ? remarks + 1 : "",
     };
     /* A snapshot says what is held, and nothing of what came and went. */
-    int64_t length_ns = awake_ns(growth, last->memory_sample.taken_ns) -
-                        awake_ns(growth, first->memory_sample.taken_ns);
+    int64_t length_ns = heap_awake_ns(growth, last->memory_sample.taken_ns) -
+                        heap_awake_ns(growth, first->memory_sample.taken_ns);
     double length_s = heap.method == HEAP_SNAPSHOTS ? 0 : (double)length_ns / NS_PER_S;
     struct event total = value_of(&now->values, VALUE_TOTAL);
     struct event reserved = value_of(&now->values, VALUE_RESERVED);

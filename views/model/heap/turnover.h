@@ -2,7 +2,7 @@
  * freed with no known size or stack, so a full cache that replaces its entries seems to grow. */
 #pragma once
 
-#include "views/model/heap/growth.h"
+#include "views/model/heap/figures.h"
 
 /* Gives SHAPE_TURNOVER to each stack that may only replace older memory within the span, and to the
  * heap if they make up most of its change. */

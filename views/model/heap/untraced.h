@@ -1,7 +1,7 @@
 /* Holds a traced heap against its process's own memory. */
 #pragma once
 
-#include "views/model/heap/growth.h"
+#include "views/model/heap/figures.h"
 
 /* Untouched blocks put a process below its heap, and only the course of the difference means
  * anything. It is counted from here, to stay above zero. */

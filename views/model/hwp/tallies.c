@@ -4,8 +4,7 @@
 
 static void add_sum(struct lane_tallies *lane, enum tally_kind kind, uint32_t id, uint64_t sum)
 {
-    figures_add_tally(lane,
-                      (struct tally){.key = (int64_t)kind << 32 | id, .count = 1, .sum = sum});
+    figures_add_tally(lane, (struct tally){.key = tally_key(kind, id), .count = 1, .sum = sum});
 }
 
 static void add_events(struct lane_tallies *lane, const struct event_list *events,

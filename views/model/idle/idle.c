@@ -2,7 +2,7 @@
 
 #include "decode/support/text.h"
 #include "views/model/dump/dump.h"
-#include "views/model/idle/limits.h"
+#include "views/model/idle/tallies.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -45,6 +45,52 @@ static bool knows_too_little(const struct idle_figures *idle)
     int64_t online_ns = idle->window_ns - idle->time_ns[ACTIVITY_OFFLINE];
     return observed_ns(idle) < MIN(online_ns / SLIVERS_PER_WINDOW, AMPLE_NS) ||
            observed_ns(idle) == 0;
+}
+
+static void read_own_times(struct idle_figures *idle, const struct model *model,
+                           const struct figures *figures, unsigned cpu)
+{
+    struct tally_range masks = figures_range(figures, cpu, TALLY_DISABLED);
+    struct tally_range limits = figures_range(figures, cpu, TALLY_LATENCY_LIMIT);
+    struct event key = event_make(FACT_IDLE_STATE, cpu, 0);
+    for (uint8_t i = 0; i < STATE_LIMIT && masks.count + limits.count > 0; i++) {
+        key.state.index = i;
+        const struct fact *state = fact_find(&model->facts, &key);
+        ARRAY_EACH (mask, &masks)
+            if (tally_id(mask) != TALLY_OTHERS && tally_id(mask) >> i & 1)
+                idle->disabled_ns[i] =
+                    MIN(idle->disabled_ns[i] + to_ns(mask->sum, 1), idle->window_ns);
+        /* Under any limit, the kernel falls back on the first state. */
+        if (i == 0 || !state || state->event.state.latency_ns >= TIME_LIMIT_NS)
+            continue;
+        ARRAY_EACH (tally, &limits)
+            if (idle_limit_in(tally).limit_ns < state->event.state.latency_ns)
+                idle->limited_ns[i] =
+                    MIN(idle->limited_ns[i] + idle_limit_in(tally).held_ns, idle->window_ns);
+    }
+}
+
+/* All CPUs together are in a state only while one of them is, so the freest one counts. */
+void idle_read_barred_times(struct idle_figures *idle, const struct model *model,
+                            const struct figures *figures, unsigned cpu)
+{
+    if (cpu != CPU_ALL) {
+        read_own_times(idle, model, figures, cpu);
+        return;
+    }
+    bool has_any = true;
+    for (size_t at = 0; has_any && at < ARRAY_POSITION(&figures->lanes, CPU_LIMIT); at++) {
+        struct idle_figures own = {.window_ns = idle->window_ns};
+        read_own_times(&own, model, figures, (unsigned)figures->lanes.items[at].cpu);
+        has_any = false;
+        for (size_t i = 0; i < STATE_LIMIT; i++) {
+            idle->disabled_ns[i] =
+                at ? MIN(idle->disabled_ns[i], own.disabled_ns[i]) : own.disabled_ns[i];
+            idle->limited_ns[i] =
+                at ? MIN(idle->limited_ns[i], own.limited_ns[i]) : own.limited_ns[i];
+            has_any |= idle->disabled_ns[i] > 0 || idle->limited_ns[i] > 0;
+        }
+    }
 }
 
 struct idle_figures idle_figures_of(const struct model *model, const struct figures *figures,

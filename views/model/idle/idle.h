@@ -33,6 +33,9 @@ enum { ANY_ACTIVITY = ACTIVITY_COUNT };
 
 struct idle_figures idle_figures_of(const struct model *model, const struct figures *figures,
                                     unsigned cpu);
+/* Fills in only `disabled_ns` and `limited_ns`, given `window_ns`. */
+void idle_read_barred_times(struct idle_figures *idle, const struct model *model,
+                            const struct figures *figures, unsigned cpu);
 /* Several lanes as one: their windows add up too. */
 void idle_figures_add(struct idle_figures *total, const struct idle_figures *more);
 /* Adds the lane's periods in one activity, or in any. */

@@ -2,19 +2,7 @@
 #pragma once
 
 #include "views/model/idle/idle.h"
-
-/* Adds the time that each of the lane's limits held within `span`. */
-void idle_add_limit_tallies(struct lane_tallies *lane, const struct event_list *events,
-                            struct span span);
-/* Fills in `disabled_ns` and `limited_ns`. */
-void idle_read_barred_times(struct idle_figures *idle, const struct model *model,
-                            const struct figures *figures, unsigned cpu);
-
-struct latency_limit {
-    int64_t limit_ns; /* TIME_LIMIT_NS when there was none */
-    int64_t held_ns;
-    bool is_own; /* the CPU's, and not the whole machine's */
-};
+#include "views/model/idle/tallies.h"
 
 /* The limit under `below_ns` that was in force on the CPU for longest. */
 struct latency_limit idle_latency_limit_of(const struct figures *figures, unsigned cpu,

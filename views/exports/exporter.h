@@ -2,10 +2,10 @@
 #pragma once
 
 #include "decode/schema.h"
+#include "decode/support/fault.h"
 #include "decode/support/id_map.h"
-#include "views/exports/export.h"
-
-#include <string.h>
+#include "views/exports/settings.h"
+#include "views/model/model.h"
 
 /* How one of a kind's fields is written. */
 struct member {
@@ -44,41 +44,15 @@ struct format {
     void (*free)(struct exporter *exporter);
 };
 
-extern const struct format jsonl_format, trace_event_format, folded_format;
+static inline void exporter_flush(struct exporter *exporter)
+{
+    if (exporter->out.count > 0)
+        exporter->settings.write(exporter->settings.context, &exporter->out);
+    exporter->out.count = 0;
+}
 
-static inline void flush_if_full(struct exporter *exporter)
+static inline void exporter_flush_if_full(struct exporter *exporter)
 {
     if (exporter->out.count >= 128 * KIB)
-        export_flush(exporter);
+        exporter_flush(exporter);
 }
-
-/* members.c: events as JSON. printf would take most of an export's time, so these avoid it. */
-
-static inline void put_run(struct bytes *out, const void *text, size_t size)
-{
-    ARRAY_RESERVE(out, out->count + size);
-    memcpy(out->items + out->count, text, size);
-    out->count += size;
-}
-
-#define PUT_LITERAL(out, text) put_run(out, text, sizeof(text) - 1)
-
-void members_put_decimal(struct bytes *out, uint64_t value);
-void members_prepare(struct exporter *exporter);
-/* Each of the event's fields as ,"name":value. Ids are given as the names that they stand for. */
-void members_put(struct exporter *exporter, const struct event *event);
-
-enum phrase_kind {
-    PHRASE_ACTIVITY, /* a string; the id is the lane << 8 | the activity */
-    PHRASE_WAKER,    /* members */
-    PHRASE_ROUTINE,  /* members */
-    PHRASE_MODULE,   /* a string, by a routine's id */
-};
-
-/* Appends the JSON for an id, which is worked out once. */
-void members_put_phrase(struct exporter *exporter, enum phrase_kind phrase, uint32_t id);
-/* For when names may have changed. */
-void members_forget_phrases(struct exporter *exporter);
-
-/* dump_items.c: the further members of a FACT_DUMP */
-void export_put_dump_names(struct bytes *out, const struct event *fact);
