@@ -1,6 +1,6 @@
 #include "views/model/tallies.h"
 
-#include "views/model/gauges.h"
+#include "views/model/gauges/stretches.h"
 #include "views/model/hwp/tallies.h"
 #include "views/model/idle/tallies.h"
 
@@ -185,19 +185,19 @@ static void add_details(struct figures *figures, const struct track *track, stru
 }
 
 /* Whole microseconds are counted by their boundaries, so that parts add up exactly. */
-static void add_level(void *context, const struct level *level)
+static void add_stretch(void *context, const struct gauge_stretch *stretch)
 {
-    struct tally *tally = (struct tally *)context + level->gauge;
+    struct tally *tally = (struct tally *)context + stretch->gauge;
     uint64_t length_us =
-        (uint64_t)(level->span.to_ns / NS_PER_US - level->span.from_ns / NS_PER_US);
-    tally_add(tally, (struct tally){0, level->is_extra ? 0 : length_us, level->value * length_us,
-                                    level->value});
+        (uint64_t)(stretch->span.to_ns / NS_PER_US - stretch->span.from_ns / NS_PER_US);
+    tally_add(tally, (struct tally){0, stretch->is_extra ? 0 : length_us,
+                                    stretch->value * length_us, stretch->value});
 }
 
 static void add_gauges(struct lane_tallies *lane, const struct track *track, struct span span)
 {
     struct tally totals[GAUGE_COUNT] = {0};
-    gauges_read(track, span, span.from_ns, (struct level_sink){add_level, totals});
+    gauges_read(track, span, span.from_ns, (struct gauge_sink){add_stretch, totals});
     for (uint32_t gauge = 0; gauge < GAUGE_COUNT; gauge++) {
         totals[gauge].key = tally_key(TALLY_GAUGE, gauge);
         if (totals[gauge].count > 0)

@@ -68,19 +68,19 @@ struct gauge_painter {
     struct span cell;
 };
 
-static void paint_level(void *context, const struct level *level)
+static void paint_stretch(void *context, const struct gauge_stretch *stretch)
 {
     struct gauge_painter *painter = context;
     const struct timeline *timeline = painter->timeline;
-    struct gauge_cell *row = painter->rows + level->gauge * timeline->width;
-    if (level->is_extra && span_contains(painter->cell, level->span)) {
+    struct gauge_cell *row = painter->rows + stretch->gauge * timeline->width;
+    if (stretch->is_extra && span_contains(painter->cell, stretch->span)) {
         row[painter->index].integral +=
-            (float)span_length_ns(level->span) / (float)timeline->cell_ns * (float)level->value;
+            (float)span_length_ns(stretch->span) / (float)timeline->cell_ns * (float)stretch->value;
         return;
     }
-    timeline_paint_gauge(timeline, row, level->span,
-                         (struct gauge_cell){!level->is_extra, (float)level->value});
-    int64_t index = (level->span.to_ns - 1 - timeline->start_ns) / timeline->cell_ns;
+    timeline_paint_gauge(timeline, row, stretch->span,
+                         (struct gauge_cell){!stretch->is_extra, (float)stretch->value});
+    int64_t index = (stretch->span.to_ns - 1 - timeline->start_ns) / timeline->cell_ns;
     int64_t from_ns = timeline->start_ns + index * timeline->cell_ns;
     painter->index = (size_t)index;
     painter->cell = (struct span){from_ns, from_ns + timeline->cell_ns};
@@ -141,7 +141,7 @@ void timeline_add_tracks(struct timeline *timeline, const struct tracks *tracks)
                                         .rows = timeline_gauge(timeline, track->cpu, 0)};
         if (painter.rows)
             gauges_read(track, span, timeline->start_ns,
-                        (struct level_sink){paint_level, &painter});
+                        (struct gauge_sink){paint_stretch, &painter});
     }
 }
 

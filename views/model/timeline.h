@@ -1,7 +1,7 @@
 /* Each lane's time shares in a row of equal cells. */
 #pragma once
 
-#include "views/model/gauges.h"
+#include "views/model/gauges/stretches.h"
 #include "views/model/tracks.h"
 
 struct time_cell {

@@ -4,7 +4,7 @@
 #include "views/exports/members.h"
 #include "views/exports/trace_event/calls.h"
 #include "views/exports/trace_event/items.h"
-#include "views/model/gauges.h"
+#include "views/model/gauges/stretches.h"
 #include "views/reports/writer.h"
 #include "views/text/format.h"
 
@@ -241,21 +241,21 @@ static void end_lapsed_request(const struct gauge_reader *reader, enum gauge gau
     *until_ns = 0;
 }
 
-static void put_level(void *context, const struct level *level)
+static void put_stretch(void *context, const struct gauge_stretch *stretch)
 {
     const struct gauge_reader *reader = context;
-    enum gauge gauge = level->gauge;
-    end_lapsed_request(reader, gauge, level->span.from_ns);
-    put_gauge(reader, gauge, level->span.from_ns, level->value);
+    enum gauge gauge = stretch->gauge;
+    end_lapsed_request(reader, gauge, stretch->span.from_ns);
+    put_gauge(reader, gauge, stretch->span.from_ns, stretch->value);
     if (gauge == GAUGE_DESIRED || gauge == GAUGE_WINDOW || gauge == GAUGE_REQUESTED_MHZ)
-        reader->lane->requested_until_ns[gauge] = level->span.to_ns;
+        reader->lane->requested_until_ns[gauge] = stretch->span.to_ns;
 }
 
 static void put_gauges(struct exporter *exporter, const struct track *track, struct span span)
 {
     struct gauge_reader reader = {exporter, (unsigned)track->cpu,
                                   &((struct slices *)exporter->state)->lanes[track->cpu]};
-    gauges_read(track, span, span.from_ns, (struct level_sink){put_level, &reader});
+    gauges_read(track, span, span.from_ns, (struct gauge_sink){put_stretch, &reader});
     for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++)
         end_lapsed_request(&reader, gauge, span.to_ns);
 }

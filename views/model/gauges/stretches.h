@@ -29,19 +29,19 @@ enum gauge {
 
 enum { GAUGE_WHOLE = 1000000 };
 
-struct level {
+struct gauge_stretch {
     struct span span;
     enum gauge gauge;
     uint32_t value;
-    bool is_extra; /* it adds to a level that covers the same time */
+    bool is_extra; /* it adds to a stretch that covers the same time */
 };
 
-struct level_sink {
-    void (*take)(void *context, const struct level *level);
+struct gauge_sink {
+    void (*take)(void *context, const struct gauge_stretch *stretch);
     void *context;
 };
 
-/* Gives the parts of the lane's levels that lie in `span`. None is empty. What is logged at
+/* Gives the parts of the lane's stretches that lie in `span`. None is empty. What is logged at
  * its end may have begun before the chunk, and is given from `earliest_ns` on. */
 void gauges_read(const struct track *track, struct span span, int64_t earliest_ns,
-                 struct level_sink sink);
+                 struct gauge_sink sink);

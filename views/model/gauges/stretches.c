@@ -1,4 +1,4 @@
-#include "views/model/gauges.h"
+#include "views/model/gauges/stretches.h"
 
 #include "decode/schema.h"
 
@@ -8,19 +8,19 @@ enum { VALUE_LIMIT = 4 * 1000 * 1000 };
 struct reader_state {
     struct span span;
     int64_t earliest_ns;
-    struct level_sink sink;
+    struct gauge_sink sink;
     bool is_offline;
     bool has_extras[GAUGE_COUNT];
-    struct level held[GAUGE_COUNT]; /* each stands from its span's start on */
+    struct gauge_stretch held[GAUGE_COUNT]; /* each stands from its span's start on */
     bool holds[GAUGE_COUNT];
     unsigned restraints; /* a bit for each measure that parks or caps the CPU */
 };
 
-static inline void give(const struct reader_state *state, struct level level)
+static inline void give(const struct reader_state *state, struct gauge_stretch stretch)
 {
-    level.span = span_overlap(level.span, (struct span){state->earliest_ns, state->span.to_ns});
-    if (span_length_ns(level.span) > 0)
-        state->sink.take(state->sink.context, &level);
+    stretch.span = span_overlap(stretch.span, (struct span){state->earliest_ns, state->span.to_ns});
+    if (span_length_ns(stretch.span) > 0)
+        state->sink.take(state->sink.context, &stretch);
 }
 
 /* Something that is logged at its end. The rest of the time the gauge reads zero. */
@@ -28,9 +28,9 @@ static inline void give_extra(struct reader_state *state, enum gauge gauge, int6
                               int64_t length_ns)
 {
     if (!state->has_extras[gauge])
-        give(state, (struct level){state->span, gauge, 0, false});
+        give(state, (struct gauge_stretch){state->span, gauge, 0, false});
     state->has_extras[gauge] = true;
-    give(state, (struct level){{end_ns - length_ns, end_ns}, gauge, GAUGE_WHOLE, true});
+    give(state, (struct gauge_stretch){{end_ns - length_ns, end_ns}, gauge, GAUGE_WHOLE, true});
 }
 
 static void give_silence(struct reader_state *state, const struct event *event)
@@ -45,12 +45,13 @@ static void give_utility(const struct reader_state *state, const struct event *e
     struct span span = {event->time_ns - event->utility.span_us * NS_PER_US, event->time_ns};
     double busy_share = (double)event->utility.busy /
                         MAX((double)event->utility.busy + (double)event->utility.idle, 1);
-    give(state, (struct level){span, GAUGE_UTILIZATION, (uint32_t)(100 * busy_share + 0.5), false});
+    give(state, (struct gauge_stretch){span, GAUGE_UTILIZATION, (uint32_t)(100 * busy_share + 0.5),
+                                       false});
     if (event->utility.delivered_percent)
         give(state,
-             (struct level){span, GAUGE_UTILITY,
-                            (uint32_t)(busy_share * (event->utility.delivered_percent - 1) + 0.5),
-                            false});
+             (struct gauge_stretch){
+                 span, GAUGE_UTILITY,
+                 (uint32_t)(busy_share * (event->utility.delivered_percent - 1) + 0.5), false});
 }
 
 static void release(struct reader_state *state, enum gauge gauge, int64_t time_ns)
@@ -67,7 +68,7 @@ static void hold(struct reader_state *state, enum gauge gauge, int64_t time_ns, 
     if (state->holds[gauge] && state->held[gauge].value == value)
         return;
     release(state, gauge, time_ns);
-    state->held[gauge] = (struct level){{time_ns, time_ns}, gauge, value, false};
+    state->held[gauge] = (struct gauge_stretch){{time_ns, time_ns}, gauge, value, false};
     state->holds[gauge] = true;
 }
 
@@ -116,7 +117,7 @@ static void set_offline(struct reader_state *state, bool is_offline, int64_t tim
 }
 
 void gauges_read(const struct track *track, struct span span, int64_t earliest_ns,
-                 struct level_sink sink)
+                 struct gauge_sink sink)
 {
     struct reader_state state = {.span = span, .earliest_ns = earliest_ns, .sink = sink};
     const struct event_list events = *track->events;
