@@ -1,5 +1,7 @@
 #include "tui/loop.h"
 
+#include "sources/files/file_source.h"
+#include "sources/live/live.h"
 #include "tui/platform.h"
 #include "tui/say.h"
 

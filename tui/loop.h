@@ -1,8 +1,7 @@
 /* What every command has: the libuv loop, one source, the signals that end it, and a COMMAND. */
 #pragma once
 
-#include "sources/files/file_source.h"
-#include "sources/live/live.h"
+#include "sources/source.h"
 #include "tui/options/options.h"
 
 enum { QUIT_SIGNAL_LIMIT = 4 };

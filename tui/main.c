@@ -4,6 +4,7 @@
 #include "tui/commands/diff.h"
 #include "tui/commands/doctor.h"
 #include "tui/commands/export.h"
+#include "tui/commands/monitor/monitor.h"
 #include "tui/commands/record.h"
 #include "tui/commands/report.h"
 #include "tui/commands/trace.h"

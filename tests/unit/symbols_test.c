@@ -61,7 +61,7 @@ static struct code_name name_in(uint32_t pid, uint64_t address)
     symbols_follow(symbols, pid);
     symbols_request(symbols, pid, address - 1);
     take_answers(symbols, &table);
-    code_name_of(&table, pid, address, true, &name);
+    symbol_name_of(&table, pid, address, true, &name);
     fact_table_free(&table);
     symbols_close(symbols);
     return name;
@@ -90,9 +90,9 @@ TEST(a_missing_file_still_gives_module_and_offset)
     symbols_request(symbols, 7, 0x1234);
     symbols_request(symbols, 7, 0x1800);
     take_answers(symbols, &table);
-    code_name_of(&table, 7, 0x1234, false, &name);
+    symbol_name_of(&table, 7, 0x1234, false, &name);
     assert_string_equal(name.text, "new .so+0x234");
-    code_name_of(&table, 7, 0x1800, false, &name);
+    symbol_name_of(&table, 7, 0x1800, false, &name);
     assert_string_equal(name.text, "0x1800");
     fact_table_free(&table);
     symbols_close(symbols);

@@ -4,9 +4,6 @@
 #include "sources/files/output.h"
 #include "tui/loop.h"
 
-enum exit_status command_monitor(const struct options *options);
-enum exit_status command_report(const struct options *options);
-
 /* Opens -o, or standard output. It never lets the result replace the input. With `may_replace` it
  * replaces an earlier text, and any other file only with --force. */
 bool command_open_result(const struct options *options, bool may_replace, struct output *output,

@@ -42,7 +42,7 @@ static void describe_model(struct model *model, struct bytes *lines)
     const struct processor *processor = machine_cpu(machine, CPU_ALL);
     struct warnings warnings;
     char text[200];
-    describe_machine(machine, text, sizeof text);
+    rows_describe_machine(machine, text, sizeof text);
     bytes_printf(lines, "%s, %s\n", text, fact_single_text(&model->facts, FACT_CPU_MODEL));
     idle_describe_driver(model, text, sizeof text);
     bytes_printf(lines, "basis: %s; idles by: %s; states:", idle_basis_name(model_basis(model)),

@@ -6,6 +6,7 @@
 #include "tui/commands/recording_writer.h"
 #include "tui/platform.h"
 #include "tui/say.h"
+#include "views/model/idle/idle.h"
 #include "views/model/warnings.h"
 #include "views/text/format.h"
 

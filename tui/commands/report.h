@@ -3,6 +3,8 @@
 
 #include "tui/loop.h"
 
+enum exit_status command_report(const struct options *options);
+
 struct reporting {
     struct loop loop;
     struct model *model;

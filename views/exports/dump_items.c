@@ -1,6 +1,7 @@
 #include "views/exports/dump_items.h"
 
 #include "views/model/dump/dump.h"
+#include "views/text/dump_words.h"
 
 #include <inttypes.h>
 

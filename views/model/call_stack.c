@@ -18,7 +18,7 @@ void call_stack_drop_inner(struct call_stack *stack, size_t count)
 
 void call_stack_frame(const struct call_stack *stack, size_t index, struct code_name *name)
 {
-    code_name_of(stack->facts, stack->symbol_pid, stack->addresses[index], true, name);
+    symbol_name_of(stack->facts, stack->symbol_pid, stack->addresses[index], true, name);
 }
 
 /* Of "operator<<" and its like, if one starts here. */

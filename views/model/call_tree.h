@@ -4,9 +4,6 @@
 #include "views/model/heap/growth.h"
 #include "views/model/heap/stacks.h"
 
-/* The name by which views/screens/heap/ still calls it. */
-#define call_stack_of heap_stack_of
-
 /* A function on one path. Its figures are the sums of those of the stacks that pass through it. */
 struct call_node {
     struct stack_growth sum; /* its id is that of the first of those stacks */

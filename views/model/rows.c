@@ -168,7 +168,7 @@ void row_cpu_list(const struct rows *rows, struct row row, char *out, size_t siz
     ARRAY_FREE(&ids);
 }
 
-void describe_machine(const struct machine *machine, char *out, size_t size)
+void rows_describe_machine(const struct machine *machine, char *out, size_t size)
 {
     struct rows rows = {0};
     size_t sockets = 0;

@@ -39,4 +39,4 @@ void row_name(const struct rows *rows, struct row row, char *out, size_t size);
 /* Such as "0-7,64-71". */
 void row_cpu_list(const struct rows *rows, struct row row, char *out, size_t size);
 /* Such as "2 sockets, 256 CPUs" or "2P+4E, 8 CPUs". */
-void describe_machine(const struct machine *machine, char *out, size_t size);
+void rows_describe_machine(const struct machine *machine, char *out, size_t size);

@@ -10,8 +10,8 @@ static const char *take_line(const char *text, char *out, size_t size)
     return text + length + (text[length] != '\0');
 }
 
-void code_name_of(const struct fact_table *facts, uint32_t pid, uint64_t address,
-                  bool is_return_address, struct code_name *name)
+void symbol_name_of(const struct fact_table *facts, uint32_t pid, uint64_t address,
+                    bool is_return_address, struct code_name *name)
 {
     struct event key = event_make(FACT_SYMBOL, 0, 0);
     key.symbol.pid = pid;

@@ -11,5 +11,5 @@ struct code_name {
 };
 
 /* Process 0 is the kernel. A return address is named after the call before it. */
-void code_name_of(const struct fact_table *facts, uint32_t pid, uint64_t address,
-                  bool is_return_address, struct code_name *name);
+void symbol_name_of(const struct fact_table *facts, uint32_t pid, uint64_t address,
+                    bool is_return_address, struct code_name *name);

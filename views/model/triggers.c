@@ -2,7 +2,8 @@
 
 #include "decode/support/text.h"
 #include "views/model/heap/growth_trigger.h"
-#include "views/model/wakers/routines.h"
+#include "views/model/idle/idle.h"
+#include "views/model/wakers/interrupts.h"
 #include "views/model/warnings.h"
 #include "views/text/format.h"
 
@@ -208,7 +209,7 @@ const char *trigger_unseen(const struct trigger_state *watch, size_t index,
     if (has_held || trigger_unavailable(trigger, model))
         return NULL;
     return trigger->kind == TRIGGER_DPC      ? interrupts_unavailable(model)
-           : trigger->kind == TRIGGER_SILENT ? silence_unavailable(model)
+           : trigger->kind == TRIGGER_SILENT ? warnings_silence_unavailable(model)
                                              : NULL;
 }
 

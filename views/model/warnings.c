@@ -1,7 +1,7 @@
 #include "views/model/warnings.h"
 
 #include "decode/support/text.h"
-#include "views/model/wakers/routines.h"
+#include "views/model/wakers/interrupts.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -50,14 +50,6 @@ void warnings_collect(const struct model *model, struct warnings *warnings)
                     counts.late, plural(counts.late));
 }
 
-const char *idle_unavailable(const struct model *model)
-{
-    if (model_basis(model) != BASIS_NONE)
-        return NULL;
-    const char *reason = fact_note(&model->facts, NOTE_NO_IDLE);
-    return reason ? reason : "The capture holds no idle events.";
-}
-
 static bool has_received_ipis(const struct model *model)
 {
     ARRAY_EACH (fact, &model->facts.all)
@@ -69,7 +61,7 @@ static bool has_received_ipis(const struct model *model)
 
 /* The sending of an IPI is not stored. On Windows one keyword brings it with the receiving, which
  * is; on Linux a note names the tracepoints, or their group, that the capture goes without. */
-const char *silence_unavailable(const struct model *model)
+const char *warnings_silence_unavailable(const struct model *model)
 {
     const struct fact *capture = fact_single(&model->facts, FACT_CAPTURE, 0);
     const char *lacks = fact_note(&model->facts, NOTE_FEWER_CAUSES);
@@ -83,15 +75,15 @@ const char *silence_unavailable(const struct model *model)
     return interrupts_unavailable(model);
 }
 
-const char *describe_unseen_silence(const struct model *model, char out[TEXT_LIMIT_BYTES])
+const char *warnings_unseen_silence(const struct model *model, char out[TEXT_LIMIT_BYTES])
 {
     out[0] = '\0';
     text_append(out, TEXT_LIMIT_BYTES, "A CPU that hangs would go unseen. %s",
-                silence_unavailable(model));
+                warnings_silence_unavailable(model));
     return out;
 }
 
-bool capture_is_truncated(const struct model *model)
+bool warnings_is_truncated(const struct model *model)
 {
     return fact_note(&model->facts, NOTE_CUT) || fact_note(&model->facts, NOTE_FILE_CUT);
 }

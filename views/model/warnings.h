@@ -13,10 +13,8 @@ struct warnings {
 void warnings_collect(const struct model *model, struct warnings *warnings);
 /* Room for one more, which starts empty. */
 char *warnings_next(struct warnings *warnings);
-/* Why there are no idle figures, or NULL when there are. */
-const char *idle_unavailable(const struct model *model);
 /* Why a CPU that ignores an IPI would go unnoticed, or NULL when it would not. */
-const char *silence_unavailable(const struct model *model);
+const char *warnings_silence_unavailable(const struct model *model);
 /* That reason with its consequence. Returns `out`. */
-const char *describe_unseen_silence(const struct model *model, char out[TEXT_LIMIT_BYTES]);
-bool capture_is_truncated(const struct model *model);
+const char *warnings_unseen_silence(const struct model *model, char out[TEXT_LIMIT_BYTES]);
+bool warnings_is_truncated(const struct model *model);

@@ -5,6 +5,7 @@
 #include "views/model/idle/idle.h"
 #include "views/reports/dump_text.h"
 #include "views/reports/idle.h"
+#include "views/text/dump_words.h"
 
 static void write_number(struct writer *writer, const char *key, struct item item)
 {

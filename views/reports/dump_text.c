@@ -4,6 +4,8 @@
 #include "views/model/dump/dump.h"
 #include "views/model/idle/idle.h"
 #include "views/reports/table.h"
+#include "views/text/dump_table.h"
+#include "views/text/dump_words.h"
 #include "views/text/format.h"
 
 #include <inttypes.h>

@@ -205,7 +205,7 @@ static void put_stack(struct table *table, const struct fact_table *facts, uint3
     char text[2 * TEXT_LIMIT_BYTES];
     struct call_stack calls;
     struct code_name name;
-    brief_stack_of(facts, target, stack->id, &calls);
+    heap_words_brief_stack(facts, target, stack->id, &calls);
     call_stack_describe(&calls, text, STACK_TEXT_BYTES);
     if (calls.depth > 0)
         call_stack_frame(&calls, 0, &name);

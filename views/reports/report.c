@@ -63,7 +63,7 @@ static void write_source(const struct report *report, struct writer *writer)
     writer_count(writer, "lost", counts.lost);
     writer_count(writer, "late", counts.late);
     writer_count(writer, "undecoded", counts.undecoded);
-    writer_bool(writer, "truncated", capture_is_truncated(model));
+    writer_bool(writer, "truncated", warnings_is_truncated(model));
     writer_count_if(writer, "command_status", report->command_ended && !report->exit_signal,
                     (uint64_t)report->exit_status);
     writer_count_if(writer, "command_signal", report->exit_signal != 0,
@@ -117,8 +117,8 @@ static void write_tree(const struct report *report, struct writer *writer)
     writer_object(writer, "incomplete");
     if (missing[0])
         writer_text(writer, "wakers", missing);
-    if (!interrupts_unavailable(report->model) && silence_unavailable(report->model))
-        writer_text(writer, "interrupts", describe_unseen_silence(report->model, missing));
+    if (!interrupts_unavailable(report->model) && warnings_silence_unavailable(report->model))
+        writer_text(writer, "interrupts", warnings_unseen_silence(report->model, missing));
     if (!hwp_unavailable(report->model) && fact_note(&report->model->facts, NOTE_NO_HWP))
         writer_text(writer, "perf", fact_note(&report->model->facts, NOTE_NO_HWP));
     writer_end(writer);
@@ -148,7 +148,7 @@ static void print_heading(const struct report *report, struct bytes *out)
     const char *host = fact_single_text(&model->facts, FACT_CAPTURE);
     const char *cpu_model = fact_single_text(&model->facts, FACT_CPU_MODEL);
     char machine[96];
-    describe_machine(model_machine(model), machine, sizeof machine);
+    rows_describe_machine(model_machine(model), machine, sizeof machine);
     bytes_printf(out, "waketop: ");
     writer_put_clean_text(out, report->file_name ? text_base_name(report->file_name) : host);
     bytes_printf(out, " (%s), %s%s", report->kind, machine, cpu_model[0] ? ", " : "");

@@ -157,14 +157,14 @@ static void print_interrupts(const struct report *report, struct bytes *out)
             put_interrupt(&table, wake_words_routine_source(&row->routine).text,
                           routine_kind_name(row->kind), &row->all);
         else
-            share_add(&others, share_on_cpu(row->kind, row->all));
+            interrupt_share_add(&others, interrupt_share_on_cpu(row->kind, row->all));
     }
     if (others.count > 0)
         put_interrupt(&table, "(others)", "", &others);
     table_finish(&table, out);
-    if (silence_unavailable(report->model))
+    if (warnings_silence_unavailable(report->model))
         table_put_paragraph(out, "",
-                            describe_unseen_silence(report->model, (char[TEXT_LIMIT_BYTES]){0}));
+                            warnings_unseen_silence(report->model, (char[TEXT_LIMIT_BYTES]){0}));
     interrupts_free(&interrupts);
 }
 

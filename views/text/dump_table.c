@@ -1,5 +1,4 @@
-/* The cells of a dump's table of processors, for the screen and the text report alike. */
-#include "views/model/dump/dump.h"
+#include "views/text/dump_table.h"
 
 #include "decode/support/text.h"
 #include "views/text/format.h"

@@ -1,8 +1,7 @@
-/* A dump in sentences. */
-#include "views/model/dump/dump.h"
+#include "views/text/dump_words.h"
 
 #include "decode/support/text.h"
-#include "views/model/dump/bugchecks.h"
+#include "views/text/dump_table.h"
 #include "views/text/format.h"
 
 #include <inttypes.h>

@@ -157,8 +157,8 @@ static bool is_in_c_plus_plus_library(struct code_name *name)
            text_starts_with(name->module, "libstdc++") || text_starts_with(name->module, "libc++");
 }
 
-void brief_stack_of(const struct fact_table *facts, uint32_t target, uint32_t id,
-                    struct call_stack *stack)
+void heap_words_brief_stack(const struct fact_table *facts, uint32_t target, uint32_t id,
+                            struct call_stack *stack)
 {
     struct code_name name;
     heap_stack_of(facts, target, id, stack);

@@ -22,5 +22,5 @@ struct untraced_words heap_words_untraced(const struct heap_growth *heap);
 void heap_words_totals(const struct process_growth *process, char *text, size_t size);
 /* For where a stack gets one line. It begins past the C++ library's containers, whose long names
  * would leave no room for the function that used them. */
-void brief_stack_of(const struct fact_table *facts, uint32_t target, uint32_t id,
-                    struct call_stack *stack);
+void heap_words_brief_stack(const struct fact_table *facts, uint32_t target, uint32_t id,
+                            struct call_stack *stack);

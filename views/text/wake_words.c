@@ -86,7 +86,7 @@ bool wake_words_slivers(const struct model *model, const struct idle_figures *to
 
 /* Windows asks drivers to keep a DPC under 100 us, and audio breaks up near 1 ms. Linux lets soft
  * interrupts run for milliseconds by design, and a virtual CPU may be held up within one. */
-bool runs_too_long(enum routine_kind kind, int64_t length_ns)
+bool wake_words_runs_too_long(enum routine_kind kind, int64_t length_ns)
 {
     return holds_cpu(kind) &&
            length_ns >= (kind == ROUTINE_IRQ || kind == ROUTINE_SOFTIRQ ? 20 : 1) * NS_PER_MS;
@@ -124,7 +124,7 @@ static void add_long_run(const struct model *model, const struct figures *figure
     ARRAY_EACH (lane, &figures->lanes) {
         struct tally_range range = figures_range(figures, (unsigned)lane->cpu, TALLY_INTERRUPT);
         ARRAY_EACH (tally, &range) {
-            if (runs_too_long(tally_id(tally) & ID_KIND_MASK, to_ns(tally->max, 1)) &&
+            if (wake_words_runs_too_long(tally_id(tally) & ID_KIND_MASK, to_ns(tally->max, 1)) &&
                 (!worst || tally->max > worst->max)) {
                 worst = tally;
                 worst_cpu = lane->cpu;

@@ -24,4 +24,4 @@ bool wake_words_slivers(const struct model *model, const struct idle_figures *to
 /* Adds the CPUs that went silent, and the interrupts that ran too long, gravest first. */
 void wake_words_add_stall_warnings(const struct model *model, const struct figures *figures,
                                    struct warnings *warnings);
-bool runs_too_long(enum routine_kind kind, int64_t length_ns);
+bool wake_words_runs_too_long(enum routine_kind kind, int64_t length_ns);

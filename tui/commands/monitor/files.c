@@ -1,6 +1,7 @@
 #include "tui/commands/monitor/files.h"
 
 #include "decode/support/text.h"
+#include "sources/live/live.h"
 #include "views/text/format.h"
 
 #include <time.h>

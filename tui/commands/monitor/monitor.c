@@ -1,7 +1,9 @@
 #include "tui/commands/monitor/monitor.h"
 
 #include "decode/support/text.h"
+#include "sources/files/file_source.h"
 #include "sources/files/io.h"
+#include "sources/live/live.h"
 #include "sources/os.h"
 #include "tui/commands/monitor/files.h"
 #include "tui/commands/report.h"

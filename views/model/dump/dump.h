@@ -2,9 +2,7 @@
 #pragma once
 
 #include "decode/dump/items.h"
-#include "views/model/dump/bugchecks.h"
-#include "views/model/idle/idle.h"
-#include "views/text/format.h"
+#include "views/model/model.h"
 
 /* When it is not known, the value is zero and the text is "". */
 struct item {
@@ -63,57 +61,3 @@ struct dump_cpus dump_ipi_senders(const struct model *model, unsigned cpu,
                                   const struct dump_cpus *waiting);
 /* Such as "0-1,4,12-23"; or "20 CPUs" when that does not fit. */
 void dump_cpus_text(const struct dump_cpus *set, char *out, size_t size);
-
-/* dump_words.c */
-enum { SENTENCE_BYTES = 400 };
-
-/* What a format, a machine, an origin of offsets or a code is called; NULL when it is not known. */
-const char *dump_words_value_name(enum dump_item item, uint64_t value);
-const char *dump_words_item_name(const struct model *model, enum dump_item item);
-/* The one sentence. It claims only what the dump proves. */
-void dump_words_summary(const struct model *model, char out[SENTENCE_BYTES]);
-/* Such as "DPC_WATCHDOG_VIOLATION (0x133) on CPU 10, after 2 h, build 19041". */
-void dump_words_title(const struct model *model, char out[SENTENCE_BYTES]);
-struct explanation dump_words_explanation(const struct model *model);
-/* A bugcheck's parameter and what it means. */
-void dump_words_parameter(const struct model *model, size_t index, char out[SENTENCE_BYTES]);
-
-/* dump_table.c: one row for each processor */
-enum dump_column {
-    COLUMN_STATE,
-    COLUMN_DEEP_IDLE,
-    COLUMN_PARKED,
-    COLUMN_TARGET,
-    COLUMN_PLACE,
-    COLUMN_WAITS_ON,
-    COLUMN_AWAITED_BY,
-    COLUMN_SILENT,
-    COLUMN_CURRENT_THREAD,
-    COLUMN_NEXT_THREAD,
-    COLUMN_IDLE_THREAD,
-    DUMP_COLUMN_COUNT,
-};
-
-struct dump_row {
-    char cells[DUMP_COLUMN_COUNT][48]; /* "-" is not known, and "" is "no" or "none" */
-};
-
-extern const char *const dump_column_titles[DUMP_COLUMN_COUNT];
-struct dump_row dump_table_row(struct model *model, unsigned cpu, const struct dump_cpus *waiting);
-/* The width of each column with its title; zero for one that has nothing to say. */
-void dump_table_column_widths(struct model *model, const struct dump_cpus *waiting,
-                              int widths[DUMP_COLUMN_COUNT]);
-/* An address as module+offset, or else as a number; "-" when it is not known. */
-void dump_table_place_text(struct item address, char *out, size_t size);
-
-/* One row for each idle state. */
-enum { STATE_CELL_COUNT = 8 };
-
-struct state_row {
-    struct word cells[STATE_CELL_COUNT];
-};
-
-extern const char *const state_column_titles[STATE_CELL_COUNT];
-/* `account` may be NULL. */
-struct state_row dump_table_state_row(const struct idle_state *state,
-                                      const struct account *account);

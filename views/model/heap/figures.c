@@ -1,6 +1,6 @@
 #include "views/model/heap/figures.h"
 
-struct memory_owner growth_owner_of_memory(const struct process_growth *process)
+struct memory_owner heap_owner_of(const struct process_growth *process)
 {
     return (struct memory_owner){process->pid, process->born_s, process->heap.target};
 }
@@ -24,7 +24,7 @@ void heap_take_out_suspensions(const struct growth *growth, struct byte_series *
     series->count = kept;
 }
 
-struct trend growth_trend_while_awake(const struct growth *growth, const struct byte_series *series)
+struct trend heap_trend_while_awake(const struct growth *growth, const struct byte_series *series)
 {
     if (growth->machine->suspensions.count == 0)
         return trend_of(series);

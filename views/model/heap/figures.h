@@ -88,10 +88,9 @@ struct growth {
     ARRAY(struct process_growth) processes;
 };
 
-struct memory_owner growth_owner_of_memory(const struct process_growth *process);
+struct memory_owner heap_owner_of(const struct process_growth *process);
 /* These put a time, or a series, on a clock that stands still while the machine sleeps. */
 int64_t heap_awake_ns(const struct growth *growth, int64_t time_ns);
 void heap_take_out_suspensions(const struct growth *growth, struct byte_series *series);
 /* Of a series among its samples, without the time in which the machine slept. */
-struct trend growth_trend_while_awake(const struct growth *growth,
-                                      const struct byte_series *series);
+struct trend heap_trend_while_awake(const struct growth *growth, const struct byte_series *series);

@@ -42,7 +42,7 @@ static void add_history(const struct growth *growth, struct trend *trend,
 static struct trend program_trend(const struct growth *growth, struct memory_owner owner,
                                   const struct byte_series *series)
 {
-    struct trend trend = growth_trend_while_awake(growth, series);
+    struct trend trend = heap_trend_while_awake(growth, series);
     struct byte_series history;
     if (trend_needs_history(&trend)) {
         memory_series_of_program(growth->history, owner, &history);
@@ -54,7 +54,7 @@ static struct trend program_trend(const struct growth *growth, struct memory_own
 static struct trend value_trend(const struct growth *growth, uint32_t target, uint32_t id,
                                 const struct byte_series *series)
 {
-    struct trend trend = growth_trend_while_awake(growth, series);
+    struct trend trend = heap_trend_while_awake(growth, series);
     struct byte_series history;
     if (trend_needs_history(&trend)) {
         memory_series_of_value(growth->history, target, id, &history);
@@ -107,10 +107,10 @@ static void split_memory(const struct growth *growth, const struct series_walk *
                                             .sample_count = whole->sample_count};
     if (!has_shared_memory(walk))
         return;
-    memory_series_of_part(growth->samples, growth_owner_of_memory(process), PART_PRIVATE, &series);
-    process->private_memory = growth_trend_while_awake(growth, &series);
-    memory_series_of_part(growth->samples, growth_owner_of_memory(process), PART_SHARED, &series);
-    process->shared_memory = growth_trend_while_awake(growth, &series);
+    memory_series_of_part(growth->samples, heap_owner_of(process), PART_PRIVATE, &series);
+    process->private_memory = heap_trend_while_awake(growth, &series);
+    memory_series_of_part(growth->samples, heap_owner_of(process), PART_SHARED, &series);
+    process->shared_memory = heap_trend_while_awake(growth, &series);
 }
 
 static void add_processes(struct growth *growth, const struct sampled_target *target,
@@ -120,7 +120,7 @@ static void add_processes(struct growth *growth, const struct sampled_target *ta
         struct process_growth *process = ARRAY_PUSH(&growth->processes);
         *process = unread_process((uint32_t)(walk.key >> 32));
         process->born_s = (uint32_t)walk.key;
-        process->memory = program_trend(growth, growth_owner_of_memory(process), &walk.series);
+        process->memory = program_trend(growth, heap_owner_of(process), &walk.series);
         split_memory(growth, &walk, now->sample.memory_sample.tells_shared, process);
         struct event value = value_of(&now->values, process->pid);
         process->has_ended = !value.kind || value.memory_value.born_s != process->born_s;
@@ -288,10 +288,10 @@ static void hold_against_process(const struct growth *growth, struct process_gro
                                       .allocations_per_s = NAN};
     if (process->memory.sample_count == 0)
         return;
-    memory_series_of_program(growth->samples, growth_owner_of_memory(process), &series);
-    process->memory = program_trend(growth, growth_owner_of_memory(process), &series);
+    memory_series_of_program(growth->samples, heap_owner_of(process), &series);
+    process->memory = program_trend(growth, heap_owner_of(process), &series);
     untraced_series(growth->samples, process, &series);
-    untraced->outstanding = growth_trend_while_awake(growth, &series);
+    untraced->outstanding = heap_trend_while_awake(growth, &series);
     if (is_unknown(untraced->outstanding.bytes_per_s))
         return;
     untraced_series(growth->history, process, &history);
@@ -417,7 +417,7 @@ void growth_process_series(const struct growth *growth, const struct process_gro
     if (growth_process_trend(process) == &process->heap.outstanding)
         growth_stack_series(growth, process, VALUE_TOTAL, series);
     else
-        memory_series_of_program(growth->samples, growth_owner_of_memory(process), series);
+        memory_series_of_program(growth->samples, heap_owner_of(process), series);
 }
 
 void growth_stack_series(const struct growth *growth, const struct process_growth *process,

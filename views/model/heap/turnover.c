@@ -35,9 +35,9 @@ static double own_gain_bytes(const struct growth *growth, const struct process_g
     struct byte_series series;
     if (process->memory.sample_count == 0)
         return NAN;
-    memory_series_of_program(growth->samples, growth_owner_of_memory(process), &series);
+    memory_series_of_program(growth->samples, heap_owner_of(process), &series);
     double resident_bytes = change_over(&series, span);
-    memory_series_of_part(growth->samples, growth_owner_of_memory(process), PART_DATA, &series);
+    memory_series_of_part(growth->samples, heap_owner_of(process), PART_DATA, &series);
     return fmax(resident_bytes, change_over(&series, span));
 }
 

@@ -48,7 +48,7 @@ static void read_together(const struct memory_samples *samples,
                           const struct process_growth *process, struct paired_series *pair)
 {
     struct byte_series own, traced;
-    memory_series_of_program(samples, growth_owner_of_memory(process), &own);
+    memory_series_of_program(samples, heap_owner_of(process), &own);
     memory_series_of_value(samples, process->heap.target, VALUE_TOTAL, &traced);
     bool has_snapshots = process->heap.method == HEAP_SNAPSHOTS;
     const struct byte_series *sparser = has_snapshots ? &traced : &own;
@@ -91,7 +91,7 @@ static struct trend trend_within(const struct growth *growth, struct byte_series
                 series->times_ns[i] <= span.to_ns + SAME_REFRESH_NS;
     }
     series->count = kept;
-    return growth_trend_while_awake(growth, series);
+    return heap_trend_while_awake(growth, series);
 }
 
 static double growth_of(struct trend trend)
@@ -166,7 +166,7 @@ static enum untraced_cause likely_cause(const struct growth *growth,
     double explained_per_s = growth_of(trend_within(growth, &series, span));
     ARRAY_EACH (stack, &heap->stacks)
         explained_per_s += stack->kind == STACK_KIND_MAPPING ? growth_of(stack->outstanding) : 0;
-    memory_series_of_part(growth->samples, growth_owner_of_memory(process), PART_SHARED, &series);
+    memory_series_of_part(growth->samples, heap_owner_of(process), PART_SHARED, &series);
     if (growth_of(trend_within(growth, &series, span)) - explained_per_s >= half_per_s)
         return UNTRACED_SHARED;
     if (heap->is_approximate)
@@ -178,7 +178,7 @@ static enum untraced_cause likely_cause(const struct growth *growth,
     if (heap->method == HEAP_ETW || heap->method == HEAP_SNAPSHOTS)
         return UNTRACED_VIRTUAL;
 
-    memory_series_of_part(growth->samples, growth_owner_of_memory(process), PART_DATA, &series);
+    memory_series_of_part(growth->samples, heap_owner_of(process), PART_DATA, &series);
     double mapped_bytes = (double)trend_within(growth, &series, span).change_bytes -
                           (double)MAX(traced->bytes[traced->count - 1] - traced->bytes[0], 0);
     if (heap->method == HEAP_UPROBES)
@@ -195,10 +195,10 @@ void untraced_judge(const struct growth *growth, struct process_growth *process)
     if (pair.traced.count < TREND_SAMPLES)
         return;
     /* A heap that shrinks in a process that does not is no growth. */
-    double own_per_s = growth_trend_while_awake(growth, &pair.own).bytes_per_s;
+    double own_per_s = heap_trend_while_awake(growth, &pair.own).bytes_per_s;
     left->bytes_per_s = MIN(left->bytes_per_s, own_per_s);
     double length_s = (double)left->length_ns / NS_PER_S;
-    double traced_bytes = growth_of(growth_trend_while_awake(growth, &pair.traced)) * length_s;
+    double traced_bytes = growth_of(heap_trend_while_awake(growth, &pair.traced)) * length_s;
     if (is_within_error(heap, left->bytes_per_s * length_s, traced_bytes, length_s))
         *left = (struct trend){.shape = SHAPE_FLAT};
     else

@@ -15,6 +15,14 @@ enum { PROCESSOR_ACCOUNT_CELLS = 16, MERGED_BUCKETS = 4, PLATFORM_ACCOUNT_CELLS 
 enum { SLIVERS_PER_WINDOW = 10 };
 #define AMPLE_NS (60 * NS_PER_S)
 
+const char *idle_unavailable(const struct model *model)
+{
+    if (model_basis(model) != BASIS_NONE)
+        return NULL;
+    const char *reason = fact_note(&model->facts, NOTE_NO_IDLE);
+    return reason ? reason : "The capture holds no idle events.";
+}
+
 static int64_t add_lengths(int64_t total_ns, uint64_t more_ns)
 {
     return MIN(total_ns + to_ns(more_ns, 1), TIME_LIMIT_NS);

@@ -31,6 +31,9 @@ struct idle_figures {
 
 enum { ANY_ACTIVITY = ACTIVITY_COUNT };
 
+/* Why there are no idle figures, or NULL when there are. */
+const char *idle_unavailable(const struct model *model);
+
 struct idle_figures idle_figures_of(const struct model *model, const struct figures *figures,
                                     unsigned cpu);
 /* Fills in only `disabled_ns` and `limited_ns`, given `window_ns`. */

@@ -150,7 +150,7 @@ static void charge(struct waker_gathering *self, uint32_t id, unsigned cpu, uint
     self->wakers.rows.items[place].per_s += count ? (double)count / self->lane_known_s : 0;
     self->wakers.total += count;
     if (count > 0)
-        spread_add(&self->wakers.rows.items[place].cpus, cpu);
+        cpu_spread_add(&self->wakers.rows.items[place].cpus, cpu);
 }
 
 static void add_lane(struct waker_gathering *self, const struct figures *figures, unsigned cpu,
@@ -158,7 +158,7 @@ static void add_lane(struct waker_gathering *self, const struct figures *figures
 {
     struct histogram histogram = {0};
     uint64_t periods = 0, explained = 0;
-    self->lane_known_s = known_s(self->model, figures, cpu);
+    self->lane_known_s = wakers_known_s(self->model, figures, cpu);
     idle_histogram_add(&histogram, self->model, figures, cpu, ANY_ACTIVITY);
     for (size_t cell = lengths.first; cell <= lengths.last && cell < histogram.cell_count; cell++)
         periods += histogram.periods[cell];
@@ -220,7 +220,7 @@ struct wakers wakers_of(const struct model *model, const struct figures *figures
     ARRAY_RESERVE(&gathering.wakers.rows, WAKER_ROW_LIMIT / 4);
     place_of(&gathering, CAUSE_UNKNOWN);
     ARRAY_EACH (lane, &figures->lanes)
-        if (filter_passes(cpus, lane->cpu))
+        if (cpu_filter_passes(cpus, lane->cpu))
             add_lane(&gathering, figures, (unsigned)lane->cpu, lengths);
     for (size_t i = 0; i < gathering.timers.count; i++) {
         struct timer_sum sum = gathering.timers.items[i];

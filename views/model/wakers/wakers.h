@@ -2,7 +2,7 @@
 #pragma once
 
 #include "views/model/idle/idle.h"
-#include "views/model/wakers/routines.h"
+#include "views/model/wakers/interrupts.h"
 
 enum { WAKER_ROW_LIMIT = 200 };
 

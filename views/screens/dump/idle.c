@@ -5,6 +5,7 @@
 #include "views/screens/dump/cpu_list.h"
 #include "views/screens/frame/focus.h"
 #include "views/screens/panels/lengths.h"
+#include "views/text/dump_table.h"
 #include "views/widgets/glyph.h"
 
 #include <math.h>

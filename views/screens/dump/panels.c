@@ -2,6 +2,8 @@
 
 #include "views/model/dump/dump.h"
 #include "views/screens/frame/focus.h"
+#include "views/text/dump_table.h"
+#include "views/text/dump_words.h"
 
 #include <inttypes.h>
 

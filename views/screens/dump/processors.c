@@ -2,6 +2,7 @@
 
 #include "views/screens/dump/cpu_list.h"
 #include "views/screens/frame/focus.h"
+#include "views/text/dump_table.h"
 
 enum { LABEL_WIDTH = 5, COLUMN_GAP = 2, SHORT_THREAD_WIDTH = 9 };
 

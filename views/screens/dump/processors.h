@@ -3,6 +3,7 @@
 
 #include "views/model/dump/dump.h"
 #include "views/screens/frame/frame.h"
+#include "views/text/dump_table.h"
 
 /* A zeroed one is valid. */
 struct dump_processors {

@@ -6,6 +6,7 @@
 #include "views/screens/dump/panels.h"
 #include "views/screens/dump/processors.h"
 #include "views/screens/frame/focus.h"
+#include "views/text/dump_words.h"
 
 enum { DETAIL_LINES = 7, EXPLAINED_FROM_LINES = 12 };
 

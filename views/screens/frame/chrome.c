@@ -95,7 +95,7 @@ static void draw_title_line(const struct frame *frame, struct pen pen)
                                          : fact_single_text(&frame->model->facts, FACT_CAPTURE);
     char machine[96] = "";
     if (frame->machine->cpus.count > 0)
-        describe_machine(frame->machine, machine, sizeof machine);
+        rows_describe_machine(frame->machine, machine, sizeof machine);
 
     /* What is happening matters more than the names, so it is measured first, off screen. */
     struct pen measure = {pen.grid, 0, -1, 0};

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "views/model/hwp/hwp.h"
-#include "views/model/wakers/routines.h"
+#include "views/model/wakers/interrupts.h"
 #include "views/screens/frame/view.h"
 #include "views/text/format.h"
 

@@ -15,7 +15,7 @@ static void name_allocating_function(const struct fact_table *facts, uint32_t ta
                                      struct code_name *name)
 {
     struct call_stack calls;
-    brief_stack_of(facts, target, id, &calls);
+    heap_words_brief_stack(facts, target, id, &calls);
     if (calls.depth > 0)
         call_stack_frame(&calls, 0, name);
     else
@@ -39,7 +39,7 @@ static void weigh_function(const struct growth *growth, const struct process_gro
         has_steady_part |= heap->stacks.items[i].outstanding.shape == SHAPE_STEADY;
         culprit->path_count++;
     }
-    struct trend trend = culprit->path_count > 1 ? growth_trend_while_awake(growth, &sum)
+    struct trend trend = culprit->path_count > 1 ? heap_trend_while_awake(growth, &sum)
                                                  : culprit->stack->outstanding;
     culprit->bytes_per_s = trend.bytes_per_s;
     culprit->is_steady = has_steady_part && trend.shape == SHAPE_STEADY;

@@ -150,7 +150,7 @@ static void draw_names(const struct stacks_panel *self, struct pen *pen,
     if (self->shows_tree)
         heap_stack_of(self->facts, target, node->sum.id, &calls);
     else
-        brief_stack_of(self->facts, target, node->sum.id, &calls);
+        heap_words_brief_stack(self->facts, target, node->sum.id, &calls);
     if (node->sum.outstanding.shape == SHAPE_TURNOVER && node->frame == 0)
         pen_text(pen, CYAN, TURNOVER_TAG);
     if (node->sum.kind == STACK_KIND_MAPPING && node->frame == 0)

@@ -50,7 +50,7 @@ static int compare(const void *context, size_t column, size_t one, size_t other)
 static void draw_interrupt(struct list_line line, const struct interrupt_row *row)
 {
     unsigned style = row->is_others || !holds_cpu(row->kind) ? GREY : PLAIN;
-    bool is_long = runs_too_long(row->kind, row->all.longest_ns);
+    bool is_long = wake_words_runs_too_long(row->kind, row->all.longest_ns);
     struct phrase module = wake_words_routine_source(&row->routine);
     struct pen pen = list_cell_pen(&line);
     if (row->routine.is_profiler && pen_text_width(module.text) > pen_room(&pen))
@@ -103,7 +103,7 @@ static void place_list(struct interrupts_panel *self, struct area area)
 
 static void add_to_others(struct interrupts_panel *self, const struct interrupt_row *row)
 {
-    share_add(&self->others.all, share_on_cpu(row->kind, row->all));
+    interrupt_share_add(&self->others.all, interrupt_share_on_cpu(row->kind, row->all));
 }
 
 void interrupts_panel_place(struct view *view, const struct frame *frame,

@@ -1,7 +1,7 @@
 /* The table of the selected CPUs' interrupts. What is out of sight is summed below it. */
 #pragma once
 
-#include "views/model/wakers/routines.h"
+#include "views/model/wakers/interrupts.h"
 #include "views/screens/frame/frame.h"
 
 /* A zeroed one is valid. */

@@ -95,10 +95,10 @@ static void draw_values(const struct frame *frame, const void *context,
     for (size_t i = 0; i < count; i++) {
         unsigned cpu = selection_cpu(frame, selection, i);
         struct tally_range range = figures_range(frame->figures, cpu, TALLY_INTERRUPT);
-        double over_s = known_s(frame->model, frame->figures, cpu);
+        double over_s = wakers_known_s(frame->model, frame->figures, cpu);
         ARRAY_EACH (tally, &range)
             if (holds_cpu(tally_id(tally) & ID_KIND_MASK))
-                share_add(&runs, share_of_tally(*tally, cpu, over_s));
+                interrupt_share_add(&runs, interrupt_share_of_tally(*tally, cpu, over_s));
     }
     const struct idle_figures *idle = selection->row.count ? &selection->idle : &frame->total;
     bool is_known =
@@ -124,8 +124,8 @@ static void place_missing(struct view *view, const struct model *model,
                           struct wakers_screen_state *self, struct area *area)
 {
     wakers_describe_missing_causes(model, self->missing, sizeof self->missing);
-    if (!self->missing[0] && !interrupts_unavailable(model) && silence_unavailable(model))
-        describe_unseen_silence(model, self->missing);
+    if (!self->missing[0] && !interrupts_unavailable(model) && warnings_silence_unavailable(model))
+        warnings_unseen_silence(model, self->missing);
     if (self->missing[0] && area->height >= 8)
         view_place(view, area_take_bottom(area, 1), draw_missing, self->missing);
 }

@@ -1,0 +1,46 @@
+/* The cells of a dump's tables, for the screen and the text report alike. */
+#pragma once
+
+#include "views/model/dump/dump.h"
+#include "views/model/idle/idle.h"
+#include "views/text/format.h"
+
+/* One row for each processor. */
+enum dump_column {
+    COLUMN_STATE,
+    COLUMN_DEEP_IDLE,
+    COLUMN_PARKED,
+    COLUMN_TARGET,
+    COLUMN_PLACE,
+    COLUMN_WAITS_ON,
+    COLUMN_AWAITED_BY,
+    COLUMN_SILENT,
+    COLUMN_CURRENT_THREAD,
+    COLUMN_NEXT_THREAD,
+    COLUMN_IDLE_THREAD,
+    DUMP_COLUMN_COUNT,
+};
+
+struct dump_row {
+    char cells[DUMP_COLUMN_COUNT][48]; /* "-" is not known, and "" is "no" or "none" */
+};
+
+extern const char *const dump_column_titles[DUMP_COLUMN_COUNT];
+struct dump_row dump_table_row(struct model *model, unsigned cpu, const struct dump_cpus *waiting);
+/* The width of each column with its title; zero for one that has nothing to say. */
+void dump_table_column_widths(struct model *model, const struct dump_cpus *waiting,
+                              int widths[DUMP_COLUMN_COUNT]);
+/* An address as module+offset, or else as a number; "-" when it is not known. */
+void dump_table_place_text(struct item address, char *out, size_t size);
+
+/* One row for each idle state. */
+enum { STATE_CELL_COUNT = 8 };
+
+struct state_row {
+    struct word cells[STATE_CELL_COUNT];
+};
+
+extern const char *const state_column_titles[STATE_CELL_COUNT];
+/* `account` may be NULL. */
+struct state_row dump_table_state_row(const struct idle_state *state,
+                                      const struct account *account);
