@@ -1,5 +1,6 @@
 #include "tui/display.h"
 
+#include "sources/thread.h"
 #include "tui/terminal.h"
 
 enum { GUESSED_WIDTH = 80, GUESSED_HEIGHT = 24 };
@@ -219,12 +220,10 @@ bool display_open(struct loop *loop, display_callback *callback, void *context, 
     if (uv_mutex_init(&display.lock) != 0 || uv_cond_init(&display.ordered) != 0)
         abort();
     uv_async_init(&loop->uv, &display.doorbell, on_answer);
-    int error = uv_thread_create(&display.thread, run_thread, NULL);
-    if (error) {
+    if (!thread_start(&display.thread, run_thread, NULL, "draw the screen", fault)) {
         uv_close((uv_handle_t *)&display.doorbell, NULL);
         platform_console_close();
-        return fault_set(fault, "cannot start a thread for the screen: %s; try `waketop report`",
-                         uv_strerror(error));
+        return false;
     }
     platform_console_await_input();
     return true;
