@@ -307,8 +307,8 @@ static const struct {
                             decode_timer},
     [TRACEPOINT_WHEEL_TIMER] =
         {{"timer", "timer_expire_entry", {"function"}, .group = GROUP_TIMERS}, decode_timer},
-    [TRACEPOINT_IPI_SEND] = {{"ipi", "ipi_send_cpu", {"cpu", "callback"}, .group = GROUP_IPIS},
-                             decode_ipi},
+    [TRACEPOINT_IPI_SEND] =
+        {{"ipi", IPI_SEND_TRACEPOINT_NAME, {"cpu", "callback"}, .group = GROUP_IPIS}, decode_ipi},
     [TRACEPOINT_IPI_SEND_MASK] =
         {{"ipi", "ipi_send_cpumask", {"cpumask", "callback"}, .group = GROUP_IPIS},
          decode_ipi_mask},

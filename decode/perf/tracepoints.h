@@ -50,6 +50,11 @@ enum tracepoint_group {
     TRACEPOINT_GROUP_COUNT,
 };
 
+/* NOTE_FEWER_CAUSES has one of these when the sending of IPIs was not traced: the tracepoint's
+ * name, or its group's. Readers look for them in recordings, so they never change. */
+#define IPI_SEND_TRACEPOINT_NAME "ipi_send_cpu"
+#define IPI_GROUP_NAME "IPIs"
+
 /* The fields that the decoder needs of a tracepoint. */
 struct tracepoint_name {
     const char *system, *event, *fields[TRACEPOINT_FIELD_LIMIT];

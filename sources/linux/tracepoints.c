@@ -196,7 +196,7 @@ static void describe_narrowing(struct tracepoints *self, unsigned shed, uint64_t
         [GROUP_THREADS] = "threads",
         [GROUP_TIMERS] = "timers",
         [GROUP_INTERRUPTS] = "interrupts",
-        [GROUP_IPIS] = "IPIs",
+        [GROUP_IPIS] = IPI_GROUP_NAME,
     };
     char list[128] = "";
     for (unsigned group = 0, left = shed; group < TRACEPOINT_GROUP_COUNT; group++) {

@@ -1,5 +1,6 @@
 #include "views/model/warnings.h"
 
+#include "decode/perf/tracepoints.h"
 #include "decode/support/text.h"
 #include "views/model/wakers/interrupts.h"
 
@@ -65,9 +66,9 @@ const char *warnings_silence_unavailable(const struct model *model)
 {
     const struct fact *capture = fact_single(&model->facts, FACT_CAPTURE, 0);
     const char *lacks = fact_note(&model->facts, NOTE_FEWER_CAUSES);
-    if (lacks && strstr(lacks, "ipi_send_cpu"))
+    if (lacks && strstr(lacks, IPI_SEND_TRACEPOINT_NAME))
         return "The capture lacks ipi:ipi_send_cpu, the sending of IPIs, which came in Linux 6.4.";
-    if (lacks && strstr(lacks, "IPIs"))
+    if (lacks && strstr(lacks, IPI_GROUP_NAME))
         return lacks;
     if (capture && capture->event.capture.system == SYSTEM_WINDOWS &&
         !fact_note(&model->facts, NOTE_NO_WAKERS) && !has_received_ipis(model))
