@@ -135,15 +135,21 @@ void figures_free(struct figures *figures)
     ARRAY_FREE(&figures->lanes);
 }
 
-struct tally_range figures_range(const struct figures *figures, unsigned cpu, enum tally_kind kind)
+struct tally_range figures_of_lane(const struct figures *figures, unsigned cpu)
 {
     size_t at = ARRAY_POSITION(&figures->lanes, cpu);
     if (at == figures->lanes.count || figures->lanes.items[at].cpu != cpu)
         return (struct tally_range){0};
     const struct lane_tallies *lane = &figures->lanes.items[at];
-    size_t first = ARRAY_POSITION(&lane->tallies, tally_key(kind, 0));
-    size_t count = ARRAY_POSITION(&lane->tallies, tally_key(kind, TALLY_OTHERS) + 1) - first;
-    return (struct tally_range){count ? lane->tallies.items + first : NULL, count};
+    return (struct tally_range){lane->tallies.items, lane->tallies.count};
+}
+
+struct tally_range figures_range(const struct figures *figures, unsigned cpu, enum tally_kind kind)
+{
+    struct tally_range all = figures_of_lane(figures, cpu);
+    size_t first = ARRAY_POSITION(&all, tally_key(kind, 0));
+    size_t count = ARRAY_POSITION(&all, tally_key(kind, TALLY_OTHERS) + 1) - first;
+    return (struct tally_range){count ? all.items + first : NULL, count};
 }
 
 struct tally figures_total(const struct figures *figures, unsigned cpu, enum tally_kind kind)

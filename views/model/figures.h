@@ -71,7 +71,7 @@ struct figures {
     ARRAY(struct lane_tallies) lanes; /* by id */
 };
 
-/* Tallies of one kind, by id. */
+/* Some of a lane's tallies, by key. */
 struct tally_range {
     const struct tally *items;
     size_t count;
@@ -116,6 +116,7 @@ void figures_add(struct figures *figures, const struct figures *more);
 void figures_clear(struct figures *figures);
 void figures_free(struct figures *figures);
 
+struct tally_range figures_of_lane(const struct figures *figures, unsigned cpu);
 struct tally_range figures_range(const struct figures *figures, unsigned cpu, enum tally_kind kind);
 /* The sum over all ids. */
 struct tally figures_total(const struct figures *figures, unsigned cpu, enum tally_kind kind);

@@ -13,12 +13,11 @@ static struct figures sum_lanes(const struct frame *frame, const struct selectio
     struct figures sum = {0};
     struct lane_tallies *total = figures_lane(&sum, 0);
     for (size_t i = 0; i < selection_lane_count(selection); i++) {
-        for (enum tally_kind kind = TALLY_FAILED; kind <= TALLY_DEEP_IDLE; kind++) {
-            struct tally_range range =
-                figures_range(frame->figures, selection_lane(frame, selection, i), kind);
-            ARRAY_EACH (tally, &range)
+        struct tally_range all =
+            figures_of_lane(frame->figures, selection_lane(frame, selection, i));
+        ARRAY_EACH (tally, &all)
+            if (figures_is_idle_choice(tally))
                 figures_add_tally(total, *tally);
-        }
     }
     return sum;
 }
