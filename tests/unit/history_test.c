@@ -135,7 +135,49 @@ TEST(a_reused_id_keeps_each_of_its_names)
     fact_table_free(&table);
 }
 
-RUN_TESTS(T(reports_and_screens_agree_with_a_naive_count),
+struct counted_file {
+    struct file_view file;
+    unsigned reads;
+};
+
+static size_t read_and_count(void *context, uint64_t offset, void *out, size_t size)
+{
+    struct counted_file *counted = context;
+    counted->reads++;
+    return counted->file.read_at(counted->file.context, offset, out, size);
+}
+
+TEST(two_spans_asked_for_in_turn_are_each_worked_out_once)
+{
+    struct bytes trace = synthesize_named("laptop");
+    struct bytes recording = record_capture(&trace, (struct span){0});
+    struct counted_file counted = {.file = view_of(&recording)};
+    struct model *model = model_create(&(struct model_settings){.history_bytes = 64 * MIB});
+    assert_true(
+        model_open_index(model, (struct file_view){read_and_count, &counted, recording.count}));
+    struct span part = {0, 2 * NS_PER_S};
+    const struct figures *of_all = model_figures(model, model->span);
+    const struct figures *of_part = model_figures(model, part);
+    unsigned reads = counted.reads;
+
+    for (int frame = 0; frame < 3; frame++) {
+        assert_ptr_equal(model_figures(model, model->span), of_all);
+        assert_ptr_equal(model_figures(model, part), of_part);
+    }
+    assert_int_equal(counted.reads, reads);
+    assert_int_equal(figures_total(of_all, 0, TALLY_TIME).sum, span_length_ns(model->span));
+    assert_int_equal(figures_total(of_part, 0, TALLY_TIME).sum, 2 * NS_PER_S);
+
+    model_figures(model, (struct span){0, NS_PER_S});
+    assert_true(counted.reads > reads);
+    assert_int_equal(figures_total(of_part, 0, TALLY_TIME).sum, 2 * NS_PER_S);
+    model_destroy(model);
+    ARRAY_FREE(&recording);
+    ARRAY_FREE(&trace);
+}
+
+RUN_TESTS(T(two_spans_asked_for_in_turn_are_each_worked_out_once),
+          T(reports_and_screens_agree_with_a_naive_count),
           T(timeline_cells_hold_the_shares_of_their_time),
           T(the_oldest_goes_first_unless_it_is_pinned),
           T(a_file_larger_than_the_history_loses_nothing), T(a_reused_id_keeps_each_of_its_names))

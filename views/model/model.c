@@ -25,7 +25,9 @@ void model_destroy(struct model *model)
     history_free(&model->history);
     machine_free(&model->machine);
     summary_writer_free(&model->summaries);
-    figures_free(&model->figures);
+    figures_free(&model->totals);
+    for (size_t i = 0; i < FIGURES_ANSWER_COUNT; i++)
+        figures_free(&model->answers[i].figures);
     last_values_free(&model->last_values);
     timeline_free(&model->timeline);
     heap_queries_free(&model->heap);
@@ -119,7 +121,7 @@ static bool take_events(struct model *model, struct chunk chunk)
         struct span window = model_window_on_clock(model->settings.window, model->span.from_ns);
         heap_queries_take_running(&model->heap, segment, window,
                                   model->settings.window.from_ns > 0);
-        tallies_add_tracks(&model->figures, &decoded->tracks, window, &model->buckets);
+        tallies_add_tracks(&model->totals, &decoded->tracks, window, &model->buckets);
         add_last_values(&model->last_values, &decoded->tracks, window);
         return true;
     }
@@ -199,7 +201,7 @@ bool model_open_index(struct model *model, struct file_view file)
 const struct machine *model_machine(struct model *model)
 {
     if (model->settings.history_bytes == 0)
-        learn_lanes(model, &model->figures);
+        learn_lanes(model, &model->totals);
     if (model->machine_is_stale) {
         machine_build(&model->machine, &model->facts, model->states_seen);
         model->timeline_version = 0;
@@ -230,9 +232,9 @@ struct counts model_counts(const struct model *model)
 
 const struct figures *model_totals(struct model *model)
 {
-    model->figures.span = span_overlap(
+    model->totals.span = span_overlap(
         model_window_on_clock(model->settings.window, model->span.from_ns), model->span);
-    return &model->figures;
+    return &model->totals;
 }
 
 static bool same_span(struct span a, struct span b)
@@ -258,34 +260,51 @@ const struct tracks *model_tracks(struct model *model, const struct node *node)
     return choice->valid ? &choice->tracks : NULL;
 }
 
+struct figures_query {
+    struct model *model;
+    struct figures *figures;
+};
+
 static bool lies_in_window(void *context, const struct node *node)
 {
-    return span_contains(((struct model *)context)->figures.span, node->span);
+    return span_contains(((struct figures_query *)context)->figures->span, node->span);
 }
 
 static void add_to_figures(void *context, const struct node *node)
 {
-    struct model *model = context;
+    struct model *model = ((struct figures_query *)context)->model;
+    struct figures *figures = ((struct figures_query *)context)->figures;
     struct chunk summary;
-    if (lies_in_window(model, node) && history_load(&model->history, &node->summary, &summary)) {
-        summary_add_to_figures(summary, &model->figures);
+    if (lies_in_window(context, node) && history_load(&model->history, &node->summary, &summary)) {
+        summary_add_to_figures(summary, figures);
         return;
     }
     const struct tracks *tracks = node->events.place.size ? model_tracks(model, node) : NULL;
     if (tracks)
-        tallies_add_tracks(&model->figures, tracks, model->figures.span, &model->buckets);
+        tallies_add_tracks(figures, tracks, figures->span, &model->buckets);
 }
 
 const struct figures *model_figures(struct model *model, struct span span)
 {
-    if (model->figures_version == model->history.version && same_span(model->figures.span, span))
-        return &model->figures;
-    model->figures_version = model->history.version;
-    model->figures.span = span;
-    figures_clear(&model->figures);
+    struct figures_answer *answer = model->answers;
+    bool found = false;
+    for (size_t i = 0; i < FIGURES_ANSWER_COUNT && !found; i++) {
+        struct figures_answer *other = &model->answers[i];
+        found = other->last_use > 0 && other->version == model->history.version &&
+                same_span(other->figures.span, span);
+        if (found || other->last_use < answer->last_use)
+            answer = other;
+    }
+    answer->last_use = ++model->use_count;
+    if (found)
+        return &answer->figures;
+    answer->version = model->history.version;
+    answer->figures.span = span;
+    figures_clear(&answer->figures);
     history_walk(&model->history, span,
-                 (struct history_visitor){lies_in_window, add_to_figures, model});
-    return &model->figures;
+                 (struct history_visitor){lies_in_window, add_to_figures,
+                                          &(struct figures_query){model, &answer->figures}});
+    return &answer->figures;
 }
 
 static bool lies_in_one_cell(void *context, const struct node *node)
@@ -341,7 +360,7 @@ const struct timeline *model_timeline(struct model *model, int64_t start_ns, int
     return timeline;
 }
 
-const struct last_values *model_last_values(struct model *model)
+const struct last_values *model_last_values(struct model *model, struct span span)
 {
     const struct node_list *chunks = &model->history.levels[0];
     if (model->settings.history_bytes == 0)
@@ -349,10 +368,10 @@ const struct last_values *model_last_values(struct model *model)
     last_values_free(&model->last_values);
     if (chunks->count == 0)
         return &model->last_values;
-    size_t at = MIN(history_node_after(chunks, model->figures.span.to_ns - 1), chunks->count - 1);
+    size_t at = MIN(history_node_after(chunks, span.to_ns - 1), chunks->count - 1);
     const struct tracks *tracks = model_tracks(model, &chunks->items[at]);
     if (tracks)
-        add_last_values(&model->last_values, tracks, model->figures.span);
+        add_last_values(&model->last_values, tracks, span);
     return &model->last_values;
 }
 

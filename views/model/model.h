@@ -16,7 +16,7 @@ struct model_settings {
     struct buckets buckets; /* none means the trace's own, or the default */
 };
 
-enum { DECODED_CHUNK_COUNT = 3 };
+enum { DECODED_CHUNK_COUNT = 3, FIGURES_ANSWER_COUNT = 2 };
 
 struct model {
     struct model_settings settings;
@@ -33,8 +33,11 @@ struct model {
     bool machine_is_stale;
     uint8_t states_seen[LANE_LIMIT];
     struct summary_writer summaries;
-    struct figures figures; /* the running totals, or the last answer */
-    uint64_t figures_version;
+    struct figures totals; /* of a model without history */
+    struct figures_answer {
+        struct figures figures;
+        uint64_t version, last_use;
+    } answers[FIGURES_ANSWER_COUNT];
     struct last_values last_values; /* at the end of the running totals, or the last answer */
     struct timeline timeline;
     uint64_t timeline_version;
@@ -68,13 +71,14 @@ struct span model_window_on_clock(struct span window, int64_t capture_start_ns);
 
 /* The running totals of a model without history. */
 const struct figures *model_totals(struct model *model);
-/* Exact, from whole summaries and the decoded chunks at the edges. */
+/* Exact, from whole summaries and the decoded chunks at the edges. The last two answers both last,
+ * since a screen asks for the whole history and for its own span in turn. */
 const struct figures *model_figures(struct model *model, struct span span);
 /* Every lane's cells. Costs in proportion to the cells, not to the events behind them. */
 const struct timeline *model_timeline(struct model *model, int64_t start_ns, int64_t cell_ns,
                                       size_t width, bool with_gauges);
-/* The requests and measures in force at the end of the span of the newest figures. */
-const struct last_values *model_last_values(struct model *model);
+/* The requests and measures in force at the end of a span that has figures. */
+const struct last_values *model_last_values(struct model *model, struct span span);
 /* Whose memory grew, by process and by call stack. A model without history answers for its own
  * window, whatever the span. The last two answers both last. */
 const struct growth *model_growth(struct model *model, struct span span);

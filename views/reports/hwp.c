@@ -165,7 +165,7 @@ static void write_concurrency(struct writer *writer, const char *key,
 
 static void write_hwp(const struct report *report, struct writer *writer, const char *key)
 {
-    const struct last_values *last_values = model_last_values(report->model);
+    const struct last_values *last_values = model_last_values(report->model, report->figures->span);
     const struct machine *machine = model_machine(report->model);
     writer_object(writer, key);
     writer_list(writer, "cpus");
@@ -291,7 +291,7 @@ static void print_domains(const struct model *model, const struct last_values *l
 
 static void print_hwp(const struct report *report, struct bytes *out)
 {
-    const struct last_values *last_values = model_last_values(report->model);
+    const struct last_values *last_values = model_last_values(report->model, report->figures->span);
     const char *note = fact_note(&report->model->facts, NOTE_NO_HWP);
     bytes_printf(out, "Performance: the request at the end, and means over the window\n");
     print_cpus(report, last_values, out);

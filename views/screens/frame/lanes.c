@@ -91,7 +91,9 @@ void lanes_query(struct view *view, struct frame *frame, int timeline_x, int tim
     frame->figures =
         model_figures(frame->model, window_figures_span(view, frame->model, frame->figures_label,
                                                         sizeof frame->figures_label));
-    frame->last_values = hwp_unavailable(frame->model) ? NULL : model_last_values(frame->model);
+    frame->last_values = hwp_unavailable(frame->model)
+                             ? NULL
+                             : model_last_values(frame->model, frame->figures->span);
     frame->total = (struct idle_figures){0};
     ARRAY_EACH (processor, &frame->machine->cpus) {
         struct idle_figures idle =
