@@ -10,7 +10,7 @@
 /* A processor's lane has its id. A reader refuses a chunk with any lane that it does not know. */
 enum lane_id {
     CPU_ALL = 8192,      /* the lane that is idle while every processor is */
-    CPU_PLATFORM = 8193, /* the lane of the whole platform's idle states */
+    CPU_PLATFORM = 8193, /* the lane of the whole platform's idle states, and of shared gauges */
     LANE_MEMORY = 8194,  /* samples of memory, as decode/heap/vocabulary.h describes them */
     LANE_LIMIT,
 };
@@ -155,6 +155,7 @@ enum event_kind {
     EVENT_CONCURRENCY = 28,   /* time that a park node spent with so many busy cores */
     EVENT_MEMORY_SAMPLE = 32, /* see decode/heap/vocabulary.h */
     EVENT_MEMORY_VALUE = 33,  /* follows its sample, by id */
+    EVENT_GAUGE = 34,         /* a sampled value; see decode/gauge.h */
 
     /* Facts. They may come at any time, and may carry a text. */
     FACT_CAPTURE = 64, /* text: the host's name */
@@ -286,6 +287,7 @@ struct event {
         struct { uint32_t nominal_mhz; uint8_t is_not_intel, domain_is_guess, implementation;
                  uint16_t domain; } setup;
         struct { uint8_t is_on; } autonomy;
+        struct { uint8_t gauge; uint16_t id; uint32_t steps; } gauge;
         struct { uint32_t target; uint8_t complete, tells_shared; uint16_t cost_permille;
                  int64_t taken_ns; uint64_t allocated_bytes; } memory_sample;
         /* A stack has blocks and allocations; a process has the second when it was first seen. */
@@ -378,12 +380,6 @@ static inline uint8_t state_index(uint32_t os_index)
 static inline uint8_t activity_of_state(uint8_t state)
 {
     return state < STATE_LIMIT ? (uint8_t)(ACTIVITY_STATE + state) : ACTIVITY_IDLE;
-}
-
-static inline bool is_idle_limit(const struct event *event)
-{
-    return event->kind == EVENT_MEASURE && event->measure.measure >= MEASURE_DISABLED_STATES &&
-           event->measure.measure <= MEASURE_OWN_LATENCY_LIMIT_US;
 }
 
 /* Whether nothing else runs on the CPU from the routine's start to its end, but other interrupts.

@@ -70,6 +70,8 @@ const struct schema event_schemas[EVENT_KIND_LIMIT] = {
     [EVENT_MEMORY_VALUE] = {"level", KIND_STORED, .fields = {
         NUMBER(memory_value.id), NUMBER(memory_value.bytes),
         NUMBER(memory_value.allocations), NUMBER(memory_value.blocks)}},
+    [EVENT_GAUGE] = {"gauge", KIND_STORED | KIND_LASTS, .fields = {
+        NUMBER(gauge.gauge), NUMBER(gauge.steps), NUMBER(gauge.id)}},
 
     [FACT_CAPTURE] = {"capture", KIND_FACT, .fields = {
         NUMBER(capture.system), NUMBER(capture.os_build), NUMBER(capture.start_unix_ns)}},

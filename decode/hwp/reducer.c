@@ -1,5 +1,6 @@
 #include "decode/hwp/reducer.h"
 
+#include "decode/hwp/measure.h"
 #include "decode/hwp/registers.h"
 
 enum { RANK_RUNDOWN = 1, RANK_DOMAIN, RANK_OWN, CONCURRENCY_CELL_LIMIT = 4 * CPU_LIMIT };
@@ -128,14 +129,14 @@ static void add_autonomy(struct hwp_reducer *reducer, const struct event *change
 static void add_measure(struct hwp_reducer *reducer, struct event event)
 {
     struct hwp_cpu *cpu = state(reducer, event.cpu);
-    uint16_t bit = (uint16_t)(1u << event.measure.measure);
-    if (is_idle_limit(&event)) { /* which tells nothing of performance */
+    bool *has_exact = &cpu->has_exact[event.measure.measure];
+    if (is_idle_limit(&event)) {
         reducer->out.take(reducer->out.context, &event);
         return;
     }
     if (event.measure.measure == MEASURE_REQUESTED_MHZ)
         cpu->has_requested_mhz = event.measure.value != MEASURE_WITHDRAWN;
-    if (event.measure.is_estimate && cpu->exact_measures & bit)
+    if (event.measure.is_estimate && *has_exact)
         return;
     if (event.measure.is_percent_of_nominal) {
         if (cpu->nominal_mhz == 0)
@@ -143,7 +144,7 @@ static void add_measure(struct hwp_reducer *reducer, struct event event)
         event.measure.value = (uint32_t)MIN(
             ((uint64_t)cpu->nominal_mhz * event.measure.value + 50) / 100, UINT32_MAX);
     }
-    cpu->exact_measures |= event.measure.is_estimate ? 0 : bit;
+    *has_exact |= !event.measure.is_estimate;
     event.measure.is_estimate = event.measure.is_percent_of_nominal = false;
     pass_on(reducer, &event);
 }

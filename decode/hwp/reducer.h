@@ -11,8 +11,8 @@
 struct hwp_cpu {
     struct hwp_request request;
     uint8_t request_rank;
-    uint16_t exact_measures; /* a bit for each */
-    int64_t utility_ns;      /* of its last EVENT_UTILITY */
+    bool has_exact[MEASURE_COUNT];
+    int64_t utility_ns; /* of its last EVENT_UTILITY */
     uint32_t nominal_mhz;
     uint16_t domain;      /* plus one */
     bool domain_is_known; /* from a rundown, and not a guess */

@@ -43,6 +43,7 @@ struct hwp_request {
     uint8_t encoding, flags;
 };
 
+/* decode/hwp/measure.c says what each means. */
 enum measure {
     MEASURE_DELIVERED_PERCENT = 0,
     MEASURE_DELIVERED_MHZ = 1,

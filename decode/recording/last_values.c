@@ -1,17 +1,27 @@
 #include "decode/recording/last_values.h"
 
+#include "decode/gauge.h"
+
 #include <string.h>
 
 /* Far above a request and every measure for each CPU, and every class for each domain. */
 enum { LAST_VALUE_LIMIT = 256 * 1024 };
 
+/* What tells apart those of one kind on one lane. */
+static uint64_t key_of(const struct event *event)
+{
+    switch (event->kind) {
+    case EVENT_MEASURE: return event->measure.measure;
+    case EVENT_GAUGE: return gauge_place_of_event(event).series;
+    case EVENT_HWP_DOMAIN_REQUEST:
+        return (uint64_t)event->request.domain << 8 | event->request.qos_class;
+    default: return 0;
+    }
+}
+
 static uint64_t identity_of(const struct event *event)
 {
-    uint64_t key = event->kind == EVENT_MEASURE ? event->measure.measure
-                   : event->kind == EVENT_HWP_DOMAIN_REQUEST
-                       ? (uint64_t)event->request.domain << 8 | event->request.qos_class
-                       : 0;
-    return key << 24 | (uint64_t)event->cpu << 8 | event->kind;
+    return key_of(event) << 24 | (uint64_t)event->cpu << 8 | event->kind;
 }
 
 bool last_values_put(struct last_values *last_values, const struct event *event)

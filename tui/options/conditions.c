@@ -1,5 +1,6 @@
 #include "tui/options/conditions.h"
 
+#include "decode/gauge.h"
 #include "decode/support/text.h"
 #include "tui/options/quantity.h"
 
@@ -51,8 +52,8 @@ static bool read_amount(char *text, enum unit unit, double *value)
     uint64_t bytes = 0;
     int64_t length_ns = 0;
     bool fits;
-    if (unit == UNIT_PER_S || unit == UNIT_PERCENT)
-        return cut_suffix(text, unit == UNIT_PER_S ? "/s" : "%") && read_plain(text, value);
+    if (unit != UNIT_NS && unit != UNIT_BYTES_PER_S)
+        return cut_suffix(text, unit_table[unit].symbol) && read_plain(text, value);
     if (unit == UNIT_NS)
         fits = !read_plain(text, value) && quantity_parse_duration(text, &length_ns, &ignored);
     else
@@ -101,16 +102,43 @@ bool condition_parse_trigger(const char *text, struct trigger *trigger, struct f
                      text);
 }
 
+static bool read_rise(struct parts *parts, enum unit unit, struct threshold *threshold)
+{
+    return parts->amount && parts->amount[0] == '+' &&
+           read_amount(parts->amount + 1, threshold->is_relative ? UNIT_PERCENT : unit,
+                       &threshold->rise);
+}
+
+/* A share rises by points, and any other gauge by a proportion or in its own unit. */
+static bool parse_gauge_threshold(const char *text, struct parts *parts,
+                                  const struct gauge_row *row, struct threshold *threshold,
+                                  struct fault *fault)
+{
+    char example[160] = "";
+    text_append(example, sizeof example, "%s>+10%%", row->key);
+    if (row->unit != UNIT_PERCENT)
+        text_append(example, sizeof example, "' or '%s>+5%s", row->key,
+                    unit_table[row->unit].symbol);
+    *threshold = (struct threshold){.text = text,
+                                    .metric_name = row->key,
+                                    .is_relative = row->unit != UNIT_PERCENT && strchr(text, '%')};
+    return read_rise(parts, row->unit, threshold) || refuse(text, parts, example, fault);
+}
+
 bool condition_parse_threshold(const char *text, struct threshold *threshold, struct fault *fault)
 {
     static const struct {
         const char *name, *example;
+        enum unit unit;
         struct threshold threshold;
     } kinds[] = {
-        {"wakes", "wakes>+10%' or 'wakes>+100/s", {.metric_name = "wakeups"}},
-        {"busy", "busy>+5%", {.metric_name = "busy"}},
-        {"growth", "growth>+100KiB/s", {.metric_name = "memory_growth"}},
-        {"dpc", "dpc>+1ms", {.metric_name = "longest_interrupt", .kinds = {"dpc", "softirq"}}},
+        {"wakes", "wakes>+10%' or 'wakes>+100/s", UNIT_PER_S, {.metric_name = "wakeups"}},
+        {"busy", "busy>+5%", UNIT_PERCENT, {.metric_name = "busy"}},
+        {"growth", "growth>+100KiB/s", UNIT_BYTES_PER_S, {.metric_name = "memory_growth"}},
+        {"dpc",
+         "dpc>+1ms",
+         UNIT_NS,
+         {.metric_name = "longest_interrupt", .kinds = {"dpc", "softirq"}}},
     };
     struct parts parts;
     split(text, &parts);
@@ -119,13 +147,13 @@ bool condition_parse_threshold(const char *text, struct threshold *threshold, st
             continue;
         *threshold = kinds[kind].threshold;
         threshold->text = text;
-        enum unit unit = metric_named(threshold->metric_name)->unit;
-        threshold->is_relative = unit == UNIT_PER_S && strchr(text, '%');
-        return (parts.amount && parts.amount[0] == '+' &&
-                read_amount(parts.amount + 1, threshold->is_relative ? UNIT_PERCENT : unit,
-                            &threshold->rise)) ||
+        threshold->is_relative = kinds[kind].unit == UNIT_PER_S && strchr(text, '%');
+        return read_rise(&parts, kinds[kind].unit, threshold) ||
                refuse(text, &parts, kinds[kind].example, fault);
     }
+    GAUGE_EACH (row)
+        if (row->home == HOME_GAUGES && text_equal_ignoring_case(parts.name, row->key))
+            return parse_gauge_threshold(text, &parts, row, threshold, fault);
     return fault_set(fault,
                      "'%s' is not a condition; write one like 'wakes>+10%%', 'busy>+5%%', "
                      "'growth>+100KiB/s' or 'dpc>+1ms'",

@@ -1,6 +1,7 @@
 #include "views/exports/jsonl.h"
 
 #include "decode/dump/items.h"
+#include "decode/gauge.h"
 #include "views/exports/dump_items.h"
 #include "views/exports/members.h"
 #include "views/reports/writer.h"
@@ -58,6 +59,26 @@ static void put_value(struct exporter *exporter, const struct event *event, uint
         bytes_printf(&exporter->out, ",\"data_bytes\":%" PRIu64, event->memory_value.data_bytes);
 }
 
+static void put_gauge(struct exporter *exporter, const struct event *event)
+{
+    struct gauge_place place = gauge_place_of_event(event);
+    const struct gauge_row *row = gauge_row_at(place);
+    struct bytes *out = &exporter->out;
+    if (!row) { /* a later version's */
+        members_put(exporter, event);
+        return;
+    }
+    bytes_printf(out, ",\"gauge\":\"%s\"", row->key);
+    if (row->scope == SCOPE_CORE || row->scope == SCOPE_PACKAGE)
+        bytes_printf(out, ",\"%s\":%u", gauge_scope_key(row->scope), gauge_id_at(place));
+    if (event->gauge.steps == GAUGE_UNKNOWN)
+        PUT_LITERAL(out, ",\"value\":null");
+    else
+        bytes_printf(out, ",\"value\":%.15g", gauge_in_unit(row, event->gauge.steps));
+    if (row->unit != UNIT_PLAIN)
+        bytes_printf(out, ",\"unit\":\"%s\"", unit_table[row->unit].key);
+}
+
 static void put_event(struct exporter *exporter, const struct event *event)
 {
     struct lines *lines = exporter->state;
@@ -66,6 +87,8 @@ static void put_event(struct exporter *exporter, const struct event *event)
     put_head(exporter, event, true, true);
     if (event->kind == EVENT_MEMORY_VALUE)
         put_value(exporter, event, lines->target);
+    else if (event->kind == EVENT_GAUGE)
+        put_gauge(exporter, event);
     else
         members_put(exporter, event);
     PUT_LITERAL(&exporter->out, "}\n");

@@ -1,5 +1,6 @@
 #include "views/exports/members.h"
 
+#include "decode/hwp/measure.h"
 #include "decode/support/text.h"
 #include "views/model/hwp/hwp.h"
 #include "views/model/wakers/wakers.h"
@@ -178,24 +179,6 @@ void members_forget_phrases(struct exporter *exporter)
     exporter->phrases.count = 0;
 }
 
-static const char *measure_name(uint32_t measure)
-{
-    static const char *const names[MEASURE_COUNT] = {"delivered_percent",
-                                                     "delivered_mhz",
-                                                     "requested_mhz",
-                                                     "busy_cores",
-                                                     "parked",
-                                                     "soft_parked",
-                                                     "force_parked",
-                                                     "firmware_cap_percent",
-                                                     "thermal_cap_percent",
-                                                     "platform_cap_percent",
-                                                     "disabled_states",
-                                                     "latency_limit_us",
-                                                     "cpu_latency_limit_us"};
-    return measure < MEASURE_COUNT && names[measure] ? names[measure] : "unknown";
-}
-
 static void put_names(struct exporter *exporter, const struct member *member,
                       const struct event *event, uint32_t id)
 {
@@ -205,7 +188,7 @@ static void put_names(struct exporter *exporter, const struct member *member,
     } else if (event->kind == EVENT_INTERRUPT) {
         members_put_phrase(exporter, PHRASE_ROUTINE, id);
     } else if (event->kind == EVENT_MEASURE) {
-        put_name(&exporter->out, "measure", measure_name(id));
+        put_name(&exporter->out, "measure", measure_row(id)->key);
     } else if (event->kind != EVENT_IDLE_EXIT) {
         put_name(&exporter->out, "encoding", hwp_encoding_name(id));
     } else if (id != 0) {

@@ -23,7 +23,7 @@ enum tally_kind {
     TALLY_RETURN_LATENCY = 13,
     TALLY_INTERRUPT = 14, /* by routine: their lengths */
     TALLY_SILENCE = 15,
-    TALLY_GAUGE = 16, /* by gauge: the microseconds that it was known, its integral, its peak */
+    TALLY_GAUGE = 16, /* by series: the microseconds that it was known, its integral, its peak */
     TALLY_REQUEST_CHANGE = 17,
     TALLY_UTILITY = 18,             /* by enum utility_part: sums */
     TALLY_SAMPLED_CONCURRENCY = 19, /* by busy cores: ticks, on a park node's first CPU */

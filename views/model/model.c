@@ -1,6 +1,7 @@
 #include "views/model/model.h"
 
 #include "decode/schema.h"
+#include "views/model/gauges/values.h"
 #include "views/model/tallies.h"
 
 #define NAMES_WITHOUT_HISTORY_BYTES (16 * MIB)
@@ -75,6 +76,12 @@ static void learn_lanes(struct model *model, const struct figures *figures)
     }
 }
 
+static void learn_from_history(struct model *model, const struct figures *figures)
+{
+    learn_lanes(model, figures);
+    model->has_listed_gauges = model->has_listed_gauges || gauge_has_any_listed(figures);
+}
+
 struct arrival {
     struct model *model;
     struct chunk events;
@@ -128,7 +135,7 @@ static bool take_events(struct model *model, struct chunk chunk)
     heap_queries_take(&model->heap, segment);
     summary_writer_add(&model->summaries, &decoded->tracks, &model->buckets,
                        (struct summary_sink){keep, &(struct arrival){model, chunk}});
-    learn_lanes(model, &model->summaries.levels[0]);
+    learn_from_history(model, &model->summaries.levels[0]);
     decoded->valid = true;
     return true;
 }
@@ -194,7 +201,7 @@ bool model_open_index(struct model *model, struct file_view file)
     model->event_count = index.event_count;
     model->span = history_span(&history);
     model->has_events = history.levels[0].count > 0;
-    learn_lanes(model, model_figures(model, model->span));
+    learn_from_history(model, model_figures(model, model->span));
     return true;
 }
 

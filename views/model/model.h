@@ -26,6 +26,7 @@ struct model {
     struct buckets buckets; /* fixed by the first events */
     struct span span;       /* of everything that it was given, kept or not */
     bool has_events;
+    bool has_listed_gauges; /* of HOME_GAUGES; only a model with history learns of them */
     uint64_t event_count, invalid_chunks, facts_version;
 
     /* The rest is derived, or working memory. */

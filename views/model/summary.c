@@ -45,28 +45,37 @@ static void put_slice(struct bytes *out, const struct time_cell *cell)
 }
 
 /* Zero where the gauge is not known. It is rounded up, so that a sliver survives. */
-static uint64_t coded_mean(const struct gauge_cell *cell)
+static uint64_t coded_steps(const struct gauge_row *row, const struct gauge_cell *cell)
 {
-    return cell->known > 0 ? 1 + to_count(gauge_mean(cell) + 0.99) : 0;
+    return cell->known > 0 ? 1 + to_count(gauge_cell_steps(row, cell) + 0.99) : 0;
 }
 
-/* Each gauge that is known at all: its number, and runs of equal slices. */
+/* Unless it is unknown throughout: which it is, and runs of equal slices. */
+static void put_gauge(struct bytes *out, const struct timeline *slices, struct gauge_place place)
+{
+    const struct gauge_row *row = gauge_row_at(place);
+    const struct gauge_cell *cells = timeline_gauge(slices, place.lane, place.series);
+    for (uint8_t from = 0, to = 0; from < SLICE_COUNT; from = to) {
+        uint64_t coded = coded_steps(row, &cells[from]);
+        while (to < SLICE_COUNT && coded_steps(row, &cells[to]) == coded)
+            to++;
+        if (to - from == SLICE_COUNT && coded == 0)
+            break;
+        if (from == 0)
+            bytes_put_u8(out, (uint8_t)row->gauge);
+        if (from == 0 && place.lane == CPU_PLATFORM)
+            bytes_put_varint(out, gauge_id_at(place));
+        bytes_put_u8(out, (uint8_t)(to - from));
+        bytes_put_varint(out, coded);
+    }
+}
+
 static void put_gauges(struct bytes *out, const struct timeline *slices, int64_t cpu)
 {
-    for (uint8_t gauge = 0; gauge < GAUGE_COUNT; gauge++) {
-        const struct gauge_cell *row = timeline_gauge(slices, cpu, gauge);
-        for (uint8_t from = 0, to = 0; from < SLICE_COUNT; from = to) {
-            uint64_t mean = coded_mean(&row[from]);
-            while (to < SLICE_COUNT && coded_mean(&row[to]) == mean)
-                to++;
-            if (to - from == SLICE_COUNT && mean == 0)
-                break;
-            if (from == 0)
-                bytes_put_u8(out, gauge);
-            bytes_put_u8(out, (uint8_t)(to - from));
-            bytes_put_varint(out, mean);
-        }
-    }
+    size_t end = ARRAY_POSITION(&slices->gauge_lines, (cpu + 1) << 32);
+    for (size_t at = ARRAY_POSITION(&slices->gauge_lines, cpu << 32); at < end; at++)
+        put_gauge(out, slices,
+                  (struct gauge_place){(unsigned)cpu, (uint32_t)slices->gauge_lines.items[at].key});
 }
 
 static void write_summary(struct summary_writer *writer, unsigned level, bool sliced,
@@ -229,11 +238,12 @@ static void paint_totals(struct summary *summary, struct timeline *timeline, str
         else if (kind == TALLY_TIME && tally_id(&tally) < ACTIVITY_COUNT)
             timeline_paint(timeline, row, summary->span, tally_id(&tally),
                            (double)tally.sum / length_ns, 0);
-        else if (kind == TALLY_GAUGE && tally_id(&tally) < GAUGE_COUNT)
+        else if (kind == TALLY_GAUGE && timeline->has_gauges)
             timeline_paint_gauge(
-                timeline, timeline_gauge(timeline, summary->cpu, tally_id(&tally)), summary->span,
+                timeline, (struct gauge_place){summary->cpu, tally_id(&tally)}, summary->span,
                 (struct gauge_cell){(float)((double)tally.count * NS_PER_US / length_ns),
-                                    (float)((double)tally.sum * NS_PER_US / length_ns)});
+                                    (float)((double)tally.sum * NS_PER_US / length_ns),
+                                    (float)tally.max});
     }
     timeline_paint(timeline, row, summary->span, ACTIVITY_BUSY, 0, (double)wakes);
 }
@@ -261,15 +271,19 @@ static void paint_gauge_slices(struct summary *summary, struct timeline *timelin
     while (timeline->has_gauges && runs->left > 0 &&
            summary->slice_ns < TIME_LIMIT_NS / UINT16_MAX) {
         unsigned gauge = read_u8(runs);
+        uint64_t id = summary->cpu == CPU_PLATFORM ? read_varint(runs) : 0;
+        struct gauge_place place = {summary->cpu,
+                                    gauge_series(gauge, (unsigned)MIN(id, CPU_LIMIT))};
         for (int64_t from = 0, to; from < SLICE_COUNT && runs->left > 0; from = to) {
             to = from + read_u8(runs);
-            uint64_t mean = read_varint(runs);
+            uint64_t coded = read_varint(runs);
             struct span span = {
                 summary->span.from_ns + from * summary->slice_ns,
                 MIN(summary->span.from_ns + to * summary->slice_ns, summary->span.to_ns)};
-            if (mean > 0 && gauge < GAUGE_COUNT)
-                timeline_paint_gauge(timeline, timeline_gauge(timeline, summary->cpu, gauge), span,
-                                     (struct gauge_cell){1, (float)(mean - 1)});
+            if (coded > 0)
+                timeline_paint_gauge(
+                    timeline, place, span,
+                    (struct gauge_cell){1, (float)(coded - 1), (float)(coded - 1)});
         }
     }
 }

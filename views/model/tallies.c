@@ -184,25 +184,42 @@ static void add_details(struct figures *figures, const struct track *track, stru
     }
 }
 
+/* Stretches of one series come in runs, each of which is added up before it is filed. */
+struct gauge_sums {
+    struct lane_tallies filed;
+    struct tally run;
+};
+
+static void file_run(struct gauge_sums *sums)
+{
+    if (sums->run.key)
+        figures_add_tally(&sums->filed, sums->run);
+    sums->run = (struct tally){0};
+}
+
 /* Whole microseconds are counted by their boundaries, so that parts add up exactly. */
 static void add_stretch(void *context, const struct gauge_stretch *stretch)
 {
-    struct tally *tally = (struct tally *)context + stretch->gauge;
+    struct gauge_sums *sums = context;
+    int64_t key = tally_key(TALLY_GAUGE, stretch->series);
     uint64_t length_us =
         (uint64_t)(stretch->span.to_ns / NS_PER_US - stretch->span.from_ns / NS_PER_US);
-    tally_add(tally, (struct tally){0, stretch->is_extra ? 0 : length_us,
-                                    stretch->value * length_us, stretch->value});
+    if (sums->run.key != key)
+        file_run(sums);
+    sums->run.key = key;
+    tally_add(&sums->run, (struct tally){0, stretch->is_extra ? 0 : length_us,
+                                         stretch->steps * length_us, stretch->steps});
 }
 
 static void add_gauges(struct lane_tallies *lane, const struct track *track, struct span span)
 {
-    struct tally totals[GAUGE_COUNT] = {0};
-    gauges_read(track, span, span.from_ns, (struct gauge_sink){add_stretch, totals});
-    for (uint32_t gauge = 0; gauge < GAUGE_COUNT; gauge++) {
-        totals[gauge].key = tally_key(TALLY_GAUGE, gauge);
-        if (totals[gauge].count > 0)
-            figures_add_tally(lane, totals[gauge]);
-    }
+    struct gauge_sums sums = {0};
+    gauges_read(track, span, span.from_ns, (struct gauge_sink){add_stretch, &sums});
+    file_run(&sums);
+    ARRAY_EACH (tally, &sums.filed.tallies)
+        if (tally->count > 0)
+            figures_add_tally(lane, *tally);
+    ARRAY_FREE(&sums.filed.tallies);
 }
 
 void tallies_add_tracks(struct figures *figures, const struct tracks *tracks, struct span window,

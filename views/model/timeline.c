@@ -1,5 +1,17 @@
 #include "views/model/timeline.h"
 
+#include "views/model/gauges/stretches.h"
+
+/* Returns where it starts. */
+static size_t add_blank_line(struct timeline *timeline)
+{
+    size_t first = timeline->gauge_cells.count;
+    ARRAY_RESERVE(&timeline->gauge_cells, first + timeline->width + 1);
+    memset(timeline->gauge_cells.items + first, 0, timeline->width * sizeof(struct gauge_cell));
+    timeline->gauge_cells.count += timeline->width;
+    return first;
+}
+
 void timeline_reset(struct timeline *timeline, int64_t start_ns, int64_t cell_ns, size_t width)
 {
     timeline->start_ns = start_ns;
@@ -8,9 +20,8 @@ void timeline_reset(struct timeline *timeline, int64_t start_ns, int64_t cell_ns
     timeline->cells.count = timeline->cpus.count * width;
     ARRAY_RESERVE(&timeline->cells, timeline->cells.count + 1);
     memset(timeline->cells.items, 0, timeline->cells.count * sizeof *timeline->cells.items);
-    timeline->gauges.count = timeline->has_gauges ? timeline->cells.count * GAUGE_COUNT : 0;
-    ARRAY_RESERVE(&timeline->gauges, timeline->gauges.count + 1);
-    memset(timeline->gauges.items, 0, timeline->gauges.count * sizeof *timeline->gauges.items);
+    timeline->gauge_lines.count = timeline->gauge_cells.count = 0;
+    add_blank_line(timeline);
 }
 
 struct time_cell *timeline_row(const struct timeline *timeline, int64_t cpu)
@@ -39,47 +50,79 @@ void timeline_paint(const struct timeline *timeline, struct time_cell *row, stru
     }
 }
 
-struct gauge_cell *timeline_gauge(const struct timeline *timeline, int64_t cpu, enum gauge gauge)
+const struct gauge_cell *timeline_gauge(const struct timeline *timeline, int64_t cpu,
+                                        uint32_t series)
 {
-    const struct time_cell *row = timeline->has_gauges ? timeline_row(timeline, cpu) : NULL;
-    return row ? timeline->gauges.items + (size_t)(row - timeline->cells.items) * GAUGE_COUNT +
-                     gauge * timeline->width
-               : NULL;
+    int64_t key = cpu << 32 | series;
+    size_t at = ARRAY_POSITION(&timeline->gauge_lines, key);
+    bool found = at < timeline->gauge_lines.count && timeline->gauge_lines.items[at].key == key;
+    return timeline->gauge_cells.items + (found ? timeline->gauge_lines.items[at].first : 0);
 }
 
-void timeline_paint_gauge(const struct timeline *timeline, struct gauge_cell *row, struct span span,
-                          struct gauge_cell amount)
+/* Finds or makes them; NULL for a place that is no gauge's. Making some may move the others. */
+static struct gauge_cell *cells_to_paint(struct timeline *timeline, struct gauge_place place)
+{
+    int64_t key = (int64_t)place.lane << 32 | place.series;
+    size_t at = ARRAY_POSITION(&timeline->gauge_lines, key);
+    if (at == timeline->gauge_lines.count || timeline->gauge_lines.items[at].key != key) {
+        if (!gauge_row_at(place))
+            return NULL;
+        struct gauge_line line = {key, add_blank_line(timeline)};
+        *ARRAY_INSERT(&timeline->gauge_lines, at) = line;
+    }
+    return timeline->gauge_cells.items + timeline->gauge_lines.items[at].first;
+}
+
+static void spread(const struct timeline *timeline, struct gauge_cell *cells, struct span span,
+                   struct gauge_cell cell)
 {
     span = span_overlap(span, timeline_span(timeline));
     int64_t index = (span.from_ns - timeline->start_ns) / timeline->cell_ns;
     for (int64_t at_ns = span.from_ns; at_ns < span.to_ns; index++) {
         int64_t until_ns = MIN(timeline->start_ns + (index + 1) * timeline->cell_ns, span.to_ns);
         float share = (float)(until_ns - at_ns) / (float)timeline->cell_ns;
-        row[index].known += share * amount.known;
-        row[index].integral += share * amount.integral;
+        cells[index].known += share * cell.known;
+        cells[index].integral += share * cell.integral;
+        cells[index].peak = MAX(cells[index].peak, cell.peak);
         at_ns = until_ns;
     }
 }
 
+void timeline_paint_gauge(struct timeline *timeline, struct gauge_place place, struct span span,
+                          struct gauge_cell cell)
+{
+    struct gauge_cell *cells = cells_to_paint(timeline, place);
+    if (cells)
+        spread(timeline, cells, span, cell);
+}
+
+/* The line and the cell that were last painted are most often the next ones too. */
 struct gauge_painter {
-    const struct timeline *timeline;
-    struct gauge_cell *rows;
-    size_t index; /* of the cell last painted, which is most often the next one too */
+    struct timeline *timeline;
+    struct gauge_place place;
+    struct gauge_cell *cells;
+    size_t index;
     struct span cell;
 };
 
 static void paint_stretch(void *context, const struct gauge_stretch *stretch)
 {
     struct gauge_painter *painter = context;
-    const struct timeline *timeline = painter->timeline;
-    struct gauge_cell *row = painter->rows + stretch->gauge * timeline->width;
+    struct timeline *timeline = painter->timeline;
+    float steps = (float)stretch->steps;
+    if (!painter->cells || painter->place.series != stretch->series) {
+        painter->place.series = stretch->series;
+        painter->cells = cells_to_paint(timeline, painter->place);
+    }
+    if (!painter->cells)
+        return;
     if (stretch->is_extra && span_contains(painter->cell, stretch->span)) {
-        row[painter->index].integral +=
-            (float)span_length_ns(stretch->span) / (float)timeline->cell_ns * (float)stretch->value;
+        painter->cells[painter->index].integral +=
+            (float)span_length_ns(stretch->span) / (float)timeline->cell_ns * steps;
         return;
     }
-    timeline_paint_gauge(timeline, row, stretch->span,
-                         (struct gauge_cell){!stretch->is_extra, (float)stretch->value});
+    spread(timeline, painter->cells, stretch->span,
+           (struct gauge_cell){!stretch->is_extra, steps, stretch->is_extra ? 0 : steps});
     int64_t index = (stretch->span.to_ns - 1 - timeline->start_ns) / timeline->cell_ns;
     int64_t from_ns = timeline->start_ns + index * timeline->cell_ns;
     painter->index = (size_t)index;
@@ -137,9 +180,8 @@ void timeline_add_tracks(struct timeline *timeline, const struct tracks *tracks)
             continue;
         if (track->has_samples)
             add_samples(timeline, row, track->events);
-        struct gauge_painter painter = {.timeline = timeline,
-                                        .rows = timeline_gauge(timeline, track->cpu, 0)};
-        if (painter.rows)
+        struct gauge_painter painter = {timeline, .place.lane = (unsigned)track->cpu};
+        if (timeline->has_gauges)
             gauges_read(track, span, timeline->start_ns,
                         (struct gauge_sink){paint_stretch, &painter});
     }
@@ -181,5 +223,6 @@ void timeline_free(struct timeline *timeline)
 {
     ARRAY_FREE(&timeline->cpus);
     ARRAY_FREE(&timeline->cells);
-    ARRAY_FREE(&timeline->gauges);
+    ARRAY_FREE(&timeline->gauge_lines);
+    ARRAY_FREE(&timeline->gauge_cells);
 }

@@ -1,7 +1,7 @@
 /* Each lane's time shares in a row of equal cells. */
 #pragma once
 
-#include "views/model/gauges/stretches.h"
+#include "decode/gauge.h"
 #include "views/model/tracks.h"
 
 struct time_cell {
@@ -12,7 +12,13 @@ struct time_cell {
 
 struct gauge_cell {
     float known;    /* the share of the cell's length */
-    float integral; /* of the value over that share */
+    float integral; /* of its steps over that share */
+    float peak;
+};
+
+struct gauge_line {
+    int64_t key;  /* the place's lane << 32 | its series */
+    size_t first; /* in gauge_cells */
 };
 
 struct timeline {
@@ -20,8 +26,9 @@ struct timeline {
     size_t width;
     ARRAY(int64_t) cpus; /* the lanes that it has, by id */
     ARRAY(struct time_cell) cells;
-    bool has_gauges; /* set it before timeline_reset */
-    ARRAY(struct gauge_cell) gauges;
+    bool has_gauges;                      /* set it before timeline_reset */
+    ARRAY(struct gauge_line) gauge_lines; /* by key; only those that were painted */
+    ARRAY(struct gauge_cell) gauge_cells; /* it begins with a blank line, for all the others */
 };
 
 static inline struct span timeline_span(const struct timeline *timeline)
@@ -43,13 +50,21 @@ void timeline_fill_gaps(struct timeline *timeline, struct span covered);
 void timeline_mark_suspension(struct timeline *timeline, struct span suspension);
 void timeline_free(struct timeline *timeline);
 
-/* The lane's cells of one gauge, or NULL. */
-struct gauge_cell *timeline_gauge(const struct timeline *timeline, int64_t cpu, enum gauge gauge);
-void timeline_paint_gauge(const struct timeline *timeline, struct gauge_cell *row, struct span span,
-                          struct gauge_cell amount);
+/* The cells of one series on a lane. They last until the next painting. */
+const struct gauge_cell *timeline_gauge(const struct timeline *timeline, int64_t cpu,
+                                        uint32_t series);
+/* Spreads `cell` over the span. A place that is no gauge's is passed over. */
+void timeline_paint_gauge(struct timeline *timeline, struct gauge_place place, struct span span,
+                          struct gauge_cell cell);
 
 /* NaN where it is not known. */
 static inline double gauge_mean(const struct gauge_cell *cell)
 {
     return cell->known > 0 ? (double)cell->integral / cell->known : __builtin_nan("");
+}
+
+/* The same, but combined over time as the row says. */
+static inline double gauge_cell_steps(const struct gauge_row *row, const struct gauge_cell *cell)
+{
+    return row->over_time == OVER_TIME_PEAK && cell->known > 0 ? cell->peak : gauge_mean(cell);
 }

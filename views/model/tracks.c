@@ -1,5 +1,6 @@
 #include "views/model/tracks.h"
 
+#include "decode/hwp/measure.h"
 #include "decode/schema.h"
 
 static void build_lane(struct track *track, const struct segment_lane *lane)

@@ -1,18 +1,11 @@
 #include "views/reports/comparison.h"
 
 #include "decode/support/text.h"
+#include "views/text/format.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* Changes of these sizes rank alike. */
-static const double notable[] = {
-    [UNIT_PER_S] = 20,          [UNIT_PERCENT] = 1,
-    [UNIT_NS] = 500e3,          [UNIT_BYTES] = 16 * 1048576.0,
-    [UNIT_MHZ] = 100,           [UNIT_PLAIN] = 10,
-    [UNIT_BYTES_PER_S] = 10240,
-};
 
 /* Less than this part of a value is the rounding of sums taken in another order. */
 #define ROUNDING 1e-12
@@ -46,8 +39,8 @@ static void add_change(struct comparison *self, const struct metric *metric,
     if (size <= ROUNDING * fabs(before))
         return;
     /* A count of instructions has no natural step, so plain numbers go by their proportion too. */
-    double step = metric->unit == UNIT_PLAIN ? MAX(notable[UNIT_PLAIN], MAX(before, after) / 10)
-                                             : notable[metric->unit];
+    double step = unit_table[metric->unit].notable_change;
+    step = metric->unit == UNIT_PLAIN ? MAX(step, MAX(before, after) / 10) : step;
     *ARRAY_PUSH(&self->changes) = (struct change){metric, row, before, after, size / step};
 }
 
@@ -56,6 +49,14 @@ static void add_change(struct comparison *self, const struct metric *metric,
 static bool absent_is_zero(const struct metric *metric)
 {
     return metric->is_open && metric->unit != UNIT_BYTES;
+}
+
+/* What the rows of a metric that is not open are of, such as " by CPU"; or "". */
+static struct word by_what(const struct metric *metric)
+{
+    const char *label = metric->is_open ? NULL : metric->labels[0].name;
+    return label ? format_word(" by %s", strcmp(label, "cpu") == 0 ? "CPU" : label)
+                 : (struct word){""};
 }
 
 static void compare_rows(struct comparison *self, const struct metric *metric,
@@ -78,13 +79,13 @@ static void compare_rows(struct comparison *self, const struct metric *metric,
     }
     for (int side = BEFORE; side < SIDE_COUNT && !metric->is_open; side++)
         if (alone[side] > 0)
-            SAY_UNSHARED(self, metric->path[0], "%s by CPU: %zu of %zu rows only %s", metric->title,
-                         alone[side], lists[side].count, side_names[side]);
+            SAY_UNSHARED(self, metric->path[0], "%s%s: %zu of %zu rows only %s", metric->title,
+                         by_what(metric).text, alone[side], lists[side].count, side_names[side]);
 }
 
 static void compare_metric(struct comparison *self, size_t index)
 {
-    const struct metric *metric = &metric_table[index];
+    const struct metric *metric = &self->metrics.items[index];
     const char *section = metric->path[0];
     struct metric_samples *lists = self->lists[index];
     for (int side = BEFORE; side < SIDE_COUNT; side++)
@@ -95,11 +96,10 @@ static void compare_metric(struct comparison *self, size_t index)
     bool has_before = value_get(self->reports[BEFORE], section);
     bool has_after = value_get(self->reports[AFTER], section);
     if (has_before == has_after && lists[BEFORE].is_known != lists[AFTER].is_known) {
-        SAY_UNSHARED(self, section, "%s%s: only %s", metric->title,
-                     metric_label_count(metric) > 0 && !metric->is_open ? " by CPU" : "",
+        SAY_UNSHARED(self, section, "%s%s: only %s", metric->title, by_what(metric).text,
                      side_names[lists[AFTER].is_known]);
     } else if (has_before != has_after &&
-               (index == 0 || strcmp(metric_table[index - 1].path[0], section) != 0)) {
+               (index == 0 || strcmp(self->metrics.items[index - 1].path[0], section) != 0)) {
         const char *why = value_text(value_get(self->reports[has_before], "unavailable"), section);
         SAY_UNSHARED(self, section, "all %s figures: only %s (%s: %.300s)", section,
                      side_names[has_after], side_names[has_before], why ? why : "none");
@@ -122,8 +122,9 @@ void comparison_make(struct comparison *self)
     compare_setting(self, "source", "cpu_count", "CPUs");
     compare_setting(self, "idle", "basis", "basis of the idle figures");
     compare_setting(self, "dump", "bugcheck", "bugcheck");
-    self->lists = array_allocate(metric_count, sizeof *self->lists);
-    for (size_t i = 0; i < metric_count; i++)
+    self->metrics = metric_table_make();
+    self->lists = array_allocate(self->metrics.count, sizeof *self->lists);
+    for (size_t i = 0; i < self->metrics.count; i++)
         compare_metric(self, i);
     ARRAY_SORT(&self->changes, largest_first);
 }
@@ -148,7 +149,7 @@ static bool is_covered(const struct threshold *threshold, const struct change *c
 const struct verdict *comparison_judge(struct comparison *self, struct threshold threshold)
 {
     const struct metric_samples *lists =
-        self->lists[metric_named(threshold.metric_name) - metric_table];
+        self->lists[metric_table_find(&self->metrics, threshold.metric_name) - self->metrics.items];
     struct verdict verdict = {.threshold = threshold,
                               .is_known = lists[BEFORE].is_known && lists[AFTER].is_known};
     double worst_excess = -(double)INFINITY;
@@ -169,10 +170,11 @@ const struct verdict *comparison_judge(struct comparison *self, struct threshold
 
 void comparison_free(struct comparison *self)
 {
-    for (size_t i = 0; self->lists && i < metric_count; i++)
+    for (size_t i = 0; self->lists && i < self->metrics.count; i++)
         for (int side = BEFORE; side < SIDE_COUNT; side++)
             metric_samples_free(&self->lists[i][side]);
     free(self->lists);
+    ARRAY_FREE(&self->metrics);
     ARRAY_FREE(&self->changes);
     ARRAY_FREE(&self->unshared);
     ARRAY_FREE(&self->verdicts);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decode/support/bytes.h"
-#include "views/reports/metric.h"
+#include "views/reports/metric_table.h"
 
 struct change {
     const struct metric *metric;
@@ -39,6 +39,7 @@ struct comparison {
     const char *names[SIDE_COUNT];
     const struct value *reports[SIDE_COUNT];
 
+    struct metric_table metrics;
     ARRAY(struct change) changes; /* largest first */
     ARRAY(struct unshared) unshared;
     ARRAY(struct verdict) verdicts;

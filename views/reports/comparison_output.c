@@ -17,31 +17,13 @@ enum {
     ROW_NAME_BYTES = 56
 };
 
-static struct word format_size(enum unit unit, double size)
-{
-    switch (unit) {
-    case UNIT_PER_S: return format_word("%s/s", format_rate(size).text);
-    case UNIT_PERCENT: return format_word("%s%%", format_percent(size).text);
-    case UNIT_NS: return format_length((int64_t)to_count(size));
-    case UNIT_BYTES: return format_bytes(to_count(size));
-    case UNIT_BYTES_PER_S: return format_word("%s/s", format_bytes(to_count(size + 0.5)).text);
-    case UNIT_MHZ: return format_word("%.0f MHz", size);
-    default: return format_word("%.8g", size);
-    }
-}
-
-static struct word format_sample(enum unit unit, double sample)
-{
-    return format_word("%s%s", sample < 0 ? "-" : "", format_size(unit, fabs(sample)).text);
-}
-
 static struct word format_step(const struct change *change)
 {
     double step = change->after - change->before;
     char sign = step < 0 ? '-' : '+';
     if (change->metric->unit == UNIT_PERCENT)
         return format_word("%c%.*f points", sign, fabs(step) < 0.05 ? 3 : 1, fabs(step));
-    return format_word("%c%s", sign, format_size(change->metric->unit, fabs(step)).text);
+    return format_word("%c%s", sign, format_quantity(change->metric->unit, fabs(step)).text);
 }
 
 static struct word format_proportion(const struct change *change)
@@ -65,6 +47,8 @@ static void name_row(const struct change *change, char out[ROW_NAME_BYTES])
         const char *gap = !out[0] ? "" : strcmp(name, "thread") == 0 ? "/" : " ";
         if (strcmp(name, "cpu") == 0)
             text_append(out, ROW_NAME_BYTES, "CPU %s", text);
+        else if (strcmp(name, "core") == 0 || strcmp(name, "package") == 0)
+            text_append(out, ROW_NAME_BYTES, "%s %s", name, text);
         else if (strcmp(name, "index") == 0)
             text_append(out, ROW_NAME_BYTES, change->row->labels[i + 1][0] ? "%.0s" : " #%s", text);
         else if (out[0] && (strcmp(name, "cause") == 0 || strcmp(name, "kind") == 0))
@@ -97,8 +81,8 @@ static void print_change(const struct change *change, struct table *table)
     name_row(change, row_name);
     table_cell(table, "%s", change->metric->title);
     table_cell(table, "%s", metric_label_count(change->metric) > 0 ? row_name : "the machine");
-    table_cell(table, "%s", format_sample(change->metric->unit, change->before).text);
-    table_cell(table, "%s", format_sample(change->metric->unit, change->after).text);
+    table_cell(table, "%s", format_quantity(change->metric->unit, change->before).text);
+    table_cell(table, "%s", format_quantity(change->metric->unit, change->after).text);
     table_cell(table, "%s", format_step(change).text);
     table_cell(table, "%s", format_proportion(change).text);
     table_end_row(table);
@@ -109,13 +93,13 @@ static void print_changes(const struct comparison *self, struct bytes *out)
 {
     static const char *const titles[] = {"figure", "of", "before", "after", "change", ""};
     struct table table = {.left_aligned = 1 << 1};
-    size_t *printed_of = array_allocate(metric_count, sizeof *printed_of), printed = 0;
+    size_t *printed_of = array_allocate(self->metrics.count, sizeof *printed_of), printed = 0;
     for (size_t i = 0; i < COUNT_OF(titles); i++)
         table_cell(&table, "%s", titles[i]);
     table_end_row(&table);
     ARRAY_EACH (change, &self->changes) {
         if (printed == PRINTED_LIMIT ||
-            ++printed_of[change->metric - metric_table] > PRINTED_LIMIT_PER_METRIC)
+            ++printed_of[change->metric - self->metrics.items] > PRINTED_LIMIT_PER_METRIC)
             continue;
         print_change(change, &table);
         printed++;
@@ -143,8 +127,8 @@ void comparison_output_verdict(const struct verdict *verdict, struct bytes *out)
     name_row(worst, row_name);
     bytes_printf(out, ": %s%s%s went from %s to %s", worst->metric->title,
                  row_name[0] ? " of " : "", row_name,
-                 format_sample(worst->metric->unit, worst->before).text,
-                 format_sample(worst->metric->unit, worst->after).text);
+                 format_quantity(worst->metric->unit, worst->before).text,
+                 format_quantity(worst->metric->unit, worst->after).text);
 }
 
 void comparison_output_print(const struct comparison *self, struct bytes *out)
@@ -192,10 +176,6 @@ static void write_side(const struct comparison *self, enum side side, struct wri
 
 static void write_change(struct writer *writer, const char *key, const struct change *change)
 {
-    static const char *const unit_names[] = {
-        [UNIT_PER_S] = "per_s", [UNIT_PERCENT] = "percent",         [UNIT_NS] = "ns",
-        [UNIT_BYTES] = "bytes", [UNIT_BYTES_PER_S] = "bytes_per_s", [UNIT_MHZ] = "mhz",
-        [UNIT_PLAIN] = NULL};
     const struct metric *metric = change->metric;
     writer_object(writer, key);
     writer_text(writer, "section", metric->path[0]);
@@ -204,7 +184,7 @@ static void write_change(struct writer *writer, const char *key, const struct ch
     for (size_t i = 0; i < metric_label_count(metric); i++)
         writer_text(writer, metric->labels[i].name, change->row->labels[i]);
     writer_end(writer);
-    writer_text(writer, "unit", unit_names[metric->unit]);
+    writer_text(writer, "unit", unit_table[metric->unit].key);
     writer_real(writer, "before", change->before);
     writer_real(writer, "after", change->after);
     writer_real(writer, "change", change->after - change->before);

@@ -263,4 +263,5 @@ static const char *dump_unavailable(const struct model *model)
     return dump_is_present(model) ? NULL : "not a crash dump";
 }
 
-const struct section dump_section = {"dump", dump_unavailable, write_dump, dump_text_print};
+const struct section dump_section = {
+    .key = "dump", .unavailable = dump_unavailable, .write = write_dump, .print = dump_text_print};

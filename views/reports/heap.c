@@ -288,4 +288,5 @@ static const char *heap_unavailable(const struct model *model)
     return growth_unavailable(&model->facts);
 }
 
-const struct section heap_section = {"heap", heap_unavailable, write_heap, print_heap};
+const struct section heap_section = {
+    .key = "heap", .unavailable = heap_unavailable, .write = write_heap, .print = print_heap};

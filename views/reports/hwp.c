@@ -1,7 +1,9 @@
 #include "views/reports/hwp.h"
 
+#include "decode/hwp/measure.h"
 #include "decode/hwp/registers.h"
 #include "views/reports/table.h"
+#include "views/text/gauge_words.h"
 #include "views/text/hwp_words.h"
 
 #include <inttypes.h>
@@ -74,6 +76,13 @@ static void write_capability(const struct model *model, struct writer *writer, u
     writer_end(writer);
 }
 
+static void write_gauge(const struct report *report, struct writer *writer, enum gauge gauge,
+                        unsigned cpu)
+{
+    const struct gauge_row *row = gauge_row(gauge);
+    writer_real(writer, gauge_words_key(row).text, gauge_value(report->figures, row, cpu));
+}
+
 static void write_cpu(const struct report *report, struct writer *writer,
                       const struct last_values *last_values, unsigned cpu)
 {
@@ -82,7 +91,7 @@ static void write_cpu(const struct report *report, struct writer *writer,
     writer_cpu_object(writer, cpu);
     writer_real(writer, "utilization_percent", own.utilization_percent);
     writer_real(writer, "utility_percent", own.utility_percent);
-    writer_real(writer, "delivered_percent", own.delivered_percent);
+    write_gauge(report, writer, GAUGE_DELIVERED, cpu);
     writer_count_if(writer, "frequency_mhz", !is_unknown(own.frequency_mhz),
                     to_count(own.frequency_mhz + 0.5));
     write_known(writer, "requested_mhz", own.measures[MEASURE_REQUESTED_MHZ]);
@@ -94,11 +103,11 @@ static void write_cpu(const struct report *report, struct writer *writer,
     write_request(writer, &own.request);
     writer_count_if(writer, "request_changes", own.request.exists, own.changes);
     write_capability(report->model, writer, cpu);
-    writer_real(writer, "parked_percent", own.parked_percent);
-    writer_real(writer, "capped_percent", own.capped_percent);
-    write_known(writer, "firmware_cap_percent", own.measures[MEASURE_FIRMWARE_CAP_PERCENT]);
-    write_known(writer, "thermal_cap_percent", own.measures[MEASURE_THERMAL_CAP_PERCENT]);
-    write_known(writer, "platform_cap_percent", own.measures[MEASURE_PLATFORM_CAP_PERCENT]);
+    write_gauge(report, writer, GAUGE_PARKED, cpu);
+    write_gauge(report, writer, GAUGE_CAPPED, cpu);
+    for (unsigned measure = 0; measure < MEASURE_COUNT; measure++)
+        if (measure_row(measure)->use == USE_AS_CAP)
+            write_known(writer, measure_row(measure)->key, own.measures[measure]);
     writer_ns(writer, "firmware_capped_ns",
               long_cap ? long_cap->event.long_cap.seconds * NS_PER_S : TIME_LIMIT_NS);
     writer_end(writer);
@@ -185,7 +194,7 @@ static void write_hwp(const struct report *report, struct writer *writer, const 
             continue;
         writer_object(writer, NULL);
         writer_count(writer, "first_cpu", cpu);
-        writer_real(writer, "busy_cores", gauge_mean_of(report->figures, cpu, GAUGE_BUSY_CORES));
+        write_gauge(report, writer, GAUGE_BUSY_CORES, cpu);
         write_concurrency(writer, "concurrency", hwp_sampled_concurrency(report->figures, cpu));
         write_concurrency(writer, "since_boot", hwp_concurrency_since_boot(report->model, cpu));
         writer_end(writer);

@@ -296,4 +296,5 @@ static void write_idle(const struct report *report, struct writer *writer, const
     writer_end(writer);
 }
 
-const struct section idle_section = {"idle", idle_unavailable, write_idle, idle_text_print};
+const struct section idle_section = {
+    .key = "idle", .unavailable = idle_unavailable, .write = write_idle, .print = idle_text_print};

@@ -19,14 +19,6 @@ struct sample_gathering {
     double window_ns;
 };
 
-const struct metric *metric_named(const char *name)
-{
-    for (size_t i = 0; i < metric_count; i++)
-        if (strcmp(metric_table[i].name, name) == 0)
-            return &metric_table[i];
-    return NULL;
-}
-
 size_t metric_label_count(const struct metric *metric)
 {
     size_t count = 0;

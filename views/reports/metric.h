@@ -1,10 +1,8 @@
-/* A report's figures as rates and shares, which do not depend on its length. Each kind is a row of
- * one table, from which both `diff` and the metrics are made. */
+/* A report's figures as rates and shares, which do not depend on its length. */
 #pragma once
 
+#include "decode/unit.h"
 #include "views/reports/value.h"
-
-enum unit { UNIT_PER_S, UNIT_PERCENT, UNIT_NS, UNIT_BYTES, UNIT_BYTES_PER_S, UNIT_MHZ, UNIT_PLAIN };
 
 /* How the values of the report's rows that have the same labels become one. */
 enum aggregation {
@@ -16,12 +14,13 @@ enum aggregation {
     AGGREGATE_PER_SEEN_TIME, /* the sum, over the time that those CPUs were busy or idle */
 };
 
-enum { LABEL_LIMIT = 4, LABEL_BYTES = 160 };
+enum { LABEL_LIMIT = 4, LABEL_BYTES = 160, METRIC_NAME_BYTES = 64 };
 
 struct metric {
-    const char *name, *title, *help;
+    char name[METRIC_NAME_BYTES];
+    const char *title, *help;
     const char *path[3]; /* from the report's root to the rows; lists on the way are stepped into */
-    const char *key;     /* of the value in a row */
+    char key[METRIC_NAME_BYTES]; /* of the value in a row */
     struct label {
         const char *name;
         const char *key; /* in the row or above it, if that differs from the name */
@@ -46,11 +45,6 @@ struct metric_samples {
     bool is_known; /* an open metric may be known to have no rows */
 };
 
-extern const struct metric metric_table[];
-extern const size_t metric_count;
-
-/* NULL when there is none. */
-const struct metric *metric_named(const char *name);
 size_t metric_label_count(const struct metric *metric);
 int metric_compare_labels(const void *one_sample, const void *other_sample);
 

@@ -1,7 +1,9 @@
-/* The figures that `diff` compares and that the metrics carry. Scripts depend on the names. */
-#include "views/reports/metric.h"
+#include "views/reports/metric_table.h"
 
-#include "decode/support/basics.h"
+#include "decode/support/text.h"
+#include "views/text/gauge_words.h"
+
+#include <string.h>
 
 /* clang-format off */
 #define BY_CPU .labels = {{.name = "cpu"}}
@@ -9,7 +11,7 @@
     .empty_means_none = true
 #define BY_PROCESS .labels = {{"process", "name"}}, .is_open = true
 
-const struct metric metric_table[] = {
+static const struct metric activity_metrics[] = {
     {"wakeups", "wake-ups", "Idle periods that ended, on all CPUs.",
      {"idle", "cpus"}, "wakes_per_s", .unit = UNIT_PER_S},
     {"busy", "busy", "Share of the CPUs' time spent out of idle.",
@@ -44,10 +46,9 @@ const struct metric metric_table[] = {
      {"perf", "cpus"}, "utility_percent", BY_CPU, .unit = UNIT_PERCENT},
     {"cpu_frequency", "frequency", "The clock frequency.",
      {"perf", "cpus"}, "frequency_mhz", BY_CPU, .unit = UNIT_MHZ},
-    {"cpu_parked", "parked", "Share of the time spent parked.",
-     {"perf", "cpus"}, "parked_percent", BY_CPU, .unit = UNIT_PERCENT},
-    {"cpu_capped", "capped", "Share of the time under a cap on performance.",
-     {"perf", "cpus"}, "capped_percent", BY_CPU, .unit = UNIT_PERCENT},
+};
+
+static const struct metric request_metrics[] = {
     {"cpu_floor", "requested floor", "The least performance that the OS allows, of nominal.",
      {"perf", "cpus", "request"}, "min_percent", BY_CPU, .unit = UNIT_PERCENT},
     {"cpu_ceiling", "requested ceiling", "The most performance that the OS allows, of nominal.",
@@ -60,7 +61,9 @@ const struct metric metric_table[] = {
      {"perf", "cpus", "request"}, "desired", BY_CPU, .unit = UNIT_PLAIN},
     {"cpu_request_epp", "EPP", "The preference from performance (0) to energy (255).",
      {"perf", "cpus", "request"}, "epp", BY_CPU, .unit = UNIT_PLAIN},
+};
 
+static const struct metric other_metrics[] = {
     {"memory_growth", "memory growth", "Growth of the processes of one name.",
      {"heap", "processes"}, "growth_bytes_per_s", BY_PROCESS, .unit = UNIT_BYTES_PER_S},
     {"memory_private", "private memory", "Private memory of the processes of one name.",
@@ -86,4 +89,52 @@ const struct metric metric_table[] = {
 };
 /* clang-format on */
 
-const size_t metric_count = COUNT_OF(metric_table);
+static void add_all(struct metric_table *table, const struct metric *metrics, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        *ARRAY_PUSH(table) = metrics[i];
+}
+
+/* Its values for each CPU, core or package, or its one for the machine. */
+static void add_gauge(struct metric_table *table, const char *section, const struct gauge_row *row,
+                      enum gauge_scope scope)
+{
+    struct metric metric = {.title = row->label,
+                            .help = row->help,
+                            .path = {section, gauge_words_list_key(scope)},
+                            .unit = row->unit};
+    if (scope != SCOPE_MACHINE) {
+        metric.labels[0].name = gauge_scope_key(scope);
+        text_append(metric.name, sizeof metric.name, "%s_", gauge_scope_key(scope));
+    }
+    text_append(metric.name, sizeof metric.name, "%s", row->key);
+    text_copy(metric.key, sizeof metric.key, gauge_words_key(row).text);
+    *ARRAY_PUSH(table) = metric;
+}
+
+struct metric_table metric_table_make(void)
+{
+    struct metric_table table = {0};
+    add_all(&table, activity_metrics, COUNT_OF(activity_metrics));
+    GAUGE_EACH (row)
+        if (row->home == HOME_HWP && row->help)
+            add_gauge(&table, "perf", row, row->scope);
+    add_all(&table, request_metrics, COUNT_OF(request_metrics));
+    GAUGE_EACH (row) {
+        if (row->home != HOME_GAUGES)
+            continue;
+        add_gauge(&table, "gauges", row, SCOPE_MACHINE);
+        if (row->scope != SCOPE_MACHINE)
+            add_gauge(&table, "gauges", row, row->scope);
+    }
+    add_all(&table, other_metrics, COUNT_OF(other_metrics));
+    return table;
+}
+
+const struct metric *metric_table_find(const struct metric_table *table, const char *name)
+{
+    ARRAY_EACH (metric, table)
+        if (strcmp(metric->name, name) == 0)
+            return metric;
+    return NULL;
+}

@@ -1,24 +1,10 @@
 #include "views/reports/openmetrics.h"
 
 #include "decode/support/text.h"
-#include "views/reports/metric.h"
+#include "views/reports/metric_table.h"
 
 /* Of a metric whose labels are names, only so many rows get a series of their own. */
 enum { SERIES_LIMIT = 20 };
-
-/* Prometheus wants base units. */
-static const struct {
-    const char *suffix;
-    double factor;
-} units[] = {
-    [UNIT_PER_S] = {"_per_second", 1},
-    [UNIT_PERCENT] = {"_ratio", 0.01},
-    [UNIT_NS] = {"_seconds", 1e-9},
-    [UNIT_BYTES] = {"_bytes", 1},
-    [UNIT_MHZ] = {"_hertz", 1e6},
-    [UNIT_BYTES_PER_S] = {"_bytes_per_second", 1},
-    [UNIT_PLAIN] = {"", 1},
-};
 
 /* Each report stands alone, so nothing counts up from one to the next: all are gauges. */
 static void put_heading(struct bytes *out, const char *name, const char *help)
@@ -44,7 +30,7 @@ static void put_series(struct bytes *out, const char *name, const struct metric 
             bytes_printf(out, *at == '"' || *at == '\\' ? "\\%c" : "%c", *at);
         bytes_printf(out, i + 1 == metric_label_count(metric) ? "\"}" : "\"");
     }
-    bytes_printf(out, " %.12g\n", sample->value * units[metric->unit].factor);
+    bytes_printf(out, " %.12g\n", sample->value * unit_table[metric->unit].base_factor);
 }
 
 static int largest_first(const void *one, const void *other)
@@ -67,8 +53,9 @@ static void put_metric(struct bytes *out, const struct metric *metric, struct me
     static char others[] = "(others)";
     struct metric_sample rest = {.labels = {others, others, others, others}};
     bool has_rest = false;
-    char name[64] = "";
-    text_append(name, sizeof name, "%s%s", metric->name, units[metric->unit].suffix);
+    char name[2 * METRIC_NAME_BYTES];
+    text_copy(name, sizeof name, metric->name);
+    unit_append_key(name, sizeof name, unit_table[metric->unit].base_key);
     put_heading(out, name, metric->help);
     if (metric->is_open)
         ARRAY_SORT(list, largest_first);
@@ -104,13 +91,14 @@ static void put_source(struct bytes *out, const struct value *report)
 
 void openmetrics_write(const struct value *report, struct bytes *out)
 {
+    struct metric_table metrics = metric_table_make();
     put_source(out, report);
-    for (const struct metric *metric = metric_table; metric < metric_table + metric_count;
-         metric++) {
+    ARRAY_EACH (metric, &metrics) {
         struct metric_samples list = metric_samples_of(report, metric);
         if (list.count > 0 && !metric->is_for_diff_only)
             put_metric(out, metric, &list);
         metric_samples_free(&list);
     }
     bytes_printf(out, "# EOF\n");
+    ARRAY_FREE(&metrics);
 }

@@ -5,6 +5,7 @@
 #include "views/model/rows.h"
 #include "views/model/warnings.h"
 #include "views/reports/dump.h"
+#include "views/reports/gauges.h"
 #include "views/reports/heap.h"
 #include "views/reports/hwp.h"
 #include "views/reports/idle.h"
@@ -21,9 +22,19 @@
 enum { REPORT_SCHEMA = 1, PRINTED_SUSPENSION_LIMIT = 10 };
 
 static const struct section *const sections[] = {
-    &dump_section, &idle_section, &wakers_section, &interrupts_section,
-    &hwp_section,  &heap_section, &pt_section,
+    &dump_section, &idle_section,   &wakers_section, &interrupts_section,
+    &hwp_section,  &gauges_section, &heap_section,   &pt_section,
 };
+
+static const char *unavailable(const struct section *section, const struct report *report)
+{
+    return section->unavailable ? section->unavailable(report->model) : NULL;
+}
+
+static bool is_left_out(const struct section *section, const struct report *report)
+{
+    return section->is_left_out && section->is_left_out(report);
+}
 
 static struct event capture_of(const struct model *model)
 {
@@ -107,8 +118,8 @@ static void write_tree(const struct report *report, struct writer *writer)
 
     writer_object(writer, "unavailable");
     for (size_t i = 0; i < COUNT_OF(sections); i++)
-        if (sections[i]->unavailable(report->model))
-            writer_text(writer, sections[i]->key, sections[i]->unavailable(report->model));
+        if (unavailable(sections[i], report))
+            writer_text(writer, sections[i]->key, unavailable(sections[i], report));
 
     writer_end(writer);
 
@@ -132,9 +143,9 @@ static void write_tree(const struct report *report, struct writer *writer)
     write_suspensions(report, writer);
 
     for (size_t i = 0; i < COUNT_OF(sections); i++) {
-        if (sections[i]->unavailable(report->model))
+        if (unavailable(sections[i], report))
             writer_null(writer, sections[i]->key);
-        else
+        else if (!is_left_out(sections[i], report))
             sections[i]->write(report, writer, sections[i]->key);
     }
 
@@ -205,14 +216,14 @@ static void print_report(const struct report *report, struct bytes *out)
     for (size_t i = 0; i < warnings.count; i++)
         table_put_paragraph(out, "Warning: ", warnings.texts[i]);
     for (size_t i = 0; i < COUNT_OF(sections); i++) {
-        if (sections[i]->unavailable(report->model))
+        if (unavailable(sections[i], report) || is_left_out(sections[i], report))
             continue;
         bytes_printf(out, "\n");
         sections[i]->print(report, out);
     }
     const char *gap = "\n";
     for (size_t i = 0; i < COUNT_OF(sections); i++) {
-        const char *reason = sections[i]->unavailable(report->model);
+        const char *reason = unavailable(sections[i], report);
         if (!reason || sections[i] == &dump_section ||
             sections[i] == &pt_section) /* nobody misses these */
             continue;

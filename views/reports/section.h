@@ -17,8 +17,10 @@ struct report {
 
 struct section {
     const char *key;
-    /* Why the capture cannot fill it, or NULL when it can. */
+    /* Optional. Why the capture cannot fill it, or NULL when it can. */
     const char *(*unavailable)(const struct model *model);
     void (*write)(const struct report *report, struct writer *writer, const char *key);
     void (*print)(const struct report *report, struct bytes *out);
+    /* Optional. Whether the report goes without it, and without a word on that. */
+    bool (*is_left_out)(const struct report *report);
 };

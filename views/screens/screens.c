@@ -2,6 +2,7 @@
 
 #include "views/screens/dump/idle.h"
 #include "views/screens/dump/screen.h"
+#include "views/screens/gauges/screen.h"
 #include "views/screens/heap/screen.h"
 #include "views/screens/hwp/screen.h"
 #include "views/screens/idle/screen.h"
@@ -19,6 +20,7 @@ const struct screen *const screens[] = {
     &heap_screen,
     &pt_screen,
     &dump_screen,
+    &gauges_screen,
     NULL,
 };
 /* clang-format on */

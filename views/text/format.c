@@ -1,6 +1,7 @@
 #include "views/text/format.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -131,4 +132,26 @@ struct word format_date(int64_t unix_s)
         day -= month_days[month];
     return format_word("%d-%02d-%02d %02d:%02d:%02d", year, month + 1, day + 1, second / 3600,
                        second / 60 % 60, second % 60);
+}
+
+static struct word format_size(enum unit unit, double size)
+{
+    switch (unit) {
+    case UNIT_PER_S: return format_word("%s/s", format_rate(size).text);
+    case UNIT_PERCENT: return format_word("%s%%", format_percent(size).text);
+    case UNIT_NS: return format_length((int64_t)to_count(size));
+    case UNIT_US: return format_length((int64_t)to_count(size * NS_PER_US));
+    case UNIT_BYTES: return format_bytes(to_count(size));
+    case UNIT_BYTES_PER_S: return format_word("%s/s", format_bytes(to_count(size + 0.5)).text);
+    case UNIT_MHZ: return format_word("%.0f MHz", size);
+    case UNIT_WATTS: return format_word("%.*f W", size < 0.1 ? 3 : size < 10 ? 2 : 1, size);
+    default: return format_word("%.8g%s", size, unit_table[unit].suffix);
+    }
+}
+
+struct word format_quantity(enum unit unit, double value)
+{
+    if (is_unknown(value))
+        return format_word("-");
+    return format_word("%s%s", value < 0 ? "-" : "", format_size(unit, fabs(value)).text);
 }

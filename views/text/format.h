@@ -2,6 +2,7 @@
 #pragma once
 
 #include "decode/event.h"
+#include "decode/unit.h"
 
 /* Returned by value, so that `format_length(ns).text` can be passed straight on. */
 struct word {
@@ -19,6 +20,8 @@ struct word format_clock(int64_t elapsed_ns);
 struct word format_percent(double percent);
 struct word format_rate(double per_s);
 struct word format_bytes(uint64_t bytes);
+/* With its unit, and its sign if it is negative. NaN is not known. */
+struct word format_quantity(enum unit unit, double value);
 /* The lengths that histogram cells `first` to `last` hold: "0.25-1 ms". */
 struct word format_bucket(const struct buckets *buckets, size_t first, size_t last);
 /* "2026-12-25 14:02:31" */

@@ -106,3 +106,15 @@ void glyph_draw_suspension_legend(struct pen *pen)
 {
     legend_entry(pen, suspended, "suspended");
 }
+
+/* The top eighth stays empty, so that full lanes do not run together. */
+struct cell glyph_of_value(double value, double top, unsigned colour, int row, int height)
+{
+    if (is_unknown(value))
+        return (struct cell){' ', PLAIN};
+    if (value <= 0)
+        return (struct cell){row == 0 ? U'·' : ' ', GREY};
+    return (struct cell){
+        pen_column_glyph(MIN(value / top, 1) * (1 - 1 / (8.0 * height)), row, height),
+        (uint8_t)colour};
+}

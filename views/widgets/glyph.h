@@ -21,3 +21,5 @@ void glyph_draw_legend(struct pen *pen, const struct processor *processor,
 void glyph_draw_suspension_legend(struct pen *pen);
 /* Tells a CPU that is offline from a machine that is suspended. */
 struct cell glyph_of_offline(const struct time_cell *cell);
+/* Row `row`, from the bottom, of a column that `top` fills. NaN leaves it blank. */
+struct cell glyph_of_value(double value, double top, unsigned colour, int row, int height);

@@ -1,5 +1,6 @@
 #include "views/exports/trace_event/trace_event.h"
 
+#include "decode/hwp/measure.h"
 #include "decode/support/text.h"
 #include "views/exports/members.h"
 #include "views/exports/trace_event/calls.h"
@@ -7,18 +8,25 @@
 #include "views/model/gauges/stretches.h"
 #include "views/reports/writer.h"
 #include "views/text/format.h"
+#include "views/text/gauge_words.h"
 
 #include <inttypes.h>
 
 enum { OUTERMOST_LIMIT = 128 };
 
+/* One that is zero when unset. */
+struct set_counter {
+    int64_t series;
+    int64_t until_ns; /* where it has yet to fall to zero; or zero */
+};
+
 struct open_slice {
     int64_t from_ns;
     uint8_t activity;
     bool is_open, is_named, has_interrupts;
-    uint32_t limits[MEASURE_COUNT - MEASURE_DISABLED_STATES]; /* as last written, plus one */
-    int64_t requested_until_ns[GAUGE_COUNT]; /* where a counter has yet to fall to zero */
-    ARRAY(struct span) outermost;            /* the last interrupts that lie in no other */
+    uint32_t measures[MEASURE_COUNT];       /* the idle limits as last written, plus one */
+    ARRAY(struct set_counter) set_counters; /* by series */
+    ARRAY(struct span) outermost;           /* the last interrupts that lie in no other */
 };
 
 struct slices {
@@ -166,7 +174,7 @@ static bool changes_limit(struct exporter *exporter, const struct event *event)
     if (!is_idle_limit(event))
         return false;
     struct open_slice *lane = &((struct slices *)exporter->state)->lanes[event->cpu];
-    uint32_t *written = &lane->limits[event->measure.measure - MEASURE_DISABLED_STATES];
+    uint32_t *written = &lane->measures[event->measure.measure];
     uint32_t before = *written;
     *written = event->measure.value + 1; /* one that is withdrawn comes to zero */
     return *written != before;
@@ -175,8 +183,9 @@ static bool changes_limit(struct exporter *exporter, const struct event *event)
 static void put_happening(struct exporter *exporter, const struct event *event)
 {
     static const uint8_t shown_otherwise[] = {
-        EVENT_IDLE_ENTER,         EVENT_IDLE_EXIT, EVENT_CPU_STATE, EVENT_HWP_REQUEST,
-        EVENT_HWP_DOMAIN_REQUEST, EVENT_MEASURE,   EVENT_UTILITY,   EVENT_CONCURRENCY};
+        EVENT_IDLE_ENTER,  EVENT_IDLE_EXIT,          EVENT_CPU_STATE,
+        EVENT_HWP_REQUEST, EVENT_HWP_DOMAIN_REQUEST, EVENT_MEASURE,
+        EVENT_UTILITY,     EVENT_CONCURRENCY,        EVENT_GAUGE};
     const char *kind = schema_of(event->kind)->name;
     if (!kind || (memchr(shown_otherwise, event->kind, sizeof shown_otherwise) &&
                   !changes_limit(exporter, event)))
@@ -209,46 +218,51 @@ struct gauge_reader {
     struct open_slice *lane;
 };
 
-static void put_gauge(const struct gauge_reader *reader, enum gauge gauge, int64_t time_ns,
-                      uint32_t value)
+static void put_gauge(const struct gauge_reader *reader, uint32_t series, int64_t time_ns,
+                      uint32_t steps)
 {
-    static const char *const names[GAUGE_COUNT] = {[GAUGE_MIN] = "requested min %",
-                                                   [GAUGE_MAX] = "requested max %",
-                                                   [GAUGE_DESIRED] = "requested level %",
-                                                   [GAUGE_EPP] = "EPP %",
-                                                   [GAUGE_WINDOW] = "activity window us",
-                                                   [GAUGE_DELIVERED] = "delivered %",
-                                                   [GAUGE_DELIVERED_MHZ] = "delivered MHz",
-                                                   [GAUGE_REQUESTED_MHZ] = "requested MHz",
-                                                   [GAUGE_UTILIZATION] = "utilization %",
-                                                   [GAUGE_UTILITY] = "utility %",
-                                                   [GAUGE_BUSY_CORES] = "busy cores of its node",
-                                                   [GAUGE_PARKED] = "parked %",
-                                                   [GAUGE_CAPPED] = "capped %"};
-    if (names[gauge])
-        trace_event_put_counter(reader->exporter, GROUP_COUNTERS, time_ns,
-                                format_word("CPU %u %s", reader->cpu, names[gauge]).text, value);
+    struct gauge_place place = {reader->cpu, series};
+    const struct gauge_row *row = gauge_row_at(place);
+    const char *symbol = unit_table[row->unit].symbol;
+    char name[128] = "";
+    text_append(name, sizeof name, "%s %s%s%s",
+                gauge_words_owner(row->scope, gauge_id_at(place)).text,
+                row->counter ? row->counter : row->label, symbol[0] ? " " : "", symbol);
+    trace_event_put_counter(reader->exporter, GROUP_COUNTERS, time_ns, name,
+                            gauge_in_unit(row, steps));
 }
 
 /* A viewer holds a counter at its last value, and knows no gaps. What is left to the processor
  * falls to zero, as it does in the register. */
-static void end_lapsed_request(const struct gauge_reader *reader, enum gauge gauge, int64_t now_ns)
+static void end_if_lapsed(const struct gauge_reader *reader, struct set_counter *counter,
+                          int64_t now_ns)
 {
-    int64_t *until_ns = &reader->lane->requested_until_ns[gauge];
-    if (*until_ns == 0 || *until_ns >= now_ns)
+    if (counter->until_ns == 0 || counter->until_ns >= now_ns)
         return;
-    put_gauge(reader, gauge, *until_ns, 0);
-    *until_ns = 0;
+    put_gauge(reader, (uint32_t)counter->series, counter->until_ns, 0);
+    counter->until_ns = 0;
+}
+
+static void keep_set(const struct gauge_reader *reader, const struct gauge_stretch *stretch)
+{
+    struct open_slice *lane = reader->lane;
+    size_t at = ARRAY_POSITION(&lane->set_counters, stretch->series);
+    if (at == lane->set_counters.count || lane->set_counters.items[at].series != stretch->series)
+        ARRAY_INSERT(&lane->set_counters, at)->series = stretch->series;
+    end_if_lapsed(reader, &lane->set_counters.items[at], stretch->span.from_ns);
+    lane->set_counters.items[at].until_ns = stretch->span.to_ns;
 }
 
 static void put_stretch(void *context, const struct gauge_stretch *stretch)
 {
     const struct gauge_reader *reader = context;
-    enum gauge gauge = stretch->gauge;
-    end_lapsed_request(reader, gauge, stretch->span.from_ns);
-    put_gauge(reader, gauge, stretch->span.from_ns, stretch->value);
-    if (gauge == GAUGE_DESIRED || gauge == GAUGE_WINDOW || gauge == GAUGE_REQUESTED_MHZ)
-        reader->lane->requested_until_ns[gauge] = stretch->span.to_ns;
+    const struct gauge_row *row =
+        stretch->is_extra ? NULL : gauge_row_at((struct gauge_place){reader->cpu, stretch->series});
+    if (!row || row->home == HOME_WAKERS) /* interrupts and silences are drawn as they are */
+        return;
+    if (row->is_zero_when_unset)
+        keep_set(reader, stretch);
+    put_gauge(reader, stretch->series, stretch->span.from_ns, stretch->steps);
 }
 
 static void put_gauges(struct exporter *exporter, const struct track *track, struct span span)
@@ -256,8 +270,8 @@ static void put_gauges(struct exporter *exporter, const struct track *track, str
     struct gauge_reader reader = {exporter, (unsigned)track->cpu,
                                   &((struct slices *)exporter->state)->lanes[track->cpu]};
     gauges_read(track, span, span.from_ns, (struct gauge_sink){put_stretch, &reader});
-    for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++)
-        end_lapsed_request(&reader, gauge, span.to_ns);
+    ARRAY_EACH (counter, &reader.lane->set_counters)
+        end_if_lapsed(&reader, counter, span.to_ns);
 }
 
 static void put_memory_value(struct exporter *exporter, const struct event *value, uint32_t target)
@@ -358,8 +372,10 @@ static bool finish(struct exporter *exporter, struct fault *fault)
 static void free_slices(struct exporter *exporter)
 {
     struct slices *slices = exporter->state;
-    for (size_t lane = 0; lane < COUNT_OF(slices->lanes); lane++)
+    for (size_t lane = 0; lane < COUNT_OF(slices->lanes); lane++) {
         ARRAY_FREE(&slices->lanes[lane].outermost);
+        ARRAY_FREE(&slices->lanes[lane].set_counters);
+    }
 }
 
 const struct format trace_event_format = {.state_bytes = sizeof(struct slices),

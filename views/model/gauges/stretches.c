@@ -1,19 +1,21 @@
 #include "views/model/gauges/stretches.h"
 
+#include "decode/hwp/measure.h"
 #include "decode/schema.h"
 
-/* Above this, a month of one value would overflow its integral. */
-enum { VALUE_LIMIT = 4 * 1000 * 1000 };
+struct held {
+    int64_t series;
+    int64_t since_ns;
+    uint32_t steps; /* or GAUGE_UNKNOWN */
+};
 
 struct reader_state {
     struct span span;
     int64_t earliest_ns;
     struct gauge_sink sink;
-    bool is_offline;
-    bool has_extras[GAUGE_COUNT];
-    struct gauge_stretch held[GAUGE_COUNT]; /* each stands from its span's start on */
-    bool holds[GAUGE_COUNT];
-    unsigned restraints; /* a bit for each measure that parks or caps the CPU */
+    bool is_offline, has_interrupts, has_silence;
+    ARRAY(struct held) held; /* by series */
+    bool restrains[MEASURE_COUNT];
 };
 
 static inline void give(const struct reader_state *state, struct gauge_stretch stretch)
@@ -27,9 +29,10 @@ static inline void give(const struct reader_state *state, struct gauge_stretch s
 static inline void give_extra(struct reader_state *state, enum gauge gauge, int64_t end_ns,
                               int64_t length_ns)
 {
-    if (!state->has_extras[gauge])
+    bool *has_zero = gauge == GAUGE_SILENCE ? &state->has_silence : &state->has_interrupts;
+    if (!*has_zero)
         give(state, (struct gauge_stretch){state->span, gauge, 0, false});
-    state->has_extras[gauge] = true;
+    *has_zero = true;
     give(state, (struct gauge_stretch){{end_ns - length_ns, end_ns}, gauge, GAUGE_WHOLE, true});
 }
 
@@ -54,65 +57,82 @@ static void give_utility(const struct reader_state *state, const struct event *e
                  (uint32_t)(busy_share * (event->utility.delivered_percent - 1) + 0.5), false});
 }
 
-static void release(struct reader_state *state, enum gauge gauge, int64_t time_ns)
+/* Ends the stretch, and begins another of the same value. */
+static void release(const struct reader_state *state, struct held *held, int64_t time_ns)
 {
-    state->held[gauge].span.to_ns = time_ns;
-    if (state->holds[gauge] && !state->is_offline)
-        give(state, state->held[gauge]);
-    state->holds[gauge] = false;
+    if (held->steps != GAUGE_UNKNOWN && !state->is_offline)
+        give(state, (struct gauge_stretch){
+                        {held->since_ns, time_ns}, (uint32_t)held->series, held->steps, false});
+    held->since_ns = time_ns;
 }
 
-static void hold(struct reader_state *state, enum gauge gauge, int64_t time_ns, uint32_t value)
+static void release_all(const struct reader_state *state, int64_t time_ns)
 {
-    value = MIN(value, VALUE_LIMIT);
-    if (state->holds[gauge] && state->held[gauge].value == value)
+    ARRAY_EACH (held, &state->held)
+        release(state, held, time_ns);
+}
+
+static void hold(struct reader_state *state, uint32_t series, int64_t time_ns, uint32_t steps)
+{
+    size_t at = ARRAY_POSITION(&state->held, series);
+    if (at == state->held.count || state->held.items[at].series != series)
+        *ARRAY_INSERT(&state->held, at) = (struct held){series, time_ns, GAUGE_UNKNOWN};
+    struct held *held = &state->held.items[at];
+    steps = steps == GAUGE_UNKNOWN ? steps : MIN(steps, GAUGE_STEP_LIMIT);
+    if (held->steps == steps)
         return;
-    release(state, gauge, time_ns);
-    state->held[gauge] = (struct gauge_stretch){{time_ns, time_ns}, gauge, value, false};
-    state->holds[gauge] = true;
+    release(state, held, time_ns);
+    held->steps = steps;
+}
+
+static uint32_t less_one(uint32_t plus_one)
+{
+    return plus_one ? plus_one - 1 : GAUGE_UNKNOWN;
 }
 
 static void hold_request(struct reader_state *state, const struct event *event)
 {
     const struct hwp_request *request = &event->request;
-    uint32_t values_plus_one[] = {request->min_percent, request->max_percent,
-                                  request->flags & HWP_AUTONOMOUS ? 0 : request->desired_percent,
-                                  request->epp_percent,
-                                  request->window_us > 1 ? request->window_us : 0};
-    for (enum gauge gauge = GAUGE_MIN; gauge <= GAUGE_WINDOW; gauge++) {
-        if (values_plus_one[gauge - GAUGE_MIN])
-            hold(state, gauge, event->time_ns, values_plus_one[gauge - GAUGE_MIN] - 1);
-        else
-            release(state, gauge, event->time_ns);
-    }
+    hold(state, GAUGE_MIN, event->time_ns, less_one(request->min_percent));
+    hold(state, GAUGE_MAX, event->time_ns, less_one(request->max_percent));
+    hold(state, GAUGE_DESIRED, event->time_ns,
+         request->flags & HWP_AUTONOMOUS ? GAUGE_UNKNOWN : less_one(request->desired_percent));
+    hold(state, GAUGE_EPP, event->time_ns, less_one(request->epp_percent));
+    hold(state, GAUGE_WINDOW, event->time_ns,
+         request->window_us > 1 ? less_one(request->window_us) : GAUGE_UNKNOWN);
+}
+
+static bool is_restrained_by(const struct reader_state *state, enum measure_use use)
+{
+    for (unsigned measure = 0; measure < MEASURE_COUNT; measure++)
+        if (state->restrains[measure] && measure_row(measure)->use == use)
+            return true;
+    return false;
 }
 
 static void hold_measure(struct reader_state *state, const struct event *event)
 {
-    enum { PARKING = 7 << MEASURE_PARKED, CAPS = 7 << MEASURE_FIRMWARE_CAP_PERCENT };
-    unsigned measure = event->measure.measure;
-    if (measure < MEASURE_PARKED && event->measure.value == MEASURE_WITHDRAWN)
-        release(state, GAUGE_DELIVERED + measure, event->time_ns);
-    else if (measure < MEASURE_PARKED)
-        hold(state, GAUGE_DELIVERED + measure, event->time_ns, event->measure.value);
-    if (measure < MEASURE_PARKED || measure > MEASURE_PLATFORM_CAP_PERCENT)
-        return;
-    bool is_cap = measure >= MEASURE_FIRMWARE_CAP_PERCENT;
-    bool restrains = is_cap ? event->measure.value < 100 : event->measure.value != 0;
-    state->restraints = (state->restraints & ~(1u << measure)) | (unsigned)restrains << measure;
-    hold(state, is_cap ? GAUGE_CAPPED : GAUGE_PARKED, event->time_ns,
-         state->restraints & (is_cap ? CAPS : PARKING) ? 100 : 0);
+    const struct measure_row *row = measure_row(event->measure.measure);
+    uint32_t value = event->measure.value;
+    if (row->use == USE_AS_GAUGE) {
+        hold(state, row->gauge, event->time_ns, value == MEASURE_WITHDRAWN ? GAUGE_UNKNOWN : value);
+    } else if (row->use == USE_AS_PARKING || row->use == USE_AS_CAP) {
+        state->restrains[event->measure.measure] = measure_restrains(event->measure.measure, value);
+        hold(state, row->gauge, event->time_ns, is_restrained_by(state, row->use) ? 100 : 0);
+    }
+}
+
+static void hold_sample(struct reader_state *state, const struct event *event)
+{
+    struct gauge_place place = gauge_place_of_event(event);
+    if (gauge_row_at(place))
+        hold(state, place.series, event->time_ns, event->gauge.steps);
 }
 
 /* What is in force stays so, but no time offline counts towards it. */
 static void set_offline(struct reader_state *state, bool is_offline, int64_t time_ns)
 {
-    for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++) {
-        bool holds = state->holds[gauge];
-        release(state, gauge, time_ns);
-        state->holds[gauge] = holds;
-        state->held[gauge].span.from_ns = time_ns;
-    }
+    release_all(state, time_ns);
     state->is_offline = is_offline;
 }
 
@@ -123,12 +143,12 @@ void gauges_read(const struct track *track, struct span span, int64_t earliest_n
     const struct event_list events = *track->events;
     state.is_offline = track->steps.items[0].activity == ACTIVITY_OFFLINE;
     ARRAY_EACH (event, &events) {
-        if (event->kind == EVENT_CPU_STATE ||
-            (state.is_offline && kind_is(event->kind, KIND_SETS_ACTIVITY)))
-            set_offline(&state,
-                        event->kind == EVENT_CPU_STATE &&
-                            event->cpu_state.activity == ACTIVITY_OFFLINE,
-                        event->time_ns);
+        if (event->kind == EVENT_CPU_STATE)
+            set_offline(&state, event->cpu_state.activity == ACTIVITY_OFFLINE, event->time_ns);
+        else if (state.is_offline && kind_is(event->kind, KIND_SETS_ACTIVITY))
+            set_offline(&state, false, event->time_ns);
+        if (kind_is(event->kind, KIND_ABOUT_IDLE)) /* as most are */
+            continue;
         if (event->kind == EVENT_INTERRUPT && holds_cpu(event->interrupt.routine & ID_KIND_MASK))
             give_extra(&state, GAUGE_INTERRUPTS, event->time_ns, event->interrupt.length_ns);
         else if (event->kind == EVENT_SILENCE)
@@ -139,7 +159,9 @@ void gauges_read(const struct track *track, struct span span, int64_t earliest_n
             hold_request(&state, event);
         else if (event->kind == EVENT_MEASURE)
             hold_measure(&state, event);
+        else if (event->kind == EVENT_GAUGE)
+            hold_sample(&state, event);
     }
-    for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++)
-        release(&state, gauge, span.to_ns);
+    release_all(&state, span.to_ns);
+    ARRAY_FREE(&state.held);
 }

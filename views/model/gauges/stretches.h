@@ -1,38 +1,15 @@
-/* Quantities that hold a value over time. Figures and timelines both take their means. */
+/* A lane's events as stretches of time over which a gauge has one value. */
 #pragma once
 
+#include "decode/gauge.h"
 #include "views/model/tracks.h"
 
-/* Stored in summaries by number: add new ones at the end. */
-enum gauge {
-    GAUGE_INTERRUPTS = 0, /* in millionths of the time */
-    GAUGE_SILENCE = 1,    /* above zero wherever the CPU failed to answer */
-    /* A request's percentages, and its window in microseconds. */
-    GAUGE_MIN = 2,
-    GAUGE_MAX = 3,
-    GAUGE_DESIRED = 4,
-    GAUGE_EPP = 5,
-    GAUGE_WINDOW = 6,
-    /* These four follow enum measure. */
-    GAUGE_DELIVERED = 7,
-    GAUGE_DELIVERED_MHZ = 8,
-    GAUGE_REQUESTED_MHZ = 9,
-    GAUGE_BUSY_CORES = 10,
-    /* Each of these is logged at the end of the time that it is about. */
-    GAUGE_UTILIZATION = 11,
-    GAUGE_UTILITY = 12,
-    /* 100 while any kind of parking, or any cap, holds. */
-    GAUGE_PARKED = 13,
-    GAUGE_CAPPED = 14,
-    GAUGE_COUNT,
-};
-
-enum { GAUGE_WHOLE = 1000000 };
+enum { GAUGE_WHOLE = 1000000 }; /* all of the time, in the steps of interrupts and of silence */
 
 struct gauge_stretch {
     struct span span;
-    enum gauge gauge;
-    uint32_t value;
+    uint32_t series; /* as in struct gauge_place */
+    uint32_t steps;
     bool is_extra; /* it adds to a stretch that covers the same time */
 };
 

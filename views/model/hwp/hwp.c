@@ -116,12 +116,6 @@ struct hwp_request_view hwp_request_view_of(const struct model *model,
     return view;
 }
 
-double gauge_mean_of(const struct figures *figures, unsigned cpu, enum gauge gauge)
-{
-    struct tally tally = figures_get(figures, cpu, TALLY_GAUGE, gauge);
-    return tally.count ? (double)tally.sum / (double)tally.count : (double)NAN;
-}
-
 /* NaN when the whole is zero. */
 static double utility_ratio(const struct figures *figures, unsigned cpu, enum utility_part part,
                             enum utility_part whole)

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "views/model/gauges/values.h"
 #include "views/model/model.h"
 
 enum { NOT_KNOWN = -1 };
@@ -40,7 +41,6 @@ struct hwp_request_view hwp_request_view_of(const struct model *model,
 /* NULL when there is none. A class of NOT_KNOWN gives the request of the whole domain. */
 const struct event *hwp_domain_request(const struct last_values *last_values, int64_t domain,
                                        int64_t qos_class);
-double gauge_mean_of(const struct figures *figures, unsigned cpu, enum gauge gauge);
 
 struct hwp_change {
     int64_t time_ns;

@@ -1,5 +1,7 @@
 #include "views/model/idle/tallies.h"
 
+#include "decode/hwp/measure.h"
+
 struct in_force {
     uint32_t disabled, machine_us, own_us;
 };

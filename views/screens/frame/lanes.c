@@ -82,15 +82,20 @@ int lanes_label_width(const struct frame *frame, int screen_width)
     return MIN(MAX(width, PLAIN_LABEL_WIDTH + 1), screen_width / 2);
 }
 
-void lanes_query(struct view *view, struct frame *frame, int timeline_x, int timeline_width)
+void lanes_query_window(const struct view *view, struct frame *frame)
 {
     const struct frame_layout *layout = &view->layout;
-    window_place(view, frame->model, timeline_x, timeline_width);
     frame->timeline = model_timeline(frame->model, layout->start_ns, layout->cell_ns,
                                      (size_t)layout->timeline.width, frame->screen->has_gauges);
     frame->figures =
         model_figures(frame->model, window_figures_span(view, frame->model, frame->figures_label,
                                                         sizeof frame->figures_label));
+}
+
+void lanes_query(struct view *view, struct frame *frame, int timeline_x, int timeline_width)
+{
+    window_place(view, frame->model, timeline_x, timeline_width);
+    lanes_query_window(view, frame);
     frame->last_values = hwp_unavailable(frame->model)
                              ? NULL
                              : model_last_values(frame->model, frame->figures->span);

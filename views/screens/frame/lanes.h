@@ -24,5 +24,7 @@ int lanes_group(struct view *view, const struct frame *frame, int lines);
 int lanes_label_width(const struct frame *frame, int screen_width);
 /* Places the window for a timeline at these columns, and asks the model for cells and figures. */
 void lanes_query(struct view *view, struct frame *frame, int timeline_x, int timeline_width);
+/* Only the cells and the figures, for a screen that has placed the window and has no CPU rows. */
+void lanes_query_window(const struct view *view, struct frame *frame);
 /* `columns` must last until the frame is drawn. */
 void lanes_place(struct view *view, struct area area, const struct lanes_columns *columns);

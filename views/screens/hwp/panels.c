@@ -1,5 +1,6 @@
 #include "views/screens/hwp/panels.h"
 
+#include "decode/hwp/measure.h"
 #include "decode/hwp/registers.h"
 #include "decode/support/text.h"
 #include "views/screens/frame/focus.h"
@@ -83,17 +84,15 @@ static void draw_bit_fields(struct panel *panel, const struct hwp_request_view *
 
 static void draw_restraints(struct panel *panel, const struct hwp_figures *own)
 {
-    static const char *const names[] = {"parked",   "soft-parked", "force-parked",
-                                        "firmware", "thermal",     "platform"};
     char text[128] = "";
-    for (enum measure measure = MEASURE_PARKED; measure <= MEASURE_PLATFORM_CAP_PERCENT;
-         measure++) {
+    for (unsigned measure = 0; measure < MEASURE_COUNT; measure++) {
+        const struct measure_row *row = measure_row(measure);
         int64_t value = own->measures[measure];
-        const char *gap = text[0] ? ", " : "", *name = names[measure - MEASURE_PARKED];
-        if (measure < MEASURE_FIRMWARE_CAP_PERCENT && value > 0)
-            text_append(text, sizeof text, "%s%s", gap, name);
-        else if (measure >= MEASURE_FIRMWARE_CAP_PERCENT && value != NOT_KNOWN && value < 100)
-            text_append(text, sizeof text, "%s%s cap %" PRId64 "%%", gap, name, value);
+        if (value == NOT_KNOWN || !measure_restrains(measure, (uint32_t)value))
+            continue;
+        text_append(text, sizeof text, "%s%s", text[0] ? ", " : "", row->label);
+        if (row->use == USE_AS_CAP)
+            text_append(text, sizeof text, " cap %" PRId64 "%%", value);
     }
     if (text[0])
         panel_item(panel, "held back", "%s", text);

@@ -13,66 +13,51 @@
 
 enum { SHORTEST_TIMELINE = 22, TALLEST_FIELD = 3 };
 
-/* `least_top` is the value that fills a cell, unless the capture has higher ones. */
-static const struct series {
-    enum gauge gauge;
-    const char *label, *meaning, *unit;
-    double least_top;
-} all_series[] = {
-    {GAUGE_DELIVERED, "delivered", "delivered performance", "%", 100},
-    {GAUGE_DELIVERED_MHZ, "MHz", "delivered frequency", " MHz", 1000},
-    {GAUGE_MAX, "max", "maximum requested", "%", 100},
-    {GAUGE_MIN, "min", "minimum requested", "%", 100},
-    {GAUGE_DESIRED, "desired", "desired performance", "%", 100},
-    {GAUGE_EPP, "EPP", "energy-performance preference", "%", 100},
-    {GAUGE_WINDOW, "window", "activity window", " µs", 1000},
-    {GAUGE_REQUESTED_MHZ, "asked MHz", "requested frequency", " MHz", 1000},
-    {GAUGE_UTILIZATION, "util", "utilization", "%", 100},
-    {GAUGE_UTILITY, "utility", "utility", "%", 100},
-    {GAUGE_BUSY_CORES, "cores", "busy cores of the park node, as sampled", "", 1},
+struct scaled {
+    const struct gauge_row *gauge;
+    double top; /* the value that fills a cell */
 };
 
-/* The series that the capture has, with their scales: by the whole history, so that they hold
+/* The gauges that the capture has, with their scales: by the whole history, so that they hold
  * still. */
 struct hwp_plot {
-    struct scaled {
-        const struct series *series;
-        double top;
-    } offered[COUNT_OF(all_series)];
-    size_t count;
+    ARRAY(struct scaled) offered;
     struct scaled shown;
     double top_percent; /* of the range bars */
     int column_count;
 };
 
 struct hwp_screen_state {
-    int field_turn; /* which series the lanes show */
+    int field_turn; /* which gauge the lanes show */
     struct hwp_plot plot;
     struct lanes_columns columns;
     int field_height;
     struct hwp_panels panels;
 };
 
-static struct hwp_plot plot_of(const struct frame *frame, int field_turn)
+static void choose_gauges(const struct frame *frame, struct hwp_plot *plot, int field_turn)
 {
     const struct figures *whole = model_figures(frame->model, history_span(&frame->model->history));
-    struct hwp_plot plot = {.shown = {all_series, all_series->least_top}};
-    for (const struct series *series = all_series; series < all_series + COUNT_OF(all_series);
-         series++) {
+    const struct gauge_row *first = gauge_row(GAUGE_DELIVERED);
+    plot->offered.count = 0;
+    plot->top_percent = 0;
+    GAUGE_EACH (row) {
+        if (row->home != HOME_HWP || !row->lane_title)
+            continue;
         double top = 0;
         ARRAY_EACH (processor, &frame->machine->cpus) {
             struct tally tally =
-                figures_get(whole, (unsigned)processor->cpu, TALLY_GAUGE, series->gauge);
-            top = tally.count > 0 ? MAX(top, MAX(series->least_top, (double)tally.max)) : top;
+                figures_get(whole, (unsigned)processor->cpu, TALLY_GAUGE, row->gauge);
+            top = tally.count > 0 ? MAX(top, MAX(row->least_top, (double)tally.max)) : top;
         }
-        if (series->gauge == GAUGE_DELIVERED || series->gauge == GAUGE_MAX)
-            plot.top_percent = MAX(plot.top_percent, top);
+        if (row->gauge == GAUGE_DELIVERED || row->gauge == GAUGE_MAX)
+            plot->top_percent = MAX(plot->top_percent, top);
         if (top > 0)
-            plot.offered[plot.count++] = (struct scaled){series, top};
+            *ARRAY_PUSH(&plot->offered) = (struct scaled){row, top};
     }
-    if (plot.count > 0)
-        plot.shown = plot.offered[screen_turned(field_turn, (int)plot.count)];
-    return plot;
+    plot->shown = plot->offered.count > 0
+                      ? plot->offered.items[screen_turned(field_turn, (int)plot->offered.count)]
+                      : (struct scaled){first, first->least_top};
 }
 
 static double mean_at(const struct frame *frame, const struct selection *selection,
@@ -87,18 +72,6 @@ static double mean_at(const struct frame *frame, const struct selection *selecti
         sum.integral += cell->integral;
     }
     return gauge_mean(&sum);
-}
-
-/* The top eighth stays empty, so that full lanes do not run together. */
-static struct cell glyph_of_value(double value, double top, unsigned colour, int row, int height)
-{
-    if (is_unknown(value))
-        return (struct cell){' ', PLAIN};
-    if (value <= 0)
-        return (struct cell){row == 0 ? U'·' : ' ', GREY};
-    return (struct cell){
-        pen_column_glyph(MIN(value / top, 1) * (1 - 1 / (8.0 * height)), row, height),
-        (uint8_t)colour};
 }
 
 static double busy_cpus_at(const struct frame *frame, int column)
@@ -133,7 +106,7 @@ static struct cell glyph_at(const struct frame *frame, const void *context,
     if (is_capped &&
         (column % 4 == 0 || !(mean_at(frame, selection, GAUGE_CAPPED, column - 1) > 0)))
         return (struct cell){'c', RED | BOLD};
-    return glyph_of_value(mean_at(frame, selection, plot->shown.series->gauge, column),
+    return glyph_of_value(mean_at(frame, selection, plot->shown.gauge->gauge, column),
                           plot->shown.top, is_capped ? RED : CYAN, 0, 1);
 }
 
@@ -141,7 +114,8 @@ static void draw_key(const struct frame *frame, const void *context, struct pen 
 {
     const struct hwp_plot *plot = context;
     pen_text(pen, CYAN, "▁▃▅▇");
-    pen_print(pen, GREY, " 0 to %.0f%s  ", plot->shown.top, plot->shown.series->unit);
+    pen_print(pen, GREY, " 0 to %.0f%s  ", plot->shown.top,
+              unit_table[plot->shown.gauge->unit].suffix);
     pen_text(pen, RED | BOLD, "c");
     pen_text(pen, GREY, " capped  ");
     pen_text(pen, YELLOW, "p");
@@ -257,9 +231,9 @@ static void draw_field(const struct frame *frame, struct pen line,
     struct pen pen = window_pen(frame->view, line);
     double lowest = INFINITY, highest = -INFINITY;
     for (int column = 0; column < frame->view->layout.timeline.width; column++) {
-        double value = mean_at(frame, selection, scaled.series->gauge, column);
+        double value = mean_at(frame, selection, scaled.gauge->gauge, column);
         struct cell glyph = glyph_of_value(
-            value, scaled.top, scaled.series->gauge <= GAUGE_WINDOW ? MAGENTA : CYAN, row, height);
+            value, scaled.top, scaled.gauge->is_request_field ? MAGENTA : CYAN, row, height);
         pen_glyph(&pen, glyph.style | window_shade(frame->view, column), glyph.code);
         lowest = value < lowest ? value : lowest;
         highest = value > highest ? value : highest;
@@ -267,14 +241,14 @@ static void draw_field(const struct frame *frame, struct pen line,
     if (row > 0)
         return;
     pen_right(&line, frame->view->layout.timeline.x - 1 - line.x, is_shown ? CYAN | BOLD : PLAIN,
-              scaled.series->label);
+              scaled.gauge->label);
     line.x = pen.x + 2;
     if (is_unknown(lowest))
         pen_text(&line, GREY, "-");
     else
         pen_print(&line, GREY, "%s%.0f%s",
                   highest - lowest >= 0.5 ? format_word("%.0f to ", lowest).text : "", highest,
-                  scaled.series->unit);
+                  unit_table[scaled.gauge->unit].suffix);
 }
 
 static void draw_fields(const struct frame *frame, struct panel *panel, const void *context)
@@ -284,10 +258,10 @@ static void draw_fields(const struct frame *frame, struct panel *panel, const vo
     const struct selection *selection = &frame->selection;
     panel_title(panel, "%s: each field",
                 selection->row.count ? selection->name : "Mean of all CPUs");
-    for (const struct scaled *field = plot->offered; field < plot->offered + plot->count; field++)
+    ARRAY_EACH (field, &plot->offered)
         for (int row = self->field_height; row-- > 0;)
             draw_field(frame, panel_line(panel), selection, *field,
-                       field->series == plot->shown.series, row, self->field_height);
+                       field->gauge == plot->shown.gauge, row, self->field_height);
 }
 
 static void state_restraints(struct frame *frame)
@@ -312,6 +286,7 @@ static void choose_columns(struct hwp_screen_state *self, int room)
 {
     struct hwp_plot *plot = &self->plot;
     int width = 0;
+    plot->column_count = 0;
     while (plot->column_count < COLUMN_TOTAL &&
            room - width - columns[plot->column_count].width >= MAX(SHORTEST_TIMELINE, room * 2 / 5))
         width += columns[plot->column_count++].width;
@@ -319,14 +294,14 @@ static void choose_columns(struct hwp_screen_state *self, int room)
                                            .draw_titles = draw_titles,
                                            .draw_values = draw_values,
                                            .context = plot,
-                                           .meaning = plot->shown.series->meaning,
+                                           .meaning = plot->shown.gauge->lane_title,
                                            .glyph = glyph_at,
                                            .draw_key = draw_key};
 }
 
 static void place_fields(struct view *view, struct hwp_screen_state *self, struct area *area)
 {
-    int count = (int)self->plot.count, room = area->height - HWP_PANEL_LINES;
+    int count = (int)self->plot.offered.count, room = area->height - HWP_PANEL_LINES;
     self->field_height = CLAMP((room - 4) / MAX(count, 1), 1, TALLEST_FIELD);
     int lines = MIN(room, 1 + self->field_height * count);
     if (count == 0 || (lines < 3 && lines <= count))
@@ -344,7 +319,7 @@ static void lay_out(struct view *view, struct frame *frame, void *state, struct 
         notice_place(view, area, "Performance requests", reason);
         return;
     }
-    self->plot = plot_of(frame, self->field_turn);
+    choose_gauges(frame, &self->plot, self->field_turn);
     bool has_panels = area.height >= HWP_PANEL_LINES + 6;
     int lane_lines = lanes_group(
         view, frame,
@@ -361,7 +336,9 @@ static void lay_out(struct view *view, struct frame *frame, void *state, struct 
 
 static void free_state(void *state)
 {
-    hwp_panels_free(&((struct hwp_screen_state *)state)->panels);
+    struct hwp_screen_state *self = state;
+    hwp_panels_free(&self->panels);
+    ARRAY_FREE(&self->plot.offered);
 }
 
 static void act_field(struct action *action)

@@ -1,6 +1,7 @@
 #include "views/screens/wakers/screen.h"
 
 #include "decode/support/text.h"
+#include "views/model/gauges/stretches.h"
 #include "views/model/warnings.h"
 #include "views/screens/frame/lanes.h"
 #include "views/screens/frame/notice.h"

@@ -1,0 +1,402 @@
+/* A gauge of each scope, from its source to every output. The table here is linked in place of the
+ * program's own, so nothing but a row can know of these gauges. */
+#include "decode/pipeline/pipeline.h"
+#include "tests/support/capture.h"
+#include "tests/support/check.h"
+#include "tui/options/conditions.h"
+#include "views/exports/export.h"
+#include "views/model/gauges/values.h"
+#include "views/model/recording_encoder.h"
+#include "views/reports/comparison_output.h"
+
+#include <math.h>
+
+#define POWER ((enum gauge)200)
+#define RESIDENCY ((enum gauge)201)
+#define BATTERY ((enum gauge)202)
+#define CLOCK ((enum gauge)203)
+
+/* clang-format off */
+const struct gauge_row gauge_table[] = {
+    {POWER, "watts", "power", "What the packages draw.", UNIT_WATTS, .decimals = 3,
+     .scope = SCOPE_PACKAGE, .across = ACROSS_SUM, .least_top = 1},
+    {RESIDENCY, "c7", "C7", "Share of the time in C7.", UNIT_PERCENT, .decimals = 1,
+     .scope = SCOPE_CORE, .across = ACROSS_MEAN, .least_top = 100},
+    {BATTERY, "battery", "battery", "What the battery gives.", UNIT_WATTS, .decimals = 3,
+     .scope = SCOPE_MACHINE, .least_top = 1},
+    {CLOCK, "clock", "top clock", "The highest frequency.", UNIT_MHZ,
+     .scope = SCOPE_CPU, .over_time = OVER_TIME_PEAK, .across = ACROSS_MAX, .least_top = 1000},
+};
+/* clang-format on */
+const size_t gauge_count = COUNT_OF(gauge_table);
+
+/* Two packages of two cores, each with two CPUs. A core goes by its first CPU. */
+enum { CPU_COUNT = 8, CPUS_PER_CORE = 2, CPUS_PER_PACKAGE = 4, LENGTH_S = 20 };
+
+struct variant {
+    double more_watts; /* in package 0 */
+    bool has_no_gauges, lacks_package_1, is_crowded, sleeps, loses_first_cpus;
+};
+
+static void put_activity(struct batch *batch, unsigned cpu, enum activity activity, int64_t time_ns)
+{
+    event_add(&batch->events, EVENT_CPU_STATE, cpu, time_ns)->cpu_state.activity =
+        (uint8_t)activity;
+}
+
+/* Every CPU tells of its package and its core, as a sampler that reads on each would. */
+static void put_gauges(struct event_list *events, struct variant variant, unsigned cpu)
+{
+    unsigned package = cpu / CPUS_PER_PACKAGE, core = cpu - cpu % CPUS_PER_CORE;
+    if (package == 0) {
+        gauge_add(events, POWER, 0, 0, 4 + variant.more_watts);
+        gauge_add(events, POWER, 0, 10500 * NS_PER_MS, 8 + variant.more_watts);
+    } else if (!variant.lacks_package_1) {
+        gauge_add(events, POWER, 1, 0, 2.5);
+    }
+    if (core != 6)
+        gauge_add(events, RESIDENCY, core, 0, 90.5 - 15 * core);
+    gauge_add(events, BATTERY, 0, 0, 7.9);
+    gauge_add(events, BATTERY, 0, 5 * NS_PER_S, NAN);
+    gauge_add(events, CLOCK, cpu, 0, 1000 + 100 * cpu);
+    if (cpu == 3) {
+        gauge_add(events, CLOCK, cpu, 12000 * NS_PER_MS, 4000);
+        gauge_add(events, CLOCK, cpu, 12005 * NS_PER_MS, 1300);
+    }
+}
+
+static void put_naps(struct batch *batch, unsigned cpu)
+{
+    for (int64_t at_ns = NS_PER_MS; at_ns < LENGTH_S * NS_PER_S; at_ns += 10 * NS_PER_MS) {
+        event_add(&batch->events, EVENT_IDLE_ENTER, cpu, at_ns);
+        event_add(&batch->events, EVENT_IDLE_EXIT, cpu, at_ns + NS_PER_MS);
+    }
+}
+
+static struct bytes record(struct variant variant)
+{
+    struct bytes file = {0};
+    struct batch batch = {0};
+    struct recording_encoder encoder = {.out = {append_chunk, &file}};
+    struct pipeline *pipeline = array_allocate(1, sizeof *pipeline);
+    recording_encoder_begin(&encoder);
+    pipeline_init(pipeline, (struct chunk_sink){recording_encoder_take, &encoder});
+    pipeline_set_basis(pipeline, BASIS_TRANSITIONS, "test");
+    for (unsigned cpu = 0; cpu < CPU_COUNT; cpu++) {
+        struct event fact = event_make(FACT_CPU, cpu, 0);
+        fact.place.core = 1 + cpu - cpu % CPUS_PER_CORE;
+        fact.place.package = 1 + cpu / CPUS_PER_PACKAGE;
+        fact_put(&batch.facts, &fact, NULL);
+        pipeline_declare_cpu(pipeline, cpu);
+        put_activity(&batch, cpu, ACTIVITY_BUSY, 0);
+        if (!variant.has_no_gauges)
+            put_gauges(&batch.events, variant, cpu);
+        if (variant.is_crowded)
+            put_naps(&batch, cpu);
+        if (variant.loses_first_cpus && cpu < CPUS_PER_PACKAGE)
+            put_activity(&batch, cpu, ACTIVITY_OFFLINE, 10 * NS_PER_S);
+    }
+    if (variant.sleeps) {
+        event_add(&batch.events, EVENT_SUSPEND, CPU_ALL, 1 * NS_PER_S);
+        event_add(&batch.events, EVENT_RESUME, CPU_ALL, 11 * NS_PER_S);
+    }
+    pipeline_add(pipeline, &batch);
+    pipeline_finish(pipeline, LENGTH_S * NS_PER_S);
+    recording_encoder_finish(&encoder);
+    pipeline_free(pipeline);
+    free(pipeline);
+    batch_free(&batch);
+    return file;
+}
+
+static const char *report_of(struct variant variant, enum report_format format)
+{
+    struct bytes file = record(variant);
+    const char *text = report_capture(&file, (struct span){0}, format);
+    ARRAY_FREE(&file);
+    return text;
+}
+
+TEST(each_scope_is_counted_once_and_combined_as_its_row_says)
+{
+    const char *csv = report_of((struct variant){0}, REPORT_CSV);
+    assert_figure(csv, "gauges,,packages.0.watts", "5.900"); /* 4 for 10.5 s, and 8 for 9.5 s */
+    assert_figure(csv, "gauges,,packages.1.watts", "2.500");
+    assert_figure(csv, "gauges,,machine.watts", "8.400");
+    assert_figure(csv, "gauges,,cores.1.core", "2");
+    assert_figure(csv, "gauges,,cores.1.c7_percent", "60.500");
+    assert_figure(csv, "gauges,,cores.3.c7_percent", "");
+    assert_figure(csv, "gauges,,machine.c7_percent", "60.500");
+    assert_figure(csv, "gauges,,machine.battery_watts", "7.900");
+    assert_figure(csv, "gauges,7,clock_mhz", "1700.000");
+    assert_figure(csv, "gauges,3,clock_mhz", "4000.000");
+    assert_figure(csv, "gauges,,machine.clock_mhz", "4000.000");
+    assert_lacks(csv, "packages.2.");
+    assert_figure(csv, "idle,,platform", "");
+    assert_figure(csv, "perf,,", "");
+}
+
+TEST(the_text_and_the_json_have_them)
+{
+    const char *text = report_of((struct variant){0}, REPORT_TEXT);
+    assert_contains(text, "  power        8.40 W  mean, summed over packages\n"
+                          "  C7            60.5%  mean, averaged over cores\n"
+                          "  battery      7.90 W  mean\n"
+                          "  top clock  4000 MHz  peak, highest of the CPUs\n\n"
+                          "  package   power\n"
+                          "  0        5.90 W\n"
+                          "  1        2.50 W\n");
+    assert_contains(text, "  6         -\n");
+    const char *json = report_of((struct variant){0}, REPORT_JSON);
+    assert_contains(json, "\"package\": 1,\n        \"watts\": 2.500\n");
+    assert_contains(json, "\"core\": 6,\n        \"c7_percent\": null\n");
+}
+
+TEST(a_capture_without_them_has_no_word_of_them)
+{
+    for (enum report_format format = REPORT_TEXT; format <= REPORT_CSV; format++)
+        assert_lacks(report_of((struct variant){.has_no_gauges = true}, format), "auges");
+    assert_lacks(report_of((struct variant){.has_no_gauges = true}, REPORT_OPENMETRICS), "watts");
+    struct bytes file = record((struct variant){.has_no_gauges = true});
+    struct rig rig;
+    rig_open(&rig, &file, 120, 30);
+    assert_lacks(rig_keys(&rig, "8"), "Gauges");
+    rig_close(&rig);
+    ARRAY_FREE(&file);
+}
+
+TEST(what_is_unknown_stays_so)
+{
+    const char *csv = report_of((struct variant){.lacks_package_1 = true}, REPORT_CSV);
+    assert_figure(csv, "gauges,,packages.0.watts", "5.900");
+    assert_figure(csv, "gauges,,packages.1.watts", "");
+    assert_figure(csv, "gauges,,machine.watts", "");
+    assert_lacks(report_of((struct variant){.lacks_package_1 = true}, REPORT_OPENMETRICS),
+                 "waketop_watts");
+
+    struct bytes file = record((struct variant){0});
+    csv = report_capture(&file, (struct span){6 * NS_PER_S, 9 * NS_PER_S}, REPORT_CSV);
+    assert_figure(csv, "gauges,,machine.watts", "6.500");
+    assert_lacks(csv, "battery");
+    ARRAY_FREE(&file);
+
+    struct event_list events = {0};
+    gauge_add(&events, POWER, 0, 0, -1);
+    gauge_add(&events, POWER, 0, 0, 4000.5);
+    gauge_add(&events, POWER, CPU_LIMIT, 0, 1);
+    assert_int_equal(events.count, 2);
+    ARRAY_EACH (event, &events)
+        assert_int_equal(event->gauge.steps, GAUGE_UNKNOWN);
+    ARRAY_FREE(&events);
+}
+
+TEST(a_suspension_has_no_say_and_an_offline_cpu_only_over_its_own)
+{
+    const char *csv = report_of((struct variant){.sleeps = true}, REPORT_CSV);
+    assert_figure(csv, "gauges,,packages.0.watts", "7.600"); /* 4 for 1 s, and 8 for 9 s */
+    csv = report_of((struct variant){.loses_first_cpus = true}, REPORT_CSV);
+    assert_figure(csv, "gauges,,packages.0.watts", "5.900");
+    assert_figure(csv, "gauges,3,clock_mhz", "1300.000");
+}
+
+TEST(a_part_of_a_recording_starts_with_the_values_in_force)
+{
+    struct bytes file = record((struct variant){0});
+    struct bytes part = record_capture(&file, (struct span){10700 * NS_PER_MS, 11200 * NS_PER_MS});
+    const char *csv = report_capture(&part, (struct span){0}, REPORT_CSV);
+    assert_figure(csv, "gauges,,packages.0.watts", "8.000");
+    assert_figure(csv, "gauges,,packages.1.watts", "2.500");
+    ARRAY_FREE(&part);
+    ARRAY_FREE(&file);
+}
+
+static double value_at(struct model *model, enum gauge gauge, int64_t cell_ns, int64_t time_ns)
+{
+    const struct gauge_row *row = gauge_row(gauge);
+    struct gauge_ids ids =
+        gauge_ids_of(model_machine(model), model_figures(model, model->span), row->scope);
+    const struct timeline *timeline =
+        model_timeline(model, round_down(time_ns, cell_ns), cell_ns, 2, true);
+    double value = gauge_joint_value_at(timeline, row, &ids, 0);
+    ARRAY_FREE(&ids);
+    return value;
+}
+
+/* By the length of its cells, a timeline comes from events, from slices or from tallies. */
+TEST(summaries_give_what_the_events_give)
+{
+    struct bytes file = record((struct variant){.is_crowded = true});
+    struct model *model = model_create(&(struct model_settings){.history_bytes = 64 * MIB});
+    assert_true(model_open_index(model, view_of(&file)));
+    assert_true(model->has_listed_gauges);
+    struct chunk summary;
+    assert_true(
+        history_load(&model->history, &model->history.levels[0].items[10].summary, &summary));
+    assert_int_equal(summary_slice_ns(summary), 10 * NS_PER_MS);
+    assert_figure(report_figures(model, model_figures(model, model->span), REPORT_CSV),
+                  "gauges,,machine.watts", "8.400");
+
+    static const int64_t cells_ns[] = {NS_PER_MS, 100 * NS_PER_MS, NS_PER_S, 10 * NS_PER_S};
+    static const double watts_at_10_s[] = {6.5, 6.5, 8.5, 10.3};
+    for (size_t i = 0; i < COUNT_OF(cells_ns); i++) {
+        assert_float_equal(value_at(model, POWER, cells_ns[i], 10 * NS_PER_S), watts_at_10_s[i],
+                           0.01);
+        assert_float_equal(value_at(model, RESIDENCY, cells_ns[i], 10 * NS_PER_S), 60.5, 0.11);
+        assert_float_equal(value_at(model, CLOCK, cells_ns[i], 12 * NS_PER_S), 4000, 0.01);
+        assert_float_equal(value_at(model, BATTERY, cells_ns[i], 0), 7.9, 0.01);
+        assert_true(isnan(value_at(model, BATTERY, cells_ns[i], 10 * NS_PER_S)));
+    }
+    model_destroy(model);
+    ARRAY_FREE(&file);
+}
+
+TEST(the_metrics_have_each_part_and_the_machine)
+{
+    const char *text = report_of((struct variant){0}, REPORT_OPENMETRICS);
+    assert_contains(text, "# HELP waketop_watts What the packages draw.\n"
+                          "# TYPE waketop_watts gauge\nwaketop_watts 8.4\n");
+    assert_contains(text, "waketop_package_watts{package=\"0\"} 5.9\n"
+                          "waketop_package_watts{package=\"1\"} 2.5\n");
+    assert_contains(text, "waketop_c7_ratio 0.605\n");
+    assert_contains(text, "waketop_core_c7_ratio{core=\"4\"} 0.305\n#");
+    assert_contains(text, "waketop_battery_watts 7.9\n");
+    assert_contains(text, "waketop_cpu_clock_hertz{cpu=\"3\"} 4000000000\n");
+}
+
+static struct value tree_of(struct variant variant)
+{
+    struct bytes file = record(variant);
+    struct model *model = model_create(&(struct model_settings){0});
+    read_capture(&file, (struct chunk_sink){model_take, model});
+    struct value tree = report_tree(
+        &(struct report){.model = model, .figures = model_totals(model), .kind = "wtr"});
+    model_destroy(model);
+    ARRAY_FREE(&file);
+    return tree;
+}
+
+/* What `diff --fail-if CONDITION` prints. It lasts until the next call. */
+static const char *diff_of(struct variant before, struct variant after, const char *condition)
+{
+    static struct bytes text;
+    struct value trees[SIDE_COUNT] = {tree_of(before), tree_of(after)};
+    struct comparison comparison = {.names = {"a", "b"},
+                                    .reports = {&trees[BEFORE], &trees[AFTER]}};
+    struct threshold threshold;
+    assert_true(condition_parse_threshold(condition, &threshold, &(struct fault){0}));
+    comparison_make(&comparison);
+    comparison_judge(&comparison, threshold);
+    text.count = 0;
+    comparison_output_print(&comparison, &text);
+    comparison_free(&comparison);
+    value_free(&trees[BEFORE]);
+    value_free(&trees[AFTER]);
+    return (const char *)text.items;
+}
+
+TEST(diff_compares_and_judges_them)
+{
+    const struct variant usual = {0}, worse = {.more_watts = 1};
+    const char *text = diff_of(usual, worse, "watts>+10%");
+    assert_contains(text, "  power   the machine  8.40 W  9.40 W  +1.00 W  +12%\n");
+    assert_contains(text, "  power   package 0    5.90 W  6.90 W  +1.00 W  +17%\n");
+    assert_contains(text, "FAILED watts>+10%: power went from 8.40 W to 9.40 W\n");
+    assert_contains(diff_of(usual, worse, "watts>+15%"), "ok watts>+15%");
+    assert_contains(diff_of(usual, worse, "watts>+0.9W"), "FAILED");
+    assert_contains(diff_of(usual, worse, "watts>+1.1W"), "ok watts");
+    assert_contains(diff_of(usual, worse, "c7>+1%"), "ok c7>+1%: no change");
+    assert_contains(diff_of((struct variant){.loses_first_cpus = true}, usual, "clock>+2000MHz"),
+                    "FAILED clock>+2000MHz: top clock went from 1700 MHz to 4000 MHz");
+
+    text = diff_of(usual, (struct variant){.lacks_package_1 = true}, "watts>+10%");
+    assert_contains(text, "power by package: 1 of 2 rows only before");
+    assert_contains(text, "UNKNOWN watts>+10%");
+    assert_contains(diff_of((struct variant){.has_no_gauges = true}, usual, "battery>+1W"),
+                    "all gauges figures: only after");
+
+    struct fault fault = {0};
+    assert_false(condition_parse_threshold("watts>+1", &(struct threshold){0}, &fault));
+    assert_contains(fault.text, "write it like 'watts>+10%' or 'watts>+5W'");
+}
+
+static void append_text(void *all, const struct bytes *text)
+{
+    bytes_put(all, text->items, text->count);
+}
+
+static struct bytes export_of(enum export_format format)
+{
+    struct bytes file = record((struct variant){0}), text = {0};
+    struct exporter *exporter = export_create(
+        &(struct export_settings){.format = format, .write = append_text, .context = &text});
+    read_capture(&file, (struct chunk_sink){export_take, exporter});
+    assert_true(export_finish(exporter, &(struct fault){0}));
+    export_destroy(exporter);
+    bytes_put_u8(&text, 0);
+    ARRAY_FREE(&file);
+    return text;
+}
+
+TEST(both_exports_have_them)
+{
+    struct bytes lines = export_of(EXPORT_JSONL), trace = export_of(EXPORT_TRACE_EVENT);
+    const char *text = (const char *)lines.items;
+    assert_contains(text, "{\"time_ns\":10500000000,\"cpu\":null,\"kind\":\"gauge\",\"lane\":"
+                          "\"platform\",\"gauge\":\"watts\",\"package\":0,\"value\":8,\"unit\":"
+                          "\"watts\"}\n");
+    assert_contains(text, "\"gauge\":\"c7\",\"core\":4,\"value\":30.5,\"unit\":\"percent\"}");
+    assert_contains(text, "\"gauge\":\"battery\",\"value\":null,");
+    assert_contains(text, "\"cpu\":3,\"kind\":\"gauge\",\"gauge\":\"clock\",\"value\":4000,");
+
+    text = (const char *)trace.items;
+    assert_contains(text, "10500000.000,\"name\":\"package 0 power W\",\"args\":{\"value\":8}");
+    assert_contains(text, "\"package 1 power W\",\"args\":{\"value\":2.5}");
+    assert_contains(text, "\"core 4 C7 %\",\"args\":{\"value\":30.5}");
+    assert_contains(text, "\"machine battery W\",\"args\":{\"value\":7.9}");
+    assert_contains(text, "\"CPU 3 top clock MHz\",\"args\":{\"value\":4000}");
+    assert_lacks(text, "battery W\",\"args\":{\"value\":0}");
+    assert_lacks(text, "platform");
+    ARRAY_FREE(&lines);
+    ARRAY_FREE(&trace);
+}
+
+TEST(the_screen_has_a_timeline_and_a_value_for_each)
+{
+    struct bytes file = record((struct variant){0});
+    struct rig rig;
+    rig_open(&rig, &file, 120, 18);
+    assert_lacks(rig_screen(&rig), "platform");
+    assert_matches_file(rig_keys(&rig, "8 Down Down Down Enter"), "gauges-120x18.txt");
+    const char *text = rig_keys(&rig, "/ 1 Enter");
+    assert_contains(text, "package 1");
+    assert_lacks(text, "package 0");
+    rig_keys(&rig, "Esc");
+    for (rig.grid.width = 1; rig.grid.width < 140; rig.grid.width += 3)
+        for (rig.grid.height = 1; rig.grid.height < 12; rig.grid.height++)
+            rig_screen(&rig);
+    rig_close(&rig);
+    ARRAY_FREE(&file);
+}
+
+/* As a later version's gauge would be, or one that a damaged file puts on the wrong lane. */
+TEST(a_value_that_fits_no_row_is_passed_over)
+{
+    assert_non_null(gauge_row_at((struct gauge_place){CPU_PLATFORM, gauge_series(POWER, 1)}));
+    assert_null(gauge_row_at((struct gauge_place){CPU_PLATFORM, gauge_series(199, 1)}));
+    assert_null(gauge_row_at((struct gauge_place){0, POWER}));
+    assert_null(gauge_row_at((struct gauge_place){CPU_PLATFORM, gauge_series(POWER, CPU_LIMIT)}));
+    assert_null(gauge_row_at((struct gauge_place){CPU_PLATFORM, gauge_series(BATTERY, 1)}));
+    assert_null(gauge_row_at((struct gauge_place){CPU_PLATFORM, CLOCK}));
+    assert_null(gauge_row_at((struct gauge_place){3, gauge_series(CLOCK, 3)}));
+    assert_null(gauge_row_at((struct gauge_place){LANE_MEMORY, BATTERY}));
+}
+
+RUN_TESTS(T(each_scope_is_counted_once_and_combined_as_its_row_says),
+          T(the_text_and_the_json_have_them), T(a_capture_without_them_has_no_word_of_them),
+          T(what_is_unknown_stays_so),
+          T(a_suspension_has_no_say_and_an_offline_cpu_only_over_its_own),
+          T(a_part_of_a_recording_starts_with_the_values_in_force),
+          T(summaries_give_what_the_events_give), T(the_metrics_have_each_part_and_the_machine),
+          T(diff_compares_and_judges_them), T(both_exports_have_them),
+          T(the_screen_has_a_timeline_and_a_value_for_each),
+          T(a_value_that_fits_no_row_is_passed_over))

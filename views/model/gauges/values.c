@@ -1,0 +1,152 @@
+#include "views/model/gauges/values.h"
+
+#include <math.h>
+
+static void add_id(struct gauge_ids *ids, int64_t id)
+{
+    size_t at = ARRAY_POSITION(ids, id);
+    if (id >= 0 && (at == ids->count || ids->items[at] != id))
+        *ARRAY_INSERT(ids, at) = id;
+}
+
+/* Negative when it is not known. */
+static int64_t id_in(const struct processor *processor, enum gauge_scope scope)
+{
+    switch (scope) {
+    case SCOPE_CPU: return processor->cpu;
+    case SCOPE_CORE: return (int64_t)processor->place.core - 1;
+    case SCOPE_PACKAGE: return (int64_t)processor->place.package - 1;
+    default: return 0;
+    }
+}
+
+struct gauge_ids gauge_ids_of(const struct machine *machine, const struct figures *figures,
+                              enum gauge_scope scope)
+{
+    struct gauge_ids ids = {0};
+    struct tally_range shared = figures_range(figures, CPU_PLATFORM, TALLY_GAUGE);
+    ARRAY_EACH (processor, &machine->cpus)
+        add_id(&ids, id_in(processor, scope));
+    ARRAY_EACH (tally, &shared) {
+        struct gauge_place place = {CPU_PLATFORM, tally_id(tally)};
+        const struct gauge_row *row = gauge_row_at(place);
+        if (row && row->scope == scope)
+            add_id(&ids, gauge_id_at(place));
+    }
+    return ids;
+}
+
+bool gauge_is_in(const struct figures *figures, const struct gauge_row *row)
+{
+    ARRAY_EACH (lane, &figures->lanes) {
+        struct tally_range range = figures_range(figures, (unsigned)lane->cpu, TALLY_GAUGE);
+        ARRAY_EACH (tally, &range)
+            if (gauge_of_series(tally_id(tally)) == row->gauge &&
+                gauge_row_at((struct gauge_place){(unsigned)lane->cpu, tally_id(tally)}))
+                return true;
+    }
+    return false;
+}
+
+bool gauge_has_any_listed(const struct figures *figures)
+{
+    GAUGE_EACH (row)
+        if (row->home == HOME_GAUGES && gauge_is_in(figures, row))
+            return true;
+    return false;
+}
+
+static struct tally tally_of(const struct figures *figures, const struct gauge_row *row, int64_t id)
+{
+    if (id >= CPU_LIMIT)
+        return (struct tally){0};
+    struct gauge_place place = gauge_place_of(row, (unsigned)id);
+    return figures_get(figures, place.lane, TALLY_GAUGE, place.series);
+}
+
+static double mean_steps(struct tally tally)
+{
+    return tally.count ? (double)tally.sum / (double)tally.count : (double)NAN;
+}
+
+static double steps_of(const struct gauge_row *row, struct tally tally)
+{
+    return row->over_time == OVER_TIME_PEAK && tally.count ? (double)tally.max : mean_steps(tally);
+}
+
+double gauge_mean_of(const struct figures *figures, unsigned cpu, enum gauge gauge)
+{
+    return mean_steps(figures_get(figures, cpu, TALLY_GAUGE, gauge));
+}
+
+double gauge_value(const struct figures *figures, const struct gauge_row *row, unsigned id)
+{
+    return gauge_in_unit(row, steps_of(row, tally_of(figures, row, id)));
+}
+
+struct joint {
+    double sum, max, weighed_sum, weight;
+    bool lacks_any;
+};
+
+/* In a mean, each counts by the time for which it was known. */
+static void join(struct joint *joint, double steps, double known_time)
+{
+    if (is_unknown(steps)) {
+        joint->lacks_any = true;
+        return;
+    }
+    joint->sum += steps;
+    joint->max = MAX(joint->max, steps);
+    joint->weighed_sum += steps * known_time;
+    joint->weight += known_time;
+}
+
+static double joint_value(const struct gauge_row *row, struct joint joint)
+{
+    if (joint.weight <= 0 || (row->across == ACROSS_SUM && joint.lacks_any))
+        return NAN;
+    return gauge_in_unit(row, row->across == ACROSS_SUM   ? joint.sum
+                              : row->across == ACROSS_MAX ? joint.max
+                                                          : joint.weighed_sum / joint.weight);
+}
+
+double gauge_joint_value(const struct figures *figures, const struct gauge_row *row,
+                         const struct gauge_ids *ids)
+{
+    struct joint joint = {0};
+    ARRAY_EACH (id, ids) {
+        struct tally tally = tally_of(figures, row, *id);
+        join(&joint, steps_of(row, tally), (double)tally.count);
+    }
+    return joint_value(row, joint);
+}
+
+double gauge_joint_peak(const struct figures *figures, const struct gauge_row *row,
+                        const struct gauge_ids *ids)
+{
+    struct joint joint = {0};
+    ARRAY_EACH (id, ids)
+        join(&joint, (double)tally_of(figures, row, *id).max, 1);
+    return gauge_in_unit(row, row->across == ACROSS_SUM ? joint.sum : joint.max);
+}
+
+static struct gauge_cell cell_of(const struct timeline *timeline, const struct gauge_row *row,
+                                 int64_t id, size_t column)
+{
+    if (id >= CPU_LIMIT)
+        return (struct gauge_cell){0};
+    struct gauge_place place = gauge_place_of(row, (unsigned)id);
+    return timeline_gauge(timeline, place.lane, place.series)[column];
+}
+
+double gauge_joint_value_at(const struct timeline *timeline, const struct gauge_row *row,
+                            const struct gauge_ids *ids, size_t column)
+{
+    struct joint joint = {0};
+    ARRAY_EACH (id, ids) {
+        struct gauge_cell cell = cell_of(timeline, row, *id, column);
+        join(&joint, gauge_cell_steps(row, &cell), cell.known);
+    }
+    return joint_value(row, joint);
+}
