@@ -251,7 +251,8 @@ __attribute__((flatten)) void ledger_settle(struct ledger *ledger, int64_t until
         size_t ahead = i + PREFETCH_LEAD_CALLS;
         if (i % PREFETCH_CALLS == 0 && ahead < due)
             prefetch_groups(ledger, calls + ahead, MIN(due - ahead, PREFETCH_CALLS));
-        if (calls[i].kind <= CALL_REALLOCATE && calls[i].stack < STACK_NONE)
+        if ((calls[i].kind == CALL_ALLOCATE || calls[i].kind == CALL_REALLOCATE) &&
+            calls[i].stack < STACK_NONE)
             calls[i].stack = stack_of(calls, due, i);
         if (calls[i].kind != CALL_STACK)
             ledger_apply(ledger, &calls[i]);

@@ -30,7 +30,7 @@ struct run {
 
 static inline bool is_gap(unsigned kind)
 {
-    return kind >= RUN_OVERFLOW && kind <= RUN_ERROR;
+    return kind == RUN_OVERFLOW || kind == RUN_MISSING_CODE || kind == RUN_ERROR;
 }
 
 struct pt_decoder_settings {

@@ -22,12 +22,12 @@ static bool is_allocator(const struct code_name *name)
     static const char *const functions[] = {
         "malloc",   "calloc", "realloc",  "reallocarray", "mmap",         "mmap64",        "__mmap",
         "__mmap64", "mremap", "__mremap", "_malloc_base", "_calloc_base", "_realloc_base", NULL};
-    static const char *const families[] = {
+    static const char *const prefixes[] = {
         "operator new", "je_",      "_rjem_",    "tcmalloc::", "tc_malloc",  "tc_calloc",
         "tc_realloc",   "tc_new",   "mi_malloc", "mi_calloc",  "mi_realloc", "mi_zalloc",
         "mi_new",       "mi_heap_", "_mi_",      NULL};
     return text_is_among(name->module, modules) || begins_with_any(name->module, libraries) ||
-           text_is_among(name->text, functions) || begins_with_any(name->text, families);
+           text_is_among(name->text, functions) || begins_with_any(name->text, prefixes);
 }
 
 static void drop_allocator(struct call_stack *stack)

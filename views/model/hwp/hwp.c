@@ -248,18 +248,18 @@ size_t hwp_newest_changes(struct model *model, unsigned cpu, int64_t end_ns,
     return count;
 }
 
-static void put_share(struct concurrency *concurrency, uint32_t busy, uint64_t amount)
+static void put_share(struct concurrency *concurrency, uint32_t busy, uint64_t weight)
 {
     while (concurrency->percents.count <= MIN(busy, CPU_LIMIT))
         *ARRAY_PUSH(&concurrency->percents) = 0;
-    concurrency->percents.items[MIN(busy, CPU_LIMIT)] += (double)amount;
+    concurrency->percents.items[MIN(busy, CPU_LIMIT)] += (double)weight;
 }
 
 static struct concurrency normalized(struct concurrency concurrency)
 {
     double total = 0;
-    ARRAY_EACH (amount, &concurrency.percents)
-        total += *amount;
+    ARRAY_EACH (weight, &concurrency.percents)
+        total += *weight;
     concurrency.percents.count = total > 0 ? concurrency.percents.count : 0;
     concurrency.mean = total > 0 ? 0 : (double)NAN;
     for (size_t busy = 0; busy < concurrency.percents.count; busy++) {
