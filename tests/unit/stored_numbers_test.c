@@ -16,8 +16,9 @@
 #pragma GCC diagnostic error "-Wswitch"
 #pragma GCC diagnostic ignored "-Wimplicit-fallthrough"
 
-/* Starts at the case of `first`, and falls through all the others. */
-#define EACH_VALUE(type, first) switch ((type)(first))
+/* Starts at the case of `first`, and falls through all the others. A switch on a constant would not
+ * be checked for missing cases. */
+#define EACH_VALUE(type, first) switch ((volatile type){first})
 /* clang-format off */
 #define IS(name, number) case name: check_number(#name, name, number)
 #define NOT_STORED(name) case name: (void)0
