@@ -18,7 +18,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a field's place assum
 #define CPU_FACT (KIND_FACT | KIND_OF_ONE_CPU)
 
 /* New fields go at the end of a list: an older reader steps over them. */
-const struct schema event_schemas[EVENT_KIND_LIMIT] = {
+const struct schema event_schemas[UINT8_MAX + 1] = {
     [EVENT_CPU_STATE] = {"cpu_state", CHAIN_LINK | KIND_SETS_ACTIVITY, .fields = {
         NUMBER(cpu_state.activity)}},
     [EVENT_IDLE_ENTER] = {"idle_enter", CHAIN_LINK | KIND_SETS_ACTIVITY, .fields = {

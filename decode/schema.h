@@ -36,11 +36,12 @@ struct schema {
     struct field fields[FIELD_LIMIT + 1];
 };
 
-extern const struct schema event_schemas[EVENT_KIND_LIMIT];
+/* It has a place for any byte, so that a look-up for each event needs no check. */
+extern const struct schema event_schemas[UINT8_MAX + 1];
 
 static inline const struct schema *schema_of(unsigned kind)
 {
-    return &event_schemas[kind < EVENT_KIND_LIMIT ? kind : 0];
+    return &event_schemas[(uint8_t)kind];
 }
 
 static inline bool kind_is(unsigned kind, enum kind_trait trait)

@@ -184,38 +184,39 @@ static void add_details(struct figures *figures, const struct track *track, stru
     }
 }
 
-/* Stretches of one series come in runs, each of which is added up before it is filed. */
+/* Each series is added up in its slot, until another needs that. */
 struct gauge_sums {
     struct lane_tallies filed;
-    struct tally run;
+    struct tally slots[GAUGE_SLOT_COUNT];
 };
 
-static void file_run(struct gauge_sums *sums)
+static __attribute__((cold, noinline)) void file_slot(struct gauge_sums *sums, struct tally *slot,
+                                                      int64_t next_key)
 {
-    if (sums->run.key)
-        figures_add_tally(&sums->filed, sums->run);
-    sums->run = (struct tally){0};
+    if (slot->key)
+        figures_add_tally(&sums->filed, *slot);
+    *slot = (struct tally){.key = next_key};
 }
 
 /* Whole microseconds are counted by their boundaries, so that parts add up exactly. */
 static void add_stretch(void *context, const struct gauge_stretch *stretch)
 {
     struct gauge_sums *sums = context;
-    int64_t key = tally_key(TALLY_GAUGE, stretch->series);
+    struct tally *slot = &sums->slots[gauge_slot(stretch->series)];
+    if (slot->key != tally_key(TALLY_GAUGE, stretch->series))
+        file_slot(sums, slot, tally_key(TALLY_GAUGE, stretch->series));
     uint64_t length_us =
         (uint64_t)(stretch->span.to_ns / NS_PER_US - stretch->span.from_ns / NS_PER_US);
-    if (sums->run.key != key)
-        file_run(sums);
-    sums->run.key = key;
-    tally_add(&sums->run, (struct tally){0, stretch->is_extra ? 0 : length_us,
-                                         stretch->steps * length_us, stretch->steps});
+    tally_add(slot, (struct tally){0, stretch->is_extra ? 0 : length_us, stretch->steps * length_us,
+                                   stretch->steps});
 }
 
 static void add_gauges(struct lane_tallies *lane, const struct track *track, struct span span)
 {
     struct gauge_sums sums = {0};
     gauges_read(track, span, span.from_ns, (struct gauge_sink){add_stretch, &sums});
-    file_run(&sums);
+    for (size_t i = 0; i < GAUGE_SLOT_COUNT; i++)
+        file_slot(&sums, &sums.slots[i], 0);
     ARRAY_EACH (tally, &sums.filed.tallies)
         if (tally->count > 0)
             figures_add_tally(lane, *tally);

@@ -59,18 +59,18 @@ const struct gauge_cell *timeline_gauge(const struct timeline *timeline, int64_t
     return timeline->gauge_cells.items + (found ? timeline->gauge_lines.items[at].first : 0);
 }
 
-/* Finds or makes them; NULL for a place that is no gauge's. Making some may move the others. */
-static struct gauge_cell *cells_to_paint(struct timeline *timeline, struct gauge_place place)
+/* Where its cells start, once they are found or made. Zero for a place that is no gauge's. */
+static size_t line_to_paint(struct timeline *timeline, struct gauge_place place)
 {
     int64_t key = (int64_t)place.lane << 32 | place.series;
     size_t at = ARRAY_POSITION(&timeline->gauge_lines, key);
     if (at == timeline->gauge_lines.count || timeline->gauge_lines.items[at].key != key) {
         if (!gauge_row_at(place))
-            return NULL;
+            return 0;
         struct gauge_line line = {key, add_blank_line(timeline)};
         *ARRAY_INSERT(&timeline->gauge_lines, at) = line;
     }
-    return timeline->gauge_cells.items + timeline->gauge_lines.items[at].first;
+    return timeline->gauge_lines.items[at].first;
 }
 
 static void spread(const struct timeline *timeline, struct gauge_cell *cells, struct span span,
@@ -91,17 +91,19 @@ static void spread(const struct timeline *timeline, struct gauge_cell *cells, st
 void timeline_paint_gauge(struct timeline *timeline, struct gauge_place place, struct span span,
                           struct gauge_cell cell)
 {
-    struct gauge_cell *cells = cells_to_paint(timeline, place);
-    if (cells)
-        spread(timeline, cells, span, cell);
+    size_t first = line_to_paint(timeline, place);
+    if (first)
+        spread(timeline, timeline->gauge_cells.items + first, span, cell);
 }
 
-/* The line and the cell that were last painted are most often the next ones too. */
 struct gauge_painter {
     struct timeline *timeline;
-    struct gauge_place place;
-    struct gauge_cell *cells;
-    size_t index;
+    unsigned lane;
+    struct painted_line {
+        uint32_t series;
+        size_t first;
+    } lines[GAUGE_SLOT_COUNT];
+    size_t index; /* of the cell last painted, which is most often the next one too */
     struct span cell;
 };
 
@@ -109,19 +111,21 @@ static void paint_stretch(void *context, const struct gauge_stretch *stretch)
 {
     struct gauge_painter *painter = context;
     struct timeline *timeline = painter->timeline;
-    float steps = (float)stretch->steps;
-    if (!painter->cells || painter->place.series != stretch->series) {
-        painter->place.series = stretch->series;
-        painter->cells = cells_to_paint(timeline, painter->place);
+    struct painted_line *line = &painter->lines[gauge_slot(stretch->series)];
+    if (!line->first || line->series != stretch->series) {
+        line->series = stretch->series;
+        line->first = line_to_paint(timeline, (struct gauge_place){painter->lane, line->series});
     }
-    if (!painter->cells)
+    if (!line->first)
         return;
+    struct gauge_cell *cells = timeline->gauge_cells.items + line->first;
+    float steps = (float)stretch->steps;
     if (stretch->is_extra && span_contains(painter->cell, stretch->span)) {
-        painter->cells[painter->index].integral +=
+        cells[painter->index].integral +=
             (float)span_length_ns(stretch->span) / (float)timeline->cell_ns * steps;
         return;
     }
-    spread(timeline, painter->cells, stretch->span,
+    spread(timeline, cells, stretch->span,
            (struct gauge_cell){!stretch->is_extra, steps, stretch->is_extra ? 0 : steps});
     int64_t index = (stretch->span.to_ns - 1 - timeline->start_ns) / timeline->cell_ns;
     int64_t from_ns = timeline->start_ns + index * timeline->cell_ns;
@@ -180,7 +184,7 @@ void timeline_add_tracks(struct timeline *timeline, const struct tracks *tracks)
             continue;
         if (track->has_samples)
             add_samples(timeline, row, track->events);
-        struct gauge_painter painter = {timeline, .place.lane = (unsigned)track->cpu};
+        struct gauge_painter painter = {timeline, .lane = (unsigned)track->cpu};
         if (timeline->has_gauges)
             gauges_read(track, span, timeline->start_ns,
                         (struct gauge_sink){paint_stretch, &painter});

@@ -14,7 +14,8 @@ struct reader_state {
     int64_t earliest_ns;
     struct gauge_sink sink;
     bool is_offline, has_interrupts, has_silence;
-    ARRAY(struct held) held; /* by series */
+    ARRAY(struct held) held;        /* by series */
+    size_t hints[GAUGE_SLOT_COUNT]; /* places in that; each is checked */
     bool restrains[MEASURE_COUNT];
 };
 
@@ -58,7 +59,7 @@ static void give_utility(const struct reader_state *state, const struct event *e
 }
 
 /* Ends the stretch, and begins another of the same value. */
-static void release(const struct reader_state *state, struct held *held, int64_t time_ns)
+static inline void release(const struct reader_state *state, struct held *held, int64_t time_ns)
 {
     if (held->steps != GAUGE_UNKNOWN && !state->is_offline)
         give(state, (struct gauge_stretch){
@@ -72,12 +73,22 @@ static void release_all(const struct reader_state *state, int64_t time_ns)
         release(state, held, time_ns);
 }
 
-static void hold(struct reader_state *state, uint32_t series, int64_t time_ns, uint32_t steps)
+static __attribute__((cold, noinline)) size_t find_or_add(struct reader_state *state,
+                                                          uint32_t series)
 {
     size_t at = ARRAY_POSITION(&state->held, series);
     if (at == state->held.count || state->held.items[at].series != series)
-        *ARRAY_INSERT(&state->held, at) = (struct held){series, time_ns, GAUGE_UNKNOWN};
-    struct held *held = &state->held.items[at];
+        *ARRAY_INSERT(&state->held, at) = (struct held){series, 0, GAUGE_UNKNOWN};
+    return at;
+}
+
+static inline void hold(struct reader_state *state, uint32_t series, int64_t time_ns,
+                        uint32_t steps)
+{
+    size_t *hint = &state->hints[gauge_slot(series)];
+    if (*hint >= state->held.count || state->held.items[*hint].series != series)
+        *hint = find_or_add(state, series);
+    struct held *held = &state->held.items[*hint];
     steps = steps == GAUGE_UNKNOWN ? steps : MIN(steps, GAUGE_STEP_LIMIT);
     if (held->steps == steps)
         return;

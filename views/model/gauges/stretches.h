@@ -13,6 +13,14 @@ struct gauge_stretch {
     bool is_extra; /* it adds to a stretch that covers the same time */
 };
 
+/* A lane's series take turns, so whoever looks them up keeps the latest in so many slots. */
+enum { GAUGE_SLOT_COUNT = 16 };
+
+static inline unsigned gauge_slot(uint32_t series)
+{
+    return series % GAUGE_SLOT_COUNT;
+}
+
 struct gauge_sink {
     void (*take)(void *context, const struct gauge_stretch *stretch);
     void *context;
