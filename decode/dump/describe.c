@@ -18,7 +18,7 @@ void dump_put_ip(struct bytes *facts, const struct dump *dump, enum dump_item it
     const struct module *module = dump_module_at(dump, ip);
     char text[160] = "";
     if (module && module_name(module)[0])
-        address_spell(text, sizeof text, module_name(module), ip - module->base);
+        address_format(text, sizeof text, module_name(module), ip - module->base);
     dump_put_item(facts, item, cpu, index, ip, text);
 }
 

@@ -35,4 +35,4 @@ static inline bool is_kernel_address(uint64_t address)
 }
 
 /* "libc.so.6+0x2724a", or with an empty name "0x2724a". A long name is cut, never the offset. */
-void address_spell(char *text, size_t size, const char *name, uint64_t offset);
+void address_format(char *text, size_t size, const char *name, uint64_t offset);

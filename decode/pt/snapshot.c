@@ -189,12 +189,12 @@ struct place_name pt_snapshot_name(const struct pt_snapshot *snapshot, uint64_t 
     if (name && address == function->address)
         text_copy(place.text, sizeof place.text - ADDRESS_OFFSET_BYTES, name);
     else if (name)
-        address_spell(place.text, sizeof place.text, name, address - function->address);
+        address_format(place.text, sizeof place.text, name, address - function->address);
     else if (module)
-        address_spell(place.text, sizeof place.text, pt_module_name(module).text,
-                      address - module->base + module->file_offset);
+        address_format(place.text, sizeof place.text, pt_module_name(module).text,
+                       address - module->base + module->file_offset);
     else
-        address_spell(place.text, sizeof place.text, "", address);
+        address_format(place.text, sizeof place.text, "", address);
     return place;
 }
 

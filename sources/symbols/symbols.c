@@ -29,10 +29,10 @@ struct symbol_jobs {
 
 struct symbols {
     /* The caller's own. */
-    ARRAY(struct asked {
+    ARRAY(struct requested_addresses {
         int64_t pid;
         struct id_map addresses;
-    }) asked;
+    }) requested;
     uv_thread_t thread;
     bool has_thread;
 
@@ -174,20 +174,20 @@ void symbols_add_module(struct symbols *symbols, uint32_t pid, const struct modu
 
 void symbols_forget(struct symbols *symbols, uint32_t pid)
 {
-    size_t at = ARRAY_POSITION(&symbols->asked, pid);
-    if (at < symbols->asked.count && symbols->asked.items[at].pid == pid) {
-        id_map_free(&symbols->asked.items[at].addresses);
-        ARRAY_REMOVE(&symbols->asked, at, 1);
+    size_t at = ARRAY_POSITION(&symbols->requested, pid);
+    if (at < symbols->requested.count && symbols->requested.items[at].pid == pid) {
+        id_map_free(&symbols->requested.items[at].addresses);
+        ARRAY_REMOVE(&symbols->requested, at, 1);
     }
     send_request(symbols, (struct symbol_job){.kind = JOB_FORGET, .pid = pid});
 }
 
 void symbols_request(struct symbols *symbols, uint32_t pid, uint64_t address)
 {
-    size_t at = ARRAY_POSITION(&symbols->asked, pid);
-    if (at == symbols->asked.count || symbols->asked.items[at].pid != pid)
-        ARRAY_INSERT(&symbols->asked, at)->pid = pid;
-    struct id_map *addresses = &symbols->asked.items[at].addresses;
+    size_t at = ARRAY_POSITION(&symbols->requested, pid);
+    if (at == symbols->requested.count || symbols->requested.items[at].pid != pid)
+        ARRAY_INSERT(&symbols->requested, at)->pid = pid;
+    struct id_map *addresses = &symbols->requested.items[at].addresses;
     if (id_map_get(addresses, address))
         return;
     id_map_put(addresses, address, true);
@@ -258,9 +258,9 @@ bool symbols_find_member(struct symbols *symbols, const struct module *module, c
 
 void symbols_close(struct symbols *symbols)
 {
-    ARRAY_EACH (asked, &symbols->asked)
-        id_map_free(&asked->addresses);
-    ARRAY_FREE(&symbols->asked);
+    ARRAY_EACH (requested, &symbols->requested)
+        id_map_free(&requested->addresses);
+    ARRAY_FREE(&symbols->requested);
 
     uv_mutex_lock(&symbols->lock);
     symbols->closing = true;

@@ -90,11 +90,11 @@ TEST(a_minidumps_module_names_its_pdb)
 TEST(a_long_name_is_cut_and_its_offset_is_not)
 {
     char text[32];
-    address_spell(text, sizeof text, "a.so", 0x1c);
+    address_format(text, sizeof text, "a.so", 0x1c);
     assert_string_equal(text, "a.so+0x1c");
-    address_spell(text, sizeof text, "", 0x1c);
+    address_format(text, sizeof text, "", 0x1c);
     assert_string_equal(text, "0x1c");
-    address_spell(text, sizeof text, "libsomething_long.so", UINT64_MAX);
+    address_format(text, sizeof text, "libsomething_long.so", UINT64_MAX);
     assert_string_equal(text, "libsome+0xffffffffffffffff");
 }
 

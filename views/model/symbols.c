@@ -32,6 +32,6 @@ void symbol_name_of(const struct fact_table *facts, uint32_t pid, uint64_t addre
     }
     name->has_function = name->text[0] != '\0';
     if (!name->has_function)
-        address_spell(name->text, sizeof name->text, name->module,
-                      name->module[0] ? offset : address);
+        address_format(name->text, sizeof name->text, name->module,
+                       name->module[0] ? offset : address);
 }

@@ -43,8 +43,8 @@ struct routine_name routine_named(const struct model *model, uint32_t id)
         !text_equal_ignoring_case(image->text, code.module)) { /* another driver took its place */
         text_copy(code.module, sizeof code.module, image->text);
         code.has_function = false;
-        address_spell(code.text, sizeof code.text, code.module,
-                      key.routine.address - image->event.image.base);
+        address_format(code.text, sizeof code.text, code.module,
+                       key.routine.address - image->event.image.base);
     }
     bool has_module = code.module[0] && strcmp(code.module, "kernel") != 0;
     text_copy(name.module, sizeof name.module, has_module ? code.module : code.text);
