@@ -120,6 +120,12 @@ class Links(unittest.TestCase):
                         self.assertIn(anchor, [re.sub(r"[^\w-]", "", text.lower().replace(" ", "-"))
                                                for text in headings])
 
+    def test_each_path_into_the_source_exists(self):
+        text = "".join(page.read_text() for page in DOCS.glob("*.md"))
+        paths = set(re.findall(r"`((?:decode|sources|views|tui|tests|docs)/[a-z0-9_./*-]*)`", text))
+        self.assertIn("decode/schema.c", paths)
+        self.assertEqual([path for path in paths if not any(support.ROOT.glob(path))], [])
+
 
 class Completion:
     """A subclass gives its shell, and the line that sets that up."""
