@@ -1,27 +1,17 @@
 #include "decode/pt/seek.h"
 
-#include <ctype.h>
+#include "decode/support/text.h"
+
 #include <inttypes.h>
 #include <stdio.h>
-
-bool seek_text_holds(const char *text, const char *part)
-{
-    for (;; text++) {
-        size_t same = 0;
-        while (part[same] && tolower((uint8_t)text[same]) == tolower((uint8_t)part[same]))
-            same++;
-        if (!part[same] || !*text)
-            return !part[same];
-    }
-}
 
 static bool row_holds(struct flow *flow, struct spot spot, const char *part)
 {
     struct flow_row row = flow_row(flow, spot);
     char address[24];
     snprintf(address, sizeof address, "0x%" PRIx64, row.address);
-    bool is_hex = strlen(part) >= 4 && seek_text_holds(address, part);
-    return is_hex || seek_text_holds(flow_row_text(flow->snapshot, &row).text, part);
+    bool is_hex = strlen(part) >= 4 && text_contains_ignoring_case(address, part);
+    return is_hex || text_contains_ignoring_case(flow_row_text(flow->snapshot, &row).text, part);
 }
 
 static bool enters_function(const struct pt_snapshot *snapshot, const struct run *run,
@@ -30,7 +20,7 @@ static bool enters_function(const struct pt_snapshot *snapshot, const struct run
     const struct image_function *function = pt_snapshot_function_at(snapshot, run->address);
     return (run->kind == RUN_CODE || run->kind == RUN_TARGET) && function &&
            function->address == run->address &&
-           seek_text_holds(pt_snapshot_name(snapshot, run->address).text, part);
+           text_contains_ignoring_case(pt_snapshot_name(snapshot, run->address).text, part);
 }
 
 static enum seek_state step(struct seek *seek, struct flow *flow)

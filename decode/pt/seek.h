@@ -30,6 +30,3 @@ struct seek {
 
 /* Looks at up to `steps` runs, or for SEEK_TEXT rows. */
 void seek_advance(struct seek *seek, struct flow *flow, size_t steps);
-
-/* Whatever the case of ASCII letters. */
-bool seek_text_holds(const char *text, const char *part);

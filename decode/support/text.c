@@ -136,11 +136,27 @@ static int lower(char letter)
     return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
 }
 
-bool text_equal_ignoring_case(const char *a, const char *b)
+int text_compare_ignoring_case(const char *a, const char *b)
 {
     for (; *a && lower(*a) == lower(*b); a++)
         b++;
-    return lower(*a) == lower(*b);
+    return ORDER((uint8_t)lower(*a), (uint8_t)lower(*b));
+}
+
+bool text_equal_ignoring_case(const char *a, const char *b)
+{
+    return text_compare_ignoring_case(a, b) == 0;
+}
+
+bool text_contains_ignoring_case(const char *text, const char *part)
+{
+    for (;; text++) {
+        size_t same = 0;
+        while (part[same] && lower(text[same]) == lower(part[same]))
+            same++;
+        if (!part[same] || !*text)
+            return !part[same];
+    }
 }
 
 bool text_is_among(const char *text, const char *const *list)

@@ -28,6 +28,10 @@ const char *text_base_name(const char *path);
 bool text_starts_with(const char *text, const char *start);
 /* The caller frees it. NULL gives NULL. */
 char *text_duplicate(const char *text);
+
+/* These ignore the case of ASCII letters, whatever the locale. */
+int text_compare_ignoring_case(const char *a, const char *b);
 bool text_equal_ignoring_case(const char *a, const char *b);
-/* Ignoring case. The list ends with NULL. */
+bool text_contains_ignoring_case(const char *text, const char *part);
+/* The list ends with NULL. */
 bool text_is_among(const char *text, const char *const *list);

@@ -28,7 +28,7 @@ static unsigned depth_of(const void *context, size_t item)
 
 static bool matches(const void *context, size_t item, const char *filter)
 {
-    return list_text_matches(((const struct thing *)context)[item].name, filter);
+    return text_contains_ignoring_case(((const struct thing *)context)[item].name, filter);
 }
 
 static int largest_first(const void *context, size_t column, size_t one, size_t other)

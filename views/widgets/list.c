@@ -362,23 +362,6 @@ enum list_event list_handle(struct list *list, struct input input)
     }
 }
 
-/* Not tolower, which in some locales changes the bytes of other characters. */
-static char lower_ascii(char byte)
-{
-    return byte >= 'A' && byte <= 'Z' ? (char)(byte - 'A' + 'a') : byte;
-}
-
-bool list_text_matches(const char *text, const char *filter)
-{
-    for (;; text++) {
-        size_t same = 0;
-        while (filter[same] && lower_ascii(text[same]) == lower_ascii(filter[same]))
-            same++;
-        if (!filter[same] || !*text)
-            return !filter[same];
-    }
-}
-
 int list_largest_first(double one, double other)
 {
     return is_unknown(one) || is_unknown(other) ? is_unknown(one) - is_unknown(other)
@@ -389,9 +372,7 @@ int list_alphabetical(const char *one, const char *other)
 {
     if (!*one || !*other)
         return !*one - !*other;
-    for (; *one && lower_ascii(*one) == lower_ascii(*other); one++)
-        other++;
-    return ORDER((uint8_t)lower_ascii(*one), (uint8_t)lower_ascii(*other));
+    return text_compare_ignoring_case(one, other);
 }
 
 /* Drawing */

@@ -95,8 +95,6 @@ bool list_is_asked(const struct list *list, uint32_t key);
 /* While `is_editing`, it takes every key. */
 enum list_event list_handle(struct list *list, struct input input);
 
-/* For `matches`: whether the filter is part of the text, whatever the case of ASCII letters. */
-bool list_text_matches(const char *text, const char *filter);
 /* For `compare`. What is not known, or empty, comes last. */
 int list_largest_first(double one, double other);
 int list_alphabetical(const char *one, const char *other);

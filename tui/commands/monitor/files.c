@@ -31,8 +31,8 @@ static bool open_new_file(struct monitor_files *files, struct output *output)
     return false;
 }
 
-static void conclude_file(struct monitor_files *files, struct recording_writer **slot,
-                          const char *verb, const char *why_cut)
+static void close_file(struct monitor_files *files, struct recording_writer **slot,
+                       const char *verb, const char *why_cut)
 {
     struct recording_writer *recording = *slot;
     bool has_failed = fault_is_set(&recording->fault);
@@ -62,7 +62,7 @@ static void follow_recording(struct monitor_files *files)
 static void on_recording_ended(void *context)
 {
     struct monitor_files *files = context;
-    conclude_file(files, &files->recording, "Recorded", "the disk fell behind");
+    close_file(files, &files->recording, "Recorded", "the disk fell behind");
     follow_recording(files);
 }
 
@@ -134,7 +134,7 @@ static void feed_saving(void *context)
     if (files->saving->ended) {
         drop_saved_snapshots(files);
         files->model->history.on_forgetting = NULL;
-        conclude_file(files, &files->saving, "Saved", "a part could not be read back");
+        close_file(files, &files->saving, "Saved", "a part could not be read back");
         return;
     }
     while (recording_writer_has_room(files->saving) && next_saved_snapshot_chunk(files, &chunk))

@@ -81,7 +81,7 @@ static unsigned cpu_of(const struct frame *frame, size_t item)
 
 static bool matches(const void *frame, size_t item, const char *filter)
 {
-    return list_text_matches(format_word("%u", cpu_of(frame, item)).text, filter);
+    return text_contains_ignoring_case(format_word("%u", cpu_of(frame, item)).text, filter);
 }
 
 static int compare(const void *context, size_t column, size_t one, size_t other)

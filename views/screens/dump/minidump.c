@@ -30,7 +30,7 @@ static struct thread_place place_of(const struct model *model, size_t item)
 
 static bool thread_matches(const void *model, size_t item, const char *filter)
 {
-    return list_text_matches(place_of(model, item).text, filter) ||
+    return text_contains_ignoring_case(place_of(model, item).text, filter) ||
            strcmp(format_word("%" PRIu64, tid_of(model, item)).text, filter) == 0;
 }
 
@@ -67,7 +67,7 @@ static uint64_t module_bytes(const struct model *model, size_t item)
 
 static bool module_matches(const void *model, size_t item, const char *filter)
 {
-    return list_text_matches(module_at(model, item).text, filter);
+    return text_contains_ignoring_case(module_at(model, item).text, filter);
 }
 
 static int compare_modules(const void *model, size_t column, size_t one, size_t other)

@@ -1,5 +1,6 @@
 #include "views/screens/dump/processors.h"
 
+#include "decode/support/text.h"
 #include "views/screens/dump/cpu_list.h"
 #include "views/screens/frame/focus.h"
 #include "views/text/dump_table.h"
@@ -102,7 +103,7 @@ static bool matches(const void *context, size_t item, const char *filter)
 {
     const struct processor_items *items = context;
     for (size_t column = 0; column < COLUMN_CURRENT_THREAD; column++)
-        if (list_text_matches(items->rows[item].cells[column], filter))
+        if (text_contains_ignoring_case(items->rows[item].cells[column], filter))
             return true;
     return strcmp(format_word("%u", cpu_of(items, item)).text, filter) == 0;
 }

@@ -1,5 +1,6 @@
 #include "views/screens/gauges/screen.h"
 
+#include "decode/support/text.h"
 #include "views/model/gauges/values.h"
 #include "views/screens/frame/focus.h"
 #include "views/screens/frame/lanes.h"
@@ -55,8 +56,8 @@ static struct word name_of(const struct lane *lane)
 static bool matches(const void *context, size_t item, const char *filter)
 {
     const struct lane *lane = lane_at(context, item);
-    return list_text_matches(lane->row->label, filter) ||
-           list_text_matches(name_of(lane).text, filter);
+    return text_contains_ignoring_case(lane->row->label, filter) ||
+           text_contains_ignoring_case(name_of(lane).text, filter);
 }
 
 static double top_of(const struct gauge_row *row, double peak)

@@ -35,7 +35,7 @@ static uint64_t key_of(const void *context, size_t item)
 static bool matches(const void *context, size_t item, const char *filter)
 {
     const struct process_growth *process = process_at(context, item);
-    return list_text_matches(process->name, filter) ||
+    return text_contains_ignoring_case(process->name, filter) ||
            strcmp(format_word("%u", (unsigned)process->pid).text, filter) == 0;
 }
 

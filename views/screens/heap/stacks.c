@@ -40,11 +40,11 @@ static bool matches(const void *context, size_t item, const char *filter)
     struct code_name name;
     calls_of(self, node, &calls);
     if (calls.depth == 0)
-        return list_text_matches(calls.stand_in, filter);
+        return text_contains_ignoring_case(calls.stand_in, filter);
     size_t end = self->shows_tree ? node->frame + 1 : call_stack_own_depth(&calls);
     for (size_t i = node->frame; i < end; i++) {
         call_stack_frame(&calls, i, &name);
-        if (list_text_matches(name.text, filter))
+        if (text_contains_ignoring_case(name.text, filter))
             return true;
     }
     return false;

@@ -245,7 +245,7 @@ static bool change_matches(const void *context, size_t item, const char *filter)
     const struct change_items *items = context;
     char text[CHANGE_BYTES];
     describe_change(items->frame, &items->changes[item], text, sizeof text);
-    return list_text_matches(text, filter);
+    return text_contains_ignoring_case(text, filter);
 }
 
 static void draw_changes(const struct frame *frame, struct panel *panel, const void *context)

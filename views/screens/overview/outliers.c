@@ -1,5 +1,6 @@
 #include "views/screens/overview/outliers.h"
 
+#include "decode/support/text.h"
 #include "views/screens/frame/focus.h"
 #include "views/screens/frame/selection.h"
 #include "views/text/limit_words.h"
@@ -20,7 +21,8 @@ static uint64_t key_of(const void *context, size_t item)
 
 static bool matches(const void *context, size_t item, const char *filter)
 {
-    return list_text_matches(format_word("%u", (unsigned)key_of(context, item)).text, filter);
+    return text_contains_ignoring_case(format_word("%u", (unsigned)key_of(context, item)).text,
+                                       filter);
 }
 
 static int compare(const void *context, size_t column, size_t one, size_t other)

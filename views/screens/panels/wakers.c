@@ -25,8 +25,8 @@ static uint64_t key_of(const void *context, size_t item)
 static bool matches(const void *context, size_t item, const char *filter)
 {
     const struct waker_row *row = waker_at(context, item);
-    return list_text_matches(wake_words_source(row).text, filter) ||
-           list_text_matches(wake_words_means(row).text, filter) ||
+    return text_contains_ignoring_case(wake_words_source(row).text, filter) ||
+           text_contains_ignoring_case(wake_words_means(row).text, filter) ||
            (row->pid && strcmp(format_word("%" PRIu32, row->pid).text, filter) == 0);
 }
 

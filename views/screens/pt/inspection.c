@@ -1,6 +1,7 @@
 #include "views/screens/pt/inspection.h"
 
 #include "decode/pt/calls.h"
+#include "decode/support/text.h"
 
 enum {
     COUNTED_AT_ONCE_BYTES = 32 * 1024, /* too little to be worth a wait */
@@ -56,7 +57,7 @@ static unsigned call_depth(const void *context, size_t item)
 
 static bool call_matches(const void *context, size_t item, const char *filter)
 {
-    return list_text_matches(inspection_call_name(context, item).text, filter);
+    return text_contains_ignoring_case(inspection_call_name(context, item).text, filter);
 }
 
 static int compare_calls(const void *context, size_t column, size_t one, size_t other)

@@ -40,7 +40,7 @@ static bool thread_matches(const void *context, size_t item, const char *filter)
     char text[3 * SNAPSHOT_NAME_BYTES];
     snprintf(text, sizeof text, "%" PRIu32 " %" PRIu32 " %s/%s", thread->pid, thread->tid,
              thread->process, thread->thread);
-    return list_text_matches(text, filter);
+    return text_contains_ignoring_case(text, filter);
 }
 
 static int compare_threads(const void *context, size_t column, size_t one, size_t other)
@@ -139,7 +139,8 @@ static const struct pt_snapshot *snapshot_at(const void *context, size_t item)
 
 static bool snapshot_matches(const void *context, size_t item, const char *filter)
 {
-    return list_text_matches(pt_snapshot_thread_name(snapshot_at(context, item)).text, filter);
+    return text_contains_ignoring_case(pt_snapshot_thread_name(snapshot_at(context, item)).text,
+                                       filter);
 }
 
 static int compare_snapshots(const void *context, size_t column, size_t one, size_t other)

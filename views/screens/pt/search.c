@@ -12,13 +12,14 @@ static size_t find_call(const struct inspection *self, const char *text, int dir
     for (size_t step = 1; step <= rows->count; step++) {
         size_t row =
             (self->calls.cursor + (direction > 0 ? step : rows->count - step)) % rows->count;
-        if (seek_text_holds(inspection_call_name(self, rows->items[row].item).text, text))
+        if (text_contains_ignoring_case(inspection_call_name(self, rows->items[row].item).text,
+                                        text))
             return rows->items[row].item;
     }
     return LIST_NONE;
 }
 
-static void conclude_seek(struct view *view, struct inspection *self)
+static void show_seek_result(struct view *view, struct inspection *self)
 {
     const struct seek *seek = &self->seek;
     const char *side = seek->direction > 0 ? "newer" : "older";
@@ -47,7 +48,7 @@ void search_continue(struct view *view, struct inspection *self)
     seek_advance(&self->seek, &self->flow, SEEK_SLICE_STEPS);
     self->is_seeking = self->seek.state == SEEK_GOING;
     if (!self->is_seeking)
-        conclude_seek(view, self);
+        show_seek_result(view, self);
 }
 
 void search_seek(struct view *view, struct inspection *self, enum seek_goal goal, int direction,
@@ -65,12 +66,13 @@ static bool names_function(const struct inspection *self, const char *text)
     if (self->tree && self->counted_permille == 1000) {
         ARRAY_EACH (hot, &self->tree->hot)
             if (pt_snapshot_function_at(self->snapshot, hot->entry) &&
-                seek_text_holds(pt_snapshot_name(self->snapshot, hot->entry).text, text))
+                text_contains_ignoring_case(pt_snapshot_name(self->snapshot, hot->entry).text,
+                                            text))
                 return true;
         return false;
     }
     ARRAY_EACH (function, &functions->all)
-        if (function->name && seek_text_holds(function_name(functions, function), text))
+        if (function->name && text_contains_ignoring_case(function_name(functions, function), text))
             return true;
     return false;
 }

@@ -29,9 +29,9 @@ static uint64_t key_of(const void *context, size_t item)
 static bool matches(const void *context, size_t item, const char *filter)
 {
     const struct interrupt_row *row = row_at(context, item);
-    return list_text_matches(wake_words_routine_source(&row->routine).text, filter) ||
-           list_text_matches(short_kind_name(row->kind), filter) ||
-           list_text_matches(row->routine.function, filter);
+    return text_contains_ignoring_case(wake_words_routine_source(&row->routine).text, filter) ||
+           text_contains_ignoring_case(short_kind_name(row->kind), filter) ||
+           text_contains_ignoring_case(row->routine.function, filter);
 }
 
 static int compare(const void *context, size_t column, size_t one, size_t other)
