@@ -53,19 +53,13 @@ static void add_stack(struct builder *builder, const struct fact_table *facts, u
 }
 
 static void list_callees(struct call_tree *tree, const struct call_tree *nodes,
-                         const struct links *links, uint32_t parent, struct call_node above)
+                         const struct links *links, uint32_t parent, unsigned depth)
 {
-    uint32_t first = links[parent].first_callee;
-    bool forks = parent != ROOT && first && links[first].next_sibling;
-    for (uint32_t at = first; at; at = links[at].next_sibling) {
+    for (uint32_t at = links[parent].first_callee; at; at = links[at].next_sibling) {
         struct call_node node = nodes->items[at];
-        node.indent = (uint8_t)(above.indent + forks);
-        node.open_forks = above.open_forks;
-        if (forks && links[at].next_sibling)
-            node.open_forks |= UINT64_C(1) << above.indent % 64;
-        node.starts_branch = forks;
+        node.depth = depth;
         *ARRAY_PUSH(tree) = node;
-        list_callees(tree, nodes, links, at, node);
+        list_callees(tree, nodes, links, at, depth + 1);
     }
 }
 
@@ -93,7 +87,7 @@ void call_tree_build(struct call_tree *tree, const struct fact_table *facts,
         links[sorted[i].parent].first_callee = at;
     }
     tree->count = 0;
-    list_callees(tree, &builder.nodes, links, ROOT, builder.nodes.items[ROOT]);
+    list_callees(tree, &builder.nodes, links, ROOT, 0);
     free(sorted);
     free(links);
     ARRAY_FREE(&builder.nodes);

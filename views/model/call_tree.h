@@ -10,10 +10,7 @@ struct call_node {
     uint32_t frame;          /* its place in that stack */
     uint64_t path;           /* a hash of the names down to it, which lasts while they do */
     uint32_t parent;
-    /* Only a fork indents. Bit i says that the fork at indent i has branches further down. */
-    uint8_t indent;
-    uint64_t open_forks;
-    bool starts_branch;
+    unsigned depth; /* the number of its callers */
 };
 
 struct call_tree {

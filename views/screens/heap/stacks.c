@@ -28,7 +28,7 @@ static uint64_t key_of(const void *context, size_t item)
 
 static unsigned depth_of(const void *context, size_t item)
 {
-    return ((const struct stacks_panel *)context)->depths.items[item];
+    return node_at(context, item)->depth;
 }
 
 /* A node of the tree by its own function, and a whole stack by any. */
@@ -68,28 +68,11 @@ static int fastest_first(const void *one, const void *other)
     return order ? order : ORDER(a->id, b->id);
 }
 
-/* A node is a sibling of the one on the path above it that has its parent, or else one deeper. */
-static void find_depths(struct stacks_panel *self)
-{
-    ARRAY(uint32_t) parents = {0};
-    self->depths.count = 0;
-    ARRAY_EACH (node, &self->nodes) {
-        unsigned depth = 0;
-        while (depth < parents.count && parents.items[depth] != node->parent)
-            depth++;
-        parents.count = depth;
-        *ARRAY_PUSH(&parents) = node->parent;
-        *ARRAY_PUSH(&self->depths) = depth;
-    }
-    ARRAY_FREE(&parents);
-}
-
 static void build_nodes(struct stacks_panel *self)
 {
     const struct heap_growth *heap = &self->processes->selected.heap;
     if (self->shows_tree) {
         call_tree_build(&self->nodes, self->facts, heap, fastest_first);
-        find_depths(self);
         return;
     }
     self->nodes.count = 0;
@@ -344,5 +327,4 @@ void stacks_free(struct stacks_panel *self)
     list_free(&self->list);
     list_free(&self->frames);
     ARRAY_FREE(&self->nodes);
-    ARRAY_FREE(&self->depths);
 }

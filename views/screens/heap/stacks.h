@@ -24,7 +24,6 @@ struct stacks_panel {
     const struct fact_table *facts;
     uint64_t owner, version; /* of the nodes: whose they are, and all else that they depend on */
     struct call_tree nodes;  /* in the list, each is a whole stack */
-    ARRAY(unsigned) depths;
     char totals[2 * TEXT_LIMIT_BYTES]; /* empty when there is no room for them */
 };
 
