@@ -1,7 +1,8 @@
 /* The list widget alone. */
 #include "decode/support/text.h"
 #include "tests/support/check.h"
-#include "views/widgets/list.h"
+#include "views/widgets/list/draw.h"
+#include "views/widgets/list/keys.h"
 
 enum { NAME_COLUMN, SIZE_COLUMN, THING_LIMIT = 40 };
 

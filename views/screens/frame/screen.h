@@ -3,7 +3,8 @@
 
 #include "decode/live_request.h"
 #include "views/model/idle/idle.h"
-#include "views/widgets/list.h"
+#include "views/widgets/list/draw.h"
+#include "views/widgets/list/keys.h"
 
 struct frame;
 struct monitor_status;

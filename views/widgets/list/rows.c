@@ -1,4 +1,4 @@
-#include "views/widgets/list_rows.h"
+#include "views/widgets/list/rows.h"
 
 /* An item's place in the tree. One more, after the last, is the parent of those at the top. */
 struct list_links {

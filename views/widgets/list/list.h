@@ -1,13 +1,10 @@
 /* A table with a cursor, which scrolls, sorts and filters, and may be a tree.
  *
- * Before each frame its owner calls list_fill, and then list_place. To draw it, the owner writes
- * the lines that LIST_EACH_LINE gives, and then calls list_draw. Keys need nothing but the list, so
- * the items may have changed since the last frame. */
+ * Before each frame its owner calls list_fill, and then list_place. */
 #pragma once
 
-#include "views/widgets/input.h"
-#include "views/widgets/list_rows.h"
-#include "views/widgets/panel.h"
+#include "views/widgets/grid.h"
+#include "views/widgets/list/rows.h"
 
 enum { LIST_FILTER_BYTES = 64, LIST_REST = -1 };
 
@@ -59,7 +56,10 @@ void list_fill(struct list *list, const struct list_items *items);
  * texts must last until the list is placed again. */
 void list_place(struct list *list, struct area area, int lead_lines,
                 const struct list_column *columns, size_t column_count);
+void list_scroll_to_cursor(struct list *list);
 
+/* How many rows make a page: at least one. */
+size_t list_page_rows(const struct list *list);
 /* The item under the cursor, or LIST_NONE. */
 size_t list_item(const struct list *list);
 /* The row after the last one in sight. */
@@ -78,49 +78,12 @@ void list_hold(struct list *list);
 /* Puts the cursor back at the top, where it stays while the rows change. */
 void list_rewind(struct list *list);
 void list_sort(struct list *list, size_t column);
+/* After `filter` was edited. */
+void list_follow_filter(struct list *list);
 void list_drop_filter(struct list *list);
-
-enum list_event {
-    LIST_IGNORED,  /* the input means nothing to it */
-    LIST_TAKEN,    /* nothing that its owner need know of */
-    LIST_MOVED,    /* the user has chosen a row */
-    LIST_OPENED,   /* Enter, on a row with nothing to expand */
-    LIST_PROMPTED, /* a filter is about to be typed */
-    LIST_TO_START, /* only a window's owner can go that far */
-    LIST_TO_END,
-};
-
-/* Whether the key would sort or filter it, which makes sense without the focus too. */
-bool list_is_asked(const struct list *list, uint32_t key);
-/* While `is_editing`, it takes every key. */
-enum list_event list_handle(struct list *list, struct input input);
+/* Collapses the row, or expands it. */
+void list_toggle(struct list *list, const struct list_row *row);
 
 /* For `compare`. What is not known, or empty, comes last. */
 int list_largest_first(double one, double other);
 int list_alphabetical(const char *one, const char *other);
-
-struct list_line {
-    const struct list *list;
-    struct grid *grid;
-    size_t count; /* of the lines so far */
-    size_t row, item, column;
-    struct pen pen;
-};
-
-#define LIST_EACH_LINE(line, of_list, in_grid)                                                     \
-    for (struct list_line line = {.list = (of_list), .grid = (in_grid)}; list_next_line(&line);)
-
-bool list_next_line(struct list_line *line);
-/* A line outside the rows, such as a total, in the same columns. */
-struct list_line list_extra_line(const struct list *list, struct grid *grid, int y);
-/* Each fills, or hands out, the next column. A hidden one has no room. */
-void list_cell(struct list_line *line, unsigned style, const char *text);
-struct pen list_cell_pen(struct list_line *line);
-/* Starts a tree's cell with its indent, by depth, and whether it is expanded. */
-void list_draw_indent(const struct list_line *line, struct pen *pen);
-/* The same for long chains: only a fork indents, and lines join its branches. */
-void list_draw_forks(const struct list_line *line, struct pen *pen);
-/* Draws the title, the columns' titles and the cursor. `nothing` is what to say for no items.
- * Leaves the panel at the line after the rows, and returns a pen for the rest of the title's. */
-struct pen list_draw(const struct list *list, struct panel *panel, const char *title,
-                     const char *nothing);
