@@ -1,8 +1,7 @@
 /* One frame's questions and answers. Laying out fills it, and drawing only reads it. */
 #pragma once
 
-#include "views/model/hwp/hwp.h"
-#include "views/model/wakers/interrupts.h"
+#include "views/model/wakers/cpus.h"
 #include "views/screens/frame/view.h"
 #include "views/text/format.h"
 
@@ -30,10 +29,9 @@ struct frame {
     const struct timeline *timeline;
     const struct figures *figures;
     char figures_label[80];
-    struct idle_figures total;             /* of all CPUs added together */
-    const struct last_values *last_values; /* NULL unless the capture has performance figures */
-    struct selection selection;            /* the row that the panels describe */
-    struct cpu_filter cpus;                /* its CPUs: every one for the "all" row */
+    struct idle_figures total;  /* of all CPUs added together */
+    struct selection selection; /* the row that the panels describe */
+    struct cpu_filter cpus;     /* its CPUs: every one for the "all" row */
 
     char headline[256]; /* the screen's one sentence */
     bool headline_is_alarm;

@@ -36,9 +36,6 @@ static const struct term terms[] = {
     {NULL, "?%", "Unknown time. With it, a row adds up to 100."},
     {NULL, "wake/s", "Idle periods that ended, a second."},
     {NULL, "mean", "Their mean length. \"longest\" is the longest."},
-    {NULL, "min-max",
-     "The range of performance that the OS asks for; EPP is its preference. The HWP screen has "
-     "more."},
     {NULL, "by count", "The share of idle periods that had this length."},
     {NULL, "by time", "The share of idle time spent in periods of this length."},
     {NULL, "pays off", "A state's break-even length: a shorter sleep in it wastes energy."},

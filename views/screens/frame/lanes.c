@@ -96,9 +96,6 @@ void lanes_query(struct view *view, struct frame *frame, int timeline_x, int tim
 {
     window_place(view, frame->model, timeline_x, timeline_width);
     lanes_query_window(view, frame);
-    frame->last_values = hwp_unavailable(frame->model)
-                             ? NULL
-                             : model_last_values(frame->model, frame->figures->span);
     frame->total = (struct idle_figures){0};
     ARRAY_EACH (processor, &frame->machine->cpus) {
         struct idle_figures idle =

@@ -100,11 +100,12 @@ static void draw_restraints(struct panel *panel, const struct hwp_figures *own)
 
 static void draw_request(const struct frame *frame, struct panel *panel, const void *context)
 {
-    const struct selection *selection = &((const struct hwp_panels *)context)->cpu;
+    const struct hwp_panels *self = context;
+    const struct selection *selection = &self->cpu;
     static const char *const kinds[] = {"request", "HWP request", "CPPC request", "CPPC",
                                         "P-state"};
     struct hwp_figures own =
-        hwp_figures_of(frame->model, frame->figures, frame->last_values, selection->lane);
+        hwp_figures_of(frame->model, frame->figures, self->last_values, selection->lane);
     const struct hwp_request_view *request = &own.request;
     panel_title(panel, "%s: %s%s%s", selection->name, kinds[request->encoding],
                 request->has_raw ? " " : "", request->has_raw ? hwp_words_raw(request).text : "");
@@ -183,14 +184,14 @@ static void place_classes(struct view *view, const struct frame *frame, struct h
         {"desired", .width = 11},         {"EPP", .width = 5},
         {"window", .width = 8},           {"raw", .width = 15}};
     struct hwp_figures own =
-        hwp_figures_of(frame->model, frame->figures, frame->last_values, self->cpu.lane);
+        hwp_figures_of(frame->model, frame->figures, self->last_values, self->cpu.lane);
     self->domain = own.domain;
     self->class_in_force = own.request.qos_class;
     self->class_requests.count = 0;
     for (int64_t qos_class = NOT_KNOWN; qos_class < QOS_CLASS_LIMIT; qos_class++) {
         struct hwp_request_view request =
-            hwp_request_view_of(frame->model, frame->last_values,
-                                hwp_domain_request(frame->last_values, own.domain, qos_class));
+            hwp_request_view_of(frame->model, self->last_values,
+                                hwp_domain_request(self->last_values, own.domain, qos_class));
         if (request.exists)
             *ARRAY_PUSH(&self->class_requests) = (struct hwp_class){qos_class, request};
     }
@@ -208,13 +209,13 @@ static void add_difference(char *text, size_t size, const char *name, struct wor
                     before.text, after.text);
 }
 
-static void describe_change(const struct frame *frame, const struct hwp_change *change, char *text,
-                            size_t size)
+static void describe_change(const struct frame *frame, const struct hwp_panels *self,
+                            const struct hwp_change *change, char *text, size_t size)
 {
     struct hwp_request_view before =
-        hwp_request_view_of(frame->model, frame->last_values, &change->before);
+        hwp_request_view_of(frame->model, self->last_values, &change->before);
     struct hwp_request_view after =
-        hwp_request_view_of(frame->model, frame->last_values, &change->after);
+        hwp_request_view_of(frame->model, self->last_values, &change->after);
     text[0] = '\0';
     if (before.has_raw && before.encoding == after.encoding) {
         add_difference(text, size, "", hwp_words_qos_class(before.qos_class),
@@ -232,19 +233,22 @@ static void describe_change(const struct frame *frame, const struct hwp_change *
 
 struct change_items {
     const struct frame *frame;
-    const struct hwp_change *changes;
+    const struct hwp_panels *self;
 };
 
 static uint64_t change_key(const void *context, size_t item)
 {
-    return (uint64_t)((const struct change_items *)context)->changes[item].time_ns;
+    return (uint64_t)((const struct change_items *)context)
+        ->self->newest_changes.items[item]
+        .time_ns;
 }
 
 static bool change_matches(const void *context, size_t item, const char *filter)
 {
     const struct change_items *items = context;
     char text[CHANGE_BYTES];
-    describe_change(items->frame, &items->changes[item], text, sizeof text);
+    describe_change(items->frame, items->self, &items->self->newest_changes.items[item], text,
+                    sizeof text);
     return text_contains_ignoring_case(text, filter);
 }
 
@@ -257,7 +261,7 @@ static void draw_changes(const struct frame *frame, struct panel *panel, const v
                 in_span, plural(in_span));
     LIST_EACH_LINE (line, &self->changes, panel->grid) {
         const struct hwp_change *change = &self->newest_changes.items[line.item];
-        describe_change(frame, change, text, sizeof text);
+        describe_change(frame, self, change, text, sizeof text);
         list_cell(&line, GREY, ruler_moment_name(frame, change->time_ns, NS_PER_MS).text);
         list_cell(&line, PLAIN, text);
     }
@@ -277,9 +281,9 @@ static void place_changes(struct view *view, const struct frame *frame, struct h
     struct hwp_change *changes = self->newest_changes.items;
     self->newest_changes.count = hwp_newest_changes(frame->model, self->cpu.lane,
                                                     frame->figures->span.to_ns, changes, limit);
-    list_fill(&self->changes, &(struct list_items){&(struct change_items){frame, changes},
-                                                   self->newest_changes.count, .key = change_key,
-                                                   .matches = change_matches});
+    list_fill(&self->changes,
+              &(struct list_items){&(struct change_items){frame, self}, self->newest_changes.count,
+                                   .key = change_key, .matches = change_matches});
     list_place(&self->changes, area, 0, columns, COUNT_OF(columns));
     focus_offer(view, frame, &self->changes);
     view_place(view, area, draw_changes, self);
@@ -358,12 +362,13 @@ static void place_concurrency(struct view *view, const struct frame *frame, stru
 }
 
 /* Linux has no QoS classes, and a request for a domain only under package control. */
-static bool may_have_classes(const struct frame *frame, unsigned cpu)
+static bool may_have_classes(const struct frame *frame, const struct hwp_panels *self)
 {
     const struct fact *capture = fact_single(&frame->model->facts, FACT_CAPTURE, 0);
-    int64_t domain = hwp_figures_of(frame->model, frame->figures, frame->last_values, cpu).domain;
+    int64_t domain =
+        hwp_figures_of(frame->model, frame->figures, self->last_values, self->cpu.lane).domain;
     return !capture || capture->event.capture.system != SYSTEM_LINUX ||
-           hwp_domain_request(frame->last_values, domain, NOT_KNOWN);
+           hwp_domain_request(self->last_values, domain, NOT_KNOWN);
 }
 
 void hwp_panels_place(struct view *view, const struct frame *frame, struct hwp_panels *self,
@@ -376,7 +381,7 @@ void hwp_panels_place(struct view *view, const struct frame *frame, struct hwp_p
     self->cpu = selection_of_lane(frame, selection->row.count
                                              ? selection->lane
                                              : (unsigned)frame->machine->cpus.items[0].cpu);
-    if (may_have_classes(frame, self->cpu.lane))
+    if (may_have_classes(frame, self))
         places[count++] = place_classes;
     places[count++] = place_changes;
     places[count++] = place_concurrency;

@@ -1,6 +1,7 @@
 /* The HWP screen's panels. Each is about one CPU. */
 #pragma once
 
+#include "views/model/hwp/hwp.h"
 #include "views/screens/frame/frame.h"
 
 struct hwp_class {
@@ -11,6 +12,7 @@ struct hwp_class {
 /* A zeroed one is valid. */
 struct hwp_panels {
     int turn;
+    const struct last_values *last_values; /* for the owner to set before they are placed */
     struct selection cpu;
 
     struct list classes;

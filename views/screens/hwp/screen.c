@@ -25,6 +25,7 @@ struct hwp_plot {
     struct scaled shown;
     double top_percent; /* of the range bars */
     int column_count;
+    const struct last_values *last_values;
 };
 
 struct hwp_screen_state {
@@ -162,7 +163,7 @@ static void add_to_mean(double *mean, unsigned *count, double value)
 }
 
 /* A group's means, and its CPUs' request if they agree. */
-static struct hwp_figures group_figures(const struct frame *frame,
+static struct hwp_figures group_figures(const struct frame *frame, const struct hwp_plot *plot,
                                         const struct selection *selection, bool *is_mixed)
 {
     struct hwp_figures sum = {.frequency_mhz = NAN,
@@ -170,9 +171,9 @@ static struct hwp_figures group_figures(const struct frame *frame,
                               .utilization_percent = NAN,
                               .utility_percent = NAN};
     unsigned counts[4] = {0};
-    sum.request = hwp_request_view_of(frame->model, frame->last_values, NULL);
+    sum.request = hwp_request_view_of(frame->model, plot->last_values, NULL);
     for (size_t i = 0; i < selection->row.count; i++) {
-        struct hwp_figures one = hwp_figures_of(frame->model, frame->figures, frame->last_values,
+        struct hwp_figures one = hwp_figures_of(frame->model, frame->figures, plot->last_values,
                                                 selection_lane(frame, selection, i));
         add_to_mean(&sum.frequency_mhz, &counts[0], one.frequency_mhz);
         add_to_mean(&sum.delivered_percent, &counts[1], one.delivered_percent);
@@ -202,9 +203,9 @@ static void draw_values(const struct frame *frame, const void *context,
         return;
     }
     bool is_mixed = false;
-    struct hwp_figures own = group_figures(frame, selection, &is_mixed);
+    struct hwp_figures own = group_figures(frame, plot, selection, &is_mixed);
     if (is_mixed)
-        own.request = hwp_request_view_of(frame->model, frame->last_values, NULL);
+        own.request = hwp_request_view_of(frame->model, plot->last_values, NULL);
     struct word values[COLUMN_BAR] = {hwp_words_range(&own.request),
                                       hwp_words_field(&own.request, FIELD_DESIRED),
                                       hwp_words_field(&own.request, FIELD_EPP),
@@ -327,6 +328,8 @@ static void lay_out(struct view *view, struct frame *frame, void *state, struct 
     int label_width = lanes_label_width(frame, area.width), room = area.width - label_width - 1;
     choose_columns(self, room);
     lanes_query(view, frame, label_width, room - self->columns.width);
+    self->plot.last_values = self->panels.last_values =
+        model_last_values(frame->model, frame->figures->span);
     state_restraints(frame);
     lanes_place(view, area_take_top(&area, lane_lines), &self->columns);
     place_fields(view, self, &area);

@@ -1,6 +1,7 @@
 #include "views/screens/overview/screen.h"
 
 #include "decode/support/text.h"
+#include "views/model/hwp/hwp.h"
 #include "views/screens/frame/lanes.h"
 #include "views/screens/frame/notice.h"
 #include "views/screens/heap/summary.h"
@@ -29,6 +30,7 @@ enum {
 struct choice {
     bool shows[ACTIVITY_COUNT];
     bool shows_rest, shows_rate, shows_mean, shows_worst, shows_request;
+    const struct last_values *last_values; /* with `shows_request` */
 };
 
 struct overview {
@@ -162,7 +164,7 @@ static void draw_values(const struct frame *frame, const void *context,
               format_length(idle_mean_period_ns(idle, ANY_ACTIVITY)).text);
     if (choice->shows_request && selection->row.count > 0) {
         struct hwp_request_view request =
-            hwp_figures_of(frame->model, frame->figures, frame->last_values, selection->lane)
+            hwp_figures_of(frame->model, frame->figures, choice->last_values, selection->lane)
                 .request;
         pen_right(pen, RANGE_WIDTH, PLAIN, hwp_words_range(&request).text);
         pen_right(pen, EPP_WIDTH, PLAIN, hwp_words_field(&request, FIELD_EPP).text);
@@ -212,6 +214,8 @@ static void lay_out(struct view *view, struct frame *frame, void *state, struct 
                                            .draw_values = draw_values,
                                            .context = &self->choice};
     lanes_query(view, frame, label_width, room - self->columns.width);
+    if (self->choice.shows_request)
+        self->choice.last_values = model_last_values(frame->model, frame->figures->span);
     headline_state(frame);
     if (growth.height > 0)
         heap_summary_place(view, frame, &self->growth, growth);
@@ -262,6 +266,13 @@ static void follow_list(struct action *action, struct list *list, enum list_even
 
 static const struct binding bindings[] = {LENGTHS_BINDINGS("Overview", act_state, act_bar), {0}};
 
+static const struct term terms[] = {
+    {"Requests", "min-max",
+     "The range of performance that the OS asks for; EPP is its preference. The HWP screen has "
+     "more."},
+    {0},
+};
+
 const struct screen overview_screen = {
     .name = "Overview",
     .state_bytes = sizeof(struct overview),
@@ -269,6 +280,7 @@ const struct screen overview_screen = {
     .keys = "←→ time|+- zoom|Enter open",
     .free = free_state,
     .bindings = bindings,
+    .terms = terms,
     .intercept = click_bar,
     .follow_list = follow_list,
     .go_back = drop_bar,
