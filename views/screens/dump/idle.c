@@ -84,12 +84,21 @@ static bool matches(const void *frame, size_t item, const char *filter)
     return text_contains_ignoring_case(format_word("%u", cpu_of(frame, item)).text, filter);
 }
 
+static bool is_blank(const void *context, size_t column, size_t item)
+{
+    const struct frame *frame = context;
+    return column >= CPU_LIST_COLUMN_COUNT &&
+           is_unknown(share_of_uptime(frame->model, cpu_of(frame, item),
+                                      (unsigned)column - CPU_LIST_COLUMN_COUNT));
+}
+
 static int compare(const void *context, size_t column, size_t one, size_t other)
 {
     const struct frame *frame = context;
     unsigned state = (unsigned)column - CPU_LIST_COLUMN_COUNT;
-    return list_largest_first(share_of_uptime(frame->model, cpu_of(frame, one), state),
-                              share_of_uptime(frame->model, cpu_of(frame, other), state));
+    double a = share_of_uptime(frame->model, cpu_of(frame, one), state),
+           b = share_of_uptime(frame->model, cpu_of(frame, other), state);
+    return ORDER(b, a);
 }
 
 static void place_cpus(struct view *view, const struct frame *frame, struct dump_idle *self,
@@ -105,8 +114,9 @@ static void place_cpus(struct view *view, const struct frame *frame, struct dump
         columns[count++] = (struct list_column){title->text, SHARE_WIDTH, .order = title->text};
     }
     columns[count++] = (struct list_column){"", LIST_REST, LIST_CHART, .gap = 2};
-    cpu_list_fill(view, frame, &self->cpus,
-                  (struct list_items){frame, .matches = matches, .compare = compare});
+    cpu_list_fill(
+        view, frame, &self->cpus,
+        (struct list_items){frame, .matches = matches, .compare = compare, .is_blank = is_blank});
     list_place(&self->cpus, area, 0, columns, count);
     focus_offer(view, frame, &self->cpus);
     view_place(view, area, draw_cpus, &self->cpus);

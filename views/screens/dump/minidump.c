@@ -34,11 +34,19 @@ static bool thread_matches(const void *model, size_t item, const char *filter)
            strcmp(format_word("%" PRIu64, tid_of(model, item)).text, filter) == 0;
 }
 
+static bool is_thread_blank(const void *model, size_t column, size_t item)
+{
+    if (column != THREAD_PLACE)
+        return false;
+    struct thread_place place = place_of(model, item);
+    return !place.text[0] || strcmp(place.text, "-") == 0;
+}
+
 static int compare_threads(const void *model, size_t column, size_t one, size_t other)
 {
     return column == THREAD_ID
                ? ORDER(tid_of(model, one), tid_of(model, other))
-               : list_alphabetical(place_of(model, one).text, place_of(model, other).text);
+               : text_compare_ignoring_case(place_of(model, one).text, place_of(model, other).text);
 }
 
 static void draw_threads(const struct frame *frame, struct panel *panel, const void *context)
@@ -70,12 +78,18 @@ static bool module_matches(const void *model, size_t item, const char *filter)
     return text_contains_ignoring_case(module_at(model, item).text, filter);
 }
 
+static bool is_module_blank(const void *model, size_t column, size_t item)
+{
+    return column == MODULE_NAME && !module_at(model, item).text[0];
+}
+
 static int compare_modules(const void *model, size_t column, size_t one, size_t other)
 {
     struct item a = module_at(model, one), b = module_at(model, other);
     if (column == MODULE_SIZE)
         return ORDER(module_bytes(model, other), module_bytes(model, one));
-    return column == MODULE_BASE ? ORDER(a.value, b.value) : list_alphabetical(a.text, b.text);
+    return column == MODULE_BASE ? ORDER(a.value, b.value)
+                                 : text_compare_ignoring_case(a.text, b.text);
 }
 
 static void draw_modules(const struct frame *frame, struct panel *panel, const void *context)
@@ -124,13 +138,14 @@ void minidump_place(struct view *view, const struct frame *frame, struct minidum
     const struct model *model = frame->model;
     view_place(view, area_take_top(&area, 1), draw_origin, NULL);
     struct area left = view_take_left(view, &area, MIN(area.width * 9 / 20, WIDEST_THREADS));
-    list_fill(&self->threads, &(struct list_items){model, dump_row_count(model, ITEM_THREAD_ID, 0),
-                                                   model->facts_version, .matches = thread_matches,
-                                                   .compare = compare_threads});
+    list_fill(&self->threads,
+              &(struct list_items){model, dump_row_count(model, ITEM_THREAD_ID, 0),
+                                   model->facts_version, .matches = thread_matches,
+                                   .compare = compare_threads, .is_blank = is_thread_blank});
     list_fill(&self->modules,
               &(struct list_items){model, dump_row_count(model, ITEM_MODULE_BASE, 0),
                                    model->facts_version, .matches = module_matches,
-                                   .compare = compare_modules});
+                                   .compare = compare_modules, .is_blank = is_module_blank});
     list_place(&self->threads, left, 0, thread_columns, COUNT_OF(thread_columns));
     list_place(&self->modules, area, 0, module_columns, COUNT_OF(module_columns));
     focus_offer(view, frame, &self->threads);

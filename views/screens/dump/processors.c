@@ -108,10 +108,18 @@ static bool matches(const void *context, size_t item, const char *filter)
     return strcmp(format_word("%u", cpu_of(items, item)).text, filter) == 0;
 }
 
-static double silent_ns(const struct processor_items *items, size_t item)
+static uint64_t silent_ns(const struct processor_items *items, size_t item)
 {
-    struct item silent = dump_cpu_item(items->frame->model, cpu_of(items, item), ITEM_SILENT_NS);
-    return silent.known ? (double)silent.value : -1;
+    return dump_cpu_item(items->frame->model, cpu_of(items, item), ITEM_SILENT_NS).value;
+}
+
+static bool is_blank(const void *context, size_t column, size_t item)
+{
+    const struct processor_items *items = context;
+    if (column < CPU_LIST_COLUMN_COUNT)
+        return false;
+    const char *cell = items->rows[item].cells[column - CPU_LIST_COLUMN_COUNT];
+    return !cell[0] || strcmp(cell, "-") == 0;
 }
 
 static int compare(const void *context, size_t column, size_t one, size_t other)
@@ -119,8 +127,9 @@ static int compare(const void *context, size_t column, size_t one, size_t other)
     const struct processor_items *items = context;
     column -= CPU_LIST_COLUMN_COUNT;
     if (column == COLUMN_SILENT)
-        return list_largest_first(silent_ns(items, one), silent_ns(items, other));
-    return list_alphabetical(items->rows[one].cells[column], items->rows[other].cells[column]);
+        return ORDER(silent_ns(items, other), silent_ns(items, one));
+    return text_compare_ignoring_case(items->rows[one].cells[column],
+                                      items->rows[other].cells[column]);
 }
 
 static void read_rows(const struct frame *frame, struct dump_processors *self)
@@ -151,7 +160,8 @@ void processors_place(struct view *view, const struct frame *frame, struct dump_
                                  widths[i] ? dump_column_titles[i] : NULL, COLUMN_GAP};
     cpu_list_fill(view, frame, &self->list,
                   (struct list_items){&(struct processor_items){frame, self->rows.items},
-                                      .version = version, .matches = matches, .compare = compare});
+                                      .version = version, .matches = matches, .compare = compare,
+                                      .is_blank = is_blank});
     list_place(&self->list, area, 0, columns, COUNT_OF(columns));
     focus_offer(view, frame, &self->list);
     view_place(view, area, draw_processors, self);

@@ -39,11 +39,25 @@ static bool matches(const void *context, size_t item, const char *filter)
            strcmp(format_word("%u", (unsigned)process->pid).text, filter) == 0;
 }
 
+static bool is_blank(const void *context, size_t column, size_t item)
+{
+    const struct process_growth *process = process_at(context, item);
+    const struct trend *trend = growth_process_trend(process);
+    bool is_private = ((const struct process_items *)context)->self->is_private;
+    switch (column) {
+    case PROCESS_NAME: return !process->name[0];
+    case PROCESS_GROWTH: return is_unknown(trend->bytes_per_s);
+    case PROCESS_CHANGE: return trend->sample_count < 2;
+    case PROCESS_SIZE: return (is_private ? &process->memory : trend)->sample_count == 0;
+    default: return false;
+    }
+}
+
 static int compare(const void *context, size_t column, size_t one, size_t other)
 {
     const struct process_growth *a = process_at(context, one), *b = process_at(context, other);
     switch (column) {
-    case PROCESS_NAME: return list_alphabetical(a->name, b->name);
+    case PROCESS_NAME: return text_compare_ignoring_case(a->name, b->name);
     case PROCESS_PID: return ORDER(a->pid, b->pid);
     case PROCESS_CHANGE:
         return heap_order_by_change(growth_process_trend(a), growth_process_trend(b));
@@ -121,11 +135,11 @@ void process_list_fill(struct view *view, struct frame *frame, struct process_li
     self->growth = model_growth(
         model, heap_span(view, model, frame->figures_label, sizeof frame->figures_label));
     list->keeps_cursor = true;
-    list_fill(list,
-              &(struct list_items){&(struct process_items){frame, self},
-                                   self->growth->processes.count, .key = key_of, .matches = matches,
-                                   .compare = compare, .given_order = PROCESS_GROWTH,
-                                   .group = prominence_of, .fitness = fitness_of});
+    list_fill(list, &(struct list_items){&(struct process_items){frame, self},
+                                         self->growth->processes.count, .key = key_of,
+                                         .matches = matches, .compare = compare,
+                                         .given_order = PROCESS_GROWTH, .is_blank = is_blank,
+                                         .group = prominence_of, .fitness = fitness_of});
     self->has_selected = list->rows.count > 0;
     if (self->has_selected)
         self->selected = self->growth->processes.items[list_item(list)];

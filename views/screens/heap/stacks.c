@@ -50,6 +50,17 @@ static bool matches(const void *context, size_t item, const char *filter)
     return false;
 }
 
+static bool is_blank(const void *context, size_t column, size_t item)
+{
+    const struct stack_growth *stack = &node_at(context, item)->sum;
+    switch (column) {
+    case STACK_GROWTH: return is_unknown(stack->outstanding.bytes_per_s);
+    case STACK_CHANGE: return stack->outstanding.sample_count < 2;
+    case STACK_RATE: return is_unknown(stack->allocations_per_s);
+    default: return stack->id == STACK_UNTRACED;
+    }
+}
+
 static int compare(const void *context, size_t column, size_t one, size_t other)
 {
     const struct stack_growth *a = &node_at(context, one)->sum, *b = &node_at(context, other)->sum;
@@ -57,7 +68,7 @@ static int compare(const void *context, size_t column, size_t one, size_t other)
     case STACK_CHANGE: return heap_order_by_change(&a->outstanding, &b->outstanding);
     case STACK_SIZE: return heap_order_by_size(&a->outstanding, &b->outstanding);
     case STACK_BLOCKS: return ORDER(b->blocks, a->blocks);
-    default: return list_largest_first(a->allocations_per_s, b->allocations_per_s);
+    default: return ORDER(b->allocations_per_s, a->allocations_per_s);
     }
 }
 
@@ -108,7 +119,8 @@ void stacks_fill(const struct frame *frame, struct stacks_panel *self,
     self->version = version;
     list_fill(&self->list,
               &(struct list_items){self, self->nodes.count, version, key_of, matches, compare,
-                                   STACK_GROWTH, .depth = self->shows_tree ? depth_of : NULL});
+                                   STACK_GROWTH, .depth = self->shows_tree ? depth_of : NULL,
+                                   .is_blank = is_blank});
 }
 
 bool stacks_have_focus(const struct frame *frame, const struct stacks_panel *self)

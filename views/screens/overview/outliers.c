@@ -5,6 +5,8 @@
 #include "views/screens/frame/selection.h"
 #include "views/text/limit_words.h"
 
+#include <math.h>
+
 enum { BY_RESTLESSNESS, BY_CPU, BY_BUSY, BY_WAKES, BY_MEAN, BY_DEEPEST };
 
 static int worst_first(const void *one, const void *other)
@@ -25,22 +27,29 @@ static bool matches(const void *context, size_t item, const char *filter)
                                        filter);
 }
 
+/* What the column sorts by, lowest first; NaN when it is not known. */
+static double rank_of(const struct outliers *self, size_t column, size_t item)
+{
+    const struct idle_figures *idle = &self->cpus.items[item].idle;
+    int64_t mean_ns = idle_mean_period_ns(idle, ANY_ACTIVITY);
+    switch (column) {
+    case BY_BUSY: return -idle_activity_percent(idle, ACTIVITY_BUSY);
+    case BY_WAKES: return -idle_wakes_per_s(idle);
+    case BY_MEAN: return mean_ns < TIME_LIMIT_NS ? (double)mean_ns : (double)NAN;
+    case BY_DEEPEST: return -idle_activity_percent(idle, self->deepest);
+    default: return self->cpus.items[item].cpu;
+    }
+}
+
+static bool is_blank(const void *context, size_t column, size_t item)
+{
+    return is_unknown(rank_of(context, column, item));
+}
+
 static int compare(const void *context, size_t column, size_t one, size_t other)
 {
-    const struct outliers *self = context;
-    const struct idle_figures *a = &self->cpus.items[one].idle, *b = &self->cpus.items[other].idle;
-    switch (column) {
-    case BY_BUSY:
-        return list_largest_first(idle_activity_percent(a, ACTIVITY_BUSY),
-                                  idle_activity_percent(b, ACTIVITY_BUSY));
-    case BY_WAKES: return list_largest_first(idle_wakes_per_s(a), idle_wakes_per_s(b));
-    case BY_MEAN:
-        return ORDER(idle_mean_period_ns(a, ANY_ACTIVITY), idle_mean_period_ns(b, ANY_ACTIVITY));
-    case BY_DEEPEST:
-        return list_largest_first(idle_activity_percent(a, self->deepest),
-                                  idle_activity_percent(b, self->deepest));
-    default: return ORDER(key_of(self, one), key_of(self, other));
-    }
+    double a = rank_of(context, column, one), b = rank_of(context, column, other);
+    return ORDER(a, b);
 }
 
 static void draw_outliers(const struct frame *frame, struct panel *panel, const void *context)
@@ -89,7 +98,8 @@ void outliers_place(struct view *view, const struct frame *frame, struct outlier
     };
     list_fill(&self->list,
               &(struct list_items){self, self->cpus.count, .key = key_of, .matches = matches,
-                                   .compare = compare, .given_order = BY_RESTLESSNESS});
+                                   .compare = compare, .is_blank = is_blank,
+                                   .given_order = BY_RESTLESSNESS});
     list_place(&self->list, area, 0, columns, COUNT_OF(columns));
     focus_offer(view, frame, &self->list);
     view_place(view, area, draw_outliers, self);

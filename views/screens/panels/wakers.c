@@ -30,13 +30,24 @@ static bool matches(const void *context, size_t item, const char *filter)
            (row->pid && strcmp(format_word("%" PRIu32, row->pid).text, filter) == 0);
 }
 
+static bool is_blank(const void *context, size_t column, size_t item)
+{
+    const struct waker_row *row = waker_at(context, item);
+    switch (column) {
+    case BY_SOURCE: return !wake_words_source(row).text[0];
+    case BY_PID: return row->pid == 0;
+    case BY_RATE: return is_unknown(row->per_s);
+    default: return !wake_words_means(row).text[0];
+    }
+}
+
 static int compare(const void *context, size_t column, size_t one, size_t other)
 {
     const struct waker_row *a = waker_at(context, one), *b = waker_at(context, other);
     if (column == BY_SOURCE)
-        return list_alphabetical(wake_words_source(a).text, wake_words_source(b).text);
+        return text_compare_ignoring_case(wake_words_source(a).text, wake_words_source(b).text);
     if (column == BY_PID)
-        return a->pid && b->pid ? ORDER(a->pid, b->pid) : !a->pid - !b->pid;
+        return ORDER(a->pid, b->pid);
     return a->cause != b->cause ? ORDER(a->cause, b->cause)
                                 : ORDER(a->timer_period_ns, b->timer_period_ns);
 }
@@ -150,9 +161,9 @@ void wakers_panel_place(struct view *view, const struct frame *frame, struct wak
     ARRAY_FREE(&self->wakers.rows);
     self->wakers = wakers_of(frame->model, frame->figures, cpus, lengths ? *lengths : ALL_CELLS);
     set_aside(self, area.height - HEAD_LINES);
-    list_fill(&self->list,
-              &(struct list_items){self, self->wakers.rows.count, .key = key_of, .matches = matches,
-                                   .compare = compare, .given_order = BY_RATE});
+    list_fill(&self->list, &(struct list_items){self, self->wakers.rows.count, .key = key_of,
+                                                .matches = matches, .compare = compare,
+                                                .given_order = BY_RATE, .is_blank = is_blank});
     place_list(self, area);
     for (size_t item = 0; item < self->wakers.rows.count; item++)
         if (!list_shows(&self->list, item))

@@ -60,11 +60,16 @@ static bool call_matches(const void *context, size_t item, const char *filter)
     return text_contains_ignoring_case(inspection_call_name(context, item).text, filter);
 }
 
+static bool is_call_blank(const void *context, size_t column, size_t item)
+{
+    return column == CALL_COUNT && inspection_call_figures(context, item).calls == 0;
+}
+
 static int compare_calls(const void *context, size_t column, size_t one, size_t other)
 {
     if (column == CALL_NAME)
-        return list_alphabetical(inspection_call_name(context, one).text,
-                                 inspection_call_name(context, other).text);
+        return text_compare_ignoring_case(inspection_call_name(context, one).text,
+                                          inspection_call_name(context, other).text);
     struct call_figures a = inspection_call_figures(context, one),
                         b = inspection_call_figures(context, other);
     return column == CALL_COUNT ? ORDER(b.calls, a.calls) : ORDER(b.ticks, a.ticks);
@@ -74,9 +79,10 @@ static int compare_calls(const void *context, size_t column, size_t one, size_t 
 static void fill_calls(struct inspection *self)
 {
     size_t count = !self->tree ? 0 : self->shows_hot ? self->tree->hot.count : self->outline.count;
-    list_fill(&self->calls, &(struct list_items){self, count, self->calls_version, call_key,
-                                                 call_matches, compare_calls, CALL_INSTRUCTIONS,
-                                                 .depth = self->shows_hot ? NULL : call_depth});
+    list_fill(&self->calls,
+              &(struct list_items){self, count, self->calls_version, call_key, call_matches,
+                                   compare_calls, CALL_INSTRUCTIONS, .is_blank = is_call_blank,
+                                   .depth = self->shows_hot ? NULL : call_depth});
 }
 
 static void renew_calls(struct inspection *self)

@@ -43,14 +43,21 @@ static bool thread_matches(const void *context, size_t item, const char *filter)
     return text_contains_ignoring_case(text, filter);
 }
 
+static bool is_thread_blank(const void *context, size_t column, size_t item)
+{
+    const struct listed_thread *thread = thread_at(context, item);
+    return column == THREAD_PROCESS ? !thread->process[0]
+                                    : column == THREAD_NAME && !thread->thread[0];
+}
+
 static int compare_threads(const void *context, size_t column, size_t one, size_t other)
 {
     const struct listed_thread *a = thread_at(context, one), *b = thread_at(context, other);
     switch (column) {
     case THREAD_PID: return ORDER(a->pid, b->pid);
     case THREAD_TID: return ORDER(a->tid, b->tid);
-    case THREAD_PROCESS: return list_alphabetical(a->process, b->process);
-    default: return list_alphabetical(a->thread, b->thread);
+    case THREAD_PROCESS: return text_compare_ignoring_case(a->process, b->process);
+    default: return text_compare_ignoring_case(a->thread, b->thread);
     }
 }
 
@@ -91,9 +98,9 @@ static void place_threads(struct view *view, const struct frame *frame, struct p
     list->keeps_cursor = true;
     if (!list->has_key && !list->filter[0] && pt->tracer.target.tid)
         list_select(list, pt->tracer.target.tid);
-    list_fill(list,
-              &(struct list_items){pt, pt->threads.count, pt->version, thread_key, thread_matches,
-                                   compare_threads, .given_order = THREAD_BUSY});
+    list_fill(list, &(struct list_items){pt, pt->threads.count, pt->version, thread_key,
+                                         thread_matches, compare_threads,
+                                         .given_order = THREAD_BUSY, .is_blank = is_thread_blank});
     self->thread =
         list->rows.count > 0 ? *thread_at(pt, list_item(list)) : (struct listed_thread){0};
     list_place(list, area, 0, columns, COUNT_OF(columns));
@@ -143,13 +150,19 @@ static bool snapshot_matches(const void *context, size_t item, const char *filte
                                        filter);
 }
 
+static bool is_snapshot_blank(const void *context, size_t column, size_t item)
+{
+    return column == BY_THREAD && !pt_snapshot_thread_name(snapshot_at(context, item)).text[0];
+}
+
 static int compare_snapshots(const void *context, size_t column, size_t one, size_t other)
 {
     const struct pt_snapshot *a = snapshot_at(context, one), *b = snapshot_at(context, other);
     switch (column) {
     case BY_TIME: return ORDER(a->header.time_ns, b->header.time_ns);
     case BY_THREAD:
-        return list_alphabetical(pt_snapshot_thread_name(a).text, pt_snapshot_thread_name(b).text);
+        return text_compare_ignoring_case(pt_snapshot_thread_name(a).text,
+                                          pt_snapshot_thread_name(b).text);
     default: return ORDER(b->trace.count, a->trace.count);
     }
 }
@@ -191,7 +204,8 @@ static void place_snapshots(struct view *view, const struct frame *frame, struct
     };
     list_select(list, self->snapshot);
     list_fill(list, &(struct list_items){pt, pt->snapshots.count, .matches = snapshot_matches,
-                                         .compare = compare_snapshots, .given_order = BY_NUMBER});
+                                         .compare = compare_snapshots, .given_order = BY_NUMBER,
+                                         .is_blank = is_snapshot_blank});
     list_place(list, area, 0, columns, COUNT_OF(columns));
     view_place(view, area, draw_snapshots, list);
     if (list->rows.count > 0)

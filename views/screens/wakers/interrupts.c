@@ -34,15 +34,23 @@ static bool matches(const void *context, size_t item, const char *filter)
            text_contains_ignoring_case(row->routine.function, filter);
 }
 
+static bool is_blank(const void *context, size_t column, size_t item)
+{
+    const struct interrupt_row *row = row_at(context, item);
+    return column == BY_MODULE ? !wake_words_routine_source(&row->routine).text[0]
+                               : column == BY_RATE && is_unknown(row->all.per_s);
+}
+
 static int compare(const void *context, size_t column, size_t one, size_t other)
 {
     const struct interrupt_row *a = row_at(context, one), *b = row_at(context, other);
     switch (column) {
     case BY_MODULE:
-        return list_alphabetical(wake_words_routine_source(&a->routine).text,
-                                 wake_words_routine_source(&b->routine).text);
-    case BY_KIND: return list_alphabetical(short_kind_name(a->kind), short_kind_name(b->kind));
-    case BY_RATE: return list_largest_first(a->all.per_s, b->all.per_s);
+        return text_compare_ignoring_case(wake_words_routine_source(&a->routine).text,
+                                          wake_words_routine_source(&b->routine).text);
+    case BY_KIND:
+        return text_compare_ignoring_case(short_kind_name(a->kind), short_kind_name(b->kind));
+    case BY_RATE: return ORDER(b->all.per_s, a->all.per_s);
     default: return ORDER(b->all.longest_ns, a->all.longest_ns);
     }
 }
@@ -121,9 +129,9 @@ void interrupts_panel_place(struct view *view, const struct frame *frame,
         else
             *ARRAY_PUSH(&self->named) = row;
     }
-    list_fill(&self->list,
-              &(struct list_items){self, self->named.count, .key = key_of, .matches = matches,
-                                   .compare = compare, .given_order = BY_TOTAL});
+    list_fill(&self->list, &(struct list_items){self, self->named.count, .key = key_of,
+                                                .matches = matches, .compare = compare,
+                                                .given_order = BY_TOTAL, .is_blank = is_blank});
     place_list(self, area);
     for (size_t item = 0; item < self->named.count; item++)
         if (!list_shows(&self->list, item))

@@ -1,7 +1,5 @@
 #include "views/widgets/list/list.h"
 
-#include "decode/support/text.h"
-
 void list_free(struct list *list)
 {
     id_map_free(&list->collapsed);
@@ -196,17 +194,4 @@ void list_toggle(struct list *list, const struct list_row *row)
 {
     id_map_put(collapsed_of(list), row->key, row->is_collapsed ? LIST_EXPANDED : LIST_COLLAPSED);
     list->are_rows_stale = true;
-}
-
-int list_largest_first(double one, double other)
-{
-    return is_unknown(one) || is_unknown(other) ? is_unknown(one) - is_unknown(other)
-                                                : ORDER(other, one);
-}
-
-int list_alphabetical(const char *one, const char *other)
-{
-    if (!*one || !*other)
-        return !*one - !*other;
-    return text_compare_ignoring_case(one, other);
 }

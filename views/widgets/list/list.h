@@ -83,7 +83,3 @@ void list_follow_filter(struct list *list);
 void list_drop_filter(struct list *list);
 /* Collapses the row, or expands it. */
 void list_toggle(struct list *list, const struct list_row *row);
-
-/* For `compare`. What is not known, or empty, comes last. */
-int list_largest_first(double one, double other);
-int list_alphabetical(const char *one, const char *other);

@@ -36,6 +36,9 @@ static int compare(const struct list_items *items, const struct list_query *quer
 {
     const void *context = items->context;
     int order = items->group ? ORDER(items->group(context, one), items->group(context, other)) : 0;
+    if (order == 0 && items->is_blank)
+        order = items->is_blank(context, query->order, one) -
+                items->is_blank(context, query->order, other);
     if (order != 0)
         return order;
     if (query->order == items->given_order)

@@ -19,6 +19,8 @@ struct list_items {
     /* As for qsort, by any column that names an order but `given_order`. */
     int (*compare)(const void *context, size_t column, size_t one, size_t other);
     size_t given_order; /* the column in whose order the items come */
+    /* Whether it has no value in that column. It then comes last, in either direction. */
+    bool (*is_blank)(const void *context, size_t column, size_t item);
     /* A lower group comes first, in every order. */
     int (*group)(const void *context, size_t item);
     /* Makes it a tree: an item belongs to the last one before it that is less deep. */
