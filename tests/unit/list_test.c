@@ -142,10 +142,44 @@ TEST(the_mouse_selects_sorts_and_scrolls)
     assert_contains(give(KEY_CODE_MOUSE_DOWN, 9, 3), ">bee ");
     assert_contains(give(KEY_CODE_WHEEL_DOWN, 9, 3), "4-6 of 7");
     assert_contains(screen(), ">fly");
-    assert_contains(give(KEY_CODE_MOUSE_DOWN, 24, 1), "by size, ");
-    assert_contains(screen(), ">fly");
+    assert_contains(give(KEY_CODE_MOUSE_DOWN, 24, 1), "by size, 1-3 of 7");
+    assert_string_equal(things[list_item(&list)].name, "fly");
     assert_contains(give(KEY_CODE_MOUSE_DOWN, 24, 1), "by size, reversed");
     assert_int_equal(list_handle(&list, (struct input){KEY_CODE_WHEEL_UP, 9, 5}), LIST_IGNORED);
+}
+
+TEST(a_sort_shows_the_top_and_the_next_move_shows_the_cursor)
+{
+    open_list("ant,bee,beetle,cicada,fly,gnat,moth", 5);
+    assert_contains(type("jo"), "by size, 1-3 of 7");
+    assert_lacks(screen(), ">");
+    assert_contains(type("j"), ">fly");
+    assert_contains(type("oO"), "by name, reversed, 1-3 of 7");
+}
+
+static bool is_of_size_four(const void *context, size_t column, size_t item)
+{
+    return column == SIZE_COLUMN && ((const struct thing *)context)[item].size == 4;
+}
+
+TEST(blanks_come_last_in_either_direction)
+{
+    open_list("gnat,ant,beetle", 5);
+    items.is_blank = is_of_size_four;
+    assert_contains(type("o"), "6\n ant                      3\n gnat");
+    assert_contains(type("O"), "3\n beetle                   6\n gnat");
+}
+
+TEST(the_position_in_a_title_is_whole_or_absent)
+{
+    static const char *const keys[] = {"", "o", "O", "/e\r", "/tle"};
+    open_list("beetle,beetles,beetled,beetler", 4);
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        type(keys[i]);
+        for (grid.width = 60; grid.width > 0; grid.width--)
+            assert_true(strstr(screen(), "1-2 of 4 ─") ||
+                        (grid.width < 30 && !strstr(screen(), "1-")));
+    }
 }
 
 TEST(a_tree_collapses_and_its_filter_keeps_ancestors)
@@ -292,6 +326,8 @@ static void move_both(uint64_t *seed)
                  {KEY_CODE_WHEEL_UP, -3},    {KEY_CODE_WHEEL_DOWN, 3}};
     size_t which = random_below(seed, COUNT_OF(moves));
     int wanted = CLAMP((int)list.cursor + moves[which].distance, 0, (int)plain.count - 1);
+    if (input_is_mouse((struct input){.key = moves[which].key}) && !list_shows_cursor(&list))
+        return;
     press(moves[which].key);
     assert_int_equal(list.cursor, wanted);
 }
@@ -344,7 +380,7 @@ TEST(any_keys_and_changes_give_what_a_plain_model_does)
                     assert_int_equal(list.cursor, row);
             }
             if (plain.count > 0 && grid.height > 2) {
-                assert_contains(text, "\n>");
+                assert_true(list.has_left_cursor || strstr(text, "\n>"));
                 assert_int_equal(list_end(&list) - list.first,
                                  MIN(plain.count, (size_t)grid.height - 2));
             }
@@ -355,6 +391,8 @@ TEST(any_keys_and_changes_give_what_a_plain_model_does)
 
 RUN_TESTS(T(the_title_tells_the_order_the_filter_and_the_position),
           T(a_filter_holds_only_whole_characters), T(the_mouse_selects_sorts_and_scrolls),
+          T(a_sort_shows_the_top_and_the_next_move_shows_the_cursor),
+          T(blanks_come_last_in_either_direction), T(the_position_in_a_title_is_whole_or_absent),
           T(a_tree_collapses_and_its_filter_keeps_ancestors),
           T(unchanged_items_are_not_looked_at_again), T(a_window_scrolls_like_a_whole_list),
           T(any_keys_and_changes_give_what_a_plain_model_does))

@@ -3,6 +3,7 @@
 #include "tests/support/check.h"
 #include "tests/support/crash.h"
 #include "tests/support/heap_scenario.h"
+#include "tests/support/scenario.h"
 #include "tests/support/traced_program.h"
 
 static struct rig rig;
@@ -43,6 +44,7 @@ static void check_orders(const struct list *list, const char *key)
     do {
         rig_keys(&rig, key);
         assert_int_equal(list_item(list), item);
+        assert_int_equal(list->first, 0);
         assert_in_range(++count, 1, list->columns.count);
     } while (list->order != first_order);
     assert_true(count > 1);
@@ -143,13 +145,72 @@ TEST(hwp_changes)
     rig_close(&rig);
 }
 
+TEST(the_log_of_changes_tells_of_its_limit)
+{
+    open_file(synthesize("cpus 1\nlength 3s\nstate C1 1 1us 2us 1000\n"
+                         "cpu 0 every 10ms until 3s sleep 7ms 0\n"
+                         "cpu 0 power 56 v0 gn u32:2,1,2000,235,20,20,3\n"
+                         "cpu 0 at 2ms every 4ms until 3s power 10 v4 u32:0xff001404,2000 gn "
+                         "u32:100,10,20,100,100,0,1,1,5\n"
+                         "cpu 0 at 4ms every 4ms until 3s power 10 v4 u32:0x7f002f04,2000 gn "
+                         "u32:100,10,20,235,50,0,1,1,0\n"),
+              200, 40);
+    rig_keys(&rig, "4");
+    assert_contains(rig_mouse(&rig, KEY_CODE_WHEEL_DOWN, "newest first"), "─ Newest 1,000 changes");
+    assert_contains(rig_keys(&rig, "l End"), "-1000 of 1000");
+    assert_lacks(rig_keys(&rig, "Esc Home v Right Right v l"), "Newest 1,000");
+    rig_close(&rig);
+}
+
+TEST(the_wheel_leaves_the_focus_and_only_l_takes_home_and_end)
+{
+    rig_open_scenario(&rig, "server", 100, 30);
+    assert_contains(rig_mouse(&rig, KEY_CODE_WHEEL_DOWN, "Lightest"), " 4-");
+    assert_null(rig.frame.focus);
+    assert_contains(rig_mouse(&rig, KEY_CODE_MOUSE_DOWN, "Lightest"), "[Lightest");
+    rig_keys(&rig, "Home");
+    assert_int_equal(rig.view.cursor_ns, 0);
+    rig_keys(&rig, "o End");
+    assert_int_equal(rig.view.cursor_ns, rig.model->span.to_ns - 1);
+    rig_close(&rig);
+    open_file(synthesize_leak(8, 30, ""), 100, 30);
+    rig_keys(&rig, "5 Enter Home");
+    assert_int_equal(rig.view.cursor_ns, 0);
+    rig_close(&rig);
+}
+
+TEST(wakers_without_a_pid_come_last_and_a_filter_says_how_to_drop_it)
+{
+    rig_open_scenario(&rig, "noisy", 100, 30);
+    rig_keys(&rig, "3 l o o o");
+    const struct list *list = rig.frame.focus;
+    assert_string_equal(list->columns.items[list->order].order, "pid");
+    uint32_t last = list->rows.items[list->rows.count - 1].item;
+    rig_keys(&rig, "O");
+    assert_int_equal(list->rows.items[list->rows.count - 1].item, last);
+    assert_contains(rig_keys(&rig, "/ z z z Enter"), "Nothing matches; Esc drops");
+    assert_contains(rig_keys(&rig, "l l"), "Nothing matches; come here with l");
+    assert_lacks(rig_keys(&rig, "l Esc"), "Nothing matches");
+    rig_close(&rig);
+}
+
+TEST(the_heap_s_lists_share_an_order)
+{
+    open_file(synthesize_leak(8, 30, ""), 120, 30);
+    assert_lacks(rig_keys(&rig, "5 o o"), "by growth");
+    assert_contains(strstr(rig_screen(&rig), "call stacks"), "by size");
+    assert_contains(strstr(rig_keys(&rig, "o"), "call stacks"), "by size");
+    assert_lacks(rig_keys(&rig, "Enter O"), "by name");
+    rig_close(&rig);
+}
+
 TEST(heap_processes_stacks_and_tree)
 {
     open_file(synthesize_leak(8, 30, ""), 100, 30);
     rig_keys(&rig, "5 End");
     assert_int_equal(rig.view.cursor_ns, rig.model->span.to_ns - 1);
     check_list("l", "[Live heap", BOTH);
-    check_list("/ l e a k Enter Enter", ": call stacks]", BOTH);
+    check_list("/ l e a k Enter l", ": call stacks]", BOTH);
     check_list("c", ": call tree]", BOTH);
     assert_lacks(rig_keys(&rig, "Home Enter"), "leaky.exe+0x1310");
     assert_contains(rig_keys(&rig, "/ 1 2 1 0 Enter"), "- leaky.exe+0x1310");
@@ -204,7 +265,9 @@ TEST(instructions_and_packets)
     assert_contains(rig_mouse(&rig, KEY_CODE_WHEEL_DOWN, "[Instruction"), "[Instruction 42 of");
     assert_contains(rig_input(&rig, (struct input){KEY_CODE_MOUSE_DOWN, 50, list->body.y}),
                     "[Instruction 40 of");
-    assert_contains(rig_keys(&rig, "End"), ">· tracing stopped");
+    assert_contains(rig_keys(&rig, "\\ p"), "Filter: p_");
+    assert_contains(rig_keys(&rig, "Esc Right |"), "[Calls]");
+    assert_contains(rig_keys(&rig, "Right End"), ">· tracing stopped");
     assert_contains(rig_keys(&rig, "l Home"), "\n>000 psb");
     assert_contains(rig_mouse(&rig, KEY_CODE_MOUSE_DOWN, "psbend"), "[Packets]");
     assert_int_not_equal(rig.frame.focus->key, 0);
@@ -214,6 +277,7 @@ TEST(instructions_and_packets)
 TEST(a_dump_s_processors)
 {
     open_file(crash_file(deep_idle_crash(), DUMP_BITMAP), 100, 30);
+    assert_contains(rig_screen(&rig), "d details");
     assert_contains(rig_keys(&rig, "/ a m d p p m Enter"), "── CPU 11 ─");
     check_list("Esc", "[Processors]", BOTH);
     check_list("Enter", "[Share of the uptime]", BOTH);
@@ -225,8 +289,12 @@ TEST(a_minidump_s_threads_and_modules)
 {
     open_file(crash_file(deep_idle_crash(), DUMP_PROCESS), 100, 30);
     assert_contains(rig_screen(&rig), "[Threads]");
+    assert_lacks(rig_screen(&rig), "d details");
     check_filter(rig.frame.focus, "/");
     check_list("Right", "[Modules]", BOTH);
+    rig_close(&rig);
+    open_file(crash_file(deep_idle_crash(), DUMP_PROCESS), 100, 7);
+    assert_contains(rig_screen(&rig), "[Modules]");
     rig_close(&rig);
 }
 
@@ -264,6 +332,10 @@ TEST(small_tables_scroll_once_they_outgrow_their_panels)
 RUN_TESTS(T(wakers_interrupts_and_outliers),
           T(the_lanes_keep_their_keys_until_a_list_has_the_focus),
           T(a_bar_on_the_idle_screen_goes_to_its_wakers), T(hwp_changes),
-          T(heap_processes_stacks_and_tree), T(threads_snapshots_and_calls),
-          T(instructions_and_packets), T(a_dump_s_processors), T(a_minidump_s_threads_and_modules),
+          T(the_log_of_changes_tells_of_its_limit),
+          T(the_wheel_leaves_the_focus_and_only_l_takes_home_and_end),
+          T(wakers_without_a_pid_come_last_and_a_filter_says_how_to_drop_it),
+          T(the_heap_s_lists_share_an_order), T(heap_processes_stacks_and_tree),
+          T(threads_snapshots_and_calls), T(instructions_and_packets), T(a_dump_s_processors),
+          T(a_minidump_s_threads_and_modules),
           T(small_tables_scroll_once_they_outgrow_their_panels))

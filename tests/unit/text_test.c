@@ -1,5 +1,6 @@
 /* What people type, and outside text on its way to a terminal, JSON or CSV. */
 #include "decode/files/file_kind.h"
+#include "decode/support/text.h"
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
 #include "tests/support/scenario.h"
@@ -127,6 +128,16 @@ TEST(figures_as_people_read_them)
     assert_string_equal(format_clock(3723 * NS_PER_S).text, "1:02:03");
 }
 
-RUN_TESTS(T(durations_as_people_type_them), T(sizes_and_buckets), T(wrong_usage_is_named),
-          T(foreign_files_are_named_for_what_they_are), T(names_from_a_trace_stay_text),
-          T(unknown_is_never_zero), T(figures_as_people_read_them))
+TEST(only_ascii_letters_have_a_case)
+{
+    assert_true(text_contains_ignoring_case("aaAb", "AaB"));
+    assert_true(text_contains_ignoring_case("", ""));
+    assert_false(text_contains_ignoring_case("ab", "abc"));
+    assert_false(text_contains_ignoring_case("É", "é"));
+    assert_true(text_compare_ignoring_case("a", "B") < 0);
+    assert_true(text_compare_ignoring_case("É", "z") > 0);
+}
+
+RUN_TESTS(T(only_ascii_letters_have_a_case), T(durations_as_people_type_them), T(sizes_and_buckets),
+          T(wrong_usage_is_named), T(foreign_files_are_named_for_what_they_are),
+          T(names_from_a_trace_stay_text), T(unknown_is_never_zero), T(figures_as_people_read_them))

@@ -188,7 +188,7 @@ static void place_panel(struct view *view, const struct frame *frame, struct dum
 }
 
 /* The selected processor keeps the first place while there is another; `d` turns the rest. */
-void dump_panels_place(struct view *view, const struct frame *frame, struct dump_panels *self,
+bool dump_panels_place(struct view *view, const struct frame *frame, struct dump_panels *self,
                        struct area area)
 {
     enum dump_panel offered[PANEL_COUNT];
@@ -214,4 +214,5 @@ void dump_panels_place(struct view *view, const struct frame *frame, struct dump
                         offered[fixed + screen_turned(self->turn + next++, turning)],
                         area_take_top(&column, column.height / rows_left));
     }
+    return turning > 1 && area.height > 0;
 }

@@ -9,5 +9,6 @@ struct dump_panels {
     struct list samples, sessions;
 };
 
-void dump_panels_place(struct view *view, const struct frame *frame, struct dump_panels *self,
+/* Returns whether turning them would change anything. */
+bool dump_panels_place(struct view *view, const struct frame *frame, struct dump_panels *self,
                        struct area area);

@@ -85,7 +85,10 @@ static void lay_out(struct view *view, struct frame *frame, void *state, struct 
         processors_place(view, frame, &self->processors,
                          area_take_top(&area, MIN(wanted, area.height - detail_lines)));
     }
-    dump_panels_place(view, frame, &self->panels, area);
+    if (dump_panels_place(view, frame, &self->panels, area)) {
+        frame->keys = "d details|Tab screen";
+        frame->list_keys = "d details";
+    }
 }
 
 static void free_state(void *state)
@@ -154,11 +157,10 @@ const struct screen dump_screen = {
     .name = "Dump",
     .state_bytes = sizeof(struct dump_screen_state),
     .lay_out = lay_out,
-    .keys = "d details|Tab screen",
+    .keys = "Tab screen",
     .free = free_state,
     .is_offered = dump_is_present,
     .stands_alone = true,
-    .list_keys = "d details",
     .bindings = bindings,
     .terms = terms,
     .follow_list = follow_list,

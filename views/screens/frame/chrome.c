@@ -185,7 +185,7 @@ static void draw_list_hints(const struct frame *frame, struct pen *pen)
     draw_hints(pen, list->can_sort ? "o order" : "");
     draw_hints(pen, list->can_filter ? "/ filter" : "");
     draw_hints(pen, layout->shows_time || list->filter[0] ? "Esc back" : "");
-    draw_hints(pen, frame->screen->list_keys ? frame->screen->list_keys : "");
+    draw_hints(pen, frame->list_keys ? frame->list_keys : "");
     draw_hints(pen, layout->lists.count > 1 ? "l next list" : "");
     draw_hints(pen, list->is_tree ? "Enter expand" : "");
 }
@@ -220,7 +220,7 @@ static void draw_screen_hints(const struct frame *frame, struct pen *pen)
 {
     const struct screen *screen = frame->screen;
     const char *own_keys =
-        screen->unavailable && screen->unavailable(frame->model) ? "Tab screen" : screen->keys;
+        screen->unavailable && screen->unavailable(frame->model) ? "Tab screen" : frame->keys;
     if (screen->present_keys) {
         draw_hints(pen, screen->present_keys(frame));
     } else if (frame->view->anchor_ns != NO_TIME) {

@@ -1,7 +1,8 @@
 /* Which of a screen's lists has the keys.
  *
- * Beside the lanes none has, until `l` or a click gives it the focus. On any other screen the first
- * has them from the start; but until it has the focus, it leaves Home and End to a timeline. */
+ * Beside the lanes none has, until `l`, a sort, a filter or a click gives it the focus. On any
+ * other screen one has them from the start. Home and End stay with a timeline unless `l` gave the
+ * focus. */
 #pragma once
 
 #include "views/screens/frame/frame.h"

@@ -47,7 +47,7 @@ static void act_quit(struct action *action)
 static const struct binding list_bindings[] = {
     {"Lists", "l L", "Give the keys to the next or previous list, and bracket its title.",
      {'L'}, {'l'}, focus_turn},
-    {NULL, "↑ ↓", "Move the cursor; so do PgUp, PgDn, Home and End.", {0}, {0}, NULL},
+    {NULL, "↑ ↓", "Move the cursor; so do PgUp and PgDn, and after l, Home and End.", {0}, {0}, NULL},
     {NULL, "Enter", "Open the row; in a tree, expand or collapse it.", {0}, {0}, NULL},
     {NULL, "o O", "Sort by the next column; reverse the order.", {0}, {0}, NULL},
     {NULL, "/", "Filter the rows. Esc drops the filter.", {0}, {0}, NULL},

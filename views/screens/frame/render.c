@@ -66,6 +66,8 @@ void frame_update(struct frame *frame, struct view *view, struct model *model,
         .basis = model_basis(model),
         .width = width,
         .height = height,
+        .keys = slot->screen->keys,
+        .list_keys = slot->screen->list_keys,
     };
     clear_layout(&view->layout);
     struct area area = chrome_lay_out(view, frame);

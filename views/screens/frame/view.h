@@ -35,8 +35,9 @@ struct view_slot {
     const struct screen *screen;
     void *state;
     unsigned tab;
-    struct area label;  /* on the line of tabs */
-    struct list *focus; /* one of its lists, or NULL */
+    struct area label;     /* on the line of tabs */
+    struct list *focus;    /* one of its lists, or NULL */
+    bool has_chosen_focus; /* with l, and not on the way to something else */
 };
 
 struct placed_panel {

@@ -20,9 +20,29 @@ static const struct process_growth *selected_process(struct action *action)
     return process_list_selected(processes);
 }
 
+/* Where both lists have an order, one that is chosen for either is for both. */
+static void share_order(struct heap_screen_state *self, const struct list *sorted)
+{
+    static const struct {
+        size_t of_processes, of_stacks;
+    } orders[] = {
+        {PROCESS_GROWTH, STACK_GROWTH}, {PROCESS_CHANGE, STACK_CHANGE}, {PROCESS_SIZE, STACK_SIZE}};
+    struct list *processes = &self->processes.list, *stacks = &self->stacks.list;
+    for (size_t i = 0; i < COUNT_OF(orders); i++) {
+        if (sorted == stacks && sorted->order == orders[i].of_stacks) {
+            list_sort(processes, orders[i].of_processes, sorted->is_reversed);
+        } else if (sorted == processes && sorted->order == orders[i].of_processes) {
+            list_sort(stacks, orders[i].of_stacks, sorted->is_reversed);
+            list_rewind(stacks);
+        }
+    }
+}
+
 void heap_follow_list(struct action *action, struct list *list, enum list_event event)
 {
     struct heap_screen_state *self = action->state;
+    if (event == LIST_SORTED)
+        share_order(self, list);
     if (list != &self->processes.list || event != LIST_OPENED)
         return;
     if (self->processes.selected.heap.target)
@@ -39,9 +59,9 @@ bool heap_go_back(struct action *action)
     if (action->slot->focus || span_length_ns(action->view->selected_time) == 0)
         return false;
     if (list_is_sorted_by(&self->processes.list, PROCESS_CHANGE))
-        list_sort(&self->processes.list, PROCESS_GROWTH);
+        list_sort(&self->processes.list, PROCESS_GROWTH, false);
     if (list_is_sorted_by(&self->stacks.list, STACK_CHANGE))
-        list_sort(&self->stacks.list, STACK_GROWTH);
+        list_sort(&self->stacks.list, STACK_GROWTH, false);
     return false;
 }
 
@@ -178,8 +198,8 @@ static void compare_moments(struct action *action, int64_t one_ns, int64_t other
     view->cursor_ns = span.to_ns - 1;
     view->anchor_ns = NO_TIME;
     view->selected_time = span;
-    list_sort(&state_of(action)->processes.list, PROCESS_CHANGE);
-    list_sort(&state_of(action)->stacks.list, STACK_CHANGE);
+    list_sort(&state_of(action)->processes.list, PROCESS_CHANGE, false);
+    list_sort(&state_of(action)->stacks.list, STACK_CHANGE, false);
     list_rewind(&state_of(action)->stacks.list);
 }
 

@@ -257,8 +257,11 @@ static void draw_changes(const struct frame *frame, struct panel *panel, const v
     const struct hwp_panels *self = context;
     uint64_t in_span = figures_total(frame->figures, self->cpu.lane, TALLY_REQUEST_CHANGE).count;
     char title[128] = "", text[CHANGE_BYTES];
-    text_append(title, sizeof title, "%s: %" PRIu64 " change%s, newest first", self->cpu.name,
-                in_span, plural(in_span));
+    if (self->newest_changes.count > CHANGE_LIMIT)
+        text_append(title, sizeof title, "Newest 1,000 changes of %s", self->cpu.name);
+    else
+        text_append(title, sizeof title, "%s: %" PRIu64 " change%s, newest first", self->cpu.name,
+                    in_span, plural(in_span));
     LIST_EACH_LINE (line, &self->changes, panel->grid) {
         const struct hwp_change *change = &self->newest_changes.items[line.item];
         describe_change(frame, self, change, text, sizeof text);
@@ -268,22 +271,24 @@ static void draw_changes(const struct frame *frame, struct panel *panel, const v
     list_draw(&self->changes, panel, title, "No change of its request was seen.");
 }
 
-/* Older changes have to be decoded, so they are looked for only while the list is in use. */
+/* Older changes have to be decoded, so they are looked for only while the list is in use. One
+ * beyond the limit tells that there are more. */
 static void place_changes(struct view *view, const struct frame *frame, struct hwp_panels *self,
                           struct area area)
 {
     static const struct list_column columns[] = {{.width = 11, .kind = LIST_LEFT},
                                                  {.width = LIST_REST, .kind = LIST_LEFT}};
-    bool is_in_use = frame->focus == &self->changes || self->changes.filter[0];
+    bool is_in_use =
+        frame->focus == &self->changes || self->changes.filter[0] || self->changes.first > 0;
     size_t limit =
-        is_in_use ? CHANGE_LIMIT : (size_t)CLAMP(area.height - 1, 1, RESTING_CHANGE_LIMIT);
+        is_in_use ? CHANGE_LIMIT + 1 : (size_t)CLAMP(area.height - 1, 1, RESTING_CHANGE_LIMIT);
     ARRAY_RESERVE(&self->newest_changes, limit);
     struct hwp_change *changes = self->newest_changes.items;
     self->newest_changes.count = hwp_newest_changes(frame->model, self->cpu.lane,
                                                     frame->figures->span.to_ns, changes, limit);
-    list_fill(&self->changes,
-              &(struct list_items){&(struct change_items){frame, self}, self->newest_changes.count,
-                                   .key = change_key, .matches = change_matches});
+    list_fill(&self->changes, &(struct list_items){&(struct change_items){frame, self},
+                                                   MIN(self->newest_changes.count, CHANGE_LIMIT),
+                                                   .key = change_key, .matches = change_matches});
     list_place(&self->changes, area, 0, columns, COUNT_OF(columns));
     focus_offer(view, frame, &self->changes);
     view_place(view, area, draw_changes, self);

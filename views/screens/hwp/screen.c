@@ -335,6 +335,8 @@ static void lay_out(struct view *view, struct frame *frame, void *state, struct 
     place_fields(view, self, &area);
     if (area.height >= 3)
         hwp_panels_place(view, frame, &self->panels, area);
+    else
+        frame->keys = "↑↓ CPU|w field|←→ time|+- zoom";
 }
 
 static void free_state(void *state)
@@ -379,7 +381,9 @@ static const struct term terms[] = {
     {NULL, "EPP", "Energy-performance preference: 0 favours speed, and 255 or 100% saving energy."},
     {NULL, "window",
      "Over how long the processor should judge its load; \"auto\" leaves that to it."},
-    {NULL, "changes", "Their list reaches back 1,000 changes from the end of the figures' span."},
+    {NULL, "changes",
+     "Their list reaches back 1,000 changes from the end of the figures' span. For older ones, "
+     "select an earlier time."},
     {NULL, "class", "The Windows QoS class of what the CPU runs. Each has its own request."},
     {"Delivery", "MHz",
      "The mean frequency: as delivered where that is logged, and else as requested."},

@@ -47,7 +47,8 @@ void list_draw_indent(const struct list_line *line, struct pen *pen)
 {
     const struct list_row *rows = line->list->rows.items;
     int64_t levels = MAX(pen_room(pen) / 3, 2);
-    int64_t hidden = MAX((int64_t)rows[line->list->cursor].depth + 2 - levels, 0);
+    size_t nearest = CLAMP(line->list->cursor, line->list->first, list_end(line->list) - 1);
+    int64_t hidden = MAX((int64_t)rows[nearest].depth + 2 - levels, 0);
     pen->x += (int)CLAMP(rows[line->row].depth - hidden, 0, levels);
     draw_expander(&rows[line->row], pen);
 }
@@ -71,16 +72,20 @@ void list_draw_forks(const struct list_line *line, struct pen *pen)
     draw_expander(own, pen);
 }
 
-/* Such as `by growth, like "cache", 12-30 of 140`. */
-static void describe(const struct list *list, bool with_order, char *text, size_t size)
+enum title_detail { WITH_POSITION, WITH_FILTER, WITH_ORDER };
+
+/* Such as `by growth, like "cache", 12-30 of 140`. Each detail includes those before it. */
+static void describe(const struct list *list, enum title_detail detail, char *text, size_t size)
 {
     size_t end = list_end(list), count = list->rows.count;
     text[0] = '\0';
-    if (with_order && list->can_sort && count > 0 && list->columns.items[list->order].order)
+    if (detail >= WITH_ORDER && list->can_sort && count > 0 &&
+        list->columns.items[list->order].order)
         text_append(text, size, "by %s%s", list->columns.items[list->order].order,
                     list->is_reversed ? ", reversed" : "");
     if (list->filter[0])
-        text_append(text, size, "%slike \"%s\"", text[0] ? ", " : "", list->filter);
+        text_append(text, size, "%slike \"%s\"", text[0] ? ", " : "",
+                    detail >= WITH_FILTER ? list->filter : "…");
     if (!list->is_window && end > list->first && (end - list->first < count || list->filter[0]))
         text_append(text, size, "%s%zu-%zu of %zu", text[0] ? ", " : "", list->first + 1, end,
                     count);
@@ -93,18 +98,21 @@ static void restyle(struct pen pen, unsigned kept, unsigned added)
             cell->style = (uint8_t)((cell->style & kept) | added);
 }
 
-/* Short of room, the title is cut. Before that goes an order that the user has not chosen. */
+/* Short of room, these go in turn: an order that the user has not chosen, the end of the title,
+ * the order, the filter's text, and all the rest. The position is never cut. */
 static struct pen draw_title(const struct list *list, struct grid *grid, const char *title)
 {
     enum { RULE_WIDTH = 9, SHORTEST_TITLE = 8 };
     struct panel panel = {grid, list->area, 0};
     char status[2 * LIST_FILTER_BYTES + 64];
     int room = list->area.width - RULE_WIDTH - 2 * list->has_focus;
-    describe(list, true, status, sizeof status);
-    int title_width = list->has_order || list->is_reversed ? SHORTEST_TITLE : pen_text_width(title);
-    if (title_width + pen_text_width(status) > room)
-        describe(list, false, status, sizeof status);
-    int width = MIN(pen_text_width(status), room - SHORTEST_TITLE);
+    int whole = pen_text_width(title), shortest = MIN(whole, SHORTEST_TITLE);
+    describe(list, WITH_ORDER, status, sizeof status);
+    if (pen_text_width(status) > room - (list->has_order ? shortest : whole))
+        describe(list, WITH_FILTER, status, sizeof status);
+    if (pen_text_width(status) > room - shortest)
+        describe(list, WITH_POSITION, status, sizeof status);
+    int width = pen_text_width(status) < room ? pen_text_width(status) : 0;
 
     struct pen rule = panel_line(&panel);
     if (width > 0) {
@@ -161,8 +169,12 @@ struct pen list_draw(const struct list *list, struct panel *panel, const char *t
             draw_column_titles(list, panel->grid);
     }
     if (list->rows.count == 0)
-        panel_wrap(panel, 0, GREY, is_empty ? nothing : "Nothing matches; Esc drops the filter.");
-    else if ((list->takes_keys || list->keeps_cursor) && list->body.height > 0)
+        panel_wrap(panel, 0, GREY,
+                   is_empty ? nothing
+                   : list->takes_keys
+                       ? "Nothing matches; Esc drops the filter."
+                       : "Nothing matches; come here with l, and Esc drops the filter.");
+    else if (list_shows_cursor(list))
         draw_cursor(list, panel->grid);
     return list->area.height > 0 ? draw_title(list, panel->grid, title)
                                  : (struct pen){.grid = panel->grid};

@@ -24,6 +24,14 @@ static enum list_event scroll(struct list *list, int64_t distance)
     return move_cursor(list, distance);
 }
 
+static enum list_event turn_wheel(struct list *list, int64_t distance)
+{
+    if (list->rows.count == 0 || list->is_window || list_shows_cursor(list))
+        return scroll(list, distance);
+    list_scroll_to(list, moved(list->first, distance, list->rows.count));
+    return LIST_TAKEN;
+}
+
 static enum list_event go_to_end(struct list *list, int direction)
 {
     if (list->is_window)
@@ -58,21 +66,20 @@ static enum list_event open_row(struct list *list)
     return LIST_TAKEN;
 }
 
-static enum list_event reverse(struct list *list)
+/* The top is what an order is chosen for, so it shows even if the cursor then does not. */
+static enum list_event sort(struct list *list, size_t column, bool is_reversed)
 {
-    list->is_reversed = !list->is_reversed;
-    list->are_rows_stale = true;
-    return LIST_TAKEN;
+    list_sort(list, column, is_reversed);
+    list_scroll_to(list, 0);
+    return LIST_SORTED;
 }
 
 static enum list_event sort_by_next(struct list *list)
 {
     for (size_t step = 1; step <= list->columns.count; step++) {
         size_t column = (list->order + step) % list->columns.count;
-        if (list->columns.items[column].order) {
-            list_sort(list, column);
-            break;
-        }
+        if (list->columns.items[column].order)
+            return sort(list, column, false);
     }
     return LIST_TAKEN;
 }
@@ -101,10 +108,8 @@ static enum list_event click_title(struct list *list, int x)
         right += column->gap + column->width;
         if (x >= right || column->width == 0)
             continue;
-        if (column->order && i == list->order)
-            reverse(list);
-        else if (column->order)
-            list_sort(list, i);
+        if (column->order)
+            return sort(list, i, i == list->order && !list->is_reversed);
         break;
     }
     return LIST_TAKEN;
@@ -115,7 +120,7 @@ static enum list_event handle_mouse(struct list *list, struct input input)
     if (input.key == KEY_CODE_MOUSE_UP || !input_is_in(input, list->area))
         return LIST_IGNORED;
     if (input.key != KEY_CODE_MOUSE_DOWN)
-        return scroll(list, input.key == KEY_CODE_WHEEL_UP ? -WHEEL_ROWS : WHEEL_ROWS);
+        return turn_wheel(list, input.key == KEY_CODE_WHEEL_UP ? -WHEEL_ROWS : WHEEL_ROWS);
     if (input.y < list->body.y)
         return list->has_titles && input.y == list->body.y - 1 ? click_title(list, input.x)
                                                                : LIST_TAKEN;
@@ -142,7 +147,7 @@ bool list_is_asked(const struct list *list, uint32_t key)
 static enum list_event sort_or_filter(struct list *list, uint32_t key)
 {
     if (!is_filter_key(key))
-        return key == 'O' ? reverse(list) : sort_by_next(list);
+        return key == 'O' ? sort(list, list->order, !list->is_reversed) : sort_by_next(list);
     list->is_editing = true;
     return LIST_PROMPTED;
 }

@@ -10,6 +10,7 @@ enum list_event {
     LIST_TAKEN,    /* nothing that its owner need know of */
     LIST_MOVED,    /* the user has chosen a row */
     LIST_OPENED,   /* Enter, on a row with nothing to expand */
+    LIST_SORTED,   /* the user has chosen an order */
     LIST_PROMPTED, /* a filter is about to be typed */
     LIST_TO_START, /* only a window's owner can go that far */
     LIST_TO_END,

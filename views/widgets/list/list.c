@@ -16,7 +16,7 @@ static struct id_map *collapsed_of(struct list *list)
 
 static size_t fittest_row(const struct list *list, const struct list_items *items)
 {
-    size_t fittest = 0;
+    size_t fittest = list->has_left_cursor && list->first < list->rows.count ? list->first : 0;
     int best = 0;
     for (size_t row = 0; items->fitness && row < list->rows.count; row++) {
         int fitness = items->fitness(items->context, list->rows.items[row].item);
@@ -78,13 +78,18 @@ size_t list_page_rows(const struct list *list)
     return (size_t)MAX(list->body.height, 1);
 }
 
+static size_t last_page(const struct list *list)
+{
+    return list->rows.count - MIN(list->rows.count, list_page_rows(list));
+}
+
 void list_scroll_to_cursor(struct list *list)
 {
-    size_t lines = list_page_rows(list), count = list->rows.count, cursor = list->cursor;
+    size_t lines = list_page_rows(list), cursor = list->cursor;
     bool has_jumped = cursor + 1 < list->first || cursor > list->first + lines;
     if (has_jumped)
         list->first = cursor - MIN(cursor, lines / 3);
-    list->first = MIN(list->first, count - MIN(count, lines));
+    list->first = MIN(list->first, last_page(list));
     list->first = CLAMP(list->first, cursor - MIN(cursor, lines - 1), cursor);
 }
 
@@ -114,7 +119,10 @@ void list_place(struct list *list, struct area area, int lead_lines,
     list->area = list->body = area;
     fit_columns(list, columns, column_count);
     area_take_top(&list->body, 1 + lead_lines + list->has_titles);
-    list_scroll_to_cursor(list);
+    if (list->has_left_cursor)
+        list->first = MIN(list->first, last_page(list));
+    else
+        list_scroll_to_cursor(list);
 }
 
 size_t list_item(const struct list *list)
@@ -125,6 +133,17 @@ size_t list_item(const struct list *list)
 size_t list_end(const struct list *list)
 {
     return MIN(list->first + (size_t)list->body.height, list->rows.count);
+}
+
+bool list_shows_cursor(const struct list *list)
+{
+    return (list->takes_keys || list->keeps_cursor) && list->cursor >= list->first &&
+           list->cursor < list_end(list);
+}
+
+bool list_overflows(const struct list *list)
+{
+    return list->rows.count > (size_t)list->body.height;
 }
 
 bool list_shows(const struct list *list, size_t item)
@@ -138,7 +157,7 @@ bool list_shows(const struct list *list, size_t item)
 bool list_has_more(const struct list *list)
 {
     return (list->item_count > 0 && (list->can_sort || list->can_filter)) || list->filter[0] ||
-           list->is_editing || list->rows.count > (size_t)list->body.height;
+           list->is_editing || list_overflows(list);
 }
 
 bool list_is_sorted_by(const struct list *list, size_t column)
@@ -148,8 +167,10 @@ bool list_is_sorted_by(const struct list *list, size_t column)
 
 void list_select(struct list *list, uint64_t key)
 {
-    list->is_cursor_stale |= !list->has_key || list->key != key;
-    list->has_key = true;
+    if (list->has_key && list->key == key)
+        return;
+    list->has_key = list->is_cursor_stale = true;
+    list->has_left_cursor = false;
     list->key = key;
 }
 
@@ -158,25 +179,33 @@ void list_hold(struct list *list)
     if (list->rows.count == 0)
         return;
     list->has_key = true;
+    list->has_left_cursor = false;
     list->key = list->rows.items[list->cursor].key;
 }
 
 void list_rewind(struct list *list)
 {
-    list->has_key = false;
+    list->has_key = list->has_left_cursor = false;
     list->is_cursor_stale = true;
     list->cursor = list->first = 0;
 }
 
-void list_sort(struct list *list, size_t column)
+void list_sort(struct list *list, size_t column, bool is_reversed)
 {
     list->has_order = list->are_rows_stale = true;
-    list->is_reversed = false;
+    list->is_reversed = is_reversed;
     list->order = column;
+}
+
+void list_scroll_to(struct list *list, size_t first)
+{
+    list->first = first;
+    list->has_left_cursor = list->is_cursor_stale = true;
 }
 
 void list_follow_filter(struct list *list)
 {
+    list->has_left_cursor = false;
     id_map_free(&list->collapsed_in_filter);
     list->collapsed_in_filter = (struct id_map){0};
     list->are_rows_stale = true;

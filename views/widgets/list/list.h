@@ -29,7 +29,8 @@ struct list {
 
     /* What the user has chosen. */
     bool has_key, has_order, is_reversed, is_editing;
-    uint64_t key; /* of the cursor's item; it is kept while that is not listed */
+    uint64_t key;         /* of the cursor's item; it is kept while that is not listed */
+    bool has_left_cursor; /* a sort or the wheel scrolled it, so the cursor may be out of sight */
     size_t order;
     char filter[LIST_FILTER_BYTES];
     struct id_map collapsed, collapsed_in_filter;
@@ -64,6 +65,10 @@ size_t list_page_rows(const struct list *list);
 size_t list_item(const struct list *list);
 /* The row after the last one in sight. */
 size_t list_end(const struct list *list);
+/* Whether the cursor is drawn, and in sight. */
+bool list_shows_cursor(const struct list *list);
+/* Whether it has more rows than lines. */
+bool list_overflows(const struct list *list);
 /* Whether the item is in sight. */
 bool list_shows(const struct list *list, size_t item);
 /* Whether its keys could do more than move a cursor among rows that are all in sight. */
@@ -73,11 +78,13 @@ bool list_is_sorted_by(const struct list *list, size_t column);
 
 /* These take effect at the next list_fill. */
 void list_select(struct list *list, uint64_t key);
-/* Keeps the cursor on the item that it happens to be on. */
+/* Keeps the cursor on the item that it happens to be on, and in sight. */
 void list_hold(struct list *list);
 /* Puts the cursor back at the top, where it stays while the rows change. */
 void list_rewind(struct list *list);
-void list_sort(struct list *list, size_t column);
+void list_sort(struct list *list, size_t column, bool is_reversed);
+/* Scrolls without the cursor. One that is on no chosen item comes along. */
+void list_scroll_to(struct list *list, size_t first);
 /* After `filter` was edited. */
 void list_follow_filter(struct list *list);
 void list_drop_filter(struct list *list);
