@@ -254,7 +254,11 @@ void loop_close(struct loop *loop)
 struct report loop_report(const struct loop *loop, struct model *model,
                           const struct figures *figures)
 {
-    static const char *const kinds[] = {"live", "etl", "recording", "dump", "perf-data", "pt"};
+    static const char *const kinds[] = {
+        [SOURCE_LIVE] = "live",           [SOURCE_ETL] = "etl",
+        [SOURCE_RECORDING] = "recording", [SOURCE_DUMP] = "dump",
+        [SOURCE_PERF_DATA] = "perf-data", [SOURCE_RAW_PT] = "pt",
+    };
     const struct source *source = loop->source;
     bool has_own_ending = loop->child_has_ended && !loop->child_was_asked_to_end;
     return (struct report){

@@ -200,6 +200,10 @@ struct place_name pt_snapshot_name(const struct pt_snapshot *snapshot, uint64_t 
 
 const char *pt_mode_name(enum pt_mode mode)
 {
-    static const char *const names[PT_MODE_COUNT] = {"user", "kernel", "both"};
+    static const char *const names[PT_MODE_COUNT] = {
+        [PT_MODE_USER] = "user",
+        [PT_MODE_KERNEL] = "kernel",
+        [PT_MODE_BOTH] = "both",
+    };
     return mode < PT_MODE_COUNT ? names[mode] : NULL;
 }

@@ -157,8 +157,12 @@ struct event cpufreq_read_epp_values(int root)
 
 enum epp_name cpufreq_read_preference(int root, unsigned cpu, int64_t *number)
 {
-    static const char *const names[EPP_NAME_COUNT] = {"performance", "balance_performance",
-                                                      "balance_power", "power"};
+    static const char *const names[EPP_NAME_COUNT] = {
+        [EPP_PERFORMANCE] = "performance",
+        [EPP_BALANCE_PERFORMANCE] = "balance_performance",
+        [EPP_BALANCE_POWER] = "balance_power",
+        [EPP_POWER] = "power",
+    };
     char text[32], *end;
     sysfs_text(root, text, sizeof text, POLICY "/energy_performance_preference", cpu);
     *number = strtoll(text, &end, 10);

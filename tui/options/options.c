@@ -8,7 +8,10 @@
 #include "views/reports/pt_listing.h"
 
 static const char *const command_names[COMMAND_COUNT] = {
-    "the monitor", "report", "record", "doctor", "trace", "export", "diff"};
+    [COMMAND_MONITOR] = "the monitor", [COMMAND_REPORT] = "report", [COMMAND_RECORD] = "record",
+    [COMMAND_DOCTOR] = "doctor",       [COMMAND_TRACE] = "trace",   [COMMAND_EXPORT] = "export",
+    [COMMAND_DIFF] = "diff",
+};
 
 /* Finds "--name", "--name=value", "-x" or "-xvalue". `*value` is NULL when none is attached. */
 static const struct option *find_option(const char *argument, const char **value)

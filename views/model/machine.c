@@ -187,7 +187,12 @@ int64_t machine_suspended_ns(const struct machine *machine, struct span span)
 
 const char *machine_activity_name(const struct processor *processor, unsigned activity)
 {
-    static const char *const plain[ACTIVITY_STATE] = {"busy", "unknown", "offline", "idle"};
+    static const char *const plain[ACTIVITY_STATE] = {
+        [ACTIVITY_BUSY] = "busy",
+        [ACTIVITY_UNKNOWN] = "unknown",
+        [ACTIVITY_OFFLINE] = "offline",
+        [ACTIVITY_IDLE] = "idle",
+    };
     if (activity < ACTIVITY_STATE)
         return plain[activity];
     unsigned index = activity - ACTIVITY_STATE;

@@ -10,7 +10,10 @@
 /* Less than this part of a value is the rounding of sums taken in another order. */
 #define ROUNDING 1e-12
 
-const char *const side_names[SIDE_COUNT] = {"before", "after"};
+const char *const side_names[SIDE_COUNT] = {
+    [BEFORE] = "before",
+    [AFTER] = "after",
+};
 
 static char *add_unshared(struct comparison *self, const char *section)
 {

@@ -57,7 +57,11 @@ static void write_stack(const struct report *report, struct writer *writer, uint
 
 static void write_tracing(struct writer *writer, const struct heap_growth *heap)
 {
-    static const char *const states[] = {"tracing", "stopped", "ended"};
+    static const char *const states[] = {
+        [HEAP_TRACING] = "tracing",
+        [HEAP_STOPPED] = "stopped",
+        [HEAP_ENDED] = "ended",
+    };
     writer_object(writer, "tracing");
     writer_text(writer, "method", heap_method_name(heap->method));
     writer_text(writer, "state", states[heap->state]);

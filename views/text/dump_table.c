@@ -10,8 +10,17 @@
 enum { CELL_BYTES = sizeof(((struct dump_row *)0)->cells[0]), CPU_LIST_BYTES = 16 };
 
 const char *const dump_column_titles[DUMP_COLUMN_COUNT] = {
-    "state",      "deep",       "parked",  "target", "stood at",    "waits on",
-    "awaited by", "silent for", "current", "next",   "idle thread",
+    [COLUMN_STATE] = "state",
+    [COLUMN_DEEP_IDLE] = "deep",
+    [COLUMN_PARKED] = "parked",
+    [COLUMN_TARGET] = "target",
+    [COLUMN_PLACE] = "stood at",
+    [COLUMN_WAITS_ON] = "waits on",
+    [COLUMN_AWAITED_BY] = "awaited by",
+    [COLUMN_SILENT] = "silent for",
+    [COLUMN_CURRENT_THREAD] = "current",
+    [COLUMN_NEXT_THREAD] = "next",
+    [COLUMN_IDLE_THREAD] = "idle thread",
 };
 
 void dump_table_place_text(struct item address, char *out, size_t size)

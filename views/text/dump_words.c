@@ -10,10 +10,20 @@
 
 const char *dump_words_value_name(enum dump_item item, uint64_t value)
 {
-    static const char *const formats[DUMP_FORMAT_COUNT] = {NULL,   "triage", "full",    "bitmap",
-                                                           "live", "ranges", "minidump"};
-    static const char *const machines[MACHINE_COUNT] = {NULL, "x86", "x64", "arm64"};
-    static const char *const origins[OFFSET_ORIGIN_COUNT] = {"kdbg", "table", "symbols"};
+    static const char *const formats[DUMP_FORMAT_COUNT] = {
+        [DUMP_TRIAGE] = "triage", [DUMP_FULL] = "full",     [DUMP_BITMAP] = "bitmap",
+        [DUMP_LIVE] = "live",     [DUMP_RANGES] = "ranges", [DUMP_PROCESS] = "minidump",
+    };
+    static const char *const machines[MACHINE_COUNT] = {
+        [MACHINE_X86] = "x86",
+        [MACHINE_X64] = "x64",
+        [MACHINE_ARM64] = "arm64",
+    };
+    static const char *const origins[OFFSET_ORIGIN_COUNT] = {
+        [OFFSETS_KDBG] = "kdbg",
+        [OFFSETS_TABLE] = "table",
+        [OFFSETS_SYMBOLS] = "symbols",
+    };
     switch (item) {
     case ITEM_FORMAT: return value < COUNT_OF(formats) ? formats[value] : NULL;
     case ITEM_MACHINE: return value < COUNT_OF(machines) ? machines[value] : NULL;

@@ -118,7 +118,10 @@ static void add_long_run(const struct model *model, const struct figures *figure
                          struct warnings *warnings)
 {
     static const char *const kinds[ROUTINE_KIND_COUNT] = {
-        "A callback", "A DPC", "An ISR", "An IPI", "An interrupt", "A soft interrupt"};
+        [ROUTINE_CALLBACK] = "A callback", [ROUTINE_DPC] = "A DPC",
+        [ROUTINE_ISR] = "An ISR",          [ROUTINE_IPI] = "An IPI",
+        [ROUTINE_IRQ] = "An interrupt",    [ROUTINE_SOFTIRQ] = "A soft interrupt",
+    };
     const struct tally *worst = NULL;
     int64_t worst_cpu = 0;
     ARRAY_EACH (lane, &figures->lanes) {

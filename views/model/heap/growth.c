@@ -457,7 +457,9 @@ const char *growth_unavailable(const struct fact_table *facts)
 
 const char *heap_method_name(enum heap_method method)
 {
-    static const char *const names[HEAP_METHOD_COUNT + 1] = {"polled", "preload",   "uprobes",
-                                                             "etw",    "snapshots", "unknown"};
+    static const char *const names[HEAP_METHOD_COUNT + 1] = {
+        [HEAP_POLLED] = "polled", [HEAP_PRELOAD] = "preload",     [HEAP_UPROBES] = "uprobes",
+        [HEAP_ETW] = "etw",       [HEAP_SNAPSHOTS] = "snapshots", [HEAP_METHOD_COUNT] = "unknown",
+    };
     return names[method];
 }

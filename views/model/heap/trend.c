@@ -223,8 +223,11 @@ int trend_order(const struct trend *a, const struct trend *b)
 
 const char *trend_shape_name(enum shape shape)
 {
-    static const char *const names[] = {"",        "flat",     "steady",  "rising",
-                                        "plateau", "sawtooth", "falling", "turnover"};
+    static const char *const names[] = {
+        [SHAPE_UNKNOWN] = "",        [SHAPE_FLAT] = "flat",         [SHAPE_STEADY] = "steady",
+        [SHAPE_RISING] = "rising",   [SHAPE_PLATEAU] = "plateau",   [SHAPE_SAWTOOTH] = "sawtooth",
+        [SHAPE_FALLING] = "falling", [SHAPE_TURNOVER] = "turnover",
+    };
     return names[shape];
 }
 

@@ -56,8 +56,12 @@ static bool has_epp(const struct hwp_request_view *request, uint8_t epp)
  * named. */
 static const char *epp_name(const struct model *model, const struct hwp_request_view *request)
 {
-    static const char *const names[EPP_NAME_COUNT] = {"performance", "balance performance",
-                                                      "balance power", "power"};
+    static const char *const names[EPP_NAME_COUNT] = {
+        [EPP_PERFORMANCE] = "performance",
+        [EPP_BALANCE_PERFORMANCE] = "balance performance",
+        [EPP_BALANCE_POWER] = "balance power",
+        [EPP_POWER] = "power",
+    };
     const struct fact *kernel = fact_single(&model->facts, FACT_EPP_VALUES, 0);
     if (!kernel) {
         int64_t epp = request->epp != NOT_KNOWN ? request->epp : request->epp_percent * 255 / 100;

@@ -276,7 +276,12 @@ const char *idle_share_name(const struct model *model, const struct processor *p
 
 const char *idle_basis_name(enum basis basis)
 {
-    static const char *const names[] = {"none", "transitions", "context-switches", "counters"};
+    static const char *const names[] = {
+        [BASIS_NONE] = "none",
+        [BASIS_TRANSITIONS] = "transitions",
+        [BASIS_CONTEXT_SWITCHES] = "context-switches",
+        [BASIS_COUNTERS] = "counters",
+    };
     return names[basis];
 }
 

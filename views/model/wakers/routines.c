@@ -56,7 +56,15 @@ struct routine_name routine_named(const struct model *model, uint32_t id)
 const char *routine_kind_name(enum routine_kind kind)
 {
     static const char *const names[ROUTINE_KIND_COUNT] = {
-        "callback", "dpc", "isr", "ipi", "irq", "softirq", "passive-isr", "threaded-dpc"};
+        [ROUTINE_CALLBACK] = "callback",
+        [ROUTINE_DPC] = "dpc",
+        [ROUTINE_ISR] = "isr",
+        [ROUTINE_IPI] = "ipi",
+        [ROUTINE_IRQ] = "irq",
+        [ROUTINE_SOFTIRQ] = "softirq",
+        [ROUTINE_PASSIVE_ISR] = "passive-isr",
+        [ROUTINE_THREADED_DPC] = "threaded-dpc",
+    };
     return kind < ROUTINE_KIND_COUNT ? names[kind] : "unknown";
 }
 

@@ -8,8 +8,11 @@
 
 const char *waker_cause_name(enum cause cause)
 {
-    static const char *const names[CAUSE_COUNT] = {"unknown", "timer", "thread", "interrupt",
-                                                   "dpc",     "ipi",   "tick"};
+    static const char *const names[CAUSE_COUNT] = {
+        [CAUSE_UNKNOWN] = "unknown",     [CAUSE_TIMER] = "timer", [CAUSE_THREAD] = "thread",
+        [CAUSE_INTERRUPT] = "interrupt", [CAUSE_DPC] = "dpc",     [CAUSE_IPI] = "ipi",
+        [CAUSE_TICK] = "tick",
+    };
     return names[cause < CAUSE_COUNT ? cause : CAUSE_UNKNOWN];
 }
 
