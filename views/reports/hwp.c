@@ -211,6 +211,12 @@ static void put_request(struct table *table, const struct hwp_request_view *requ
     table_cell(table, "%s", request ? hwp_words_raw(request).text : "raw");
 }
 
+static struct word title_of(enum gauge gauge)
+{
+    const struct gauge_row *row = gauge_row(gauge);
+    return format_word("%s%s", row->label, row->unit == UNIT_PERCENT ? "%" : "");
+}
+
 static void print_cpus(const struct report *report, const struct last_values *last_values,
                        struct bytes *out)
 {
@@ -218,7 +224,9 @@ static void print_cpus(const struct report *report, const struct last_values *la
     table_cell(&table, "CPU");
     put_request(&table, NULL);
     table_titles(&table,
-                 (const char *[]){"MHz", "perf%", "util%", "utility%", "parked%", "capped%", NULL});
+                 (const char *[]){title_of(GAUGE_DELIVERED_MHZ).text, "perf%",
+                                  title_of(GAUGE_UTILIZATION).text, title_of(GAUGE_UTILITY).text,
+                                  title_of(GAUGE_PARKED).text, title_of(GAUGE_CAPPED).text, NULL});
     ARRAY_EACH (processor, &model_machine(report->model)->cpus) {
         struct hwp_figures own =
             hwp_figures_of(report->model, report->figures, last_values, (unsigned)processor->cpu);

@@ -1,12 +1,16 @@
 #include "views/text/hwp_words.h"
 
+#include "decode/gauge.h"
+
 #include <inttypes.h>
 
 const char *hwp_words_field_name(enum hwp_field field)
 {
-    static const char *const names[REQUEST_FIELD_COUNT] = {"min", "max", "desired", "EPP",
-                                                           "window"};
-    return names[field];
+    static const enum gauge gauges[REQUEST_FIELD_COUNT] = {
+        [FIELD_MIN] = GAUGE_MIN, [FIELD_MAX] = GAUGE_MAX,       [FIELD_DESIRED] = GAUGE_DESIRED,
+        [FIELD_EPP] = GAUGE_EPP, [FIELD_WINDOW] = GAUGE_WINDOW,
+    };
+    return gauge_row(gauges[field])->label;
 }
 
 static struct word level_or_percent(int64_t level, int64_t percent)
