@@ -33,9 +33,6 @@ enum offset_origin {
     OFFSET_ORIGIN_COUNT
 };
 
-/* Items of the whole dump are numbered below this, and those of one processor from here on. */
-enum { FIRST_CPU_ITEM = 64 };
-
 enum dump_item {
     /* Of the whole dump, under CPU 0. */
     ITEM_FORMAT = 0,

@@ -376,7 +376,6 @@ TEST(dump_values_keep_their_numbers)
         IS(ITEM_SAMPLES_WITH_MODULE, 81);
         IS(ITEM_SAMPLES_INNERMOST, 82);
     }
-    assert_int_equal(FIRST_CPU_ITEM, 64);
     assert_int_equal(CPUS_PER_MASK, 64);
 }
 

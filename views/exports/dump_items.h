@@ -4,3 +4,5 @@
 #include "decode/fact.h"
 
 void dump_items_put_names(struct bytes *out, const struct event *fact);
+/* False for an item of the whole dump, and for one that this version does not know. */
+bool dump_items_is_of_one_cpu(unsigned item);

@@ -97,9 +97,8 @@ static void put_event(struct exporter *exporter, const struct event *event)
 
 static bool is_of_one_cpu(const struct event *fact)
 {
-    if (fact->kind == FACT_DUMP)
-        return fact->dump.item >= FIRST_CPU_ITEM;
-    return fact->cpu != 0 || kind_is(fact->kind, KIND_OF_ONE_CPU);
+    return fact->cpu != 0 || kind_is(fact->kind, KIND_OF_ONE_CPU) ||
+           (fact->kind == FACT_DUMP && dump_items_is_of_one_cpu(fact->dump.item));
 }
 
 static void take_fact(struct exporter *exporter, const struct event *fact, const char *text)
