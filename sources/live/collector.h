@@ -43,7 +43,8 @@ struct collector {
     const char *description;
     int64_t delay_ns; /* how late an event may arrive, where that is fixed */
     /* An auxiliary collector runs when any of these is collected. If it does not open, its cause
-     * becomes the note of this topic. */
+     * becomes the note of this topic. One that names no topic fails without a note: the zero is
+     * NOTE_NO_IDLE, which belongs to the idle collectors. */
     unsigned collects;
     enum note_topic refusal_topic;
 

@@ -11,7 +11,7 @@ void collector_set_open(struct collector_set *set, struct collector_context *con
         void *state = collector->open(context, &refusal);
         if (state)
             *ARRAY_PUSH(&set->running) = (struct running_collector){collector, state};
-        else
+        else if (collector->refusal_topic != NOTE_NO_IDLE)
             fact_put_note(facts, collector->refusal_topic, "%s", refusal.text);
     }
 }
