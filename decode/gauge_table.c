@@ -1,5 +1,5 @@
 /* The gauges. Scripts depend on the keys. Nothing else is defined here, so that a test can link a
- * table of its own in its place. */
+ * copy with more rows in its place. */
 #include "decode/gauge.h"
 
 /* clang-format off */
@@ -7,6 +7,9 @@
 #define HWP_MHZ .home = HOME_HWP, .unit = UNIT_MHZ, .least_top = 1000
 
 const struct gauge_row gauge_table[] = {
+#ifdef TEST_GAUGE_ROWS
+    TEST_GAUGE_ROWS
+#endif
     {GAUGE_INTERRUPTS, "interrupt_time", "interrupts", .home = HOME_WAKERS, .unit = UNIT_PERCENT,
      .decimals = 4, .across = ACROSS_MAX},
     /* Above zero wherever the CPU failed to answer. */

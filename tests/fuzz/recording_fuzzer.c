@@ -4,6 +4,7 @@
 #include "tests/fuzz/harness.h"
 #include "tests/fuzz/outputs.h"
 #include "tests/support/crash.h"
+#include "tests/support/sampled_gauge_table.h"
 
 static struct bytes with_good_checksums(const struct bytes *input)
 {
@@ -68,4 +69,7 @@ void plant_seeds(void)
 {
     each_small_scenario(plant_both);
     plant_both(crash_file(deep_idle_crash(), DUMP_TRIAGE + 1));
+    plant_both(sampled_gauges_record((struct gauge_variant){0}));
+    plant_both(
+        sampled_gauges_record((struct gauge_variant){.sleeps = true, .loses_first_cpus = true}));
 }

@@ -1,8 +1,9 @@
-/* A gauge of each scope, from its source to every output. The table here is linked in place of the
- * program's own, so nothing but a row can know of these gauges. */
+/* A gauge of each scope, from its source to every output. Only the tests' table has these gauges,
+ * so nothing but a row can know of them. */
 #include "decode/pipeline/pipeline.h"
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
+#include "tests/support/sampled_gauge_table.h"
 #include "tui/options/conditions.h"
 #include "views/exports/export.h"
 #include "views/model/gauges/values.h"
@@ -11,107 +12,9 @@
 
 #include <math.h>
 
-#define POWER ((enum gauge)200)
-#define RESIDENCY ((enum gauge)201)
-#define BATTERY ((enum gauge)202)
-#define CLOCK ((enum gauge)203)
-
-/* clang-format off */
-const struct gauge_row gauge_table[] = {
-    {POWER, "watts", "power", "What the packages draw.", UNIT_WATTS, .decimals = 3,
-     .scope = SCOPE_PACKAGE, .across = ACROSS_SUM, .least_top = 1},
-    {RESIDENCY, "c7", "C7", "Share of the time in C7.", UNIT_PERCENT, .decimals = 1,
-     .scope = SCOPE_CORE, .across = ACROSS_MEAN, .least_top = 100},
-    {BATTERY, "battery", "battery", "What the battery gives.", UNIT_WATTS, .decimals = 3,
-     .scope = SCOPE_MACHINE, .least_top = 1},
-    {CLOCK, "clock", "top clock", "The highest frequency.", UNIT_MHZ,
-     .scope = SCOPE_CPU, .over_time = OVER_TIME_PEAK, .across = ACROSS_MAX, .least_top = 1000},
-};
-/* clang-format on */
-const size_t gauge_count = COUNT_OF(gauge_table);
-
-/* Two packages of two cores, each with two CPUs. A core goes by its first CPU. */
-enum { CPU_COUNT = 8, CPUS_PER_CORE = 2, CPUS_PER_PACKAGE = 4, LENGTH_S = 20 };
-
-struct variant {
-    double more_watts; /* in package 0 */
-    bool has_no_gauges, lacks_package_1, is_crowded, sleeps, loses_first_cpus;
-};
-
-static void put_activity(struct batch *batch, unsigned cpu, enum activity activity, int64_t time_ns)
+static const char *report_of(struct gauge_variant variant, enum report_format format)
 {
-    event_add(&batch->events, EVENT_CPU_STATE, cpu, time_ns)->cpu_state.activity =
-        (uint8_t)activity;
-}
-
-/* Every CPU tells of its package and its core, as a sampler that reads on each would. */
-static void put_gauges(struct event_list *events, struct variant variant, unsigned cpu)
-{
-    unsigned package = cpu / CPUS_PER_PACKAGE, core = cpu - cpu % CPUS_PER_CORE;
-    if (package == 0) {
-        gauge_add(events, POWER, 0, 0, 4 + variant.more_watts);
-        gauge_add(events, POWER, 0, 10500 * NS_PER_MS, 8 + variant.more_watts);
-    } else if (!variant.lacks_package_1) {
-        gauge_add(events, POWER, 1, 0, 2.5);
-    }
-    if (core != 6)
-        gauge_add(events, RESIDENCY, core, 0, 90.5 - 15 * core);
-    gauge_add(events, BATTERY, 0, 0, 7.9);
-    gauge_add(events, BATTERY, 0, 5 * NS_PER_S, NAN);
-    gauge_add(events, CLOCK, cpu, 0, 1000 + 100 * cpu);
-    if (cpu == 3) {
-        gauge_add(events, CLOCK, cpu, 12000 * NS_PER_MS, 4000);
-        gauge_add(events, CLOCK, cpu, 12005 * NS_PER_MS, 1300);
-    }
-}
-
-static void put_naps(struct batch *batch, unsigned cpu)
-{
-    for (int64_t at_ns = NS_PER_MS; at_ns < LENGTH_S * NS_PER_S; at_ns += 10 * NS_PER_MS) {
-        event_add(&batch->events, EVENT_IDLE_ENTER, cpu, at_ns);
-        event_add(&batch->events, EVENT_IDLE_EXIT, cpu, at_ns + NS_PER_MS);
-    }
-}
-
-static struct bytes record(struct variant variant)
-{
-    struct bytes file = {0};
-    struct batch batch = {0};
-    struct recording_encoder encoder = {.out = {append_chunk, &file}};
-    struct pipeline *pipeline = array_allocate(1, sizeof *pipeline);
-    recording_encoder_begin(&encoder);
-    pipeline_init(pipeline, (struct chunk_sink){recording_encoder_take, &encoder});
-    pipeline_set_basis(pipeline, BASIS_TRANSITIONS, "test");
-    for (unsigned cpu = 0; cpu < CPU_COUNT; cpu++) {
-        struct event fact = event_make(FACT_CPU, cpu, 0);
-        fact.place.core = 1 + cpu - cpu % CPUS_PER_CORE;
-        fact.place.package = 1 + cpu / CPUS_PER_PACKAGE;
-        fact_put(&batch.facts, &fact, NULL);
-        pipeline_declare_cpu(pipeline, cpu);
-        put_activity(&batch, cpu, ACTIVITY_BUSY, 0);
-        if (!variant.has_no_gauges)
-            put_gauges(&batch.events, variant, cpu);
-        if (variant.is_crowded)
-            put_naps(&batch, cpu);
-        if (variant.loses_first_cpus && cpu < CPUS_PER_PACKAGE)
-            put_activity(&batch, cpu, ACTIVITY_OFFLINE, 10 * NS_PER_S);
-    }
-    if (variant.sleeps) {
-        event_add(&batch.events, EVENT_SUSPEND, CPU_ALL, 1 * NS_PER_S);
-        event_add(&batch.events, EVENT_RESUME, CPU_ALL, 11 * NS_PER_S);
-    }
-    pipeline_add(pipeline, &batch);
-    pipeline_finish(pipeline, LENGTH_S * NS_PER_S);
-    recording_encoder_finish(&encoder);
-    pipeline_free(pipeline);
-    free(pipeline);
-    batch_free(&batch);
-    return file;
-}
-
-static const char *report_of(struct variant variant, enum report_format format)
-{
-    struct bytes file = record(variant);
+    struct bytes file = sampled_gauges_record(variant);
     const char *text = report_capture(&file, (struct span){0}, format);
     ARRAY_FREE(&file);
     return text;
@@ -119,7 +22,7 @@ static const char *report_of(struct variant variant, enum report_format format)
 
 TEST(each_scope_is_counted_once_and_combined_as_its_row_says)
 {
-    const char *csv = report_of((struct variant){0}, REPORT_CSV);
+    const char *csv = report_of((struct gauge_variant){0}, REPORT_CSV);
     assert_figure(csv, "gauges,,packages.0.watts", "5.900"); /* 4 for 10.5 s, and 8 for 9.5 s */
     assert_figure(csv, "gauges,,packages.1.watts", "2.500");
     assert_figure(csv, "gauges,,machine.watts", "8.400");
@@ -138,7 +41,7 @@ TEST(each_scope_is_counted_once_and_combined_as_its_row_says)
 
 TEST(the_text_and_the_json_have_them)
 {
-    const char *text = report_of((struct variant){0}, REPORT_TEXT);
+    const char *text = report_of((struct gauge_variant){0}, REPORT_TEXT);
     assert_contains(text, "  power        8.40 W  mean, summed over packages\n"
                           "  C7            60.5%  mean, averaged over cores\n"
                           "  battery      7.90 W  mean\n"
@@ -147,7 +50,7 @@ TEST(the_text_and_the_json_have_them)
                           "  0        5.90 W\n"
                           "  1        2.50 W\n");
     assert_contains(text, "  6         -\n");
-    const char *json = report_of((struct variant){0}, REPORT_JSON);
+    const char *json = report_of((struct gauge_variant){0}, REPORT_JSON);
     assert_contains(json, "\"package\": 1,\n        \"watts\": 2.500\n");
     assert_contains(json, "\"core\": 6,\n        \"c7_percent\": null\n");
 }
@@ -155,9 +58,10 @@ TEST(the_text_and_the_json_have_them)
 TEST(a_capture_without_them_has_no_word_of_them)
 {
     for (enum report_format format = REPORT_TEXT; format <= REPORT_CSV; format++)
-        assert_lacks(report_of((struct variant){.has_no_gauges = true}, format), "auges");
-    assert_lacks(report_of((struct variant){.has_no_gauges = true}, REPORT_OPENMETRICS), "watts");
-    struct bytes file = record((struct variant){.has_no_gauges = true});
+        assert_lacks(report_of((struct gauge_variant){.has_no_gauges = true}, format), "auges");
+    assert_lacks(report_of((struct gauge_variant){.has_no_gauges = true}, REPORT_OPENMETRICS),
+                 "watts");
+    struct bytes file = sampled_gauges_record((struct gauge_variant){.has_no_gauges = true});
     struct rig rig;
     rig_open(&rig, &file, 120, 30);
     assert_lacks(rig_keys(&rig, "8"), "Gauges");
@@ -167,14 +71,14 @@ TEST(a_capture_without_them_has_no_word_of_them)
 
 TEST(what_is_unknown_stays_so)
 {
-    const char *csv = report_of((struct variant){.lacks_package_1 = true}, REPORT_CSV);
+    const char *csv = report_of((struct gauge_variant){.lacks_package_1 = true}, REPORT_CSV);
     assert_figure(csv, "gauges,,packages.0.watts", "5.900");
     assert_figure(csv, "gauges,,packages.1.watts", "");
     assert_figure(csv, "gauges,,machine.watts", "");
-    assert_lacks(report_of((struct variant){.lacks_package_1 = true}, REPORT_OPENMETRICS),
+    assert_lacks(report_of((struct gauge_variant){.lacks_package_1 = true}, REPORT_OPENMETRICS),
                  "waketop_watts");
 
-    struct bytes file = record((struct variant){0});
+    struct bytes file = sampled_gauges_record((struct gauge_variant){0});
     csv = report_capture(&file, (struct span){6 * NS_PER_S, 9 * NS_PER_S}, REPORT_CSV);
     assert_figure(csv, "gauges,,machine.watts", "6.500");
     assert_lacks(csv, "battery");
@@ -192,16 +96,16 @@ TEST(what_is_unknown_stays_so)
 
 TEST(a_suspension_has_no_say_and_an_offline_cpu_only_over_its_own)
 {
-    const char *csv = report_of((struct variant){.sleeps = true}, REPORT_CSV);
+    const char *csv = report_of((struct gauge_variant){.sleeps = true}, REPORT_CSV);
     assert_figure(csv, "gauges,,packages.0.watts", "7.600"); /* 4 for 1 s, and 8 for 9 s */
-    csv = report_of((struct variant){.loses_first_cpus = true}, REPORT_CSV);
+    csv = report_of((struct gauge_variant){.loses_first_cpus = true}, REPORT_CSV);
     assert_figure(csv, "gauges,,packages.0.watts", "5.900");
     assert_figure(csv, "gauges,3,clock_mhz", "1300.000");
 }
 
 TEST(a_part_of_a_recording_starts_with_the_values_in_force)
 {
-    struct bytes file = record((struct variant){0});
+    struct bytes file = sampled_gauges_record((struct gauge_variant){0});
     struct bytes part = record_capture(&file, (struct span){10700 * NS_PER_MS, 11200 * NS_PER_MS});
     const char *csv = report_capture(&part, (struct span){0}, REPORT_CSV);
     assert_figure(csv, "gauges,,packages.0.watts", "8.000");
@@ -225,7 +129,7 @@ static double value_at(struct model *model, enum gauge gauge, int64_t cell_ns, i
 /* By the length of its cells, a timeline comes from events, from slices or from tallies. */
 TEST(summaries_give_what_the_events_give)
 {
-    struct bytes file = record((struct variant){.is_crowded = true});
+    struct bytes file = sampled_gauges_record((struct gauge_variant){.is_crowded = true});
     struct model *model = model_create(&(struct model_settings){.history_bytes = 64 * MIB});
     assert_true(model_open_index(model, view_of(&file)));
     assert_true(model->has_listed_gauges);
@@ -252,7 +156,7 @@ TEST(summaries_give_what_the_events_give)
 
 TEST(the_metrics_have_each_part_and_the_machine)
 {
-    const char *text = report_of((struct variant){0}, REPORT_OPENMETRICS);
+    const char *text = report_of((struct gauge_variant){0}, REPORT_OPENMETRICS);
     assert_contains(text, "# HELP waketop_watts What the packages draw.\n"
                           "# TYPE waketop_watts gauge\nwaketop_watts 8.4\n");
     assert_contains(text, "waketop_package_watts{package=\"0\"} 5.9\n"
@@ -263,9 +167,9 @@ TEST(the_metrics_have_each_part_and_the_machine)
     assert_contains(text, "waketop_cpu_clock_hertz{cpu=\"3\"} 4000000000\n");
 }
 
-static struct value tree_of(struct variant variant)
+static struct value tree_of(struct gauge_variant variant)
 {
-    struct bytes file = record(variant);
+    struct bytes file = sampled_gauges_record(variant);
     struct model *model = model_create(&(struct model_settings){0});
     read_capture(&file, (struct chunk_sink){model_take, model});
     struct value tree = report_tree(
@@ -276,7 +180,8 @@ static struct value tree_of(struct variant variant)
 }
 
 /* What `diff --fail-if CONDITION` prints. It lasts until the next call. */
-static const char *diff_of(struct variant before, struct variant after, const char *condition)
+static const char *diff_of(struct gauge_variant before, struct gauge_variant after,
+                           const char *condition)
 {
     static struct bytes text;
     struct value trees[SIDE_COUNT] = {tree_of(before), tree_of(after)};
@@ -296,7 +201,7 @@ static const char *diff_of(struct variant before, struct variant after, const ch
 
 TEST(diff_compares_and_judges_them)
 {
-    const struct variant usual = {0}, worse = {.more_watts = 1};
+    const struct gauge_variant usual = {0}, worse = {.more_watts = 1};
     const char *text = diff_of(usual, worse, "watts>+10%");
     assert_contains(text, "  power   the machine  8.40 W  9.40 W  +1.00 W  +12%\n");
     assert_contains(text, "  power   package 0    5.90 W  6.90 W  +1.00 W  +17%\n");
@@ -305,13 +210,14 @@ TEST(diff_compares_and_judges_them)
     assert_contains(diff_of(usual, worse, "watts>+0.9W"), "FAILED");
     assert_contains(diff_of(usual, worse, "watts>+1.1W"), "ok watts");
     assert_contains(diff_of(usual, worse, "c7>+1%"), "ok c7>+1%: no change");
-    assert_contains(diff_of((struct variant){.loses_first_cpus = true}, usual, "clock>+2000MHz"),
-                    "FAILED clock>+2000MHz: top clock went from 1700 MHz to 4000 MHz");
+    assert_contains(
+        diff_of((struct gauge_variant){.loses_first_cpus = true}, usual, "clock>+2000MHz"),
+        "FAILED clock>+2000MHz: top clock went from 1700 MHz to 4000 MHz");
 
-    text = diff_of(usual, (struct variant){.lacks_package_1 = true}, "watts>+10%");
+    text = diff_of(usual, (struct gauge_variant){.lacks_package_1 = true}, "watts>+10%");
     assert_contains(text, "power by package: 1 of 2 rows only before");
     assert_contains(text, "UNKNOWN watts>+10%");
-    assert_contains(diff_of((struct variant){.has_no_gauges = true}, usual, "battery>+1W"),
+    assert_contains(diff_of((struct gauge_variant){.has_no_gauges = true}, usual, "battery>+1W"),
                     "all gauges figures: only after");
 
     struct fault fault = {0};
@@ -326,7 +232,7 @@ static void append_text(void *all, const struct bytes *text)
 
 static struct bytes export_of(enum export_format format)
 {
-    struct bytes file = record((struct variant){0}), text = {0};
+    struct bytes file = sampled_gauges_record((struct gauge_variant){0}), text = {0};
     struct exporter *exporter = export_create(
         &(struct export_settings){.format = format, .write = append_text, .context = &text});
     read_capture(&file, (struct chunk_sink){export_take, exporter});
@@ -362,7 +268,7 @@ TEST(both_exports_have_them)
 
 TEST(the_screen_has_a_timeline_and_a_value_for_each)
 {
-    struct bytes file = record((struct variant){0});
+    struct bytes file = sampled_gauges_record((struct gauge_variant){0});
     struct rig rig;
     rig_open(&rig, &file, 120, 18);
     assert_lacks(rig_screen(&rig), "platform");
