@@ -6,8 +6,8 @@
 #include "tests/support/sampled_gauge_table.h"
 #include "tui/options/conditions.h"
 #include "views/exports/export.h"
+#include "views/model/gauges/stretches.h"
 #include "views/model/gauges/values.h"
-#include "views/model/recording_encoder.h"
 #include "views/reports/comparison_output.h"
 
 #include <math.h>
@@ -297,6 +297,46 @@ TEST(a_value_that_fits_no_row_is_passed_over)
     assert_null(gauge_row_at((struct gauge_place){LANE_MEMORY, BATTERY}));
 }
 
+static void count_stretch(void *count, const struct gauge_stretch *stretch)
+{
+    (void)stretch;
+    ++*(size_t *)count;
+}
+
+/* Of a platform's lane with every core id, whose state changes so often, to these two in turn. */
+static size_t stretches_of(unsigned changes, enum activity first, enum activity second)
+{
+    struct event_list events = {0};
+    struct track track = {.cpu = CPU_PLATFORM, .events = &events};
+    size_t count = 0;
+    *ARRAY_PUSH(&track.steps) = (struct step){.activity = ACTIVITY_BUSY};
+    for (unsigned core = 0; core < CPU_LIMIT; core++)
+        gauge_add(&events, RESIDENCY, core, 0, 50);
+    for (unsigned i = 0; i < changes; i++)
+        event_add(&events, EVENT_CPU_STATE, CPU_PLATFORM, (i + 1) * NS_PER_US)->cpu_state.activity =
+            (uint8_t)(i % 2 ? second : first);
+    gauges_read(&track, (struct span){0, NS_PER_S}, 0, (struct gauge_sink){count_stretch, &count});
+    ARRAY_FREE(&track.steps);
+    ARRAY_FREE(&events);
+    return count;
+}
+
+TEST(the_stretches_of_a_damaged_lane_grow_only_with_its_events)
+{
+    enum { CHANGES = 20000, MOST = 65 * (CPU_LIMIT + CHANGES) };
+    assert_int_equal(stretches_of(20, ACTIVITY_OFFLINE, ACTIVITY_BUSY), 11 * CPU_LIMIT);
+    assert_in_range(stretches_of(CHANGES, ACTIVITY_OFFLINE, ACTIVITY_BUSY), CPU_LIMIT, MOST);
+    assert_in_range(stretches_of(CHANGES, ACTIVITY_BUSY, ACTIVITY_BUSY), CPU_LIMIT, MOST);
+}
+
+TEST(the_cores_of_a_gauge_have_slots_of_their_own)
+{
+    unsigned used = 0;
+    for (unsigned core = 0; core < GAUGE_SLOT_COUNT; core++)
+        used |= 1u << gauge_slot(gauge_series(RESIDENCY, core));
+    assert_int_equal(used, (1u << GAUGE_SLOT_COUNT) - 1);
+}
+
 RUN_TESTS(T(each_scope_is_counted_once_and_combined_as_its_row_says),
           T(the_text_and_the_json_have_them), T(a_capture_without_them_has_no_word_of_them),
           T(what_is_unknown_stays_so),
@@ -305,4 +345,6 @@ RUN_TESTS(T(each_scope_is_counted_once_and_combined_as_its_row_says),
           T(summaries_give_what_the_events_give), T(the_metrics_have_each_part_and_the_machine),
           T(diff_compares_and_judges_them), T(both_exports_have_them),
           T(the_screen_has_a_timeline_and_a_value_for_each),
-          T(a_value_that_fits_no_row_is_passed_over))
+          T(a_value_that_fits_no_row_is_passed_over),
+          T(the_stretches_of_a_damaged_lane_grow_only_with_its_events),
+          T(the_cores_of_a_gauge_have_slots_of_their_own))

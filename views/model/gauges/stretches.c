@@ -3,6 +3,10 @@
 #include "decode/hwp/measure.h"
 #include "decode/schema.h"
 
+/* Each change of a lane's state ends a stretch of every series. A sound chunk has few series or few
+ * changes, and stays far below this. A damaged one could take the square of its size in time. */
+enum { RELEASES_PER_EVENT_LIMIT = 64 };
+
 struct held {
     int64_t series;
     int64_t since_ns;
@@ -16,6 +20,7 @@ struct reader_state {
     bool is_offline, has_interrupts, has_silence;
     ARRAY(struct held) held;        /* by series */
     size_t hints[GAUGE_SLOT_COUNT]; /* places in that; each is checked */
+    size_t releases_left;           /* for changes of state */
     bool restrains[MEASURE_COUNT];
 };
 
@@ -140,11 +145,15 @@ static void hold_sample(struct reader_state *state, const struct event *event)
         hold(state, place.series, event->time_ns, event->gauge.steps);
 }
 
-/* What is in force stays so, but no time offline counts towards it. */
+/* What is in force stays so, but no time offline counts towards it. Once the releases are used
+ * up, the lane stays offline, so that its gauges are unknown for the rest of the chunk. */
 static void set_offline(struct reader_state *state, bool is_offline, int64_t time_ns)
 {
+    if (state->releases_left == 0)
+        return;
     release_all(state, time_ns);
-    state->is_offline = is_offline;
+    state->releases_left -= MIN(state->held.count, state->releases_left);
+    state->is_offline = is_offline || state->releases_left == 0;
 }
 
 void gauges_read(const struct track *track, struct span span, int64_t earliest_ns,
@@ -152,6 +161,7 @@ void gauges_read(const struct track *track, struct span span, int64_t earliest_n
 {
     struct reader_state state = {.span = span, .earliest_ns = earliest_ns, .sink = sink};
     const struct event_list events = *track->events;
+    state.releases_left = RELEASES_PER_EVENT_LIMIT * events.count;
     state.is_offline = track->steps.items[0].activity == ACTIVITY_OFFLINE;
     ARRAY_EACH (event, &events) {
         if (event->kind == EVENT_CPU_STATE)

@@ -13,12 +13,13 @@ struct gauge_stretch {
     bool is_extra; /* it adds to a stretch that covers the same time */
 };
 
-/* A lane's series take turns, so whoever looks them up keeps the latest in so many slots. */
+/* A lane's series take turns, so whoever looks them up keeps the latest in so many slots.
+ * Both the gauges of one CPU and the cores of one gauge spread over them. */
 enum { GAUGE_SLOT_COUNT = 16 };
 
 static inline unsigned gauge_slot(uint32_t series)
 {
-    return series % GAUGE_SLOT_COUNT;
+    return (gauge_of_series(series) + 5 * gauge_id_of_series(series)) % GAUGE_SLOT_COUNT;
 }
 
 struct gauge_sink {
