@@ -58,6 +58,5 @@ void gauge_add(struct event_list *events, enum gauge gauge, unsigned id, int64_t
     double steps = value * steps_per_unit(row);
     event->gauge.gauge = (uint8_t)gauge;
     event->gauge.id = (uint16_t)gauge_id_of_series(place.series);
-    event->gauge.steps =
-        steps >= 0 && steps <= GAUGE_STEP_LIMIT ? (uint32_t)(steps + 0.5) : GAUGE_UNKNOWN;
+    event->gauge.steps = gauge_is_known(steps) ? (uint32_t)(steps + 0.5) : GAUGE_UNKNOWN;
 }

@@ -27,7 +27,8 @@ enum gauge {
     GAUGE_CAPPED = 14,
 };
 
-/* What each value is of. A core or a package goes by the OS's id, and the machine by zero. */
+/* What each value is of. A core's id is `place.core - 1` of its CPUs' FACT_CPU, which on Linux is
+ * the core's first CPU. A package's is `place.package - 1`, and the machine's is zero. */
 enum gauge_scope { SCOPE_CPU, SCOPE_CORE, SCOPE_PACKAGE, SCOPE_MACHINE, SCOPE_COUNT };
 
 /* How the values within a span become one. Time without a value has no say. */
@@ -73,6 +74,12 @@ extern const size_t gauge_count;
 /* Values are stored as whole steps. With more, a month of one value would overflow its integral. */
 enum { GAUGE_STEP_LIMIT = 4 * 1000 * 1000 };
 #define GAUGE_UNKNOWN UINT32_MAX
+
+/* False for GAUGE_UNKNOWN, for NaN, and for whatever else is out of range. */
+static inline bool gauge_is_known(double steps)
+{
+    return steps >= 0 && steps <= GAUGE_STEP_LIMIT;
+}
 
 /* The value holds until the next. NaN, or a value that cannot be stored, makes it unknown.
  * `id` is of the row's scope. An id from CPU_LIMIT on adds nothing. */

@@ -230,9 +230,9 @@ static void append_text(void *all, const struct bytes *text)
     bytes_put(all, text->items, text->count);
 }
 
-static struct bytes export_of(enum export_format format)
+static struct bytes export_of(struct gauge_variant variant, enum export_format format)
 {
-    struct bytes file = sampled_gauges_record((struct gauge_variant){0}), text = {0};
+    struct bytes file = sampled_gauges_record(variant), text = {0};
     struct exporter *exporter = export_create(
         &(struct export_settings){.format = format, .write = append_text, .context = &text});
     read_capture(&file, (struct chunk_sink){export_take, exporter});
@@ -245,7 +245,8 @@ static struct bytes export_of(enum export_format format)
 
 TEST(both_exports_have_them)
 {
-    struct bytes lines = export_of(EXPORT_JSONL), trace = export_of(EXPORT_TRACE_EVENT);
+    struct bytes lines = export_of((struct gauge_variant){0}, EXPORT_JSONL);
+    struct bytes trace = export_of((struct gauge_variant){0}, EXPORT_TRACE_EVENT);
     const char *text = (const char *)lines.items;
     assert_contains(text, "{\"time_ns\":10500000000,\"cpu\":null,\"kind\":\"gauge\",\"lane\":"
                           "\"platform\",\"gauge\":\"watts\",\"package\":0,\"value\":8,\"unit\":"
@@ -337,6 +338,22 @@ TEST(the_cores_of_a_gauge_have_slots_of_their_own)
     assert_int_equal(used, (1u << GAUGE_SLOT_COUNT) - 1);
 }
 
+static void put_too_many_steps(struct event_list *events)
+{
+    gauge_add(events, POWER, 0, 0, 3);
+    gauge_add(events, POWER, 0, 5 * NS_PER_S, 0);
+    events->items[events->count - 1].gauge.steps = GAUGE_STEP_LIMIT + 1;
+}
+
+TEST(a_stored_value_above_the_limit_is_unknown)
+{
+    struct gauge_variant variant = {.has_no_gauges = true, .put_more = put_too_many_steps};
+    assert_figure(report_of(variant, REPORT_CSV), "gauges,,packages.0.watts", "3.000");
+    struct bytes lines = export_of(variant, EXPORT_JSONL);
+    assert_contains((const char *)lines.items, "\"package\":0,\"value\":null,");
+    ARRAY_FREE(&lines);
+}
+
 RUN_TESTS(T(each_scope_is_counted_once_and_combined_as_its_row_says),
           T(the_text_and_the_json_have_them), T(a_capture_without_them_has_no_word_of_them),
           T(what_is_unknown_stays_so),
@@ -347,4 +364,5 @@ RUN_TESTS(T(each_scope_is_counted_once_and_combined_as_its_row_says),
           T(the_screen_has_a_timeline_and_a_value_for_each),
           T(a_value_that_fits_no_row_is_passed_over),
           T(the_stretches_of_a_damaged_lane_grow_only_with_its_events),
-          T(the_cores_of_a_gauge_have_slots_of_their_own))
+          T(the_cores_of_a_gauge_have_slots_of_their_own),
+          T(a_stored_value_above_the_limit_is_unknown))

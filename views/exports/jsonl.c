@@ -71,7 +71,7 @@ static void put_gauge(struct exporter *exporter, const struct event *event)
     bytes_printf(out, ",\"gauge\":\"%s\"", row->key);
     if (row->scope == SCOPE_CORE || row->scope == SCOPE_PACKAGE)
         bytes_printf(out, ",\"%s\":%u", gauge_scope_key(row->scope), gauge_id_at(place));
-    if (event->gauge.steps == GAUGE_UNKNOWN)
+    if (!gauge_is_known(event->gauge.steps))
         PUT_LITERAL(out, ",\"value\":null");
     else
         bytes_printf(out, ",\"value\":%.15g", gauge_in_unit(row, event->gauge.steps));

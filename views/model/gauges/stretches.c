@@ -94,7 +94,7 @@ static inline void hold(struct reader_state *state, uint32_t series, int64_t tim
     if (*hint >= state->held.count || state->held.items[*hint].series != series)
         *hint = find_or_add(state, series);
     struct held *held = &state->held.items[*hint];
-    steps = steps == GAUGE_UNKNOWN ? steps : MIN(steps, GAUGE_STEP_LIMIT);
+    steps = gauge_is_known(steps) ? steps : GAUGE_UNKNOWN;
     if (held->steps == steps)
         return;
     release(state, held, time_ns);

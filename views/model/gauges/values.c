@@ -71,7 +71,9 @@ static double mean_steps(struct tally tally)
 
 static double steps_of(const struct gauge_row *row, struct tally tally)
 {
-    return row->over_time == OVER_TIME_PEAK && tally.count ? (double)tally.max : mean_steps(tally);
+    double steps =
+        row->over_time == OVER_TIME_PEAK && tally.count ? (double)tally.max : mean_steps(tally);
+    return gauge_is_known(steps) ? steps : (double)NAN;
 }
 
 double gauge_mean_of(const struct figures *figures, unsigned cpu, enum gauge gauge)
