@@ -90,6 +90,23 @@ static bool was_slept_in(const struct suspension *self, const struct event *inte
             interrupt->interrupt.length_ns > GOING_DOWN_NS && start_ns < self->announced_resume_ns);
 }
 
+/* NULL for a lane that is not parked. */
+static struct parked_lane *find_parked(const struct suspension *self, unsigned cpu)
+{
+    size_t at = ARRAY_POSITION(&self->lanes, cpu);
+    bool is_parked =
+        self->is_under_way && at < self->lanes.count && self->lanes.items[at].cpu == cpu;
+    return is_parked ? &self->lanes.items[at] : NULL;
+}
+
+/* A gauge's first value may make a lane during the sleep, which must not count towards it. */
+static void park_new_lane(struct suspension *self, unsigned cpu, int64_t time_ns)
+{
+    size_t at = ARRAY_POSITION(&self->lanes, cpu);
+    *ARRAY_INSERT(&self->lanes, at) = (struct parked_lane){cpu, packer_first_state(cpu, time_ns)};
+    put_activity(self, cpu, ACTIVITY_OFFLINE, time_ns);
+}
+
 void suspension_filter(struct suspension *self, const struct event *event)
 {
     /* The record of the resume may have been lost, or come a moment after another CPU's first. */
@@ -98,14 +115,15 @@ void suspension_filter(struct suspension *self, const struct event *event)
         suspension_end(self, event->time_ns);
     if (event->kind == EVENT_INTERRUPT && was_slept_in(self, event))
         return;
-    /* Memory's readings are repeated through it, and cut chunks. Those must not lack its fact. */
-    if (self->is_under_way && event->cpu == LANE_MEMORY &&
+    /* Readings of memory and of gauges may come during it, and cut chunks. Those need its fact. */
+    if (self->is_under_way && (event->cpu == LANE_MEMORY || event->kind == EVENT_GAUGE) &&
         round_down(event->time_ns, NS_PER_S) > self->told_until_ns)
         tell_until(self, MAX(self->announced_resume_ns, event->time_ns));
-    size_t at = ARRAY_POSITION(&self->lanes, event->cpu);
-    if (self->is_under_way && kind_is(event->kind, KIND_IN_CHAIN) && at < self->lanes.count &&
-        self->lanes.items[at].cpu == event->cpu)
-        lane_apply(&self->lanes.items[at].state, event);
+    struct parked_lane *parked = find_parked(self, event->cpu);
+    if (self->is_under_way && !parked && event->kind == EVENT_GAUGE)
+        park_new_lane(self, event->cpu, event->time_ns);
+    if (parked && kind_is(event->kind, KIND_IN_CHAIN))
+        lane_apply(&parked->state, event);
     else
         self->out.take(self->out.context, event, 1);
 }

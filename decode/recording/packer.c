@@ -14,6 +14,14 @@ void packer_init(struct packer *packer, struct chunk_sink sink)
     open_at(packer, 0);
 }
 
+struct lane_state packer_first_state(unsigned cpu, int64_t since_ns)
+{
+    struct lane_state state = lane_unknown(since_ns);
+    if (cpu == CPU_PLATFORM)
+        state.activity = ACTIVITY_BUSY;
+    return state;
+}
+
 void packer_declare(struct packer *packer, unsigned cpu)
 {
     if (packer->slot[cpu])
@@ -21,9 +29,7 @@ void packer_declare(struct packer *packer, unsigned cpu)
     size_t at = ARRAY_POSITION(&packer->open.lanes, cpu);
     struct segment_lane *lane = ARRAY_INSERT(&packer->open.lanes, at);
     lane->cpu = cpu;
-    lane->opening = lane_unknown(packer->open.span.from_ns);
-    if (cpu == CPU_PLATFORM)
-        lane->opening.activity = ACTIVITY_BUSY;
+    lane->opening = packer_first_state(cpu, packer->open.span.from_ns);
     for (; at < packer->open.lanes.count; at++)
         packer->slot[packer->open.lanes.items[at].cpu] = (uint16_t)(at + 1);
 }

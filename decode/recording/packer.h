@@ -21,6 +21,8 @@ struct packer {
 
 /* The capture starts at time zero. */
 void packer_init(struct packer *packer, struct chunk_sink sink);
+/* What a new lane opens with. */
+struct lane_state packer_first_state(unsigned cpu, int64_t since_ns);
 /* Gives a processor a lane before its first event; it is unknown until then. */
 void packer_declare(struct packer *packer, unsigned cpu);
 /* No event may be older than the one before it, or than a time already sealed. */

@@ -354,6 +354,53 @@ TEST(a_stored_value_above_the_limit_is_unknown)
     ARRAY_FREE(&lines);
 }
 
+static void put_first_values_asleep(struct event_list *events)
+{
+    for (unsigned package = 0; package < 2; package++)
+        gauge_add(events, POWER, package, 1500 * NS_PER_MS, 20);
+    for (unsigned package = 0; package < 2; package++)
+        gauge_add(events, POWER, package, 11 * NS_PER_S, 2);
+}
+
+TEST(a_first_value_during_a_suspension_does_not_count_the_sleep)
+{
+    const char *csv = report_of((struct gauge_variant){.has_no_gauges = true,
+                                                       .sleeps = true,
+                                                       .put_more = put_first_values_asleep},
+                                REPORT_CSV);
+    assert_figure(csv, "gauges,,packages.0.watts", "2.000");
+    assert_figure(csv, "gauges,,machine.watts", "4.000");
+}
+
+static void drop_chunk(void *context, struct chunk chunk)
+{
+    (void)context, (void)chunk;
+}
+
+static void count_events(void *total, const struct event *events, size_t count)
+{
+    (void)events;
+    *(size_t *)total += count;
+}
+
+/* The live cross-check observes, and keeps an array by CPU. */
+TEST(an_observer_is_not_shown_the_platforms_lane)
+{
+    struct pipeline *pipeline = array_allocate(1, sizeof *pipeline);
+    struct batch batch = {0};
+    size_t seen = 0;
+    pipeline_init(pipeline, (struct chunk_sink){drop_chunk, NULL});
+    pipeline->observer = (struct burst_sink){count_events, &seen};
+    gauge_add(&batch.events, POWER, 0, 0, 1);
+    gauge_add(&batch.events, CLOCK, 0, 0, 1);
+    pipeline_add(pipeline, &batch);
+    pipeline_finish(pipeline, NS_PER_S);
+    assert_int_equal(seen, 1);
+    pipeline_free(pipeline);
+    free(pipeline);
+    batch_free(&batch);
+}
+
 RUN_TESTS(T(each_scope_is_counted_once_and_combined_as_its_row_says),
           T(the_text_and_the_json_have_them), T(a_capture_without_them_has_no_word_of_them),
           T(what_is_unknown_stays_so),
@@ -365,4 +412,6 @@ RUN_TESTS(T(each_scope_is_counted_once_and_combined_as_its_row_says),
           T(a_value_that_fits_no_row_is_passed_over),
           T(the_stretches_of_a_damaged_lane_grow_only_with_its_events),
           T(the_cores_of_a_gauge_have_slots_of_their_own),
-          T(a_stored_value_above_the_limit_is_unknown))
+          T(a_stored_value_above_the_limit_is_unknown),
+          T(a_first_value_during_a_suspension_does_not_count_the_sleep),
+          T(an_observer_is_not_shown_the_platforms_lane))
