@@ -37,7 +37,10 @@ enum gauge_over_time { OVER_TIME_MEAN, OVER_TIME_PEAK };
 /* How the values of the CPUs, cores or packages become the machine's. */
 enum gauge_across {
     ACROSS_MEAN,
-    ACROSS_SUM, /* unknown while any is. Not of peaks, which need not have come together. */
+    /* Only values that were known together may be added. So a sum of several is unknown unless each
+     * was known for 90% of the time that their lanes were online. Not of peaks, which need not have
+     * come together. */
+    ACROSS_SUM,
     ACROSS_MAX,
 };
 

@@ -401,17 +401,47 @@ TEST(an_observer_is_not_shown_the_platforms_lane)
     batch_free(&batch);
 }
 
-RUN_TESTS(T(each_scope_is_counted_once_and_combined_as_its_row_says),
-          T(the_text_and_the_json_have_them), T(a_capture_without_them_has_no_word_of_them),
-          T(what_is_unknown_stays_so),
-          T(a_suspension_has_no_say_and_an_offline_cpu_only_over_its_own),
-          T(a_part_of_a_recording_starts_with_the_values_in_force),
-          T(summaries_give_what_the_events_give), T(the_metrics_have_each_part_and_the_machine),
-          T(diff_compares_and_judges_them), T(both_exports_have_them),
-          T(the_screen_has_a_timeline_and_a_value_for_each),
-          T(a_value_that_fits_no_row_is_passed_over),
-          T(the_stretches_of_a_damaged_lane_grow_only_with_its_events),
-          T(the_cores_of_a_gauge_have_slots_of_their_own),
-          T(a_stored_value_above_the_limit_is_unknown),
-          T(a_first_value_during_a_suspension_does_not_count_the_sleep),
-          T(an_observer_is_not_shown_the_platforms_lane))
+static void put_packages_in_turn(struct event_list *events)
+{
+    gauge_add(events, POWER, 0, 0, 10);
+    gauge_add(events, POWER, 0, 10 * NS_PER_S, NAN);
+    gauge_add(events, POWER, 1, 10 * NS_PER_S, 30);
+}
+
+static void put_one_package_late(struct event_list *events)
+{
+    gauge_add(events, POWER, 0, 0, 10);
+    gauge_add(events, POWER, 1, NS_PER_S, 30);
+}
+
+TEST(a_sum_needs_parts_that_were_known_together)
+{
+    struct gauge_variant variant = {.has_no_gauges = true, .put_more = put_packages_in_turn};
+    const char *csv = report_of(variant, REPORT_CSV);
+    assert_figure(csv, "gauges,,packages.0.watts", "10.000");
+    assert_figure(csv, "gauges,,packages.1.watts", "30.000");
+    assert_figure(csv, "gauges,,machine.watts", "");
+
+    struct bytes file = sampled_gauges_record(variant);
+    struct model *model = model_create(&(struct model_settings){.history_bytes = 64 * MIB});
+    assert_true(model_open_index(model, view_of(&file)));
+    assert_true(isnan(value_at(model, POWER, 20 * NS_PER_S, 0)));
+    model_destroy(model);
+    ARRAY_FREE(&file);
+
+    variant.put_more = put_one_package_late;
+    assert_figure(report_of(variant, REPORT_CSV), "gauges,,machine.watts", "40.000");
+}
+
+RUN_TESTS(
+    T(each_scope_is_counted_once_and_combined_as_its_row_says), T(the_text_and_the_json_have_them),
+    T(a_capture_without_them_has_no_word_of_them), T(what_is_unknown_stays_so),
+    T(a_suspension_has_no_say_and_an_offline_cpu_only_over_its_own),
+    T(a_part_of_a_recording_starts_with_the_values_in_force),
+    T(summaries_give_what_the_events_give), T(the_metrics_have_each_part_and_the_machine),
+    T(diff_compares_and_judges_them), T(both_exports_have_them),
+    T(the_screen_has_a_timeline_and_a_value_for_each), T(a_value_that_fits_no_row_is_passed_over),
+    T(the_stretches_of_a_damaged_lane_grow_only_with_its_events),
+    T(the_cores_of_a_gauge_have_slots_of_their_own), T(a_stored_value_above_the_limit_is_unknown),
+    T(a_first_value_during_a_suspension_does_not_count_the_sleep),
+    T(an_observer_is_not_shown_the_platforms_lane), T(a_sum_needs_parts_that_were_known_together))

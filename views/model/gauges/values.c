@@ -86,13 +86,19 @@ double gauge_value(const struct figures *figures, const struct gauge_row *row, u
     return gauge_in_unit(row, steps_of(row, tally_of(figures, row, id)));
 }
 
+/* Tallies and cells say for how long a value was known, but not when. Only parts that were each
+ * known nearly throughout are sure to have been known together. */
+#define LEAST_KNOWN_SHARE 0.9
+
 struct joint {
     double sum, max, weighed_sum, weight;
+    double least_known_time, online_time;
+    size_t count;
     bool lacks_any;
 };
 
-/* In a mean, each counts by the time for which it was known. */
-static void join(struct joint *joint, double steps, double known_time)
+/* In a mean, each counts by the time for which it was known. `online_time` is its lane's. */
+static void join(struct joint *joint, double steps, double known_time, double online_time)
 {
     if (is_unknown(steps)) {
         joint->lacks_any = true;
@@ -102,15 +108,36 @@ static void join(struct joint *joint, double steps, double known_time)
     joint->max = MAX(joint->max, steps);
     joint->weighed_sum += steps * known_time;
     joint->weight += known_time;
+    joint->least_known_time = joint->count ? MIN(joint->least_known_time, known_time) : known_time;
+    joint->online_time = MAX(joint->online_time, online_time);
+    joint->count++;
+}
+
+static bool was_known_together(struct joint joint)
+{
+    return !joint.lacks_any &&
+           (joint.count == 1 || joint.least_known_time >= LEAST_KNOWN_SHARE * joint.online_time);
 }
 
 static double joint_value(const struct gauge_row *row, struct joint joint)
 {
-    if (joint.weight <= 0 || (row->across == ACROSS_SUM && joint.lacks_any))
+    if (joint.weight <= 0 || (row->across == ACROSS_SUM && !was_known_together(joint)))
         return NAN;
     return gauge_in_unit(row, row->across == ACROSS_SUM   ? joint.sum
                               : row->across == ACROSS_MAX ? joint.max
                                                           : joint.weighed_sum / joint.weight);
+}
+
+static unsigned lane_of(const struct gauge_row *row, int64_t id)
+{
+    return gauge_place_of(row, id < CPU_LIMIT ? (unsigned)id : 0).lane;
+}
+
+static double online_us(const struct figures *figures, unsigned lane)
+{
+    uint64_t all_ns = figures_total(figures, lane, TALLY_TIME).sum;
+    uint64_t offline_ns = figures_get(figures, lane, TALLY_TIME, ACTIVITY_OFFLINE).sum;
+    return (double)(all_ns - offline_ns) / NS_PER_US;
 }
 
 double gauge_joint_value(const struct figures *figures, const struct gauge_row *row,
@@ -119,7 +146,8 @@ double gauge_joint_value(const struct figures *figures, const struct gauge_row *
     struct joint joint = {0};
     ARRAY_EACH (id, ids) {
         struct tally tally = tally_of(figures, row, *id);
-        join(&joint, steps_of(row, tally), (double)tally.count);
+        join(&joint, steps_of(row, tally), (double)tally.count,
+             online_us(figures, lane_of(row, *id)));
     }
     return joint_value(row, joint);
 }
@@ -129,7 +157,7 @@ double gauge_joint_peak(const struct figures *figures, const struct gauge_row *r
 {
     struct joint joint = {0};
     ARRAY_EACH (id, ids)
-        join(&joint, (double)tally_of(figures, row, *id).max, 1);
+        join(&joint, (double)tally_of(figures, row, *id).max, 1, 1);
     return gauge_in_unit(row, row->across == ACROSS_SUM ? joint.sum : joint.max);
 }
 
@@ -142,13 +170,23 @@ static struct gauge_cell cell_of(const struct timeline *timeline, const struct g
     return timeline_gauge(timeline, place.lane, place.series)[column];
 }
 
+static double online_share(const struct timeline *timeline, unsigned lane, size_t column)
+{
+    const struct time_cell *cells = timeline_row(timeline, lane);
+    double share = 0;
+    for (size_t activity = 0; cells && activity < ACTIVITY_COUNT; activity++)
+        share += activity == ACTIVITY_OFFLINE ? 0 : (double)cells[column].shares[activity];
+    return share;
+}
+
 double gauge_joint_value_at(const struct timeline *timeline, const struct gauge_row *row,
                             const struct gauge_ids *ids, size_t column)
 {
     struct joint joint = {0};
     ARRAY_EACH (id, ids) {
         struct gauge_cell cell = cell_of(timeline, row, *id, column);
-        join(&joint, gauge_cell_steps(row, &cell), cell.known);
+        join(&joint, gauge_cell_steps(row, &cell), cell.known,
+             online_share(timeline, lane_of(row, *id), column));
     }
     return joint_value(row, joint);
 }
