@@ -8,6 +8,7 @@
 #include "views/exports/export.h"
 #include "views/model/gauges/stretches.h"
 #include "views/model/gauges/values.h"
+#include "views/model/summary.h"
 #include "views/reports/comparison_output.h"
 
 #include <math.h>
@@ -230,15 +231,21 @@ static void append_text(void *all, const struct bytes *text)
     bytes_put(all, text->items, text->count);
 }
 
-static struct bytes export_of(struct gauge_variant variant, enum export_format format)
+static struct bytes export_file(const struct bytes *file, enum export_format format)
 {
-    struct bytes file = sampled_gauges_record(variant), text = {0};
+    struct bytes text = {0};
     struct exporter *exporter = export_create(
         &(struct export_settings){.format = format, .write = append_text, .context = &text});
-    read_capture(&file, (struct chunk_sink){export_take, exporter});
+    read_capture(file, (struct chunk_sink){export_take, exporter});
     assert_true(export_finish(exporter, &(struct fault){0}));
     export_destroy(exporter);
     bytes_put_u8(&text, 0);
+    return text;
+}
+
+static struct bytes export_of(struct gauge_variant variant, enum export_format format)
+{
+    struct bytes file = sampled_gauges_record(variant), text = export_file(&file, format);
     ARRAY_FREE(&file);
     return text;
 }
@@ -433,6 +440,56 @@ TEST(a_sum_needs_parts_that_were_known_together)
     assert_figure(report_of(variant, REPORT_CSV), "gauges,,machine.watts", "40.000");
 }
 
+TEST(a_summary_adds_only_the_tallies_of_known_gauges_and_activities)
+{
+    static const enum tally_kind kinds[] = {TALLY_TIME, TALLY_PERIODS, TALLY_COUNTED_PERIODS,
+                                            TALLY_GAUGE};
+    static const size_t kept[] = {ACTIVITY_COUNT, ACTIVITY_COUNT << 8, ACTIVITY_COUNT, 2 * 64 + 1};
+    struct bytes summary = {0}, tallies = {0};
+    struct figures figures = {0};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        for (unsigned id = 0; id < 64 << 8; id++) {
+            const uint64_t fields[] = {kinds[i], id, 1, 1, 1};
+            bool is_real = kinds[i] == TALLY_GAUGE && gauge_of_series(id) < POWER &&
+                           gauge_row(gauge_of_series(id));
+            for (size_t field = 0; !is_real && field < COUNT_OF(fields); field++)
+                bytes_put_varint(&tallies, fields[field]);
+        }
+    }
+    chunk_begin(&summary);
+    segment_put_span(&summary, (struct span){0, NS_PER_S});
+    bytes_put_varint(&summary, 0); /* no slices */
+    bytes_put_varint(&summary, CPU_PLATFORM);
+    bytes_put_part(&summary, &tallies);
+    bytes_put_varint(&summary, 0);
+    bytes_put_varint(&summary, 0);
+    assert_true(summary_add_to_figures(chunk_finish(&summary, CHUNK_SUMMARY), &figures));
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        assert_int_equal(figures_range(&figures, CPU_PLATFORM, kinds[i]).count, kept[i]);
+    figures_free(&figures);
+    ARRAY_FREE(&summary);
+    ARRAY_FREE(&tallies);
+}
+
+static void put_later_gauge(struct event_list *events)
+{
+    gauge_add(events, POWER, 0, 0, 1);
+    events->items[events->count - 1].gauge.gauge = 199;
+}
+
+TEST(a_later_versions_gauge_survives_a_conversion)
+{
+    struct bytes file = sampled_gauges_record((struct gauge_variant){.put_more = put_later_gauge});
+    struct bytes copy = record_capture(&file, (struct span){0});
+    assert_figure(report_capture(&copy, (struct span){0}, REPORT_CSV), "gauges,,machine.watts",
+                  "8.400");
+    struct bytes lines = export_file(&copy, EXPORT_JSONL);
+    assert_contains((const char *)lines.items, "\"gauge\":199,");
+    ARRAY_FREE(&lines);
+    ARRAY_FREE(&copy);
+    ARRAY_FREE(&file);
+}
+
 RUN_TESTS(
     T(each_scope_is_counted_once_and_combined_as_its_row_says), T(the_text_and_the_json_have_them),
     T(a_capture_without_them_has_no_word_of_them), T(what_is_unknown_stays_so),
@@ -444,4 +501,6 @@ RUN_TESTS(
     T(the_stretches_of_a_damaged_lane_grow_only_with_its_events),
     T(the_cores_of_a_gauge_have_slots_of_their_own), T(a_stored_value_above_the_limit_is_unknown),
     T(a_first_value_during_a_suspension_does_not_count_the_sleep),
-    T(an_observer_is_not_shown_the_platforms_lane), T(a_sum_needs_parts_that_were_known_together))
+    T(an_observer_is_not_shown_the_platforms_lane), T(a_sum_needs_parts_that_were_known_together),
+    T(a_summary_adds_only_the_tallies_of_known_gauges_and_activities),
+    T(a_later_versions_gauge_survives_a_conversion))

@@ -1,5 +1,7 @@
 #include "views/model/figures.h"
 
+#include "decode/gauge.h"
+
 struct lane_tallies *figures_lane(struct figures *figures, unsigned cpu)
 {
     size_t at = ARRAY_POSITION(&figures->lanes, cpu);
@@ -61,6 +63,19 @@ static size_t count_from(const struct lane_tallies *lane, enum tally_kind kind, 
            ARRAY_POSITION(&lane->tallies, tally_key(kind, id));
 }
 
+/* A summary may be damaged, or a later version's. This keeps the ids of the kinds below few. */
+static bool has_known_id(const struct lane_tallies *lane, const struct tally *tally)
+{
+    switch (tally_kind_of(tally)) {
+    case TALLY_TIME:
+    case TALLY_COUNTED_PERIODS: return tally_id(tally) < ACTIVITY_COUNT;
+    case TALLY_PERIODS: return tally_id(tally) >> 8 < ACTIVITY_COUNT;
+    case TALLY_GAUGE:
+        return gauge_row_at((struct gauge_place){(unsigned)lane->cpu, tally_id(tally)}) != NULL;
+    default: return true;
+    }
+}
+
 /* Ids of these kinds are few, and mean nothing when counted together. */
 static bool keeps_every_id(const struct tally *tally)
 {
@@ -100,6 +115,8 @@ void figures_add_tally(struct lane_tallies *lane, struct tally tally)
         tally_add(&lane->tallies.items[at], tally);
         return;
     }
+    if (!has_known_id(lane, &tally))
+        return;
     /* Wakers have a limit of their own, so that they crowd out nothing else. */
     size_t of_wakers = count_from(lane, TALLY_WAKER, 0) + count_from(lane, TALLY_TIMER_PERIOD, 0);
     if (is_about_a_waker(&tally)) {

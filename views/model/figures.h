@@ -109,6 +109,7 @@ bool figures_is_idle_choice(const struct tally *tally);
 
 /* Finds or makes the lane. Its address holds until another is made. */
 struct lane_tallies *figures_lane(struct figures *figures, unsigned cpu);
+/* Drops one of an activity or a gauge that this version does not know on that lane. */
 void figures_add_tally(struct lane_tallies *lane, struct tally tally);
 
 void figures_add(struct figures *figures, const struct figures *more);

@@ -213,7 +213,7 @@ static void add_stretch(void *context, const struct gauge_stretch *stretch)
 
 static void add_gauges(struct lane_tallies *lane, const struct track *track, struct span span)
 {
-    struct gauge_sums sums = {0};
+    struct gauge_sums sums = {.filed.cpu = lane->cpu};
     gauges_read(track, span, span.from_ns, (struct gauge_sink){add_stretch, &sums});
     for (size_t i = 0; i < GAUGE_SLOT_COUNT; i++)
         file_slot(&sums, &sums.slots[i], 0);
