@@ -224,6 +224,9 @@ TEST(diff_compares_and_judges_them)
     struct fault fault = {0};
     assert_false(condition_parse_threshold("watts>+1", &(struct threshold){0}, &fault));
     assert_contains(fault.text, "write it like 'watts>+10%' or 'watts>+5W'");
+    assert_false(condition_parse_threshold("volts>+1%", &(struct threshold){0}, &fault));
+    assert_contains(fault.text, "'dpc>+1ms', or name a gauge: watts, c7, battery, clock");
+    assert_lacks(fault.text, "epp");
 }
 
 static void append_text(void *all, const struct bytes *text)

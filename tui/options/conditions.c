@@ -125,6 +125,19 @@ static bool parse_gauge_threshold(const char *text, struct parts *parts,
     return read_rise(parts, row->unit, threshold) || refuse(text, parts, example, fault);
 }
 
+static bool refuse_threshold(const char *text, struct fault *fault)
+{
+    char keys[512] = "";
+    GAUGE_EACH (row)
+        if (row->home == HOME_GAUGES)
+            text_append(keys, sizeof keys, "%s%s",
+                        keys[0] ? ", " : ", or name a gauge: ", row->key);
+    return fault_set(fault,
+                     "'%s' is not a condition; write one like 'wakes>+10%%', 'busy>+5%%', "
+                     "'growth>+100KiB/s' or 'dpc>+1ms'%s",
+                     text, keys);
+}
+
 bool condition_parse_threshold(const char *text, struct threshold *threshold, struct fault *fault)
 {
     static const struct {
@@ -154,8 +167,5 @@ bool condition_parse_threshold(const char *text, struct threshold *threshold, st
     GAUGE_EACH (row)
         if (row->home == HOME_GAUGES && text_equal_ignoring_case(parts.name, row->key))
             return parse_gauge_threshold(text, &parts, row, threshold, fault);
-    return fault_set(fault,
-                     "'%s' is not a condition; write one like 'wakes>+10%%', 'busy>+5%%', "
-                     "'growth>+100KiB/s' or 'dpc>+1ms'",
-                     text);
+    return refuse_threshold(text, fault);
 }
