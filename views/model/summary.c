@@ -274,16 +274,18 @@ static void paint_gauge_slices(struct summary *summary, struct timeline *timelin
         uint64_t id = summary->cpu == CPU_PLATFORM ? read_varint(runs) : 0;
         struct gauge_place place = {summary->cpu,
                                     gauge_series(gauge, (unsigned)MIN(id, CPU_LIMIT))};
+        size_t first = 0;
         for (int64_t from = 0, to; from < SLICE_COUNT && runs->left > 0; from = to) {
             to = from + read_u8(runs);
             uint64_t coded = read_varint(runs);
             struct span span = {
                 summary->span.from_ns + from * summary->slice_ns,
                 MIN(summary->span.from_ns + to * summary->slice_ns, summary->span.to_ns)};
-            if (coded > 0)
-                timeline_paint_gauge(
-                    timeline, place, span,
-                    (struct gauge_cell){1, (float)(coded - 1), (float)(coded - 1)});
+            if (coded > 0 && !first)
+                first = timeline_line_to_paint(timeline, place);
+            if (coded > 0 && first)
+                timeline_spread(timeline, timeline->gauge_cells.items + first, span,
+                                (struct gauge_cell){1, (float)(coded - 1), (float)(coded - 1)});
         }
     }
 }

@@ -59,8 +59,7 @@ const struct gauge_cell *timeline_gauge(const struct timeline *timeline, int64_t
     return timeline->gauge_cells.items + (found ? timeline->gauge_lines.items[at].first : 0);
 }
 
-/* Where its cells start, once they are found or made. Zero for a place that is no gauge's. */
-static size_t line_to_paint(struct timeline *timeline, struct gauge_place place)
+size_t timeline_line_to_paint(struct timeline *timeline, struct gauge_place place)
 {
     int64_t key = (int64_t)place.lane << 32 | place.series;
     size_t at = ARRAY_POSITION(&timeline->gauge_lines, key);
@@ -73,8 +72,8 @@ static size_t line_to_paint(struct timeline *timeline, struct gauge_place place)
     return timeline->gauge_lines.items[at].first;
 }
 
-static void spread(const struct timeline *timeline, struct gauge_cell *cells, struct span span,
-                   struct gauge_cell cell)
+void timeline_spread(const struct timeline *timeline, struct gauge_cell *cells, struct span span,
+                     struct gauge_cell cell)
 {
     span = span_overlap(span, timeline_span(timeline));
     int64_t index = (span.from_ns - timeline->start_ns) / timeline->cell_ns;
@@ -91,9 +90,9 @@ static void spread(const struct timeline *timeline, struct gauge_cell *cells, st
 void timeline_paint_gauge(struct timeline *timeline, struct gauge_place place, struct span span,
                           struct gauge_cell cell)
 {
-    size_t first = line_to_paint(timeline, place);
+    size_t first = timeline_line_to_paint(timeline, place);
     if (first)
-        spread(timeline, timeline->gauge_cells.items + first, span, cell);
+        timeline_spread(timeline, timeline->gauge_cells.items + first, span, cell);
 }
 
 struct gauge_painter {
@@ -114,7 +113,8 @@ static void paint_stretch(void *context, const struct gauge_stretch *stretch)
     struct painted_line *line = &painter->lines[gauge_slot(stretch->series)];
     if (!line->first || line->series != stretch->series) {
         line->series = stretch->series;
-        line->first = line_to_paint(timeline, (struct gauge_place){painter->lane, line->series});
+        line->first =
+            timeline_line_to_paint(timeline, (struct gauge_place){painter->lane, line->series});
     }
     if (!line->first)
         return;
@@ -125,8 +125,8 @@ static void paint_stretch(void *context, const struct gauge_stretch *stretch)
             (float)span_length_ns(stretch->span) / (float)timeline->cell_ns * steps;
         return;
     }
-    spread(timeline, cells, stretch->span,
-           (struct gauge_cell){!stretch->is_extra, steps, stretch->is_extra ? 0 : steps});
+    timeline_spread(timeline, cells, stretch->span,
+                    (struct gauge_cell){!stretch->is_extra, steps, stretch->is_extra ? 0 : steps});
     int64_t index = (stretch->span.to_ns - 1 - timeline->start_ns) / timeline->cell_ns;
     int64_t from_ns = timeline->start_ns + index * timeline->cell_ns;
     painter->index = (size_t)index;

@@ -68,3 +68,9 @@ static inline double gauge_cell_steps(const struct gauge_row *row, const struct 
 {
     return row->over_time == OVER_TIME_PEAK && cell->known > 0 ? cell->peak : gauge_mean(cell);
 }
+
+/* timeline_paint_gauge in two steps, so that many spans of one gauge need one look-up. The first
+ * gives where its cells start in `gauge_cells`, or zero for a place that is no gauge's. */
+size_t timeline_line_to_paint(struct timeline *timeline, struct gauge_place place);
+void timeline_spread(const struct timeline *timeline, struct gauge_cell *cells, struct span span,
+                     struct gauge_cell cell);
