@@ -1,7 +1,7 @@
 /* The time in interrupts, DPCs and IPIs, by module. */
 #pragma once
 
-#include "views/model/wakers/cpus.h"
+#include "views/model/cpus.h"
 #include "views/model/wakers/routines.h"
 
 enum { INTERRUPT_ROW_LIMIT = 200 };

@@ -1,7 +1,7 @@
 /* One frame's questions and answers. Laying out fills it, and drawing only reads it. */
 #pragma once
 
-#include "views/model/wakers/cpus.h"
+#include "views/model/cpus.h"
 #include "views/screens/frame/view.h"
 #include "views/text/format.h"
 

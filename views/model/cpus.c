@@ -1,4 +1,4 @@
-#include "views/model/wakers/cpus.h"
+#include "views/model/cpus.h"
 
 void cpu_spread_add(struct cpu_spread *spread, unsigned cpu)
 {
