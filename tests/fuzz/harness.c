@@ -59,6 +59,7 @@ void exercise(struct rig *rig)
         rig->view.tab = tab;
         rig->grid.width = 150;
         rig->grid.height = 36;
+        rig_screen(rig);
         rig_keys(rig, tab == IDLE_TAB ? "Home n" : tab > HWP_TAB ? "Enter |" : "Down o");
     } else {
         const struct figures *figures =

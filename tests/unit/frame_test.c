@@ -104,6 +104,26 @@ TEST(a_new_screen_needs_only_a_row)
     assert_int_equal(freed_count, 100);
 }
 
+static void follow_foreign_list(struct action *action, struct list *list, enum list_event event)
+{
+    (void)list;
+    (void)event;
+    ((struct counter *)action->state)->count = -1;
+}
+
+TEST(a_screen_never_hears_of_the_lists_of_another)
+{
+    struct rig rig;
+    struct screen listener = counter_screen;
+    listener.follow_list = follow_foreign_list;
+    open_table(&rig, (const struct screen *[]){&overview_screen, &listener, NULL});
+    rig_keys(&rig, "/");
+    assert_non_null(rig.view.layout.active_list);
+    rig.view.tab = 1;
+    assert_contains(rig_input(&rig, (struct input){.key = 'a'}), "Counted to 0 ");
+    rig_close(&rig);
+}
+
 TEST(there_may_be_more_tabs_than_digits)
 {
     const struct screen *table[14] = {0};
@@ -209,5 +229,6 @@ TEST(drawing_twice_changes_nothing)
     wander(&rig, 20);
 }
 
-RUN_TESTS(T(a_new_screen_needs_only_a_row), T(there_may_be_more_tabs_than_digits),
-          T(a_tab_that_is_not_offered_gives_way), T(drawing_twice_changes_nothing))
+RUN_TESTS(T(a_new_screen_needs_only_a_row), T(a_screen_never_hears_of_the_lists_of_another),
+          T(there_may_be_more_tabs_than_digits), T(a_tab_that_is_not_offered_gives_way),
+          T(drawing_twice_changes_nothing))

@@ -164,7 +164,7 @@ static bool run_own_keys(struct action *action, struct input input)
     const struct screen *screen = action->slot->screen;
     const struct frame_layout *layout = &action->view->layout;
     struct list *list = layout->active_list;
-    if (!layout->has_screen)
+    if (!layout->slot)
         return false;
     if (list && input.key != KEY_CODE_MOUSE_UP && input_is_mouse(input))
         list->is_editing = false;
@@ -197,6 +197,11 @@ struct view_request keys_handle(struct view *view, struct model *model,
 {
     struct action action = view_action(view, view_open_slot(view, model), model, status);
     view_renew_rows(view, model);
+    if (view->layout.slot != action.slot) { /* news may have opened another since the last frame */
+        view->layout.slot = NULL;
+        view->layout.active_list = NULL;
+        view->layout.lists.count = 0;
+    }
     if (input.key != KEY_CODE_MOUSE_UP)
         view->message[0] = '\0';
     if ((view->shows_help && handle_help(view, input.key)) || run_own_keys(&action, input) ||

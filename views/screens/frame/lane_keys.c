@@ -53,7 +53,7 @@ static void act_back(struct action *action)
 {
     struct view *view = action->view;
     const struct screen *screen = action->slot->screen;
-    if (view->layout.has_screen && screen->go_back && screen->go_back(action))
+    if (view->layout.slot && screen->go_back && screen->go_back(action))
         return;
     if (view->layout.shows_time && action->slot->focus) {
         focus_give(action->slot, NULL);

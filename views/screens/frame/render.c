@@ -22,7 +22,8 @@ static void follow_model(struct view *view, struct model *model,
 /* The window stays, since its keys work on every screen. */
 static void clear_layout(struct frame_layout *layout)
 {
-    layout->has_screen = layout->shows_time = false;
+    layout->slot = NULL;
+    layout->shows_time = false;
     layout->has_all_lane = layout->has_platform_lane = false;
     layout->timeline.height = layout->lanes.height = layout->row_lines = 0;
     layout->panels.count = layout->lists.count = 0;
@@ -43,7 +44,7 @@ static void lay_out_screen(struct view *view, struct frame *frame, struct view_s
     } else if (reason) {
         notice_place(view, area, "Processors", reason);
     } else {
-        view->layout.has_screen = true;
+        view->layout.slot = slot;
         frame->focus = slot->focus;
         screen->lay_out(view, frame, slot->state, area);
         focus_settle(view, slot);

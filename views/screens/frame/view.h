@@ -48,7 +48,7 @@ struct placed_panel {
 
 /* Where the last frame put things: for drawing, the mouse, and keys that move by a screenful. */
 struct frame_layout {
-    bool has_screen; /* and neither the help nor a notice in its place */
+    const struct view_slot *slot; /* NULL with the help or a notice in place of its screen */
     bool shows_time;
     struct area timeline; /* all the lines on which x means time */
     int64_t start_ns, cell_ns;
