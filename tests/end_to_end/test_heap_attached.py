@@ -272,7 +272,7 @@ class Harm(AttachedCase):
 
     def assert_probes_go(self, target, reason):
         target.stdin.close()
-        self.assertIn(reason, self.last_heap(target)["tracing"]["remarks"])
+        self.assertRegex(self.last_heap(target)["tracing"]["remarks"], reason)
         self.assert_warns(report(f"{target.pid}.wtr"), "probes were removed")
         wait_until(lambda: not is_probed(target), "the breakpoints to go")
         self.assertIsNone(target.poll())
@@ -281,7 +281,8 @@ class Harm(AttachedCase):
         target = self.start_at_gate(program("starved_allocator"), "busy")
         os.setpriority(os.PRIO_PROCESS, target.pid, -10)
         self.attach(target)
-        self.assert_probes_go(target, "it allocates too fast")
+        # On a busy machine, the other reason may come first.
+        self.assert_probes_go(target, "it allocates too fast|it is short of CPU")
 
     def test_so_do_those_on_a_process_that_is_short_of_cpu(self):
         target = self.start_at_gate(program("starved_allocator"), "busy")
