@@ -72,7 +72,7 @@ extern const struct gauge_row gauge_table[];
 extern const size_t gauge_count;
 
 #define GAUGE_EACH(row)                                                                            \
-    for (const struct gauge_row *row = gauge_table; row < gauge_table + gauge_count; row++)
+    for (const struct gauge_row *(row) = gauge_table; (row) < gauge_table + gauge_count; (row)++)
 
 /* Values are stored as whole steps. With more, a month of one value would overflow its integral. */
 enum { GAUGE_STEP_LIMIT = 4 * 1000 * 1000 };

@@ -47,7 +47,9 @@
 
 /* In an array sorted by its items' first member, an int64_t: the first index not below key. */
 #define ARRAY_POSITION(array, key)                                                                 \
-    array_position((array)->items, (array)->count, sizeof *(array)->items, (key))
+    ((array)->count                                                                                \
+         ? array_position((array)->items, (array)->count, sizeof *(array)->items, (key))           \
+         : 0)
 
 /* In one sorted by a first member that is an address: how many items start at or before this. */
 #define ARRAY_UP_TO(array, address)                                                                \

@@ -29,9 +29,9 @@ struct module_listing {
 
 static size_t file_of(struct resolver *resolver, const struct module *module)
 {
-    ARRAY_EACH (file, &resolver->files)
-        if (module_is_same_file(&file->module, module))
-            return (size_t)(file - resolver->files.items);
+    for (size_t i = 0; i < resolver->files.count; i++)
+        if (module_is_same_file(&resolver->files.items[i].module, module))
+            return i;
     *ARRAY_PUSH(&resolver->files) = (struct known_file){.module = module_copy(module)};
     return resolver->files.count - 1;
 }

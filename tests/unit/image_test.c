@@ -12,9 +12,11 @@ static void patch(struct bytes *file, size_t offset, const char *hex)
 {
     struct bytes bytes = {0};
     put_hex(&bytes, hex);
-    while (file->count < offset + bytes.count)
-        bytes_put_u8(file, 0);
-    memcpy(file->items + offset, bytes.items, bytes.count);
+    for (size_t i = 0; i < bytes.count; i++) {
+        while (file->count <= offset + i)
+            bytes_put_u8(file, 0);
+        file->items[offset + i] = bytes.items[i];
+    }
     ARRAY_FREE(&bytes);
 }
 

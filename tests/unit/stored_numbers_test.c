@@ -18,10 +18,10 @@
 
 /* Starts at the case of `first`, and falls through all the others. A switch on a constant would not
  * be checked for missing cases. */
-#define EACH_VALUE(type, first) switch ((volatile type){first})
+#define EACH_VALUE(type, first) switch ((volatile __typeof__(type)){first})
 /* clang-format off */
 #define IS(name, number) case name: check_number(#name, name, number)
-#define NOT_STORED(name) case name: (void)0
+#define NOT_STORED(name) case name: (void)#name
 /* clang-format on */
 
 static void check_number(const char *name, int64_t value, int64_t stored)

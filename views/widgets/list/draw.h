@@ -14,7 +14,7 @@ struct list_line {
 };
 
 #define LIST_EACH_LINE(line, of_list, in_grid)                                                     \
-    for (struct list_line line = {.list = (of_list), .grid = (in_grid)}; list_next_line(&line);)
+    for (struct list_line line = {.list = (of_list), .grid = (in_grid)}; list_next_line(&(line));)
 
 bool list_next_line(struct list_line *line);
 /* A line outside the rows, such as a total, in the same columns. */
