@@ -126,6 +126,14 @@ static void add_prediction(struct lane_tallies *lane, const struct event *entry)
         count(lane, TALLY_CLOCK_OWNER, 0, 0);
 }
 
+static void add_exit(struct lane_tallies *lane, const struct event *event)
+{
+    if (event->idle_exit.failed)
+        count(lane, TALLY_FAILED, 0, 0);
+    else if (event->idle_exit.timer_period_us)
+        count(lane, TALLY_TIMER_PERIOD, event->idle_exit.waker, event->idle_exit.timer_period_us);
+}
+
 static bool concerns_platform(const struct event *event)
 {
     return (event->kind == EVENT_IDLE_SELECTION && event->selection.platform) ||
@@ -133,23 +141,9 @@ static bool concerns_platform(const struct event *event)
            event->kind == EVENT_COORDINATED_IDLE || event->kind == EVENT_EXIT_LATENCY;
 }
 
-static void add_detail(struct lane_tallies *lane, const struct event *event)
+static void add_rare_detail(struct lane_tallies *lane, const struct event *event)
 {
     switch (event->kind) {
-    case EVENT_IDLE_ENTER:
-        if (event->idle_enter.predicted && !event->idle_enter.failed)
-            add_prediction(lane, event);
-        break;
-    case EVENT_IDLE_EXIT:
-        if (event->idle_exit.failed)
-            count(lane, TALLY_FAILED, 0, 0);
-        else if (event->idle_exit.timer_period_us)
-            count(lane, TALLY_TIMER_PERIOD, event->idle_exit.waker,
-                  event->idle_exit.timer_period_us);
-        break;
-    case EVENT_INTERRUPT:
-        count(lane, TALLY_INTERRUPT, event->interrupt.routine, event->interrupt.length_ns);
-        break;
     case EVENT_SILENCE: count(lane, TALLY_SILENCE, 0, event->silence.length_ns); break;
     case EVENT_IDLE_TARGET: count(lane, TALLY_TARGET, event->target.state, 0); break;
     case EVENT_IDLE_SELECTION: count(lane, TALLY_SELECTION, event->selection.state, 0); break;
@@ -177,10 +171,19 @@ static void add_details(struct figures *figures, const struct track *track, stru
     size_t end = ARRAY_POSITION(&events, times.to_ns);
     for (size_t i = ARRAY_POSITION(&events, times.from_ns); i < end; i++) {
         const struct event *event = &events.items[i];
-        bool is_platform = concerns_platform(event);
-        add_detail(is_platform ? figures_lane(figures, CPU_PLATFORM) : lane, event);
-        if (is_platform)
+        if (event->kind == EVENT_INTERRUPT) {
+            count(lane, TALLY_INTERRUPT, event->interrupt.routine, event->interrupt.length_ns);
+        } else if (event->kind == EVENT_IDLE_ENTER) {
+            if (event->idle_enter.predicted && !event->idle_enter.failed)
+                add_prediction(lane, event);
+        } else if (event->kind == EVENT_IDLE_EXIT) {
+            add_exit(lane, event);
+        } else if (concerns_platform(event)) {
+            add_rare_detail(figures_lane(figures, CPU_PLATFORM), event);
             lane = figures_lane(figures, (unsigned)track->cpu);
+        } else {
+            add_rare_detail(lane, event);
+        }
     }
 }
 

@@ -156,6 +156,22 @@ static void set_offline(struct reader_state *state, bool is_offline, int64_t tim
     state->is_offline = is_offline || state->releases_left == 0;
 }
 
+static void read_rare_event(struct reader_state *state, const struct event *event)
+{
+    if (event->kind == EVENT_CPU_STATE)
+        set_offline(state, event->cpu_state.activity == ACTIVITY_OFFLINE, event->time_ns);
+    else if (event->kind == EVENT_SILENCE)
+        give_silence(state, event);
+    else if (event->kind == EVENT_UTILITY)
+        give_utility(state, event);
+    else if (event->kind == EVENT_HWP_REQUEST)
+        hold_request(state, event);
+    else if (event->kind == EVENT_MEASURE)
+        hold_measure(state, event);
+    else if (event->kind == EVENT_GAUGE)
+        hold_sample(state, event);
+}
+
 void gauges_read(const struct track *track, struct span span, int64_t earliest_ns,
                  struct gauge_sink sink)
 {
@@ -164,24 +180,15 @@ void gauges_read(const struct track *track, struct span span, int64_t earliest_n
     state.releases_left = RELEASES_PER_EVENT_LIMIT * events.count;
     state.is_offline = track->steps.items[0].activity == ACTIVITY_OFFLINE;
     ARRAY_EACH (event, &events) {
-        if (event->kind == EVENT_CPU_STATE)
-            set_offline(&state, event->cpu_state.activity == ACTIVITY_OFFLINE, event->time_ns);
-        else if (state.is_offline && kind_is(event->kind, KIND_SETS_ACTIVITY))
-            set_offline(&state, false, event->time_ns);
-        if (kind_is(event->kind, KIND_ABOUT_IDLE)) /* as most are */
-            continue;
-        if (event->kind == EVENT_INTERRUPT && holds_cpu(event->interrupt.routine & ID_KIND_MASK))
-            give_extra(&state, GAUGE_INTERRUPTS, event->time_ns, event->interrupt.length_ns);
-        else if (event->kind == EVENT_SILENCE)
-            give_silence(&state, event);
-        else if (event->kind == EVENT_UTILITY)
-            give_utility(&state, event);
-        else if (event->kind == EVENT_HWP_REQUEST)
-            hold_request(&state, event);
-        else if (event->kind == EVENT_MEASURE)
-            hold_measure(&state, event);
-        else if (event->kind == EVENT_GAUGE)
-            hold_sample(&state, event);
+        if (event->kind == EVENT_INTERRUPT) {
+            if (holds_cpu(event->interrupt.routine & ID_KIND_MASK))
+                give_extra(&state, GAUGE_INTERRUPTS, event->time_ns, event->interrupt.length_ns);
+        } else if (event->kind == EVENT_IDLE_ENTER || event->kind == EVENT_IDLE_EXIT) {
+            if (state.is_offline)
+                set_offline(&state, false, event->time_ns);
+        } else {
+            read_rare_event(&state, event);
+        }
     }
     release_all(&state, span.to_ns);
     ARRAY_FREE(&state.held);
