@@ -204,6 +204,23 @@ TEST(the_heap_s_lists_share_an_order)
     rig_close(&rig);
 }
 
+TEST(processes_can_be_filtered_before_they_arrive)
+{
+    struct bytes file = synthesize_leak(8, 30, "");
+    rig_open(&rig, NULL, 120, 30);
+    const char *screen = rig_keys(&rig, "5 / 5 0");
+    assert_contains(screen, "Collecting");
+    assert_contains(screen, "Filter: 50_");
+    assert_lacks(rig_keys(&rig, "Enter"), "Filter:");
+    read_capture(&file, (struct chunk_sink){model_take, rig.model});
+    screen = rig_screen(&rig);
+    assert_contains(screen, ">tidy.exe");
+    assert_lacks(screen, ">leaky.exe");
+    assert_contains(rig_keys(&rig, "Esc"), "leaky.exe  ");
+    rig_close(&rig);
+    ARRAY_FREE(&file);
+}
+
 TEST(heap_processes_stacks_and_tree)
 {
     open_file(synthesize_leak(8, 30, ""), 100, 30);
@@ -335,7 +352,7 @@ RUN_TESTS(T(wakers_interrupts_and_outliers),
           T(the_log_of_changes_tells_of_its_limit),
           T(the_wheel_leaves_the_focus_and_only_l_takes_home_and_end),
           T(wakers_without_a_pid_come_last_and_a_filter_says_how_to_drop_it),
-          T(the_heap_s_lists_share_an_order), T(heap_processes_stacks_and_tree),
-          T(threads_snapshots_and_calls), T(instructions_and_packets), T(a_dump_s_processors),
-          T(a_minidump_s_threads_and_modules),
+          T(the_heap_s_lists_share_an_order), T(processes_can_be_filtered_before_they_arrive),
+          T(heap_processes_stacks_and_tree), T(threads_snapshots_and_calls),
+          T(instructions_and_packets), T(a_dump_s_processors), T(a_minidump_s_threads_and_modules),
           T(small_tables_scroll_once_they_outgrow_their_panels))

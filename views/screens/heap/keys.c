@@ -241,13 +241,17 @@ static void choose_mark(struct action *action, uint32_t key)
     view_say(action->view, "From %c to which mark?", 'A' + (int)letter);
 }
 
-bool heap_answer_prompt(struct action *action, struct input input)
+bool heap_intercept(struct action *action, struct input input)
 {
     struct heap_screen_state *self = action->state;
     unsigned prompt = self->prompt;
     self->prompt = PROMPT_NONE;
     if (input_is_mouse(input))
         return false;
+    if (prompt == PROMPT_NONE && input.key == '/' && !action->view->layout.active_list) {
+        self->processes.list.is_editing = true; /* the processes are still to come */
+        return true;
+    }
     if (prompt == PROMPT_MARKS)
         choose_mark(action, input.key);
     else if (prompt == PROMPT_SNAPSHOT && (input.key == 'y' || input.key == 'Y'))

@@ -5,6 +5,6 @@
 
 extern const struct binding heap_bindings[], heap_global_bindings[];
 
-bool heap_answer_prompt(struct action *action, struct input input);
+bool heap_intercept(struct action *action, struct input input);
 void heap_follow_list(struct action *action, struct list *list, enum list_event event);
 bool heap_go_back(struct action *action);

@@ -1,5 +1,6 @@
 #include "views/screens/heap/screen.h"
 
+#include "views/screens/frame/focus.h"
 #include "views/screens/frame/notice.h"
 #include "views/screens/frame/window.h"
 #include "views/screens/heap/headline.h"
@@ -77,6 +78,8 @@ static void lay_out(struct view *view, struct frame *frame, void *state, struct 
     if (reason) {
         processes->has_selected = false;
         notice_place(view, area, "Memory", reason);
+        if (processes->list.is_editing)
+            focus_offer(view, frame, &processes->list);
         return;
     }
     process_list_fill(view, frame, processes, area.width);
@@ -156,7 +159,7 @@ const struct screen heap_screen = {
     .bindings = heap_bindings,
     .global_bindings = heap_global_bindings,
     .terms = terms,
-    .intercept = heap_answer_prompt,
+    .intercept = heap_intercept,
     .follow_list = heap_follow_list,
     .go_back = heap_go_back,
 };
