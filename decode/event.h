@@ -119,9 +119,10 @@ enum note_topic {
     NOTE_HEAP = 14,
     NOTE_PT = 15,
     NOTE_PT_IMPORT = 16,
-    NOTE_FILTERED = 17,  /* the trace lacks most threads' switches; this one is shown first */
-    NOTE_NO_NAMES = 18,  /* why addresses lack their names */
-    NOTE_FILE_REST = 19, /* what follows the capture in the file being read; never recorded */
+    NOTE_FILTERED = 17,     /* the trace lacks most threads' switches; this one is shown first */
+    NOTE_NO_NAMES = 18,     /* why addresses lack their names */
+    NOTE_FILE_REST = 19,    /* what follows the capture in the file being read; never recorded */
+    NOTE_SYMBOL_FILES = 20, /* those that are of another build, damaged or out of reach */
     NOTE_TOPIC_COUNT,
 };
 
@@ -178,7 +179,7 @@ enum event_kind {
     FACT_THREAD = 81,
     FACT_IMAGE = 82,
     FACT_MARK = 83,
-    FACT_SYMBOL = 84, /* text: the function, the module and the source file, on a line each */
+    FACT_SYMBOL = 84, /* text: as decode/stacks/names.h writes it */
     FACT_WAKER = 85,  /* text: the process and the thread, on a line each, if no facts name them */
     FACT_ROUTINE = 86,
     FACT_ROUTINE_NAME = 87, /* for one that has a number in place of an address */
@@ -195,6 +196,8 @@ enum event_kind {
     FACT_HEAP_STACK = 98,  /* text: as decode/stacks/stack.h writes it */
     FACT_SUSPENSION = 99,  /* every lane is offline for its length */
     FACT_EPP_VALUES = 100, /* what the kernel means by each of its names */
+    FACT_INLINED = 101,    /* a function within a FACT_SYMBOL's, with the same text */
+    FACT_MODULE = 102,     /* of some FACT_SYMBOL; text: its name and its build identity */
 
     /* The rest end in the pipeline, and are never stored. */
     EVENT_SWITCH = STORED_KIND_LIMIT, /* reduced into idle events */
@@ -316,6 +319,9 @@ struct event {
         struct { uint16_t item; uint32_t index; uint64_t value; } dump;
         /* Process 0 is the kernel. `offset` is from the start of the module. */
         struct { uint64_t address, offset; uint32_t pid, line; } symbol;
+        /* Depth 1 is inlined into the symbol's own function, and depth 2 into that one. */
+        struct { uint64_t address; uint32_t pid, line; uint8_t depth; } inlined;
+        struct { uint64_t base, size; uint32_t pid, timestamp; } module;
         struct { uint32_t id, tid, pid, routine; } waker;
         struct { uint32_t id; uint8_t kind, is_profiler; uint64_t address; } routine;
         struct { uint32_t seen; } evidence;

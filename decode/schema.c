@@ -145,6 +145,10 @@ const struct schema event_schemas[UINT8_MAX + 1] = {
     [FACT_EPP_VALUES] = {"epp_values", KIND_FACT, .fields = {
         NUMBER(epp.performance), NUMBER(epp.balance_performance), NUMBER(epp.balance_power),
         NUMBER(epp.power)}},
+    [FACT_INLINED] = {"inlined", KIND_FACT, .key_fields = 3, .fields = {
+        NUMBER(inlined.pid), NUMBER(inlined.address), NUMBER(inlined.depth), NUMBER(inlined.line)}},
+    [FACT_MODULE] = {"module", KIND_FACT, .key_fields = 2, .fields = {
+        NUMBER(module.pid), NUMBER(module.base), NUMBER(module.size), NUMBER(module.timestamp)}},
 
     [EVENT_REGISTER] = {.traits = KIND_HWP},
     [EVENT_SETUP] = {.traits = KIND_HWP},

@@ -73,9 +73,9 @@ static void read_codeview(const struct dump *dump, const uint8_t *location,
                           struct build_identity *identity)
 {
     uint8_t record[CODEVIEW_BYTES];
-    if (load_u32(location) >= sizeof record &&
-        dump_read_file(dump, load_u32(location + 4), record, sizeof record))
-        identity_read_codeview(identity, reader_of(record, sizeof record));
+    size_t size = MIN(load_u32(location), sizeof record);
+    if (dump_read_file(dump, load_u32(location + 4), record, size))
+        identity_read_codeview(identity, reader_of(record, size));
 }
 
 static void read_modules(struct dump *dump, struct minidump_stream stream)

@@ -29,6 +29,11 @@ static inline bool range_holds(struct address_range range, uint64_t address)
     return address - range.from < range.to - range.from;
 }
 
+static inline bool ranges_overlap(struct address_range one, struct address_range other)
+{
+    return range_holds(one, other.from) || range_holds(other, one.from);
+}
+
 static inline bool is_kernel_address(uint64_t address)
 {
     return address >> 63;

@@ -11,6 +11,10 @@ struct module {
      * last part may reach an output: folders hold user names. */
     const char *path;
     struct build_identity identity;
+    /* These two are optional, and only for a module that runs on this machine. The first leads to
+     * its bytes where `path` does not, as for a deleted file. The second is the folder that its
+     * process sees as the root, where that is not ours. */
+    const char *contents_path, *root;
 };
 
 struct module_sink {
@@ -18,7 +22,7 @@ struct module_sink {
     void *context;
 };
 
-/* The copy owns its path. */
+/* The copy owns its paths. */
 struct module module_copy(const struct module *module);
 void module_free(struct module *copy);
 
@@ -26,6 +30,7 @@ void module_free(struct module *copy);
 const char *module_name(const struct module *module);
 /* By path and identity, wherever each lies. */
 bool module_is_same_file(const struct module *one, const struct module *other);
+uint64_t module_hash_file(const struct module *module);
 bool module_has_build_id(const struct module *module);
 /* False when it has none. */
 bool module_build_id_is(const struct module *module, const struct build_identity *identity);

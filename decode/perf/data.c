@@ -24,6 +24,8 @@ enum {
     INFO_NOMINAL_RATIO = 15,
 };
 
+enum { PERF_BUILD_ID_BYTES = 20 };
+
 static char *read_path(struct reader *body)
 {
     char path[4096];
@@ -42,7 +44,8 @@ static void read_mapping(struct perf_data *data, struct reader body, uint32_t ty
     if (body.overrun || misc & MISC_MAPS_DATA || data->mappings.count == NAME_LIMIT)
         return;
     if (identity && misc & MISC_HAS_BUILD_ID)
-        memcpy(module.identity.build_id, identity + 4, MIN(identity[0], BUILD_ID_BYTES));
+        identity_set_build_id(&module.identity, identity + 4,
+                              MIN(identity[0], PERF_BUILD_ID_BYTES));
     char *path = read_path(&body);
     if (text_starts_with(path, PERF_KERNEL_NAME)) { /* a symbol follows */
         text_copy(data->kernel_symbol, sizeof data->kernel_symbol, path + strlen(PERF_KERNEL_NAME));
@@ -62,7 +65,10 @@ static void read_build(struct perf_data *data, struct reader body)
         return;
     struct module *build = ARRAY_PUSH(&data->builds);
     *build = (struct module){.path = read_path(&body)};
-    memcpy(build->identity.build_id, start + 4, BUILD_ID_BYTES);
+    /* Its length follows it, where the perf that wrote it was new enough. */
+    size_t size = start[4 + PERF_BUILD_ID_BYTES];
+    identity_set_build_id(&build->identity, start + 4,
+                          size > 0 && size < PERF_BUILD_ID_BYTES ? size : PERF_BUILD_ID_BYTES);
 }
 
 static void read_thread(struct perf_data *data, struct reader body, uint32_t type)

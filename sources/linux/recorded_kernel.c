@@ -56,7 +56,7 @@ static bool find_copy(const struct perf_data *data, char path[PATH_MAX])
     if (!home || !kernel || !module_has_build_id(kernel))
         return false;
     text_append(path, PATH_MAX, "%s/.debug/" PERF_KERNEL_NAME "/", home);
-    for (size_t i = 0; i < BUILD_ID_BYTES; i++)
+    for (size_t i = 0; i < kernel->identity.build_id_bytes; i++)
         text_append(path, PATH_MAX, "%02x", kernel->identity.build_id[i]);
     text_append(path, PATH_MAX, "/kallsyms");
     return true;

@@ -92,6 +92,8 @@ TEST(kinds_keep_their_numbers)
         IS(FACT_HEAP_STACK, 98);
         IS(FACT_SUSPENSION, 99);
         IS(FACT_EPP_VALUES, 100);
+        IS(FACT_INLINED, 101);
+        IS(FACT_MODULE, 102);
         NOT_STORED(EVENT_SWITCH);
         NOT_STORED(EVENT_PLATFORM_ENTER);
         NOT_STORED(EVENT_READY);
@@ -198,6 +200,7 @@ TEST(idle_and_waker_values_keep_their_numbers)
         IS(NOTE_FILTERED, 17);
         IS(NOTE_NO_NAMES, 18);
         IS(NOTE_FILE_REST, 19);
+        IS(NOTE_SYMBOL_FILES, 20);
         NOT_STORED(NOTE_TOPIC_COUNT);
     }
     assert_int_equal(STATE_NONE, 255);
@@ -539,6 +542,8 @@ TEST(each_stored_kind_keeps_its_fields_in_their_order_and_width)
         "98 heap_stack fact: *target/32 *id/32 symbol_pid/32 kind/8",
         "99 suspension fact: *at_ns/64ns length_ns/64ns",
         "100 epp_values fact: performance/8 balance_performance/8 balance_power/8 power/8",
+        "101 inlined fact: *pid/32 *address/64 *depth/8 line/32",
+        "102 module fact: *pid/32 *base/64 size/64 timestamp/32",
     };
     /* clang-format on */
     size_t count = 0;
