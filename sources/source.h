@@ -13,7 +13,9 @@
 struct source_host {
     uv_loop_t *loop;
     struct chunk_sink sink;
-    bool keeps_no_chunks;             /* so compressing them would only cost time */
+    bool keeps_no_chunks; /* so compressing them would only cost time */
+    /* The source ends with its capture, and names may still follow. Otherwise it waits for them. */
+    bool takes_names_late;
     void (*on_update)(void *context); /* after a run of chunks, and when the source has ended */
     void *context;
 };
@@ -32,10 +34,11 @@ struct source {
     enum source_kind kind;
     bool endless; /* it arrives as it happens: this machine, or a pipe */
     bool ended;
-    bool damaged;     /* a recording that was only being verified did not pass */
-    double progress;  /* from 0 to 1, unless endless */
-    uint64_t records; /* zero for a recording, whose events the model counts */
-    int64_t lag_ns;   /* behind the clock; zero unless that depends on the OS's delivery */
+    bool awaits_names; /* the capture is over, and stopping it again gives them up */
+    bool damaged;      /* a recording that was only being verified did not pass */
+    double progress;   /* from 0 to 1, unless endless */
+    uint64_t records;  /* zero for a recording, whose events the model counts */
+    int64_t lag_ns;    /* behind the clock; zero unless that depends on the OS's delivery */
     struct fault fault;
     struct file_view file; /* read_at is NULL unless the source is a seekable file */
 };

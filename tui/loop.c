@@ -28,6 +28,7 @@ void loop_init(struct loop *loop, const struct options *options, struct source_h
         abort();
     }
     loop->host.loop = &loop->uv;
+    loop->host.takes_names_late = options->command == COMMAND_MONITOR && platform_console_exists();
     loop->uv.data = loop;
     uv_timer_init(&loop->uv, &loop->timeout);
     uv_prepare_init(&loop->uv, &loop->before_sleep);
@@ -141,7 +142,7 @@ static void on_child_exit(uv_process_t *child, int64_t status, int signal_number
     loop->child_has_ended = true;
     loop->exit_status = status;
     loop->exit_signal = signal_number;
-    if (loop->source && loop->options->live.duration_ns == 0)
+    if (loop->source && loop->options->live.duration_ns == 0 && !loop->source->awaits_names)
         loop->source->operations->stop(loop->source);
 }
 

@@ -200,9 +200,8 @@ static uint32_t offset_of(void *context, const char *type, const char *member)
 
 static void open_kernel(struct dump_reading *self)
 {
-    struct type_search search = {self->dump.modules.items, symbols_open()};
+    struct type_search search = {self->dump.modules.items, self->reading->symbols};
     kernel_open(&self->kernel, &self->dump, (struct kernel_types){offset_of, &search});
-    symbols_close(search.symbols);
 }
 
 static void read_opened(struct dump_reading *self)

@@ -118,7 +118,7 @@ struct etl_heaps *etl_heaps_open(struct reading *reading, struct etw_decoder *de
 {
     struct etl_heaps *self = array_allocate(1, sizeof *self);
     *self = (struct etl_heaps){.reading = reading, .pipeline = pipeline, .end_ns = end_ns};
-    tracing_init(&self->tracing, NULL, 0);
+    tracing_init(&self->tracing, NULL, reading->symbols);
     self->heaps = (struct etw_heaps){.profiles = &self->tracing.profiles,
                                      .tick_ns = end_ns < SHORT_TRACE_NS ? NS_PER_S / 10 : NS_PER_S,
                                      .on_stranger = follow,
@@ -132,7 +132,7 @@ static void hand_over(struct etl_heaps *self)
 {
     heap_profiles_carry(&self->tracing.profiles, self->heaps.told_ns, &self->batch.events);
     self->tracing.profiles.open_times.earliest_ns = self->heaps.told_ns;
-    tracing_exchange_names(&self->tracing, &self->batch.facts);
+    tracing_request_names(&self->tracing);
     pipeline_add(self->pipeline, &self->batch);
 }
 
@@ -156,10 +156,6 @@ void etl_heaps_finish(struct etl_heaps *self)
         etw_heaps_finish(&self->heaps, self->end_ns, &self->batch);
         hand_over(self);
     }
-    while (!self->reading->cancelled &&
-           !symbols_finish(self->tracing.symbols, NS_PER_S / 10, &self->batch.facts))
-        continue;
-    hand_over(self);
 
     etw_heaps_free(&self->heaps);
     tracing_free(&self->tracing);

@@ -5,6 +5,7 @@
 #include "sources/files/dump.h"
 #include "sources/files/etl.h"
 #include "sources/files/io.h"
+#include "sources/files/naming.h"
 #include "sources/files/perf_data.h"
 #include "sources/files/pt.h"
 #include "sources/files/reading.h"
@@ -12,6 +13,7 @@
 #include "sources/os.h"
 #include "sources/pt/import.h"
 #include "sources/queue.h"
+#include "sources/symbols/places.h"
 #include "sources/thread.h"
 
 #include <sys/stat.h>
@@ -23,13 +25,14 @@ struct file_source {
     struct source_host host;
     struct reading reading;
     struct pt_import import;
+    struct naming naming;
     struct queue queue;
     struct bytes taken;
     uv_async_t doorbell;
     uv_thread_t thread;
     uv_file file;
-    bool running;
-    atomic_bool finished;
+    bool running, only_verifies, is_drained;
+    atomic_bool finished; /* the reader has; names may still come */
     /* What was read from a stream to identify it. */
     uint8_t start[IDENTIFY_BYTES];
     size_t start_size;
@@ -75,13 +78,9 @@ static size_t read_seekable(void *context, uint64_t offset, void *out, size_t si
 static void enqueue(void *context, struct chunk chunk)
 {
     struct file_source *self = context;
-    queue_put(&self->queue, chunk, true);
-}
-
-static void enqueue_snapshots(void *context, struct chunk chunk)
-{
-    if (chunk_type(chunk) == CHUNK_BLOB)
-        enqueue(context, chunk);
+    bool is_new = chunk_type(chunk) == CHUNK_BLOB || chunk.bytes == self->naming.encoded.items;
+    if (is_new || !self->only_verifies)
+        queue_put(&self->queue, chunk, true);
 }
 
 static void ring_doorbell(struct reading *reading)
@@ -98,10 +97,14 @@ static void run_reader(void *context)
         [SOURCE_RAW_PT] = file_read_raw_pt,
     };
     struct file_source *self = context;
+    naming_begin(&self->naming, &self->reading,
+                 self->source.kind == SOURCE_RECORDING && places_are_named());
     pt_import_begin(&self->import, &self->reading);
     readers[self->source.kind](&self->reading);
     pt_import_finish(&self->import);
     self->finished = true;
+    uv_async_send(&self->doorbell);
+    naming_finish(&self->naming);
     queue_close(&self->queue);
 }
 
@@ -109,9 +112,11 @@ static void on_doorbell(uv_async_t *doorbell)
 {
     struct file_source *self = doorbell->data;
     struct source *source = &self->source;
-    if (source->ended)
+    if (self->is_drained)
         return;
-    source->ended = !queue_take(&self->queue, &self->taken, false);
+    bool was_whole = self->finished; /* then all of the capture is in the queue */
+    self->is_drained = !queue_take(&self->queue, &self->taken, false);
+    source->ended = self->is_drained || (was_whole && self->host.takes_names_late);
     source->progress = self->reading.progress_permille / 1000.0;
     queue_deliver(&self->taken, self->host.sink);
     if (source->ended && self->finished) {
@@ -321,6 +326,7 @@ struct source *file_source_open(const struct source_host *host, const char *path
     self->reading.file = streams ? (struct file_view){read_stream, self, 0} : self->source.file;
     self->reading.sink = (struct chunk_sink){enqueue, self};
     self->reading.keeps_no_chunks = host->keeps_no_chunks;
+    self->reading.takes_names_late = host->takes_names_late;
     self->reading.on_progress = streams ? NULL : ring_doorbell;
     return &self->source;
 }
@@ -328,6 +334,6 @@ struct source *file_source_open(const struct source_host *host, const char *path
 void file_source_only_verify(struct source *source)
 {
     struct file_source *self = (struct file_source *)source;
-    self->reading.sink.take = enqueue_snapshots;
+    self->only_verifies = true;
     self->reading.on_progress = NULL;
 }

@@ -8,5 +8,5 @@
 struct source *file_source_open(const struct source_host *host, const char *path, uint64_t offset,
                                 const struct pt_settings *pt, struct fault *fault);
 /* Before starting a recording that was opened by its index: check its chunks, deliver only
- * snapshots. */
+ * snapshots and new names. */
 void file_source_only_verify(struct source *source);

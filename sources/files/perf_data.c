@@ -301,7 +301,7 @@ static void seek_symbols(struct perf_file *file)
 {
     file->sought_symbols = true;
     if (os_find_recorded_kernel(&file->data, &file->kernel))
-        file->symbols = symbols_open();
+        file->symbols = file->reading->symbols;
     else
         fact_put_note(
             &file->pipeline.facts, NOTE_NO_NAMES,
@@ -314,7 +314,7 @@ static void seek_symbols(struct perf_file *file)
 static void name_routines(struct perf_file *file)
 {
     const struct address_list *routines = &file->pipeline.attribution.wakers.addresses;
-    struct symbol_name name;
+    const struct symbol_name *name;
     while (file->seen_routines < routines->count) {
         uint64_t address = routines->items[file->seen_routines++];
         if (address >> 31 == 0) /* a number has a name already */
@@ -322,8 +322,9 @@ static void name_routines(struct perf_file *file)
         if (!file->sought_symbols)
             seek_symbols(file);
         if (file->symbols &&
-            recorded_kernel_name(&file->kernel, &file->data, file->symbols, address, &name))
-            symbol_name_put(&name, 0, file->seen_routines, 0, &file->pipeline.facts);
+            (name = recorded_kernel_name(&file->kernel, &file->data, file->symbols, address)))
+            names_put_frames(&file->pipeline.facts, (struct code_address){0, file->seen_routines},
+                             0, name->module, &name->frames);
     }
 }
 
@@ -381,8 +382,6 @@ static void import_snapshots(struct perf_file *file)
 
 static void close_file(struct perf_file *file)
 {
-    if (file->symbols)
-        symbols_close(file->symbols);
     module_free(&file->kernel.list);
     batch_free(&file->batch);
     pipeline_free(&file->pipeline);

@@ -5,8 +5,11 @@
 #include "decode/recording/chunk.h"
 #include "decode/support/fault.h"
 #include "decode/support/file_view.h"
+#include "sources/symbols/symbols.h"
 
 #include <stdatomic.h>
+
+#define CANCEL_CHECK_NS (100 * NS_PER_MS)
 
 struct reading {
     /* For a stream, `size` is zero, and reads come in order and give what has arrived. */
@@ -15,7 +18,10 @@ struct reading {
     /* The reader sets it when the capture is whole. A stream then soon ends, closed or not. */
     bool is_past_end;
     struct chunk_sink sink;
-    bool keeps_no_chunks;
+    bool keeps_no_chunks, takes_names_late; /* as for a source's host */
+    /* A reader only asks, and does so before it delivers the events that need the names. The
+     * answers reach the sink by themselves. */
+    struct symbols *symbols;
     struct pt_import *import; /* of PT snapshots; optional */
     atomic_bool cancelled;
     atomic_uint progress_permille;
@@ -33,4 +39,12 @@ static inline void reading_progress(struct reading *reading, uint64_t done, uint
     if (atomic_exchange(&reading->progress_permille, permille) / 10 != permille / 10 &&
         reading->on_progress)
         reading->on_progress(reading);
+}
+
+/* Blocks until all that was asked has its names, downloads included, or the reading is cancelled.
+ */
+static inline void reading_await_names(struct reading *reading)
+{
+    while (!reading->cancelled && !symbols_await(reading->symbols, true, CANCEL_CHECK_NS))
+        continue;
 }

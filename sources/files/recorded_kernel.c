@@ -20,16 +20,17 @@ static bool had_module_at(const struct perf_data *data, const char *module, uint
 }
 
 /* A module lies elsewhere each time that it is loaded, so the file must have the same one there. */
-bool recorded_kernel_name(const struct recorded_kernel *kernel, const struct perf_data *data,
-                          struct symbols *symbols, uint64_t address, struct symbol_name *name)
+const struct symbol_name *recorded_kernel_name(const struct recorded_kernel *kernel,
+                                               const struct perf_data *data,
+                                               struct symbols *symbols, uint64_t address)
 {
     bool is_in_kernel = range_holds(module_range(perf_data_kernel(data)), address);
     uint64_t listed = is_in_kernel ? address + kernel->shift : address;
     if (!range_holds(module_range(&kernel->list), listed))
-        return false;
-    *name = symbols_look_up(symbols, &kernel->list, listed);
-    if (!name->function[0])
-        return false;
-    return strcmp(name->module, "kernel") == 0 ? is_in_kernel
-                                               : had_module_at(data, name->module, address);
+        return NULL;
+    const struct symbol_name *name = symbols_look_up(symbols, &kernel->list, listed);
+    bool is_right = strcmp(name->module, "kernel") == 0
+                        ? is_in_kernel
+                        : had_module_at(data, name->module, address);
+    return name->frames.count > 0 && is_right ? name : NULL;
 }

@@ -21,5 +21,6 @@ struct recorded_kernel {
 /* False when none is to be had. */
 bool os_find_recorded_kernel(const struct perf_data *data, struct recorded_kernel *kernel);
 /* Blocks, to name the routine that starts there. False if it knows none. */
-bool recorded_kernel_name(const struct recorded_kernel *kernel, const struct perf_data *data,
-                          struct symbols *symbols, uint64_t address, struct symbol_name *name);
+const struct symbol_name *recorded_kernel_name(const struct recorded_kernel *kernel,
+                                               const struct perf_data *data,
+                                               struct symbols *symbols, uint64_t address);

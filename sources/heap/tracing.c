@@ -3,27 +3,26 @@
 #include <inttypes.h>
 
 #define DEFAULT_HISTORY_BYTES (64 * MIB)
-#define LAST_NAMES_LIMIT_NS (10 * NS_PER_S)
 
-void tracing_init(struct tracing *tracing, struct collector_context *context, size_t history_bytes)
+void tracing_init(struct tracing *tracing, struct collector_context *context,
+                  struct symbols *symbols)
 {
+    size_t history_bytes = context ? context->settings->history_bytes : 0;
     *tracing = (struct tracing){
         .context = context,
         .profiles = {.room_bytes = (history_bytes ? history_bytes : DEFAULT_HISTORY_BYTES) / 4,
                      .open_times = {0, TIME_LIMIT_NS}},
-        .symbols = symbols_open(),
+        .symbols = symbols,
     };
 }
 
-void tracing_exchange_names(struct tracing *tracing, struct bytes *facts)
+void tracing_request_names(struct tracing *tracing)
 {
     symbols_request_all(tracing->symbols, &tracing->profiles.unnamed);
-    symbols_take(tracing->symbols, facts);
 }
 
 void tracing_free(struct tracing *tracing)
 {
-    symbols_close(tracing->symbols);
     heap_profiles_free(&tracing->profiles);
     ARRAY_FREE(&tracing->notes);
 }
@@ -40,9 +39,7 @@ void tracing_end_poll(struct tracing *tracing, struct batch *out)
 {
     tracing_begin_poll(tracing, out); /* for the notes that came since */
     heap_profiles_carry(&tracing->profiles, tracing->context->watermark_ns, &out->events);
-    tracing_exchange_names(tracing, &out->facts);
-    if (tracing->is_ending)
-        symbols_finish(tracing->symbols, LAST_NAMES_LIMIT_NS, &out->facts);
+    tracing_request_names(tracing);
 }
 
 void tracing_serve(struct tracing *tracing, const struct live_request *request)

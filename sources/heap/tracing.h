@@ -8,15 +8,16 @@
 struct tracing {
     struct collector_context *context; /* NULL for a file */
     struct heap_profiles profiles;
-    struct symbols *symbols;
-    struct bytes notes; /* for the next poll */
+    struct symbols *symbols; /* the source's */
+    struct bytes notes;      /* for the next poll */
     bool is_ending;
 };
 
-/* The facts that name stacks may take a quarter of `history_bytes`; zero stands for the default. */
-void tracing_init(struct tracing *tracing, struct collector_context *context, size_t history_bytes);
-/* Asks for the names of the stacks that were told, and appends those that have come. */
-void tracing_exchange_names(struct tracing *tracing, struct bytes *facts);
+/* The facts that name stacks may take a quarter of the history. */
+void tracing_init(struct tracing *tracing, struct collector_context *context,
+                  struct symbols *symbols);
+/* Asks for the names of the stacks that were told. */
+void tracing_request_names(struct tracing *tracing);
 void tracing_free(struct tracing *tracing);
 
 /* The rest is for a live source. A poll tells its profiles between these two. */

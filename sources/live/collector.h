@@ -5,6 +5,7 @@
 #include "decode/wake/waker_table.h"
 #include "sources/os.h"
 #include "sources/source.h"
+#include "sources/symbols/symbols.h"
 
 /* What the live source shares with its collector. */
 struct collector_context {
@@ -13,6 +14,7 @@ struct collector_context {
     struct os_machine *machine;
     struct chunk_sink sink;  /* for what is neither an event nor a fact */
     struct batch_sink early; /* takes what a long `poll` has so far, once the basis is settled */
+    struct symbols *symbols; /* a collector only asks: the source hands on the answers */
     uv_async_t *doorbell;    /* ring it, from any thread, when a buffer is half full */
     /* The OS's counters at the last two refreshes. They are read before `poll`. */
     struct cpu_times before, after;
@@ -59,7 +61,7 @@ struct collector {
     int64_t (*receive)(void *self);
     /* Shows an auxiliary collector all the kernel's routines so far, at each refresh and at the
      * end. */
-    void (*symbolize)(void *self, const struct address_list *routines, struct bytes *facts);
+    void (*symbolize)(void *self, const struct address_list *routines);
     /* Stops collecting, so that the next poll has everything up to now, without the delay. */
     void (*stop)(void *self);
     /* The CPU came online, or fell silent while the OS saw it work: attach to it afresh. */

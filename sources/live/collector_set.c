@@ -16,12 +16,11 @@ void collector_set_open(struct collector_set *set, struct collector_context *con
     }
 }
 
-void collector_set_symbolize(struct collector_set *set, const struct address_list *routines,
-                             struct bytes *facts)
+void collector_set_symbolize(struct collector_set *set, const struct address_list *routines)
 {
     ARRAY_EACH (running, &set->running)
         if (running->collector->symbolize)
-            running->collector->symbolize(running->state, routines, facts);
+            running->collector->symbolize(running->state, routines);
 }
 
 int64_t collector_set_receive(struct collector_set *set)

@@ -16,8 +16,7 @@ struct collector_set {
  * leaves a note. */
 void collector_set_open(struct collector_set *set, struct collector_context *context,
                         struct bytes *facts);
-void collector_set_symbolize(struct collector_set *set, const struct address_list *routines,
-                             struct bytes *facts);
+void collector_set_symbolize(struct collector_set *set, const struct address_list *routines);
 /* The earliest of their answers. */
 int64_t collector_set_receive(struct collector_set *set);
 int64_t collector_set_take_missed_ns(struct collector_set *set);

@@ -8,6 +8,10 @@
 #include <inttypes.h>
 
 #define FIRST_REFRESH_NS (250 * NS_PER_MS)
+/* At the end, names from local files hold the loop up to this long. It then looks for the rest at
+ * this pace. */
+#define LAST_NAMES_WAIT_NS NS_PER_S
+#define LAST_NAMES_PACE_MS 100
 
 struct live {
     struct source source;
@@ -27,7 +31,7 @@ struct live {
     int open_handles;
     int64_t sealed_ns, refreshed_ns; /* the first is a boundary, and the second by the clock */
     int64_t resumed_ns;              /* from the last suspension that the clock missed */
-    bool recording;
+    bool recording, is_over;         /* the capture is, though names may still come */
 };
 
 int64_t live_now_ns(const struct source *source)
@@ -84,6 +88,7 @@ static void poll_collector(struct live *live, int64_t watermark_ns)
     context->watermark_ns = watermark_ns;
     live->collector->poll(live->collector_state, &live->batch);
     collector_set_poll(&live->auxiliary, &live->batch);
+    symbols_take(context->symbols, &live->batch.facts);
     if (context->basis != live->pipeline.chains.basis)
         pipeline_set_basis(&live->pipeline, context->basis, live->collector->name);
     pipeline_add(&live->pipeline, &live->batch);
@@ -153,8 +158,27 @@ static void release_and_name(struct live *live, int64_t watermark_ns)
 {
     struct pipeline *pipeline = &live->pipeline;
     pipeline_release(pipeline, watermark_ns);
-    collector_set_symbolize(&live->auxiliary, &pipeline->attribution.wakers.addresses,
-                            &pipeline->facts);
+    collector_set_symbolize(&live->auxiliary, &pipeline->attribution.wakers.addresses);
+    symbols_seek_methods(live->context.symbols);
+    symbols_take(live->context.symbols, &pipeline->facts);
+}
+
+/* After the capture's end. */
+static void deliver_names(struct live *live, bool are_last)
+{
+    symbols_take(live->context.symbols, &live->pipeline.facts);
+    pipeline_write_facts(&live->pipeline);
+    if (are_last)
+        uv_timer_stop(&live->timer);
+    live->source.ended = are_last || live->host.takes_names_late;
+    live->source.awaits_names = !live->source.ended;
+    live->host.on_update(live->host.context);
+}
+
+static void on_names_timer(uv_timer_t *timer)
+{
+    struct live *live = timer->data;
+    deliver_names(live, symbols_await(live->context.symbols, true, 0));
 }
 
 static void finish(struct live *live)
@@ -170,9 +194,12 @@ static void finish(struct live *live)
     receive(live);
     refresh(live, end_ns);
     release_and_name(live, end_ns + 1);
+    symbols_await(live->context.symbols, false, LAST_NAMES_WAIT_NS);
+    symbols_take(live->context.symbols, &live->pipeline.facts);
     pipeline_finish(&live->pipeline, end_ns);
-    live->source.ended = true;
-    live->host.on_update(live->host.context);
+    live->is_over = true;
+    uv_timer_start(&live->timer, on_names_timer, LAST_NAMES_PACE_MS, LAST_NAMES_PACE_MS);
+    on_names_timer(&live->timer);
 }
 
 static void on_timer(uv_timer_t *timer);
@@ -244,14 +271,14 @@ static void on_timer(uv_timer_t *timer)
         pipeline_write_facts(&live->pipeline);
     }
     live->host.on_update(live->host.context);
-    if (!live->source.ended)
+    if (!live->is_over)
         schedule(live);
 }
 
 static void on_doorbell(uv_async_t *doorbell)
 {
     struct live *live = doorbell->data;
-    if (live->source.ended)
+    if (live->is_over)
         return;
     follow_suspension(live);
     int64_t watermark_ns = interim_watermark_ns(live);
@@ -263,7 +290,7 @@ static void on_doorbell(uv_async_t *doorbell)
         cross_check_judge(&live->cross_check, watermark_ns);
         pipeline_release(&live->pipeline, watermark_ns);
     }
-    if (live->context.has_news && !live->source.ended) {
+    if (live->context.has_news && !live->is_over) {
         live->context.has_news = false;
         pipeline_write_facts(&live->pipeline);
         live->host.on_update(live->host.context);
@@ -281,7 +308,7 @@ static void describe_self(struct live *live, uint32_t command_pid)
 void live_send_request(struct source *source, const struct live_request *request)
 {
     struct live *live = (struct live *)source;
-    if (source->ended)
+    if (live->is_over)
         return;
     if (request->kind == REQUEST_FOLLOW_COMMAND)
         describe_self(live, request->pid);
@@ -296,8 +323,11 @@ static void live_start(struct source *source)
 
 static void live_stop(struct source *source)
 {
-    if (!source->ended)
-        finish((struct live *)source);
+    struct live *live = (struct live *)source;
+    if (!live->is_over)
+        finish(live);
+    else if (source->awaits_names)
+        deliver_names(live, true);
 }
 
 void live_set_recording(struct source *source, bool recording)
@@ -306,7 +336,7 @@ void live_set_recording(struct source *source, bool recording)
     live->recording = recording;
     if (recording)
         collector_set_serve(&live->auxiliary, &(struct live_request){.kind = REQUEST_START_AFRESH});
-    if (uv_is_active((uv_handle_t *)&live->timer))
+    if (!live->is_over && uv_is_active((uv_handle_t *)&live->timer))
         schedule(live);
 }
 
@@ -323,6 +353,7 @@ static void live_close(struct source *source)
     collector_set_close(&live->auxiliary);
     if (live->collector_state)
         live->collector->close(live->collector_state);
+    symbols_close(live->context.symbols);
     if (live->context.machine)
         os_machine_close(live->context.machine);
     cross_check_free(&live->cross_check);
@@ -395,6 +426,7 @@ struct source *live_open(const struct source_host *host, const struct live_setti
                                           .settings = &live->settings,
                                           .sink = host->sink,
                                           .early = {take_early, &live->pipeline},
+                                          .symbols = symbols_open(),
                                           .doorbell = &live->doorbell,
                                           .machine = os_machine_open(settings->root, fault)};
 

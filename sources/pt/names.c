@@ -1,5 +1,6 @@
 #include "sources/pt/names.h"
 
+#include "decode/support/text.h"
 #include "sources/symbols/symbols.h"
 
 enum { FUNCTION_REACH_BYTES = 1024 * 1024 };
@@ -12,11 +13,18 @@ struct namer {
     struct function_table found;
 };
 
-static struct symbol_name name_at(const struct namer *namer, uint64_t address)
+struct function_name {
+    char function[640];
+};
+
+static struct function_name name_at(const struct namer *namer, uint64_t address)
 {
-    if (!namer->module.path || !range_holds(namer->mapping->range, address))
-        return (struct symbol_name){0};
-    return symbols_look_up(namer->symbols, &namer->module, address);
+    struct function_name name = {""};
+    if (namer->module.path && range_holds(namer->mapping->range, address))
+        text_copy(
+            name.function, sizeof name.function,
+            frames_function(&symbols_look_up(namer->symbols, &namer->module, address)->frames));
+    return name;
 }
 
 /* How far the name holds from `address`, in one direction. */
@@ -36,7 +44,7 @@ static uint64_t reach_of(const struct namer *namer, uint64_t address, int direct
 static void keep_listed(struct namer *namer, const struct image_function *function)
 {
     const char *name = function_name(&namer->found, function);
-    struct symbol_name better = {0};
+    struct function_name better = {0};
     if (!name || strncmp(name, "_Z", 2) == 0)
         better = name_at(namer, function->address);
     /* A name that also covers the byte before is only the nearest that the library knows. */
@@ -71,7 +79,7 @@ static void find_unlisted(struct namer *namer, const struct id_map *visited)
         uint64_t free_from = MAX(covered_to, before ? before->address + before->size : 0);
         if (*address < free_from)
             continue;
-        struct symbol_name name = name_at(namer, *address);
+        struct function_name name = name_at(namer, *address);
         if (!name.function[0])
             continue;
         uint64_t start = *address - reach_of(namer, *address, -1, name.function);

@@ -1,31 +1,30 @@
 #include "sources/symbols/providers.h"
 
-extern const struct symbol_provider dbghelp_provider, elf_provider, kallsyms_provider;
+extern const struct symbol_provider dbghelp_provider, elf_provider, image_provider,
+    kallsyms_provider, pdb_provider;
 
 /* Best first. */
 static const struct symbol_provider *const providers[] = {
+#ifndef _WIN32
+    &kallsyms_provider, &elf_provider,
+#endif
+    &pdb_provider,
 #ifdef _WIN32
     &dbghelp_provider,
-#else
-    &kallsyms_provider,
-    &elf_provider,
 #endif
+    &image_provider,
 };
 
-struct symbol_file providers_open(const struct module *module)
+struct symbol_reader providers_open(const struct module *module, const struct symbol_files *files,
+                                    struct fault *problem)
 {
     for (size_t i = 0; i < COUNT_OF(providers); i++) {
-        void *state = providers[i]->open(module);
+        struct fault own = {""};
+        void *state = providers[i]->open(module, files, &own);
         if (state)
-            return (struct symbol_file){providers[i], state};
+            return (struct symbol_reader){providers[i], state};
+        if (!fault_is_set(problem))
+            *problem = own;
     }
-    return (struct symbol_file){0};
-}
-
-bool providers_read_types(void)
-{
-    for (size_t i = 0; i < COUNT_OF(providers); i++)
-        if (providers[i]->find_member)
-            return true;
-    return false;
+    return (struct symbol_reader){0};
 }

@@ -3,12 +3,11 @@
 
 #include "sources/symbols/provider.h"
 
-struct symbol_file {
+struct symbol_reader {
     const struct symbol_provider *provider; /* NULL when the module has no symbols */
     void *state;
 };
 
-/* By the first provider that can. */
-struct symbol_file providers_open(const struct module *module);
-/* Whether any on this system has `find_member`. */
-bool providers_read_types(void);
+/* By the first provider that can. `problem` may be set even so, by a better one that could not. */
+struct symbol_reader providers_open(const struct module *module, const struct symbol_files *files,
+                                    struct fault *problem);

@@ -1,50 +1,38 @@
 #include "sources/symbols/resolver.h"
 
+#include "decode/fact.h"
 #include "decode/support/text.h"
 #include "sources/symbols/modules.h"
-#include "sources/symbols/providers.h"
 
-/* Processes share these, so that each library is read once. */
-struct known_file {
-    struct module module; /* owns its path */
-    struct symbol_file symbols;
-    bool was_sought;
+struct file_mapping {
+    struct address_range range;
+    struct catalog_entry *file;
+    bool was_told;
 };
 
 struct known_process {
     int64_t pid;
-    ARRAY(struct file_mapping {
-        uint64_t base;
-        uint64_t size;
-        size_t file;
-    }) mappings;
+    ARRAY(struct file_mapping) mappings;
     bool is_followed;
     uint64_t listed_in_round;
+
+    struct method_table methods;
+    struct method_source method_source; /* zeroed when it has none */
+    uint64_t read_in_round;
+    ARRAY(uint64_t) unnamed; /* only where it has a source */
+    bool has_new_methods;    /* since those were last tried */
+};
+
+struct provisional_answer {
+    struct code_address code;
+    uint32_t number;
+    struct file_mapping mapping;
 };
 
 struct module_listing {
     struct resolver *resolver;
     struct known_process *process;
 };
-
-static size_t file_of(struct resolver *resolver, const struct module *module)
-{
-    for (size_t i = 0; i < resolver->files.count; i++)
-        if (module_is_same_file(&resolver->files.items[i].module, module))
-            return i;
-    *ARRAY_PUSH(&resolver->files) = (struct known_file){.module = module_copy(module)};
-    return resolver->files.count - 1;
-}
-
-/* A file is read only once an address in it is wanted. */
-static const struct known_file *opened(struct resolver *resolver, size_t index)
-{
-    struct known_file *file = &resolver->files.items[index];
-    if (!file->was_sought)
-        file->symbols = providers_open(&file->module);
-    file->was_sought = true;
-    return file;
-}
 
 static struct known_process *process_of(struct resolver *resolver, uint32_t pid)
 {
@@ -58,13 +46,17 @@ static void add_mapping(void *context, const struct module *module)
 {
     struct module_listing *listing = context;
     struct known_process *process = listing->process;
+    struct file_mapping added = {module_range(module),
+                                 catalog_add(&listing->resolver->catalog, module), false};
     for (size_t i = process->mappings.count; i-- > 0;) {
         const struct file_mapping *old = &process->mappings.items[i];
-        if (module->base - old->base < old->size || old->base - module->base < module->size)
-            ARRAY_REMOVE(&process->mappings, i, 1);
+        if (!ranges_overlap(old->range, added.range))
+            continue;
+        added.was_told |= old->was_told && old->file == added.file &&
+                          old->range.from == added.range.from && old->range.to == added.range.to;
+        ARRAY_REMOVE(&process->mappings, i, 1);
     }
-    size_t file = file_of(listing->resolver, module);
-    *ARRAY_PUSH(&process->mappings) = (struct file_mapping){module->base, module->size, file};
+    *ARRAY_PUSH(&process->mappings) = added;
 }
 
 static void list_modules(struct resolver *resolver, struct known_process *process)
@@ -86,69 +78,191 @@ void resolver_add_module(struct resolver *resolver, uint32_t pid, const struct m
     add_mapping(&(struct module_listing){resolver, process_of(resolver, pid)}, module);
 }
 
-void resolver_forget(struct resolver *resolver, uint32_t pid)
+static void take_method(void *context, const struct method *method)
 {
-    struct known_process *process = process_of(resolver, pid);
-    ARRAY_FREE(&process->mappings);
-    ARRAY_REMOVE(&resolver->processes, (size_t)(process - resolver->processes.items), 1);
+    struct known_process *process = context;
+    methods_add(&process->methods, method);
+    process->has_new_methods = true;
 }
 
-static const struct file_mapping *mapping_at(const struct known_process *process, uint64_t address)
+void resolver_add_method(struct resolver *resolver, uint32_t pid, const struct method *method)
+{
+    take_method(process_of(resolver, pid), method);
+}
+
+static void close_method_source(struct known_process *process)
+{
+    if (process->method_source.close)
+        process->method_source.close(process->method_source.context);
+}
+
+void resolver_add_method_source(struct resolver *resolver, uint32_t pid,
+                                struct method_source source)
+{
+    struct known_process *process = process_of(resolver, pid);
+    close_method_source(process);
+    process->method_source = source;
+    process->read_in_round = 0;
+}
+
+static void read_methods(struct resolver *resolver, struct known_process *process)
+{
+    struct method_source source = process->method_source;
+    if (!source.read_new || process->read_in_round == resolver->round)
+        return;
+    process->read_in_round = resolver->round;
+    source.read_new(source.context, (struct method_sink){take_method, process});
+}
+
+static struct file_mapping *mapping_at(const struct known_process *process, uint64_t address)
 {
     ARRAY_EACH (mapping, &process->mappings)
-        if (address - mapping->base < mapping->size)
+        if (range_holds(mapping->range, address))
             return mapping;
     return NULL;
 }
 
-static void look_up(const struct known_file *file, uint64_t offset, struct symbol_name *name)
+static void tell_module(struct resolver *resolver, uint32_t pid, const struct file_mapping *mapping)
 {
-    *name = (struct symbol_name){0};
-    text_copy(name->module, sizeof name->module, module_name(&file->module));
-    if (file->symbols.provider)
-        file->symbols.provider->look_up(file->symbols.state, offset, name);
+    struct module module = {mapping->range.from, mapping->range.to - mapping->range.from,
+                            .path = mapping->file->module.path,
+                            .identity = mapping->file->found.identity};
+    names_put_module(&resolver->facts, pid, &module);
 }
 
-bool resolver_name(struct resolver *resolver, uint32_t pid, uint64_t address,
-                   struct symbol_name *name, uint64_t *offset)
+/* Returns whether it has a function. */
+static bool answer_from_file(struct resolver *resolver, struct code_address code, uint32_t number,
+                             struct file_mapping *mapping)
 {
-    struct known_process *process = process_of(resolver, pid);
-    if (!mapping_at(process, address) && process->is_followed &&
-        process->listed_in_round != resolver->round)
-        list_modules(resolver, process);
-    const struct file_mapping *mapping = mapping_at(process, address);
-    if (!mapping)
+    uint64_t offset = code.address - mapping->range.from;
+    const struct symbol_name *name = catalog_look_up(&resolver->catalog, mapping->file, offset);
+    if (name->obstacle)
+        fact_put_note(&resolver->facts, NOTE_NO_NAMES, "%s", name->obstacle);
+    if (number) {
+        code.address = number;
+        offset = 0;
+    } else if (!mapping->was_told) {
+        tell_module(resolver, code.pid, mapping);
+        mapping->was_told = true;
+    }
+    names_put_frames(&resolver->facts, code, offset, name->module, &name->frames);
+    return frames_function(&name->frames)[0] != '\0';
+}
+
+static bool answer_from_methods(struct resolver *resolver, const struct known_process *process,
+                                uint64_t address)
+{
+    struct method method;
+    struct source_frames frames = {0};
+    if (!methods_find(&process->methods, address, &method))
         return false;
-    *offset = address - mapping->base;
-    look_up(opened(resolver, mapping->file), *offset, name);
+    frames_add(&frames, method.name, NULL, 0);
+    names_put_frames(&resolver->facts, (struct code_address){(uint32_t)process->pid, address},
+                     address - method.range.from, text_base_name(method.module), &frames);
+    frames_free(&frames);
     return true;
 }
 
-void resolver_name_in(struct resolver *resolver, const struct module *module, uint64_t address,
-                      struct symbol_name *name)
+bool resolver_download(struct resolver *resolver, struct catalog_entry *file)
 {
-    look_up(opened(resolver, file_of(resolver, module)), address - module->base, name);
+    if (!file->found.wants_download || file->was_downloaded)
+        return false;
+    if (!file->is_queued)
+        *ARRAY_PUSH(&resolver->downloads) = file;
+    file->is_queued = true;
+    return true;
 }
 
-bool resolver_find_member(struct resolver *resolver, const struct module *module, const char *type,
-                          const char *member, uint32_t *bytes)
+void resolver_answer(struct resolver *resolver, struct code_address code, uint32_t number)
 {
-    if (!providers_read_types()) /* then no file is opened in vain */
-        return false;
-    struct symbol_file file = opened(resolver, file_of(resolver, module))->symbols;
-    return file.provider && file.provider->find_member &&
-           file.provider->find_member(file.state, type, member, bytes);
+    struct known_process *process = process_of(resolver, code.pid);
+    if (!mapping_at(process, code.address) && process->is_followed &&
+        process->listed_in_round != resolver->round)
+        list_modules(resolver, process);
+    struct file_mapping *mapping = mapping_at(process, code.address);
+    bool is_named = mapping && answer_from_file(resolver, code, number, mapping);
+    if (!is_named && !number) {
+        read_methods(resolver, process);
+        if (answer_from_methods(resolver, process, code.address))
+            return;
+        if (process->method_source.read_new) {
+            *ARRAY_PUSH(&process->unnamed) = code.address;
+            resolver->unnamed_count++;
+        }
+    }
+    if (mapping && resolver_download(resolver, mapping->file))
+        *ARRAY_PUSH(&resolver->provisional) = (struct provisional_answer){code, number, *mapping};
+}
+
+static void seek_methods_of(struct resolver *resolver, struct known_process *process)
+{
+    if (process->unnamed.count == 0)
+        return;
+    read_methods(resolver, process);
+    if (!process->has_new_methods)
+        return;
+    process->has_new_methods = false;
+    size_t kept = 0;
+    ARRAY_EACH (address, &process->unnamed)
+        if (!answer_from_methods(resolver, process, *address))
+            process->unnamed.items[kept++] = *address;
+    resolver->unnamed_count -= process->unnamed.count - kept;
+    process->unnamed.count = kept;
+}
+
+void resolver_seek_methods(struct resolver *resolver)
+{
+    ARRAY_EACH (process, &resolver->processes)
+        seek_methods_of(resolver, process);
+}
+
+void resolver_end_download(struct resolver *resolver, struct catalog_entry *file, bool has_more,
+                           const struct fault *problem)
+{
+    catalog_end_download(&resolver->catalog, file, has_more, problem);
+    struct address_range told = {0};
+    uint32_t told_pid = 0;
+    size_t kept = 0;
+    ARRAY_EACH (answer, &resolver->provisional) {
+        if (answer->mapping.file != file) {
+            resolver->provisional.items[kept++] = *answer;
+        } else if (has_more) {
+            /* A downloaded image may have added to the identity. */
+            answer->mapping.was_told =
+                told.to && told.from == answer->mapping.range.from && told_pid == answer->code.pid;
+            answer_from_file(resolver, answer->code, answer->number, &answer->mapping);
+            told = answer->mapping.range;
+            told_pid = answer->code.pid;
+        }
+    }
+    resolver->provisional.count = kept;
+}
+
+static void free_process(struct resolver *resolver, struct known_process *process)
+{
+    resolver->unnamed_count -= process->unnamed.count;
+    close_method_source(process);
+    methods_free(&process->methods);
+    ARRAY_FREE(&process->mappings);
+    ARRAY_FREE(&process->unnamed);
+}
+
+void resolver_forget(struct resolver *resolver, uint32_t pid)
+{
+    struct known_process *process = process_of(resolver, pid);
+    process->read_in_round = 0; /* a runtime may write its map only as it ends */
+    seek_methods_of(resolver, process);
+    free_process(resolver, process);
+    ARRAY_REMOVE(&resolver->processes, (size_t)(process - resolver->processes.items), 1);
 }
 
 void resolver_free(struct resolver *resolver)
 {
-    ARRAY_EACH (file, &resolver->files) {
-        if (file->symbols.provider)
-            file->symbols.provider->close(file->symbols.state);
-        module_free(&file->module);
-    }
     ARRAY_EACH (process, &resolver->processes)
-        ARRAY_FREE(&process->mappings);
-    ARRAY_FREE(&resolver->files);
+        free_process(resolver, process);
+    catalog_free(&resolver->catalog);
     ARRAY_FREE(&resolver->processes);
+    ARRAY_FREE(&resolver->facts);
+    ARRAY_FREE(&resolver->provisional);
+    ARRAY_FREE(&resolver->downloads);
 }

@@ -1,30 +1,50 @@
 #include "sources/symbols/symbols.h"
 
 #include "decode/fact.h"
-#include "decode/support/id_map.h"
+#include "decode/support/text.h"
 #include "sources/symbols/resolver.h"
 #include "sources/thread.h"
 
-#include <stdatomic.h>
 #include <uv.h>
 
-/* A symbol server may keep the thread for minutes. Closing waits this long, and then leaves the
- * thread to clean up after itself. */
+/* A file on a dead disk may keep a thread for minutes. Closing waits this long, and then leaves the
+ * threads to clean up after themselves. */
 #define CLOSE_LIMIT_NS (2 * NS_PER_S)
 
-enum symbol_job_kind { JOB_FOLLOW, JOB_MODULE, JOB_FORGET, JOB_ADDRESS };
+enum symbol_job_kind {
+    JOB_FOLLOW,
+    JOB_MODULE,
+    JOB_METHOD,
+    JOB_METHOD_SOURCE,
+    JOB_FORGET,
+    JOB_ADDRESS,
+    JOB_SEEK_METHODS,
+    JOB_END_DOWNLOAD,
+};
+
+struct download {
+    struct catalog_entry *file;
+    bool has_more;
+    struct fault problem;
+};
 
 struct symbol_job {
     enum symbol_job_kind kind;
     uint32_t pid;
-    struct module *module; /* the job's own copy, or NULL */
     uint64_t address;
     uint32_t number; /* that stands for a hidden address, or zero */
+    void *subject;   /* the job's own module, method, method source or download; or NULL */
 };
 
 struct symbol_jobs {
     struct symbol_job *items;
     size_t count, capacity;
+};
+
+struct symbol_worker {
+    uv_thread_t thread;
+    uv_cond_t work;
+    bool has_thread, has_failed, is_busy;
 };
 
 struct symbols {
@@ -33,128 +53,200 @@ struct symbols {
         int64_t pid;
         struct id_map addresses;
     }) requested;
-    uv_thread_t thread;
-    bool has_thread;
+    struct symbol_name name;
 
-    struct resolver resolver; /* the thread's while it is busy, and else the caller's */
+    uv_mutex_t resolver_lock; /* taken before the other */
+    struct resolver resolver;
 
     uv_mutex_t lock; /* over what follows */
-    uv_cond_t work, rest;
-    struct symbol_jobs requests;
+    uv_cond_t rest;
+    struct symbol_worker reader, downloader;
+    struct symbol_jobs jobs;
+    ARRAY(struct catalog_entry *) downloads;
     struct bytes facts;
-    bool busy, abandoned;
-    atomic_bool closing;
+    bool seeks_methods;
+    unsigned users; /* the caller and the threads: the last frees it */
+    atomic_bool is_closing;
 };
 
-static void answer(struct resolver *resolver, const struct symbol_job *job, struct bytes *facts)
+static void serve(struct resolver *resolver, struct symbol_job *job)
 {
-    struct symbol_name name;
-    uint64_t offset;
-    if (!resolver_name(resolver, job->pid, job->address, &name, &offset))
-        return;
-    if (job->number)
-        symbol_name_put(&name, job->pid, job->number, 0, facts);
-    else
-        symbol_name_put(&name, job->pid, job->address, offset, facts);
-}
-
-static void serve(struct resolver *resolver, const struct symbol_job *job, struct bytes *facts)
-{
+    const struct download *download = job->subject;
+    struct method_source *source = job->subject;
     switch (job->kind) {
     case JOB_FOLLOW: resolver_follow(resolver, job->pid); break;
-    case JOB_MODULE: resolver_add_module(resolver, job->pid, job->module); break;
+    case JOB_MODULE: resolver_add_module(resolver, job->pid, job->subject); break;
+    case JOB_METHOD: resolver_add_method(resolver, job->pid, job->subject); break;
+    case JOB_METHOD_SOURCE:
+        resolver_add_method_source(resolver, job->pid, *source);
+        source->close = NULL;
+        break;
     case JOB_FORGET: resolver_forget(resolver, job->pid); break;
-    case JOB_ADDRESS: answer(resolver, job, facts); break;
+    case JOB_ADDRESS:
+        resolver_answer(resolver, (struct code_address){job->pid, job->address}, job->number);
+        break;
+    case JOB_SEEK_METHODS: resolver_seek_methods(resolver); break;
+    case JOB_END_DOWNLOAD:
+        resolver_end_download(resolver, download->file, download->has_more, &download->problem);
+        break;
     }
 }
 
-static void requests_free(struct symbol_jobs *requests)
+static void free_jobs(struct symbol_jobs *jobs)
 {
-    ARRAY_EACH (request, requests) {
-        if (request->module)
-            module_free(request->module);
-        free(request->module);
+    ARRAY_EACH (job, jobs) {
+        struct method *method = job->subject;
+        struct method_source *source = job->subject;
+        if (job->kind == JOB_MODULE) {
+            module_free(job->subject);
+        } else if (job->kind == JOB_METHOD) {
+            free((char *)method->name);
+            free((char *)method->module);
+        } else if (job->kind == JOB_METHOD_SOURCE && source->close) {
+            source->close(source->context);
+        }
+        free(job->subject);
     }
-    ARRAY_FREE(requests);
+    ARRAY_FREE(jobs);
 }
 
-static void destroy(struct symbols *symbols)
+/* Gives up the lock, and this user's share. */
+static void leave(struct symbols *symbols)
 {
+    bool is_last = --symbols->users == 0;
+    uv_cond_signal(&symbols->rest);
+    uv_mutex_unlock(&symbols->lock);
+    if (!is_last)
+        return;
     resolver_free(&symbols->resolver);
-    requests_free(&symbols->requests);
+    free_jobs(&symbols->jobs);
+    ARRAY_FREE(&symbols->downloads);
     ARRAY_FREE(&symbols->facts);
-    uv_cond_destroy(&symbols->work);
+    uv_cond_destroy(&symbols->reader.work);
+    uv_cond_destroy(&symbols->downloader.work);
     uv_cond_destroy(&symbols->rest);
     uv_mutex_destroy(&symbols->lock);
+    uv_mutex_destroy(&symbols->resolver_lock);
     free(symbols);
+}
+
+/* With the lock held. After a failure the work waits, and the next tries again. */
+static void wake(struct symbols *symbols, struct symbol_worker *worker, void (*run)(void *),
+                 const char *purpose)
+{
+    struct fault fault;
+    if (!worker->has_thread && !symbols->is_closing) {
+        worker->has_thread = thread_start(&worker->thread, run, symbols, purpose, &fault);
+        symbols->users += worker->has_thread;
+        if (!worker->has_thread && !worker->has_failed)
+            fact_put_note(&symbols->facts, NOTE_NO_NAMES, "Addresses may lack their names: %s.",
+                          fault.text);
+        worker->has_failed = !worker->has_thread;
+    }
+    worker->is_busy = worker->has_thread;
+    uv_cond_signal(&worker->work);
+}
+
+/* With the lock held. */
+static void rest(struct symbols *symbols, struct symbol_worker *worker)
+{
+    worker->is_busy = false;
+    uv_cond_signal(&symbols->rest);
+    uv_cond_wait(&worker->work, &symbols->lock);
+}
+
+static void run_reader(void *context);
+
+/* With the lock held. Modules and methods need no thread until something is asked. */
+static void add_job(struct symbols *symbols, struct symbol_job job)
+{
+    *ARRAY_PUSH(&symbols->jobs) = job;
+    if (symbols->reader.has_thread || (job.kind != JOB_MODULE && job.kind != JOB_METHOD))
+        wake(symbols, &symbols->reader, run_reader, "read symbols");
+}
+
+/* A file's module never changes, so reading it needs no lock. */
+static void run_downloader(void *context)
+{
+    struct symbols *symbols = context;
+    uv_mutex_lock(&symbols->lock);
+    while (!symbols->is_closing) {
+        if (symbols->downloads.count == 0) {
+            rest(symbols, &symbols->downloader);
+            continue;
+        }
+        struct download *download = array_allocate(1, sizeof *download);
+        download->file = symbols->downloads.items[0];
+        ARRAY_REMOVE(&symbols->downloads, 0, 1);
+        uv_mutex_unlock(&symbols->lock);
+        download->has_more =
+            search_servers(&download->file->module, &symbols->is_closing, &download->problem);
+        uv_mutex_lock(&symbols->lock);
+        add_job(symbols, (struct symbol_job){JOB_END_DOWNLOAD, .subject = download});
+    }
+    leave(symbols);
+}
+
+/* Hands over what the resolver has made. */
+static void release_resolver(struct symbols *symbols)
+{
+    struct resolver *resolver = &symbols->resolver;
+    catalog_tell_problems(&resolver->catalog, &resolver->facts);
+    uv_mutex_lock(&symbols->lock);
+    bytes_put(&symbols->facts, resolver->facts.items, resolver->facts.count);
+    ARRAY_EACH (file, &resolver->downloads)
+        *ARRAY_PUSH(&symbols->downloads) = *file;
+    if (resolver->downloads.count > 0)
+        wake(symbols, &symbols->downloader, run_downloader, "download symbols");
+    symbols->seeks_methods = resolver->unnamed_count > 0;
+    uv_mutex_unlock(&symbols->lock);
+    resolver->facts.count = resolver->downloads.count = 0;
+    uv_mutex_unlock(&symbols->resolver_lock);
 }
 
 /* Each answer is handed over at once, so that a slow module does not hold back those before it. */
 static void serve_round(struct symbols *symbols, struct symbol_jobs *round)
 {
-    struct bytes facts = {0};
-    symbols->resolver.round++;
-    for (size_t i = 0; i < round->count && !symbols->closing; i++) {
-        serve(&symbols->resolver, &round->items[i], &facts);
-        uv_mutex_lock(&symbols->lock);
-        bytes_put(&symbols->facts, facts.items, facts.count);
-        uv_mutex_unlock(&symbols->lock);
-        facts.count = 0;
+    for (size_t i = 0; i < round->count && !symbols->is_closing; i++) {
+        uv_mutex_lock(&symbols->resolver_lock);
+        symbols->resolver.round += i == 0;
+        serve(&symbols->resolver, &round->items[i]);
+        release_resolver(symbols);
     }
-    ARRAY_FREE(&facts);
-    requests_free(round);
+    free_jobs(round);
 }
 
-static void run(void *context)
+static void run_reader(void *context)
 {
     struct symbols *symbols = context;
     uv_mutex_lock(&symbols->lock);
-    while (!symbols->closing) {
-        struct symbol_jobs round = symbols->requests;
+    while (!symbols->is_closing) {
+        struct symbol_jobs round = symbols->jobs;
         if (round.count == 0) {
-            symbols->busy = false;
-            uv_cond_signal(&symbols->rest);
-            uv_cond_wait(&symbols->work, &symbols->lock);
+            rest(symbols, &symbols->reader);
             continue;
         }
-        symbols->requests = (struct symbol_jobs){0};
+        symbols->jobs = (struct symbol_jobs){0};
         uv_mutex_unlock(&symbols->lock);
         serve_round(symbols, &round);
         uv_mutex_lock(&symbols->lock);
     }
-    bool abandoned = symbols->abandoned;
-    symbols->busy = false;
-    uv_cond_signal(&symbols->rest);
-    uv_mutex_unlock(&symbols->lock);
-    if (abandoned)
-        destroy(symbols);
+    leave(symbols);
 }
 
-/* With the lock held. After a failure the requests wait, and each new one tries again. */
-static void start_thread(struct symbols *symbols)
-{
-    struct fault fault;
-    symbols->has_thread = thread_start(&symbols->thread, run, symbols, "read symbols", &fault);
-    if (!symbols->has_thread && symbols->requests.count == 0)
-        fact_put_note(&symbols->facts, NOTE_NO_NAMES, "Addresses may lack their names: %s.",
-                      fault.text);
-}
-
-static void send_request(struct symbols *symbols, struct symbol_job request)
+static void send_job(struct symbols *symbols, struct symbol_job job)
 {
     uv_mutex_lock(&symbols->lock);
-    if (!symbols->has_thread)
-        start_thread(symbols);
-    *ARRAY_PUSH(&symbols->requests) = request;
-    symbols->busy = symbols->has_thread;
-    uv_cond_signal(&symbols->work);
+    add_job(symbols, job);
     uv_mutex_unlock(&symbols->lock);
 }
 
 struct symbols *symbols_open(void)
 {
     struct symbols *symbols = array_allocate(1, sizeof *symbols);
-    if (uv_mutex_init(&symbols->lock) != 0 || uv_cond_init(&symbols->work) != 0 ||
+    symbols->users = 1;
+    if (uv_mutex_init(&symbols->lock) != 0 || uv_mutex_init(&symbols->resolver_lock) != 0 ||
+        uv_cond_init(&symbols->reader.work) != 0 || uv_cond_init(&symbols->downloader.work) != 0 ||
         uv_cond_init(&symbols->rest) != 0)
         abort();
     return symbols;
@@ -162,14 +254,28 @@ struct symbols *symbols_open(void)
 
 void symbols_follow(struct symbols *symbols, uint32_t pid)
 {
-    send_request(symbols, (struct symbol_job){.kind = JOB_FOLLOW, .pid = pid});
+    send_job(symbols, (struct symbol_job){.kind = JOB_FOLLOW, .pid = pid});
 }
 
 void symbols_add_module(struct symbols *symbols, uint32_t pid, const struct module *module)
 {
     struct module copy = module_copy(module);
-    send_request(symbols, (struct symbol_job){JOB_MODULE, pid,
-                                              .module = array_duplicate(&copy, sizeof copy)});
+    send_job(symbols,
+             (struct symbol_job){JOB_MODULE, pid, .subject = array_duplicate(&copy, sizeof copy)});
+}
+
+void symbols_add_method(struct symbols *symbols, uint32_t pid, const struct method *method)
+{
+    struct method copy = {method->range, text_duplicate(method->name),
+                          text_duplicate(method->module)};
+    send_job(symbols,
+             (struct symbol_job){JOB_METHOD, pid, .subject = array_duplicate(&copy, sizeof copy)});
+}
+
+void symbols_add_method_source(struct symbols *symbols, uint32_t pid, struct method_source source)
+{
+    send_job(symbols, (struct symbol_job){JOB_METHOD_SOURCE, pid,
+                                          .subject = array_duplicate(&source, sizeof source)});
 }
 
 void symbols_forget(struct symbols *symbols, uint32_t pid)
@@ -179,7 +285,7 @@ void symbols_forget(struct symbols *symbols, uint32_t pid)
         id_map_free(&symbols->requested.items[at].addresses);
         ARRAY_REMOVE(&symbols->requested, at, 1);
     }
-    send_request(symbols, (struct symbol_job){.kind = JOB_FORGET, .pid = pid});
+    send_job(symbols, (struct symbol_job){.kind = JOB_FORGET, .pid = pid});
 }
 
 void symbols_request(struct symbols *symbols, uint32_t pid, uint64_t address)
@@ -191,7 +297,7 @@ void symbols_request(struct symbols *symbols, uint32_t pid, uint64_t address)
     if (id_map_get(addresses, address))
         return;
     id_map_put(addresses, address, true);
-    send_request(symbols, (struct symbol_job){JOB_ADDRESS, pid, .address = address});
+    send_job(symbols, (struct symbol_job){JOB_ADDRESS, pid, .address = address});
 }
 
 void symbols_request_all(struct symbols *symbols, struct code_addresses *unnamed)
@@ -203,7 +309,15 @@ void symbols_request_all(struct symbols *symbols, struct code_addresses *unnamed
 
 void symbols_request_hidden(struct symbols *symbols, uint64_t address, uint32_t number)
 {
-    send_request(symbols, (struct symbol_job){JOB_ADDRESS, .address = address, .number = number});
+    send_job(symbols, (struct symbol_job){JOB_ADDRESS, .address = address, .number = number});
+}
+
+void symbols_seek_methods(struct symbols *symbols)
+{
+    uv_mutex_lock(&symbols->lock);
+    if (symbols->seeks_methods)
+        add_job(symbols, (struct symbol_job){.kind = JOB_SEEK_METHODS});
+    uv_mutex_unlock(&symbols->lock);
 }
 
 void symbols_take(struct symbols *symbols, struct bytes *facts)
@@ -214,46 +328,83 @@ void symbols_take(struct symbols *symbols, struct bytes *facts)
     uv_mutex_unlock(&symbols->lock);
 }
 
-/* With the lock held. */
-static bool wait_for_rest(struct symbols *symbols, int64_t limit_ns)
+/* With the lock held. False once the time is up. */
+static bool wait_until(struct symbols *symbols, uint64_t deadline_ns)
+{
+    uint64_t now_ns = uv_hrtime();
+    if (now_ns < deadline_ns)
+        uv_cond_timedwait(&symbols->rest, &symbols->lock, deadline_ns - now_ns);
+    return now_ns < deadline_ns;
+}
+
+bool symbols_await(struct symbols *symbols, bool with_downloads, int64_t limit_ns)
 {
     uint64_t deadline_ns = uv_hrtime() + (uint64_t)limit_ns;
-    for (uint64_t now_ns; symbols->busy && (now_ns = uv_hrtime()) < deadline_ns;)
-        uv_cond_timedwait(&symbols->rest, &symbols->lock, deadline_ns - now_ns);
-    return !symbols->busy;
-}
-
-bool symbols_finish(struct symbols *symbols, int64_t limit_ns, struct bytes *facts)
-{
+    bool is_busy;
     uv_mutex_lock(&symbols->lock);
-    bool has_all = wait_for_rest(symbols, limit_ns);
+    do
+        is_busy = symbols->reader.is_busy || (with_downloads && symbols->downloader.is_busy);
+    while (is_busy && wait_until(symbols, deadline_ns));
     uv_mutex_unlock(&symbols->lock);
-    symbols_take(symbols, facts);
-    return has_all;
+    return !is_busy;
 }
 
-/* Only the caller's next request would make the thread busy again. */
-static struct resolver *borrow_resolver(struct symbols *symbols)
+/* Pair it with release_resolver. */
+static struct catalog_entry *borrow_file(struct symbols *symbols, const struct module *module)
 {
-    uv_mutex_lock(&symbols->lock);
-    while (symbols->busy)
-        uv_cond_wait(&symbols->rest, &symbols->lock);
-    uv_mutex_unlock(&symbols->lock);
-    return &symbols->resolver;
+    uv_mutex_lock(&symbols->resolver_lock);
+    struct catalog_entry *file = catalog_add(&symbols->resolver.catalog, module);
+    catalog_open(&symbols->resolver.catalog, file);
+    return file;
 }
 
-struct symbol_name symbols_look_up(struct symbols *symbols, const struct module *module,
-                                   uint64_t address)
+const struct symbol_name *symbols_look_up(struct symbols *symbols, const struct module *module,
+                                          uint64_t address)
 {
-    struct symbol_name name;
-    resolver_name_in(borrow_resolver(symbols), module, address, &name);
-    return name;
+    struct catalog *catalog = &symbols->resolver.catalog;
+    frames_free(&symbols->name.frames);
+    symbols->name = *catalog_look_up(catalog, borrow_file(symbols, module), address - module->base);
+    catalog->name.frames = (struct source_frames){0};
+    release_resolver(symbols);
+    return &symbols->name;
 }
 
 bool symbols_find_member(struct symbols *symbols, const struct module *module, const char *type,
                          const char *member, uint32_t *bytes)
 {
-    return resolver_find_member(borrow_resolver(symbols), module, type, member, bytes);
+    struct symbol_reader reader = borrow_file(symbols, module)->reader;
+    bool is_found = reader.provider && reader.provider->find_member &&
+                    reader.provider->find_member(reader.state, type, member, bytes);
+    release_resolver(symbols);
+    return is_found;
+}
+
+bool symbols_find_address(struct symbols *symbols, const struct module *module, const char *name,
+                          uint64_t *address)
+{
+    struct symbol_reader reader = borrow_file(symbols, module)->reader;
+    uint64_t offset = 0;
+    bool is_found = reader.provider && reader.provider->find_symbol &&
+                    reader.provider->find_symbol(reader.state, name, &offset);
+    release_resolver(symbols);
+    *address = module->base + offset;
+    return is_found;
+}
+
+void symbols_find_files(struct symbols *symbols, const struct module *module,
+                        struct symbol_files *files)
+{
+    *files = borrow_file(symbols, module)->found;
+    files->image = text_duplicate(files->image);
+    files->debug = text_duplicate(files->debug);
+    release_resolver(symbols);
+}
+
+bool symbols_download(struct symbols *symbols, const struct module *module)
+{
+    bool will = resolver_download(&symbols->resolver, borrow_file(symbols, module));
+    release_resolver(symbols);
+    return will;
 }
 
 void symbols_close(struct symbols *symbols)
@@ -261,15 +412,18 @@ void symbols_close(struct symbols *symbols)
     ARRAY_EACH (requested, &symbols->requested)
         id_map_free(&requested->addresses);
     ARRAY_FREE(&symbols->requested);
+    frames_free(&symbols->name.frames);
 
+    uint64_t deadline_ns = uv_hrtime() + CLOSE_LIMIT_NS;
     uv_mutex_lock(&symbols->lock);
-    symbols->closing = true;
-    uv_cond_signal(&symbols->work);
-    bool abandoned = symbols->abandoned = !wait_for_rest(symbols, CLOSE_LIMIT_NS);
-    uv_mutex_unlock(&symbols->lock);
-    if (abandoned)
-        return;
-    if (symbols->has_thread)
-        uv_thread_join(&symbols->thread);
-    destroy(symbols);
+    symbols->is_closing = true;
+    uv_cond_signal(&symbols->reader.work);
+    uv_cond_signal(&symbols->downloader.work);
+    while (symbols->users > 1 && wait_until(symbols, deadline_ns))
+        continue;
+    if (symbols->users == 1 && symbols->reader.has_thread)
+        uv_thread_join(&symbols->reader.thread);
+    if (symbols->users == 1 && symbols->downloader.has_thread)
+        uv_thread_join(&symbols->downloader.thread);
+    leave(symbols);
 }

@@ -4,6 +4,7 @@
 #include "decode/support/text.h"
 #include "sources/files/dump.h"
 #include "sources/files/etl.h"
+#include "sources/files/naming.h"
 #include "sources/files/perf_data.h"
 #include "sources/files/recording.h"
 #include "tests/support/check.h"
@@ -42,6 +43,8 @@ struct reading read_capture(const struct bytes *file, struct chunk_sink sink)
     struct reading reading = {.file = view_of(file), .sink = {pass_bytes_alone, &sink}};
     enum file_kind kind =
         file_kind_identify(file->items, MIN(file->count, IDENTIFY_BYTES), &reading.fault);
+    struct naming naming;
+    naming_begin(&naming, &reading, false);
     if (kind == FILE_KIND_ETL)
         file_read_etl(&reading);
     else if (kind == FILE_KIND_DUMP)
@@ -50,6 +53,7 @@ struct reading read_capture(const struct bytes *file, struct chunk_sink sink)
         file_read_perf_data(&reading);
     else if (kind == FILE_KIND_RECORDING)
         file_read_recording(&reading);
+    naming_finish(&naming);
     return reading;
 }
 

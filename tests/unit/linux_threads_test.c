@@ -111,7 +111,8 @@ TEST(symbols_say_that_they_have_no_thread_and_are_not_awaited)
     struct bytes facts = {0};
     symbols_request(symbols, 7, 0x1000);
     symbols_request(symbols, 7, 0x2000);
-    assert_true(symbols_finish(symbols, NS_PER_S, &facts));
+    assert_true(symbols_await(symbols, true, NS_PER_S));
+    symbols_take(symbols, &facts);
     assert_one_note(&facts, "cannot start a thread to read symbols: ");
     ARRAY_FREE(&facts);
     symbols_close(symbols);

@@ -81,8 +81,11 @@ TEST(a_chunk_s_origin_gives_what_its_bytes_do)
     for (size_t i = 0; i < COUNT_OF(scenarios); i++) {
         size_t count = 0;
         struct bytes trace = synthesize_named(scenarios[i]);
-        file_read_etl(
-            &(struct reading){.file = view_of(&trace), .sink = {compare_with_origin, &count}});
+        struct reading reading = {.file = view_of(&trace),
+                                  .sink = {compare_with_origin, &count},
+                                  .symbols = symbols_open()};
+        file_read_etl(&reading);
+        symbols_close(reading.symbols);
         assert_true(count > 1000);
         ARRAY_FREE(&trace);
     }

@@ -63,7 +63,8 @@ TEST(a_told_stack_comes_back_with_names)
     assert_int_equal(unnamed.count, 4);
     symbols_request_all(symbols, &unnamed);
     assert_int_equal(unnamed.count, 0);
-    assert_true(symbols_finish(symbols, 120 * NS_PER_S, &facts));
+    assert_true(symbols_await(symbols, true, 120 * NS_PER_S));
+    symbols_take(symbols, &facts);
 
     struct fact_table known = {0};
     struct event each;

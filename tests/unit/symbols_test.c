@@ -47,7 +47,8 @@ static void take_answers(struct symbols *symbols, struct fact_table *table)
     struct bytes facts = {0};
     struct event fact;
     char text[TEXT_LIMIT_BYTES];
-    assert_true(symbols_finish(symbols, TIMEOUT_NS, &facts));
+    assert_true(symbols_await(symbols, true, TIMEOUT_NS));
+    symbols_take(symbols, &facts);
     for (struct reader reader = bytes_reader(&facts); fact_next(&reader, &fact, text);)
         fact_table_put(table, &fact, text);
     ARRAY_FREE(&facts);
@@ -140,11 +141,13 @@ TEST(answers_at_once_while_requests_are_under_way)
     uint64_t address = known_caller(false) - 1;
     symbols_add_module(symbols, 7, &own);
     symbols_request(symbols, 7, address);
-    struct symbol_name name = symbols_look_up(symbols, &own, address);
-    assert_string_equal(name.function, "known_caller");
+    assert_string_equal(frames_function(&symbols_look_up(symbols, &own, address)->frames),
+                        "known_caller");
     assert_false(symbols_find_member(symbols, &own, "no_such_type", NULL, &(uint32_t){0}));
     take_answers(symbols, &table);
-    assert_int_equal(table.all.count, 1);
+    struct code_name name;
+    symbol_name_of(&table, 7, address, false, &name);
+    assert_string_equal(name.text, "known_caller");
     fact_table_free(&table);
     module_free(&own);
     symbols_close(symbols);
@@ -152,10 +155,14 @@ TEST(answers_at_once_while_requests_are_under_way)
 
 static bool opens(const struct module *module)
 {
-    struct symbol_file file = providers_open(module);
-    if (file.provider)
-        file.provider->close(file.state);
-    return file.provider != NULL;
+    struct symbol_files files;
+    struct fault problem = {""};
+    search_files(module, &files, &problem);
+    struct symbol_reader reader = providers_open(module, &files, &problem);
+    if (reader.provider)
+        reader.provider->close(reader.state);
+    search_free(&files);
+    return reader.provider != NULL;
 }
 
 #ifdef _WIN32
@@ -207,7 +214,7 @@ TEST(another_build_of_an_image_is_not_used)
     dl_iterate_phdr(read_own_build_id, &own.identity);
     assert_true(module_has_build_id(&own));
     assert_true(opens(&own));
-    own.identity.build_id[BUILD_ID_BYTES - 1] ^= 1;
+    own.identity.build_id[19] ^= 1;
     assert_false(opens(&own));
     module_free(&own);
 }

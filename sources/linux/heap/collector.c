@@ -45,7 +45,7 @@ static void *heaps_open(struct collector_context *context, struct fault *fault)
 {
     struct linux_heaps *self = array_allocate(1, sizeof *self);
     (void)fault;
-    tracing_init(&self->tracing, context, context->settings->history_bytes);
+    tracing_init(&self->tracing, context, context->symbols);
     if (tracing_first_pid(&self->tracing))
         attach(self, tracing_first_pid(&self->tracing));
     return self;

@@ -3,14 +3,11 @@
 #include "sources/linux/symbols/function_index.h"
 #include "sources/symbols/provider.h"
 
-#include <dlfcn.h>
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-typedef char *demangler(const char *name, char *buffer, size_t *length, int *status);
 
 struct elf_symbols {
     struct function_index index; /* libdw itself would scan all functions each time */
@@ -53,16 +50,6 @@ static void read_elf(struct elf_symbols *file, const char *path)
     }
 }
 
-/* The C++ runtime is loaded when the first C++ name turns up, so that others do not pay for it. */
-static void demangle(const char *name, char *out, size_t size)
-{
-    void *runtime = strncmp(name, "_Z", 2) == 0 ? dlopen("libstdc++.so.6", RTLD_LAZY) : NULL;
-    demangler *function = runtime ? (demangler *)dlsym(runtime, "__cxa_demangle") : NULL;
-    char *plain = function ? function(name, NULL, NULL, &(int){0}) : NULL;
-    text_copy(out, size, plain ? plain : name);
-    free(plain);
-}
-
 /* The inlined call, directly in a function, that the address belongs to. */
 static bool find_inlined_call(Dwarf_Die *scope, Dwarf_Addr address, Dwarf_Die *call, unsigned depth)
 {
@@ -87,7 +74,7 @@ static Dwarf_Word number_of(Dwarf_Die *entry, unsigned name)
 }
 
 /* Inlined code gets the line of its call, so that the line lies in the function that is named. */
-static void find_line(struct elf_symbols *file, Dwarf_Addr address, struct symbol_name *name)
+static void find_line(struct elf_symbols *file, Dwarf_Addr address, struct source_frame *frame)
 {
     Dwarf_Addr bias;
     Dwarf_Die call, *unit = dwfl_module_addrdie(file->module, address, &bias);
@@ -103,8 +90,8 @@ static void find_line(struct elf_symbols *file, Dwarf_Addr address, struct symbo
         line = (int)number_of(&call, DW_AT_call_line);
     }
     if (path && line > 0) {
-        text_copy(name->file, sizeof name->file, text_base_name(path));
-        name->line = (uint32_t)line;
+        frame->path = (char *)path;
+        frame->line = (uint32_t)line;
     }
 }
 
@@ -112,11 +99,12 @@ static void look_up(void *state, uint64_t offset, struct symbol_name *name)
 {
     struct elf_symbols *file = state;
     const struct indexed_function *function = function_index_at(&file->index, offset);
+    struct source_frame frame = {0};
     /* In a stripped file, what follows a function without a size is anyone's guess. */
     if (function && offset - (uint64_t)function->offset < (function->size ? function->size : 64))
-        demangle(function_index_name(&file->index, function), name->function,
-                 sizeof name->function);
-    find_line(file, file->start + offset, name);
+        frame.function = (char *)function_index_name(&file->index, function);
+    find_line(file, file->start + offset, &frame);
+    frames_add(&name->frames, frame.function, frame.path, frame.line);
 }
 
 static void close_file(void *state)
@@ -133,14 +121,18 @@ static bool is_build_of(const struct elf_symbols *file, const struct module *mod
     const unsigned char *id;
     int length = dwfl_module_build_id(file->module, &id, &(GElf_Addr){0});
     if (length > 0)
-        memcpy(found.build_id, id, MIN((size_t)length, sizeof found.build_id));
+        identity_set_build_id(&found, id, (size_t)length);
     return !module_has_build_id(module) || module_build_id_is(module, &found);
 }
 
-static void *open_file(const struct module *module)
+static void *open_file(const struct module *module, const struct symbol_files *files,
+                       struct fault *problem)
 {
+    (void)problem;
+    if (!files->image)
+        return NULL;
     struct elf_symbols *file = array_allocate(1, sizeof *file);
-    read_elf(file, module->path);
+    read_elf(file, files->image);
     if (!file->module || !is_build_of(file, module)) {
         close_file(file);
         return NULL;

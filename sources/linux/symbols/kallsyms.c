@@ -109,27 +109,30 @@ static void look_up(void *state, uint64_t offset, struct symbol_name *name)
 {
     struct kallsyms *file = state;
     const struct indexed_function *function;
+    char text[TEXT_LIMIT_BYTES] = "";
     if (file->printer)
-        kernel_printer_name(file->printer, file->base + offset, name->function,
-                            sizeof name->function);
+        kernel_printer_name(file->printer, file->base + offset, text, sizeof text);
     else if (file->index.functions.count == 0)
         name->obstacle =
             "The kernel hides its symbols, so its routines have no names and its clock tick counts "
             "as a timer. Grant CAP_BPF, or CAP_SYSLOG with kernel.kptr_restrict below 2.";
     else if ((function = kernel_function_at(file, offset)))
-        text_copy(name->function, sizeof name->function,
-                  function_index_name(&file->index, function));
+        text_copy(text, sizeof text, function_index_name(&file->index, function));
 
     /* Either way it is "function", or "function\t[module]". */
-    char *tab = strstr(name->function, "\t[");
+    char *tab = strstr(text, "\t[");
     text_copy(name->module, sizeof name->module, tab ? tab + 2 : "kernel");
     name->module[strcspn(name->module, "]")] = '\0';
     if (tab)
         *tab = '\0';
+    if (text[0])
+        frames_add(&name->frames, text, NULL, 0);
 }
 
-static void *open_file(const struct module *module)
+static void *open_file(const struct module *module, const struct symbol_files *files,
+                       struct fault *problem)
 {
+    (void)files, (void)problem;
     bool is_running = strcmp(module->path, KERNEL_PATH) == 0;
     if (!is_running && strcmp(module_name(module), "kallsyms") != 0)
         return NULL;

@@ -405,7 +405,7 @@ static void *heaps_open(struct collector_context *context, struct fault *fault)
 {
     struct windows_heaps *self = array_allocate(1, sizeof *self);
     (void)fault;
-    tracing_init(&self->tracing, context, context->settings->history_bytes);
+    tracing_init(&self->tracing, context, context->symbols);
     self->heaps.profiles = &self->tracing.profiles;
     self->heaps.tick_ns = MIN(context->settings->interval_ns, NS_PER_S);
     open_feed(self, &self->calls, LOGGER_HEAP_CALLS);

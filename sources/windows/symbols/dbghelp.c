@@ -123,8 +123,10 @@ static void close_file(void *state)
     free(file);
 }
 
-static void *open_file(const struct module *module)
+static void *open_file(const struct module *module, const struct symbol_files *files,
+                       struct fault *problem)
 {
+    (void)files, (void)problem;
     struct dbghelp_file *file = array_allocate(1, sizeof *file);
     AcquireSRWLockExclusive(&dbghelp_lock);
     file->has_session = start_session(file);
@@ -137,13 +139,6 @@ static void *open_file(const struct module *module)
     return NULL;
 }
 
-static void copy_narrow(char *out, size_t size, const wchar_t *wide, bool only_base_name)
-{
-    char *text = wide_to_utf8(wide);
-    text_copy(out, size, only_base_name ? text_base_name(text) : text);
-    free(text);
-}
-
 static void look_up(void *file, uint64_t offset, struct symbol_name *name)
 {
     /* Without a PDB dbghelp offers the nearest export, however far away. */
@@ -153,14 +148,16 @@ static void look_up(void *file, uint64_t offset, struct symbol_name *name)
     found->MaxNameLen = MAX_SYM_NAME;
     IMAGEHLP_LINEW64 line = {.SizeOfStruct = sizeof line};
     DWORD64 distance = 0;
+    char *function = NULL, *path = NULL;
     AcquireSRWLockExclusive(&dbghelp_lock);
     if (SymFromAddrW(file, LOAD_ADDRESS + offset, &distance, found) &&
         (!(found->Flags & SYMFLAG_EXPORT) || distance < EXPORT_REACH_BYTES))
-        copy_narrow(name->function, sizeof name->function, found->Name, false);
-    if (SymGetLineFromAddrW64(file, LOAD_ADDRESS + offset, &(DWORD){0}, &line) && line.FileName) {
-        copy_narrow(name->file, sizeof name->file, line.FileName, true);
-        name->line = line.LineNumber;
-    }
+        function = wide_to_utf8(found->Name);
+    if (SymGetLineFromAddrW64(file, LOAD_ADDRESS + offset, &(DWORD){0}, &line) && line.FileName)
+        path = wide_to_utf8(line.FileName);
+    frames_add(&name->frames, function, path, line.LineNumber);
+    free(function);
+    free(path);
     ReleaseSRWLockExclusive(&dbghelp_lock);
     free(found);
 }

@@ -1,0 +1,51 @@
+#include "sources/files/naming.h"
+
+static void deliver_names(struct naming *naming)
+{
+    symbols_take(naming->reading->symbols, &naming->facts);
+    if (naming->renames)
+        renaming_filter(&naming->renaming, &naming->facts);
+    if (naming->facts.count > 0)
+        naming->out.take(naming->out.context, chunk_encode_facts(&naming->encoded, &naming->facts));
+    naming->facts.count = 0;
+}
+
+/* Whoever streams the events needs their names first, and then they come at the same place in every
+ * run. A screen shows the events at once, and the names when they come. */
+static void take_chunk(void *context, struct chunk chunk)
+{
+    struct naming *naming = context;
+    struct reading *reading = naming->reading;
+    if (chunk_type(chunk) == CHUNK_EVENTS) {
+        if (!reading->takes_names_late)
+            reading_await_names(reading);
+        deliver_names(naming);
+    }
+    if (naming->renames && chunk_type(chunk) == CHUNK_FACTS)
+        renaming_read(&naming->renaming, chunk, reading->symbols);
+    naming->out.take(naming->out.context, chunk);
+}
+
+void naming_begin(struct naming *naming, struct reading *reading, bool renames)
+{
+    *naming = (struct naming){.reading = reading, .out = reading->sink, .renames = renames};
+    reading->symbols = symbols_open();
+    reading->sink = (struct chunk_sink){take_chunk, naming};
+}
+
+void naming_finish(struct naming *naming)
+{
+    struct reading *reading = naming->reading;
+    while (reading->takes_names_late && !reading->cancelled &&
+           !symbols_await(reading->symbols, true, CANCEL_CHECK_NS))
+        deliver_names(naming);
+    reading_await_names(reading);
+    deliver_names(naming);
+
+    symbols_close(reading->symbols);
+    reading->symbols = NULL;
+    reading->sink = naming->out;
+    renaming_free(&naming->renaming);
+    ARRAY_FREE(&naming->facts);
+    ARRAY_FREE(&naming->encoded);
+}

@@ -1,0 +1,132 @@
+#include "sources/symbols/catalog.h"
+
+#include "decode/fact.h"
+#include "decode/image/demangle.h"
+#include "decode/support/text.h"
+
+enum { TOLD_PROBLEM_LIMIT = 3 };
+
+struct catalog_entry *catalog_add(struct catalog *catalog, const struct module *module)
+{
+    uint64_t hash = module_hash_file(module);
+    for (uint32_t number; (number = id_map_get(&catalog->by_hash, hash)); hash++)
+        if (module_is_same_file(&catalog->files.items[number - 1]->module, module))
+            return catalog->files.items[number - 1];
+    struct catalog_entry *file = array_allocate(1, sizeof *file);
+    file->module = module_copy(module);
+    *ARRAY_PUSH(&catalog->files) = file;
+    id_map_put(&catalog->by_hash, hash, (uint32_t)catalog->files.count);
+    return file;
+}
+
+static void set_problem(struct catalog *catalog, struct catalog_entry *file, const char *problem)
+{
+    if (strcmp(file->problem ? file->problem : "", problem) == 0)
+        return;
+    free(file->problem);
+    file->problem = problem[0] ? text_duplicate(problem) : NULL;
+    catalog->has_new_problem = true;
+}
+
+void catalog_open(struct catalog *catalog, struct catalog_entry *file)
+{
+    if (file->is_open)
+        return;
+    struct fault problem = {""};
+    search_files(&file->module, &file->found, &problem);
+    file->reader = providers_open(&file->module, &file->found, &problem);
+    file->is_open = true;
+    set_problem(catalog, file, problem.text);
+}
+
+static void close_file(struct catalog_entry *file)
+{
+    if (file->reader.provider)
+        file->reader.provider->close(file->reader.state);
+    search_free(&file->found);
+    file->reader = (struct symbol_reader){0};
+    file->is_open = false;
+}
+
+void catalog_end_download(struct catalog *catalog, struct catalog_entry *file, bool has_more,
+                          const struct fault *problem)
+{
+    file->was_downloaded = true;
+    if (has_more) {
+        close_file(file);
+        catalog_open(catalog, file);
+    }
+    if (fault_is_set(problem))
+        set_problem(catalog, file, problem->text);
+}
+
+static void demangle_frames(struct source_frames *frames)
+{
+    ARRAY_EACH (frame, frames) {
+        char *readable = demangle(frame->function);
+        if (readable) {
+            free(frame->function);
+            frame->function = readable;
+        }
+    }
+}
+
+const struct symbol_name *catalog_look_up(struct catalog *catalog, struct catalog_entry *file,
+                                          uint64_t offset)
+{
+    struct symbol_name *name = &catalog->name;
+    catalog_open(catalog, file);
+    frames_free(&name->frames);
+    *name = (struct symbol_name){0};
+    text_copy(name->module, sizeof name->module, module_name(&file->module));
+    if (file->reader.provider)
+        file->reader.provider->look_up(file->reader.state, offset, name);
+    demangle_frames(&name->frames);
+    if (name->damage && !file->problem)
+        set_problem(catalog, file, name->damage);
+    return name;
+}
+
+static bool is_first_with_its_problem(const struct catalog *catalog, size_t index)
+{
+    const char *problem = catalog->files.items[index]->problem;
+    for (size_t i = 0; problem && i < index; i++) {
+        const char *earlier = catalog->files.items[i]->problem;
+        if (earlier && strcmp(earlier, problem) == 0)
+            return false;
+    }
+    return problem != NULL;
+}
+
+void catalog_tell_problems(struct catalog *catalog, struct bytes *facts)
+{
+    char text[TEXT_LIMIT_BYTES] = "";
+    size_t count = 0;
+    if (!catalog->has_new_problem)
+        return;
+    catalog->has_new_problem = false;
+    for (size_t i = 0; i < catalog->files.count; i++) {
+        if (!is_first_with_its_problem(catalog, i) || ++count > TOLD_PROBLEM_LIMIT)
+            continue;
+        text_append(text, sizeof text, "%s %.300s.",
+                    count == 1 ? "Some names are missing:" : " Also,",
+                    catalog->files.items[i]->problem);
+    }
+    if (count > TOLD_PROBLEM_LIMIT)
+        text_append(text, sizeof text, " %zu more symbol file%s had such a problem.",
+                    count - TOLD_PROBLEM_LIMIT, plural(count - TOLD_PROBLEM_LIMIT));
+    fact_put_note(facts, NOTE_SYMBOL_FILES, "%s", text);
+}
+
+void catalog_free(struct catalog *catalog)
+{
+    ARRAY_EACH (file, &catalog->files) {
+        close_file(*file);
+        module_free(&(*file)->module);
+        free((*file)->problem);
+        free(*file);
+    }
+    ARRAY_FREE(&catalog->files);
+    id_map_free(&catalog->by_hash);
+    frames_free(&catalog->name.frames);
+}
