@@ -4,5 +4,6 @@
 
 char *demangle(const char *name)
 {
-    return cplus_demangle(name, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI);
+    char *rust = rust_demangle(name, 0);
+    return rust ? rust : cplus_demangle_v3(name, DMGL_PARAMS | DMGL_ANSI);
 }
