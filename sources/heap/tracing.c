@@ -18,6 +18,9 @@ void tracing_init(struct tracing *tracing, struct collector_context *context,
 
 void tracing_request_names(struct tracing *tracing)
 {
+    size_t more_bytes = symbols_inlined_bytes(tracing->symbols) - tracing->inlined_bytes;
+    tracing->inlined_bytes += more_bytes;
+    tracing->profiles.room_bytes -= MIN(tracing->profiles.room_bytes, more_bytes);
     symbols_request_all(tracing->symbols, &tracing->profiles.unnamed);
 }
 

@@ -10,6 +10,7 @@ struct tracing {
     struct heap_profiles profiles;
     struct symbols *symbols; /* the source's */
     struct bytes notes;      /* for the next poll */
+    size_t inlined_bytes;    /* that have been taken from the profiles' room */
     bool is_ending;
 };
 

@@ -146,6 +146,8 @@ static bool answer_from_file(struct resolver *resolver, struct code_address code
         mapping->was_told = true;
     }
     names_put_frames(&resolver->facts, code, offset, name->module, &name->frames);
+    for (size_t i = 0; i + 1 < name->frames.count; i++)
+        resolver->inlined_bytes += FACT_COST_BYTES + strlen(name->frames.items[i].function);
     return frames_function(&name->frames)[0] != '\0';
 }
 
@@ -216,6 +218,13 @@ void resolver_seek_methods(struct resolver *resolver)
         seek_methods_of(resolver, process);
 }
 
+static bool is_method(struct resolver *resolver, struct code_address code)
+{
+    size_t at = ARRAY_POSITION(&resolver->processes, code.pid);
+    return at < resolver->processes.count && resolver->processes.items[at].pid == code.pid &&
+           methods_find(&resolver->processes.items[at].methods, code.address, &(struct method){0});
+}
+
 void resolver_end_download(struct resolver *resolver, struct catalog_entry *file, bool has_more,
                            const struct fault *problem)
 {
@@ -226,7 +235,7 @@ void resolver_end_download(struct resolver *resolver, struct catalog_entry *file
     ARRAY_EACH (answer, &resolver->provisional) {
         if (answer->mapping.file != file) {
             resolver->provisional.items[kept++] = *answer;
-        } else if (has_more) {
+        } else if (has_more && !is_method(resolver, answer->code)) {
             /* A downloaded image may have added to the identity. */
             answer->mapping.was_told =
                 told.to && told.from == answer->mapping.range.from && told_pid == answer->code.pid;

@@ -11,7 +11,8 @@ struct resolver {
     ARRAY(struct known_process) processes; /* by pid */
     /* Until the caller raises it, a process's modules and methods are read only once. */
     uint64_t round;
-    struct bytes facts; /* the answers, for the caller to take */
+    struct bytes facts;   /* the answers, for the caller to take */
+    size_t inlined_bytes; /* about what a model needs for all the inlined frames so far */
     /* Those whose answers a download may better, and the files to be downloaded for them. The
      * caller takes the second. */
     ARRAY(struct provisional_answer) provisional;

@@ -54,6 +54,7 @@ struct symbols {
         struct id_map addresses;
     }) requested;
     struct symbol_name name;
+    size_t taken_inlined_bytes;
 
     uv_mutex_t resolver_lock; /* taken before the other */
     struct resolver resolver;
@@ -64,6 +65,7 @@ struct symbols {
     struct symbol_jobs jobs;
     ARRAY(struct catalog_entry *) downloads;
     struct bytes facts;
+    size_t inlined_bytes;
     bool seeks_methods;
     unsigned users; /* the caller and the threads: the last frees it */
     atomic_bool is_closing;
@@ -198,6 +200,7 @@ static void release_resolver(struct symbols *symbols)
         *ARRAY_PUSH(&symbols->downloads) = *file;
     if (resolver->downloads.count > 0)
         wake(symbols, &symbols->downloader, run_downloader, "download symbols");
+    symbols->inlined_bytes = resolver->inlined_bytes;
     symbols->seeks_methods = resolver->unnamed_count > 0;
     uv_mutex_unlock(&symbols->lock);
     resolver->facts.count = resolver->downloads.count = 0;
@@ -325,7 +328,13 @@ void symbols_take(struct symbols *symbols, struct bytes *facts)
     uv_mutex_lock(&symbols->lock);
     bytes_put(facts, symbols->facts.items, symbols->facts.count);
     ARRAY_FREE(&symbols->facts);
+    symbols->taken_inlined_bytes = symbols->inlined_bytes;
     uv_mutex_unlock(&symbols->lock);
+}
+
+size_t symbols_inlined_bytes(const struct symbols *symbols)
+{
+    return symbols->taken_inlined_bytes;
 }
 
 /* With the lock held. False once the time is up. */

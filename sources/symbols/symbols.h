@@ -46,6 +46,9 @@ void symbols_seek_methods(struct symbols *symbols);
 
 /* Appends the facts that are ready. */
 void symbols_take(struct symbols *symbols, struct bytes *facts);
+/* About what a model needs for the inlined frames among all that were taken. Nobody can know that
+ * when they ask. */
+size_t symbols_inlined_bytes(const struct symbols *symbols);
 /* Blocks for up to `limit_ns`, until all is answered from local files, or else also from the
  * servers. Returns whether it is. */
 bool symbols_await(struct symbols *symbols, bool with_downloads, int64_t limit_ns);
