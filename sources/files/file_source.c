@@ -31,7 +31,7 @@ struct file_source {
     uv_async_t doorbell;
     uv_thread_t thread;
     uv_file file;
-    bool running, only_verifies, is_drained;
+    bool running, is_drained;
     atomic_bool finished; /* the reader has; names may still come */
     /* What was read from a stream to identify it. */
     uint8_t start[IDENTIFY_BYTES];
@@ -78,9 +78,13 @@ static size_t read_seekable(void *context, uint64_t offset, void *out, size_t si
 static void enqueue(void *context, struct chunk chunk)
 {
     struct file_source *self = context;
-    bool is_new = chunk_type(chunk) == CHUNK_BLOB || chunk.bytes == self->naming.encoded.items;
-    if (is_new || !self->only_verifies)
-        queue_put(&self->queue, chunk, true);
+    queue_put(&self->queue, chunk, true);
+}
+
+static void enqueue_snapshots(void *context, struct chunk chunk)
+{
+    if (chunk_type(chunk) == CHUNK_BLOB)
+        enqueue(context, chunk);
 }
 
 static void ring_doorbell(struct reading *reading)
@@ -97,7 +101,7 @@ static void run_reader(void *context)
         [SOURCE_RAW_PT] = file_read_raw_pt,
     };
     struct file_source *self = context;
-    naming_begin(&self->naming, &self->reading,
+    naming_begin(&self->naming, &self->reading, (struct chunk_sink){enqueue, self},
                  self->source.kind == SOURCE_RECORDING && places_are_named());
     pt_import_begin(&self->import, &self->reading);
     readers[self->source.kind](&self->reading);
@@ -334,6 +338,6 @@ struct source *file_source_open(const struct source_host *host, const char *path
 void file_source_only_verify(struct source *source)
 {
     struct file_source *self = (struct file_source *)source;
-    self->only_verifies = true;
+    self->reading.sink.take = enqueue_snapshots;
     self->reading.on_progress = NULL;
 }

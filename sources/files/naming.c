@@ -6,7 +6,8 @@ static void deliver_names(struct naming *naming)
     if (naming->renames)
         renaming_filter(&naming->renaming, &naming->facts);
     if (naming->facts.count > 0)
-        naming->out.take(naming->out.context, chunk_encode_facts(&naming->encoded, &naming->facts));
+        naming->names_out.take(naming->names_out.context,
+                               chunk_encode_facts(&naming->encoded, &naming->facts));
     naming->facts.count = 0;
 }
 
@@ -26,9 +27,11 @@ static void take_chunk(void *context, struct chunk chunk)
     naming->out.take(naming->out.context, chunk);
 }
 
-void naming_begin(struct naming *naming, struct reading *reading, bool renames)
+void naming_begin(struct naming *naming, struct reading *reading, struct chunk_sink names_out,
+                  bool renames)
 {
-    *naming = (struct naming){.reading = reading, .out = reading->sink, .renames = renames};
+    *naming = (struct naming){
+        .reading = reading, .out = reading->sink, .names_out = names_out, .renames = renames};
     reading->symbols = symbols_open();
     reading->sink = (struct chunk_sink){take_chunk, naming};
 }

@@ -6,14 +6,15 @@
 
 struct naming {
     struct reading *reading;
-    struct chunk_sink out;
+    struct chunk_sink out, names_out;
     bool renames;
     struct renaming renaming;
     struct bytes facts, encoded;
 };
 
-/* Takes over the reading's sink. With `renames`, the names that the chunks hold are sought again.
- */
-void naming_begin(struct naming *naming, struct reading *reading, bool renames);
+/* Takes over the reading's sink, and gives the names to `names_out`. With `renames`, those that the
+ * chunks hold are sought again. */
+void naming_begin(struct naming *naming, struct reading *reading, struct chunk_sink names_out,
+                  bool renames);
 /* After the reader has ended: delivers the rest as they come, until all have or it is cancelled. */
 void naming_finish(struct naming *naming);

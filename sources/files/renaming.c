@@ -29,6 +29,7 @@ static void read_symbol(struct renaming *renaming, const struct event *fact, con
     uint32_t pid = fact->symbol.pid;
     uint64_t address = fact->symbol.address;
     names_read_frame(fact, text, &name);
+    renaming->newest_ns = MAX(renaming->newest_ns, fact->time_ns);
     if ((name.line > 0 && name.function[0]) ||
         !id_map_get(&renaming->modules, key_of(pid, address - fact->symbol.offset)))
         return;
@@ -67,7 +68,7 @@ void renaming_filter(struct renaming *renaming, struct bytes *facts)
     char text[TEXT_LIMIT_BYTES];
     for (struct reader answers = bytes_reader(facts); fact_next(&answers, &fact, text);) {
         /* Of two facts the later holds, and each checkpoint repeats the stored one. */
-        fact.time_ns = 1;
+        fact.time_ns = fact.kind == FACT_NOTE ? 0 : renaming->newest_ns + 1;
         if (fact.kind != FACT_MODULE &&
             (fact.kind != FACT_SYMBOL || says_more(renaming, &fact, text)))
             fact_put(&kept, &fact, text);

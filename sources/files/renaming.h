@@ -8,6 +8,7 @@
 struct renaming {
     struct id_map modules; /* by base: a hash of the fact, so that a repeat is known */
     struct id_map asked;   /* what was stored for each: an enum stored_name */
+    int64_t newest_ns;     /* of the stored names */
     struct bytes scratch;
 };
 

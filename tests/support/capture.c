@@ -44,7 +44,7 @@ struct reading read_capture(const struct bytes *file, struct chunk_sink sink)
     enum file_kind kind =
         file_kind_identify(file->items, MIN(file->count, IDENTIFY_BYTES), &reading.fault);
     struct naming naming;
-    naming_begin(&naming, &reading, false);
+    naming_begin(&naming, &reading, reading.sink, false);
     if (kind == FILE_KIND_ETL)
         file_read_etl(&reading);
     else if (kind == FILE_KIND_DUMP)
