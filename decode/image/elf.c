@@ -6,6 +6,7 @@
 enum { MACHINE_386 = 3, MACHINE_X64 = 62, TYPE_SHARED = 3 };
 enum { SEGMENT_LOAD = 1, SEGMENT_NOTE = 4, SEGMENT_UNWINDING = 0x6474e550 };
 enum { SECTION_SYMBOLS = 2, SECTION_RELOCATIONS = 4, SECTION_DYNAMIC_SYMBOLS = 11 };
+enum { SECTION_NOTES = 7, SECTION_WITHOUT_CONTENTS = 8 };
 enum { SYMBOL_FUNCTION = 2, SYMBOL_INDIRECT_FUNCTION = 10, NOTES_LIMIT_BYTES = 4096 };
 
 struct elf_section {
@@ -27,65 +28,6 @@ struct symbol_table {
 static unsigned word_bytes(const struct image *image)
 {
     return image->is_64_bit ? 8 : 4;
-}
-
-static void read_notes(struct image *image, struct image_table part)
-{
-    struct bytes loaded = {0};
-    part.size = MIN(part.size, NOTES_LIMIT_BYTES);
-    identity_read_elf_notes(&image->identity, image_load_file(image, part, &loaded));
-    ARRAY_FREE(&loaded);
-}
-
-static void read_segment(struct image *image, struct reader entry)
-{
-    unsigned word = word_bytes(image);
-    uint32_t type = read_u32(&entry), flags = image->is_64_bit ? read_u32(&entry) : 0;
-    uint64_t file_offset = read_pointer(&entry, word), address = read_pointer(&entry, word);
-    read_skip(&entry, word);
-    uint64_t size = read_pointer(&entry, word);
-    read_skip(&entry, word);
-    flags = image->is_64_bit ? flags : read_u32(&entry);
-    if (entry.overrun)
-        return;
-    if (type == SEGMENT_LOAD && image->segments.count == 0)
-        image->preferred_base = address - file_offset;
-    uint64_t offset = address - image->preferred_base;
-    if (type == SEGMENT_LOAD) {
-        *ARRAY_PUSH(&image->segments) =
-            (struct image_segment){offset, size, file_offset, flags & 1};
-        image->size = MAX(image->size, offset + size);
-    } else if (type == SEGMENT_UNWINDING) {
-        image->unwinding = (struct image_table){offset, size};
-    } else if (type == SEGMENT_NOTE) {
-        read_notes(image, (struct image_table){file_offset, size});
-    }
-}
-
-bool elf_open(struct image *image, struct fault *fault)
-{
-    struct bytes loaded = {0};
-    struct reader header = image_load_file(image, (struct image_table){0, 64}, &loaded);
-    image->kind = IMAGE_ELF;
-    image->is_64_bit = read_u64(&header) >> 32 & 2;
-    read_skip(&header, 8);
-    unsigned word = word_bytes(image), type = read_u16(&header), machine = read_u16(&header);
-    read_skip(&header, 4 + word);
-    struct image_table segments = {read_pointer(&header, word), 0};
-    image->sections.offset = read_pointer(&header, word);
-    read_skip(&header, 6);
-    unsigned entry_bytes = read_u16(&header);
-    segments.size = (uint64_t)entry_bytes * read_u16(&header);
-    image->sections.size = read_u32(&header) >> 16;
-    image->section_names = read_u16(&header);
-    image->needs_base = type == TYPE_SHARED;
-    for (struct reader table = image_load_file(image, segments, &loaded); table.left > 0;)
-        read_segment(image, read_part(&table, entry_bytes));
-    ARRAY_FREE(&loaded);
-    if (!header.overrun && machine != MACHINE_386 && machine != MACHINE_X64)
-        return fault_set(fault, "it is an ELF file for another kind of processor than x86");
-    return image->segments.count > 0 ||
-           fault_set(fault, "it is an ELF file with nothing to load: an object file, or damaged");
 }
 
 /* One that does not exist is empty. */
@@ -111,9 +53,112 @@ static struct elf_section section_at(const struct image *image, uint64_t index)
     return section;
 }
 
+static void read_notes(struct image *image, struct image_table part)
+{
+    struct bytes loaded = {0};
+    part.size = MIN(part.size, NOTES_LIMIT_BYTES);
+    identity_read_elf_notes(&image->identity, image_load_file(image, part, &loaded));
+    ARRAY_FREE(&loaded);
+}
+
+static void read_segment(struct image *image, struct reader entry)
+{
+    unsigned word = word_bytes(image);
+    uint32_t type = read_u32(&entry), flags = image->is_64_bit ? read_u32(&entry) : 0;
+    uint64_t file_offset = read_pointer(&entry, word), address = read_pointer(&entry, word);
+    read_skip(&entry, word);
+    uint64_t size = read_pointer(&entry, word), loaded_size = read_pointer(&entry, word);
+    flags = image->is_64_bit ? flags : read_u32(&entry);
+    if (entry.overrun)
+        return;
+    if (type == SEGMENT_LOAD && image->segments.count == 0)
+        image->preferred_base = address - file_offset;
+    uint64_t offset = address - image->preferred_base;
+    if (type == SEGMENT_LOAD) {
+        *ARRAY_PUSH(&image->segments) =
+            (struct image_segment){offset, size, file_offset, flags & 1};
+        image->size = MAX(image->size, offset + (flags & 1 ? loaded_size : size));
+    } else if (type == SEGMENT_UNWINDING) {
+        image->unwinding = (struct image_table){offset, size};
+    } else if (type == SEGMENT_NOTE) {
+        read_notes(image, (struct image_table){file_offset, size});
+    }
+}
+
+/* In a separate debug file, the segments may still tell where the notes lay in the program. */
+static void read_section_notes(struct image *image)
+{
+    for (uint64_t i = 0; i < image->sections.size && !image->identity.build_id_bytes; i++) {
+        struct elf_section section = section_at(image, i);
+        if (section.type == SECTION_NOTES)
+            read_notes(image, section.stored);
+    }
+}
+
+bool elf_open(struct image *image, struct fault *fault)
+{
+    struct bytes loaded = {0};
+    struct reader header = image_load_file(image, (struct image_table){0, 64}, &loaded);
+    image->kind = IMAGE_ELF;
+    image->is_64_bit = read_u64(&header) >> 32 & 2;
+    read_skip(&header, 8);
+    unsigned word = word_bytes(image), type = read_u16(&header), machine = read_u16(&header);
+    read_skip(&header, 4 + word);
+    struct image_table segments = {read_pointer(&header, word), 0};
+    image->sections.offset = read_pointer(&header, word);
+    read_skip(&header, 6);
+    unsigned entry_bytes = read_u16(&header);
+    segments.size = (uint64_t)entry_bytes * read_u16(&header);
+    image->sections.size = read_u32(&header) >> 16;
+    image->section_names = read_u16(&header);
+    image->needs_base = type == TYPE_SHARED;
+    for (struct reader table = image_load_file(image, segments, &loaded); table.left > 0;)
+        read_segment(image, read_part(&table, entry_bytes));
+    ARRAY_FREE(&loaded);
+    read_section_notes(image);
+    if (!header.overrun && machine != MACHINE_386 && machine != MACHINE_X64)
+        return fault_set(fault, "it is an ELF file for another kind of processor than x86");
+    return image->segments.count > 0 ||
+           fault_set(fault, "it is an ELF file with nothing to load: an object file, or damaged");
+}
+
 static const char *string_at(const struct bytes *strings, uint64_t offset)
 {
     return (const char *)strings->items + MIN(offset, strings->count);
+}
+
+static void read_debug_link(const struct image *image, struct image_table part,
+                            struct elf_debugging *debugging)
+{
+    struct bytes loaded = {0};
+    part.size = MIN(part.size, sizeof debugging->link_name + 4);
+    struct reader link = image_load_file(image, part, &loaded);
+    const char *name = string_at(&loaded, 0);
+    read_skip(&link, (uint64_t)round_up((int64_t)strlen(name) + 1, 4));
+    debugging->link_crc = read_u32(&link);
+    text_copy(debugging->link_name, sizeof debugging->link_name, link.overrun ? "" : name);
+    ARRAY_FREE(&loaded);
+}
+
+struct elf_debugging elf_read_debugging(const struct image *image)
+{
+    struct elf_debugging debugging = {0};
+    struct bytes names = {0};
+    image_load_file(image, section_at(image, image->section_names).stored, &names);
+    for (uint64_t i = 0; i < image->sections.size; i++) {
+        struct elf_section section = section_at(image, i);
+        const char *name = string_at(&names, section.name);
+        if (section.type == SECTION_WITHOUT_CONTENTS || section.stored.size == 0)
+            continue;
+        if (section.type == SECTION_SYMBOLS)
+            debugging.has_symbol_table = true;
+        else if (strcmp(name, ".debug_info") == 0 || strcmp(name, ".zdebug_info") == 0)
+            debugging.has_dwarf = true;
+        else if (strcmp(name, ".gnu_debuglink") == 0)
+            read_debug_link(image, section.stored, &debugging);
+    }
+    ARRAY_FREE(&names);
+    return debugging;
 }
 
 static void load_symbols(const struct image *image, struct elf_section section,

@@ -6,5 +6,14 @@
 #include "decode/image/layout.h"
 #include "decode/support/fault.h"
 
+/* What a file holds for a debugger, and where it says that the rest is. */
+struct elf_debugging {
+    bool has_dwarf, has_symbol_table;
+    char link_name[256]; /* from .gnu_debuglink, so not to be trusted; or empty */
+    uint32_t link_crc;   /* zlib's CRC-32 of the whole of that file */
+};
+
+/* It also opens a separate debug file, whose segments have addresses but no contents. */
 bool elf_open(struct image *image, struct fault *fault);
+struct elf_debugging elf_read_debugging(const struct image *image);
 void elf_list_functions(const struct image *image, uint64_t base, struct function_table *table);

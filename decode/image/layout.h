@@ -23,6 +23,7 @@ struct image {
     uint64_t preferred_base, size;
     bool needs_base; /* it has no address of its own */
     struct build_identity identity;
+    char pdb_path[CODEVIEW_BYTES]; /* as the linker wrote it, so not to be trusted; or empty */
     ARRAY(struct image_segment) segments;
 
     /* The rest is for the readers of each kind. */

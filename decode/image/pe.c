@@ -34,6 +34,14 @@ static void read_relocations(struct image *image, struct image_table directory)
     ARRAY_FREE(&loaded);
 }
 
+static void read_codeview(struct image *image, struct reader record)
+{
+    identity_read_codeview(&image->identity, record);
+    const uint8_t *start = read_bytes(&record, 4 + PDB_GUID_BYTES + 4);
+    if (start && memcmp(start, "RSDS", 4) == 0)
+        text_read_string(&record, image->pdb_path, sizeof image->pdb_path);
+}
+
 static void read_debug_directory(struct image *image, struct image_table directory)
 {
     struct bytes loaded = {0}, record = {0};
@@ -43,7 +51,7 @@ static void read_debug_directory(struct image *image, struct image_table directo
         struct image_table place = {load_u32(entry + 20),
                                     MIN(load_u32(entry + 16), CODEVIEW_BYTES)};
         if (load_u32(entry + 12) == DEBUG_CODEVIEW)
-            identity_read_codeview(&image->identity, image_load(image, place, &record));
+            read_codeview(image, image_load(image, place, &record));
     }
     ARRAY_FREE(&loaded);
     ARRAY_FREE(&record);
