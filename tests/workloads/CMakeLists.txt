@@ -73,3 +73,19 @@ foreach(name IN ITEMS innocent culpable allocating)
   target_compile_definitions(${name} PRIVATE KEEPER=keep_${name})
 endforeach()
 target_compile_definitions(allocating PRIVATE OWN_MALLOC)
+
+# The tests of names need these built as their first lines say.
+set_source_files_properties(clang_lines.c plugin_address_reuse.c unpacked_library.c
+  PROPERTIES COMPILE_OPTIONS "${plain_calls}")
+add_executable(inlined_templates inlined_templates.cpp)
+target_link_libraries(inlined_templates PRIVATE Threads::Threads)
+set_source_files_properties(inlined_leak.c inlined_templates.cpp
+  PROPERTIES COMPILE_OPTIONS "-O2;-g")
+foreach(name IN ITEMS tidy sloppy)
+  string(TOUPPER ${name} definition)
+  add_library(${name} MODULE plugin_address_reuse.c)
+  target_compile_definitions(${name} PRIVATE ${definition})
+endforeach()
+add_library(codec MODULE unpacked_library.c)
+target_compile_definitions(codec PRIVATE LIBRARY)
+set_target_properties(tidy sloppy codec PROPERTIES PREFIX "")
