@@ -1,7 +1,36 @@
-/* Where the user says that symbols are. It holds for the whole program. */
+/* Where the user says that symbols are: with --symbols, and then in _NT_SYMBOL_PATH and its
+ * alternates. It holds for the whole program. */
 #pragma once
 
-#include "decode/support/basics.h"
+#include "decode/support/array.h"
+#include "decode/support/fault.h"
+#include "sources/symbols/stores/url.h"
 
+enum place_kind {
+    PLACE_FILE,
+    PLACE_TREE,  /* a folder, which may be a store, and all below it */
+    PLACE_STORE, /* a folder in which files are sought only where stores and debuggers keep them */
+    PLACE_SERVER,
+};
+
+struct symbol_place {
+    enum place_kind kind;
+    char *path; /* of all but a server */
+    struct url *url;
+    /* A server's: where its files go, best first. Each is also among the places. */
+    ARRAY(const char *) caches;
+    bool is_for_windows; /* only PE files and PDBs are asked of it */
+};
+
+struct symbol_places {
+    struct symbol_place *items;
+    size_t count, capacity;
+};
+
+/* Takes a value of --symbols, and checks that what it names is there. Call it before the others. */
+bool places_add(const char *value, struct fault *fault);
+
+/* Any thread may call these. The list never changes. */
+const struct symbol_places *places_all(void);
 /* Whether there is any. */
 bool places_are_named(void);

@@ -7,6 +7,7 @@
 #include "decode/fact.h"
 #include "decode/image/image.h"
 #include "sources/files/io.h"
+#include "sources/symbols/places.h"
 #include "sources/symbols/symbols.h"
 
 #include <inttypes.h>
@@ -58,6 +59,13 @@ int main(int count, char **arguments)
         !read_module(real.ptr, &module, &fault)) {
         fprintf(stderr, "symbolize: %s\n", fault.text);
         return 2;
+    }
+    for (int i = 2; i < count; i++) {
+        if (!places_add(arguments[i], &fault)) {
+            fprintf(stderr, "symbolize: %s\n", fault.text);
+            uv_fs_req_cleanup(&real);
+            return 2;
+        }
     }
     struct symbols *symbols = symbols_open();
     if (symbols_download(symbols, &module))

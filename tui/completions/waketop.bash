@@ -32,7 +32,7 @@ _waketop() {
             compopt -o filenames
             mapfile -t COMPREPLY < <(compgen -f -- "$word")
         fi
-    elif [[ $value == FILE ]]; then
+    elif [[ $value == FILE || $value == PLACE ]]; then
         compopt -o default
     elif [[ $value == PID ]]; then
         words=$(cd /proc && echo [0-9]*)

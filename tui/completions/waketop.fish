@@ -31,7 +31,7 @@ for line in (waketop --help)
     switch "$value"
         case ''
             $option
-        case 'FILE*'
+        case 'FILE*' PLACE
             $option -rF
         case PID
             $option -xa '(__fish_complete_pids)'

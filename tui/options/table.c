@@ -1,6 +1,7 @@
 #include "tui/options/table.h"
 
 #include "decode/support/text.h"
+#include "sources/symbols/places.h"
 #include "tui/options/quantity.h"
 
 #define SHORTEST_INTERVAL_NS (100 * NS_PER_MS)
@@ -101,6 +102,11 @@ static bool set_snapshot(struct setting setting)
     return set_id(setting, &setting.options->snapshot) ||
            fault_set(setting.fault, "'%s' is not a snapshot's number; the first is 1",
                      setting.value);
+}
+
+static bool set_symbols(struct setting setting)
+{
+    return places_add(setting.value, setting.fault);
 }
 
 static bool set_interval(struct setting setting)
@@ -210,6 +216,9 @@ const struct option option_table[] = {
      true, options_parse_pt_triggers},
     {"step", "N", "Linux: single-step N instructions, without Intel PT.", NULL, 0, TRACING, 0, true,
      options_parse_step_count},
+    {"symbols", "PLACE",
+     "A program, debug file or PDB; a folder or symbol\nstore; or a server's URL. Repeatable.",
+     set_symbols, 0, TRACING | EXPORT | DIFF, 0, false, NULL},
     {"image", "FILE[@ADDRESS]", "Code for a trace: ELF, PE, a dump or raw. Repeatable.", NULL, 0,
      TRACING | EXPORT | DIFF, 0, false, options_parse_image},
     {"cpu-model", "F/M/S", "The CPU that wrote a raw trace, such as 6/94/3.", NULL, 0,

@@ -1,0 +1,56 @@
+#include "sources/symbols/stores/system.h"
+
+#include "decode/support/text.h"
+#include "sources/linux/invoker.h"
+
+#include <pwd.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+enum { ACCOUNT_BYTES = 16 * 1024 };
+
+static bool copy_absolute(const char *path, const char *ending, char out[PATH_LIMIT_BYTES])
+{
+    return path && path[0] == '/' &&
+           snprintf(out, PATH_LIMIT_BYTES, "%s%s", path, ending) < PATH_LIMIT_BYTES;
+}
+
+bool os_find_local_path(const char *path, bool allows_mapped_drive, char out[PATH_LIMIT_BYTES])
+{
+    (void)allows_mapped_drive;
+    return copy_absolute(path, "", out);
+}
+
+bool os_is_system_path(const char *path)
+{
+    static const char *const folders[] = {"/usr/",   "/lib/", "/lib32/",
+                                          "/lib64/", "/bin/", "/sbin/"};
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        if (text_starts_with(path, folders[i]))
+            return true;
+    return false;
+}
+
+/* sudo may leave either user's HOME. */
+bool os_find_home(char out[PATH_LIMIT_BYTES])
+{
+    uid_t user;
+    gid_t group;
+    struct stat status;
+    struct passwd account, *found = NULL;
+    char room[ACCOUNT_BYTES];
+    if (!invoker_find(&user, &group))
+        return uv_os_homedir(room, &(size_t){sizeof room}) == 0 && copy_absolute(room, "", out);
+    if (copy_absolute(getenv("HOME"), "", out) && stat(out, &status) == 0 && status.st_uid == user)
+        return true;
+    getpwuid_r(user, &account, room, sizeof room, &found);
+    return found && copy_absolute(found->pw_dir, "", out);
+}
+
+bool os_find_caches(char out[PATH_LIMIT_BYTES])
+{
+    char home[PATH_LIMIT_BYTES];
+    return copy_absolute(getenv("XDG_CACHE_HOME"), "", out) ||
+           (os_find_home(home) && copy_absolute(home, "/.cache", out));
+}

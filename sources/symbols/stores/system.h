@@ -1,0 +1,20 @@
+/* What each system supplies for finding and keeping symbol files. Everything here may block. */
+#pragma once
+
+#include "decode/support/fault.h"
+
+#include <uv.h>
+
+enum { PATH_LIMIT_BYTES = 4096 };
+
+/* Where a path from a capture or an image lies on this machine. False for one of another system,
+ * and for any that leads to a device or names another host, which would be sent the user's
+ * credentials. With `allows_mapped_drive` it may lie on a share that the user has mapped. */
+bool os_find_local_path(const char *path, bool allows_mapped_drive, char out[PATH_LIMIT_BYTES]);
+/* Whether a local path lies among the system's own programs and libraries. */
+bool os_is_system_path(const char *path);
+
+/* These are of the user who ran waketop, also under sudo. */
+bool os_find_home(char out[PATH_LIMIT_BYTES]);
+/* The folder in which programs keep their caches. It need not exist. */
+bool os_find_caches(char out[PATH_LIMIT_BYTES]);
