@@ -1,145 +1,152 @@
-/* Names from ELF files and their DWARF, through libdw. */
+/* Names from a build's ELF files: from their DWARF, and from their symbol tables. */
 #include "decode/support/text.h"
-#include "sources/linux/symbols/function_index.h"
+#include "sources/linux/symbols/debug_info.h"
+#include "sources/linux/symbols/elf_object.h"
+#include "sources/linux/symbols/elf_symbols.h"
 #include "sources/symbols/provider.h"
 
-#include <dwarf.h>
-#include <elfutils/libdwfl.h>
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-struct elf_symbols {
-    struct function_index index; /* libdw itself would scan all functions each time */
-    Dwfl *session;
-    Dwfl_Module *module;
-    Dwarf_Addr start;
+struct elf_build {
+    struct elf_file image, debug, embedded; /* any may be closed */
+    struct elf_symbols symbols;
+    struct debug_info *info; /* or NULL */
+    struct fault damage;
 };
 
-static void read_elf(struct elf_symbols *file, const char *path)
+static bool is_mangled(const char *name)
 {
-    static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
-                                             .find_debuginfo = dwfl_standard_find_debuginfo};
-    struct stat status;
-    int descriptor = path[0] == '/' && stat(path, &status) == 0 && S_ISREG(status.st_mode)
-                         ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
-                         : -1;
-    if (descriptor < 0)
-        return;
-    file->session = dwfl_begin(&callbacks);
-    if (file->session)
-        file->module = dwfl_report_elf(file->session, path, path, descriptor, 0, true);
-    if (!file->module) {
-        close(descriptor);
-        return;
-    }
-    dwfl_report_end(file->session, NULL, NULL);
-    dwfl_module_info(file->module, NULL, &file->start, NULL, NULL, NULL, NULL, NULL);
-    for (int i = 1, count = dwfl_module_getsymtab(file->module); i < count; i++) {
-        GElf_Sym symbol;
-        GElf_Addr address;
-        GElf_Word section;
-        const char *name =
-            dwfl_module_getsym_info(file->module, i, &symbol, &address, &section, NULL, NULL);
-        if (!name || !name[0] || name[0] == '$' || section == SHN_UNDEF || address < file->start)
-            continue;
-        int type = GELF_ST_TYPE(symbol.st_info);
-        if (type == STT_FUNC || type == STT_GNU_IFUNC)
-            function_index_add(&file->index, address - file->start, symbol.st_size, name,
-                               GELF_ST_BIND(symbol.st_info) == STB_LOCAL);
-    }
+    return text_starts_with(name, "_Z") || text_starts_with(name, "_R");
 }
 
-/* The inlined call, directly in a function, that the address belongs to. */
-static bool find_inlined_call(Dwarf_Die *scope, Dwarf_Addr address, Dwarf_Die *call, unsigned depth)
+/* DWARF has the name in the source, which may be a library's inner one, as __libc_malloc is. And
+ * for a C++ function that only its own file can call, it may lack the linkage name. */
+static bool symbol_is_better(const char *in_dwarf, const char *symbol)
 {
-    Dwarf_Die child;
-    for (int end = dwarf_child(scope, &child); !end && depth < 32;
-         end = dwarf_siblingof(&child, &child)) {
-        int tag = dwarf_tag(&child);
-        if (tag != DW_TAG_namespace && dwarf_haspc(&child, address) != 1)
-            continue;
-        *call = child;
-        if (tag == DW_TAG_inlined_subroutine || find_inlined_call(&child, address, call, depth + 1))
-            return true;
-    }
-    return false;
+    return !is_mangled(in_dwarf) && (!in_dwarf[0] || in_dwarf[0] == '_' || is_mangled(symbol));
 }
 
-static Dwarf_Word number_of(Dwarf_Die *entry, unsigned name)
+static void rename_outermost(struct source_frames *frames, const char *symbol, size_t length)
 {
-    Dwarf_Attribute attribute;
-    Dwarf_Word value;
-    return dwarf_formudata(dwarf_attr(entry, name, &attribute), &value) == 0 ? value : 0;
-}
-
-/* Inlined code gets the line of its call, so that the line lies in the function that is named. */
-static void find_line(struct elf_symbols *file, Dwarf_Addr address, struct source_frame *frame)
-{
-    Dwarf_Addr bias;
-    Dwarf_Die call, *unit = dwfl_module_addrdie(file->module, address, &bias);
-    Dwarf_Files *files;
-    Dwarf_Line *row = unit ? dwarf_getsrc_die(unit, address - bias) : NULL;
-    int line;
-    if (!row || dwarf_lineno(row, &line) != 0)
-        return;
-    const char *path = dwarf_linesrc(row, NULL, NULL);
-    if (find_inlined_call(unit, address - bias, &call, 0) &&
-        dwarf_getsrcfiles(unit, &files, NULL) == 0) {
-        path = dwarf_filesrc(files, number_of(&call, DW_AT_call_file), NULL, NULL);
-        line = (int)number_of(&call, DW_AT_call_line);
-    }
-    if (path && line > 0) {
-        frame->path = (char *)path;
-        frame->line = (uint32_t)line;
-    }
+    struct source_frame *frame = &frames->items[frames->count - 1];
+    free(frame->function);
+    frame->function = text_duplicate(symbol);
+    frame->function[length] = '\0';
 }
 
 static void look_up(void *state, uint64_t offset, struct symbol_name *name)
 {
-    struct elf_symbols *file = state;
-    const struct indexed_function *function = function_index_at(&file->index, offset);
-    struct source_frame frame = {0};
-    /* In a stripped file, what follows a function without a size is anyone's guess. */
-    if (function && offset - (uint64_t)function->offset < (function->size ? function->size : 64))
-        frame.function = (char *)function_index_name(&file->index, function);
-    find_line(file, file->start + offset, &frame);
-    frames_add(&name->frames, frame.function, frame.path, frame.line);
-}
-
-static void close_file(void *state)
-{
-    struct elf_symbols *file = state;
-    dwfl_end(file->session);
-    function_index_free(&file->index);
-    free(file);
-}
-
-static bool is_build_of(const struct elf_symbols *file, const struct module *module)
-{
-    struct build_identity found = {0};
-    const unsigned char *id;
-    int length = dwfl_module_build_id(file->module, &id, &(GElf_Addr){0});
-    if (length > 0)
-        identity_set_build_id(&found, id, (size_t)length);
-    return !module_has_build_id(module) || module_build_id_is(module, &found);
-}
-
-static void *open_file(const struct module *module, const struct symbol_files *files,
-                       struct fault *problem)
-{
-    (void)problem;
-    if (!files->image)
-        return NULL;
-    struct elf_symbols *file = array_allocate(1, sizeof *file);
-    read_elf(file, files->image);
-    if (!file->module || !is_build_of(file, module)) {
-        close_file(file);
-        return NULL;
+    struct elf_build *build = state;
+    struct source_frames *frames = &name->frames;
+    struct address_range extent;
+    uint64_t start = offset;
+    if (build->info)
+        debug_info_look_up(build->info, offset, frames, &start);
+    if (fault_is_set(&build->damage))
+        name->damage = build->damage.text;
+    const char *symbol = elf_symbols_at(&build->symbols, start, &extent);
+    if (!symbol)
+        return;
+    if (frames->extent.to == 0) {
+        frames->extent = extent;
+        if (frames->count == 0)
+            frames_add(frames, NULL, NULL, 0);
+        rename_outermost(frames, symbol, strlen(symbol));
+    } else if (extent.from == start && symbol_is_better(frames_function(frames), symbol)) {
+        /* After a dot comes what the compiler made of it, such as .part.0 or .constprop.0. */
+        rename_outermost(frames, symbol, strcspn(symbol, frames_function(frames)[0] ? "." : ""));
     }
-    function_index_sort(&file->index);
-    return file;
+}
+
+static bool find_symbol(void *state, const char *name, uint64_t *offset)
+{
+    const struct elf_build *build = state;
+    return elf_symbols_find(&build->symbols, name, offset);
+}
+
+static void close_build(void *state)
+{
+    struct elf_build *build = state;
+    debug_info_close(build->info);
+    elf_symbols_free(&build->symbols);
+    elf_file_close(&build->embedded);
+    elf_file_close(&build->debug);
+    elf_file_close(&build->image);
+    free(build);
+}
+
+/* It may have been replaced since the search. */
+static void open_part(struct elf_build *build, struct elf_file *file, const char *path,
+                      const struct build_identity *identity)
+{
+    const struct module wanted = {.identity = *identity};
+    if (!path || !elf_file_open(file, path, &build->damage))
+        return;
+    if (file->is_cut)
+        fault_set(&build->damage, "%s is cut short", elf_file_name(file));
+    if (module_has_build_id(&wanted) && file->identity.build_id_bytes > 0 &&
+        !module_build_id_is(&wanted, &file->identity)) {
+        fault_set(&build->damage, "%s is of another build", elf_file_name(file));
+        elf_file_close(file);
+    }
+}
+
+/* An image that was prelinked has moved since its debug file was made. */
+static void align_with_image(struct elf_file *file, const struct elf_file *image)
+{
+    GElf_Shdr own, images;
+    if (elf_file_find_section(file, ".text", &own) &&
+        elf_file_find_section(image, ".text", &images))
+        file->base = image->base + own.sh_addr - images.sh_addr;
+}
+
+static void add_symbols(struct elf_build *build, struct elf_file *file, const struct module *module)
+{
+    if (!file->elf)
+        return;
+    elf_object_lay_out(file);
+    align_with_image(file, &build->image);
+    if (!elf_symbols_add(&build->symbols, file, module->base))
+        fault_set(&build->damage, "the symbol table of %s is damaged", elf_file_name(file));
+}
+
+static void read_build(struct elf_build *build, const struct module *module)
+{
+    GElf_Shdr header;
+    if (build->image.elf)
+        elf_symbols_add_image(&build->symbols, &build->image);
+    if (!build->debug.elf && elf_file_find_section(&build->image, ".gnu_debugdata", &header) &&
+        !elf_file_open_embedded(&build->embedded, &build->image))
+        fault_set(&build->damage, "the section .gnu_debugdata of %s is damaged",
+                  elf_file_name(&build->image));
+    add_symbols(build, &build->image, module);
+    add_symbols(build, &build->debug, module);
+    add_symbols(build, &build->embedded, module);
+    elf_symbols_settle(&build->symbols);
+    build->info = debug_info_open(&build->debug, module, &build->damage);
+    if (!build->info)
+        build->info = debug_info_open(&build->image, module, &build->damage);
+}
+
+static bool detach(struct elf_build *build, struct elf_file *file)
+{
+    return elf_file_detach(file) ||
+           fault_set(&build->damage, "%s changed while it was read", elf_file_name(file));
+}
+
+static void *open_build(const struct module *module, const struct symbol_files *files,
+                        struct fault *problem)
+{
+    struct elf_build *build = array_allocate(1, sizeof *build);
+    open_part(build, &build->image, files->image, &files->identity);
+    open_part(build, &build->debug, files->debug, &files->identity);
+    if (build->image.elf || build->debug.elf) {
+        read_build(build, module);
+        if (detach(build, &build->image) && detach(build, &build->debug))
+            return build;
+    }
+    *problem = build->damage;
+    close_build(build);
+    return NULL;
 }
 
 const struct symbol_provider elf_provider = {
-    .open = open_file, .look_up = look_up, .close = close_file};
+    .open = open_build, .look_up = look_up, .find_symbol = find_symbol, .close = close_build};
