@@ -12,13 +12,16 @@ void dump_put_item(struct bytes *facts, enum dump_item item, unsigned cpu, size_
     fact_put(facts, &fact, text);
 }
 
-void dump_put_ip(struct bytes *facts, const struct dump *dump, enum dump_item item, unsigned cpu,
+void dump_put_ip(struct bytes *facts, struct dump *dump, enum dump_item item, unsigned cpu,
                  size_t index, uint64_t ip)
 {
-    const struct module *module = dump_module_at(dump, ip);
+    uint64_t code = ip - item_is_return_address(item);
+    const struct module *module = dump_module_at(dump, code);
     char text[160] = "";
-    if (module && module_name(module)[0])
+    if (module && module_name(module)[0]) {
         address_format(text, sizeof text, module_name(module), ip - module->base);
+        *ARRAY_PUSH(&dump->unnamed) = code;
+    }
     dump_put_item(facts, item, cpu, index, ip, text);
 }
 
@@ -33,14 +36,14 @@ static void put_unless_zero(struct bytes *facts, enum dump_item item, uint64_t v
         put(facts, item, value);
 }
 
-static void describe_process(const struct dump *dump, struct bytes *facts)
+static void describe_process(struct dump *dump, struct bytes *facts)
 {
     const struct process_header *process = &dump->process;
     put_unless_zero(facts, ITEM_PID, process->pid);
     if (!process->has_exception)
         return;
     put(facts, ITEM_EXCEPTION_CODE, process->exception_code);
-    put(facts, ITEM_EXCEPTION_ADDRESS, process->exception_address);
+    dump_put_ip(facts, dump, ITEM_EXCEPTION_ADDRESS, 0, 0, process->exception_address);
     put(facts, ITEM_EXCEPTION_TID, process->faulting.tid);
     if (process->faulting.ip != 0)
         dump_put_ip(facts, dump, ITEM_EXCEPTION_IP, 0, 0, process->faulting.ip);
@@ -48,7 +51,7 @@ static void describe_process(const struct dump *dump, struct bytes *facts)
 
 void dump_describe_header(const struct kernel *kernel, struct bytes *facts)
 {
-    const struct dump *dump = kernel->dump;
+    struct dump *dump = kernel->dump;
     put(facts, ITEM_FORMAT, dump->format);
     put(facts, ITEM_MACHINE, dump->machine);
     put_unless_zero(facts, ITEM_BUILD, dump->build);
@@ -83,7 +86,7 @@ void dump_describe_module(const struct dump *dump, size_t index, struct bytes *f
     dump_put_item(facts, ITEM_MODULE_CHECKSUM, 0, index, module->identity.checksum, NULL);
 }
 
-void dump_describe_thread(const struct dump *dump, size_t index, struct bytes *facts)
+void dump_describe_thread(struct dump *dump, size_t index, struct bytes *facts)
 {
     const struct dump_thread *thread = &dump->process.threads.items[index];
     dump_put_item(facts, ITEM_THREAD_ID, 0, index, thread->tid, NULL);

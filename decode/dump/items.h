@@ -4,6 +4,8 @@
  * All of these are stored in recordings by number: add new ones, never renumber. */
 #pragma once
 
+#include "decode/support/basics.h"
+
 enum { BUGCHECK_PARAMETER_COUNT = 4, CPUS_PER_MASK = 64 };
 
 enum dump_format {
@@ -83,4 +85,13 @@ enum dump_item {
     /* Rows by index, the likeliest culprit first. */
     ITEM_SAMPLES_WITH_MODULE = 81, /* text: its name */
     ITEM_SAMPLES_INNERMOST = 82,
+    /* Of the samples in which that culprit is innermost, the stack that came most often. */
+    ITEM_COMMONEST_SAMPLES = 83,
+    ITEM_COMMONEST_FRAME = 84, /* by index, from the innermost */
 };
+
+/* Such an address is named after the call before it. */
+static inline bool item_is_return_address(enum dump_item item)
+{
+    return item == ITEM_COMMONEST_FRAME;
+}

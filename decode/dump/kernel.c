@@ -145,11 +145,10 @@ static void choose_layout(struct kernel *kernel, const uint8_t *kdbg, struct ker
     bool is_listed = is_x64 && layout_of_build(dump->build, &layout);
     if (is_listed && adopt(kernel, &layout, OFFSETS_TABLE))
         return;
-    if (is_x64 && types.offset_of) {
-        layout = layout_of_types(types);
-        if (layout.of[PRCB_BYTES] != NO_OFFSET && adopt(kernel, &layout, OFFSETS_SYMBOLS))
-            return;
-    }
+    layout = is_x64 && types.offset_of ? layout_of_types(types) : layout_unknown();
+    bool has_types = layout.of[PRCB_BYTES] != NO_OFFSET;
+    if (has_types && adopt(kernel, &layout, OFFSETS_SYMBOLS))
+        return;
     char *text = dump->limitation;
     text_append(text, sizeof dump->limitation,
                 "Next threads, deep idle, parking and IPIs are not available: ");
@@ -157,9 +156,11 @@ static void choose_layout(struct kernel *kernel, const uint8_t *kdbg, struct ker
         text_append(text, sizeof dump->limitation, "waketop knows their places on x64 only.");
     else
         text_append(text, sizeof dump->limitation,
-                    "build %" PRIu32 " %s waketop's table of offsets. Open the dump on Windows, "
-                    "with _NT_SYMBOL_PATH set to a symbol server.",
-                    dump->build, is_listed ? "here differs from" : "is not in");
+                    "build %" PRIu32 " %s waketop's table of offsets%s", dump->build,
+                    is_listed ? "here differs from" : "is not in",
+                    has_types ? ", and the types in its PDB contradict the dump."
+                              : ". The kernel's PDB has them: give it, or a symbol server, with "
+                                "--symbols.");
 }
 
 /* A block that is whole names its own processor. */

@@ -3,6 +3,7 @@
 #include "decode/dump/describe.h"
 #include "decode/dump/extent.h"
 #include "decode/dump/idle_tables.h"
+#include "decode/dump/module_headers.h"
 #include "decode/dump/processors.h"
 #include "decode/dump/sessions.h"
 #include "decode/dump/watchdog.h"
@@ -29,7 +30,38 @@ struct dump_reading {
     struct batch batch;
     struct bytes room;
     uint64_t last_ticks[CPU_LIMIT];
+    struct id_map offered; /* the indexes of the modules that the symbol service has heard of */
+    bool has_sought_types;
 };
+
+/* A dump comes from any machine, so a module is offered only with what tells it from a namesake on
+ * this one. Returns whether it is. */
+static bool offer_module(struct dump_reading *self, const struct module *module)
+{
+    size_t index = (size_t)(module - self->dump.modules.items);
+    if (!module->identity.timestamp && !identity_has_pdb(&module->identity))
+        return false;
+    if (!id_map_get(&self->offered, index)) {
+        id_map_put(&self->offered, index, true);
+        dump_identify_module(&self->dump, index);
+        symbols_add_module(self->reading->symbols, self->dump.process.pid, module);
+    }
+    return true;
+}
+
+static void request_name(struct dump_reading *self, uint64_t address)
+{
+    const struct module *module = dump_module_at(&self->dump, address);
+    if (module && offer_module(self, module))
+        symbols_request(self->reading->symbols, self->dump.process.pid, address);
+}
+
+static void request_described(struct dump_reading *self)
+{
+    ARRAY_EACH (address, &self->dump.unnamed)
+        request_name(self, *address);
+    self->dump.unnamed.count = 0;
+}
 
 static bool is_known(const struct etw_record *record)
 {
@@ -183,35 +215,30 @@ static const char *why_no_idle(const struct dump *dump, bool has_tables)
                  "read.";
 }
 
-struct type_search {
-    const struct module *kernel; /* NULL in a dump without modules */
-    struct symbols *symbols;
-};
-
-/* The time stamp is what tells this kernel from the running one, so without it nothing is read. */
+/* Most of what the dump shows depends on the answer, so even a screen waits for the download. */
 static uint32_t offset_of(void *context, const char *type, const char *member)
 {
-    const struct type_search *search = context;
+    struct dump_reading *self = context;
+    struct symbols *symbols = self->reading->symbols;
+    const struct module *kernel = self->dump.modules.items;
     uint32_t offset;
-    bool is_found = search->kernel && search->kernel->identity.timestamp &&
-                    symbols_find_member(search->symbols, search->kernel, type, member, &offset);
-    return is_found ? offset : NO_OFFSET;
-}
-
-static void open_kernel(struct dump_reading *self)
-{
-    struct type_search search = {self->dump.modules.items, self->reading->symbols};
-    kernel_open(&self->kernel, &self->dump, (struct kernel_types){offset_of, &search});
+    if (self->dump.modules.count == 0 || !offer_module(self, kernel))
+        return NO_OFFSET;
+    if (!self->has_sought_types && symbols_download(symbols, kernel))
+        reading_await_names(self->reading);
+    self->has_sought_types = true;
+    return symbols_find_member(symbols, kernel, type, member, &offset) ? offset : NO_OFFSET;
 }
 
 static void read_opened(struct dump_reading *self)
 {
     struct buffer_survey survey = {0};
-    open_kernel(self);
+    kernel_open(&self->kernel, &self->dump, (struct kernel_types){offset_of, self});
     sessions_find(&self->kernel, &self->sessions);
     struct dump_session *session = choose_session(self, &survey);
     describe_capture(self, session, &survey);
     bool has_tables = describe_processors(self);
+    request_described(self);
     int64_t end_ns = session ? decode_session(self, session, &survey) : 0;
     if (survey.basis == BASIS_NONE)
         fact_put_note(&self->batch.facts, NOTE_NO_IDLE, "%s", why_no_idle(&self->dump, has_tables));
@@ -235,6 +262,7 @@ void file_read_dump(struct reading *reading)
     dump_close(&self->dump);
     batch_free(&self->batch);
     pipeline_free(&self->pipeline);
+    id_map_free(&self->offered);
     ARRAY_FREE(&self->room);
     free(self);
 }

@@ -378,6 +378,8 @@ TEST(dump_values_keep_their_numbers)
         IS(ITEM_STACK_SAMPLES, 80);
         IS(ITEM_SAMPLES_WITH_MODULE, 81);
         IS(ITEM_SAMPLES_INNERMOST, 82);
+        IS(ITEM_COMMONEST_SAMPLES, 83);
+        IS(ITEM_COMMONEST_FRAME, 84);
     }
     assert_int_equal(CPUS_PER_MASK, 64);
 }

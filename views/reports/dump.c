@@ -1,7 +1,7 @@
 #include "views/reports/dump.h"
 
 #include "views/model/dump/bugchecks.h"
-#include "views/model/dump/dump.h"
+#include "views/model/dump/code.h"
 #include "views/model/idle/idle.h"
 #include "views/reports/dump_text.h"
 #include "views/reports/idle.h"
@@ -28,17 +28,49 @@ static void write_flag(struct writer *writer, const char *key, struct item item)
         writer_null(writer, key);
 }
 
-static void write_ip(struct writer *writer, struct item ip)
-{
-    write_address(writer, "ip", ip);
-    writer_text(writer, "where", ip.text);
-}
-
 /* Writes null instead, and returns false, when the list is not known. */
 static bool write_list_if(struct writer *writer, const char *key, bool known)
 {
     (known ? writer_list : writer_null)(writer, key);
     return known;
+}
+
+/* The members that say what lies at an address. */
+static void write_names(struct writer *writer, const struct model *model, struct item address)
+{
+    struct dump_code code = dump_code_at(model, address, 0);
+    writer_text(writer, "where", address.text);
+    writer_text(writer, "symbol", code.symbol);
+    writer_text(writer, "line", code.line);
+    if (!write_list_if(writer, "inlined", code.line[0]))
+        return;
+    for (unsigned depth = dump_inlined_count(model, address); depth > 0; depth--) {
+        code = dump_code_at(model, address, depth);
+        writer_object(writer, NULL);
+        writer_text(writer, "symbol", code.symbol);
+        writer_text(writer, "line", code.line);
+        writer_end(writer);
+    }
+    writer_end(writer);
+}
+
+static void write_ip(struct writer *writer, const struct model *model, struct item ip)
+{
+    write_address(writer, "ip", ip);
+    write_names(writer, model, ip);
+}
+
+/* Those members as an object of their own; null for an address in no module. */
+static void write_place(struct writer *writer, const char *key, const struct model *model,
+                        struct item address)
+{
+    if (!address.text[0]) {
+        writer_null(writer, key);
+        return;
+    }
+    writer_object(writer, key);
+    write_names(writer, model, address);
+    writer_end(writer);
 }
 
 static void write_cpus(struct writer *writer, const char *key, const struct dump_cpus *set,
@@ -65,6 +97,11 @@ static void write_bugcheck(struct writer *writer, const struct model *model)
     if (write_list_if(writer, "parameters", code.known)) {
         for (size_t i = 0; i < BUGCHECK_PARAMETER_COUNT; i++)
             write_address(writer, NULL, dump_item_at(model, ITEM_PARAMETER, 0, i));
+        writer_end(writer);
+    }
+    if (write_list_if(writer, "parameter_places", code.known)) {
+        for (size_t i = 0; i < BUGCHECK_PARAMETER_COUNT; i++)
+            write_place(writer, NULL, model, dump_item_at(model, ITEM_PARAMETER, 0, i));
         writer_end(writer);
     }
     if (write_list_if(writer, "parameter_meanings", explanation.parameters[0].meaning)) {
@@ -138,6 +175,20 @@ static void write_stack_samples(struct writer *writer, const struct model *model
     writer_end(writer);
 }
 
+static void write_commonest_stack(struct writer *writer, const struct model *model, unsigned cpu)
+{
+    struct item samples = dump_cpu_item(model, cpu, ITEM_COMMONEST_SAMPLES), frame;
+    write_number(writer, "commonest_stack_samples", samples);
+    if (!write_list_if(writer, "commonest_stack", samples.known))
+        return;
+    for (size_t i = 0; (frame = dump_item_at(model, ITEM_COMMONEST_FRAME, cpu, i)).known; i++) {
+        writer_object(writer, NULL);
+        write_ip(writer, model, frame);
+        writer_end(writer);
+    }
+    writer_end(writer);
+}
+
 static void write_processor(struct writer *writer, struct model *model, unsigned cpu,
                             const struct dump_cpus *waiting)
 {
@@ -153,7 +204,7 @@ static void write_processor(struct writer *writer, struct model *model, unsigned
     write_flag(writer, "halted", dump_cpu_item(model, cpu, ITEM_HALTED));
     write_flag(writer, "clock_owner", dump_cpu_item(model, cpu, ITEM_CLOCK_OWNER));
     write_number(writer, "target_state", dump_cpu_item(model, cpu, ITEM_TARGET_STATE));
-    write_ip(writer, dump_cpu_item(model, cpu, ITEM_IP));
+    write_ip(writer, model, dump_cpu_item(model, cpu, ITEM_IP));
     write_flag(writer, "never_stopped", dump_cpu_item(model, cpu, ITEM_IGNORED_FREEZE));
     write_flag(writer, "waits_for_ipi", dump_cpu_trait(model, cpu, TRAIT_WAITS));
     write_flag(writer, "ipi_pending", dump_cpu_item(model, cpu, ITEM_HAS_MAIL));
@@ -163,6 +214,7 @@ static void write_processor(struct writer *writer, struct model *model, unsigned
                  dump_cpu_item(model, cpu, ITEM_WATCHDOG_PERIOD_TICKS));
     writer_ns(writer, "silent_ns", dump_item_ns(dump_cpu_item(model, cpu, ITEM_SILENT_NS)));
     write_stack_samples(writer, model, cpu);
+    write_commonest_stack(writer, model, cpu);
     write_idle_states(writer, model, cpu);
     writer_end(writer);
 }
@@ -195,8 +247,9 @@ static void write_process(struct writer *writer, const struct model *model)
         write_address(writer, "code", code);
         writer_text(writer, "name", bugcheck_exception_name(code.value));
         write_address(writer, "address", dump_item(model, ITEM_EXCEPTION_ADDRESS));
+        write_place(writer, "address_place", model, dump_item(model, ITEM_EXCEPTION_ADDRESS));
         write_number(writer, "tid", dump_item(model, ITEM_EXCEPTION_TID));
-        write_ip(writer, dump_item(model, ITEM_EXCEPTION_IP));
+        write_ip(writer, model, dump_item(model, ITEM_EXCEPTION_IP));
         writer_end(writer);
     } else {
         writer_null(writer, "exception");
@@ -206,8 +259,9 @@ static void write_process(struct writer *writer, const struct model *model)
     for (size_t i = 0; i < threads; i++) {
         writer_object(writer, NULL);
         write_number(writer, "tid", dump_item_at(model, ITEM_THREAD_ID, 0, i));
-        write_ip(writer, dump_thread_place(model, i));
+        write_ip(writer, model, dump_thread_place(model, i));
         write_address(writer, "saved_ip", dump_item_at(model, ITEM_THREAD_IP, 0, i));
+        write_place(writer, "saved_place", model, dump_item_at(model, ITEM_THREAD_IP, 0, i));
         writer_end(writer);
     }
     writer_end(writer);

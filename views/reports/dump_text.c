@@ -79,6 +79,25 @@ static void print_stack_samples(const struct model *model, unsigned cpu, struct 
     table_finish(&table, out);
 }
 
+static void print_commonest_stack(const struct model *model, unsigned cpu, struct bytes *out)
+{
+    struct item samples = dump_cpu_item(model, cpu, ITEM_COMMONEST_SAMPLES);
+    struct table table = {.left_aligned = UINT64_MAX};
+    struct dump_frames rows = {0};
+    if (!samples.known)
+        return;
+    bytes_printf(out, "\nThe commonest stack of the first of those modules, in %" PRIu64 " sample%s\n",
+                 samples.value, plural(samples.value));
+    dump_table_commonest_stack(model, cpu, &rows);
+    ARRAY_EACH (row, &rows) {
+        table_cell(&table, "%s", row->place.text);
+        table_cell(&table, "%s", row->line);
+        table_end_row(&table);
+    }
+    table_finish(&table, out);
+    ARRAY_FREE(&rows);
+}
+
 static void print_buckets(const struct model *model, const struct processor *processor,
                           const struct account accounts[STATE_LIMIT], struct bytes *out)
 {
@@ -159,8 +178,8 @@ static void print_threads(const struct model *model, struct bytes *out)
     struct table table = {.left_aligned = UINT64_MAX};
     put_titles(&table, titles, COUNT_OF(titles));
     for (size_t i = 0; dump_item_at(model, ITEM_THREAD_ID, 0, i).known; i++) {
-        char place[160];
-        dump_table_place_text(dump_thread_place(model, i), place, sizeof place);
+        char place[256];
+        dump_table_place_and_line(model, dump_thread_place(model, i), place, sizeof place);
         table_cell(&table, "%" PRIu64, dump_item_at(model, ITEM_THREAD_ID, 0, i).value);
         table_cell(&table, "%s", place);
         table_end_row(&table);
@@ -184,8 +203,10 @@ void dump_text_print(const struct report *report, struct bytes *out)
     print_bugcheck(model, out);
     if (dump_cpus_with(model, TRAIT_CAPTURED).count > 0)
         print_processors(model, out);
-    for (unsigned cpu = 0; cpu < dump_cpu_count(model); cpu++)
+    for (unsigned cpu = 0; cpu < dump_cpu_count(model); cpu++) {
         print_stack_samples(model, cpu, out);
+        print_commonest_stack(model, cpu, out);
+    }
     print_idle_states(model, out);
     print_sessions(model, out);
 }

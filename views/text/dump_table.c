@@ -15,6 +15,7 @@ const char *const dump_column_titles[DUMP_COLUMN_COUNT] = {
     [COLUMN_PARKED] = "parked",
     [COLUMN_TARGET] = "target",
     [COLUMN_PLACE] = "stood at",
+    [COLUMN_LINE] = "line",
     [COLUMN_WAITS_ON] = "waits on",
     [COLUMN_AWAITED_BY] = "awaited by",
     [COLUMN_SILENT] = "silent for",
@@ -23,12 +24,49 @@ const char *const dump_column_titles[DUMP_COLUMN_COUNT] = {
     [COLUMN_IDLE_THREAD] = "idle thread",
 };
 
-void dump_table_place_text(struct item address, char *out, size_t size)
+void dump_table_place_text(const struct model *model, struct item address, char *out, size_t size)
 {
-    if (address.known && !address.text[0])
+    struct dump_code code = dump_code_at(model, address, 0);
+    if (code.symbol[0])
+        text_copy(out, size, code.symbol);
+    else if (address.known && !address.text[0])
         snprintf(out, size, "0x%" PRIx64, address.value);
     else
         text_copy(out, size, address.known ? address.text : "-");
+}
+
+void dump_table_place_and_line(const struct model *model, struct item address, char *out,
+                               size_t size)
+{
+    struct dump_code code = dump_code_at(model, address, 0);
+    size_t line_bytes = strlen(code.line) + strlen(" ()");
+    bool shows_line = code.line[0] && line_bytes < size / 2;
+    dump_table_place_text(model, address, out, shows_line ? size - line_bytes : size);
+    if (shows_line)
+        text_append(out, size, " (%s)", code.line);
+}
+
+static void add_frame(const struct model *model, struct item address, unsigned depth,
+                      struct dump_frames *rows)
+{
+    struct dump_code code = dump_code_at(model, address, depth);
+    struct dump_frame *row = ARRAY_PUSH(rows);
+    *row = (struct dump_frame){{""}, ""};
+    text_copy(row->line, sizeof row->line, code.line);
+    if (depth > 0)
+        text_append(row->place.text, sizeof row->place.text, "%.200s (inlined)",
+                    code.symbol[0] ? code.symbol : "-");
+    else
+        dump_table_place_text(model, address, row->place.text, sizeof row->place.text);
+}
+
+void dump_table_commonest_stack(const struct model *model, unsigned cpu, struct dump_frames *rows)
+{
+    struct item address;
+    rows->count = 0;
+    for (size_t i = 0; (address = dump_item_at(model, ITEM_COMMONEST_FRAME, cpu, i)).known; i++)
+        for (unsigned depth = dump_inlined_count(model, address) + 1; depth-- > 0;)
+            add_frame(model, address, depth, rows);
 }
 
 static const char *state_name(const struct model *model, unsigned cpu)
@@ -70,12 +108,14 @@ static void thread_text(struct item thread, char *out)
 
 struct dump_row dump_table_row(struct model *model, unsigned cpu, const struct dump_cpus *waiting)
 {
+    struct item ip = dump_cpu_item(model, cpu, ITEM_IP);
     struct dump_row row;
     text_copy(row.cells[COLUMN_STATE], CELL_BYTES, state_name(model, cpu));
     flag_text(dump_cpu_trait(model, cpu, TRAIT_DEEP_IDLE), "deep", row.cells[COLUMN_DEEP_IDLE]);
     flag_text(dump_cpu_trait(model, cpu, TRAIT_PARKED), "parked", row.cells[COLUMN_PARKED]);
     target_text(model, cpu, row.cells[COLUMN_TARGET]);
-    dump_table_place_text(dump_cpu_item(model, cpu, ITEM_IP), row.cells[COLUMN_PLACE], CELL_BYTES);
+    dump_table_place_text(model, ip, row.cells[COLUMN_PLACE], CELL_BYTES);
+    text_copy(row.cells[COLUMN_LINE], CELL_BYTES, dump_code_at(model, ip, 0).line);
     if (dump_cpu_item(model, cpu, ITEM_IGNORED_FREEZE).value)
         text_copy(row.cells[COLUMN_PLACE], CELL_BYTES, "never stopped");
     edges_text(dump_ipi_targets(model, cpu), dump_cpus_have(waiting, cpu) ? "?" : "-",

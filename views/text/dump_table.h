@@ -1,7 +1,7 @@
 /* The cells of a dump's tables, for the screen and the text report alike. */
 #pragma once
 
-#include "views/model/dump/dump.h"
+#include "views/model/dump/code.h"
 #include "views/model/idle/idle.h"
 #include "views/text/format.h"
 
@@ -12,6 +12,7 @@ enum dump_column {
     COLUMN_PARKED,
     COLUMN_TARGET,
     COLUMN_PLACE,
+    COLUMN_LINE,
     COLUMN_WAITS_ON,
     COLUMN_AWAITED_BY,
     COLUMN_SILENT,
@@ -22,7 +23,7 @@ enum dump_column {
 };
 
 struct dump_row {
-    char cells[DUMP_COLUMN_COUNT][48]; /* "-" is not known, and "" is "no" or "none" */
+    char cells[DUMP_COLUMN_COUNT][128]; /* "-" is not known, and "" is "no" or "none" */
 };
 
 extern const char *const dump_column_titles[DUMP_COLUMN_COUNT];
@@ -30,8 +31,24 @@ struct dump_row dump_table_row(struct model *model, unsigned cpu, const struct d
 /* The width of each column with its title; zero for one that has nothing to say. */
 void dump_table_column_widths(struct model *model, const struct dump_cpus *waiting,
                               int widths[DUMP_COLUMN_COUNT]);
-/* An address as module+offset, or else as a number; "-" when it is not known. */
-void dump_table_place_text(struct item address, char *out, size_t size);
+/* An address as module!function, else as module+offset, else as a number; "-" when it is not known.
+ */
+void dump_table_place_text(const struct model *model, struct item address, char *out, size_t size);
+/* The same, and then its file and line where those are known. */
+void dump_table_place_and_line(const struct model *model, struct item address, char *out,
+                               size_t size);
+
+/* One row for each frame of a stack, from the innermost. */
+struct dump_frames {
+    struct dump_frame {
+        struct place_name place;
+        char line[sizeof((struct dump_code){0}.line)];
+    } * items;
+    size_t count, capacity;
+};
+
+/* Replaces the rows with those of the watchdog's commonest stack on the processor. */
+void dump_table_commonest_stack(const struct model *model, unsigned cpu, struct dump_frames *rows);
 
 /* One row for each idle state. */
 enum { STATE_CELL_COUNT = 8 };

@@ -6,6 +6,8 @@
 
 #include <inttypes.h>
 
+enum { PLACE_BYTES = 200 };
+
 #define SAY(...) text_append(out, SENTENCE_BYTES, __VA_ARGS__)
 
 const char *dump_words_value_name(enum dump_item item, uint64_t value)
@@ -51,7 +53,7 @@ static void sum_up_process(const struct model *model, char *out)
     struct item code = dump_item(model, ITEM_EXCEPTION_CODE),
                 ip = dump_item(model, ITEM_EXCEPTION_IP);
     size_t threads = dump_row_count(model, ITEM_THREAD_ID, 0);
-    char place[96];
+    char place[PLACE_BYTES];
     if (!code.known) {
         SAY("%.60s: the dump holds %zu thread%s and no exception.", program_name(model), threads,
             plural(threads));
@@ -61,7 +63,7 @@ static void sum_up_process(const struct model *model, char *out)
     if (bugcheck_exception_name(code.value))
         SAY(" (%s)", bugcheck_exception_name(code.value));
     SAY(" in thread %" PRIu64, dump_item(model, ITEM_EXCEPTION_TID).value);
-    dump_table_place_text(ip, place, sizeof place);
+    dump_table_place_and_line(model, ip, place, sizeof place);
     SAY(ip.known ? ", at %s." : ".", place);
 }
 
@@ -146,8 +148,8 @@ static void sum_up_hung_cpu(const struct model *model, unsigned cpu,
                             const struct dump_cpus *waiting, char *out)
 {
     struct item ip = dump_cpu_item(model, cpu, ITEM_IP);
-    char place[96];
-    dump_table_place_text(ip, place, sizeof place);
+    char place[PLACE_BYTES];
+    dump_table_place_and_line(model, ip, place, sizeof place);
     SAY("CPU %u stopped taking clock interrupts", cpu);
     if (doing(model, cpu))
         SAY(ip.known ? "; it was %s at %s" : "; it was %s", doing(model, cpu), place);
@@ -229,8 +231,10 @@ void dump_words_parameter(const struct model *model, size_t index, char out[SENT
     struct item parameter = dump_item_at(model, ITEM_PARAMETER, 0, index);
     struct explanation explanation = dump_words_explanation(model);
     const char *meaning = explanation.parameters[index].meaning;
+    char place[PLACE_BYTES];
     out[0] = '\0';
     SAY(explanation.parameters[index].is_count ? "%" PRIu64 : "0x%" PRIx64, parameter.value);
+    dump_table_place_and_line(model, parameter, place, sizeof place);
     if (meaning || parameter.text[0])
-        SAY(": %s", meaning ? meaning : parameter.text);
+        SAY(": %s", meaning ? meaning : place);
 }

@@ -10,7 +10,7 @@ struct item dump_item_at(const struct model *model, enum dump_item item, unsigne
     key.dump.item = (uint16_t)item;
     key.dump.index = (uint32_t)index;
     const struct fact *fact = fact_find(&model->facts, &key);
-    return fact ? (struct item){true, fact->event.dump.value, fact->text}
+    return fact ? (struct item){true, fact->event.dump.value, fact->text, item_is_return_address(item)}
                 : (struct item){.text = ""};
 }
 
@@ -63,7 +63,7 @@ struct item dump_thread_place(const struct model *model, size_t index)
 
 static struct item answer(bool known, bool value)
 {
-    return (struct item){known, known && value, ""};
+    return (struct item){known, known && value, .text = ""};
 }
 
 struct item dump_cpu_trait(const struct model *model, unsigned cpu, enum trait trait)

@@ -9,6 +9,7 @@ struct item {
     bool known;
     uint64_t value;
     const char *text;
+    bool is_return_address;
 };
 
 struct item dump_item_at(const struct model *model, enum dump_item item, unsigned cpu,

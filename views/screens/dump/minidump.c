@@ -2,6 +2,7 @@
 
 #include "decode/support/text.h"
 #include "views/model/dump/dump.h"
+#include "views/screens/dump/panels.h"
 #include "views/screens/frame/focus.h"
 #include "views/text/dump_table.h"
 #include "views/text/dump_words.h"
@@ -13,7 +14,7 @@ enum { THREAD_GIVEN, THREAD_ID, THREAD_MARK, THREAD_PLACE };
 enum { MODULE_GIVEN, MODULE_BASE, MODULE_SIZE, MODULE_NAME };
 
 struct thread_place {
-    char text[160];
+    char text[256];
 };
 
 static uint64_t tid_of(const struct model *model, size_t item)
@@ -24,7 +25,7 @@ static uint64_t tid_of(const struct model *model, size_t item)
 static struct thread_place place_of(const struct model *model, size_t item)
 {
     struct thread_place place;
-    dump_table_place_text(dump_thread_place(model, item), place.text, sizeof place.text);
+    dump_table_place_and_line(model, dump_thread_place(model, item), place.text, sizeof place.text);
     return place;
 }
 
@@ -59,7 +60,8 @@ static void draw_threads(const struct frame *frame, struct panel *panel, const v
         list_cell(&line, RED | BOLD, faulting.known && faulting.value == tid ? "*" : "");
         list_cell(&line, PLAIN, place_of(frame->model, line.item).text);
     }
-    list_draw(context, panel, "Threads", "None can be read.");
+    struct pen title = list_draw(context, panel, "Threads", "None can be read.");
+    dump_panels_offer_symbols(frame, &title);
 }
 
 /* Its value is the base, and its text the name. */
@@ -122,7 +124,7 @@ static void draw_origin(const struct frame *frame, struct panel *panel, const vo
 void minidump_place(struct view *view, const struct frame *frame, struct minidump_lists *self,
                     struct area area)
 {
-    enum { WIDEST_THREADS = 48 };
+    enum { WIDEST_MODULES = 48 };
     static const struct list_column thread_columns[] = {
         [THREAD_GIVEN] = {.order = "dump order"},
         [THREAD_ID] = {"thread", 6, .order = "thread"},
@@ -137,7 +139,8 @@ void minidump_place(struct view *view, const struct frame *frame, struct minidum
     };
     const struct model *model = frame->model;
     view_place(view, area_take_top(&area, 1), draw_origin, NULL);
-    struct area left = view_take_left(view, &area, MIN(area.width * 9 / 20, WIDEST_THREADS));
+    int width = MAX(area.width * 9 / 20, area.width - WIDEST_MODULES);
+    struct area left = view_take_left(view, &area, width);
     list_fill(&self->threads,
               &(struct list_items){model, dump_row_count(model, ITEM_THREAD_ID, 0),
                                    model->facts_version, .matches = thread_matches,

@@ -2,7 +2,6 @@
 
 #include "views/model/dump/dump.h"
 #include "views/screens/frame/focus.h"
-#include "views/text/dump_table.h"
 #include "views/text/dump_words.h"
 
 #include <inttypes.h>
@@ -36,6 +35,7 @@ static void draw_selected_cpu(const struct frame *frame, struct panel *panel, co
     struct dump_row row = dump_table_row(model, cpu, &waiting);
     struct item ticks = dump_cpu_item(model, cpu, ITEM_WATCHDOG_TICKS),
                 ip = dump_cpu_item(model, cpu, ITEM_IP);
+    char place[200];
     panel_title(panel, "CPU %u%s", cpu,
                 dump_cpu_item(model, cpu, ITEM_CLOCK_OWNER).value ? ", the clock's owner" : "");
     if (!dump_cpu_trait(model, cpu, TRAIT_CAPTURED).value) {
@@ -50,7 +50,8 @@ static void draw_selected_cpu(const struct frame *frame, struct panel *panel, co
                    dump_cpu_item(model, cpu, ITEM_WATCHDOG_PERIOD_TICKS).value);
     if (dump_cpu_item(model, cpu, ITEM_SILENT_NS).known)
         panel_item(panel, "silent", "for %s", row.cells[COLUMN_SILENT]);
-    panel_item(panel, "stood at", "%s", ip.text[0] ? ip.text : row.cells[COLUMN_PLACE]);
+    dump_table_place_and_line(model, ip, place, sizeof place);
+    panel_item(panel, "stood at", "%s", ip.known ? place : row.cells[COLUMN_PLACE]);
     panel_item(panel, "target", "%s", row.cells[COLUMN_TARGET]);
     if (dump_cpu_trait(model, cpu, TRAIT_PARKED).known)
         panel_item(panel, "parked", "%s", row.cells[COLUMN_PARKED][0] ? "yes" : "no");
@@ -128,6 +129,36 @@ static void place_samples(struct view *view, const struct frame *frame, struct d
     view_place(view, area, draw_samples, &self->samples);
 }
 
+static void draw_stack(const struct frame *frame, struct panel *panel, const void *context)
+{
+    const struct dump_panels *self = context;
+    unsigned cpu = sampled_cpu(frame);
+    uint64_t samples = dump_cpu_item(frame->model, cpu, ITEM_COMMONEST_SAMPLES).value;
+    LIST_EACH_LINE (line, &self->stack, panel->grid) {
+        const struct dump_frame *row = &self->frames.items[line.item];
+        struct pen pen = list_cell_pen(&line);
+        int width = MIN(pen_text_width(row->place.text), pen_room(&pen));
+        pen_left(&pen, width, PLAIN, row->place.text);
+        pen_left(&pen, MIN(2, pen_room(&pen)), PLAIN, "");
+        pen_left(&pen, pen_room(&pen), GREY, row->line);
+    }
+    list_draw(&self->stack, panel,
+              format_word("CPU %u: commonest stack, %" PRIu64 " sample%s", cpu, samples,
+                          plural(samples)).text,
+              "");
+}
+
+static void place_stack(struct view *view, const struct frame *frame, struct dump_panels *self,
+                        struct area area)
+{
+    static const struct list_column column = {"innermost first", LIST_REST, .kind = LIST_LEFT};
+    dump_table_commonest_stack(frame->model, sampled_cpu(frame), &self->frames);
+    list_fill(&self->stack, &(struct list_items){.count = self->frames.count});
+    list_place(&self->stack, area, 0, &column, 1);
+    focus_offer(view, frame, &self->stack);
+    view_place(view, area, draw_stack, self);
+}
+
 static bool has_session_on_timeline(const struct model *model, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -174,13 +205,15 @@ static void place_sessions(struct view *view, const struct frame *frame, struct 
     view_place(view, area, draw_sessions, &self->sessions);
 }
 
-enum dump_panel { PANEL_CPU, PANEL_SAMPLES, PANEL_ABOUT, PANEL_SESSIONS, PANEL_COUNT };
+enum dump_panel { PANEL_CPU, PANEL_SAMPLES, PANEL_ABOUT, PANEL_SESSIONS, PANEL_STACK, PANEL_COUNT };
 
 static void place_panel(struct view *view, const struct frame *frame, struct dump_panels *self,
                         enum dump_panel which, struct area area)
 {
     if (which == PANEL_SAMPLES)
         place_samples(view, frame, self, area);
+    else if (which == PANEL_STACK)
+        place_stack(view, frame, self, area);
     else if (which == PANEL_SESSIONS)
         place_sessions(view, frame, self, area);
     else
@@ -201,6 +234,8 @@ bool dump_panels_place(struct view *view, const struct frame *frame, struct dump
     offered[count++] = PANEL_ABOUT;
     if (dump_item(frame->model, ITEM_SESSION_BUFFERS).known)
         offered[count++] = PANEL_SESSIONS;
+    if (dump_cpu_item(frame->model, sampled_cpu(frame), ITEM_COMMONEST_SAMPLES).known)
+        offered[count++] = PANEL_STACK;
 
     int across = area.width < 76 ? 1 : MIN(MAX(area.width / PANEL_WIDTH, 2), count);
     int fixed = across > 1 && has_cpu, turning = count - fixed;
@@ -215,4 +250,19 @@ bool dump_panels_place(struct view *view, const struct frame *frame, struct dump
                         area_take_top(&column, column.height / rows_left));
     }
     return turning > 1 && area.height > 0;
+}
+
+void dump_panels_free(struct dump_panels *self)
+{
+    list_free(&self->samples);
+    list_free(&self->stack);
+    list_free(&self->sessions);
+    ARRAY_FREE(&self->frames);
+}
+
+void dump_panels_offer_symbols(const struct frame *frame, struct pen *title)
+{
+    static const char offer[] = "--symbols names the places ";
+    if (pen_text_width(offer) < pen_room(title) && dump_has_only_offsets(frame->model))
+        pen_text(title, GREY, offer);
 }

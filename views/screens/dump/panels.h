@@ -2,13 +2,19 @@
 #pragma once
 
 #include "views/screens/frame/frame.h"
+#include "views/text/dump_table.h"
 
-/* A zeroed one is valid. Free its lists. */
+/* A zeroed one is valid. */
 struct dump_panels {
     int turn;
-    struct list samples, sessions;
+    struct list samples, stack, sessions;
+    struct dump_frames frames; /* of that stack */
 };
 
 /* Returns whether turning them would change anything. */
 bool dump_panels_place(struct view *view, const struct frame *frame, struct dump_panels *self,
                        struct area area);
+void dump_panels_free(struct dump_panels *self);
+
+/* Adds to a list's title how to get names, if the dump has only offsets and there is room. */
+void dump_panels_offer_symbols(const struct frame *frame, struct pen *title);

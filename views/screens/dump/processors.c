@@ -2,6 +2,7 @@
 
 #include "decode/support/text.h"
 #include "views/screens/dump/cpu_list.h"
+#include "views/screens/dump/panels.h"
 #include "views/screens/frame/focus.h"
 #include "views/text/dump_table.h"
 
@@ -42,10 +43,11 @@ static int table_width(const int widths[DUMP_COLUMN_COUNT])
 /* Threads lose their leading digits, and then columns go. The panel below has them all. */
 static void fit_columns(int widths[DUMP_COLUMN_COUNT], int room)
 {
-    enum { PLACE_WIDTH = 24 };
+    enum { PLACE_WIDTH = 32 };
     static const enum dump_column first_to_go[] = {
-        COLUMN_IDLE_THREAD, COLUMN_CURRENT_THREAD, COLUMN_NEXT_THREAD, COLUMN_TARGET,
+        COLUMN_IDLE_THREAD, COLUMN_CURRENT_THREAD, COLUMN_NEXT_THREAD, COLUMN_LINE, COLUMN_TARGET,
         COLUMN_SILENT,      COLUMN_PARKED,         COLUMN_PLACE,       COLUMN_AWAITED_BY};
+    int whole_place = widths[COLUMN_PLACE];
     if (table_width(widths) <= room)
         return;
     widths[COLUMN_PLACE] = MIN(widths[COLUMN_PLACE], PLACE_WIDTH);
@@ -54,11 +56,13 @@ static void fit_columns(int widths[DUMP_COLUMN_COUNT], int room)
                              MAX(SHORT_THREAD_WIDTH, pen_text_width(dump_column_titles[column])));
     for (size_t i = 0; i < COUNT_OF(first_to_go) && table_width(widths) > room; i++)
         widths[first_to_go[i]] = 0;
+    if (widths[COLUMN_PLACE] > 0)
+        widths[COLUMN_PLACE] = MIN(whole_place, widths[COLUMN_PLACE] + room - table_width(widths));
 }
 
 static unsigned style_of(enum dump_column column, const char *cell)
 {
-    if (strcmp(cell, "-") == 0 || column >= COLUMN_CURRENT_THREAD)
+    if (strcmp(cell, "-") == 0 || column == COLUMN_LINE || column >= COLUMN_CURRENT_THREAD)
         return GREY;
     if (column == COLUMN_WAITS_ON || column == COLUMN_AWAITED_BY)
         return RED | BOLD;
@@ -87,6 +91,7 @@ static void draw_processors(const struct frame *frame, struct panel *panel, cons
     }
     struct pen title = list_draw(&self->list, panel, "Processors", "");
     draw_map(frame, &title);
+    dump_panels_offer_symbols(frame, &title);
 }
 
 struct processor_items {

@@ -95,8 +95,7 @@ static void free_state(void *state)
 {
     struct dump_screen_state *self = state;
     processors_free(&self->processors);
-    list_free(&self->panels.samples);
-    list_free(&self->panels.sessions);
+    dump_panels_free(&self->panels);
     list_free(&self->process.threads);
     list_free(&self->process.modules);
 }
@@ -149,6 +148,8 @@ static const struct term terms[] = {
                        "? means that the dump does not show them all."},
     {NULL, "silent for", "From its last logged event to the last of any processor."},
     {NULL, "innermost", "Stack samples in which the module is the first outside the kernel."},
+    {NULL, "commonest", "Of the samples in which the first module is innermost, the most frequent stack."},
+    {NULL, "name+0x1c", "A place without a name. --symbols takes a PDB, a folder or a symbol server."},
     {0},
 };
 /* clang-format on */

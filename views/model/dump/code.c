@@ -1,0 +1,52 @@
+#include "views/model/dump/code.h"
+
+#include "decode/support/text.h"
+
+#include <inttypes.h>
+
+static uint32_t pid_of(const struct model *model)
+{
+    return (uint32_t)dump_item(model, ITEM_PID).value;
+}
+
+/* An address has a text only where it lies in a module. */
+static bool is_in_module(struct item address)
+{
+    return address.text[0] != '\0';
+}
+
+unsigned dump_inlined_count(const struct model *model, struct item address)
+{
+    return is_in_module(address) ? symbol_inlined_count(&model->facts, pid_of(model), address.value,
+                                                        address.is_return_address)
+                                 : 0;
+}
+
+struct dump_code dump_code_at(const struct model *model, struct item address, unsigned depth)
+{
+    struct dump_code code = {"", ""};
+    struct code_name name;
+    if (!is_in_module(address))
+        return code;
+    symbol_inlined_name(&model->facts, pid_of(model), address.value, address.is_return_address,
+                        depth, &name);
+    if (name.has_function)
+        symbol_with_module(&name, code.symbol, sizeof code.symbol);
+    if (name.file[0] && name.line > 0)
+        text_append(code.line, sizeof code.line, "%s:%" PRIu32, name.file, name.line);
+    return code;
+}
+
+bool dump_has_only_offsets(const struct model *model)
+{
+    bool is_of_process = dump_is_of_process(model), has_offset = false;
+    size_t count = is_of_process ? dump_row_count(model, ITEM_THREAD_ID, 0) : dump_cpu_count(model);
+    for (size_t i = 0; i < count; i++) {
+        struct item ip = is_of_process ? dump_thread_place(model, i)
+                                       : dump_cpu_item(model, (unsigned)i, ITEM_IP);
+        if (dump_code_at(model, ip, 0).symbol[0])
+            return false;
+        has_offset |= is_in_module(ip);
+    }
+    return has_offset;
+}

@@ -1,0 +1,18 @@
+/* The names of the code addresses that a dump holds. */
+#pragma once
+
+#include "views/model/dump/dump.h"
+#include "views/model/symbols.h"
+
+/* One function at an address. Each text is empty when it is not known. */
+struct dump_code {
+    char symbol[sizeof((struct frame_name){0}.function) + MODULE_NAME_BYTES]; /* module!function */
+    char line[sizeof((struct frame_name){0}.file) + 16];                      /* file:line */
+};
+
+/* How many functions were inlined at the address. */
+unsigned dump_inlined_count(const struct model *model, struct item address);
+/* The function that was really called has depth 0, and the innermost has that count. */
+struct dump_code dump_code_at(const struct model *model, struct item address, unsigned depth);
+/* Some thread or processor stood in a module, and none in a function that has a name. */
+bool dump_has_only_offsets(const struct model *model);
