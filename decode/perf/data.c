@@ -284,7 +284,8 @@ static void identify_builds(struct perf_data *data)
                                          ? bsearch(&mapping->module, data->builds.items,
                                                    data->builds.count, sizeof *build, by_path)
                                          : NULL;
-        if (build)
+        /* A mapping's own is right even when the file was replaced during the run. */
+        if (build && !module_has_build_id(&mapping->module))
             mapping->module.identity = build->identity;
     }
 }

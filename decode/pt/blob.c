@@ -10,6 +10,8 @@ enum {
     NO_PACKET = 0x05, /* no packet starts with this byte, so a decoder stops at it */
 };
 
+static const enum blob_part written_parts[] = {BLOB_HEAD, BLOB_MODULES, BLOB_IDENTITIES, BLOB_FUNCTIONS, BLOB_CODE, BLOB_TRACE, BLOB_END};
+
 #define NUMBER(member)                                                                             \
     {                                                                                              \
         offsetof(struct pt_snapshot_header, member), sizeof((struct pt_snapshot_header){0}.member) \
@@ -65,40 +67,61 @@ static void put_head(struct bytes *body, const struct pt_snapshot *snapshot)
     blob_put_text(body, header->remark);
 }
 
-/* Appends the next item of the writer's part. False when there is none. */
-static bool put_item(struct blob_writer *writer)
+/* The module's whole name is repeated here, since a symbol store files it under that. */
+static void put_identity(struct bytes *body, const struct module *module)
+{
+    const struct build_identity *identity = &module->identity;
+    struct bytes fields = {0};
+    blob_put_text(&fields, module_name(module));
+    bytes_put_varint(&fields, identity->build_id_bytes);
+    bytes_put(&fields, identity->build_id, identity->build_id_bytes);
+    bytes_put_varint(&fields, identity->timestamp);
+    bytes_put(&fields, identity->pdb_guid, PDB_GUID_BYTES);
+    bytes_put_varint(&fields, identity->pdb_age);
+    blob_put_text(&fields, identity->pdb_name);
+    bytes_put_varint(body, module->base);
+    bytes_put_varint(body, fields.count);
+    bytes_put(body, fields.items, fields.count);
+    ARRAY_FREE(&fields);
+}
+
+/* Appends the next item of the part. False when there is none. */
+static bool put_item(struct blob_writer *writer, enum blob_part part)
 {
     const struct pt_snapshot *snapshot = writer->snapshot;
     struct bytes *body = &writer->body;
-    size_t next = writer->done;
-    if (writer->part == BLOB_HEAD && next == 0) {
+    size_t next = writer->items_done;
+    if (part == BLOB_HEAD && next == 0) {
         put_head(body, snapshot);
-    } else if (writer->part == BLOB_MODULES && next < snapshot->modules.count) {
+    } else if (part == BLOB_MODULES && next < snapshot->modules.count) {
         const struct module *module = &snapshot->modules.items[next];
         bytes_put_varint(body, module->base);
         bytes_put_varint(body, module->size);
         bytes_put_varint(body, module->file_offset);
         blob_put_text(body, pt_module_name(module).text);
-    } else if (writer->part == BLOB_FUNCTIONS && next < snapshot->functions.all.count) {
+    } else if (part == BLOB_IDENTITIES && next < snapshot->modules.count) {
+        if (pt_module_has_identity(&snapshot->modules.items[next]))
+            put_identity(body, &snapshot->modules.items[next]);
+    } else if (part == BLOB_FUNCTIONS && next < snapshot->functions.all.count) {
         const struct image_function *function = &snapshot->functions.all.items[next];
         bytes_put_varint(body, function->address);
         bytes_put_varint(body, function->size);
         blob_put_text(body, function->name ? function_name(&snapshot->functions, function) : "");
-    } else if (writer->part == BLOB_CODE && next < snapshot->code.count) {
+    } else if (part == BLOB_CODE && next < snapshot->code.count) {
         const struct code_piece *piece = &snapshot->code.items[next];
         bytes_put_varint(body, piece->address);
         bytes_put_varint(body, piece->size);
         bytes_put(body, piece->bytes, (size_t)piece->size);
-    } else if (writer->part == BLOB_TRACE && next * BODY_BYTES < snapshot->trace.count) {
+    } else if (part == BLOB_TRACE && next * BODY_BYTES < snapshot->trace.count) {
         size_t end = snapshot->trace.count - next * BODY_BYTES, size = MIN(end, BODY_BYTES);
         bytes_put_varint(body, end - size);
         bytes_put(body, snapshot->trace.items + end - size, size);
-    } else if (writer->part == BLOB_END && next == 0) {
+    } else if (part == BLOB_END && next == 0) {
         bytes_put_u8(body, 0);
     } else {
         return false;
     }
-    writer->done++;
+    writer->items_done++;
     return true;
 }
 
@@ -117,11 +140,13 @@ static struct chunk encode(struct bytes *out, uint64_t part, uint64_t serial,
 bool blob_write(struct blob_writer *writer, struct chunk *chunk)
 {
     writer->body.count = 0;
-    for (; writer->part <= BLOB_END; writer->part++, writer->done = 0) {
-        while (writer->body.count < BODY_BYTES && put_item(writer))
+    for (; writer->parts_done < COUNT_OF(written_parts); writer->parts_done++, writer->items_done = 0) {
+        enum blob_part part = written_parts[writer->parts_done];
+        uint64_t stored = writer->snapshot->is_revision ? part + (uint64_t)BLOB_REVISION : part;
+        while (writer->body.count < BODY_BYTES && put_item(writer, part))
             continue;
         if (writer->body.count > 0) {
-            *chunk = encode(&writer->encoded, writer->part, writer->serial, &writer->body, false);
+            *chunk = encode(&writer->encoded, stored, writer->serial, &writer->body, false);
             return true;
         }
     }
@@ -140,8 +165,9 @@ void blob_send(struct pt_snapshot *snapshot, uint64_t serial, struct chunk_sink 
     struct blob_writer writer = {.snapshot = snapshot, .serial = serial};
     struct bytes *trace = &snapshot->trace;
     for (struct chunk chunk; blob_write(&writer, &chunk);) {
-        if (writer.part == BLOB_TRACE && writer.done * BODY_BYTES < trace->count) {
-            uint8_t *shrunk = realloc(trace->items, trace->count - writer.done * BODY_BYTES);
+        size_t sent_bytes = writer.items_done * BODY_BYTES;
+        if (written_parts[writer.parts_done] == BLOB_TRACE && sent_bytes < trace->count) {
+            uint8_t *shrunk = realloc(trace->items, trace->count - sent_bytes);
             trace->items = shrunk ? shrunk : trace->items;
         }
         sink.take(sink.context, chunk);
@@ -173,7 +199,7 @@ static void hand_on(struct blob_reader *reader, bool has_end)
     reader->sink.take(reader->sink.context, snapshot);
 }
 
-static bool read_head(struct blob_reader *reader, struct reader *body)
+static bool read_head(struct blob_reader *reader, struct reader *body, bool is_revision)
 {
     struct pt_snapshot_header header = {0};
     uint64_t size = read_varint(body), count = read_varint(body);
@@ -193,6 +219,8 @@ static bool read_head(struct blob_reader *reader, struct reader *body)
     header.time_ns = CLAMP(header.time_ns, 0, TIME_LIMIT_NS);
     reader->open = pt_snapshot_create();
     reader->open->header = header;
+    reader->open->serial = reader->serial;
+    reader->open->is_revision = is_revision;
     reader->unread_bytes = (size_t)size;
     reader->open->trace =
         (struct bytes){array_allocate((size_t)size, 1), (size_t)size, (size_t)size};
@@ -215,10 +243,31 @@ static bool read_trace(struct blob_reader *reader, struct reader *body)
     return true;
 }
 
+static bool read_identity(struct pt_snapshot *snapshot, uint64_t base, struct reader fields)
+{
+    char name[sizeof(struct place_name)], pdb_name[PDB_NAME_BYTES];
+    blob_read_text(&fields, name, sizeof name);
+    struct reader build_id = read_part(&fields, read_varint(&fields));
+    uint64_t timestamp = read_varint(&fields);
+    const uint8_t *guid = read_bytes(&fields, PDB_GUID_BYTES);
+    uint64_t age = read_varint(&fields);
+    blob_read_text(&fields, pdb_name, sizeof pdb_name);
+    const struct module *known = pt_snapshot_module_at(snapshot, base);
+    if (fields.overrun || !known || known->base != base)
+        return false;
+    struct module module = {base, known->size, known->file_offset, .path = text_base_name(name),
+                            .identity.timestamp = (uint32_t)timestamp};
+    identity_set_build_id(&module.identity, build_id.next, build_id.left);
+    identity_set_pdb(&module.identity, guid, (uint32_t)age, pdb_name);
+    return pt_snapshot_add_module(snapshot, &module);
+}
+
 static bool read_item(struct pt_snapshot *snapshot, uint64_t part, struct reader *body)
 {
     char name[sizeof(struct place_name)];
     uint64_t address = read_varint(body), size = read_varint(body);
+    if (part == BLOB_IDENTITIES)
+        return read_identity(snapshot, address, read_part(body, size));
     if (part == BLOB_CODE) {
         const uint8_t *bytes = read_bytes(body, size);
         return bytes && pt_snapshot_add_code(snapshot, address, bytes, (size_t)size);
@@ -231,7 +280,7 @@ static bool read_item(struct pt_snapshot *snapshot, uint64_t part, struct reader
         return false;
     if (part == BLOB_MODULES)
         return pt_snapshot_add_module(snapshot,
-                                      &(struct module){address, size, offset, .path = name});
+                                      &(struct module){address, size, offset, .path = text_base_name(name)});
     functions_add(&snapshot->functions, address, size, name);
     return true;
 }
@@ -240,7 +289,9 @@ bool blob_read(struct blob_reader *reader, struct chunk chunk)
 {
     struct reader payload = chunk_payload(chunk);
     uint64_t part = read_varint(&payload), serial = read_varint(&payload);
-    if (part > BLOB_END)
+    bool is_revision = part > BLOB_REVISION;
+    part -= is_revision ? BLOB_REVISION : 0;
+    if (part > BLOB_IDENTITIES)
         return true;
     if (part == 0 || !column_read(&reader->compressor, &payload, &reader->body))
         return false;
@@ -249,7 +300,7 @@ bool blob_read(struct blob_reader *reader, struct chunk chunk)
         hand_on(reader, false);
     reader->serial = serial;
     if (part == BLOB_HEAD)
-        return read_head(reader, &body);
+        return read_head(reader, &body, is_revision);
     if (!reader->open)
         return false;
     if (part == BLOB_TRACE)

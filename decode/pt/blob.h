@@ -6,22 +6,25 @@
 #include "decode/recording/chunk.h"
 #include "decode/recording/column.h"
 
-/* Stored by number. They are written in this order. */
+/* Stored by number. */
 enum blob_part {
     BLOB_HEAD = 1,
     BLOB_MODULES = 2,
     BLOB_FUNCTIONS = 3,
     BLOB_CODE = 4,
     BLOB_TRACE = 5,
-    BLOB_END = 6
+    BLOB_END = 6,
+    BLOB_IDENTITIES = 7,
 };
+
+/* Added to each part of a revision, which a reader that knows none therefore steps over. */
+enum { BLOB_REVISION = 64 };
 
 /* Set `snapshot` and `serial`, which tells neighbouring snapshots apart, and zero the rest. */
 struct blob_writer {
     const struct pt_snapshot *snapshot;
     uint64_t serial;
-    unsigned part;
-    size_t done; /* items of that part */
+    size_t parts_done, items_done; /* the second, of the present part */
     struct bytes body, encoded;
 };
 

@@ -25,6 +25,22 @@ struct pt_snapshot *pt_snapshot_create(void)
     return pt_snapshot_hold(array_allocate(1, sizeof(struct pt_snapshot)));
 }
 
+struct pt_snapshot *pt_snapshot_copy(const struct pt_snapshot *snapshot)
+{
+    struct pt_snapshot *copy = pt_snapshot_create();
+    copy->header = snapshot->header;
+    copy->serial = snapshot->serial;
+    bytes_put(&copy->trace, snapshot->trace.items, snapshot->trace.count);
+    ARRAY_EACH (piece, &snapshot->code)
+        pt_snapshot_add_code(copy, piece->address, piece->bytes, (size_t)piece->size);
+    ARRAY_EACH (module, &snapshot->modules)
+        pt_snapshot_add_module(copy, module);
+    ARRAY_EACH (function, &snapshot->functions.all)
+        functions_add(&copy->functions, function->address, function->size,
+                      function_name(&snapshot->functions, function));
+    return copy;
+}
+
 struct pt_snapshot *pt_snapshot_hold(struct pt_snapshot *snapshot)
 {
     snapshot->holders++;
@@ -138,6 +154,12 @@ struct pt_module_name pt_module_name(const struct module *module)
     struct pt_module_name name;
     text_copy(name.text, sizeof name.text, module_name(module));
     return name;
+}
+
+bool pt_module_has_identity(const struct module *module)
+{
+    return module_has_build_id(module) || identity_has_pdb(&module->identity) ||
+           module->identity.timestamp != 0;
 }
 
 const struct module *pt_snapshot_module_at(const struct pt_snapshot *snapshot, uint64_t address)

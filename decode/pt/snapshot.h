@@ -49,6 +49,8 @@ struct pt_snapshot {
     ARRAY(struct code_piece) code;   /* by address */
     ARRAY(struct module) modules;    /* by address, and apart */
     struct function_table functions; /* the same, after functions_settle */
+    uint64_t serial;  /* tells it from the others of its source */
+    bool is_revision; /* it takes the place of the one with that serial, and has more code or names */
     unsigned holders;                /* counted by one thread at a time */
 };
 
@@ -59,6 +61,7 @@ struct pt_snapshot_sink {
 };
 
 struct pt_snapshot *pt_snapshot_create(void);
+struct pt_snapshot *pt_snapshot_copy(const struct pt_snapshot *snapshot);
 struct pt_snapshot *pt_snapshot_hold(struct pt_snapshot *snapshot);
 /* Frees it with its last holder. Takes NULL. */
 void pt_snapshot_release(struct pt_snapshot *snapshot);
@@ -90,6 +93,8 @@ struct pt_module_name {
 };
 
 struct pt_module_name pt_module_name(const struct module *module);
+/* Whether anything tells its build on another machine. */
+bool pt_module_has_identity(const struct module *module);
 
 const struct image_function *pt_snapshot_function_at(const struct pt_snapshot *snapshot,
                                                      uint64_t address);

@@ -3,6 +3,7 @@
 #include "decode/dump/memory.h"
 #include "decode/support/text.h"
 #include "sources/files/io.h"
+#include "sources/symbols/places.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -21,33 +22,111 @@ size_t address_space_read_memory(const struct address_space *space, uint64_t add
     return got;
 }
 
+struct pt_mapping *address_space_mapping_at(const struct address_space *space, uint64_t address)
+{
+    const struct module *module = pt_snapshot_module_at(space->snapshot, address);
+    return module ? space->mappings.items[module - space->snapshot->modules.items] : NULL;
+}
+
+/* Linux's kernel does not lie in memory as it does in its file. */
+static bool is_known_by_identity(const struct module *module)
+{
+    return pt_module_has_identity(module) &&
+           !(module_has_build_id(module) && is_kernel_address(module->base));
+}
+
+bool address_space_can_seek(const struct pt_mapping *mapping)
+{
+    return !mapping->supplies_code && !mapping->was_sought &&
+           is_known_by_identity(mapping->module) && places_are_named();
+}
+
+/* Of a part of a file, only the file's headers tell where in the image it lies. */
+bool address_space_can_name(const struct pt_mapping *mapping)
+{
+    if (mapping->supplies_code)
+        return mapping->image->kind != IMAGE_RAW;
+    return mapping->module->file_offset == 0 &&
+           (mapping->space->memory || is_known_by_identity(mapping->module));
+}
+
+void address_space_identify(struct pt_mapping *mapping)
+{
+    struct build_identity *known = &mapping->module->identity;
+    const struct build_identity *own = mapping->image ? &mapping->image->identity : NULL;
+    if (!own || (known->timestamp && known->timestamp != own->timestamp))
+        return;
+    known->timestamp = own->timestamp;
+    if (!module_has_build_id(mapping->module))
+        identity_set_build_id(known, own->build_id, own->build_id_bytes);
+    if (!identity_has_pdb(known) && identity_has_pdb(own))
+        identity_set_pdb(known, own->pdb_guid, own->pdb_age, own->pdb_name);
+}
+
+static void use_file(struct pt_mapping *mapping, const struct image *image)
+{
+    mapping->image = image;
+    mapping->base = mapping->named.base = image_base_in(image, mapping->module);
+    mapping->supplies_code = true;
+}
+
+static void close_file(struct pt_mapping *mapping)
+{
+    image_close(&mapping->file_image);
+    if (mapping->file >= 0)
+        io_close(mapping->file);
+    mapping->file = -1;
+}
+
+/* Only a plain file is opened: a pipe would block. */
+static bool open_file(struct pt_mapping *mapping, const char *path)
+{
+    struct fault unused;
+    uv_fs_t target;
+    bool is_plain =
+        uv_fs_stat(NULL, &target, path, NULL) == 0 && (target.statbuf.st_mode & S_IFMT) == S_IFREG;
+    uint64_t size = target.statbuf.st_size;
+    uv_fs_req_cleanup(&target);
+    close_file(mapping);
+    return is_plain && (mapping->file = io_open_for_reading(path)) >= 0 &&
+           image_open(&mapping->file_image, io_view(&mapping->file, size), false, &unused) &&
+           mapping->file_image.kind != IMAGE_RAW;
+}
+
+static void seek_image(struct pt_mapping *mapping)
+{
+    struct symbol_files files;
+    symbols_find_files(mapping->space->symbols, &mapping->named, &files);
+    if (files.image && open_file(mapping, files.image))
+        use_file(mapping, &mapping->file_image);
+    mapping->was_sought = true;
+    search_free(&files);
+}
+
 size_t address_space_read_files(const struct address_space *space, uint64_t address, uint8_t *out,
                                 size_t size)
 {
-    ARRAY_EACH (each, &space->mappings) {
-        const struct pt_mapping *mapping = *each;
-        if (mapping->supplies_code && range_holds(mapping->range, address))
-            return image_read(mapping->image, mapping->base, address - mapping->base, out, size);
-    }
-    return 0;
+    struct pt_mapping *mapping = address_space_mapping_at(space, address);
+    if (mapping && address_space_can_seek(mapping))
+        seek_image(mapping);
+    return mapping && mapping->supplies_code
+               ? image_read(mapping->image, mapping->base, address - mapping->base, out, size)
+               : 0;
 }
 
-static struct pt_mapping *place(struct address_space *space, const struct module *module)
+static struct pt_mapping *place(struct address_space *space, struct module *module)
 {
     struct pt_mapping *mapping = array_allocate(1, sizeof *mapping);
-    *mapping = (struct pt_mapping){module_range(module), module->base - module->file_offset,
-                                   .own_file = -1, .space = space};
+    *mapping = (struct pt_mapping){module_range(module), module->base - module->file_offset, module,
+                                   .file = -1, .space = space};
     *ARRAY_PUSH(&space->mappings) = mapping;
     return mapping;
 }
 
-static void use_file(struct pt_mapping *mapping, const struct image *image, const char *path,
-                     const struct module *module)
+static bool has_other_pdb(const struct build_identity *traced, const struct build_identity *own)
 {
-    mapping->image = image;
-    mapping->base = image_base_in(image, module);
-    mapping->path = path;
-    mapping->supplies_code = true;
+    return identity_has_pdb(traced) && (traced->pdb_age != own->pdb_age ||
+                                        memcmp(traced->pdb_guid, own->pdb_guid, PDB_GUID_BYTES) != 0);
 }
 
 static bool fits(struct given_image *given, const struct module *module)
@@ -69,18 +148,23 @@ static bool fits(struct given_image *given, const struct module *module)
                  image->size, module->size);
     else if (module_has_build_id(module))
         text_copy(given->misfit, sizeof given->misfit, "its build id is not the traced one's");
+    else if (module->identity.timestamp && module->identity.timestamp != image->identity.timestamp)
+        text_copy(given->misfit, sizeof given->misfit,
+                  "it is another build: its time stamp is not the traced one's");
+    else if (has_other_pdb(&module->identity, &image->identity))
+        text_copy(given->misfit, sizeof given->misfit,
+                  "it is another build: its PDB is not the traced one's");
     else
         return true;
     return false;
 }
 
-static bool use_given(struct address_space *space, struct pt_mapping *mapping,
-                      const struct module *module)
+static bool use_given(struct address_space *space, struct pt_mapping *mapping)
 {
     for (size_t i = 0; i < space->image_count; i++) {
         struct given_image *given = &space->images[i];
-        if (!given->is_dump && fits(given, module)) {
-            use_file(mapping, &given->image, given->path, module);
+        if (!given->is_dump && fits(given, mapping->module)) {
+            use_file(mapping, &given->image);
             mapping->given = given;
             return true;
         }
@@ -88,27 +172,18 @@ static bool use_given(struct address_space *space, struct pt_mapping *mapping,
     return false;
 }
 
-/* A path from another machine's trace is believed only with its build id, and only a plain local
- * file is opened: a pipe would block, and a share would be sent the user's credentials. */
-static bool use_local_file(struct address_space *space, struct pt_mapping *mapping,
-                           const struct module *module)
+/* A path from another machine's trace is believed only with its build id, and only if it is local:
+ * a share would be sent the user's credentials. */
+static bool use_local_file(struct pt_mapping *mapping)
 {
-    const char *path = module->path;
-    struct fault fault;
-    uv_fs_t target;
-    if ((!space->memory && !module_has_build_id(module)) || path[0] != '/' ||
-        strchr("/\\", path[1]))
+    const struct module *module = mapping->module;
+    const char *path = module->contents_path ? module->contents_path : module->path;
+    bool has_build_id = module_has_build_id(module);
+    if ((!mapping->space->memory && !has_build_id) || path[0] != '/' || strchr("/\\", path[1]) ||
+        !open_file(mapping, path) ||
+        (has_build_id && !module_build_id_is(module, &mapping->file_image.identity)))
         return false;
-    bool is_plain =
-        uv_fs_stat(NULL, &target, path, NULL) == 0 && (target.statbuf.st_mode & S_IFMT) == S_IFREG;
-    uint64_t size = target.statbuf.st_size;
-    uv_fs_req_cleanup(&target);
-    if (!is_plain || (mapping->own_file = io_open_for_reading(path)) < 0 ||
-        !image_open(&mapping->own_image, io_view(&mapping->own_file, size), false, &fault) ||
-        mapping->own_image.kind == IMAGE_RAW ||
-        !(space->memory || module_build_id_is(module, &mapping->own_image.identity)))
-        return false;
-    use_file(mapping, &mapping->own_image, path, module);
+    use_file(mapping, &mapping->file_image);
     return true;
 }
 
@@ -122,9 +197,19 @@ static void use_loaded(struct pt_mapping *mapping)
 {
     struct file_view view = {read_loaded, mapping, mapping->range.to - mapping->base};
     struct fault fault;
-    image_close(&mapping->own_image);
-    if (image_open(&mapping->own_image, view, true, &fault) && mapping->own_image.kind != IMAGE_RAW)
-        mapping->image = &mapping->own_image;
+    if (image_open(&mapping->loaded_image, view, true, &fault) &&
+        mapping->loaded_image.kind != IMAGE_RAW)
+        mapping->image = &mapping->loaded_image;
+}
+
+static void describe_for_symbols(struct pt_mapping *mapping)
+{
+    const struct given_image *given = mapping->given;
+    mapping->named = given ? (struct module){.path = given->whole_path, .identity = given->image.identity}
+                           : *mapping->module;
+    mapping->named.base = mapping->base;
+    mapping->named.size = given ? given->image.size : mapping->range.to - mapping->base;
+    mapping->named.file_offset = 0;
 }
 
 static bool has_module_for(const struct pt_snapshot *snapshot, struct given_image *given)
@@ -160,19 +245,18 @@ void address_space_build(struct address_space *space)
         add_own_modules(snapshot, &space->images[i], has_modules);
     ARRAY_EACH (module, &snapshot->modules) {
         struct pt_mapping *mapping = place(space, module);
-        if (use_given(space, mapping, module) || use_local_file(space, mapping, module))
-            continue;
-        use_loaded(mapping);
-        mapping->path = space->memory ? module->path : NULL;
+        if (!use_given(space, mapping) && !use_local_file(mapping))
+            use_loaded(mapping);
+        address_space_identify(mapping);
+        describe_for_symbols(mapping);
     }
 }
 
 void address_space_free(struct address_space *space)
 {
     ARRAY_EACH (mapping, &space->mappings) {
-        image_close(&(*mapping)->own_image);
-        if ((*mapping)->own_file >= 0)
-            io_close((*mapping)->own_file);
+        close_file(*mapping);
+        image_close(&(*mapping)->loaded_image);
         free(*mapping);
     }
     ARRAY_FREE(&space->mappings);

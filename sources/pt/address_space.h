@@ -3,17 +3,20 @@
 
 #include "decode/pt/snapshot.h"
 #include "sources/pt/given_image.h"
+#include "sources/symbols/symbols.h"
 
 struct pt_mapping {
     struct address_range range;
     uint64_t base;
-    const char *path;          /* of a file on this machine that may hold names; or NULL */
+    struct module *module;     /* the snapshot's */
+    struct module named;       /* the whole image, for the symbol service; it owns nothing */
     const struct image *image; /* or NULL */
     bool supplies_code;        /* it is a file, and not the memory itself */
+    bool was_sought;           /* among the user's symbols */
     struct given_image *given; /* that is the file; or NULL */
 
-    struct image own_image;
-    uv_file own_file;
+    struct image file_image, loaded_image;
+    uv_file file;
     const struct address_space *space;
 };
 
@@ -22,7 +25,8 @@ struct address_space {
     size_t image_count;
     struct pt_snapshot *snapshot;
     const struct file_view *memory;
-    ARRAY(struct pt_mapping *) mappings;
+    struct symbols *symbols;
+    ARRAY(struct pt_mapping *) mappings; /* one for each of the snapshot's modules */
 };
 
 /* Also adds the modules that the images bring. */
@@ -30,6 +34,15 @@ void address_space_build(struct address_space *space);
 /* From the process or a dump, up to the first byte that they lack. */
 size_t address_space_read_memory(const struct address_space *space, uint64_t address, uint8_t *out,
                                  size_t size);
+/* An image that is missing there is sought first. */
 size_t address_space_read_files(const struct address_space *space, uint64_t address, uint8_t *out,
                                 size_t size);
+/* NULL where there is none. */
+struct pt_mapping *address_space_mapping_at(const struct address_space *space, uint64_t address);
+/* Whether the user's symbols may hold its image, and have not been searched for it. */
+bool address_space_can_seek(const struct pt_mapping *mapping);
+/* Whether the symbol service may be asked about its addresses. */
+bool address_space_can_name(const struct pt_mapping *mapping);
+/* Gives its module what its image adds to its identity. */
+void address_space_identify(struct pt_mapping *mapping);
 void address_space_free(struct address_space *space);

@@ -12,7 +12,11 @@ enum {
     SAMPLED_TRACE_BYTES = 32 * 1024,
     ALL_CODE_LIMIT_BYTES = 16 * 1024 * 1024,
     VISITED_LIMIT = 256 * 1024,
+    /* A downloaded image may lead the decoder into more modules, and so to more downloads. */
+    DOWNLOAD_ROUND_LIMIT = 8,
 };
+
+#define GIVE_UP_CHECK_NS (100 * NS_PER_MS)
 
 struct code_gathering {
     const struct code_loader *loader;
@@ -137,6 +141,14 @@ static uint64_t walk_module_code(struct code_gathering *gathering, bool takes, s
     return total;
 }
 
+static bool can_seek_any(const struct address_space *space)
+{
+    ARRAY_EACH (mapping, &space->mappings)
+        if (!(*mapping)->image && address_space_can_seek(*mapping))
+            return true;
+    return false;
+}
+
 static void gather_code(struct code_gathering *gathering)
 {
     const struct pt_snapshot *snapshot = gathering->space.snapshot;
@@ -146,10 +158,13 @@ static void gather_code(struct code_gathering *gathering)
                         : 0;
     newest = newest == NO_STRETCH ? 0 : newest;
     gather_by_decoding(gathering, newest, size);
-    if (newest == 0)
+    bool came_with_code = snapshot->code.count > 0 && gathering->tried_pages.count == 0 &&
+                          gathering->space.image_count == 0 && !gathering->space.memory;
+    if (newest == 0 || came_with_code)
         return;
-    /* Code outside the modules, as from a JIT or a dump, is found only by decoding. */
-    if (walk_module_code(gathering, false, &known) <= ALL_CODE_LIMIT_BYTES && known > 0 &&
+    /* Code outside the modules, as from a JIT or a dump, is found only by decoding. So is the need
+     * for an image that would have to be sought. */
+    if (!can_seek_any(&gathering->space) && walk_module_code(gathering, false, &known) <= ALL_CODE_LIMIT_BYTES && known > 0 &&
         known >= snapshot->code.count)
         walk_module_code(gathering, true, &known);
     else
@@ -167,23 +182,56 @@ static void note_used_images(const struct address_space *space)
     }
 }
 
-void code_loader_load(struct code_loader *loader, struct pt_snapshot *snapshot,
+/* Returns whether any is under way. */
+static bool start_downloads(const struct address_space *space)
+{
+    bool has_any = false;
+    ARRAY_EACH (each, &space->mappings) {
+        const struct pt_mapping *mapping = *each;
+        if (mapping->was_sought || (address_space_can_name(mapping) &&
+                                    pt_snapshot_has_code_in(space->snapshot, mapping->range)))
+            has_any |= symbols_download(space->symbols, &mapping->named);
+    }
+    return has_any;
+}
+
+bool code_loader_load(struct code_loader *loader, struct pt_snapshot *snapshot,
                       const struct file_view *memory)
 {
     struct code_gathering gathering = {
-        .loader = loader, .space = {loader->images, loader->image_count, snapshot, memory, {0}}};
-    bool has_source = memory || loader->image_count > 0;
+        .loader = loader,
+        .space = {loader->images, loader->image_count, snapshot, memory, loader->symbols, {0}}};
+    struct address_space *space = &gathering.space;
+    bool has_source = memory || loader->image_count > 0, awaits_downloads = false;
     if (loader->model.family)
         snapshot->header.model = loader->model;
-    address_space_build(&gathering.space);
-    ARRAY_EACH (mapping, &gathering.space.mappings)
-        has_source |= (*mapping)->supplies_code;
+    address_space_build(space);
+    ARRAY_EACH (mapping, &space->mappings)
+        has_source |= (*mapping)->supplies_code || address_space_can_seek(*mapping);
     if (has_source) {
         gather_code(&gathering);
-        pt_name_functions(&gathering.space, &gathering.visited);
+        pt_name_functions(space, &gathering.visited);
+        awaits_downloads = start_downloads(space);
     }
-    note_used_images(&gathering.space);
-    address_space_free(&gathering.space);
+    /* Not before: by a fuller identity, the service would take the module for another. */
+    ARRAY_EACH (mapping, &space->mappings)
+        if (!awaits_downloads)
+            address_space_identify(*mapping);
+    note_used_images(space);
+    address_space_free(space);
     id_map_free(&gathering.tried_pages);
     id_map_free(&gathering.visited);
+    return awaits_downloads;
+}
+
+bool code_loader_complete(struct code_loader *loader, struct pt_snapshot *snapshot)
+{
+    for (unsigned round = 0; round < DOWNLOAD_ROUND_LIMIT; round++) {
+        while (!symbols_await(loader->symbols, true, GIVE_UP_CHECK_NS))
+            if (loader->on_progress && !loader->on_progress(loader->context, 0, 0))
+                return false;
+        if (!code_loader_load(loader, snapshot, NULL))
+            break;
+    }
+    return true;
 }

@@ -9,8 +9,10 @@
 #include <signal.h>
 #include <stdatomic.h>
 
+#define REVISION_CHECK_NS (250 * NS_PER_MS)
+
 struct job {
-    enum { JOB_AIM, JOB_ANSWER, JOB_POLL, JOB_FINISH, JOB_EXIT } kind;
+    enum { JOB_AIM, JOB_ANSWER, JOB_POLL, JOB_REVISE, JOB_FINISH, JOB_EXIT } kind;
     struct live_request request;
 };
 
@@ -29,7 +31,6 @@ struct pt_collector_state {
     uv_async_t *finished; /* rung after JOB_FINISH */
     bool has_thread, is_armed;
     atomic_bool is_cancelled;
-    uint64_t sent;
     char noted[sizeof((struct tracer_status){0}.message)];
 
     uv_mutex_t lock; /* over all that follows */
@@ -77,18 +78,30 @@ static int64_t now_ns(void *state)
                                           : elapsed_ns;
 }
 
+static struct job await_job(struct pt_collector_state *self)
+{
+    struct job job = {JOB_REVISE, {0}};
+    uv_mutex_lock(&self->lock);
+    while (self->jobs.count == 0) {
+        if (self->tracer.revisions.waiting.count == 0)
+            uv_cond_wait(&self->has_job, &self->lock);
+        else if (uv_cond_timedwait(&self->has_job, &self->lock, REVISION_CHECK_NS) != 0)
+            break;
+    }
+    if (self->jobs.count > 0) {
+        job = self->jobs.items[0];
+        ARRAY_REMOVE(&self->jobs, 0, 1);
+    }
+    self->is_cancelled = false;
+    uv_mutex_unlock(&self->lock);
+    return job;
+}
+
 static void work(void *state)
 {
     struct pt_collector_state *self = state;
     for (struct job job = {JOB_AIM, {0}}; job.kind < JOB_FINISH;) {
-        uv_mutex_lock(&self->lock);
-        while (self->jobs.count == 0)
-            uv_cond_wait(&self->has_job, &self->lock);
-        job = self->jobs.items[0];
-        ARRAY_REMOVE(&self->jobs, 0, 1);
-        self->is_cancelled = false;
-        uv_mutex_unlock(&self->lock);
-
+        job = await_job(self);
         if (job.kind == JOB_AIM)
             tracer_aim(&self->tracer, job.request.pid, job.request.tid, job.request.amount);
         else if (job.kind == JOB_ANSWER)
@@ -97,6 +110,8 @@ static void work(void *state)
             tracer_poll(&self->tracer);
         else if (job.kind == JOB_FINISH)
             tracer_finish(&self->tracer);
+        if (job.kind == JOB_POLL || job.kind == JOB_REVISE) /* polls may leave it no pause */
+            tracer_revise(&self->tracer);
         if (job.kind == JOB_FINISH)
             uv_async_send(self->finished);
     }
@@ -160,7 +175,8 @@ static void *pt_collector_open(struct collector_context *context, struct fault *
     self->tracer = (struct tracer){{publish, {keep_snapshot, self}, is_cancelled, now_ns, self},
                                    settings->pt,
                                    settings->root,
-                                   .snapshot_ring = context->snapshot_ring};
+                                   .snapshot_ring = context->snapshot_ring,
+.symbols = context->symbols};
     if (uv_mutex_init(&self->lock) != 0 || uv_cond_init(&self->has_job) != 0)
         abort();
     if (!tracer_open(&self->tracer, fault) ||
@@ -217,8 +233,9 @@ static void send_news(struct pt_collector_state *self, struct tracer_news *news,
     struct bytes encoded = {0};
     self->is_armed = news->status.activity == TRACER_ARMED;
     ARRAY_EACH (snapshot, &news->snapshots) {
-        pt_put_snapshot_mark(&out->facts, *snapshot);
-        blob_send(*snapshot, ++self->sent, sink);
+        if (!(*snapshot)->is_revision)
+            pt_put_snapshot_mark(&out->facts, *snapshot);
+        blob_send(*snapshot, (*snapshot)->serial, sink);
     }
     sink.take(sink.context, tracer_chunk_encode(&encoded, &news->status,
                                                 news->has_threads ? &news->threads : NULL));

@@ -1,8 +1,17 @@
 #include "sources/pt/given_image.h"
 
+#include "decode/support/text.h"
 #include "sources/files/io.h"
 
 #include <sys/stat.h>
+
+static char *make_whole(const char *path)
+{
+    uv_fs_t request;
+    char *whole = text_duplicate(uv_fs_realpath(NULL, &request, path, NULL) < 0 ? path : request.ptr);
+    uv_fs_req_cleanup(&request);
+    return whole;
+}
 
 bool given_image_open(struct given_image *given, const struct image_setting *setting,
                       struct fault *fault)
@@ -12,6 +21,7 @@ bool given_image_open(struct given_image *given, const struct image_setting *set
     *given = (struct given_image){.path = array_allocate(setting->path_length + 1, 1),
                                   .setting = *setting};
     memcpy(given->path, setting->path, setting->path_length);
+    given->whole_path = make_whole(given->path);
     given->file = io_open_for_reading(given->path);
     if (given->file < 0)
         return fault_set(fault, "%s", uv_strerror(given->file));
@@ -38,4 +48,5 @@ void given_image_close(struct given_image *given)
     if (given->file >= 0)
         io_close(given->file);
     free(given->path);
+    free(given->whole_path);
 }

@@ -8,7 +8,7 @@
 #include <uv.h>
 
 struct given_image {
-    char *path;
+    char *path, *whole_path; /* as given; and from the root, by which its symbols are found */
     struct image_setting setting;
     uv_file file;
     bool is_dump;

@@ -26,15 +26,26 @@ static bool is_wanted(const struct pt_import *import, const struct pt_snapshot_h
            (!settings->to_ns || time_ns < settings->to_ns);
 }
 
+static void send_loaded(void *context, struct pt_snapshot *snapshot)
+{
+    blob_send(snapshot, snapshot->serial, ((struct pt_import *)context)->out);
+}
+
+/* A recorded revision is dropped: its original has the identities, by which it is named anew. */
 static void send_on(void *context, struct pt_snapshot *snapshot)
 {
     struct pt_import *import = context;
-    if (import->reading->cancelled || !is_wanted(import, &snapshot->header)) {
+    if (import->reading->cancelled || snapshot->is_revision || !is_wanted(import, &snapshot->header)) {
         pt_snapshot_release(snapshot);
         return;
     }
-    code_loader_load(&import->loader, snapshot, NULL);
-    blob_send(snapshot, ++import->sent, import->out);
+    snapshot->serial = ++import->sent;
+    bool awaits_downloads = code_loader_load(&import->loader, snapshot, NULL);
+    if (awaits_downloads && import->reading->takes_names_late)
+        revisions_keep(&import->revisions, snapshot);
+    else if (awaits_downloads)
+        code_loader_complete(&import->loader, snapshot);
+    send_loaded(import, snapshot);
 }
 
 void pt_import_snapshot(struct reading *reading, struct pt_snapshot *snapshot)
@@ -99,7 +110,7 @@ static void take_chunk(void *context, struct chunk chunk)
 static bool show_progress(void *context, uint64_t done, uint64_t total)
 {
     struct pt_import *import = context;
-    if (import->waiting.count == 0)
+    if (import->waiting.count == 0 && total > 0)
         reading_progress(import->reading, done, total);
     return !import->reading->cancelled;
 }
@@ -109,6 +120,7 @@ void pt_import_begin(struct pt_import *import, struct reading *reading)
     import->reading = reading;
     import->out = reading->sink;
     import->blobs.sink = (struct pt_snapshot_sink){send_on, import};
+    import->loader.symbols = reading->symbols;
     import->loader.on_progress = show_progress;
     import->loader.context = import;
     reading->sink = (struct chunk_sink){take_chunk, import};
@@ -199,8 +211,16 @@ void pt_import_finish(struct pt_import *import)
     ARRAY_FREE(&text);
 }
 
+bool pt_import_revise(struct pt_import *import)
+{
+    revisions_send(&import->revisions, &import->loader, CANCEL_CHECK_NS,
+                   (struct pt_snapshot_sink){send_loaded, import});
+    return import->revisions.waiting.count > 0 && !import->reading->cancelled;
+}
+
 void pt_import_close(struct pt_import *import)
 {
+    revisions_free(&import->revisions);
     code_loader_close(&import->loader);
     ARRAY_FREE(&import->waiting);
     ARRAY_FREE(&import->names);

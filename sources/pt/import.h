@@ -3,7 +3,7 @@
 
 #include "decode/event.h"
 #include "decode/pt/blob.h"
-#include "sources/pt/code_loader.h"
+#include "sources/pt/revisions.h"
 
 struct reading;
 
@@ -11,6 +11,7 @@ struct pt_import {
     struct reading *reading;
     struct pt_settings settings;
     struct code_loader loader;
+    struct revisions revisions;
     struct chunk_sink out;
     struct blob_reader blobs;
     uint64_t sent, left_out;
@@ -29,6 +30,9 @@ bool pt_import_open(struct pt_import *import, const struct pt_settings *settings
 /* From then on the reader's chunks pass through the import, on their way to its present sink. */
 void pt_import_begin(struct pt_import *import, struct reading *reading);
 void pt_import_finish(struct pt_import *import);
+/* After that, where names are taken late: waits a moment for the downloads, and sends again the
+ * snapshots that they add to. Call it until it returns false. */
+bool pt_import_revise(struct pt_import *import);
 void pt_import_close(struct pt_import *import);
 
 /* For a reader: where snapshots go that have their modules, or that are to get them from the

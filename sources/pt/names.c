@@ -1,62 +1,30 @@
 #include "sources/pt/names.h"
 
-#include "decode/support/text.h"
-#include "sources/symbols/symbols.h"
+#include "decode/image/demangle.h"
 
-enum { FUNCTION_REACH_BYTES = 1024 * 1024 };
-
-struct namer {
-    struct pt_snapshot *snapshot;
-    const struct pt_mapping *mapping;
-    struct symbols *symbols;
-    struct module module; /* without a path when no file may hold its names */
-    struct function_table found;
+struct asked_addresses {
+    uint64_t *items;
+    size_t count, capacity;
 };
 
-struct function_name {
-    char function[640];
-};
-
-static struct function_name name_at(const struct namer *namer, uint64_t address)
+static void list_functions(const struct pt_snapshot *snapshot, const struct pt_mapping *mapping,
+                           struct function_table *listed)
 {
-    struct function_name name = {""};
-    if (namer->module.path && range_holds(namer->mapping->range, address))
-        text_copy(
-            name.function, sizeof name.function,
-            frames_function(&symbols_look_up(namer->symbols, &namer->module, address)->frames));
-    return name;
-}
-
-/* How far the name holds from `address`, in one direction. */
-static uint64_t reach_of(const struct namer *namer, uint64_t address, int direction,
-                         const char *name)
-{
-    uint64_t same = 0, other = FUNCTION_REACH_BYTES;
-    while (other - same > 1) {
-        uint64_t tried = MIN(2 * same + 16, (same + other) / 2);
-        bool holds =
-            strcmp(name_at(namer, address + (uint64_t)direction * tried).function, name) == 0;
-        *(holds ? &same : &other) = tried;
+    struct function_table all = {0};
+    image_list_functions(mapping->image, mapping->base, &all);
+    functions_settle(&all);
+    ARRAY_EACH (function, &all.all) {
+        if (!range_holds(mapping->range, function->address))
+            continue;
+        function->size = MIN(function->size, mapping->range.to - function->address);
+        if (!pt_snapshot_has_code_in(snapshot, function_range(function)))
+            continue;
+        const char *name = function_name(&all, function);
+        char *readable = name ? demangle(name) : NULL;
+        functions_add(listed, function->address, function->size, readable ? readable : name);
+        free(readable);
     }
-    return same;
-}
-
-static void keep_listed(struct namer *namer, const struct image_function *function)
-{
-    const char *name = function_name(&namer->found, function);
-    struct function_name better = {0};
-    if (!name || strncmp(name, "_Z", 2) == 0)
-        better = name_at(namer, function->address);
-    /* A name that also covers the byte before is only the nearest that the library knows. */
-    if (better.function[0] && !strstr(name ? name : "", "@plt") &&
-        strcmp(better.function, name_at(namer, function->address - 1).function) != 0)
-        name = better.function;
-    /* An unwinding table gives no ends, so what follows may be nameless code. */
-    uint64_t size = function->size;
-    if (name && name == better.function &&
-        strcmp(name_at(namer, function->address + size - 1).function, name) != 0)
-        size = MIN(size, reach_of(namer, function->address, 1, name) + 1);
-    functions_add(&namer->snapshot->functions, function->address, size, name);
+    functions_free(&all);
 }
 
 static int by_value(const void *a, const void *b)
@@ -64,59 +32,85 @@ static int by_value(const void *a, const void *b)
     return ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-static void find_unlisted(struct namer *namer, const struct id_map *visited)
+/* Even where a table has a name, what ran is asked about: an export has no size, and so seems to
+ * cover the private functions that follow it. */
+static struct asked_addresses choose_addresses(const struct function_table *listed,
+                                               const struct id_map *visited)
 {
-    const struct function_table *listed = &namer->found;
-    ARRAY(uint64_t) addresses = {0};
-    uint64_t covered_to = 0;
+    struct asked_addresses asked = {0};
     for (size_t i = 0; i < visited->capacity; i++)
-        if (visited->slots[i].value && range_holds(namer->mapping->range, visited->slots[i].id))
-            *ARRAY_PUSH(&addresses) = visited->slots[i].id;
-    ARRAY_SORT(&addresses, by_value);
-    ARRAY_EACH (address, &addresses) {
-        size_t after = ARRAY_UP_TO(&listed->all, *address);
-        const struct image_function *before = after > 0 ? &listed->all.items[after - 1] : NULL;
-        uint64_t free_from = MAX(covered_to, before ? before->address + before->size : 0);
-        if (*address < free_from)
-            continue;
-        struct function_name name = name_at(namer, *address);
-        if (!name.function[0])
-            continue;
-        uint64_t start = *address - reach_of(namer, *address, -1, name.function);
-        if (start < free_from)
-            continue;
-        covered_to = *address + reach_of(namer, *address, 1, name.function) + 1;
-        functions_add(&namer->snapshot->functions, start, covered_to - start, name.function);
-    }
-    ARRAY_FREE(&addresses);
+        if (visited->slots[i].value)
+            *ARRAY_PUSH(&asked) = visited->slots[i].id;
+    ARRAY_EACH (function, &listed->all)
+        if (!function->name)
+            *ARRAY_PUSH(&asked) = function->address;
+    ARRAY_SORT(&asked, by_value);
+    return asked;
 }
 
-static void name_module(struct pt_snapshot *snapshot, const struct pt_mapping *mapping,
-                        const struct id_map *visited)
+static const struct image_function *function_at(const struct function_table *table,
+                                                uint64_t address)
 {
-    struct namer namer = {
-        snapshot, mapping, symbols_open(),
-        .module = {mapping->base, mapping->range.to - mapping->base, .path = mapping->path}};
-    if (mapping->image)
-        image_list_functions(mapping->image, mapping->base, &namer.found);
-    functions_settle(&namer.found);
-    ARRAY_EACH (function, &namer.found.all) {
-        if (!range_holds(mapping->range, function->address))
-            continue;
-        function->size = MIN(function->size, mapping->range.to - function->address);
-        if (pt_snapshot_has_code_in(snapshot, function_range(function)))
-            keep_listed(&namer, function);
+    size_t after = ARRAY_UP_TO(&table->all, address);
+    const struct image_function *before = after > 0 ? &table->all.items[after - 1] : NULL;
+    return before && range_holds(function_range(before), address) ? before : NULL;
+}
+
+/* Adds the function around the address, unless it would overlap the last of `found`. Where a table
+ * has a name for it, that stays: of several aliases, it is the one that people know. */
+static void find_function(struct symbols *symbols, const struct pt_mapping *mapping,
+                          uint64_t address, const struct function_table *listed,
+                          struct function_table *found)
+{
+    const struct source_frames *frames = &symbols_look_up(symbols, &mapping->named, address)->frames;
+    const char *name = frames_function(frames);
+    if (!name[0] || !range_holds(frames->extent, address - mapping->base))
+        return;
+    uint64_t from = mapping->base + frames->extent.from;
+    uint64_t to = mapping->base + MIN(frames->extent.to, mapping->range.to - mapping->base);
+    if (from < mapping->range.from ||
+        (found->all.count > 0 && from < function_range(&found->all.items[found->all.count - 1]).to))
+        return;
+    const struct image_function *known = function_at(listed, from);
+    if (known && known->address == from && known->name)
+        name = function_name(listed, known);
+    functions_add(found, from, to - from, name);
+}
+
+/* `found` grows in the order of addresses. */
+static void find_functions(const struct address_space *space, const struct asked_addresses *asked,
+                           const struct function_table *listed, struct function_table *found)
+{
+    ARRAY_EACH (address, asked) {
+        const struct pt_mapping *mapping = address_space_mapping_at(space, *address);
+        if (mapping && address_space_can_name(mapping) && !function_at(found, *address))
+            find_function(space->symbols, mapping, *address, listed, found);
     }
-    if (mapping->path)
-        find_unlisted(&namer, visited);
-    symbols_close(namer.symbols); /* so that only one module's symbols are in memory */
-    functions_free(&namer.found);
 }
 
 void pt_name_functions(const struct address_space *space, const struct id_map *visited)
 {
+    struct pt_snapshot *snapshot = space->snapshot;
+    struct function_table listed = snapshot->functions, found = {0};
     ARRAY_EACH (each, &space->mappings)
-        if (pt_snapshot_has_code_in(space->snapshot, (*each)->range))
-            name_module(space->snapshot, *each, visited);
-    functions_settle(&space->snapshot->functions);
+        if ((*each)->image && pt_snapshot_has_code_in(snapshot, (*each)->range))
+            list_functions(snapshot, *each, &listed);
+    functions_settle(&listed);
+    struct asked_addresses asked = choose_addresses(&listed, visited);
+    find_functions(space, &asked, &listed, &found);
+
+    snapshot->functions = (struct function_table){0};
+    ARRAY_EACH (function, &found.all)
+        functions_add(&snapshot->functions, function->address, function->size,
+                      function_name(&found, function));
+    ARRAY_EACH (function, &listed.all) {
+        const struct image_function *around = function_at(&found, function->address);
+        if (!around || (function->name && around->address != function->address))
+            functions_add(&snapshot->functions, function->address, function->size,
+                          function_name(&listed, function));
+    }
+    functions_settle(&snapshot->functions);
+    ARRAY_FREE(&asked);
+    functions_free(&listed);
+    functions_free(&found);
 }

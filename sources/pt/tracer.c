@@ -4,6 +4,7 @@
 #include "decode/support/text.h"
 #include "sources/pt/cpu.h"
 #include "sources/pt/modules.h"
+#include "sources/symbols/progress.h"
 
 #include <inttypes.h>
 
@@ -55,6 +56,7 @@ bool tracer_open(struct tracer *tracer, struct fault *fault)
     text_copy(tracer->status.filter, sizeof tracer->status.filter,
               settings->filter ? settings->filter : "");
     bool opened = code_loader_open(&tracer->loader, settings, fault);
+    tracer->loader.symbols = tracer->symbols;
     tracer->loader.on_progress = on_progress;
     tracer->loader.context = tracer;
     return opened;
@@ -181,8 +183,26 @@ static void deliver(struct tracer *self, struct pt_snapshot *snapshot,
     text_copy(header->process, sizeof header->process, thread->process);
     text_copy(header->thread, sizeof header->thread, thread->thread);
     publish(self, TRACER_READING);
-    code_loader_load(&self->loader, snapshot, memory);
-    self->host.snapshots.take(self->host.snapshots.context, snapshot);
+    snapshot->serial = ++self->taken_count;
+    bool awaits_downloads = code_loader_load(&self->loader, snapshot, memory);
+    if (awaits_downloads && self->settings.is_interactive)
+        revisions_keep(&self->revisions, snapshot);
+    /* A trigger's goes at once, since the next may follow. A recording can be named later. */
+    if (awaits_downloads && !self->settings.is_interactive && !self->is_answering)
+        *ARRAY_PUSH(&self->held) = snapshot;
+    else
+        self->host.snapshots.take(self->host.snapshots.context, snapshot);
+}
+
+/* Only once the thread runs freely, so that no server holds it up. */
+static void deliver_held(struct tracer *self)
+{
+    ARRAY_EACH (snapshot, &self->held) {
+        if (!code_loader_complete(&self->loader, *snapshot))
+            progress_cancel();
+        self->host.snapshots.take(self->host.snapshots.context, *snapshot);
+    }
+    ARRAY_FREE(&self->held);
 }
 
 static struct pt_snapshot *begin_snapshot(struct tracer *self)
@@ -299,6 +319,7 @@ void tracer_aim(struct tracer *tracer, uint32_t pid, uint32_t tid, bool is_held)
     }
     if (is_held)
         os_release_command(pid);
+    deliver_held(tracer);
     complain(tracer, &fault);
     rest(tracer);
 }
@@ -323,6 +344,7 @@ void tracer_serve(struct tracer *tracer, const struct live_request *request)
         list_threads(tracer);
         return;
     }
+    tracer->is_answering = true;
     if (request->kind == REQUEST_PT_SIZE || request->kind == REQUEST_PT_MODE)
         change_settings(tracer, request, &fault);
     else if (request->kind == REQUEST_PT_STOP)
@@ -330,6 +352,7 @@ void tracer_serve(struct tracer *tracer, const struct live_request *request)
     else if (choose_target(tracer, request->pid, request->tid, &fault))
         (void)(request->kind == REQUEST_PT_STEP ? step(tracer, false, &fault)
                                                 : take_snapshot(tracer, &fault));
+    tracer->is_answering = false;
     complain(tracer, &fault);
     tracer->status.answered_requests++;
     rest(tracer);
@@ -366,7 +389,21 @@ void tracer_poll(struct tracer *tracer)
     complain(tracer, &fault);
     tracer->owes_snapshot = false;
     disarm(tracer);
+    deliver_held(tracer);
     rest(tracer);
+}
+
+static void send_revision(void *context, struct pt_snapshot *snapshot)
+{
+    struct tracer *self = context;
+    self->host.snapshots.take(self->host.snapshots.context, snapshot);
+    rest(self);
+}
+
+void tracer_revise(struct tracer *tracer)
+{
+    revisions_send(&tracer->revisions, &tracer->loader, 0,
+                   (struct pt_snapshot_sink){send_revision, tracer});
 }
 
 void tracer_finish(struct tracer *tracer)
@@ -379,11 +416,13 @@ void tracer_finish(struct tracer *tracer)
         complain(tracer, &fault);
     }
     disarm(tracer);
+    deliver_held(tracer);
     rest(tracer);
 }
 
 void tracer_close(struct tracer *tracer)
 {
+    revisions_free(&tracer->revisions);
     disarm(tracer);
     code_loader_close(&tracer->loader);
 }

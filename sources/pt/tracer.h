@@ -3,7 +3,7 @@
 #pragma once
 
 #include "decode/live_request.h"
-#include "sources/pt/code_loader.h"
+#include "sources/pt/revisions.h"
 #include "sources/pt/snapshot_ring.h"
 #include "sources/pt/system.h"
 
@@ -23,9 +23,14 @@ struct tracer {
     struct pt_settings settings;
     const char *root;
     struct snapshot_ring *snapshot_ring; /* NULL unless ETW takes the snapshots */
+    struct symbols *symbols;
     struct tracer_status status;
     struct code_loader loader;
-    bool has_probed;
+    struct revisions revisions;
+    /* Without a screen, those that await downloads. They go on when nothing is left to trace. */
+    ARRAY(struct pt_snapshot *) held;
+    uint64_t taken_count;
+    bool has_probed, is_answering;
 
     struct os_armed_thread *armed;
     struct pt_target target;
@@ -34,7 +39,7 @@ struct tracer {
     bool owes_snapshot;          /* one is to be taken at the end */
 };
 
-/* Set the first four members, and zero the rest. Call tracer_close either way. */
+/* Set the first five members, and zero the rest. Call tracer_close either way. */
 bool tracer_open(struct tracer *tracer, struct fault *fault);
 /* Begins with the target of the command line. */
 void tracer_aim(struct tracer *tracer, uint32_t pid, uint32_t tid, bool is_held);
@@ -45,6 +50,8 @@ void tracer_refuse(struct tracer *tracer, const struct live_request *request,
                    const struct fault *cause);
 /* At each refresh while it is armed. */
 void tracer_poll(struct tracer *tracer);
+/* Now and then while `revisions` has any that wait. */
+void tracer_revise(struct tracer *tracer);
 /* The capture ends: takes the snapshot that is owed. */
 void tracer_finish(struct tracer *tracer);
 void tracer_close(struct tracer *tracer);

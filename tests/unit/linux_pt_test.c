@@ -170,12 +170,14 @@ static int64_t time_zero(void *context)
 static const char *aim(struct pt_settings settings)
 {
     struct fault fault;
+    static struct symbols *symbols;
+    symbols = symbols ? symbols : symbols_open();
     tracer_close(&tracer);
     settings.ring_bytes = RING_BYTES;
     tracer = (struct tracer){{ignore_status, {keep, NULL}, never, time_zero, NULL},
                              settings,
                              machine.root,
-                             .snapshot_ring = NULL};
+                             .symbols = symbols};
     assert_true(tracer_open(&tracer, &fault));
     tracer_aim(&tracer, (uint32_t)child, 0, false);
     return tracer.status.message;

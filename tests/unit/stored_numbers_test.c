@@ -411,7 +411,9 @@ TEST(chunks_and_summaries_keep_their_numbers)
         IS(BLOB_CODE, 4);
         IS(BLOB_TRACE, 5);
         IS(BLOB_END, 6);
+        IS(BLOB_IDENTITIES, 7);
     }
+    assert_int_equal(BLOB_REVISION, 64);
     EACH_VALUE (enum pt_origin, ORIGIN_HARDWARE) {
         IS(ORIGIN_HARDWARE, 0);
         IS(ORIGIN_STEPPED, 1);

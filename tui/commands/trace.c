@@ -31,7 +31,7 @@ static void on_update(void *context)
     struct source *source = self->loop.source;
     const struct pt_store *pt = &self->model->pt;
     command_show_reading(&self->loop, self->started_ms);
-    if (source->kind == SOURCE_LIVE && (pt->snapshots.count > 0 || pt->tracer.message[0]))
+    if (source->kind == SOURCE_LIVE && !source->awaits_names && (pt->snapshots.count > 0 || pt->tracer.message[0]))
         source->operations->stop(source);
 }
 
@@ -122,6 +122,8 @@ enum exit_status command_trace(const struct options *given)
         list(&self, snapshot);
     if (is_read && options.file)
         command_say_warnings(self.model, NULL);
+    else if (snapshot && fact_note(&self.model->facts, NOTE_SYMBOL_FILES))
+        say("warning: %s", fact_note(&self.model->facts, NOTE_SYMBOL_FILES));
     if (fault_is_set(&self.fault))
         output_discard(&self.output);
     else

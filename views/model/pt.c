@@ -4,11 +4,30 @@
 
 #include <inttypes.h>
 
+/* The user may have deleted the one that it revises. */
+static void revise(struct pt_store *pt, struct pt_snapshot *revision)
+{
+    revision->is_revision = false;
+    ARRAY_EACH (snapshot, &pt->snapshots) {
+        if ((*snapshot)->serial != revision->serial)
+            continue;
+        pt->used_bytes += pt_snapshot_used_bytes(revision) - pt_snapshot_used_bytes(*snapshot);
+        pt_snapshot_release(*snapshot);
+        *snapshot = revision;
+        return;
+    }
+    pt_snapshot_release(revision);
+}
+
 static void keep(void *context, struct pt_snapshot *snapshot)
 {
     struct pt_store *pt = context;
     size_t size = pt_snapshot_used_bytes(snapshot);
     pt->version++;
+    if (snapshot->is_revision) {
+        revise(pt, snapshot);
+        return;
+    }
     if (pt->used_bytes + size > SNAPSHOTS_LIMIT_BYTES) {
         pt->refused++;
         pt_snapshot_release(snapshot);

@@ -291,7 +291,10 @@ static void send_result(struct stepper *self, const struct fault *fault)
         chunk_begin(&out);
         bytes_put_varint(&out, module->base);
         bytes_put_varint(&out, module->size);
+        bytes_put(&out, &module->identity, sizeof module->identity);
         blob_put_text(&out, module->path);
+        blob_put_text(&out, module->contents_path ? module->contents_path : "");
+        blob_put_text(&out, module->root ? module->root : "");
         send_chunk(NULL, chunk_finish(&out, CHUNK_STEP_MODULE));
     }
     chunk_begin(&out);

@@ -56,19 +56,33 @@ static void take_trace(void *context, struct pt_snapshot *stepped)
     self->has_trace = true;
 }
 
+static void take_module(struct pt_snapshot *snapshot, struct reader payload)
+{
+    char path[PATH_MAX], contents_path[PATH_MAX], root[PATH_MAX];
+    struct module module = {.base = read_varint(&payload), .path = path};
+    module.size = read_varint(&payload);
+    const uint8_t *identity = read_bytes(&payload, sizeof module.identity);
+    if (!identity)
+        return;
+    memcpy(&module.identity, identity, sizeof module.identity);
+    blob_read_text(&payload, path, sizeof path);
+    blob_read_text(&payload, contents_path, sizeof contents_path);
+    blob_read_text(&payload, root, sizeof root);
+    module.contents_path = contents_path[0] ? contents_path : NULL;
+    module.root = root[0] ? root : NULL;
+    pt_snapshot_add_module(snapshot, &module);
+}
+
 static void take_chunk(struct step_listener *self, struct chunk chunk)
 {
     const struct stepping *stepping = self->stepping;
     struct reader payload = chunk_payload(chunk);
-    char path[PATH_MAX];
     if (chunk_type(chunk) == CHUNK_BLOB) {
         blob_read(&self->blobs, chunk);
     } else if (chunk_type(chunk) == CHUNK_STEP_FAULT) {
         blob_read_text(&payload, self->fault->text, sizeof self->fault->text);
     } else if (chunk_type(chunk) == CHUNK_STEP_MODULE) {
-        uint64_t address = read_varint(&payload), size = read_varint(&payload);
-        blob_read_text(&payload, path, sizeof path);
-        pt_snapshot_add_module(self->snapshot, &(struct module){address, size, .path = path});
+        take_module(self->snapshot, payload);
     } else if (!stepping->on_progress(stepping->context, read_varint(&payload), stepping->count)) {
         shutdown(self->socket, SHUT_WR);
     }

@@ -7,6 +7,22 @@
 
 #include <stdio.h>
 
+/* With the same code it has the same rows, so the user's place among them is kept. */
+static void follow_revision(struct action *action, struct inspection *open)
+{
+    ARRAY_EACH (each, &action->model->pt.snapshots) {
+        struct pt_snapshot *revision = *each;
+        if (!open->snapshot || revision == open->snapshot ||
+            revision->serial != open->snapshot->serial)
+            continue;
+        bool keeps_place = open->has_rows && revision->code.count == open->snapshot->code.count;
+        struct spot spot = open->spot;
+        inspection_open(open, revision);
+        if (keeps_place)
+            inspection_go_to(open, spot);
+    }
+}
+
 /* Opens a snapshot that was waited for, or a file's only one. */
 static void follow_model(struct action *action)
 {
@@ -16,6 +32,7 @@ static void follow_model(struct action *action)
     size_t count = pt->snapshots.count;
     bool opens = self->awaits_snapshot && pt->arrivals > self->seen_arrivals;
     self->seen_arrivals = pt->arrivals;
+    follow_revision(action, &self->open);
     if (action->status->file_name && action->status->has_ended && !self->has_offered_file) {
         self->has_offered_file = true;
         opens = count == 1 && !self->open.snapshot;
