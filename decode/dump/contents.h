@@ -56,7 +56,7 @@ struct dump {
 
     /* Sentences for the user, or "": what is wrong with the file, and what is beyond waketop. */
     char damage[512], limitation[512];
-    uint64_t wanted_bytes; /* more than the file's size when it is cut short */
+    uint64_t wanted_bytes;   /* more than the file's size when it is cut short */
     ARRAY(uint64_t) unnamed; /* the code in modules that has been described, for symbols to name */
 
     /* The rest is private to decode/dump/. */

@@ -10,7 +10,8 @@ enum {
     NO_PACKET = 0x05, /* no packet starts with this byte, so a decoder stops at it */
 };
 
-static const enum blob_part written_parts[] = {BLOB_HEAD, BLOB_MODULES, BLOB_IDENTITIES, BLOB_FUNCTIONS, BLOB_CODE, BLOB_TRACE, BLOB_END};
+static const enum blob_part written_parts[] = {
+    BLOB_HEAD, BLOB_MODULES, BLOB_IDENTITIES, BLOB_FUNCTIONS, BLOB_CODE, BLOB_TRACE, BLOB_END};
 
 #define NUMBER(member)                                                                             \
     {                                                                                              \
@@ -140,7 +141,8 @@ static struct chunk encode(struct bytes *out, uint64_t part, uint64_t serial,
 bool blob_write(struct blob_writer *writer, struct chunk *chunk)
 {
     writer->body.count = 0;
-    for (; writer->parts_done < COUNT_OF(written_parts); writer->parts_done++, writer->items_done = 0) {
+    for (; writer->parts_done < COUNT_OF(written_parts);
+         writer->parts_done++, writer->items_done = 0) {
         enum blob_part part = written_parts[writer->parts_done];
         uint64_t stored = writer->snapshot->is_revision ? part + (uint64_t)BLOB_REVISION : part;
         while (writer->body.count < BODY_BYTES && put_item(writer, part))
@@ -279,8 +281,8 @@ static bool read_item(struct pt_snapshot *snapshot, uint64_t part, struct reader
         snapshot->functions.names.count >= NAMES_LIMIT_BYTES)
         return false;
     if (part == BLOB_MODULES)
-        return pt_snapshot_add_module(snapshot,
-                                      &(struct module){address, size, offset, .path = text_base_name(name)});
+        return pt_snapshot_add_module(
+            snapshot, &(struct module){address, size, offset, .path = text_base_name(name)});
     functions_add(&snapshot->functions, address, size, name);
     return true;
 }

@@ -49,9 +49,10 @@ struct pt_snapshot {
     ARRAY(struct code_piece) code;   /* by address */
     ARRAY(struct module) modules;    /* by address, and apart */
     struct function_table functions; /* the same, after functions_settle */
-    uint64_t serial;  /* tells it from the others of its source */
-    bool is_revision; /* it takes the place of the one with that serial, and has more code or names */
-    unsigned holders;                /* counted by one thread at a time */
+    uint64_t serial;                 /* tells it from the others of its source */
+    bool is_revision; /* it takes the place of the one with that serial, and has more code or names
+                       */
+    unsigned holders; /* counted by one thread at a time */
 };
 
 /* Takes over the snapshot. */

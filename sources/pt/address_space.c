@@ -125,8 +125,9 @@ static struct pt_mapping *place(struct address_space *space, struct module *modu
 
 static bool has_other_pdb(const struct build_identity *traced, const struct build_identity *own)
 {
-    return identity_has_pdb(traced) && (traced->pdb_age != own->pdb_age ||
-                                        memcmp(traced->pdb_guid, own->pdb_guid, PDB_GUID_BYTES) != 0);
+    return identity_has_pdb(traced) &&
+           (traced->pdb_age != own->pdb_age ||
+            memcmp(traced->pdb_guid, own->pdb_guid, PDB_GUID_BYTES) != 0);
 }
 
 static bool fits(struct given_image *given, const struct module *module)
@@ -205,8 +206,9 @@ static void use_loaded(struct pt_mapping *mapping)
 static void describe_for_symbols(struct pt_mapping *mapping)
 {
     const struct given_image *given = mapping->given;
-    mapping->named = given ? (struct module){.path = given->whole_path, .identity = given->image.identity}
-                           : *mapping->module;
+    mapping->named =
+        given ? (struct module){.path = given->whole_path, .identity = given->image.identity}
+              : *mapping->module;
     mapping->named.base = mapping->base;
     mapping->named.size = given ? given->image.size : mapping->range.to - mapping->base;
     mapping->named.file_offset = 0;

@@ -164,7 +164,8 @@ static void gather_code(struct code_gathering *gathering)
         return;
     /* Code outside the modules, as from a JIT or a dump, is found only by decoding. So is the need
      * for an image that would have to be sought. */
-    if (!can_seek_any(&gathering->space) && walk_module_code(gathering, false, &known) <= ALL_CODE_LIMIT_BYTES && known > 0 &&
+    if (!can_seek_any(&gathering->space) &&
+        walk_module_code(gathering, false, &known) <= ALL_CODE_LIMIT_BYTES && known > 0 &&
         known >= snapshot->code.count)
         walk_module_code(gathering, true, &known);
     else

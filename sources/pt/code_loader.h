@@ -21,8 +21,8 @@ bool code_loader_open(struct code_loader *loader, const struct pt_settings *sett
 /* `memory` reads the traced process by address, and is NULL unless that ran on this machine. Code
  * comes from there first, then from dumps, and from files last: loaders patch it.
  *
- * It waits for no server. Returns whether downloads are under way, after which a second load may add
- * to the snapshot. */
+ * It waits for no server. Returns whether downloads are under way, after which a second load may
+ * add to the snapshot. */
 bool code_loader_load(struct code_loader *loader, struct pt_snapshot *snapshot,
                       const struct file_view *memory);
 /* After a load that returned true: waits for the downloads, and loads what they bring. False when

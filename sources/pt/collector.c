@@ -176,7 +176,7 @@ static void *pt_collector_open(struct collector_context *context, struct fault *
                                    settings->pt,
                                    settings->root,
                                    .snapshot_ring = context->snapshot_ring,
-.symbols = context->symbols};
+                                   .symbols = context->symbols};
     if (uv_mutex_init(&self->lock) != 0 || uv_cond_init(&self->has_job) != 0)
         abort();
     if (!tracer_open(&self->tracer, fault) ||

@@ -8,7 +8,8 @@
 static char *make_whole(const char *path)
 {
     uv_fs_t request;
-    char *whole = text_duplicate(uv_fs_realpath(NULL, &request, path, NULL) < 0 ? path : request.ptr);
+    char *whole =
+        text_duplicate(uv_fs_realpath(NULL, &request, path, NULL) < 0 ? path : request.ptr);
     uv_fs_req_cleanup(&request);
     return whole;
 }

@@ -35,7 +35,8 @@ static void send_loaded(void *context, struct pt_snapshot *snapshot)
 static void send_on(void *context, struct pt_snapshot *snapshot)
 {
     struct pt_import *import = context;
-    if (import->reading->cancelled || snapshot->is_revision || !is_wanted(import, &snapshot->header)) {
+    if (import->reading->cancelled || snapshot->is_revision ||
+        !is_wanted(import, &snapshot->header)) {
         pt_snapshot_release(snapshot);
         return;
     }

@@ -62,7 +62,8 @@ static void find_function(struct symbols *symbols, const struct pt_mapping *mapp
                           uint64_t address, const struct function_table *listed,
                           struct function_table *found)
 {
-    const struct source_frames *frames = &symbols_look_up(symbols, &mapping->named, address)->frames;
+    const struct source_frames *frames =
+        &symbols_look_up(symbols, &mapping->named, address)->frames;
     const char *name = frames_function(frames);
     if (!name[0] || !range_holds(frames->extent, address - mapping->base))
         return;

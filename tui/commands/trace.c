@@ -31,7 +31,8 @@ static void on_update(void *context)
     struct source *source = self->loop.source;
     const struct pt_store *pt = &self->model->pt;
     command_show_reading(&self->loop, self->started_ms);
-    if (source->kind == SOURCE_LIVE && !source->awaits_names && (pt->snapshots.count > 0 || pt->tracer.message[0]))
+    if (source->kind == SOURCE_LIVE && !source->awaits_names &&
+        (pt->snapshots.count > 0 || pt->tracer.message[0]))
         source->operations->stop(source);
 }
 

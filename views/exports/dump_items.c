@@ -55,7 +55,8 @@ static const struct {
     [ITEM_STACK_SAMPLES] = {"stack_samples", .is_number = true, .is_of_one_cpu = true},
     [ITEM_SAMPLES_WITH_MODULE] = {"samples_with_module", .is_number = true, .is_of_one_cpu = true},
     [ITEM_SAMPLES_INNERMOST] = {"samples_innermost", .is_number = true, .is_of_one_cpu = true},
-    [ITEM_COMMONEST_SAMPLES] = {"commonest_stack_samples", .is_number = true, .is_of_one_cpu = true},
+    [ITEM_COMMONEST_SAMPLES] = {"commonest_stack_samples", .is_number = true,
+                                .is_of_one_cpu = true},
     [ITEM_COMMONEST_FRAME] = {"commonest_stack_frame", .is_of_one_cpu = true},
 };
 

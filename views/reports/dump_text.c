@@ -86,7 +86,8 @@ static void print_commonest_stack(const struct model *model, unsigned cpu, struc
     struct dump_frames rows = {0};
     if (!samples.known)
         return;
-    bytes_printf(out, "\nThe commonest stack of the first of those modules, in %" PRIu64 " sample%s\n",
+    bytes_printf(out,
+                 "\nThe commonest stack of the first of those modules, in %" PRIu64 " sample%s\n",
                  samples.value, plural(samples.value));
     dump_table_commonest_stack(model, cpu, &rows);
     ARRAY_EACH (row, &rows) {

@@ -10,18 +10,12 @@
 enum { CELL_BYTES = sizeof(((struct dump_row *)0)->cells[0]), CPU_LIST_BYTES = 16 };
 
 const char *const dump_column_titles[DUMP_COLUMN_COUNT] = {
-    [COLUMN_STATE] = "state",
-    [COLUMN_DEEP_IDLE] = "deep",
-    [COLUMN_PARKED] = "parked",
-    [COLUMN_TARGET] = "target",
-    [COLUMN_PLACE] = "stood at",
-    [COLUMN_LINE] = "line",
-    [COLUMN_WAITS_ON] = "waits on",
-    [COLUMN_AWAITED_BY] = "awaited by",
-    [COLUMN_SILENT] = "silent for",
-    [COLUMN_CURRENT_THREAD] = "current",
-    [COLUMN_NEXT_THREAD] = "next",
-    [COLUMN_IDLE_THREAD] = "idle thread",
+    [COLUMN_STATE] = "state",       [COLUMN_DEEP_IDLE] = "deep",
+    [COLUMN_PARKED] = "parked",     [COLUMN_TARGET] = "target",
+    [COLUMN_PLACE] = "stood at",    [COLUMN_LINE] = "line",
+    [COLUMN_WAITS_ON] = "waits on", [COLUMN_AWAITED_BY] = "awaited by",
+    [COLUMN_SILENT] = "silent for", [COLUMN_CURRENT_THREAD] = "current",
+    [COLUMN_NEXT_THREAD] = "next",  [COLUMN_IDLE_THREAD] = "idle thread",
 };
 
 void dump_table_place_text(const struct model *model, struct item address, char *out, size_t size)

@@ -10,7 +10,8 @@ struct item dump_item_at(const struct model *model, enum dump_item item, unsigne
     key.dump.item = (uint16_t)item;
     key.dump.index = (uint32_t)index;
     const struct fact *fact = fact_find(&model->facts, &key);
-    return fact ? (struct item){true, fact->event.dump.value, fact->text, item_is_return_address(item)}
+    return fact ? (struct item){true, fact->event.dump.value, fact->text,
+                                item_is_return_address(item)}
                 : (struct item){.text = ""};
 }
 

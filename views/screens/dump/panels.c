@@ -142,10 +142,11 @@ static void draw_stack(const struct frame *frame, struct panel *panel, const voi
         pen_left(&pen, MIN(2, pen_room(&pen)), PLAIN, "");
         pen_left(&pen, pen_room(&pen), GREY, row->line);
     }
-    list_draw(&self->stack, panel,
-              format_word("CPU %u: commonest stack, %" PRIu64 " sample%s", cpu, samples,
-                          plural(samples)).text,
-              "");
+    list_draw(
+        &self->stack, panel,
+        format_word("CPU %u: commonest stack, %" PRIu64 " sample%s", cpu, samples, plural(samples))
+            .text,
+        "");
 }
 
 static void place_stack(struct view *view, const struct frame *frame, struct dump_panels *self,

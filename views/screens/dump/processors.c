@@ -45,8 +45,9 @@ static void fit_columns(int widths[DUMP_COLUMN_COUNT], int room)
 {
     enum { PLACE_WIDTH = 32 };
     static const enum dump_column first_to_go[] = {
-        COLUMN_IDLE_THREAD, COLUMN_CURRENT_THREAD, COLUMN_NEXT_THREAD, COLUMN_LINE, COLUMN_TARGET,
-        COLUMN_SILENT,      COLUMN_PARKED,         COLUMN_PLACE,       COLUMN_AWAITED_BY};
+        COLUMN_IDLE_THREAD, COLUMN_CURRENT_THREAD, COLUMN_NEXT_THREAD,
+        COLUMN_LINE,        COLUMN_TARGET,         COLUMN_SILENT,
+        COLUMN_PARKED,      COLUMN_PLACE,          COLUMN_AWAITED_BY};
     int whole_place = widths[COLUMN_PLACE];
     if (table_width(widths) <= room)
         return;
