@@ -5,6 +5,7 @@
 #include "sources/symbols/stores/candidate.h"
 #include "sources/symbols/stores/system.h"
 
+#include <stdatomic.h>
 #include <sys/stat.h>
 
 #ifdef _WIN32
@@ -241,4 +242,16 @@ const struct symbol_places *places_all(void)
 bool places_are_named(void)
 {
     return places_all()->count > 0;
+}
+
+void places_give_up(const struct symbol_place *server, const char *why)
+{
+    char *copy = text_duplicate(why), *none = NULL;
+    if (!atomic_compare_exchange_strong(&places.items[server - places.items].failure, &none, copy))
+        free(copy);
+}
+
+const char *places_why_given_up(const struct symbol_place *server)
+{
+    return server->failure;
 }

@@ -20,6 +20,7 @@ struct symbol_place {
     /* A server's: where its files go, best first. Each is also among the places. */
     ARRAY(const char *) caches;
     bool is_for_windows; /* only PE files and PDBs are asked of it */
+    _Atomic(char *) failure;
 };
 
 struct symbol_places {
@@ -34,3 +35,7 @@ bool places_add(const char *value, struct fault *fault);
 const struct symbol_places *places_all(void);
 /* Whether there is any. */
 bool places_are_named(void);
+/* The server is not to be asked again in this run. The first reason stays. */
+void places_give_up(const struct symbol_place *server, const char *why);
+/* NULL while it may be asked. */
+const char *places_why_given_up(const struct symbol_place *server);

@@ -3,6 +3,7 @@
 #include "decode/support/text.h"
 #include "sources/symbols/places.h"
 #include "sources/symbols/stores/choice.h"
+#include "sources/symbols/stores/download.h"
 #include "sources/symbols/stores/folder.h"
 #include "sources/symbols/stores/keys.h"
 
@@ -244,7 +245,6 @@ static void begin(struct search *search, bool is_for_image)
     search->has_key = key_make(&search->key, &search->choice.module, is_for_image);
 }
 
-/* The caller owns its paths. */
 static struct file_choice choose(const struct module *module)
 {
     struct search search = {.choice.module = *module};
@@ -264,21 +264,53 @@ static struct file_choice choose(const struct module *module)
     return search.choice;
 }
 
+static bool can_download(const struct file_choice *choice, bool is_for_image, struct store_key *key)
+{
+    return choice->detail < DETAIL_LINES && !(is_for_image && choice->image_path) &&
+           key_make(key, &choice->module, is_for_image) && download_is_possible(key);
+}
+
+static bool wants_download(const struct file_choice *choice)
+{
+    struct store_key key;
+    return can_download(choice, false, &key) || can_download(choice, true, &key);
+}
+
 void search_files(const struct module *module, struct symbol_files *files, struct fault *problem)
 {
     struct file_choice choice = choose(module);
-    *files =
-        (struct symbol_files){choice.image_path, choice.debug_path, choice.module.identity, false};
+    *files = (struct symbol_files){choice.image_path, choice.debug_path, choice.module.identity,
+                                   wants_download(&choice)};
     if (!choice.debug_path && choice.detail < DETAIL_LINES &&
         choice.concern >= (places_are_named() ? CONCERN_SYSTEM : CONCERN_LOCAL))
         *problem = choice.refusal;
 }
 
+static bool download(const struct file_choice *choice, bool is_for_image,
+                     const atomic_bool *cancelled, struct fault *problem)
+{
+    struct store_key key;
+    return can_download(choice, is_for_image, &key) &&
+           download_file(&key, &choice->module, cancelled, problem);
+}
+
+/* An image is fetched only for its exports, or to learn which PDB it has. */
 bool search_servers(const struct module *module, const atomic_bool *cancelled,
                     struct fault *problem)
 {
-    (void)module, (void)cancelled, (void)problem;
-    return false;
+    struct file_choice choice = choose(module);
+    bool knew_pdb = identity_has_pdb(&choice.module.identity);
+    /* Its files may have come since, for another module or another waketop. */
+    bool has_more = choice.detail == DETAIL_LINES || download(&choice, false, cancelled, problem);
+    if (!has_more && download(&choice, true, cancelled, problem)) {
+        has_more = true;
+        choice_free(&choice);
+        choice = choose(module);
+        if (!knew_pdb && identity_has_pdb(&choice.module.identity))
+            download(&choice, false, cancelled, problem);
+    }
+    choice_free(&choice);
+    return has_more;
 }
 
 void search_free(struct symbol_files *files)

@@ -56,6 +56,20 @@ static void describe_pe(struct candidate *candidate, const struct image *image)
     text_copy(candidate->link, sizeof candidate->link, image->pdb_path);
 }
 
+/* The reader of PDBs speaks for their kin: older, portable and compressed ones. */
+static bool read_pdb(struct candidate *candidate, struct file_view file, struct fault *fault)
+{
+    static const char *const kin[] = {"Micr", "BSJB", "MSCF", NULL};
+    char start[5] = "";
+    file.read_at(file.context, 0, start, sizeof start - 1);
+    if (!text_is_among(start, kin))
+        return fault_set(fault, "is %snot a program, a debug file or a PDB",
+                         start[0] == '<' ? "a web page, " : "");
+    candidate->kind = CANDIDATE_PDB;
+    candidate->detail = DETAIL_LINES;
+    return pdb_read_identity(file, &candidate->identity, fault);
+}
+
 bool candidate_read(struct candidate *candidate, struct file_view file, struct fault *fault)
 {
     struct image image;
@@ -69,9 +83,7 @@ bool candidate_read(struct candidate *candidate, struct file_view file, struct f
     image_close(&image);
     if (image.kind != IMAGE_RAW)
         return is_open || fault_set(fault, "cannot be used: %s", why.text);
-    candidate->kind = CANDIDATE_PDB;
-    candidate->detail = DETAIL_LINES;
-    return pdb_read_identity(file, &candidate->identity, fault);
+    return read_pdb(candidate, file, fault);
 }
 
 static bool is_regular(const uv_stat_t *status)

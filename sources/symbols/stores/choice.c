@@ -5,6 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+void choice_free(struct file_choice *choice)
+{
+    free(choice->image_path);
+    free(choice->debug_path);
+}
+
 void choice_refuse(struct file_choice *choice, enum concern concern, const char *name,
                    const char *why)
 {

@@ -20,6 +20,8 @@ struct file_choice {
     struct fault refusal;
 };
 
+void choice_free(struct file_choice *choice);
+
 /* These pass over a path at which nothing lies. */
 void choice_offer(struct file_choice *choice, const char *path, enum concern concern);
 /* For the file from which the module was loaded, which needs no proof if none is to be had. */

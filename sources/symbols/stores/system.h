@@ -18,3 +18,18 @@ bool os_is_system_path(const char *path);
 bool os_find_home(char out[PATH_LIMIT_BYTES]);
 /* The folder in which programs keep their caches. It need not exist. */
 bool os_find_caches(char out[PATH_LIMIT_BYTES]);
+
+/* While this is set, the calling thread makes files as that user, and with no more rights. */
+void os_act_as_user(bool is_set);
+
+/* A file that is still being written. Where the system allows, it vanishes with the process. */
+struct draft {
+    uv_file file;
+    char path[PATH_LIMIT_BYTES]; /* empty when it has no name */
+};
+
+/* These two return zero, or a libuv error. */
+int os_open_draft(struct draft *draft, const char *folder);
+/* Gives it a name on the same disk, at once, in place of any file or link that has that name. */
+int os_keep_draft(struct draft *draft, const char *path);
+void os_close_draft(struct draft *draft);

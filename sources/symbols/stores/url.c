@@ -127,7 +127,7 @@ static bool follow_to_host(struct url *url, const char *location)
     struct url next = {.is_secure = url->is_secure};
     if (location[0] == '/' ? !parse_rest(&next, location + 2) : !url_parse(&next, location))
         return false;
-    if (!next.user[0] && !next.password[0] && text_equal_ignoring_case(next.host, url->host)) {
+    if (!url_has_credentials(&next) && text_equal_ignoring_case(next.host, url->host)) {
         memcpy(next.user, url->user, sizeof next.user);
         memcpy(next.password, url->password, sizeof next.password);
     }
@@ -146,10 +146,21 @@ bool url_follow(struct url *url, const char *location)
     return location[0] && replace_target(url, kept_bytes, location);
 }
 
+void url_copy_host_name(const struct url *url, char out[URL_HOST_BYTES])
+{
+    copy_part(out, URL_HOST_BYTES, url->host, name_length(url->host));
+}
+
+uint16_t url_port(const struct url *url)
+{
+    const char *colon = url->host + name_length(url->host);
+    return (uint16_t)(*colon ? strtoul(colon + 1, NULL, 10) : url->is_secure ? 443 : 80);
+}
+
 bool url_is_loopback(const struct url *url)
 {
     char name[URL_HOST_BYTES];
-    copy_part(name, sizeof name, url->host, name_length(url->host));
+    url_copy_host_name(url, name);
     const char *dot = strrchr(name, '.');
     return text_equal_ignoring_case(dot ? dot + 1 : name, "localhost") ||
            strcmp(name, "[::1]") == 0 ||

@@ -20,4 +20,13 @@ bool url_parse(struct url *url, const char *text);
 bool url_descend(struct url *url, const char *path);
 /* Follows a redirection. The credentials stay only with the server that they were meant for. */
 bool url_follow(struct url *url, const char *location);
+
+/* Without the port. */
+void url_copy_host_name(const struct url *url, char out[URL_HOST_BYTES]);
+uint16_t url_port(const struct url *url);
 bool url_is_loopback(const struct url *url);
+
+static inline bool url_has_credentials(const struct url *url)
+{
+    return url->user[0] || url->password[0];
+}
