@@ -3,14 +3,14 @@
 #include "decode/dump/memory.h"
 #include "decode/image/image.h"
 
-struct loaded_module {
+struct module_memory {
     struct dump *dump;
     uint64_t base;
 };
 
 static size_t read_loaded(void *context, uint64_t offset, void *out, size_t size)
 {
-    const struct loaded_module *loaded = context;
+    const struct module_memory *loaded = context;
     return dump_read(loaded->dump, loaded->base + offset, out, size);
 }
 
@@ -18,7 +18,7 @@ void dump_identify_module(struct dump *dump, size_t index)
 {
     struct module *module = &dump->modules.items[index];
     struct build_identity *identity = &module->identity;
-    struct file_view memory = {read_loaded, &(struct loaded_module){dump, module->base},
+    struct file_view memory = {read_loaded, &(struct module_memory){dump, module->base},
                                module->size};
     struct image image;
     struct fault unused;
