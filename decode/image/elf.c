@@ -1,5 +1,6 @@
 #include "decode/image/elf.h"
 
+#include "decode/image/demangle.h"
 #include "decode/support/id_map.h"
 #include "decode/support/text.h"
 
@@ -7,7 +8,8 @@ enum { MACHINE_386 = 3, MACHINE_X64 = 62, TYPE_SHARED = 3 };
 enum { SEGMENT_LOAD = 1, SEGMENT_NOTE = 4, SEGMENT_UNWINDING = 0x6474e550 };
 enum { SECTION_SYMBOLS = 2, SECTION_RELOCATIONS = 4, SECTION_DYNAMIC_SYMBOLS = 11 };
 enum { SECTION_NOTES = 7, SECTION_WITHOUT_CONTENTS = 8 };
-enum { SYMBOL_FUNCTION = 2, SYMBOL_INDIRECT_FUNCTION = 10, NOTES_LIMIT_BYTES = 4096 };
+enum { KIND_VARIABLE = 1, KIND_FUNCTION = 2, KIND_INDIRECT_FUNCTION = 10 };
+enum { FIRST_SPECIAL_SECTION = 0xff00, NOTES_LIMIT_BYTES = 4096 };
 
 struct elf_section {
     uint32_t name, type, link;
@@ -18,7 +20,7 @@ struct elf_section {
 struct symbol {
     const char *name;
     uint64_t address, size;
-    bool is_function;
+    bool is_function, is_variable; /* that this file defines */
 };
 
 struct symbol_table {
@@ -76,7 +78,7 @@ static void read_segment(struct image *image, struct reader entry)
     uint64_t offset = address - image->preferred_base;
     if (type == SEGMENT_LOAD) {
         *ARRAY_PUSH(&image->segments) =
-            (struct image_segment){offset, size, file_offset, flags & 1};
+            (struct image_segment){offset, size, file_offset, flags & 1, loaded_size};
         image->size = MAX(image->size, offset + (flags & 1 ? loaded_size : size));
     } else if (type == SEGMENT_UNWINDING) {
         image->unwinding = (struct image_table){offset, size};
@@ -178,24 +180,31 @@ static bool symbol_at(const struct image *image, const struct symbol_table *symb
     symbol->address = read_pointer(&entry, word_bytes(image));
     symbol->size = read_pointer(&entry, word_bytes(image));
     kind_and_section = image->is_64_bit ? kind_and_section : read_u32(&entry);
-    unsigned kind = kind_and_section & 0xf;
-    symbol->is_function =
-        kind_and_section >> 16 && (kind == SYMBOL_FUNCTION || kind == SYMBOL_INDIRECT_FUNCTION);
+    unsigned kind = kind_and_section & 0xf, section = kind_and_section >> 16;
+    bool is_defined = section > 0 && section < FIRST_SPECIAL_SECTION;
+    symbol->is_function = is_defined && (kind == KIND_FUNCTION || kind == KIND_INDIRECT_FUNCTION);
+    symbol->is_variable = is_defined && kind == KIND_VARIABLE;
     return !entry.overrun;
 }
 
-static void add_named(struct function_table *table, uint64_t address, uint64_t size,
-                      const char *name, const char *ending)
+static void give_symbol(const struct image *image, const struct symbol *symbol, const char *ending,
+                        struct symbol_sink sink)
 {
-    struct place_name plain = {""};
-    if (name[0]) /* without its version */
-        text_append(plain.text, sizeof plain.text, "%.*s%s",
-                    (int)MIN(strcspn(name, "@"), sizeof plain.text), name, ending);
-    functions_add(table, address, size, plain.text);
+    char name[MANGLED_LIMIT_BYTES];
+    size_t size = 0, ending_bytes = strlen(ending) + 1;
+    for (; symbol->name[size] && symbol->name[size] != '@' && size < sizeof name - ending_bytes;
+         size++)
+        name[size] = symbol->name[size];
+    memcpy(name + size, ending, ending_bytes);
+    struct image_symbol given = {symbol->size ? SYMBOL_FUNCTION : SYMBOL_ENTRY, size ? name : "",
+                                 symbol->address - image->preferred_base, symbol->size};
+    if (!symbol->is_function)
+        given.kind = SYMBOL_DATA;
+    sink.take(sink.context, &given);
 }
 
 /* A sorted table of where each function starts, which even a stripped file has. */
-static void list_unwinding(const struct image *image, uint64_t base, struct function_table *table)
+void elf_list_unwinding(const struct image *image, uint64_t base, struct function_table *table)
 {
     enum { USUAL_ENCODINGS = 0x3b031b01 };
     struct bytes loaded = {0};
@@ -210,7 +219,7 @@ static void list_unwinding(const struct image *image, uint64_t base, struct func
 /* Each stub of a linkage table jumps through a slot, whose relocation names the function. */
 static void list_stubs(const struct image *image, struct elf_section stubs,
                        const struct id_map *slots, const struct symbol_table *symbols,
-                       uint64_t bias, struct function_table *table)
+                       struct symbol_sink sink)
 {
     struct bytes code = {0};
     size_t stub_bytes = stubs.entry_bytes == 8 ? 8 : 16;
@@ -220,9 +229,11 @@ static void list_stubs(const struct image *image, struct elf_section stubs,
             continue;
         uint64_t slot = stubs.address + at + 6 + (uint64_t)(int32_t)load_u32(code.items + at + 2);
         struct symbol symbol;
-        if (symbol_at(image, symbols, id_map_get(slots, slot), &symbol))
-            add_named(table, bias + stubs.address + at - at % stub_bytes, stub_bytes, symbol.name,
-                      "@plt");
+        if (!symbol_at(image, symbols, id_map_get(slots, slot), &symbol))
+            continue;
+        struct symbol stub = {symbol.name, stubs.address + at - at % stub_bytes, stub_bytes,
+                              .is_function = true};
+        give_symbol(image, &stub, "@plt", sink);
     }
     ARRAY_FREE(&code);
 }
@@ -241,15 +252,13 @@ static void map_slots(const struct image *image, struct elf_section relocations,
     ARRAY_FREE(&loaded);
 }
 
-void elf_list_functions(const struct image *image, uint64_t base, struct function_table *table)
+void elf_list_symbols(const struct image *image, struct symbol_sink sink)
 {
-    uint64_t bias = base - image->preferred_base;
     struct symbol_table symbols = {0};
     struct elf_section dynamic = {0};
     struct id_map slots = {0};
     struct bytes names = {0};
     struct symbol symbol;
-    list_unwinding(image, base, table);
     for (uint64_t i = 0; i < image->sections.size; i++) {
         struct elf_section section = section_at(image, i);
         if (section.type == SECTION_RELOCATIONS && image->is_64_bit)
@@ -259,14 +268,14 @@ void elf_list_functions(const struct image *image, uint64_t base, struct functio
         dynamic = section.type == SECTION_DYNAMIC_SYMBOLS ? section : dynamic;
         load_symbols(image, section, &symbols);
         for (uint64_t n = 0; symbol_at(image, &symbols, n, &symbol); n++)
-            if (symbol.is_function)
-                add_named(table, bias + symbol.address, symbol.size, symbol.name, "");
+            if (symbol.is_function || symbol.is_variable)
+                give_symbol(image, &symbol, "", sink);
     }
     load_symbols(image, dynamic, &symbols);
     image_load_file(image, section_at(image, image->section_names).stored, &names);
     for (uint64_t i = 0; slots.count > 0 && i < image->sections.size; i++)
         if (strncmp(string_at(&names, section_at(image, i).name), ".plt", 4) == 0)
-            list_stubs(image, section_at(image, i), &slots, &symbols, bias, table);
+            list_stubs(image, section_at(image, i), &slots, &symbols, sink);
     ARRAY_FREE(&symbols.entries);
     ARRAY_FREE(&symbols.names);
     ARRAY_FREE(&names);

@@ -16,4 +16,6 @@ struct elf_debugging {
 /* It also opens a separate debug file, whose segments have addresses but no contents. */
 bool elf_open(struct image *image, struct fault *fault);
 struct elf_debugging elf_read_debugging(const struct image *image);
-void elf_list_functions(const struct image *image, uint64_t base, struct function_table *table);
+void elf_list_unwinding(const struct image *image, uint64_t base, struct function_table *table);
+/* Without their versions, and with a "name@plt" for each stub of a linkage table. */
+void elf_list_symbols(const struct image *image, struct symbol_sink sink);

@@ -12,3 +12,5 @@ void image_close(struct image *image);
 
 /* Adds what its symbols, exports and unwinding tables tell. */
 void image_list_functions(const struct image *image, uint64_t base, struct function_table *table);
+/* The offset of a function or variable. False also when the name has more than one. */
+bool image_find_symbol(const struct image *image, const char *name, uint64_t *offset);

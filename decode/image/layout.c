@@ -39,14 +39,27 @@ size_t image_read(const struct image *image, uint64_t base, uint64_t offset, uin
     return size;
 }
 
+/* A separate debug file does not tell where in the program its code lay, but only how long it is.
+ */
+static bool is_absent_code_of(const struct image_segment *segment, const struct module *module)
+{
+    uint64_t span = segment->offset % CODE_PAGE_BYTES + segment->loaded_size;
+    return segment->size == 0 && module->size - span < CODE_PAGE_BYTES;
+}
+
 uint64_t image_base_in(const struct image *image, const struct module *module)
 {
     if (module->file_offset == 0)
         return module->base;
-    ARRAY_EACH (segment, &image->segments)
-        if (segment->is_code && module->file_offset + CODE_PAGE_BYTES > segment->file_offset &&
+    ARRAY_EACH (segment, &image->segments) {
+        if (!segment->is_code)
+            continue;
+        if (is_absent_code_of(segment, module))
+            return module->base - (segment->offset - segment->offset % CODE_PAGE_BYTES);
+        if (module->file_offset + CODE_PAGE_BYTES > segment->file_offset &&
             module->file_offset < segment->file_offset + segment->size)
             return module->base - module->file_offset + segment->file_offset - segment->offset;
+    }
     return module->base - module->file_offset;
 }
 

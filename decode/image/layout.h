@@ -11,6 +11,7 @@ enum image_kind { IMAGE_RAW, IMAGE_ELF, IMAGE_PE };
 struct image_segment {
     uint64_t offset, size, file_offset;
     bool is_code;
+    uint64_t loaded_size; /* `size` is of what the file holds */
 };
 
 struct image_table {
@@ -28,7 +29,7 @@ struct image {
 
     /* The rest is for the readers of each kind. */
     bool is_64_bit;
-    struct image_table unwinding, exports, sections;
+    struct image_table unwinding, exports, sections, coff_symbols;
     unsigned section_names;
     ARRAY(struct relocation {
         uint64_t offset;

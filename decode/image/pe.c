@@ -1,5 +1,6 @@
 #include "decode/image/pe.h"
 
+#include "decode/image/demangle.h"
 #include "decode/support/text.h"
 
 enum { SIGNATURE = 0x4550, MACHINE_386 = 0x14c, MACHINE_X64 = 0x8664, MAGIC_64_BIT = 0x20b };
@@ -12,6 +13,9 @@ enum {
 enum { DIRECTORIES = 7, DEBUG_ENTRY_BYTES = 28, DEBUG_ENTRY_LIMIT = 32, DEBUG_CODEVIEW = 2 };
 enum { RELOCATION_32_BIT = 3, RELOCATION_64_BIT = 10, UNWINDING_IS_CHAINED = 4 << 3 };
 enum { HEADERS_LIMIT_BYTES = 16 * 1024, SECTION_RUNS = 0x20000000 };
+enum { UNWINDING_ENTRY_BYTES = 12, UNWINDING_CHAIN_LIMIT = 32 };
+enum { COFF_SYMBOL_BYTES = 18, COFF_SHORT_NAME_BYTES = 8, COFF_FUNCTION = 2 };
+enum { COFF_EXTERNAL = 2, COFF_STATIC = 3 };
 
 static int by_offset(const void *a, const void *b)
 {
@@ -65,8 +69,9 @@ static void read_section(struct image *image, struct reader entry, bool is_loade
     read_skip(&entry, 12);
     bool is_code = read_u32(&entry) & SECTION_RUNS;
     if (!entry.overrun)
-        *ARRAY_PUSH(&image->segments) = (struct image_segment){
-            offset, is_loaded ? size : stored_size, is_loaded ? offset : file_offset, is_code};
+        *ARRAY_PUSH(&image->segments) =
+            (struct image_segment){offset, is_loaded ? size : stored_size,
+                                   is_loaded ? offset : file_offset, is_code, size};
 }
 
 bool pe_open(struct image *image, bool is_loaded, struct fault *fault)
@@ -81,7 +86,10 @@ bool pe_open(struct image *image, bool is_loaded, struct fault *fault)
     bool is_signed = read_u32(&headers) == SIGNATURE;
     unsigned machine = read_u16(&headers), section_count = read_u16(&headers);
     image->identity.timestamp = read_u32(&headers);
-    read_skip(&headers, 8);
+    image->coff_symbols.offset = read_u32(&headers);
+    image->coff_symbols.size = (uint64_t)read_u32(&headers) * COFF_SYMBOL_BYTES;
+    if (is_loaded || image->coff_symbols.offset == 0)
+        image->coff_symbols.size = 0;
     struct reader optional = read_part(&headers, read_u32(&headers) & 0xffff);
 
     image->kind = IMAGE_PE;
@@ -112,22 +120,49 @@ bool pe_open(struct image *image, bool is_loaded, struct fault *fault)
     return true;
 }
 
-static void list_unwinding(const struct image *image, uint64_t base, struct function_table *table)
+/* The entry of a further part of a function leads, perhaps through others, to that of its start. */
+static bool read_chained_entry(const struct image *image, uint8_t entry[UNWINDING_ENTRY_BYTES])
+{
+    uint8_t head[4] = {0};
+    uint64_t details = load_u32(entry + 8), next = details - 1;
+    if (details % 2 == 0) { /* an odd one points straight at the next entry */
+        image_read(image, image->preferred_base, details, head, sizeof head);
+        if (!(head[0] & UNWINDING_IS_CHAINED))
+            return false;
+        next = details + sizeof head + 2 * (uint64_t)round_up(head[2], 2);
+    }
+    return image_read(image, image->preferred_base, next, entry, UNWINDING_ENTRY_BYTES) ==
+           UNWINDING_ENTRY_BYTES;
+}
+
+static uint32_t start_of_whole(const struct image *image, const uint8_t *part)
+{
+    uint8_t entry[UNWINDING_ENTRY_BYTES];
+    memcpy(entry, part, sizeof entry);
+    for (int links = 0; links < UNWINDING_CHAIN_LIMIT; links++)
+        if (!read_chained_entry(image, entry))
+            return load_u32(entry);
+    return load_u32(part);
+}
+
+void pe_list_unwinding(const struct image *image, uint64_t base, struct function_table *table)
 {
     struct bytes loaded = {0};
-    uint32_t previous_end = 0;
-    for (struct reader list = image_load(image, image->unwinding, &loaded); list.left >= 12;) {
-        uint32_t start = read_u32(&list), end = read_u32(&list), details = read_u32(&list);
-        uint8_t flags = 0;
+    struct reader list = image_load(image, image->unwinding, &loaded);
+    uint32_t previous_end = 0, previous_whole = 0;
+    for (const uint8_t *entry; (entry = read_bytes(&list, UNWINDING_ENTRY_BYTES));) {
+        uint32_t start = load_u32(entry), end = load_u32(entry + 4);
         if (end <= start)
             continue;
-        if (previous_end && start == previous_end)
-            image_read(image, base, details, &flags, 1);
-        if (flags & UNWINDING_IS_CHAINED) /* a further part of the function before it */
+        uint32_t whole = start_of_whole(image, entry);
+        if (whole == start)
+            functions_add(table, base + start, end - start, NULL);
+        else if (previous_end && start == previous_end && whole == previous_whole)
             table->all.items[table->all.count - 1].size += end - start;
         else
-            functions_add(table, base + start, end - start, NULL);
+            functions_add_part(table, base + start, end - start, base + whole);
         previous_end = end;
+        previous_whole = whole;
     }
     ARRAY_FREE(&loaded);
 }
@@ -144,11 +179,11 @@ static bool is_code(const struct image *image, uint64_t offset)
 {
     ARRAY_EACH (segment, &image->segments)
         if (segment->is_code && offset - segment->offset < segment->size)
-            return offset - image->exports.offset >= image->exports.size; /* not a forwarder */
+            return true;
     return false;
 }
 
-static void list_exports(const struct image *image, uint64_t base, struct function_table *table)
+static void list_exports(const struct image *image, struct symbol_sink sink)
 {
     struct bytes loaded = {0};
     struct reader directory = image_load(image, image->exports, &loaded), header = directory;
@@ -160,17 +195,74 @@ static void list_exports(const struct image *image, uint64_t base, struct functi
         struct reader address =
             export_part(image, directory, addresses + 4ull * read_u16(&ordinals));
         struct reader text = export_part(image, directory, read_u32(&names));
-        struct place_name name;
         uint32_t offset = read_u32(&address);
-        text_read_string(&text, name.text, sizeof name.text);
-        if (!address.overrun && is_code(image, offset))
-            functions_add(table, base + offset, 0, name.text);
+        bool is_forwarded = offset - image->exports.offset < image->exports.size;
+        if (!address.overrun && !text.overrun && !is_forwarded)
+            sink.take(sink.context,
+                      &(struct image_symbol){is_code(image, offset) ? SYMBOL_ENTRY : SYMBOL_DATA,
+                                             (const char *)text.next, offset, 0});
     }
     ARRAY_FREE(&loaded);
 }
 
-void pe_list_functions(const struct image *image, uint64_t base, struct function_table *table)
+static const char *coff_name(const uint8_t *entry, const struct bytes *strings,
+                             char short_name[COFF_SHORT_NAME_BYTES + 1])
 {
-    list_unwinding(image, base, table);
-    list_exports(image, base, table);
+    if (load_u32(entry) == 0)
+        return (const char *)strings->items + MIN(load_u32(entry + 4), strings->count);
+    memcpy(short_name, entry, COFF_SHORT_NAME_BYTES);
+    short_name[COFF_SHORT_NAME_BYTES] = '\0';
+    return short_name;
+}
+
+/* On x86 every name gets an underscore. In "_f@8" it is left for demangle, with the rest. */
+static const char *without_cdecl_mark(const char *name)
+{
+    for (size_t i = 0; name[i] && i < MANGLED_LIMIT_BYTES; i++)
+        if (name[i] == '@')
+            return name;
+    return name + (name[0] == '_');
+}
+
+static void give_coff_symbol(const struct image *image, const uint8_t *entry,
+                             const struct bytes *strings, struct symbol_sink sink)
+{
+    char short_name[COFF_SHORT_NAME_BYTES + 1];
+    unsigned section = load_u16(entry + 12), class = entry[16];
+    if (section == 0 || section > image->segments.count ||
+        (class != COFF_EXTERNAL && class != COFF_STATIC))
+        return;
+    const struct image_segment *segment = &image->segments.items[section - 1];
+    struct image_symbol symbol = {SYMBOL_DATA, coff_name(entry, strings, short_name),
+                                  segment->offset + load_u32(entry + 8), 0};
+    bool is_function = (load_u16(entry + 14) >> 4 & 3) == COFF_FUNCTION;
+    if (segment->is_code && (is_function || class == COFF_EXTERNAL))
+        symbol.kind = is_function ? SYMBOL_FUNCTION : SYMBOL_ENTRY;
+    if (!image->is_64_bit)
+        symbol.name = without_cdecl_mark(symbol.name);
+    sink.take(sink.context, &symbol);
+}
+
+/* MinGW's linkers leave these, unless the program is stripped. The long names follow the table. */
+static void list_coff_symbols(const struct image *image, struct symbol_sink sink)
+{
+    struct bytes loaded = {0}, strings = {0};
+    struct image_table after = {image->coff_symbols.offset + image->coff_symbols.size, 4};
+    struct reader length = image_load_file(image, after, &strings);
+    after.size = read_u32(&length);
+    image_load_file(image, after, &strings);
+    struct reader list = image_load_file(image, image->coff_symbols, &loaded);
+    for (const uint8_t *entry; (entry = read_bytes(&list, COFF_SYMBOL_BYTES));) {
+        give_coff_symbol(image, entry, &strings, sink);
+        read_skip(&list, (uint64_t)entry[17] * COFF_SYMBOL_BYTES); /* its auxiliary entries */
+    }
+    ARRAY_FREE(&loaded);
+    ARRAY_FREE(&strings);
+}
+
+void pe_list_symbols(const struct image *image, struct symbol_sink sink)
+{
+    list_exports(image, sink);
+    if (image->coff_symbols.size > 0)
+        list_coff_symbols(image, sink);
 }

@@ -1,17 +1,14 @@
 #include "sources/symbols/providers.h"
 
-extern const struct symbol_provider dbghelp_provider, elf_provider, image_provider,
-    kallsyms_provider, pdb_provider;
+extern const struct symbol_provider elf_provider, image_provider, kallsyms_provider, pdb_provider;
 
 /* Best first. */
 static const struct symbol_provider *const providers[] = {
 #ifndef _WIN32
-    &kallsyms_provider, &elf_provider,
+    &kallsyms_provider,
+    &elf_provider,
 #endif
     &pdb_provider,
-#ifdef _WIN32
-    &dbghelp_provider,
-#endif
     &image_provider,
 };
 

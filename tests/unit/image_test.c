@@ -49,6 +49,16 @@ TEST(an_elf_file_has_its_build_id)
     const uint8_t wanted[BUILD_ID_BYTES] = {10, 11, 12, 13};
     struct build_identity identity = identity_of(&file);
     assert_memory_equal(identity.build_id, wanted, BUILD_ID_BYTES);
+
+    patch(&file, 128, "00"); /* the segment misses the notes, as in a file from eu-strip */
+    assert_int_equal(identity_of(&file).build_id_bytes, 0);
+    patch(&file, 40, "0001");
+    patch(&file, 58, "4000 0100");
+    patch(&file, 256, "00000000 07000000");
+    patch(&file, 256 + 24, "b000000000000000 28");
+    patch(&file, 256 + 63, "00");
+    identity = identity_of(&file);
+    assert_memory_equal(identity.build_id, wanted, BUILD_ID_BYTES);
     ARRAY_FREE(&file);
 }
 
@@ -67,6 +77,14 @@ TEST(a_pe_file_has_its_stamp_and_names_its_pdb)
     assert_int_equal(identity.timestamp, 0x5f000000);
     assert_int_equal(identity.checksum, 0x1234);
     assert_names_the_pdb(identity);
+
+    struct image image;
+    patch(&file, 0x3e1c + 16, "20");
+    patch(&file, 0x3e40 + 24, "625c612e70646200");
+    assert_true(image_open(&image, view_of(&file), false, &(struct fault){0}));
+    assert_string_equal(image.pdb_path, "b\\a.pdb");
+    assert_string_equal(image.identity.pdb_name, "a.pdb");
+    image_close(&image);
 
     patch(&file, 0x3e1c + 16, "17"); /* a byte too short */
     assert_int_equal(identity_of(&file).pdb_guid[1], 0);
