@@ -33,14 +33,14 @@ static void list_symbols(const struct image *image, struct symbol_sink sink)
         pe_list_symbols(image, sink);
 }
 
-struct listing {
+struct function_listing {
     struct function_table *table;
     uint64_t base;
 };
 
 static void add_function(void *context, const struct image_symbol *symbol)
 {
-    const struct listing *listing = context;
+    const struct function_listing *listing = context;
     functions_add_symbol(listing->table, listing->base, symbol);
 }
 
@@ -50,7 +50,8 @@ void image_list_functions(const struct image *image, uint64_t base, struct funct
         elf_list_unwinding(image, base, table);
     else if (image->kind == IMAGE_PE)
         pe_list_unwinding(image, base, table);
-    list_symbols(image, (struct symbol_sink){add_function, &(struct listing){table, base}});
+    list_symbols(image,
+                 (struct symbol_sink){add_function, &(struct function_listing){table, base}});
 }
 
 struct wanted_symbol {

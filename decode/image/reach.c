@@ -4,7 +4,7 @@
 
 enum { REACH_LIMIT_BYTES = 16 * 1024, PUSH_EBP = 0x55, FUNCTION_ALIGNMENT_BYTES = 16 };
 
-struct walk {
+struct code_walk {
     ZydisDecoder decoder;
     uint8_t code[REACH_LIMIT_BYTES];
     bool is_target[REACH_LIMIT_BYTES];
@@ -42,14 +42,14 @@ static bool runs_on(const ZydisDecodedInstruction *instruction)
 }
 
 /* A call that never returns may be the last of its function, and the next then follows it. */
-static bool may_end_function(const struct walk *walk, uint64_t entry, size_t at,
+static bool may_end_function(const struct code_walk *walk, uint64_t entry, size_t at,
                              const ZydisDecodedInstruction *next)
 {
     return is_padding(next) || walk->code[at] == PUSH_EBP ||
            (entry + at) % FUNCTION_ALIGNMENT_BYTES == 0;
 }
 
-static size_t follow(struct walk *walk, uint64_t entry)
+static size_t follow(struct code_walk *walk, uint64_t entry)
 {
     ZydisDecodedInstruction next;
     size_t reach = 0;
@@ -79,7 +79,7 @@ static size_t follow(struct walk *walk, uint64_t entry)
 
 uint64_t reach_from_entry(const struct image *image, uint64_t entry, uint64_t room)
 {
-    struct walk walk = {0};
+    struct code_walk walk = {0};
     if (image->is_64_bit)
         ZydisDecoderInit(&walk.decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     else

@@ -46,7 +46,7 @@ struct own_name {
 };
 
 /* What follows a symbol's name, as far as it shows in the result. */
-struct encoding {
+struct symbol_encoding {
     const char *returned, *thunk;
 };
 
@@ -461,11 +461,11 @@ static bool skip_data_encoding(struct parser *parser)
     return true;
 }
 
-static struct encoding read_encoding(struct parser *parser)
+static struct symbol_encoding read_encoding(struct parser *parser)
 {
     /* Each kind has two letters, for each of private, protected and public. */
     enum { MEMBER, STATIC_MEMBER, VIRTUAL_MEMBER, ADJUSTOR, KINDS };
-    struct encoding encoding = {"", ""};
+    struct symbol_encoding encoding = {"", ""};
     take(parser, "$$J0"); /* extern "C" */
     if (take(parser, "9") || skip_data_encoding(parser))
         return encoding;
@@ -509,7 +509,7 @@ static const char *read_declared_symbol(struct parser *parser)
     struct own_name own = read_own_name(parser);
     const char *class = *parser->next == '@' ? "" : read_scope(parser);
     const char *scopes = read_scopes_around(parser, class);
-    struct encoding encoding = read_encoding(parser);
+    struct symbol_encoding encoding = read_encoding(parser);
     const char *name = own.text;
     if (own.kind == NAME_CONVERSION)
         name = spell(parser, "operator%s %s", own.arguments, encoding.returned);
