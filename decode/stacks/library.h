@@ -1,7 +1,25 @@
-/* Tells the code of a language's own library from a program's. */
+/* Tells a program's own code from that of its allocator, its language's library and its system. */
 #pragma once
 
 #include "decode/support/basics.h"
 
+enum code_role {
+    ROLE_OWN, /* and all that is not known to be otherwise */
+    /* The library's caller of a thread's function or a closure, where nothing tells whether that
+     * was inlined into it. */
+    ROLE_RUNNER,
+    ROLE_LIBRARY,
+    ROLE_RUST_START, /* the `main` that calls it is the compiler's */
+    ROLE_SYSTEM,     /* the C library, the loader, and the start of a program or a thread */
+    ROLE_ALLOCATOR,
+};
+
+/* What is known of one frame. The texts may be empty. */
+struct code_origin {
+    const char *function, *module, *file;
+    bool has_library_source;
+};
+
 /* By the whole path of a source file, as its symbol file gives it. */
 bool library_holds_source(const char *path);
+enum code_role library_role_of(struct code_origin code);

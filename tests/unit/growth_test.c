@@ -63,26 +63,6 @@ TEST(shapes_are_told_apart)
     assert_shape("9876543210", "falling");
 }
 
-TEST(a_c_plus_plus_name_is_shortened_without_losing_its_own)
-{
-    char names[][2][96] = {
-        {"std::vector<std::pair<int, void (*)(int)> >::resize(unsigned long)",
-         "std::vector<>::resize()"},
-        {"(anonymous namespace)::load(char const*) const", "(anonymous namespace)::load() const"},
-        {"Key::operator<(Key const&)", "Key::operator<()"},
-        {"Box<int>::operator->() const", "Box<>::operator->() const"},
-        {"Set<int>::operator()(std::pair<int, int>)", "Set<>::operator()()"},
-        {"run<&Key::operator>>(int)>(int)", "run<>()"},
-        {"std::operator<< <char>(Out&)", "std::operator<< <>()"},
-        {"Cache::put(std::map<int, std::ve", "Cache::put"},
-        {"app.exe+0x1010", "app.exe+0x1010"},
-    };
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        call_stack_shorten_function(names[i][0]);
-        assert_string_equal(names[i][0], names[i][1]);
-    }
-}
-
 static void put_value(struct event_list *values, uint32_t pid, uint32_t born_s, uint64_t bytes)
 {
     struct event *value = event_add(values, EVENT_MEMORY_VALUE, LANE_MEMORY, 0);
@@ -298,14 +278,13 @@ TEST(the_program_s_function_is_blamed_and_not_the_container_that_it_used)
     struct rig rig;
     struct bytes facts = {0};
     open_leak(&rig, 100, 30);
-    const struct heap_growth *heap =
-        &named(model_growth(rig.model, rig.model->span), "leaky")->heap;
+    const struct growth *growth = model_growth(rig.model, rig.model->span);
+    const struct heap_growth *heap = &named(growth, "leaky")->heap;
     struct call_stack calls;
-    heap_stack_of(&rig.model->facts, heap->target, heap->stacks.items[0].id, &calls);
-    name_code(&facts, calls.symbol_pid, 0x401010,
-              "void std::vector<int>::grow<int>(int&&)\nleaky.exe\n");
-    name_code(&facts, calls.symbol_pid, 0x401310,
-              "std::string app::parse(std::string)\nleaky.exe\n");
+    heap_stack_of(growth, heap->target, heap->stacks.items[0].id, &calls);
+    uint32_t symbol_pid = call_stack_at(&calls, 0)->pid;
+    name_code(&facts, symbol_pid, 0x401010, "void std::vector<int>::grow<int>(int&&)\nleaky.exe\n");
+    name_code(&facts, symbol_pid, 0x401310, "std::string app::parse(std::string)\nleaky.exe\n");
     take_facts(&rig, &facts);
     assert_contains(rig_keys(&rig, "h Enter"), "In leaky.exe, std::string app::parse() grows");
     assert_contains(rig_screen(&rig), "300  std::string app::parse() < ");
@@ -405,7 +384,6 @@ TEST(every_size_and_key_is_safe_and_ascii_stays_ascii)
 }
 
 RUN_TESTS(T(growth_is_the_median_of_all_slopes), T(shapes_are_told_apart),
-          T(a_c_plus_plus_name_is_shortened_without_losing_its_own),
           T(a_history_and_running_totals_agree_on_any_window),
           T(a_reused_pid_is_two_rows_and_no_growth),
           T(a_recording_of_any_part_replays_the_same_heap), T(grids),

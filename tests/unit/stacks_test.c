@@ -72,10 +72,12 @@ TEST(a_told_stack_comes_back_with_names)
     for (struct reader reader = bytes_reader(&facts); fact_next(&reader, &each, text);)
         fact_table_put(&known, &each, text);
     struct call_stack stack;
-    call_stack_read(&known, fact_find(&known, &fact), PID, &stack);
+    struct frame_table frames = {.facts = &known};
+    call_stack_read(&frames, fact_find(&known, &fact), PID, &stack);
     call_stack_describe(&stack, text, sizeof text);
     assert_string_equal(text, "a.so+0x800 < a.so+0x20 < 0x9000");
 
+    frame_table_clear(&frames);
     fact_table_free(&known);
     ARRAY_FREE(&facts);
     ARRAY_FREE(&unnamed);

@@ -15,8 +15,8 @@ static void put_frame(struct bytes *out, const char *name)
         out->items[i] = out->items[i] == ';' ? ':' : out->items[i];
 }
 
-static void put_heap_stack(struct exporter *exporter, const struct process_growth *process,
-                           const struct stack_growth *stack)
+static void put_heap_stack(struct exporter *exporter, const struct growth *growth,
+                           const struct process_growth *process, const struct stack_growth *stack)
 {
     const struct trend *trend = &stack->outstanding;
     int64_t grown_bytes = trend->sample_count >= 2 ? trend->change_bytes : trend->bytes;
@@ -25,11 +25,11 @@ static void put_heap_stack(struct exporter *exporter, const struct process_growt
     struct code_name name;
     if (grown_bytes <= 0)
         return;
-    heap_stack_of(&exporter->model->facts, process->heap.target, stack->id, &calls);
+    heap_stack_of(growth, process->heap.target, stack->id, &calls);
     put_frame(out, process->name);
     if (calls.depth == 0)
         bytes_printf(out, ";%s", calls.stand_in);
-    for (size_t i = call_stack_own_depth(&calls); i-- > 0;) {
+    for (size_t i = calls.own_to; i-- > 0;) {
         call_stack_frame(&calls, i, &name);
         bytes_put_u8(out, ';');
         put_frame(out, name.text);
@@ -90,7 +90,7 @@ static bool finish(struct exporter *exporter, struct fault *fault)
         model_growth(exporter->model, model_totals(exporter->model)->span);
     ARRAY_EACH (process, &growth->processes)
         ARRAY_EACH (stack, &process->heap.stacks)
-            put_heap_stack(exporter, process, stack);
+            put_heap_stack(exporter, growth, process, stack);
     return true;
 }
 

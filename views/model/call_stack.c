@@ -1,78 +1,110 @@
 #include "views/model/call_stack.h"
 
+#include "decode/stacks/function_name.h"
 #include "decode/support/text.h"
 
-void call_stack_read(const struct fact_table *facts, const struct fact *fact, uint32_t symbol_pid,
+static enum code_role role_at(const struct call_stack *stack, size_t index)
+{
+    return call_stack_at(stack, index)->role;
+}
+
+static bool has_own_role(const struct call_stack *stack, size_t index)
+{
+    return role_at(stack, index) == ROLE_OWN &&
+           (index == 0 || role_at(stack, index - 1) != ROLE_RUST_START);
+}
+
+/* What says most of a stack that is all library: the part that needed the memory. */
+static void find_telling_part(struct call_stack *stack)
+{
+    size_t from = 0, to = stack->depth;
+    while (to > 0 && role_at(stack, to - 1) != ROLE_LIBRARY)
+        to--;
+    to = to > 0 ? to : stack->depth;
+    while (from < to && call_stack_at(stack, from)->speaks_of_allocation)
+        from++;
+    stack->own_from = from < to ? from : 0;
+    stack->own_to = to;
+}
+
+static void find_own_code(struct call_stack *stack)
+{
+    size_t from = 0, to = stack->depth;
+    while (from < to && !has_own_role(stack, from) && role_at(stack, from) != ROLE_RUNNER)
+        from++;
+    while (to > from + 1 && !has_own_role(stack, to - 1))
+        to--;
+    stack->own_from = from;
+    stack->own_to = to;
+    stack->has_own_code = from < to;
+    if (!stack->has_own_code)
+        find_telling_part(stack);
+}
+
+void call_stack_read(struct frame_table *table, const struct fact *fact, uint32_t symbol_pid,
                      struct call_stack *stack)
 {
-    stack->facts = facts;
-    stack->symbol_pid = symbol_pid;
-    stack->depth = fact ? stack_read(fact->text, stack->addresses) : 0;
+    uint64_t addresses[FRAME_LIMIT];
+    size_t count = fact ? stack_read(fact->text, addresses) : 0;
+    stack->table = table;
+    stack->depth = 0;
     stack->stand_in = "(no stack)";
+    for (size_t i = 0; i < count; i++) {
+        uint32_t position = frame_table_find(table, symbol_pid, addresses[i]);
+        uint32_t last = position + table->frames.items[position].inlined_depth;
+        while (position <= last && stack->depth < CALL_DEPTH_LIMIT)
+            stack->frames[stack->depth++] = position++;
+    }
+    find_own_code(stack);
 }
 
 void call_stack_drop_inner(struct call_stack *stack, size_t count)
 {
-    array_close(stack->addresses, &stack->depth, 0, count, sizeof *stack->addresses);
+    array_close(stack->frames, &stack->depth, 0, count, sizeof *stack->frames);
+    find_own_code(stack);
+}
+
+bool call_stack_is_own(const struct call_stack *stack, size_t index)
+{
+    if (index < stack->own_from || index >= stack->own_to)
+        return false;
+    return !stack->has_own_code || index == stack->own_from || has_own_role(stack, index);
 }
 
 void call_stack_frame(const struct call_stack *stack, size_t index, struct code_name *name)
 {
-    symbol_name_of(stack->facts, stack->symbol_pid, stack->addresses[index], true, name);
+    const struct call_frame *frame = call_stack_at(stack, index);
+    symbol_inlined_name(stack->table->facts, frame->pid, frame->address, true, frame->inlined_depth,
+                        name);
 }
 
-/* Of "operator<<" and its like, if one starts here. */
-static size_t operator_length(const char *at)
+void call_stack_brief_frame(const struct call_stack *stack, size_t index, struct code_name *name)
 {
-    size_t length = strlen("operator");
-    return strncmp(at, "operator", length) == 0 ? length + strspn(at + length, "<=>-") : 0;
-}
-
-void call_stack_shorten_function(char *name)
-{
-    size_t kept = 0, depth = 0;
-    for (const char *at = name; *at; at++) {
-        size_t length = operator_length(at);
-        if (length > 0) { /* its brackets need not pair up */
-            memmove(name + kept, at, depth == 0 ? length : 0);
-            kept += depth == 0 ? length : 0;
-            at += length - 1;
-            continue;
-        }
-        bool opens_list =
-            *at == '<' ||
-            (*at == '(' && (depth > 0 || strncmp(at, "(anonymous ", strlen("(anonymous ")) != 0));
-        depth -= depth > 0 && (*at == '>' || *at == ')');
-        if (depth == 0)
-            name[kept++] = *at;
-        depth += opens_list;
+    if (index >= stack->depth) {
+        *name = (struct code_name){0};
+        text_copy(name->text, sizeof name->text, stack->stand_in);
+        return;
     }
-    name[kept - (depth > 0)] = '\0'; /* a name that was cut short loses its open bracket */
-}
-
-size_t call_stack_own_depth(const struct call_stack *stack)
-{
-    static const char *const modules[] = {"libc.so.6", "ntdll.dll", "kernel32.dll", NULL};
-    struct code_name name;
-    size_t depth = stack->depth;
-    for (; depth > 1; depth--) {
-        call_stack_frame(stack, depth - 1, &name);
-        if (!text_is_among(name.module, modules) && strcmp(name.text, "_start") != 0)
-            break;
-    }
-    return depth;
+    call_stack_frame(stack, index, name);
+    if (name->has_function)
+        function_name_shorten(name->text);
 }
 
 void call_stack_describe(const struct call_stack *stack, char *text, size_t size)
 {
     struct code_name name;
-    text_copy(text, size, stack->depth == 0 ? stack->stand_in : "");
-    for (size_t i = 0, depth = call_stack_own_depth(stack); i < depth; i++) {
-        call_stack_frame(stack, i, &name);
-        call_stack_shorten_function(name.text);
-        bool fits = i == 0 || strlen(text) + strlen(name.text) + sizeof " <  < ..." <= size;
-        text_append(text, size, "%s%s", i ? " < " : "", fits ? name.text : "...");
-        if (!fits)
+    call_stack_brief_frame(stack, stack->own_from, &name);
+    text_copy(text, size, name.text);
+    for (size_t i = stack->own_from + 1; i < stack->own_to; i++) {
+        if (!call_stack_is_own(stack, i))
+            continue;
+        const char *gap = call_stack_is_own(stack, i - 1) ? " < " : " < ... < ";
+        const char *rest = i + 1 < stack->own_to ? " < ..." : "";
+        call_stack_brief_frame(stack, i, &name);
+        if (strlen(text) + strlen(gap) + strlen(name.text) + strlen(rest) >= size) {
+            text_append(text, size, " < ...");
             break;
+        }
+        text_append(text, size, "%s%s", gap, name.text);
     }
 }

@@ -1,26 +1,39 @@
-/* The frames of a call stack, with their names. */
+/* The frames of a call stack, with their names. An inlined function is a frame of its own. */
 #pragma once
 
 #include "decode/stacks/stack.h"
-#include "views/model/symbols.h"
+#include "views/model/frame_table.h"
 
+enum { CALL_DEPTH_LIMIT = 16 * FRAME_LIMIT };
+
+/* It lasts until its table is cleared. */
 struct call_stack {
-    const struct fact_table *facts;
-    uint32_t symbol_pid;
+    const struct frame_table *table;
     size_t depth;
-    uint64_t addresses[FRAME_LIMIT]; /* innermost first */
-    const char *stand_in;            /* what to call it when it has no frames */
+    uint32_t frames[CALL_DEPTH_LIMIT]; /* positions in the table, innermost first */
+    /* The program's own code begins at the first frame, past the libraries that it called, and ends
+     * before the second, where the start-up code begins. In a stack without any, they
+     * bound the part that says most. */
+    size_t own_from, own_to;
+    bool has_own_code;
+    const char *stand_in; /* what to call it when it has no frames */
 };
 
 /* From a fact whose text is a stack, or from NULL, which gives no frames. Its addresses are those
- * of `symbol_pid`. */
-void call_stack_read(const struct fact_table *facts, const struct fact *fact, uint32_t symbol_pid,
+ * of `symbol_pid`. Outer frames past the limit are left out. */
+void call_stack_read(struct frame_table *table, const struct fact *fact, uint32_t symbol_pid,
                      struct call_stack *stack);
 void call_stack_drop_inner(struct call_stack *stack, size_t count);
+
+static inline const struct call_frame *call_stack_at(const struct call_stack *stack, size_t index)
+{
+    return &stack->table->frames.items[stack->frames[index]];
+}
+
+/* Whether a frame is the program's own code, or stands for it. */
+bool call_stack_is_own(const struct call_stack *stack, size_t index);
 void call_stack_frame(const struct call_stack *stack, size_t index, struct code_name *name);
-/* Empties the lists of a C++ name, for where it shares a line: "std::vector<>::resize()". */
-void call_stack_shorten_function(char *name);
-/* "parse_header < handle_request < main", as far as it fits, and without the start-up code. */
+/* The same with a shortened function, for where it shares a line. Past the depth, the stand-in. */
+void call_stack_brief_frame(const struct call_stack *stack, size_t index, struct code_name *name);
+/* The program's own frames as far as they fit: "compare < ... < sort_rows < main". */
 void call_stack_describe(const struct call_stack *stack, char *text, size_t size);
-/* How many frames are left without the start-up code above a program's or a thread's own. */
-size_t call_stack_own_depth(const struct call_stack *stack);

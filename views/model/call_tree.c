@@ -1,6 +1,7 @@
 #include "views/model/call_tree.h"
 
-enum { STACK_LIMIT = 8192, ROOT = 0 };
+/* Past either limit, the slower stacks count as one. */
+enum { STACK_LIMIT = 8192, NODE_LIMIT = STACK_LIMIT * FRAME_LIMIT, ROOT = 0 };
 
 struct builder {
     struct call_tree nodes; /* the root is the first */
@@ -12,16 +13,19 @@ struct links {
     uint32_t first_callee, next_sibling;
 };
 
-static uint32_t descend(struct builder *builder, uint32_t parent, const char *name,
+static uint32_t descend(struct builder *builder, uint32_t parent, uint64_t name_hash,
                         const struct stack_growth *stack, size_t frame)
 {
-    uint64_t path = hash_text(builder->nodes.items[parent].path, name);
+    uint64_t path = hash_with(hash_with(builder->nodes.items[parent].path, name_hash), 0);
     uint32_t at = id_map_get(&builder->by_path, path);
     if (!at) {
         at = (uint32_t)builder->nodes.count;
         id_map_put(&builder->by_path, path, at);
-        *ARRAY_PUSH(&builder->nodes) = (struct call_node){
-            .sum = *stack, .frame = (uint32_t)frame, .path = path, .parent = parent};
+        *ARRAY_PUSH(&builder->nodes) = (struct call_node){.sum = *stack,
+                                                          .frame = (uint32_t)frame,
+                                                          .path = path,
+                                                          .name_hash = name_hash,
+                                                          .parent = parent};
         return at;
     }
     struct stack_growth *sum = &builder->nodes.items[at].sum;
@@ -37,19 +41,16 @@ static uint32_t descend(struct builder *builder, uint32_t parent, const char *na
     return at;
 }
 
-static void add_stack(struct builder *builder, const struct fact_table *facts, uint32_t target,
+static void add_stack(struct builder *builder, const struct growth *growth, uint32_t target,
                       const struct stack_growth *stack)
 {
     struct call_stack calls;
-    struct code_name name;
     uint32_t at = ROOT;
-    heap_stack_of(facts, target, stack->id, &calls);
+    heap_stack_of(growth, target, stack->id, &calls);
     if (calls.depth == 0)
-        descend(builder, at, calls.stand_in, stack, 0);
-    for (size_t frame = call_stack_own_depth(&calls); frame-- > 0;) {
-        call_stack_frame(&calls, frame, &name);
-        at = descend(builder, at, name.text, stack, frame);
-    }
+        descend(builder, at, hash_text(0, calls.stand_in), stack, 0);
+    for (size_t frame = calls.own_to; frame-- > 0;)
+        at = descend(builder, at, call_stack_at(&calls, frame)->name_hash, stack, frame);
 }
 
 static void list_callees(struct call_tree *tree, const struct call_tree *nodes,
@@ -63,18 +64,18 @@ static void list_callees(struct call_tree *tree, const struct call_tree *nodes,
     }
 }
 
-void call_tree_build(struct call_tree *tree, const struct fact_table *facts,
+void call_tree_build(struct call_tree *tree, const struct growth *growth,
                      const struct heap_growth *heap, int (*order)(const void *, const void *))
 {
     struct builder builder = {0};
     *ARRAY_PUSH(&builder.nodes) = (struct call_node){0};
     for (size_t i = 0; i < heap->stacks.count; i++) {
         struct stack_growth stack = heap->stacks.items[i];
-        stack.id = i < STACK_LIMIT ? stack.id : STACK_OTHERS;
-        add_stack(&builder, facts, heap->target, &stack);
+        stack.id = i < STACK_LIMIT && builder.nodes.count < NODE_LIMIT ? stack.id : STACK_OTHERS;
+        add_stack(&builder, growth, heap->target, &stack);
     }
     if (heap->untraced_cause != UNTRACED_NONE)
-        add_stack(&builder, facts, heap->target, &heap->untraced);
+        add_stack(&builder, growth, heap->target, &heap->untraced);
 
     /* A node starts with its sum, so a copy sorts by `order`, and its path leads back to it. */
     size_t count = builder.nodes.count;

@@ -9,6 +9,7 @@ struct call_node {
     struct stack_growth sum; /* its id is that of the first of those stacks */
     uint32_t frame;          /* its place in that stack */
     uint64_t path;           /* a hash of the names down to it, which lasts while they do */
+    uint64_t name_hash;      /* of its own name */
     uint32_t parent;
     unsigned depth; /* the number of its callers */
 };
@@ -19,5 +20,5 @@ struct call_tree {
 };
 
 /* `order` compares two struct stack_growth, as for qsort. */
-void call_tree_build(struct call_tree *tree, const struct fact_table *facts,
+void call_tree_build(struct call_tree *tree, const struct growth *growth,
                      const struct heap_growth *heap, int (*order)(const void *, const void *));

@@ -3,6 +3,8 @@
 #include "decode/image/address.h"
 #include "decode/support/text.h"
 
+#include <inttypes.h>
+
 static const struct fact *find_inlined(const struct fact_table *facts, uint32_t pid,
                                        uint64_t address, unsigned depth)
 {
@@ -71,6 +73,14 @@ void symbol_inlined_name(const struct fact_table *facts, uint32_t pid, uint64_t 
     name->is_inlined = true;
     if (!name->has_function)
         text_copy(name->text, sizeof name->text, "(unnamed)");
+}
+
+struct source_place symbol_place(const struct code_name *name)
+{
+    struct source_place place = {""};
+    if (name->file[0] && name->line > 0)
+        text_append(place.text, sizeof place.text, "%s:%" PRIu32, name->file, name->line);
+    return place;
 }
 
 /* Windows's debuggers leave out a module's extension, and call its kernel "nt". */

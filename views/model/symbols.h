@@ -22,6 +22,11 @@ unsigned symbol_inlined_count(const struct fact_table *facts, uint32_t pid, uint
 /* One of those: 1 is the outermost and their count the innermost. 0 is the called function. */
 void symbol_inlined_name(const struct fact_table *facts, uint32_t pid, uint64_t address,
                          bool is_return_address, unsigned depth, struct code_name *name);
+/* "parser.c:112", or "" unless both are known. */
+struct source_place {
+    char text[sizeof((struct code_name *)0)->file + sizeof ":4294967295"];
+};
+struct source_place symbol_place(const struct code_name *name);
 /* For an address that is shown alone, as debuggers write it: "nt!KeSetTimer", "libc.so.6!malloc".
  * Without a function, or in Linux's kernel, it is the name's own text. */
 void symbol_with_module(const struct code_name *name, char *text, size_t size);

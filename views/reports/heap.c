@@ -2,6 +2,7 @@
 
 #include "decode/support/text.h"
 #include "views/model/heap/stacks.h"
+#include "views/reports/metric.h"
 #include "views/reports/table.h"
 #include "views/text/heap_words.h"
 
@@ -22,18 +23,21 @@ static void write_trend(struct writer *writer, const struct trend *trend)
     writer_text(writer, "shape", trend_shape_name(trend->shape));
 }
 
-static void write_stack(const struct report *report, struct writer *writer, uint32_t target,
+static void write_stack(const struct growth *growth, struct writer *writer, uint32_t target,
                         const struct stack_growth *stack)
 {
     struct call_stack calls;
     struct code_name name;
-    heap_stack_of(&report->model->facts, target, stack->id, &calls);
+    char summary[LABEL_BYTES]; /* diff tells stacks apart by it */
+    heap_stack_of(growth, target, stack->id, &calls);
+    call_stack_describe(&calls, summary, sizeof summary);
     writer_object(writer, NULL);
     writer_text(writer, "kind", stack->kind == STACK_KIND_MAPPING ? "mapping" : "block");
     writer_count(writer, "outstanding_bytes", (uint64_t)stack->outstanding.bytes);
     writer_count(writer, "outstanding_blocks", stack->blocks);
     write_trend(writer, &stack->outstanding);
     writer_real(writer, "allocations_per_s", stack->allocations_per_s);
+    writer_text(writer, "summary", summary);
     writer_list(writer, "frames");
     if (calls.depth == 0)
         writer_text(writer, NULL, calls.stand_in);
@@ -43,13 +47,11 @@ static void write_stack(const struct report *report, struct writer *writer, uint
     }
     writer_end(writer);
     writer_list(writer, "lines");
-    for (size_t i = 0; i < MAX(calls.depth, 1); i++) {
-        char line[sizeof name.file + 16] = "";
-        if (i < calls.depth)
-            call_stack_frame(&calls, i, &name);
-        if (i < calls.depth && name.file[0])
-            text_append(line, sizeof line, "%s:%" PRIu32, name.file, name.line);
-        writer_text(writer, NULL, line);
+    if (calls.depth == 0)
+        writer_null(writer, NULL);
+    for (size_t i = 0; i < calls.depth; i++) {
+        call_stack_frame(&calls, i, &name);
+        writer_text(writer, NULL, symbol_place(&name).text);
     }
     writer_end(writer);
     writer_end(writer);
@@ -78,7 +80,7 @@ static void write_tracing(struct writer *writer, const struct heap_growth *heap)
     writer_end(writer);
 }
 
-static void write_process(const struct report *report, struct writer *writer,
+static void write_process(const struct growth *growth, struct writer *writer,
                           const struct process_growth *process)
 {
     const struct heap_growth *heap = &process->heap;
@@ -102,7 +104,7 @@ static void write_process(const struct report *report, struct writer *writer,
         write_tracing(writer, heap);
         writer_list(writer, "stacks");
         ARRAY_EACH (stack, &heap->stacks)
-            write_stack(report, writer, heap->target, stack);
+            write_stack(growth, writer, heap->target, stack);
         writer_end(writer);
     } else {
         writer_null(writer, "tracing");
@@ -117,7 +119,7 @@ static void write_heap(const struct report *report, struct writer *writer, const
     writer_object(writer, key);
     writer_list(writer, "processes");
     ARRAY_EACH (process, &growth->processes)
-        write_process(report, writer, process);
+        write_process(growth, writer, process);
     writer_end(writer);
     writer_end(writer);
 }
@@ -203,18 +205,18 @@ static void put_untraced(struct table *table, const struct heap_growth *heap)
     table_end_row(table);
 }
 
-static void put_stack(struct table *table, const struct fact_table *facts, uint32_t target,
+static void put_stack(struct table *table, const struct growth *growth, uint32_t target,
                       const struct stack_growth *stack, size_t number)
 {
     char text[2 * TEXT_LIMIT_BYTES];
     struct call_stack calls;
     struct code_name name;
-    heap_words_brief_stack(facts, target, stack->id, &calls);
+    heap_stack_of(growth, target, stack->id, &calls);
     call_stack_describe(&calls, text, STACK_TEXT_BYTES);
-    if (calls.depth > 0)
-        call_stack_frame(&calls, 0, &name);
-    if (calls.depth > 0 && name.file[0])
-        text_append(text, sizeof text, "  (%s:%" PRIu32 ")", name.file, name.line);
+    call_stack_brief_frame(&calls, calls.own_from, &name);
+    struct source_place place = symbol_place(&name);
+    if (place.text[0])
+        text_append(text, sizeof text, "  (%s)", place.text);
     table_cell(table, "%zu", number);
     put_trend(table, &stack->outstanding);
     put_size(table, &stack->outstanding);
@@ -224,12 +226,13 @@ static void put_stack(struct table *table, const struct fact_table *facts, uint3
     table_end_row(table);
 }
 
-static void print_stacks(const struct report *report, const struct process_growth *process,
+static void print_stacks(const struct growth *growth, const struct process_growth *process,
                          size_t stack_limit, struct bytes *out)
 {
     const struct heap_growth *heap = &process->heap;
     struct table table = {.left_aligned = 1 << 5};
     char text[2 * TEXT_LIMIT_BYTES] = "";
+    const char *naming_advice = heap_words_naming_advice(growth, heap);
     bool owes_untraced = heap->untraced_cause != UNTRACED_NONE;
     text_append(text, sizeof text, "Heap of %s (%" PRIu32 ")%s: ", process->name, process->pid,
                 process->is_earlier_trace ? ", traced earlier" : "");
@@ -247,7 +250,7 @@ static void print_stacks(const struct report *report, const struct process_growt
             put_untraced(&table, heap);
             owes_untraced = false;
         }
-        put_stack(&table, &report->model->facts, heap->target, stack, ++printed);
+        put_stack(&table, growth, heap->target, stack, ++printed);
     }
     if (owes_untraced)
         put_untraced(&table, heap);
@@ -257,6 +260,8 @@ static void print_stacks(const struct report *report, const struct process_growt
                      heap->stacks.count - printed);
     if (heap->untraced_cause != UNTRACED_NONE)
         table_put_paragraph(out, "  Untraced: ", heap_words_untraced(heap).advice);
+    if (naming_advice)
+        table_put_paragraph(out, "  ", naming_advice);
 }
 
 static void print_heap(const struct report *report, struct bytes *out)
@@ -277,7 +282,7 @@ static void print_heap(const struct report *report, struct bytes *out)
             bytes_printf(out, "%s", out->count > start ? "\n" : "");
             /* A wrapper and the program that it ran are told in full. */
             bool is_full = !process->has_ended || printed <= 2;
-            print_stacks(report, process, is_full ? PRINTED_STACKS : SHORT_LIST, out);
+            print_stacks(growth, process, is_full ? PRINTED_STACKS : SHORT_LIST, out);
         }
     }
     if (heap_count > printed)

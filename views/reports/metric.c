@@ -53,11 +53,6 @@ static char *label_text(const struct scope *scope, const char *key)
     for (; scope && !value; scope = scope->outer)
         value = value_get(scope->object, key);
     writer_put_clean_text(&whole, value && value->text ? value->text : "");
-    for (size_t i = 0; value && i < value->members.count; i++) {
-        const char *part = value->members.items[i].text;
-        bytes_printf(&whole, "%s", i > 0 ? " < " : "");
-        writer_put_clean_text(&whole, part ? part : "?");
-    }
     text_copy(text, sizeof text, (const char *)whole.items);
     ARRAY_FREE(&whole);
     return array_duplicate(text, strlen(text) + 1);

@@ -70,7 +70,7 @@ static const struct metric other_metrics[] = {
      {"heap", "processes"}, "private_bytes", BY_PROCESS, .unit = UNIT_BYTES},
     {"stack_growth", "heap growth", "Growth of what one call stack allocated.",
      {"heap", "processes", "stacks"}, "growth_bytes_per_s",
-     .labels = {{"process", "name"}, {"stack", "frames"}}, .unit = UNIT_BYTES_PER_S,
+     .labels = {{"process", "name"}, {"stack", "summary"}}, .unit = UNIT_BYTES_PER_S,
      .is_open = true, .empty_means_none = true, .is_for_diff_only = true},
 
     {"trace_instructions", "instructions a snapshot", "Mean instructions in a trace snapshot.",

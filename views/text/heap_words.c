@@ -146,28 +146,16 @@ void heap_words_totals(const struct process_growth *process, char *text, size_t 
                     format_bytes((uint64_t)heap->before_end_bytes).text);
 }
 
-/* A template's name follows its return type. */
-static bool is_in_c_plus_plus_library(struct code_name *name)
+const char *heap_words_naming_advice(const struct growth *growth, const struct heap_growth *heap)
 {
-    call_stack_shorten_function(name->text);
-    const char *function = name->text + strcspn(name->text, "(");
-    while (function > name->text && function[-1] != ' ')
-        function--;
-    return text_starts_with(function, "std::") || text_starts_with(function, "__gnu_cxx::") ||
-           text_starts_with(name->module, "libstdc++") || text_starts_with(name->module, "libc++");
-}
-
-void heap_words_brief_stack(const struct fact_table *facts, uint32_t target, uint32_t id,
-                            struct call_stack *stack)
-{
-    struct code_name name;
-    heap_stack_of(facts, target, id, stack);
-    for (size_t first = 0, depth = call_stack_own_depth(stack); first < depth; first++) {
-        call_stack_frame(stack, first, &name);
-        if (is_in_c_plus_plus_library(&name))
-            continue;
-        if (!text_starts_with(name.module, "ld-")) /* else it is the library's own start */
-            call_stack_drop_inner(stack, first);
-        return;
+    enum { FIRST_STACKS = 3 };
+    for (size_t i = 0; i < MIN(heap->stacks.count, FIRST_STACKS); i++) {
+        struct call_stack calls;
+        struct code_name name;
+        heap_stack_of(growth, heap->target, heap->stacks.items[i].id, &calls);
+        call_stack_brief_frame(&calls, calls.own_from, &name);
+        if (calls.has_own_code && !name.has_function && name.module[0])
+            return "To name the offsets, give --symbols a debug file, a folder or a server.";
     }
+    return NULL;
 }

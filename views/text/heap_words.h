@@ -1,7 +1,6 @@
 /* The growth of memory as people read it, alike on screen and in the text report. */
 #pragma once
 
-#include "views/model/call_stack.h"
 #include "views/model/heap/growth.h"
 #include "views/text/format.h"
 
@@ -20,7 +19,5 @@ struct untraced_words {
 struct untraced_words heap_words_untraced(const struct heap_growth *heap);
 /* Appends the totals of its heap, how they were found, and any remarks. */
 void heap_words_totals(const struct process_growth *process, char *text, size_t size);
-/* For where a stack gets one line. It begins past the C++ library's containers, whose long names
- * would leave no room for the function that used them. */
-void heap_words_brief_stack(const struct fact_table *facts, uint32_t target, uint32_t id,
-                            struct call_stack *stack);
+/* How to get names, if the program's code has none in one of the heap's first stacks; or NULL. */
+const char *heap_words_naming_advice(const struct growth *growth, const struct heap_growth *heap);

@@ -1,6 +1,7 @@
 /* The figures of memory's growth, which growth.h works out. */
 #pragma once
 
+#include "views/model/frame_table.h"
 #include "views/model/heap/memory_series.h"
 #include "views/model/machine.h"
 
@@ -82,6 +83,7 @@ struct growth {
     const struct memory_samples
         *history; /* of all the time that is known, in and around the span */
     const struct fact_table *facts;
+    struct frame_table *frames;    /* of its stacks; it fills as they are read */
     const struct machine *machine; /* for its suspensions: nothing grows in one */
     /* Fastest first. One that was traced twice has a row for each time, and its memory is
      * in the row of the last. */

@@ -28,6 +28,8 @@ struct heap_queries {
      * again would hold up the screen. */
     struct memory_samples history;
     uint64_t use_count;
+    struct frame_table frames;
+    uint64_t frames_version; /* of the facts that those were worked out from */
     /* The samples of the chunks that were needed lately, so that each frame decodes one more. */
     ARRAY(struct chunk_samples {
         struct span span;

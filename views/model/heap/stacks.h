@@ -2,7 +2,8 @@
 #pragma once
 
 #include "views/model/call_stack.h"
+#include "views/model/heap/figures.h"
 
-/* From the allocator's caller outward. */
-void heap_stack_of(const struct fact_table *facts, uint32_t target, uint32_t id,
+/* From the allocator's caller outward. It lasts as long as the growth. */
+void heap_stack_of(const struct growth *growth, uint32_t target, uint32_t id,
                    struct call_stack *stack);

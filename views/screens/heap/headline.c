@@ -1,7 +1,7 @@
 #include "views/screens/heap/headline.h"
 
 #include "decode/support/text.h"
-#include "views/model/call_stack.h"
+#include "views/model/heap/stacks.h"
 #include "views/screens/heap/process.h"
 #include "views/text/heap_words.h"
 
@@ -11,15 +11,30 @@ enum { WEIGHED_STACK_LIMIT = 256 };
 /* Above this share of the growth, the rest is not worth a mention. */
 #define WHOLE_SHARE 0.85
 
-static void name_allocating_function(const struct fact_table *facts, uint32_t target, uint32_t id,
+static void name_allocating_function(const struct growth *growth, uint32_t target, uint32_t id,
                                      struct code_name *name)
 {
     struct call_stack calls;
-    heap_words_brief_stack(facts, target, id, &calls);
-    if (calls.depth > 0)
-        call_stack_frame(&calls, 0, name);
-    else
-        text_copy(name->text, sizeof name->text, calls.stand_in);
+    heap_stack_of(growth, target, id, &calls);
+    call_stack_brief_frame(&calls, calls.own_from, name);
+}
+
+static uint64_t hash_allocating_function(const struct growth *growth, uint32_t target, uint32_t id)
+{
+    struct call_stack calls;
+    heap_stack_of(growth, target, id, &calls);
+    return calls.depth > 0 ? call_stack_at(&calls, calls.own_from)->name_hash
+                           : hash_text(0, calls.stand_in);
+}
+
+/* Only where the line has room for it. */
+static void point_to_source(struct frame *frame, const struct code_name *name)
+{
+    struct source_place place = symbol_place(name);
+    int width =
+        pen_text_width(frame->headline) + pen_text_width(" See .") + pen_text_width(place.text);
+    if (place.text[0] && width <= MIN(frame->width - 2, (int)sizeof frame->headline / 2))
+        text_append(frame->headline, sizeof frame->headline, " See %s.", place.text);
 }
 
 /* Stacks that grow in steps have little slope each, so they are summed first. */
@@ -55,12 +70,11 @@ static struct culprit fastest_function(const struct growth *growth,
     size_t leaders[WEIGHED_STACK_LIMIT], count = 0, fastest = 0;
     for (; count < MIN(heap->stacks.count, WEIGHED_STACK_LIMIT); count++) {
         const struct stack_growth *stack = &heap->stacks.items[count];
-        struct code_name name;
         if (stack->outstanding.bytes_per_s <= 0 && stack->outstanding.change_bytes <= 0)
             break;
-        name_allocating_function(growth->facts, heap->target, stack->id, &name);
         bool is_turnover = stack->outstanding.shape == SHAPE_TURNOVER;
-        hashes[count] = hash_text(stack->kind + is_turnover * STACK_KIND_COUNT, name.text);
+        hashes[count] = hash_with(hash_allocating_function(growth, heap->target, stack->id),
+                                  stack->kind + is_turnover * STACK_KIND_COUNT);
         size_t leader = 0;
         while (hashes[leader] != hashes[count])
             leader++;
@@ -104,7 +118,8 @@ struct culprit heap_find_culprit(const struct growth *growth, const struct proce
     return culprit;
 }
 
-static bool state_largest_change(struct frame *frame, const struct process_growth *process)
+static bool state_largest_change(struct frame *frame, const struct growth *growth,
+                                 const struct process_growth *process)
 {
     const struct heap_growth *heap = &process->heap;
     const struct stack_growth *largest = heap->untraced_cause ? &heap->untraced : NULL;
@@ -115,8 +130,7 @@ static bool state_largest_change(struct frame *frame, const struct process_growt
             largest = stack;
     if (!largest || largest->outstanding.change_bytes <= 0)
         return false;
-    name_allocating_function(&frame->model->facts, heap->target, largest->id, &name);
-    call_stack_shorten_function(name.text);
+    name_allocating_function(growth, heap->target, largest->id, &name);
     int64_t all_bytes = MAX(heap->outstanding.change_bytes, process->memory.change_bytes);
     text_append(frame->headline, sizeof frame->headline, "In %s, %.100s grew most%s: %s",
                 process_title(frame->model, process).text,
@@ -129,6 +143,7 @@ static bool state_largest_change(struct frame *frame, const struct process_growt
         text_append(frame->headline, sizeof frame->headline, " of +%s",
                     format_bytes((uint64_t)all_bytes).text);
     text_append(frame->headline, sizeof frame->headline, ".");
+    point_to_source(frame, &name);
     return true;
 }
 
@@ -153,8 +168,7 @@ static bool state_culprit(struct frame *frame, const struct growth *growth,
         return true;
     }
     struct code_name name;
-    name_allocating_function(&frame->model->facts, process->heap.target, culprit.stack->id, &name);
-    call_stack_shorten_function(name.text);
+    name_allocating_function(growth, process->heap.target, culprit.stack->id, &name);
     text_append(text, size, "! In %s, %.100s %s steadily: %s", title.text, name.text, grows,
                 heap_words_growth(culprit.bytes_per_s).text);
     if (culprit.bytes_per_s < WHOLE_SHARE * culprit.all_bytes_per_s)
@@ -162,6 +176,7 @@ static bool state_culprit(struct frame *frame, const struct growth *growth,
     if (culprit.path_count > 1)
         text_append(text, size, ", by %zu call paths", culprit.path_count);
     text_append(text, size, ".");
+    point_to_source(frame, &name);
     return true;
 }
 
@@ -184,7 +199,8 @@ void heap_state_headline(struct frame *frame, const struct growth *growth,
 {
     if (process && process->heap.target) {
         compares |= is_unknown(process->heap.outstanding.bytes_per_s);
-        if (compares ? state_largest_change(frame, process) : state_culprit(frame, growth, process))
+        if (compares ? state_largest_change(frame, growth, process)
+                     : state_culprit(frame, growth, process))
             return;
     }
     const struct process_growth *suspect = process_prime_suspect(frame->model, growth);

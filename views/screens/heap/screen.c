@@ -133,6 +133,11 @@ static const struct term terms[] = {
      "screen."},
     {NULL, "held", "Bytes allocated since tracing began, and not yet freed."},
     {NULL, "mapping", "Memory that the program maps itself. Only its resident part counts."},
+    {NULL, "inlined",
+     "The compiler put this function's code into the frame below it, so no call was made."},
+    {NULL, "...",
+     "Frames of the C, C++ or Rust library. A stack's line leaves them out, and its frames show "
+     "them in grey."},
     {NULL, "turnover", "A stack's new blocks may only replace ones from before tracing began."},
     {NULL, "untraced", "Growth of the process that no traced stack accounts for."},
     {NULL, "▁▃▅▇", "Each sparkline runs from its own lowest to its own highest."},

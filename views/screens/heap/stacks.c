@@ -9,6 +9,8 @@
 #include <inttypes.h>
 
 enum { COUNT_WIDTH = 8, SIDE_BY_SIDE_WIDTH = 150, FRAMES_WIDTH = 64 };
+enum { CALLERS_WIDTH = 40, ADVICE_FROM_LINES = 8 };
+enum { MATCHES = 1, DIFFERS };
 
 static const struct call_node *node_at(const void *context, size_t item)
 {
@@ -18,7 +20,8 @@ static const struct call_node *node_at(const void *context, size_t item)
 static void calls_of(const struct stacks_panel *self, const struct call_node *node,
                      struct call_stack *calls)
 {
-    heap_stack_of(self->facts, self->processes->selected.heap.target, node->sum.id, calls);
+    heap_stack_of(self->processes->growth, self->processes->selected.heap.target, node->sum.id,
+                  calls);
 }
 
 static uint64_t key_of(const void *context, size_t item)
@@ -31,22 +34,38 @@ static unsigned depth_of(const void *context, size_t item)
     return node_at(context, item)->depth;
 }
 
+static bool frame_matches(const struct stacks_panel *self, const struct call_stack *calls,
+                          size_t index, const char *filter)
+{
+    uint64_t name_hash = call_stack_at(calls, index)->name_hash;
+    uint32_t verdict = id_map_get(self->verdicts, name_hash);
+    if (!verdict) {
+        struct code_name name;
+        call_stack_frame(calls, index, &name);
+        bool is_in_whole = text_contains_ignoring_case(name.text, filter);
+        call_stack_brief_frame(calls, index, &name);
+        verdict = is_in_whole || text_contains_ignoring_case(name.text, filter) ? MATCHES : DIFFERS;
+        id_map_put(self->verdicts, name_hash, verdict);
+    }
+    return verdict == MATCHES;
+}
+
 /* A node of the tree by its own function, and a whole stack by any. */
 static bool matches(const void *context, size_t item, const char *filter)
 {
     const struct stacks_panel *self = context;
     const struct call_node *node = node_at(self, item);
     struct call_stack calls;
-    struct code_name name;
+    uint32_t verdict = self->shows_tree ? id_map_get(self->verdicts, node->name_hash) : 0;
+    if (verdict)
+        return verdict == MATCHES;
     calls_of(self, node, &calls);
     if (calls.depth == 0)
         return text_contains_ignoring_case(calls.stand_in, filter);
-    size_t end = self->shows_tree ? node->frame + 1 : call_stack_own_depth(&calls);
-    for (size_t i = node->frame; i < end; i++) {
-        call_stack_frame(&calls, i, &name);
-        if (text_contains_ignoring_case(name.text, filter))
+    size_t end = self->shows_tree ? node->frame + 1 : calls.own_to;
+    for (size_t i = node->frame; i < end; i++)
+        if (frame_matches(self, &calls, i, filter))
             return true;
-    }
     return false;
 }
 
@@ -83,7 +102,7 @@ static void build_nodes(struct stacks_panel *self)
 {
     const struct heap_growth *heap = &self->processes->selected.heap;
     if (self->shows_tree) {
-        call_tree_build(&self->nodes, self->facts, heap, fastest_first);
+        call_tree_build(&self->nodes, self->processes->growth, heap, fastest_first);
         return;
     }
     self->nodes.count = 0;
@@ -108,7 +127,6 @@ void stacks_fill(const struct frame *frame, struct stacks_panel *self,
     for (size_t i = 0; i < COUNT_OF(inputs); i++)
         version = hash_with(version, inputs[i]);
     self->processes = processes;
-    self->facts = &model->facts;
     if (owner != self->owner) {
         list_rewind(&self->list);
         list_drop_filter(&self->list);
@@ -117,15 +135,19 @@ void stacks_fill(const struct frame *frame, struct stacks_panel *self,
         build_nodes(self);
     self->owner = owner;
     self->version = version;
+    struct id_map verdicts = {0};
+    self->verdicts = &verdicts;
     list_fill(&self->list,
               &(struct list_items){self, self->nodes.count, version, key_of, matches, compare,
                                    STACK_GROWTH, .depth = self->shows_tree ? depth_of : NULL,
                                    .is_blank = is_blank});
+    self->verdicts = NULL;
+    id_map_free(&verdicts);
 }
 
 bool stacks_have_focus(const struct frame *frame, const struct stacks_panel *self)
 {
-    return (frame->focus == &self->list || frame->focus == &self->frames) &&
+    return (frame->focus == &self->list || frame->focus == &self->frames.list) &&
            self->processes->selected.heap.target;
 }
 
@@ -134,37 +156,57 @@ const struct call_node *stacks_selected(const struct stacks_panel *self)
     return self->list.rows.count > 0 ? node_at(self, list_item(&self->list)) : NULL;
 }
 
+static void draw_fitted(struct pen *pen, unsigned style, const char *text)
+{
+    pen_left(pen, MIN(pen_text_width(text), pen_room(pen)), style, text);
+}
+
+static void draw_function(struct pen *pen, const struct call_stack *calls, size_t index,
+                          unsigned style)
+{
+    struct code_name name;
+    call_stack_brief_frame(calls, index, &name);
+    draw_fitted(pen, call_stack_is_own(calls, index) ? style : GREY, name.text);
+    if (name.is_inlined && pen_text_width("  " INLINED_TAG) <= pen_room(pen))
+        pen_text(pen, GREY, "  " INLINED_TAG);
+}
+
+/* The line of source comes last, unless it would crowd out the nearest callers. */
+static void draw_summary(struct pen *pen, const struct call_stack *calls, unsigned style)
+{
+    struct code_name name;
+    char text[2 * TEXT_LIMIT_BYTES];
+    call_stack_brief_frame(calls, calls->own_from, &name);
+    call_stack_describe(calls, text, sizeof text);
+    struct source_place place = symbol_place(&name);
+    int right = pen->right, place_width = pen_text_width(place.text) + 2;
+    int least_width = MIN(pen_text_width(text), MAX(pen_text_width(name.text) + 4, CALLERS_WIDTH));
+    bool has_place = place.text[0] && least_width + place_width <= pen_room(pen);
+    pen->right -= has_place ? place_width : 0;
+    draw_fitted(pen, style, name.text);
+    draw_fitted(pen, GREY, text + strlen(name.text));
+    pen->right = right;
+    if (has_place)
+        pen_print(pen, CYAN, "  %s", place.text);
+}
+
 static void draw_names(const struct stacks_panel *self, struct pen *pen,
                        const struct call_node *node, unsigned style)
 {
-    const struct heap_growth *heap = &self->processes->selected.heap;
-    uint32_t target = heap->target;
     struct call_stack calls;
-    struct code_name name;
-    char text[2 * TEXT_LIMIT_BYTES];
-    if (self->shows_tree)
-        heap_stack_of(self->facts, target, node->sum.id, &calls);
-    else
-        heap_words_brief_stack(self->facts, target, node->sum.id, &calls);
+    calls_of(self, node, &calls);
     if (node->sum.outstanding.shape == SHAPE_TURNOVER && node->frame == 0)
         pen_text(pen, CYAN, TURNOVER_TAG);
     if (node->sum.kind == STACK_KIND_MAPPING && node->frame == 0)
         pen_text(pen, CYAN, MAPPING_TAG);
-    if (node->frame >= calls.depth) {
-        pen_left(pen, MIN(pen_text_width(calls.stand_in), pen_room(pen)), style, calls.stand_in);
-        if (node->sum.id == STACK_UNTRACED) {
-            pen_text(pen, GREY, " likely ");
-            pen_left(pen, pen_room(pen), GREY, heap_words_untraced(heap).brief);
-        }
-        return;
+    if (self->shows_tree && node->frame < calls.depth)
+        draw_function(pen, &calls, node->frame, style);
+    else
+        draw_summary(pen, &calls, style);
+    if (node->sum.id == STACK_UNTRACED) {
+        pen_text(pen, GREY, " likely ");
+        draw_fitted(pen, GREY, heap_words_untraced(&self->processes->selected.heap).brief);
     }
-    call_stack_frame(&calls, node->frame, &name);
-    call_stack_shorten_function(name.text);
-    pen_left(pen, MIN(pen_text_width(name.text), pen_room(pen)), style, name.text);
-    if (self->shows_tree)
-        return;
-    call_stack_describe(&calls, text, sizeof text);
-    pen_left(pen, pen_room(pen), GREY, text + strlen(name.text));
 }
 
 static void draw_stack(const struct stacks_panel *self, struct list_line *line)
@@ -269,66 +311,55 @@ static void place_stacks(struct view *view, const struct frame *frame, struct st
     focus_offer(view, frame, &self->list);
 }
 
-static void draw_frame(const struct call_stack *calls, size_t index, unsigned style, struct pen pen)
+static void draw_untraced(const struct frame *frame, struct panel *panel, const void *heap)
 {
-    struct code_name name;
-    char place[sizeof name.file + sizeof name.module + 16] = "";
-    call_stack_frame(calls, index, &name);
-    if (name.file[0])
-        text_append(place, sizeof place, "%s:%" PRIu32 "  ", name.file, name.line);
-    text_append(place, sizeof place, "%s", name.has_function ? name.module : "");
-    int place_width = MIN(pen_text_width(place), pen_room(&pen) / 2);
-    pen_left(&pen, CLAMP(pen_room(&pen) - place_width - 2, 0, MAX(pen_text_width(name.text), 30)),
-             style, name.text);
-    pen.x += 2;
-    pen_left(&pen, pen_room(&pen), CYAN, place);
+    (void)frame;
+    panel_title(panel, "Growth that no stack accounts for");
+    panel_wrap(panel, 0, PLAIN, heap_words_untraced(heap).advice);
 }
 
 /* In the tree, the frames from the selected function outward. */
-static void draw_frames(const struct frame *frame, struct panel *panel, const void *context)
-{
-    const struct stacks_panel *self = context;
-    const struct call_node *node = stacks_selected(self);
-    struct call_stack calls;
-    (void)frame;
-    if (node->sum.id == STACK_UNTRACED) {
-        panel_title(panel, "Growth that no stack accounts for");
-        panel_wrap(panel, 0, PLAIN, heap_words_untraced(&self->processes->selected.heap).advice);
-        return;
-    }
-    calls_of(self, node, &calls);
-    LIST_EACH_LINE (line, &self->frames, panel->grid)
-        draw_frame(&calls, node->frame + line.item, line.item == 0 ? BOLD : PLAIN, line.pen);
-    list_draw(&self->frames, panel, "Frames, innermost first",
-              node->sum.id == STACK_OTHERS ? "Stacks that found no room in a table."
-                                           : "Memory for which no stack was recorded.");
-}
-
 static void place_frames(struct view *view, const struct frame *frame, struct stacks_panel *self,
                          struct area area)
 {
     const struct call_node *node = stacks_selected(self);
-    struct call_stack calls;
-    calls_of(self, node, &calls);
-    size_t depth = call_stack_own_depth(&calls);
-    list_fill(&self->frames, &(struct list_items){.count = depth - MIN(node->frame, depth)});
-    list_place(&self->frames, area, 0, NULL, 0);
-    focus_offer(view, frame, &self->frames);
-    view_place(view, area, draw_frames, self);
+    struct frames_panel *frames = &self->frames;
+    if (node->sum.id == STACK_UNTRACED) {
+        view_place(view, area, draw_untraced, &self->processes->selected.heap);
+        return;
+    }
+    calls_of(self, node, &frames->calls);
+    frames->first = node->frame;
+    frames->marked = self->shows_tree ? node->frame : frames->calls.own_from;
+    frames->nothing = node->sum.id == STACK_OTHERS ? "Stacks that found no room in a table."
+                                                   : "Memory for which no stack was recorded.";
+    frames_place(view, frame, frames, hash_with(self->owner, node->path), area);
+}
+
+static void draw_advice(const struct frame *frame, struct panel *panel, const void *advice)
+{
+    struct pen pen = panel_line(panel);
+    (void)frame;
+    draw_fitted(&pen, GREY, advice);
 }
 
 void stacks_place(struct view *view, const struct frame *frame, struct stacks_panel *self,
                   struct area area)
 {
+    const char *advice =
+        heap_words_naming_advice(self->processes->growth, &self->processes->selected.heap);
     bool is_wide = area.width >= SIDE_BY_SIDE_WIDTH;
     bool has_frames =
         stacks_selected(self) && (is_wide || (stacks_have_focus(frame, self) && area.height >= 10));
+    int frames_width = MAX(FRAMES_WIDTH, area.width * 2 / 5);
+    if (advice && area.height >= ADVICE_FROM_LINES)
+        view_place(view, area_take_bottom(&area, 1), draw_advice, advice);
     int list_lines =
         MIN(area.height - area.height * 2 / 5, (int)MIN(self->list.rows.count, 99) + 5);
     self->list.keeps_cursor = has_frames;
     place_stacks(view, frame, self,
                  !has_frames ? area
-                 : is_wide   ? view_take_left(view, &area, area.width - FRAMES_WIDTH)
+                 : is_wide   ? view_take_left(view, &area, area.width - frames_width)
                              : area_take_top(&area, list_lines));
     if (has_frames)
         place_frames(view, frame, self, area);
@@ -337,6 +368,6 @@ void stacks_place(struct view *view, const struct frame *frame, struct stacks_pa
 void stacks_free(struct stacks_panel *self)
 {
     list_free(&self->list);
-    list_free(&self->frames);
+    list_free(&self->frames.list);
     ARRAY_FREE(&self->nodes);
 }

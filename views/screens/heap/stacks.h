@@ -2,6 +2,7 @@
 #pragma once
 
 #include "views/model/call_tree.h"
+#include "views/screens/heap/frames.h"
 #include "views/screens/heap/process_list.h"
 
 enum stack_column {
@@ -16,12 +17,13 @@ enum stack_column {
 
 /* A zeroed one is valid. */
 struct stacks_panel {
-    struct list list, frames;
+    struct list list;
+    struct frames_panel frames;
     bool shows_tree;
     uint32_t asked_pid; /* the last process that was to be traced or snapshot */
 
     const struct process_list *processes;
-    const struct fact_table *facts;
+    struct id_map *verdicts; /* while the list is filled: whether each name matches its filter */
     uint64_t owner, version; /* of the nodes: whose they are, and all else that they depend on */
     struct call_tree nodes;  /* in the list, each is a whole stack */
     char totals[2 * TEXT_LIMIT_BYTES]; /* empty when there is no room for them */

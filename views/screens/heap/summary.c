@@ -1,7 +1,7 @@
 #include "views/screens/heap/summary.h"
 
 #include "decode/support/text.h"
-#include "views/model/call_stack.h"
+#include "views/model/heap/stacks.h"
 #include "views/screens/heap/headline.h"
 #include "views/screens/heap/plot.h"
 #include "views/screens/heap/process.h"
@@ -25,7 +25,7 @@ static void draw_culprit(struct pen *pen, const struct growth *growth,
     char text[TEXT_LIMIT_BYTES];
     struct call_stack calls;
     if (culprit.kind == CULPRIT_FUNCTION) {
-        heap_words_brief_stack(growth->facts, heap->target, culprit.stack->id, &calls);
+        heap_stack_of(growth, heap->target, culprit.stack->id, &calls);
         call_stack_describe(&calls, text, sizeof text);
         pen_text(pen, GREY, culprit.stack->kind == STACK_KIND_MAPPING ? "maps: " : "heap: ");
         pen_left(pen, pen_room(pen), PLAIN, text);

@@ -1,0 +1,46 @@
+#include "views/model/frame_table.h"
+
+#include "decode/support/text.h"
+
+static void add_frames(struct frame_table *table, uint32_t pid, uint64_t address)
+{
+    unsigned inlined_count = symbol_inlined_count(table->facts, pid, address, true);
+    bool is_in_allocator = false;
+    for (unsigned depth = 0; depth <= inlined_count; depth++)
+        (void)ARRAY_PUSH(&table->frames);
+    for (unsigned depth = 0; depth <= inlined_count; depth++) {
+        struct code_name name;
+        symbol_inlined_name(table->facts, pid, address, true, depth, &name);
+        enum code_role role = is_in_allocator ? ROLE_ALLOCATOR
+                                              : library_role_of((struct code_origin){
+                                                    name.has_function ? name.text : "", name.module,
+                                                    name.file, name.has_library_source});
+        is_in_allocator = role == ROLE_ALLOCATOR;
+        table->frames.items[table->frames.count - 1 - depth] = (struct call_frame){
+            .address = address,
+            .name_hash = hash_text(0, name.text),
+            .pid = pid,
+            .inlined_depth = (uint8_t)depth,
+            .role = (uint8_t)role,
+            .speaks_of_allocation = text_contains_ignoring_case(name.text, "alloc")};
+    }
+}
+
+uint32_t frame_table_find(struct frame_table *table, uint32_t pid, uint64_t return_address)
+{
+    uint64_t key = hash_with(hash_with(0, pid), return_address);
+    uint32_t link = id_map_get(&table->by_address, key);
+    if (!link) {
+        link = (uint32_t)table->frames.count + 1;
+        id_map_put(&table->by_address, key, link);
+        add_frames(table, pid, return_address);
+    }
+    return link - 1;
+}
+
+void frame_table_clear(struct frame_table *table)
+{
+    ARRAY_FREE(&table->frames);
+    id_map_free(&table->by_address);
+    *table = (struct frame_table){.facts = table->facts};
+}

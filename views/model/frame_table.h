@@ -1,0 +1,27 @@
+/* The frames that code addresses stand for. Stacks share most of their addresses, so each is worked
+ * out once. */
+#pragma once
+
+#include "decode/stacks/library.h"
+#include "views/model/symbols.h"
+
+/* A function at a return address. */
+struct call_frame {
+    uint64_t address, name_hash;
+    uint32_t pid;
+    uint8_t inlined_depth;     /* zero for the function that was really called */
+    uint8_t role;              /* an enum code_role */
+    bool speaks_of_allocation; /* its name does, as those of a container's innermost functions do */
+};
+
+/* Set `facts`, and zero the rest. */
+struct frame_table {
+    const struct fact_table *facts;
+    ARRAY(struct call_frame) frames;
+    struct id_map by_address;
+};
+
+/* The position of the address's innermost frame. The others follow, up to the called function. */
+uint32_t frame_table_find(struct frame_table *table, uint32_t pid, uint64_t return_address);
+/* Call it whenever the facts may have new names. The table can be used again. */
+void frame_table_clear(struct frame_table *table);
