@@ -10,11 +10,76 @@
 #include <signal.h>
 
 enum { CHILD_TIMEOUT_MS = 2000 };
+/* A Ctrl-C this close to a download was meant for it. One this close to the end of a capture was
+ * meant for that, and may have ended COMMAND first. */
+enum { REACTION_MS = 300 };
+
+static bool is_downloading_for_file(const struct loop *loop)
+{
+    bool was_just_now =
+        loop->downloaded_ms > 0 && uv_now(&loop->uv) - loop->downloaded_ms < REACTION_MS;
+    return loop->source && !loop->source->endless && !loop->source->ended &&
+           !progress_is_cancelled() && !loop->has_released_signals &&
+           (loop->is_downloading || was_just_now);
+}
+
+/* Whether Ctrl-C would give up the names, and leave the command to finish. */
+static bool waits_for_names(const struct loop *loop)
+{
+    if (loop->source && loop->source->awaits_names)
+        return loop->shows_wait_for_names || loop->was_interrupted;
+    return is_downloading_for_file(loop);
+}
+
+static void show_downloads(struct loop *loop)
+{
+    struct download_progress progress = progress_now();
+    if (loop->is_downloading || progress.is_running)
+        loop->downloaded_ms = uv_now(&loop->uv);
+    loop->is_downloading = progress.is_running;
+    if (loop->is_quiet)
+        return;
+    progress.is_running &= !progress_is_cancelled() && loop->source && !loop->source->ended;
+    download_line_show(&loop->download_line, &progress, loop->shows_wait_for_names,
+                       waits_for_names(loop) ? "gives up" : "stops");
+}
+
+static void ring_download_bell(void *bell)
+{
+    uv_async_send(bell);
+}
+
+static void on_download_bell(uv_async_t *bell)
+{
+    struct loop *loop = bell->loop->data;
+    if (loop->on_download)
+        loop->on_download(loop->host.context);
+    else
+        show_downloads(loop);
+}
+
+static void follow_wait_for_names(struct loop *loop)
+{
+    bool awaits_names = loop->source && loop->source->awaits_names;
+    uint64_t now_ms = uv_now(&loop->uv);
+    if (!awaits_names) {
+        loop->awaits_names_ms = 0;
+    } else if (loop->awaits_names_ms == 0) {
+        loop->awaits_names_ms = now_ms;
+        loop_dismiss_child(loop);
+    }
+    bool shows_wait = awaits_names && now_ms - loop->awaits_names_ms >= REACTION_MS;
+    if (shows_wait == loop->shows_wait_for_names || loop->on_download)
+        return;
+    loop->shows_wait_for_names = shows_wait;
+    show_downloads(loop);
+}
 
 static void stop_if_done(uv_prepare_t *handle)
 {
     struct loop *loop = handle->loop->data;
     loop->sleeps++;
+    follow_wait_for_names(loop);
     if (loop->done && *loop->done)
         uv_stop(&loop->uv);
 }
@@ -35,18 +100,47 @@ void loop_init(struct loop *loop, const struct options *options, struct source_h
     uv_prepare_start(&loop->before_sleep, stop_if_done);
     for (size_t i = 0; platform_quit_signals[i]; i++)
         uv_signal_init(&loop->uv, &loop->signals[i]);
+    uv_async_init(&loop->uv, &loop->download_bell, on_download_bell);
+    progress_watch(ring_download_bell, &loop->download_bell);
+}
+
+static void give_up_names(struct loop *loop)
+{
+    progress_cancel();
+    if (loop->source->awaits_names)
+        loop->source->operations->stop(loop->source);
+    loop->shows_wait_for_names = false;
+    show_downloads(loop);
+    if (!loop->is_quiet)
+        say("warning: gave up waiting for symbols, so some names may be missing");
+}
+
+/* Only a live capture that Ctrl-C ends goes on to wait for its names. */
+static void stop_source(struct loop *loop)
+{
+    struct source *source = loop->source;
+    if (loop->was_terminated || source->kind != SOURCE_LIVE)
+        progress_cancel();
+    if (!source->awaits_names)
+        source->operations->stop(source);
+    if (source->awaits_names && loop->was_terminated)
+        give_up_names(loop);
 }
 
 static void on_quit_signal(uv_signal_t *handle, int number)
 {
     struct loop *loop = handle->loop->data;
+    if (number == SIGINT && !loop->on_quit_signal && waits_for_names(loop)) {
+        give_up_names(loop);
+        return;
+    }
     loop->was_interrupted = true;
     loop->was_terminated |= number != SIGINT;
     say_hurry();
     if (loop->on_quit_signal)
         loop->on_quit_signal(loop->host.context);
     else if (loop->source)
-        loop->source->operations->stop(loop->source);
+        stop_source(loop);
 }
 
 /* The screen and a live recording have threads of their own, which their commands can give up. */
@@ -62,6 +156,7 @@ static bool waits_for_standard_output(const struct options *options)
 
 static void catch_signals(struct loop *loop)
 {
+    loop->has_released_signals = false;
     for (size_t i = 0; platform_quit_signals[i]; i++)
         if (!platform_ignores_signal(platform_quit_signals[i]))
             uv_signal_start(&loop->signals[i], on_quit_signal, platform_quit_signals[i]);
@@ -81,13 +176,15 @@ static void ask_child_to_end(struct loop *loop)
 /* Ctrl-C has reached COMMAND too, which is left its moment to end by that. */
 void loop_dismiss_child(struct loop *loop)
 {
-    if (loop->source && loop->source->ended && (loop->was_terminated || !loop->was_interrupted))
+    bool is_over = loop->source && (loop->source->ended || loop->source->awaits_names);
+    if (is_over && (loop->was_terminated || !loop->was_interrupted))
         ask_child_to_end(loop);
 }
 
 void loop_release_signals(struct loop *loop)
 {
     loop_dismiss_child(loop); /* the process may not live to close the loop */
+    loop->has_released_signals = true;
     for (size_t i = 0; platform_quit_signals[i]; i++)
         uv_signal_stop(&loop->signals[i]);
 }
@@ -200,6 +297,8 @@ void loop_run_until(struct loop *loop, const bool *done)
     say_without_waiting(true);
     if (!*done)
         uv_run(&loop->uv, UV_RUN_DEFAULT);
+    if (!loop->on_download)
+        show_downloads(loop); /* which wipes the line once the source has ended */
     say_without_waiting(false);
     loop->done = NULL;
 }
@@ -238,12 +337,15 @@ static void end_child(struct loop *loop)
 
 void loop_close(struct loop *loop)
 {
+    progress_watch(NULL, NULL);
+    uv_close((uv_handle_t *)&loop->download_bell, NULL);
     if (loop->source)
         loop->source->operations->close(loop->source);
     loop->source = NULL;
     loop->on_quit_signal = NULL;
     if (loop->has_child)
         end_child(loop);
+    download_line_close(&loop->download_line);
     for (size_t i = 0; platform_quit_signals[i]; i++)
         uv_close((uv_handle_t *)&loop->signals[i], NULL);
     uv_close((uv_handle_t *)&loop->timeout, NULL);

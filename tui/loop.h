@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sources/source.h"
+#include "tui/download_line.h"
 #include "tui/options/options.h"
 
 enum { QUIT_SIGNAL_LIMIT = 4 };
@@ -16,11 +17,22 @@ struct loop {
     uv_prepare_t before_sleep;
     uint64_t sleeps;
 
-    /* Called for Ctrl-C and its kin. Without it, they stop the source. */
+    /* Called for Ctrl-C and its kin. Without it, they stop the source, but Ctrl-C first gives up
+     * the names that a command is waiting for. */
     void (*on_quit_signal)(void *context);
-    bool was_interrupted;
+    bool has_released_signals, was_interrupted;
     bool was_terminated; /* by more than Ctrl-C, so nobody may be there to ask again */
     uv_signal_t signals[QUIT_SIGNAL_LIMIT];
+
+    /* Called when a download of symbols has moved. Without it, standard error tells of them. */
+    void (*on_download)(void *context);
+    bool is_quiet; /* or nothing does */
+    uv_async_t download_bell;
+    struct download_line download_line;
+    bool is_downloading;
+    uint64_t downloaded_ms;   /* when one was last seen to run; zero for never */
+    uint64_t awaits_names_ms; /* since when the source has; zero while it does not */
+    bool shows_wait_for_names;
 
     uv_process_t child;
     bool child_is_handle; /* false when an auxiliary collector started it */

@@ -17,7 +17,7 @@ static struct {
     uv_cond_t changed;
     ARRAY(char *) messages;
     size_t dropped_count;
-    char progress[PROGRESS_BYTES]; /* only the newest matters */
+    char progress[PROGRESS_BYTES], waiting[PROGRESS_BYTES]; /* only the newest matter */
     bool has_new_progress, is_writing;
     bool is_stalled; /* the present write has been waited for in vain */
 } voice;
@@ -49,11 +49,12 @@ static bool has_news(void)
 static void take_next(struct bytes *out)
 {
     if (voice.messages.count == 0) {
-        put_progress(out, voice.progress);
+        put_progress(out, voice.waiting[0] ? voice.waiting : voice.progress);
         voice.has_new_progress = false;
         return;
     }
     put_progress(out, "");
+    voice.has_new_progress |= voice.waiting[0] != '\0';
     if (voice.dropped_count > 0)
         bytes_printf(out, "waketop: warning: left out %zu message%s that nobody was reading\n",
                      voice.dropped_count, plural(voice.dropped_count));
@@ -124,11 +125,11 @@ static void await_writer(bool waits_out_stalls)
     uv_mutex_unlock(&voice.lock);
 }
 
-static void set_progress(const char *text)
+static void set_line(char line[PROGRESS_BYTES], const char *text)
 {
     uv_mutex_lock(&voice.lock);
-    if (strcmp(text, voice.progress) != 0) {
-        text_copy(voice.progress, sizeof voice.progress, text);
+    if (strcmp(text, line) != 0) {
+        text_copy(line, PROGRESS_BYTES, text);
         voice.has_new_progress = true;
         announce();
     }
@@ -164,16 +165,27 @@ void say_progress(const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
 
+    if (say_has_terminal())
+        set_line(voice.progress, text);
+}
+
+void say_waiting(const char *text)
+{
+    if (say_has_terminal())
+        set_line(voice.waiting, text);
+}
+
+bool say_has_terminal(void)
+{
     start();
-    if (voice.is_terminal)
-        set_progress(text);
+    return voice.is_terminal;
 }
 
 void say_progress_done(void)
 {
     if (!voice.is_started)
         return;
-    set_progress("");
+    set_line(voice.progress, "");
     if (!voice.must_not_wait)
         await_writer(false);
 }

@@ -14,6 +14,10 @@ void say(const char *format, ...) PRINTF_LIKE(1, 2);
 /* One line that each call overwrites, and the next `say` erases. Only on a terminal. */
 void say_progress(const char *format, ...) PRINTF_LIKE(1, 2);
 void say_progress_done(void);
+/* Such a line about something that holds the command up. It stands in place of the other, and
+ * outlasts a `say`, until it is given as "". */
+void say_waiting(const char *text);
+bool say_has_terminal(void);
 
 /* While this is set, nothing here waits. Otherwise `say` and say_progress_done give standard error
  * a moment, so that what follows on standard output comes after them. */

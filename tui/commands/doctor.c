@@ -69,9 +69,12 @@ static void report_trial(struct findings *findings, const struct source *source,
     findings->any_works = true;
 }
 
-static void ignore_update(void *context)
+/* A trial shows no names. */
+static void forgo_names(void *context)
 {
-    (void)context;
+    struct source *source = ((struct loop *)context)->source;
+    if (source->awaits_names)
+        source->operations->stop(source);
 }
 
 static void try_collector(const struct options *given, const struct collector *collector,
@@ -86,7 +89,8 @@ static void try_collector(const struct options *given, const struct collector *c
                                : collector->receive    ? LAGGING_TRIAL_NS
                                                        : TRIAL_NS;
     loop_init(&loop, &options,
-              (struct source_host){.sink = {model_take, model}, .on_update = ignore_update});
+              (struct source_host){
+                  .sink = {model_take, model}, .on_update = forgo_names, .context = &loop});
     say_progress("trying %s...", collector->name);
 
     put_both(findings, "", "");
@@ -120,6 +124,7 @@ enum exit_status command_doctor(const struct options *options)
     struct output saved, shown;
     if (!command_open_result(options, true, &saved, &fault))
         return command_exit_status(&fault);
+    progress_cancel(); /* the trials need no symbols */
     describe_system(&findings);
     for (size_t i = 0; os_idle_collectors[i] && !findings.was_interrupted; i++)
         try_collector(options, os_idle_collectors[i], &findings);

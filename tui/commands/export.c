@@ -56,7 +56,7 @@ static bool read_once(struct exporting *self, bool is_previewing)
     if (!loop_open_source(loop, &self->fault) || !loop_start(loop, NULL, &self->fault))
         return false;
     self->started_ms = uv_now(&loop->uv);
-    if (!self->output.is_regular && !loop->source->endless)
+    if (!is_previewing && !self->output.is_regular && !loop->source->endless)
         loop_release_signals(loop); /* a write to a pipe may block, and the loop with it */
     loop_run_until(loop, &loop->source->ended);
     return !fault_is_set(&self->fault) && command_check_reading(loop, &self->fault);

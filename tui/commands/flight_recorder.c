@@ -229,7 +229,8 @@ static void on_update(void *context)
     feed(self);
     if (!self->loop.source->endless)
         command_show_reading(&self->loop, self->started_ms);
-    else if (!self->loop.source->ended && !fault_is_set(&self->fault))
+    else if (!self->loop.source->ended && !self->loop.source->awaits_names &&
+             !fault_is_set(&self->fault))
         say_progress("watching %s  %s in the ring  %u of %u files  (Ctrl-C stops)",
                      format_clock(span_length_ns(self->model->span)).text,
                      format_clock(span_length_ns(history_span(&self->model->history))).text,

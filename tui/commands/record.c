@@ -50,7 +50,7 @@ static void on_update(void *context)
     const char *fallback = fact_note(&self->facts->facts, NOTE_FALLBACK);
     if (self->recording->ended)
         stop_unless_command_runs(self);
-    if (source->ended || self->is_quiet || self->recording->ended)
+    if (source->ended || source->awaits_names || self->is_quiet || self->recording->ended)
         return;
     if (fallback && !self->has_warned_of_fallback) /* while there is still time to start again */
         say("warning: %s", fallback);
@@ -69,7 +69,8 @@ static void on_recording_ended(void *context)
 {
     struct session_to_file *self = context;
     stop_unless_command_runs(self);
-    if (!self->loop.source->ended && loop_child_runs(&self->loop))
+    if (!self->loop.source->ended && !self->loop.source->awaits_names &&
+        loop_child_runs(&self->loop))
         say("%s. Nothing more is recorded, and %s runs on.", self->recording->fault.text,
             self->loop.options->child[0]);
 }
@@ -163,6 +164,7 @@ enum exit_status command_record(const struct options *options)
     loop_init(
         &self.loop, options,
         (struct source_host){.sink = {take, &self}, .on_update = on_update, .context = &self});
+    self.loop.is_quiet = self.is_quiet;
     if (loop_open_source(&self.loop, &fault))
         record(&self, &output, &fault);
     else

@@ -33,6 +33,8 @@ struct monitor {
     bool owes_report; /* the capture ended by itself, so its figures are printed on leaving */
     bool is_indexed;  /* a recording opened by its index, whose source only checks it */
     bool has_shown_window;
+    bool has_seen_end, has_seen_last_names; /* of the source, which goes on telling of names */
+    bool has_new_names;                     /* since the last frame */
     uint64_t drawn_pt_version;
     uv_timer_t late_frame, player;
     uint64_t drawn_ms, played_ms;
@@ -70,6 +72,15 @@ static void follow_player(struct monitor *monitor)
     }
 }
 
+static void follow_download(struct monitor_status *status)
+{
+    struct download_progress progress = progress_now();
+    text_copy(status->download.name, sizeof status->download.name,
+              progress.is_running && !progress_is_cancelled() ? progress.name : "");
+    status->download.received_bytes = progress.received_bytes;
+    status->download.total_bytes = progress.total_bytes;
+}
+
 static void lay_out(struct monitor *monitor)
 {
     struct monitor_status *status = &monitor->status;
@@ -84,6 +95,7 @@ static void lay_out(struct monitor *monitor)
     status->recorded_ns = recording ? recording->recorded_ns : 0;
     status->recorded_bytes = recording ? recording->written_bytes : 0;
     status->lag_ns = source->ended ? 0 : source->lag_ns;
+    follow_download(status);
     own_cost_update(&monitor->own_cost, monitor->loop.sleeps, status);
     display_prepare(&monitor->grid);
     frame_update(&monitor->frame, &monitor->view, monitor->model, status, monitor->grid.width,
@@ -122,6 +134,7 @@ static void draw(struct monitor *monitor)
     uv_timer_stop(&monitor->late_frame);
     follow_player(monitor);
     monitor->drawn_pt_version = monitor->model->pt.version;
+    monitor->has_new_names = false;
     serve_screens(monitor);
 }
 
@@ -139,10 +152,33 @@ static void draw_soon(struct monitor *monitor)
         uv_timer_start(&monitor->late_frame, on_late_frame, SHORTEST_FRAME_MS - since_ms, 0);
 }
 
+static void on_download(void *context)
+{
+    struct monitor *monitor = context;
+    if (!monitor->quitting)
+        draw_soon(monitor);
+}
+
+static bool holds_names(struct chunk chunk)
+{
+    struct bytes facts = {0};
+    struct event fact;
+    char text[TEXT_LIMIT_BYTES];
+    bool has_names = false;
+    if (chunk_type(chunk) == CHUNK_FACTS && chunk_decode_facts(chunk, &facts))
+        for (struct reader reader = bytes_reader(&facts);
+             !has_names && fact_next(&reader, &fact, text);)
+            has_names = fact.kind == FACT_SYMBOL || fact.kind == FACT_INLINED ||
+                        (fact.kind == FACT_NOTE && fact.note.topic == NOTE_SYMBOL_FILES);
+    ARRAY_FREE(&facts);
+    return has_names;
+}
+
 static void take_chunk(void *context, struct chunk chunk)
 {
     struct monitor *monitor = context;
     model_take(monitor->model, chunk);
+    monitor->has_new_names = monitor->has_new_names || holds_names(chunk);
     if (monitor->files.recording)
         recording_writer_take(monitor->files.recording, chunk);
     trigger_watcher_check(&monitor->watcher);
@@ -194,6 +230,7 @@ static bool open_capture(struct monitor *monitor, bool may_use_index)
     monitor->model = model_create(&(struct model_settings){.history_bytes = options->history_bytes,
                                                            .buckets = options->buckets});
     monitor->files.model = monitor->model;
+    monitor->has_seen_end = monitor->has_seen_last_names = false;
     monitor->is_indexed = may_use_index && options->trigger_count == 0 &&
                           source->kind == SOURCE_RECORDING && !source->endless &&
                           model_open_index(monitor->model, source->file);
@@ -222,15 +259,15 @@ static void on_source_ended(struct monitor *monitor)
     bool was_watched = monitor->view.motion == MOTION_FOLLOWING;
     /* Leaving would lose a snapshot that nobody has had the time to read. */
     bool may_leave = was_watched && monitor->model->pt.snapshots.count == 0;
-    if (monitor->files.recording)
-        recording_writer_finish(monitor->files.recording);
+    monitor->has_seen_end = true;
     if (monitor->is_indexed && source->damaged) {
         rescan(monitor);
     } else if (!command_check_reading(&monitor->loop, &monitor->fault)) {
         monitor->quitting = true;
     } else if (source->kind == SOURCE_LIVE && may_leave &&
                !fact_note(&monitor->model->facts, NOTE_STOPPED)) {
-        monitor->quitting = monitor->owes_report = true; /* --duration, or the COMMAND, is over */
+        monitor->owes_report = true; /* --duration, or the COMMAND, is over */
+        view_say(&monitor->view, "The capture has ended. Its report waits for names; q gives up.");
     } else if (source->endless) {
         if (was_watched) {
             monitor->view.motion = MOTION_STILL;
@@ -238,19 +275,37 @@ static void on_source_ended(struct monitor *monitor)
         }
         view_say(&monitor->view, "The capture has ended. Its history is still here; s saves it.");
     }
-    if (!monitor->quitting)
-        draw(monitor);
+}
+
+/* A recording and the closing report are worth the wait. Whoever looks around meanwhile stays. */
+static void on_last_names(struct monitor *monitor)
+{
+    monitor->has_seen_last_names = true;
+    if (monitor->files.recording)
+        recording_writer_finish(monitor->files.recording);
+    monitor->quitting |= monitor->owes_report && monitor->view.motion == MOTION_FOLLOWING;
 }
 
 static void on_update(void *context)
 {
     struct monitor *monitor = context;
+    const struct source *source = monitor->loop.source;
     if (monitor->quitting)
         return;
-    if (monitor->loop.source->ended)
-        on_source_ended(monitor);
-    else if (monitor->view.motion == MOTION_FOLLOWING || monitor->status.is_loading ||
-             monitor->files.recording || monitor->model->pt.version != monitor->drawn_pt_version)
+    bool has_just_ended = source->ended && !monitor->has_seen_end;
+    bool is_moving = !source->ended && (monitor->view.motion == MOTION_FOLLOWING ||
+                                        monitor->status.is_loading || monitor->files.recording);
+    if (has_just_ended)
+        on_source_ended(monitor); /* which may open the source anew */
+    if (monitor->has_seen_end && !monitor->has_seen_last_names &&
+        !monitor->loop.source->awaits_names)
+        on_last_names(monitor);
+    if (monitor->quitting)
+        return;
+    if (has_just_ended)
+        draw(monitor);
+    else if (is_moving || monitor->has_new_names ||
+             monitor->model->pt.version != monitor->drawn_pt_version)
         draw_soon(monitor);
 }
 
@@ -334,6 +389,10 @@ static void serve(struct monitor *monitor, struct view_request request)
             view_say(&monitor->view, "That works only while watching this machine.");
         break;
     case VIEW_JOB: start_job(monitor, request.job); break;
+    case VIEW_CANCEL_DOWNLOADS:
+        progress_cancel();
+        view_say(&monitor->view, "Downloads cancelled. The names that have come are kept.");
+        break;
     case VIEW_NONE: break;
     }
 }
@@ -423,6 +482,7 @@ static void watch(struct monitor *monitor, struct output *output)
         loop_run_until(loop, &monitor->quitting);
     }
     monitor->quitting = true;
+    progress_cancel();
     bool had_screen = monitor->has_screen;
     monitor->has_screen = false;
     if (had_screen)
@@ -460,6 +520,7 @@ enum exit_status command_monitor(const struct options *options)
     monitor.files = (struct monitor_files){&monitor.loop,   NULL,           &monitor.view,
                                            &monitor.status, on_file_closed, .are_closed = true};
     monitor.loop.on_quit_signal = on_quit_signal;
+    monitor.loop.on_download = on_download;
     monitor.status.file_name = loop_source_name(&monitor.loop);
     monitor.status.utc_offset_s = platform_utc_offset_s();
     monitor.grid.ascii = options->ascii;

@@ -3,6 +3,7 @@
 #include "decode/support/text.h"
 #include "views/model/warnings.h"
 #include "views/screens/frame/window.h"
+#include "views/text/download_words.h"
 
 #include <inttypes.h>
 
@@ -245,6 +246,24 @@ static const char *only_hints(const struct frame *frame)
     return frame->screen->prompt_keys ? frame->screen->prompt_keys(frame) : NULL;
 }
 
+/* The file's name gives way to the figures and the key. */
+static void draw_download(const struct monitor_status *status, struct pen *pen)
+{
+    enum { NAME_WIDTH = 32, AMOUNT_WIDTH = 16 };
+    static const char hint[] = "X cancel";
+    struct word amount =
+        download_words_amount(status->download.received_bytes, status->download.total_bytes);
+    int name_width = MIN(pen_text_width(status->download.name), NAME_WIDTH);
+    int rest_width = 2 + AMOUNT_WIDTH + 2 + pen_text_width(hint);
+    if (pen_room(pen) >=
+        rest_width + pen_text_width("Downloading ") + MIN(name_width, NAME_WIDTH / 2))
+        pen_text(pen, CYAN, "Downloading ");
+    pen_left(pen, CLAMP(pen_room(pen) - rest_width, 0, name_width), CYAN | BOLD,
+             status->download.name);
+    pen_print(pen, CYAN, "  %-*s  ", AMOUNT_WIDTH, amount.text);
+    draw_hints(pen, hint);
+}
+
 static void draw_keys(const struct frame *frame, struct panel *panel, const void *context)
 {
     enum { CLOSING_WIDTH = 16 };
@@ -252,6 +271,8 @@ static void draw_keys(const struct frame *frame, struct panel *panel, const void
     const char *hints = only_hints(frame);
     (void)context;
     pen.right -= CLOSING_WIDTH;
+    if (!hints && frame->status->download.name[0])
+        draw_download(frame->status, &pen);
     if (!hints && !frame->status->is_loading)
         draw_screen_hints(frame, &pen);
     pen.right += CLOSING_WIDTH;

@@ -19,6 +19,14 @@ static void act_save(struct action *action)
     action->request = (struct view_request){.kind = VIEW_SAVE, .span = action->view->selected_time};
 }
 
+static void act_cancel_downloads(struct action *action)
+{
+    if (action->status->download.name[0])
+        action->request.kind = VIEW_CANCEL_DOWNLOADS;
+    else
+        view_say(action->view, "No symbols are being downloaded.");
+}
+
 static void act_tab(struct action *action)
 {
     struct view *view = action->view;
@@ -64,6 +72,8 @@ static const struct binding general_bindings[] = {
      {0}, {'r'}, act_record},
     {NULL, "s", "Save what already happened: the selection, or else the history.",
      {0}, {'s'}, act_save},
+    {NULL, "X", "Cancel the download of symbols, and start no other.",
+     {0}, {'X'}, act_cancel_downloads},
     {"General", "Tab 1-9", "Change screen.", {KEY_CODE_BACK_TAB}, {KEY_CODE_TAB}, act_tab},
     {NULL, "mouse", "Click a tab, row, bar or moment; drag to select; the wheel zooms.",
      {0}, {0}, NULL},

@@ -41,6 +41,7 @@ struct view_request {
         VIEW_UNMARK,
         VIEW_LIVE_REQUEST,
         VIEW_JOB,
+        VIEW_CANCEL_DOWNLOADS,
     } kind;
     struct span span;
     struct live_request live;

@@ -19,6 +19,10 @@ struct monitor_status {
     bool is_recording;
     int64_t recorded_ns;
     uint64_t recorded_bytes;
+    struct {
+        char name[128]; /* of the symbol file; empty when none is being fetched */
+        uint64_t received_bytes, total_bytes;
+    } download;
     const char *problem; /* shown above the warnings; may be NULL */
 };
 
