@@ -14,6 +14,14 @@ enum {
     SMALLEST_BLOCK_BYTES = 512,
     LARGEST_BLOCK_BYTES = 32768,
     DIRECTORY_LIMIT_MIB = 64, /* enough for a file of 64 GiB in the usual blocks */
+    PAGE_BYTES = 4096,
+    PAGE_COUNT = 64,
+};
+
+struct msf_page {
+    uint64_t offset;
+    size_t size;
+    uint8_t bytes[PAGE_BYTES];
 };
 
 static const struct msf_part unreadable = {.offset = UINT64_C(1) << 32};
@@ -50,8 +58,25 @@ static uint64_t blocks_for(const struct msf *msf, uint64_t size)
     return (size + msf->block_bytes - 1) / msf->block_bytes;
 }
 
+/* Records are small, and mostly read in order, so a few pages spare most calls to the file. */
+static bool read_file(struct msf *msf, uint64_t offset, uint8_t *out, size_t size)
+{
+    size_t skipped = (size_t)(offset % PAGE_BYTES);
+    if (skipped + size > PAGE_BYTES)
+        return msf->file.read_at(msf->file.context, offset, out, size) == size;
+    struct msf_page *page = &msf->pages[offset / PAGE_BYTES % PAGE_COUNT];
+    if (page->offset != offset - skipped || page->size < skipped + size) {
+        page->offset = offset - skipped;
+        page->size = msf->file.read_at(msf->file.context, page->offset, page->bytes, PAGE_BYTES);
+    }
+    if (page->size < skipped + size)
+        return false;
+    memcpy(out, page->bytes + skipped, size);
+    return true;
+}
+
 /* `blocks` must list enough. Those that follow each other in the file are read at once. */
-static bool read_blocks(const struct msf *msf, const uint8_t *blocks, uint64_t offset, uint8_t *out,
+static bool read_blocks(struct msf *msf, const uint8_t *blocks, uint64_t offset, uint8_t *out,
                         size_t size)
 {
     while (size > 0) {
@@ -62,8 +87,7 @@ static bool read_blocks(const struct msf *msf, const uint8_t *blocks, uint64_t o
             count++;
         size_t run = (size_t)MIN(size, count * msf->block_bytes - skipped);
         if (first == 0 || first + count > msf->block_count ||
-            msf->file.read_at(msf->file.context, first * msf->block_bytes + skipped, out, run) !=
-                run)
+            !read_file(msf, first * msf->block_bytes + skipped, out, run))
             return false;
         offset += run;
         out += run;
@@ -130,6 +154,7 @@ bool msf_open(struct msf *msf, struct file_view file, struct fault *fault)
     if (directory_bytes > DIRECTORY_LIMIT_MIB * MIB && directory_bytes < whole_bytes)
         return fault_set(fault, "has a stream directory of more than the %d MiB that waketop reads",
                          DIRECTORY_LIMIT_MIB);
+    msf->pages = array_allocate(PAGE_COUNT, sizeof *msf->pages);
     if (!load_directory(msf, header, directory_bytes) || !list_streams(msf))
         return fault_set(fault, "is damaged in its stream directory");
     return true;
@@ -139,6 +164,8 @@ void msf_close(struct msf *msf)
 {
     ARRAY_FREE(&msf->directory);
     ARRAY_FREE(&msf->streams);
+    ARRAY_FREE(&msf->glimpse);
+    free(msf->pages);
 }
 
 struct msf_part msf_whole(const struct msf *msf, uint32_t stream)
@@ -168,14 +195,14 @@ bool msf_holds(const struct msf *msf, struct msf_part part)
     return part.offset + part.size <= msf_whole(msf, part.stream).size;
 }
 
-bool msf_read(const struct msf *msf, struct msf_part part, void *out, size_t size)
+bool msf_read(struct msf *msf, struct msf_part part, void *out, size_t size)
 {
     return size <= part.size && msf_holds(msf, part) &&
            (size == 0 ||
             read_blocks(msf, msf->streams.items[part.stream].blocks, part.offset, out, size));
 }
 
-struct reader msf_load(const struct msf *msf, struct msf_part part, struct bytes *out)
+struct reader msf_load(struct msf *msf, struct msf_part part, struct bytes *out)
 {
     size_t size = (size_t)part.size;
     out->count = 0;
@@ -184,4 +211,9 @@ struct reader msf_load(const struct msf *msf, struct msf_part part, struct bytes
         return bytes_reader(out);
     out->count = 0;
     return (struct reader){.overrun = true};
+}
+
+struct reader msf_glimpse(struct msf *msf, struct msf_part part)
+{
+    return msf_load(msf, part, &msf->glimpse);
 }

@@ -13,6 +13,10 @@ struct msf {
         uint32_t size;
         const uint8_t *blocks; /* their numbers, in the directory */
     }) streams;
+    struct msf_page *pages; /* of the file, lately read */
+    struct bytes glimpse;
+    /* What was first found unreadable, as in "its line tables". Its reader clears it. */
+    const char *damage;
 };
 
 /* Some bytes of one stream. They may be said to lie beyond its end, and then cannot be read. */
@@ -34,6 +38,16 @@ struct msf_part msf_from(struct msf_part part, uint64_t offset);
 bool msf_holds(const struct msf *msf, struct msf_part part);
 
 /* Reads the first `size` bytes of the part. */
-bool msf_read(const struct msf *msf, struct msf_part part, void *out, size_t size);
+bool msf_read(struct msf *msf, struct msf_part part, void *out, size_t size);
 /* Replaces `out` with the part. If that cannot be read, the reader is empty and overrun. */
-struct reader msf_load(const struct msf *msf, struct msf_part part, struct bytes *out);
+struct reader msf_load(struct msf *msf, struct msf_part part, struct bytes *out);
+/* The same, in bytes that last until the next glimpse. */
+struct reader msf_glimpse(struct msf *msf, struct msf_part part);
+
+/* Notes damage and returns false, so that a caller can `return msf_damaged(...)`. */
+static inline bool msf_damaged(struct msf *msf, const char *what)
+{
+    if (!msf->damage)
+        msf->damage = what;
+    return false;
+}
