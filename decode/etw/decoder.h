@@ -5,8 +5,6 @@
 #include "decode/etw/payload.h"
 #include "decode/etw/record.h"
 
-enum { ETW_PROVIDER_ID_LIMIT = 64 }; /* as many as a session's filter takes */
-
 /* Appends the record's events and facts. One that waketop should know, but whose version or
  * payload does not fit, adds nothing and is counted. Allocates only PT snapshots while `out` has
  * room. */

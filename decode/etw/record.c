@@ -28,6 +28,10 @@ static const struct known_guid {
     {GUID(0x901d2afa, 0x4ff6, 0x46d7, 0x8d0e, 0x53645e1a47f5), ETW_HEAP_SNAPSHOT, 0},
     {GUID(0xff1fd2fd, 0x6008, 0x42bb, 0x9e75, 0x00a20051f3be), ETW_KERNEL, 0x1f},
     {GUID(0x6a399ae0, 0x4bc6, 0x4de9, 0x870b, 0x3657f8947e7e), ETW_LOST, 0},
+    {GUID(0xb3e675d7, 0x2554, 0x4f18, 0x830b, 0x2762732560de), ETW_IMAGE_ID, 0},
+    {GUID(0x22fb2cd6, 0x0e7b, 0x422b, 0xa0c7, 0x2fad1fd0e716), ETW_KERNEL_PROCESS, 0},
+    {GUID(0xe13c0d23, 0xccbc, 0x4e12, 0x931b, 0xd9cc2eee27e4), ETW_DOTNET, 0},
+    {GUID(0xa669021c, 0xc450, 0x4609, 0xa035, 0x5af59af4df18), ETW_DOTNET_RUNDOWN, 0},
 };
 
 void etw_identify(struct etw_record *record, const uint8_t guid[GUID_BYTES], uint16_t event_id,
@@ -41,7 +45,9 @@ void etw_identify(struct etw_record *record, const uint8_t guid[GUID_BYTES], uin
         record->provider = row->provider;
         if (row->provider == ETW_KERNEL)
             record->id = (uint16_t)(row->group << 8 | opcode);
-        else if (row->provider != ETW_PROCESSOR_POWER && row->provider != ETW_HEAP_SNAPSHOT)
+        else if (row->provider == ETW_IMAGE_ID)
+            record->id = opcode;
+        else if (row->provider == ETW_KERNEL_TIMER || row->provider == ETW_LOST)
             record->id = 0; /* these are never told apart by number */
         return;
     }

@@ -4,6 +4,7 @@
 #include "decode/support/reader.h"
 
 enum { GUID_BYTES = 16 };
+enum { ETW_PROVIDER_ID_LIMIT = 64 }; /* as many as a session's filter takes */
 
 enum etw_provider {
     ETW_OTHER,
@@ -12,6 +13,11 @@ enum etw_provider {
     ETW_KERNEL_TIMER,
     ETW_LOST, /* a real-time session's notice that it dropped something */
     ETW_HEAP_SNAPSHOT,
+    /* The rest tell only where code lies. */
+    ETW_IMAGE_ID, /* a merge adds these; the id is the opcode */
+    ETW_KERNEL_PROCESS,
+    ETW_DOTNET,
+    ETW_DOTNET_RUNDOWN,
 };
 
 struct etw_record {
@@ -33,6 +39,18 @@ const char *etw_provider_name(enum etw_provider provider);
 static inline bool etw_is_header_group(const struct etw_record *record)
 {
     return record->provider == ETW_KERNEL && record->id >> 8 == 0;
+}
+
+static inline bool etw_tells_only_of_code(const struct etw_record *record)
+{
+    return record->provider >= ETW_IMAGE_ID;
+}
+
+/* False for most records. An image's load is logged in the group of processes. */
+static inline bool etw_may_tell_of_code(const struct etw_record *record)
+{
+    return record->provider == ETW_KERNEL ? record->id >> 8 == 0x14 || record->id == 0x030a
+                                          : etw_tells_only_of_code(record);
 }
 
 /* Some of the kernel's hooks. A zeroed one has none. */

@@ -88,12 +88,11 @@ bool etw_read_image(const struct etw_record *record, struct etw_image *image)
     image->module = (struct module){.path = image->path};
     image->module.base = read_pointer(&bytes, record->pointer_bytes);
     image->module.size = read_pointer(&bytes, record->pointer_bytes);
-    image->pid = read_u32(&bytes);
-    if (is_kernel_address(image->module.base))
-        image->pid = 0; /* a driver that loads during the trace is logged under some process */
+    image->pid = etw_image_pid(image->module.base, read_u32(&bytes));
     image->module.identity.checksum = read_u32(&bytes);
     image->module.identity.timestamp = read_u32(&bytes);
-    read_skip(&bytes, 4 + record->pointer_bytes + 16);
+    /* The preferred base, which the kernel's own record has between spare fields. */
+    read_skip(&bytes, record->pointer_bytes + (record->provider == ETW_KERNEL ? 4u + 16 : 0));
     text_read_utf16(&bytes, image->path, sizeof image->path);
     return !bytes.overrun;
 }

@@ -22,6 +22,13 @@ struct etw_image {
     char path[2048];
 };
 
-/* For the records of etw_decode_process and etw_decode_image. False when one is cut short. */
+/* A driver that loads during the trace is logged under some process. */
+static inline uint32_t etw_image_pid(uint64_t base, uint32_t logged_pid)
+{
+    return is_kernel_address(base) ? 0 : logged_pid;
+}
+
+/* For the records of etw_decode_process and etw_decode_image, and for Kernel-Process's images.
+ * False when one is cut short. */
 bool etw_read_process(const struct etw_record *record, struct etw_process *process);
 bool etw_read_image(const struct etw_record *record, struct etw_image *image);

@@ -85,16 +85,33 @@ void etw_heaps_note_loss(struct etw_heaps *heaps)
                 "a leak.");
 }
 
+/* A snapshot does not say when a block was allocated, so it goes by the code of its own time. */
+static void tag_totals(struct etw_heap *heap, int64_t time_ns)
+{
+    struct heap_profile *profile = heap->ledger.profile;
+    for (uint32_t id = (uint32_t)profile->stacks.count; id-- > STACK_FIRST;) {
+        struct stack_totals totals = profile->stacks.items[id].totals;
+        if (totals.blocks == 0)
+            continue;
+        uint32_t tagged = heap_profile_tag_stack(profile, id, heap->tagger, time_ns);
+        profile->stacks.items[id].totals = (struct stack_totals){0};
+        profile->stacks.items[tagged].totals.bytes += totals.bytes;
+        profile->stacks.items[tagged].totals.blocks += totals.blocks;
+    }
+}
+
 /* Each gets a mark, so that two can be compared like any two moments. */
-static void tell_snapshot(struct etw_heaps *heaps, struct heap_profile *profile,
+static void tell_snapshot(struct etw_heaps *heaps, struct etw_heap *heap,
                           const struct heap_snapshot *snapshot, struct batch *out)
 {
+    struct heap_profile *profile = heap->ledger.profile;
     struct fault fault;
     if (!heap_snapshot_read(snapshot, profile, &fault)) {
         fact_put_note(&out->facts, NOTE_HEAP, "A heap snapshot of process %u went unused: %s.",
                       (unsigned)profile->target.heap_target.pid, fault.text);
         return;
     }
+    tag_totals(heap, snapshot->ended_ns);
     heap_profile_emit(profile, heaps->profiles, snapshot->ended_ns, out);
     struct event mark = event_make(FACT_MARK, 0, 0);
     mark.mark.at_ns = profile->encoder.sample.time_ns + 1;
@@ -115,7 +132,7 @@ static void tell_snapshots(struct etw_heaps *heaps, struct etw_heap *heap, int64
     ARRAY_EACH (snapshot, &heap->snapshots) {
         if (is_last || (heap_snapshot_has_ended(snapshot) && snapshot->ended_ns < until_ns)) {
             heap->answered_ns = snapshot->ended_ns;
-            tell_snapshot(heaps, heap->ledger.profile, snapshot, out);
+            tell_snapshot(heaps, heap, snapshot, out);
             heap_snapshot_free(snapshot);
         } else {
             heap->snapshots.items[kept++] = *snapshot;
@@ -133,6 +150,19 @@ static void heap_free(struct etw_heap *heap)
     free(heap);
 }
 
+/* Stacks are tagged only now: a module's load may be delivered after the calls that it makes. */
+static void settle_calls(struct etw_heap *heap, int64_t until_ns)
+{
+    bool may_have_tags = heap->tagger.is_needed && heap->tagger.is_needed(heap->tagger.context);
+    for (size_t i = 0; may_have_tags && i < heap->ledger.posted.count; i++) {
+        struct heap_call *call = &heap->ledger.posted.items[i];
+        if (call->kind == CALL_STACK && call->time_ns < until_ns)
+            call->stack = heap_profile_tag_stack(heap->ledger.profile, call->stack, heap->tagger,
+                                                 call->time_ns);
+    }
+    ledger_settle(&heap->ledger, until_ns);
+}
+
 /* Returns whether the process has been told of for the last time. */
 static bool tell_heap(struct etw_heaps *heaps, struct etw_heap *heap, int64_t tick_ns, bool is_last,
                       struct batch *out)
@@ -147,7 +177,7 @@ static bool tell_heap(struct etw_heaps *heaps, struct etw_heap *heap, int64_t ti
         if (!heap_profile_has_begun(profile))
             heap_profile_emit_beginning(profile, heaps->profiles, MIN(heap->first_ns, taken_ns - 1),
                                         out);
-        ledger_settle(&heap->ledger, tick_ns + is_last);
+        settle_calls(heap, tick_ns + is_last);
         if (!is_over)
             heap_profile_emit(profile, heaps->profiles, taken_ns, out);
     }

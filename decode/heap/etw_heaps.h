@@ -8,6 +8,8 @@
 /* One process, by one method, for the part of the capture in which the pid is its own. */
 struct etw_heap {
     struct ledger ledger;
+    /* Optional. It is asked only when a sample is told, and must by then know all earlier times. */
+    struct address_tagger tagger;
     ARRAY(struct heap_snapshot) snapshots; /* still to be read */
     int64_t from_ns, until_ns;
     int64_t first_ns;    /* of its earliest call, or of its start when that is known */

@@ -96,6 +96,24 @@ uint32_t heap_profile_mapping_stack(struct heap_profile *profile, const uint64_t
     return intern_stack(profile, STACK_KIND_MAPPING, (struct stack){frames, depth});
 }
 
+uint32_t heap_profile_tag_stack(struct heap_profile *profile, uint32_t id,
+                                struct address_tagger tagger, int64_t time_ns)
+{
+    if (id < STACK_FIRST || !tagger.tag)
+        return id;
+    struct stack plain = stack_table_at(&profile->table, id - STACK_FIRST + 1);
+    uint64_t frames[FRAME_LIMIT];
+    bool has_tag = false;
+    for (size_t i = 0; i < plain.depth; i++) {
+        /* The byte before a return address is still part of the call. */
+        frames[i] = tagged_address(tagger, plain.frames[i] - 1, time_ns) + 1;
+        has_tag |= frames[i] != plain.frames[i];
+    }
+    return has_tag ? intern_stack(profile, profile->stacks.items[id].kind,
+                                  (struct stack){frames, plain.depth})
+                   : id;
+}
+
 static void add_reason(struct heap_profile *profile, const char *reason, bool warns)
 {
     size_t length = strlen(profile->warning);

@@ -5,6 +5,7 @@
 #include "decode/batch.h"
 #include "decode/heap/delta_encoder.h"
 #include "decode/stacks/table.h"
+#include "decode/stacks/tagger.h"
 
 #define FULL_TABLE_REMARK "The table of call stacks is full: further ones count as other stacks."
 
@@ -60,6 +61,10 @@ uint32_t heap_profile_stack(struct heap_profile *profile, const uint64_t *frames
 /* The same for a stack that maps memory. Without frames it still has an id of its own. */
 uint32_t heap_profile_mapping_stack(struct heap_profile *profile, const uint64_t *frames,
                                     size_t depth);
+/* The id of that stack with the tags that its frames had at that time. Most often it is the same.
+ */
+uint32_t heap_profile_tag_stack(struct heap_profile *profile, uint32_t id,
+                                struct address_tagger tagger, int64_t time_ns);
 /* Marks the totals as approximate, and says why. Each reason is told once, while they fit. */
 void heap_profile_warn(struct heap_profile *profile, const char *format, ...) PRINTF_LIKE(2, 3);
 /* The same for a reason that is too common to be worth a warning. */

@@ -117,8 +117,9 @@ static uint32_t add_routine(struct waker_table *table, enum routine_kind kind, u
     struct event fact = event_make(FACT_ROUTINE, 0, time_ns);
     *ARRAY_PUSH(&table->addresses) = address;
     fact.routine.id = (uint32_t)table->addresses.count << ID_KIND_BITS | kind;
-    fact.routine.address =
-        table->addresses.are_hidden && kind == ROUTINE_CALLBACK ? table->addresses.count : address;
+    fact.routine.address = table->addresses.are_hidden && kind == ROUTINE_CALLBACK
+                               ? table->addresses.count
+                               : tagged_address(table->namer, address, time_ns);
     fact.routine.is_profiler = is_profiler;
     fact_put(table->facts, &fact, NULL);
     id_map_put(&table->routine_ids, routine_key(kind, address), fact.routine.id);

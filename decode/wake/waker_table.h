@@ -5,6 +5,7 @@
 #pragma once
 
 #include "decode/batch.h"
+#include "decode/stacks/tagger.h"
 #include "decode/support/id_map.h"
 
 /* Past these, further threads are nameless, and further routines are counted as others. */
@@ -37,6 +38,8 @@ struct address_list {
 /* Zero it, and set `facts`. */
 struct waker_table {
     struct bytes *facts;
+    /* Optional. It is shown each new routine, and gives the address that its fact is to have. */
+    struct address_tagger namer;
     ARRAY(struct waker_thread) threads;
     ARRAY(struct waker_entry) wakers;
     struct address_list addresses;

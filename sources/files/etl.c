@@ -6,6 +6,7 @@
 #include "decode/files/joined.h"
 #include "decode/heap/etw_heaps.h"
 #include "decode/pipeline/pipeline.h"
+#include "sources/files/etl_code.h"
 #include "sources/files/etl_heaps.h"
 #include "sources/files/switch_survey.h"
 #include "sources/pt/import.h"
@@ -28,6 +29,7 @@ struct etl_reader {
     struct reading *reading;
     struct etl_file file;
     struct etw_decoder decoder;
+    struct etl_code code;
     struct pipeline pipeline;
     struct batch batch;
     ARRAY(struct cpu_buffers) streams; /* by CPU id */
@@ -53,6 +55,8 @@ static void survey_record(struct etl_reader *etl, struct cpu_buffers *stream,
     etl->has_snapshots |= etw_is_snapshot(record);
     switch_survey_add(&etl->switches, record);
     etw_preview(&etl->decoder, record, &etl->batch);
+    if (etw_may_tell_of_code(record))
+        etl_code_add_driver(&etl->code, record);
 }
 
 static void survey_buffer(struct etl_reader *etl, const struct etl_buffer *buffer)
@@ -106,6 +110,7 @@ static void survey(struct etl_reader *etl)
     struct etl_buffer buffer;
     etl->first_ticks = UINT64_MAX;
     etw_hooks_to_survey(&etl->wanted);
+    sightings_add_hooks(&etl->wanted);
     while (!etl->reading->cancelled && etl_next_buffer(&etl->file, &buffer)) {
         if (header->cpu_count > 0 && buffer.cpu >= header->cpu_count && !header->single_stream)
             etl->damaged_buffers++;
@@ -124,6 +129,25 @@ static void survey(struct etl_reader *etl)
         else if (stream->records_of_basis[BASIS_CONTEXT_SWITCHES] > 0 && !etl->basis)
             etl->basis = BASIS_CONTEXT_SWITCHES;
     }
+}
+
+/* A further pass, only for a file whose heaps or snapshots need the processes' code. */
+static void survey_processes(struct etl_reader *etl, struct etl_heaps *heaps)
+{
+    const struct etl_header *header = &etl->file.header;
+    bool has_loss = header->events_lost || header->buffers_lost || etl->file.damaged_bytes;
+    ARRAY_EACH (stream, &etl->streams) {
+        for (size_t i = 0; i < stream->buffers.count && !etl->reading->cancelled; i++) {
+            struct etl_records records = etl_load(&etl->file, &stream->buffers.items[i]);
+            for (struct etw_record record; etl_records_next(&records, &record);) {
+                etl_code_add_process(&etl->code, &record);
+                etl_heaps_survey(heaps, &record);
+            }
+            has_loss |= stream->buffers.items[i].follows_loss || records.damaged;
+        }
+    }
+    if (has_loss)
+        etl_heaps_note_loss(heaps);
 }
 
 static void note_problems(struct etl_reader *etl)
@@ -269,7 +293,10 @@ static void merge_streams(struct etl_reader *etl)
     int64_t end_ns = etw_clock_ns(&etl->decoder.clock, etl->last_ticks);
     uint64_t size = etl->file.view.size;
     struct etl_heaps *heaps =
-        etl->has_heaps ? etl_heaps_open(etl->reading, &etl->decoder, &etl->pipeline, end_ns) : NULL;
+        etl->has_heaps ? etl_heaps_open(etl->reading, &etl->code, &etl->pipeline, end_ns) : NULL;
+    if (heaps || etl->decoder.snapshots.take)
+        survey_processes(etl, heaps);
+    etl->pipeline.attribution.wakers.namer = code_map_namer(etl_code_process(&etl->code, 0, 0).map);
     etw_hooks_to_decode(&etl->decoder, &etl->wanted);
     while (!etl->reading->cancelled) {
         int64_t watermark_ns = INT64_MAX;
@@ -296,10 +323,27 @@ static void merge_streams(struct etl_reader *etl)
         pipeline_finish(&etl->pipeline, end_ns);
 }
 
+static void add_to_snapshot(void *snapshot, const struct module *module)
+{
+    pt_snapshot_add_module(snapshot, module);
+}
+
+static void give_snapshots_their_modules(struct etl_reader *etl)
+{
+    ARRAY_EACH (snapshot, &etl->reading->import->waiting) {
+        const struct pt_snapshot_header *header = &(*snapshot)->header;
+        struct module_sink sink = {add_to_snapshot, *snapshot};
+        struct etl_process process = etl_code_process(&etl->code, header->pid, header->time_ns);
+        code_map_list_modules(process.map, header->time_ns, sink);
+        code_map_list_modules(etl_code_process(&etl->code, 0, 0).map, header->time_ns, sink);
+    }
+}
+
 void file_read_etl(struct reading *reading)
 {
     struct etl_reader *etl = array_allocate(1, sizeof *etl);
     etl->reading = reading;
+    etl->code = (struct etl_code){.symbols = reading->symbols, .decoder = &etl->decoder};
     pipeline_init(&etl->pipeline, reading->sink);
     etl->pipeline.packer.codec.compressor.is_off = reading->keeps_no_chunks;
     if (etl_open(&etl->file, reading->file, &reading->fault)) {
@@ -310,11 +354,14 @@ void file_read_etl(struct reading *reading)
             etl->decoder.snapshots = pt_import_when_named(reading);
         describe(etl);
         merge_streams(etl);
+        if (etl->decoder.snapshots.take)
+            give_snapshots_their_modules(etl);
     }
     ARRAY_EACH (stream, &etl->streams)
         ARRAY_FREE(&stream->buffers);
     ARRAY_FREE(&etl->streams);
     batch_free(&etl->batch);
+    etl_code_free(&etl->code);
     switch_survey_free(&etl->switches);
     pipeline_free(&etl->pipeline);
     etl_close(&etl->file);
