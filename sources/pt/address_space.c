@@ -93,14 +93,45 @@ static bool open_file(struct pt_mapping *mapping, const char *path)
            mapping->file_image.kind != IMAGE_RAW;
 }
 
+static bool has_other_pdb(const struct build_identity *traced, const struct build_identity *own)
+{
+    return identity_has_pdb(traced) &&
+           (traced->pdb_age != own->pdb_age ||
+            memcmp(traced->pdb_guid, own->pdb_guid, PDB_GUID_BYTES) != 0);
+}
+
+/* Where a PDB is known, the service would download that alone, since names need no more. */
+static struct module module_to_seek(const struct pt_mapping *mapping)
+{
+    struct module module = mapping->named;
+    if (module.identity.timestamp)
+        module.identity = (struct build_identity){.timestamp = module.identity.timestamp,
+                                                  .checksum = module.identity.checksum};
+    return module;
+}
+
 static void seek_image(struct pt_mapping *mapping)
 {
+    struct module sought = module_to_seek(mapping);
     struct symbol_files files;
-    symbols_find_files(mapping->space->symbols, &mapping->named, &files);
-    if (files.image && open_file(mapping, files.image))
+    symbols_find_files(mapping->space->symbols, &sought, &files);
+    if (files.image && open_file(mapping, files.image) &&
+        !has_other_pdb(&mapping->named.identity, &mapping->file_image.identity))
         use_file(mapping, &mapping->file_image);
     mapping->was_sought = true;
     search_free(&files);
+}
+
+bool address_space_download(const struct pt_mapping *mapping)
+{
+    const struct address_space *space = mapping->space;
+    struct module sought = module_to_seek(mapping);
+    bool lacks_image = mapping->was_sought && !mapping->supplies_code;
+    bool awaits_image = lacks_image && symbols_download(space->symbols, &sought);
+    bool awaits_names = address_space_can_name(mapping) &&
+                        pt_snapshot_has_code_in(space->snapshot, mapping->range) &&
+                        symbols_download(space->symbols, &mapping->named);
+    return awaits_image || awaits_names;
 }
 
 size_t address_space_read_files(const struct address_space *space, uint64_t address, uint8_t *out,
@@ -121,13 +152,6 @@ static struct pt_mapping *place(struct address_space *space, struct module *modu
                                    .file = -1, .space = space};
     *ARRAY_PUSH(&space->mappings) = mapping;
     return mapping;
-}
-
-static bool has_other_pdb(const struct build_identity *traced, const struct build_identity *own)
-{
-    return identity_has_pdb(traced) &&
-           (traced->pdb_age != own->pdb_age ||
-            memcmp(traced->pdb_guid, own->pdb_guid, PDB_GUID_BYTES) != 0);
 }
 
 static bool fits(struct given_image *given, const struct module *module)
@@ -173,14 +197,15 @@ static bool use_given(struct address_space *space, struct pt_mapping *mapping)
     return false;
 }
 
-/* A path from another machine's trace is believed only with its build id, and only if it is local:
+/* A path from another machine or root is believed only with its build id, and only if it is local:
  * a share would be sent the user's credentials. */
 static bool use_local_file(struct pt_mapping *mapping)
 {
     const struct module *module = mapping->module;
     const char *path = module->contents_path ? module->contents_path : module->path;
     bool has_build_id = module_has_build_id(module);
-    if ((!mapping->space->memory && !has_build_id) || path[0] != '/' || strchr("/\\", path[1]) ||
+    bool is_own = mapping->space->memory && (module->contents_path || !module->root);
+    if ((!is_own && !has_build_id) || path[0] != '/' || strchr("/\\", path[1]) ||
         !open_file(mapping, path) ||
         (has_build_id && !module_build_id_is(module, &mapping->file_image.identity)))
         return false;

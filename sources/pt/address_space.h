@@ -43,6 +43,8 @@ struct pt_mapping *address_space_mapping_at(const struct address_space *space, u
 bool address_space_can_seek(const struct pt_mapping *mapping);
 /* Whether the symbol service may be asked about its addresses. */
 bool address_space_can_name(const struct pt_mapping *mapping);
+/* Starts to download what the code that ran there lacks. Returns whether that is under way. */
+bool address_space_download(const struct pt_mapping *mapping);
 /* Gives its module what its image adds to its identity. */
 void address_space_identify(struct pt_mapping *mapping);
 void address_space_free(struct address_space *space);

@@ -183,19 +183,6 @@ static void note_used_images(const struct address_space *space)
     }
 }
 
-/* Returns whether any is under way. */
-static bool start_downloads(const struct address_space *space)
-{
-    bool has_any = false;
-    ARRAY_EACH (each, &space->mappings) {
-        const struct pt_mapping *mapping = *each;
-        if (mapping->was_sought || (address_space_can_name(mapping) &&
-                                    pt_snapshot_has_code_in(space->snapshot, mapping->range)))
-            has_any |= symbols_download(space->symbols, &mapping->named);
-    }
-    return has_any;
-}
-
 bool code_loader_load(struct code_loader *loader, struct pt_snapshot *snapshot,
                       const struct file_view *memory)
 {
@@ -212,7 +199,8 @@ bool code_loader_load(struct code_loader *loader, struct pt_snapshot *snapshot,
     if (has_source) {
         gather_code(&gathering);
         pt_name_functions(space, &gathering.visited);
-        awaits_downloads = start_downloads(space);
+        ARRAY_EACH (mapping, &space->mappings)
+            awaits_downloads |= address_space_download(*mapping);
     }
     /* Not before: by a fuller identity, the service would take the module for another. */
     ARRAY_EACH (mapping, &space->mappings)

@@ -247,6 +247,8 @@ static bool step(struct tracer *self, bool is_held, struct fault *fault)
     publish(self, TRACER_STEPPING);
     bool stepped = os_step(&stepping, snapshot, fault);
     snapshot->header.origin = ORIGIN_STEPPED;
+    note_modules(self);
+    pt_take_contents_paths(snapshot, self->modules);
     if (self->status.mode == PT_MODE_BOTH)
         pt_snapshot_remark(snapshot, "Stepping sees no kernel code.");
     if (stepped)

@@ -321,6 +321,31 @@ TEST(a_blob_holds_all_but_the_paths_and_a_cut_one_keeps_the_newest_part)
     ARRAY_FREE(&compressed);
 }
 
+TEST(a_blob_keeps_identities_and_whole_names)
+{
+    static const char name[] =
+        "a-name-that-is-longer-than-the-sixty-three-bytes-of-the-list-of-modules.dll";
+    struct pt_snapshot *sent = program_traced(1), *got = NULL;
+    struct module elf = {0x1000, 0x1000, 0x2000, .path = "/home/someone/lib.so"},
+                  pe = {0x3000, 0x1000, .path = name, .identity.timestamp = 0xfedcba98};
+    identity_set_build_id(&elf.identity, (const uint8_t *)"12345", 5);
+    identity_set_pdb(&pe.identity, (const uint8_t *)"0123456789abcdef", 3, "C:\\someone\\a.pdb");
+    pt_snapshot_add_module(sent, &elf);
+    pt_snapshot_add_module(sent, &pe);
+    struct blob_writer writer = {.snapshot = sent};
+    struct blob_reader reader = {.sink = {keep, &got}};
+    for (struct chunk chunk; blob_write(&writer, &chunk);)
+        assert_true(blob_read(&reader, chunk));
+    blob_reader_finish(&reader);
+    elf.path = "lib.so";
+    assert_int_equal(got->modules.count, 3);
+    assert_true(module_is_same_file(&got->modules.items[0], &elf));
+    assert_int_equal(got->modules.items[0].file_offset, 0x2000);
+    assert_true(module_is_same_file(&got->modules.items[1], &pe));
+    pt_snapshot_release(sent);
+    pt_snapshot_release(got);
+}
+
 TEST(windows_s_options_word)
 {
     struct ipt_options options = ipt_options_split(0x02b65321);
@@ -372,5 +397,6 @@ RUN_TESTS(T(literal_packets_give_instructions_and_taken_branches),
           T(stepping_over_and_out_agree_with_the_depth_of_each_instruction),
           T(damage_anywhere_spoils_only_its_own_stretch),
           T(a_blob_holds_all_but_the_paths_and_a_cut_one_keeps_the_newest_part),
-          T(windows_s_options_word), T(the_driver_s_reply_is_unwrapped_and_needs_every_byte),
+          T(a_blob_keeps_identities_and_whole_names), T(windows_s_options_word),
+          T(the_driver_s_reply_is_unwrapped_and_needs_every_byte),
           T(the_etw_event_needs_every_byte))

@@ -284,6 +284,7 @@ static bool step(struct stepper *self, struct fault *fault)
     return true;
 }
 
+/* A module's contents_path is left out, since it may last only as long as this process. */
 static void send_result(struct stepper *self, const struct fault *fault)
 {
     struct bytes out = {0};
@@ -293,7 +294,6 @@ static void send_result(struct stepper *self, const struct fault *fault)
         bytes_put_varint(&out, module->size);
         bytes_put(&out, &module->identity, sizeof module->identity);
         blob_put_text(&out, module->path);
-        blob_put_text(&out, module->contents_path ? module->contents_path : "");
         blob_put_text(&out, module->root ? module->root : "");
         send_chunk(NULL, chunk_finish(&out, CHUNK_STEP_MODULE));
     }

@@ -58,7 +58,7 @@ static void take_trace(void *context, struct pt_snapshot *stepped)
 
 static void take_module(struct pt_snapshot *snapshot, struct reader payload)
 {
-    char path[PATH_MAX], contents_path[PATH_MAX], root[PATH_MAX];
+    char path[PATH_MAX], root[PATH_MAX];
     struct module module = {.base = read_varint(&payload), .path = path};
     module.size = read_varint(&payload);
     const uint8_t *identity = read_bytes(&payload, sizeof module.identity);
@@ -66,9 +66,7 @@ static void take_module(struct pt_snapshot *snapshot, struct reader payload)
         return;
     memcpy(&module.identity, identity, sizeof module.identity);
     blob_read_text(&payload, path, sizeof path);
-    blob_read_text(&payload, contents_path, sizeof contents_path);
     blob_read_text(&payload, root, sizeof root);
-    module.contents_path = contents_path[0] ? contents_path : NULL;
     module.root = root[0] ? root : NULL;
     pt_snapshot_add_module(snapshot, &module);
 }
