@@ -48,14 +48,6 @@ static struct asked_addresses choose_addresses(const struct function_table *list
     return asked;
 }
 
-static const struct image_function *function_at(const struct function_table *table,
-                                                uint64_t address)
-{
-    size_t after = ARRAY_UP_TO(&table->all, address);
-    const struct image_function *before = after > 0 ? &table->all.items[after - 1] : NULL;
-    return before && range_holds(function_range(before), address) ? before : NULL;
-}
-
 /* Adds the function around the address, unless it would overlap the last of `found`. Where a table
  * has a name for it, that stays: of several aliases, it is the one that people know. */
 static void find_function(struct symbols *symbols, const struct pt_mapping *mapping,
@@ -72,7 +64,7 @@ static void find_function(struct symbols *symbols, const struct pt_mapping *mapp
     if (from < mapping->range.from ||
         (found->all.count > 0 && from < function_range(&found->all.items[found->all.count - 1]).to))
         return;
-    const struct image_function *known = function_at(listed, from);
+    const struct image_function *known = functions_find(listed, from);
     if (known && known->address == from && known->name)
         name = function_name(listed, known);
     functions_add(found, from, to - from, name);
@@ -84,7 +76,7 @@ static void find_functions(const struct address_space *space, const struct asked
 {
     ARRAY_EACH (address, asked) {
         const struct pt_mapping *mapping = address_space_mapping_at(space, *address);
-        if (mapping && address_space_can_name(mapping) && !function_at(found, *address))
+        if (mapping && address_space_can_name(mapping) && !functions_find(found, *address))
             find_function(space->symbols, mapping, *address, listed, found);
     }
 }
@@ -105,7 +97,7 @@ void pt_name_functions(const struct address_space *space, const struct id_map *v
         functions_add(&snapshot->functions, function->address, function->size,
                       function_name(&found, function));
     ARRAY_EACH (function, &listed.all) {
-        const struct image_function *around = function_at(&found, function->address);
+        const struct image_function *around = functions_find(&found, function->address);
         if (!around || (function->name && around->address != function->address))
             functions_add(&snapshot->functions, function->address, function->size,
                           function_name(&listed, function));

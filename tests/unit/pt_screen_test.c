@@ -40,6 +40,29 @@ TEST(grids)
     rig_close(&rig);
 }
 
+static void send_revision(struct rig *rig, uint64_t serial)
+{
+    struct pt_snapshot *revision = program_traced(20);
+    functions_add(&revision->functions, PROGRAM_BASE + AT_REPLY_B, 0, "late");
+    revision->is_revision = true;
+    blob_send(revision, serial, (struct chunk_sink){model_take, rig->model});
+}
+
+TEST(a_revision_takes_its_snapshot_s_place_under_the_cursor)
+{
+    struct rig rig;
+    open_file(&rig, program_traced(20), 100, 30);
+    assert_contains(rig_keys(&rig, "/ r e p l y _ b Enter"), ">reply_b ");
+    send_revision(&rig, 2); /* as of one that was deleted */
+    assert_contains(rig_screen(&rig), ">reply_b ");
+    send_revision(&rig, 1);
+    assert_contains(rig_screen(&rig), ">late ");
+    assert_int_equal(rig.model->pt.snapshots.count, 1);
+    assert_int_equal(rig.model->pt.used_bytes,
+                     pt_snapshot_used_bytes(rig.model->pt.snapshots.items[0]));
+    rig_close(&rig);
+}
+
 TEST(the_panes_move_together)
 {
     struct rig rig;
@@ -237,7 +260,8 @@ TEST(any_keys_at_any_size_leave_the_keys_on_the_last_line)
     }
 }
 
-RUN_TESTS(T(grids), T(the_panes_move_together), T(without_code_there_are_packets_and_targets),
+RUN_TESTS(T(grids), T(a_revision_takes_its_snapshot_s_place_under_the_cursor),
+          T(the_panes_move_together), T(without_code_there_are_packets_and_targets),
           T(without_code_damage_is_a_row_and_the_remark_is_whole),
           T(a_long_count_shows_progress_and_can_be_cancelled_or_left), T(stepping_is_asked_for),
           T(an_armed_thread_is_taken_from_any_screen),
