@@ -56,6 +56,14 @@ static void request_name(struct dump_reading *self, uint64_t address)
         symbols_request(self->reading->symbols, self->dump.process.pid, address);
 }
 
+/* In a dump no module has replaced another, so the address stays as it is. */
+static uint64_t name_routine(void *self, uint64_t address, int64_t time_ns)
+{
+    (void)time_ns;
+    request_name(self, address);
+    return address;
+}
+
 static void request_described(struct dump_reading *self)
 {
     ARRAY_EACH (address, &self->dump.unnamed)
@@ -140,6 +148,8 @@ static int64_t decode_session(struct dump_reading *self, struct dump_session *se
     int64_t end_ns = etw_clock_ns(clock, survey->last_ticks);
     pipeline_set_basis(&self->pipeline, survey->basis, "ETW");
     self->pipeline.finds_wakers = true;
+    self->pipeline.attribution.wakers.namer =
+        (struct address_tagger){name_routine, .context = self};
     /* The ring has overwritten what came before each CPU's oldest buffer. */
     event_add(&self->batch.events, EVENT_LOSS, CPU_ALL, 0)->loss.cause = LOSS_CUT;
     ARRAY_SORT(&session->buffers, oldest_first);

@@ -44,6 +44,10 @@ static void publish(void *state, const struct tracer_status *status,
 {
     struct pt_collector_state *self = state;
     uv_mutex_lock(&self->lock);
+    /* What cut the stepping short leaves the snapshot its code and its names. */
+    if (self->news.status.activity == TRACER_STEPPING && status->activity == TRACER_READING)
+        self->is_cancelled =
+            self->jobs.count > 0 && self->jobs.items[self->jobs.count - 1].kind == JOB_EXIT;
     self->news.status = *status;
     self->news.has_status = true;
     if (threads) {
@@ -126,13 +130,14 @@ static bool start_thread(struct pt_collector_state *self, const struct job *job)
     return self->has_thread;
 }
 
-/* With `displaces`, the job at hand is cut short and those that wait are dropped. */
+/* With `displaces`, the job at hand is cut short and those that wait are dropped. The end of the
+ * capture does the same to stepping. */
 static void add_job(struct pt_collector_state *self, struct job job, bool displaces)
 {
     if (!self->has_thread && !start_thread(self, &job))
         return;
     uv_mutex_lock(&self->lock);
-    if (displaces) {
+    if (displaces || (job.kind == JOB_FINISH && self->news.status.activity == TRACER_STEPPING)) {
         /* A COMMAND that is held runs only once it has been aimed at. */
         self->jobs.count = self->jobs.count > 0 && self->jobs.items[0].kind == JOB_AIM;
         self->is_cancelled = true;
@@ -290,10 +295,7 @@ static void pt_collector_stop(void *state)
         uv_signal_init(&loop, &signals[i]);
         uv_signal_start(&signals[i], on_interrupt, numbers[i]);
     }
-    uv_mutex_lock(&self->lock);
-    bool is_stepping = self->news.status.activity == TRACER_STEPPING;
-    uv_mutex_unlock(&self->lock);
-    add_job(self, (struct job){.kind = JOB_FINISH}, is_stepping);
+    add_job(self, (struct job){.kind = JOB_FINISH}, false);
     uv_run(&loop, UV_RUN_DEFAULT);
     join_thread(self);
     self->finished = NULL;

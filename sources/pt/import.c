@@ -85,7 +85,7 @@ static void keep_names(struct pt_import *import, struct chunk chunk)
     if (import->names.count > NAMES_LIMIT_BYTES || !chunk_decode_facts(chunk, &import->scratch))
         return;
     for (struct reader facts = bytes_reader(&import->scratch); fact_next(&facts, &fact, text);)
-        if (fact.kind == FACT_PROCESS || fact.kind == FACT_THREAD || fact.kind == FACT_IMAGE)
+        if (fact.kind == FACT_PROCESS || fact.kind == FACT_THREAD)
             fact_put(&import->names, &fact, text);
 }
 
@@ -128,8 +128,7 @@ void pt_import_begin(struct pt_import *import, struct reading *reading)
     reading->import = import;
 }
 
-/* What was loaded by the snapshot's time wins. What is named only later, as in the rundown at a
- * trace's end, fills the places that are left. */
+/* The name at the snapshot's time wins over a later one, as from the rundown at a trace's end. */
 static void apply_name(struct pt_snapshot *snapshot, const struct event *fact, const char *text,
                        bool is_later)
 {
@@ -141,16 +140,6 @@ static void apply_name(struct pt_snapshot *snapshot, const struct event *fact, c
         name = header->thread;
     if (name && text[0] && !(is_later && name[0]))
         text_copy(name, SNAPSHOT_NAME_BYTES, text);
-    if (fact->kind != FACT_IMAGE ||
-        (fact->image.pid != header->pid && !is_kernel_address(fact->image.base)))
-        return;
-    struct address_range range = {fact->image.base, fact->image.base + fact->image.size};
-    bool is_free = !pt_snapshot_module_at(snapshot, range.from) &&
-                   ARRAY_UP_TO(&snapshot->modules, range.to - 1) ==
-                       ARRAY_UP_TO(&snapshot->modules, range.from);
-    if (!is_later || is_free)
-        pt_snapshot_add_module(snapshot,
-                               &(struct module){fact->image.base, fact->image.size, .path = text});
 }
 
 static void apply_names(struct pt_import *import)

@@ -20,7 +20,7 @@ struct pt_import {
 
     /* An ETW trace may name its images last, so its snapshots wait for the end. */
     ARRAY(struct pt_snapshot *) waiting;
-    struct bytes names; /* the facts about processes, threads and images */
+    struct bytes names; /* the facts about processes and threads */
     struct bytes scratch;
 };
 
@@ -35,8 +35,8 @@ void pt_import_finish(struct pt_import *import);
 bool pt_import_revise(struct pt_import *import);
 void pt_import_close(struct pt_import *import);
 
-/* For a reader: where snapshots go that have their modules, or that are to get them from the
- * trace's image events. Without an import they are dropped. */
+/* For a reader: where snapshots go that have their modules, or that wait for the reader
+ * to add them at its end. Without an import they are dropped. */
 void pt_import_snapshot(struct reading *reading, struct pt_snapshot *snapshot);
 struct pt_snapshot_sink pt_import_when_named(struct reading *reading);
 
