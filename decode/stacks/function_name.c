@@ -56,6 +56,14 @@ static bool starts_type_arguments(const char *at)
            !text_starts_with(at, "lambda(") && !text_starts_with(at, "unnamed");
 }
 
+/* Of the words that come before a trait, if they start here. */
+static size_t trait_lead_length(const char *at)
+{
+    return text_starts_with(at, " as ")     ? strlen(" as ")
+           : text_starts_with(at, "<impl ") ? strlen("<impl ")
+                                            : 0;
+}
+
 static const char *skip_modules(const char *path)
 {
     for (size_t length;
@@ -92,12 +100,12 @@ void function_name_shorten(char *name)
             at = function_name_closing(at + strlen("::"));
             at += *at != '\0';
         } else {
-            bool starts_trait = text_starts_with(at, " as ");
-            size_t length = starts_trait ? strlen(" as ") : MAX(token_length(at), 1);
+            size_t lead_length = trait_lead_length(at);
+            size_t length = lead_length > 0 ? lead_length : MAX(token_length(at), 1);
             follows_name = is_in_word(*at) || *at == ']';
             memmove(out, at, length);
             out += length;
-            at = starts_trait ? skip_modules(at + length) : at + length;
+            at = lead_length > 0 ? skip_modules(at + length) : at + length;
         }
     }
     *out = '\0';

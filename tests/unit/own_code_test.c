@@ -46,7 +46,7 @@ TEST(a_rust_name_keeps_its_type_its_trait_and_its_closures)
         {"<app::Table<fn(u8) -> u8>>::insert::<alloc::string::String>::{closure#0}",
          "app::Table<>::insert::{closure#0}"},
         {"app::row::<impl core::fmt::Display for app::Row<T>>::fmt",
-         "app::row::<impl core::fmt::Display for app::Row<>>::fmt"},
+         "app::row::<impl Display for app::Row<>>::fmt"},
         {"app::main::{{closure}}"},
         {"<[u8]>::to_vec"},
         {"<dyn app::Shape>::area"},

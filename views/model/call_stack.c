@@ -102,7 +102,8 @@ void call_stack_describe(const struct call_stack *stack, char *text, size_t size
         const char *rest = i + 1 < stack->own_to ? " < ..." : "";
         call_stack_brief_frame(stack, i, &name);
         if (strlen(text) + strlen(gap) + strlen(name.text) + strlen(rest) >= size) {
-            text_append(text, size, " < ...");
+            if (strlen(text) + strlen(" < ...") < size)
+                text_append(text, size, " < ...");
             break;
         }
         text_append(text, size, "%s%s", gap, name.text);
