@@ -35,7 +35,7 @@ const char *function_name_closing(const char *bracket)
 {
     const char *at = bracket;
     for (size_t depth = 0; *at;) {
-        size_t length = text_starts_with(at, "->") ? 2 : token_length(at);
+        size_t length = at[0] == '-' && at[1] == '>' ? 2 : token_length(at);
         if (*at == '<' || *at == '(')
             depth++;
         else if ((*at == '>' || *at == ')') && --depth == 0)

@@ -10,7 +10,7 @@
 
 static bool starts_with_any(const char *text, const char *const *starts)
 {
-    while (*starts && !text_starts_with(text, *starts))
+    while (*starts && (**starts != *text || !text_starts_with(text, *starts)))
         starts++;
     return *starts != NULL;
 }

@@ -15,7 +15,20 @@ def frame_costs_ns(recording, tab):
     return {situation: int(cost_ns) for situation, cost_ns in map(str.split, lines)}
 
 
+def heap_measures():
+    """Inlining gives the same stacks four times the frames."""
+    def costs_ms(frames_per_call):
+        lines = run(frames_per_call, command=[program("heap_frame_cost")]).stdout.splitlines()
+        return {view: int(cost_ns) / 1e6 for view, cost_ns in map(str.split, lines)}
+
+    plain, inlined = costs_ms(1), costs_ms(4)
+    for view in inlined:
+        yield Measure(f"Heap frame, 4,000 deep stacks with inlining: {view}", inlined[view], "ms",
+                      plain[view], "without it", at_most=4)
+
+
 def measures():
+    yield from heap_measures()
     recordings = {"base": storm_recording(300, 200), "denser": storm_recording(300, 2000),
                   "longer": storm_recording(3000, 200),
                   "few changes": storm_recording(300, 200, 2),

@@ -1,5 +1,6 @@
 #include "views/screens/heap/frames.h"
 
+#include "decode/support/text.h"
 #include "views/screens/frame/focus.h"
 
 enum { GAP = 2, LEAST_NAME_WIDTH = 30, LEAST_MODULE_WIDTH = 9, LEAD_FRAMES = 2 };
@@ -8,6 +9,19 @@ enum { GAP = 2, LEAST_NAME_WIDTH = 30, LEAST_MODULE_WIDTH = 9, LEAD_FRAMES = 2 }
 static const char *origin_of(const struct code_name *name)
 {
     return name->is_inlined ? INLINED_TAG : name->has_function ? name->module : "";
+}
+
+/* A long name within namespaces loses its start, since its end says most. */
+static void draw_name(struct pen *pen, int width, unsigned style, const char *name)
+{
+    int excess = pen_text_width(name) - width;
+    if (excess > 0 && width > 0 && strstr(name, "::")) {
+        pen_text(pen, style, "…");
+        width--;
+        for (int i = 0; i <= excess; i++)
+            text_next_code(&name);
+    }
+    pen_left(pen, width, style, name);
 }
 
 /* A long file name is cut, never the line. */
@@ -31,7 +45,7 @@ static void draw_frame(const struct frames_panel *self, size_t index, struct pen
     call_stack_frame(&self->calls, index, &name);
     if (pen_text_width(name.text) > self->name_width)
         call_stack_brief_frame(&self->calls, index, &name);
-    pen_left(&pen, self->name_width, style, name.text);
+    draw_name(&pen, self->name_width, style, name.text);
     pen.x += GAP;
     if (self->place_width > 0) {
         draw_place(&pen, self->place_width, is_own ? CYAN : GREY, &name);

@@ -9,7 +9,7 @@
 #include <inttypes.h>
 
 enum { COUNT_WIDTH = 8, SIDE_BY_SIDE_WIDTH = 150, FRAMES_WIDTH = 64 };
-enum { CALLERS_WIDTH = 40, ADVICE_FROM_LINES = 8 };
+enum { SHORT_SUMMARY_WIDTH = 36, ADVICE_FROM_LINES = 8 };
 enum { MATCHES = 1, DIFFERS };
 
 static const struct call_node *node_at(const void *context, size_t item)
@@ -171,7 +171,7 @@ static void draw_function(struct pen *pen, const struct call_stack *calls, size_
         pen_text(pen, GREY, "  " INLINED_TAG);
 }
 
-/* The line of source comes last, unless it would crowd out the nearest callers. */
+/* The line of source comes last. The callers give way to it, unless they are few. */
 static void draw_summary(struct pen *pen, const struct call_stack *calls, unsigned style)
 {
     struct code_name name;
@@ -180,7 +180,9 @@ static void draw_summary(struct pen *pen, const struct call_stack *calls, unsign
     call_stack_describe(calls, text, sizeof text);
     struct source_place place = symbol_place(&name);
     int right = pen->right, place_width = pen_text_width(place.text) + 2;
-    int least_width = MIN(pen_text_width(text), MAX(pen_text_width(name.text) + 4, CALLERS_WIDTH));
+    int least_width = pen_text_width(text);
+    if (least_width > SHORT_SUMMARY_WIDTH)
+        least_width = MIN(least_width, pen_text_width(name.text) + pen_text_width(" < …"));
     bool has_place = place.text[0] && least_width + place_width <= pen_room(pen);
     pen->right -= has_place ? place_width : 0;
     draw_fitted(pen, style, name.text);
