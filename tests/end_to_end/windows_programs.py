@@ -9,6 +9,8 @@ from pathlib import Path
 
 from support import run
 
+# That of LLVM 14 gives an inlined frame the line of the range after its own.
+SYMBOLIZER = "llvm-symbolizer-19"
 TARGETS = {"x64": "x86_64", "x86": "i686", "arm64": "aarch64"}
 LINK_OPTIONS = {".exe": ("/subsystem:console",), ".dll": ("/dll",),
                 ".sys": ("/driver", "/subsystem:native")}

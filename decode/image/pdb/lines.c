@@ -98,8 +98,9 @@ uint32_t pdb_real_line(uint32_t number)
     return number == ALWAYS_STEP_INTO || number == NEVER_STEP_INTO ? 0 : number;
 }
 
-/* There is a block for each run of lines from one file. Neither blocks nor lines need be in order,
- * and of the lines that start together only the last has any code. */
+/* There is a block for each run of lines from one file. Neither blocks nor lines need be in order.
+ * Of the lines that start together only the last has any code, but a function's own address stands
+ * for the function, and gets its opening line. */
 static bool search_blocks(struct reader blocks, uint64_t offset, struct pdb_line *line)
 {
     uint32_t nearest = 0;
@@ -111,7 +112,7 @@ static bool search_blocks(struct reader blocks, uint64_t offset, struct pdb_line
             return false;
         while (entries.left > 0) {
             uint32_t start = read_u32(&entries), number = read_u32(&entries) & LINE_NUMBER_MASK;
-            if (start >= nearest && start <= offset) {
+            if (start >= nearest && start <= offset && (offset > 0 || !line->has_file)) {
                 nearest = start;
                 *line = (struct pdb_line){true, file, pdb_real_line(number)};
             }

@@ -1,0 +1,8 @@
+/* A PDB with one of each thing that Microsoft's tools write. Its first section is at 0x1000. */
+#pragma once
+
+#include "tests/support/pdb_builder.h"
+
+struct pdb_plan pdb_example(void);
+/* Moves its code about, as Microsoft's optimiser does after linking. */
+void pdb_example_reorder(struct pdb_plan *plan);
