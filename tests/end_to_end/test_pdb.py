@@ -7,7 +7,6 @@ import inlining_sources
 import windows_programs
 from support import Case, main, program, run
 
-UNKNOWN = [("??", "??:0")]
 CONVENTIONS = """
 int counter = 1;
 static int hidden = 2;
@@ -41,6 +40,11 @@ struct Wide { WIDE };
 kernel::Thread *make() { return (kernel::Thread *)sizeof(kernel::Thread); }
 int use(Word word, Flags flags, Wide *wide) { return word.number + flags.low + wide->member0; }
 """.replace("WIDE", "".join(f"int member{i};" for i in range(4000)))
+# offsetof refuses a class with a virtual base.
+CLAIM_MACROS = """
+#define OFFSET(type, member) ((long long)&((type *)4096)->member - 4096)
+#define FOLD(value) (__builtin_constant_p(value) ? (value) : (value))
+"""
 
 
 def frames(command, addresses, **options):
@@ -66,6 +70,9 @@ class Frames(Case):
     def check_every_byte(self, machine, options=("-O2",), link_options=()):
         built = windows_programs.build("app.dll", inlining_sources.sources(1, 6), machine,
                                        compile_options=options, link_options=link_options)
+        if machine == "arm64":  # the driver opens only images whose code waketop can decode
+            built.image.write_bytes(built.image.read_bytes().replace(b"PE\0\0\x64\xaa",
+                                                                     b"PE\0\0\x64\x86", 1))
         rvas = built.sections[0]
         ours, notes = our_frames(built, rvas)
         theirs, _ = frames((windows_programs.SYMBOLIZER, "--functions=short", "--obj", built.image),
@@ -142,10 +149,9 @@ class Types(Case):
                 claims = ""
                 for question, answer in query(built, questions).items():
                     kind, _, member = question.partition(".")
-                    fact = f"(long long)&(({kind} *)0)->{member}" if member else f"sizeof({kind})"
+                    fact = f"OFFSET({kind}, {member})" if member else f"sizeof({kind})"
                     claims += f'_Static_assert(FOLD({fact}) == {answer}, "{question}");\n'
-                Path("claims.cpp").write_text(
-                    f"{TYPES}#define FOLD(x) (__builtin_constant_p(x) ? (x) : (x))\n{claims}")
+                Path("claims.cpp").write_text(TYPES + CLAIM_MACROS + claims)
                 windows_programs.compile_object("claims.cpp", machine, ["-w"])
                 others = {"Flags.high": 4, "Side.shared": None, "kernel::Thread.far": None,
                           "Thread": None}
@@ -161,7 +167,7 @@ class Trouble(Case):
         self.built.pdb.write_bytes(self.built.pdb.read_bytes()[:-4096])
         rva = self.built.sections[0].start
         ours, notes = our_frames(self.built, [rva])
-        self.assertEqual(ours, [UNKNOWN])
+        self.assertEqual(ours, [[("??", "??:0")]])
         self.assertIn("app.pdb is cut short", notes)
 
     def test_damage_that_is_found_late_is_told_of(self):
