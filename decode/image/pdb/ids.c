@@ -4,7 +4,7 @@
 
 enum { LF_FUNC_ID = 0x1601, LF_MFUNC_ID = 0x1602, LF_SUBSTR_LIST = 0x1604, LF_STRING_ID = 0x1605 };
 
-enum { SUBSTRING_LIMIT = 64 };
+enum { SUBSTRING_LIMIT = 64, SCOPE_LIMIT_BYTES = 65536 };
 
 /* Overrun unless it is of that kind. */
 static struct reader glimpse_id(struct msf *msf, struct pdb_types *ids, uint32_t id, uint16_t kind)
@@ -20,7 +20,7 @@ static bool put_own_text(struct msf *msf, struct pdb_types *ids, uint32_t id, st
     struct reader string = glimpse_id(msf, ids, id, LF_STRING_ID);
     read_skip(&string, 4);
     bytes_printf(out, "%s", pdb_read_name(&string));
-    return !string.overrun;
+    return !string.overrun && out->count <= SCOPE_LIMIT_BYTES;
 }
 
 /* A long string starts with a list of others. */

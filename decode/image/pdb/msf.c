@@ -13,7 +13,8 @@ static const char signature[32] = "Microsoft C/C++ MSF 7.00\r\n\032DS";
 enum {
     SMALLEST_BLOCK_BYTES = 512,
     LARGEST_BLOCK_BYTES = 32768,
-    DIRECTORY_LIMIT_MIB = 64, /* enough for a file of 64 GiB in the usual blocks */
+    DIRECTORY_LIMIT_MIB = 64,  /* enough for a file of 64 GiB in the usual blocks */
+    STREAM_LIMIT = UINT16_MAX, /* their numbers have 16 bits, and the last means none */
     PAGE_BYTES = 4096,
     PAGE_COUNT = 64,
 };
@@ -115,7 +116,7 @@ static bool list_streams(struct msf *msf)
     struct reader directory = bytes_reader(&msf->directory);
     struct reader sizes = read_part(&directory, (uint64_t)read_u32(&directory) * 4);
     uint64_t used = 0;
-    while (sizes.left > 0) {
+    while (sizes.left > 0 && msf->streams.count < STREAM_LIMIT) {
         uint32_t size = read_u32(&sizes);
         size = size == NIL_STREAM_SIZE ? 0 : size;
         used += blocks_for(msf, size);
