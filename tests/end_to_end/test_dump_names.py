@@ -169,7 +169,7 @@ class Kernel(KernelCase):
     def test_the_screen_offers_symbols_until_it_has_names(self):
         self.write_dump()
         terminal = self.terminal(WAKETOP, "new.dmp")
-        terminal.wait_for(r"--symbols names the places[\s\S]*ntoskrnl.exe\+0x")
+        terminal.wait_for(r"--symbols adds names[\s\S]*ntoskrnl.exe\+0x")
         terminal.quit()
         terminal = self.terminal(WAKETOP, "new.dmp", "--symbols", "pdbs")
         self.assertNotIn("--symbols", terminal.wait_for("nt!KeFlushMultipleRangeTb").string)

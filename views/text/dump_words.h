@@ -6,6 +6,9 @@
 
 enum { SENTENCE_BYTES = 400 };
 
+/* For a screen that has only offsets to show. */
+#define SYMBOLS_OFFER "--symbols adds names"
+
 /* What a format, a machine, an origin of offsets or a code is called; NULL when it is not known. */
 const char *dump_words_value_name(enum dump_item item, uint64_t value);
 const char *dump_words_item_name(const struct model *model, enum dump_item item);

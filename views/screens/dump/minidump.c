@@ -2,7 +2,6 @@
 
 #include "decode/support/text.h"
 #include "views/model/dump/dump.h"
-#include "views/screens/dump/panels.h"
 #include "views/screens/frame/focus.h"
 #include "views/text/dump_table.h"
 #include "views/text/dump_words.h"
@@ -50,6 +49,11 @@ static int compare_threads(const void *model, size_t column, size_t one, size_t 
                : text_compare_ignoring_case(place_of(model, one).text, place_of(model, other).text);
 }
 
+static bool offers_symbols(const struct model *model, struct area area)
+{
+    return area.height > 4 && dump_has_only_offsets(model);
+}
+
 static void draw_threads(const struct frame *frame, struct panel *panel, const void *context)
 {
     struct item faulting = dump_item(frame->model, ITEM_EXCEPTION_TID);
@@ -60,8 +64,9 @@ static void draw_threads(const struct frame *frame, struct panel *panel, const v
         list_cell(&line, RED | BOLD, faulting.known && faulting.value == tid ? "*" : "");
         list_cell(&line, PLAIN, place_of(frame->model, line.item).text);
     }
-    struct pen title = list_draw(context, panel, "Threads", "None can be read.");
-    dump_panels_offer_symbols(frame, &title);
+    list_draw(context, panel, "Threads", "None can be read.");
+    if (offers_symbols(frame->model, panel->area))
+        panel_wrap(panel, 0, GREY, SYMBOLS_OFFER);
 }
 
 /* Its value is the base, and its text the name. */
@@ -149,7 +154,9 @@ void minidump_place(struct view *view, const struct frame *frame, struct minidum
               &(struct list_items){model, dump_row_count(model, ITEM_MODULE_BASE, 0),
                                    model->facts_version, .matches = module_matches,
                                    .compare = compare_modules, .is_blank = is_module_blank});
-    list_place(&self->threads, left, 0, thread_columns, COUNT_OF(thread_columns));
+    struct area rows = left;
+    area_take_bottom(&rows, offers_symbols(model, left));
+    list_place(&self->threads, rows, 0, thread_columns, COUNT_OF(thread_columns));
     list_place(&self->modules, area, 0, module_columns, COUNT_OF(module_columns));
     focus_offer(view, frame, &self->threads);
     focus_offer(view, frame, &self->modules);

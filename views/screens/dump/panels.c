@@ -260,10 +260,3 @@ void dump_panels_free(struct dump_panels *self)
     list_free(&self->sessions);
     ARRAY_FREE(&self->frames);
 }
-
-void dump_panels_offer_symbols(const struct frame *frame, struct pen *title)
-{
-    static const char offer[] = "--symbols names the places ";
-    if (pen_text_width(offer) < pen_room(title) && dump_has_only_offsets(frame->model))
-        pen_text(title, GREY, offer);
-}

@@ -15,6 +15,3 @@ struct dump_panels {
 bool dump_panels_place(struct view *view, const struct frame *frame, struct dump_panels *self,
                        struct area area);
 void dump_panels_free(struct dump_panels *self);
-
-/* Adds to a list's title how to get names, if the dump has only offsets and there is room. */
-void dump_panels_offer_symbols(const struct frame *frame, struct pen *title);

@@ -2,9 +2,9 @@
 
 #include "decode/support/text.h"
 #include "views/screens/dump/cpu_list.h"
-#include "views/screens/dump/panels.h"
 #include "views/screens/frame/focus.h"
 #include "views/text/dump_table.h"
+#include "views/text/dump_words.h"
 
 enum { LABEL_WIDTH = 5, COLUMN_GAP = 2, SHORT_THREAD_WIDTH = 9 };
 
@@ -92,7 +92,8 @@ static void draw_processors(const struct frame *frame, struct panel *panel, cons
     }
     struct pen title = list_draw(&self->list, panel, "Processors", "");
     draw_map(frame, &title);
-    dump_panels_offer_symbols(frame, &title);
+    if (self->has_only_offsets && pen_text_width(SYMBOLS_OFFER) < pen_room(&title))
+        pen_text(&title, GREY, SYMBOLS_OFFER " ");
 }
 
 struct processor_items {
@@ -141,6 +142,7 @@ static int compare(const void *context, size_t column, size_t one, size_t other)
 static void read_rows(const struct frame *frame, struct dump_processors *self)
 {
     struct dump_cpus waiting = dump_cpus_with(frame->model, TRAIT_WAITS);
+    self->has_only_offsets = dump_has_only_offsets(frame->model);
     self->rows.count = 0;
     ARRAY_EACH (processor, &frame->machine->cpus)
         *ARRAY_PUSH(&self->rows) = dump_table_row(frame->model, (unsigned)processor->cpu, &waiting);

@@ -8,6 +8,7 @@
 /* A zeroed one is valid. */
 struct dump_processors {
     struct list list;
+    bool has_only_offsets;
     uint64_t version;            /* of what the next two were made from */
     ARRAY(struct dump_row) rows; /* for each of the machine's CPUs */
     int widths[DUMP_COLUMN_COUNT];
