@@ -37,6 +37,15 @@ struct dump_code dump_code_at(const struct model *model, struct item address, un
     return code;
 }
 
+/* An older recording, or a module without an identity, has nothing by which a name can be found. */
+static bool was_asked(const struct model *model, struct item address)
+{
+    struct event key = event_make(FACT_SYMBOL, 0, 0);
+    key.symbol.pid = pid_of(model);
+    key.symbol.address = address.value;
+    return fact_find(&model->facts, &key) != NULL;
+}
+
 bool dump_has_only_offsets(const struct model *model)
 {
     bool is_of_process = dump_is_of_process(model), has_offset = false;
@@ -46,7 +55,7 @@ bool dump_has_only_offsets(const struct model *model)
                                        : dump_cpu_item(model, (unsigned)i, ITEM_IP);
         if (dump_code_at(model, ip, 0).symbol[0])
             return false;
-        has_offset |= is_in_module(ip);
+        has_offset |= was_asked(model, ip);
     }
     return has_offset;
 }

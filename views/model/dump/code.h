@@ -14,5 +14,5 @@ struct dump_code {
 unsigned dump_inlined_count(const struct model *model, struct item address);
 /* The function that was really called has depth 0, and the innermost has that count. */
 struct dump_code dump_code_at(const struct model *model, struct item address, unsigned depth);
-/* Some thread or processor stood in a module, and none in a function that has a name. */
+/* No thread or processor stood in a function that has a name, and symbols could change that. */
 bool dump_has_only_offsets(const struct model *model);
