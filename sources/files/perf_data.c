@@ -300,31 +300,33 @@ static void adapt_events(struct perf_file *file)
 static void seek_symbols(struct perf_file *file)
 {
     file->sought_symbols = true;
-    if (os_find_recorded_kernel(&file->data, &file->kernel))
+    if (recorded_kernel_find(&file->kernel, &file->data, file->reading->symbols))
         file->symbols = file->reading->symbols;
     else
         fact_put_note(
             &file->pipeline.facts, NOTE_NO_NAMES,
             "The kernel's routines have no names, and its tick counts as a timer. Open the file as "
-            "root under the kernel that recorded it, or bring that kernel's symbols with `perf "
-            "archive`.");
+            "root under the kernel that recorded it, bring that kernel's symbols with `perf "
+            "archive`, or give its vmlinux to --symbols.");
 }
 
 /* Facts have a routine's serial number in place of its address. */
 static void name_routines(struct perf_file *file)
 {
     const struct address_list *routines = &file->pipeline.attribution.wakers.addresses;
-    const struct symbol_name *name;
     while (file->seen_routines < routines->count) {
         uint64_t address = routines->items[file->seen_routines++];
         if (address >> 31 == 0) /* a number has a name already */
             continue;
         if (!file->sought_symbols)
             seek_symbols(file);
-        if (file->symbols &&
-            (name = recorded_kernel_name(&file->kernel, &file->data, file->symbols, address)))
+        if (!file->symbols)
+            continue;
+        struct symbol_name name;
+        if (recorded_kernel_name(&file->kernel, &file->data, file->symbols, address, &name))
             names_put_frames(&file->pipeline.facts, (struct code_address){0, file->seen_routines},
-                             0, name->module, &name->frames);
+                             0, name.module, &name.frames);
+        frames_free(&name.frames);
     }
 }
 
@@ -382,7 +384,7 @@ static void import_snapshots(struct perf_file *file)
 
 static void close_file(struct perf_file *file)
 {
-    module_free(&file->kernel.list);
+    recorded_kernel_free(&file->kernel);
     batch_free(&file->batch);
     pipeline_free(&file->pipeline);
     perf_survey_free(&file->survey);

@@ -12,15 +12,23 @@ bool os_read_recorded_formats(const struct perf_data *data,
                               struct tracepoint_format formats[TRACEPOINT_COUNT],
                               struct fault *fault);
 
-/* A list of that build's symbols, which may be of another boot. */
+/* A zeroed one is empty and valid. Its modules own their paths, which are NULL when not found. */
 struct recorded_kernel {
-    struct module list; /* owns its path */
-    uint64_t shift;     /* from the recorded addresses to the list's, in the kernel proper */
+    struct module list;  /* of that build's symbols, which may be of another boot */
+    uint64_t shift;      /* from the recorded addresses to the list's, in the kernel proper */
+    struct module image; /* its vmlinux, placed where the recorded kernel lay */
 };
 
-/* False when none is to be had. */
-bool os_find_recorded_kernel(const struct perf_data *data, struct recorded_kernel *kernel);
-/* Blocks, to name the routine that starts there. False if it knows none. */
-const struct symbol_name *recorded_kernel_name(const struct recorded_kernel *kernel,
-                                               const struct perf_data *data,
-                                               struct symbols *symbols, uint64_t address);
+/* Sets the list and its shift. False when none is to be had. */
+bool os_find_recorded_list(const struct perf_data *data, struct recorded_kernel *kernel);
+/* The ELF file of a kernel module, or with a NULL name of the kernel proper. It owns its path. */
+struct module os_describe_recorded_file(const struct perf_data *data, const char *name,
+                                        const struct build_identity *identity);
+
+/* These two block. The first is false when there is neither a list nor a vmlinux. */
+bool recorded_kernel_find(struct recorded_kernel *kernel, const struct perf_data *data,
+                          struct symbols *symbols);
+/* Names the routine that starts there, if it knows one. The caller frees the frames either way. */
+bool recorded_kernel_name(const struct recorded_kernel *kernel, const struct perf_data *data,
+                          struct symbols *symbols, uint64_t address, struct symbol_name *name);
+void recorded_kernel_free(struct recorded_kernel *kernel);

@@ -1,7 +1,7 @@
 #include "sources/files/recorded_kernel.h"
 #include "decode/support/text.h"
 #include "sources/linux/symbols/kallsyms.h"
-#include "sources/linux/sysfs.h"
+#include "sources/linux/symbols/kernel_files.h"
 #include "sources/linux/tracefs.h"
 #include "sources/linux/tracepoint_format.h"
 
@@ -14,15 +14,7 @@
 
 static bool runs_build(const struct module *kernel)
 {
-    struct bytes notes = {0};
-    struct build_identity running = {0};
-    int file = open("/sys/kernel/notes", O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return false;
-    sysfs_read_whole(file, &notes);
-    close(file);
-    identity_read_elf_notes(&running, bytes_reader(&notes));
-    ARRAY_FREE(&notes);
+    struct build_identity running = kernel_files_running_identity(NULL);
     return module_build_id_is(kernel, &running);
 }
 
@@ -68,17 +60,27 @@ static bool use_list(const struct perf_data *data, const char *path, struct reco
     if (anchor == 0)
         return false;
     /* A 32-bit kernel lies in the lower half. */
-    struct module list = {anchor & KERNEL_BASE, KERNEL_BASE - 1, .path = path};
-    *kernel = (struct recorded_kernel){module_copy(&list), anchor - data->kernel_symbol_address};
+    struct module list = {anchor & KERNEL_BASE, KERNEL_BASE - 1, .path = "kallsyms",
+                          .contents_path = path};
+    kernel->list = module_copy(&list);
+    kernel->shift = anchor - data->kernel_symbol_address;
     return true;
 }
 
 /* The copy may be of an earlier boot, so the running kernel is likelier to know the modules. */
-bool os_find_recorded_kernel(const struct perf_data *data, struct recorded_kernel *kernel)
+bool os_find_recorded_list(const struct perf_data *data, struct recorded_kernel *kernel)
 {
     char copy[PATH_MAX] = "";
     return (is_running(data) && use_list(data, KERNEL_PATH, kernel)) ||
            (find_copy(data, copy) && use_list(data, copy, kernel));
+}
+
+struct module os_describe_recorded_file(const struct perf_data *data, const char *name,
+                                        const struct build_identity *identity)
+{
+    char release[NAME_MAX];
+    perf_feature_text(&data->features, FEATURE_OS_RELEASE, release, sizeof release);
+    return kernel_files_describe(release, name, identity);
 }
 
 /* One build gives its own tracepoints the same ids at every boot. */

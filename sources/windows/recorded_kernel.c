@@ -12,9 +12,16 @@ bool os_read_recorded_formats(const struct perf_data *data,
                      "record perf.data -o FILE.wtr`, and open that");
 }
 
-bool os_find_recorded_kernel(const struct perf_data *data, struct recorded_kernel *kernel)
+bool os_find_recorded_list(const struct perf_data *data, struct recorded_kernel *kernel)
 {
     (void)data;
     (void)kernel;
     return false;
+}
+
+struct module os_describe_recorded_file(const struct perf_data *data, const char *name,
+                                        const struct build_identity *identity)
+{
+    (void)data;
+    return module_copy(&(struct module){.path = name ? name : "vmlinux", .identity = *identity});
 }

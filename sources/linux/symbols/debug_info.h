@@ -2,7 +2,6 @@
 #pragma once
 
 #include "decode/image/frames.h"
-#include "decode/image/module.h"
 #include "sources/linux/symbols/elf_file.h"
 
 struct debug_info;

@@ -3,7 +3,6 @@
  * libdwfl is not used: it maps its files, searches for more, and asks debuginfod for the rest. */
 #pragma once
 
-#include "decode/image/module.h"
 #include "sources/linux/symbols/elf_file.h"
 
 #include <elfutils/libdw.h>

@@ -129,6 +129,15 @@ void elf_file_close(struct elf_file *file)
     *file = (struct elf_file){0};
 }
 
+bool elf_file_is_of_build(const char *path, const struct module *module)
+{
+    struct elf_file file;
+    bool is = elf_file_open(&file, path, &(struct fault){""}) &&
+              module_build_id_is(module, &file.identity);
+    elf_file_close(&file);
+    return is;
+}
+
 const char *elf_file_name(const struct elf_file *file)
 {
     return text_base_name(file->path);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "decode/image/identity.h"
+#include "decode/image/module.h"
 #include "decode/support/array.h"
 #include "decode/support/fault.h"
 
@@ -31,6 +31,8 @@ bool elf_file_open_embedded(struct elf_file *file, const struct elf_file *outer)
 /* From now on, only what was already read is there. False if it has changed since it was opened. */
 bool elf_file_detach(struct elf_file *file);
 void elf_file_close(struct elf_file *file);
+/* Whether an ELF file with the module's build id lies at the path. */
+bool elf_file_is_of_build(const char *path, const struct module *module);
 
 /* Without its folder. */
 const char *elf_file_name(const struct elf_file *file);

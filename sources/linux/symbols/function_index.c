@@ -4,17 +4,15 @@
 
 enum { NAME_POSITION_MASK = (1 << 30) - 1 };
 
-void function_index_add(struct function_index *index, uint64_t offset, uint64_t size,
-                        const char *name, bool is_local)
+void function_index_add(struct function_index *index, uint64_t offset, const char *name,
+                        bool is_local)
 {
     unsigned rank = (name[0] != '_') * 2u + !is_local;
     if (index->names.count > NAME_POSITION_MASK)
         return;
-    *ARRAY_PUSH(&index->functions) =
-        (struct indexed_function){(int64_t)offset, (uint32_t)MIN(size, UINT32_MAX),
-                                  (unsigned)index->names.count & NAME_POSITION_MASK, rank & 3};
-    bytes_put(&index->names, name, strcspn(name, "@\n")); /* without its version */
-    bytes_put_u8(&index->names, 0);
+    *ARRAY_PUSH(&index->functions) = (struct indexed_function){
+        (int64_t)offset, (unsigned)index->names.count & NAME_POSITION_MASK, rank & 3};
+    bytes_put(&index->names, name, strlen(name) + 1);
 }
 
 static int by_offset(const void *one, const void *other)

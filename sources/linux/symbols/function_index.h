@@ -1,12 +1,12 @@
-/* A module's functions by their offsets. */
+/* The kernel's functions by their offsets. Each reaches to the next.
+ *
+ * A monitor holds over 100,000 of them, so one takes far less than in decode/image/functions.h. */
 #pragma once
 
 #include "decode/support/bytes.h"
 
-/* Kept small: the kernel alone has over 100,000. */
 struct indexed_function {
     int64_t offset;
-    uint32_t size;      /* zero when not known: it then reaches the next one */
     unsigned name : 30; /* a position in `names`; a kernel module's name follows after a tab */
     unsigned rank : 2;  /* of the aliases at one address, the highest is shown */
 };
@@ -17,8 +17,8 @@ struct function_index {
     struct bytes names;
 };
 
-void function_index_add(struct function_index *index, uint64_t offset, uint64_t size,
-                        const char *name, bool is_local);
+void function_index_add(struct function_index *index, uint64_t offset, const char *name,
+                        bool is_local);
 /* After the last is added. */
 void function_index_sort(struct function_index *index);
 /* The last that starts at or before the offset, or NULL. */

@@ -3,10 +3,14 @@
 #include "decode/support/id_map.h"
 #include "decode/support/text.h"
 #include "sources/linux/symbols/function_index.h"
+#include "sources/linux/symbols/kernel_lines.h"
 #include "sources/linux/symbols/kernel_printer.h"
+#include "sources/symbols/kernel.h"
 #include "sources/symbols/provider.h"
 
 #include <stdio.h>
+
+#define ANCHOR "_stext"
 
 struct kallsyms_line {
     char *text;
@@ -18,8 +22,9 @@ struct kallsyms_line {
 
 struct kallsyms {
     struct function_index index;
-    uint64_t base;
-    bool is_running;
+    uint64_t base, anchor; /* the address of ANCHOR, or zero */
+    bool is_running, gives_lines;
+    struct kernel_lines lines;
     uint64_t modules_hash;          /* of the kernel's modules, when its names were read */
     struct kernel_printer *printer; /* for a kernel that hides its addresses */
 };
@@ -72,12 +77,15 @@ static void read_functions(struct kallsyms *file, const char *path)
     function_index_free(&file->index);
     FILE *list = fopen(path, "re");
     struct kallsyms_line line = {0};
-    while (next_line(list, &line))
+    while (next_line(list, &line)) {
+        if (strcmp(line.name, ANCHOR) == 0)
+            file->anchor = line.address;
         /* Some kernels name the padding before every function too. */
         if (line.address >= file->base && strchr("tTwW", line.type) &&
-            strncmp(line.name, "__pfx_", strlen("__pfx_")) != 0)
-            function_index_add(&file->index, line.address - file->base, 0, line.name,
+            !text_starts_with(line.name, "__pfx_"))
+            function_index_add(&file->index, line.address - file->base, line.name,
                                line.type == 't');
+    }
     free(line.text);
     if (list)
         fclose(list);
@@ -105,6 +113,16 @@ static const struct indexed_function *kernel_function_at(struct kallsyms *file, 
     return function && (uint64_t)function->offset == offset ? function : NULL;
 }
 
+/* Without an anchor, only a function's start has a name, and so that can serve as one. */
+static void find_lines(struct kallsyms *file, uint64_t offset, const char *module,
+                       const char *function, struct symbol_name *name)
+{
+    if (module || file->printer)
+        kernel_lines_look_up(&file->lines, module, function, 0, name);
+    else if (file->anchor)
+        kernel_lines_look_up(&file->lines, NULL, ANCHOR, file->base + offset - file->anchor, name);
+}
+
 static void look_up(void *state, uint64_t offset, struct symbol_name *name)
 {
     struct kallsyms *file = state;
@@ -121,24 +139,29 @@ static void look_up(void *state, uint64_t offset, struct symbol_name *name)
 
     /* Either way it is "function", or "function\t[module]". */
     char *tab = strstr(text, "\t[");
-    text_copy(name->module, sizeof name->module, tab ? tab + 2 : "kernel");
+    text_copy(name->module, sizeof name->module, tab ? tab + 2 : KERNEL_NAME);
     name->module[strcspn(name->module, "]")] = '\0';
     if (tab)
         *tab = '\0';
+    if (text[0] && file->gives_lines)
+        find_lines(file, offset, tab ? name->module : NULL, text, name);
     if (text[0])
-        frames_add(&name->frames, text, NULL, 0);
+        kernel_set_function(&name->frames, text);
 }
 
 static void *open_file(const struct module *module, const struct symbol_files *files,
                        struct fault *problem)
 {
     (void)files, (void)problem;
-    bool is_running = strcmp(module->path, KERNEL_PATH) == 0;
-    if (!is_running && strcmp(module_name(module), "kallsyms") != 0)
+    if (strcmp(module_name(module), "kallsyms") != 0)
         return NULL;
+    const char *path = module->contents_path ? module->contents_path : module->path;
+    bool is_running = strcmp(path, KERNEL_PATH) == 0;
     struct kallsyms *file = array_allocate(1, sizeof *file);
-    *file = (struct kallsyms){.base = module->base, .is_running = is_running};
-    read_functions(file, module->path);
+    *file = (struct kallsyms){.base = module->base,
+                              .is_running = is_running,
+                              .gives_lines = strcmp(module->path, KERNEL_PATH) == 0};
+    read_functions(file, path);
     if (is_running && file->index.functions.count == 0)
         file->printer = kernel_printer_open();
     return file;
@@ -149,6 +172,7 @@ static void close_file(void *state)
     struct kallsyms *file = state;
     if (file->printer)
         kernel_printer_close(file->printer);
+    kernel_lines_free(&file->lines);
     function_index_free(&file->index);
     free(file);
 }

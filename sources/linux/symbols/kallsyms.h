@@ -1,5 +1,6 @@
 /* Names from /proc/kallsyms, or from a copy of it. A kernel and all that it has loaded count as one
- * module, whose path is the list's. */
+ * module. With KERNEL_PATH as its path, it also gets lines. With the path "kallsyms", it gets only
+ * the names in the list at its `contents_path`. */
 #pragma once
 
 #include <stdint.h>
