@@ -60,7 +60,7 @@ static bool use_list(const struct perf_data *data, const char *path, struct reco
     if (anchor == 0)
         return false;
     /* A 32-bit kernel lies in the lower half. */
-    struct module list = {anchor & KERNEL_BASE, KERNEL_BASE - 1, .path = "kallsyms",
+    struct module list = {anchor & KERNEL_BASE, KERNEL_BASE - 1, .path = KERNEL_LIST_NAME,
                           .contents_path = path};
     kernel->list = module_copy(&list);
     kernel->shift = anchor - data->kernel_symbol_address;

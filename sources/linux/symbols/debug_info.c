@@ -175,9 +175,11 @@ static void add_frame(struct source_frames *frames, Dwarf_Die *unit, const char 
     const char *folder = text_of(unit, DW_AT_comp_dir);
     struct bytes whole = {0};
     if (path && strcmp(path, "???") != 0) { /* libdw's word for none */
-        if (path[0] != '/' && folder && folder[0] == '/')
-            bytes_printf(&whole, "%s/", folder);
-        bytes_printf(&whole, "%s", path);
+        if (path[0] != '/' && folder && folder[0] == '/') {
+            bytes_put(&whole, folder, strlen(folder));
+            bytes_put_u8(&whole, '/');
+        }
+        bytes_put(&whole, path, strlen(path) + 1);
     }
     frames_add(frames, elf_symbols_public_name(function), (const char *)whole.items,
                whole.items ? line : 0);

@@ -21,6 +21,8 @@ static bool is_mangled(const char *name)
  * for a C++ function that only its own file can call, it may lack the linkage name. */
 static bool symbol_is_better(const char *in_dwarf, const char *symbol)
 {
+    if (text_starts_with(symbol, in_dwarf) && strchr(".", symbol[strlen(in_dwarf)]))
+        return false;
     return !is_mangled(in_dwarf) && (!in_dwarf[0] || in_dwarf[0] == '_' || is_mangled(symbol));
 }
 
@@ -111,8 +113,6 @@ static void add_symbols(struct elf_build *build, struct elf_file *file, const st
 static void read_build(struct elf_build *build, const struct module *module)
 {
     GElf_Shdr header;
-    if (build->image.elf)
-        elf_symbols_add_image(&build->symbols, &build->image);
     if (!build->debug.elf && elf_file_find_section(&build->image, ".gnu_debugdata", &header) &&
         !elf_file_open_embedded(&build->embedded, &build->image))
         fault_set(&build->damage, "the section .gnu_debugdata of %s is damaged",
@@ -120,7 +120,7 @@ static void read_build(struct elf_build *build, const struct module *module)
     add_symbols(build, &build->image, module);
     add_symbols(build, &build->debug, module);
     add_symbols(build, &build->embedded, module);
-    elf_symbols_settle(&build->symbols);
+    elf_symbols_settle(&build->symbols, &build->image);
     build->info = debug_info_open(&build->debug, module, &build->damage);
     if (!build->info)
         build->info = debug_info_open(&build->image, module, &build->damage);

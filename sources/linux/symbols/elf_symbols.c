@@ -1,6 +1,8 @@
 #include "sources/linux/symbols/elf_symbols.h"
 
+#include "decode/image/elf.h"
 #include "decode/image/image.h"
+#include "decode/image/reach.h"
 #include "decode/support/text.h"
 #include "sources/files/io.h"
 #include "sources/linux/symbols/elf_dynamic.h"
@@ -18,8 +20,7 @@ const char *elf_symbols_public_name(const char *name)
     return text_starts_with(name, "__GI_") ? name + strlen("__GI_") : name;
 }
 
-static void add_functions(struct elf_symbols *symbols, const struct elf_symbol_table *table,
-                          bool is_dynamic)
+static void add_functions(struct elf_symbols *symbols, const struct elf_symbol_table *table)
 {
     struct bytes plain = {0};
     GElf_Sym symbol;
@@ -32,21 +33,21 @@ static void add_functions(struct elf_symbols *symbols, const struct elf_symbol_t
         plain.count = 0;
         bytes_put(&plain, name, strcspn(name, "@")); /* without its version */
         bytes_put_u8(&plain, 0);
-        /* Most functions are not dynamic, so what follows one without a size is anyone's guess. */
-        functions_add(&symbols->functions, symbol.st_value - table->base,
-                      symbol.st_size == 0 && is_dynamic ? 1 : symbol.st_size,
-                      (const char *)plain.items);
+        functions_add_symbol(&symbols->functions, 0,
+                             &(struct image_symbol){symbol.st_size ? SYMBOL_FUNCTION : SYMBOL_ENTRY,
+                                                    (const char *)plain.items,
+                                                    symbol.st_value - table->base, symbol.st_size});
     }
     ARRAY_FREE(&plain);
 }
 
-static bool add_table(struct elf_symbols *symbols, struct elf_symbol_table table, bool is_dynamic)
+static bool add_table(struct elf_symbols *symbols, struct elf_symbol_table table)
 {
     if (!table.entries || !table.names || table.names->d_size == 0 ||
         ((const char *)table.names->d_buf)[table.names->d_size - 1] != '\0')
         return false;
     *ARRAY_PUSH(&symbols->tables) = table;
-    add_functions(symbols, &table, is_dynamic);
+    add_functions(symbols, &table);
     return true;
 }
 
@@ -58,39 +59,41 @@ bool elf_symbols_add(struct elf_symbols *symbols, struct elf_file *file, uint64_
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; elf_file_next_section(file, &section, &header);) {
         if (header.sh_flags & SHF_EXECINSTR) /* no function reaches past its section */
-            functions_add(&symbols->functions, header.sh_addr + header.sh_size - file->base, 0,
-                          NULL);
+            functions_add_symbol(&symbols->functions, header.sh_addr + header.sh_size - file->base,
+                                 &(struct image_symbol){.kind = SYMBOL_ENTRY});
         if (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM)
             continue;
         table.entries = elf_file_read_section(file, section);
         table.names = elf_file_read_section(file, elf_getscn(file->elf, header.sh_link));
-        is_sound &= add_table(symbols, table, header.sh_type == SHT_DYNSYM);
+        is_sound &= add_table(symbols, table);
     }
     if (symbols->tables.count == count_before &&
         elf_dynamic_read(file, loaded_base, &table.entries, &table.names))
-        is_sound &= add_table(symbols, table, true);
+        is_sound &= add_table(symbols, table);
     return is_sound;
 }
 
-void elf_symbols_add_image(struct elf_symbols *symbols, struct elf_file *image)
+static void take_stub(void *functions, const struct image_symbol *symbol)
 {
-    struct image opened = {0};
-    struct function_table listed = {0};
-    if (image_open(&opened, io_view(&image->descriptor, (uint64_t)image->status.st_size), false,
-                   &(struct fault){""}))
-        image_list_functions(&opened, 0, &listed);
-    ARRAY_EACH (function, &listed.all) {
-        const char *name = function_name(&listed, function);
-        if (!name || strstr(name, "@plt"))
-            functions_add(&symbols->functions, function->address, function->size, name);
-    }
-    functions_free(&listed);
-    image_close(&opened);
+    if (strstr(symbol->name, "@plt"))
+        functions_add_symbol(functions, 0, symbol);
 }
 
-void elf_symbols_settle(struct elf_symbols *symbols)
+void elf_symbols_settle(struct elf_symbols *symbols, struct elf_file *image)
 {
-    functions_settle(&symbols->functions);
+    struct function_table *functions = &symbols->functions;
+    struct image code = {0};
+    if (image->elf &&
+        image_open(&code, io_view(&image->descriptor, (uint64_t)image->status.st_size), false,
+                   &(struct fault){""})) {
+        elf_list_unwinding(&code, 0, functions);
+        elf_list_symbols(&code, (struct symbol_sink){take_stub, functions});
+    }
+    functions_settle(functions);
+    ARRAY_EACH (function, &functions->all)
+        if (function->is_entry_only && function->name)
+            function->size = reach_from_entry(&code, function->address, function->size);
+    image_close(&code);
 }
 
 void elf_symbols_free(struct elf_symbols *symbols)
@@ -102,9 +105,8 @@ void elf_symbols_free(struct elf_symbols *symbols)
 const char *elf_symbols_at(const struct elf_symbols *symbols, uint64_t offset,
                            struct address_range *extent)
 {
-    size_t count = ARRAY_UP_TO(&symbols->functions.all, offset);
-    const struct image_function *function = count ? &symbols->functions.all.items[count - 1] : NULL;
-    if (!function || !function->name || !range_holds(function_range(function), offset))
+    const struct image_function *function = functions_find(&symbols->functions, offset);
+    if (!function || !function->name)
         return NULL;
     *extent = function_range(function);
     return function_name(&symbols->functions, function);

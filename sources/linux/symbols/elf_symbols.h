@@ -17,10 +17,9 @@ struct elf_symbols {
 
 /* The file must outlive them. `loaded_base` is as for elf_dynamic_read. False if it is damaged. */
 bool elf_symbols_add(struct elf_symbols *symbols, struct elf_file *file, uint64_t loaded_base);
-/* Adds what only the image itself shows: its PLT stubs, and where unnamed functions start. */
-void elf_symbols_add_image(struct elf_symbols *symbols, struct elf_file *image);
-/* After the last is added. */
-void elf_symbols_settle(struct elf_symbols *symbols);
+/* After the last is added. The image, which may be closed, adds what only its code shows: the PLT's
+ * stubs, and where functions without a size end. */
+void elf_symbols_settle(struct elf_symbols *symbols, struct elf_file *image);
 void elf_symbols_free(struct elf_symbols *symbols);
 
 /* The function that holds the offset, by its best-known alias. NULL when none is known to. */

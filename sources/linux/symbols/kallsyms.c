@@ -153,14 +153,14 @@ static void *open_file(const struct module *module, const struct symbol_files *f
                        struct fault *problem)
 {
     (void)files, (void)problem;
-    if (strcmp(module_name(module), "kallsyms") != 0)
+    bool gives_lines = strcmp(module->path, KERNEL_PATH) == 0;
+    const char *path = gives_lines ? KERNEL_PATH : module->contents_path;
+    if (!gives_lines && !(path && strcmp(module->path, KERNEL_LIST_NAME) == 0))
         return NULL;
-    const char *path = module->contents_path ? module->contents_path : module->path;
     bool is_running = strcmp(path, KERNEL_PATH) == 0;
     struct kallsyms *file = array_allocate(1, sizeof *file);
-    *file = (struct kallsyms){.base = module->base,
-                              .is_running = is_running,
-                              .gives_lines = strcmp(module->path, KERNEL_PATH) == 0};
+    *file = (struct kallsyms){
+        .base = module->base, .is_running = is_running, .gives_lines = gives_lines};
     read_functions(file, path);
     if (is_running && file->index.functions.count == 0)
         file->printer = kernel_printer_open();
