@@ -202,6 +202,8 @@ enum code_role library_role_of(struct code_origin code)
     char shortened[TEXT_LIMIT_BYTES];
     if (is_allocator(code))
         return ROLE_ALLOCATOR;
+    if (text_starts_with(code.function, "__libc_start_main"))
+        return ROLE_START;
     if (is_system(code))
         return ROLE_SYSTEM;
     if (starts_with_any(code.module,
@@ -214,6 +216,6 @@ enum code_role library_role_of(struct code_origin code)
     if (code.has_library_source ? has_own_name(code, path) : !has_library_name(code, path))
         return ROLE_OWN;
     if (starts_with_any(path, LIST("std::rt::lang_start", "lang_start")))
-        return ROLE_RUST_START;
+        return ROLE_START;
     return !code.has_library_source && is_runner(path) ? ROLE_RUNNER : ROLE_LIBRARY;
 }

@@ -9,8 +9,8 @@ enum code_role {
      * was inlined into it. */
     ROLE_RUNNER,
     ROLE_LIBRARY,
-    ROLE_RUST_START, /* the `main` that calls it is the compiler's */
-    ROLE_SYSTEM,     /* the C library, the loader, and the start of a program or a thread */
+    ROLE_START,  /* a runtime's start, whose caller the compiler or the linker made */
+    ROLE_SYSTEM, /* the C library, the loader, and the start of a program or a thread */
     ROLE_ALLOCATOR,
 };
 

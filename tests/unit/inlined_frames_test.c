@@ -66,6 +66,16 @@ TEST(a_rust_stack_is_summed_up_by_its_own_functions)
     assert_int_equal(made.depth, 9);
 }
 
+TEST(a_stripped_program_s_entry_point_is_start_up_code)
+{
+    struct made_stack made = {0};
+    add_call(&made, "app", FRAMES({"", "", 0}));
+    add_call(&made, "libc.so.6", FRAMES({"", "", 0}));
+    add_call(&made, "libc.so.6", FRAMES({"__libc_start_main", "", 0}));
+    add_call(&made, "app", FRAMES({"", "", 0}));
+    assert_string_equal(summary_of(&made), "app+0x10");
+}
+
 static void add_thread_start(struct made_stack *made)
 {
     add_call(made, "app",
@@ -206,7 +216,8 @@ TEST(a_download_stands_on_the_last_line_with_its_key)
     rig_close(&rig);
 }
 
-RUN_TESTS(T(a_rust_stack_is_summed_up_by_its_own_functions),
+RUN_TESTS(T(a_stripped_program_s_entry_point_is_start_up_code),
+          T(a_rust_stack_is_summed_up_by_its_own_functions),
           T(without_debug_information_a_thread_s_runner_stands_for_what_it_may_hold),
           T(a_stack_that_is_all_library_says_what_needed_the_memory),
           T(the_depth_of_a_stack_is_limited),

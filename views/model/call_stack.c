@@ -11,7 +11,7 @@ static enum code_role role_at(const struct call_stack *stack, size_t index)
 static bool has_own_role(const struct call_stack *stack, size_t index)
 {
     return role_at(stack, index) == ROLE_OWN &&
-           (index == 0 || role_at(stack, index - 1) != ROLE_RUST_START);
+           (index == 0 || role_at(stack, index - 1) != ROLE_START);
 }
 
 /* What says most of a stack that is all library: the part that needed the memory. */

@@ -354,7 +354,7 @@ void stacks_place(struct view *view, const struct frame *frame, struct stacks_pa
     bool has_frames =
         stacks_selected(self) && (is_wide || (stacks_have_focus(frame, self) && area.height >= 10));
     int frames_width = MAX(FRAMES_WIDTH, area.width * 2 / 5);
-    if (advice && area.height >= ADVICE_FROM_LINES)
+    if (advice && !frame->status->download.name[0] && area.height >= ADVICE_FROM_LINES)
         view_place(view, area_take_bottom(&area, 1), draw_advice, advice);
     int list_lines =
         MIN(area.height - area.height * 2 / 5, (int)MIN(self->list.rows.count, 99) + 5);
