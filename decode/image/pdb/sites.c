@@ -76,6 +76,7 @@ static void annotate(struct annotation_state *state, struct reader *annotations,
     switch (opcode) {
     case SET_CODE_OFFSET: state->offset = operand; break;
     case CHANGE_CHUNK:
+        /* Offsets start again in each chunk, and lines go on. */
         state->is_in_range = false;
         state->chunk = operand;
         state->offset = 0;
