@@ -2,7 +2,7 @@ system_library(zstd zstd.h zstd)
 system_library(zlib zlib.h z)
 system_library(ipt intel-pt.h ipt)
 system_library(zydis Zydis/Zydis.h Zydis)
-system_library(iberty libiberty/demangle.h iberty)
+system_library(iberty libiberty/demangle.h iberty PATH_SUFFIXES binutils) # as in some MSYS2
 layer(decode)
 target_link_libraries(decode PUBLIC system::zstd system::zlib system::ipt system::zydis)
 target_link_libraries(decode PRIVATE system::iberty)
