@@ -1,9 +1,12 @@
 """Intel PT above the stand-in driver, on a real process. No tracing may be left behind."""
 import re
+import shutil
 from pathlib import Path
 
 import wine
 import support
+import test_dump_names
+import test_trace_names
 from test_live import STEADY
 
 OLD, NEW = "0x28", "0x30"
@@ -137,13 +140,6 @@ class Driver(DriverCase):
                                  "CSwitch")["traces"]
         self.assertEqual(trace["instructions"], self.ran.count("\n"))
 
-    def test_symbols_are_sought_where_the_user_says(self):
-        machine = self.machine()
-        run = wine.Run(machine, ("trace", "--tid", self.tid, "-d", "100ms"), {})
-        run.env.update(_NT_SYMBOL_PATH="C:\\one;C:\\two", _NT_ALTERNATE_SYMBOL_PATH="C:\\three")
-        self.assertIn("parse_header", run.start().finish().stdout)
-        self.assertIn("symbols along C:\\one;C:\\two;C:\\three\n", machine.log())
-
     def test_the_screen_arms_takes_and_tells_of_an_ended_thread(self):
         terminal = self.machine().monitor()
         terminal.wait_for("LIVE")
@@ -190,6 +186,23 @@ class Events(support.Case):
             figures = machine.report("-d", "300ms", "--trace-on", "CSwitch")
             self.assertIn(words, " ".join(figures["warnings"]))
             self.assertEqual(figures["idle"]["basis"], "transitions")
+
+
+class SnapshotNames(test_trace_names.WindowsCase):
+    def test_a_pdb_is_found_beside_its_image_or_where_the_user_says(self):
+        self.build()
+        shutil.copy(self.program.image, ".")
+        for image, env in (("built\\shapes.dll", {}),
+                           ("shapes.dll", {"_NT_SYMBOL_PATH": f"C:\\none;Z:{self.folder}/built"})):
+            self.assertRegex(test_trace_names.calls(
+                "trace.pt", "--image", f"{image}@{test_trace_names.BASE:#x}", command=wine.PLAIN,
+                env=env), test_trace_names.CALLS)
+
+
+class DumpNames(test_dump_names.KernelCase):
+    def test_a_new_kernel_s_pdb_gives_offsets_and_names(self):
+        self.write_dump()
+        self.assert_is_named(support.report("new.dmp", "--symbols", "pdbs", command=wine.PLAIN))
 
 
 if __name__ == "__main__":
