@@ -266,14 +266,16 @@ static struct file_choice choose(const struct module *module)
 
 static bool can_download(const struct file_choice *choice, bool is_for_image, struct store_key *key)
 {
-    return choice->detail < DETAIL_LINES && !(is_for_image && choice->image_path) &&
-           key_make(key, &choice->module, is_for_image) && download_is_possible(key);
+    return !(is_for_image && choice->image_path) && key_make(key, &choice->module, is_for_image) &&
+           download_is_possible(key);
 }
 
+/* Once the symbols are here, no server is asked, not even for an image that is still missing. */
 static bool wants_download(const struct file_choice *choice)
 {
     struct store_key key;
-    return can_download(choice, false, &key) || can_download(choice, true, &key);
+    return choice->detail < DETAIL_LINES &&
+           (can_download(choice, false, &key) || can_download(choice, true, &key));
 }
 
 void search_files(const struct module *module, struct symbol_files *files, struct fault *problem)
@@ -294,21 +296,30 @@ static bool download(const struct file_choice *choice, bool is_for_image,
            download_file(&key, &choice->module, cancelled, problem);
 }
 
-/* An image is fetched only for its exports, or to learn which PDB it has. */
+static bool download_both(const struct file_choice *choice, const struct module *module,
+                          const atomic_bool *cancelled, struct fault *problem)
+{
+    if (download(choice, false, cancelled, problem)) {
+        download(choice, true, cancelled, &(struct fault){""}); /* for its code alone */
+        return true;
+    }
+    if (!download(choice, true, cancelled, problem))
+        return false;
+    struct file_choice next = choose(module);
+    if (!identity_has_pdb(&choice->module.identity) && identity_has_pdb(&next.module.identity) &&
+        wants_download(&next))
+        download(&next, false, cancelled, problem);
+    choice_free(&next);
+    return true;
+}
+
+/* Its files may have come meanwhile, for another module or another waketop. */
 bool search_servers(const struct module *module, const atomic_bool *cancelled,
                     struct fault *problem)
 {
     struct file_choice choice = choose(module);
-    bool knew_pdb = identity_has_pdb(&choice.module.identity);
-    /* Its files may have come since, for another module or another waketop. */
-    bool has_more = choice.detail == DETAIL_LINES || download(&choice, false, cancelled, problem);
-    if (!has_more && download(&choice, true, cancelled, problem)) {
-        has_more = true;
-        choice_free(&choice);
-        choice = choose(module);
-        if (!knew_pdb && identity_has_pdb(&choice.module.identity))
-            download(&choice, false, cancelled, problem);
-    }
+    bool has_more =
+        choice.detail == DETAIL_LINES || download_both(&choice, module, cancelled, problem);
     choice_free(&choice);
     return has_more;
 }

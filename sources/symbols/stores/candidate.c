@@ -218,7 +218,7 @@ bool candidate_matches(const struct candidate *candidate, const struct module *m
     if (identity_has_pdb(&module->identity))
         return has_same_pdb(candidate, module, fault);
     return fault_set(fault,
-                     "cannot be matched without a %s of the same build that names it; give "
-                     "that to --symbols too",
+                     "cannot be matched, since the capture has no GUID for it; give --symbols the "
+                     "%s that ran as well",
                      module_name(module));
 }

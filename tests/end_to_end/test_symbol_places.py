@@ -1,0 +1,216 @@
+"""Where symbols are found: files, folders, stores, servers on loopback, and caches."""
+import dataclasses
+import os
+import re
+import resource
+import shutil
+import signal
+from pathlib import Path
+
+import support
+import windows_programs
+from support import WAKETOP, program, run
+from symbol_cases import SOURCE, PlaceCases, ServerCases, SymbolCase, build, files_in, put
+from symbol_server import SymbolServer, cut, held, redirect
+
+NOBODY = 65534
+
+
+class LinuxCase(SymbolCase):
+    command = (WAKETOP,)
+
+    def env(self):
+        return {"XDG_CACHE_HOME": self.folder / "caches", "HOME": self.folder / "home"}
+
+    def spell(self, path):
+        return str(self.folder / str(path))
+
+
+class Places(PlaceCases, LinuxCase):
+    def test_every_command_that_shows_names_takes_the_option(self):
+        symbols = ("--symbols", self.app.pdb)
+        run("record", "app.dmp", "-o", "app.wtr", *symbols)
+        self.assertIn("app!hidden", run("report", "app.wtr").stdout)
+        self.assertIn("hidden", run("export", "app.dmp", *symbols).stdout)
+        self.assertNotIn("--symbols", run("diff", "app.wtr", "app.wtr", *symbols,
+                                          status=None).stderr)
+        self.assertIn("does not apply", run("doctor", *symbols, status=2).stderr)
+
+    def test_a_value_may_have_quotes_spaces_and_a_tilde(self):
+        put("home/my symbols/app.pdb", self.pdb)
+        self.assert_named(' "~/my symbols/" ')
+
+    def test_only_regular_files_are_opened(self):
+        Path("tree").mkdir()
+        os.mkfifo("tree/app.pdb")
+        Path("tree/app.exe").symlink_to("/dev/zero")
+        Path("tree/circle").symlink_to(".")
+        self.write_dump(path=self.spell("tree/app.pdb"))
+        self.assertIn("app.pdb is not a regular file", self.report("tree"))
+        self.assertIn("is not a regular file", self.report("tree/app.pdb", status=2))
+
+    def test_a_pdb_is_found_where_its_image_says(self):
+        app = windows_programs.build("bin/app.exe", SOURCE % 3, entry="start",
+                                     link_options=[f"/pdbaltpath:{self.spell('far/app.pdb')}"])
+        self.write_dump(app)
+        Path("far").mkdir()
+        app.pdb.rename("far/app.pdb")
+        self.assert_named(app.image)
+
+
+class Servers(ServerCases, LinuxCase):
+    def test_a_cache_on_a_windows_drive_makes_no_folder(self):
+        url = self.serve().url
+        self.assert_named(_NT_SYMBOL_PATH=rf"cache*D:/c;C:\x;srv*C:\symbols*\\host\share*{url}")
+        self.assertEqual(files_in("."), ["app.dmp", f"caches/waketop/symbols/{self.key}"])
+
+    def test_a_signal_ends_a_download(self):
+        server = self.serve(held(self.pdb))
+        process = self.start_report(server.url)
+        support.wait_until(self.cache.exists, "the download to start")
+        process.send_signal(signal.SIGINT)
+        process.wait(support.TIMEOUT_S)
+        self.assertNotIn("timed out", Path("out.txt").read_text())
+        self.assertEqual((files_in(self.cache), server.requests), ([], [f"/{self.key}"]))
+
+    def test_a_full_cache(self):
+        def limit():
+            resource.setrlimit(resource.RLIMIT_FSIZE, (20000, 20000))
+        result = run(command=self.words(self.serve().url), env=self.env(), preexec_fn=limit)
+        self.assertIn("cannot be written (file too large)",
+                      " ".join((result.stdout + result.stderr).split()))
+        self.assertEqual(files_in(self.cache), [])
+
+    def test_under_sudo_the_cache_is_the_user_s_and_no_link_misleads_root(self):
+        if os.geteuid() != 0:
+            self.skipTest("acting for another user needs root")
+        self.folder.chmod(0o755)
+        home, url = self.folder / "home", self.serve().url
+        home.mkdir()
+        os.chown(home, NOBODY, NOBODY)
+        sudo = {"SUDO_UID": NOBODY, "SUDO_GID": NOBODY, "XDG_CACHE_HOME": None}
+        self.assert_named(url, **sudo)
+        self.assertEqual(files_in(home), [f".cache/waketop/symbols/{self.key}"])
+        self.assertEqual({(path.stat().st_uid, path.stat().st_gid) for path in home.rglob("*")},
+                         {(NOBODY, NOBODY)})
+
+        cached = home / ".cache/waketop/symbols" / self.key
+        cached.unlink()
+        cached.symlink_to(put("root/precious", b"precious"))
+        self.assert_named(url, **sudo)
+        shutil.rmtree(cached.parents[1])
+        cached.parents[1].symlink_to(self.folder / "root")
+        self.assert_unnamed(url, problem="permission denied", **sudo)
+        self.assertEqual([path.read_bytes() for path in Path("root").iterdir()], [b"precious"])
+
+    def test_https_is_never_left_for_http(self):
+        if os.geteuid() != 0:
+            self.skipTest("trusting a certificate in a mount namespace needs root")
+        plain, secure = self.serve(), self.serve(is_secure=True)
+        self.command = ("unshare", "--mount", "sh", "-c",
+                        'mount --bind "$0" /etc/ssl/certs/ca-certificates.crt && exec "$@"',
+                        secure.certificate, WAKETOP)
+        self.assert_named(secure.url)
+        shutil.rmtree(self.cache)
+        secure.answers[f"/{self.key}"] = redirect(f"{plain.url}/{self.key}")
+        self.assert_unnamed(secure.url, problem="from https to http")
+        self.assertEqual(plain.requests, [])
+
+    def test_libcurl_is_loaded_only_for_a_server(self):
+        self.assertNotIn("libcurl", self.report(self.app.pdb, LD_DEBUG="files"))
+        for name in ("libcurl.so.4", "libcurl-gnutls.so.4"):
+            put(f"lib/{name}", b"broken")
+        self.assert_unnamed(self.serve().url, problem="need libcurl", LD_LIBRARY_PATH="lib")
+
+    def test_an_age_is_asked_for_in_both_cases(self):
+        self.write_dump(dataclasses.replace(self.app, age=26))
+        server = SymbolServer(self)
+        self.assert_unnamed(server.url)
+        self.assertEqual([path.split("/")[2][32:] for path in server.requests[:2]], ["1a", "1A"])
+
+
+class ElfFiles(LinuxCase):
+    """bin/app is stripped, and `self.debug` has the rest."""
+
+    def setUp(self):
+        super().setUp()
+        self.compile("--build-id")
+
+    def compile(self, linking, factor=3):
+        put("app.c", (SOURCE % factor + "int main(int count) { return start(count); }").encode())
+        Path("bin").mkdir(exist_ok=True)
+        run("-g", f"-Wl,{linking}", "app.c", "-o", "whole", command=["gcc"])
+        run("--only-keep-debug", "whole", "app.debug", command=["objcopy"])
+        run("--strip-all", "--add-gnu-debuglink=app.debug", "whole", "bin/app", command=["objcopy"])
+        self.address = re.search(r"(\w+) t hidden", run("whole", command=["nm"]).stdout)[1]
+        self.id = "".join(re.findall(r"Build ID: (\w+)",
+                                     run("-n", "whole", command=["readelf"]).stdout))
+        self.debug, self.whole = Path("app.debug").read_bytes(), Path("whole").read_bytes()
+
+    def look_up(self, *places, **env):
+        result = run("bin/app", *places, command=[program("symbolize")],
+                     input=self.address.encode(), env={**self.env(), **env})
+        return result.stdout, result.stderr
+
+    def assert_found(self, *places, **env):
+        names, problem = self.look_up(*places, **env)
+        self.assertRegex(names, r"^hidden\n.*app.c:2\n")
+        self.assertEqual(problem, "")
+
+    def assert_refused(self, *places, problem, **env):
+        names, told = self.look_up(*places, **env)
+        self.assertEqual(names, "??\n??:0\n\n")
+        self.assertRegex(told, problem)
+
+    def test_every_place_of_a_debug_file(self):
+        split = f".build-id/{self.id[:2]}/{self.id[2:]}"
+        self.assert_refused(problem="^$")
+        for path, content, places in (
+                ("bin/app.debug", self.debug, []), ("bin/.debug/app.debug", self.debug, []),
+                (f"home/.debug/{split}/elf", self.whole, []), ("x", self.debug, ["x"]),
+                ("x", self.whole, ["x"]), (f"d/{split}.debug", self.debug, ["srv*d"]),
+                (f"d/{self.id}/debuginfo", self.debug, ["srv*d"]),
+                (f"d/usr/lib/debug/{split}.debug", self.debug, ["d"]),
+                ("d/out/release/other-name", self.whole, ["d"])):
+            with self.subTest(path):
+                put(path, content)
+                self.assert_found(*places)
+                Path(path).unlink()
+
+    def test_another_build_is_refused_with_both_identities(self):
+        old, old_id = put("old/app.debug", self.debug), self.id
+        self.compile("--build-id", 5)
+        problem = rf"app.debug does not match.*\(build id {old_id[:8]}, not {self.id[:8]}\)"
+        self.assert_refused(old, problem=problem)
+        self.assert_refused("old", problem=problem)
+        self.assert_found("old", "whole")
+        old.rename("bin/app.debug")
+        self.assert_refused(problem=problem)
+
+    def test_without_a_build_id_the_link_s_checksum_decides(self):
+        self.compile("--build-id=none")
+        self.assert_found(put("renamed", self.debug))
+        self.assert_refused(put("d/app.debug", self.debug + b"\0"), problem="lacks the checksum")
+        run("--strip-all", "whole", "bin/app", command=["objcopy"])
+        self.assert_refused("app.debug", problem="does not say which build of app ran")
+
+    def test_debuginfod_is_asked_once_and_its_file_is_checked(self):
+        path = f"/buildid/{self.id}/debuginfo"
+        for answer, problem in ((cut(self.debug), "app.debug from"),
+                                (build().pdb.read_bytes(), "for another system")):
+            self.assert_refused(SymbolServer(self, {path: answer}).url, problem=problem)
+        self.assertEqual(files_in("caches"), [])
+        server = SymbolServer(self, {path: self.debug})
+        self.assert_found(server.url)
+        self.assert_found(server.url)
+        self.assertEqual(server.requests, [path])
+
+    def test_no_build_id_goes_to_a_server_that_was_not_named_for_it(self):
+        server = SymbolServer(self, otherwise=self.debug)
+        self.assert_refused(problem="^$", DEBUGINFOD_URLS=server.url,
+                            _NT_SYMBOL_PATH=f"srv*{server.url}")
+        self.assertEqual(server.requests, [])
+
+
+if __name__ == "__main__":
+    support.main()
