@@ -32,11 +32,10 @@ struct folder {
 };
 
 static struct {
-    uv_once_t once;
     uv_mutex_t lock;
     ARRAY(struct folder *) folders;
     struct id_map by_hash;
-} known = {.once = UV_ONCE_INIT};
+} known;
 
 static void make_lock(void)
 {
@@ -46,7 +45,8 @@ static void make_lock(void)
 
 static void lock(void)
 {
-    uv_once(&known.once, make_lock);
+    static uv_once_t once = UV_ONCE_INIT;
+    uv_once(&once, make_lock);
     uv_mutex_lock(&known.lock);
 }
 
