@@ -39,9 +39,9 @@ static char *next_part(char **list, char separator)
     return part;
 }
 
-static bool is_other_system_s(const char *path)
+static bool is_foreign_path(const char *path)
 {
-    return !HAS_DRIVES && (path[0] == '\\' || path[0] == '%' || (path[0] && path[1] == ':'));
+    return !HAS_DRIVES && (strchr(path, '\\') || path[0] == '%' || (path[0] && path[1] == ':'));
 }
 
 /* No shell expands a ~ that follows = or *. */
@@ -80,7 +80,7 @@ static const char *add_default_cache(void)
 
 static const char *add_cache(const char *path)
 {
-    return !path[0] || is_other_system_s(path) ? add_default_cache() : add_local(PLACE_STORE, path);
+    return !path[0] || is_foreign_path(path) ? add_default_cache() : add_local(PLACE_STORE, path);
 }
 
 /* Returns the type of file, or a negative libuv error. */
@@ -136,7 +136,7 @@ static bool add_folder(struct symbol_path *source, enum place_kind kind, const c
 {
     if (source->is_option)
         return add_checked(kind, path, source->fault);
-    if (!is_other_system_s(path))
+    if (!is_foreign_path(path))
         add_local(PLACE_STORE, path);
     return true;
 }

@@ -109,7 +109,7 @@ static void seek_by_build_id(struct search *search, enum concern concern, const 
 }
 
 /* Under sudo, perf may have run as either user. */
-static void seek_in_perf_s_cache(struct search *search)
+static void seek_in_perf_cache(struct search *search)
 {
     char home[PATH_LIMIT_BYTES] = "", other[PATH_LIMIT_BYTES];
     if (!module_has_build_id(&search->choice.module) || !goes_on(search))
@@ -139,7 +139,7 @@ static void seek_on_system(struct search *search)
     if (search->choice.module.root)
         seek_by_build_id(search, CONCERN_SYSTEM, search->choice.module.root, DEBUG_FOLDER);
     seek_by_build_id(search, CONCERN_SYSTEM, "", DEBUG_FOLDER);
-    seek_in_perf_s_cache(search);
+    seek_in_perf_cache(search);
 }
 
 static void offer_in_any_case(struct search *search, const char *folder, const char *start,
@@ -230,6 +230,8 @@ static void seek_in_places(struct search *search)
         if (place->kind == PLACE_FILE) {
             bool is_namesake = choice_is_namesake(&search->choice, text_base_name(place->path));
             offer(search, is_namesake ? CONCERN_NAMED : CONCERN_NONE, "%s", place->path);
+            if (is_namesake && !search->is_for_image)
+                seek_beside(search, "", place->path);
         } else if (place->kind != PLACE_SERVER && goes_on(search)) {
             seek_in_store(search, place->path);
         }

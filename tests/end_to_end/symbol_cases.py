@@ -53,6 +53,10 @@ class SymbolCase(support.Case):
         self.cache = self.folder / "caches" / "waketop" / "symbols"
         self.write_dump()
 
+    def env(self):
+        return {"_NT_SYMBOL_PATH": None, "_NT_ALT_SYMBOL_PATH": None,
+                "_NT_ALTERNATE_SYMBOL_PATH": None, "WAKETOP_SYMBOL_TIMEOUT": support.TIMEOUT_S - 10}
+
     def write_dump(self, *programs, path=r"Q:\gone\app.exe"):
         modules = [dump_files.Module(path, 0x10000000 * number, program)
                    for number, program in enumerate(programs or [self.app], 1)]

@@ -20,7 +20,7 @@ class LinuxCase(SymbolCase):
     command = (WAKETOP,)
 
     def env(self):
-        return {"XDG_CACHE_HOME": self.folder / "caches", "HOME": self.folder / "home"}
+        return {**super().env(), "XDG_CACHE_HOME": self.spell("caches"), "HOME": self.spell("home")}
 
     def spell(self, path):
         return str(self.folder / str(path))
@@ -56,6 +56,11 @@ class Places(PlaceCases, LinuxCase):
         Path("far").mkdir()
         app.pdb.rename("far/app.pdb")
         self.assert_named(app.image)
+
+    def test_a_given_image_leads_to_its_pdb_or_is_refused_even_if_the_module_s_own_is_here(self):
+        self.write_dump(path=self.spell(put("bin/app.exe", self.app.image)))
+        self.assert_unnamed(build(5).image, problem="app.exe does not match")
+        self.assert_named(self.app.image)
 
 
 class Servers(ServerCases, LinuxCase):
@@ -104,16 +109,12 @@ class Servers(ServerCases, LinuxCase):
         self.assertEqual([path.read_bytes() for path in Path("root").iterdir()], [b"precious"])
 
     def test_https_is_never_left_for_http(self):
-        if os.geteuid() != 0:
-            self.skipTest("trusting a certificate in a mount namespace needs root")
         plain, secure = self.serve(), self.serve(is_secure=True)
-        self.command = ("unshare", "--mount", "sh", "-c",
-                        'mount --bind "$0" /etc/ssl/certs/ca-certificates.crt && exec "$@"',
-                        secure.certificate, WAKETOP)
-        self.assert_named(secure.url)
+        self.assert_named(secure.url, SSL_CERT_FILE=secure.certificate)
         shutil.rmtree(self.cache)
         secure.answers[f"/{self.key}"] = redirect(f"{plain.url}/{self.key}")
-        self.assert_unnamed(secure.url, problem="from https to http")
+        self.assert_unnamed(secure.url, problem="from https to http",
+                            SSL_CERT_FILE=secure.certificate)
         self.assertEqual(plain.requests, [])
 
     def test_libcurl_is_loaded_only_for_a_server(self):

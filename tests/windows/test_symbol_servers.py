@@ -11,7 +11,7 @@ class WindowsCase(SymbolCase):
     command = wine.PLAIN
 
     def env(self):
-        return {"LOCALAPPDATA": self.spell("caches")}
+        return {**super().env(), "LOCALAPPDATA": self.spell("caches")}
 
     def spell(self, path):
         return "Z:" + str(self.folder / str(path)).replace("/", "\\")

@@ -80,6 +80,9 @@ static void set_options(struct curl_request *request, const struct url *url)
 #endif
     curl.easy_setopt(handle, CURLOPT_WRITEFUNCTION, take_body);
     curl.easy_setopt(handle, CURLOPT_WRITEDATA, request);
+    const char *authorities = getenv("SSL_CERT_FILE"); /* which curl heeds, but not its library */
+    if (authorities && authorities[0])
+        curl.easy_setopt(handle, CURLOPT_CAINFO, authorities);
     if (url_is_loopback(url))
         curl.easy_setopt(handle, CURLOPT_PROXY, "");
     if (url_has_credentials(url)) {

@@ -10,6 +10,8 @@
 
 enum { ACCOUNT_BYTES = 16 * 1024 };
 
+static char user_home[PATH_LIMIT_BYTES];
+
 static bool copy_absolute(const char *path, const char *ending, char out[PATH_LIMIT_BYTES])
 {
     return path && path[0] == '/' &&
@@ -33,7 +35,7 @@ bool os_is_system_path(const char *path)
 }
 
 /* sudo may leave either user's HOME. */
-bool os_find_home(char out[PATH_LIMIT_BYTES])
+static bool look_up_home(char out[PATH_LIMIT_BYTES])
 {
     uid_t user;
     gid_t group;
@@ -46,6 +48,20 @@ bool os_find_home(char out[PATH_LIMIT_BYTES])
         return true;
     getpwuid_r(user, &account, room, sizeof room, &found);
     return found && copy_absolute(found->pw_dir, "", out);
+}
+
+static void remember_home(void)
+{
+    if (!look_up_home(user_home))
+        user_home[0] = '\0';
+}
+
+/* Once, since an account may have to be fetched from a server. */
+bool os_find_home(char out[PATH_LIMIT_BYTES])
+{
+    static uv_once_t once = UV_ONCE_INIT;
+    uv_once(&once, remember_home);
+    return copy_absolute(user_home, "", out);
 }
 
 bool os_find_caches(char out[PATH_LIMIT_BYTES])

@@ -87,7 +87,9 @@ void choice_offer(struct file_choice *choice, const char *path, enum concern con
         refuse_path(choice, concern, path, &why);
         return;
     }
-    if (choice->image_path && candidate.detail <= choice->detail)
+    /* Such a file may be the image itself, by another path. */
+    if (choice->image_path && candidate.detail <= choice->detail &&
+        !candidate_can_match(&choice->module))
         return;
     if (matches(choice, path, &candidate, &why))
         take(choice, path, &candidate, candidate.has_code && !choice->image_path);
