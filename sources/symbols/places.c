@@ -72,6 +72,8 @@ static const char *add_local(enum place_kind kind, const char *given)
 static const char *add_default_cache(void)
 {
     char path[PATH_LIMIT_BYTES];
+    if (uv_os_getenv("WAKETOP_SYMBOL_CACHE", path, &(size_t){sizeof path}) == 0 && path[0])
+        return add_local(PLACE_STORE, path);
     if (!os_find_caches(path))
         return NULL;
     text_append(path, sizeof path, "/waketop/symbols");

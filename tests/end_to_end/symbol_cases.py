@@ -55,7 +55,8 @@ class SymbolCase(support.Case):
 
     def env(self):
         return {"_NT_SYMBOL_PATH": None, "_NT_ALT_SYMBOL_PATH": None,
-                "_NT_ALTERNATE_SYMBOL_PATH": None, "WAKETOP_SYMBOL_TIMEOUT": support.TIMEOUT_S - 10}
+                "_NT_ALTERNATE_SYMBOL_PATH": None, "WAKETOP_SYMBOL_CACHE": None,
+                "WAKETOP_SYMBOL_TIMEOUT": support.TIMEOUT_S - 10}
 
     def write_dump(self, *programs, path=r"Q:\gone\app.exe"):
         modules = [dump_files.Module(path, 0x10000000 * number, program)

@@ -11,7 +11,8 @@ class WindowsCase(SymbolCase):
     command = wine.PLAIN
 
     def env(self):
-        return {**super().env(), "LOCALAPPDATA": self.spell("caches")}
+        # Wine sets LOCALAPPDATA by itself.
+        return {**super().env(), "WAKETOP_SYMBOL_CACHE": self.spell("caches/waketop/symbols")}
 
     def spell(self, path):
         return "Z:" + str(self.folder / str(path)).replace("/", "\\")
@@ -45,11 +46,13 @@ class Places(PlaceCases, WindowsCase):
 class Servers(ServerCases, WindowsCase):
     def test_ctrl_c_ends_a_download(self):
         server = self.serve(held(self.pdb))
-        run = wine.Machine(self).start("report", "app.dmp", "--symbols", f"srv*own*{server.url}")
-        support.wait_until(Path("own").exists, "the download to start")
+        run = wine.Run(wine.Machine(self), ("report", "app.dmp", "--symbols", server.url), {})
+        run.env.update(self.env())
+        run.start()
+        support.wait_until(self.cache.exists, "the download to start")
         run.order("ctrl-c")
         self.assertNotIn("timed out", run.finish(None).stdout + run.stderr)
-        self.assertEqual((files_in("own"), server.requests), ([], [f"/{self.key}"]))
+        self.assertEqual((files_in(self.cache), server.requests), ([], [f"/{self.key}"]))
 
 
 if __name__ == "__main__":
