@@ -34,18 +34,11 @@ int os_open_draft(struct draft *draft, const char *folder)
     return draft->file >= 0 ? 0 : -errno;
 }
 
-/* A link cannot replace a file. If one is there again at once, another waketop has just put it. */
 static int link_unnamed(uv_file file, const char *path)
 {
     char own[32];
     snprintf(own, sizeof own, "/proc/self/fd/%d", file);
-    if (linkat(AT_FDCWD, own, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0)
-        return 0;
-    if (errno != EEXIST || (unlink(path) != 0 && errno != ENOENT))
-        return -errno;
-    return linkat(AT_FDCWD, own, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0 || errno == EEXIST
-               ? 0
-               : -errno;
+    return linkat(AT_FDCWD, own, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0 ? 0 : -errno;
 }
 
 int os_keep_draft(struct draft *draft, const char *path)

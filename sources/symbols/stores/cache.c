@@ -1,6 +1,6 @@
 #include "sources/symbols/stores/cache.h"
 
-#include "decode/support/text.h"
+#include "sources/symbols/stores/candidate.h"
 #include "sources/symbols/stores/folder.h"
 
 #include <stdio.h>
@@ -35,8 +35,30 @@ int cache_begin(struct draft *draft, const char *store)
     return error && cause ? cause : error;
 }
 
+static bool is_in_place(const char *path, const struct store_key *key, const struct module *module)
+{
+    struct candidate candidate;
+    struct fault ignored;
+    return candidate_read_path(&candidate, path, &ignored) &&
+           candidate_is_for_key(&candidate, key, module, &ignored);
+}
+
+/* Another waketop may just have put the same file there, and be reading it. */
+static int put_in_place(struct draft *draft, const char *path, const struct store_key *key,
+                        const struct module *module)
+{
+    uv_fs_t request;
+    if (os_keep_draft(draft, path) == 0 || is_in_place(path, key, module))
+        return 0;
+    uv_fs_unlink(NULL, &request, path, NULL);
+    uv_fs_req_cleanup(&request);
+    int error = os_keep_draft(draft, path);
+    return error && !is_in_place(path, key, module) ? error : 0;
+}
+
 /* After a power cut, a file that was not flushed could have its identity but lack the rest. */
-int cache_keep(struct draft *draft, const char *store, const struct store_key *key)
+int cache_keep(struct draft *draft, const char *store, const struct store_key *key,
+               const struct module *module)
 {
     char path[PATH_LIMIT_BYTES], tier[KEY_TIER_BYTES] = "";
     if (key_is_for_windows(key) && folder_find(store, "index2.txt", path))
@@ -50,7 +72,7 @@ int cache_keep(struct draft *draft, const char *store, const struct store_key *k
         return error;
     os_act_as_user(true);
     int cause = make_folders(path);
-    error = os_keep_draft(draft, path);
+    error = put_in_place(draft, path, key, module);
     os_act_as_user(false);
     return error && cause ? cause : error;
 }

@@ -8,5 +8,7 @@
 
 /* Makes the store if need be. Close the draft with cache_end, unless this fails. */
 int cache_begin(struct draft *draft, const char *store);
-int cache_keep(struct draft *draft, const char *store, const struct store_key *key);
+/* It replaces what has that name, unless that is whole and of the module's build. */
+int cache_keep(struct draft *draft, const char *store, const struct store_key *key,
+               const struct module *module);
 void cache_end(struct draft *draft);

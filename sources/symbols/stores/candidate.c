@@ -6,7 +6,6 @@
 #include "decode/support/crc.h"
 #include "decode/support/text.h"
 #include "sources/files/io.h"
-#include "sources/symbols/stores/keys.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -221,4 +220,12 @@ bool candidate_matches(const struct candidate *candidate, const struct module *m
                      "cannot be matched, since the capture has no GUID for it; give --symbols the "
                      "%s that ran as well",
                      module_name(module));
+}
+
+bool candidate_is_for_key(const struct candidate *candidate, const struct store_key *key,
+                          const struct module *module, struct fault *fault)
+{
+    return candidate_matches(candidate, module, fault) &&
+           ((candidate->kind == CANDIDATE_PDB) == (key->kind == KEY_PDB) ||
+            fault_set(fault, "is another kind of file than was asked for"));
 }

@@ -5,6 +5,7 @@
 #include "decode/image/module.h"
 #include "decode/support/fault.h"
 #include "decode/support/file_view.h"
+#include "sources/symbols/stores/keys.h"
 
 enum candidate_kind { CANDIDATE_ELF, CANDIDATE_PE, CANDIDATE_PDB };
 /* How well a file can name code, worst first. */
@@ -35,3 +36,6 @@ bool candidate_fits(const struct candidate *candidate, const struct module *modu
 /* Whether it is whole, and proved to be of the module's build. */
 bool candidate_matches(const struct candidate *candidate, const struct module *module,
                        struct fault *fault);
+/* The same, and also of the kind that a store keeps under that key. */
+bool candidate_is_for_key(const struct candidate *candidate, const struct store_key *key,
+                          const struct module *module, struct fault *fault);

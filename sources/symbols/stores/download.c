@@ -127,11 +127,8 @@ static bool verify(struct server_download *download, struct fault *problem)
     struct fault why = {"is empty"};
     if (download->size > 0 &&
         candidate_read(&candidate, io_view(&download->draft.file, download->size), &why) &&
-        candidate_matches(&candidate, download->module, &why)) {
-        if ((candidate.kind == CANDIDATE_PDB) == (download->key->kind == KEY_PDB))
-            return true;
-        fault_set(&why, "is another kind of file than was asked for");
-    }
+        candidate_is_for_key(&candidate, download->key, download->module, &why))
+        return true;
     return fault_set(problem, "%s from %s %s", download->name, download->server->url->host,
                      why.text);
 }
@@ -146,7 +143,8 @@ static bool download_from(struct server_download *download, struct fault *proble
         ask_for_stand_ins(download, problem);
     bool is_good = outcome == TRANSFER_DONE && verify(download, problem);
     if (is_good)
-        download->cache_error = cache_keep(&download->draft, download->cache, download->key);
+        download->cache_error =
+            cache_keep(&download->draft, download->cache, download->key, download->module);
     if (download->cache)
         cache_end(&download->draft);
     if (download->cache_error)

@@ -30,6 +30,6 @@ struct draft {
 
 /* These two return zero, or a libuv error. */
 int os_open_draft(struct draft *draft, const char *folder);
-/* Gives it a name on the same disk, at once, in place of any file or link that has that name. */
+/* Gives it a name on the same disk, at once. Where the name is taken, it replaces or it fails. */
 int os_keep_draft(struct draft *draft, const char *path);
 void os_close_draft(struct draft *draft);
