@@ -73,6 +73,13 @@ bool elf_symbols_add(struct elf_symbols *symbols, struct elf_file *file, uint64_
     return is_sound;
 }
 
+static bool has_plt(const struct elf_file *image)
+{
+    GElf_Shdr header;
+    return elf_file_find_section(image, ".plt", &header) ||
+           elf_file_find_section(image, ".plt.got", &header);
+}
+
 static void take_stub(void *functions, const struct image_symbol *symbol)
 {
     if (strstr(symbol->name, "@plt"))
@@ -87,7 +94,8 @@ void elf_symbols_settle(struct elf_symbols *symbols, struct elf_file *image)
         image_open(&code, io_view(&image->descriptor, (uint64_t)image->status.st_size), false,
                    &(struct fault){""})) {
         elf_list_unwinding(&code, 0, functions);
-        elf_list_symbols(&code, (struct symbol_sink){take_stub, functions});
+        if (has_plt(image))
+            elf_list_symbols(&code, (struct symbol_sink){take_stub, functions});
     }
     functions_settle(functions);
     ARRAY_EACH (function, &functions->all)

@@ -77,7 +77,7 @@ static const char *unnamed_scope(Dwarf_Die *entry)
     }
 }
 
-static bool is_in_c(Dwarf_Die *unit)
+bool entry_names_are_flat(Dwarf_Die *unit)
 {
     int language = dwarf_srclang(unit);
     return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
@@ -90,7 +90,7 @@ static bool step_out(struct entry_names *names, Dwarf_Die *entry)
     uint64_t place = (uintptr_t)entry->addr;
     bool is_found = false;
     Dwarf_Die outer;
-    if (!dwarf_diecu(entry, &outer, NULL, NULL) || is_in_c(&outer))
+    if (!dwarf_diecu(entry, &outer, NULL, NULL) || entry_names_are_flat(&outer))
         return false;
     for (unsigned depth = 0; depth < SCOPE_LIMIT; depth++) {
         const struct inner_scopes *scopes = scopes_in(names, &outer);

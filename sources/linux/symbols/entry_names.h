@@ -18,3 +18,6 @@ struct entry_names {
  * is "" when there is none, and lasts as long as `names`. */
 const char *entry_names_get(struct entry_names *names, Dwarf_Die *function);
 void entry_names_free(struct entry_names *names);
+
+/* Whether the unit is in C, where no type holds a function and no scope is part of a name. */
+bool entry_names_are_flat(Dwarf_Die *unit);

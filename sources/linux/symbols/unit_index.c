@@ -11,7 +11,7 @@ struct unit_walk {
     uint64_t lowest;
     const void *last_entry; /* a damaged file may lead back to those that were already seen */
     unsigned depth;
-    bool is_damaged;
+    bool is_flat, is_damaged;
 };
 
 /* Returns its position, or NO_CALLER when it has no code. */
@@ -31,6 +31,20 @@ static size_t add_copy(struct unit_walk *walk, Dwarf_Die *entry, size_t caller)
 }
 
 /* Functions may be defined within namespaces, types and other functions, also discarded ones. */
+static bool may_hold_code(const struct unit_walk *walk, int tag)
+{
+    switch (tag) {
+    case DW_TAG_array_type:
+    case DW_TAG_subroutine_type:
+    case DW_TAG_call_site:
+    case DW_TAG_GNU_call_site: return false;
+    case DW_TAG_structure_type:
+    case DW_TAG_union_type:
+    case DW_TAG_enumeration_type: return !walk->is_flat;
+    default: return true;
+    }
+}
+
 static void walk_children(struct unit_walk *walk, Dwarf_Die *parent, size_t caller)
 {
     Dwarf_Die entry;
@@ -49,7 +63,7 @@ static void walk_children(struct unit_walk *walk, Dwarf_Die *parent, size_t call
             inner = add_copy(walk, &entry, caller);
             inner = inner == NO_CALLER ? caller : inner;
         }
-        if (dwarf_haschildren(&entry) > 0)
+        if (may_hold_code(walk, tag) && dwarf_haschildren(&entry) > 0)
             walk_children(walk, &entry, inner);
         if (inner != caller && inner != NO_CALLER) {
             struct function_copy *copy = &walk->index->copies.items[inner];
@@ -62,7 +76,8 @@ static void walk_children(struct unit_walk *walk, Dwarf_Die *parent, size_t call
 
 bool unit_index_build(struct unit_index *index, Dwarf_Die *unit, uint64_t lowest)
 {
-    struct unit_walk walk = {index, lowest, .last_entry = unit->addr};
+    struct unit_walk walk = {index, lowest, .last_entry = unit->addr,
+                             .is_flat = entry_names_are_flat(unit)};
     walk_children(&walk, unit, NO_CALLER);
     if (walk.is_damaged)
         unit_index_free(index);
