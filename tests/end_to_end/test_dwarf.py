@@ -171,6 +171,11 @@ class Layouts(Built):
                 self.assertNotIn("unused", str(self.names("shop", range(12_000))))
                 self.assert_restocks()
 
+    def test_a_32_bit_library(self):
+        Path("stdlib.h").write_text("void *malloc(unsigned); void exit(int); int rand(void);\n")
+        self.build("-m32", "-I.", "-nostdlib", "-shared", "-fPIC")
+        self.assert_restocks()
+
     def test_compressed_sections(self):
         self.build()
         for kind in ("zlib", "zlib-gnu", "zstd"):
@@ -208,7 +213,7 @@ class Layouts(Built):
             replace("shop.dwo")
             answers, problem = ours("shop", self.shop_s_bytes())
             self.assertIn([Frame("open_shop", "shop.c", 5)], answers)
-            self.assertIn("part of the DWARF of shop is in shop.dwo, which is missing", problem)
+            self.assertIn("shop has part of its DWARF in shop.dwo, which is missing", problem)
 
     def share_dwarf(self, link):
         self.build()
@@ -221,7 +226,7 @@ class Layouts(Built):
         Path("shared.debug").unlink()
         answers, problem = ours("shop", self.shop_s_bytes())
         self.assertEqual({frames[-1].function for frames in answers}, {"open_shop"})
-        self.assertIn("part of the DWARF of shop is in shared.debug, which is missing", problem)
+        self.assertIn("shop has part of its DWARF in shared.debug, which is missing", problem)
 
     def test_no_server_is_asked_for_what_is_missing(self):
         self.share_dwarf("/nowhere/shared.debug")

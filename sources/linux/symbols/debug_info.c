@@ -29,7 +29,7 @@ struct debug_info {
 static void note_damage(struct debug_info *info)
 {
     if (!fault_is_set(info->damage))
-        fault_set(info->damage, "the DWARF in %s is damaged", elf_file_name(info->file));
+        fault_set(info->damage, "the DWARF in %s is damaged", info->file->name);
 }
 
 static const char *text_of(Dwarf_Die *entry, unsigned name)
@@ -127,9 +127,8 @@ static bool find_split_unit(struct debug_info *info, Dwarf_Die *skeleton, Dwarf_
         return type == DW_UT_skeleton;
     if (!fault_is_set(info->damage))
         fault_set(info->damage,
-                  "part of the DWARF of %s is in %s, which is missing or of another "
-                  "build",
-                  elf_file_name(info->file), text_base_name(name));
+                  "%s has part of its DWARF in %s, which is missing or of another build",
+                  info->file->name, text_base_name(name));
     return false;
 }
 

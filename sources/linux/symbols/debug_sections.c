@@ -61,11 +61,11 @@ static bool read_needed(struct elf_file *file, struct fault *problem)
         uint64_t size = elf_file_section_bytes(section, &header);
         if (size > left_bytes)
             return fault_set(problem, "the DWARF in %s is damaged, or over the limit of %d GiB",
-                             elf_file_name(file), LIMIT_GIB);
+                             file->name, LIMIT_GIB);
         left_bytes -= size;
         if (!elf_file_read_section(file, section))
             return fault_set(problem, "the section .debug_%s of %s is damaged or cut short", kind,
-                             elf_file_name(file));
+                             file->name);
     }
     return true;
 }
@@ -94,13 +94,12 @@ static Dwarf *begin(struct elf_file *file, struct fault *problem)
         return NULL;
     move_discarded_lines(file);
     if (!elf_object_relocate(file)) {
-        fault_set(problem, "the relocations of %s are damaged, or not for x86-64",
-                  elf_file_name(file));
+        fault_set(problem, "the relocations of %s are damaged, or not for x86-64", file->name);
         return NULL;
     }
     Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
     if (!dwarf)
-        fault_set(problem, "the DWARF in %s is damaged", elf_file_name(file));
+        fault_set(problem, "the DWARF in %s is damaged", file->name);
     return dwarf;
 }
 
@@ -125,7 +124,7 @@ static bool try_shared(struct debug_sections *sections, const struct module *sha
                        const char *path, struct fault *problem)
 {
     struct elf_file *file = &sections->shared_file;
-    if (!path || !elf_file_open(file, path, problem))
+    if (!path || !elf_file_open(file, path, module_name(shared), problem))
         return false;
     if (module_build_id_is(shared, &file->identity))
         sections->shared = begin(file, problem);
@@ -180,8 +179,8 @@ bool debug_sections_open(struct debug_sections *sections, struct elf_file *file,
     else if (fault_is_set(&refusal))
         *problem = refusal;
     else
-        fault_set(problem, "part of the DWARF of %s is in %s, which is missing or of another build",
-                  module_name(module), module_name(&shared));
+        fault_set(problem, "%s has part of its DWARF in %s, which is missing or of another build",
+                  file->name, module_name(&shared));
     return true;
 }
 

@@ -77,16 +77,16 @@ static void close_build(void *state)
 
 /* It may have been replaced since the search. */
 static void open_part(struct elf_build *build, struct elf_file *file, const char *path,
-                      const struct build_identity *identity)
+                      const char *name, const struct build_identity *identity)
 {
     const struct module wanted = {.identity = *identity};
-    if (!path || !elf_file_open(file, path, &build->damage))
+    if (!path || !elf_file_open(file, path, name, &build->damage))
         return;
     if (file->is_cut)
-        fault_set(&build->damage, "%s is cut short", elf_file_name(file));
+        fault_set(&build->damage, "%s is cut short", file->name);
     if (module_has_build_id(&wanted) && file->identity.build_id_bytes > 0 &&
         !module_build_id_is(&wanted, &file->identity)) {
-        fault_set(&build->damage, "%s is of another build", elf_file_name(file));
+        fault_set(&build->damage, "%s is of another build", file->name);
         elf_file_close(file);
     }
 }
@@ -107,7 +107,7 @@ static void add_symbols(struct elf_build *build, struct elf_file *file, const st
     elf_object_lay_out(file);
     align_with_image(file, &build->image);
     if (!elf_symbols_add(&build->symbols, file, module->base))
-        fault_set(&build->damage, "the symbol table of %s is damaged", elf_file_name(file));
+        fault_set(&build->damage, "the symbol table of %s is damaged", file->name);
 }
 
 static void read_build(struct elf_build *build, const struct module *module)
@@ -115,8 +115,7 @@ static void read_build(struct elf_build *build, const struct module *module)
     GElf_Shdr header;
     if (!build->debug.elf && elf_file_find_section(&build->image, ".gnu_debugdata", &header) &&
         !elf_file_open_embedded(&build->embedded, &build->image))
-        fault_set(&build->damage, "the section .gnu_debugdata of %s is damaged",
-                  elf_file_name(&build->image));
+        fault_set(&build->damage, "the section .gnu_debugdata of %s is damaged", build->image.name);
     add_symbols(build, &build->image, module);
     add_symbols(build, &build->debug, module);
     add_symbols(build, &build->embedded, module);
@@ -129,15 +128,17 @@ static void read_build(struct elf_build *build, const struct module *module)
 static bool detach(struct elf_build *build, struct elf_file *file)
 {
     return elf_file_detach(file) ||
-           fault_set(&build->damage, "%s changed while it was read", elf_file_name(file));
+           fault_set(&build->damage, "%s changed while it was read", file->name);
 }
 
 static void *open_build(const struct module *module, const struct symbol_files *files,
                         struct fault *problem)
 {
     struct elf_build *build = array_allocate(1, sizeof *build);
-    open_part(build, &build->image, files->image, &files->identity);
-    open_part(build, &build->debug, files->debug, &files->identity);
+    char debug_name[2 * MODULE_NAME_BYTES] = "the debug file of ";
+    text_append(debug_name, sizeof debug_name, "%s", module_name(module));
+    open_part(build, &build->image, files->image, module_name(module), &files->identity);
+    open_part(build, &build->debug, files->debug, debug_name, &files->identity);
     if (build->image.elf || build->debug.elf) {
         read_build(build, module);
         if (detach(build, &build->image) && detach(build, &build->debug))

@@ -58,17 +58,17 @@ static bool read_headers(struct elf_file *file)
     return true;
 }
 
-bool elf_file_open(struct elf_file *file, const char *path, struct fault *problem)
+bool elf_file_open(struct elf_file *file, const char *path, const char *name, struct fault *problem)
 {
     static uv_once_t once = UV_ONCE_INIT;
     uv_once(&once, start_libelf);
-    *file = (struct elf_file){.path = text_duplicate(path)};
+    *file = (struct elf_file){.path = text_duplicate(path), .name = text_duplicate(name)};
     file->descriptor = open_regular(path, &file->status);
     if (file->descriptor >= 0 && has_magic(file->descriptor)) {
         file->elf = elf_begin(file->descriptor, ELF_C_READ, NULL);
         if (read_headers(file))
             return true;
-        fault_set(problem, "the ELF header of %s is damaged", elf_file_name(file));
+        fault_set(problem, "the ELF header of %s is damaged", file->name);
     }
     elf_file_close(file);
     return false;
@@ -93,7 +93,8 @@ bool elf_file_open_embedded(struct elf_file *file, const struct elf_file *outer)
     GElf_Shdr header;
     struct bytes contents = {0};
     Elf_Data *packed = elf_getdata(elf_file_find_section(outer, ".gnu_debugdata", &header), NULL);
-    *file = (struct elf_file){.path = text_duplicate(outer->path), .descriptor = -1};
+    *file = (struct elf_file){
+        .path = text_duplicate(outer->path), .name = text_duplicate(outer->name), .descriptor = -1};
     if (packed && packed->d_buf && decompress_xz(packed, &contents))
         file->elf = elf_memory((char *)contents.items, contents.count);
     *ARRAY_PUSH(&file->buffers) = contents.items;
@@ -126,21 +127,17 @@ void elf_file_close(struct elf_file *file)
         free(*buffer);
     ARRAY_FREE(&file->buffers);
     free(file->path);
+    free(file->name);
     *file = (struct elf_file){0};
 }
 
 bool elf_file_is_of_build(const char *path, const struct module *module)
 {
     struct elf_file file;
-    bool is = elf_file_open(&file, path, &(struct fault){""}) &&
+    bool is = elf_file_open(&file, path, "", &(struct fault){""}) &&
               module_build_id_is(module, &file.identity);
     elf_file_close(&file);
     return is;
-}
-
-const char *elf_file_name(const struct elf_file *file)
-{
-    return text_base_name(file->path);
 }
 
 const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *header)

@@ -15,8 +15,8 @@
 /* A zeroed one is closed. */
 struct elf_file {
     Elf *elf;
-    char *path;
-    int descriptor; /* negative once it is detached */
+    char *path, *name; /* the name is for messages: a path may be a number or a hash */
+    int descriptor;    /* negative once it is detached */
     struct stat status;
     struct build_identity identity;
     uint64_t base;         /* the address that the linker gave its first byte */
@@ -25,7 +25,8 @@ struct elf_file {
 };
 
 /* False, and closed, for anything but a regular ELF file. A damaged one also gives a `problem`. */
-bool elf_file_open(struct elf_file *file, const char *path, struct fault *problem);
+bool elf_file_open(struct elf_file *file, const char *path, const char *name,
+                   struct fault *problem);
 /* The file that a stripped one carries for its symbols alone: MiniDebugInfo. */
 bool elf_file_open_embedded(struct elf_file *file, const struct elf_file *outer);
 /* From now on, only what was already read is there. False if it has changed since it was opened. */
@@ -34,8 +35,6 @@ void elf_file_close(struct elf_file *file);
 /* Whether an ELF file with the module's build id lies at the path. */
 bool elf_file_is_of_build(const char *path, const struct module *module);
 
-/* Without its folder. */
-const char *elf_file_name(const struct elf_file *file);
 /* "" when it has none. */
 const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *header);
 /* Steps to the next section, from NULL to the first. False after the last. */
