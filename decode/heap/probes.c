@@ -139,6 +139,8 @@ static void enter(struct probe_decoder *decoder, const struct probe_hit *hit)
     size_t depth = decoder->unwind(decoder->context, hit, frames);
     if (is_inner(decoder, hit, frames, depth))
         return;
+    for (size_t i = 0; i < depth; i++)
+        frames[i] = tenancy_tag(&decoder->tenancy, frames[i] - 1, 0) + 1;
     struct open_call call = {.stack_pointer = (int64_t)hit->registers[PROBE_SP],
                              .time_ns = hit->time_ns,
                              .probe = hit->probe,
@@ -294,6 +296,7 @@ int64_t probes_take_cost_ns(struct probe_decoder *decoder)
 void probes_free(struct probe_decoder *decoder)
 {
     ledger_free(&decoder->ledger);
+    tenancy_free(&decoder->tenancy);
     ARRAY_FREE(&decoder->allocator_code);
     ARRAY_FREE(&decoder->mappings);
     ARRAY_FREE(&decoder->open_calls);

@@ -4,6 +4,7 @@
 
 #include "decode/heap/ledger.h"
 #include "decode/heap/mappings.h"
+#include "decode/stacks/tenancy.h"
 
 /* What a probe sits on. Functions that take their arguments alike share a role. */
 enum probe_role {
@@ -86,6 +87,7 @@ struct probe_decoder {
     void *context;
     ARRAY(struct code_range) allocator_code; /* what it maps is not the program's own */
 
+    struct tenancy tenancy; /* `unwind` may place modules in it, each as of time zero */
     struct mappings mappings;
     uint64_t file_mapping_count; /* that the program has made while traced, and may still have */
     ARRAY(struct open_call) open_calls; /* by stack pointer */

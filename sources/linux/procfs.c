@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -56,27 +57,37 @@ int procfs_open_memory(uint32_t pid, const char *name)
     return tid ? open_file(tid, name, 0) : -1;
 }
 
-static void find_mapped_file(uint32_t pid, uint64_t base, char found[PATH_MAX])
+/* "FROM-TO RIGHTS OFFSET DEVICE INODE PATH". `start` is the last mapping of a file's first byte. */
+static void read_mapping(char *line, struct code_mapping *start, struct code_mapping_sink sink)
 {
-    int folder = open_file(procfs_living_thread(pid), "map_files", O_DIRECTORY);
-    DIR *ranges = folder < 0 ? NULL : fdopendir(folder);
-    for (const struct dirent *entry; ranges && (entry = readdir(ranges));)
-        if (strtoull(entry->d_name, NULL, 16) == base)
-            snprintf(found, PATH_MAX, "/proc/%u/map_files/%s", (unsigned)procfs_living_thread(pid),
-                     entry->d_name);
-    if (ranges)
-        closedir(ranges);
+    struct code_mapping mapping = {0};
+    char rights[5];
+    int path_at = 0;
+    line[strcspn(line, "\n")] = '\0';
+    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n",
+               &mapping.range.from, &mapping.range.to, rights, &mapping.file_offset, &mapping.inode,
+               &path_at) != 5)
+        return;
+    if (mapping.file_offset == 0 && line[path_at])
+        *start = mapping;
+    if (!strchr(rights, 'x'))
+        return;
+    mapping.path = line + path_at;
+    mapping.header = line[path_at] && start->inode == mapping.inode ? start->range.from : 0;
+    sink.take(sink.context, &mapping);
 }
 
-int procfs_open_module(uint32_t pid, const char *path, uint64_t base, char found[PATH_MAX])
+void procfs_list_code(uint32_t pid, struct code_mapping_sink sink)
 {
-    struct stat status;
-    snprintf(found, PATH_MAX, "%s", path);
-    if (path[0] == '/' && stat(path, &status) != 0)
-        find_mapped_file(pid, base, found);
-    return stat(found, &status) == 0 && S_ISREG(status.st_mode)
-               ? open(found, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
-               : -1;
+    int file = procfs_open_memory(pid, "maps");
+    FILE *maps = file < 0 ? NULL : fdopen(file, "r");
+    struct code_mapping start = {0};
+    char *line = NULL;
+    for (size_t capacity = 0; maps && getline(&line, &capacity, maps) > 0;)
+        read_mapping(line, &start, sink);
+    free(line);
+    if (maps)
+        fclose(maps);
 }
 
 int64_t procfs_status_number(uint32_t tid, const char *key)

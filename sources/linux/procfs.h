@@ -1,7 +1,7 @@
 /* What /proc says of one process. */
 #pragma once
 
-#include "decode/support/basics.h"
+#include "decode/image/address.h"
 
 #include <limits.h>
 
@@ -11,13 +11,28 @@ uint32_t procfs_living_thread(uint32_t pid);
 /* Opens a file about the process's memory, such as "maps", through such a thread. Negative, with
  * errno set, when it cannot. */
 int procfs_open_memory(uint32_t pid, const char *name);
-/* Opens the regular file that is mapped at `base`, and gives a path to it. That is `path` unless
- * the file was deleted or replaced, as by an upgrade, when only root can. Negative if it cannot. */
-int procfs_open_module(uint32_t pid, const char *path, uint64_t base, char found[PATH_MAX]);
 /* Reads the start of a file as text. False, and empty, when there is none. */
 bool procfs_read(uint32_t pid, const char *name, char *text, size_t size);
 /* The number after "KEY:" in a thread's status file, or -1. Of a list, it is the last. */
 int64_t procfs_status_number(uint32_t tid, const char *key);
+
+/* An executable part of an address space, as /proc or a perf record tells of it. */
+struct code_mapping {
+    struct address_range range;
+    uint64_t file_offset;
+    uint64_t header; /* where the file's first byte is mapped; zero if not known */
+    uint64_t inode;
+    int64_t made_unix_ns; /* zero if not known */
+    const char *path;     /* as the kernel spells it, so also "/a (deleted)" or "[vdso]" */
+};
+
+struct code_mapping_sink {
+    void (*take)(void *context, const struct code_mapping *mapping); /* it lasts for the call */
+    void *context;
+};
+
+/* In order of address. */
+void procfs_list_code(uint32_t pid, struct code_mapping_sink sink);
 
 struct process_stat {
     char name[64];

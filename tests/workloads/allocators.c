@@ -241,7 +241,7 @@ static void scribble_record(union shared_unit *unit, const char *path)
 {
     for (size_t i = 0; i < UNIT_BYTES; i += sizeof(uint64_t))
         memcpy(unit->bytes + i, &(uint64_t){any_size()}, sizeof(uint64_t));
-    struct shared_record record = {next_random() % 5, next_random() % 8 ? 1 : any_size()};
+    struct shared_record record = {next_random() % 6, next_random() % 8 ? 1 : any_size()};
     memcpy(unit, &record, sizeof record);
     if (record.kind == RECORD_BLOCKS || record.kind == RECORD_MAPPER)
         ((struct shared_stack *)unit)->depth = next_random() % 4 ? next_random() % 12 : any_size();

@@ -1,7 +1,8 @@
 #include "sources/linux/heap/arena.h"
 
 #include "decode/support/text.h"
-#include "sources/symbols/modules.h"
+#include "sources/linux/symbols/file_clock.h"
+#include "sources/linux/symbols/mapped.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -10,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAPPING_TRIES = 8, TAG_SHIFT = 48, MODULE_LIMIT = 4 * SHARED_MODULE_LIMIT };
+enum { MAPPING_TRIES = 8 };
 
 static size_t piece_offset(uint32_t piece)
 {
@@ -34,12 +35,14 @@ static bool map_arena(struct arena *self, int file)
         return false;
     self->shared = memory;
     self->file = file;
+    self->inode = status.st_ino;
     return true;
 }
 
-bool arena_open(struct arena *self, int file)
+bool arena_open(struct arena *self, int file, struct process_owner owner)
 {
     bool is_arena = map_arena(self, file);
+    self->owner = owner;
     if (!is_arena)
         close(file);
     return is_arena;
@@ -117,35 +120,6 @@ bool arena_next_log(struct arena *self, uint32_t *next, struct arena_log *log)
     return false;
 }
 
-static uint64_t tagged(const struct arena_log *log, uint64_t return_address)
-{
-    for (size_t i = log->modules.count; log->last_tag && i-- > 0;)
-        if (return_address - 1 - log->modules.items[i].base < log->modules.items[i].size)
-            return return_address | log->modules.items[i].tag << TAG_SHIFT;
-    return return_address;
-}
-
-/* Makes it the newest, and gives it its tag. Returns whether it is new. */
-static bool place_module(struct arena_log *log, struct logged_module *module)
-{
-    bool overlaps = false, is_new = true;
-    for (size_t i = 0; i < log->modules.count && is_new; i++) {
-        struct logged_module old = log->modules.items[i];
-        overlaps |= module->base - old.base < old.size || old.base - module->base < module->size;
-        is_new = old.base != module->base || old.stamp != module->stamp;
-        if (!is_new) {
-            *module = old;
-            ARRAY_REMOVE(&log->modules, i, 1);
-        }
-    }
-    if (log->modules.count == MODULE_LIMIT)
-        return false;
-    if (is_new && overlaps)
-        module->tag = ++log->last_tag;
-    *ARRAY_PUSH(&log->modules) = *module;
-    return is_new;
-}
-
 static void take_stack(struct arena *self, struct arena_log *log, struct heap_profile *profile,
                        uint32_t record, struct shared_record header)
 {
@@ -156,7 +130,7 @@ static void take_stack(struct arena *self, struct arena_log *log, struct heap_pr
         sizeof *stack + depth * sizeof *frames > (size_t)header.units * UNIT_BYTES)
         depth = 0;
     for (uint32_t i = 0; i < depth; i++)
-        frames[i] = tagged(log, stack->frames[i]);
+        frames[i] = tenancy_tag(&log->tenancy, stack->frames[i] - 1, 0) + 1;
     if (header.kind == RECORD_MAPPER) {
         id = heap_profile_mapping_stack(profile, frames, depth);
         id_map_put(&log->mapper_by_record, record, id);
@@ -166,46 +140,86 @@ static void take_stack(struct arena *self, struct arena_log *log, struct heap_pr
     *ARRAY_PUSH(&log->stacks) = (struct logged_stack){record, id};
 }
 
-struct path_search {
-    uint64_t base;
-    char path[PATH_MAX];
-};
-
-static void consider_module(void *context, const struct module *module)
+/* The text that ends a record. */
+static void copy_text(char *out, size_t size, const volatile char *text,
+                      const volatile void *record, struct shared_record header)
 {
-    struct path_search *search = context;
-    if (module->base == search->base &&
-        strcmp(text_base_name(module->path), text_base_name(search->path)) == 0)
-        text_copy(search->path, sizeof search->path, module->path);
+    size_t length =
+        (size_t)header.units * UNIT_BYTES - (size_t)(text - (const volatile char *)record);
+    length = MIN(length, size - 1);
+    memcpy(out, (const char *)text, length);
+    out[length] = '\0';
 }
 
-/* The loader keeps a path as it was given. For one that is relative, the kernel is asked; if the
- * process has ended, the folder in which it started is the best guess. */
-static void take_module(struct arena *self, struct arena_log *log, struct heap_profile *profile,
-                        struct symbols *symbols, uint32_t record, size_t size)
+static void take_function(struct arena *self, struct arena_log *log, uint32_t record,
+                          struct shared_record header)
 {
-    const volatile struct shared_module *module = record_at(self, record);
-    struct logged_module logged = {module->base, module->size, module->stamp, 0};
-    if (!place_module(log, &logged))
-        return;
-    struct path_search search = {logged.base, ""};
-    char path[MODULE_PATH_LIMIT] = "", folder[MODULE_PATH_LIMIT] = "";
-    memcpy(path, (const char *)module->path, MIN(size - sizeof *module, sizeof path - 1));
-    if (path[0] != '/' && strchr(path, '/')) {
-        memcpy(folder, (const char *)self->shared->folder, sizeof folder - 1);
-        text_append(search.path, sizeof search.path, "%s/%s", folder, path);
-        os_list_modules(profile->target.heap_target.pid,
-                        (struct module_sink){consider_module, &search});
+    const volatile struct shared_function *shared = record_at(self, record);
+    char name[LOADED_STAMPED_BYTES];
+    copy_text(name, sizeof name, shared->name, shared, header);
+    logged_add_function(&log->functions, (struct address_range){shared->start, shared->end}, name);
+}
+
+static void take_copy(struct arena *self, struct logged_module *logged)
+{
+    for (size_t i = 0; i < COPY_LIMIT && !logged->copy_number; i++) {
+        struct shared_copy copy = self->shared->copies[i];
+        if (copy.base != logged->module.base || copy.first_piece >= self->piece_count ||
+            copy.size_bytes > (size_t)PIECE_BYTES * MIN(self->piece_count - copy.first_piece,
+                                                        PIECE_LIMIT / COPIES_SHARE))
+            continue;
+        logged->copy_number = self->inode;
+        if (!self->is_copy_taken[i])
+            bytes_put(&logged->copy, (const void *)header_of(self, copy.first_piece),
+                      copy.size_bytes);
+        self->is_copy_taken[i] = true;
     }
-    symbols_add_module(symbols, profile->symbol_pid,
-                       &(struct module){logged.base | logged.tag << TAG_SHIFT, logged.size,
-                                        .path = search.path[0] ? search.path : path,
-                                        .identity.local_id = logged.stamp});
+}
+
+/* The loader keeps a path as it was given. For one that is relative, the folder in which the
+ * program started is the first guess. */
+static void read_path(const struct arena *self, const volatile struct shared_module *shared,
+                      struct shared_record header, char path[PATH_MAX])
+{
+    char given[MODULE_PATH_LIMIT], folder[MODULE_PATH_LIMIT] = "";
+    copy_text(given, sizeof given, shared->path, shared, header);
+    mapped_drop_deleted_mark(given);
+    bool is_relative = given[0] != '/' && strchr(given, '/');
+    if (is_relative)
+        memcpy(folder, (const char *)self->shared->folder, sizeof folder - 1);
+    snprintf(path, PATH_MAX, "%s%s%s", folder, is_relative ? "/" : "", given);
+}
+
+/* The log is in order of time, so each module is simply placed after those before it. */
+static void take_module(struct arena *self, struct arena_log *log, struct heap_profile *profile,
+                        struct finder *finder, uint32_t record, struct shared_record header)
+{
+    const volatile struct shared_module *shared = record_at(self, record);
+    char path[PATH_MAX];
+    struct module module = {shared->base, shared->size, .path = path,
+                            .identity.local_id = shared->stamp};
+    read_path(self, shared, header, path);
+    identity_set_build_id(&module.identity, (const uint8_t *)shared->build_id,
+                          shared->build_id_bytes);
+    struct module placed = module;
+    if (!tenancy_place(&log->tenancy, &placed, 0) || !path[0]) {
+        logged_free_functions(&log->functions);
+        return;
+    }
+    struct logged_module logged = {.module = module_copy(&module),
+                                   .tag_bits = placed.base ^ module.base,
+                                   .pid = profile->target.heap_target.pid,
+                                   .owner = self->owner,
+                                   .seen_unix_ns = shared->seen_unix_ns,
+                                   .functions = log->functions};
+    log->functions = (struct logged_functions){0};
+    take_copy(self, &logged);
+    finder_add_module(finder, profile->symbol_pid, logged);
 }
 
 /* Without a profile, it only finds the log's pieces. */
 static void read_records(struct arena *self, struct arena_log *log, struct heap_profile *profile,
-                         struct symbols *symbols)
+                         struct finder *finder)
 {
     for (uint32_t next = 1; next != 0;) {
         uint32_t piece = log->pieces.items[log->pieces.count - 1];
@@ -221,8 +235,10 @@ static void read_records(struct arena *self, struct arena_log *log, struct heap_
                 take_stack(self, log, profile, record, header);
             else if (header.kind == RECORD_MAPPING)
                 *ARRAY_PUSH(&log->mapping_records) = record;
+            else if (header.kind == RECORD_FUNCTION)
+                take_function(self, log, record, header);
             else
-                take_module(self, log, profile, symbols, record, (size_t)header.units * UNIT_BYTES);
+                take_module(self, log, profile, finder, record, header);
         }
         if (next != 0 && !claim(self, log, next - 1))
             break;
@@ -250,13 +266,13 @@ static void copy_mappings(const struct arena *self, const struct arena_log *log,
 
 /* If the process never leaves its mappings alone for long enough, the last copy stays. */
 static void read_mappings(struct arena *self, struct arena_log *log, struct heap_profile *profile,
-                          struct symbols *symbols)
+                          struct finder *finder)
 {
     struct mappings copy = {0};
     bool is_whole = false;
     for (int try = 0; try < MAPPING_TRIES && !is_whole; try++) {
         uint32_t version = log->process->mappings_version;
-        read_records(self, log, profile, symbols);
+        read_records(self, log, profile, finder);
         copy_mappings(self, log, &copy);
         is_whole = version % 2 == 0 && version == log->process->mappings_version;
     }
@@ -286,10 +302,24 @@ static void tell_lacks(uint32_t lacks, struct heap_profile *profile)
                      "may look like a leak. Attaching with --pid sees them.");
 }
 
-void arena_read_log(struct arena *self, struct arena_log *log, struct heap_profile *profile,
-                    struct symbols *symbols)
+static void seek_perf_map(const struct arena *self, struct arena_log *log,
+                          const struct heap_profile *profile, struct finder *finder)
 {
-    read_mappings(self, log, profile, symbols);
+    if (log->has_perf_map || !log->process->has_generated_code)
+        return;
+    log->has_perf_map = true;
+    uint64_t now_ns = uv_hrtime(), began_ns = log->process->began_ns;
+    finder_add_perf_map(
+        finder, profile->symbol_pid,
+        (struct perf_map_writer){profile->target.heap_target.pid, log->process->pid, self->owner,
+                                 file_clock_ago_ns((int64_t)(now_ns - MIN(began_ns, now_ns)))});
+}
+
+void arena_read_log(struct arena *self, struct arena_log *log, struct heap_profile *profile,
+                    struct finder *finder)
+{
+    read_mappings(self, log, profile, finder);
+    seek_perf_map(self, log, profile, finder);
     ARRAY_EACH (stack, &profile->stacks)
         stack->totals = (struct stack_totals){0};
     profile->allocated_bytes = 0;
@@ -320,7 +350,8 @@ void arena_close_log(struct arena *self, struct arena_log *log, bool is_over)
     }
     ARRAY_FREE(&log->pieces);
     ARRAY_FREE(&log->stacks);
-    ARRAY_FREE(&log->modules);
+    tenancy_free(&log->tenancy);
+    logged_free_functions(&log->functions);
     ARRAY_FREE(&log->mapping_records);
     ARRAY_FREE(&log->mappings);
     id_map_free(&log->mapper_by_record);

@@ -4,13 +4,17 @@
 
 #include "decode/heap/mappings.h"
 #include "decode/heap/profile.h"
+#include "decode/stacks/tenancy.h"
+#include "sources/linux/heap/finder.h"
 #include "sources/linux/heap/preload/shared.h"
-#include "sources/symbols/symbols.h"
 
 struct arena {
     const volatile struct shared_arena *shared;
     int file; /* negative once it is deserted */
+    uint64_t inode;
+    struct process_owner owner; /* of the program that made it */
     uint32_t piece_count, exec_count;
+    bool is_copy_taken[COPY_LIMIT];
     uint8_t is_claimed[PIECE_LIMIT / 8]; /* by a log of ours, a bit for each piece */
 };
 
@@ -26,19 +30,13 @@ struct arena_log {
     struct id_map mapper_by_record;
     ARRAY(uint32_t) mapping_records;
     struct mappings mappings;
-    /* Newest last. One that lies where another did has a tag, which goes into the high bits of its
-     * addresses, so that the two have stacks and names of their own. */
-    ARRAY(struct logged_module {
-        uint64_t base;
-        uint64_t size;
-        uint64_t stamp;
-        uint64_t tag;
-    }) modules;
-    uint64_t last_tag;
+    struct tenancy tenancy;
+    struct logged_functions functions; /* of the module that comes next */
+    bool has_perf_map;
 };
 
 /* False when the file is no arena. Either way it takes the file over. */
-bool arena_open(struct arena *self, int file);
+bool arena_open(struct arena *self, int file, struct process_owner owner);
 /* Whether every member has ended or runs another program. */
 bool arena_is_deserted(struct arena *self);
 /* Takes the next note, with its path ended. */
@@ -47,10 +45,9 @@ bool arena_next_exec(struct arena *self, struct exec_note *note);
 bool arena_next_log(struct arena *self, uint32_t *next, struct arena_log *log);
 void arena_close(struct arena *self);
 
-/* Brings the profile's blocks and the log's mappings up to date, and tells `symbols` of new
- * modules.
+/* Brings the profile's blocks and the log's mappings up to date, and tells the finder of new code.
  */
 void arena_read_log(struct arena *self, struct arena_log *log, struct heap_profile *profile,
-                    struct symbols *symbols);
+                    struct finder *finder);
 /* Frees its pieces for other members if its process writes no more. */
 void arena_close_log(struct arena *self, struct arena_log *log, bool is_over);

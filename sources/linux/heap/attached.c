@@ -30,7 +30,7 @@ enum { ANCHOR_LIMIT = 4 };
 
 struct attached {
     struct tracing *tracing;
-    uint32_t pid;
+    uint32_t pid, symbol_pid;
     int64_t clock_offset_ns; /* of uv_hrtime from the hits' times */
     int stop_file;
     uv_thread_t worker;
@@ -42,6 +42,7 @@ struct attached {
 
     uv_mutex_t lock; /* over these, and the profile */
     struct probe_decoder decoder;
+    struct code_news news;
     struct fault refusal;
     int64_t began_ns, settled_ns; /* zero until the probes are set */
     bool is_over;
@@ -50,6 +51,8 @@ struct attached {
     struct probe_sites sites;
     struct probe_ring ring;
     struct probe_anchor anchor;
+    struct code_space space;
+    struct unwinder unwinder; /* zeroed until it is open, as the space is */
     unsigned anchor_count;
     int guard; /* negative when there is none */
     int64_t reassured_ns, tolled_ns;
@@ -118,7 +121,8 @@ static bool set_probes(struct attached *self, struct fault *fault)
                                 "x86-64 program, with symbols if it is linked statically.");
     ARRAY_EACH (range, &self->sites.allocator_code)
         *ARRAY_PUSH(&self->decoder.allocator_code) = *range;
-    self->decoder.context = unwinder_open(self->pid);
+    code_space_open(&self->space, self->anchor.pid, &self->decoder.tenancy);
+    unwinder_open(&self->unwinder, &self->space);
     self->times = probe_anchor_times(&self->anchor);
     self->tolled_ns = monotonic_ns(self);
     return start_guard(self, fault);
@@ -158,6 +162,18 @@ static void wait_for_turn(struct attached *self)
          probe_ring_is_behind(&self->ring) ? 1 : (int)MAX(left_ns / NS_PER_MS, 0));
 }
 
+/* The decoder calls this with the lock held. Files are read here, which the loop must not wait for.
+ */
+static size_t unwind(void *context, const struct probe_hit *hit, uint64_t frames[FRAME_LIMIT])
+{
+    struct attached *self = context;
+    uv_mutex_unlock(&self->lock);
+    size_t depth = unwinder_unwind(&self->unwinder, hit, frames);
+    uv_mutex_lock(&self->lock);
+    code_space_move_news(&self->news, &self->space.news);
+    return depth;
+}
+
 /* Returns the time up to which it has read. It gives up after a turn's length, so that neither the
  * guard nor the overhead waits on a backlog. */
 static int64_t read_hits(struct attached *self, int64_t until_ns, bool is_last)
@@ -169,14 +185,19 @@ static int64_t read_hits(struct attached *self, int64_t until_ns, bool is_last)
         probes_note_loss(&self->decoder, lost);
         uv_mutex_unlock(&self->lock);
     }
+    code_space_catch_up(&self->space);
     for (struct reader record; probe_ring_peek(&self->ring, until_ns, &record);) {
+        int64_t hit_ns = to_ns(load_u64(record.next), 1);
         if (monotonic_ns(self) > deadline_ns)
-            return to_ns(read_u64(&record), 1);
+            return hit_ns;
+        code_space_advance(&self->space, hit_ns);
         uv_mutex_lock(&self->lock);
         probes_decode(&self->decoder, record);
         uv_mutex_unlock(&self->lock);
         probe_ring_drop(&self->ring, record);
     }
+    if (!is_last)
+        code_space_advance(&self->space, until_ns);
     return until_ns;
 }
 
@@ -298,8 +319,9 @@ static void work(void *context)
     probe_anchor_close(&self->anchor);
     probe_ring_close(&self->ring);
     probe_sites_free(&self->sites);
-    if (self->decoder.context)
-        unwinder_close(self->decoder.context);
+    if (self->unwinder.space)
+        unwinder_close(&self->unwinder);
+    code_space_close(&self->space);
     self->is_gone = true;
 }
 
@@ -313,11 +335,12 @@ struct attached *attached_open(struct tracing *tracing, uint32_t pid)
     self->residency = residency_open(pid);
     self->decoder.ledger.profile = heap_profiles_add(&tracing->profiles, HEAP_UPROBES, pid);
     self->decoder.origin_ns = (int64_t)tracing->context->origin_hrtime_ns - self->clock_offset_ns;
-    self->decoder.unwind = unwinder_unwind;
+    self->decoder.unwind = unwind;
+    self->decoder.context = self;
+    heap_profile_use_own_symbols(self->decoder.ledger.profile);
+    self->symbol_pid = self->decoder.ledger.profile->symbol_pid;
     if (uv_mutex_init(&self->lock) != 0 || uv_sem_init(&self->drained, 0) != 0)
         abort();
-    symbols_forget(tracing->symbols, pid);
-    symbols_follow(tracing->symbols, pid);
     self->stop_file = eventfd(0, EFD_CLOEXEC);
     if (self->stop_file < 0)
         fault_set(&self->refusal, "there is no descriptor to spare (%s).", strerror(errno));
@@ -333,6 +356,17 @@ bool attached_traces(const struct attached *self, uint32_t pid)
     return self->pid == pid && !self->is_told && !self->is_stopping;
 }
 
+static void tell_news(struct attached *self)
+{
+    struct symbols *symbols = self->tracing->symbols;
+    ARRAY_EACH (module, &self->news.modules)
+        symbols_add_module(symbols, self->symbol_pid, module);
+    if (self->news.perf_map.read_new)
+        symbols_add_method_source(symbols, self->symbol_pid, self->news.perf_map);
+    self->news.perf_map = (struct method_source){0};
+    code_space_free_news(&self->news);
+}
+
 static void tell(struct attached *self, struct batch *out)
 {
     struct heap_profile *profile = self->decoder.ledger.profile;
@@ -343,6 +377,7 @@ static void tell(struct attached *self, struct batch *out)
         self->is_told = true;
         return;
     }
+    tell_news(self);
     if (self->began_ns && !heap_profile_has_begun(profile))
         heap_profile_emit_beginning(profile, profiles, self->began_ns, out);
     if (self->began_ns && (self->tracing->context->refreshed || self->is_over)) {
@@ -351,6 +386,10 @@ static void tell(struct attached *self, struct batch *out)
                              uv_hrtime() + RESIDENCY_WAIT_NS);
         heap_profile_emit(profile, profiles, self->settled_ns, out);
         self->is_told = self->is_over;
+    }
+    if (self->is_told) {
+        tracing_request_names(self->tracing);
+        symbols_forget(self->tracing->symbols, self->symbol_pid);
     }
 }
 
@@ -384,6 +423,7 @@ void attached_close(struct attached *self)
         close(self->stop_file);
     uv_mutex_destroy(&self->lock);
     uv_sem_destroy(&self->drained);
+    code_space_free_news(&self->news);
     probes_free(&self->decoder);
     residency_close(self->residency);
     free(self);

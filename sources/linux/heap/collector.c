@@ -56,7 +56,7 @@ static void heaps_poll(void *state, struct batch *out)
     struct linux_heaps *self = state;
     size_t kept = 0;
     tracing_begin_poll(&self->tracing, out);
-    if (self->launched && self->tracing.context->refreshed)
+    if (self->launched)
         launched_poll(self->launched, out);
     ARRAY_EACH (attached, &self->attached) {
         if (attached_poll(*attached, out))

@@ -15,6 +15,9 @@
 
 /* For all the processes together. A later measurement serves the next refresh. */
 #define RESIDENCY_WAIT_NS (25 * NS_PER_MS)
+/* For the files of new modules. What takes longer rings the doorbell, unless the capture ends. */
+#define FINDER_WAIT_NS (10 * NS_PER_MS)
+#define LAST_FINDER_WAIT_NS (3 * NS_PER_S)
 
 /* A build starts thousands of processes that are gone by the next refresh. */
 enum { RUNNING_LIMIT = 256, BRIEF_LIMIT = 32, SEARCHES_AT_ONCE = 16 };
@@ -42,6 +45,7 @@ struct process_family {
 struct launched {
     struct tracing *tracing;
     struct listener listener;
+    struct finder *finder;
     struct expectations expectations;
     char library_path[PATH_MAX], **environment;
     const char *command;
@@ -63,9 +67,9 @@ static bool prepare_environment(struct launched *self)
     /* Its loader would complain of the library. */
     if (obstacle_in_program(self->command, NULL, &(bool){0}) == OBSTACLE_WORD_SIZE)
         return true;
-    text_append(setting, sizeof setting, "%s %s %u %lu", self->listener.name, self->listener.key,
-                (unsigned)self->tracing->context->settings->heap_sample_bytes,
-                obstacle_own_confinement());
+    text_append(setting, sizeof setting, "%s %s %u %lu %lu", self->listener.name,
+                self->listener.key, (unsigned)self->tracing->context->settings->heap_sample_bytes,
+                obstacle_own_confinement(), own_surroundings());
     self->environment = environment_with_preload(self->library_path, setting);
     return true;
 }
@@ -75,6 +79,7 @@ struct launched *launched_open(struct tracing *tracing, struct launch *launch)
     struct launched *self = array_allocate(1, sizeof *self);
     self->tracing = self->expectations.tracing = tracing;
     self->expectations.library_path = self->library_path;
+    self->finder = finder_open(tracing->symbols, tracing->context->doorbell);
     self->command = launch->command[0];
     self->heard_ticks = procfs_now_ticks();
     if (prepare_environment(self))
@@ -115,7 +120,8 @@ static void admit_family(struct launched *self, const struct announcement *annou
 {
     struct process_family family = {.head_pid = announcement->pid,
                                     .earliest_ticks = self->heard_ticks};
-    if (announcement->arena_file < 0 || !arena_open(&family.arena, announcement->arena_file))
+    struct process_owner owner = {announcement->uid, announcement->gid};
+    if (announcement->arena_file < 0 || !arena_open(&family.arena, announcement->arena_file, owner))
         return;
     family.is_deserted = arena_is_deserted(&family.arena);
     *ARRAY_PUSH(&self->families) = array_duplicate(&family, sizeof family);
@@ -262,7 +268,7 @@ static void take_sample(struct launched *self, struct process_family *family,
 {
     struct heap_profile *profile = member->profile;
     bool is_over = has_ended || member->was_replaced;
-    arena_read_log(&family->arena, &member->log, profile, self->tracing->symbols);
+    arena_read_log(&family->arena, &member->log, profile, self->finder);
     if (is_over)
         residency_estimate(member->residency, &member->log.mappings, profile);
     else
@@ -280,6 +286,9 @@ static void take_sample(struct launched *self, struct process_family *family,
                              : "The process ended.");
     heap_profile_emit(profile, &self->tracing->profiles, collector_now_ns(self->tracing->context),
                       out);
+    finder_request_all(self->finder, &self->tracing->profiles.unnamed);
+    if (is_over)
+        finder_forget(self->finder, profile->symbol_pid);
 }
 
 /* Not every way of running a program leaves a note. */
@@ -387,7 +396,7 @@ static void catch_up(struct launched *self)
     }
 }
 
-void launched_poll(struct launched *self, struct batch *out)
+static void read_families(struct launched *self, struct batch *out)
 {
     size_t kept = 0;
     catch_up(self);
@@ -404,8 +413,18 @@ void launched_poll(struct launched *self, struct batch *out)
     mark_replaced(self, expectations_explain_overdue(&self->expectations), kept);
 }
 
+void launched_poll(struct launched *self, struct batch *out)
+{
+    struct tracing *tracing = self->tracing;
+    int64_t wait_ns = tracing->is_ending ? LAST_FINDER_WAIT_NS : FINDER_WAIT_NS;
+    if (tracing->context->refreshed)
+        read_families(self, out);
+    finder_deliver(self->finder, tracing->context->refreshed ? wait_ns : 0, &tracing->notes);
+}
+
 void launched_close(struct launched *self)
 {
+    finder_close(self->finder);
     ARRAY_EACH (family, &self->families)
         close_family(*family);
     listener_close(&self->listener);

@@ -49,8 +49,8 @@ static bool hear(struct listener *self, int caller)
     if (length == sizeof content && memcmp(content.key, self->key, WORD_LENGTH) == 0 &&
         content.obstacle < OBSTACLE_COUNT &&
         getsockopt(caller, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0) {
-        struct announcement announcement = {(uint32_t)peer.pid, peer.uid, content.obstacle, "",
-                                            file};
+        struct announcement announcement = {(uint32_t)peer.pid, peer.uid, peer.gid,
+                                            content.obstacle,   "",       file};
         memcpy(announcement.program, content.program, NAME_BYTES - 1);
         bool has_room = self->heard.count < HEARD_LIMIT && !(message.msg_flags & MSG_CTRUNC);
         self->is_overrun |= !has_room;

@@ -11,7 +11,7 @@
 #include <uv.h>
 
 struct announcement {
-    uint32_t pid, uid;
+    uint32_t pid, uid, gid;
     enum obstacle obstacle;
     char program[NAME_BYTES];
     int arena_file; /* or negative */

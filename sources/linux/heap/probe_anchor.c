@@ -1,6 +1,7 @@
 #include "sources/linux/heap/probe_anchor.h"
 
 #include "decode/support/bytes.h"
+#include "sources/linux/heap/code_watch.h"
 #include "sources/linux/procfs.h"
 
 #include <dirent.h>
@@ -53,13 +54,9 @@ int probe_anchor_open(struct probe_anchor *anchor, uint32_t pid)
 /* Zero unless the thread has begun a new program. */
 static int64_t take_exec_time_ns(struct perf_event_mmap_page *control)
 {
-    const uint8_t *data = (const uint8_t *)control + control->data_offset;
-    uint64_t head = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
     struct bytes copy = {0};
     int64_t time_ns = 0;
-    for (uint64_t at = control->data_tail; at < head; at++)
-        bytes_put_u8(&copy, data[at % control->data_size]);
-    __atomic_store_n(&control->data_tail, head, __ATOMIC_RELEASE);
+    code_watch_drain_ring(control, &copy);
     for (struct reader records = bytes_reader(&copy); records.left > 0 && !time_ns;) {
         uint32_t type = read_u32(&records);
         unsigned flags = read_u16(&records), size = read_u16(&records);

@@ -2,10 +2,12 @@
 
 #include "decode/heap/routines.h"
 #include "decode/support/text.h"
-#include "sources/linux/procfs.h"
-#include "sources/symbols/modules.h"
+#include "sources/linux/symbols/mapped.h"
 
+#include <fcntl.h>
 #include <gelf.h>
+#include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define PASSER_NAMES " memset memcpy memmove "
@@ -266,19 +268,38 @@ static void add_function(struct probe_sites *sites, const struct examined_elf *i
     ARRAY_FREE(&exits);
 }
 
+static bool is_same_file(int one, int other)
+{
+    struct stat first, second;
+    return fstat(one, &first) == 0 && fstat(other, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+/* Its path may come to mean another file before the probes are set, or set anew. A guard that is
+ * not root may not be let into our descriptors, though. */
+static void hold_file(struct probed_file *held, const struct mapped_module *mapped)
+{
+    held->file = fcntl(mapped->file, F_DUPFD_CLOEXEC, 0);
+    if (geteuid() == 0 && held->file >= 0)
+        snprintf(held->path, sizeof held->path, "/proc/%d/fd/%d", (int)getpid(), held->file);
+    else
+        text_copy(held->path, sizeof held->path,
+                  mapped->module.contents_path ? mapped->module.contents_path : mapped->path);
+}
+
 /* Returns whether it holds an allocator. */
-static bool add_file(struct probe_sites *sites, int file, const char *path, uint64_t base)
+static bool add_file(struct probe_sites *sites, const struct mapped_module *mapped)
 {
     ARRAY_EACH (known, &sites->files)
-        if (strcmp(known->path, path) == 0)
+        if (is_same_file(known->file, mapped->file))
             return true;
-    struct examined_elf image = {.elf = elf_begin(file, ELF_C_READ, NULL)};
+    struct examined_elf image = {.elf = elf_begin(mapped->file, ELF_C_READ, NULL)};
     bool is_allocator = read_allocator(&image);
     if (is_allocator) {
-        text_copy(ARRAY_PUSH(&sites->files)->path, PATH_MAX, path);
+        hold_file(ARRAY_PUSH(&sites->files), mapped);
         ARRAY_EACH (function, &image.functions)
             add_function(sites, &image, *function);
-        uint64_t bias = load_bias(image.elf, base);
+        uint64_t bias = load_bias(image.elf, mapped->module.base);
         ARRAY_EACH (range, &image.cache_freers)
             *ARRAY_PUSH(&sites->allocator_code) =
                 (struct code_range){range->start + bias, range->end + bias};
@@ -292,19 +313,13 @@ static bool add_file(struct probe_sites *sites, int file, const char *path, uint
 
 /* A plug-in may bind past the program's allocator to the C library's, so each one is probed. That
  * of glibc's loader serves only the loader. */
-static void consider(void *context, const struct module *module)
+static void consider(void *context, struct mapped_module *mapped)
 {
     struct probe_sites *sites = context;
-    const char *name = text_base_name(module->path);
-    char path[PATH_MAX];
-    if (text_starts_with(name, "ld-linux") || text_starts_with(name, "ld-2."))
-        return;
-    int file = procfs_open_module(sites->tid, module->path, module->base, path);
-    if (file < 0)
-        return;
-    bool is_allocator = add_file(sites, file, path, module->base);
-    close(file);
-    if (!is_allocator)
+    const struct module *module = &mapped->module;
+    const char *name = module_name(module);
+    if (mapped->file < 0 || text_starts_with(name, "ld-linux") || text_starts_with(name, "ld-2.") ||
+        !add_file(sites, mapped))
         return;
     if (text_starts_with(name, "libc.") || text_starts_with(name, "libc-") ||
         text_starts_with(name, "ld-") || (text_starts_with(name, "lib") && strstr(name, "alloc")))
@@ -314,14 +329,16 @@ static void consider(void *context, const struct module *module)
 
 bool probe_sites_find(uint32_t tid, struct probe_sites *sites)
 {
-    sites->tid = tid;
     elf_version(EV_CURRENT);
-    os_list_modules(tid, (struct module_sink){consider, sites});
+    mapped_list(tid, (struct mapped_sink){consider, sites});
     return sites->sites.count > 0;
 }
 
 void probe_sites_free(struct probe_sites *sites)
 {
+    ARRAY_EACH (held, &sites->files)
+        if (held->file >= 0)
+            close(held->file);
     ARRAY_FREE(&sites->files);
     ARRAY_FREE(&sites->sites);
     ARRAY_FREE(&sites->allocator_code);

@@ -6,8 +6,10 @@
 #include <limits.h>
 
 struct probe_sites {
-    uint32_t tid;
-    ARRAY(struct probed_file { char path[PATH_MAX]; }) files;
+    ARRAY(struct probed_file {
+        int file;
+        char path[PATH_MAX]; /* by which the guard reaches it, while it is open here */
+    }) files;
     ARRAY(struct probe_site {
         size_t file;
         uint64_t offset;

@@ -1,144 +1,186 @@
+/* libdw reads the rules, and they are applied here. Its own unwinder knows no address space that
+ * changes, and takes for a frame whatever the frame pointer's register leads to. */
 #include "sources/linux/heap/unwinder.h"
 
-#include "sources/linux/procfs.h"
-#include "sources/symbols/modules.h"
+#include "decode/stacks/return_site.h"
 
-#include <elfutils/libdwfl.h>
+#include <dwarf.h>
 #include <unistd.h>
 
-struct unwinder {
-    uint32_t pid;
-    Dwfl *session;
-    bool lacks_module;
-    int64_t next_listing_ns;
-    uint64_t last_base;
+/* DWARF's numbers. */
+enum { REGISTER_BX = 3, REGISTER_BP = 6, REGISTER_SP = 7, REGISTER_R12 = 12, REGISTER_IP = 16 };
+enum { REGISTER_COUNT = 17, WORD_BYTES = 8, SITE_LIMIT = 64 * 1024 };
+enum { SITE_WAS_READ = 1, SITE_FOLLOWS_CALL = 2, SITE_DROPS_ONE_WORD = 4 };
 
+struct unwound_frame {
     const struct probe_hit *hit;
-    uint64_t *frames;
-    size_t depth, seen;
+    uint64_t registers[REGISTER_COUNT]; /* the instruction pointer is a return address */
 };
 
-/* .eh_frame will do, and a search for more could even go to the network. */
-static int find_no_debuginfo(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
-                             const char *file, const char *link, GElf_Word checksum, char **found)
+static bool read_word(const struct probe_hit *hit, uint64_t address, uint64_t *word)
 {
-    (void)module, (void)data, (void)name, (void)base, (void)file, (void)link, (void)checksum;
-    *found = NULL;
-    return -1;
-}
-
-static pid_t next_thread(Dwfl *session, void *context, void **thread_context)
-{
-    (void)session;
-    if (*thread_context)
-        return 0;
-    *thread_context = context;
-    return (pid_t)((struct unwinder *)context)->pid;
-}
-
-static bool read_word(Dwfl *session, Dwarf_Addr address, Dwarf_Word *word, void *context)
-{
-    const struct probe_hit *hit = ((struct unwinder *)context)->hit;
     struct reader stack = hit->stack;
-    (void)session;
     read_skip(&stack, address - hit->registers[PROBE_SP]);
     *word = read_u64(&stack);
     return !stack.overrun;
 }
 
-static bool set_registers(Dwfl_Thread *thread, void *context)
+static bool read_register(const struct unwound_frame *frame, uint64_t number, uint64_t addend,
+                          uint64_t *value)
 {
-    const uint64_t *given = ((struct unwinder *)context)->hit->registers;
-    const Dwarf_Word
-        by_dwarf_number[] = {given[PROBE_AX],  given[PROBE_DX],  given[PROBE_CX],
-                             given[PROBE_BX],  given[PROBE_SI],  given[PROBE_DI],
-                             given[PROBE_BP],  given[PROBE_SP],  [12] = given[PROBE_R12],
-                             given[PROBE_R13], given[PROBE_R14], given[PROBE_R15],
-                             given[PROBE_IP]};
-    return dwfl_thread_state_registers(thread, 0, COUNT_OF(by_dwarf_number), by_dwarf_number);
+    *value = number < REGISTER_COUNT ? frame->registers[number] + addend : 0;
+    return number < REGISTER_COUNT;
 }
 
-static void report_module(void *context, const struct module *module)
+/* What compilers and hand-written code put into such rules needs only one value at a time. */
+static bool apply(const struct unwound_frame *frame, const Dwarf_Op *step, uint64_t frame_end,
+                  uint64_t *value)
 {
-    struct unwinder *self = context;
-    char path[PATH_MAX];
-    if (module->base == self->last_base)
+    switch (step->atom) {
+    case DW_OP_call_frame_cfa: *value = frame_end; return true;
+    case DW_OP_plus_uconst: *value += step->number; return true;
+    case DW_OP_deref: return read_word(frame->hit, *value, value);
+    case DW_OP_regx: return read_register(frame, step->number, 0, value);
+    case DW_OP_bregx: return read_register(frame, step->number, step->number2, value);
+    case DW_OP_stack_value: return true;
+    default: return read_register(frame, step->atom - (uint64_t)DW_OP_breg0, step->number, value);
+    }
+}
+
+static bool evaluate(const struct unwound_frame *frame, const Dwarf_Op *steps, size_t count,
+                     uint64_t frame_end, uint64_t *value)
+{
+    *value = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!apply(frame, &steps[i], frame_end, value))
+            return false;
+    return count > 0;
+}
+
+/* False, with `value` as it was, when the register was not saved or lies beyond the copy. */
+static bool restore(const struct unwound_frame *frame, Dwarf_Frame *rules, int number,
+                    uint64_t frame_end, uint64_t *value)
+{
+    Dwarf_Op room[3], *steps;
+    size_t count;
+    uint64_t found;
+    if (dwarf_frame_register(rules, number, room, &steps, &count) != 0 ||
+        !evaluate(frame, steps, count, frame_end, &found))
+        return false;
+    unsigned last = steps[count - 1].atom;
+    if (last != DW_OP_stack_value && last != DW_OP_regx && !read_word(frame->hit, found, &found))
+        return false;
+    *value = found;
+    return true;
+}
+
+/* Code is interrupted before an instruction, so its address is raised to look like a return's. */
+static bool step_by_rules(struct unwound_frame *frame, Dwarf_Frame *rules)
+{
+    struct unwound_frame caller = *frame;
+    Dwarf_Op *steps;
+    size_t count;
+    uint64_t frame_end;
+    bool is_signal = false;
+    int return_column = dwarf_frame_info(rules, NULL, NULL, &is_signal);
+    if (dwarf_frame_cfa(rules, &steps, &count) != 0 ||
+        !evaluate(frame, steps, count, 0, &frame_end) ||
+        !restore(frame, rules, return_column, frame_end, &caller.registers[REGISTER_IP]))
+        return false;
+    caller.registers[REGISTER_SP] = frame_end;
+    for (int number = 0; number < REGISTER_IP; number++)
+        if (is_signal || number == REGISTER_BX || number == REGISTER_BP || number == REGISTER_SP ||
+            number >= REGISTER_R12)
+            restore(frame, rules, number, frame_end, &caller.registers[number]);
+    caller.registers[REGISTER_IP] += is_signal;
+    *frame = caller;
+    return true;
+}
+
+/* Code that cannot be read, as when the process has ended, gets the benefit of the doubt. */
+static unsigned examine_site(struct unwinder *self, uint64_t address)
+{
+    uint8_t code[RETURN_SITE_BYTES_BEFORE + RETURN_SITE_BYTES_AFTER];
+    unsigned site = id_map_get(&self->sites, address);
+    if (site)
+        return site;
+    site = SITE_WAS_READ;
+    if (pread(self->memory, code, sizeof code, (off_t)(address - RETURN_SITE_BYTES_BEFORE)) !=
+        sizeof code)
+        site |= SITE_FOLLOWS_CALL;
+    else
+        site |= (return_site_follows_call(code) ? SITE_FOLLOWS_CALL : 0u) |
+                (return_site_drops_one_word(code + RETURN_SITE_BYTES_BEFORE) ? SITE_DROPS_ONE_WORD
+                                                                             : 0u);
+    if (self->sites.count == SITE_LIMIT)
+        id_map_free(&self->sites);
+    id_map_put(&self->sites, address, site);
+    return site;
+}
+
+/* The register may hold anything, so it must lead up the stack to where a call returns. */
+static bool step_by_pointer(struct unwinder *self, struct unwound_frame *frame)
+{
+    uint64_t *registers = frame->registers;
+    bool is_trampoline = examine_site(self, registers[REGISTER_IP]) & SITE_DROPS_ONE_WORD;
+    uint64_t base = registers[is_trampoline ? REGISTER_SP : REGISTER_BP];
+    if (base < registers[REGISTER_SP] || base % WORD_BYTES != 0 ||
+        !read_word(frame->hit, base + WORD_BYTES, &registers[REGISTER_IP]))
+        return false;
+    if (!is_trampoline)
+        read_word(frame->hit, base, &registers[REGISTER_BP]);
+    registers[REGISTER_SP] = base + 2 * (uint64_t)WORD_BYTES;
+    return code_space_is_code(self->space, registers[REGISTER_IP] - 1) &&
+           examine_site(self, registers[REGISTER_IP]) & SITE_FOLLOWS_CALL;
+}
+
+/* A hit is at a function's entry, where nothing but the return address is on the stack yet. */
+static struct unwound_frame caller_of(const struct probe_hit *hit)
+{
+    const uint64_t *given = hit->registers;
+    return (struct unwound_frame){hit,
+                                  {[REGISTER_BX] = given[PROBE_BX],
+                                   [REGISTER_BP] = given[PROBE_BP],
+                                   [REGISTER_SP] = given[PROBE_SP] + WORD_BYTES,
+                                   [REGISTER_R12] = given[PROBE_R12],
+                                   given[PROBE_R13],
+                                   given[PROBE_R14],
+                                   given[PROBE_R15],
+                                   [REGISTER_IP] = hit->return_address}};
+}
+
+/* The watch may have missed a mapping, as on a CPU that came online since. */
+static void make_sure_of(struct unwinder *self, uint64_t address, int64_t time_ns)
+{
+    if (time_ns < self->next_listing_ns || code_space_is_code(self->space, address))
         return;
-    self->last_base = module->base;
-    int file = procfs_open_module(self->pid, module->path, module->base, path);
-    if (file >= 0 &&
-        !dwfl_report_elf(self->session, module->path, module->path, file, module->base, false))
-        close(file);
+    self->next_listing_ns = time_ns + NS_PER_S;
+    code_space_list(self->space);
 }
 
-static void list_modules(struct unwinder *self)
+size_t unwinder_unwind(struct unwinder *self, const struct probe_hit *hit,
+                       uint64_t frames[FRAME_LIMIT])
 {
-    static const Dwfl_Callbacks files = {.find_elf = dwfl_build_id_find_elf,
-                                         .find_debuginfo = find_no_debuginfo};
-    static const Dwfl_Thread_Callbacks threads = {.next_thread = next_thread,
-                                                  .memory_read = read_word,
-                                                  .set_initial_registers = set_registers};
-    Dwfl *before = self->session;
-    self->session = dwfl_begin(&files);
-    self->last_base = 0;
-    uint32_t tid = procfs_living_thread(self->pid);
-    if (self->session && tid) {
-        os_list_modules(tid, (struct module_sink){report_module, self});
-        dwfl_report_end(self->session, NULL, NULL);
+    struct unwound_frame frame = caller_of(hit);
+    size_t depth = 0;
+    for (bool goes_on = true; goes_on && frame.registers[REGISTER_IP] && depth < FRAME_LIMIT;) {
+        uint64_t address = frames[depth++] = frame.registers[REGISTER_IP];
+        make_sure_of(self, address - 1, hit->time_ns);
+        Dwarf_Frame *rules = code_space_enter(self->space, address - 1);
+        goes_on = rules ? step_by_rules(&frame, rules) : step_by_pointer(self, &frame);
+        free(rules);
     }
-    if (self->session && dwfl_attach_state(self->session, NULL, (pid_t)self->pid, &threads, self)) {
-        dwfl_end(before);
-    } else { /* the process is gone, and its last calls are still to be unwound */
-        dwfl_end(self->session);
-        self->session = before;
-    }
+    return depth;
 }
 
-struct unwinder *unwinder_open(uint32_t pid)
+void unwinder_open(struct unwinder *self, struct code_space *space)
 {
-    struct unwinder *self = array_allocate(1, sizeof *self);
-    self->pid = pid;
-    list_modules(self);
-    return self;
-}
-
-/* The first frame is the allocator's own. */
-static int take_frame(Dwfl_Frame *frame, void *context)
-{
-    struct unwinder *self = context;
-    Dwarf_Addr address;
-    if (!dwfl_frame_pc(frame, &address, NULL) || address == 0)
-        return DWARF_CB_ABORT;
-    if (self->seen++ > 0)
-        self->frames[self->depth++] = address;
-    self->lacks_module |= !dwfl_addrmodule(self->session, address);
-    return self->depth < FRAME_LIMIT ? DWARF_CB_OK : DWARF_CB_ABORT;
-}
-
-static void walk(struct unwinder *self)
-{
-    self->depth = self->seen = 0;
-    self->lacks_module = false;
-    if (self->session)
-        dwfl_getthread_frames(self->session, (pid_t)self->pid, take_frame, self);
-}
-
-size_t unwinder_unwind(void *context, const struct probe_hit *hit, uint64_t frames[FRAME_LIMIT])
-{
-    struct unwinder *self = context;
-    self->hit = hit;
-    self->frames = frames;
-    walk(self);
-    if (self->lacks_module && hit->time_ns >= self->next_listing_ns) {
-        self->next_listing_ns = hit->time_ns + NS_PER_S;
-        list_modules(self);
-        walk(self);
-    }
-    return self->depth;
+    *self = (struct unwinder){.space = space, .memory = procfs_open_memory(space->pid, "mem")};
 }
 
 void unwinder_close(struct unwinder *self)
 {
-    dwfl_end(self->session);
-    free(self);
+    if (self->memory >= 0)
+        close(self->memory);
+    id_map_free(&self->sites);
 }

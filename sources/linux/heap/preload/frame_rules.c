@@ -1,7 +1,6 @@
 #include "sources/linux/heap/preload/frame_rules.h"
 
 #include "decode/support/reader.h"
-#include "sources/linux/heap/preload/modules.h"
 
 #include <dwarf.h>
 
@@ -186,29 +185,27 @@ static bool search_index(struct cfi_search *search, const uint8_t *index)
     return read_function_entry(search, index_item(index, low, 1));
 }
 
-struct frame_rule frame_rule_at(uintptr_t return_address)
+struct frame_rule frame_rule_at(uintptr_t return_address, const uint8_t *index)
 {
-    static const struct frame_rule unknown = {FRAME_UNKNOWN, 2, 2};
     static struct cfi_search search;
     const struct cfi_row *row = &search.row;
-    const uint8_t *index = modules_note(return_address - 1);
     memset(&search, 0, sizeof search);
     search.address = return_address - 1;
     if (!index || !search_index(&search, index))
-        return unknown;
+        return frame_rule_by_pointer(FRAME_DOUBTFUL);
     if (search.is_signal)
         return (struct frame_rule){.kind = FRAME_SIGNAL};
     if (row->return_words == UNDEFINED)
         return (struct frame_rule){.kind = FRAME_OUTERMOST};
     if (row->return_words != 1 || row->frame_bytes % WORD_BYTES != 0 || row->frame_bytes == 0 ||
         row->frame_bytes > UINT32_MAX)
-        return unknown;
+        return frame_rule_by_pointer(FRAME_UNKNOWN);
     uint32_t frame_words = (uint32_t)(row->frame_bytes / WORD_BYTES);
     if (row->base_register == STORED_BELOW_BP && row->bp_words == AT_FRAME_POINTER)
         return (struct frame_rule){FRAME_REALIGNED, frame_words, 0};
     if ((row->base_register != DWARF_SP && row->base_register != DWARF_BP) || row->bp_words < 0 ||
         row->bp_words > frame_words + RED_ZONE_WORDS)
-        return unknown;
+        return frame_rule_by_pointer(FRAME_UNKNOWN);
     return (struct frame_rule){row->base_register == DWARF_SP ? FRAME_FROM_SP : FRAME_FROM_BP,
                                frame_words, (uint32_t)row->bp_words};
 }

@@ -1,5 +1,7 @@
 #include "sources/linux/heap/preload/link.h"
 
+#include "sources/linux/heap/preload/copies.h"
+
 #include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -14,6 +16,7 @@ enum { FEWEST_PIECES = 16, ADDRESS_SPACE_SHARE = 32 };
 extern void *__libc_stack_end; /* NOLINT(bugprone-reserved-identifier) */
 
 static const char *words;
+static unsigned long waketop_surroundings;
 
 /* With the calls that the loader has just made, which any filter must have allowed. */
 static bool is_confined_beyond(unsigned long confinement)
@@ -37,7 +40,9 @@ bool link_configure(char *const *environment)
         return false;
     char *rest;
     setup.sample_bytes = strtoul(words + WORDS_LENGTH, &rest, 10);
-    return !is_confined_beyond(strtoul(rest, NULL, 10));
+    unsigned long confinement = strtoul(rest, &rest, 10);
+    waketop_surroundings = strtoul(rest, NULL, 10);
+    return !is_confined_beyond(confinement);
 }
 
 /* Negative when waketop is gone. */
@@ -110,6 +115,8 @@ void link_open(const char *name, enum obstacle obstacle)
         arena->stack_end = (uintptr_t)__libc_stack_end;
         strncpy(arena->name, name, NAME_BYTES - 1);
         syscall(SYS_getcwd, arena->folder, sizeof arena->folder); /* the function may allocate */
+        if (obstacle == OBSTACLE_NONE)
+            copies_make(arena, file, own_surroundings() != waketop_surroundings);
     }
     if (announce(line, arena ? file : -1, arena || obstacle ? obstacle : OBSTACLE_LIMITS))
         setup.arena = arena;

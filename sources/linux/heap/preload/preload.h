@@ -51,6 +51,13 @@ static inline struct extent extent_found(const struct dl_find_object *found)
     return (struct extent){start, (uintptr_t)found->dlfo_map_end - start};
 }
 
+/* Whether the file is where packages put theirs, which stay. */
+static inline bool is_system_path(const char *path)
+{
+    return strncmp(path, "/usr/", strlen("/usr/")) == 0 ||
+           strncmp(path, "/lib", strlen("/lib")) == 0;
+}
+
 /* Set by start.c before the program runs, and constant from then on. */
 extern struct setup {
     uint64_t sample_bytes;

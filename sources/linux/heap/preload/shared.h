@@ -12,9 +12,11 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
-/* "SOCKET KEY SAMPLE_BYTES CONFINEMENT", with two hex words of WORD_LENGTH. Anyone can see the
- * socket's name, but only the traced user can see the key, which comes back in the message. */
+/* "SOCKET KEY SAMPLE_BYTES CONFINEMENT SURROUNDINGS", with two hex words of WORD_LENGTH. Anyone can
+ * see the socket's name, but only the traced user can see the key, which comes back in the message.
+ */
 #define PRELOAD_VARIABLE "WAKETOP_HEAP_1"
 #define PRELOAD_LIBRARY "libwaketop-heap.so"
 #define ASAN_OPTION "verify_asan_link_order=0"
@@ -31,6 +33,9 @@ enum {
     SHARED_STACK_LIMIT = 128 * 1024,
     SHARED_MODULE_LIMIT = 1024,
     MODULE_PATH_LIMIT = 2048,
+    SHARED_BUILD_ID_BYTES = 32,
+    COPY_LIMIT = 8,
+    COPIES_SHARE = 16,  /* they may take one in so many of the pieces */
     WHOLE_BLOCK = 1024, /* blocks count in these parts, since a sampled one stands for 1/p */
 };
 
@@ -60,7 +65,7 @@ struct shared_message {
     char program[NAME_BYTES]; /* as exec was given it, without its folder */
 };
 
-enum record_kind { RECORD_BLOCKS, RECORD_MAPPER, RECORD_MAPPING, RECORD_MODULE };
+enum record_kind { RECORD_BLOCKS, RECORD_MAPPER, RECORD_MAPPING, RECORD_MODULE, RECORD_FUNCTION };
 
 struct shared_record {
     uint16_t kind, units;
@@ -83,11 +88,28 @@ struct shared_mapping {
     uint64_t start, end, unit_bytes;
 };
 
-/* One further on replaces those that it overlaps. */
+/* One further on replaces those that it overlaps. Without a path, it stands for generated code that
+ * lies where a module did. */
 struct shared_module {
     struct shared_record record;
-    uint64_t base, size, stamp;
+    uint32_t build_id_bytes;
+    uint64_t base, size, stamp; /* the last is that of decode/image/loaded.h */
+    int64_t seen_unix_ns;
+    uint8_t build_id[SHARED_BUILD_ID_BYTES];
     char path[];
+};
+
+/* A dynamic symbol of the next module in the log, in case its file cannot be found. */
+struct shared_function {
+    struct shared_record record;
+    uint64_t start, end;
+    char name[];
+};
+
+/* The file of the module at `base`, in pieces that no log uses. */
+struct shared_copy {
+    uint64_t base;
+    uint32_t first_piece, size_bytes;
 };
 
 /* What a process's totals lack. */
@@ -99,6 +121,7 @@ struct shared_process {
     _Atomic uint32_t mappings_version; /* odd while they change */
     uint64_t began_ns;                 /* on CLOCK_MONOTONIC */
     _Atomic uint64_t tracer_bytes;
+    _Atomic uint32_t has_generated_code; /* a stack has led outside every module */
 };
 
 union shared_unit {
@@ -127,6 +150,7 @@ struct shared_arena {
     _Atomic uint32_t exec_count, lacks_pieces;
     uint64_t stack_end; /* the same in the whole family, until a member runs another program */
     char name[NAME_BYTES], folder[MODULE_PATH_LIMIT];
+    struct shared_copy copies[COPY_LIMIT];
     struct exec_note exec_notes[EXEC_NOTE_COUNT];
     _Alignas(4096) union shared_unit units[];
 };
@@ -146,6 +170,15 @@ static inline bool is_preload_entry(const char *entry)
 static inline bool is_setting_entry(const char *entry)
 {
     return strncmp(entry, PRELOAD_VARIABLE "=", sizeof PRELOAD_VARIABLE) == 0;
+}
+
+/* A number for the caller's root and its mounts. */
+static inline unsigned long own_surroundings(void)
+{
+    struct stat root = {0}, mounts = {0};
+    stat("/", &root);
+    stat("/proc/self/ns/mnt", &mounts);
+    return mounts.st_ino ^ root.st_ino << 32 ^ root.st_dev << 20;
 }
 
 /* From a /proc/PID/status. It rises with each seccomp filter, or before Linux 5.9 with the first.

@@ -48,10 +48,10 @@ static void start_tracing(const char *name)
     enum obstacle obstacle = allocator_obstacle();
     if (!tracker_prepare() && obstacle == OBSTACLE_NONE)
         obstacle = OBSTACLE_LIMITS;
+    find_modules();
     link_open(name, obstacle);
     if (!setup.arena || obstacle != OBSTACLE_NONE)
         return;
-    find_modules();
     walk_prepare();
     setup.lacks = allocator_redirect() ? 0 : LACKS_HOOKS;
     setup.is_tracing = true;

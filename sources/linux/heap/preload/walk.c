@@ -1,5 +1,6 @@
 #include "sources/linux/heap/preload/walk.h"
 
+#include "decode/stacks/return_site.h"
 #include "sources/linux/heap/preload/frame_rules.h"
 #include "sources/linux/heap/preload/modules.h"
 #include "sources/linux/heap/preload/process.h"
@@ -98,11 +99,49 @@ static void remember(uintptr_t address, struct frame_rule rule)
         word = atomic_exchange(&rules->ways[way][bits_of(address, 0, SET_BITS)], word);
 }
 
-__attribute__((noinline)) static struct frame_rule learn(uintptr_t address, bool is_locked)
+/* Code that switches stacks often has wrong unwind data, which leads onto a guard page. So the
+ * kernel is asked of each further page: a wait on a word that it cannot read fails as such. Returns
+ * the new end, which may fall short. */
+__attribute__((noinline)) static void *const *probe_pages(void *const *end, void *const *wanted)
+{
+    static const struct timespec at_once;
+    int error = errno;
+    if ((uintptr_t)wanted - (uintptr_t)end > (size_t)PROBED_PAGE_LIMIT * PAGE_BYTES)
+        return end;
+    while (end < wanted &&
+           (syscall(SYS_futex, end, FUTEX_WAIT_PRIVATE, 0x5a5aa5a5, &at_once) == 0 ||
+            errno == EAGAIN || errno == ETIMEDOUT))
+        end += PAGE_BYTES / sizeof *end;
+    errno = error;
+    return end;
+}
+
+static bool is_trampoline(uintptr_t address)
+{
+    void *const *end = (void *const *)(address + RETURN_SITE_BYTES_AFTER);
+    return probe_pages((void *const *)(address / PAGE_BYTES * PAGE_BYTES), end) >= end &&
+           return_site_drops_one_word((const uint8_t *)address);
+}
+
+/* What an address that was only guessed points to may be unmapped at any moment. */
+static struct frame_rule judge_by_code(uintptr_t address, bool is_guessed)
+{
+    enum return_site site = modules_examine(address);
+    if (site != SITE_OUTSIDE_MODULES)
+        return frame_rule_by_pointer(site == SITE_AFTER_CALL ? FRAME_UNKNOWN : FRAME_DOUBTFUL);
+    return !is_guessed && is_trampoline(address) ? (struct frame_rule){FRAME_FROM_SP, 2, 0}
+                                                 : frame_rule_by_pointer(FRAME_GENERATED);
+}
+
+/* Its steps follow one another, rather than call each other, to take little of the stack. */
+__attribute__((noinline)) static struct frame_rule learn(uintptr_t address, bool is_locked,
+                                                         bool is_guessed)
 {
     if (!is_locked && !take_lock(&process.table_lock))
         return (struct frame_rule){.kind = FRAME_OUTERMOST};
-    struct frame_rule rule = frame_rule_at(address);
+    struct frame_rule rule = frame_rule_at(address, modules_note(address - 1));
+    if (rule.kind == FRAME_DOUBTFUL)
+        rule = judge_by_code(address, is_guessed);
     remember(address, rule);
     if (!is_locked)
         drop_lock(&process.table_lock);
@@ -110,7 +149,7 @@ __attribute__((noinline)) static struct frame_rule learn(uintptr_t address, bool
 }
 
 __attribute__((always_inline)) static inline struct frame_rule
-recall(const struct rules *known, uintptr_t address, bool is_locked)
+recall(const struct rules *known, uintptr_t address, bool is_locked, bool is_guessed)
 {
     for (size_t way = 0; way < WAY_COUNT; way++) {
         uint64_t word = atomic_load_explicit(&known->ways[way][bits_of(address, 0, SET_BITS)],
@@ -120,7 +159,7 @@ recall(const struct rules *known, uintptr_t address, bool is_locked)
                                        bits_of(word, 0, FRAME_WORD_BITS),
                                        bits_of(word, FRAME_WORD_BITS, SAVED_BP_BITS)};
     }
-    return learn(address, is_locked);
+    return learn(address, is_locked, is_guessed);
 }
 
 struct walk_position {
@@ -137,23 +176,6 @@ __attribute__((always_inline)) static inline struct walk_position place_of(struc
         (uintptr_t)caller.frame[1], caller.frame + 2, caller.frame[0],
         end ? end : (void *const *)(((uintptr_t)&caller.frame[1] | (PAGE_BYTES - 1)) + 1),
         end != NULL};
-}
-
-/* Code that switches stacks often has wrong unwind data, which leads onto a guard page. So the
- * kernel is asked of each further page: a wait on a word that it cannot read fails as such. Returns
- * the new end, which may fall short. */
-__attribute__((noinline)) static void *const *probe_pages(void *const *end, void *const *wanted)
-{
-    static const struct timespec at_once;
-    int error = errno;
-    if ((uintptr_t)wanted - (uintptr_t)end > (size_t)PROBED_PAGE_LIMIT * PAGE_BYTES)
-        return end;
-    while (end < wanted &&
-           (syscall(SYS_futex, end, FUTEX_WAIT_PRIVATE, 0x5a5aa5a5, &at_once) == 0 ||
-            errno == EAGAIN || errno == ETIMEDOUT))
-        end += PAGE_BYTES / sizeof *end;
-    errno = error;
-    return end;
 }
 
 /* Whether all from the frame up to this is readable. */
@@ -211,6 +233,28 @@ __attribute__((always_inline)) static inline bool step_out(struct walk_position 
     return true;
 }
 
+static inline bool may_be_code(uintptr_t address)
+{
+    return address >> SET_BITS != 0 && address >> ADDRESS_BITS == 0;
+}
+
+/* Code without a rule may use the frame pointer's register for anything. So a chain of them is
+ * believed only if it leads back into a module's code, or is as long as any stack. Returns how many
+ * frames it then gives, and otherwise zero. */
+__attribute__((noinline)) static uint32_t
+prove_chain(void *const *sp, void *const *bp, void *const *end, bool knows_stack, bool is_locked)
+{
+    struct walk_position place = {0, sp, bp, end, knows_stack};
+    struct frame_rule rule;
+    uint32_t count = 0;
+    do {
+        if (!step_out(&place, frame_rule_by_pointer(FRAME_UNKNOWN)) || !may_be_code(place.address))
+            return 0;
+        rule = recall(rules, place.address, is_locked, true);
+    } while (++count < FRAME_LIMIT && rule.kind == FRAME_GENERATED);
+    return rule.kind == FRAME_DOUBTFUL ? 0 : count;
+}
+
 /* The hash is a sum, so that no frame waits for the one before it. */
 __attribute__((always_inline)) static inline struct walked walk(struct caller caller,
                                                                 uint64_t *frames, uint32_t limit)
@@ -218,14 +262,23 @@ __attribute__((always_inline)) static inline struct walked walk(struct caller ca
     const struct rules *known = rules;
     struct walk_position place = place_of(caller);
     struct walked walked = {0};
-    while (place.address >> SET_BITS != 0 && place.address >> ADDRESS_BITS == 0) {
+    uint32_t proven_depth = 0;
+    while (may_be_code(place.address)) {
         __uint128_t product =
             (__uint128_t)(place.address ^ (uint64_t)walked.depth << 56) * 0x9e3779b97f4a7c15;
         walked.hash += (uint64_t)product ^ (uint64_t)(product >> 64);
         if (frames)
             frames[walked.depth] = place.address;
-        struct frame_rule rule = recall(known, place.address, frames != NULL);
-        if (++walked.depth == limit || !step_out(&place, rule))
+        struct frame_rule rule = recall(known, place.address, frames != NULL, false);
+        if (++walked.depth == limit)
+            break;
+        if (UNLIKELY(rule.kind >= FRAME_UNKNOWN) && walked.depth >= proven_depth) {
+            proven_depth = walked.depth + prove_chain(place.sp, place.bp, place.end,
+                                                      place.knows_stack, frames != NULL);
+            if (proven_depth == walked.depth)
+                break;
+        }
+        if (!step_out(&place, rule))
             break;
     }
     return walked;
@@ -248,7 +301,7 @@ bool walk_is_nested(struct caller caller)
         return extent_holds(setup.library, caller.frame[1]);
     struct walk_position place = place_of(caller);
     while (extent_holds(setup.allocator, (void *)place.address))
-        if (!step_out(&place, recall(rules, place.address, false)))
+        if (!step_out(&place, recall(rules, place.address, false, false)))
             return false;
     return extent_holds(setup.library, (void *)place.address);
 }

@@ -1,0 +1,46 @@
+/* The code in a running process's address space, as it stood at a time that moves forward. Hits are
+ * read well after they were made, when another module may lie in the same place. Everything here
+ * may block. */
+#pragma once
+
+#include "decode/stacks/tenancy.h"
+#include "sources/linux/heap/code_watch.h"
+#include "sources/linux/symbols/perf_map.h"
+
+#include <elfutils/libdw.h>
+
+/* What the symbol service has yet to be told. */
+struct code_news {
+    ARRAY(struct module) modules;  /* they own their paths */
+    struct method_source perf_map; /* zeroed when there is none */
+};
+
+struct code_space {
+    uint32_t pid;
+    struct perf_map_writer writer;
+    struct tenancy *tenancy; /* it gets each module that a stack leads into */
+    struct code_news news;
+
+    struct code_watch watch;
+    ARRAY(struct resident_module) modules; /* by base */
+    ARRAY(struct address_range) code;      /* all that was ever executable, in order and apart */
+    bool has_met_generated_code;
+};
+
+void code_space_open(struct code_space *space, uint32_t pid, struct tenancy *tenancy);
+/* Learns what was mapped up to now. Call it several times a second. */
+void code_space_catch_up(struct code_space *space);
+void code_space_advance(struct code_space *space, int64_t monotonic_ns);
+/* Takes the address space as it is now, for when a change went unseen. */
+void code_space_list(struct code_space *space);
+
+/* Whether it lies in what was mapped as code. */
+bool code_space_is_code(const struct code_space *space, uint64_t address);
+/* For an address that is part of a stack: it makes news of the code there. Returns the unwinding
+ * rules at it, which the caller frees, or NULL. */
+Dwarf_Frame *code_space_enter(struct code_space *space, uint64_t address);
+void code_space_close(struct code_space *space);
+
+/* Moves all of `more` to `news`. */
+void code_space_move_news(struct code_news *news, struct code_news *more);
+void code_space_free_news(struct code_news *news);
