@@ -6,9 +6,8 @@ import sys
 from pathlib import Path
 
 import support
-from heap_support import EXACT, KIB, MIB, HeapCase, held, traced
+from heap_support import EXACT, KIB, MIB, HeapCase, held, traced, need_uprobes
 from support import WAKETOP, parse_json, program, report, run, wait_until
-from test_heap_attached import need_uprobes
 
 WORKLOADS = support.ROOT / "tests" / "workloads"
 # Each runs `step` every 20 ms, at a pace that a busy machine only makes uneven.

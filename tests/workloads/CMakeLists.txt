@@ -75,8 +75,8 @@ endforeach()
 target_compile_definitions(allocating PRIVATE OWN_MALLOC)
 
 # The tests of names need these built as their first lines say.
-set_source_files_properties(clang_lines.c plugin_address_reuse.c unpacked_library.c
-  PROPERTIES COMPILE_OPTIONS "${plain_calls}")
+set_source_files_properties(clang_lines.c elusive_library.c generated_code.c plugin_address_reuse.c
+  unpacked_library.c PROPERTIES COMPILE_OPTIONS "${plain_calls}")
 add_executable(inlined_templates inlined_templates.cpp)
 target_link_libraries(inlined_templates PRIVATE Threads::Threads)
 set_source_files_properties(inlined_leak.c inlined_templates.cpp
