@@ -1,6 +1,7 @@
 """The names in PT snapshots: from PDBs and debug files, at once or later."""
 import shutil
 import struct
+import subprocess
 from pathlib import Path
 
 import dump_files
@@ -38,6 +39,17 @@ void _start(void)
 }
 """
 NAMES = r"shapes::draw.*\n.*  crate::older\n.*  crate::inner::newest\n"
+SPINNER = r"""
+#include <time.h>
+#include <unistd.h>
+static __attribute__((noinline)) int ask_the_time(void) { return time(0) > 0; }
+int main(void)
+{
+    if (ask_the_time() && write(1, "\n", 1) == 1)
+        while (ask_the_time())
+            continue;
+}
+"""
 
 
 def write_trace(entry, is_64_bit):
@@ -142,6 +154,19 @@ class Linux(LinuxCase):
         Path("app").unlink()
         self.assertNotIn("crate", calls("run.wtr"))
         self.assertRegex(calls("run.wtr", "--symbols", "debug"), NAMES)
+
+    def test_a_replaced_program_and_the_vdso(self):
+        Path("spin.c").write_text(SPINNER)
+        for build_id in ("sha1", "none"):
+            with self.subTest(build_id):
+                run("-O1", f"-Wl,--build-id={build_id}", "spin.c", "-o", "spin", command=["cc"])
+                spinner = self.start("./spin", stdout=subprocess.PIPE)
+                spinner.stdout.readline()
+                Path("spin").unlink()
+                shutil.copy("whole", "spin")
+                listing = calls("--pid", spinner.pid, "--step", 200)
+                spinner.kill()
+                self.assertRegex(listing, r" ask_the_time\n[\s\S]* (__vdso_)?time\n")
 
     def test_a_refused_file_is_told_of(self):
         Path("debug/app.debug").write_bytes(Path(support.program("router")).read_bytes())
