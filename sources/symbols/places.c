@@ -25,9 +25,12 @@ struct symbol_path {
     struct fault *fault;
 };
 
-/* Cuts off the next part of a list, without the spaces and quotes around it. */
+/* Cuts off the next part of a list, without the spaces and quotes around it. After the last,
+ * the list is NULL, and further parts are empty. */
 static char *next_part(char **list, char separator)
 {
+    if (!*list)
+        return "";
     char *part = *list, *end = strchr(part, separator);
     *list = end ? end + 1 : NULL;
     end = end ? end : part + strlen(part);
@@ -58,7 +61,8 @@ static char *expand(const char *path)
 static const char *add_local(enum place_kind kind, const char *given)
 {
     char *path = expand(given);
-    ARRAY_EACH (place, &places) {
+    for (size_t i = 0; i < places.count; i++) {
+        const struct symbol_place *place = &places.items[i];
         if (place->kind == kind && strcmp(place->path, path) == 0) {
             free(path);
             return place->path;

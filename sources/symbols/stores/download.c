@@ -3,7 +3,6 @@
 #include "decode/support/text.h"
 #include "sources/files/io.h"
 #include "sources/symbols/places.h"
-#include "sources/symbols/progress.h"
 #include "sources/symbols/stores/cache.h"
 #include "sources/symbols/stores/candidate.h"
 #include "sources/symbols/stores/transfer.h"
@@ -173,7 +172,5 @@ bool download_file(const struct store_key *key, const struct module *module,
         first = fault_is_set(&first) ? first : own;
     }
     *problem = first;
-    if (progress_is_cancelled() && !fault_is_set(problem))
-        fault_set(problem, "the download of symbols was cancelled");
     return false;
 }

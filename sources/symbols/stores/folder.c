@@ -182,7 +182,7 @@ static void walk(struct folder *top)
         const char *name;
         unsigned depth;
     }) pending = {0};
-    char path[PATH_LIMIT_BYTES];
+    char path[PATH_LIMIT_BYTES] = "";
     size_t entry_count = 0;
     *ARRAY_PUSH(&pending) = (struct pending_folder){0};
     for (size_t i = 0; i < pending.count && !top->is_too_large; i++) {

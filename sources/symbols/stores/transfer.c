@@ -32,7 +32,7 @@ struct file_transfer {
 
 static atomic_flag is_in_use = ATOMIC_FLAG_INIT;
 
-bool transfer_is_cancelled(const atomic_bool *cancelled)
+static bool is_cancelled(const atomic_bool *cancelled)
 {
     return *cancelled || progress_is_cancelled();
 }
@@ -79,7 +79,7 @@ static bool take(void *context, const void *data, size_t size)
     if (transfer->is_too_large)
         return false;
     transfer->was_stopped =
-        transfer_is_cancelled(transfer->order.cancelled) ||
+        is_cancelled(transfer->order.cancelled) ||
         (is_file && size > 0 && !transfer->order.take(transfer->order.context, data, size));
     uint64_t now_ns = uv_hrtime();
     transfer->has_stalled = !keeps_pace(transfer, now_ns);
@@ -167,7 +167,7 @@ enum transfer_outcome transfer_run(const struct url *url, struct transfer_order 
 {
     /* Waiting for a mutex could not be cancelled. */
     for (;; uv_sleep(HTTP_TICK_MS)) {
-        if (transfer_is_cancelled(order.cancelled))
+        if (is_cancelled(order.cancelled))
             return TRANSFER_STOPPED;
         if (!atomic_flag_test_and_set(&is_in_use))
             break;
@@ -182,5 +182,7 @@ enum transfer_outcome transfer_run(const struct url *url, struct transfer_order 
     atomic_flag_clear(&is_in_use);
     if (outcome == TRANSFER_FAILED || outcome == TRANSFER_SERVER_FAILED)
         *problem = failure;
+    else if (outcome == TRANSFER_STOPPED && progress_is_cancelled())
+        fault_set(problem, "the download of %s was cancelled", order.name);
     return outcome;
 }

@@ -26,4 +26,3 @@ struct transfer_order {
  * for the user, which has nothing of the address but its host. */
 enum transfer_outcome transfer_run(const struct url *url, struct transfer_order order,
                                    struct fault *problem);
-bool transfer_is_cancelled(const atomic_bool *cancelled);
