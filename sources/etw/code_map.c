@@ -210,7 +210,7 @@ static void see_method(struct code_map *map, const struct etw_sighting *seen, co
         range, seen->managed.method_id, name[0] ? hash_text(0, name) | 1 : 0,
         .from_ns = arrival_ns(seen->moment, time_ns, vacated_ns),
         .until_ns = seen->moment == SEEN_UNLOADING ? time_ns + 1 : INT64_MAX};
-    if (rival && is_same_method(rival, &method)) {
+    if (rival && rival->until_ns > time_ns && is_same_method(rival, &method)) {
         if (method.name_hash && !rival->name_hash)
             tell_method(map, seen, name, rival->tag_bits, time_ns);
         rival->name_hash |= method.name_hash;
@@ -249,6 +249,8 @@ void code_map_take(struct code_map *map, struct sightings *sightings, const stru
         if (seen->kind == SIGHTING_METHOD)
             see_method(map, seen, sighting_text(sightings, seen), etw_clock_ns(clock, seen->ticks));
     }
+    if (count == 0)
+        return;
     struct sightings rest = {0};
     sightings_copy(&rest, sightings, count, sightings->all.count - count);
     sightings_free(sightings);

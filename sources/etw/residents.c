@@ -2,7 +2,8 @@
 
 #include "decode/support/text.h"
 
-enum { STAY_LIMIT = 16384 };
+/* Past the first, loading the same file again only prolongs its stay: some programs never stop. */
+enum { RELOAD_LIMIT = 4096, STAY_LIMIT = 16384 };
 
 static bool may_equal(uint32_t one, uint32_t other)
 {
@@ -62,7 +63,6 @@ struct resident_stay *residents_stay_at(const struct residents *residents,
     return latest;
 }
 
-/* Loading the same file again only prolongs its stay, so a program may do that without end. */
 void residents_see(struct residents *residents, const struct module *module,
                    enum sighting_moment moment, int64_t time_ns)
 {
@@ -73,12 +73,16 @@ void residents_see(struct residents *residents, const struct module *module,
     uint32_t resident = resident_for(residents, module);
     struct resident_stay *stay =
         residents_stay_at(residents, module_range(&residents->all.items[resident].module), time_ns);
-    if (!stay || stay->resident != resident) {
+    bool is_reloaded = stay && stay->until_ns <= time_ns && residents->stays.count < RELOAD_LIMIT;
+    if (!stay || stay->resident != resident || is_reloaded) {
         int64_t from_ns = arrival_ns(moment, time_ns, stay ? stay->until_ns : ALWAYS_NS);
         stay = ARRAY_PUSH(&residents->stays);
-        *stay = (struct resident_stay){.resident = resident, .from_ns = from_ns};
+        *stay = (struct resident_stay){resident, from_ns, INT64_MAX};
     }
-    stay->until_ns = moment == SEEN_UNLOADING ? time_ns + 1 : INT64_MAX;
+    if (moment == SEEN_UNLOADING)
+        stay->until_ns = time_ns + 1;
+    else if (stay->until_ns <= time_ns)
+        stay->until_ns = INT64_MAX;
 }
 
 static const struct etw_sighting *added_by_merge(const struct sightings *sightings,
