@@ -126,6 +126,7 @@ static void compose_waker(const struct model *model, uint32_t id, struct bytes *
         bytes_printf(out, ",\"tid\":%" PRIu32, row.tid);
     put_name(out, "module", row.routine.module);
     put_name(out, "function", row.routine.function);
+    put_name(out, "line", row.routine.line);
     bytes_printf(out, "%s", row.routine.is_profiler ? ",\"profiler\":true" : "");
 }
 
@@ -150,6 +151,7 @@ static void compose(struct model *model, enum phrase_kind phrase, uint32_t id, s
         put_name(out, "type", kind);
         put_name(out, "module", name.module);
         put_name(out, "function", name.function);
+        put_name(out, "line", name.line);
         bytes_printf(out, "%s", name.is_profiler ? ",\"profiler\":true" : "");
     }
 }

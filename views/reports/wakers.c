@@ -6,11 +6,52 @@
 
 #include <inttypes.h>
 
-enum { PRINTED_ROW_LIMIT = 15 };
+enum { PRINTED_ROW_LIMIT = 15, PRINTED_ROUTINE_LIMIT = 3 };
 
 static struct wakers all_wakers(const struct report *report)
 {
     return wakers_of(report->model, report->figures, (struct cpu_filter){0}, ALL_CELLS);
+}
+
+static void write_routines(const struct model *model, struct writer *writer,
+                           const struct routine_ranking *routines, bool has_times)
+{
+    writer_list(writer, "routines");
+    for (const struct routine_tally *tally = routines->items;
+         tally < routines->items + routines->count; tally++) {
+        struct routine_name name = routine_named(model, tally->id);
+        writer_object(writer, NULL);
+        writer_text(writer, "function", name.function);
+        writer_text(writer, "line", name.line);
+        writer_count(writer, "count", tally->count);
+        if (has_times) {
+            writer_ns(writer, "total_ns", holds_cpu(name.kind) ? tally->total_ns : TIME_LIMIT_NS);
+            writer_ns(writer, "max_ns", holds_cpu(name.kind) ? tally->longest_ns : TIME_LIMIT_NS);
+        }
+        writer_end(writer);
+    }
+    writer_end(writer);
+}
+
+/* Starts a line under the row that the routine belongs to. */
+static void put_routine(struct table *table, const struct model *model, uint32_t id)
+{
+    enum { NAME_BYTES = 64 };
+    struct routine_name name = routine_named(model, id);
+    char function[NAME_BYTES];
+    text_copy(function, sizeof function, wake_words_routine(&name).text);
+    table_cell(table, "  %s%s%s", function, name.line[0] ? " " : "", name.line);
+    table_cell(table, "%s", "");
+}
+
+/* None where they would only repeat the row, or be offsets. */
+static size_t printed_routine_count(const struct model *model,
+                                    const struct routine_ranking *routines)
+{
+    if (!ranking_has_function(model, routines))
+        return 0;
+    struct routine_name first = routine_named(model, routines->items[0].id);
+    return first.has_driver || first.line[0] ? MIN(routines->count, PRINTED_ROUTINE_LIMIT) : 0;
 }
 
 static void write_wakers(const struct report *report, struct writer *writer, const char *key)
@@ -26,6 +67,7 @@ static void write_wakers(const struct report *report, struct writer *writer, con
         writer_count_if(writer, "tid", row->tid != 0, row->tid);
         writer_text(writer, "module", row->routine.module);
         writer_text(writer, "function", row->routine.function);
+        writer_text(writer, "line", row->routine.line);
         writer_count(writer, "count", row->count);
         writer_real(writer, "per_s", row->per_s);
         writer_ns(writer, "timer_period_ns", row->timer_period_ns);
@@ -33,13 +75,15 @@ static void write_wakers(const struct report *report, struct writer *writer, con
         writer_bool(writer, "profiler", row->routine.is_profiler);
         writer_bool(writer, "self", row->is_self);
         writer_bool(writer, "others", row->is_others);
+        write_routines(report->model, writer, &row->routines, false);
         writer_end(writer);
     }
     writer_end(writer);
     ARRAY_FREE(&wakers.rows);
 }
 
-static void put_waker(struct table *table, const struct waker_row *row, uint64_t total)
+static void put_waker(struct table *table, const struct model *model, const struct waker_row *row,
+                      uint64_t total)
 {
     table_cell(table, "%s", wake_words_source(row).text);
     table_cell(table, "%s", wake_words_means(row).text);
@@ -49,6 +93,13 @@ static void put_waker(struct table *table, const struct waker_row *row, uint64_t
     table_cell(table, "%s", format_percent(100 * (double)row->count / (double)total).text);
     table_cell(table, "%s", wake_words_spread(row->cpus).text);
     table_end_row(table);
+    size_t count = wake_words_names_module(row) ? printed_routine_count(model, &row->routines) : 0;
+    for (size_t i = 0; i < count; i++) {
+        put_routine(table, model, row->routines.items[i].id);
+        table_cell(table, "%s", "");
+        table_cell(table, "%" PRIu64, row->routines.items[i].count);
+        table_end_row(table);
+    }
 }
 
 static void print_wakers(const struct report *report, struct bytes *out)
@@ -69,14 +120,14 @@ static void print_wakers(const struct report *report, struct bytes *out)
             waker_row_add(&self, row);
         else if (is_the_unknown(row) ||
                  (row - wakers.rows.items < PRINTED_ROW_LIMIT && !row->is_others))
-            put_waker(&table, row, wakers.total);
+            put_waker(&table, report->model, row, wakers.total);
         else
             waker_row_add(&others, row);
     }
     if (self.count > 0)
-        put_waker(&table, &self, wakers.total);
+        put_waker(&table, report->model, &self, wakers.total);
     if (others.count > 0)
-        put_waker(&table, &others, wakers.total);
+        put_waker(&table, report->model, &others, wakers.total);
     table_finish(&table, out);
     wakers_describe_missing_causes(report->model, missing, sizeof missing);
     if (missing[0])
@@ -114,6 +165,7 @@ static void write_interrupts(const struct report *report, struct writer *writer,
         writer_text(writer, "module", row->routine.module);
         write_share(writer, &row->all);
         writer_text(writer, "max_function", row->routine.function);
+        writer_text(writer, "max_line", row->routine.line);
         write_part(writer, "profiler", &row->profiler);
         write_part(writer, "on_thread", &row->on_thread);
         writer_bool(writer, "others", row->is_others);
@@ -124,6 +176,7 @@ static void write_interrupts(const struct report *report, struct writer *writer,
             writer_end(writer);
         }
         writer_end(writer);
+        write_routines(report->model, writer, &row->routines, true);
         writer_end(writer);
     }
     writer_end(writer);
@@ -143,6 +196,22 @@ static void put_interrupt(struct table *table, const char *module, const char *k
     table_end_row(table);
 }
 
+static void put_interrupt_row(struct table *table, const struct model *model,
+                              const struct interrupt_row *row)
+{
+    put_interrupt(table, wake_words_routine_source(&row->routine).text,
+                  routine_kind_name(row->kind), &row->all);
+    for (size_t i = 0, count = printed_routine_count(model, &row->routines); i < count; i++) {
+        const struct routine_tally *tally = &row->routines.items[i];
+        put_routine(table, model, tally->id);
+        table_cell(table, "%" PRIu64, tally->count);
+        table_cell(table, "%s", "");
+        table_cell(table, "%s", format_length(tally->total_ns).text);
+        table_cell(table, "%s", format_length(tally->longest_ns).text);
+        table_end_row(table);
+    }
+}
+
 static void print_interrupts(const struct report *report, struct bytes *out)
 {
     struct interrupts interrupts =
@@ -154,8 +223,7 @@ static void print_interrupts(const struct report *report, struct bytes *out)
                                           "on CPU", NULL});
     ARRAY_EACH (row, &interrupts.rows) {
         if (row - interrupts.rows.items < PRINTED_ROW_LIMIT && !row->is_others)
-            put_interrupt(&table, wake_words_routine_source(&row->routine).text,
-                          routine_kind_name(row->kind), &row->all);
+            put_interrupt_row(&table, report->model, row);
         else
             interrupt_share_add(&others, interrupt_share_on_cpu(row->kind, row->all));
     }

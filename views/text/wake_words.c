@@ -13,6 +13,25 @@ struct phrase wake_words_routine_source(const struct routine_name *routine)
     return phrase;
 }
 
+struct phrase wake_words_routine(const struct routine_name *routine)
+{
+    struct phrase phrase;
+    routine_with_module(routine, phrase.text, sizeof phrase.text);
+    return phrase;
+}
+
+bool wake_words_names_module(const struct waker_row *row)
+{
+    return row->routine.module[0] && !row->pid && !row->tid && !row->process[0] && !row->thread[0];
+}
+
+struct phrase wake_words_exact_source(const struct waker_row *row)
+{
+    return wake_words_names_module(row) && row->routine.has_function && !row->routine.is_profiler
+               ? wake_words_routine(&row->routine)
+               : wake_words_source(row);
+}
+
 struct phrase wake_words_source(const struct waker_row *row)
 {
     struct phrase phrase = {0};
@@ -52,9 +71,8 @@ struct phrase wake_words_means(const struct waker_row *row)
                   row->cause == CAUSE_INTERRUPT && row->routine.kind == ROUTINE_SOFTIRQ
                       ? "soft interrupt"
                       : means[row->cause]);
-    if (row->cause == CAUSE_IPI && has_thread && row->routine.has_function &&
-        row->routine.function[0])
-        text_append(phrase.text, sizeof phrase.text, " %s", row->routine.function);
+    if (row->cause == CAUSE_IPI && has_thread && row->routine.has_function)
+        text_append(phrase.text, sizeof phrase.text, " %s", wake_words_routine(&row->routine).text);
     if (row->timer_period_ns < TIME_LIMIT_NS)
         text_append(phrase.text, sizeof phrase.text, " %s",
                     format_length(row->timer_period_ns).text);
@@ -139,8 +157,10 @@ static void add_long_run(const struct model *model, const struct figures *figure
     struct routine_name name = routine_named(model, tally_id(worst));
     text_append(warnings_next(warnings), TEXT_LIMIT_BYTES, "%s%s%s held CPU %d for %s.",
                 kinds[tally_id(worst) & ID_KIND_MASK], name.module[0] ? " of " : "",
-                wake_words_routine_source(&name).text, (int)worst_cpu,
-                format_length(to_ns(worst->max, 1)).text);
+                (name.has_function && !name.is_profiler ? wake_words_routine(&name)
+                                                        : wake_words_routine_source(&name))
+                    .text,
+                (int)worst_cpu, format_length(to_ns(worst->max, 1)).text);
 }
 
 void wake_words_add_stall_warnings(const struct model *model, const struct figures *figures,

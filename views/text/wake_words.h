@@ -6,13 +6,19 @@
 #include "views/text/format.h"
 
 struct phrase {
-    char text[3 * WAKER_NAME_BYTES];
+    char text[2 * WAKER_NAME_BYTES + ROUTINE_FUNCTION_BYTES];
 };
 
 /* Its module, and whether it is a profiler's. */
 struct phrase wake_words_routine_source(const struct routine_name *routine);
+/* Such as "ndis!ndisInterruptDpc", or else "ndis.sys+0x1f20". */
+struct phrase wake_words_routine(const struct routine_name *routine);
 /* Such as "noisy/tick-1k" or "ndis.sys". */
 struct phrase wake_words_source(const struct waker_row *row);
+/* The same, but with the function where the source is one routine that has a name. */
+struct phrase wake_words_exact_source(const struct waker_row *row);
+/* Whether its source is a module, and no thread. */
+bool wake_words_names_module(const struct waker_row *row);
 /* Such as "timer 1.00 ms". */
 struct phrase wake_words_means(const struct waker_row *row);
 /* Such as "2", "4-7" or "12 CPUs". */

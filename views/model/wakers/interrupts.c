@@ -115,6 +115,7 @@ struct interrupts interrupts_of(const struct model *model, const struct figures 
 {
     struct interrupts interrupts = {0};
     struct id_map places_by_id = {0}, places_by_name = {0};
+    struct routine_sums routines = {0};
     ARRAY_RESERVE(&interrupts.rows, INTERRUPT_ROW_LIMIT / 4);
     ARRAY_EACH (lane, &figures->lanes) {
         unsigned cpu = (unsigned)lane->cpu;
@@ -124,15 +125,24 @@ struct interrupts interrupts_of(const struct model *model, const struct figures 
         double over_s = wakers_known_s(model, figures, cpu);
         ARRAY_EACH (tally, &range) {
             uint32_t id = tally_id(tally);
-            if (!id_map_get(&places_by_id, id))
-                id_map_put(&places_by_id, id,
-                           place_of(&interrupts, &places_by_name, routine_named(model, id)));
+            if (!id_map_get(&places_by_id, id)) {
+                struct routine_name name = routine_named(model, id);
+                uint32_t place = place_of(&interrupts, &places_by_name, name);
+                id_map_put(&places_by_id, id, place);
+                ranking_assign(&routines, id, place - 1, &name);
+            }
             struct interrupt_row *row = &interrupts.rows.items[id_map_get(&places_by_id, id) - 1];
             if (to_ns(tally->max, 1) > row->all.longest_ns)
                 row->routine = routine_named(model, id);
             row_add(row, interrupt_share_of_tally(*tally, cpu, over_s));
+            ranking_add(&routines, id,
+                        (struct routine_tally){id, tally->count, to_ns(tally->sum, 1),
+                                               to_ns(tally->max, 1)});
         }
     }
+    ARRAY_EACH (sum, &routines.all)
+        ranking_offer(&interrupts.rows.items[sum->row].routines, sum->tally);
+    ranking_free_sums(&routines);
     id_map_free(&places_by_id);
     id_map_free(&places_by_name);
     merge_the_rest(&interrupts);
@@ -148,6 +158,11 @@ static void join_row(struct interrupt_row *joint, const struct interrupt_row *pa
         interrupt_share_add(holds ? &joint->profiler : &joint->on_thread, part->all);
     ARRAY_EACH (share, &part->shares)
         row_add(joint, interrupt_share_on_cpu(part->kind, *share));
+    for (size_t i = 0; i < part->routines.count; i++) {
+        struct routine_tally tally = part->routines.items[i];
+        ranking_offer(&joint->routines,
+                      holds ? tally : (struct routine_tally){tally.id, .count = tally.count});
+    }
 }
 
 void interrupts_join(struct interrupts *interrupts)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "views/model/cpus.h"
-#include "views/model/wakers/routines.h"
+#include "views/model/wakers/ranking.h"
 
 enum { INTERRUPT_ROW_LIMIT = 200 };
 
@@ -25,6 +25,7 @@ struct interrupt_share interrupt_share_on_cpu(enum routine_kind kind, struct int
 struct interrupt_row {
     enum routine_kind kind;
     struct routine_name routine; /* of the longest run */
+    struct routine_ranking routines;
     bool is_others;
     struct interrupt_share all;
     ARRAY(struct interrupt_share) shares;       /* in CPU order */

@@ -17,7 +17,7 @@ static bool hides_addresses(const struct model *model)
 
 struct routine_name routine_named(const struct model *model, uint32_t id)
 {
-    struct routine_name name = {.kind = id & ID_KIND_MASK};
+    struct routine_name name = {.id = id, .kind = id & ID_KIND_MASK};
     struct event key = event_make(FACT_ROUTINE, 0, 0);
     key.routine.id = id;
     const struct fact *fact = fact_find(&model->facts, &key);
@@ -26,6 +26,8 @@ struct routine_name routine_named(const struct model *model, uint32_t id)
     name.is_profiler = fact->event.routine.is_profiler;
     const struct fact *image =
         fact_find_image_at(&model->facts, 0, fact->event.routine.address, fact->event.time_ns);
+    if (image && image->event.ended && image->event.time_ns <= fact->event.time_ns)
+        image = NULL;
     key = event_make(FACT_ROUTINE_NAME, 0, 0);
     key.routine.kind = id & ID_KIND_MASK;
     key.routine.address = fact->event.routine.address;
@@ -39,18 +41,31 @@ struct routine_name routine_named(const struct model *model, uint32_t id)
         text_copy(name.module, sizeof name.module, "(unnamed routine)");
         return name;
     }
-    if (image &&
-        !text_equal_ignoring_case(image->text, code.module)) { /* another driver took its place */
+    if (image && !text_equal_ignoring_case(
+                     image->text, code.module)) { /* an old recording's names know no time */
         text_copy(code.module, sizeof code.module, image->text);
         code.has_function = false;
         address_format(code.text, sizeof code.text, code.module,
                        key.routine.address - image->event.image.base);
     }
-    bool has_module = code.module[0] && strcmp(code.module, "kernel") != 0;
-    text_copy(name.module, sizeof name.module, has_module ? code.module : code.text);
-    text_copy(name.function, sizeof name.function, code.text);
     name.has_function = code.has_function;
+    name.has_driver = code.module[0] && strcmp(code.module, "kernel") != 0;
+    text_copy(name.module, sizeof name.module, name.has_driver ? code.module : code.text);
+    text_copy(name.function, sizeof name.function, code.text);
+    if (code.has_function && code.file[0] && code.line > 0)
+        text_append(name.line, sizeof name.line, "%.100s:%" PRIu32, code.file, code.line);
+    /* Linux's routines have numbers in place of addresses, and get new ones as modules go. */
+    name.key = hides_addresses(model) ? hash_text(hash_text(0, code.text), name.line)
+                                      : key.routine.address;
     return name;
+}
+
+void routine_with_module(const struct routine_name *name, char *text, size_t size)
+{
+    struct code_name code = {.has_function = name->has_function};
+    text_copy(code.text, sizeof code.text, name->function);
+    text_copy(code.module, sizeof code.module, name->has_driver ? name->module : "");
+    symbol_with_module(&code, text, size);
 }
 
 const char *routine_kind_name(enum routine_kind kind)

@@ -111,6 +111,7 @@ struct waker_gathering {
     const struct model *model;
     struct wakers wakers;
     struct id_map places_by_id, places_by_name;
+    struct routine_sums routines;
     double lane_known_s;
     ARRAY(struct timer_sum) timers; /* beside the rows */
 };
@@ -140,8 +141,11 @@ static size_t place_of(struct waker_gathering *self, uint32_t id)
     }
     struct waker_row *known = &self->wakers.rows.items[place - 1];
     known->tid = known->tid == row.tid ? row.tid : 0;
-    if (strcmp(known->routine.function, row.routine.function) != 0)
-        known->routine.function[0] = '\0';
+    if (known->routine.key != row.routine.key) {
+        known->routine.function[0] = known->routine.line[0] = '\0';
+        known->routine.has_function = false;
+    }
+    ranking_assign(&self->routines, id, place - 1, &row.routine);
     id_map_put(&self->places_by_id, id, place);
     return place - 1;
 }
@@ -152,6 +156,7 @@ static void charge(struct waker_gathering *self, uint32_t id, unsigned cpu, uint
     self->wakers.rows.items[place].count += count;
     self->wakers.rows.items[place].per_s += count ? (double)count / self->lane_known_s : 0;
     self->wakers.total += count;
+    ranking_add(&self->routines, id, (struct routine_tally){.count = count});
     if (count > 0)
         cpu_spread_add(&self->wakers.rows.items[place].cpus, cpu);
 }
@@ -231,7 +236,10 @@ struct wakers wakers_of(const struct model *model, const struct figures *figures
             gathering.wakers.rows.items[i].timer_period_ns =
                 to_ns((sum.total_us + sum.count / 2) / sum.count, NS_PER_US);
     }
+    ARRAY_EACH (sum, &gathering.routines.all)
+        ranking_offer(&gathering.wakers.rows.items[sum->row].routines, sum->tally);
     merge_the_rest(&gathering.wakers);
+    ranking_free_sums(&gathering.routines);
     id_map_free(&gathering.places_by_id);
     id_map_free(&gathering.places_by_name);
     ARRAY_FREE(&gathering.timers);

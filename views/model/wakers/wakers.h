@@ -11,9 +11,10 @@ struct waker_row {
     enum cause cause;
     uint32_t pid, tid; /* the latter only if the row has one thread */
     char process[WAKER_NAME_BYTES], thread[WAKER_NAME_BYTES];
-    struct routine_name routine; /* its function only if the row has one */
-    bool is_self;                /* waketop's own process */
-    bool is_others;              /* all of this cause that had no room for a row */
+    struct routine_name routine; /* its function and line only if the row has one */
+    struct routine_ranking routines;
+    bool is_self;   /* waketop's own process */
+    bool is_others; /* all of this cause that had no room for a row */
     uint64_t count;
     int64_t timer_period_ns; /* the mean, or TIME_LIMIT_NS */
     double per_s;            /* over the time in which each CPU was known */

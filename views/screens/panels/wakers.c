@@ -26,6 +26,7 @@ static bool matches(const void *context, size_t item, const char *filter)
 {
     const struct waker_row *row = waker_at(context, item);
     return text_contains_ignoring_case(wake_words_source(row).text, filter) ||
+           text_contains_ignoring_case(wake_words_exact_source(row).text, filter) ||
            text_contains_ignoring_case(wake_words_means(row).text, filter) ||
            (row->pid && strcmp(format_word("%" PRIu32, row->pid).text, filter) == 0);
 }
@@ -57,7 +58,7 @@ static void draw_waker(struct list_line line, const struct waker_row *row, uint6
     bool is_aside = row->is_self || row->is_others || row->cause == CAUSE_UNKNOWN;
     unsigned style = is_aside ? GREY : PLAIN;
     double share = (double)row->count / (double)total;
-    list_cell(&line, is_aside || share < 0.4 ? style : BOLD, wake_words_source(row).text);
+    list_cell(&line, is_aside || share < 0.4 ? style : BOLD, wake_words_exact_source(row).text);
     list_cell(&line, style, wake_words_means(row).text);
     list_cell(&line, GREY, row->pid ? format_word("%" PRIu32, row->pid).text : "");
     list_cell(&line, style, format_rate(row->per_s).text);
@@ -75,20 +76,30 @@ static void draw_sum(const struct wakers_panel *self, struct panel *panel,
                self->wakers.total);
 }
 
+static void offer_symbols(const struct wakers_panel *self, struct pen title)
+{
+    static const char offer[] = " --symbols names the routines ";
+    if (!self->offers_symbols || pen_room(&title) < pen_text_width(offer) + 2)
+        return;
+    title.x = title.right - pen_text_width(offer) - 1;
+    pen_text(&title, GREY, offer);
+}
+
 static void draw_wakers(const struct frame *frame, struct panel *panel, const void *context)
 {
     const struct wakers_panel *self = context;
     const char *reason = wakers_unavailable(frame->model);
     if (reason) {
-        panel_title(panel, "%s", self->title);
+        offer_symbols(self, panel_title(panel, "%s", self->title));
         panel_wrap(panel, 0, YELLOW, reason);
         return;
     }
     LIST_EACH_LINE (line, &self->list, panel->grid)
         draw_waker(line, waker_at(self, line.item), self->wakers.total);
-    list_draw(&self->list, panel, self->title,
-              self->wakers.total ? "No other waker is known."
-                                 : "No whole idle period ended in this time.");
+    struct pen title = list_draw(&self->list, panel, self->title,
+                                 self->wakers.total ? "No other waker is known."
+                                                    : "No whole idle period ended in this time.");
+    offer_symbols(self, title);
     if (self->others.count > 0)
         draw_sum(self, panel, &self->others);
     if (self->own.count > 0)

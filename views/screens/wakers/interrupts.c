@@ -140,6 +140,15 @@ void interrupts_panel_place(struct view *view, const struct frame *frame,
     view_place(view, area, draw_interrupts, self);
 }
 
+/* Only Windows's routines have offsets, and exports name a few of them without any symbols. */
+bool interrupts_panel_lacks_symbols(const struct interrupts_panel *self)
+{
+    size_t offset_count = 0;
+    ARRAY_EACH (row, &self->named)
+        offset_count += (*row)->routine.has_driver && !(*row)->routine.has_function;
+    return 2 * offset_count > self->named.count;
+}
+
 void interrupts_panel_free(struct interrupts_panel *self)
 {
     list_free(&self->list);

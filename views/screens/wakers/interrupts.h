@@ -14,4 +14,6 @@ struct interrupts_panel {
 
 void interrupts_panel_place(struct view *view, const struct frame *frame,
                             struct interrupts_panel *self, struct area area);
+/* Whether most of its drivers' routines have only offsets. */
+bool interrupts_panel_lacks_symbols(const struct interrupts_panel *self);
 void interrupts_panel_free(struct interrupts_panel *self);

@@ -10,6 +10,7 @@
 #include "views/screens/panels/lengths.h"
 #include "views/screens/panels/wakers.h"
 #include "views/screens/wakers/interrupts.h"
+#include "views/screens/wakers/routines.h"
 #include "views/text/wake_words.h"
 #include "views/widgets/glyph.h"
 
@@ -24,6 +25,7 @@ struct wakers_screen_state {
     struct wakers_panel wakers;
     struct interrupts_panel interrupts;
     struct lengths_panel lengths;
+    struct routines_line routines;
 };
 
 /* Each two eighths of a cell's height are a power of ten, so that a trickle and a storm both show.
@@ -138,10 +140,12 @@ static void place_tables(struct view *view, struct frame *frame, struct wakers_s
     int waker_lines = !has_lengths      ? 3
                       : area.height < 9 ? area.height
                                         : (area.height * 11 + 10) / 20;
+    self->routines = (struct routines_line){&self->wakers, &self->interrupts};
+    routines_line_place(view, frame, &self->routines, &area);
     wakers_panel_place(view, frame, &self->wakers, true,
                        self->lengths.has_chosen ? &self->lengths.chosen : NULL,
                        is_wide ? view_take_left(view, &area, area.width * 11 / 20)
-                               : area_take_top(&area, waker_lines));
+                               : area_take_top(&area, MIN(waker_lines, area.height)));
     if (area.height < 3)
         return;
     /* Where only one fits, a chosen bar brings the histogram to the front. */
@@ -151,6 +155,7 @@ static void place_tables(struct view *view, struct frame *frame, struct wakers_s
             view, frame, &self->interrupts,
             is_wide ? area_take_top(&area, has_both ? area.height / 2 : area.height)
                     : view_take_left(view, &area, has_both ? area.width * 14 / 25 : area.width));
+    self->wakers.offers_symbols = interrupts_panel_lacks_symbols(&self->interrupts);
     if (has_lengths)
         lengths_place(view, frame, &self->lengths, area);
 }
@@ -259,6 +264,9 @@ static const struct term terms[] = {
     {NULL, "longest",
      "The longest single run, and its CPU. Red from 1 ms for a DPC, ISR or IPI, and from 20 ms for "
      "Linux's interrupts."},
+    {NULL, "routine",
+     "A driver's function. The last line names those of the selected row, with their source lines. "
+     "Windows's need symbols: start waketop with --symbols FOLDER or URL."},
     {NULL, "silent", "The CPU was sent an IPI and logged nothing for a second, while others ran."},
     {NULL, "all", "On this screen, the CPUs added up. A lane of several shows the most loaded."},
     {0},
