@@ -65,7 +65,13 @@ static void put_record(const struct etl_writer *writer, struct bytes *out,
     bool wide = (header.pointer_bytes ? header.pointer_bytes : writer->pointer_bytes) == 8;
     uint64_t ticks = etl_ticks(writer, header.time_ns);
     size_t start = out->count;
-    if (header.provider) {
+    if (header.provider && header.is_classic) {
+        PUT(out, 2, 48 + payload->count, wide ? 0xc014 : 0xc00a, header.id, header.version);
+        PUT(out, 4, header.tid, header.pid);
+        PUT(out, 8, ticks);
+        put_guid(out, header.provider);
+        PUT(out, 8, 0);
+    } else if (header.provider) {
         size_t item_bytes = header.metadata ? (8 + header.metadata->count + 7) / 8 * 8 : 0;
         PUT(out, 2, 80 + item_bytes + payload->count, 0xc012 + wide,
             (wide ? 0x40 : 0x20) | (item_bytes > 0), 0);

@@ -14,6 +14,7 @@ struct record_header {
     uint16_t id;
     uint8_t version, level, opcode;
     uint8_t pointer_bytes; /* zero for the file's own */
+    bool is_classic;       /* a provider's record with the older header, whose id is its opcode */
     uint64_t keywords;
     const struct bytes *metadata; /* a TraceLogging event's; or NULL */
 };

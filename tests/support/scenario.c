@@ -241,6 +241,9 @@ static void act(struct scenario *scenario)
         emit_raw(scenario, PROCESSOR_POWER_GUID);
     } else if (takes(scenario, "event")) {
         emit_raw(scenario, next_word(scenario));
+    } else if (takes(scenario, "classic")) {
+        scenario->header.is_classic = true;
+        emit_raw(scenario, next_word(scenario));
     } else {
         reject(scenario, next_word(scenario));
     }

@@ -21,6 +21,7 @@
  *   deep enter|exit                                        a deep-idle TraceLogging event
  *   loss
  *   kernel HOOK VERSION FIELD... | power ID VERSION FIELD... | event GUID ID VERSION FIELD...
+ *   classic GUID OPCODE VERSION FIELD...                   as a merge writes its own records
  *
  * A FIELD is u8:N, u16:N, u32:N, u64:N, ptr:N, zeros:N, hex:0a0b, str:TEXT, wstr:TEXT, gn (the
  * CPU's group and number), bit (its bit in its group, as a u64), ticks:TIME (a length in 100 ns, as
