@@ -50,6 +50,16 @@ class Profile(support.Case):
         self.assertEqual(set(re.findall(r"(\w+) code \d level (\d) keywords (\w+)", machine.log())),
                          providers)
 
+    def test_it_records_the_methods_that_a_live_heap_session_does(self):
+        machine = wine.Machine(self, STEADY)
+        machine.report("--collect", "heap", "-d", "300ms", "--", wine.SLEEPER, 1)
+        _, runtime, rundown = parts("Heap", "EventProvider")
+        for provider, keywords in (runtime, "Keywords"), (rundown, "CaptureStateOnStart"):
+            self.assertIn(f"{provider.get('Name')[:8]} code 1 level {provider.get('Level')} "
+                          f"keywords {provider.find(keywords)[0].get('Value')}\n", machine.log())
+        self.assertEqual({("e13c0d23", event.get("Value")) for event in runtime.iter("EventId")},
+                         {found for found in machine.filters() if found[0] == "e13c0d23"})
+
 
 if __name__ == "__main__":
     support.main()

@@ -1,5 +1,6 @@
 #include "sources/windows/etw/collector.h"
 
+#include "sources/etw/code_map.h"
 #include "sources/live/holes.h"
 #include "sources/pt/snapshot_ring.h"
 #include "sources/windows/etw/consumer.h"
@@ -29,6 +30,7 @@ struct etw {
     struct collector_context *context;
     struct etw_session session;
     struct inbox inbox;
+    struct code_map *drivers;
     struct snapshot_ring snapshot_ring;
     struct batch taken, held;
     struct consumer consumer;
@@ -60,6 +62,9 @@ static void take_inbox(struct etw *self)
             self->first_period_ns = event->time_ns;
     }
     batch_move(&self->held, &self->taken);
+    struct sightings drivers = inbox_take_drivers(&self->inbox);
+    code_map_take(self->drivers, &drivers, &self->inbox.decoder.clock, INT64_MAX);
+    sightings_free(&drivers);
 }
 
 /* The consumer's context is the inbox. */
@@ -100,6 +105,7 @@ static void etw_close(void *state)
     if (!consumer_join(&self->consumer))
         return; /* it may still call back, so its memory stays until the process ends */
     inbox_free(&self->inbox);
+    code_map_close(self->drivers);
     snapshot_ring_free(&self->snapshot_ring);
     batch_free(&self->taken);
     batch_free(&self->held);
@@ -356,6 +362,7 @@ static void *etw_open(struct collector_context *context, struct fault *fault)
 {
     struct etw *self = array_allocate(1, sizeof *self);
     self->context = context;
+    self->drivers = code_map_open(context->symbols, 0);
     self->consumer = (struct consumer){.receive = inbox_receive,
                                        .context = &self->inbox,
                                        .on_end = inbox_ring,

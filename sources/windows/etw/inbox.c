@@ -90,6 +90,8 @@ void WINAPI inbox_receive(EVENT_RECORD *given)
     struct batch *batch = &inbox->batch;
     struct etw_record record = inbox_convert(given);
     size_t size = record.payload.left + record.metadata.left;
+    uint32_t pid;
+    bool is_of_driver = sightings_pid_of(&record, &pid) && pid == 0;
     /* The rundown is logged just before the capture's time zero, and still holds then. */
     if (record.provider == ETW_PROCESSOR_POWER)
         record.ticks = MAX(record.ticks, inbox->decoder.clock.origin_ticks);
@@ -99,6 +101,8 @@ void WINAPI inbox_receive(EVENT_RECORD *given)
         wait_for_room(inbox, size);
     inbox_note_arrival(&inbox->arrivals, &inbox->decoder.clock, &record);
     inbox->loss_notices += record.provider == ETW_LOST;
+    if (is_of_driver)
+        sightings_add(&inbox->drivers, &record);
     if (inbox->is_dropping)
         inbox->dropped++;
     else
@@ -147,6 +151,15 @@ struct inbox_counts inbox_take(struct inbox *inbox, struct batch *taken, int64_t
     return counts;
 }
 
+struct sightings inbox_take_drivers(struct inbox *inbox)
+{
+    AcquireSRWLockExclusive(&inbox->lock);
+    struct sightings drivers = inbox->drivers;
+    inbox->drivers = (struct sightings){0};
+    ReleaseSRWLockExclusive(&inbox->lock);
+    return drivers;
+}
+
 struct etw_decoder *inbox_copy_decoder(struct inbox *inbox)
 {
     struct etw_decoder *copy = array_allocate(1, sizeof *copy);
@@ -159,5 +172,6 @@ struct etw_decoder *inbox_copy_decoder(struct inbox *inbox)
 void inbox_free(struct inbox *inbox)
 {
     batch_free(&inbox->batch);
+    sightings_free(&inbox->drivers);
     arrivals_free(&inbox->arrivals);
 }

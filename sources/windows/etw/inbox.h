@@ -1,11 +1,12 @@
 /* Where the real-time callback leaves what it decoded, until the loop comes for it.
  *
- * The callback allocates nothing but PT snapshots: its memory is set aside beforehand, and the loop
- * holds the lock only to swap it. When a backlog fills that, it gives the loop a moment to come. If
- * the loop is stuck, what finds no room is counted lost. */
+ * The callback allocates nothing but PT snapshots and drivers: its memory is set aside beforehand,
+ * and the loop holds the lock only to swap it. When a backlog fills that, it gives the loop a
+ * moment to come. If the loop is stuck, what finds no room is counted lost. */
 #pragma once
 
 #include "decode/etw/decoder.h"
+#include "decode/etw/sightings.h"
 #include "sources/live/arrivals.h"
 
 #include <uv.h>
@@ -17,6 +18,7 @@ struct inbox {
     struct etw_decoder decoder;
     struct arrivals arrivals;
     struct batch batch;
+    struct sightings drivers;
     CONDITION_VARIABLE was_taken;
     size_t event_limit;
     uint64_t dropped, loss_notices;
@@ -43,6 +45,8 @@ struct inbox_counts {
 
 /* Swaps the contents into `taken`, which must be empty. */
 struct inbox_counts inbox_take(struct inbox *inbox, struct batch *taken, int64_t now_ns);
+/* The sightings of drivers since the last call. The caller frees them. */
+struct sightings inbox_take_drivers(struct inbox *inbox);
 /* A copy of the decoder, to read at leisure. The caller frees it. */
 struct etw_decoder *inbox_copy_decoder(struct inbox *inbox);
 void inbox_free(struct inbox *inbox);

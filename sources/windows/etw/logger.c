@@ -10,6 +10,9 @@ enum { HANDLER_LIMIT = 4 }; /* that run at once: a console event, a logoff, a cr
 /* EnableFlags then holds the extension's offset. It is not documented; PerfView does the same. */
 #define FLAG_EXTENSION_MARK 0x80ff0000u
 
+#define FILTER_BY_PID 0x80000004u
+#define FILTER_BY_ID 0x80000200u
+
 struct properties {
     EVENT_TRACE_PROPERTIES fixed;
     uint32_t flag_extension[FLAG_EXTENSION_WORDS];
@@ -107,23 +110,54 @@ ULONG logger_start(const struct logger *logger, const struct logger_settings *se
     return error;
 }
 
+EVENT_FILTER_DESCRIPTOR logger_filter_by_pid(const uint32_t *pid)
+{
+    return (EVENT_FILTER_DESCRIPTOR){(uintptr_t)pid, sizeof *pid, FILTER_BY_PID};
+}
+
+/* An EVENT_FILTER_EVENT_ID. */
+EVENT_FILTER_DESCRIPTOR logger_filter_by_ids(struct bytes *room, const uint16_t *ids, size_t count)
+{
+    bytes_put_integer(room, TRUE, 2);
+    bytes_put_integer(room, count, 2);
+    bytes_put(room, ids, count * sizeof *ids);
+    return (EVENT_FILTER_DESCRIPTOR){(uintptr_t)room->items, (ULONG)room->count, FILTER_BY_ID};
+}
+
+struct enabling {
+    enum etw_provider provider;
+    UCHAR level;
+    ULONGLONG keywords;
+    EVENT_FILTER_DESCRIPTOR *filters;
+    ULONG filter_count, timeout_ms;
+};
+
+static ULONG tell_provider(TRACEHANDLE handle, ULONG code, struct enabling wanted)
+{
+    ENABLE_TRACE_PARAMETERS parameters = {.Version = ENABLE_TRACE_PARAMETERS_VERSION_2,
+                                          .EnableFilterDesc = wanted.filters,
+                                          .FilterDescCount = wanted.filter_count};
+    GUID guid;
+    memcpy(&guid, etw_provider_guid(wanted.provider), sizeof guid);
+    ULONG error = EnableTraceEx2(handle, &guid, code, wanted.level, wanted.keywords, 0,
+                                 wanted.timeout_ms, &parameters);
+    return error == ERROR_TIMEOUT ? ERROR_SUCCESS : error; /* the provider is only still at it */
+}
+
+ULONG logger_enable(TRACEHANDLE handle, enum etw_provider provider, ULONGLONG keywords,
+                    EVENT_FILTER_DESCRIPTOR *filters, ULONG filter_count, ULONG timeout_ms)
+{
+    return tell_provider(handle, EVENT_CONTROL_CODE_ENABLE_PROVIDER,
+                         (struct enabling){provider, TRACE_LEVEL_VERBOSE, keywords, filters,
+                                           filter_count, timeout_ms});
+}
+
 ULONG logger_enable_with_rundown(TRACEHANDLE handle, enum etw_provider provider, UCHAR level,
                                  ULONGLONG keywords, EVENT_FILTER_DESCRIPTOR filter)
 {
-    static const ULONG codes[] = {EVENT_CONTROL_CODE_ENABLE_PROVIDER,
-                                  EVENT_CONTROL_CODE_CAPTURE_STATE};
-    ENABLE_TRACE_PARAMETERS parameters = {.Version = ENABLE_TRACE_PARAMETERS_VERSION_2,
-                                          .EnableFilterDesc = &filter,
-                                          .FilterDescCount = 1};
-    GUID guid;
-    memcpy(&guid, etw_provider_guid(provider), sizeof guid);
-    for (size_t i = 0; i < COUNT_OF(codes); i++) {
-        ULONG error = EnableTraceEx2(handle, &guid, codes[i], level, keywords, 0, ENABLE_TIMEOUT_MS,
-                                     &parameters);
-        if (error && error != ERROR_TIMEOUT) /* that says only that the provider is still at it */
-            return error;
-    }
-    return ERROR_SUCCESS;
+    struct enabling wanted = {provider, level, keywords, &filter, 1, ENABLE_TIMEOUT_MS};
+    ULONG error = tell_provider(handle, EVENT_CONTROL_CODE_ENABLE_PROVIDER, wanted);
+    return error ? error : tell_provider(handle, EVENT_CONTROL_CODE_CAPTURE_STATE, wanted);
 }
 
 ULONG logger_count_lost(const struct logger *logger, uint64_t *lost)

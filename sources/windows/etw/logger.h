@@ -3,6 +3,7 @@
 #pragma once
 
 #include "decode/etw/record.h"
+#include "decode/support/bytes.h"
 #include "sources/windows/etw/errors.h"
 
 #include <evntprov.h>
@@ -34,9 +35,12 @@ bool logger_stop_orphan(const struct logger *logger);
 /* For a name under which nothing was started. */
 void logger_drop_claim(struct logger *logger);
 
-/* Stamps come from the performance counter. These three return a Windows error. */
+/* Stamps come from the performance counter. These four return a Windows error. */
 ULONG logger_start(const struct logger *logger, const struct logger_settings *settings,
                    TRACEHANDLE *handle);
+/* At the verbose level. With a timeout of zero, it does not wait for the provider. */
+ULONG logger_enable(TRACEHANDLE handle, enum etw_provider provider, ULONGLONG keywords,
+                    EVENT_FILTER_DESCRIPTOR *filters, ULONG filter_count, ULONG timeout_ms);
 /* Enabling alone brings no rundown, so this asks for one too. It may block for seconds. */
 ULONG logger_enable_with_rundown(TRACEHANDLE handle, enum etw_provider provider, UCHAR level,
                                  ULONGLONG keywords, EVENT_FILTER_DESCRIPTOR filter);
@@ -45,6 +49,10 @@ ULONG logger_count_lost(const struct logger *logger, uint64_t *lost);
 /* Flushes and stops what was started, and gives up the claim. False if Windows refuses; the claim
  * then stays for the attempt at exit, or the name might be another waketop's by then. */
 bool logger_stop(struct logger *logger, uint64_t *lost);
+
+/* Each lets in only what it lists, and points into its first argument. */
+EVENT_FILTER_DESCRIPTOR logger_filter_by_pid(const uint32_t *pid);
+EVENT_FILTER_DESCRIPTOR logger_filter_by_ids(struct bytes *room, const uint16_t *ids, size_t count);
 
 /* Safe on any thread, and in a crash handler. */
 void loggers_stop_all(void);

@@ -11,7 +11,6 @@
 enum { SLOT_COUNT = 6, BUFFER_KIB = 64, ALL_BUFFERS_LIMIT = 4096 };
 enum { GROUP_MASKS_CLASS = 4 };
 
-#define FILTER_BY_ID 0x80000200u
 #define FILTER_BY_NAME 0x80000400u
 
 /* The last byte is the slot. */
@@ -87,7 +86,7 @@ ULONG etw_session_apply_masks(struct etw_session *session)
 }
 
 /* An EVENT_FILTER_EVENT_NAME, which older headers lack. */
-static ULONG put_name_filter(struct bytes *out, UCHAR level)
+static EVENT_FILTER_DESCRIPTOR filter_by_names(struct bytes *out, UCHAR level)
 {
     bytes_put_integer(out, 0, 8);
     bytes_put_integer(out, 0, 8); /* it applies whatever the keywords */
@@ -96,27 +95,18 @@ static ULONG put_name_filter(struct bytes *out, UCHAR level)
     bytes_put_integer(out, COUNT_OF(deep_idle_names), 2);
     for (size_t i = 0; i < COUNT_OF(deep_idle_names); i++)
         bytes_put(out, deep_idle_names[i], strlen(deep_idle_names[i]) + 1);
-    return FILTER_BY_NAME;
-}
-
-/* An EVENT_FILTER_EVENT_ID. */
-static ULONG put_id_filter(struct bytes *out, enum etw_provider provider)
-{
-    uint16_t ids[ETW_PROVIDER_ID_LIMIT];
-    size_t count = etw_list_ids(provider, ids);
-    bytes_put_integer(out, TRUE, 2); /* it lists what is let in */
-    bytes_put_integer(out, count, 2);
-    bytes_put(out, ids, count * sizeof *ids);
-    return FILTER_BY_ID;
+    return (EVENT_FILTER_DESCRIPTOR){(uintptr_t)out->items, (ULONG)out->count, FILTER_BY_NAME};
 }
 
 ULONG etw_session_enable(struct etw_session *session, enum etw_provider provider, UCHAR level,
                          ULONGLONG keywords)
 {
     struct bytes wanted = {0};
-    ULONG type = provider == ETW_KERNEL_TIMER ? put_name_filter(&wanted, level)
-                                              : put_id_filter(&wanted, provider);
-    EVENT_FILTER_DESCRIPTOR filter = {(uintptr_t)wanted.items, (ULONG)wanted.count, type};
+    uint16_t ids[ETW_PROVIDER_ID_LIMIT];
+    EVENT_FILTER_DESCRIPTOR filter =
+        provider == ETW_KERNEL_TIMER
+            ? filter_by_names(&wanted, level)
+            : logger_filter_by_ids(&wanted, ids, etw_list_ids(provider, ids));
     ULONG error = logger_enable_with_rundown(session->handle, provider, level, keywords, filter);
     ARRAY_FREE(&wanted);
     return error;

@@ -4,6 +4,7 @@
 #include "sources/heap/tracing.h"
 #include "sources/thread.h"
 #include "sources/windows/etw/inbox.h"
+#include "sources/windows/heap/process_code.h"
 #include "sources/windows/heap/session.h"
 #include "sources/windows/heap/stack_tracking.h"
 #include "sources/windows/privilege.h"
@@ -17,6 +18,7 @@ enum { POSTED_LIMIT = 8 * 1024 * 1024, WORKER_TIMEOUT_MS = 3000 };
 struct target {
     uint32_t pid;
     HANDLE process; /* it also keeps the pid from going to another */
+    struct process_code *code;
 };
 
 /* A session, and how far it has delivered. */
@@ -41,7 +43,8 @@ struct windows_heaps {
 
     SRWLOCK lock; /* over these, and the profiles */
     struct etw_heaps heaps;
-    struct etw_decoder *decoder; /* made with the first session */
+    ARRAY(struct process_code *) codes; /* only the loop changes the list */
+    struct etw_decoder *decoder;        /* made with the first session */
     struct batch unused;
     struct bytes misfits; /* the note about them, for the next poll */
     bool may_ring;
@@ -52,6 +55,16 @@ static int64_t now_ns(const struct windows_heaps *self)
     return collector_now_ns(self->tracing.context);
 }
 
+static void add_sighting(struct windows_heaps *self, const struct etw_record *record)
+{
+    uint32_t pid;
+    if (!sightings_pid_of(record, &pid))
+        return;
+    ARRAY_EACH (code, &self->codes)
+        if ((*code)->pid == pid)
+            sightings_add(&(*code)->sightings, record);
+}
+
 static void WINAPI receive(EVENT_RECORD *given)
 {
     struct feed *feed = given->UserContext;
@@ -59,6 +72,7 @@ static void WINAPI receive(EVENT_RECORD *given)
     struct etw_record record = inbox_convert(given);
     AcquireSRWLockExclusive(&self->lock);
     inbox_note_arrival(&feed->arrivals, &self->decoder->clock, &record);
+    add_sighting(self, &record);
     uint64_t undecoded = self->decoder->undecoded;
     bool is_dropped = record.provider == ETW_KERNEL && self->heaps.posted_count >= POSTED_LIMIT;
     if (!is_dropped)
@@ -118,7 +132,7 @@ static bool open_target(struct target *target, uint32_t pid, struct fault *fault
 {
     if (pid == GetCurrentProcessId())
         return fault_set(fault, "that is this waketop, which would trace its own tracing.");
-    *target = (struct target){pid, privilege_open_process(SYNCHRONIZE, pid)};
+    *target = (struct target){pid, .process = privilege_open_process(SYNCHRONIZE, pid)};
     if (!target->process && GetLastError() == ERROR_ACCESS_DENIED)
         return fault_set(fault,
                          "Windows denies access to it. Start waketop from an elevated console "
@@ -130,10 +144,24 @@ static bool open_target(struct target *target, uint32_t pid, struct fault *fault
     return fault_set(fault, "there is no such process.");
 }
 
-static struct etw_heap *follow(struct windows_heaps *self, enum heap_method method, uint32_t pid)
+static struct etw_heap *follow(struct windows_heaps *self, enum heap_method method,
+                               struct target *target)
 {
-    symbols_follow(self->tracing.symbols, pid);
-    return etw_heaps_follow(&self->heaps, method, pid, now_ns(self), INT64_MAX);
+    AcquireSRWLockExclusive(&self->lock);
+    struct etw_heap *heap =
+        etw_heaps_follow(&self->heaps, method, target->pid, now_ns(self), INT64_MAX);
+    struct heap_profile *profile = heap->ledger.profile;
+    heap_profile_use_own_symbols(profile);
+    target->code = process_code_open(self->tracing.symbols, target->pid, profile->symbol_pid);
+    *ARRAY_PUSH(&self->codes) = target->code;
+    heap->tagger = code_map_tagger(target->code->map);
+    ReleaseSRWLockExclusive(&self->lock);
+    return heap;
+}
+
+static void list_modules(struct windows_heaps *self, struct target target)
+{
+    process_code_list(target.code, now_ns(self), &self->tracing.notes);
 }
 
 /* The calls that are still on their way count; the heap is told for the last time after them. */
@@ -182,10 +210,7 @@ static bool start_tracing(struct windows_heaps *self, uint32_t pid, struct fault
     if (!open_target(&target, pid, fault))
         return false;
     prepare_decoder(self);
-    symbols_forget(self->tracing.symbols, pid);
-    AcquireSRWLockExclusive(&self->lock);
-    struct etw_heap *heap = follow(self, HEAP_ETW, pid);
-    ReleaseSRWLockExclusive(&self->lock);
+    struct etw_heap *heap = follow(self, HEAP_ETW, &target);
     await(&self->calls, heap->from_ns);
     bool has_started =
         heap_session_start(&self->calls.session, pid, self->tracing.context->after.count, fault);
@@ -196,11 +221,13 @@ static bool start_tracing(struct windows_heaps *self, uint32_t pid, struct fault
     else
         heap->until_ns = heap->from_ns;
     ReleaseSRWLockExclusive(&self->lock);
-    if (has_started)
-        self->traced = target;
-    else
+    if (!has_started) {
         CloseHandle(target.process);
-    return has_started;
+        return false;
+    }
+    self->traced = target;
+    list_modules(self, target);
+    return true;
 }
 
 static void trace(struct windows_heaps *self, uint32_t pid)
@@ -248,11 +275,10 @@ static bool start_snapshot(struct windows_heaps *self, uint32_t pid, struct faul
     if (!target.pid) {
         if (!open_target(&target, pid, fault))
             return false;
+        follow(self, HEAP_SNAPSHOTS, &target);
         *ARRAY_PUSH(&self->snapshotted) = target;
-        AcquireSRWLockExclusive(&self->lock);
-        follow(self, HEAP_SNAPSHOTS, pid);
-        ReleaseSRWLockExclusive(&self->lock);
     }
+    list_modules(self, target);
     self->awaited_pid = pid;
     self->requested_ns = now_ns(self);
     await(&self->snapshots, self->requested_ns);
@@ -319,8 +345,12 @@ static void check_calls(struct windows_heaps *self)
         release(self, NULL);
     else if (!runs)
         release(self, release_was_done() ? NULL : "Another program stopped the heap session.");
-    else /* its stacks are named seconds later, when it may be gone */
-        symbols_follow(self->tracing.symbols, self->traced.pid);
+    else /* for the loads whose records were refused or lost */
+        list_modules(self, self->traced);
+    if (self->traced.pid && self->traced.code->has_late_runtime) {
+        self->traced.code->has_late_runtime = false;
+        heap_session_ask_for_methods(&self->calls.session, self->traced.pid);
+    }
 }
 
 /* Returns the feed's watermark. It is given up only while the idle collector still delivers, since
@@ -344,6 +374,16 @@ static int64_t receive_feed(struct windows_heaps *self, struct feed *feed, bool 
     return watermark_ns;
 }
 
+/* Stacks wait for the modules that are being listed, though not for long. */
+static int64_t receive_listings(struct windows_heaps *self)
+{
+    int64_t watermark_ns = INT64_MAX;
+    ARRAY_EACH (code, &self->codes)
+        if (!process_code_collect(*code, 0) && now_ns(self) - (*code)->listed_ns < STALL_NS)
+            watermark_ns = MIN(watermark_ns, (*code)->listed_ns);
+    return watermark_ns;
+}
+
 static int64_t heaps_receive(void *state)
 {
     struct windows_heaps *self = state;
@@ -356,7 +396,8 @@ static int64_t heaps_receive(void *state)
         release(self, "The heap session stopped delivering, so its last calls are missing.");
     else if (calls_are_stalled)
         count_lost(self, 1);
-    return self->delivered_ns = MIN(calls_ns, snapshots_ns);
+    int64_t listings_ns = receive_listings(self);
+    return self->delivered_ns = MIN(MIN(calls_ns, snapshots_ns), listings_ns);
 }
 
 /* Calls take memory until they are told, so that does not wait for the other collectors. */
@@ -368,6 +409,28 @@ static int64_t tellable_ns(const struct windows_heaps *self)
     return MIN(MIN(self->delivered_ns, time_ns), end_ns - 1);
 }
 
+static bool is_in_use(const struct windows_heaps *self, const struct process_code *code)
+{
+    ARRAY_EACH (heap, &self->heaps.heaps)
+        if ((*heap)->ledger.profile->symbol_pid == code->symbol_pid)
+            return true;
+    return false;
+}
+
+/* After the last stacks of their heaps have been asked for. */
+static void close_unused_codes(struct windows_heaps *self)
+{
+    AcquireSRWLockExclusive(&self->lock);
+    for (size_t i = self->codes.count; i-- > 0;) {
+        struct process_code *code = self->codes.items[i];
+        if (is_in_use(self, code) || !process_code_collect(code, 0))
+            continue;
+        process_code_close(code);
+        ARRAY_REMOVE(&self->codes, i, 1);
+    }
+    ReleaseSRWLockExclusive(&self->lock);
+}
+
 static void heaps_poll(void *state, struct batch *out)
 {
     struct windows_heaps *self = state;
@@ -377,13 +440,17 @@ static void heaps_poll(void *state, struct batch *out)
     tracing_begin_poll(&self->tracing, out);
 
     AcquireSRWLockExclusive(&self->lock);
+    int64_t until_ns = tellable_ns(self);
+    ARRAY_EACH (code, &self->codes)
+        code_map_take((*code)->map, &(*code)->sightings, &self->decoder->clock,
+                      self->tracing.is_ending ? INT64_MAX : until_ns);
     if (self->tracing.is_ending) {
         ARRAY_EACH (heap, &self->heaps.heaps)
             if ((*heap)->until_ns < INT64_MAX && !(*heap)->was_let_go)
                 (*heap)->until_ns = MIN((*heap)->until_ns, context->watermark_ns);
         etw_heaps_finish(&self->heaps, context->watermark_ns, out);
     } else {
-        etw_heaps_emit(&self->heaps, tellable_ns(self), out);
+        etw_heaps_emit(&self->heaps, until_ns, out);
         self->may_ring = self->heaps.posted_count <= POSTED_LIMIT / 2;
     }
     bytes_put(&out->facts, self->misfits.items, self->misfits.count);
@@ -391,6 +458,7 @@ static void heaps_poll(void *state, struct batch *out)
     ReleaseSRWLockExclusive(&self->lock);
     check_snapshots(self);
     tracing_end_poll(&self->tracing, out);
+    close_unused_codes(self);
 }
 
 static void open_feed(struct windows_heaps *self, struct feed *feed, enum logger_kind kind)
@@ -436,8 +504,10 @@ static void heaps_serve(void *state, const struct live_request *request)
 static bool stop_sessions(struct windows_heaps *self)
 {
     uint64_t lost = 0;
-    bool worker_is_done =
+    bool workers_are_done =
         !self->worker || WaitForSingleObject(self->worker, WORKER_TIMEOUT_MS) == WAIT_OBJECT_0;
+    ARRAY_EACH (code, &self->codes)
+        workers_are_done &= process_code_collect(*code, WORKER_TIMEOUT_MS);
     AcquireSRWLockExclusive(&self->lock);
     self->may_ring = false;
     ReleaseSRWLockExclusive(&self->lock);
@@ -447,7 +517,7 @@ static bool stop_sessions(struct windows_heaps *self)
     stack_tracking_undo();
     bool calls_are_done = heap_session_drain(&self->calls.session);
     count_lost(self, !calls_are_done);
-    return heap_session_drain(&self->snapshots.session) && calls_are_done && worker_is_done;
+    return heap_session_drain(&self->snapshots.session) && calls_are_done && workers_are_done;
 }
 
 static void heaps_stop(void *state)
@@ -469,6 +539,9 @@ static void heaps_close(void *state)
     ARRAY_EACH (target, &self->snapshotted)
         CloseHandle(target->process);
     ARRAY_FREE(&self->snapshotted);
+    ARRAY_EACH (code, &self->codes)
+        process_code_close(*code);
+    ARRAY_FREE(&self->codes);
     ARRAY_FREE(&self->misfits);
     arrivals_free(&self->calls.arrivals);
     arrivals_free(&self->snapshots.arrivals);

@@ -16,6 +16,9 @@ struct heap_session {
 /* Starting that of calls turns on the process's heap events, and stopping it turns them off. */
 bool heap_session_start(struct heap_session *session, uint32_t pid, size_t cpu_count,
                         struct fault *fault);
+/* Asks its .NET runtime for the methods that it has compiled, and will. Starting the session of
+ * calls does so too, but a runtime that is loaded later may not hear of that. */
+void heap_session_ask_for_methods(const struct heap_session *session, uint32_t pid);
 /* Asks the process for a snapshot. It may block. Returns a Windows error. */
 ULONG heap_session_request_snapshot(const struct heap_session *session, uint32_t pid);
 /* False when another program has stopped it. */

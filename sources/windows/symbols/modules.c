@@ -1,4 +1,5 @@
 #include "sources/symbols/modules.h"
+#include "decode/image/image.h"
 #include "decode/support/array.h"
 #include "sources/windows/privilege.h"
 #include "sources/windows/wide.h"
@@ -6,26 +7,63 @@
 #include <psapi.h>
 #include <winternl.h>
 
-enum { PATH_LIMIT = 1024, MODULE_LIMIT = 2048, SYSTEM_MODULE_INFORMATION = 11 };
+enum { PATH_LIMIT = 1024, MODULE_LIMIT = 2048, SYSTEM_MODULE_INFORMATION_EX = 77 };
 
-/* RTL_PROCESS_MODULES: a count, and from offset 8 entries of 296 bytes. */
+/* A chain of RTL_PROCESS_MODULE_INFORMATION_EX, as phnt's ntldr.h has it. An entry starts with the
+ * distance to the next, and a distance of zero stands alone at the end. */
 static void list_drivers(struct module_sink sink)
 {
-    enum { ENTRY_BYTES = 296 };
-    ULONG size = 8 + MODULE_LIMIT * ENTRY_BYTES;
-    uint8_t *list = array_allocate(size, 1);
+    enum { BASE_AT = 24, SIZE_AT = 32, PATH_AT = 48, CHECKSUM_AT = 304, TIMESTAMP_AT = 308 };
+    enum { ENTRY_BYTES = 320, LIST_BYTES = MODULE_LIMIT * ENTRY_BYTES };
+    uint8_t *list = array_allocate(LIST_BYTES, 1);
     privilege_enable(L"SeDebugPrivilege"); /* from Windows 11 24H2, or every base reads zero */
-    NTSTATUS status = NtQuerySystemInformation((SYSTEM_INFORMATION_CLASS)SYSTEM_MODULE_INFORMATION,
-                                               list, size, &size);
-    for (size_t i = 0; NT_SUCCESS(status) && i < MIN(load_u32(list), MODULE_LIMIT); i++) {
-        uint8_t *entry = list + 8 + i * ENTRY_BYTES;
-        entry[ENTRY_BYTES - 1] = '\0';
-        struct module module = {load_u64(entry + 16), load_u32(entry + 24),
-                                .path = (const char *)entry + 40};
+    NTSTATUS status = NtQuerySystemInformation(
+        (SYSTEM_INFORMATION_CLASS)SYSTEM_MODULE_INFORMATION_EX, list, LIST_BYTES, &(ULONG){0});
+    for (size_t at = 0; NT_SUCCESS(status) && at + ENTRY_BYTES <= LIST_BYTES && load_u16(list + at);
+         at += load_u16(list + at)) {
+        uint8_t *entry = list + at;
+        entry[CHECKSUM_AT - 1] = '\0';
+        struct module module = {load_u64(entry + BASE_AT), load_u32(entry + SIZE_AT),
+                                .path = (const char *)entry + PATH_AT,
+                                .identity.checksum = load_u32(entry + CHECKSUM_AT),
+                                .identity.timestamp = load_u32(entry + TIMESTAMP_AT)};
         if (module.base)
             sink.take(sink.context, &module);
     }
     free(list);
+}
+
+struct loaded_image {
+    HANDLE process;
+    const MODULEINFO *place;
+};
+
+/* By pages, since one that cannot be read fails the whole call. */
+static size_t read_loaded(void *context, uint64_t offset, void *out, size_t size)
+{
+    const struct loaded_image *image = context;
+    size_t done = 0;
+    while (done < size && offset + done < image->place->SizeOfImage) {
+        size_t part = MIN(size - done, CODE_PAGE_BYTES - (offset + done) % CODE_PAGE_BYTES);
+        if (!ReadProcessMemory(image->process,
+                               (const char *)image->place->lpBaseOfDll + offset + done,
+                               (char *)out + done, part, NULL))
+            break;
+        done += part;
+    }
+    return done;
+}
+
+/* From its memory, because the file at its path may by now be another. */
+static struct build_identity identity_of(HANDLE process, const MODULEINFO *place)
+{
+    struct image image;
+    struct file_view memory = {read_loaded, &(struct loaded_image){process, place},
+                               place->SizeOfImage};
+    image_open(&image, memory, true, &(struct fault){0});
+    struct build_identity identity = image.identity;
+    image_close(&image);
+    return identity;
 }
 
 void os_list_modules(uint32_t pid, struct module_sink sink)
@@ -51,7 +89,8 @@ void os_list_modules(uint32_t pid, struct module_sink sink)
             continue;
         char *path = wide_to_utf8(wide);
         sink.take(sink.context,
-                  &(struct module){(uintptr_t)place.lpBaseOfDll, place.SizeOfImage, .path = path});
+                  &(struct module){(uintptr_t)place.lpBaseOfDll, place.SizeOfImage, .path = path,
+                                   .identity = identity_of(process, &place)});
         free(path);
     }
     CloseHandle(process);

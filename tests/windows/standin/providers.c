@@ -17,6 +17,12 @@ static const GUID processor_power = {
     0x0f67e49f, 0xfe51, 0x4e9f, {0xb4, 0x90, 0x6f, 0x29, 0x48, 0xcc, 0x60, 0x27}};
 static const GUID kernel_timer = {
     0xf2d06f08, 0x592d, 0x508c, {0xc3, 0xaa, 0x76, 0xf3, 0x96, 0xfe, 0x18, 0xbd}};
+static const GUID kernel_process = {
+    0x22fb2cd6, 0x0e7b, 0x422b, {0xa0, 0xc7, 0x2f, 0xad, 0x1f, 0xd0, 0xe7, 0x16}};
+static const GUID dotnet = {
+    0xe13c0d23, 0xccbc, 0x4e12, {0x93, 0x1b, 0xd9, 0xcc, 0x2e, 0xee, 0x27, 0xe4}};
+static const GUID dotnet_rundown = {
+    0xa669021c, 0xc450, 0x4609, {0xa0, 0x35, 0x5a, 0xf5, 0x9a, 0xf4, 0xdf, 0x18}};
 
 struct traits {
     ULONGLONG id, keywords;
@@ -46,6 +52,13 @@ static struct traits traits_of(const struct record *record)
     const EVENT_DESCRIPTOR *event = &record->descriptor;
     if (IsEqualGUID(&record->provider, &kernel_timer))
         return (struct traits){.level = TRACE_LEVEL_VERBOSE};
+    if (IsEqualGUID(&record->provider, &kernel_process) && (event->Id == 5 || event->Id == 6))
+        return (struct traits){.keywords = 0x40, .level = TRACE_LEVEL_INFORMATION};
+    /* The runtime logs a method's name only at the verbose level. */
+    if (IsEqualGUID(&record->provider, &dotnet) || IsEqualGUID(&record->provider, &dotnet_rundown))
+        return (struct traits){event->Id, event->Id < 149 ? 0x10 : 0x8,
+                               event->Id < 149 ? TRACE_LEVEL_VERBOSE : TRACE_LEVEL_INFORMATION,
+                               IsEqualGUID(&record->provider, &dotnet_rundown)};
     for (size_t i = 0; i < COUNT_OF(power_events); i++)
         if (power_events[i].id == event->Id && IsEqualGUID(&record->provider, &processor_power))
             return power_events[i];
@@ -166,12 +179,24 @@ static ULONG read_filters(const ENABLE_TRACE_PARAMETERS *parameters, struct prov
     return ERROR_SUCCESS;
 }
 
+/* .NET runs down when it is enabled with the keyword for that, and all of its processes would. */
+static void enable_dotnet(struct session *session, const struct provider *wanted)
+{
+    bool is_rundown = IsEqualGUID(&wanted->guid, &dotnet_rundown);
+    if ((is_rundown || IsEqualGUID(&wanted->guid, &dotnet)) && wanted->pids.count != 1)
+        violation(0, ".NET's events were asked of every process");
+    ARRAY_EACH (record, &trace.records)
+        if (is_rundown && wanted->any_keywords & 0x40 && passes(wanted, record, true))
+            session_log_now(session, record);
+}
+
 static ULONG enable(struct session *session, ULONG code, struct provider wanted)
 {
     struct provider *enabled = session_provider(session, &wanted.guid);
     if (code == EVENT_CONTROL_CODE_ENABLE_PROVIDER) {
         ARRAY_RESERVE(&session->providers, session->providers.count + 1);
         *(enabled ? enabled : &session->providers.items[session->providers.count++]) = wanted;
+        enable_dotnet(session, &wanted);
     } else if (code == EVENT_CONTROL_CODE_CAPTURE_STATE && enabled) {
         answer_snapshot_request(session, &wanted);
         ARRAY_EACH (record, &trace.records)
