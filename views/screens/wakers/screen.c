@@ -141,7 +141,10 @@ static void place_tables(struct view *view, struct frame *frame, struct wakers_s
                       : area.height < 9 ? area.height
                                         : (area.height * 11 + 10) / 20;
     self->routines = (struct routines_line){&self->wakers, &self->interrupts};
+    int height = area.height;
     routines_line_place(view, frame, &self->routines, &area);
+    if (has_lengths && frame->focus == &self->interrupts.list)
+        waker_lines -= height - area.height; /* the table in use keeps its room */
     wakers_panel_place(view, frame, &self->wakers, true,
                        self->lengths.has_chosen ? &self->lengths.chosen : NULL,
                        is_wide ? view_take_left(view, &area, area.width * 11 / 20)
