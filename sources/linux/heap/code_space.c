@@ -138,6 +138,11 @@ bool code_space_is_code(const struct code_space *space, uint64_t address)
     return count && range_holds(space->code.items[count - 1], address);
 }
 
+bool code_space_is_in_module(const struct code_space *space, uint64_t address)
+{
+    return module_at(space, address) != NULL;
+}
+
 static void enter_module(struct code_space *space, struct resident_module *resident)
 {
     struct module module = resident->module;

@@ -36,6 +36,7 @@ void code_space_list(struct code_space *space);
 
 /* Whether it lies in what was mapped as code. */
 bool code_space_is_code(const struct code_space *space, uint64_t address);
+bool code_space_is_in_module(const struct code_space *space, uint64_t address);
 /* For an address that is part of a stack: it makes news of the code there. Returns the unwinding
  * rules at it, which the caller frees, or NULL. */
 Dwarf_Frame *code_space_enter(struct code_space *space, uint64_t address);

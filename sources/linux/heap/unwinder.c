@@ -118,7 +118,8 @@ static unsigned examine_site(struct unwinder *self, uint64_t address)
     return site;
 }
 
-/* The register may hold anything, so it must lead up the stack to where a call returns. */
+/* The register may hold anything, so it must lead up the stack to code, and in a module to where
+ * a call returns. An interpreter, such as Java's, pushes return addresses of its own. */
 static bool step_by_pointer(struct unwinder *self, struct unwound_frame *frame)
 {
     uint64_t *registers = frame->registers;
@@ -131,7 +132,8 @@ static bool step_by_pointer(struct unwinder *self, struct unwound_frame *frame)
         read_word(frame->hit, base, &registers[REGISTER_BP]);
     registers[REGISTER_SP] = base + 2 * (uint64_t)WORD_BYTES;
     return code_space_is_code(self->space, registers[REGISTER_IP] - 1) &&
-           examine_site(self, registers[REGISTER_IP]) & SITE_FOLLOWS_CALL;
+           (!code_space_is_in_module(self->space, registers[REGISTER_IP] - 1) ||
+            examine_site(self, registers[REGISTER_IP]) & SITE_FOLLOWS_CALL);
 }
 
 /* A hit is at a function's entry, where nothing but the return address is on the stack yet. */
