@@ -9,6 +9,7 @@
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define BEFORE_PATH " :@=([<'\""
 #define PYTHON_MARK "py::"
+#define NODE_SCHEME "node:" /* it tells node's own scripts from a program's */
 #define V8_TIERS "~^+*'"
 
 /* Returns NULL unless a space follows. Java writes 0x before it. */
@@ -65,9 +66,10 @@ static void read_v8_name(const char *name, struct jit_entry *entry)
     const char *query = MIN(script + strcspn(script, "?"), line), *file = query;
     while (file > script && file[-1] != '/')
         file--;
+    bool is_node_s = file > script && text_starts_with(script, NODE_SCHEME);
     if (file < query)
-        text_append(entry->source, sizeof entry->source, "%.*s%.*s", (int)(query - file), file,
-                    (int)((line < column ? column : end) - line), line);
+        text_append(entry->source, sizeof entry->source, "%s%.*s%.*s", is_node_s ? NODE_SCHEME : "",
+                    (int)(query - file), file, (int)((line < column ? column : end) - line), line);
 }
 
 /* "FUNCTION:FILE" */

@@ -10,7 +10,7 @@ TEST(names_lose_their_folders_and_marks)
         {"JS:*leak /home/ann/app/leak.js:7:21", "leak", "leak.js:7"},
         {"LazyCompile:~get size /home/ann/my app/a b.js:12", "get size", "a b.js:12"},
         {"JS:^ file:///home/ann/app.mjs?token=a:1:1", "(anonymous)", "app.mjs:1"},
-        {"JS:~listOnTimeout node:internal/timers:524:25", "listOnTimeout", "timers:524"},
+        {"JS:~listOnTimeout node:internal/timers:524:25", "listOnTimeout", "node:timers:524"},
         {"JS:*emit node:events:465:44", "emit", "node:events:465"},
         {"JS:~made :1:10", "made", ""},
         {"Script:~ /home/ann/app/leak.js:1:1", "(anonymous)", "leak.js:1"},
