@@ -108,6 +108,8 @@ static void run_reader(void *context)
     pt_import_finish(&self->import);
     self->finished = true;
     uv_async_send(&self->doorbell);
+    while (pt_import_revise(&self->import))
+        naming_deliver(&self->naming);
     naming_finish(&self->naming);
     queue_close(&self->queue);
 }

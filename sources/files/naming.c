@@ -1,6 +1,6 @@
 #include "sources/files/naming.h"
 
-static void deliver_names(struct naming *naming)
+void naming_deliver(struct naming *naming)
 {
     symbols_take(naming->reading->symbols, &naming->facts);
     if (naming->renames)
@@ -20,7 +20,7 @@ static void take_chunk(void *context, struct chunk chunk)
     if (chunk_type(chunk) == CHUNK_EVENTS) {
         if (!reading->takes_names_late)
             reading_await_names(reading);
-        deliver_names(naming);
+        naming_deliver(naming);
     }
     if (naming->renames && chunk_type(chunk) == CHUNK_FACTS)
         renaming_read(&naming->renaming, chunk, reading->symbols);
@@ -41,9 +41,9 @@ void naming_finish(struct naming *naming)
     struct reading *reading = naming->reading;
     while (reading->takes_names_late && !reading->cancelled &&
            !symbols_await(reading->symbols, true, CANCEL_CHECK_NS))
-        deliver_names(naming);
+        naming_deliver(naming);
     reading_await_names(reading);
-    deliver_names(naming);
+    naming_deliver(naming);
 
     symbols_close(reading->symbols);
     reading->symbols = NULL;

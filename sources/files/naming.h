@@ -16,5 +16,7 @@ struct naming {
  * chunks hold are sought again. */
 void naming_begin(struct naming *naming, struct reading *reading, struct chunk_sink names_out,
                   bool renames);
+/* Delivers those that are ready. */
+void naming_deliver(struct naming *naming);
 /* After the reader has ended: delivers the rest as they come, until all have or it is cancelled. */
 void naming_finish(struct naming *naming);

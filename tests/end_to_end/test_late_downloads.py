@@ -74,6 +74,17 @@ class Files(test_trace_names.WindowsCase):
                          CALLS)
         self.assertCountEqual(server.asked, server.files)
 
+    def test_the_screen_shows_local_names_and_then_the_server_s(self):
+        self.build()
+        self.program.image.rename("shapes.dll")
+        server = Server(self, store_of(self.program), is_open=False)
+        terminal = self.terminal(WAKETOP, "trace.pt", "--image", "app.dmp", "--image", "shapes.dll",
+                                 *server.options, env=server.env)
+        self.assertNotIn("hidden", terminal.wait_for("shapes::draw").string)
+        server.gate.set()
+        terminal.wait_for("hidden")
+        terminal.quit()
+
 
 class Live(test_trace_names.LinuxCase):
     def test_a_listing_waits_and_its_command_does_not(self):
