@@ -64,6 +64,9 @@ struct collector {
     void (*symbolize)(void *self, const struct address_list *routines);
     /* Stops collecting, so that the next poll has everything up to now, without the delay. */
     void (*stop)(void *self);
+    /* After the end, once the downloads of symbols have ended or been given up: hands on what has
+     * waited for them. */
+    void (*deliver_last)(void *self, struct bytes *facts);
     /* The CPU came online, or fell silent while the OS saw it work: attach to it afresh. */
     void (*reattach)(void *self, unsigned cpu);
     /* Optional. Whether a CPU needs reattaching. Asking may interrupt it, so ask only on suspicion.

@@ -57,6 +57,13 @@ void collector_set_stop(struct collector_set *set)
             running->collector->stop(running->state);
 }
 
+void collector_set_deliver_last(struct collector_set *set, struct bytes *facts)
+{
+    ARRAY_EACH (running, &set->running)
+        if (running->collector->deliver_last)
+            running->collector->deliver_last(running->state, facts);
+}
+
 void collector_set_serve(struct collector_set *set, const struct live_request *request)
 {
     ARRAY_EACH (running, &set->running)

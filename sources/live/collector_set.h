@@ -22,6 +22,7 @@ int64_t collector_set_receive(struct collector_set *set);
 int64_t collector_set_take_missed_ns(struct collector_set *set);
 void collector_set_poll(struct collector_set *set, struct batch *out);
 void collector_set_stop(struct collector_set *set);
+void collector_set_deliver_last(struct collector_set *set, struct bytes *facts);
 void collector_set_serve(struct collector_set *set, const struct live_request *request);
 void collector_set_explain(const struct collector_set *set, struct bytes *text, bool raw_samples);
 void collector_set_close(struct collector_set *set);

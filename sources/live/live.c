@@ -166,6 +166,8 @@ static void release_and_name(struct live *live, int64_t watermark_ns)
 /* After the capture's end. */
 static void deliver_names(struct live *live, bool are_last)
 {
+    if (are_last)
+        collector_set_deliver_last(&live->auxiliary, &live->pipeline.facts);
     symbols_take(live->context.symbols, &live->pipeline.facts);
     pipeline_write_facts(&live->pipeline);
     if (are_last)

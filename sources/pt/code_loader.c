@@ -213,14 +213,13 @@ bool code_loader_load(struct code_loader *loader, struct pt_snapshot *snapshot,
     return awaits_downloads;
 }
 
-bool code_loader_complete(struct code_loader *loader, struct pt_snapshot *snapshot)
+void code_loader_complete(struct code_loader *loader, struct pt_snapshot *snapshot)
 {
     for (unsigned round = 0; round < DOWNLOAD_ROUND_LIMIT; round++) {
         while (!symbols_await(loader->symbols, true, GIVE_UP_CHECK_NS))
             if (loader->on_progress && !loader->on_progress(loader->context, 0, 0))
-                return false;
+                return;
         if (!code_loader_load(loader, snapshot, NULL))
-            break;
+            return;
     }
-    return true;
 }

@@ -25,9 +25,9 @@ bool code_loader_open(struct code_loader *loader, const struct pt_settings *sett
  * add to the snapshot. */
 bool code_loader_load(struct code_loader *loader, struct pt_snapshot *snapshot,
                       const struct file_view *memory);
-/* After a load that returned true: waits for the downloads, and loads what they bring. False when
- * on_progress gave that up. */
-bool code_loader_complete(struct code_loader *loader, struct pt_snapshot *snapshot);
+/* After a load that returned true: waits for the downloads, and loads what they bring, unless
+ * on_progress gives that up. */
+void code_loader_complete(struct code_loader *loader, struct pt_snapshot *snapshot);
 /* Appends a sentence on each image that served no snapshot. */
 void code_loader_explain_unused(const struct code_loader *loader, struct bytes *text);
 void code_loader_close(struct code_loader *loader);

@@ -9,10 +9,18 @@
 #include <signal.h>
 #include <stdatomic.h>
 
-#define REVISION_CHECK_NS (250 * NS_PER_MS)
+#define DOWNLOADS_CHECK_NS (250 * NS_PER_MS)
 
 struct job {
-    enum { JOB_AIM, JOB_ANSWER, JOB_POLL, JOB_REVISE, JOB_FINISH, JOB_EXIT } kind;
+    enum {
+        JOB_AIM,
+        JOB_ANSWER,
+        JOB_POLL,
+        JOB_FOLLOW_DOWNLOADS,
+        JOB_FINISH,
+        JOB_DELIVER_LAST,
+        JOB_EXIT
+    } kind;
     struct live_request request;
 };
 
@@ -28,7 +36,7 @@ struct pt_collector_state {
     struct collector_context *context;
     struct tracer tracer; /* the thread's own */
     uv_thread_t thread;
-    uv_async_t *finished; /* rung after JOB_FINISH */
+    uv_async_t *finished; /* rung after JOB_FINISH and JOB_DELIVER_LAST */
     bool has_thread, is_armed;
     atomic_bool is_cancelled;
     char noted[sizeof((struct tracer_status){0}.message)];
@@ -84,12 +92,12 @@ static int64_t now_ns(void *state)
 
 static struct job await_job(struct pt_collector_state *self)
 {
-    struct job job = {JOB_REVISE, {0}};
+    struct job job = {JOB_FOLLOW_DOWNLOADS, {0}};
     uv_mutex_lock(&self->lock);
     while (self->jobs.count == 0) {
-        if (self->tracer.revisions.waiting.count == 0)
+        if (!tracer_awaits_downloads(&self->tracer))
             uv_cond_wait(&self->has_job, &self->lock);
-        else if (uv_cond_timedwait(&self->has_job, &self->lock, REVISION_CHECK_NS) != 0)
+        else if (uv_cond_timedwait(&self->has_job, &self->lock, DOWNLOADS_CHECK_NS) != 0)
             break;
     }
     if (self->jobs.count > 0) {
@@ -114,9 +122,9 @@ static void work(void *state)
             tracer_poll(&self->tracer);
         else if (job.kind == JOB_FINISH)
             tracer_finish(&self->tracer);
-        if (job.kind == JOB_POLL || job.kind == JOB_REVISE) /* polls may leave it no pause */
-            tracer_revise(&self->tracer);
-        if (job.kind == JOB_FINISH)
+        if (job.kind != JOB_EXIT)
+            tracer_follow_downloads(&self->tracer, job.kind == JOB_DELIVER_LAST);
+        if (job.kind == JOB_FINISH || job.kind == JOB_DELIVER_LAST)
             uv_async_send(self->finished);
     }
 }
@@ -232,19 +240,20 @@ static bool take_news(struct pt_collector_state *self, struct tracer_news *news)
 }
 
 /* Without the lock: the sink may answer with a request. */
-static void send_news(struct pt_collector_state *self, struct tracer_news *news, struct batch *out)
+static void send_news(struct pt_collector_state *self, struct tracer_news *news,
+                      struct bytes *facts)
 {
     struct chunk_sink sink = self->context->sink;
     struct bytes encoded = {0};
     self->is_armed = news->status.activity == TRACER_ARMED;
     ARRAY_EACH (snapshot, &news->snapshots) {
         if (!(*snapshot)->is_revision)
-            pt_put_snapshot_mark(&out->facts, *snapshot);
+            pt_put_snapshot_mark(facts, *snapshot);
         blob_send(*snapshot, (*snapshot)->serial, sink);
     }
     sink.take(sink.context, tracer_chunk_encode(&encoded, &news->status,
                                                 news->has_threads ? &news->threads : NULL));
-    note_message(self, news->status.message, &out->facts);
+    note_message(self, news->status.message, facts);
     self->context->has_news = true;
     ARRAY_FREE(&encoded);
     ARRAY_FREE(&news->snapshots);
@@ -256,7 +265,7 @@ static void pt_collector_poll(void *state, struct batch *out)
     struct pt_collector_state *self = state;
     struct tracer_news news;
     if (take_news(self, &news))
-        send_news(self, &news, out);
+        send_news(self, &news, &out->facts);
     if (self->is_armed && self->context->refreshed)
         add_job(self, (struct job){.kind = JOB_POLL}, false);
 }
@@ -280,14 +289,13 @@ static void close_handle(uv_handle_t *handle, void *unused)
 
 /* The last snapshot may take long to step, and the program's loop stands still meanwhile. So it
  * is awaited in a loop of its own, which hears Ctrl-C. */
-static void pt_collector_stop(void *state)
+static void end_thread_with(struct pt_collector_state *self, struct job job)
 {
     static const int numbers[] = {SIGINT, SIGTERM};
-    struct pt_collector_state *self = state;
     uv_signal_t signals[COUNT_OF(numbers)];
     uv_async_t finished;
     uv_loop_t loop = {.data = self};
-    if (!self->has_thread || uv_loop_init(&loop) != 0)
+    if (uv_loop_init(&loop) != 0)
         return;
     uv_async_init(&loop, &finished, on_finished);
     self->finished = &finished;
@@ -295,13 +303,31 @@ static void pt_collector_stop(void *state)
         uv_signal_init(&loop, &signals[i]);
         uv_signal_start(&signals[i], on_interrupt, numbers[i]);
     }
-    add_job(self, (struct job){.kind = JOB_FINISH}, false);
+    add_job(self, job, false);
     uv_run(&loop, UV_RUN_DEFAULT);
     join_thread(self);
     self->finished = NULL;
     uv_walk(&loop, close_handle, NULL);
     uv_run(&loop, UV_RUN_DEFAULT);
     uv_loop_close(&loop);
+}
+
+static void pt_collector_stop(void *state)
+{
+    struct pt_collector_state *self = state;
+    if (self->has_thread)
+        end_thread_with(self, (struct job){.kind = JOB_FINISH});
+}
+
+static void pt_collector_deliver_last(void *state, struct bytes *facts)
+{
+    struct pt_collector_state *self = state;
+    struct job job = {.kind = JOB_DELIVER_LAST};
+    struct tracer_news news;
+    if (!self->has_thread && tracer_awaits_downloads(&self->tracer) && start_thread(self, &job))
+        end_thread_with(self, job);
+    if (take_news(self, &news))
+        send_news(self, &news, facts);
 }
 
 /* The PT screen may ask at any time, so it is always there. */
@@ -312,6 +338,7 @@ const struct collector pt_collector = {
     .open = pt_collector_open,
     .poll = pt_collector_poll,
     .stop = pt_collector_stop,
+    .deliver_last = pt_collector_deliver_last,
     .serve = pt_collector_serve,
     .close = pt_collector_close,
 };

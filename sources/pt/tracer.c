@@ -4,7 +4,6 @@
 #include "decode/support/text.h"
 #include "sources/pt/cpu.h"
 #include "sources/pt/modules.h"
-#include "sources/symbols/progress.h"
 
 #include <inttypes.h>
 
@@ -194,17 +193,6 @@ static void deliver(struct tracer *self, struct pt_snapshot *snapshot,
         self->host.snapshots.take(self->host.snapshots.context, snapshot);
 }
 
-/* Only once the thread runs freely, so that no server holds it up. */
-static void deliver_held(struct tracer *self)
-{
-    ARRAY_EACH (snapshot, &self->held) {
-        if (!code_loader_complete(&self->loader, *snapshot))
-            progress_cancel();
-        self->host.snapshots.take(self->host.snapshots.context, *snapshot);
-    }
-    ARRAY_FREE(&self->held);
-}
-
 static struct pt_snapshot *begin_snapshot(struct tracer *self)
 {
     struct pt_snapshot *snapshot = pt_snapshot_create();
@@ -321,7 +309,6 @@ void tracer_aim(struct tracer *tracer, uint32_t pid, uint32_t tid, bool is_held)
     }
     if (is_held)
         os_release_command(pid);
-    deliver_held(tracer);
     complain(tracer, &fault);
     rest(tracer);
 }
@@ -391,21 +378,32 @@ void tracer_poll(struct tracer *tracer)
     complain(tracer, &fault);
     tracer->owes_snapshot = false;
     disarm(tracer);
-    deliver_held(tracer);
     rest(tracer);
 }
 
-static void send_revision(void *context, struct pt_snapshot *snapshot)
+static void send_late(void *context, struct pt_snapshot *snapshot)
 {
     struct tracer *self = context;
     self->host.snapshots.take(self->host.snapshots.context, snapshot);
     rest(self);
 }
 
-void tracer_revise(struct tracer *tracer)
+bool tracer_awaits_downloads(const struct tracer *tracer)
+{
+    return tracer->held.count > 0 || tracer->revisions.waiting.count > 0;
+}
+
+void tracer_follow_downloads(struct tracer *tracer, bool is_last)
 {
     revisions_send(&tracer->revisions, &tracer->loader, 0,
-                   (struct pt_snapshot_sink){send_revision, tracer});
+                   (struct pt_snapshot_sink){send_late, tracer});
+    if (tracer->held.count == 0 || !(is_last || symbols_await(tracer->symbols, true, 0)))
+        return;
+    ARRAY_EACH (snapshot, &tracer->held) {
+        code_loader_complete(&tracer->loader, *snapshot);
+        send_late(tracer, *snapshot);
+    }
+    ARRAY_FREE(&tracer->held);
 }
 
 void tracer_finish(struct tracer *tracer)
@@ -418,12 +416,14 @@ void tracer_finish(struct tracer *tracer)
         complain(tracer, &fault);
     }
     disarm(tracer);
-    deliver_held(tracer);
     rest(tracer);
 }
 
 void tracer_close(struct tracer *tracer)
 {
+    ARRAY_EACH (snapshot, &tracer->held)
+        pt_snapshot_release(*snapshot);
+    ARRAY_FREE(&tracer->held);
     revisions_free(&tracer->revisions);
     disarm(tracer);
     code_loader_close(&tracer->loader);

@@ -27,7 +27,7 @@ struct tracer {
     struct tracer_status status;
     struct code_loader loader;
     struct revisions revisions;
-    /* Without a screen, those that await downloads. They go on when nothing is left to trace. */
+    /* Without a screen, those that are sent only once the downloads have ended. */
     ARRAY(struct pt_snapshot *) held;
     uint64_t taken_count;
     bool has_probed, is_answering;
@@ -50,8 +50,10 @@ void tracer_refuse(struct tracer *tracer, const struct live_request *request,
                    const struct fault *cause);
 /* At each refresh while it is armed. */
 void tracer_poll(struct tracer *tracer);
-/* Now and then while `revisions` has any that wait. */
-void tracer_revise(struct tracer *tracer);
+bool tracer_awaits_downloads(const struct tracer *tracer);
+/* Now and then while it does: sends what has waited for them, if they have ended. The last call
+ * leaves no snapshot unsent. */
+void tracer_follow_downloads(struct tracer *tracer, bool is_last);
 /* The capture ends: takes the snapshot that is owed. */
 void tracer_finish(struct tracer *tracer);
 void tracer_close(struct tracer *tracer);
