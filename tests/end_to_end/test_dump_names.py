@@ -139,6 +139,15 @@ class Kernel(KernelCase):
                         r"parameter 4 .*: disk!Wait", r"nt!KeAccumulateTicks .*\n +disk!Spin"):
             self.assertRegex(text, pattern)
 
+    def test_an_export_names_its_addresses(self):
+        self.write_dump()
+        lines = map(json.loads, run("export", "new.dmp", "--symbols", "pdbs").stdout.splitlines())
+        facts = {(line["name"], line["cpu"], line["index"]): line
+                 for line in lines if line["kind"] == "dump"}
+        self.assertEqual((facts["ip", 0, 0]["symbol"], facts["ip", 0, 0]["line"]),
+                         ("nt!KeFlushMultipleRangeTb", line_of("calls KiPause")))
+        self.assertEqual(facts["commonest_stack_frame", 0, 1]["symbol"], "disk!Spin")
+
     def test_without_its_headers_a_module_is_found_through_its_image(self):
         self.write_dump(holds_images=False)
         self.assertIsNone(report("new.dmp", "--symbols", "pdbs")["dump"]["cpus"][0]["symbol"])

@@ -1,6 +1,7 @@
 #include "views/exports/dump_items.h"
 
-#include "views/model/dump/dump.h"
+#include "views/model/dump/code.h"
+#include "views/reports/writer.h"
 #include "views/text/dump_words.h"
 
 #include <inttypes.h>
@@ -65,7 +66,22 @@ bool dump_items_is_of_one_cpu(unsigned item)
     return item < COUNT_OF(items) && items[item].is_of_one_cpu;
 }
 
-void dump_items_put_names(struct bytes *out, const struct event *fact)
+static bool is_code_address(unsigned item)
+{
+    return item == ITEM_PARAMETER || item == ITEM_EXCEPTION_ADDRESS || item == ITEM_EXCEPTION_IP ||
+           item == ITEM_THREAD_IP || item == ITEM_IP || item == ITEM_COMMONEST_FRAME;
+}
+
+static void put_unless_empty(struct bytes *out, const char *key, const char *text)
+{
+    if (!text[0])
+        return;
+    bytes_printf(out, ",\"%s\":", key);
+    writer_put_json_string(out, text);
+}
+
+void dump_items_put_names(struct bytes *out, const struct model *model, const struct event *fact,
+                          const char *text)
 {
     unsigned item = fact->dump.item;
     if (item >= COUNT_OF(items) || !items[item].name)
@@ -76,4 +92,11 @@ void dump_items_put_names(struct bytes *out, const struct event *fact)
     const char *meaning = dump_words_value_name((enum dump_item)item, fact->dump.value);
     if (meaning)
         bytes_printf(out, ",\"meaning\":\"%s\"", meaning);
+    if (!is_code_address(item))
+        return;
+    struct item address = {true, fact->dump.value, text,
+                           item_is_return_address((enum dump_item)item)};
+    struct dump_code code = dump_code_at(model, address, 0);
+    put_unless_empty(out, "symbol", code.symbol);
+    put_unless_empty(out, "line", code.line);
 }

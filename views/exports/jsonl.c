@@ -114,7 +114,7 @@ static void take_fact(struct exporter *exporter, const struct event *fact, const
     bytes_printf(&exporter->out, ",\"fact\":true%s", fact->ended ? ",\"ended\":true" : "");
     members_put(exporter, fact);
     if (fact->kind == FACT_DUMP)
-        dump_items_put_names(&exporter->out, fact);
+        dump_items_put_names(&exporter->out, exporter->model, fact, text);
     if (text[0]) {
         PUT_LITERAL(&exporter->out, ",\"text\":");
         writer_put_json_string(&exporter->out, text);
