@@ -23,6 +23,7 @@ struct image {
     enum image_kind kind;
     uint64_t preferred_base, size;
     bool needs_base; /* it has no address of its own */
+    bool is_arm64;   /* its names can be read, but its code cannot be decoded */
     struct build_identity identity;
     char pdb_path[CODEVIEW_BYTES]; /* as the linker wrote it, so not to be trusted; or empty */
     ARRAY(struct image_segment) segments;

@@ -3,7 +3,13 @@
 #include "decode/image/demangle.h"
 #include "decode/support/text.h"
 
-enum { SIGNATURE = 0x4550, MACHINE_386 = 0x14c, MACHINE_X64 = 0x8664, MAGIC_64_BIT = 0x20b };
+enum {
+    SIGNATURE = 0x4550,
+    MACHINE_386 = 0x14c,
+    MACHINE_X64 = 0x8664,
+    MACHINE_ARM64 = 0xaa64,
+    MAGIC_64_BIT = 0x20b
+};
 enum {
     DIRECTORY_EXPORTS = 0,
     DIRECTORY_UNWINDING = 3,
@@ -110,10 +116,13 @@ bool pe_open(struct image *image, bool is_loaded, struct fault *fault)
     ARRAY_FREE(&loaded);
     if (!is_signed || optional.overrun || image->segments.count == 0)
         return fault_set(fault, "it starts like a Windows program, but its headers are damaged");
-    if (machine != MACHINE_386 && machine != MACHINE_X64)
-        return fault_set(fault, "it is a Windows program for another kind of processor than x86");
+    image->is_arm64 = machine == MACHINE_ARM64;
+    if (machine != MACHINE_386 && machine != MACHINE_X64 && !image->is_arm64)
+        return fault_set(fault,
+                         "it is a Windows program for another kind of processor than x86 or ARM64");
     image->exports = directories[DIRECTORY_EXPORTS];
-    image->unwinding = directories[DIRECTORY_UNWINDING];
+    if (!image->is_arm64) /* whose table has another form */
+        image->unwinding = directories[DIRECTORY_UNWINDING];
     read_debug_directory(image, directories[DIRECTORY_DEBUG]);
     if (!is_loaded)
         read_relocations(image, directories[DIRECTORY_RELOCATIONS]);

@@ -35,6 +35,8 @@ bool given_image_open(struct given_image *given, const struct image_setting *set
     if (given->is_dump)
         return dump_open(&given->dump, view, fault);
     return image_open(&given->image, view, false, fault) &&
+           (!given->image.is_arm64 ||
+            fault_set(fault, "it is for ARM64, and Intel PT traces x86 code")) &&
            (given->image.kind != IMAGE_RAW || given->setting.has_address ||
             fault_set(fault,
                       "it is not an ELF file, a Windows program or a dump; for raw code, say "

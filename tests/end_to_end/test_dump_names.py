@@ -221,6 +221,14 @@ class Process(support.Case):
                          ["0x1234", None, None, None, None])
         self.assertNotIn("zelda", run("export", "app.dmp").stdout)
 
+    def test_an_arm64_image_leads_to_its_pdb(self):
+        app = Module("app.exe", 0x7ff600000000,
+                     windows_programs.build("built/app.exe", "void waits(void) {}", "arm64"))
+        dump_files.write_minidump("app.dmp", [app], [(5, app.address("waits"))])
+        Path("app.dmp").write_bytes(Path("app.dmp").read_bytes().replace(b"RSDS", b"none"))
+        [thread] = report("app.dmp", "--symbols", "built")["dump"]["threads"]
+        self.assertEqual(thread["symbol"], "app!waits")
+
 
 class Samples(support.Case):
     def test_the_modules_that_are_shown_keep_their_identities(self):
