@@ -173,7 +173,7 @@ static void deliver_names(struct live *live, bool are_last)
     if (are_last)
         uv_timer_stop(&live->timer);
     live->source.ended = are_last || live->host.takes_names_late;
-    live->source.awaits_names = !live->source.ended;
+    live->source.awaits_names = !are_last;
     live->host.on_update(live->host.context);
 }
 

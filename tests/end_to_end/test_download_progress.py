@@ -205,6 +205,20 @@ class Monitor(SlowServerCase):
         self.record()
         self.open_heap("run.wtr").quit()
 
+    def test_the_closing_report_and_the_recording_wait_for_names(self):
+        terminal = self.open(*EXACT, "-o", "run.wtr", "--", "./leaky", 2)
+        terminal.wait_for("Its report waits for names")
+        self.server.may_go_on.set()
+        self.assertEqual(terminal.wait_for_exit(), 0)
+        self.assertIn("parse_header < handle_request", terminal.text())
+        self.assertIn("parse_header", self.names_in("run.wtr"))
+
+    def test_q_gives_up_that_wait(self):
+        terminal = self.open(*EXACT, "-o", "run.wtr", "--", "./leaky", 2)
+        terminal.wait_for("Its report waits for names")
+        terminal.quit()
+        self.assertIn("Recorded", terminal.text())
+
 
 if __name__ == "__main__":
     support.main()
