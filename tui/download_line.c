@@ -20,7 +20,7 @@ void download_line_show(struct download_line *line, const struct download_progre
 {
     char text[2 * NAME_BYTES + sizeof(struct word) * 2] = "", name[NAME_BYTES];
     if (!say_has_terminal()) {
-        if (progress->is_running)
+        if (progress->is_running && progress->received_bytes > 0)
             tell_once(line, progress->name);
         return;
     }

@@ -5,13 +5,12 @@
 #include <uv.h>
 
 static struct {
-    uv_once_t once;
     uv_mutex_t lock;
     struct download_progress now;
     void (*on_change)(void *context);
     void *context;
     atomic_bool is_cancelled;
-} shared = {.once = UV_ONCE_INIT};
+} shared;
 
 static void make_lock(void)
 {
@@ -21,7 +20,8 @@ static void make_lock(void)
 
 static void lock(void)
 {
-    uv_once(&shared.once, make_lock);
+    static uv_once_t once = UV_ONCE_INIT;
+    uv_once(&once, make_lock);
     uv_mutex_lock(&shared.lock);
 }
 
