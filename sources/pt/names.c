@@ -1,6 +1,7 @@
 #include "sources/pt/names.h"
 
 #include "decode/image/demangle.h"
+#include "decode/image/reach.h"
 
 struct asked_addresses {
     uint64_t *items;
@@ -19,6 +20,11 @@ static void list_functions(const struct pt_snapshot *snapshot, const struct pt_m
         function->size = MIN(function->size, mapping->range.to - function->address);
         if (!pt_snapshot_has_code_in(snapshot, function_range(function)))
             continue;
+        if (function->is_entry_only)
+            function->size =
+                reach_from_entry(mapping->image, function->address - mapping->base, function->size);
+        if (function->size == 0)
+            continue;
         const char *name = function_name(&all, function);
         char *readable = name ? demangle(name) : NULL;
         functions_add(listed, function->address, function->size, readable ? readable : name);
@@ -32,8 +38,7 @@ static int by_value(const void *a, const void *b)
     return ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-/* Even where a table has a name, what ran is asked about: an export has no size, and so seems to
- * cover the private functions that follow it. */
+/* Even where a table has a name, what ran is asked about: a symbol file may know it better. */
 static struct asked_addresses choose_addresses(const struct function_table *listed,
                                                const struct id_map *visited)
 {
