@@ -13,7 +13,8 @@ PURE = {
     "ctype.h", "float.h", "inttypes.h", "limits.h", "math.h", "stdarg.h", "stdbool.h", "stddef.h",
     "stdint.h", "stdio.h", "stdlib.h", "string.h",
 }
-DECODING_LIBRARIES = {"zlib.h", "zstd.h", "intel-pt.h", "Zydis/Zydis.h"}
+DECODING_LIBRARIES = {"zlib.h", "zstd.h", "intel-pt.h", "Zydis/Zydis.h", "libiberty/demangle.h",
+                      "setjmp.h"}
 PORTABLE = PURE | {"errno.h", "signal.h", "stdatomic.h", "sys/stat.h", "time.h", "uv.h", "wchar.h"}
 SYSTEM_HEADERS = {
     "decode": PURE | DECODING_LIBRARIES,

@@ -53,7 +53,6 @@ jobs:
           build/release/waketop report live.wtr
           build/release/waketop report --format json live.wtr | jq -e "$IS_WHOLE and $HAS_PERIODS"
 
-      # Microsoft's dbghelp reads no DWARF, so the program's frames are offsets. addr2line names one.
       - name: Find a leak
         if: ${{ !cancelled() && steps.build.outcome == 'success' }}
         timeout-minutes: 3
@@ -64,15 +63,9 @@ jobs:
           build/release/waketop report heap.wtr
           build/release/waketop report --format json -o heap.json heap.wtr
           jq -e "$IS_WHOLE" heap.json
-          frame=$(jq -ej '.heap.processes[] | select(.name == "leaky.exe" and .tracing.method == "etw")
-            | .stacks[0] | select(.growth_bytes_per_s > 0 and .outstanding_bytes >= 100 * 4096)
-            | first(.frames[] | select(startswith("leaky.exe+") or . == "parse_header"))' heap.json)
-          if [[ $frame = *+* ]]; then
-            base=$(objdump -p $leaky | awk '$1 == "ImageBase" { printf "0x%s", $2 }' | tr -d '\r')
-            frame=$(addr2line -f -e $leaky "$(printf %x $((base + ${frame#*+} - 1)))")
-          fi
-          echo "$frame"
-          [[ $frame = parse_header* ]]
+          jq -e '.heap.processes[] | select(.name == "leaky.exe" and .tracing.method == "etw")
+            | .stacks[0] | .growth_bytes_per_s > 0 and .outstanding_bytes >= 100 * 4096
+              and any(.frames[]; startswith("parse_header"))' heap.json
 
       - name: No session is left
         if: ${{ !cancelled() && steps.build.outcome == 'success' }}

@@ -38,7 +38,7 @@ def sample(name):
 def environment(changes=None):
     """Ours, less what would change waketop's behaviour. A change to None removes a variable."""
     unwanted = ("SUDO_", "DOAS_", "PKEXEC_", "LC_", "LANG", "NO_COLOR", "COLORTERM", "TMUX",
-                "COLUMNS", "LINES")
+                "COLUMNS", "LINES", "_NT_", "WAKETOP_SYMBOL_")
     variables = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
     variables["LANG"] = "C.UTF-8"
     for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):

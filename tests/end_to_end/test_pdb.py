@@ -70,9 +70,6 @@ class Frames(Case):
     def check_every_byte(self, machine, options=("-O2",), link_options=()):
         built = windows_programs.build("app.dll", inlining_sources.sources(1, 6), machine,
                                        compile_options=options, link_options=link_options)
-        if machine == "arm64":  # the driver opens only images whose code waketop can decode
-            built.image.write_bytes(built.image.read_bytes().replace(b"PE\0\0\x64\xaa",
-                                                                     b"PE\0\0\x64\x86", 1))
         rvas = built.sections[0]
         ours, notes = our_frames(built, rvas)
         theirs, _ = frames((windows_programs.SYMBOLIZER, "--functions=short", "--obj", built.image),

@@ -50,7 +50,7 @@ class Packages(installation.Case):
         [folder] = self.folder.iterdir()
         self.assertTrue((folder / "waketop.wprp").exists())
         for name in ("libuv1", "libzstd", "zlib", "pdcurses", "intel-processor-trace", "zydis",
-                     "zycore-c", "mingw-w64", "libgcc"):
+                     "zycore-c", "mingw-w64", "libgcc", "libiberty"):
             self.assertRegex((folder / "licences" / f"{name}.txt").read_text(),
                              "(?i)copyright|public domain")
 

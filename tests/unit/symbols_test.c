@@ -13,12 +13,9 @@
 #define TIMEOUT_NS (120 * NS_PER_S)
 #define KEEP_FRAME __attribute__((noinline))
 #ifdef _WIN32
-/* Of a program that MinGW built, Microsoft's dbghelp reads only the exports. Wine's reads DWARF. */
-#define EXPORTED __declspec(dllexport)
-#define READS_DWARF (GetProcAddress(GetModuleHandleW(L"ntdll"), "wine_get_version") != NULL)
+#define READS_DWARF false
 #else
 #include <link.h>
-#define EXPORTED
 #define READS_DWARF true
 #endif
 
@@ -35,7 +32,7 @@ static inline __attribute__((always_inline)) uint64_t inlined_helper(void)
     return return_address();
 }
 
-EXPORTED KEEP_FRAME uint64_t known_caller(bool through_inlined_code)
+KEEP_FRAME uint64_t known_caller(bool through_inlined_code)
 {
     uint64_t address = through_inlined_code ? inlined_helper() : return_address();
     call_line = __LINE__ - 1;
@@ -75,9 +72,7 @@ TEST(names_a_call_in_a_running_process)
         assert_string_equal(name.text, "known_caller");
         assert_contains(name.module, "symbols_test");
         assert_string_equal(name.file, READS_DWARF ? "symbols_test.c" : "");
-#ifndef _WIN32 /* dbghelp gives the line inside the inlined function */
-        assert_int_equal(name.line, call_line);
-#endif
+        assert_int_equal(name.line, READS_DWARF ? call_line : 0);
     }
 }
 
@@ -153,6 +148,19 @@ TEST(answers_at_once_while_requests_are_under_way)
     symbols_close(symbols);
 }
 
+KEEP_FRAME uint64_t mangled(int count) __asm__("_ZN4shop4Cart3addEi");
+KEEP_FRAME uint64_t mangled(int count)
+{
+    uint64_t address = return_address();
+    call_line = (unsigned)count;
+    return address;
+}
+
+TEST(demangles_cpp_names)
+{
+    assert_string_equal(name_in((uint32_t)uv_os_getpid(), mangled(1)).text, "shop::Cart::add(int)");
+}
+
 static bool opens(const struct module *module)
 {
     struct symbol_files files;
@@ -187,14 +195,6 @@ TEST(a_path_without_a_drive_lies_on_that_of_windows)
 #define SYSTEM_TESTS                                                                               \
     T(another_build_of_an_image_is_not_used), T(a_path_without_a_drive_lies_on_that_of_windows)
 #else
-KEEP_FRAME uint64_t mangled(int count) __asm__("_ZN4shop4Cart3addEi");
-KEEP_FRAME uint64_t mangled(int count)
-{
-    uint64_t address = return_address();
-    call_line = (unsigned)count;
-    return address;
-}
-
 /* The first object that the loader lists is the program. */
 static int read_own_build_id(struct dl_phdr_info *program, size_t size, void *identity)
 {
@@ -219,11 +219,6 @@ TEST(another_build_of_an_image_is_not_used)
     module_free(&own);
 }
 
-TEST(demangles_cpp_names)
-{
-    assert_string_equal(name_in((uint32_t)uv_os_getpid(), mangled(1)).text, "shop::Cart::add(int)");
-}
-
 TEST(names_kernel_functions)
 {
     FILE *list = fopen("/proc/kallsyms", "r");
@@ -243,10 +238,9 @@ TEST(names_kernel_functions)
     assert_string_equal(name.module, "kernel");
 }
 
-#define SYSTEM_TESTS                                                                               \
-    T(another_build_of_an_image_is_not_used), T(demangles_cpp_names), T(names_kernel_functions)
+#define SYSTEM_TESTS T(another_build_of_an_image_is_not_used), T(names_kernel_functions)
 #endif
 
 RUN_TESTS(T(names_a_call_in_a_running_process), T(a_missing_file_still_gives_module_and_offset),
           T(answers_at_once_while_requests_are_under_way),
-          T(answers_once_until_the_process_is_forgotten), SYSTEM_TESTS)
+          T(answers_once_until_the_process_is_forgotten), T(demangles_cpp_names), SYSTEM_TESTS)

@@ -4,7 +4,6 @@ add_link_options(-fno-sanitize=all)
 if(WIN32)
   programs(workloads windows_*.c)
   programs(workloads leaky.c)
-  target_compile_options(windows_sleeper PRIVATE -g -gdwarf-4) # the newest that Wine's dbghelp reads
   return()
 endif()
 
