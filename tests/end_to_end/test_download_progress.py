@@ -198,7 +198,7 @@ class Monitor(SlowServerCase):
         terminal.press("X")
         terminal.wait_for("Downloads cancelled")
         terminal.wait_for_no("Downloading")
-        terminal.wait_for("download of symbols was cancelled")
+        terminal.wait_for("download of leaky.debug was cancelled")
         terminal.quit()
 
     def test_quitting_does_not_wait_for_the_server(self):
