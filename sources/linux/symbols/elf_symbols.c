@@ -2,10 +2,17 @@
 
 #include "decode/image/elf.h"
 #include "decode/image/image.h"
+#include "decode/image/loaded.h"
 #include "decode/image/reach.h"
 #include "decode/support/text.h"
 #include "sources/files/io.h"
-#include "sources/linux/symbols/elf_dynamic.h"
+
+enum { DYNAMIC_SYMBOL_LIMIT = 1 << 20 };
+
+struct dynamic_listing {
+    struct function_table *functions;
+    uint64_t loaded_base;
+};
 
 /* "" for a symbol that has none, or that the file does not define. */
 static const char *name_of(const struct elf_symbol_table *table, const GElf_Sym *symbol)
@@ -51,6 +58,29 @@ static bool add_table(struct elf_symbols *symbols, struct elf_symbol_table table
     return true;
 }
 
+static struct file_view view_of(struct elf_file *file)
+{
+    return io_view(&file->descriptor, (uint64_t)file->status.st_size);
+}
+
+static void take_dynamic(void *context, struct address_range range, const char *name)
+{
+    const struct dynamic_listing *listing = context;
+    functions_add(listing->functions, range.from - listing->loaded_base, range.to - range.from,
+                  name);
+}
+
+/* The loader needs no section headers to find these. */
+static void add_dynamic(struct elf_symbols *symbols, struct elf_file *file, uint64_t loaded_base)
+{
+    struct dynamic_listing listing = {&symbols->functions, loaded_base};
+    struct file_view view = view_of(file);
+    struct loaded_image image;
+    if (loaded_open(&image, &view, true))
+        loaded_list_functions(&image, loaded_base, DYNAMIC_SYMBOL_LIMIT,
+                              (struct function_sink){take_dynamic, &listing});
+}
+
 bool elf_symbols_add(struct elf_symbols *symbols, struct elf_file *file, uint64_t loaded_base)
 {
     struct elf_symbol_table table = {.base = file->base};
@@ -67,9 +97,8 @@ bool elf_symbols_add(struct elf_symbols *symbols, struct elf_file *file, uint64_
         table.names = elf_file_read_section(file, elf_getscn(file->elf, header.sh_link));
         is_sound &= add_table(symbols, table);
     }
-    if (symbols->tables.count == count_before &&
-        elf_dynamic_read(file, loaded_base, &table.entries, &table.names))
-        is_sound &= add_table(symbols, table);
+    if (symbols->tables.count == count_before && !elf_file_find_section(file, ".text", &header))
+        add_dynamic(symbols, file, loaded_base);
     return is_sound;
 }
 
@@ -90,9 +119,7 @@ void elf_symbols_settle(struct elf_symbols *symbols, struct elf_file *image)
 {
     struct function_table *functions = &symbols->functions;
     struct image code = {0};
-    if (image->elf &&
-        image_open(&code, io_view(&image->descriptor, (uint64_t)image->status.st_size), false,
-                   &(struct fault){""})) {
+    if (image->elf && image_open(&code, view_of(image), false, &(struct fault){""})) {
         elf_list_unwinding(&code, 0, functions);
         if (has_plt(image))
             elf_list_symbols(&code, (struct symbol_sink){take_stub, functions});

@@ -15,7 +15,8 @@ struct elf_symbols {
     struct function_table functions;
 };
 
-/* The file must outlive them. `loaded_base` is as for elf_dynamic_read. False if it is damaged. */
+/* The file must outlive them. `loaded_base` is where it lay, in case that it is a copy of a
+ * process's memory, whose pointers the loader has moved. False if a table is damaged. */
 bool elf_symbols_add(struct elf_symbols *symbols, struct elf_file *file, uint64_t loaded_base);
 /* After the last is added. The image, which may be closed, adds what only its code shows: the PLT's
  * stubs, and where functions without a size end. */
@@ -25,7 +26,8 @@ void elf_symbols_free(struct elf_symbols *symbols);
 /* The function that holds the offset, by its best-known alias. NULL when none is known to. */
 const char *elf_symbols_at(const struct elf_symbols *symbols, uint64_t offset,
                            struct address_range *extent);
-/* A function or variable. False also when several local ones have the name, and no global one. */
+/* A function or variable of a file with section headers. False also when several local ones have
+ * the name, and no global one. */
 bool elf_symbols_find(const struct elf_symbols *symbols, const char *name, uint64_t *offset);
 /* Without the prefix that glibc gives a function for its own calls. */
 const char *elf_symbols_public_name(const char *name);
