@@ -309,6 +309,14 @@ class Bad(Built):
                 self.assertEqual({frames[-1].function for frames in answers}, {"open_shop"})
                 self.assertIn("the DWARF in bad is damaged", problem)
 
+    def test_a_string_without_its_end_stops_at_its_section_s(self):
+        self.build(compiler="clang")
+        tool("objcopy", "--dump-section=.debug_str=texts", "shop", "bad")
+        texts = Path("texts").read_bytes()
+        Path("texts").write_bytes(texts[:texts.index(b"restock") + 4])
+        tool("objcopy", "--update-section=.debug_str=texts", "bad")
+        self.assertIn(Frame("rest", "shop.c", 6), sum(ours("bad", self.shop_s_bytes())[0], []))
+
     def test_a_compressed_section_that_lies_about_its_size(self):
         self.build("-gz")
         for size, words in ((1 << 40, "over the limit of 4 GiB"), (5, ".debug_info of bad is")):

@@ -43,6 +43,16 @@ static void hide(Elf_Scn *section, GElf_Shdr *header)
     gelf_update_shdr(section, header);
 }
 
+/* libdw hands out strings without checking that they end within their section. */
+static void end_strings(struct elf_file *file, const char *kind)
+{
+    Elf_Data *data = elf_file_read_section(file, find_kind(file, kind));
+    if (!data || data->d_size == 0 || ((const char *)data->d_buf)[data->d_size - 1] == '\0')
+        return;
+    data->d_buf = memcpy(array_allocate(data->d_size + 1, 1), data->d_buf, data->d_size);
+    *ARRAY_PUSH(&file->buffers) = data->d_buf;
+}
+
 static bool read_needed(struct elf_file *file, struct fault *problem)
 {
     static const char *const needed[] = {"abbrev",      "addr",     "aranges",  "info",
@@ -92,6 +102,9 @@ static Dwarf *begin(struct elf_file *file, struct fault *problem)
 {
     if (!read_needed(file, problem))
         return NULL;
+    end_strings(file, "info");
+    end_strings(file, "str");
+    end_strings(file, "line_str");
     move_discarded_lines(file);
     if (!elf_object_relocate(file)) {
         fault_set(problem, "the relocations of %s are damaged, or not for x86-64", file->name);
