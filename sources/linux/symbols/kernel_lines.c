@@ -67,9 +67,9 @@ static struct symbol_reader reader_of_part(struct kernel_lines *lines, const cha
     struct fault problem = {""};
     if (!module_has_build_id(&running))
         return (struct symbol_reader){0};
-    ARRAY_EACH (part, &lines->parts)
-        if (module_build_id_is(&running, &part->identity))
-            return part->reader;
+    for (size_t i = 0; i < lines->parts.count; i++)
+        if (module_build_id_is(&running, &lines->parts.items[i].identity))
+            return lines->parts.items[i].reader;
     struct symbol_reader reader = open_part(name, &running.identity, &problem);
     *ARRAY_PUSH(&lines->parts) = (struct kernel_part){running.identity, reader};
     if (!fault_is_set(&lines->problem))
