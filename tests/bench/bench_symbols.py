@@ -8,8 +8,8 @@ from symbolizers import addresses_in, as_input, compiler_s_file, with_dwarf
 
 ADDRESSES = 10_000
 ROUNDS = 5
-# The C library, and the largest C++ one that comes with its DWARF wherever gcc does.
-LIBRARIES = ("libc.so.6", "libasan.so")
+# The first is C, and the others C++. Ceph's, from librados2-dbg, is by far the largest.
+LIBRARIES = ("libc.so.6", "libasan.so", "ceph/libceph-common.so.2")
 
 
 def weigh(*words):
@@ -26,7 +26,7 @@ def beside_llvm(name, library):
     rounds = [[weigh(*command) for command in commands] for _ in range(ROUNDS)]
     ours, peer = ([statistics.median(column) for column in zip(*runs)] for runs in zip(*rounds))
     for index, (what, unit) in enumerate((("CPU time", "ms"), ("peak memory", "MiB"))):
-        yield Measure(f"{ADDRESSES:,} addresses in {name}: {what}", ours[index], unit, peer[index],
+        yield Measure(f"{ADDRESSES:,} in {name}: {what}", ours[index], unit, peer[index],
                       "llvm-symbolizer", at_most=1)
 
 
@@ -34,4 +34,4 @@ def measures():
     need("llvm-symbolizer")
     need("time")
     for name in LIBRARIES:
-        yield from beside_llvm(name.split(".")[0], compiler_s_file(name))
+        yield from beside_llvm(Path(name).name.split(".")[0], compiler_s_file(name))

@@ -21,8 +21,11 @@ def tool(name, *arguments, **options):
 
 
 def compiler_s_file(name):
-    """A library that the compiler would link."""
-    return Path(tool("gcc", f"-print-file-name={name}").strip()).resolve()
+    """A library that the compiler would link. Skips the test if there is none."""
+    path = Path(tool("gcc", f"-print-file-name={name}").strip())
+    if not path.is_absolute():
+        raise unittest.SkipTest(f"{name} is not installed")
+    return path.resolve()
 
 
 def build_id(path):
