@@ -9,6 +9,7 @@
     BYTE(d, 1), BYTE(d, 0), BYTE(e, 5), BYTE(e, 4), BYTE(e, 3), BYTE(e, 2), BYTE(e, 1), BYTE(e, 0)}
 /* clang-format on */
 
+/* The most frequent come first. */
 static const struct known_guid {
     uint8_t guid[GUID_BYTES];
     uint8_t provider, group;
@@ -16,6 +17,7 @@ static const struct known_guid {
     {GUID(0xe43445e0, 0x0903, 0x48c3, 0xb878, 0xff0fccebdd04), ETW_KERNEL, 0x12},
     {GUID(0x3d6fa8d1, 0xfe05, 0x11d0, 0x9dda, 0x00c04fd7ba7c), ETW_KERNEL, 0x05},
     {GUID(0xce1dbfb4, 0x137e, 0x4da6, 0x87b0, 0x3f59aa102cbc), ETW_KERNEL, 0x0f},
+    {GUID(0xb3e675d7, 0x2554, 0x4f18, 0x830b, 0x2762732560de), ETW_IMAGE_ID, 0},
     {GUID(0x0f67e49f, 0xfe51, 0x4e9f, 0xb490, 0x6f2948cc6027), ETW_PROCESSOR_POWER, 0},
     {GUID(0xf2d06f08, 0x592d, 0x508c, 0xc3aa, 0x76f396fe18bd), ETW_KERNEL_TIMER, 0},
     {GUID(0x3d6fa8d0, 0xfe05, 0x11d0, 0x9dda, 0x00c04fd7ba7c), ETW_KERNEL, 0x03},
@@ -28,7 +30,6 @@ static const struct known_guid {
     {GUID(0x901d2afa, 0x4ff6, 0x46d7, 0x8d0e, 0x53645e1a47f5), ETW_HEAP_SNAPSHOT, 0},
     {GUID(0xff1fd2fd, 0x6008, 0x42bb, 0x9e75, 0x00a20051f3be), ETW_KERNEL, 0x1f},
     {GUID(0x6a399ae0, 0x4bc6, 0x4de9, 0x870b, 0x3657f8947e7e), ETW_LOST, 0},
-    {GUID(0xb3e675d7, 0x2554, 0x4f18, 0x830b, 0x2762732560de), ETW_IMAGE_ID, 0},
     {GUID(0x22fb2cd6, 0x0e7b, 0x422b, 0xa0c7, 0x2fad1fd0e716), ETW_KERNEL_PROCESS, 0},
     {GUID(0xe13c0d23, 0xccbc, 0x4e12, 0x931b, 0xd9cc2eee27e4), ETW_DOTNET, 0},
     {GUID(0xa669021c, 0xc450, 0x4609, 0xa035, 0x5af59af4df18), ETW_DOTNET_RUNDOWN, 0},

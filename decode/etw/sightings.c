@@ -7,8 +7,8 @@
 
 enum { SIGHTING_TEXT_BYTES = sizeof(((struct etw_image *)0)->path) };
 
-/* Later versions of these only append fields. .NET's ids are those of its manifest, ClrEtwAll.man:
- * its manual has others. */
+/* Sorted by provider. Later versions of these only append fields. .NET's ids are those of its
+ * manifest, ClrEtwAll.man: its manual has others. */
 static const struct sighting_layout {
     uint16_t id;
     uint8_t provider, kind, moment;
@@ -44,10 +44,11 @@ static const struct sighting_layout {
 
 static const struct sighting_layout *layout_of(const struct etw_record *record)
 {
-    for (size_t i = 0; i < COUNT_OF(sighting_layouts); i++)
-        if (sighting_layouts[i].id == record->id &&
-            sighting_layouts[i].provider == record->provider)
-            return &sighting_layouts[i];
+    const struct sighting_layout *layout = sighting_layouts,
+                                 *end = layout + COUNT_OF(sighting_layouts);
+    for (; layout < end && layout->provider <= record->provider; layout++)
+        if (layout->id == record->id && layout->provider == record->provider)
+            return layout;
     return NULL;
 }
 
@@ -65,6 +66,13 @@ bool sightings_pid_of(const struct etw_record *record, uint32_t *pid)
     read_skip(&bytes, layout->kind == SIGHTING_PDB ? 0 : record->pointer_bytes);
     *pid = etw_image_pid(base, read_u32(&bytes));
     return !bytes.overrun;
+}
+
+bool sightings_is_driver(const struct etw_record *record)
+{
+    uint32_t pid;
+    return (record->provider == ETW_KERNEL || record->provider == ETW_IMAGE_ID) &&
+           sightings_pid_of(record, &pid) && pid == 0;
 }
 
 void sightings_add_hooks(struct hook_set *hooks)

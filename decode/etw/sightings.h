@@ -47,6 +47,7 @@ struct sightings {
 
 /* Whether the record is a sighting, and in which process. Drivers are in process 0. It is quick. */
 bool sightings_pid_of(const struct etw_record *record, uint32_t *pid);
+bool sightings_is_driver(const struct etw_record *record);
 /* Adds the kernel's hooks of which that can be true. */
 void sightings_add_hooks(struct hook_set *hooks);
 /* The same for the events of another provider. Returns how many there are. */

@@ -26,8 +26,7 @@ static struct pid_history *history_of(struct etl_code *code, uint32_t pid)
 
 void etl_code_add_driver(struct etl_code *code, const struct etw_record *record)
 {
-    uint32_t pid;
-    if (sightings_pid_of(record, &pid) && pid == 0)
+    if (sightings_is_driver(record))
         sightings_add(&history_of(code, 0)->sightings, record);
 }
 
@@ -69,9 +68,9 @@ struct etl_process etl_code_process(struct etl_code *code, uint32_t pid, int64_t
 {
     const struct etw_clock *clock = &code->decoder->clock;
     struct pid_history *history = history_of(code, pid);
-    ARRAY_EACH (known, &history->processes)
-        if (lives_at(known->lifetime, time_ns))
-            return *known;
+    for (size_t i = 0; i < history->processes.count; i++)
+        if (lives_at(history->processes.items[i].lifetime, time_ns))
+            return history->processes.items[i];
 
     struct etl_process process = {.lifetime = lifetime_at(history, clock, MAX(time_ns, 0)),
                                   .symbol_pid = pid ? FIRST_SYMBOL_PID + code->process_count++ : 0};

@@ -90,8 +90,6 @@ void WINAPI inbox_receive(EVENT_RECORD *given)
     struct batch *batch = &inbox->batch;
     struct etw_record record = inbox_convert(given);
     size_t size = record.payload.left + record.metadata.left;
-    uint32_t pid;
-    bool is_of_driver = sightings_pid_of(&record, &pid) && pid == 0;
     /* The rundown is logged just before the capture's time zero, and still holds then. */
     if (record.provider == ETW_PROCESSOR_POWER)
         record.ticks = MAX(record.ticks, inbox->decoder.clock.origin_ticks);
@@ -101,7 +99,7 @@ void WINAPI inbox_receive(EVENT_RECORD *given)
         wait_for_room(inbox, size);
     inbox_note_arrival(&inbox->arrivals, &inbox->decoder.clock, &record);
     inbox->loss_notices += record.provider == ETW_LOST;
-    if (is_of_driver)
+    if (etw_may_tell_of_code(&record) && sightings_is_driver(&record))
         sightings_add(&inbox->drivers, &record);
     if (inbox->is_dropping)
         inbox->dropped++;
