@@ -46,11 +46,13 @@ KEEPER(keep_beneath_trampoline)
 KEEPER(keep_beneath_liar)
 KEEPER(keep_where_plugin_lay)
 
+/* NOLINTBEGIN(bugprone-signal-handler): it interrupts only time(). */
 static void keep_in_handler(int number)
 {
-    latest = malloc(1000 + (size_t)number); /* NOLINT(bugprone-signal-handler) */
+    latest = malloc(1000 + (size_t)number);
     mprotect(locked_page, PAGE_BYTES, PROT_READ | PROT_WRITE);
 }
+/* NOLINTEND(bugprone-signal-handler) */
 
 static uint8_t *map_page(void *place, int rights)
 {

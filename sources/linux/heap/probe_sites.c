@@ -290,8 +290,8 @@ static void hold_file(struct probed_file *held, const struct mapped_module *mapp
 /* Returns whether it holds an allocator. */
 static bool add_file(struct probe_sites *sites, const struct mapped_module *mapped)
 {
-    ARRAY_EACH (known, &sites->files)
-        if (is_same_file(known->file, mapped->file))
+    for (size_t i = 0; i < sites->files.count; i++)
+        if (is_same_file(sites->files.items[i].file, mapped->file))
             return true;
     struct examined_elf image = {.elf = elf_begin(mapped->file, ELF_C_READ, NULL)};
     bool is_allocator = read_allocator(&image);
