@@ -33,7 +33,7 @@ static void list_drivers(struct module_sink sink)
     free(list);
 }
 
-struct module_memory {
+struct mapped_module_view {
     HANDLE process;
     const MODULEINFO *place;
 };
@@ -41,7 +41,7 @@ struct module_memory {
 /* By pages, since one that cannot be read fails the whole call. */
 static size_t read_loaded(void *context, uint64_t offset, void *out, size_t size)
 {
-    const struct module_memory *image = context;
+    const struct mapped_module_view *image = context;
     size_t done = 0;
     while (done < size && offset + done < image->place->SizeOfImage) {
         size_t part = MIN(size - done, CODE_PAGE_BYTES - (offset + done) % CODE_PAGE_BYTES);
@@ -58,7 +58,7 @@ static size_t read_loaded(void *context, uint64_t offset, void *out, size_t size
 static struct build_identity identity_of(HANDLE process, const MODULEINFO *place)
 {
     struct image image;
-    struct file_view memory = {read_loaded, &(struct module_memory){process, place},
+    struct file_view memory = {read_loaded, &(struct mapped_module_view){process, place},
                                place->SizeOfImage};
     image_open(&image, memory, true, &(struct fault){0});
     struct build_identity identity = image.identity;
