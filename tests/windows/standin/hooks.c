@@ -20,8 +20,7 @@ static void *find_replacement(const char *name, size_t count)
 
 static void *find_original(const char *name)
 {
-    static const char *const libraries[] = {"kernel32", "ntdll",   "advapi32",
-                                            "user32",   "dbghelp", "psapi"};
+    static const char *const libraries[] = {"kernel32", "ntdll", "advapi32", "user32", "psapi"};
     void *found = NULL;
     for (size_t i = 0; !found && i < COUNT_OF(libraries); i++)
         if (GetModuleHandleA(libraries[i]))
