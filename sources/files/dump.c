@@ -73,7 +73,8 @@ static void request_described(struct dump_reading *self)
 
 static bool is_known(const struct etw_record *record)
 {
-    return record->provider != ETW_OTHER && record->ticks != 0 && !etw_is_header_group(record);
+    return record->provider != ETW_OTHER && !etw_tells_only_of_code(record) && record->ticks != 0 &&
+           !etw_is_header_group(record);
 }
 
 static struct buffer_survey survey_session(struct dump_reading *self, struct dump_session *session)

@@ -29,6 +29,7 @@ struct collector_context {
     unsigned forgone; /* what was to be collected, but had to go; a note says why */
     enum basis basis; /* may change until the first events are handed over */
     struct snapshot_ring *snapshot_ring; /* where it leaves PT snapshots, if it takes any */
+    struct address_tagger routine_namer; /* for the waker table, if it knows the drivers */
     uint64_t records, lost, undecoded;
     bool has_news;   /* set in `poll`: its facts should not wait for the next refresh */
     bool is_stalled; /* what is due has not come, though it still may; a note says so */

@@ -436,6 +436,7 @@ struct source *live_open(const struct source_host *host, const struct live_setti
         fault_set(fault, "cannot read the processors' times from the system");
     else if (context->machine && open_collector(live, fault)) {
         os_read_cpu_times(context->machine, &context->after); /* afresh, at time zero */
+        live->pipeline.attribution.wakers.namer = context->routine_namer;
         describe_capture(live);
         live->hotplug =
             (struct hotplug){context, &live->pipeline, live->collector, live->collector_state};

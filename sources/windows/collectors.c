@@ -4,5 +4,8 @@
 const struct collector *const os_idle_collectors[] = {&etw_collector, &counters_collector, NULL};
 
 const struct collector *const os_auxiliary_collectors[] = {
-    &kernel_names_collector, &memory_collector, &pt_collector, &heap_collector, NULL,
+    &memory_collector,
+    &pt_collector,
+    &heap_collector,
+    NULL,
 };

@@ -4,8 +4,9 @@ import subprocess
 
 import wine
 import support
-from etw_lines import DOTNET, RUNDOWN, leak, managed_module, method, process_image
-from test_etl_symbols import COMPILED, LIBRARY, build, leaks
+from etw_lines import (DOTNET, FIRST_RUNDOWN, LOAD, RUNDOWN, UNLOAD, dpcs, image, leak,
+                       managed_module, method, process_image)
+from test_etl_symbols import COMPILED, DRIVER, LIBRARY, build, leaks, timers
 from test_heaps import OPENING
 
 
@@ -44,6 +45,18 @@ class LiveCode(support.Case):
         machine = wine.Machine(self, OPENING + leak(500, 100, wine.leak_site()))
         found = machine.report("--collect", "heap", "--pid", pid, "-d", "1s")
         self.assertRegex(leaks(found)[100][0], r"^app\.exe\+0x")
+
+    def test_a_driver_that_lies_where_another_lay_gets_its_own_names(self):
+        disk, net = build("built/disk.sys", "DiskTimer"), build("built/net.sys", "NetTimer")
+        machine = wine.Machine(self, "".join([
+            "cpus 2\nlength 300s\nstate C1 1 1us 2us 1000\n",
+            "cpu 0 every 100ms until 300s sleep 90ms 0\n",
+            image("at 0s", FIRST_RUNDOWN, 0, DRIVER, disk),
+            dpcs(0, 4, DRIVER + disk.rva("DiskTimer")),
+            image("at 1s", UNLOAD, 0, DRIVER, disk), image("at 1.0001s", LOAD, 4, DRIVER, net)]))
+        self.assertEqual(timers(machine.report("-d", "3s", "--symbols", "built")),
+                         [("disk.sys", "DiskTimer", "disk.c:1", 100),
+                          ("net.sys", "NetTimer", "net.c:1", 200)])
 
 
 if __name__ == "__main__":

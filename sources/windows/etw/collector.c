@@ -374,6 +374,7 @@ static void *etw_open(struct collector_context *context, struct fault *fault)
         return NULL;
     }
     context->basis = BASIS_TRANSITIONS;
+    context->routine_namer = code_map_namer(self->drivers);
     return self;
 }
 

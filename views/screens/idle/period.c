@@ -40,7 +40,7 @@ static void draw_cause(const struct frame *frame, struct panel *panel, const str
     if (row.cause == CAUSE_UNKNOWN)
         panel_item(panel, "woken by", "unknown");
     else
-        panel_item(panel, "woken by", "%s, %s", wake_words_source(&row).text,
+        panel_item(panel, "woken by", "%s, %s", wake_words_exact_source(&row).text,
                    wake_words_means(&row).text);
 }
 
