@@ -28,7 +28,7 @@ struct printer {
 /* A binder of more than 62 lifetimes, which are counted out even where they are not shown. */
 static bool is_rust_hazard(const char *name, const char *at)
 {
-    if (name[1] != 'R' || (!text_starts_with(at, "FG") && !text_starts_with(at, "DG")))
+    if (name[1] != 'R' || at[1] != 'G' || (at[0] != 'F' && at[0] != 'D'))
         return false;
     size_t digits = strspn(at + 2, ALPHANUMERICS);
     return digits > 1 && at[2 + digits] == '_';
@@ -46,7 +46,7 @@ static size_t count_substitutions(const char *name)
 static bool is_cpp_hazard(const char *name, const char *at)
 {
     enum { HARMLESS_SUBSTITUTIONS = 24 };
-    if (!text_starts_with(at, "Dp") && !text_starts_with(at, "sp") && !text_starts_with(at, "sZ"))
+    if (at[1] == 'p' ? at[0] != 'D' && at[0] != 's' : at[1] != 'Z' || at[0] != 's')
         return false;
     const char *pattern = at + 2 + strspn(at + 2, "KOPR");
     if (pattern[0] == 'T') {

@@ -261,7 +261,8 @@ void elf_list_symbols(const struct image *image, struct symbol_sink sink)
     struct symbol symbol;
     for (uint64_t i = 0; i < image->sections.size; i++) {
         struct elf_section section = section_at(image, i);
-        if (section.type == SECTION_RELOCATIONS && image->is_64_bit)
+        if (section.type == SECTION_RELOCATIONS && image->is_64_bit &&
+            section_at(image, section.link).type == SECTION_DYNAMIC_SYMBOLS)
             map_slots(image, section, &slots);
         if (section.type != SECTION_SYMBOLS && section.type != SECTION_DYNAMIC_SYMBOLS)
             continue;

@@ -228,6 +228,12 @@ class Layouts(Built):
         self.assertEqual({frames[-1].function for frames in answers}, {"open_shop"})
         self.assertIn("shop has part of its DWARF in shared.debug, which is missing", problem)
 
+    def test_what_dwz_moved_is_found_by_its_build_id(self):
+        self.share_dwarf("/nowhere/shared.debug")
+        Path("kept").mkdir()
+        Path("shared.debug").rename("kept/renamed")
+        self.assertIn(RESTOCKING, self.names("shop", self.shop_s_bytes(), "kept"))
+
     def test_no_server_is_asked_for_what_is_missing(self):
         self.share_dwarf("/nowhere/shared.debug")
         Path("shared.debug").unlink()

@@ -6,12 +6,12 @@ from pathlib import Path
 import perf_files
 import support
 from captures import unpacked
-from perf_files import KERNEL, PerfFile
+from perf_files import KERNEL, PerfFile, u32, words
 from support import need_tracing, program, report, run, wait_until
 from symbolizers import function, tool
 
 IDLE, _, _, TIMER = perf_files.TRACEPOINTS
-LINKED_AT, LISTED_AT = 0xffffffff81000000, 0xffffffff92000000
+LINKED_AT, LISTED_AT, MODULE_AT = 0xffffffff81000000, 0xffffffff92000000, 0xffffffffc0400000
 TIMERS = """\
 volatile int fired;
 void _text(void) { fired = 0; }
@@ -76,6 +76,19 @@ class Recorded(support.Case):
         figures = report("perf.data", "--symbols", "vmlinux", **self.home)
         self.assertEqual(routines(figures), set())
         self.assertIn("vmlinux does not match: it is of another build", str(figures["warnings"]))
+
+    def test_a_module_s_debug_file_gives_its_line(self):
+        build_id, path = bytes(range(40, 60)), b"/lib/e-net.ko.xz\0"
+        Path("first.c").write_text("int first(int n) { return n + 1; }\n")
+        tool("gcc", "-O2", "-g", "-r", "-ffunction-sections", f"-Wl,--build-id=0x{build_id.hex()}",
+             "first.c", "timers.c", "-o", "e-net.ko.debug")
+        self.file.other(1, 0, 0, u32(0xffffffff, 0) + words(MODULE_AT, 0x4000, 0) + path)
+        self.file.features[2] += perf_files.record(
+            0, u32(0xffffffff) + build_id + bytes(4) + perf_files.padded(path, 64), misc=1)
+        self.fire(MODULE_AT + 0x80)
+        self.keep_list(f"{MODULE_AT + 0x80:x} t ring\t[e_net]\n")
+        self.assertEqual(routines(report("perf.data", "--symbols", "e-net.ko.debug", **self.home)),
+                         {("ring", "timers.c:4")})
 
 
 def running_build_id():

@@ -74,6 +74,8 @@ bool candidate_read(struct candidate *candidate, struct file_view file, struct f
     struct image image;
     struct fault why = {""};
     bool is_open = image_open(&image, file, false, &why);
+    /* A kernel module has nothing to load, and nor has the DWARF that dwz puts in a shared file. */
+    is_open |= image.segments.count == 0 && image.identity.build_id_bytes > 0;
     *candidate = (struct candidate){.identity = image.identity, .loaded_bytes = image.size};
     if (is_open && image.kind == IMAGE_ELF)
         describe_elf(candidate, &image);
