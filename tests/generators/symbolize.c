@@ -54,18 +54,15 @@ int main(int count, char **arguments)
 {
     struct module module;
     struct fault fault = {"no file was given"};
-    uv_fs_t real;
-    if (count < 2 || uv_fs_realpath(NULL, &real, arguments[1], NULL) < 0 ||
-        !read_module(real.ptr, &module, &fault)) {
+    uv_fs_t real = {0};
+    bool is_ready = count >= 2 && uv_fs_realpath(NULL, &real, arguments[1], NULL) >= 0 &&
+                    read_module(real.ptr, &module, &fault);
+    for (int i = 2; i < count && is_ready; i++)
+        is_ready = places_add(arguments[i], &fault);
+    if (!is_ready) {
         fprintf(stderr, "symbolize: %s\n", fault.text);
+        uv_fs_req_cleanup(&real);
         return 2;
-    }
-    for (int i = 2; i < count; i++) {
-        if (!places_add(arguments[i], &fault)) {
-            fprintf(stderr, "symbolize: %s\n", fault.text);
-            uv_fs_req_cleanup(&real);
-            return 2;
-        }
     }
     struct symbols *symbols = symbols_open();
     if (symbols_download(symbols, &module))
