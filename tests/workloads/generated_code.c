@@ -27,6 +27,10 @@ typedef void method(void *callee, const void *argument);
 /* push %rbp; mov %rsp, %rbp; mov %rdi, %rax; mov %rsi, %rdi; call *%rax; pop %rbp; ret */
 static const uint8_t framed[] = {0x55, 0x48, 0x89, 0xe5, 0x48, 0x89, 0xf8,
                                  0x48, 0x89, 0xf7, 0xff, 0xd0, 0x5d, 0xc3};
+/* The same with no call, as in an interpreter: ...; lea 3(%rip), %rcx; push %rcx; jmp *%rax; ... */
+static const uint8_t interpreting[] = {0x55, 0x48, 0x89, 0xe5, 0x48, 0x89, 0xf8, 0x48,
+                                       0x89, 0xf7, 0x48, 0x8d, 0x0d, 3,    0,    0,
+                                       0,    0x51, 0xff, 0xe0, 0x5d, 0xc3};
 /* sub $8, %rsp; call *%rdi; add $8, %rsp; ret */
 static const uint8_t trampoline[] = {0x48, 0x83, 0xec, 8, 0xff, 0xd7, 0x48, 0x83, 0xc4, 8, 0xc3};
 /* push %rbp; mov %rsi, %rbp; call *%rdi; pop %rbp; ret */
@@ -111,7 +115,7 @@ int main(int count, char **words)
     if (count < 3)
         return 2;
     uint8_t *code = map_page(NULL, PROT_READ | PROT_WRITE);
-    memcpy(code + OUTER, framed, sizeof framed);
+    memcpy(code + OUTER, interpreting, sizeof interpreting);
     memcpy(code + INNER, framed, sizeof framed);
     memcpy(code + TRAMPOLINE, trampoline, sizeof trampoline);
     memcpy(code + LIAR, liar, sizeof liar);
