@@ -67,9 +67,11 @@ static void read_v8_name(const char *name, struct jit_entry *entry)
     while (file > script && file[-1] != '/')
         file--;
     bool is_node_s = file > script && text_starts_with(script, NODE_SCHEME);
-    if (file < query)
-        text_append(entry->source, sizeof entry->source, "%s%.*s%.*s", is_node_s ? NODE_SCHEME : "",
-                    (int)(query - file), file, (int)((line < column ? column : end) - line), line);
+    if (file == query)
+        return;
+    text_append(entry->source, sizeof entry->source, "%s%.*s", is_node_s ? NODE_SCHEME : "",
+                (int)(query - file), file);
+    entry->line = line < end ? (uint32_t)strtoul(line + 1, NULL, 10) : 0;
 }
 
 /* "FUNCTION:FILE" */
@@ -113,6 +115,7 @@ bool jit_map_read_line(const char *line, struct jit_entry *entry)
         return false;
     entry->range = (struct address_range){start, start + size};
     entry->source[0] = '\0';
+    entry->line = 0;
     const char *in_script = skip_v8_marks(name);
     if (in_script)
         read_v8_name(in_script, entry);

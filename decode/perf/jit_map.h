@@ -9,7 +9,8 @@ enum { JIT_MAP_LINE_BYTES = 4096 };
 struct jit_entry {
     struct address_range range;
     char function[640];
-    char source[128]; /* "file" or "file:line", where the function is defined; or empty */
+    char source[128]; /* the file in which the function is defined, or empty */
+    uint32_t line;    /* of its definition, or zero */
 };
 
 /* The line has no newline. Folders are dropped, wherever the name has them, and so are the marks

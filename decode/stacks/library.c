@@ -103,6 +103,14 @@ static bool is_system(struct code_origin code)
            starts_with_any(code.function, LIST("__libc_start_", "__scrt_common_main"));
 }
 
+/* Node and its engine, whose callers are the program's scripts. */
+static bool is_script_runtime(struct code_origin code)
+{
+    return text_starts_with(code.module, "node:") ||
+           ((strcmp(code.module, "node") == 0 || text_starts_with(code.module, "libnode.")) &&
+            !code.file[0]);
+}
+
 /* A namespace or a crate. Rust's library keeps all in modules, whose names are in lower case. */
 static bool is_library_path(const char *path, bool may_be_rust)
 {
@@ -208,7 +216,8 @@ enum code_role library_role_of(struct code_origin code)
         return ROLE_SYSTEM;
     if (starts_with_any(code.module,
                         LIST("libstdc++.", "libstdc++-", "libc++.", "libc++abi.", "libgcc_s",
-                             "libstd-", "msvcp1", "MSVCP1", "vcruntime1", "VCRUNTIME1")))
+                             "libstd-", "msvcp1", "MSVCP1", "vcruntime1", "VCRUNTIME1")) ||
+        is_script_runtime(code))
         return ROLE_LIBRARY;
     text_copy(shortened, sizeof shortened, code.function);
     function_name_shorten(shortened);

@@ -185,11 +185,11 @@ static void tell_method(struct code_map *map, const struct etw_sighting *seen, c
     uint64_t start = seen->base ^ tag_bits;
     if (!name[0] && seen->managed.token)
         text_append(token, sizeof token, "method 0x%08" PRIx32, seen->managed.token);
-    symbols_add_method(
-        map->symbols, map->symbol_pid,
-        &(struct method){{start, start + seen->size},
-                         name[0] ? name : token,
-                         managed_module_name(map, seen->managed.module_id, time_ns)});
+    symbols_add_method(map->symbols, map->symbol_pid,
+                       &(struct method){{start, start + seen->size},
+                                        name[0] ? name : token,
+                                        managed_module_name(map, seen->managed.module_id, time_ns),
+                                        0});
 }
 
 static void see_method(struct code_map *map, const struct etw_sighting *seen, const char *name,
@@ -224,7 +224,7 @@ static void see_method(struct code_map *map, const struct etw_sighting *seen, co
     } else { /* a nameless one hides the older method, whose name would be wrong */
         uint64_t start = code_map_tag(map, range.from, time_ns);
         symbols_add_method(map->symbols, map->symbol_pid,
-                           &(struct method){{start, start + seen->size}, "", ""});
+                           &(struct method){{start, start + seen->size}, "", "", 0});
     }
 }
 

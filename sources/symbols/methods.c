@@ -23,7 +23,7 @@ void methods_add(struct method_table *table, const struct method *method)
                                                           id_map_get(&table->newest_links, page)};
         id_map_put(&table->newest_links, page, (uint32_t)table->links.count);
     }
-    *ARRAY_PUSH(&table->all) = (struct stored_method){range, table->texts.count};
+    *ARRAY_PUSH(&table->all) = (struct stored_method){range, table->texts.count, method->line};
     bytes_put(&table->texts, method->name, strlen(method->name) + 1);
     bytes_put(&table->texts, method->module, strlen(method->module) + 1);
 }
@@ -36,7 +36,7 @@ bool methods_find(const struct method_table *table, uint64_t address, struct met
         if (!range_holds(stored->range, address))
             continue;
         const char *name = (const char *)table->texts.items + stored->texts_at;
-        *method = (struct method){stored->range, name, name + strlen(name) + 1};
+        *method = (struct method){stored->range, name, name + strlen(name) + 1, stored->line};
         return true;
     }
     return false;

@@ -8,6 +8,7 @@
 struct method {
     struct address_range range;
     const char *name, *module; /* the second is what the user should see as its module */
+    uint32_t line; /* where it is defined, in the source file that `module` then is; or zero */
 };
 
 struct method_sink {
@@ -31,6 +32,7 @@ struct method_table {
     ARRAY(struct stored_method {
         struct address_range range;
         size_t texts_at; /* of its name, which its module follows */
+        uint32_t line;
     }) all;
     struct bytes texts;
     /* For each page, a list of the methods that touch it, from the newest back. */

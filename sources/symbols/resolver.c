@@ -158,7 +158,7 @@ static bool answer_from_methods(struct resolver *resolver, const struct known_pr
     struct source_frames frames = {0};
     if (!methods_find(&process->methods, address, &method))
         return false;
-    frames_add(&frames, method.name, NULL, 0);
+    frames_add(&frames, method.name, method.line ? method.module : NULL, method.line);
     names_put_frames(&resolver->facts, (struct code_address){(uint32_t)process->pid, address},
                      address - method.range.from, text_base_name(method.module), &frames);
     frames_free(&frames);

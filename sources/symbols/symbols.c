@@ -270,7 +270,7 @@ void symbols_add_module(struct symbols *symbols, uint32_t pid, const struct modu
 void symbols_add_method(struct symbols *symbols, uint32_t pid, const struct method *method)
 {
     struct method copy = {method->range, text_duplicate(method->name),
-                          text_duplicate(method->module)};
+                          text_duplicate(method->module), method->line};
     send_job(symbols,
              (struct symbol_job){JOB_METHOD, pid, .subject = array_duplicate(&copy, sizeof copy)});
 }

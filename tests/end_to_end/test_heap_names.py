@@ -272,6 +272,9 @@ class Launched(Answers, HeapCase):
         for frames in self.assert_script_leak(process):
             self.assertRegex(" ".join(frames), r"leakBuffers .*v8::.* uv_run ")
             self.assertNotIn(str(WORKLOADS), " ".join(frames))
+        leak = next(stack for stack in process["stacks"] if "leakBuffers" in stack["frames"])
+        self.assertEqual(leak["lines"][leak["frames"].index("leakBuffers")], "jit_leak.js:7")
+        self.assertRegex(leak["summary"], "^leakBuffers")
 
 
 class Attached(Answers, AttachedCase):

@@ -1,6 +1,7 @@
 #include "tests/support/check.h"
 
 #include "decode/perf/jit_map.h"
+#include "decode/support/text.h"
 
 #include <stdio.h>
 
@@ -31,6 +32,8 @@ TEST(names_lose_their_folders_and_marks)
         snprintf(line, sizeof line, "7f00 2a %s", names[i][0]);
         assert_true(jit_map_read_line(line, &entry));
         assert_string_equal(entry.function, names[i][1]);
+        if (entry.line)
+            text_append(entry.source, sizeof entry.source, ":%u", (unsigned)entry.line);
         assert_string_equal(entry.source, names[i][2]);
     }
 }

@@ -46,9 +46,9 @@ TEST(the_newest_method_at_an_address_names_it)
 {
     struct method_table table = {0};
     struct method found;
-    methods_add(&table, &(struct method){{0x1ff0, 0x4010}, "old", "a"});
-    methods_add(&table, &(struct method){{0x3000, 0x3020}, "new", "b"});
-    methods_add(&table, &(struct method){{0, UINT64_MAX}, "absurd", "c"});
+    methods_add(&table, &(struct method){{0x1ff0, 0x4010}, "old", "a", 0});
+    methods_add(&table, &(struct method){{0x3000, 0x3020}, "new", "b", 0});
+    methods_add(&table, &(struct method){{0, UINT64_MAX}, "absurd", "c", 0});
     const struct {
         uint64_t address;
         const char *name;
@@ -165,7 +165,7 @@ struct growing_map {
 static void read_map(void *context, struct method_sink sink)
 {
     if (((struct growing_map *)context)->has_method)
-        sink.take(sink.context, &(struct method){{BASE, BASE + 16}, "compiled", "jit"});
+        sink.take(sink.context, &(struct method){{BASE, BASE + 16}, "compiled", "jit", 0});
 }
 
 static void close_map(void *context)

@@ -74,6 +74,7 @@ static void take_line(char *line, size_t length, struct method_sink sink)
         sink.take(sink.context,
                   &(struct method){.range = entry.range,
                                    .name = entry.function,
+                                   .line = entry.line,
                                    .module = entry.source[0] ? entry.source : GENERATED_MODULE});
 }
 
