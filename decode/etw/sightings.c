@@ -6,6 +6,7 @@
 #define LIST_LIMIT_BYTES (256 * MIB)
 
 enum { SIGHTING_TEXT_BYTES = sizeof(((struct etw_image *)0)->path) };
+enum { IMAGE_ID_PDB = 36 };
 
 /* Sorted by provider. Later versions of these only append fields. .NET's ids are those of its
  * manifest, ClrEtwAll.man: its manual has others. */
@@ -19,7 +20,7 @@ static const struct sighting_layout {
     {0x1404, ETW_KERNEL, SIGHTING_IMAGE, SEEN_IN_RUNDOWN},
     {0x140a, ETW_KERNEL, SIGHTING_IMAGE, SEEN_LOADING},
     {0, ETW_IMAGE_ID, SIGHTING_IMAGE_ID, SEEN_IN_RUNDOWN},
-    {36, ETW_IMAGE_ID, SIGHTING_PDB, SEEN_IN_RUNDOWN},
+    {IMAGE_ID_PDB, ETW_IMAGE_ID, SIGHTING_PDB, SEEN_IN_RUNDOWN},
     {5, ETW_KERNEL_PROCESS, SIGHTING_IMAGE, SEEN_LOADING},
     {6, ETW_KERNEL_PROCESS, SIGHTING_IMAGE, SEEN_UNLOADING},
     {137, ETW_DOTNET, SIGHTING_METHOD, SEEN_IN_RUNDOWN},
@@ -52,6 +53,17 @@ static const struct sighting_layout *layout_of(const struct etw_record *record)
     return NULL;
 }
 
+/* Of a record about an image. */
+static bool read_image_pid(const struct etw_record *record, uint32_t *pid)
+{
+    struct reader bytes = record->payload;
+    bool has_size = record->provider != ETW_IMAGE_ID || record->id != IMAGE_ID_PDB;
+    uint64_t base = read_pointer(&bytes, record->pointer_bytes);
+    read_skip(&bytes, has_size ? record->pointer_bytes : 0);
+    *pid = etw_image_pid(base, read_u32(&bytes));
+    return !bytes.overrun;
+}
+
 bool sightings_pid_of(const struct etw_record *record, uint32_t *pid)
 {
     const struct sighting_layout *layout = etw_may_tell_of_code(record) ? layout_of(record) : NULL;
@@ -61,18 +73,14 @@ bool sightings_pid_of(const struct etw_record *record, uint32_t *pid)
         *pid = record->pid;
         return true;
     }
-    struct reader bytes = record->payload;
-    uint64_t base = read_pointer(&bytes, record->pointer_bytes);
-    read_skip(&bytes, layout->kind == SIGHTING_PDB ? 0 : record->pointer_bytes);
-    *pid = etw_image_pid(base, read_u32(&bytes));
-    return !bytes.overrun;
+    return read_image_pid(record, pid);
 }
 
 bool sightings_is_driver(const struct etw_record *record)
 {
     uint32_t pid;
     return (record->provider == ETW_KERNEL || record->provider == ETW_IMAGE_ID) &&
-           sightings_pid_of(record, &pid) && pid == 0;
+           read_image_pid(record, &pid) && pid == 0 && layout_of(record);
 }
 
 void sightings_add_hooks(struct hook_set *hooks)
