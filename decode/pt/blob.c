@@ -80,6 +80,7 @@ static void put_identity(struct bytes *body, const struct module *module)
     bytes_put(&fields, identity->pdb_guid, PDB_GUID_BYTES);
     bytes_put_varint(&fields, identity->pdb_age);
     blob_put_text(&fields, identity->pdb_name);
+    bytes_put_varint(&fields, identity->checksum);
     bytes_put_varint(body, module->base);
     bytes_put_varint(body, fields.count);
     bytes_put(body, fields.items, fields.count);
@@ -254,11 +255,16 @@ static bool read_identity(struct pt_snapshot *snapshot, uint64_t base, struct re
     const uint8_t *guid = read_bytes(&fields, PDB_GUID_BYTES);
     uint64_t age = read_varint(&fields);
     blob_read_text(&fields, pdb_name, sizeof pdb_name);
+    uint64_t checksum = read_varint(&fields);
     const struct module *known = pt_snapshot_module_at(snapshot, base);
     if (fields.overrun || !known || known->base != base)
         return false;
-    struct module module = {base, known->size, known->file_offset, .path = text_base_name(name),
-                            .identity.timestamp = (uint32_t)timestamp};
+    struct module module = {base,
+                            known->size,
+                            known->file_offset,
+                            .path = text_base_name(name),
+                            .identity.timestamp = (uint32_t)timestamp,
+                            .identity.checksum = (uint32_t)checksum};
     identity_set_build_id(&module.identity, build_id.next, build_id.left);
     identity_set_pdb(&module.identity, guid, (uint32_t)age, pdb_name);
     return pt_snapshot_add_module(snapshot, &module);

@@ -159,7 +159,7 @@ struct pt_module_name pt_module_name(const struct module *module)
 bool pt_module_has_identity(const struct module *module)
 {
     return module_has_build_id(module) || identity_has_pdb(&module->identity) ||
-           module->identity.timestamp != 0;
+           module->identity.timestamp != 0 || module->identity.checksum != 0;
 }
 
 const struct module *pt_snapshot_module_at(const struct pt_snapshot *snapshot, uint64_t address)

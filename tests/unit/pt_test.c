@@ -327,7 +327,8 @@ TEST(a_blob_keeps_identities_and_whole_names)
         "a-name-that-is-longer-than-the-sixty-three-bytes-of-the-list-of-modules.dll";
     struct pt_snapshot *sent = program_traced(1), *got = NULL;
     struct module elf = {0x1000, 0x1000, 0x2000, .path = "/home/someone/lib.so"},
-                  pe = {0x3000, 0x1000, .path = name, .identity.timestamp = 0xfedcba98};
+                  pe = {0x3000, 0x1000, .path = name, .identity.timestamp = 0xfedcba98,
+                        .identity.checksum = 0x1234};
     identity_set_build_id(&elf.identity, (const uint8_t *)"12345", 5);
     identity_set_pdb(&pe.identity, (const uint8_t *)"0123456789abcdef", 3, "C:\\someone\\a.pdb");
     pt_snapshot_add_module(sent, &elf);
