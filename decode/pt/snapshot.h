@@ -50,9 +50,8 @@ struct pt_snapshot {
     ARRAY(struct module) modules;    /* by address, and apart */
     struct function_table functions; /* the same, after functions_settle */
     uint64_t serial;                 /* tells it from the others of its source */
-    bool is_revision; /* it takes the place of the one with that serial, and has more code or names
-                       */
-    unsigned holders; /* counted by one thread at a time */
+    bool is_revision;                /* it replaces the one with that serial */
+    unsigned holders;                /* counted by one thread at a time */
 };
 
 /* Takes over the snapshot. */

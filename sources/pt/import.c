@@ -31,16 +31,23 @@ static void send_loaded(void *context, struct pt_snapshot *snapshot)
     blob_send(snapshot, snapshot->serial, ((struct pt_import *)context)->out);
 }
 
-/* A recorded revision is dropped: its original has the identities, by which it is named anew. */
+/* A recorded revision follows its original, unless the recording began between the two. */
+static bool renumber(struct pt_import *import, struct pt_snapshot *snapshot)
+{
+    if (!snapshot->is_revision)
+        id_map_put(&import->serials, snapshot->serial, (uint32_t)++import->sent);
+    snapshot->serial = id_map_get(&import->serials, snapshot->serial);
+    return snapshot->serial != 0;
+}
+
 static void send_on(void *context, struct pt_snapshot *snapshot)
 {
     struct pt_import *import = context;
-    if (import->reading->cancelled || snapshot->is_revision ||
-        !is_wanted(import, &snapshot->header)) {
+    if (import->reading->cancelled || !is_wanted(import, &snapshot->header) ||
+        !renumber(import, snapshot)) {
         pt_snapshot_release(snapshot);
         return;
     }
-    snapshot->serial = ++import->sent;
     bool awaits_downloads = code_loader_load(&import->loader, snapshot, NULL);
     if (awaits_downloads && import->reading->takes_names_late)
         revisions_keep(&import->revisions, snapshot);
@@ -212,6 +219,7 @@ void pt_import_close(struct pt_import *import)
 {
     revisions_free(&import->revisions);
     code_loader_close(&import->loader);
+    id_map_free(&import->serials);
     ARRAY_FREE(&import->waiting);
     ARRAY_FREE(&import->names);
     ARRAY_FREE(&import->scratch);

@@ -14,6 +14,7 @@ struct pt_import {
     struct revisions revisions;
     struct chunk_sink out;
     struct blob_reader blobs;
+    struct id_map serials; /* by those in the file */
     uint64_t sent, left_out;
     int64_t origin_ns;
     bool has_origin;

@@ -113,6 +113,8 @@ class Live(test_trace_names.LinuxCase):
         server = Server(self, {f"{build_id}/debuginfo": router}, is_open=False)
         terminal = self.terminal(WAKETOP, "--step", 2000, *server.options, env=server.env)
         terminal.wait_for("LIVE")
+        terminal.press("r")
+        terminal.wait_for("Recording to")
         terminal.type(f"t/{tid} router")
         terminal.press("Enter")
         terminal.wait_for(rf"> *\d+ +{tid} +router +worker")
@@ -121,6 +123,9 @@ class Live(test_trace_names.LinuxCase):
         server.gate.set()
         terminal.wait_for("handle_request")
         terminal.quit()
+        [recording] = Path().glob("*.wtr")
+        self.assertEqual(len(report(recording)["traces"]), 1)
+        self.assertIn("handle_request", calls(recording))
 
 
 if __name__ == "__main__":
