@@ -3,6 +3,7 @@
 #include "decode/stacks/tenancy.h"
 #include "decode/support/text.h"
 #include "sources/etw/residents.h"
+#include "sources/symbols/stores/candidate.h"
 
 #include <inttypes.h>
 
@@ -33,6 +34,7 @@ struct compiled_link {
 struct code_map {
     struct symbols *symbols;
     uint32_t symbol_pid;
+    enum code_machine machine;
     struct residents residents;
     size_t placed_count; /* of their stays */
     struct tenancy tenancy;
@@ -47,11 +49,13 @@ struct code_map {
     ARRAY(struct compiled_link) links;
 };
 
-struct code_map *code_map_open(struct symbols *symbols, uint32_t symbol_pid)
+struct code_map *code_map_open(struct symbols *symbols, uint32_t symbol_pid,
+                               enum code_machine machine)
 {
     struct code_map *map = array_allocate(1, sizeof *map);
     map->symbols = symbols;
     map->symbol_pid = symbol_pid;
+    map->machine = machine;
     return map;
 }
 
@@ -88,6 +92,9 @@ static void place_new_stays(struct code_map *map)
         ARRAY_EACH (method, &map->methods)
             if (ranges_overlap(method->range, module_range(&module)))
                 place_method(map, method);
+        /* Nothing could prove that this machine's file of that path is the one that ran. */
+        if (map->machine == CODE_OF_ANY_MACHINE && !candidate_can_match(&module))
+            module.path = module_name(&module);
         if (place(map, &module, stay->from_ns))
             symbols_add_module(map->symbols, map->symbol_pid, &module);
     }

@@ -11,8 +11,11 @@
 
 struct code_map;
 
+enum code_machine { CODE_OF_THIS_MACHINE, CODE_OF_ANY_MACHINE };
+
 /* The service knows it as `symbol_pid`, which is zero for the kernel. */
-struct code_map *code_map_open(struct symbols *symbols, uint32_t symbol_pid);
+struct code_map *code_map_open(struct symbols *symbols, uint32_t symbol_pid,
+                               enum code_machine machine);
 /* The service keeps what it was given. NULL is ignored. */
 void code_map_close(struct code_map *map);
 

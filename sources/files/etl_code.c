@@ -78,7 +78,7 @@ struct etl_process etl_code_process(struct etl_code *code, uint32_t pid, int64_t
     for (size_t i = 0; i < history->sightings.all.count; i++)
         if (lives_at(process.lifetime, etw_clock_ns(clock, history->sightings.all.items[i].ticks)))
             sightings_copy(&own, &history->sightings, i, 1);
-    process.map = code_map_open(code->symbols, process.symbol_pid);
+    process.map = code_map_open(code->symbols, process.symbol_pid, CODE_OF_ANY_MACHINE);
     code_map_take(process.map, &own, clock, INT64_MAX);
     sightings_free(&own);
     return *ARRAY_PUSH(&history->processes) = process;

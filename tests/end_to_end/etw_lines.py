@@ -11,10 +11,10 @@ def path_of(program):
     return rf"\Device\HarddiskVolume9\Users\hunter2\{program.image.name}"
 
 
-def image(when, hook, pid, base, program, has_stamp=True):
+def image(when, hook, pid, base, program, has_stamp=True, checksum=0, path=None):
     return (f"cpu 0 {when} kernel {hook} v3 ptr:{base},{program.size} "
-            f"u32:{pid},0,{program.timestamp if has_stamp else 0},0 ptr:0 zeros:16 "
-            f"wstr:{path_of(program)}\n")
+            f"u32:{pid},{checksum},{program.timestamp if has_stamp else 0},0 ptr:0 zeros:16 "
+            f"wstr:{path or path_of(program)}\n")
 
 
 def merged(when, pid, base, program):

@@ -110,7 +110,7 @@ static void play(uint64_t seed, unsigned steps_at_once)
 {
     struct story *story = array_allocate(1, sizeof *story);
     struct symbols *symbols = symbols_open();
-    struct code_map *map = code_map_open(symbols, PID);
+    struct code_map *map = code_map_open(symbols, PID, CODE_OF_THIS_MACHINE);
     story->random = seed;
     for (unsigned step = 0; step < STEPS; step++)
         take_step(story, step);

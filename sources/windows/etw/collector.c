@@ -362,7 +362,7 @@ static void *etw_open(struct collector_context *context, struct fault *fault)
 {
     struct etw *self = array_allocate(1, sizeof *self);
     self->context = context;
-    self->drivers = code_map_open(context->symbols, 0);
+    self->drivers = code_map_open(context->symbols, 0, CODE_OF_THIS_MACHINE);
     self->consumer = (struct consumer){.receive = inbox_receive,
                                        .context = &self->inbox,
                                        .on_end = inbox_ring,

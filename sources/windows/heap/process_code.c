@@ -13,8 +13,8 @@ static void read_no_methods(void *context, struct method_sink sink)
 struct process_code *process_code_open(struct symbols *symbols, uint32_t pid, uint32_t symbol_pid)
 {
     struct process_code *code = array_allocate(1, sizeof *code);
-    *code =
-        (struct process_code){pid, symbol_pid, symbols, .map = code_map_open(symbols, symbol_pid)};
+    *code = (struct process_code){pid, symbol_pid, symbols,
+                                  .map = code_map_open(symbols, symbol_pid, CODE_OF_THIS_MACHINE)};
     /* A rundown may end after the first stacks. With a source, the service tries those again. */
     symbols_add_method_source(symbols, symbol_pid,
                               (struct method_source){.read_new = read_no_methods});
