@@ -2,6 +2,8 @@
 
 #include "decode/image/demangle.h"
 #include "decode/image/reach.h"
+#include "decode/stacks/function_name.h"
+#include "decode/support/text.h"
 
 struct asked_addresses {
     uint64_t *items;
@@ -86,6 +88,17 @@ static void find_functions(const struct address_space *space, const struct asked
     }
 }
 
+/* A name that is too long to store would lose its end, which says most. */
+static void keep_function(struct pt_snapshot *snapshot, const struct function_table *table,
+                          const struct image_function *function)
+{
+    char *name = text_duplicate(function_name(table, function));
+    if (name && strlen(name) >= sizeof(struct place_name) - ADDRESS_OFFSET_BYTES)
+        function_name_shorten(name);
+    functions_add(&snapshot->functions, function->address, function->size, name);
+    free(name);
+}
+
 void pt_name_functions(const struct address_space *space, const struct id_map *visited)
 {
     struct pt_snapshot *snapshot = space->snapshot;
@@ -99,13 +112,11 @@ void pt_name_functions(const struct address_space *space, const struct id_map *v
 
     snapshot->functions = (struct function_table){0};
     ARRAY_EACH (function, &found.all)
-        functions_add(&snapshot->functions, function->address, function->size,
-                      function_name(&found, function));
+        keep_function(snapshot, &found, function);
     ARRAY_EACH (function, &listed.all) {
         const struct image_function *around = functions_find(&found, function->address);
         if (!around || (function->name && around->address != function->address))
-            functions_add(&snapshot->functions, function->address, function->size,
-                          function_name(&listed, function));
+            keep_function(snapshot, &listed, function);
     }
     functions_settle(&snapshot->functions);
     ARRAY_FREE(&asked);

@@ -1,6 +1,7 @@
 """Names in synthetic traces, whose drivers and libraries are real PE files with real PDBs."""
 import json
 import shutil
+import struct
 from pathlib import Path
 
 import support
@@ -102,6 +103,43 @@ class Drivers(support.Case):
                          [(name, f"{name}+{net.rva('NetTimer'):#x}") for name, *_ in named])
         self.assertEqual(timers(report("run.wtr", "--symbols", "built")), named)
         self.assertNotIn("hunter2", run("export", "run.wtr", "--format", "jsonl").stdout)
+
+    def test_without_a_stamp_only_a_checksum_proves_the_file_at_its_path(self):
+        data = bytearray(self.disk.image.read_bytes())
+        struct.pack_into("<I", data, int.from_bytes(data[60:64], "little") + 88, 0x1234)
+        self.disk.image.write_bytes(data)
+        for checksum, expected in (0, self.unnamed), (0x4321, self.unnamed), (0x1234, self.NAMED):
+            trace = synthesize(image("at 0s", FIRST_RUNDOWN, 0, DRIVER, self.disk, False, checksum,
+                                     self.disk.image), self.timer)
+            self.assertEqual(timers(report(trace)), expected)
+
+    def test_a_driver_that_is_loaded_again_elsewhere_keeps_its_one_routine(self):
+        again = DRIVER + 0x100000
+        trace = synthesize(
+            image("at 0s", FIRST_RUNDOWN, 0, DRIVER, self.disk),
+            dpcs(0, 2, DRIVER + self.disk.rva("DiskTimer")),
+            image("at 2s", UNLOAD, 0, DRIVER, self.disk),
+            image("at 2.0001s", LOAD, 0, again, self.disk),
+            dpcs(2, 4, again + self.disk.rva("DiskTimer")))
+        self.assertEqual(timers(report(trace)), self.unnamed)
+        found = report(trace, "--symbols", "built")
+        self.assertEqual(timers(found), self.NAMED)
+        self.assertEqual(len(found["interrupts"][0]["routines"]), 1)
+
+    def test_a_long_name_keeps_its_own_end(self):
+        scopes = "::".join(f"namespace_number_{index}" for index in range(4))
+        net = windows_programs.build("built/net.sys", {"net.cpp": f"""namespace {scopes} {{
+            struct Packet; template <class T> int drain(int *at) {{ return *at; }}
+            template int drain<Packet>(int *); }}"""}, link_options=["/opt:noref"])
+        [code] = net.functions.values()
+        trace = synthesize(image("at 0s", FIRST_RUNDOWN, 0, DRIVER, net),
+                           dpcs(0, 4, DRIVER + code.start))
+        self.assertIn("  net!...namespace_number_3::drain<> net.cpp:2 ",
+                      run("report", trace, "--symbols", "built").stdout)
+        screen = self.terminal(support.WAKETOP, trace, "--symbols", "built")
+        screen.wait_for("Wakers")
+        screen.press("3")
+        screen.wait_for(r"net!\S*drain<> +timer")
 
     def test_a_driver_has_one_row_with_or_without_names_and_its_routines_stay_apart(self):
         trace = self.merged_trace(dpcs(0, 4, DRIVER + self.disk.rva("DiskStart"), 40, at_ms=5))

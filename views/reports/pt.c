@@ -5,6 +5,7 @@
 #include "decode/support/text.h"
 #include "views/reports/table.h"
 #include "views/text/format.h"
+#include "views/text/symbol_words.h"
 
 #include <inttypes.h>
 
@@ -144,6 +145,7 @@ static void write_pt(const struct report *report, struct writer *writer, const c
 
 static void print_functions(const struct pt_tree *tree, struct bytes *out)
 {
+    enum { NAME_WIDTH = 60 };
     static const char *const titles[] = {"function", "instructions", "share", "calls"};
     struct table table = {0};
     for (size_t i = 0; i < COUNT_OF(titles); i++)
@@ -151,7 +153,8 @@ static void print_functions(const struct pt_tree *tree, struct bytes *out)
     table_end_row(&table);
     for (size_t i = 0; i < MIN(tree->hot.count, PRINTED_FUNCTIONS); i++) {
         const struct hot_function *hot = &tree->hot.items[i];
-        table_cell(&table, "%s", pt_snapshot_name(tree->snapshot, hot->entry).text);
+        struct place_name name = pt_snapshot_name(tree->snapshot, hot->entry);
+        table_cell(&table, "%s", symbol_words_fit(name.text, NAME_WIDTH, "...").text);
         table_cell(&table, "%" PRIu64, hot->own_instructions);
         table_cell(
             &table, "%s%%",

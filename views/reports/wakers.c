@@ -2,6 +2,7 @@
 
 #include "decode/support/text.h"
 #include "views/reports/table.h"
+#include "views/text/symbol_words.h"
 #include "views/text/wake_words.h"
 
 #include <inttypes.h>
@@ -36,11 +37,12 @@ static void write_routines(const struct model *model, struct writer *writer,
 /* Starts a line under the row that the routine belongs to. */
 static void put_routine(struct table *table, const struct model *model, uint32_t id)
 {
-    enum { NAME_BYTES = 64 };
+    enum { CELL_WIDTH = 56, LEAST_NAME_WIDTH = 32 };
     struct routine_name name = routine_named(model, id);
-    char function[NAME_BYTES];
-    text_copy(function, sizeof function, wake_words_routine(&name).text);
-    table_cell(table, "  %s%s%s", function, name.line[0] ? " " : "", name.line);
+    int width = MAX(CELL_WIDTH - (int)strlen(name.line), LEAST_NAME_WIDTH);
+    table_cell(table, "  %s%s%s",
+               symbol_words_fit(wake_words_routine(&name).text, width, "...").text,
+               name.line[0] ? " " : "", name.line);
     table_cell(table, "%s", "");
 }
 

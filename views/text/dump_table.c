@@ -2,12 +2,14 @@
 
 #include "decode/support/text.h"
 #include "views/text/format.h"
+#include "views/text/symbol_words.h"
 #include "views/widgets/pen.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
 enum { CELL_BYTES = sizeof(((struct dump_row *)0)->cells[0]), CPU_LIST_BYTES = 16 };
+enum { PLACE_CELL_BYTES = 64, FRAME_BYTES = 96 };
 
 const char *const dump_column_titles[DUMP_COLUMN_COUNT] = {
     [COLUMN_STATE] = "state",       [COLUMN_DEEP_IDLE] = "deep",
@@ -22,7 +24,7 @@ void dump_table_place_text(const struct model *model, struct item address, char 
 {
     struct dump_code code = dump_code_at(model, address, 0);
     if (code.symbol[0])
-        text_copy(out, size, code.symbol);
+        text_copy(out, size, symbol_words_fit(code.symbol, (int)size - 1, "...").text);
     else if (address.known && !address.text[0])
         snprintf(out, size, "0x%" PRIx64, address.value);
     else
@@ -48,10 +50,11 @@ static void add_frame(const struct model *model, struct item address, unsigned d
     *row = (struct dump_frame){{""}, ""};
     text_copy(row->line, sizeof row->line, code.line);
     if (depth > 0)
-        text_append(row->place.text, sizeof row->place.text, "%.200s (inlined)",
-                    code.symbol[0] ? code.symbol : "-");
+        text_append(
+            row->place.text, sizeof row->place.text, "%s (inlined)",
+            symbol_words_fit(code.symbol[0] ? code.symbol : "-", FRAME_BYTES - 1, "...").text);
     else
-        dump_table_place_text(model, address, row->place.text, sizeof row->place.text);
+        dump_table_place_text(model, address, row->place.text, FRAME_BYTES);
 }
 
 void dump_table_commonest_stack(const struct model *model, unsigned cpu, struct dump_frames *rows)
@@ -108,7 +111,7 @@ struct dump_row dump_table_row(struct model *model, unsigned cpu, const struct d
     flag_text(dump_cpu_trait(model, cpu, TRAIT_DEEP_IDLE), "deep", row.cells[COLUMN_DEEP_IDLE]);
     flag_text(dump_cpu_trait(model, cpu, TRAIT_PARKED), "parked", row.cells[COLUMN_PARKED]);
     target_text(model, cpu, row.cells[COLUMN_TARGET]);
-    dump_table_place_text(model, ip, row.cells[COLUMN_PLACE], CELL_BYTES);
+    dump_table_place_text(model, ip, row.cells[COLUMN_PLACE], PLACE_CELL_BYTES);
     text_copy(row.cells[COLUMN_LINE], CELL_BYTES, dump_code_at(model, ip, 0).line);
     if (dump_cpu_item(model, cpu, ITEM_IGNORED_FREEZE).value)
         text_copy(row.cells[COLUMN_PLACE], CELL_BYTES, "never stopped");

@@ -32,7 +32,7 @@ struct dump_row dump_table_row(struct model *model, unsigned cpu, const struct d
 void dump_table_column_widths(struct model *model, const struct dump_cpus *waiting,
                               int widths[DUMP_COLUMN_COUNT]);
 /* An address as module!function, else as module+offset, else as a number; "-" when it is not known.
- */
+ * A long name is shortened to fit. */
 void dump_table_place_text(const struct model *model, struct item address, char *out, size_t size);
 /* The same, and then its file and line where those are known. */
 void dump_table_place_and_line(const struct model *model, struct item address, char *out,

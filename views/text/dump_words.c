@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-enum { PLACE_BYTES = 200 };
+enum { PLACE_BYTES = 100 };
 
 #define SAY(...) text_append(out, SENTENCE_BYTES, __VA_ARGS__)
 

@@ -2,8 +2,6 @@
 
 #include "decode/support/text.h"
 
-#include <inttypes.h>
-
 static uint32_t pid_of(const struct model *model)
 {
     return (uint32_t)dump_item(model, ITEM_PID).value;
@@ -32,8 +30,7 @@ struct dump_code dump_code_at(const struct model *model, struct item address, un
                         depth, &name);
     if (name.has_function)
         symbol_with_module(&name, code.symbol, sizeof code.symbol);
-    if (name.file[0] && name.line > 0)
-        text_append(code.line, sizeof code.line, "%s:%" PRIu32, name.file, name.line);
+    text_copy(code.line, sizeof code.line, symbol_place(&name).text);
     return code;
 }
 

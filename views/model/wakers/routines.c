@@ -1,6 +1,7 @@
 #include "views/model/wakers/routines.h"
 
 #include "decode/image/address.h"
+#include "decode/stacks/function_name.h"
 #include "decode/support/text.h"
 #include "views/model/symbols.h"
 
@@ -51,12 +52,13 @@ struct routine_name routine_named(const struct model *model, uint32_t id)
     name.has_function = code.has_function;
     name.has_driver = code.module[0] && strcmp(code.module, "kernel") != 0;
     text_copy(name.module, sizeof name.module, name.has_driver ? code.module : code.text);
-    text_copy(name.function, sizeof name.function, code.text);
     if (code.has_function && code.file[0] && code.line > 0)
         text_append(name.line, sizeof name.line, "%.100s:%" PRIu32, code.file, code.line);
-    /* Linux's routines have numbers in place of addresses, and get new ones as modules go. */
-    name.key = hides_addresses(model) ? hash_text(hash_text(0, code.text), name.line)
-                                      : key.routine.address;
+    /* Not by its address: a driver that is loaded again lies elsewhere. */
+    name.key = hash_text(hash_text(0, code.text), name.line);
+    if (strlen(code.text) >= sizeof name.function)
+        function_name_shorten(code.text);
+    text_copy(name.function, sizeof name.function, code.text);
     return name;
 }
 

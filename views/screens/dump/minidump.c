@@ -5,6 +5,7 @@
 #include "views/screens/frame/focus.h"
 #include "views/text/dump_table.h"
 #include "views/text/dump_words.h"
+#include "views/text/symbol_words.h"
 
 #include <inttypes.h>
 
@@ -54,6 +55,16 @@ static bool offers_symbols(const struct model *model, struct area area)
     return area.height > 4 && dump_has_only_offsets(model);
 }
 
+/* The line goes before any of the name does. */
+static void draw_place(struct pen pen, const struct model *model, size_t item)
+{
+    struct thread_place place = place_of(model, item);
+    int room = pen_room(&pen);
+    if (pen_text_width(place.text) > room)
+        dump_table_place_text(model, dump_thread_place(model, item), place.text, sizeof place.text);
+    pen_left(&pen, room, PLAIN, symbol_words_fit(place.text, room, "…").text);
+}
+
 static void draw_threads(const struct frame *frame, struct panel *panel, const void *context)
 {
     struct item faulting = dump_item(frame->model, ITEM_EXCEPTION_TID);
@@ -62,7 +73,7 @@ static void draw_threads(const struct frame *frame, struct panel *panel, const v
         line.column = THREAD_ID;
         list_cell(&line, PLAIN, format_word("%" PRIu64, tid).text);
         list_cell(&line, RED | BOLD, faulting.known && faulting.value == tid ? "*" : "");
-        list_cell(&line, PLAIN, place_of(frame->model, line.item).text);
+        draw_place(list_cell_pen(&line), frame->model, line.item);
     }
     list_draw(context, panel, "Threads", "None can be read.");
     if (offers_symbols(frame->model, panel->area))

@@ -3,6 +3,7 @@
 #include "views/model/dump/dump.h"
 #include "views/screens/frame/focus.h"
 #include "views/text/dump_words.h"
+#include "views/text/symbol_words.h"
 
 #include <inttypes.h>
 
@@ -24,6 +25,14 @@ static void draw_edges(struct panel *panel, const char *name, struct dump_cpus s
     dump_cpus_text(&set, list, sizeof list);
     if (set.count > 0)
         panel_item(panel, name, "%s%s", list, set.is_complete ? "" : ", and perhaps others");
+}
+
+/* A name cannot wrap, so it must fit beside its label. */
+static void draw_place(struct panel *panel, const char *place, const char *line)
+{
+    enum { LABEL_WIDTH = 13 };
+    struct place_name fitted = symbol_words_fit(place, panel->area.width - LABEL_WIDTH, "…");
+    panel_item(panel, "stood at", line[0] ? "%s (%s)" : "%s", fitted.text, line);
 }
 
 static void draw_selected_cpu(const struct frame *frame, struct panel *panel, const void *context)
@@ -50,8 +59,8 @@ static void draw_selected_cpu(const struct frame *frame, struct panel *panel, co
                    dump_cpu_item(model, cpu, ITEM_WATCHDOG_PERIOD_TICKS).value);
     if (dump_cpu_item(model, cpu, ITEM_SILENT_NS).known)
         panel_item(panel, "silent", "for %s", row.cells[COLUMN_SILENT]);
-    dump_table_place_and_line(model, ip, place, sizeof place);
-    panel_item(panel, "stood at", "%s", ip.known ? place : row.cells[COLUMN_PLACE]);
+    dump_table_place_text(model, ip, place, sizeof place);
+    draw_place(panel, ip.known ? place : row.cells[COLUMN_PLACE], row.cells[COLUMN_LINE]);
     panel_item(panel, "target", "%s", row.cells[COLUMN_TARGET]);
     if (dump_cpu_trait(model, cpu, TRAIT_PARKED).known)
         panel_item(panel, "parked", "%s", row.cells[COLUMN_PARKED][0] ? "yes" : "no");
@@ -137,8 +146,8 @@ static void draw_stack(const struct frame *frame, struct panel *panel, const voi
     LIST_EACH_LINE (line, &self->stack, panel->grid) {
         const struct dump_frame *row = &self->frames.items[line.item];
         struct pen pen = list_cell_pen(&line);
-        int width = MIN(pen_text_width(row->place.text), pen_room(&pen));
-        pen_left(&pen, width, PLAIN, row->place.text);
+        struct place_name place = symbol_words_fit(row->place.text, pen_room(&pen), "…");
+        pen_left(&pen, pen_text_width(place.text), PLAIN, place.text);
         pen_left(&pen, MIN(2, pen_room(&pen)), PLAIN, "");
         pen_left(&pen, pen_room(&pen), GREY, row->line);
     }

@@ -5,6 +5,7 @@
 #include "views/screens/frame/focus.h"
 #include "views/text/dump_table.h"
 #include "views/text/dump_words.h"
+#include "views/text/symbol_words.h"
 
 enum { LABEL_WIDTH = 5, COLUMN_GAP = 2, SHORT_THREAD_WIDTH = 9 };
 
@@ -78,6 +79,11 @@ static void draw_cell(struct list_line *line, enum dump_column column, const cha
     size_t length = strlen(text);
     bool keeps_end = column >= COLUMN_CURRENT_THREAD && length >= SHORT_THREAD_WIDTH &&
                      (int)length > pen_room(&pen);
+    struct place_name place;
+    if (column == COLUMN_PLACE) {
+        place = symbol_words_fit(text, pen_room(&pen), "…");
+        text = place.text;
+    }
     pen_left(&pen, pen_room(&pen), style_of(column, text),
              keeps_end ? format_word("…%s", text + length - (SHORT_THREAD_WIDTH - 1)).text : text);
 }

@@ -2,6 +2,7 @@
 
 #include "decode/support/text.h"
 #include "views/screens/frame/focus.h"
+#include "views/text/symbol_words.h"
 #include "views/text/wake_words.h"
 
 #include <inttypes.h>
@@ -53,12 +54,21 @@ static int compare(const void *context, size_t column, size_t one, size_t other)
                                 : ORDER(a->timer_period_ns, b->timer_period_ns);
 }
 
+static void draw_source(struct pen pen, unsigned style, const struct waker_row *row)
+{
+    struct phrase source = wake_words_exact_source(row);
+    int room = pen_room(&pen);
+    pen_left(&pen, room, style,
+             wake_words_names_module(row) ? symbol_words_fit(source.text, room, "…").text
+                                          : source.text);
+}
+
 static void draw_waker(struct list_line line, const struct waker_row *row, uint64_t total)
 {
     bool is_aside = row->is_self || row->is_others || row->cause == CAUSE_UNKNOWN;
     unsigned style = is_aside ? GREY : PLAIN;
     double share = (double)row->count / (double)total;
-    list_cell(&line, is_aside || share < 0.4 ? style : BOLD, wake_words_exact_source(row).text);
+    draw_source(list_cell_pen(&line), is_aside || share < 0.4 ? style : BOLD, row);
     list_cell(&line, style, wake_words_means(row).text);
     list_cell(&line, GREY, row->pid ? format_word("%" PRIu32, row->pid).text : "");
     list_cell(&line, style, format_rate(row->per_s).text);

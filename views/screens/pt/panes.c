@@ -4,12 +4,13 @@
 #include "decode/support/text.h"
 #include "views/reports/pt.h"
 #include "views/screens/frame/focus.h"
+#include "views/text/symbol_words.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
 enum { THREE_COLUMNS_WIDTH = 140, COUNT_WIDTH = 7, CALLS_WIDTH = 6, TIME_WIDTH = 9, BAR_WIDTH = 9 };
-enum { ADDRESS_WIDTH = 17, PACKET_NAME_WIDTH = 8, NOTE_LINES = 4 };
+enum { ADDRESS_WIDTH = 17, PACKET_NAME_WIDTH = 8, NOTE_LINES = 4, BRIEF_NAME_WIDTH = 40 };
 
 /* "812", "12.4k", "3.10M" */
 static struct word format_count(uint64_t count)
@@ -33,8 +34,9 @@ static void draw_call(const struct inspection *self, struct list_line *line)
     struct pen pen = list_cell_pen(line);
     if (!self->shows_hot)
         list_draw_indent(line, &pen);
-    pen_left(&pen, pen_room(&pen), is_kernel ? MAGENTA : PLAIN,
-             inspection_call_name(self, line->item).text);
+    pen_left(
+        &pen, pen_room(&pen), is_kernel ? MAGENTA : PLAIN,
+        symbol_words_fit(inspection_call_name(self, line->item).text, pen_room(&pen), "…").text);
     list_cell(line, PLAIN, format_count(figures.instructions).text);
     pen = list_cell_pen(line);
     pen_bar(&pen, pen_room(&pen), GREEN,
@@ -117,10 +119,20 @@ static void draw_place(struct pen *pen, int width, unsigned style, struct place_
     struct word offset = format_word("%s", sign && strncmp(sign, "+0x", 3) == 0 ? sign : "");
     int right = pen->x + width;
     place.text[strlen(place.text) - strlen(offset.text)] = '\0';
-    pen_left(pen, CLAMP(width - 1 - pen_text_width(offset.text), 1, pen_text_width(place.text)),
-             style, place.text);
+    place = symbol_words_fit(place.text, width - 1 - pen_text_width(offset.text), "…");
+    pen_text(pen, style, place.text);
     pen_text(pen, GREY, offset.text);
     pen->x = MAX(right, pen->x + 1);
+}
+
+/* Where it has a target, that follows its first word. */
+static void draw_instruction(struct pen *pen, int width, unsigned style, struct place_name text)
+{
+    int word = (int)strcspn(text.text, " ") + 1;
+    if (strstr(text.text, "::") && word < MIN(width, (int)strlen(text.text)))
+        text_copy(text.text + word, sizeof text.text - (size_t)word,
+                  symbol_words_fit(text.text + word, width - word, "…").text);
+    pen_left(pen, MIN(width, pen_text_width(text.text)), style, text.text);
 }
 
 static void draw_row(const struct inspection *self, struct flow_row row, struct pen pen)
@@ -148,7 +160,7 @@ static void draw_row(const struct inspection *self, struct flow_row row, struct 
                function && function->address == row.address ? YELLOW | BOLD : GREY,
                pt_snapshot_name(self->snapshot, row.address));
     int room = MAX(pen_room(&pen) - (row_is_taken(&row) ? TAKEN_WIDTH : 0), 0);
-    pen_left(&pen, MIN(room, pen_text_width(text.text)), style_of_transfer(&row), text.text);
+    draw_instruction(&pen, room, style_of_transfer(&row), text);
     if (row_is_taken(&row))
         pen_text(&pen, GREEN | BOLD, " taken");
 }
@@ -219,6 +231,11 @@ static void draw_packets(const struct frame *frame, struct panel *panel, const v
     list_draw(&self->packets, panel, "Packets", "");
 }
 
+static struct place_name brief(struct place_name function)
+{
+    return symbol_words_fit(function.text, BRIEF_NAME_WIDTH, "…");
+}
+
 /* The calls that led to the cursor, with the outermost left out when there is no room. */
 static void draw_stack(const struct frame *frame, struct panel *panel, const void *context)
 {
@@ -231,7 +248,8 @@ static void draw_stack(const struct frame *frame, struct panel *panel, const voi
     (void)frame;
     for (; node != NO_NODE && node != self->tree->root && depth < DEPTH_LIMIT;
          node = self->tree->nodes.items[node].parent) {
-        room -= pen_text_width(call_name(self->tree, &self->tree->nodes.items[node]).text) + 3;
+        room -=
+            pen_text_width(brief(call_name(self->tree, &self->tree->nodes.items[node])).text) + 3;
         if (room < 0 && depth > 0)
             break;
         stack[depth++] = node;
@@ -240,7 +258,7 @@ static void draw_stack(const struct frame *frame, struct panel *panel, const voi
         pen_text(&pen, GREY, node == self->tree->root ? "in " : "in … > ");
     while (depth-- > 0) {
         pen_text(&pen, depth ? PLAIN : BOLD,
-                 call_name(self->tree, &self->tree->nodes.items[stack[depth]]).text);
+                 brief(call_name(self->tree, &self->tree->nodes.items[stack[depth]])).text);
         pen_text(&pen, GREY, depth ? " > " : "");
     }
 }
@@ -262,7 +280,7 @@ static void state_snapshot(struct frame *frame, const struct inspection *self, s
         text_append(text, size, "; %.0f%% in %s",
                     100 * (double)self->tree->hot.items[0].own_instructions /
                         (double)self->tree->instructions,
-                    pt_snapshot_name(snapshot, self->tree->hot.items[0].entry).text);
+                    brief(pt_snapshot_name(snapshot, self->tree->hot.items[0].entry)).text);
 }
 
 static void draw_note(const struct frame *frame, struct panel *panel, const void *context)

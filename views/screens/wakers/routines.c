@@ -1,6 +1,9 @@
 #include "views/screens/wakers/routines.h"
 
+#include "views/text/symbol_words.h"
 #include "views/text/wake_words.h"
+
+enum { LEAST_NAME_WIDTH = 32 };
 
 /* The shares are of the row's time, or where it has none of its count. */
 static void draw_ranking(const struct model *model, struct pen *pen,
@@ -9,7 +12,6 @@ static void draw_ranking(const struct model *model, struct pen *pen,
     for (size_t i = 0; i < routines->count; i++) {
         const struct routine_tally *tally = &routines->items[i];
         struct routine_name name = routine_named(model, tally->id);
-        struct phrase function = wake_words_routine(&name);
         double share = total_ns > 0 ? (double)tally->total_ns / (double)total_ns
                                     : (double)tally->count / (double)count;
         struct word percent = routines->count > 1
@@ -17,6 +19,8 @@ static void draw_ranking(const struct model *model, struct pen *pen,
                                   : (struct word){""};
         int line_width = name.line[0] ? pen_text_width(name.line) + 1 : 0;
         int room = pen_room(pen) - pen_text_width(percent.text) - line_width;
+        struct place_name function = symbol_words_fit(
+            wake_words_routine(&name).text, i == 0 ? room : MAX(room, LEAST_NAME_WIDTH), "…");
         if (i > 0 && pen_text_width(function.text) > room) {
             pen_text(pen, GREY, "…");
             return;
