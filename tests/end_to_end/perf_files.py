@@ -95,10 +95,10 @@ class PerfFile:
             body += words(time_us % 5, *[KERNEL] * (time_us % 5))
         self.records.append(record(9, body + u32(len(raw)) + raw))
 
-    def other(self, kind, cpu, time_us, body, event=None):
+    def other(self, kind, cpu, time_us, body, event=None, misc=0):
         trailer = self.stamp(event or self.events[0], cpu, time_us, 0,
                              (TID, TIME, ID, CPU, IDENTIFIER))
-        self.records.append(record(kind, padded(body) + trailer))
+        self.records.append(record(kind, padded(body) + trailer, misc))
 
     def sleep(self, cpu, from_us, to_us, state=1):
         self.sample("power:cpu_idle", cpu, from_us, state, cpu)

@@ -1,13 +1,17 @@
 """The names in PT snapshots: from PDBs and debug files, at once or later."""
+import re
 import shutil
 import struct
 import subprocess
 from pathlib import Path
 
 import dump_files
+import perf_files
 import support
+import symbolizers
 import test_stepping
 import windows_programs
+from perf_files import u32, words
 from support import WAKETOP, report, run
 
 BASE = 0x10000000  # not where it was linked
@@ -155,6 +159,12 @@ class Linux(LinuxCase):
         self.assertNotIn("crate", calls("run.wtr"))
         self.assertRegex(calls("run.wtr", "--symbols", "debug"), NAMES)
 
+    def test_a_long_name_keeps_its_own_end(self):
+        symbol = "_ZN6shapes3BoxI300" + 300 * "T" + "E4drawEi"
+        Path("long.c").write_text(PROGRAM.replace("_ZN6shapes4drawEi", symbol))
+        run("-O1", "-nostdlib", "-static", "long.c", "-o", "long", command=["cc"])
+        self.assertIn("shapes::Box<>::draw()\n", calls("--step", 100, "--", "./long"))
+
     def test_a_replaced_program_and_the_vdso(self):
         Path("spin.c").write_text(SPINNER)
         for build_id in ("sha1", "none"):
@@ -167,6 +177,21 @@ class Linux(LinuxCase):
                 listing = calls("--pid", spinner.pid, "--step", 200)
                 spinner.kill()
                 self.assertRegex(listing, r" ask_the_time\n[\s\S]* (__vdso_)?time\n")
+
+    def test_a_perf_data_mapping_s_own_build_id_outranks_that_of_its_path(self):
+        listing = run("whole", command=["nm"]).stdout
+        write_trace(int(re.search(r"(\w+) t _RNv", listing)[1], 16), True)
+        own, path = bytes.fromhex(symbolizers.build_id("whole")), b"/gone/app\0"
+        file = perf_files.PerfFile("power:cpu_idle")
+        file.other(3, 0, 0, u32(7, 7) + b"app\0")
+        file.other(10, 0, 0, u32(7, 7) + words(0x401000, 0x1000, 0x1000) + u32(len(own)) + own +
+                   u32(5, 2) + path, misc=1 << 14)
+        file.features[2] = perf_files.record(
+            0, u32(0xffffffff) + perf_files.BUILD_ID + bytes(4) + perf_files.padded(path, 64), 2)
+        file.trace(10, Path("trace.pt").read_bytes())
+        Path("perf.data").write_bytes(file.plain())
+        self.assertIn("crate::inner::newest", calls("perf.data", "--symbols", "whole"))
+        self.assertIsNone(report("perf.data", "--symbols", "debug")["traces"][0]["instructions"])
 
     def test_a_refused_file_is_told_of(self):
         Path("debug/app.debug").write_bytes(Path(support.program("router")).read_bytes())
