@@ -60,7 +60,8 @@ static void read_debug_directory(struct image *image, struct image_table directo
     for (const uint8_t *entry; (entry = read_bytes(&entries, DEBUG_ENTRY_BYTES));) {
         struct image_table place = {load_u32(entry + 20),
                                     MIN(load_u32(entry + 16), CODEVIEW_BYTES)};
-        if (load_u32(entry + 12) == DEBUG_CODEVIEW)
+        /* A precompiled .NET image names the PDB of its machine code first, and then its IL's. */
+        if (load_u32(entry + 12) == DEBUG_CODEVIEW && !identity_has_pdb(&image->identity))
             read_codeview(image, image_load(image, place, &record));
     }
     ARRAY_FREE(&loaded);

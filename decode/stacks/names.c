@@ -98,7 +98,7 @@ void names_put_module(struct bytes *facts, uint32_t pid, const struct module *mo
 {
     const struct build_identity *identity = &module->identity;
     bool has_pdb = identity_has_pdb(identity);
-    if (!module_has_build_id(module) && !has_pdb && !identity->timestamp)
+    if (!module_has_build_id(module) && !has_pdb && !identity->timestamp && !identity->checksum)
         return;
     struct event fact = event_make(FACT_MODULE, 0, 0);
     fact.module.pid = pid;
@@ -112,23 +112,27 @@ void names_put_module(struct bytes *facts, uint32_t pid, const struct module *mo
         append_hex_line(text, identity->pdb_guid, PDB_GUID_BYTES);
         text_append(text, sizeof text, "%" PRIu32 "\n", identity->pdb_age);
         append_line(text, identity->pdb_name, PDB_NAME_BYTES);
+    } else if (!identity->timestamp && identity->checksum) { /* after a PDB's three empty lines */
+        text_append(text, sizeof text, "\n\n\n%" PRIu32 "\n", identity->checksum);
     }
     put_lines(facts, &fact, text);
 }
 
 struct module names_read_module(const struct event *fact, const char *text)
 {
-    char name[256], age[12], pdb_name[PDB_NAME_BYTES];
+    char name[256], age[12], pdb_name[PDB_NAME_BYTES], checksum[12];
     uint8_t build_id[BUILD_ID_BYTES], guid[PDB_GUID_BYTES];
     size_t build_id_bytes = sizeof build_id, guid_bytes = sizeof guid;
     text = take_line(text, name, sizeof name);
     text = take_hex_line(text, build_id, &build_id_bytes);
     text = take_hex_line(text, guid, &guid_bytes);
-    take_line(take_line(text, age, sizeof age), pdb_name, sizeof pdb_name);
+    text = take_line(take_line(text, age, sizeof age), pdb_name, sizeof pdb_name);
+    take_line(text, checksum, sizeof checksum);
 
     struct module module = {fact->module.base, fact->module.size,
                             .path = text_duplicate(text_base_name(name)),
-                            .identity.timestamp = fact->module.timestamp};
+                            .identity.timestamp = fact->module.timestamp,
+                            .identity.checksum = (uint32_t)strtoul(checksum, NULL, 10)};
     identity_set_build_id(&module.identity, build_id, build_id_bytes);
     if (guid_bytes == sizeof guid)
         identity_set_pdb(&module.identity, guid, (uint32_t)strtoul(age, NULL, 10), pdb_name);

@@ -47,7 +47,7 @@ class Trace:
             name = base_name(path.split(b"\0")[0].decode())
             pdbs[record.ticks, pid, base] = name, age, guid.hex()
         for record in self._each(None, *IMAGE_HOOKS):
-            base, mapped, pid, _, stamp, _, path = unpack(record, "PPIII4xP16x")
+            base, mapped, pid, checksum, stamp, _, path = unpack(record, "PPIII4xP16x")
             key = record.ticks, pid, base
             stamp, size = ids.get(key, (stamp, mapped))
             size = min(size, mapped)
@@ -55,7 +55,7 @@ class Trace:
             self._add(self.images, pid,
                       Code(record.ticks, (None, record.id) in LOADS, base, size,
                            base_name(wide_texts(path)[0]), "",
-                           identity if stamp or key in pdbs else ()), 22)
+                           identity if stamp or checksum or key in pdbs else ()), 22)
 
     def _read_methods(self):
         modules = {}

@@ -112,6 +112,20 @@ class Drivers(support.Case):
             trace = synthesize(image("at 0s", FIRST_RUNDOWN, 0, DRIVER, self.disk, False, checksum,
                                      self.disk.image), self.timer)
             self.assertEqual(timers(report(trace)), expected)
+        Path("built").rename("moved")
+        run("record", trace, "-o", "run.wtr")
+        self.assertEqual(timers(report("run.wtr", "--symbols", "moved")), self.NAMED)
+
+    def test_of_two_pdbs_that_an_image_names_the_first_is_its_machine_code_s(self):
+        data = bytearray(self.disk.image.read_bytes())
+        first = data.index(struct.pack("<IHHI", self.disk.timestamp, 0, 0, 2)) - 4
+        size, rva, offset = struct.unpack_from("<III", data, first + 16)
+        other = data[offset:offset + size].replace(self.disk.guid.bytes_le, 16 * b"x")
+        data[offset + size:offset + 2 * size] = other
+        struct.pack_into("<IIII", data, first + 28 + 12, 2, size, rva + size, offset + size)
+        self.disk.image.write_bytes(data)
+        trace = synthesize(image("at 0s", FIRST_RUNDOWN, 0, DRIVER, self.disk), self.timer)
+        self.assertEqual(timers(report(trace, "--symbols", "built")), self.NAMED)
 
     def test_a_driver_that_is_loaded_again_elsewhere_keeps_its_one_routine(self):
         again = DRIVER + 0x100000
