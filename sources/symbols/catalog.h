@@ -9,7 +9,8 @@ struct catalog_entry {
     struct module module; /* as it was first seen; owns its paths */
     struct symbol_files found;
     struct symbol_reader reader;
-    char *problem; /* for the user, or NULL */
+    char *problem;    /* for the user, or NULL */
+    bool needs_image; /* for its code, and not only its names */
     bool is_open, is_queued, was_downloaded;
 };
 

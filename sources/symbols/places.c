@@ -250,6 +250,16 @@ bool places_are_named(void)
     return places_all()->count > 0;
 }
 
+const char *places_within_cache(const char *path)
+{
+    const struct symbol_places *all = places_all();
+    ARRAY_EACH (place, all)
+        ARRAY_EACH (cache, &place->caches)
+            if (path && text_starts_with(path, *cache) && path[strlen(*cache)] == '/')
+                return path + strlen(*cache) + 1;
+    return NULL;
+}
+
 void places_give_up(const struct symbol_place *server, const char *why)
 {
     char *copy = text_duplicate(why), *none = NULL;

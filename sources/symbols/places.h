@@ -35,6 +35,8 @@ bool places_add(const char *value, struct fault *fault);
 const struct symbol_places *places_all(void);
 /* Whether there is any. */
 bool places_are_named(void);
+/* The rest of a path that lies in a server's cache, or else NULL. The path may be NULL. */
+const char *places_within_cache(const char *path);
 /* The server is not to be asked again in this run. The first reason stays. */
 void places_give_up(const struct symbol_place *server, const char *why);
 /* NULL while it may be asked. */

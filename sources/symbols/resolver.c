@@ -167,7 +167,8 @@ static bool answer_from_methods(struct resolver *resolver, const struct known_pr
 
 bool resolver_download(struct resolver *resolver, struct catalog_entry *file)
 {
-    if (!file->found.wants_download || file->was_downloaded)
+    bool wants_image = file->needs_image && file->found.can_download_image;
+    if (!(file->found.wants_download || wants_image) || file->was_downloaded)
         return false;
     if (!file->is_queued)
         *ARRAY_PUSH(&resolver->downloads) = file;

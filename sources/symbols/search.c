@@ -272,19 +272,36 @@ static bool can_download(const struct file_choice *choice, bool is_for_image, st
            download_is_possible(key);
 }
 
-/* Once the symbols are here, no server is asked, not even for an image that is still missing. */
+/* Only for a debug file that was downloaded: a package brings its shared file with it. */
+static bool lacks_shared_dwarf(const struct file_choice *choice, struct file_choice *shared)
+{
+    struct module module = {.path = module_name(&choice->module)};
+    if (!places_within_cache(choice->debug_path) ||
+        !os_identify_shared_dwarf(choice->debug_path, &module.identity))
+        return false;
+    struct file_choice found = choose(&module);
+    bool lacks_it = found.detail < DETAIL_LINES;
+    choice_free(&found);
+    *shared = (struct file_choice){.module = module};
+    return lacks_it;
+}
+
+/* Once the symbols are here, a missing image is no reason to ask. */
 static bool wants_download(const struct file_choice *choice)
 {
     struct store_key key;
-    return choice->detail < DETAIL_LINES &&
-           (can_download(choice, false, &key) || can_download(choice, true, &key));
+    struct file_choice shared;
+    if (choice->detail < DETAIL_LINES)
+        return can_download(choice, false, &key) || can_download(choice, true, &key);
+    return lacks_shared_dwarf(choice, &shared) && can_download(&shared, false, &key);
 }
 
 void search_files(const struct module *module, struct symbol_files *files, struct fault *problem)
 {
+    struct store_key key;
     struct file_choice choice = choose(module);
     *files = (struct symbol_files){choice.image_path, choice.debug_path, choice.module.identity,
-                                   wants_download(&choice)};
+                                   wants_download(&choice), can_download(&choice, true, &key)};
     if (!choice.debug_path && choice.detail < DETAIL_LINES &&
         choice.concern >= (places_are_named() ? CONCERN_SYSTEM : CONCERN_LOCAL))
         *problem = choice.refusal;
@@ -298,30 +315,28 @@ static bool download(const struct file_choice *choice, bool is_for_image,
            download_file(&key, &choice->module, cancelled, problem);
 }
 
-static bool download_both(const struct file_choice *choice, const struct module *module,
-                          const atomic_bool *cancelled, struct fault *problem)
+/* An image may tell which PDB is its own, and a debug file where the rest of its DWARF is. */
+static void download_linked(const struct module *module, bool knew_pdb,
+                            const atomic_bool *cancelled, struct fault *problem)
 {
-    if (download(choice, false, cancelled, problem)) {
-        download(choice, true, cancelled, &(struct fault){""}); /* for its code alone */
-        return true;
-    }
-    if (!download(choice, true, cancelled, problem))
-        return false;
-    struct file_choice next = choose(module);
-    if (!identity_has_pdb(&choice->module.identity) && identity_has_pdb(&next.module.identity) &&
-        wants_download(&next))
-        download(&next, false, cancelled, problem);
-    choice_free(&next);
-    return true;
+    struct file_choice choice = choose(module), shared;
+    if (!knew_pdb && identity_has_pdb(&choice.module.identity) && choice.detail < DETAIL_LINES)
+        download(&choice, false, cancelled, problem);
+    else if (lacks_shared_dwarf(&choice, &shared))
+        download(&shared, false, cancelled, problem);
+    choice_free(&choice);
 }
 
-/* Its files may have come meanwhile, for another module or another waketop. */
+/* Its files may have come meanwhile, for another module or another waketop. Beside a debug file, an
+ * image is only for its code, and its failure is no problem. */
 bool search_servers(const struct module *module, const atomic_bool *cancelled,
                     struct fault *problem)
 {
     struct file_choice choice = choose(module);
-    bool has_more =
-        choice.detail == DETAIL_LINES || download_both(&choice, module, cancelled, problem);
+    bool has_more = choice.detail == DETAIL_LINES || download(&choice, false, cancelled, problem);
+    has_more |= download(&choice, true, cancelled, has_more ? &(struct fault){""} : problem);
+    if (has_more)
+        download_linked(module, identity_has_pdb(&choice.module.identity), cancelled, problem);
     choice_free(&choice);
     return has_more;
 }

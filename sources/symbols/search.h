@@ -11,7 +11,8 @@ struct symbol_files {
     char *image; /* the path of the program or library itself, or NULL */
     char *debug; /* that of its PDB, or of its DWARF where that is a file apart; or NULL */
     struct build_identity identity; /* the module's, with what its image adds */
-    bool wants_download;            /* a server that the user named may have better ones */
+    /* Whether a server that the user named may have better names; and the image that is lacking. */
+    bool wants_download, can_download_image;
 };
 
 /* Looks on this machine alone: where the module lay, in the system's folders for debug files, and

@@ -403,7 +403,9 @@ bool symbols_find_address(struct symbols *symbols, const struct module *module, 
 void symbols_find_files(struct symbols *symbols, const struct module *module,
                         struct symbol_files *files)
 {
-    *files = borrow_file(symbols, module)->found;
+    struct catalog_entry *file = borrow_file(symbols, module);
+    file->needs_image = true;
+    *files = file->found;
     files->image = text_duplicate(files->image);
     files->debug = text_duplicate(files->debug);
     release_resolver(symbols);

@@ -65,7 +65,8 @@ bool symbols_find_member(struct symbols *symbols, const struct module *module, c
                          const char *member, uint32_t *bytes);
 bool symbols_find_address(struct symbols *symbols, const struct module *module, const char *name,
                           uint64_t *address);
-/* Its image and its debug file, as far as they were found. Free them with search_free. */
+/* Its image and its debug file, as far as they were found. Free them with search_free. From now on
+ * its image is worth a download by itself. */
 void symbols_find_files(struct symbols *symbols, const struct module *module,
                         struct symbol_files *files);
 /* Starts to download what the module lacks, if a server may have it. Returns whether that is now

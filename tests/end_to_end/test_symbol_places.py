@@ -16,6 +16,10 @@ from symbol_server import SymbolServer, cut, held, redirect
 NOBODY = 65534
 
 
+def build_id(path):
+    return "".join(re.findall(r"Build ID: (\w+)", run("-n", path, command=["readelf"]).stdout))
+
+
 class LinuxCase(SymbolCase):
     command = (WAKETOP,)
 
@@ -144,8 +148,7 @@ class ElfFiles(LinuxCase):
         run("--only-keep-debug", "whole", "app.debug", command=["objcopy"])
         run("--strip-all", "--add-gnu-debuglink=app.debug", "whole", "bin/app", command=["objcopy"])
         self.address = re.search(r"(\w+) t hidden", run("whole", command=["nm"]).stdout)[1]
-        self.id = "".join(re.findall(r"Build ID: (\w+)",
-                                     run("-n", "whole", command=["readelf"]).stdout))
+        self.id = build_id("whole")
         self.debug, self.whole = Path("app.debug").read_bytes(), Path("whole").read_bytes()
 
     def look_up(self, *places, **env):
@@ -205,6 +208,28 @@ class ElfFiles(LinuxCase):
         self.assert_found(server.url)
         self.assert_found(server.url)
         self.assertEqual(server.requests, [path])
+
+    def test_what_dwz_moved_is_downloaded_too(self):
+        for name, level in (("whole", "-O1"), ("twin", "-O2")):
+            run("-g", level, "-Wl,--build-id", support.ROOT / "tests/workloads/inlined_leak.c",
+                "-o", name, command=["gcc"])
+        run("-m", "shared", "-M", "/nowhere/shared", "whole", "twin", command=["dwz"])
+        run("whole", "-o", "bin/app", command=["strip"])
+        files = {f"/buildid/{build_id(name)}/debuginfo": Path(name).read_bytes()
+                 for name in ("whole", "shared")}
+        start, size = re.search(r"(\w+) (\w+) T main\n",
+                                run("-S", "whole", command=["nm"]).stdout).groups()
+        self.address = "".join(f"{int(start, 16) + at:x}\n" for at in range(int(size, 16)))
+        wanted = run("whole", "shared", command=[program("symbolize")],
+                     input=self.address.encode()).stdout
+
+        own, shared = files
+        server = SymbolServer(self, {own: files[own]})
+        self.assertIn("has part of its DWARF in shared", self.look_up(server.url)[1])
+        server.answers.update(files)
+        for _ in range(2):
+            self.assertEqual(self.look_up(server.url), (wanted, ""))
+        self.assertEqual(server.requests, [own, shared, shared])
 
     def test_no_build_id_goes_to_a_server_that_was_not_named_for_it(self):
         server = SymbolServer(self, otherwise=self.debug)

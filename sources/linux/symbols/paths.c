@@ -2,6 +2,7 @@
 
 #include "decode/support/text.h"
 #include "sources/linux/invoker.h"
+#include "sources/linux/symbols/elf_file.h"
 
 #include <pwd.h>
 #include <stdio.h>
@@ -32,6 +33,22 @@ bool os_is_system_path(const char *path)
         if (text_starts_with(path, folders[i]))
             return true;
     return false;
+}
+
+bool os_identify_shared_dwarf(const char *path, struct build_identity *shared)
+{
+    struct elf_file file;
+    GElf_Shdr header;
+    if (!elf_file_open(&file, path, "", &(struct fault){""}))
+        return false;
+    Elf_Scn *section = elf_file_find_section(&file, ".gnu_debugaltlink", &header);
+    const Elf_Data *link = section ? elf_getdata(section, NULL) : NULL;
+    const uint8_t *name = link ? link->d_buf : NULL;
+    const uint8_t *end = name ? memchr(name, '\0', link->d_size) : NULL;
+    if (end)
+        identity_set_build_id(shared, end + 1, link->d_size - (size_t)(end + 1 - name));
+    elf_file_close(&file);
+    return end != NULL;
 }
 
 /* sudo may leave either user's HOME. */

@@ -36,9 +36,11 @@ static void describe_elf(struct candidate *candidate, const struct image *image)
 {
     struct elf_debugging debugging = elf_read_debugging(image);
     candidate->kind = CANDIDATE_ELF;
-    candidate->detail = debugging.has_dwarf          ? DETAIL_LINES
-                        : debugging.has_symbol_table ? DETAIL_FUNCTIONS
-                                                     : DETAIL_EXPORTS;
+    /* The file that dwz makes may hold only strings. */
+    bool is_shared = image->segments.count == 0 && !debugging.has_symbol_table;
+    candidate->detail = debugging.has_dwarf || is_shared ? DETAIL_LINES
+                        : debugging.has_symbol_table     ? DETAIL_FUNCTIONS
+                                                         : DETAIL_EXPORTS;
     candidate->has_code = has_elf_code(image);
     candidate->is_cut = !lies_in_file(image, image->sections.offset,
                                       image->sections.size * (image->is_64_bit ? 64 : 40));

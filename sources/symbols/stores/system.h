@@ -1,6 +1,7 @@
 /* What each system supplies for finding and keeping symbol files. Everything here may block. */
 #pragma once
 
+#include "decode/image/identity.h"
 #include "decode/support/fault.h"
 
 #include <uv.h>
@@ -13,6 +14,10 @@ enum { PATH_LIMIT_BYTES = 4096 };
 bool os_find_local_path(const char *path, bool allows_mapped_drive, char out[PATH_LIMIT_BYTES]);
 /* Whether a local path lies among the system's own programs and libraries. */
 bool os_is_system_path(const char *path);
+
+/* Of the file to which dwz has moved part of this one's DWARF. False if there is none, and on a
+ * system that reads no DWARF. */
+bool os_identify_shared_dwarf(const char *path, struct build_identity *shared);
 
 /* These are of the user who ran waketop, also under sudo. */
 bool os_find_home(char out[PATH_LIMIT_BYTES]);

@@ -60,6 +60,12 @@ bool os_is_system_path(const char *path)
     return find_windows_folder(windows) && within(path, windows);
 }
 
+bool os_identify_shared_dwarf(const char *path, struct build_identity *shared)
+{
+    (void)path, (void)shared;
+    return false;
+}
+
 bool os_find_home(char out[PATH_LIMIT_BYTES])
 {
     return uv_os_homedir(out, &(size_t){PATH_LIMIT_BYTES}) == 0;
