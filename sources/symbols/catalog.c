@@ -3,6 +3,7 @@
 #include "decode/fact.h"
 #include "decode/image/demangle.h"
 #include "decode/support/text.h"
+#include "sources/symbols/places.h"
 
 enum { TOLD_PROBLEM_LIMIT = 3 };
 
@@ -28,15 +29,31 @@ static void set_problem(struct catalog *catalog, struct catalog_entry *file, con
     catalog->has_new_problem = true;
 }
 
+/* A file that still has its identity is never downloaded again, so only the user can replace it. */
+static void set_damage(struct catalog *catalog, struct catalog_entry *file, const char *damage)
+{
+    const struct symbol_files *found = &file->found;
+    const char *cached = places_within_cache(found->debug ? found->debug : found->image);
+    struct fault problem;
+    fault_set(&problem, "%s", damage);
+    if (cached)
+        fault_set(&problem, "%s; to download it again, delete %s from the cache of symbols", damage,
+                  cached);
+    set_problem(catalog, file, problem.text);
+}
+
 void catalog_open(struct catalog *catalog, struct catalog_entry *file)
 {
     if (file->is_open)
         return;
-    struct fault problem = {""};
-    search_files(&file->module, &file->found, &problem);
-    file->reader = providers_open(&file->module, &file->found, &problem);
+    struct fault refusal = {""}, damage = {""};
+    search_files(&file->module, &file->found, &refusal);
+    file->reader = providers_open(&file->module, &file->found, &damage);
     file->is_open = true;
-    set_problem(catalog, file, problem.text);
+    if (fault_is_set(&refusal))
+        set_problem(catalog, file, refusal.text);
+    else if (fault_is_set(&damage))
+        set_damage(catalog, file, damage.text);
 }
 
 static void close_file(struct catalog_entry *file)
@@ -54,6 +71,7 @@ void catalog_end_download(struct catalog *catalog, struct catalog_entry *file, b
     file->was_downloaded = true;
     if (has_more) {
         close_file(file);
+        set_problem(catalog, file, "");
         catalog_open(catalog, file);
     }
     if (fault_is_set(problem))
@@ -83,7 +101,7 @@ const struct symbol_name *catalog_look_up(struct catalog *catalog, struct catalo
         file->reader.provider->look_up(file->reader.state, offset, name);
     demangle_frames(&name->frames);
     if (name->damage && !file->problem)
-        set_problem(catalog, file, name->damage);
+        set_damage(catalog, file, name->damage);
     return name;
 }
 

@@ -231,6 +231,17 @@ class ElfFiles(LinuxCase):
             self.assertEqual(self.look_up(server.url), (wanted, ""))
         self.assertEqual(server.requests, [own, shared, shared])
 
+    def test_damage_inside_a_cached_file_tells_which_to_delete(self):
+        url = SymbolServer(self, {f"/buildid/{self.id}/debuginfo": self.debug}).url
+        key = f"{self.id}/debuginfo"
+        put("noise", b"\xff" * 64)
+        run("--update-section", ".debug_info=noise", "app.debug", put(self.cache / key, b""),
+            command=["objcopy"])
+        problem = self.look_up(url)[1]
+        self.assertIn(f"damaged; to download it again, delete {key} from the cache", problem)
+        (self.cache / key).unlink()
+        self.assert_found(url)
+
     def test_no_build_id_goes_to_a_server_that_was_not_named_for_it(self):
         server = SymbolServer(self, otherwise=self.debug)
         self.assert_refused(problem="^$", DEBUGINFOD_URLS=server.url,
