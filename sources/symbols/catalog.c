@@ -5,14 +5,24 @@
 #include "decode/support/text.h"
 #include "sources/symbols/places.h"
 
-enum { TOLD_PROBLEM_LIMIT = 3 };
+enum { TOLD_PROBLEM_LIMIT = 3, IDLE_LIMIT = 32 };
+
+/* The ways to its contents and its root may have gone with the process that had it before. */
+static struct catalog_entry *renew(struct catalog_entry *file, const struct module *module)
+{
+    if (file->mapping_count == 0 && !file->is_open && !file->is_queued) {
+        module_free(&file->module);
+        file->module = module_copy(module);
+    }
+    return file;
+}
 
 struct catalog_entry *catalog_add(struct catalog *catalog, const struct module *module)
 {
     uint64_t hash = module_hash_file(module);
     for (uint32_t number; (number = id_map_get(&catalog->by_hash, hash)); hash++)
         if (module_is_same_file(&catalog->files.items[number - 1]->module, module))
-            return catalog->files.items[number - 1];
+            return renew(catalog->files.items[number - 1], module);
     struct catalog_entry *file = array_allocate(1, sizeof *file);
     file->module = module_copy(module);
     *ARRAY_PUSH(&catalog->files) = file;
@@ -63,6 +73,25 @@ static void close_file(struct catalog_entry *file)
     search_free(&file->found);
     file->reader = (struct symbol_reader){0};
     file->is_open = false;
+}
+
+void catalog_map(struct catalog *catalog, struct catalog_entry *file)
+{
+    file->mapping_count++;
+    for (size_t i = catalog->idle.count; i-- > 0;)
+        if (catalog->idle.items[i] == file)
+            ARRAY_REMOVE(&catalog->idle, i, 1);
+}
+
+void catalog_unmap(struct catalog *catalog, struct catalog_entry *file)
+{
+    if (--file->mapping_count > 0 || !file->is_open)
+        return;
+    *ARRAY_PUSH(&catalog->idle) = file;
+    if (catalog->idle.count > IDLE_LIMIT) {
+        close_file(catalog->idle.items[0]);
+        ARRAY_REMOVE(&catalog->idle, 0, 1);
+    }
 }
 
 void catalog_end_download(struct catalog *catalog, struct catalog_entry *file, bool has_more,
@@ -145,6 +174,7 @@ void catalog_free(struct catalog *catalog)
         free(*file);
     }
     ARRAY_FREE(&catalog->files);
+    ARRAY_FREE(&catalog->idle);
     id_map_free(&catalog->by_hash);
     frames_free(&catalog->name.frames);
 }

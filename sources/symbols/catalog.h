@@ -6,10 +6,11 @@
 #include "sources/symbols/providers.h"
 
 struct catalog_entry {
-    struct module module; /* as it was first seen; owns its paths */
+    struct module module; /* owns its paths */
     struct symbol_files found;
     struct symbol_reader reader;
-    char *problem;    /* for the user, or NULL */
+    char *problem; /* for the user, or NULL */
+    size_t mapping_count;
     bool needs_image; /* for its code, and not only its names */
     bool is_open, is_queued, was_downloaded;
 };
@@ -18,13 +19,18 @@ struct catalog_entry {
 struct catalog {
     ARRAY(struct catalog_entry *) files;
     struct id_map by_hash;
-    struct symbol_name name; /* the last answer */
+    ARRAY(struct catalog_entry *) idle; /* open, but mapped nowhere; the oldest first */
+    struct symbol_name name;            /* the last answer */
     bool has_new_problem;
 };
 
 /* Reads nothing. The result lasts as long as the catalog. */
 struct catalog_entry *catalog_add(struct catalog *catalog, const struct module *module);
-/* Finds and opens its symbols, the first time. */
+/* These count a file's mappings. Of the files that have none left, only the latest few stay open,
+ * for a program that is run again and again. */
+void catalog_map(struct catalog *catalog, struct catalog_entry *file);
+void catalog_unmap(struct catalog *catalog, struct catalog_entry *file);
+/* Finds and opens its symbols, unless they are open. */
 void catalog_open(struct catalog *catalog, struct catalog_entry *file);
 /* Takes the outcome of search_servers. */
 void catalog_end_download(struct catalog *catalog, struct catalog_entry *file, bool has_more,

@@ -46,14 +46,16 @@ static void add_mapping(void *context, const struct module *module)
 {
     struct module_listing *listing = context;
     struct known_process *process = listing->process;
-    struct file_mapping added = {module_range(module),
-                                 catalog_add(&listing->resolver->catalog, module), false};
+    struct catalog *catalog = &listing->resolver->catalog;
+    struct file_mapping added = {module_range(module), catalog_add(catalog, module), false};
+    catalog_map(catalog, added.file);
     for (size_t i = process->mappings.count; i-- > 0;) {
         const struct file_mapping *old = &process->mappings.items[i];
         if (!ranges_overlap(old->range, added.range))
             continue;
         added.was_told |= old->was_told && old->file == added.file &&
                           old->range.from == added.range.from && old->range.to == added.range.to;
+        catalog_unmap(catalog, old->file);
         ARRAY_REMOVE(&process->mappings, i, 1);
     }
     *ARRAY_PUSH(&process->mappings) = added;
@@ -229,6 +231,7 @@ static bool is_method(struct resolver *resolver, struct code_address code)
 void resolver_end_download(struct resolver *resolver, struct catalog_entry *file, bool has_more,
                            const struct fault *problem)
 {
+    catalog_map(&resolver->catalog, file); /* its processes may all have ended */
     catalog_end_download(&resolver->catalog, file, has_more, problem);
     struct address_range told = {0};
     uint32_t told_pid = 0;
@@ -246,6 +249,7 @@ void resolver_end_download(struct resolver *resolver, struct catalog_entry *file
         }
     }
     resolver->provisional.count = kept;
+    catalog_unmap(&resolver->catalog, file);
 }
 
 static void free_process(struct resolver *resolver, struct known_process *process)
@@ -253,6 +257,8 @@ static void free_process(struct resolver *resolver, struct known_process *proces
     resolver->unnamed_count -= process->unnamed.count;
     close_method_source(process);
     methods_free(&process->methods);
+    ARRAY_EACH (mapping, &process->mappings)
+        catalog_unmap(&resolver->catalog, mapping->file);
     ARRAY_FREE(&process->mappings);
     ARRAY_FREE(&process->unnamed);
 }

@@ -167,7 +167,7 @@ static void add_job(struct symbols *symbols, struct symbol_job job)
         wake(symbols, &symbols->reader, run_reader, "read symbols");
 }
 
-/* A file's module never changes, so reading it needs no lock. */
+/* A queued file's module never changes, so reading it needs no lock. */
 static void run_downloader(void *context)
 {
     struct symbols *symbols = context;

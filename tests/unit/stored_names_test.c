@@ -5,6 +5,7 @@
 #include "decode/stacks/names.h"
 #include "decode/stacks/tenancy.h"
 #include "sources/files/renaming.h"
+#include "sources/symbols/resolver.h"
 
 static const uint64_t BASE = UINT64_C(0x7f0000001000), KERNEL = UINT64_C(0xfffff80000100000);
 
@@ -194,10 +195,33 @@ TEST(a_method_that_is_told_late_still_names_its_address)
     ARRAY_FREE(&facts);
 }
 
+TEST(the_files_of_programs_that_have_ended_do_not_all_stay_open)
+{
+    struct resolver resolver = {0};
+    const struct module library = {2 * BASE, 0x1000, .path = "shared.so"};
+    resolver_add_module(&resolver, 1, &library);
+    for (uint32_t pid = 2; pid < 500; pid++) {
+        resolver_add_module(&resolver, pid, &library);
+        resolver_add_module(
+            &resolver, pid,
+            &(struct module){BASE, 0x1000, .path = "a.out", .identity.local_id = pid});
+        resolver_answer(&resolver, (struct code_address){pid, library.base}, 0);
+        resolver_answer(&resolver, (struct code_address){pid, BASE}, 0);
+        resolver_forget(&resolver, pid);
+    }
+    size_t open_count = 0;
+    ARRAY_EACH (file, &resolver.catalog.files)
+        open_count += (*file)->is_open;
+    assert_int_equal(open_count, 1 + 32);
+    assert_true(catalog_add(&resolver.catalog, &library)->is_open);
+    resolver_free(&resolver);
+}
+
 RUN_TESTS(T(a_module_that_replaces_another_gets_other_addresses),
           T(tenants_may_be_told_in_any_order_and_a_driver_stays_in_the_kernel),
           T(the_newest_method_at_an_address_names_it),
           T(frames_are_stored_from_the_outside_in_and_without_folders),
           T(a_module_keeps_its_identity_and_loses_its_folders),
           T(a_later_name_replaces_a_stored_one_only_if_it_says_more),
+          T(the_files_of_programs_that_have_ended_do_not_all_stay_open),
           T(a_method_that_is_told_late_still_names_its_address))
