@@ -186,10 +186,21 @@ static bool add_chain(struct symbol_path *source, char *list)
     return is_good;
 }
 
+/* As in DEBUGINFOD_URLS, which has spaces between them. Any other space is part of a URL. */
+static bool add_servers(struct symbol_path *source, char *list)
+{
+    for (char *space = list; (space = strchr(space, ' ')); space++)
+        *space = url_has_scheme(space + 1) ? ';' : ' ';
+    while (list)
+        if (!add_server(source, next_part(&list, ';'), &(struct symbol_place){0}))
+            return false;
+    return true;
+}
+
 static bool add_element(struct symbol_path *source, char *element)
 {
     if (url_has_scheme(element))
-        return add_server(source, element, &(struct symbol_place){0});
+        return add_servers(source, element);
     if (!strchr(element, '*'))
         return !element[0] || add_folder(source, PLACE_TREE, element);
     const char *word = next_part(&element, '*');

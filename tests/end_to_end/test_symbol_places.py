@@ -242,6 +242,10 @@ class ElfFiles(LinuxCase):
         (self.cache / key).unlink()
         self.assert_found(url)
 
+    def test_servers_may_be_given_as_debuginfod_lists_them(self):
+        server = SymbolServer(self, {f"/a%20b/buildid/{self.id}/debuginfo": self.debug})
+        self.assert_found(f"{SymbolServer(self).url}/  {server.url}/a b ")
+
     def test_no_build_id_goes_to_a_server_that_was_not_named_for_it(self):
         server = SymbolServer(self, otherwise=self.debug)
         self.assert_refused(problem="^$", DEBUGINFOD_URLS=server.url,
