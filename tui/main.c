@@ -1,5 +1,6 @@
 #include "sources/files/output.h"
 #include "sources/pt/system.h"
+#include "sources/symbols/places.h"
 #include "tui/commands/commands.h"
 #include "tui/commands/diff.h"
 #include "tui/commands/doctor.h"
@@ -27,6 +28,11 @@ static enum exit_status print_about(const struct options *options)
     return command_exit_status(&fault);
 }
 
+static void warn_of_unmatched(const char *path)
+{
+    say("warning: --symbols %s was not used: it matches no module that was to be named", path);
+}
+
 static enum exit_status run(char **arguments)
 {
     static enum exit_status (*const commands[COMMAND_COUNT])(const struct options *) = {
@@ -44,7 +50,10 @@ static enum exit_status run(char **arguments)
     if (options.wants_help || options.wants_version)
         return print_about(&options);
     code_files_lend(&os_code_files);
-    return commands[options.command](&options);
+    enum exit_status status = commands[options.command](&options);
+    if (status == EXIT_DONE || status == EXIT_EXCEEDED)
+        places_list_unmatched(warn_of_unmatched);
+    return status;
 }
 
 int main(int argument_count, char **arguments)

@@ -17,6 +17,11 @@ enum { HAS_DRIVES = false };
 enum { VARIABLE_LIMIT_BYTES = 128 * 1024 };
 
 static struct symbol_places places;
+static ARRAY(struct given_file {
+    const char *path;
+    struct candidate candidate;
+    atomic_bool is_accounted_for;
+}) given_files;
 static const char *common_cache; /* from the last cache*, for the servers that follow it */
 
 /* A variable may be meant for another machine, so what is wrong in it is passed over. */
@@ -112,13 +117,18 @@ static int try_to_list(const char *folder)
     return error;
 }
 
-static bool check_file(const char *path, struct fault *fault)
+static bool add_file(const char *path, struct fault *fault)
 {
     struct candidate candidate;
     struct fault why = {"has gone"};
     if (!candidate_read_path(&candidate, path, &why))
         return fault_set(fault, "'%s' %s", path, why.text);
-    return !candidate.is_cut || fault_set(fault, "'%s' is cut short", path);
+    if (candidate.is_cut)
+        return fault_set(fault, "'%s' is cut short", path);
+    struct given_file *file = ARRAY_PUSH(&given_files);
+    file->path = add_local(PLACE_FILE, path);
+    file->candidate = candidate;
+    return true;
 }
 
 /* A folder becomes a place of that kind. */
@@ -126,9 +136,9 @@ static bool add_checked(enum place_kind kind, const char *given, struct fault *f
 {
     char *path = expand(given);
     int type = type_at(path), error = type == S_IFDIR ? try_to_list(path) : MIN(type, 0);
-    bool is_good = !error && (type == S_IFDIR || check_file(path, fault));
-    if (is_good)
-        add_local(type == S_IFDIR ? kind : PLACE_FILE, path);
+    bool is_good = !error && (type == S_IFDIR || add_file(path, fault));
+    if (is_good && type == S_IFDIR)
+        add_local(kind, path);
     else if (error == UV_ENOENT) /* it may be a URL without its scheme, but with a password */
         fault_set(fault, "there is no file or folder '%s%s'", strchr(path, '@') ? "..." : "",
                   strchr(path, '@') ? strrchr(path, '@') : path);
@@ -269,6 +279,28 @@ const char *places_within_cache(const char *path)
             if (path && text_starts_with(path, *cache) && path[strlen(*cache)] == '/')
                 return path + strlen(*cache) + 1;
     return NULL;
+}
+
+void places_match(const struct module *module)
+{
+    struct fault ignored;
+    ARRAY_EACH (file, &given_files)
+        if (!file->is_accounted_for && candidate_matches(&file->candidate, module, &ignored))
+            file->is_accounted_for = true;
+}
+
+void places_account_for(const char *path)
+{
+    ARRAY_EACH (file, &given_files)
+        if (path && strcmp(file->path, path) == 0)
+            file->is_accounted_for = true;
+}
+
+void places_list_unmatched(void (*tell)(const char *path))
+{
+    ARRAY_EACH (file, &given_files)
+        if (!file->is_accounted_for)
+            tell(file->path);
 }
 
 void places_give_up(const struct symbol_place *server, const char *why)

@@ -2,6 +2,7 @@
  * alternates. It holds for the whole program. */
 #pragma once
 
+#include "decode/image/module.h"
 #include "decode/support/array.h"
 #include "decode/support/fault.h"
 #include "sources/symbols/stores/url.h"
@@ -37,6 +38,12 @@ const struct symbol_places *places_all(void);
 bool places_are_named(void);
 /* The rest of a path that lies in a server's cache, or else NULL. The path may be NULL. */
 const char *places_within_cache(const char *path);
+/* Notes the files of --symbols that are of the module's build. It reads nothing. */
+void places_match(const struct module *module);
+/* Notes one that was taken, or refused with a reason, on other grounds. */
+void places_account_for(const char *path);
+/* Calls `tell` with the path of each of those files that neither has noted. */
+void places_list_unmatched(void (*tell)(const char *path));
 /* The server is not to be asked again in this run. The first reason stays. */
 void places_give_up(const struct symbol_place *server, const char *why);
 /* NULL while it may be asked. */

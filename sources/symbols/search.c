@@ -230,8 +230,10 @@ static void seek_in_places(struct search *search)
         if (place->kind == PLACE_FILE) {
             bool is_namesake = choice_is_namesake(&search->choice, text_base_name(place->path));
             offer(search, is_namesake ? CONCERN_NAMED : CONCERN_NONE, "%s", place->path);
-            if (is_namesake && !search->is_for_image)
+            if (is_namesake && !search->is_for_image) {
+                places_account_for(place->path);
                 seek_beside(search, "", place->path);
+            }
         } else if (place->kind != PLACE_SERVER && goes_on(search)) {
             seek_in_store(search, place->path);
         }
@@ -263,6 +265,8 @@ static struct file_choice choose(const struct module *module)
     seek_near_image(&search);
     seek_on_system(&search);
     seek_in_places(&search);
+    places_match(&search.choice.module);
+    places_account_for(search.choice.debug_path);
     return search.choice;
 }
 

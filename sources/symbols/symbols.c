@@ -2,6 +2,7 @@
 
 #include "decode/fact.h"
 #include "decode/support/text.h"
+#include "sources/symbols/places.h"
 #include "sources/symbols/resolver.h"
 #include "sources/thread.h"
 
@@ -263,6 +264,7 @@ void symbols_follow(struct symbols *symbols, uint32_t pid)
 void symbols_add_module(struct symbols *symbols, uint32_t pid, const struct module *module)
 {
     struct module copy = module_copy(module);
+    places_match(module);
     send_job(symbols,
              (struct symbol_job){JOB_MODULE, pid, .subject = array_duplicate(&copy, sizeof copy)});
 }

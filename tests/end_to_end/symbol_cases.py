@@ -87,7 +87,7 @@ class SymbolCase(support.Case):
     def assert_named(self, *places, **env):
         text = self.report(*places, **env)
         self.assertIn(NAME, text)
-        self.assertNotIn("names are missing", text)
+        self.assertNotRegex(text, "names are missing|was not used")
 
     def assert_unnamed(self, *places, problem=None, **env):
         text = self.report(*places, **env)
@@ -134,6 +134,13 @@ class PlaceCases:
         self.assert_unnamed(put("alone/app.pdb", self.pdb), problem="app.pdb cannot be matched")
         self.assert_unnamed(build(5).image, problem="app.exe does not match.*time stamp")
         self.assert_named(self.app.image)
+
+    def test_a_file_that_matches_nothing_is_told_of(self):
+        text = self.report(put("a.pdb", build(5).pdb), put("b.pdb", self.pdb),
+                           put("c.pdb", self.pdb))
+        self.assertIn(NAME, text)
+        self.assertIn("--symbols a.pdb was not used: it matches no module", text)
+        self.assertEqual(text.count("was not used"), 1)
 
     def test_a_bad_place_is_refused_at_once(self):
         for place, message in (
