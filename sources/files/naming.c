@@ -1,14 +1,19 @@
 #include "sources/files/naming.h"
 
+static void send_facts(struct naming *naming)
+{
+    if (naming->facts.count > 0)
+        naming->names_out.take(naming->names_out.context,
+                               chunk_encode_facts(&naming->encoded, &naming->facts));
+    naming->facts.count = 0;
+}
+
 void naming_deliver(struct naming *naming)
 {
     symbols_take(naming->reading->symbols, &naming->facts);
     if (naming->renames)
         renaming_filter(&naming->renaming, &naming->facts);
-    if (naming->facts.count > 0)
-        naming->names_out.take(naming->names_out.context,
-                               chunk_encode_facts(&naming->encoded, &naming->facts));
-    naming->facts.count = 0;
+    send_facts(naming);
 }
 
 /* Whoever streams the events needs their names first, and then they come at the same place in every
@@ -44,6 +49,8 @@ void naming_finish(struct naming *naming)
         naming_deliver(naming);
     reading_await_names(reading);
     naming_deliver(naming);
+    renaming_conclude(&naming->renaming, &naming->facts);
+    send_facts(naming);
 
     symbols_close(reading->symbols);
     reading->symbols = NULL;

@@ -1,6 +1,7 @@
 #include "sources/files/renaming.h"
 
 #include "decode/fact.h"
+#include "decode/support/text.h"
 
 enum stored_name { STORED_OFFSET = 1, STORED_FUNCTION };
 
@@ -30,9 +31,14 @@ static void read_symbol(struct renaming *renaming, const struct event *fact, con
     uint64_t address = fact->symbol.address;
     names_read_frame(fact, text, &name);
     renaming->newest_ns = MAX(renaming->newest_ns, fact->time_ns);
-    if ((name.line > 0 && name.function[0]) ||
-        !id_map_get(&renaming->modules, key_of(pid, address - fact->symbol.offset)))
+    if (name.line > 0 && name.function[0])
         return;
+    if (!id_map_get(&renaming->modules, key_of(pid, address - fact->symbol.offset))) {
+        bool is_hidden = fact->symbol.offset == 0;
+        if (!name.function[0] && !is_hidden && !renaming->unidentified[0])
+            text_copy(renaming->unidentified, sizeof renaming->unidentified, name.module);
+        return;
+    }
     id_map_put(&renaming->asked, key_of(pid, address),
                name.function[0] ? STORED_FUNCTION : STORED_OFFSET);
     symbols_request(symbols, pid, address);
@@ -69,12 +75,29 @@ void renaming_filter(struct renaming *renaming, struct bytes *facts)
     for (struct reader answers = bytes_reader(facts); fact_next(&answers, &fact, text);) {
         /* Of two facts the later holds, and each checkpoint repeats the stored one. */
         fact.time_ns = fact.kind == FACT_NOTE ? 0 : renaming->newest_ns + 1;
-        if (fact.kind != FACT_MODULE &&
-            (fact.kind != FACT_SYMBOL || says_more(renaming, &fact, text)))
-            fact_put(&kept, &fact, text);
+        if (fact.kind == FACT_MODULE ||
+            (fact.kind == FACT_SYMBOL && !says_more(renaming, &fact, text)))
+            continue;
+        renaming->has_bettered |= fact.kind == FACT_SYMBOL;
+        if (fact.kind == FACT_NOTE && fact.note.topic == NOTE_SYMBOL_FILES)
+            text_copy(renaming->problems, sizeof renaming->problems, text);
+        fact_put(&kept, &fact, text);
     }
     ARRAY_FREE(facts);
     *facts = kept;
+}
+
+void renaming_conclude(const struct renaming *renaming, struct bytes *facts)
+{
+    char text[TEXT_LIMIT_BYTES];
+    text_copy(text, sizeof text, renaming->problems);
+    if (renaming->unidentified[0])
+        text_append(text, sizeof text,
+                    "%sNo names can be sought for %s: the recording does not say which build of it "
+                    "ran. An earlier waketop made the recording, or the file has no build id.",
+                    text[0] ? " " : "", renaming->unidentified);
+    if (text[0] || renaming->has_bettered)
+        fact_put_note(facts, NOTE_SYMBOL_FILES, "%s", text);
 }
 
 void renaming_free(struct renaming *renaming)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import support
 import windows_programs
+from heap_support import EXACT
 from support import WAKETOP, program, run
 from symbol_cases import SOURCE, PlaceCases, ServerCases, SymbolCase, build, files_in, put
 from symbol_server import SymbolServer, cut, held, redirect
@@ -39,6 +40,20 @@ class Places(PlaceCases, LinuxCase):
         self.assertNotIn("--symbols", run("diff", "app.wtr", "app.wtr", *symbols,
                                           status=None).stderr)
         self.assertIn("does not apply", run("doctor", *symbols, status=2).stderr)
+
+    def test_a_recorded_warning_gives_way_to_the_names(self):
+        run("record", "app.dmp", "-o", "app.wtr", "--symbols", build(5).pdb)
+        self.assertIn("does not match", run("report", "app.wtr").stdout)
+        text = run("report", "app.wtr", "--symbols", self.app.pdb).stdout
+        self.assertIn("app!hidden", text)
+        self.assertNotIn("does not match", text)
+
+    def test_a_recording_without_an_identity_says_why_it_gets_no_names(self):
+        run("--strip-all", "-R", ".note.gnu.build-id", program("leaky"), "leaky",
+            command=["objcopy"])
+        run("record", *EXACT, "-o", "run.wtr", "--", "./leaky", 1)
+        self.assertRegex(" ".join(support.report("run.wtr", "--symbols", ".")["warnings"]),
+                         "No names can be sought for leaky: .* has no build id")
 
     def test_a_value_may_have_quotes_spaces_and_a_tilde(self):
         put("home/my symbols/app.pdb", self.pdb)
