@@ -16,6 +16,7 @@
 struct search {
     struct file_choice choice;
     bool is_for_image;
+    bool is_in_places;               /* which the user chose, whereas a module may point anywhere */
     char own_path[PATH_LIMIT_BYTES]; /* where the module would lie on this machine, or empty */
     struct store_key key;
     bool has_key;
@@ -26,6 +27,16 @@ static bool goes_on(const struct search *search)
     return search->is_for_image ? !search->choice.image_path : search->choice.detail < DETAIL_LINES;
 }
 
+static bool may_open(struct search *search, enum concern concern, const char *path)
+{
+    if (search->is_in_places || os_may_follow(search->choice.module.root, path))
+        return true;
+    choice_refuse(&search->choice, concern, text_base_name(path),
+                  "is not read, since the user who points to it cannot reach it; give it to "
+                  "--symbols");
+    return false;
+}
+
 PRINTF_LIKE(3, 4)
 static void offer(struct search *search, enum concern concern, const char *format, ...)
 {
@@ -34,7 +45,7 @@ static void offer(struct search *search, enum concern concern, const char *forma
     va_start(arguments, format);
     int length = vsnprintf(path, sizeof path, format, arguments);
     va_end(arguments);
-    if (length < PATH_LIMIT_BYTES && goes_on(search))
+    if (length < PATH_LIMIT_BYTES && goes_on(search) && may_open(search, concern, path))
         choice_offer(&search->choice, path, concern);
 }
 
@@ -61,10 +72,14 @@ static void seek_own_image(struct search *search)
         return;
     enum concern concern = concern_at(search->own_path);
     if (module->root && goes_on(search) &&
-        snprintf(rooted, sizeof rooted, "%s%s", module->root, search->own_path) < PATH_LIMIT_BYTES)
+        snprintf(rooted, sizeof rooted, "%s%s", module->root, search->own_path) <
+            PATH_LIMIT_BYTES &&
+        may_open(search, concern, rooted))
         choice_offer_own(choice, rooted, concern);
-    if (goes_on(search) && (!module->root || candidate_can_match(module)))
-        choice_offer_own(choice, search->own_path, module->root ? CONCERN_NONE : concern);
+    concern = module->root ? CONCERN_NONE : concern;
+    if (goes_on(search) && (!module->root || candidate_can_match(module)) &&
+        may_open(search, concern, search->own_path))
+        choice_offer_own(choice, search->own_path, concern);
 }
 
 /* The name that the module gives its debug file, or NULL. */
@@ -226,6 +241,7 @@ static void seek_in_tree(struct search *search, const char *folder)
 static void seek_in_places(struct search *search)
 {
     const struct symbol_places *places = places_all();
+    search->is_in_places = true;
     ARRAY_EACH (place, places) {
         if (place->kind == PLACE_FILE) {
             bool is_namesake = choice_is_namesake(&search->choice, text_base_name(place->path));
@@ -246,6 +262,7 @@ static void seek_in_places(struct search *search)
 static void begin(struct search *search, bool is_for_image)
 {
     search->is_for_image = is_for_image;
+    search->is_in_places = false;
     search->has_key = key_make(&search->key, &search->choice.module, is_for_image);
 }
 

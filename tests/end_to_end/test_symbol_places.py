@@ -261,6 +261,21 @@ class ElfFiles(LinuxCase):
         server = SymbolServer(self, {f"/a%20b/buildid/{self.id}/debuginfo": self.debug})
         self.assert_found(f"{SymbolServer(self).url}/  {server.url}/a b ")
 
+    def test_root_follows_no_link_to_what_its_owner_may_not_read(self):
+        if os.geteuid() != 0:
+            self.skipTest("acting for another user needs root")
+        self.folder.chmod(0o755)
+        secret = put("kept/app.debug", self.debug)
+        for link, target in (("bin/app.debug", secret), ("bin/.debug", secret.parent)):
+            Path(link).symlink_to(target.resolve())
+            os.lchown(link, NOBODY, NOBODY)
+            secret.chmod(0o644)
+            self.assert_found()
+            secret.chmod(0o600)
+            self.assert_refused(problem="app.debug is not read, since the user who points to it")
+            self.assert_found("bin" if target == secret else link)
+            os.unlink(link)
+
     def test_no_build_id_goes_to_a_server_that_was_not_named_for_it(self):
         server = SymbolServer(self, otherwise=self.debug)
         self.assert_refused(problem="^$", DEBUGINFOD_URLS=server.url,

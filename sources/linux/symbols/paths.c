@@ -3,11 +3,13 @@
 #include "decode/support/text.h"
 #include "sources/linux/invoker.h"
 #include "sources/linux/symbols/elf_file.h"
+#include "sources/linux/symbols/owner.h"
 
 #include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { ACCOUNT_BYTES = 16 * 1024 };
 
@@ -33,6 +35,38 @@ bool os_is_system_path(const char *path)
         if (text_starts_with(path, folders[i]))
             return true;
     return false;
+}
+
+static bool can_reach(struct process_owner user, const char *root, const char *path,
+                      const struct stat *wanted)
+{
+    struct stat found;
+    int file = owner_open_file(user, owner_open_place(user, root, path, 0));
+    if (file < 0)
+        return false;
+    bool is_same = fstat(file, &found) == 0 && found.st_dev == wanted->st_dev &&
+                   found.st_ino == wanted->st_ino;
+    close(file);
+    return is_same;
+}
+
+bool os_may_follow(const char *root, const char *path)
+{
+    struct stat target, link;
+    struct process_owner user;
+    char part[PATH_LIMIT_BYTES];
+    if (geteuid() != 0 || stat(path, &target) != 0)
+        return true;
+    if (root && text_starts_with(path, root))
+        return owner_read((uint32_t)strtoul(root + strlen("/proc/"), NULL, 10), &user) &&
+               can_reach(user, root, path + strlen(root), &target);
+    text_copy(part, sizeof part, path);
+    for (char *slash; (slash = strrchr(part, '/')); *slash = '\0')
+        if (lstat(part, &link) == 0 && S_ISLNK(link.st_mode) && link.st_uid != 0 &&
+            link.st_uid != target.st_uid &&
+            !can_reach((struct process_owner){link.st_uid, link.st_gid}, "/", path, &target))
+            return false;
+    return true;
 }
 
 bool os_identify_shared_dwarf(const char *path, struct build_identity *shared)

@@ -15,6 +15,9 @@ bool os_find_local_path(const char *path, bool allows_mapped_drive, char out[PAT
 /* Whether a local path lies among the system's own programs and libraries. */
 bool os_is_system_path(const char *path);
 
+/* False when only waketop's rights reach the file, and not those of the user who points to it: by a
+ * link, or as the process that has that `root`. The root may be NULL. */
+bool os_may_follow(const char *root, const char *path);
 /* Of the file to which dwz has moved part of this one's DWARF. False if there is none, and on a
  * system that reads no DWARF. */
 bool os_identify_shared_dwarf(const char *path, struct build_identity *shared);

@@ -60,6 +60,13 @@ bool os_is_system_path(const char *path)
     return find_windows_folder(windows) && within(path, windows);
 }
 
+/* Making a link takes a privilege here. */
+bool os_may_follow(const char *root, const char *path)
+{
+    (void)root, (void)path;
+    return true;
+}
+
 bool os_identify_shared_dwarf(const char *path, struct build_identity *shared)
 {
     (void)path, (void)shared;
