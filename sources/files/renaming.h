@@ -10,9 +10,8 @@ struct renaming {
     struct id_map asked;   /* what was stored for each: an enum stored_name */
     int64_t newest_ns;     /* of the stored names */
     bool has_bettered;     /* a stored name */
-    char
-        unidentified[MODULE_NAME_BYTES]; /* the first module to lack both a name and its identity */
-    char problems[TEXT_LIMIT_BYTES];     /* the service's latest note on its files */
+    char unidentified[MODULE_NAME_BYTES]; /* the first module without names and identity */
+    char problems[TEXT_LIMIT_BYTES];      /* the service's latest note on its files */
     struct bytes scratch;
 };
 

@@ -123,6 +123,18 @@ class Commands(SlowServerCase):
         self.assertIn(GAVE_UP, terminal.text())
         self.assertRegex(self.names_in("run.wtr")[0], r"^leaky\+0x")
 
+    def test_a_trigger_s_file_that_closes_before_the_names_gets_them_later(self):
+        process = self.launch("record", *EXACT, "--trigger", "signal", "--after", "1s", "-o",
+                              "run.wtr", "--", "./leaky", 600)
+        self.await_halt()
+        process.send_signal(signal.SIGUSR1)
+        wait_until(lambda: "wrote run.wtr" in Path("errors").read_text(), "the file to be closed")
+        process.terminate()
+        self.assertEqual(process.wait(support.TIMEOUT_S), 0)
+        self.assertRegex(self.names_in("run.wtr")[0], r"^leaky\+0x")
+        named = report("run.wtr", "--symbols", program("leaky"), env=self.env)
+        self.assertIn("parse_header", callers(traced(named)[0]))
+
     def test_the_wait_for_names_does_not_keep_the_command_running(self):
         process = self.launch("report", "--format", "json", *EXACT, "-d", "2s", "--",
                               "sh", "-c", "echo $$ >pid; exec ./leaky 600")

@@ -9,6 +9,7 @@ from pathlib import Path
 import support
 import test_dump_names
 import test_trace_names
+from perf_files import BOOT_NS, PerfFile, padded, record, u32, words
 from support import WAKETOP, report, run, wait_until
 from test_trace_names import CALLS, NAMES, calls
 
@@ -84,6 +85,27 @@ class Files(test_trace_names.WindowsCase):
         server.gate.set()
         terminal.wait_for("hidden")
         terminal.quit()
+
+
+class PerfData(test_trace_names.LinuxCase):
+    def test_an_image_is_downloaded_for_its_code_though_its_names_are_here(self):
+        [build_id] = re.findall(r"Build ID: (\w+)", run("-n", "app", command=["readelf"]).stdout)
+        [older] = re.findall(r"(\w+) t _ZN5crate5older", run("whole", command=["nm"]).stdout)
+        test_trace_names.write_trace(int(older, 16), True)
+        naming, mapping, has_build_id, user = 3, 10, 1 << 14, 2
+        file = PerfFile("power:cpu_idle")
+        trailer = words(7 << 32 | 7, BOOT_NS, 0, 100)
+        file.other(naming, 0, 0, u32(7, 7) + b"app\0")
+        file.records.append(record(
+            mapping, u32(7, 7) + words(0x401000, 0x1000, 0x1000) + u32(20) +
+            bytes.fromhex(build_id) + u32(5, 2) + padded(b"/gone/app\0") + trailer,
+            has_build_id | user))
+        file.trace(10, padded(Path("trace.pt").read_bytes()))
+        Path("perf.data").write_bytes(file.plain())
+        server = Server(self, {"/executable": "app"})
+        self.assertRegex(calls("perf.data", "--symbols", "debug", *server.options, env=server.env),
+                         r"crate::older\n.*  crate::inner::newest")
+        self.assertEqual(server.asked, [f"/buildid/{build_id}/executable"])
 
 
 class Live(test_trace_names.LinuxCase):

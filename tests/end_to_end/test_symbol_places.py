@@ -9,7 +9,7 @@ from pathlib import Path
 
 import support
 import windows_programs
-from heap_support import EXACT
+from heap_support import EXACT, need_uprobes
 from support import WAKETOP, program, run
 from symbol_cases import SOURCE, PlaceCases, ServerCases, SymbolCase, build, files_in, put
 from symbol_server import SymbolServer, cut, held, redirect
@@ -275,6 +275,26 @@ class ElfFiles(LinuxCase):
             self.assert_refused(problem="app.debug is not read, since the user who points to it")
             self.assert_found("bin" if target == secret else link)
             os.unlink(link)
+
+    def test_a_container_s_debug_file_is_read_with_its_process_s_rights(self):
+        if os.geteuid() != 0 or run("--mount", "true", command=["unshare"], status=None).returncode:
+            self.skipTest("a private mount needs root")
+        need_uprobes()
+        self.folder.chmod(0o755)
+        Path("private").mkdir()
+        run("--only-keep-debug", program("leaky"), "leaky.debug", command=["objcopy"])
+        run("--strip-all", "--add-gnu-debuglink=leaky.debug", program("leaky"), "leaky",
+            command=["objcopy"])
+        for mode, wanted in ((644, "parse_header"), (600, "leaky.debug is not read")):
+            process = self.start(
+                "unshare", "--mount", "sh", "-c",
+                f"mount -t tmpfs none private && cp leaky* private && chmod {mode} private/*.debug"
+                f" && exec setpriv --reuid {NOBODY} --regid {NOBODY} --clear-groups "
+                "private/leaky 600")
+            support.wait_until(lambda: Path(f"/proc/{process.pid}/comm").read_text() == "leaky\n",
+                               "the program to start")
+            self.assertIn(wanted, str(support.report(*EXACT, "--pid", process.pid, "-d", "2s")))
+            process.kill()
 
     def test_no_build_id_goes_to_a_server_that_was_not_named_for_it(self):
         server = SymbolServer(self, otherwise=self.debug)
