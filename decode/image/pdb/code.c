@@ -83,7 +83,7 @@ bool pdb_code_read(struct msf *msf, struct msf_part symbols, uint64_t offset, st
     return (!body.overrun && msf_holds(msf, code->scope)) || msf_damaged(msf, SYMBOLS);
 }
 
-bool pdb_code_list(struct msf *msf, struct msf_part symbols, struct pdb_spans *spans)
+bool pdb_code_list(struct msf *msf, struct msf_part symbols, struct code_spans *spans)
 {
     struct pdb_record record;
     struct pdb_code code;
@@ -100,9 +100,9 @@ bool pdb_code_list(struct msf *msf, struct msf_part symbols, struct pdb_spans *s
             continue;
         if (!pdb_code_read(msf, symbols, record.offset, &code))
             return false;
-        pdb_spans_add(spans, code.place, code.size, (uint32_t)record.offset);
+        spans_add(spans, pdb_places(code.place, code.size), (uint32_t)record.offset);
     }
-    pdb_spans_sort(spans);
+    spans_sort(spans);
     return true;
 }
 

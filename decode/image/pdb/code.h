@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decode/image/pdb/records.h"
-#include "decode/image/pdb/spans.h"
+#include "decode/image/spans.h"
 
 enum pdb_code_kind {
     PDB_NO_CODE,
@@ -26,7 +26,7 @@ enum pdb_code_kind pdb_code_kind_of(uint16_t record_kind);
 bool pdb_code_read(struct msf *msf, struct msf_part symbols, uint64_t offset,
                    struct pdb_code *code);
 /* Lists a compiland's, each with its record's offset. */
-bool pdb_code_list(struct msf *msf, struct msf_part symbols, struct pdb_spans *spans);
+bool pdb_code_list(struct msf *msf, struct msf_part symbols, struct code_spans *spans);
 /* Which of its procedure's chunks this is, from 1. The arguments are their records' offsets. */
 uint32_t pdb_chunk_number(struct msf *msf, struct msf_part symbols, uint64_t procedure,
                           uint64_t chunk);

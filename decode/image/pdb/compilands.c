@@ -64,10 +64,10 @@ static bool list_contributions(struct msf *msf, struct msf_part rest,
         uint64_t place = pdb_place(load_u16(entry), load_u32(entry + 4));
         bool is_code = load_u32(entry + 12) & IMAGE_SCN_CNT_CODE;
         if (range_holds(pdb_code_section(sections, place), place))
-            pdb_spans_add(&compilands->contributions, place, load_u32(entry + 8),
-                          load_u16(entry + 16) | (is_code ? IS_CODE : 0u));
+            spans_add(&compilands->contributions, pdb_places(place, load_u32(entry + 8)),
+                      load_u16(entry + 16) | (is_code ? IS_CODE : 0u));
     }
-    pdb_spans_sort(&compilands->contributions);
+    spans_sort(&compilands->contributions);
     return true;
 }
 
@@ -120,14 +120,14 @@ bool pdb_contribution_at(struct msf *msf, struct pdb_compilands *compilands,
                          const struct pdb_sections *sections, uint64_t place,
                          struct pdb_contribution *contribution)
 {
-    const struct pdb_span *span = pdb_spans_find(&compilands->contributions, place);
+    const struct code_span *span = spans_find(&compilands->contributions, place);
     if (!span) {
         *contribution = (struct pdb_contribution){.places = pdb_code_section(sections, place)};
         return compilands->contributions.count == 0 && range_holds(contribution->places, place);
     }
     size_t index = span->value % IS_CODE;
     *contribution = (struct pdb_contribution){
-        .places = pdb_span_range(span),
+        .places = span_range(span),
         .is_code = span->value & IS_CODE,
         .compiland =
             index < compilands->all.count ? indexed(msf, &compilands->all.items[index]) : NULL,

@@ -11,13 +11,13 @@ struct pdb_compiland {
     bool is_indexed;
     const char *damage;
     bool has_lost_symbols; /* so what is not in `code` may still be some private function's */
-    struct pdb_spans code;
+    struct code_spans code;
     struct pdb_lines lines;
 };
 
 struct pdb_compilands {
     ARRAY(struct pdb_compiland) all;
-    struct pdb_spans contributions; /* to executable sections */
+    struct code_spans contributions; /* to executable sections */
 };
 
 struct pdb_contribution {

@@ -42,7 +42,7 @@ static bool list_table(struct msf *msf, struct msf_part body, uint64_t offset,
     struct reader header = msf_glimpse(msf, msf_take(&body, TABLE_HEADER_BYTES));
     uint64_t place = pdb_read_place(&header);
     read_skip(&header, 2); /* whether it has columns, which each block's size allows for */
-    pdb_spans_add(&lines->tables, place, read_u32(&header), (uint32_t)offset);
+    spans_add(&lines->tables, pdb_places(place, read_u32(&header)), (uint32_t)offset);
     return !header.overrun;
 }
 
@@ -82,7 +82,7 @@ bool pdb_lines_read(struct msf *msf, struct msf_part subsections, struct pdb_lin
         default: break;
         }
     }
-    pdb_spans_sort(&lines->tables);
+    spans_sort(&lines->tables);
     ARRAY_SORT(&lines->inlinees, compare_inlinees);
     return is_whole || msf_damaged(msf, LINES);
 }
@@ -123,14 +123,14 @@ static bool search_blocks(struct reader blocks, uint64_t offset, struct pdb_line
 
 struct pdb_line pdb_line_at(struct msf *msf, const struct pdb_lines *lines, uint64_t place)
 {
-    const struct pdb_span *table = pdb_spans_find(&lines->tables, place);
+    const struct code_span *table = spans_find(&lines->tables, place);
     struct pdb_line line = {0};
     if (!table)
         return line;
     struct msf_part rest = msf_from(lines->subsections, table->value), body;
     uint32_t kind;
     if (take_subsection(msf, &rest, &kind, &body) &&
-        search_blocks(msf_glimpse(msf, msf_from(body, TABLE_HEADER_BYTES)), place - table->place,
+        search_blocks(msf_glimpse(msf, msf_from(body, TABLE_HEADER_BYTES)), place - table->start,
                       &line))
         return line;
     msf_damaged(msf, LINES);

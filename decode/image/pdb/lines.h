@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decode/image/pdb/info.h"
-#include "decode/image/pdb/spans.h"
+#include "decode/image/spans.h"
 
 struct pdb_line {
     bool has_file;
@@ -12,7 +12,7 @@ struct pdb_line {
 
 struct pdb_lines {
     struct msf_part subsections, files, imports, exports;
-    struct pdb_spans tables; /* each with its subsection's offset */
+    struct code_spans tables; /* each with its subsection's offset */
     ARRAY(struct pdb_inlinee {
         uint64_t id;
         uint32_t file;

@@ -10,7 +10,7 @@ enum { OWNER_LIMIT = 8 }; /* a chunk may belong to a chunk, or a trampoline lead
 /* What stands at a place. */
 struct found_code {
     struct pdb_contribution contribution;
-    const struct pdb_span *span; /* NULL where no private symbol does */
+    const struct code_span *span; /* NULL where no private symbol does */
     struct pdb_code code;
 };
 
@@ -22,12 +22,12 @@ static bool locate(struct pdb *pdb, uint64_t place, struct found_code *at)
     const struct pdb_compiland *compiland = at->contribution.compiland;
     if (!compiland)
         return true;
-    at->span = pdb_spans_find(&compiland->code, place);
+    at->span = spans_find(&compiland->code, place);
     if (at->span) {
-        at->contribution.places = pdb_span_range(at->span);
+        at->contribution.places = span_range(at->span);
         return pdb_code_read(&pdb->msf, compiland->symbols, at->span->value, &at->code);
     }
-    pdb_spans_exclude(&compiland->code, place, &at->contribution.places);
+    spans_exclude(&compiland->code, place, &at->contribution.places);
     return !compiland->has_lost_symbols;
 }
 

@@ -2,6 +2,7 @@
  * Microsoft's microsoft-pdb. */
 #pragma once
 
+#include "decode/image/address.h"
 #include "decode/image/pdb/msf.h"
 
 enum pdb_symbol_kind {
@@ -44,6 +45,12 @@ uint64_t pdb_read_number(struct reader *reader);
 static inline uint64_t pdb_place(uint16_t section, uint32_t offset)
 {
     return (uint64_t)section << 32 | offset;
+}
+
+/* It ends within its section. */
+static inline struct address_range pdb_places(uint64_t from, uint32_t size)
+{
+    return (struct address_range){from, from + MIN(size, UINT32_MAX - (uint32_t)from)};
 }
 
 static inline uint64_t pdb_read_place(struct reader *reader)

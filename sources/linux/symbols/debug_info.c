@@ -60,9 +60,9 @@ static void add_listed_spans(struct debug_info *info, const struct id_map *unpla
         Dwarf_Word size;
         Dwarf_Off unit;
         if (dwarf_getarangeinfo(dwarf_onearange(list, i), &from, &size, &unit) == 0 &&
-            from >= info->lowest && from + size > from && id_map_get(unplaced, unit))
-            *ARRAY_PUSH(&info->spans) =
-                (struct code_span){{from, from + size}, id_map_get(unplaced, unit) - 1};
+            from >= info->lowest && id_map_get(unplaced, unit))
+            spans_add(&info->spans, (struct address_range){from, from + size},
+                      id_map_get(unplaced, unit) - 1);
     }
 }
 
@@ -79,7 +79,7 @@ static void list_units(struct debug_info *info)
         if (type == DW_UT_type || type == DW_UT_partial)
             continue;
         if (!entry.addr || dwarf_tag(&entry) == DW_TAG_invalid ||
-            !spans_add(&info->spans, &entry, info->lowest, info->units.count)) {
+            !unit_index_add_spans(&info->spans, &entry, info->lowest, info->units.count)) {
             info->spans.count = spans_before;
             note_damage(info);
             continue;
@@ -93,7 +93,7 @@ static void list_units(struct debug_info *info)
     if (unplaced.count > 0)
         add_listed_spans(info, &unplaced);
     id_map_free(&unplaced);
-    spans_settle(&info->spans);
+    spans_sort(&info->spans);
 }
 
 /* Whether `name` is a device or a pipe, seen from `folder`, which is seen from `outer`. */
@@ -189,10 +189,10 @@ void debug_info_look_up(struct debug_info *info, uint64_t offset, struct source_
                         uint64_t *start)
 {
     uint64_t base = info->file->base, address = base + offset;
-    const struct code_span *span = spans_at(&info->spans, address);
+    const struct code_span *span = spans_find(&info->spans, address);
     if (!span)
         return;
-    struct debug_unit *unit = &info->units.items[span->owner];
+    struct debug_unit *unit = &info->units.items[span->value];
     if (!unit->is_indexed)
         index_unit(info, unit);
     struct address_range extent;

@@ -5,6 +5,8 @@
 #define NO_CALLER SIZE_MAX
 
 enum { DEPTH_LIMIT = 1024 };
+/* Entries may share a list, so the file's size does not bound their number. */
+enum { SPAN_LIMIT = 1 << 25 };
 
 struct unit_walk {
     struct unit_index *index;
@@ -14,12 +16,22 @@ struct unit_walk {
     bool is_flat, is_damaged;
 };
 
+bool unit_index_add_spans(struct code_spans *spans, Dwarf_Die *entry, uint64_t lowest, size_t value)
+{
+    Dwarf_Addr base, from, to;
+    ptrdiff_t next = 0;
+    while (spans->count < SPAN_LIMIT && (next = dwarf_ranges(entry, next, &base, &from, &to)) > 0)
+        if (from >= lowest)
+            spans_add(spans, (struct address_range){from, to}, (uint32_t)value);
+    return next == 0 && spans->count < SPAN_LIMIT;
+}
+
 /* Returns its position, or NO_CALLER when it has no code. */
 static size_t add_copy(struct unit_walk *walk, Dwarf_Die *entry, size_t caller)
 {
     struct unit_index *index = walk->index;
     size_t position = index->copies.count, first_span = index->inlining.count;
-    walk->is_damaged |= !spans_add(&index->inlining, entry, walk->lowest, position);
+    walk->is_damaged |= !unit_index_add_spans(&index->inlining, entry, walk->lowest, position);
     if (index->inlining.count == first_span)
         return NO_CALLER;
     *ARRAY_PUSH(&index->copies) =
@@ -81,7 +93,7 @@ bool unit_index_build(struct unit_index *index, Dwarf_Die *unit, uint64_t lowest
     walk_children(&walk, unit, NO_CALLER);
     if (walk.is_damaged)
         unit_index_free(index);
-    spans_settle(&index->functions);
+    spans_sort(&index->functions);
     return !walk.is_damaged;
 }
 
@@ -95,16 +107,16 @@ void unit_index_free(struct unit_index *index)
 struct function_copy *unit_index_at(const struct unit_index *index, uint64_t address,
                                     struct address_range *extent)
 {
-    const struct code_span *function = spans_at(&index->functions, address);
+    const struct code_span *function = spans_find(&index->functions, address);
     if (!function)
         return NULL;
-    *extent = function->range;
-    uint32_t innermost = function->owner;
+    *extent = span_range(function);
+    uint32_t innermost = function->value;
     const struct function_copy *outermost = &index->copies.items[innermost];
     for (size_t i = 0; i < outermost->span_count; i++) {
         const struct code_span *span = &index->inlining.items[outermost->first_span + i];
-        if (range_holds(span->range, address))
-            innermost = span->owner;
+        if (range_holds(span_range(span), address))
+            innermost = span->value;
     }
     return &index->copies.items[innermost];
 }
@@ -118,7 +130,7 @@ struct function_copy *unit_index_caller(const struct unit_index *index,
 
 uint64_t unit_index_start(const struct unit_index *index, const struct function_copy *copy)
 {
-    return index->inlining.items[copy->first_span].range.from;
+    return index->inlining.items[copy->first_span].start;
 }
 
 static uint32_t number_of(Dwarf_Die *entry, unsigned name, uint32_t otherwise)

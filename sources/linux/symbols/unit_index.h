@@ -1,8 +1,8 @@
 /* Where the functions of one unit of DWARF lie, and those that were inlined into them. */
 #pragma once
 
+#include "decode/image/spans.h"
 #include "sources/linux/symbols/entry_names.h"
-#include "sources/linux/symbols/spans.h"
 
 #define NO_CALL_FILE UINT32_MAX
 
@@ -21,10 +21,15 @@ struct function_copy {
 struct unit_index {
     ARRAY(struct function_copy) copies;
     struct code_spans inlining;  /* of all copies, each before those that lie within it */
-    struct code_spans functions; /* of those that were not inlined, settled */
+    struct code_spans functions; /* of those that were not inlined, sorted */
 };
 
-/* `lowest` is as for spans_add. False if the unit is damaged, and it is then left empty. */
+/* Appends the spans of any entry. A linker leaves those of discarded code at or near zero, so any
+ * that start below `lowest` are left out. False if the list is damaged. */
+bool unit_index_add_spans(struct code_spans *spans, Dwarf_Die *entry, uint64_t lowest,
+                          size_t value);
+
+/* `lowest` is as above. False if the unit is damaged, and it is then left empty. */
 bool unit_index_build(struct unit_index *index, Dwarf_Die *unit, uint64_t lowest);
 void unit_index_free(struct unit_index *index);
 
