@@ -215,10 +215,27 @@ class Layouts(Built):
             self.assertIn([Frame("open_shop", "shop.c", 5)], answers)
             self.assertIn("shop has part of its DWARF in shop.dwo, which is missing", problem)
 
-    def share_dwarf(self, link):
+    def test_a_package_of_split_dwarf_is_read_or_told_of(self):
+        self.build("-c", "-gsplit-dwarf", "-gdwarf-4", name="shop.o")
+        tool("gcc", "shop.o", "-o", "shop")
+        tool("dwp", "shop.dwo", "-o", "shop.dwp")
+        Path("shop.dwo").unlink()
+        answers, problem = ours("shop", self.shop_s_bytes())
+        if RESTOCKING not in answers:  # libdw reads one from version 0.191
+            self.assertIn([Frame("open_shop", "shop.c", 5)], answers)
+            self.assertIn("shop has part of its DWARF in shop.dwp, which cannot be read", problem)
+
+    def test_a_supplementary_file_is_told_of_and_lends_no_wrong_name(self):
+        self.share_dwarf("shared.debug", "-5")
+        answers, problem = ours("shop", self.shop_s_bytes())
+        self.assertEqual({frame.function for frame in sum(answers, [])}, {"open_shop"})
+        self.assertIn([Frame("open_shop", "shop.c", 5)], answers)
+        self.assertIn("in a supplementary file (.debug_sup), which cannot be read", problem)
+
+    def share_dwarf(self, link, *options):
         self.build()
         self.build("-O1", name="twin")
-        tool("dwz", "-m", "shared.debug", "-M", link, "shop", "twin")
+        tool("dwz", *options, "-m", "shared.debug", "-M", link, "shop", "twin")
 
     def test_what_dwz_moved_is_found_by_its_path(self):
         self.share_dwarf("shared.debug")

@@ -17,7 +17,8 @@ struct debug_unit {
 
 struct debug_info {
     const struct elf_file *file;
-    char *folder; /* the file's real one */
+    char *folder;  /* the file's real one */
+    char *package; /* the path that its .dwp would have */
     struct fault *damage;
     struct debug_sections sections;
     uint64_t lowest; /* address of its code */
@@ -120,16 +121,21 @@ static bool find_split_unit(struct debug_info *info, Dwarf_Die *skeleton, Dwarf_
     uint8_t type;
     if (!name && !(name = text_of(skeleton, DW_AT_GNU_dwo_name)))
         return false;
-    if (!is_special(info->folder, ".", name) &&
+    if (!is_special(info->folder, ".", name) && !is_special(info->folder, ".", info->package) &&
         !(compiled_in && is_special(info->folder, compiled_in, name)) &&
         dwarf_cu_info(skeleton->cu, NULL, &type, NULL, split, NULL, NULL, NULL) == 0 &&
         (type != DW_UT_skeleton || split->addr))
         return type == DW_UT_skeleton;
-    if (!fault_is_set(info->damage))
-        fault_set(info->damage,
-                  "%s has part of its DWARF in %s, which is missing or of another build",
-                  info->file->name, text_base_name(name));
-    return false;
+    if (fault_is_set(info->damage))
+        return false;
+    if (stat(info->package, &(struct stat){0}) == 0)
+        return fault_set(
+            info->damage,
+            "%s has part of its DWARF in %s, which cannot be read; keep the .dwo files",
+            info->file->name, text_base_name(info->package));
+    return fault_set(info->damage,
+                     "%s has part of its DWARF in %s, which is missing or of another build",
+                     info->file->name, text_base_name(name));
 }
 
 static void index_unit(struct debug_info *info, struct debug_unit *unit)
@@ -193,7 +199,7 @@ void debug_info_look_up(struct debug_info *info, uint64_t offset, struct source_
     if (!span)
         return;
     struct debug_unit *unit = &info->units.items[span->value];
-    if (!unit->is_indexed)
+    if (!unit->is_indexed && !info->sections.has_only_lines)
         index_unit(info, unit);
     struct address_range extent;
     uint32_t line = 0;
@@ -212,12 +218,14 @@ void debug_info_look_up(struct debug_info *info, uint64_t offset, struct source_
     }
 }
 
-static char *real_folder(const char *path)
+static void set_paths(struct debug_info *info)
 {
     char real[PATH_MAX];
-    char *folder = text_duplicate(realpath(path, real) ? real : path);
-    folder[text_base_name(folder) - folder] = '\0';
-    return folder;
+    struct bytes package = {0};
+    info->folder = text_duplicate(realpath(info->file->path, real) ? real : info->file->path);
+    bytes_printf(&package, "%s.dwp", info->folder);
+    info->package = (char *)package.items;
+    info->folder[text_base_name(info->folder) - info->folder] = '\0';
 }
 
 struct debug_info *debug_info_open(struct elf_file *file, const struct module *module,
@@ -226,7 +234,8 @@ struct debug_info *debug_info_open(struct elf_file *file, const struct module *m
     if (!debug_sections_are_in(file))
         return NULL;
     struct debug_info *info = array_allocate(1, sizeof *info);
-    *info = (struct debug_info){file, real_folder(file->path), damage, .lowest = lowest_code(file)};
+    *info = (struct debug_info){file, .damage = damage, .lowest = lowest_code(file)};
+    set_paths(info);
     if (!debug_sections_open(&info->sections, file, module, damage)) {
         debug_info_close(info);
         return NULL;
@@ -246,5 +255,6 @@ void debug_info_close(struct debug_info *info)
     entry_names_free(&info->names);
     debug_sections_close(&info->sections);
     free(info->folder);
+    free(info->package);
     free(info);
 }

@@ -182,6 +182,13 @@ bool debug_sections_open(struct debug_sections *sections, struct elf_file *file,
     struct module shared;
     struct fault refusal = {""};
     bool has_link = take_link(file, &shared);
+    /* libdw may take a reference to a supplementary file for one to this file. */
+    sections->has_only_lines = find_kind(file, "sup") != NULL;
+    if (sections->has_only_lines)
+        fault_set(problem,
+                  "%s has part of its DWARF in a supplementary file (.debug_sup), which cannot be "
+                  "read; run dwz without -5",
+                  file->name);
     sections->dwarf = begin(file, problem);
     if (!sections->dwarf || !has_link)
         return sections->dwarf != NULL;

@@ -10,6 +10,7 @@
 /* A zeroed one is closed. */
 struct debug_sections {
     Dwarf *dwarf;
+    bool has_only_lines; /* its entries cannot be trusted */
     /* What dwz has moved to a file that several share. */
     struct elf_file shared_file;
     Dwarf *shared;
