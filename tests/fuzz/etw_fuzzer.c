@@ -5,7 +5,21 @@
 #include "decode/etl/file.h"
 #include "decode/etw/decoder.h"
 #include "decode/pipeline/pipeline.h"
+#include "sources/etw/code_map.h"
 #include "tests/fuzz/harness.h"
+
+/* Nothing is asked of the service, so no file is read. */
+static void map_code(struct sightings *sightings, const struct etw_clock *clock, int64_t end_ns)
+{
+    struct symbols *symbols = symbols_open();
+    struct code_map *map = code_map_open(symbols, 1, CODE_OF_ANY_MACHINE);
+    uint64_t address = sightings->all.items[0].base;
+    code_map_take(map, sightings, clock, end_ns / 2);
+    code_map_take(map, sightings, clock, end_ns);
+    code_map_tag(map, address, end_ns / 2);
+    code_map_close(map);
+    symbols_close(symbols);
+}
 
 void fuzz(const struct bytes *input)
 {
@@ -14,6 +28,7 @@ void fuzz(const struct bytes *input)
     struct reader records = bytes_reader(input);
     struct etw_record record = {.pointer_bytes = input->count % 2 ? 4 : 8};
     struct batch batch = {0};
+    struct sightings sightings = {0};
     struct rig rig;
     rig_open(&rig, NULL, 20, 2);
     decoder->clock.ticks_per_s = 10000000;
@@ -22,7 +37,7 @@ void fuzz(const struct bytes *input)
                        "fuzz");
     pipeline->finds_wakers = true;
     while (records.left > 0 && !records.overrun) {
-        record.provider = read_u8(&records) % (ETW_HEAP_SNAPSHOT + 1);
+        record.provider = read_u8(&records) % (ETW_DOTNET_RUNDOWN + 1);
         record.id = read_u16(&records);
         record.version = read_u8(&records);
         record.cpu = read_u8(&records) % 8;
@@ -31,10 +46,16 @@ void fuzz(const struct bytes *input)
         record.payload = read_part(&records, read_varint(&records));
         record.metadata = read_part(&records, read_varint(&records));
         pipeline_declare_cpu(pipeline, record.cpu);
+        if (sightings_pid_of(&record, &(uint32_t){0}))
+            sightings_add(&sightings, &record);
         etw_decode(decoder, &record, &batch);
         pipeline_add(pipeline, &batch);
     }
-    pipeline_finish(pipeline, etw_clock_ns(&decoder->clock, record.ticks) + 1);
+    int64_t end_ns = etw_clock_ns(&decoder->clock, record.ticks) + 1;
+    pipeline_finish(pipeline, end_ns);
+    if (sightings.all.count > 0)
+        map_code(&sightings, &decoder->clock, end_ns);
+    sightings_free(&sightings);
     exercise(&rig);
     pipeline_free(pipeline);
     batch_free(&batch);
@@ -73,7 +94,26 @@ static void plant_records(struct bytes trace)
     plant(seed);
 }
 
+/* Read in any of their layouts, these bytes are whole, and each record's code overlaps the last's.
+ */
+static void plant_sightings(void)
+{
+    struct bytes seed = {0}, payload = {0};
+    uint16_t ids[ETW_PROVIDER_ID_LIMIT];
+    for (int i = 0; i < 10; i++)
+        bytes_put_integer(&payload, 0x410041, 8);
+    for (uint8_t provider = 0; provider <= ETW_DOTNET_RUNDOWN; provider++)
+        for (size_t i = 0, count = sightings_list_ids(provider, ids); i < count; i++)
+            put_record(&seed, &(struct etw_record){.provider = provider,
+                                                   .id = ids[i],
+                                                   .version = 2,
+                                                   .payload = bytes_reader(&payload)});
+    ARRAY_FREE(&payload);
+    plant(seed);
+}
+
 void plant_seeds(void)
 {
+    plant_sightings();
     each_small_scenario(plant_records);
 }
