@@ -51,6 +51,15 @@ const struct image_function *functions_find(const struct function_table *table, 
     return last && range_holds(function_range(last), address) ? last : NULL;
 }
 
+struct address_range functions_stretch_at(const struct function_table *table, uint64_t address)
+{
+    size_t count = ARRAY_UP_TO(&table->all, address);
+    struct address_range last =
+        count > 0 ? function_range(&table->all.items[count - 1]) : (struct address_range){0};
+    uint64_t next = count < table->all.count ? table->all.items[count].address : UINT64_MAX;
+    return range_holds(last, address) ? last : (struct address_range){last.to, next};
+}
+
 const char *function_name(const struct function_table *table, const struct image_function *function)
 {
     return function->name ? (const char *)table->names.items + function->name - 1 : NULL;

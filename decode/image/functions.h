@@ -40,6 +40,8 @@ void functions_add_part(struct function_table *table, uint64_t address, uint64_t
 void functions_settle(struct function_table *table);
 /* In a settled table, the one that holds the address, or NULL. */
 const struct image_function *functions_find(const struct function_table *table, uint64_t address);
+/* The range of that one, or else the gap around the address. */
+struct address_range functions_stretch_at(const struct function_table *table, uint64_t address);
 /* NULL when it has none. */
 const char *function_name(const struct function_table *table,
                           const struct image_function *function);

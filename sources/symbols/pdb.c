@@ -2,6 +2,8 @@
  * is open only during a question, and only once that needs its bytes. */
 #include "decode/image/pdb/pdb.h"
 
+#include "decode/image/image.h"
+#include "decode/image/pe.h"
 #include "decode/support/text.h"
 #include "sources/files/io.h"
 #include "sources/symbols/provider.h"
@@ -14,6 +16,8 @@ struct pdb_file {
     struct pdb *pdb;
     struct fault loss; /* why it can be read no more */
     struct fault shortfall;
+    char *image_path; /* NULL without an image, and once it has been read */
+    struct function_table unwinding;
 };
 
 static bool is_of_the_build(struct pdb_file *file, uint64_t size)
@@ -67,6 +71,8 @@ static void close_file(void *state)
     struct pdb_file *file = state;
     if (file->pdb)
         pdb_close(file->pdb);
+    functions_free(&file->unwinding);
+    free(file->image_path);
     free(file->path);
     free(file);
 }
@@ -80,6 +86,7 @@ static void *open_file(const struct module *module, const struct symbol_files *f
         return NULL;
     struct pdb_file *file = array_allocate(1, sizeof *file);
     file->path = text_duplicate(files->debug);
+    file->image_path = text_duplicate(files->image);
     file->identity = files->identity;
     file->handle = -1;
     if (acquire(file))
@@ -92,24 +99,53 @@ static void *open_file(const struct module *module, const struct symbol_files *f
     return NULL;
 }
 
+/* The image may have been rebuilt since the search. */
+static void read_unwinding(struct pdb_file *file)
+{
+    uv_stat_t status;
+    struct image image = {0};
+    uv_file handle = io_open_for_reading(file->image_path);
+    if (handle >= 0 && io_status(handle, &status) == 0 &&
+        image_open(&image, io_view(&handle, status.st_size), false, &(struct fault){""}) &&
+        image.is_64_bit &&
+        memcmp(image.identity.pdb_guid, file->identity.pdb_guid, PDB_GUID_BYTES) == 0 &&
+        image.identity.pdb_age == file->identity.pdb_age)
+        pe_list_unwinding(&image, 0, &file->unwinding);
+    functions_settle(&file->unwinding);
+    image_close(&image);
+    if (handle >= 0)
+        io_close(handle);
+    free(file->image_path);
+    file->image_path = NULL;
+}
+
+/* What one question found wrong is told with the answers that follow too. */
+static void end_question(struct pdb_file *file)
+{
+    struct fault cause = file->loss;
+    release(file);
+    if (fault_is_set(&cause) || pdb_fell_short(file->pdb, &cause))
+        fault_set(&file->shortfall, "%s %s", text_base_name(file->path), cause.text);
+}
+
 static void look_up(void *state, uint64_t offset, struct symbol_name *name)
 {
     struct pdb_file *file = state;
-    pdb_look_up(file->pdb, offset, &name->frames);
-    release(file);
-    if (fault_is_set(&file->loss))
-        file->shortfall = file->loss;
-    else if (!pdb_fell_short(file->pdb, &file->shortfall))
-        return;
-    fault_set(&file->shortfall, "%s %s", text_base_name(file->path), file->shortfall.text);
-    name->damage = file->shortfall.text;
+    if (!pdb_look_up(file->pdb, offset, &name->frames)) {
+        if (file->image_path)
+            read_unwinding(file);
+        pdb_correct(file->pdb, &file->unwinding, offset, &name->frames);
+    }
+    end_question(file);
+    if (fault_is_set(&file->shortfall))
+        name->damage = file->shortfall.text;
 }
 
 static bool find_member(void *state, const char *type, const char *member, uint32_t *bytes)
 {
     struct pdb_file *file = state;
     bool is_found = pdb_find_member(file->pdb, type, member, bytes);
-    release(file);
+    end_question(file);
     return is_found;
 }
 
@@ -117,7 +153,7 @@ static bool find_symbol(void *state, const char *name, uint64_t *offset)
 {
     struct pdb_file *file = state;
     bool is_found = pdb_find_symbol(file->pdb, name, offset);
-    release(file);
+    end_question(file);
     return is_found;
 }
 

@@ -45,6 +45,32 @@ CLAIM_MACROS = """
 #define OFFSET(type, member) ((long long)&((type *)4096)->member - 4096)
 #define FOLD(value) (__builtin_constant_p(value) ? (value) : (value))
 """
+NEIGHBOURS = """
+volatile int total;
+#define APART __attribute__((noinline))
+APART int leaf(int a) { return a + total; }
+APART static int after_leaf(int a) { return leaf(a) * leaf(total); }
+static int late_leaf(int a), late(int a);
+int first(int a) { return after_leaf(a) * late_leaf(a); }
+APART static int late_leaf(int a) { return a * total; }
+int second(int a) { return late(a) * total; }
+APART static int late(int a) { return leaf(a) + leaf(total); }
+"""
+# An optimiser has moved a part of `hot` away, and chained its entry in the unwinding table.
+PARTS = """
+.globl hot, other
+hot: nop; ret
+other: nop; ret
+.Lcold: nop; ret
+.Lend:
+.section .xdata, "dr"
+.p2align 2
+.Lwhole: .long 1
+.Lchained: .long 0x21; .rva hot, other, .Lwhole
+.section .pdata, "dr"
+.rva hot, other, .Lwhole
+.rva .Lcold, .Lend, .Lchained
+"""
 
 
 def frames(command, addresses, **options):
@@ -123,6 +149,24 @@ class Publics(Case):
                 ours, _ = our_frames(bare, bare.sections[0])
                 self.assertEqual(ours, [[(names.get(rva, "??"), "??:0")]
                                         for rva in bare.sections[0]])
+
+    def test_a_public_is_not_lent_to_its_neighbour_in_one_section(self):
+        for machine in ("x64", "x86"):
+            with self.subTest(machine):
+                full = windows_programs.build(f"{machine}/app.dll", NEIGHBOURS, machine,
+                                              compile_options=("-O2", "-funwind-tables"))
+                names = {rva: name if name in ("leaf", "first", "second") else "??"
+                         for name, rvas in full.functions.items() for rva in rvas}
+                self.assertEqual(len(full.functions), 6)
+                windows_programs.strip(full.pdb)
+                ours, notes = our_frames(full, names)
+                self.assertEqual((ours, notes), ([[(name, "??:0")] for name in names.values()], ""))
+
+    def test_a_part_that_lies_apart_has_its_function_s_name(self):
+        built = windows_programs.build("app.dll", {"app.s": PARTS}, compile_options=("-g0",))
+        ours, _ = our_frames(built, built.sections[0])
+        self.assertEqual([stack[0][0] for stack in ours],
+                         ["hot", "hot", "other", "other", "hot", "hot"])
 
     def test_functions_and_variables_are_found_by_name(self):
         built = windows_programs.build("app.dll", CONVENTIONS, "x86",

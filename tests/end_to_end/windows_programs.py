@@ -3,6 +3,7 @@
 What is said of a program comes from LLVM's tools, never from waketop."""
 import functools
 import re
+import struct
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
@@ -79,6 +80,22 @@ def describe(image):
         uuid.UUID(bytes_le=bytes.fromhex(field(r"PDBGUID: \((.*)\)"))),
         int(field(r"PDBAge: (\d+)")),
         tuple(range(int(start, 0), int(start, 0) + int(size, 0)) for size, start in sections))
+
+
+def strip(pdb):
+    """Takes the private symbols and lines out, as Microsoft does before it publishes a PDB."""
+    data = bytearray(Path(pdb).read_bytes())
+    (block_bytes,) = struct.unpack_from("<I", data, 32)
+    listing = _tool("llvm-pdbutil", "dump", "--streams", "--stream-blocks", pdb)
+    blocks = re.search(r"\[DBI Stream]\s+Blocks: \[(.*?)]", listing, re.DOTALL)[1].split(",")
+    places = [int(block) * block_bytes + i for block in blocks for i in range(block_bytes)]
+    dbi = bytes(data[place] for place in places)
+    at, end = 64, 64 + struct.unpack_from("<I", dbi, 24)[0]
+    while at < end:
+        for place in places[at + 34:at + 36]:  # the number of an object file's stream
+            data[place] = 0xff
+        at = (dbi.index(0, dbi.index(0, at + 64) + 1) + 4) & ~3
+    Path(pdb).write_bytes(data)
 
 
 def compile_object(source, machine="x64", options=("-O2",)):

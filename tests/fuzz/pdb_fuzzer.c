@@ -7,7 +7,10 @@
 static void look_up(struct pdb *pdb, uint64_t offset)
 {
     struct source_frames frames = {0};
-    pdb_look_up(pdb, offset, &frames);
+    struct image_function functions[] = {{0x1408, .size = 0x20}, {0x1490, 0x20, .whole = 0x1400}};
+    struct function_table unwinding = {.all = {functions, COUNT_OF(functions)}};
+    if (!pdb_look_up(pdb, offset, &frames))
+        pdb_correct(pdb, &unwinding, offset, &frames);
     pdb_fell_short(pdb, &(struct fault){0});
     if (frames.extent.to != 0 && !range_holds(frames.extent, offset))
         abort();
@@ -39,6 +42,7 @@ void plant_seeds(void)
 {
     struct pdb_plan plain = pdb_example(), reordered = pdb_example();
     plant(planned_pdb(&plain));
+    pdb_example_add_frames(&reordered);
     pdb_example_reorder(&reordered);
     reordered.is_x86 = reordered.is_scattered = reordered.has_v2_contributions = true;
     plant(planned_pdb(&reordered));

@@ -15,6 +15,8 @@ enum {
     ORIGINAL_SECTIONS,
     OMAP_TO,
     OMAP_FROM,
+    FPO,
+    FRAME_DATA,
     TPI_HASH,
     IPI_HASH,
     FIRST_COMPILAND,
@@ -192,8 +194,8 @@ static void put_dbi(struct bytes *streams, struct pdb_plan *plan)
                22, 0, 0, plan->is_x86 ? 0x14c : 0x8664, 0);
     put_all(out, &list);
     put_all(out, &contributions);
-    put_fields(out, "44 x222x2", 0, 0, "ffff ffff ffff", OMAP_TO, OMAP_FROM, SECTIONS,
-               "ffff ffff ffff ffff", ORIGINAL_SECTIONS);
+    put_fields(out, "44 2x222x22", 0, 0, FPO, "ffff ffff", OMAP_TO, OMAP_FROM, SECTIONS,
+               "ffff ffff ffff", FRAME_DATA, ORIGINAL_SECTIONS);
 }
 
 /* Appends the stream's blocks to the file, and their numbers to the list. */
@@ -234,9 +236,13 @@ static struct bytes contain(struct bytes *streams, const struct pdb_plan *plan)
 struct bytes planned_pdb(struct pdb_plan *plan)
 {
     struct bytes streams[STREAM_COUNT] = {
-        [SYMBOL_RECORDS] = plan->symbol_records,       [SECTIONS] = plan->sections,
-        [ORIGINAL_SECTIONS] = plan->original_sections, [OMAP_TO] = plan->omap_to_original,
+        [SYMBOL_RECORDS] = plan->symbol_records,
+        [SECTIONS] = plan->sections,
+        [ORIGINAL_SECTIONS] = plan->original_sections,
+        [OMAP_TO] = plan->omap_to_original,
         [OMAP_FROM] = plan->omap_from_original,
+        [FPO] = plan->fpo,
+        [FRAME_DATA] = plan->frame_data,
     };
     plan->block_bytes = plan->block_bytes ? plan->block_bytes : 512;
     put_info(&streams[INFO], plan);

@@ -18,7 +18,7 @@ struct pdb_plan {
         const char *name;
         struct bytes symbols, subsections; /* with neither, it has no stream */
     } compilands[PLANNED_COMPILANDS];
-    struct bytes contributions, strings;
+    struct bytes contributions, strings, fpo, frame_data;
     struct bytes sections, original_sections, omap_to_original, omap_from_original;
     struct bytes symbol_records, publics, globals; /* the last two are offsets in the first */
     struct planned_types {

@@ -255,6 +255,15 @@ struct pdb_plan pdb_example(void)
     return plan;
 }
 
+void pdb_example_add_frames(struct pdb_plan *plan)
+{
+    /* `KeWait`, and a private function after `__label`. */
+    put_fields(&plan->fpo, "4444 4444", 0x1400, 9, 0, 0, 0x1460, 0x10, 0, 0);
+    /* `Paged`, and the end of its prologue. */
+    put_fields(&plan->frame_data, "4 44444444 44444444", 0, 0x3040, 0x20, 0, 0, 0, 0, 0, 4, 0x3043,
+               8, 0, 0, 0, 0, 0, 0);
+}
+
 void pdb_example_reorder(struct pdb_plan *plan)
 {
     plan->original_sections = plan->sections;

@@ -234,6 +234,35 @@ TEST(a_public_reaches_no_further_than_it_can)
     close_pdb();
 }
 
+TEST(frame_data_tells_where_a_public_ends)
+{
+    struct pdb_plan plan = pdb_example();
+    pdb_example_add_frames(&plan);
+    open_plan(plan);
+    assert_extent(0x1408, 0x1400, 0x1409);
+    assert_string_equal(at(0x1409), "");
+    assert_extent(0x1410, 0x1410, 0x1420);
+    assert_extent(0x145f, 0x1450, 0x1460);
+    assert_string_equal(at(0x1460), "");
+    assert_string_equal(at(0x1470), "");
+    assert_extent(0x305f, 0x3040, 0x3060);
+    assert_string_equal(at(0x3060), "");
+
+    plan = pdb_example();
+    pdb_example_add_frames(&plan);
+    pdb_example_reorder(&plan);
+    open_plan(plan);
+    assert_extent(0x1108, 0x1100, 0x1109);
+    assert_string_equal(at(0x1109), "");
+
+    plan = pdb_example();
+    pdb_example_add_frames(&plan);
+    plan.fpo.count--;
+    open_plan(plan);
+    assert_string_equal(at(0x1400), "[is damaged in its frame data]");
+    close_pdb();
+}
+
 TEST(x86_names_lose_their_decoration)
 {
     struct pdb_plan plan = pdb_example();
@@ -355,7 +384,7 @@ RUN_TESTS(T(the_age_is_the_linkers), T(a_foreign_file_is_named), T(a_file_cut_an
           T(a_damaged_container_is_refused), T(blocks_are_of_any_size_and_in_any_order),
           T(lines_are_in_any_order_and_from_any_file), T(procedures_are_of_every_kind),
           T(inlined_calls_follow_their_annotations), T(a_chunk_is_named_for_its_function),
-          T(a_public_reaches_no_further_than_it_can), T(x86_names_lose_their_decoration),
-          T(reordered_code_is_traced_back), T(a_symbol_is_found_if_it_is_the_only_one),
-          T(members_are_found_wherever_they_are_listed), T(what_a_pdb_lacks_is_left_out),
-          T(damage_is_told_and_spoils_only_its_part))
+          T(a_public_reaches_no_further_than_it_can), T(frame_data_tells_where_a_public_ends),
+          T(x86_names_lose_their_decoration), T(reordered_code_is_traced_back),
+          T(a_symbol_is_found_if_it_is_the_only_one), T(members_are_found_wherever_they_are_listed),
+          T(what_a_pdb_lacks_is_left_out), T(damage_is_told_and_spoils_only_its_part))

@@ -1,6 +1,7 @@
 /* An open PDB, as the files of this folder share it. */
 #pragma once
 
+#include "decode/image/pdb/frame_data.h"
 #include "decode/image/pdb/members.h"
 #include "decode/image/pdb/publics.h"
 
@@ -11,6 +12,7 @@ struct pdb {
     struct pdb_sections sections;
     struct pdb_compilands compilands;
     struct pdb_publics publics;
+    struct pdb_frame_data frame_data;
     struct pdb_types types, ids;
     struct pdb_definitions definitions;
 };

@@ -21,7 +21,14 @@ enum {
 };
 
 /* Positions in the list of optional streams. */
-enum { OMAP_TO_ORIGINAL = 3, OMAP_FROM_ORIGINAL = 4, SECTIONS = 5, ORIGINAL_SECTIONS = 10 };
+enum {
+    FPO = 0,
+    OMAP_TO_ORIGINAL = 3,
+    OMAP_FROM_ORIGINAL = 4,
+    SECTIONS = 5,
+    FRAME_DATA = 9,
+    ORIGINAL_SECTIONS = 10
+};
 
 bool pdb_has_dbi(const struct msf *msf)
 {
@@ -58,6 +65,8 @@ bool pdb_dbi_read(struct msf *msf, struct pdb_dbi *dbi)
     struct reader list =
         msf_glimpse(msf, msf_take(&rest, load_u32(header + OPTIONAL_STREAMS_SIZE)));
     dbi->sections = optional_stream(msf, list, SECTIONS);
+    dbi->fpo = optional_stream(msf, list, FPO);
+    dbi->frame_data = optional_stream(msf, list, FRAME_DATA);
     dbi->original_sections = optional_stream(msf, list, ORIGINAL_SECTIONS);
     dbi->omap_to_original = optional_stream(msf, list, OMAP_TO_ORIGINAL);
     dbi->omap_from_original = optional_stream(msf, list, OMAP_FROM_ORIGINAL);

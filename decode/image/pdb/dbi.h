@@ -9,6 +9,7 @@ struct pdb_dbi {
     struct msf_part compilands, contributions;
     struct msf_part publics, globals, symbol_records;
     struct msf_part sections;
+    struct msf_part fpo, frame_data; /* the older form and the newer; for x86 alone */
     /* These are empty unless the code was reordered after linking. */
     struct msf_part original_sections, omap_to_original, omap_from_original;
 };

@@ -31,6 +31,20 @@ static bool locate(struct pdb *pdb, uint64_t place, struct found_code *at)
     return !compiland->has_lost_symbols;
 }
 
+static char *public_name(struct pdb *pdb, uint64_t place, struct pdb_contribution *room)
+{
+    struct pdb_contribution own = *room;
+    char *name = pdb_public_function_at(&pdb->msf, &pdb->dbi, &pdb->publics, place, &own);
+    if (name &&
+        pdb_frame_data_cut(&pdb->msf, &pdb->dbi, &pdb->sections, &pdb->frame_data, &own.places) &&
+        range_holds(own.places, place)) {
+        *room = own;
+        return name;
+    }
+    free(name);
+    return NULL;
+}
+
 /* Of what was just located. A public function cuts the contribution's places down to its own. */
 static char *own_name(struct pdb *pdb, uint64_t place, struct found_code *at)
 {
@@ -38,8 +52,7 @@ static char *own_name(struct pdb *pdb, uint64_t place, struct found_code *at)
     if (at->code.kind == PDB_PROCEDURE)
         return name;
     /* Linkers differ in how they spell a thunk, but not its public symbol. */
-    char *public =
-        pdb_public_function_at(&pdb->msf, &pdb->dbi, &pdb->publics, place, &at->contribution);
+    char *public = public_name(pdb, place, &at->contribution);
     if (!public)
         return name;
     free(name);
@@ -123,12 +136,12 @@ static void add_inlined(struct pdb *pdb, const struct pdb_lines *lines, const st
     free(name);
 }
 
-bool pdb_name_code(struct pdb *pdb, uint64_t place, struct source_frames *frames,
-                   struct address_range *places)
+enum pdb_evidence pdb_name_code(struct pdb *pdb, uint64_t place, struct source_frames *frames,
+                                struct address_range *places)
 {
     struct found_code at;
     if (!locate(pdb, place, &at))
-        return false;
+        return PDB_BY_NOTHING;
     struct found_code owner = at;
     char *name = has_owner(&at) ? owner_name(pdb, &owner) : own_name(pdb, place, &at);
     const struct pdb_compiland *compiland = at.contribution.compiland;
@@ -143,10 +156,10 @@ bool pdb_name_code(struct pdb *pdb, uint64_t place, struct source_frames *frames
         line = pdb_line_at(&pdb->msf, &compiland->lines, place);
         path = pdb_glimpse_path(&pdb->msf, &pdb->info, &compiland->lines, line);
     }
-    bool is_known = name || at.span;
+    enum pdb_evidence evidence = at.span ? PDB_BY_PRIVATE : name ? PDB_BY_PUBLIC : PDB_BY_NOTHING;
     if (name || path || frames->count > 0)
         frames_add(frames, name, path, path ? line.number : 0);
     free(name);
     *places = at.contribution.places;
-    return is_known && frames->count > 0;
+    return frames->count > 0 ? evidence : PDB_BY_NOTHING;
 }

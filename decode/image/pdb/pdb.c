@@ -55,6 +55,7 @@ void pdb_close(struct pdb *pdb)
     id_map_free(&pdb->definitions.by_name);
     pdb_types_free(&pdb->ids);
     pdb_types_free(&pdb->types);
+    ARRAY_FREE(&pdb->frame_data.functions);
     ARRAY_FREE(&pdb->publics.by_place);
     pdb_compilands_free(&pdb->compilands);
     pdb_sections_free(&pdb->sections);
@@ -62,14 +63,58 @@ void pdb_close(struct pdb *pdb)
     free(pdb);
 }
 
-void pdb_look_up(struct pdb *pdb, uint64_t offset, struct source_frames *frames)
+static enum pdb_evidence name_offset(struct pdb *pdb, uint64_t offset, struct source_frames *frames)
 {
     uint64_t place;
     struct address_range places;
-    pdb->msf.damage = NULL;
-    if (pdb_place_of_code(&pdb->sections, offset, &place) &&
-        pdb_name_code(pdb, place, frames, &places))
+    if (!pdb_place_of_code(&pdb->sections, offset, &place))
+        return PDB_BY_NOTHING;
+    enum pdb_evidence evidence = pdb_name_code(pdb, place, frames, &places);
+    if (evidence != PDB_BY_NOTHING)
         frames->extent = pdb_stretch_around(&pdb->sections, offset, places);
+    return evidence;
+}
+
+bool pdb_look_up(struct pdb *pdb, uint64_t offset, struct source_frames *frames)
+{
+    pdb->msf.damage = NULL;
+    return name_offset(pdb, offset, frames) == PDB_BY_PRIVATE;
+}
+
+/* There is one frame, whose line may still be right. */
+static void forget_function(struct source_frames *frames)
+{
+    frames->items[0].function[0] = '\0';
+    frames->extent = (struct address_range){0};
+    if (!frames->items[0].path[0])
+        frames_free(frames);
+}
+
+static void name_part(struct pdb *pdb, const struct image_function *part,
+                      struct source_frames *frames)
+{
+    struct source_frames whole = {0};
+    if (name_offset(pdb, part->whole, &whole) == PDB_BY_PUBLIC &&
+        whole.extent.from == part->whole) {
+        frames_add(frames, frames_function(&whole), NULL, 0);
+        frames->extent = function_range(part);
+    }
+    frames_free(&whole);
+}
+
+void pdb_correct(struct pdb *pdb, const struct function_table *unwinding, uint64_t offset,
+                 struct source_frames *frames)
+{
+    struct address_range own = functions_stretch_at(unwinding, offset), *extent = &frames->extent;
+    const struct image_function *function = functions_find(unwinding, offset);
+    if (extent->to > 0 && extent->from >= own.from) {
+        extent->to = MIN(extent->to, own.to);
+        return;
+    }
+    if (extent->to > 0)
+        forget_function(frames);
+    if (function && function->whole && frames->count == 0)
+        name_part(pdb, function, frames);
 }
 
 bool pdb_find_member(struct pdb *pdb, const char *type, const char *member, uint32_t *bytes)

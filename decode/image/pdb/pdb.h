@@ -6,6 +6,7 @@
 #pragma once
 
 #include "decode/image/frames.h"
+#include "decode/image/functions.h"
 #include "decode/image/identity.h"
 #include "decode/support/fault.h"
 #include "decode/support/file_view.h"
@@ -22,8 +23,14 @@ void pdb_close(struct pdb *pdb);
 
 /* Adds the frames of the code, if any are known. A private name is qualified and has no
  * parameters. A public one is as the linker spelt it, less the decoration of a C name. Of functions
- * that the linker folded into one, it gives the first. */
-void pdb_look_up(struct pdb *pdb, uint64_t offset, struct source_frames *frames);
+ * that the linker folded into one, it gives the first.
+ *
+ * Returns whether a private symbol holds the code. A public one has no size, so its name may have
+ * been lent to a private function that follows it. */
+bool pdb_look_up(struct pdb *pdb, uint64_t offset, struct source_frames *frames);
+/* After it returned false, corrects the frames by the image's unwinding table, which is settled. */
+void pdb_correct(struct pdb *pdb, const struct function_table *unwinding, uint64_t offset,
+                 struct source_frames *frames);
 
 /* With a NULL member, the type's size. A member may be a base's or an unnamed member's, or a path
  * such as "Header.Type". A bit field's offset is that of the integer that holds it. Headers may
@@ -32,6 +39,6 @@ bool pdb_find_member(struct pdb *pdb, const char *type, const char *member, uint
 /* A function or variable, by a name as pdb_look_up gives it. False when several have that name. */
 bool pdb_find_symbol(struct pdb *pdb, const char *name, uint64_t *offset);
 
-/* Whether the last of those three found the file damaged, or lacking by design. Its answer is then
+/* Whether the last of those found the file damaged, or lacking by design. Its answer is then
  * right, but may be incomplete. */
 bool pdb_fell_short(const struct pdb *pdb, struct fault *fault);

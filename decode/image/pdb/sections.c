@@ -83,10 +83,8 @@ struct address_range pdb_code_section(const struct pdb_sections *sections, uint6
                                   start + (section && section->is_executable ? section->size : 0)};
 }
 
-bool pdb_place_of_code(const struct pdb_sections *sections, uint64_t rva, uint64_t *place)
+bool pdb_place_of_linked_code(const struct pdb_sections *sections, uint64_t rva, uint64_t *place)
 {
-    if (rva > UINT32_MAX || !translate(&sections->to_original, &rva))
-        return false;
     for (size_t i = 0; i < sections->all.count; i++) {
         const struct pdb_section *section = &sections->all.items[i];
         if (section->is_executable && rva - section->rva < section->size) {
@@ -95,6 +93,12 @@ bool pdb_place_of_code(const struct pdb_sections *sections, uint64_t rva, uint64
         }
     }
     return false;
+}
+
+bool pdb_place_of_code(const struct pdb_sections *sections, uint64_t rva, uint64_t *place)
+{
+    return rva <= UINT32_MAX && translate(&sections->to_original, &rva) &&
+           pdb_place_of_linked_code(sections, rva, place);
 }
 
 bool pdb_rva_of(const struct pdb_sections *sections, uint64_t place, uint64_t *rva)

@@ -32,6 +32,8 @@ void pdb_sections_free(struct pdb_sections *sections);
 struct address_range pdb_code_section(const struct pdb_sections *sections, uint64_t place);
 /* False outside the executable sections. */
 bool pdb_place_of_code(const struct pdb_sections *sections, uint64_t rva, uint64_t *place);
+/* The same for an RVA in the linker's layout. */
+bool pdb_place_of_linked_code(const struct pdb_sections *sections, uint64_t rva, uint64_t *place);
 bool pdb_rva_of(const struct pdb_sections *sections, uint64_t place, uint64_t *rva);
 /* The unbroken stretch of RVAs around `rva` whose code is from `places`, which hold its own. */
 struct address_range pdb_stretch_around(const struct pdb_sections *sections, uint64_t rva,
