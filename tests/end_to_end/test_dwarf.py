@@ -353,6 +353,14 @@ class Bad(Built):
         self.assertEqual(answers[0], [Frame("open_shop", "??", 0)])
         self.assertIn("bad is cut short", problem)
 
+    def test_a_file_whose_end_was_never_written(self):
+        self.build("-rdynamic")
+        whole = Path("shop").read_bytes()
+        Path("bad").write_bytes(whole[:sections("shop")[".debug_info"][1]].ljust(len(whole), b"\0"))
+        answers, problem = ours("bad", self.shop_s_bytes())
+        self.assertEqual(answers[0], [Frame("open_shop", "??", 0)])
+        self.assertIn("the section headers of bad are damaged", problem)
+
     def test_random_damage_ends_well(self):
         Path("mall.cpp").write_text(NESTED)
         tool("g++", "-O2", "-g", "mall.cpp", "-o", "mall")

@@ -4,8 +4,9 @@ import subprocess
 from pathlib import Path
 
 import inlining_sources
+import test_dump_names
 import windows_programs
-from support import Case, main, program, run
+from support import Case, main, program, report, run
 
 CONVENTIONS = """
 int counter = 1;
@@ -235,6 +236,22 @@ class Trouble(Case):
         process.stdin.close()
         self.assertTrue(process.stdout.read().endswith("\n\n??\n??:0\n\n"))
         self.assertIn("app.pdb was replaced while it was in use", process.stderr.read())
+
+
+class KernelTrouble(test_dump_names.KernelCase):
+    def test_a_zeroed_stream_is_told_of(self):
+        self.write_dump()
+        pdb = self.kernel.program.pdb
+        for stream, part in (("TPI Stream", "types"), ("IPI Stream", "names of inlined code"),
+                             ("DBI Stream", "DBI stream"),
+                             ("Section Header Data", "section headers")):
+            with self.subTest(stream):
+                data = bytearray(pdb.read_bytes())
+                for place in windows_programs.stream_places(pdb, stream):
+                    data[place] = 0
+                Path("pdbs", pdb.name).write_bytes(data)
+                self.assertIn(f"ntoskrnl.pdb is damaged in its {part}",
+                              " ".join(report("new.dmp", "--symbols", "pdbs")["warnings"]))
 
 
 if __name__ == "__main__":

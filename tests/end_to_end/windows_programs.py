@@ -82,13 +82,17 @@ def describe(image):
         tuple(range(int(start, 0), int(start, 0) + int(size, 0)) for size, start in sections))
 
 
+def stream_places(pdb, name):
+    """Where each byte of a stream's blocks lies in the file. The name is llvm-pdbutil's."""
+    (block_bytes,) = struct.unpack_from("<I", Path(pdb).read_bytes(), 32)
+    listing = _tool("llvm-pdbutil", "dump", "--streams", "--stream-blocks", pdb)
+    blocks = re.search(rf"\[{name}]\s+Blocks: \[(.*?)]", listing, re.DOTALL)[1].split(",")
+    return [int(block) * block_bytes + i for block in blocks for i in range(block_bytes)]
+
+
 def strip(pdb):
     """Takes the private symbols and lines out, as Microsoft does before it publishes a PDB."""
-    data = bytearray(Path(pdb).read_bytes())
-    (block_bytes,) = struct.unpack_from("<I", data, 32)
-    listing = _tool("llvm-pdbutil", "dump", "--streams", "--stream-blocks", pdb)
-    blocks = re.search(r"\[DBI Stream]\s+Blocks: \[(.*?)]", listing, re.DOTALL)[1].split(",")
-    places = [int(block) * block_bytes + i for block in blocks for i in range(block_bytes)]
+    data, places = bytearray(Path(pdb).read_bytes()), stream_places(pdb, "DBI Stream")
     dbi = bytes(data[place] for place in places)
     at, end = 64, 64 + struct.unpack_from("<I", dbi, 24)[0]
     while at < end:

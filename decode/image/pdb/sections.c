@@ -23,7 +23,7 @@ static bool read_headers(struct msf *msf, struct msf_part part, struct pdb_secti
             .is_executable = load_u32(header + 36) & IMAGE_SCN_MEM_EXECUTE,
         };
     }
-    return true;
+    return sections->all.items[0].rva > 0; /* the image's own headers come first */
 }
 
 static bool read_omap(struct msf *msf, struct msf_part part, struct pdb_omap *omap)

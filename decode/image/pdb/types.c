@@ -52,7 +52,8 @@ static bool read_header(struct msf *msf, struct pdb_types *types)
     struct msf_part rest = msf_whole(msf, types->stream);
     if (rest.size == 0)
         return true;
-    if (!msf_read(msf, rest, header, sizeof header))
+    if (!msf_read(msf, rest, header, sizeof header) ||
+        load_u32(header + HEADER_SIZE) < sizeof header)
         return false;
     msf_take(&rest, load_u32(header + HEADER_SIZE));
     types->records = msf_take(&rest, load_u32(header + RECORDS_SIZE));

@@ -84,6 +84,8 @@ static void open_part(struct elf_build *build, struct elf_file *file, const char
         return;
     if (file->is_cut)
         fault_set(&build->damage, "%s is cut short", file->name);
+    else if (file->has_lost_sections)
+        fault_set(&build->damage, "the section headers of %s are damaged", file->name);
     if (module_has_build_id(&wanted) && file->identity.build_id_bytes > 0 &&
         !module_build_id_is(&wanted, &file->identity)) {
         fault_set(&build->damage, "%s is of another build", file->name);

@@ -37,6 +37,15 @@ static bool has_magic(int descriptor)
     return pread(descriptor, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 
+static bool has_lost_sections(const struct elf_file *file)
+{
+    GElf_Shdr header;
+    size_t names;
+    return elf_getshdrstrndx(file->elf, &names) != 0 ||
+           (names != SHN_UNDEF && (!gelf_getshdr(elf_getscn(file->elf, names), &header) ||
+                                   !elf_file_section_name(file, &header)[0]));
+}
+
 static bool read_headers(struct elf_file *file)
 {
     GElf_Ehdr header;
@@ -46,6 +55,7 @@ static bool read_headers(struct elf_file *file)
     if (!gelf_getehdr(file->elf, &header) || elf_getshdrnum(file->elf, &sections) != 0)
         return false;
     file->is_cut = header.e_shoff != 0 && sections == 0;
+    file->has_lost_sections = sections > 0 && has_lost_sections(file);
     for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
         if (segment.p_type == PT_LOAD) {
             file->base = segment.p_vaddr - segment.p_offset;

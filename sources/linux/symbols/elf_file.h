@@ -19,9 +19,10 @@ struct elf_file {
     int descriptor;    /* negative once it is detached */
     struct stat status;
     struct build_identity identity;
-    uint64_t base;         /* the address that the linker gave its first byte */
-    bool is_cut;           /* it ends before its section headers do */
-    ARRAY(void *) buffers; /* that libelf uses and does not own */
+    uint64_t base;          /* the address that the linker gave its first byte */
+    bool is_cut;            /* it ends before its section headers do */
+    bool has_lost_sections; /* not even the one that holds their names has a name */
+    ARRAY(void *) buffers;  /* that libelf uses and does not own */
 };
 
 /* False, and closed, for anything but a regular ELF file. A damaged one also gives a `problem`. */
