@@ -14,6 +14,16 @@ static const struct module *module_at(const struct perf_data *data, const char *
     return NULL;
 }
 
+/* Damage, which may be why a name is not there, is told when an address is looked up. */
+static bool find_address(struct symbols *symbols, const struct module *file, const char *name,
+                         uint64_t *address)
+{
+    if (symbols_find_address(symbols, file, name, address))
+        return true;
+    symbols_look_up(symbols, file, file->base);
+    return false;
+}
+
 bool recorded_kernel_find(struct recorded_kernel *kernel, const struct perf_data *data,
                           struct symbols *symbols)
 {
@@ -21,7 +31,7 @@ bool recorded_kernel_find(struct recorded_kernel *kernel, const struct perf_data
     uint64_t anchor_offset;
     if (recorded && module_has_build_id(recorded)) {
         kernel->image = os_describe_recorded_file(data, NULL, &recorded->identity);
-        if (symbols_find_address(symbols, &kernel->image, data->kernel_symbol, &anchor_offset))
+        if (find_address(symbols, &kernel->image, data->kernel_symbol, &anchor_offset))
             kernel->image.base = data->kernel_symbol_address - anchor_offset;
         else
             module_free(&kernel->image);
@@ -44,7 +54,7 @@ static void add_module_frames(const struct perf_data *data, struct symbols *symb
     if (!module_has_build_id(recorded))
         return;
     struct module file = os_describe_recorded_file(data, name->module, &recorded->identity);
-    if (symbols_find_address(symbols, &file, function, &address))
+    if (find_address(symbols, &file, function, &address))
         copy_frames(&name->frames, symbols_look_up(symbols, &file, address));
     module_free(&file);
 }

@@ -1,5 +1,6 @@
 """Names and lines for the Linux kernel's routines, from small files that stand in for its own."""
 import os
+import re
 import struct
 from pathlib import Path
 
@@ -76,6 +77,15 @@ class Recorded(support.Case):
         figures = report("perf.data", "--symbols", "vmlinux", **self.home)
         self.assertEqual(routines(figures), set())
         self.assertIn("vmlinux does not match: it is of another build", str(figures["warnings"]))
+
+    def test_a_vmlinux_whose_symbols_are_damaged_is_told_of(self):
+        self.fire(KERNEL + self.ring)
+        found = re.search(r"\.strtab +STRTAB +\w+ (\w+) (\w+)", tool("readelf", "-SW", "vmlinux"))
+        with open("vmlinux", "r+b") as vmlinux:
+            vmlinux.seek(int(found[1], 16))
+            vmlinux.write(b"x" * int(found[2], 16))
+        figures = report("perf.data", "--symbols", "vmlinux", **self.home)
+        self.assertIn("the symbol table of vmlinux is damaged", str(figures["warnings"]))
 
     def test_a_module_s_debug_file_gives_its_line(self):
         build_id, path = bytes(range(40, 60)), b"/lib/e-net.ko.xz\0"
