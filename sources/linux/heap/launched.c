@@ -90,6 +90,7 @@ struct launched *launched_open(struct tracing *tracing, struct launch *launch)
 void launched_follow(struct launched *self, uint32_t pid)
 {
     self->command_pid = pid;
+    listener_begin(&self->listener);
     if (fault_is_set(&self->refusal))
         tracing_refuse(self->tracing, pid, self->refusal.text);
     else

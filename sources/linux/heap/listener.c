@@ -97,6 +97,7 @@ static void listen_on(void *context)
     struct listener *self = context;
     struct pollfd files[2 + SILENT_CALLER_LIMIT] = {{self->stop_file, POLLIN, 0},
                                                     {self->socket, POLLIN, 0}};
+    uv_sem_wait(&self->begun);
     while (!files[0].revents) {
         uv_mutex_lock(&self->lock);
         bool has_room = hear_all(self);
@@ -108,27 +109,33 @@ static void listen_on(void *context)
     }
 }
 
-static bool open_socket(struct listener *self)
+static bool open_socket(int *file, const char *name, size_t length, int backlog)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    self->stop_file = eventfd(0, EFD_CLOEXEC);
-    self->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (self->stop_file < 0 || self->socket < 0 || !make_word(self->name) || !make_word(self->key))
-        return false;
-    memcpy(address.sun_path + 1, self->name, WORD_LENGTH);
-    return bind(self->socket, (struct sockaddr *)&address,
-                offsetof(struct sockaddr_un, sun_path) + 1 + WORD_LENGTH) == 0 &&
-           listen(self->socket, BACKLOG) == 0;
+    socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
+    memcpy(address.sun_path + 1, name, length);
+    *file = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    return *file >= 0 && bind(*file, (struct sockaddr *)&address, size) == 0 &&
+           listen(*file, backlog) == 0;
 }
 
 bool listener_open(struct listener *self, struct fault *fault)
 {
-    if (uv_mutex_init(&self->lock) != 0)
+    if (uv_mutex_init(&self->lock) != 0 || uv_sem_init(&self->begun, 0) != 0)
         abort();
-    if (!open_socket(self))
+    self->socket = self->tickets = -1;
+    self->stop_file = eventfd(0, EFD_CLOEXEC);
+    if (self->stop_file < 0 || !make_word(self->name) || !make_word(self->key) ||
+        !open_socket(&self->socket, self->name, WORD_LENGTH, BACKLOG) ||
+        !open_socket(&self->tickets, self->name, TICKETS_NAME_LENGTH, TICKET_COUNT - 1))
         return fault_set(fault, "there is no socket for it to report to (%s).", strerror(errno));
     self->has_thread = thread_start(&self->thread, listen_on, self, "hear from it", fault);
     return self->has_thread || fault_set(fault, "%s.", fault->text);
+}
+
+void listener_begin(struct listener *self)
+{
+    uv_sem_post(&self->begun);
 }
 
 bool listener_take(struct listener *self, struct announcements *list)
@@ -146,6 +153,7 @@ bool listener_take(struct listener *self, struct announcements *list)
 void listener_close(struct listener *self)
 {
     if (self->has_thread) {
+        listener_begin(self);
         eventfd_write(self->stop_file, 1);
         uv_thread_join(&self->thread);
     }
@@ -156,8 +164,11 @@ void listener_close(struct listener *self)
             close(announcement->arena_file);
     if (self->socket >= 0)
         close(self->socket);
+    if (self->tickets >= 0)
+        close(self->tickets);
     if (self->stop_file >= 0)
         close(self->stop_file);
+    uv_sem_destroy(&self->begun);
     uv_mutex_destroy(&self->lock);
     ARRAY_FREE(&self->callers);
     ARRAY_FREE(&self->heard);

@@ -26,8 +26,9 @@ struct listener {
     char name[WORD_LENGTH + 1], key[WORD_LENGTH + 1];
 
     /* The rest is its own. */
-    int socket, stop_file;
+    int socket, tickets, stop_file;
     uv_thread_t thread;
+    uv_sem_t begun;
     bool has_thread;
     uv_mutex_t lock;    /* over what follows */
     ARRAY(int) callers; /* connected, but with nothing sent yet */
@@ -37,6 +38,9 @@ struct listener {
 
 /* Close it either way. */
 bool listener_open(struct listener *self, struct fault *fault);
+/* Lets the thread hear, once the command has started. Until then libuv closes descriptors in a way
+ * that ThreadSanitizer does not see, which would take the reuse of their numbers for a race. */
+void listener_begin(struct listener *self);
 /* Replaces the list with all that has come with the right key, oldest first. The files are the
  * caller's. Returns false if some were lost, for want of descriptors. */
 bool listener_take(struct listener *self, struct announcements *list);

@@ -12,7 +12,8 @@ enum { FRESH_S = 600 };
 struct copying {
     struct shared_arena *arena;
     int arena_file;
-    bool is_apart;
+    bool is_apart, has_ticket;
+    bool (*take_ticket)(void);
     uint32_t count, room_pieces;
 };
 
@@ -55,6 +56,9 @@ static int consider(struct dl_phdr_info *module, size_t size, void *context)
     if (!strchr(path, '/') || extent_holds(setup.library, module->dlpi_phdr) ||
         _dl_find_object((void *)module->dlpi_phdr, &found) != 0 || !may_go(self, path, is_program))
         return 0;
+    self->has_ticket = self->has_ticket || self->take_ticket();
+    if (!self->has_ticket)
+        return 1;
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file >= 0) {
         copy_file(self, file, is_program ? setup.program.start : extent_found(&found).start);
@@ -63,8 +67,10 @@ static int consider(struct dl_phdr_info *module, size_t size, void *context)
     return self->count == COPY_LIMIT;
 }
 
-void copies_make(struct shared_arena *arena, int arena_file, bool is_apart)
+void copies_make(struct shared_arena *arena, int arena_file, bool is_apart,
+                 bool (*take_ticket)(void))
 {
-    struct copying copying = {arena, arena_file, is_apart, 0, setup.piece_count / COPIES_SHARE};
+    struct copying copying = {arena, arena_file, is_apart, .take_ticket = take_ticket,
+                              .room_pieces = setup.piece_count / COPIES_SHARE};
     dl_iterate_phdr(consider, &copying);
 }

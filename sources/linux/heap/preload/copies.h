@@ -5,5 +5,7 @@
 #include "sources/linux/heap/preload/preload.h"
 
 /* Writes them to the arena's last pieces, which it takes from `setup.piece_count`. `is_apart` says
- * that the program has another root or other mounts than waketop. */
-void copies_make(struct shared_arena *arena, int arena_file, bool is_apart);
+ * that the program has another root or other mounts than waketop. It takes a ticket before the
+ * first. */
+void copies_make(struct shared_arena *arena, int arena_file, bool is_apart,
+                 bool (*take_ticket)(void));

@@ -45,17 +45,25 @@ bool link_configure(char *const *environment)
     return !is_confined_beyond(confinement);
 }
 
-/* Negative when waketop is gone. */
-static int call_waketop(void)
+/* Negative when waketop is gone, or the socket's backlog is full. */
+static int call_waketop(size_t name_length)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    memcpy(address.sun_path + 1, words, WORD_LENGTH);
+    memcpy(address.sun_path + 1, words, name_length);
+    socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + name_length);
     int line = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (line < 0 || connect(line, (struct sockaddr *)&address,
-                            offsetof(struct sockaddr_un, sun_path) + 1 + WORD_LENGTH) == 0)
+    if (line < 0 || connect(line, (struct sockaddr *)&address, size) == 0)
         return line;
     close(line);
     return -1;
+}
+
+static bool take_ticket(void)
+{
+    int line = call_waketop(TICKETS_NAME_LENGTH);
+    if (line >= 0)
+        close(line);
+    return line >= 0;
 }
 
 /* Without a file if that is negative. */
@@ -102,7 +110,7 @@ static struct shared_arena *map_arena(int file, size_t size)
 
 void link_open(const char *name, enum obstacle obstacle)
 {
-    int line = call_waketop();
+    int line = call_waketop(WORD_LENGTH);
     if (line < 0)
         return;
     setup.piece_count = count_pieces();
@@ -116,7 +124,7 @@ void link_open(const char *name, enum obstacle obstacle)
         strncpy(arena->name, name, NAME_BYTES - 1);
         syscall(SYS_getcwd, arena->folder, sizeof arena->folder); /* the function may allocate */
         if (obstacle == OBSTACLE_NONE)
-            copies_make(arena, file, own_surroundings() != waketop_surroundings);
+            copies_make(arena, file, own_surroundings() != waketop_surroundings, take_ticket);
     }
     if (announce(line, arena ? file : -1, arena || obstacle ? obstacle : OBSTACLE_LIMITS))
         setup.arena = arena;

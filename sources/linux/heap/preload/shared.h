@@ -39,6 +39,11 @@ enum {
     WHOLE_BLOCK = 1024, /* blocks count in these parts, since a sampled one stands for 1/p */
 };
 
+/* Only so many programs may make copies, which cost time and memory even while waketop is
+ * suspended. A ticket is a place in the backlog of a second socket, which accepts nobody. Its name
+ * is the start of the first one's. */
+enum { TICKET_COUNT = 32, TICKETS_NAME_LENGTH = WORD_LENGTH - 1 };
+
 /* Why a program is not traced. The library itself tells of the first three. */
 enum obstacle {
     OBSTACLE_NONE,
