@@ -17,7 +17,7 @@
 
 struct setup setup;
 
-/* The first module is the program. */
+/* The first module is the program. Its start is read, so that must be a page that is mapped. */
 static int measure_program(struct dl_phdr_info *program, size_t size, void *context)
 {
     uintptr_t start = UINTPTR_MAX, end = 0;
@@ -25,7 +25,7 @@ static int measure_program(struct dl_phdr_info *program, size_t size, void *cont
     for (size_t i = 0; i < program->dlpi_phnum; i++) {
         const Elf64_Phdr *part = &program->dlpi_phdr[i];
         if (part->p_type == PT_LOAD) {
-            start = MIN(start, program->dlpi_addr + part->p_vaddr - part->p_offset);
+            start = MIN(start, (program->dlpi_addr + part->p_vaddr) / PAGE_BYTES * PAGE_BYTES);
             end = MAX(end, program->dlpi_addr + part->p_vaddr + part->p_memsz);
         }
     }
