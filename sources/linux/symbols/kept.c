@@ -114,6 +114,19 @@ int kept_open_own_place(int file)
     return -1;
 }
 
+/* Before Linux 5.8 no mount has an id, and all count as one. */
+static bool is_on_held_mount(int file)
+{
+    static const char *const held[] = {"/", "/usr", "/proc/self/cwd", "/proc/self/exe"};
+    struct statx its = {0}, other = {0};
+    statx(file, "", AT_EMPTY_PATH, STATX_MNT_ID, &its);
+    for (size_t i = 0; i < COUNT_OF(held); i++)
+        if (statx(AT_FDCWD, held[i], 0, STATX_MNT_ID, &other) == 0 &&
+            other.stx_mnt_id == its.stx_mnt_id)
+            return true;
+    return false;
+}
+
 void kept_add_file(struct module *module, int file)
 {
     struct stat status = {0};
@@ -121,10 +134,11 @@ void kept_add_file(struct module *module, int file)
         return;
     fstat(file, &status);
     int own = owner_open_file((struct process_owner){0}, kept_open_own_place(file));
-    int copy = own < 0 ? copy_file(file, status.st_size) : -1;
-    bool is_kept = copy >= 0 ? keep(module, copy, (size_t)status.st_size)
-                             : keep(module, own >= 0 ? own : fcntl(file, F_DUPFD_CLOEXEC, 0), 0);
-    if (is_kept)
+    int copy = own >= 0 && is_on_held_mount(own) ? -1 : copy_file(file, status.st_size);
+    int kept = copy >= 0 ? copy : fcntl(own >= 0 ? own : file, F_DUPFD_CLOEXEC, 0);
+    if (own >= 0)
+        close(own);
+    if (keep(module, kept, copy >= 0 ? (size_t)status.st_size : 0))
         return;
     module->contents_path = NULL;
     if (own < 0 || !module_has_build_id(module))

@@ -1,8 +1,9 @@
 /* The files of running modules, kept within reach until waketop ends: their names may be wanted
  * after the process has ended, the file was replaced or its container has gone.
  *
- * Each build is kept once, however many processes map it. A file that no path of ours leads to is
- * copied into memory, so that its mount can go. Any thread may call these, and they may block. */
+ * Each build is kept once, however many processes map it. An open file would make its mount
+ * busy, so one is copied into memory unless we hold that mount anyway. Any thread may call these,
+ * and they may block. */
 #pragma once
 
 #include "decode/image/module.h"
