@@ -10,6 +10,7 @@
  *   keep_in_handler < ... < the vDSO's time() < main
  *   keep_where_plugin_lay < an address that is not the plug-in's */
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -38,6 +39,7 @@ static const uint8_t liar[] = {0x55, 0x48, 0x89, 0xf5, 0xff, 0xd7, 0x5d, 0xc3};
 
 static void *volatile latest;
 static void *locked_page;
+_Alignas(PAGE_BYTES) static uint8_t own_data[PAGE_BYTES];
 
 #define KEEPER(name)                                                                               \
     __attribute__((noinline)) static void name(void)                                               \
@@ -58,13 +60,27 @@ static void keep_in_handler(int number)
 }
 /* NOLINTEND(bugprone-signal-handler) */
 
-static uint8_t *map_page(void *place, int rights)
+static uint8_t *map_pages(void *place, size_t count, int rights)
 {
-    void *page = mmap(place, PAGE_BYTES, rights,
+    void *page = mmap(place, count * PAGE_BYTES, rights,
                       MAP_PRIVATE | MAP_ANONYMOUS | (place ? MAP_FIXED_NOREPLACE : 0), -1, 0);
     if (page == MAP_FAILED)
         exit(1);
     return page;
+}
+
+/* Gives a page that lies next to a stray part of a file's code, as V8's do. */
+static uint8_t *map_beside_stray_code(void)
+{
+    Dl_info libc;
+    uint8_t *pages = map_pages(NULL, 2, PROT_READ | PROT_WRITE);
+    if (!dladdr(dlsym(RTLD_DEFAULT, "getpid"), &libc))
+        exit(1);
+    off_t offset = ((char *)libc.dli_saddr - (char *)libc.dli_fbase) / PAGE_BYTES * PAGE_BYTES;
+    if (mmap(pages, PAGE_BYTES, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED,
+             open(libc.dli_fname, O_RDONLY), offset) == MAP_FAILED)
+        exit(1);
+    return pages + PAGE_BYTES;
 }
 
 static void write_map(const uint8_t *code)
@@ -105,7 +121,7 @@ __attribute__((noinline)) static void take_place_of(const char *path)
         exit(1);
     free(((void *(*)(void))run)());
     dlclose(plugin);
-    map_page(run - (uintptr_t)run % PAGE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC);
+    map_pages(run - (uintptr_t)run % PAGE_BYTES, 1, PROT_READ | PROT_WRITE | PROT_EXEC);
     memcpy(run, framed, sizeof framed);
     ((method *)run)((void *)keep_where_plugin_lay, NULL);
 }
@@ -114,13 +130,15 @@ int main(int count, char **words)
 {
     if (count < 3)
         return 2;
-    uint8_t *code = map_page(NULL, PROT_READ | PROT_WRITE);
+    uint8_t *code = map_beside_stray_code();
     memcpy(code + OUTER, interpreting, sizeof interpreting);
     memcpy(code + INNER, framed, sizeof framed);
     memcpy(code + TRAMPOLINE, trampoline, sizeof trampoline);
     memcpy(code + LIAR, liar, sizeof liar);
     mprotect(code, PAGE_BYTES, PROT_READ | PROT_EXEC);
-    locked_page = map_page(NULL, PROT_NONE);
+    locked_page = map_pages(NULL, 1, PROT_NONE);
+    if (mprotect(own_data, PAGE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
+        return 1; /* that must not cost the program its names */
     if (strcmp(words[1], "early") == 0)
         write_map(code);
 

@@ -70,6 +70,22 @@ static void add_code(struct code_space *space, struct address_range range)
         *ARRAY_INSERT(&space->code, first) = range;
 }
 
+/* A program may run code in its own data, or move its text to huge pages. */
+static bool lies_in_lasting_module(const struct code_space *space, struct address_range range)
+{
+    const struct resident_module *resident = module_at(space, range.from);
+    struct mapped_memory memory;
+    if (!resident)
+        return false;
+    const struct module *module = &resident->module;
+    bool lasts =
+        mapped_open_memory(&memory, space->pid, module->base) &&
+        memory.image.size == module->size &&
+        (!module_has_build_id(module) || module_build_id_is(module, &memory.image.identity));
+    mapped_close_memory(&memory);
+    return lasts;
+}
+
 /* A module's code may be mapped in several parts, and again when its rights change. */
 static void add_mapping(struct code_space *space, const struct code_mapping *mapping)
 {
@@ -77,7 +93,8 @@ static void add_mapping(struct code_space *space, const struct code_mapping *map
     uint32_t tid = mapping->inode ? procfs_living_thread(space->pid) : space->pid;
     add_code(space, mapping->range);
     if (!mapped_find(tid, space->writer.owner, mapping, &mapped)) {
-        evict(space, mapping->range);
+        if (!lies_in_lasting_module(space, mapping->range))
+            evict(space, mapping->range);
         return;
     }
     const struct resident_module *old = module_at(space, mapping->range.from);

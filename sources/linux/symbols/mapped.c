@@ -234,6 +234,20 @@ static void describe_from_file(struct file_hunt *hunt)
         close(own);
 }
 
+/* V8 maps a part of its own code again, among the code that it generates. No image lies around that
+ * part, and a module there would give its names to the neighbours. */
+static bool is_stray_part(const struct file_hunt *hunt)
+{
+    const struct module *module = &hunt->found->module;
+    struct mapped_memory memory;
+    if (hunt->found->file < 0 ||
+        !loaded_holds_code(&hunt->image, hunt->mapping.range.from - module->base - 1))
+        return false;
+    bool has_image = mapped_open_memory(&memory, hunt->tid, module->base);
+    mapped_close_memory(&memory);
+    return !has_image && memory.file >= 0;
+}
+
 bool mapped_drop_deleted_mark(char *path)
 {
     char *mark = path + strlen(path) - MIN(strlen(path), strlen(DELETED_MARK));
@@ -275,7 +289,9 @@ bool mapped_find(uint32_t tid, struct process_owner owner, const struct code_map
     else
         kept_do_without(module);
     /* Runtimes map their code twice, from a memory file, to write it in one place. */
-    if (mapped->is_elf || !hunt.is_deleted || (mapped->file < 0 && mapping->file_offset > 0))
+    bool is_module =
+        mapped->is_elf || !hunt.is_deleted || (mapped->file < 0 && mapping->file_offset > 0);
+    if (is_module && !is_stray_part(&hunt))
         return true;
     if (mapped->file >= 0)
         close(mapped->file);
