@@ -103,12 +103,13 @@ static bool is_system(struct code_origin code)
            starts_with_any(code.function, LIST("__libc_start_", "__scrt_common_main"));
 }
 
-/* Node and its engine, whose callers are the program's scripts. */
+/* Node and its engine, whose callers are the program's scripts. Its releases have lines for libuv
+ * alone, so other code with lines is that of a program which only shares the name. */
 static bool is_script_runtime(struct code_origin code)
 {
     return text_starts_with(code.module, "node:") ||
            ((strcmp(code.module, "node") == 0 || text_starts_with(code.module, "libnode.")) &&
-            !code.file[0]);
+            (!code.file[0] || text_starts_with(code.function, "uv_")));
 }
 
 /* A namespace or a crate. Rust's library keeps all in modules, whose names are in lower case. */

@@ -76,6 +76,18 @@ TEST(a_stripped_program_s_entry_point_is_start_up_code)
     assert_string_equal(summary_of(&made), "app+0x10");
 }
 
+TEST(node_s_event_loop_and_its_stubs_are_not_the_script_s_own)
+{
+    struct made_stack made = {0};
+    add_call(&made, "node", FRAMES({"node::Buffer::New()", "", 0}));
+    made.count++; /* a bare address */
+    add_call(&made, "node:buffer", FRAMES({"alloc", "node:buffer", 391}));
+    add_call(&made, "app.js", FRAMES({"keep", "app.js", 7}));
+    made.count++;
+    add_call(&made, "node", FRAMES({"uv_run", "core.c", 465}));
+    assert_string_equal(summary_of(&made), "keep < 0x50");
+}
+
 static void add_thread_start(struct made_stack *made)
 {
     add_call(made, "app",
@@ -220,6 +232,7 @@ RUN_TESTS(T(a_stripped_program_s_entry_point_is_start_up_code),
           T(a_rust_stack_is_summed_up_by_its_own_functions),
           T(without_debug_information_a_thread_s_runner_stands_for_what_it_may_hold),
           T(a_stack_that_is_all_library_says_what_needed_the_memory),
+          T(node_s_event_loop_and_its_stubs_are_not_the_script_s_own),
           T(the_depth_of_a_stack_is_limited),
           T(names_that_come_late_show_at_once_in_the_list_and_the_tree),
           T(a_report_has_every_frame_with_its_line),

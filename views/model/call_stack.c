@@ -8,9 +8,16 @@ static enum code_role role_at(const struct call_stack *stack, size_t index)
     return call_stack_at(stack, index)->role;
 }
 
+/* A runtime's stub between two of its own functions, which its perf map leaves out. */
+static bool is_stub(const struct call_stack *stack, size_t index)
+{
+    return call_stack_at(stack, index)->is_bare && index > 0 && index + 1 < stack->depth &&
+           role_at(stack, index - 1) == ROLE_LIBRARY && role_at(stack, index + 1) == ROLE_LIBRARY;
+}
+
 static bool has_own_role(const struct call_stack *stack, size_t index)
 {
-    return role_at(stack, index) == ROLE_OWN &&
+    return role_at(stack, index) == ROLE_OWN && !is_stub(stack, index) &&
            (index == 0 || role_at(stack, index - 1) != ROLE_START);
 }
 

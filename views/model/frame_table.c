@@ -22,6 +22,7 @@ static void add_frames(struct frame_table *table, uint32_t pid, uint64_t address
             .pid = pid,
             .inlined_depth = (uint8_t)depth,
             .role = (uint8_t)role,
+            .is_bare = !name.has_function && !name.module[0],
             .speaks_of_allocation = text_contains_ignoring_case(name.text, "alloc")};
     }
 }

@@ -11,6 +11,7 @@ struct call_frame {
     uint32_t pid;
     uint8_t inlined_depth;     /* zero for the function that was really called */
     uint8_t role;              /* an enum code_role */
+    bool is_bare;              /* it has neither a function nor a module */
     bool speaks_of_allocation; /* its name does, as those of a container's innermost functions do */
 };
 
