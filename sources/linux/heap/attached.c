@@ -11,6 +11,7 @@
 #include "sources/thread.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -26,7 +27,7 @@
     "attaching needs root. Run waketop with sudo, or start the program with " LAUNCH_IT            \
     ", which needs no rights and costs it far less."
 
-enum { ANCHOR_LIMIT = 4 };
+enum { ANCHOR_LIMIT = 4, SEARCH_DESCRIPTORS = 5 };
 
 struct attached {
     struct tracing *tracing;
@@ -75,6 +76,8 @@ static bool refuse_for(struct fault *fault, int error)
         return fault_set(fault, "waketop was held up while it set the probes. Try again.");
     if (error == -EMFILE)
         return fault_set(fault, "the limit on descriptors is used up. Raise `ulimit -Hn`.");
+    if (error == -ENOBUFS)
+        return fault_set(fault, "the limit on locked memory is used up. Raise `ulimit -l`.");
     if (error == -E2BIG)
         return fault_set(fault,
                          "its allocators would need too many probes. Start it with " LAUNCH_IT ".");
@@ -106,6 +109,18 @@ static bool start_guard(struct attached *self, struct fault *fault)
     return true;
 }
 
+/* Without them, the process would seem to have ended, or to have no files. The guard takes more. */
+static bool has_descriptors(const struct attached *self)
+{
+    int files[SEARCH_DESCRIPTORS], count = 0;
+    while (count < SEARCH_DESCRIPTORS &&
+           (files[count] = fcntl(self->stop_file, F_DUPFD_CLOEXEC, 0)) >= 0)
+        count++;
+    for (int i = 0; i < count; i++)
+        close(files[i]);
+    return count == SEARCH_DESCRIPTORS;
+}
+
 static bool set_probes(struct attached *self, struct fault *fault)
 {
     int ring_error = probe_ring_open(&self->ring);
@@ -114,6 +129,8 @@ static bool set_probes(struct attached *self, struct fault *fault)
         return fault_set(fault, "there is no such process.");
     if (self->pid == (uint32_t)getpid())
         return fault_set(fault, "that is this waketop, which would trace its own tracing.");
+    if (!has_descriptors(self))
+        return refuse_for(fault, -EMFILE);
     if (error || ring_error)
         return refuse_for(fault, error ? error : ring_error);
     if (!probe_sites_find(self->anchor.tid, &self->sites))

@@ -53,6 +53,7 @@ static int spawn_guard(int socket, const int maps[PROBE_MAP_COUNT])
     posix_spawn_file_actions_t files;
     posix_spawnattr_t attributes;
     int copies[PROBE_MAP_COUNT]; /* out of the way of the places that they are to take */
+    int error = 0;
     pid_t child;
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_adddup2(&files, socket, STDIN_FILENO);
@@ -60,12 +61,14 @@ static int spawn_guard(int socket, const int maps[PROBE_MAP_COUNT])
     posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
     for (int map = 0; map < PROBE_MAP_COUNT; map++) {
         copies[map] = fcntl(maps[map], F_DUPFD_CLOEXEC, FIRST_SPARE_FILE);
+        error = copies[map] < 0 ? errno : error;
         posix_spawn_file_actions_adddup2(&files, copies[map], FIRST_MAP_FILE + map);
     }
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-    int error = posix_spawn(&child, "/proc/self/exe", &files, &attributes,
-                            (char *[]){"wt-guard", GUARD_ARGUMENT, NULL}, environ);
+    error = error ? error
+                  : posix_spawn(&child, "/proc/self/exe", &files, &attributes,
+                                (char *[]){"wt-guard", GUARD_ARGUMENT, NULL}, environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
     for (int map = 0; map < PROBE_MAP_COUNT; map++)

@@ -46,7 +46,7 @@ int probe_anchor_open(struct probe_anchor *anchor, uint32_t pid)
         return -errno;
     void *ring = mmap(NULL, mapped_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, anchor->events, 0);
     if (ring == MAP_FAILED)
-        return -errno;
+        return errno == EPERM ? -ENOBUFS : -errno;
     anchor->control = ring;
     return 0;
 }

@@ -13,7 +13,8 @@ struct probe_anchor {
 
 enum anchor_state { ANCHOR_HOLDS, ANCHOR_THREAD_ENDED, ANCHOR_PROCESS_ENDED, ANCHOR_NEW_PROGRAM };
 
-/* Picks the oldest thread. Returns zero, or a negative errno. Close it either way. */
+/* Picks the oldest thread. Returns zero, or a negative errno, which is ENOBUFS for want of locked
+ * memory. Close it either way. */
 int probe_anchor_open(struct probe_anchor *anchor, uint32_t pid);
 /* For a new program, it also lowers `*monotonic_ns` to when that began. */
 enum anchor_state probe_anchor_check(struct probe_anchor *anchor, int64_t *monotonic_ns);
