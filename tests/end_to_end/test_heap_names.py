@@ -2,19 +2,21 @@
 import os
 import re
 import shutil
+import struct
 import subprocess
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import support
-from heap_support import EXACT, NOBODY, AttachedCase, HeapCase, held, traced
+from heap_support import EXACT, MIB, NOBODY, AttachedCase, HeapCase, held, traced
 from support import program, report, run
 
 WORKLOADS = support.ROOT / "tests" / "workloads"
 PLUGIN_BYTES = 4_000_000  # what the plug-ins of swapped_plugins.c leak
 OFTEN = ("--interval", "100ms")
 ONLY_AT_THE_END = ("--interval", "1m")
+NODE = ("node", "--perf-basic-prof", "--no-opt", "-e")  # optimising inlines the function that leaks
 AS_NOBODY = {"user": NOBODY, "group": NOBODY, "extra_groups": [], "command": ["./waketop"]}
 
 
@@ -173,10 +175,17 @@ class Launched(Answers, HeapCase):
 
     def test_a_program_on_a_private_mount_is_named_and_the_mount_can_go(self):
         need_root("a mount namespace")
-        Path("app").mkdir()
-        script = f"mount -t tmpfs none app && cp {program('clang_lines')} app && app/clang_lines"
-        self.assert_token_leak(launch(*in_own_mounts(f"{script} && umount app && touch unmounted")))
-        self.assertTrue(Path("unmounted").exists())
+
+        def script(folder):
+            Path(folder).mkdir()
+            return (f"mount -t tmpfs none {folder} && cp {program('clang_lines')} {folder} && "
+                    f"{folder}/clang_lines && umount {folder} && touch {folder}/unmounted")
+
+        for process in at_once(lambda: launch(*in_own_mounts(script("apart"))),
+                               lambda: launch("sh", "-c", script("shared"),
+                                              command=["unshare", "--mount", support.WAKETOP])):
+            self.assert_token_leak(process)
+        self.assertEqual(len(list(Path().glob("*/unmounted"))), 2)
 
     def test_a_brief_program_is_named_after_its_file_has_gone(self):
         need_root("a mount namespace")
@@ -187,6 +196,27 @@ class Launched(Answers, HeapCase):
             process = launch(*command, more=ONLY_AT_THE_END)
             self.assertEqual(largest(process)["frames"][0], "leak_site")
             self.assertRegex(largest(process)["lines"][0], r"^leaker\.c:")
+
+    def test_only_the_first_programs_copy_their_files(self):
+        Path("padded").write_bytes(Path(shutil.which("true")).read_bytes() + b"x" * MIB)
+        Path("padded").chmod(0o755)
+        launch("sh", "-c", "for i in $(seq 100); do ./padded; done; "
+               "stat -L -c '%b %B %h' /proc/$PPID/fd/* >sizes; true", more=ONLY_AT_THE_END)
+        files = [map(int, line.split()) for line in Path("sizes").read_text().splitlines()]
+        copies = sum(blocks * unit >= MIB and links == 0 for blocks, unit, links in files)
+        self.assertIn(copies, range(1, 33))
+
+    def test_a_program_whose_data_was_moved_to_its_file_s_end_runs(self):
+        image = bytearray(Path(program("leaker")).read_bytes())
+        table, count = struct.unpack_from("<Q16xH", image, 32)
+        for at in range(table, table + 56 * count, 56):
+            kind, flags, offset, size = struct.unpack_from("<IIQ16xQ", image, at)
+            if (kind, flags) == (1, 6):  # it is loaded, to be read and written
+                struct.pack_into("<Q", image, at + 8, MIB + offset)
+                image = image.ljust(MIB + offset, b"\0") + image[offset:offset + size]
+        Path("moved").write_bytes(image)
+        Path("moved").chmod(0o755)
+        self.assertEqual(largest(launch("./moved", "-f", "-s", 1))["frames"][0], "leak_site")
 
     def test_a_brief_program_s_lost_library_keeps_its_dynamic_symbols(self):
         for how, name in (("delete", r"libculpable\.so"), ("memory", r"\[unnamed file\]")):
@@ -266,7 +296,7 @@ class Launched(Answers, HeapCase):
 
     def test_javascript_is_named_and_the_runtime_s_frames_follow(self):
         tool("node", "-e", "")
-        process = launch("node", "--perf-basic-prof", "-e", f"require('{WORKLOADS}/jit_leak.js');"
+        process = launch(*NODE, f"require('{WORKLOADS}/jit_leak.js');"
                          "setTimeout(process.exit, 1500)")
         self.remove_map_of(process["pid"])
         for frames in self.assert_script_leak(process):
@@ -327,8 +357,15 @@ class Attached(Answers, AttachedCase):
         for process in self.trace_whole(*targets):
             self.assert_token_leak(process)
 
+    def test_a_want_of_descriptors_is_not_blamed_on_the_program_or_the_kernel(self):
+        target = self.start_at_gate(program("clang_lines"))
+        for limit in range(18, 36, 2):
+            result = run("report", "--collect", "heap", "--pid", target.pid, "-d", "200ms",
+                         command=["prlimit", f"--nofile={limit}", support.WAKETOP], status=None)
+            self.assertRegex(result.stderr + result.stdout, r"Heap of|Cannot trace .* descriptor")
+
     def test_generated_code_is_named_and_unwound(self):
-        target = self.start_at_gate(program("generated_code"), "late", 2, program("libculpable.so"))
+        target = self.start_at_gate(program("generated_code"), "late", 3, program("libculpable.so"))
         self.remove_map_of(target.pid)
         [process] = self.trace_whole(target)
         self.assert_generated_code(process)
@@ -336,8 +373,7 @@ class Attached(Answers, AttachedCase):
 
     def test_javascript_is_named_and_the_runtime_s_frames_follow(self):
         tool("node", "-e", "")
-        node = self.start("node", "--perf-basic-prof", "-e",
-                          f"require('{WORKLOADS}/jit_leak.js'); console.log()",
+        node = self.start(*NODE, f"require('{WORKLOADS}/jit_leak.js'); console.log()",
                           stdout=subprocess.PIPE)
         self.remove_map_of(node.pid)
         node.stdout.readline()
