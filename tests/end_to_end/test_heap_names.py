@@ -198,13 +198,13 @@ class Launched(Answers, HeapCase):
             self.assertRegex(largest(process)["lines"][0], r"^leaker\.c:")
 
     def test_only_the_first_programs_copy_their_files(self):
-        Path("padded").write_bytes(Path(shutil.which("true")).read_bytes() + b"x" * MIB)
-        Path("padded").chmod(0o755)
-        launch("sh", "-c", "for i in $(seq 100); do ./padded; done; "
-               "stat -L -c '%b %B %h' /proc/$PPID/fd/* >sizes; true", more=ONLY_AT_THE_END)
-        files = [map(int, line.split()) for line in Path("sizes").read_text().splitlines()]
-        copies = sum(blocks * unit >= MIB and links == 0 for blocks, unit, links in files)
-        self.assertIn(copies, range(1, 33))
+        if not Path("/proc/self/io").exists():
+            self.skipTest("the kernel does not count what a process writes")
+        Path("cat").write_bytes(Path(shutil.which("cat")).read_bytes() + b"x" * MIB)
+        Path("cat").chmod(0o755)
+        launch("sh", "-c", "for i in $(seq 40); do ./cat /proc/self/io; done >counts")
+        written = re.findall(r"wchar: (\d+)", Path("counts").read_text())
+        self.assertEqual([int(size) > MIB for size in written], [True] * 32 + [False] * 8)
 
     def test_a_program_whose_data_was_moved_to_its_file_s_end_runs(self):
         image = bytearray(Path(program("leaker")).read_bytes())
