@@ -69,6 +69,7 @@ class Live(support.Case):
                                 {"timer", "thread", "interrupt", "ipi", "tick"})
 
     def test_a_driver_s_routines_are_named(self):
+        """The session's rundown does not tell of this one."""
         image_base, driver_base = 0x140000000, 0xfffff80000000000
         routine = wine.leak_site() - image_base + driver_base
         trace = f"{STEADY}cpu 0 at 9.5ms every 10ms until 9s kernel 0x0f44 v2 ago:9us ptr:{routine}"

@@ -3,6 +3,7 @@
 #include "sources/etw/code_map.h"
 #include "sources/live/holes.h"
 #include "sources/pt/snapshot_ring.h"
+#include "sources/symbols/modules.h"
 #include "sources/windows/etw/consumer.h"
 #include "sources/windows/etw/exit_latency.h"
 #include "sources/windows/etw/heartbeat.h"
@@ -358,6 +359,12 @@ static bool start_consumer(struct etw *self, struct fault *fault)
     return consumer_start(&self->consumer, &self->session.logger, fault);
 }
 
+/* The session's rundown lists the drivers too, but it may be lost, and often lacks their stamps. */
+static void add_driver(void *drivers, const struct module *driver)
+{
+    code_map_add_module(drivers, driver, 0);
+}
+
 static void *etw_open(struct collector_context *context, struct fault *fault)
 {
     struct etw *self = array_allocate(1, sizeof *self);
@@ -374,6 +381,8 @@ static void *etw_open(struct collector_context *context, struct fault *fault)
         return NULL;
     }
     context->basis = BASIS_TRANSITIONS;
+    if (context->settings->collect & COLLECT_WAKERS)
+        os_list_modules(0, (struct module_sink){add_driver, self->drivers});
     context->routine_namer = code_map_namer(self->drivers);
     return self;
 }

@@ -3,7 +3,7 @@
 
 #include <winternl.h>
 
-enum { SYSTEM_MODULE_INFORMATION = 11, FIRST_MODULE_AT = 8, MODULE_BYTES = 296 };
+enum { SYSTEM_MODULE_INFORMATION_EX = 77 };
 
 #define DRIVER_BASE UINT64_C(0xfffff80000000000)
 #define LENGTH_MISMATCH ((NTSTATUS)0xc0000004)
@@ -32,22 +32,45 @@ static HANDLE WINAPI open_process(DWORD rights, BOOL is_inherited, DWORD pid)
 
 static NTSTATUS(NTAPI *next_query)(int, void *, ULONG, ULONG *);
 
+static IMAGE_NT_HEADERS64 headers_of(const char *path)
+{
+    IMAGE_DOS_HEADER stub = {0};
+    IMAGE_NT_HEADERS64 headers = {0};
+    HANDLE file = CreateFileA(path + strlen("\\??\\"), GENERIC_READ, FILE_SHARE_READ, NULL,
+                              OPEN_EXISTING, 0, NULL);
+    ReadFile(file, &stub, sizeof stub, &(DWORD){0}, NULL);
+    SetFilePointer(file, stub.e_lfanew, NULL, FILE_BEGIN);
+    if (!ReadFile(file, &headers, sizeof headers, &(DWORD){0}, NULL))
+        violation(0, "the driver %s cannot be read", path);
+    CloseHandle(file);
+    return headers;
+}
+
 /* STANDIN_DRIVER: the path of the machine's one driver. As from Windows 11 24H2, its address is
  * told only to a debugger. */
 static NTSTATUS NTAPI query(int kind, uint8_t *out, ULONG size, ULONG *used)
 {
     const char *path = setting("DRIVER");
-    if (kind != SYSTEM_MODULE_INFORMATION || !path)
+    if (kind != SYSTEM_MODULE_INFORMATION_EX || !path)
         return next_query(kind, out, size, used);
-    *used = FIRST_MODULE_AT + MODULE_BYTES;
-    if (size < *used)
-        return LENGTH_MISMATCH;
+    IMAGE_NT_HEADERS64 headers = headers_of(path);
     struct {
-        uint64_t count, section, mapped_base, base;
+        uint16_t next_offset;
+        uint64_t section, mapped_base, base;
         uint32_t size, flags;
         uint16_t indices[4];
         char path[256];
-    } list = {.count = 1, .base = has_enabled(L"SeDebugPrivilege") ? DRIVER_BASE : 0, .size = MIB};
+        uint32_t checksum, timestamp;
+        uint64_t default_base;
+        uint16_t end;
+    } list = {.next_offset = offsetof(__typeof__(list), end),
+              .base = has_enabled(L"SeDebugPrivilege") ? DRIVER_BASE : 0,
+              .size = headers.OptionalHeader.SizeOfImage,
+              .checksum = headers.OptionalHeader.CheckSum,
+              .timestamp = headers.FileHeader.TimeDateStamp};
+    *used = sizeof list;
+    if (size < *used)
+        return LENGTH_MISMATCH;
     lstrcpynA(list.path, path, sizeof list.path);
     memcpy(out, &list, sizeof list);
     return 0;
