@@ -78,8 +78,8 @@ TEST(the_source_of_a_language_s_library_is_known_by_its_path)
         "/usr/include/x86_64-linux-gnu/c++/12/bits/gthr-default.h",
         "/usr/lib/llvm-14/bin/../include/c++/v1/vector",
         "../../../../src/libstdc++-v3/libsupc++/new_op.cc",
-        "C:\\Program Files\\Microsoft Visual Studio\\2022\\Community\\VC\\Tools\\MSVC\\14.31.31103"
-        "\\include\\xmemory",
+        ("C:\\Program Files\\Microsoft Visual Studio\\2022\\Community\\VC\\Tools\\MSVC\\14.31.31103"
+         "\\include\\xmemory"),
         "D:\\a\\_work\\1\\s\\src\\vctools\\crt\\vcstartup\\src\\startup\\exe_common.inl",
         "minkernel\\crts\\ucrt\\src\\appcrt\\heap\\malloc_base.cpp",
         "/rustc/59807616e1fa2540724bfbac14d7976d7e4a3860/library/alloc/src/vec/mod.rs",
