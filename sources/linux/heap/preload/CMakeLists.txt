@@ -6,6 +6,8 @@ add_library(waketop-heap MODULE ${files}
 strict(waketop-heap)
 # It runs in programs that have no sanitizer. Its hooks rely on being jumped through.
 target_compile_options(waketop-heap PRIVATE -fno-sanitize=all -O2 -foptimize-sibling-calls -fno-plt)
+# It runs on the program's stack, of which frame pointers would take more than is promised.
+target_compile_options(waketop-heap PRIVATE -fomit-frame-pointer)
 target_link_options(waketop-heap PRIVATE -fno-sanitize=all
     -Wl,-z,defs,-z,now,-z,nodelete,-z,initfirst,-z,norelro,-Bsymbolic-functions)
 # Of the files from decode/, it takes only the functions that it calls.
