@@ -125,9 +125,8 @@ static bool add_file(const char *path, struct fault *fault)
         return fault_set(fault, "'%s' %s", path, why.text);
     if (candidate.is_cut)
         return fault_set(fault, "'%s' is cut short", path);
-    struct given_file *file = ARRAY_PUSH(&given_files);
-    file->path = add_local(PLACE_FILE, path);
-    file->candidate = candidate;
+    const char *kept = add_local(PLACE_FILE, path);
+    *ARRAY_PUSH(&given_files) = (struct given_file){kept, candidate, false};
     return true;
 }
 
