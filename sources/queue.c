@@ -60,6 +60,14 @@ size_t queue_used_bytes(struct queue *queue)
     return used_bytes;
 }
 
+void queue_ring(struct queue *queue)
+{
+    uv_mutex_lock(&queue->lock);
+    if (!queue->closed)
+        announce(queue);
+    uv_mutex_unlock(&queue->lock);
+}
+
 void queue_close(struct queue *queue)
 {
     uv_mutex_lock(&queue->lock);

@@ -21,6 +21,8 @@ void queue_put(struct queue *queue, struct chunk chunk, bool wait);
 bool queue_take(struct queue *queue, struct bytes *taken, bool wait);
 bool queue_has_room(struct queue *queue);
 size_t queue_used_bytes(struct queue *queue);
+/* Rings the doorbell, unless the queue is closed: its loop may then be gone. */
+void queue_ring(struct queue *queue);
 /* Nothing more can be put, and the doorbell rings one last time. Either side may close. */
 void queue_close(struct queue *queue);
 void queue_free(struct queue *queue);

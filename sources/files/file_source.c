@@ -107,7 +107,7 @@ static void run_reader(void *context)
     readers[self->source.kind](&self->reading);
     pt_import_finish(&self->import);
     self->finished = true;
-    uv_async_send(&self->doorbell);
+    queue_ring(&self->queue);
     while (pt_import_revise(&self->import))
         naming_deliver(&self->naming);
     naming_finish(&self->naming);
