@@ -1,7 +1,6 @@
 """Dumps and PT snapshots whose symbols lie on a server that answers when the test lets it."""
 import http.server
 import re
-import signal
 import subprocess
 import threading
 from pathlib import Path
@@ -119,13 +118,12 @@ class Live(test_trace_names.LinuxCase):
 
     def test_the_wait_can_be_cancelled(self):
         server = Server(self, {}, is_open=False)
-        tracer = self.start(WAKETOP, "trace", "--step", 12, *server.options, "--", "./app",
-                            env=server.env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
-                            text=True)
-        wait_until(lambda: server.asked and Path("ended").exists(), "the command to end")
-        wait_until(lambda: tracer.send_signal(signal.SIGINT) or tracer.poll() is not None,
-                   "waketop to end")
-        self.assertIn("app+0x", tracer.stdout.read())
+        terminal = self.terminal(WAKETOP, "trace", "--step", 12, *server.options, "--", "./app",
+                                 env=server.env)
+        terminal.wait_for("Ctrl-C gives up")
+        terminal.press("C-c")
+        self.assertEqual(terminal.wait_for_exit(), 0, terminal.text())
+        self.assertIn("app+0x", terminal.text())
 
     def test_the_screen_shows_local_names_and_then_the_server_s(self):
         router = support.program("router")
