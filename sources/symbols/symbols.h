@@ -5,8 +5,8 @@
  *
  * Requests are answered on a thread of their own, as the facts of decode/stacks/names.h, and first
  * from local files alone. Another thread asks the servers that the user named, and what those add
- * comes as a second answer. One thread at a time may call these, and only those that say so block.
- */
+ * comes as a second answer. One thread at a time may ask and take, and one other may use
+ * symbols_await and the blocking functions at the end. Only those that say so block. */
 #pragma once
 
 #include "sources/symbols/methods.h"
