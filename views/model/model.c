@@ -53,6 +53,8 @@ static bool take_facts(struct model *model, struct chunk chunk)
     while (fact_next(&facts, &fact, text)) {
         fact_table_put(&model->facts, &fact, text);
         model->machine_is_stale |= machine_depends_on(fact.kind);
+        model->names_version += fact.kind == FACT_SYMBOL ||
+                                (fact.kind == FACT_NOTE && fact.note.topic == NOTE_SYMBOL_FILES);
     }
     return !facts.overrun;
 }

@@ -34,8 +34,7 @@ struct monitor {
     bool is_indexed;  /* a recording opened by its index, whose source only checks it */
     bool has_shown_window;
     bool has_seen_end, has_seen_last_names; /* of the source, which goes on telling of names */
-    bool has_new_names;                     /* since the last frame */
-    uint64_t drawn_pt_version;
+    uint64_t drawn_pt_version, drawn_names_version;
     uv_timer_t late_frame, player;
     uint64_t drawn_ms, played_ms;
     uv_file scratch; /* for a file's history beyond --history */
@@ -134,7 +133,7 @@ static void draw(struct monitor *monitor)
     uv_timer_stop(&monitor->late_frame);
     follow_player(monitor);
     monitor->drawn_pt_version = monitor->model->pt.version;
-    monitor->has_new_names = false;
+    monitor->drawn_names_version = monitor->model->names_version;
     serve_screens(monitor);
 }
 
@@ -159,26 +158,10 @@ static void on_download(void *context)
         draw_soon(monitor);
 }
 
-static bool holds_names(struct chunk chunk)
-{
-    struct bytes facts = {0};
-    struct event fact;
-    char text[TEXT_LIMIT_BYTES];
-    bool has_names = false;
-    if (chunk_type(chunk) == CHUNK_FACTS && chunk_decode_facts(chunk, &facts))
-        for (struct reader reader = bytes_reader(&facts);
-             !has_names && fact_next(&reader, &fact, text);)
-            has_names = fact.kind == FACT_SYMBOL || fact.kind == FACT_INLINED ||
-                        (fact.kind == FACT_NOTE && fact.note.topic == NOTE_SYMBOL_FILES);
-    ARRAY_FREE(&facts);
-    return has_names;
-}
-
 static void take_chunk(void *context, struct chunk chunk)
 {
     struct monitor *monitor = context;
     model_take(monitor->model, chunk);
-    monitor->has_new_names = monitor->has_new_names || holds_names(chunk);
     if (monitor->files.recording)
         recording_writer_take(monitor->files.recording, chunk);
     trigger_watcher_check(&monitor->watcher);
@@ -304,7 +287,7 @@ static void on_update(void *context)
         return;
     if (has_just_ended)
         draw(monitor);
-    else if (is_moving || monitor->has_new_names ||
+    else if (is_moving || monitor->model->names_version != monitor->drawn_names_version ||
              monitor->model->pt.version != monitor->drawn_pt_version)
         draw_soon(monitor);
 }
