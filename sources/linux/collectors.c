@@ -2,6 +2,7 @@
 #include "sources/linux/clock.h"
 #include "sources/linux/hwp.h"
 #include "sources/linux/idle_limits.h"
+#include "sources/linux/symbols/kernel_names.h"
 #include "sources/linux/tracepoints.h"
 
 const struct collector *const os_idle_collectors[] = {&tracepoint_collector, &counters_collector,

@@ -83,7 +83,5 @@ struct collector {
 
 /* Polls the OS's totals. It needs no rights, and works everywhere. */
 extern const struct collector counters_collector;
-/* An auxiliary collector that names the kernel addresses in the wakers' events. */
-extern const struct collector kernel_names_collector;
 /* An auxiliary collector that takes Intel PT snapshots. */
 extern const struct collector pt_collector;

@@ -1,5 +1,4 @@
-/* Asks the symbol service for the kernel's routines that the other collectors come across. */
-#include "sources/live/collector.h"
+#include "sources/linux/symbols/kernel_names.h"
 
 struct kernel_names {
     struct symbols *symbols;
