@@ -35,6 +35,17 @@ static void drop_repeats(char *text)
     }
 }
 
+void plant_program(void)
+{
+    struct bytes elf = {0};
+    FILE *small_program = fopen("/bin/true", "rb");
+    for (int byte; small_program && (byte = fgetc(small_program)) != EOF;)
+        bytes_put_u8(&elf, (uint8_t)byte);
+    if (small_program)
+        fclose(small_program);
+    plant(elf);
+}
+
 void each_small_scenario(void (*take)(struct bytes trace))
 {
     uv_fs_t listing;

@@ -10,6 +10,8 @@ void plant_seeds(void);
 
 /* Writes a seed into the corpus, and frees it. */
 void plant(struct bytes seed);
+/* The same with a small ELF program of this machine. */
+void plant_program(void);
 /* Gives each of tests/scenarios as a small trace, in which every statement acts once. */
 void each_small_scenario(void (*take)(struct bytes trace));
 /* Draws one screen of an open rig or reports on it, as the input has it, and closes it. */

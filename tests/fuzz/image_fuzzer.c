@@ -31,12 +31,6 @@ void fuzz(const struct bytes *input)
 
 void plant_seeds(void)
 {
-    struct bytes elf = {0};
-    FILE *small_program = fopen("/bin/true", "rb");
-    for (int byte; small_program && (byte = fgetc(small_program)) != EOF;)
-        bytes_put_u8(&elf, (uint8_t)byte);
-    if (small_program)
-        fclose(small_program);
-    plant(elf);
+    plant_program();
     plant(program_as_pe());
 }

@@ -34,13 +34,7 @@ void plant_seeds(void)
     static const char *const lines[] = {"7f00 2a JS:*get size file:///a b/c.js?d:7:21",
                                         "0x7f00 0x2a py::main:/a/b.py",
                                         "7f00 2a [JIT] go@a/b/go.rb:3"};
-    struct bytes elf = {0};
-    FILE *small_program = fopen("/bin/true", "rb");
-    for (int byte; small_program && (byte = fgetc(small_program)) != EOF;)
-        bytes_put_u8(&elf, (uint8_t)byte);
-    if (small_program)
-        fclose(small_program);
-    plant(elf);
+    plant_program();
     for (size_t i = 0; i < COUNT_OF(lines); i++) {
         struct bytes line = {0};
         bytes_printf(&line, "%s", lines[i]);

@@ -5,7 +5,7 @@
 #include "decode/etl/file.h"
 #include "sources/files/etl_code.h"
 #include "sources/files/io.h"
-#include "views/model/facts.h"
+#include "tests/support/capture.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -46,19 +46,6 @@ static void ask(struct etl_code *code, struct code_addresses *asked)
     }
 }
 
-static void take_answers(struct symbols *symbols)
-{
-    struct bytes facts = {0};
-    struct event fact;
-    char text[TEXT_LIMIT_BYTES];
-    while (!symbols_await(symbols, false, NS_PER_S))
-        continue;
-    symbols_take(symbols, &facts);
-    for (struct reader reader = bytes_reader(&facts); fact_next(&reader, &fact, text);)
-        fact_table_put(&answers, &fact, text);
-    ARRAY_FREE(&facts);
-}
-
 static void print_identity(uint32_t pid, uint64_t base)
 {
     struct event key = event_make(FACT_MODULE, 0, 0);
@@ -97,7 +84,7 @@ int main(int count, char **arguments)
     bool is_read = count == 2 && read_code(arguments[1], &code);
     if (is_read)
         ask(&code, &asked);
-    take_answers(code.symbols);
+    take_names(code.symbols, &answers);
     ARRAY_EACH (address, &asked)
         print_name(*address);
     ARRAY_FREE(&asked);

@@ -57,6 +57,19 @@ struct reading read_capture(const struct bytes *file, struct chunk_sink sink)
     return reading;
 }
 
+void take_names(struct symbols *symbols, struct fact_table *table)
+{
+    struct bytes facts = {0};
+    struct event fact;
+    char text[TEXT_LIMIT_BYTES];
+    while (!symbols_await(symbols, true, NS_PER_S))
+        continue;
+    symbols_take(symbols, &facts);
+    for (struct reader reader = bytes_reader(&facts); fact_next(&reader, &fact, text);)
+        fact_table_put(table, &fact, text);
+    ARRAY_FREE(&facts);
+}
+
 void append_chunk(void *bytes, struct chunk chunk)
 {
     bytes_put(bytes, chunk.bytes, chunk.size);

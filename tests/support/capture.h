@@ -10,6 +10,8 @@
 struct file_view view_of(const struct bytes *file);
 /* Reads a trace or a recording into the sink. Returns what the reader says of it. */
 struct reading read_capture(const struct bytes *file, struct chunk_sink sink);
+/* Waits for all that the service was asked, and puts its answers into the table. */
+void take_names(struct symbols *symbols, struct fact_table *table);
 /* A chunk_sink that appends to a struct bytes. */
 void append_chunk(void *bytes, struct chunk chunk);
 /* What `waketop record FILE` would write. A zeroed window is all of it. */

@@ -1,6 +1,7 @@
 /* Where Windows code lay and when, against a model that simply remembers. */
 #include "decode/support/text.h"
 #include "sources/etw/code_map.h"
+#include "tests/support/capture.h"
 #include "tests/support/check.h"
 #include "tests/support/etl_writer.h"
 #include "views/model/symbols.h"
@@ -88,21 +89,13 @@ static void take_step(struct story *story, unsigned step)
 static void check_answers(struct symbols *symbols, const struct story *story)
 {
     struct fact_table table = {.names_limit_bytes = SIZE_MAX};
-    struct bytes facts = {0};
-    struct event fact;
-    char text[TEXT_LIMIT_BYTES];
-    while (!symbols_await(symbols, false, NS_PER_S))
-        continue;
-    symbols_take(symbols, &facts);
-    for (struct reader reader = bytes_reader(&facts); fact_next(&reader, &fact, text);)
-        fact_table_put(&table, &fact, text);
+    take_names(symbols, &table);
     for (const struct probe *probe = story->probes; probe < story->probes + STEPS; probe++) {
         struct code_name name;
         symbol_name_of(&table, PID, probe->tagged, false, &name);
         assert_string_equal(name.has_function ? name.text : name.module, probe->name);
     }
     fact_table_free(&table);
-    ARRAY_FREE(&facts);
 }
 
 /* A file gives all its steps at once, and a live session a few at a time. */

@@ -5,12 +5,12 @@
 #include "sources/symbols/modules.h"
 #include "sources/symbols/providers.h"
 #include "sources/symbols/symbols.h"
+#include "tests/support/capture.h"
 #include "views/model/symbols.h"
 
 #include <stdio.h>
 #include <uv.h>
 
-#define TIMEOUT_NS (120 * NS_PER_S)
 #define KEEP_FRAME __attribute__((noinline))
 #ifdef _WIN32
 #define READS_DWARF false
@@ -39,18 +39,6 @@ KEEP_FRAME uint64_t known_caller(bool through_inlined_code)
     return address;
 }
 
-static void take_answers(struct symbols *symbols, struct fact_table *table)
-{
-    struct bytes facts = {0};
-    struct event fact;
-    char text[TEXT_LIMIT_BYTES];
-    assert_true(symbols_await(symbols, true, TIMEOUT_NS));
-    symbols_take(symbols, &facts);
-    for (struct reader reader = bytes_reader(&facts); fact_next(&reader, &fact, text);)
-        fact_table_put(table, &fact, text);
-    ARRAY_FREE(&facts);
-}
-
 static struct code_name name_in(uint32_t pid, uint64_t address)
 {
     struct symbols *symbols = symbols_open();
@@ -58,7 +46,7 @@ static struct code_name name_in(uint32_t pid, uint64_t address)
     struct code_name name;
     symbols_follow(symbols, pid);
     symbols_request(symbols, pid, address - 1);
-    take_answers(symbols, &table);
+    take_names(symbols, &table);
     symbol_name_of(&table, pid, address, true, &name);
     fact_table_free(&table);
     symbols_close(symbols);
@@ -85,7 +73,7 @@ TEST(a_missing_file_still_gives_module_and_offset)
     symbols_add_module(symbols, 7, &(struct module){0x1000, 0x800, .path = "/none/new\n.so"});
     symbols_request(symbols, 7, 0x1234);
     symbols_request(symbols, 7, 0x1800);
-    take_answers(symbols, &table);
+    take_names(symbols, &table);
     symbol_name_of(&table, 7, 0x1234, false, &name);
     assert_string_equal(name.text, "new .so+0x234");
     symbol_name_of(&table, 7, 0x1800, false, &name);
@@ -104,7 +92,7 @@ TEST(answers_once_until_the_process_is_forgotten)
             symbols_forget(symbols, 7);
         symbols_add_module(symbols, 7, &(struct module){0x1000, 0x800, .path = "/none/a.so"});
         symbols_request(symbols, 7, 0x1234);
-        take_answers(symbols, &table);
+        take_names(symbols, &table);
         assert_int_equal(table.all.count, answers[round]);
         fact_table_free(&table);
     }
@@ -139,7 +127,7 @@ TEST(answers_at_once_while_requests_are_under_way)
     assert_string_equal(frames_function(&symbols_look_up(symbols, &own, address)->frames),
                         "known_caller");
     assert_false(symbols_find_member(symbols, &own, "no_such_type", NULL, &(uint32_t){0}));
-    take_answers(symbols, &table);
+    take_names(symbols, &table);
     struct code_name name;
     symbol_name_of(&table, 7, address, false, &name);
     assert_string_equal(name.text, "known_caller");
