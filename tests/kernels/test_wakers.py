@@ -75,9 +75,11 @@ class Modules(guest.Case):
 
     def test_modules_that_come_after_the_start_have_their_own_names(self):
         self.undo("rm modules; rmmod hangcheck_timer")
+        # With no period the timer fires at every tick. One that fired a few times might end no
+        # idle period: the kernel prefers to run it on a CPU that is awake.
         self.guest.run(f"""cat >modules <<'END'
             sleep 1.5; insmod /opt/cpuid.ko; {CROSS_CALLS}; sleep 2; rmmod cpuid
-            insmod /opt/hangcheck-timer.ko hangcheck_tick=1; sleep 4.5\nEND""")
+            insmod /opt/hangcheck-timer.ko hangcheck_tick=0; sleep 4.5\nEND""")
         routines = counts(self.guest.json(f"taskset fd {REPORT} -- sh modules"),
                           "cause", "module", "function")
         self.assertIn(("ipi", "cpuid", "cpuid_smp_cpuid"), routines)
