@@ -4,7 +4,7 @@
 #include "sources/heap/tracing.h"
 #include "sources/thread.h"
 #include "sources/windows/etw/inbox.h"
-#include "sources/windows/heap/process_code.h"
+#include "sources/windows/heap/code_set.h"
 #include "sources/windows/heap/session.h"
 #include "sources/windows/heap/stack_tracking.h"
 #include "sources/windows/privilege.h"
@@ -43,8 +43,8 @@ struct windows_heaps {
 
     SRWLOCK lock; /* over these, and the profiles */
     struct etw_heaps heaps;
-    ARRAY(struct process_code *) codes; /* only the loop changes the list */
-    struct etw_decoder *decoder;        /* made with the first session */
+    struct code_set code;        /* only the loop adds and removes */
+    struct etw_decoder *decoder; /* made with the first session */
     struct batch unused;
     struct bytes misfits; /* the note about them, for the next poll */
     bool may_ring;
@@ -55,16 +55,6 @@ static int64_t now_ns(const struct windows_heaps *self)
     return collector_now_ns(self->tracing.context);
 }
 
-static void add_sighting(struct windows_heaps *self, const struct etw_record *record)
-{
-    uint32_t pid;
-    if (!sightings_pid_of(record, &pid))
-        return;
-    ARRAY_EACH (code, &self->codes)
-        if ((*code)->pid == pid)
-            sightings_add(&(*code)->sightings, record);
-}
-
 static void WINAPI receive(EVENT_RECORD *given)
 {
     struct feed *feed = given->UserContext;
@@ -72,7 +62,7 @@ static void WINAPI receive(EVENT_RECORD *given)
     struct etw_record record = inbox_convert(given);
     AcquireSRWLockExclusive(&self->lock);
     inbox_note_arrival(&feed->arrivals, &self->decoder->clock, &record);
-    add_sighting(self, &record);
+    code_set_add_sighting(&self->code, &record);
     uint64_t undecoded = self->decoder->undecoded;
     bool is_dropped = record.provider == ETW_KERNEL && self->heaps.posted_count >= POSTED_LIMIT;
     if (!is_dropped)
@@ -153,7 +143,7 @@ static struct etw_heap *follow(struct windows_heaps *self, enum heap_method meth
     struct heap_profile *profile = heap->ledger.profile;
     heap_profile_use_own_symbols(profile);
     target->code = process_code_open(self->tracing.symbols, target->pid, profile->symbol_pid);
-    *ARRAY_PUSH(&self->codes) = target->code;
+    *ARRAY_PUSH(&self->code.codes) = target->code;
     heap->tagger = code_map_tagger(target->code->map);
     ReleaseSRWLockExclusive(&self->lock);
     return heap;
@@ -374,16 +364,6 @@ static int64_t receive_feed(struct windows_heaps *self, struct feed *feed, bool 
     return watermark_ns;
 }
 
-/* Stacks wait for the modules that are being listed, though not for long. */
-static int64_t receive_listings(struct windows_heaps *self)
-{
-    int64_t watermark_ns = INT64_MAX;
-    ARRAY_EACH (code, &self->codes)
-        if (!process_code_collect(*code, 0) && now_ns(self) - (*code)->listed_ns < STALL_NS)
-            watermark_ns = MIN(watermark_ns, (*code)->listed_ns);
-    return watermark_ns;
-}
-
 static int64_t heaps_receive(void *state)
 {
     struct windows_heaps *self = state;
@@ -396,7 +376,7 @@ static int64_t heaps_receive(void *state)
         release(self, "The heap session stopped delivering, so its last calls are missing.");
     else if (calls_are_stalled)
         count_lost(self, 1);
-    int64_t listings_ns = receive_listings(self);
+    int64_t listings_ns = code_set_receive_listings(&self->code, now_ns(self));
     return self->delivered_ns = MIN(MIN(calls_ns, snapshots_ns), listings_ns);
 }
 
@@ -409,28 +389,6 @@ static int64_t tellable_ns(const struct windows_heaps *self)
     return MIN(MIN(self->delivered_ns, time_ns), end_ns - 1);
 }
 
-static bool is_in_use(const struct windows_heaps *self, const struct process_code *code)
-{
-    ARRAY_EACH (heap, &self->heaps.heaps)
-        if ((*heap)->ledger.profile->symbol_pid == code->symbol_pid)
-            return true;
-    return false;
-}
-
-/* After the last stacks of their heaps have been asked for. */
-static void close_unused_codes(struct windows_heaps *self)
-{
-    AcquireSRWLockExclusive(&self->lock);
-    for (size_t i = self->codes.count; i-- > 0;) {
-        struct process_code *code = self->codes.items[i];
-        if (is_in_use(self, code) || !process_code_collect(code, 0))
-            continue;
-        process_code_close(code);
-        ARRAY_REMOVE(&self->codes, i, 1);
-    }
-    ReleaseSRWLockExclusive(&self->lock);
-}
-
 static void heaps_poll(void *state, struct batch *out)
 {
     struct windows_heaps *self = state;
@@ -441,9 +399,9 @@ static void heaps_poll(void *state, struct batch *out)
 
     AcquireSRWLockExclusive(&self->lock);
     int64_t until_ns = tellable_ns(self);
-    ARRAY_EACH (code, &self->codes)
-        code_map_take((*code)->map, &(*code)->sightings, &self->decoder->clock,
-                      self->tracing.is_ending ? INT64_MAX : until_ns);
+    if (self->decoder)
+        code_set_take_sightings(&self->code, &self->decoder->clock,
+                                self->tracing.is_ending ? INT64_MAX : until_ns);
     if (self->tracing.is_ending) {
         ARRAY_EACH (heap, &self->heaps.heaps)
             if ((*heap)->until_ns < INT64_MAX && !(*heap)->was_let_go)
@@ -458,7 +416,9 @@ static void heaps_poll(void *state, struct batch *out)
     ReleaseSRWLockExclusive(&self->lock);
     check_snapshots(self);
     tracing_end_poll(&self->tracing, out);
-    close_unused_codes(self);
+    AcquireSRWLockExclusive(&self->lock);
+    code_set_close_unused(&self->code, &self->heaps);
+    ReleaseSRWLockExclusive(&self->lock);
 }
 
 static void open_feed(struct windows_heaps *self, struct feed *feed, enum logger_kind kind)
@@ -506,8 +466,7 @@ static bool stop_sessions(struct windows_heaps *self)
     uint64_t lost = 0;
     bool workers_are_done =
         !self->worker || WaitForSingleObject(self->worker, WORKER_TIMEOUT_MS) == WAIT_OBJECT_0;
-    ARRAY_EACH (code, &self->codes)
-        workers_are_done &= process_code_collect(*code, WORKER_TIMEOUT_MS);
+    workers_are_done &= code_set_await_listings(&self->code, WORKER_TIMEOUT_MS);
     AcquireSRWLockExclusive(&self->lock);
     self->may_ring = false;
     ReleaseSRWLockExclusive(&self->lock);
@@ -539,9 +498,7 @@ static void heaps_close(void *state)
     ARRAY_EACH (target, &self->snapshotted)
         CloseHandle(target->process);
     ARRAY_FREE(&self->snapshotted);
-    ARRAY_EACH (code, &self->codes)
-        process_code_close(*code);
-    ARRAY_FREE(&self->codes);
+    code_set_free(&self->code);
     ARRAY_FREE(&self->misfits);
     arrivals_free(&self->calls.arrivals);
     arrivals_free(&self->snapshots.arrivals);
