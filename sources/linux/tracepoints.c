@@ -120,6 +120,8 @@ static void tracepoints_poll(void *state, struct batch *out)
         if (context->refreshed && !cpu_time_of(&context->after, cpu))
             detach(self, cpu);
     }
+    if (context->is_past_end)
+        return;
     uint64_t lost = MAX(self->decoder.lost + untold_losses, context->lost);
     if (lost > 0 && context->lost == 0 && self->ring_bytes < self->wanted_ring_bytes)
         blame_first_loss(self, &out->facts);

@@ -21,6 +21,7 @@ struct collector_context {
     bool refreshed; /* false when the doorbell caused this poll, and they are not new */
     /* Events from before `released_ns` would be late. Those before the watermark go on next. */
     int64_t released_ns, watermark_ns;
+    bool is_past_end; /* what is logged or lost from now on is no part of the capture */
 
     /* The collector sets the rest. */
     /* uv_hrtime() at the capture's time zero. Where that clock stands still in a suspension, the

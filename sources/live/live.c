@@ -190,8 +190,12 @@ static void finish(struct live *live)
     if (live->settings.duration_ns)
         end_ns = MIN(end_ns, live->settings.duration_ns);
     uv_timer_stop(&live->timer);
-    if (live->collector->stop)
+    if (live->collector->stop) {
         live->collector->stop(live->collector_state);
+    } else { /* it logs on, and stepping the last snapshot may flood it */
+        poll_collector(live, interim_watermark_ns(live));
+        live->context.is_past_end = true;
+    }
     collector_set_stop(&live->auxiliary);
     receive(live);
     refresh(live, end_ns);

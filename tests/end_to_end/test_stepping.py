@@ -93,6 +93,12 @@ class Addresses(Case):
                           for one in figures["traces"]], [(router.pid, tid, "worker", 2000)])
         self.assertEqual(figures["marks_ns"], [300_000_000])
 
+    def test_the_switches_that_it_makes_after_the_end_are_no_loss(self):
+        router, tid = self.start_router()
+        figures = report("-d", "300ms", "--step", 100_000, "--pid", router.pid, "--tid", tid)
+        self.assertEqual([one["tid"] for one in figures["traces"]], [tid])
+        self.assertEqual(figures["source"]["lost"], 0)
+
 
 class Harmlessness(Case):
     def test_the_target_outlives_a_killed_waketop(self):
