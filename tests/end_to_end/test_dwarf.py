@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import support
+from heap_support import NOBODY
 from support import ROOT, program, run, wait_until
 from symbolizers import (UNKNOWN, Frame, addresses_in, as_input, compare,
                          compiler_s_file, each_byte, function, functions, ours, tool, with_dwarf)
@@ -244,6 +245,29 @@ class Layouts(Built):
         answers, problem = ours("shop", self.shop_s_bytes())
         self.assertEqual({frames[-1].function for frames in answers}, {"open_shop"})
         self.assertIn("shop has part of its DWARF in shared.debug, which is missing", problem)
+
+    def assert_read_with_its_link_s_rights(self, name):
+        if os.geteuid() != 0:
+            self.skipTest("acting for another user needs root")
+        self.folder.chmod(0o755)
+        kept = Path(name).rename("kept")
+        Path(name).symlink_to(kept)
+        os.lchown(name, NOBODY, NOBODY)
+        kept.chmod(0o644)
+        self.assert_restocks()
+        kept.chmod(0o600)
+        answers, problem = ours("shop", self.shop_s_bytes())
+        self.assertNotIn(RESTOCKING, answers)
+        self.assertIn(f"in {name}, which the user who points to it cannot reach", problem)
+
+    def test_root_follows_no_link_to_a_dwo_file_that_its_owner_may_not_read(self):
+        self.build("-c", "-gsplit-dwarf", name="shop.o")
+        tool("gcc", "shop.o", "-o", "shop")
+        self.assert_read_with_its_link_s_rights("shop.dwo")
+
+    def test_root_follows_no_link_to_a_dwz_file_that_its_owner_may_not_read(self):
+        self.share_dwarf("shared.debug")
+        self.assert_read_with_its_link_s_rights("shared.debug")
 
     def test_what_dwz_moved_is_found_by_its_build_id(self):
         self.share_dwarf("/nowhere/shared.debug")

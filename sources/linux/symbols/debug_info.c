@@ -5,6 +5,7 @@
 #include "sources/linux/symbols/debug_sections.h"
 #include "sources/linux/symbols/elf_symbols.h"
 #include "sources/linux/symbols/unit_index.h"
+#include "sources/symbols/stores/system.h"
 
 #include <dwarf.h>
 #include <limits.h>
@@ -97,19 +98,24 @@ static void list_units(struct debug_info *info)
     spans_sort(&info->spans);
 }
 
-/* Whether `name` is a device or a pipe, seen from `folder`, which is seen from `outer`. */
-static bool is_special(const char *outer, const char *folder, const char *name)
+/* Whether libdw may open `name` as seen from `folder`, which is seen from the file's own. A device
+ * or a pipe could act or block. */
+static bool may_open(struct debug_info *info, const char *folder, const char *name)
 {
     struct bytes path = {0};
     struct stat status;
     if (name[0] != '/' && folder[0] != '/')
-        bytes_printf(&path, "%s/", outer);
+        bytes_printf(&path, "%s/", info->folder);
     if (name[0] != '/')
         bytes_printf(&path, "%s/", folder);
     bytes_printf(&path, "%s", name);
-    bool is = stat((const char *)path.items, &status) == 0 && !S_ISREG(status.st_mode);
+    const char *whole = (const char *)path.items;
+    bool may =
+        stat(whole, &status) != 0 ||
+        (S_ISREG(status.st_mode) && (os_may_follow(NULL, whole) ||
+                                     debug_sections_refuse_part(info->file, whole, info->damage)));
     ARRAY_FREE(&path);
-    return is;
+    return may;
 }
 
 /* Only libdw can join the halves of a split unit. It opens whatever has the name that the skeleton
@@ -121,8 +127,8 @@ static bool find_split_unit(struct debug_info *info, Dwarf_Die *skeleton, Dwarf_
     uint8_t type;
     if (!name && !(name = text_of(skeleton, DW_AT_GNU_dwo_name)))
         return false;
-    if (!is_special(info->folder, ".", name) && !is_special(info->folder, ".", info->package) &&
-        !(compiled_in && is_special(info->folder, compiled_in, name)) &&
+    if (may_open(info, ".", name) && may_open(info, ".", info->package) &&
+        (!compiled_in || may_open(info, compiled_in, name)) &&
         dwarf_cu_info(skeleton->cu, NULL, &type, NULL, split, NULL, NULL, NULL) == 0 &&
         (type != DW_UT_skeleton || split->addr))
         return type == DW_UT_skeleton;

@@ -4,6 +4,7 @@
 #include "decode/support/text.h"
 #include "sources/linux/symbols/elf_object.h"
 #include "sources/symbols/search.h"
+#include "sources/symbols/stores/system.h"
 
 #include <limits.h>
 
@@ -149,6 +150,14 @@ static bool try_shared(struct debug_sections *sections, const struct module *sha
     return false;
 }
 
+bool debug_sections_refuse_part(const struct elf_file *file, const char *path,
+                                struct fault *problem)
+{
+    return fault_set(problem,
+                     "%s has part of its DWARF in %s, which the user who points to it cannot reach",
+                     file->name, text_base_name(path));
+}
+
 static bool try_linked_path(struct debug_sections *sections, const struct module *shared,
                             const struct elf_file *file, const char *root, struct fault *problem)
 {
@@ -159,7 +168,9 @@ static bool try_linked_path(struct debug_sections *sections, const struct module
         bytes_printf(&path, "%s%s", root ? root : "", shared->path);
     else
         bytes_printf(&path, "%.*s%s", (int)(text_base_name(own) - own), own, shared->path);
-    bool is_open = try_shared(sections, shared, (const char *)path.items, problem);
+    const char *linked = (const char *)path.items;
+    bool is_open = os_may_follow(root, linked) ? try_shared(sections, shared, linked, problem)
+                                               : debug_sections_refuse_part(file, linked, problem);
     ARRAY_FREE(&path);
     return is_open;
 }

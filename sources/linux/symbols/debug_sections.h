@@ -20,4 +20,7 @@ bool debug_sections_are_in(const struct elf_file *file);
 /* The file must outlive them. There may be a `problem` either way. */
 bool debug_sections_open(struct debug_sections *sections, struct elf_file *file,
                          const struct module *module, struct fault *problem);
+/* Says that os_may_follow bars the way to a part of the file's DWARF. Returns false. */
+bool debug_sections_refuse_part(const struct elf_file *file, const char *path,
+                                struct fault *problem);
 void debug_sections_close(struct debug_sections *sections);
