@@ -50,6 +50,12 @@ uint64_t tenancy_tag(const struct tenancy *tenancy, uint64_t address, int64_t ti
     return tenant ? address ^ tenant->tag_bits : address;
 }
 
+uint64_t tenancy_plain(uint64_t address)
+{
+    uint64_t tag_bits = (uint64_t)TAG_LIMIT << TAG_SHIFT;
+    return address >> 63 ? address | tag_bits : address & ~tag_bits;
+}
+
 void tenancy_free(struct tenancy *tenancy)
 {
     ARRAY_FREE(&tenancy->tenants);

@@ -26,4 +26,6 @@ bool tenancy_place(struct tenancy *tenancy, struct module *module, int64_t from_
 /* The tagged form of an address at that time. Before any module was seen there, it belongs to the
  * first that will be, as to one that only a rundown tells of. */
 uint64_t tenancy_tag(const struct tenancy *tenancy, uint64_t address, int64_t time_ns);
+/* Where a tagged address lies in its address space. */
+uint64_t tenancy_plain(uint64_t address);
 void tenancy_free(struct tenancy *tenancy);

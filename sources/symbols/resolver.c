@@ -1,6 +1,7 @@
 #include "sources/symbols/resolver.h"
 
 #include "decode/fact.h"
+#include "decode/stacks/tenancy.h"
 #include "decode/support/text.h"
 #include "sources/symbols/modules.h"
 
@@ -158,11 +159,14 @@ static bool answer_from_methods(struct resolver *resolver, const struct known_pr
 {
     struct method method;
     struct source_frames frames = {0};
-    if (!methods_find(&process->methods, address, &method))
+    /* Code that is compiled where a module lay has a tag, which a runtime's map lacks. */
+    bool is_listed_plain = process->method_source.read_new && !mapping_at(process, address);
+    uint64_t listed = is_listed_plain ? tenancy_plain(address) : address;
+    if (!methods_find(&process->methods, listed, &method))
         return false;
     frames_add(&frames, method.name, method.line ? method.module : NULL, method.line);
     names_put_frames(&resolver->facts, (struct code_address){(uint32_t)process->pid, address},
-                     address - method.range.from, text_base_name(method.module), &frames);
+                     listed - method.range.from, text_base_name(method.module), &frames);
     frames_free(&frames);
     return true;
 }

@@ -93,9 +93,9 @@ class Answers:
         [frames] = stacks_from(process, "keep_in_handler")
         self.assertRegex(frames[2], "^(__vdso_)?time$")
 
-    def assert_plugin_has_left(self, process):
+    def assert_plugin_has_left(self, process, successor="successor"):
         [frames] = stacks_from(process, "keep_where_plugin_lay")
-        self.assertRegex(" < ".join(frames[1:4]), "^0x[0-9a-f]+ < take_place_of < main$")
+        self.assertRegex(" < ".join(frames[1:4]), f"^{successor} < take_place_of < main$")
 
     def assert_script_leak(self, process):
         stacks = [stack["frames"] for stack in process["stacks"]
@@ -278,13 +278,14 @@ class Launched(Answers, HeapCase):
             self.assert_plugin_leak(process, (first, "run", "main"))
 
     def test_generated_code_is_named_whenever_its_map_is_written(self):
-        for when, seconds in (("early", 0), ("late", 1)):
+        for when, seconds, successor in (("early", 0, "0x[0-9a-f]{1,12}"),
+                                         ("late", 1, "successor")):
             run("record", "-o", f"{when}.wtr", *EXACT, *OFTEN, "--", program("generated_code"),
                 when, seconds, program("libculpable.so"))
             [process] = traced(report(f"{when}.wtr"))
             self.remove_map_of(process["pid"])
             self.assert_generated_code(process)
-            self.assert_plugin_has_left(process)
+            self.assert_plugin_has_left(process, successor)
             self.assertNotIn("someone", run("report", f"{when}.wtr", "--format", "json").stdout)
 
     def test_a_container_s_perf_map_is_in_its_own_tmp_under_its_own_pid(self):

@@ -8,7 +8,7 @@
  *   keep_beneath_trampoline < trampoline < main
  *   keep_beneath_liar < liar, and nothing more, since that one's frame pointer is none
  *   keep_in_handler < ... < the vDSO's time() < main
- *   keep_where_plugin_lay < an address that is not the plug-in's */
+ *   keep_where_plugin_lay < successor, which only the late map has, and never the plug-in */
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -38,7 +38,7 @@ static const uint8_t trampoline[] = {0x48, 0x83, 0xec, 8, 0xff, 0xd7, 0x48, 0x83
 static const uint8_t liar[] = {0x55, 0x48, 0x89, 0xf5, 0xff, 0xd7, 0x5d, 0xc3};
 
 static void *volatile latest;
-static void *locked_page;
+static void *locked_page, *successor;
 _Alignas(PAGE_BYTES) static uint8_t own_data[PAGE_BYTES];
 
 #define KEEPER(name)                                                                               \
@@ -97,6 +97,8 @@ static void write_map(const uint8_t *code)
     fprintf(map, "%lx %x py::trampoline:/home/someone/app.py\n", (uintptr_t)code + TRAMPOLINE,
             METHOD_BYTES);
     fprintf(map, "%lx %x liar\n", (uintptr_t)code + LIAR, METHOD_BYTES);
+    if (successor)
+        fprintf(map, "%lx %zx successor\n", (uintptr_t)successor, sizeof framed);
     fprintf(map, "%lx %x half a li", (uintptr_t)code, 4 * METHOD_BYTES);
     fclose(map);
 }
@@ -122,7 +124,7 @@ __attribute__((noinline)) static void take_place_of(const char *path)
     free(((void *(*)(void))run)());
     dlclose(plugin);
     map_pages(run - (uintptr_t)run % PAGE_BYTES, 1, PROT_READ | PROT_WRITE | PROT_EXEC);
-    memcpy(run, framed, sizeof framed);
+    successor = memcpy(run, framed, sizeof framed);
     ((method *)run)((void *)keep_where_plugin_lay, NULL);
 }
 

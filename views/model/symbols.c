@@ -1,6 +1,7 @@
 #include "views/model/symbols.h"
 
 #include "decode/image/address.h"
+#include "decode/stacks/tenancy.h"
 #include "decode/support/text.h"
 
 #include <inttypes.h>
@@ -46,7 +47,7 @@ void symbol_name_of(const struct fact_table *facts, uint32_t pid, uint64_t addre
     name->is_inlined = false;
     if (!name->has_function)
         address_format(name->text, sizeof name->text, name->module,
-                       name->module[0] ? offset : address);
+                       name->module[0] ? offset : tenancy_plain(address));
 }
 
 unsigned symbol_inlined_count(const struct fact_table *facts, uint32_t pid, uint64_t address,
