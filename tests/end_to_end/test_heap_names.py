@@ -288,6 +288,12 @@ class Launched(Answers, HeapCase):
             self.assert_plugin_has_left(process, successor)
             self.assertNotIn("someone", run("report", f"{when}.wtr", "--format", "json").stdout)
 
+    def test_a_stray_page_of_the_c_library_s_code_is_no_second_heap(self):
+        result = report(*EXACT, *OFTEN, "--", program("generated_code"), "early", 2)
+        [process] = traced(result)
+        self.remove_map_of(process["pid"])
+        self.assertNotIn("dlmopen", " ".join(result["warnings"]))
+
     def test_a_container_s_perf_map_is_in_its_own_tmp_under_its_own_pid(self):
         need_root("a container")
         if support.BUILD.is_relative_to("/tmp"):

@@ -111,7 +111,8 @@ static void read_areas(struct page_survey *survey, FILE *list, int page_table)
         measure_area(survey, page_table, area, &left);
         area = next;
         area.is_accessible = strncmp(rights, "---", 3) != 0;
-        survey->libc_count += rights[2] == 'x' && strstr(line, "/libc.so.6");
+        /* By its data: one copy's code may be split by a hook, or mapped again by a runtime. */
+        survey->libc_count += strcmp(rights, "rw-p") == 0 && strstr(line, "/libc.so.6");
     }
     measure_area(survey, page_table, area, &left);
     /* The list of a process that has just ended stops short, with no error. */
