@@ -204,10 +204,13 @@ static void run_without_sockets(char **command)
     _exit(2);
 }
 
+/* glibc reads a wrong guard byte as a distance back to the right one, which depends on the block's
+ * address. A distance that leads out of the block is sure to be caught. */
 static void overrun_block(void)
 {
     latest = calloc(10, 1);
-    ((volatile char *)latest)[10] ^= 1;
+    volatile unsigned char *guard = (unsigned char *)latest + 10;
+    *guard = *guard == 0xff ? 0xfe : 0xff;
     free(latest);
 }
 
