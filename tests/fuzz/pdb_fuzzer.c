@@ -8,7 +8,7 @@ static void look_up(struct pdb *pdb, uint64_t offset)
 {
     struct source_frames frames = {0};
     struct image_function functions[] = {{0x1408, .size = 0x20}, {0x1490, 0x20, .whole = 0x1400}};
-    struct function_table unwinding = {.all = {functions, COUNT_OF(functions)}};
+    struct function_table unwinding = {.all = {.items = functions, .count = COUNT_OF(functions)}};
     if (!pdb_look_up(pdb, offset, &frames))
         pdb_correct(pdb, &unwinding, offset, &frames);
     pdb_fell_short(pdb, &(struct fault){0});
