@@ -22,7 +22,7 @@ class Screens(support.Case):
 
     def test_keys_draw_what_they_draw_on_linux(self):
         trace = wine.synthesize(wine.scenario("laptop")).name
-        linux, ours = self.terminal(support.WAKETOP, trace), self.terminal(*wine.PLAIN, trace)
+        linux, ours = self.terminal(support.WAKETOP, trace), wine.console(self, *wine.PLAIN, trace)
         for terminal in (linux, ours):
             terminal.wait_for(r"^ +7 ")
         for keys in (["2"], ["Down", "Down"], ["Left", "+", "n"], ["?"], ["PageDown"], ["Escape"],
@@ -134,7 +134,7 @@ class Screens(support.Case):
     def test_a_recording_on_standard_input_leaves_the_keys_to_the_console(self):
         support.run("record", wine.synthesize(wine.scenario("laptop")), "-o", "in.wtr")
         (self.folder / "waketop.exe").symlink_to(wine.EXE)
-        terminal = self.terminal("wine", "cmd", "/c", "waketop - <in.wtr")
+        terminal = wine.console(self, "wine", "cmd", "/c", "waketop - <in.wtr")
         terminal.wait_for(r"^ +7 ")
         terminal.quit()
 

@@ -46,6 +46,13 @@ def leak_site():
     return int(re.search(r"(\w+) T leak_site", symbols)[1], 16) + 8
 
 
+def console(case, *words, **options):
+    """A Terminal for any command under Wine."""
+    terminal = case.terminal(*words, **options)
+    terminal.compares_line_modes = False  # Wine's console host sets them, and outlives us
+    return terminal
+
+
 class Run:
     """One waketop.exe above the stand-in. Its output goes to files, so nothing has to read it."""
 
@@ -121,9 +128,8 @@ class Machine:
     def monitor(self, *arguments, size=(100, 30), **settings):
         """Returns a Terminal, whose `order` is that of its Run."""
         run = Run(self, arguments, settings)
-        terminal = self.case.terminal(*run.words, size=size, env=run.env)
+        terminal = console(self.case, *run.words, size=size, env=run.env)
         terminal.order = run.order
-        terminal.compares_line_modes = False  # Wine's console host sets them, and outlives us
         return terminal
 
     def log(self):
