@@ -5,6 +5,7 @@
 #pragma once
 
 #include "decode/hwp/vocabulary.h"
+#include "decode/power/vocabulary.h"
 #include "decode/support/array.h"
 
 /* A processor's lane has its id. A reader refuses a chunk with any lane that it does not know. */
@@ -136,6 +137,10 @@ enum note_topic {
     NOTE_RUNNING = 22,      /* what its figures of who ran leave out */
     NOTE_STACKS = 23,       /* what went wrong with the threads' stacks */
     NOTE_STACKS_FULL = 24,  /* their table has filled */
+    NOTE_NO_POWER = 25,     /* why nothing of power was collected at all */
+    NOTE_NO_ENERGY = 26,    /* why the capture has no zones, or lacks some */
+    NOTE_NO_RESIDENCY = 27, /* the same for the hardware's own residency */
+    NOTE_NO_DELIVERED = 28, /* the same for APERF and MPERF */
     NOTE_TOPIC_COUNT,
 };
 
@@ -174,6 +179,8 @@ enum event_kind {
     EVENT_USAGE = 36,
     EVENT_BUSY_PART = 37,
     EVENT_STACK_COUNT = 38, /* see decode/stacks/thread_stacks.h */
+    EVENT_GAUGE_MEAN = 39,  /* over the span that ends with it; see decode/gauge.h */
+    EVENT_BATTERY = 40,     /* of all batteries together, on the platform's lane */
 
     /* Facts. They may come at any time, and may carry a text. */
     FACT_CAPTURE = 64, /* text: the host's name */
@@ -220,6 +227,8 @@ enum event_kind {
     FACT_STACK_TARGET = 105, /* text: what the user should know of its state */
     FACT_CALLERS = 106,      /* outer frames that threads' stacks share; text: as for those */
     FACT_PAST_TAKING = 107,  /* a span, now over, in which a target's stacks were taken */
+    FACT_ZONE = 108,         /* text: the system's own name for it */
+    FACT_WATTS_BASIS = 109,
 
     /* The rest end in the pipeline, and are never stored. */
     EVENT_SWITCH = STORED_KIND_LIMIT, /* reduced into idle events and runs */
@@ -327,7 +336,10 @@ struct event {
         struct { uint32_t nominal_mhz; uint8_t is_not_intel, domain_is_guess, implementation;
                  uint16_t domain; } setup;
         struct { uint8_t is_on; } autonomy;
-        struct { uint8_t gauge; uint16_t id; uint32_t steps; } gauge;
+        /* Only a mean has the last two. */
+        struct { uint8_t gauge; uint16_t id; uint32_t steps; int64_t span_ns, weight_ns; } gauge;
+        /* What it holds, and the share of its capacity that this is, are each held plus one. */
+        struct { uint8_t status; uint16_t charge_permille; uint32_t energy_mwh; } battery;
         struct { uint32_t thread; uint8_t woke, is_unknown; } run;
         struct { uint32_t thread, wakeups; int64_t span_ns, cpu_ns; } usage;
         struct { uint32_t id, count, samples; int64_t span_ns; } stack_count;
@@ -355,7 +367,10 @@ struct event {
         struct { uint32_t tid, pid; } thread;
         struct { uint64_t base, size; uint32_t pid; } image;
         struct { int64_t at_ns; } mark;
-        struct { int64_t at_ns, length_ns; } suspension;
+        /* The hardware's own count of its time asleep is held plus one. A resume brings it. */
+        struct { int64_t at_ns, length_ns, hardware_ns; } suspension;
+        struct { uint16_t id, package; uint8_t kind; } zone; /* `package` is held plus one */
+        struct { uint8_t basis; } watts_basis;
         struct { uint16_t item; uint32_t index; uint64_t value; } dump;
         /* Process 0 is the kernel. `offset` is from the start of the module. */
         struct { uint64_t address, offset; uint32_t pid, line; } symbol;

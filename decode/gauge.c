@@ -26,6 +26,7 @@ const char *gauge_scope_key(enum gauge_scope scope)
     static const char *const keys[SCOPE_COUNT] = {[SCOPE_CPU] = "cpu",
                                                   [SCOPE_CORE] = "core",
                                                   [SCOPE_PACKAGE] = "package",
+                                                  [SCOPE_ZONE] = "zone",
                                                   [SCOPE_MACHINE] = "machine"};
     return keys[scope];
 }
@@ -47,16 +48,35 @@ const struct gauge_row *gauge_row_at(struct gauge_place place)
     return own.lane == place.lane && own.series == place.series ? row : NULL;
 }
 
+static struct event event_of(enum event_kind kind, const struct gauge_row *row, unsigned id,
+                             int64_t time_ns, double value)
+{
+    struct gauge_place place = gauge_place_of(row, id);
+    struct event event = event_make(kind, place.lane, time_ns);
+    double steps = value * steps_per_unit(row);
+    event.gauge.gauge = (uint8_t)row->gauge;
+    event.gauge.id = (uint16_t)gauge_id_of_series(place.series);
+    event.gauge.steps = gauge_is_known(steps) ? (uint32_t)(steps + 0.5) : GAUGE_UNKNOWN;
+    return event;
+}
+
 void gauge_add(struct event_list *events, enum gauge gauge, unsigned id, int64_t time_ns,
                double value)
 {
     const struct gauge_row *row = gauge_row(gauge);
-    if (!row || id >= CPU_LIMIT)
+    if (row && id < CPU_LIMIT)
+        *ARRAY_PUSH(events) = event_of(EVENT_GAUGE, row, id, time_ns, value);
+}
+
+void gauge_add_mean(struct event_list *events, enum gauge gauge, unsigned id, struct span span,
+                    double value, int64_t weight_ns)
+{
+    const struct gauge_row *row = gauge_row(gauge);
+    if (!row || id >= CPU_LIMIT || weight_ns <= 0 || span_length_ns(span) == 0)
         return;
-    struct gauge_place place = gauge_place_of(row, id);
-    struct event *event = event_add(events, EVENT_GAUGE, place.lane, time_ns);
-    double steps = value * steps_per_unit(row);
-    event->gauge.gauge = (uint8_t)gauge;
-    event->gauge.id = (uint16_t)gauge_id_of_series(place.series);
-    event->gauge.steps = gauge_is_known(steps) ? (uint32_t)(steps + 0.5) : GAUGE_UNKNOWN;
+    struct event event = event_of(EVENT_GAUGE_MEAN, row, id, span.to_ns - 1, value);
+    event.gauge.span_ns = span_length_ns(span);
+    event.gauge.weight_ns = weight_ns;
+    if (event.gauge.steps != GAUGE_UNKNOWN)
+        *ARRAY_PUSH(events) = event;
 }

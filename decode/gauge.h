@@ -1,10 +1,12 @@
 /* Gauges: quantities that hold a value over time.
  *
  * A sampled gauge is a number here, a row in decode/gauge_table.c, and a source that calls
- * gauge_add. Recordings, screens, reports, `diff`, metrics and exports go by the row. */
+ * gauge_add or gauge_add_mean. Recordings, screens, reports, `diff`, metrics and exports go by the
+ * row. */
 #pragma once
 
 #include "decode/event.h"
+#include "decode/recording/span.h"
 #include "decode/unit.h"
 
 /* Stored by number, in a byte. */
@@ -25,11 +27,29 @@ enum gauge {
     GAUGE_UTILITY = 12,
     GAUGE_PARKED = 13,
     GAUGE_CAPPED = 14,
+
+    /* These are only sampled. */
+    GAUGE_THROTTLED = 15,
+    GAUGE_WATTS = 16,
+    GAUGE_ZONE_WATTS = 17,
+    GAUGE_BATTERY_WATTS = 18,
+    GAUGE_CORE_C1 = 19,
+    GAUGE_CORE_C3 = 20,
+    GAUGE_CORE_C6 = 21,
+    GAUGE_CORE_C7 = 22,
+    GAUGE_PACKAGE_C2 = 23,
+    GAUGE_PACKAGE_C3 = 24,
+    GAUGE_PACKAGE_C6 = 25,
+    GAUGE_PACKAGE_C7 = 26,
+    GAUGE_PACKAGE_C8 = 27,
+    GAUGE_PACKAGE_C9 = 28,
+    GAUGE_PACKAGE_C10 = 29,
 };
 
 /* What each value is of. A core's id is `place.core - 1` of its CPUs' FACT_CPU, which on Linux is
- * the core's first CPU. A package's is `place.package - 1`, and the machine's is zero. */
-enum gauge_scope { SCOPE_CPU, SCOPE_CORE, SCOPE_PACKAGE, SCOPE_MACHINE, SCOPE_COUNT };
+ * the core's first CPU. A package's is `place.package - 1`, a zone's is its FACT_ZONE's, and the
+ * machine's is zero. */
+enum gauge_scope { SCOPE_CPU, SCOPE_CORE, SCOPE_PACKAGE, SCOPE_ZONE, SCOPE_MACHINE, SCOPE_COUNT };
 
 /* How the values within a span become one. Time without a value has no say. */
 enum gauge_over_time { OVER_TIME_MEAN, OVER_TIME_PEAK };
@@ -42,10 +62,11 @@ enum gauge_across {
      * come together. */
     ACROSS_SUM,
     ACROSS_MAX,
+    ACROSS_NONE, /* they overlap, so the machine has no such value */
 };
 
 /* Which screen, and which section of the report, shows it. */
-enum gauge_home { HOME_GAUGES, HOME_HWP, HOME_WAKERS };
+enum gauge_home { HOME_POWER, HOME_HWP, HOME_WAKERS };
 
 struct gauge_row {
     enum gauge gauge;
@@ -57,7 +78,8 @@ struct gauge_row {
     enum gauge_scope scope;
     enum gauge_over_time over_time;
     enum gauge_across across;
-    double least_top; /* the value that fills a cell, unless the capture has higher ones */
+    double least_top;  /* the value that fills a cell, unless the capture has higher ones */
+    const char *state; /* of a residency: the hardware's idle state, as "C6" */
 
     /* The rest is for gauges that have another home. */
     enum gauge_home home;
@@ -88,11 +110,17 @@ static inline bool gauge_is_known(double steps)
  * `id` is of the row's scope. An id from CPU_LIMIT on adds nothing. */
 void gauge_add(struct event_list *events, enum gauge gauge, unsigned id, int64_t time_ns,
                double value);
+/* The mean over a span that has just ended, as a collector's `conclude` is given one. Time without
+ * a mean is unknown, so an unknown value adds nothing. `weight_ns` is the time that the value
+ * stands for in longer means: less than the span for a frequency that holds only while the CPU is
+ * busy, and more for a count that reaches back through a long sleep. */
+void gauge_add_mean(struct event_list *events, enum gauge gauge, unsigned id, struct span span,
+                    double value, int64_t weight_ns);
 
 /* NULL for a gauge that this version does not know. */
 const struct gauge_row *gauge_row(unsigned gauge);
 double gauge_in_unit(const struct gauge_row *row, double steps);
-/* "cpu", "core", "package" or "machine". */
+/* "cpu", "core", "package", "zone" or "machine". */
 const char *gauge_scope_key(enum gauge_scope scope);
 
 /* Where one course of values is kept. A CPU's lie on its own lane. All others lie on the

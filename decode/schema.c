@@ -81,6 +81,11 @@ const struct schema event_schemas[UINT8_MAX + 1] = {
     [EVENT_STACK_COUNT] = {"stack_count", KIND_STORED | KIND_RUNNING | KIND_SPREAD, .fields = {
         NUMBER(stack_count.id), NUMBER(stack_count.count), NUMBER(stack_count.samples),
         LENGTH(stack_count.span_ns)}},
+    [EVENT_GAUGE_MEAN] = {"gauge_mean", KIND_STORED | KIND_SPREAD, .fields = {
+        NUMBER(gauge.gauge), NUMBER(gauge.steps), NUMBER(gauge.id), LENGTH(gauge.span_ns),
+        LENGTH(gauge.weight_ns)}},
+    [EVENT_BATTERY] = {"battery", KIND_STORED | KIND_LASTS, .fields = {
+        NUMBER(battery.status), NUMBER(battery.energy_mwh), NUMBER(battery.charge_permille)}},
 
     [FACT_CAPTURE] = {"capture", KIND_FACT, .fields = {
         NUMBER(capture.system), NUMBER(capture.os_build), NUMBER(capture.start_unix_ns)}},
@@ -151,7 +156,7 @@ const struct schema event_schemas[UINT8_MAX + 1] = {
         NUMBER(heap_stack.target), NUMBER(heap_stack.id), NUMBER(heap_stack.symbol_pid),
         NUMBER(heap_stack.kind)}},
     [FACT_SUSPENSION] = {"suspension", KIND_FACT, .key_fields = 1, .fields = {
-        LENGTH(suspension.at_ns), LENGTH(suspension.length_ns)}},
+        LENGTH(suspension.at_ns), LENGTH(suspension.length_ns), LENGTH(suspension.hardware_ns)}},
     [FACT_EPP_VALUES] = {"epp_values", KIND_FACT, .fields = {
         NUMBER(epp.performance), NUMBER(epp.balance_performance), NUMBER(epp.balance_power),
         NUMBER(epp.power)}},
@@ -171,6 +176,9 @@ const struct schema event_schemas[UINT8_MAX + 1] = {
         NUMBER(stack_target.cost_permille)}},
     [FACT_PAST_TAKING] = {"past_taking", KIND_FACT, .key_fields = 3, .fields = {
         NUMBER(taking.pid), NUMBER(taking.tid), LENGTH(taking.from_ns), LENGTH(taking.to_ns)}},
+    [FACT_ZONE] = {"zone", KIND_FACT, .key_fields = 1, .fields = {
+        NUMBER(zone.id), NUMBER(zone.kind), NUMBER(zone.package)}},
+    [FACT_WATTS_BASIS] = {"watts_basis", KIND_FACT, .fields = {NUMBER(watts_basis.basis)}},
 
     [EVENT_SWITCH] = {.traits = KIND_MOVES_RUN | KIND_BEARS_ON_WALKS},
     [EVENT_CPU_SAMPLE] = {.traits = KIND_BEARS_ON_WALKS},

@@ -24,11 +24,17 @@ uint64_t spread_amount(uint64_t amount, const struct event *event, int64_t span_
     return amount_before(amount, span, window.to_ns) - amount_before(amount, span, window.from_ns);
 }
 
+static int64_t span_ns_of(const struct event *event)
+{
+    return event->kind == EVENT_STACK_COUNT  ? event->stack_count.span_ns
+           : event->kind == EVENT_GAUGE_MEAN ? event->gauge.span_ns
+                                             : event->usage.span_ns;
+}
+
 bool spread_trim(struct event *event, struct span chunk, struct span window)
 {
     const struct event whole = *event;
-    bool is_stack = whole.kind == EVENT_STACK_COUNT;
-    int64_t span_ns = is_stack ? whole.stack_count.span_ns : whole.usage.span_ns;
+    int64_t span_ns = span_ns_of(&whole);
     struct span span = spread_span(&whole, span_ns, chunk), part = span_overlap(span, window);
     if (span_contains(window, chunk) || span_contains(window, span))
         return true;
@@ -37,7 +43,10 @@ bool spread_trim(struct event *event, struct span chunk, struct span window)
 
 #define PART_OF(amount) spread_amount((uint64_t)(amount), &whole, span_ns, chunk, window)
     event->time_ns = part.to_ns - 1;
-    if (is_stack) {
+    if (whole.kind == EVENT_GAUGE_MEAN) {
+        event->gauge.span_ns = span_length_ns(part);
+        event->gauge.weight_ns = (int64_t)PART_OF(whole.gauge.weight_ns);
+    } else if (whole.kind == EVENT_STACK_COUNT) {
         event->stack_count.span_ns = span_length_ns(part);
         event->stack_count.count = (uint32_t)PART_OF(whole.stack_count.count);
         event->stack_count.samples = (uint32_t)PART_OF(whole.stack_count.samples);

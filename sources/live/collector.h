@@ -41,6 +41,8 @@ struct collector_context {
     /* Where the OS walks stacks for it: the switch for that, and what the pipeline is to join. */
     struct walker *walker;
     struct walks *walks;
+    enum watts_basis
+        watts_basis; /* the first collector that can give GAUGE_WATTS sets it in `open` */
     uint64_t records, lost, undecoded;
     bool has_news;   /* set in `poll`: its facts should not wait for the next refresh */
     bool is_stalled; /* what is due has not come, though it still may; a note says so */

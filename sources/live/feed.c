@@ -175,6 +175,8 @@ static void describe_capture(struct live_feed *self)
         fact_put_note(facts, NOTE_NO_HWP, "They were not collected; add perf to --collect.");
     if (!(self->context.settings->collect & COLLECT_RUNNING))
         fact_put_note(facts, NOTE_NO_RUNNING, "It was not collected; add running to --collect.");
+    if (!(self->context.settings->collect & COLLECT_POWER))
+        fact_put_note(facts, NOTE_NO_POWER, "It was not collected; add power to --collect.");
     pipeline_set_basis(&self->pipeline, self->context.basis, self->collector->name);
     if (self->context.has_all_switches)
         pipeline_follow_switches(&self->pipeline, NULL);

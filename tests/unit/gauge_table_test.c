@@ -15,7 +15,7 @@ TEST(each_row_is_whole_and_its_own)
         assert_int_equal(strspn(row->key, "abcdefghijklmnopqrstuvwxyz0123456789_"),
                          strlen(row->key));
         assert_non_null(row->label);
-        assert_true(row->home == HOME_GAUGES ? row->help != NULL : row->scope == SCOPE_CPU);
+        assert_true(row->home == HOME_POWER ? row->help != NULL : row->scope == SCOPE_CPU);
         assert_false(row->over_time == OVER_TIME_PEAK && row->across == ACROSS_SUM);
         GAUGE_EACH (other)
             assert_true(other == row || strcmp(other->key, row->key) != 0);
@@ -33,7 +33,7 @@ TEST(no_gauge_takes_the_name_of_another_metric_or_condition)
         struct threshold threshold = {0};
         bytes_printf(&text, "%s>+1%%", row->key);
         condition_parse_threshold((const char *)text.items, &threshold, &(struct fault){0});
-        assert_true(row->home != HOME_GAUGES || threshold.metric_name == row->key);
+        assert_true(row->home != HOME_POWER || threshold.metric_name == row->key);
         ARRAY_FREE(&text);
     }
 }

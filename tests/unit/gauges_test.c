@@ -326,7 +326,8 @@ static size_t stretches_of(unsigned changes, enum activity first, enum activity 
     for (unsigned i = 0; i < changes; i++)
         event_add(&events, EVENT_CPU_STATE, CPU_PLATFORM, (i + 1) * NS_PER_US)->cpu_state.activity =
             (uint8_t)(i % 2 ? second : first);
-    gauges_read(&track, (struct span){0, NS_PER_S}, 0, (struct gauge_sink){count_stretch, &count});
+    gauges_read(&track, (struct span){0, NS_PER_S}, (struct span){0, NS_PER_S}, 0,
+                (struct gauge_sink){count_stretch, &count});
     ARRAY_FREE(&track.steps);
     ARRAY_FREE(&events);
     return count;

@@ -59,6 +59,8 @@ TEST(kinds_keep_their_numbers)
         IS(EVENT_USAGE, 36);
         IS(EVENT_BUSY_PART, 37);
         IS(EVENT_STACK_COUNT, 38);
+        IS(EVENT_GAUGE_MEAN, 39);
+        IS(EVENT_BATTERY, 40);
         IS(FACT_CAPTURE, 64);
         IS(FACT_BASIS, 65);
         IS(FACT_COUNTS, 66);
@@ -103,6 +105,8 @@ TEST(kinds_keep_their_numbers)
         IS(FACT_STACK_TARGET, 105);
         IS(FACT_CALLERS, 106);
         IS(FACT_PAST_TAKING, 107);
+        IS(FACT_ZONE, 108);
+        IS(FACT_WATTS_BASIS, 109);
         NOT_STORED(EVENT_SWITCH);
         NOT_STORED(EVENT_SWITCH_REST);
         NOT_STORED(EVENT_RUNNER);
@@ -221,6 +225,10 @@ TEST(idle_and_waker_values_keep_their_numbers)
         IS(NOTE_RUNNING, 22);
         IS(NOTE_STACKS, 23);
         IS(NOTE_STACKS_FULL, 24);
+        IS(NOTE_NO_POWER, 25);
+        IS(NOTE_NO_ENERGY, 26);
+        IS(NOTE_NO_RESIDENCY, 27);
+        IS(NOTE_NO_DELIVERED, 28);
         NOT_STORED(NOTE_TOPIC_COUNT);
     }
     assert_int_equal(STATE_NONE, 255);
@@ -287,6 +295,47 @@ TEST(hwp_values_and_gauges_keep_their_numbers)
         IS(GAUGE_UTILITY, 12);
         IS(GAUGE_PARKED, 13);
         IS(GAUGE_CAPPED, 14);
+        IS(GAUGE_THROTTLED, 15);
+        IS(GAUGE_WATTS, 16);
+        IS(GAUGE_ZONE_WATTS, 17);
+        IS(GAUGE_BATTERY_WATTS, 18);
+        IS(GAUGE_CORE_C1, 19);
+        IS(GAUGE_CORE_C3, 20);
+        IS(GAUGE_CORE_C6, 21);
+        IS(GAUGE_CORE_C7, 22);
+        IS(GAUGE_PACKAGE_C2, 23);
+        IS(GAUGE_PACKAGE_C3, 24);
+        IS(GAUGE_PACKAGE_C6, 25);
+        IS(GAUGE_PACKAGE_C7, 26);
+        IS(GAUGE_PACKAGE_C8, 27);
+        IS(GAUGE_PACKAGE_C9, 28);
+        IS(GAUGE_PACKAGE_C10, 29);
+    }
+    EACH_VALUE (enum zone_kind, ZONE_OTHER) {
+        IS(ZONE_OTHER, 0);
+        IS(ZONE_PACKAGE, 1);
+        IS(ZONE_CORES, 2);
+        IS(ZONE_GRAPHICS, 3);
+        IS(ZONE_MEMORY, 4);
+        IS(ZONE_PLATFORM, 5);
+        NOT_STORED(ZONE_KIND_COUNT);
+    }
+    EACH_VALUE (enum watts_basis, WATTS_NONE) {
+        IS(WATTS_NONE, 0);
+        IS(WATTS_PACKAGES, 1);
+        IS(WATTS_PLATFORM, 2);
+        IS(WATTS_ONLY_ZONE, 3);
+        IS(WATTS_BATTERY, 4);
+        NOT_STORED(WATTS_BASIS_COUNT);
+    }
+    EACH_VALUE (enum battery_status, BATTERY_ABSENT) {
+        IS(BATTERY_ABSENT, 0);
+        IS(BATTERY_UNKNOWN, 1);
+        IS(BATTERY_DISCHARGING, 2);
+        IS(BATTERY_CHARGING, 3);
+        IS(BATTERY_NOT_CHARGING, 4);
+        IS(BATTERY_FULL, 5);
+        NOT_STORED(BATTERY_STATUS_COUNT);
     }
     assert_int_equal(MEASURE_WITHDRAWN, 0xffffffff);
     assert_int_equal(GAUGE_UNKNOWN, 0xffffffff);
@@ -565,6 +614,8 @@ TEST(each_stored_kind_keeps_its_fields_in_their_order_and_width)
         "36 usage: thread/32 span_ns/64ns cpu_ns/64ns wakeups/32",
         "37 busy_part: thread/32 span_ns/64ns cpu_ns/64ns",
         "38 stack_count: id/32 count/32 samples/32 span_ns/64ns",
+        "39 gauge_mean: gauge/8 steps/32 id/16 span_ns/64ns weight_ns/64ns",
+        "40 battery lasts: status/8 energy_mwh/32 charge_permille/16",
         "64 capture fact: system/8 os_build/32 start_unix_ns/64",
         "65 basis fact: basis/8",
         "66 counts fact: lost/64 undecoded/64 late/64",
@@ -601,7 +652,7 @@ TEST(each_stored_kind_keeps_its_fields_in_their_order_and_width)
         "96 long_cap fact: seconds/32",
         "97 heap_target fact: *id/32 pid/32 method/8 state/8 approximate/8 sample_bytes/32",
         "98 heap_stack fact: *target/32 *id/32 symbol_pid/32 kind/8",
-        "99 suspension fact: *at_ns/64ns length_ns/64ns",
+        "99 suspension fact: *at_ns/64ns length_ns/64ns hardware_ns/64ns",
         "100 epp_values fact: performance/8 balance_performance/8 balance_power/8 power/8",
         "101 inlined fact: *pid/32 *address/64 *depth/8 line/32",
         "102 module fact: *pid/32 *base/64 size/64 timestamp/32",
@@ -610,6 +661,8 @@ TEST(each_stored_kind_keeps_its_fields_in_their_order_and_width)
         "105 stack_target fact: *pid/32 *tid/32 state/8 cost_permille/16",
         "106 callers fact: *id/32 callers/32",
         "107 past_taking fact: *pid/32 *tid/32 *from_ns/64ns to_ns/64ns",
+        "108 zone fact: *id/16 kind/8 package/16",
+        "109 watts_basis fact: basis/8",
     };
     /* clang-format on */
     size_t count = 0;
@@ -647,6 +700,21 @@ TEST(each_gauge_keeps_what_its_steps_mean)
         "12 utility: 1%, cpu, mean",
         "13 parked: 1%, cpu, mean",
         "14 capped: 1%, cpu, mean",
+        "15 throttled: 1%, cpu, mean",
+        "16 watts: 0.001W, machine, mean",
+        "17 zone_watts: 0.001W, zone, mean",
+        "18 battery_watts: 0.001W, machine, mean",
+        "19 core_c1: 0.01%, core, mean",
+        "20 core_c3: 0.01%, core, mean",
+        "21 core_c6: 0.01%, core, mean",
+        "22 core_c7: 0.01%, core, mean",
+        "23 package_c2: 0.01%, package, mean",
+        "24 package_c3: 0.01%, package, mean",
+        "25 package_c6: 0.01%, package, mean",
+        "26 package_c7: 0.01%, package, mean",
+        "27 package_c8: 0.01%, package, mean",
+        "28 package_c9: 0.01%, package, mean",
+        "29 package_c10: 0.01%, package, mean",
     };
     assert_int_equal(gauge_count, COUNT_OF(gauges));
     for (unsigned gauge = 0; gauge < COUNT_OF(gauges); gauge++) {

@@ -129,7 +129,7 @@ static bool refuse_threshold(const char *text, struct fault *fault)
 {
     char keys[512] = "";
     GAUGE_EACH (row)
-        if (row->home == HOME_GAUGES)
+        if (row->home == HOME_POWER)
             text_append(keys, sizeof keys, "%s%s",
                         keys[0] ? ", " : ", or name a gauge: ", row->key);
     return fault_set(fault,
@@ -168,7 +168,7 @@ bool condition_parse_threshold(const char *text, struct threshold *threshold, st
                refuse(text, &parts, kinds[kind].example, fault);
     }
     GAUGE_EACH (row)
-        if (row->home == HOME_GAUGES && text_equal_ignoring_case(parts.name, row->key))
+        if (row->home == HOME_POWER && text_equal_ignoring_case(parts.name, row->key))
             return parse_gauge_threshold(text, &parts, row, threshold, fault);
     return refuse_threshold(text, fault);
 }

@@ -58,10 +58,10 @@ static bool set_collect(struct setting setting)
     static const struct {
         const char *name;
         enum collect flag;
-    } kinds[] = {{"idle", COLLECT_IDLE},       {"perf", COLLECT_HWP},
-                 {"wakers", COLLECT_WAKERS},   {"memory", COLLECT_MEMORY},
-                 {"heap", COLLECT_HEAP},       {"trace", COLLECT_PT},
-                 {"running", COLLECT_RUNNING}, {"stacks", COLLECT_STACKS}};
+    } kinds[] = {
+        {"idle", COLLECT_IDLE},       {"perf", COLLECT_HWP},      {"wakers", COLLECT_WAKERS},
+        {"memory", COLLECT_MEMORY},   {"heap", COLLECT_HEAP},     {"trace", COLLECT_PT},
+        {"running", COLLECT_RUNNING}, {"stacks", COLLECT_STACKS}, {"power", COLLECT_POWER}};
     setting.options->live.collect = COLLECT_IDLE; /* every screen is drawn along its timeline */
     for (const char *at = setting.value;; at++) {
         size_t length = strcspn(at, ","), i = 0;
@@ -69,10 +69,10 @@ static bool set_collect(struct setting setting)
                (strlen(kinds[i].name) != length || strncmp(kinds[i].name, at, length) != 0))
             i++;
         if (i == COUNT_OF(kinds))
-            return fault_set(
-                setting.fault,
-                "'%.*s' is not one of idle, perf, wakers, running, memory, stacks, heap and trace",
-                (int)length, at);
+            return fault_set(setting.fault,
+                             "'%.*s' is not one of idle, perf, wakers, running, memory, power, "
+                             "stacks, heap and trace",
+                             (int)length, at);
         setting.options->live.collect |= kinds[i].flag;
         at += length;
         if (!*at)
@@ -218,7 +218,7 @@ const struct option option_table[] = {
      0, TRACING | EXPORT, 0, false, NULL},
     {"buckets", "LIST", "Histogram limits, such as 100us,1ms,10ms.", set_buckets, 0,
      MONITOR | REPORT, 0, false, NULL},
-    {"collect", "LIST", "Of idle,perf,wakers,running,memory (default), stacks, heap, trace.",
+    {"collect", "LIST", "Of idle,perf,wakers,running,memory,power (default), stacks,heap,trace.",
      set_collect, 0, CAPTURING, 0, false, NULL},
     {"pid", "PID", "The process for stacks, heap or trace; or give a COMMAND.", set_pid, 0, TRACING,
      0, false, NULL},

@@ -26,7 +26,7 @@ struct model {
     struct buckets buckets; /* fixed by the first events */
     struct span span;       /* of everything that it was given, kept or not */
     bool has_events;
-    bool has_listed_gauges; /* of HOME_GAUGES; only a model with history learns of them */
+    bool has_listed_gauges; /* of HOME_POWER; only a model with history learns of them */
     uint64_t event_count, invalid_chunks, facts_version;
     uint64_t code_version;  /* rises with whatever may change what a code address reads as */
     uint64_t names_version; /* rises with the names of code, which change what is already drawn */

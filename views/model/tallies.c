@@ -230,14 +230,17 @@ static void add_stretch(void *context, const struct gauge_stretch *stretch)
         file_slot(sums, slot, tally_key(TALLY_GAUGE, stretch->series));
     uint64_t length_us =
         (uint64_t)(stretch->span.to_ns / NS_PER_US - stretch->span.from_ns / NS_PER_US);
+    if (stretch->weight != 1)
+        length_us = to_count((double)length_us * stretch->weight + 0.5);
     tally_add(slot, (struct tally){0, stretch->is_extra ? 0 : length_us, stretch->steps * length_us,
                                    stretch->steps});
 }
 
-static void add_gauges(struct lane_tallies *lane, const struct track *track, struct span span)
+static void add_gauges(struct lane_tallies *lane, const struct track *track, struct span chunk,
+                       struct span span)
 {
     struct gauge_sums sums = {.filed.cpu = lane->cpu};
-    gauges_read(track, span, span.from_ns, (struct gauge_sink){add_stretch, &sums});
+    gauges_read(track, chunk, span, span.from_ns, (struct gauge_sink){add_stretch, &sums});
     for (size_t i = 0; i < GAUGE_SLOT_COUNT; i++)
         file_slot(&sums, &sums.slots[i], 0);
     ARRAY_EACH (tally, &sums.filed.tallies)
@@ -260,7 +263,7 @@ void tallies_add_tracks(struct figures *figures, const struct tracks *tracks, st
         add_times(lane, track, span);
         add_periods(lane, track, times, &finder);
         if (track->has_details)
-            add_gauges(lane, track, span);
+            add_gauges(lane, track, tracks->segment.span, span);
         if (track->has_limits)
             idle_add_limit_tallies(lane, track->events, span);
         if (track->has_running)

@@ -131,14 +131,15 @@ static void paint_stretch(void *context, const struct gauge_stretch *stretch)
     if (!line->first)
         return;
     struct gauge_cell *cells = timeline->gauge_cells.items + line->first;
-    float steps = (float)stretch->steps;
+    float steps = (float)stretch->steps, weight = (float)stretch->weight;
     if (stretch->is_extra && span_contains(painter->cell, stretch->span)) {
         cells[painter->index].integral +=
             (float)span_length_ns(stretch->span) / (float)timeline->cell_ns * steps;
         return;
     }
     timeline_spread(timeline, cells, stretch->span,
-                    (struct gauge_cell){!stretch->is_extra, steps, stretch->is_extra ? 0 : steps});
+                    stretch->is_extra ? (struct gauge_cell){0, steps, 0}
+                                      : (struct gauge_cell){weight, weight * steps, steps});
     int64_t index = (stretch->span.to_ns - 1 - timeline->start_ns) / timeline->cell_ns;
     int64_t from_ns = timeline->start_ns + index * timeline->cell_ns;
     painter->index = (size_t)index;
@@ -198,7 +199,7 @@ void timeline_add_tracks(struct timeline *timeline, const struct tracks *tracks)
             add_samples(timeline, row, track->events);
         struct gauge_painter painter = {timeline, .lane = (unsigned)track->cpu};
         if (timeline->has_gauges)
-            gauges_read(track, span, timeline->start_ns,
+            gauges_read(track, tracks->segment.span, span, timeline->start_ns,
                         (struct gauge_sink){paint_stretch, &painter});
     }
 }

@@ -11,7 +11,7 @@ struct time_cell {
 };
 
 struct gauge_cell {
-    float known;    /* the share of the cell's length */
+    float known;    /* the share of the cell's length, times the stretches' weight */
     float integral; /* of its steps over that share */
     float peak;
 };

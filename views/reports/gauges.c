@@ -16,7 +16,7 @@ static struct listed_gauges listed_in(const struct report *report, enum gauge_sc
 {
     struct listed_gauges rows = {0};
     GAUGE_EACH (row)
-        if (row->home == HOME_GAUGES && (scope == SCOPE_COUNT || row->scope == scope) &&
+        if (row->home == HOME_POWER && (scope == SCOPE_COUNT || row->scope == scope) &&
             gauge_is_in(report->figures, row))
             *ARRAY_PUSH(&rows) = row;
     return rows;

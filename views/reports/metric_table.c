@@ -132,9 +132,10 @@ struct metric_table metric_table_make(void)
             add_gauge(&table, "perf", row, row->scope);
     add_all(&table, request_metrics, COUNT_OF(request_metrics));
     GAUGE_EACH (row) {
-        if (row->home != HOME_GAUGES)
+        if (row->home != HOME_POWER)
             continue;
-        add_gauge(&table, "gauges", row, SCOPE_MACHINE);
+        if (row->across != ACROSS_NONE)
+            add_gauge(&table, "gauges", row, SCOPE_MACHINE);
         if (row->scope != SCOPE_MACHINE)
             add_gauge(&table, "gauges", row, row->scope);
     }

@@ -12,6 +12,7 @@ const char *gauge_words_list_key(enum gauge_scope scope)
     static const char *const keys[SCOPE_COUNT] = {[SCOPE_CPU] = "cpus",
                                                   [SCOPE_CORE] = "cores",
                                                   [SCOPE_PACKAGE] = "packages",
+                                                  [SCOPE_ZONE] = "zones",
                                                   [SCOPE_MACHINE] = "machine"};
     return keys[scope];
 }
@@ -33,7 +34,7 @@ struct word gauge_words_basis(const struct gauge_row *row)
                                          [ACROSS_SUM] = "summed over",
                                          [ACROSS_MAX] = "highest of the"};
     const char *over_time = row->over_time == OVER_TIME_PEAK ? "peak" : "mean";
-    if (row->scope == SCOPE_MACHINE)
+    if (row->scope == SCOPE_MACHINE || row->across == ACROSS_NONE)
         return format_word("%s", over_time);
     return format_word("%s, %s %ss", over_time, across[row->across], gauge_words_scope(row->scope));
 }

@@ -262,7 +262,7 @@ static void put_gauges(struct exporter *exporter, const struct track *track, str
 {
     struct gauge_reader reader = {exporter, (unsigned)track->cpu,
                                   &((struct slices *)exporter->state)->lanes[track->cpu]};
-    gauges_read(track, span, span.from_ns, (struct gauge_sink){put_stretch, &reader});
+    gauges_read(track, span, span, span.from_ns, (struct gauge_sink){put_stretch, &reader});
     ARRAY_EACH (counter, &reader.lane->set_counters)
         end_if_lapsed(&reader, counter, span.to_ns);
 }

@@ -1,6 +1,7 @@
 #include "views/model/gauges/stretches.h"
 
 #include "decode/hwp/measure.h"
+#include "decode/running/spread.h"
 #include "decode/schema.h"
 
 /* Each change of a lane's state ends a stretch of every series. A sound chunk has few series or few
@@ -14,7 +15,7 @@ struct held {
 };
 
 struct reader_state {
-    struct span span;
+    struct span chunk, span;
     int64_t earliest_ns;
     struct gauge_sink sink;
     bool is_offline, has_interrupts, has_silence;
@@ -37,9 +38,9 @@ static inline void give_extra(struct reader_state *state, enum gauge gauge, int6
 {
     bool *has_zero = gauge == GAUGE_SILENCE ? &state->has_silence : &state->has_interrupts;
     if (!*has_zero)
-        give(state, (struct gauge_stretch){state->span, gauge, 0, false});
+        give(state, (struct gauge_stretch){state->span, gauge, 0, false, 1});
     *has_zero = true;
-    give(state, (struct gauge_stretch){{end_ns - length_ns, end_ns}, gauge, GAUGE_WHOLE, true});
+    give(state, (struct gauge_stretch){{end_ns - length_ns, end_ns}, gauge, GAUGE_WHOLE, true, 1});
 }
 
 static void give_silence(struct reader_state *state, const struct event *event)
@@ -55,12 +56,12 @@ static void give_utility(const struct reader_state *state, const struct event *e
     double busy_share = (double)event->utility.busy /
                         MAX((double)event->utility.busy + (double)event->utility.idle, 1);
     give(state, (struct gauge_stretch){span, GAUGE_UTILIZATION, (uint32_t)(100 * busy_share + 0.5),
-                                       false});
+                                       false, 1});
     if (event->utility.delivered_percent)
         give(state,
              (struct gauge_stretch){
                  span, GAUGE_UTILITY,
-                 (uint32_t)(busy_share * (event->utility.delivered_percent - 1) + 0.5), false});
+                 (uint32_t)(busy_share * (event->utility.delivered_percent - 1) + 0.5), false, 1});
 }
 
 /* Ends the stretch, and begins another of the same value. */
@@ -68,7 +69,7 @@ static inline void release(const struct reader_state *state, struct held *held, 
 {
     if (held->steps != GAUGE_UNKNOWN && !state->is_offline)
         give(state, (struct gauge_stretch){
-                        {held->since_ns, time_ns}, (uint32_t)held->series, held->steps, false});
+                        {held->since_ns, time_ns}, (uint32_t)held->series, held->steps, false, 1});
     held->since_ns = time_ns;
 }
 
@@ -145,6 +146,16 @@ static void hold_sample(struct reader_state *state, const struct event *event)
         hold(state, place.series, event->time_ns, event->gauge.steps);
 }
 
+static void give_mean(const struct reader_state *state, const struct event *event)
+{
+    struct gauge_place place = gauge_place_of_event(event);
+    struct span span = spread_span(event, event->gauge.span_ns, state->chunk);
+    double weight = (double)event->gauge.weight_ns / (double)span_length_ns(span);
+    if (gauge_row_at(place) && gauge_is_known(event->gauge.steps) && weight > 0 &&
+        !state->is_offline)
+        give(state, (struct gauge_stretch){span, place.series, event->gauge.steps, false, weight});
+}
+
 /* What is in force stays so, but no time offline counts towards it. Once the releases are used
  * up, the lane stays offline, so that its gauges are unknown for the rest of the chunk. */
 static void set_offline(struct reader_state *state, bool is_offline, int64_t time_ns)
@@ -170,12 +181,15 @@ static void read_rare_event(struct reader_state *state, const struct event *even
         hold_measure(state, event);
     else if (event->kind == EVENT_GAUGE)
         hold_sample(state, event);
+    else if (event->kind == EVENT_GAUGE_MEAN)
+        give_mean(state, event);
 }
 
-void gauges_read(const struct track *track, struct span span, int64_t earliest_ns,
-                 struct gauge_sink sink)
+void gauges_read(const struct track *track, struct span chunk, struct span span,
+                 int64_t earliest_ns, struct gauge_sink sink)
 {
-    struct reader_state state = {.span = span, .earliest_ns = earliest_ns, .sink = sink};
+    struct reader_state state = {
+        .chunk = chunk, .span = span, .earliest_ns = earliest_ns, .sink = sink};
     const struct event_list events = *track->events;
     state.releases_left = RELEASES_PER_EVENT_LIMIT * events.count;
     state.is_offline = track->steps.items[0].activity == ACTIVITY_OFFLINE;

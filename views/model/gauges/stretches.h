@@ -11,6 +11,7 @@ struct gauge_stretch {
     uint32_t series; /* as in struct gauge_place */
     uint32_t steps;
     bool is_extra; /* it adds to a stretch that covers the same time */
+    double weight; /* in a mean, for each moment of it; most often 1 */
 };
 
 /* A lane's series take turns, so whoever looks them up keeps the latest in so many slots.
@@ -29,5 +30,5 @@ struct gauge_sink {
 
 /* Gives the parts of the lane's stretches that lie in `span`. None is empty. What is logged at
  * its end may have begun before the chunk, and is given from `earliest_ns` on. */
-void gauges_read(const struct track *track, struct span span, int64_t earliest_ns,
-                 struct gauge_sink sink);
+void gauges_read(const struct track *track, struct span chunk, struct span span,
+                 int64_t earliest_ns, struct gauge_sink sink);

@@ -16,6 +16,7 @@ static int64_t id_in(const struct processor *processor, enum gauge_scope scope)
     case SCOPE_CPU: return processor->cpu;
     case SCOPE_CORE: return (int64_t)processor->place.core - 1;
     case SCOPE_PACKAGE: return (int64_t)processor->place.package - 1;
+    case SCOPE_ZONE: return -1;
     default: return 0;
     }
 }
@@ -51,7 +52,7 @@ bool gauge_is_in(const struct figures *figures, const struct gauge_row *row)
 bool gauge_has_any_listed(const struct figures *figures)
 {
     GAUGE_EACH (row)
-        if (row->home == HOME_GAUGES && gauge_is_in(figures, row))
+        if (row->home == HOME_POWER && gauge_is_in(figures, row))
             return true;
     return false;
 }
@@ -121,7 +122,8 @@ static bool was_known_together(struct joint joint)
 
 static double joint_value(const struct gauge_row *row, struct joint joint)
 {
-    if (joint.weight <= 0 || (row->across == ACROSS_SUM && !was_known_together(joint)))
+    if (joint.weight <= 0 || (row->across == ACROSS_NONE && joint.count + joint.lacks_any > 1) ||
+        (row->across == ACROSS_SUM && !was_known_together(joint)))
         return NAN;
     return gauge_in_unit(row, row->across == ACROSS_SUM   ? joint.sum
                               : row->across == ACROSS_MAX ? joint.max

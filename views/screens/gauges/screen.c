@@ -93,7 +93,7 @@ static void choose_lanes(const struct frame *frame, struct gauges_state *self)
     }
     self->lanes.count = 0;
     GAUGE_EACH (row)
-        if (row->home == HOME_GAUGES && gauge_is_in(whole, row))
+        if (row->home == HOME_POWER && gauge_is_in(whole, row))
             add_lanes(self, whole, row);
 }
 
