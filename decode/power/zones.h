@@ -1,0 +1,28 @@
+/* Turns readings of energy counters into each zone's watts, and into the machine's. */
+#pragma once
+
+#include "decode/batch.h"
+#include "decode/power/meter.h"
+#include "decode/recording/span.h"
+
+/* A zeroed one is valid. */
+struct zones {
+    ARRAY(struct zone {
+        enum zone_kind kind;
+        struct meter joules;
+        struct meter machine_joules; /* the same, but taken only as far as its peers are read */
+    }) all;                          /* by id */
+    enum watts_basis basis;
+};
+
+/* Its id is the count of those before it. `package` is negative where it has none. False, with
+ * nothing added, at ZONE_LIMIT. */
+bool zones_add(struct zones *zones, const char *name, enum zone_kind kind, int package,
+               struct bytes *facts);
+/* Call once, after the last has been added. Says which of them give the machine's watts, if any. */
+enum watts_basis zones_settle(struct zones *zones, struct bytes *facts);
+/* As meter_add. A growth that no machine could draw, or a fall, counts as unknown. */
+void zones_add_reading(struct zones *zones, size_t id, int64_t time_ns, double joules);
+/* Gives the means for a span that has just ended. */
+void zones_conclude(struct zones *zones, struct span span, struct event_list *events);
+void zones_free(struct zones *zones);
