@@ -1,10 +1,15 @@
 #include "sources/linux/budget.h"
 
+#include "decode/pt/tracer.h"
+
 #include <dirent.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#define SMALLEST_RING_BYTES (8 * KIB)
+#define SMALLEST_IDLE_RING_BYTES (8 * KIB)
+/* For attaching to a heap, and for the control pages of Intel PT. */
+#define SPARE_LOCKED_BYTES (48 * KIB)
 
 /* For recordings, symbol files, traced heaps and the clients of a server. */
 enum { FEWEST_SPARE_DESCRIPTORS = 16, MOST_SPARE_DESCRIPTORS = 256 };
@@ -87,6 +92,29 @@ unsigned budget_shed_tracepoints(struct tracepoint_format formats[TRACEPOINT_COU
     return shed;
 }
 
+size_t budget_spare_locked_bytes(const struct live_settings *settings)
+{
+    size_t pt_bytes = settings->pt.ring_bytes ? settings->pt.ring_bytes : DEFAULT_RING_BYTES;
+    return SPARE_LOCKED_BYTES + (settings->collect & COLLECT_PT ? pt_bytes : 0);
+}
+
+/* Returns the limit to put back. */
+static struct rlimit hold_back_locked_memory(size_t spare_bytes)
+{
+    struct rlimit limit = read_limit(RLIMIT_MEMLOCK);
+    setrlimit(RLIMIT_MEMLOCK,
+              &(struct rlimit){limit.rlim_cur - MIN(limit.rlim_cur, spare_bytes), limit.rlim_max});
+    return limit;
+}
+
+void *budget_map(int file, size_t size_bytes, size_t spare_bytes)
+{
+    struct rlimit limit = hold_back_locked_memory(spare_bytes);
+    void *memory = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    setrlimit(RLIMIT_MEMLOCK, &limit);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
 static int map_all_or_none(struct ring *const *rings, size_t count, size_t size_bytes)
 {
     int error = 0;
@@ -103,10 +131,8 @@ static int map_all_or_none(struct ring *const *rings, size_t count, size_t size_
 int budget_map_rings_evenly(struct ring *const *rings, size_t count, size_t *size_bytes,
                             size_t spare_bytes)
 {
-    struct rlimit limit = read_limit(RLIMIT_MEMLOCK);
-    setrlimit(RLIMIT_MEMLOCK,
-              &(struct rlimit){limit.rlim_cur - MIN(limit.rlim_cur, spare_bytes), limit.rlim_max});
-    size_t smallest_bytes = MAX(SMALLEST_RING_BYTES, (size_t)sysconf(_SC_PAGESIZE));
+    struct rlimit limit = hold_back_locked_memory(spare_bytes);
+    size_t smallest_bytes = MAX(SMALLEST_IDLE_RING_BYTES, (size_t)sysconf(_SC_PAGESIZE));
     while (*size_bytes > smallest_bytes && map_all_or_none(rings, count, *size_bytes) != 0)
         *size_bytes /= 2;
     setrlimit(RLIMIT_MEMLOCK, &limit);

@@ -4,6 +4,7 @@
 
 #include "decode/perf/ring.h"
 #include "sources/linux/ring.h"
+#include "sources/source.h"
 
 uint64_t budget_descriptor_limit(void);
 uint64_t budget_locked_memory_bytes(void);
@@ -19,6 +20,10 @@ size_t budget_count_tracepoints(const struct tracepoint_format formats[TRACEPOIN
  * whole groups from the last. GROUP_IDLE always stays. Returns a bit for each group that went. */
 unsigned budget_shed_tracepoints(struct tracepoint_format formats[TRACEPOINT_COUNT], size_t limit);
 
+/* The locked memory that rings must leave for what is started later. */
+size_t budget_spare_locked_bytes(const struct live_settings *settings);
+/* Maps a perf event's ring, if that leaves `spare_bytes` of `ulimit -l` unused. Else NULL. */
+void *budget_map(int file, size_t size_bytes, size_t spare_bytes);
 /* Maps all rings that are not NULL at one size, the largest up to *size_bytes that leaves
  * `spare_bytes` of `ulimit -l` unused; the smallest may take those too. Returns zero, or
  * ring_map's error. */

@@ -1,6 +1,5 @@
 #include "sources/linux/tracepoints.h"
 
-#include "decode/pt/tracer.h"
 #include "decode/support/text.h"
 #include "sources/linux/budget.h"
 #include "sources/linux/clock.h"
@@ -21,8 +20,6 @@
 #define WAKERS_RING_BYTES (2 * MIB)
 #define SMALL_RING_BYTES (128 * KIB)
 #define ALL_RINGS_BYTES (64 * MIB)
-/* Locked memory that is left for attaching to a heap, and for the control pages of Intel PT. */
-#define SPARE_LOCKED_BYTES (48 * KIB)
 
 struct tracepoints {
     struct collector_context *context;
@@ -290,17 +287,13 @@ static bool fit_descriptors(struct tracepoints *self, struct fault *fault)
 
 static bool map_rings(struct tracepoints *self, struct fault *fault)
 {
-    const struct live_settings *settings = self->context->settings;
-    size_t spare_bytes = SPARE_LOCKED_BYTES;
-    if (settings->collect & COLLECT_PT)
-        spare_bytes += settings->pt.ring_bytes ? settings->pt.ring_bytes : DEFAULT_RING_BYTES;
     self->ring_bytes = self->decoder.formats[TRACEPOINT_WAKING].id ? WAKERS_RING_BYTES : RING_BYTES;
     while (self->ring_bytes > SMALL_RING_BYTES &&
            self->ring_bytes * self->context->after.count > ALL_RINGS_BYTES)
         self->ring_bytes /= 2;
     self->wanted_ring_bytes = self->ring_bytes;
     int error = budget_map_rings_evenly(self->rings.items, self->rings.count, &self->ring_bytes,
-                                        spare_bytes);
+                                        budget_spare_locked_bytes(self->context->settings));
     if (error == -EPERM)
         return fault_set(fault,
                          "the limit on locked memory, %" PRIu64

@@ -1,0 +1,183 @@
+#include "sources/linux/power/counter_group.h"
+
+#include "sources/linux/budget.h"
+#include "sources/linux/clock.h"
+#include "sources/linux/tracefs.h"
+
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+/* About 800 readings. The kernel interrupts a CPU once for each ringful, so small is not better. */
+#define GROUP_RING_BYTES (64 * KIB)
+#define ALL_GROUP_RINGS_BYTES (16 * MIB)
+
+/* The words of a group's values. A sample has its header and its time before them. */
+enum { VALUE_MEMBERS, VALUE_ENABLED_NS, VALUE_LEADER, VALUE_COUNTS };
+enum { SAMPLE_TIME = 1, SAMPLE_VALUES };
+enum { WORD_BYTES = 8, LOST_WORDS = 3 };
+
+struct counter_group {
+    int leader, files[GROUP_COUNTER_LIMIT];
+    size_t count;
+    struct perf_event_mmap_page *control;
+    size_t mapped_bytes;
+    int64_t clock_offset_ns;
+    uint64_t enabled_ns; /* at the last `read` */
+    bool was_full;
+};
+
+bool counter_group_shrink_plan(struct group_plan *plan)
+{
+    if (plan->ring_bytes <= (size_t)sysconf(_SC_PAGESIZE))
+        return false;
+    plan->ring_bytes /= 2;
+    return true;
+}
+
+bool counter_group_plan(const struct collector_context *context, size_t group_count,
+                        struct group_plan *plan)
+{
+    struct tracepoint_format format = {0};
+    int tracefs = context->basis == BASIS_TRANSITIONS ? tracefs_open(context->machine->root) : -1;
+    if (tracefs < 0)
+        return false;
+    int error = tracefs_read_format(tracefs, TRACEPOINT_CPU_IDLE, &format);
+    close(tracefs);
+    *plan = (struct group_plan){format.id, GROUP_RING_BYTES,
+                                budget_spare_locked_bytes(context->settings),
+                                clock_namespace_offset_ns()};
+    while (plan->ring_bytes * group_count > ALL_GROUP_RINGS_BYTES)
+        if (!counter_group_shrink_plan(plan))
+            break;
+    return !error;
+}
+
+/* Written backward, a ring has its newest record at its head. */
+static int open_leader(const struct group_plan *plan, unsigned cpu)
+{
+    struct perf_event_attr attributes = {
+        .type = PERF_TYPE_TRACEPOINT,
+        .size = sizeof attributes,
+        .config = plan->tracepoint_id,
+        .sample_period = 1,
+        .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_READ,
+        .read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED,
+        .disabled = 1,
+        .use_clockid = 1,
+        .clockid = CLOCK_MONOTONIC,
+        .write_backward = 1,
+        .watermark = 1,
+        .wakeup_watermark = (uint32_t)plan->ring_bytes,
+    };
+    int file = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    return file < 0 ? -errno : file;
+}
+
+/* Exits are left out, since reading there would delay what the CPU woke for. */
+static int start(struct counter_group *group, const struct group_plan *plan)
+{
+    group->mapped_bytes = (size_t)sysconf(_SC_PAGESIZE) + plan->ring_bytes;
+    group->control = budget_map(group->leader, group->mapped_bytes, plan->spare_locked_bytes);
+    if (!group->control)
+        return -ENOMEM;
+    if (ioctl(group->leader, PERF_EVENT_IOC_SET_FILTER, "state != 4294967295") != 0 ||
+        ioctl(group->leader, PERF_EVENT_IOC_ENABLE, 0) != 0)
+        return -errno;
+    return 0;
+}
+
+struct counter_group *counter_group_open(const struct group_plan *plan, unsigned cpu,
+                                         const struct pmu_counter *counters, size_t count,
+                                         int *error)
+{
+    int leader = count <= GROUP_COUNTER_LIMIT ? open_leader(plan, cpu) : -E2BIG;
+    *error = MIN(leader, 0);
+    if (*error)
+        return NULL;
+    struct counter_group *group = array_allocate(1, sizeof *group);
+    *group = (struct counter_group){.leader = leader, .clock_offset_ns = plan->clock_offset_ns};
+    while (group->count < count && !*error) {
+        int file = pmu_counter_open(&counters[group->count], cpu, leader);
+        *error = MIN(file, 0);
+        if (file >= 0)
+            group->files[group->count++] = file;
+    }
+    if (!*error)
+        *error = start(group, plan);
+    if (!*error)
+        return group;
+    counter_group_close(group);
+    return NULL;
+}
+
+static const uint8_t *word_at(const struct perf_event_mmap_page *control, uint64_t record,
+                              size_t word)
+{
+    return (const uint8_t *)control + control->data_offset +
+           ((record + word * WORD_BYTES) & (control->data_size - 1));
+}
+
+bool counter_group_take(struct counter_group *group, struct group_reading *reading)
+{
+    struct perf_event_mmap_page *control = group->control;
+    uint64_t head = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
+    uint64_t filled_bytes = control->data_tail - head, record = head;
+    if (filled_bytes == 0)
+        return false;
+    size_t sample_bytes = (SAMPLE_VALUES + VALUE_COUNTS + group->count) * WORD_BYTES;
+    group->was_full = filled_bytes + sample_bytes >= control->data_size;
+    if (load_u32(word_at(control, record, 0)) == PERF_RECORD_LOST) /* it comes with a sample */
+        record += LOST_WORDS * WORD_BYTES;
+    bool is_whole =
+        record - head + sample_bytes <= filled_bytes &&
+        load_u32(word_at(control, record, 0)) == PERF_RECORD_SAMPLE &&
+        load_u64(word_at(control, record, SAMPLE_VALUES + VALUE_MEMBERS)) == group->count + 1;
+    if (is_whole) {
+        reading->hrtime_ns =
+            (int64_t)load_u64(word_at(control, record, SAMPLE_TIME)) + group->clock_offset_ns;
+        for (size_t i = 0; i < group->count; i++)
+            reading->counts[i] =
+                load_u64(word_at(control, record, SAMPLE_VALUES + VALUE_COUNTS + i));
+    }
+    __atomic_store_n(&control->data_tail, head, __ATOMIC_RELEASE);
+    return is_whole;
+}
+
+bool counter_group_was_full(const struct counter_group *group)
+{
+    return group->was_full;
+}
+
+/* A stopped group has lost its members, or its time stands still. */
+bool counter_group_read(struct counter_group *group, struct group_reading *reading)
+{
+    uint64_t values[VALUE_COUNTS + GROUP_COUNTER_LIMIT];
+    size_t size = (VALUE_COUNTS + group->count) * WORD_BYTES;
+    uint64_t head = __atomic_load_n(&group->control->data_head, __ATOMIC_ACQUIRE);
+    if (read(group->leader, values, size) != (ssize_t)size ||
+        values[VALUE_ENABLED_NS] == group->enabled_ns)
+        return false;
+    reading->hrtime_ns = (int64_t)uv_hrtime();
+    memcpy(reading->counts, values + VALUE_COUNTS, group->count * WORD_BYTES);
+    group->enabled_ns = values[VALUE_ENABLED_NS];
+    group->was_full = false;
+    __atomic_store_n(&group->control->data_tail, head, __ATOMIC_RELEASE);
+    return true;
+}
+
+void counter_group_close(struct counter_group *group)
+{
+    if (!group)
+        return;
+    if (group->control)
+        munmap(group->control, group->mapped_bytes);
+    for (size_t i = 0; i < group->count; i++)
+        close(group->files[i]);
+    close(group->leader);
+    free(group);
+}
