@@ -1,7 +1,5 @@
 #include "decode/power/meter.h"
 
-#include <math.h>
-
 int64_t meter_read_until_ns(const struct meter *meter)
 {
     size_t count = meter->readings.count;
@@ -26,7 +24,7 @@ struct meter_part meter_take(struct meter *meter, int64_t until_ns)
         int64_t whole_ns = to->time_ns - from->time_ns;
         int64_t length_ns = is_whole ? whole_ns : until_ns - from->time_ns;
         double growth = is_whole ? to->growth : to->growth * (double)length_ns / (double)whole_ns;
-        if (!isnan(growth)) {
+        if (!is_unknown(growth)) {
             part.growth += growth;
             part.length_ns += length_ns;
         }
