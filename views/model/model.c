@@ -87,9 +87,20 @@ static void learn_lanes(struct model *model, const struct figures *figures)
     }
 }
 
+static void learn_gauges(struct model *model, const struct figures *figures)
+{
+    ARRAY_EACH (lane, &figures->lanes) {
+        struct tally_range gauges = figures_range(figures, (unsigned)lane->cpu, TALLY_GAUGE);
+        ARRAY_EACH (tally, &gauges)
+            if (tally_id(tally) != TALLY_OTHERS)
+                model->gauges_seen[gauge_of_series(tally_id(tally))] = true;
+    }
+}
+
 static void learn_from_history(struct model *model, const struct figures *figures)
 {
     learn_lanes(model, figures);
+    learn_gauges(model, figures);
     model->has_listed_gauges = model->has_listed_gauges || gauge_has_any_listed(figures);
 }
 
@@ -111,7 +122,7 @@ static void add_last_values(struct last_values *last_values, const struct tracks
 {
     int64_t end_ns = segment_event_window(&tracks->segment, window).to_ns;
     ARRAY_EACH (track, &tracks->lanes) {
-        if (!track->has_hwp)
+        if (!track->has_hwp && track->cpu != CPU_PLATFORM)
             continue;
         ARRAY_EACH (event, track->events)
             if (kind_is(event->kind, KIND_LASTS) && event->time_ns < end_ns)
@@ -141,6 +152,7 @@ static bool take_events(struct model *model, struct chunk chunk)
                                   model->settings.window.from_ns > 0);
         tallies_add_tracks(&model->totals, &decoded->tracks, window, &model->buckets);
         add_last_values(&model->last_values, &decoded->tracks, window);
+        learn_gauges(model, &model->totals);
         return true;
     }
     heap_queries_take(&model->heap, segment);

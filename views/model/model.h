@@ -26,7 +26,8 @@ struct model {
     struct buckets buckets; /* fixed by the first events */
     struct span span;       /* of everything that it was given, kept or not */
     bool has_events;
-    bool has_listed_gauges; /* of HOME_POWER; only a model with history learns of them */
+    bool gauges_seen[UINT8_MAX + 1]; /* without a history, only those of its window */
+    bool has_listed_gauges;          /* of HOME_POWER; only a model with history learns of them */
     uint64_t event_count, invalid_chunks, facts_version;
     uint64_t code_version;  /* rises with whatever may change what a code address reads as */
     uint64_t names_version; /* rises with the names of code, which change what is already drawn */
@@ -87,7 +88,7 @@ const struct figures *model_outline(struct model *model);
 /* Every lane's cells. Costs in proportion to the cells, not to the events behind them. */
 const struct timeline *model_timeline(struct model *model, int64_t start_ns, int64_t cell_ns,
                                       size_t width, bool with_gauges);
-/* The requests and measures in force at the end of a span that has figures. */
+/* The requests, measures and battery in force at the end of a span that has figures. */
 const struct last_values *model_last_values(struct model *model, struct span span);
 /* Whose memory grew, by process and by call stack. A model without history answers for its own
  * window, whatever the span. The last two answers both last. */

@@ -1,5 +1,7 @@
 #include "views/text/gauge_words.h"
 
+#include "views/text/power_words.h"
+
 struct word gauge_words_key(const struct gauge_row *row)
 {
     struct word key = format_word("%s", row->key);
@@ -22,8 +24,10 @@ const char *gauge_words_scope(enum gauge_scope scope)
     return scope == SCOPE_CPU ? "CPU" : gauge_scope_key(scope);
 }
 
-struct word gauge_words_owner(enum gauge_scope scope, unsigned id)
+struct word gauge_words_owner(const struct fact_table *facts, enum gauge_scope scope, unsigned id)
 {
+    if (scope == SCOPE_ZONE)
+        return power_words_zone(facts, id);
     return scope == SCOPE_MACHINE ? format_word("%s", gauge_words_scope(scope))
                                   : format_word("%s %u", gauge_words_scope(scope), id);
 }

@@ -1,6 +1,7 @@
 #include "views/text/hwp_words.h"
 
 #include "decode/gauge.h"
+#include "decode/support/text.h"
 
 #include <inttypes.h>
 
@@ -74,6 +75,23 @@ struct word hwp_words_qos_class(int64_t qos_class)
         return format_word("-");
     return hwp_qos_class_name(qos_class) ? format_word("%s", hwp_qos_class_name(qos_class))
                                          : format_word("class %" PRId64, qos_class);
+}
+
+bool hwp_words_caps(struct model *model, const struct figures *figures, char *out, size_t size)
+{
+    const struct machine *machine = model_machine(model);
+    size_t count = 0;
+    bool is_only_heat = true;
+    ARRAY_EACH (processor, &machine->cpus) {
+        bool is_capped = gauge_mean_of(figures, (unsigned)processor->cpu, GAUGE_CAPPED) > 0;
+        count += is_capped || gauge_mean_of(figures, (unsigned)processor->cpu, GAUGE_THROTTLED) > 0;
+        is_only_heat &= !is_capped;
+    }
+    if (count > 0)
+        text_append(out, size, "%s %zu of %zu CPUs.",
+                    is_only_heat ? "Heat throttled" : "Firmware or heat capped", count,
+                    machine->cpus.count);
+    return count > 0;
 }
 
 struct word hwp_words_whole(double value)

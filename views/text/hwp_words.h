@@ -23,5 +23,7 @@ struct word hwp_words_frequency_range(const struct hwp_figures *hwp);
 /* Such as "0x80002f04", "level 166" or "P2". */
 struct word hwp_words_raw(const struct hwp_request_view *request);
 struct word hwp_words_qos_class(int64_t qos_class);
+/* Appends the sentence for CPUs that firmware or heat held back in the window, if any were. */
+bool hwp_words_caps(struct model *model, const struct figures *figures, char *out, size_t size);
 /* Rounded, with a dash for NaN. */
 struct word hwp_words_whole(double value);

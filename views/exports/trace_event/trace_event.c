@@ -218,9 +218,10 @@ static void put_gauge(const struct gauge_reader *reader, uint32_t series, int64_
     const struct gauge_row *row = gauge_row_at(place);
     const char *symbol = unit_table[row->unit].symbol;
     char name[128] = "";
-    text_append(name, sizeof name, "%s %s%s%s",
-                gauge_words_owner(row->scope, gauge_id_at(place)).text,
-                row->counter ? row->counter : row->label, symbol[0] ? " " : "", symbol);
+    text_append(
+        name, sizeof name, "%s %s%s%s",
+        gauge_words_owner(&reader->exporter->model->facts, row->scope, gauge_id_at(place)).text,
+        row->counter ? row->counter : row->label, symbol[0] ? " " : "", symbol);
     trace_event_put_counter(reader->exporter, GROUP_COUNTERS, time_ns, name,
                             gauge_in_unit(row, steps));
 }

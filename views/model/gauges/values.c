@@ -87,6 +87,11 @@ double gauge_value(const struct figures *figures, const struct gauge_row *row, u
     return gauge_in_unit(row, steps_of(row, tally_of(figures, row, id)));
 }
 
+int64_t gauge_known_ns(const struct figures *figures, const struct gauge_row *row, unsigned id)
+{
+    return to_ns(tally_of(figures, row, id).count, NS_PER_US);
+}
+
 /* Tallies and cells say for how long a value was known, but not when. Only parts that were each
  * known nearly throughout are sure to have been known together. */
 #define LEAST_KNOWN_SHARE 0.9

@@ -23,6 +23,8 @@ bool gauge_has_any_listed(const struct figures *figures);
 double gauge_value(const struct figures *figures, const struct gauge_row *row, unsigned id);
 double gauge_joint_value(const struct figures *figures, const struct gauge_row *row,
                          const struct gauge_ids *ids);
+/* The time that the first of those stands for. */
+int64_t gauge_known_ns(const struct figures *figures, const struct gauge_row *row, unsigned id);
 /* What no value of those together can have passed; zero when there is none. */
 double gauge_joint_peak(const struct figures *figures, const struct gauge_row *row,
                         const struct gauge_ids *ids);

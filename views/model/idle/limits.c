@@ -31,9 +31,8 @@ static int64_t room_ns(uint64_t periods, int64_t length_ns)
     return length_ns > 0 ? to_ns(periods, length_ns) : 0;
 }
 
-/* The least time that the CPU can have spent in the state in sleeps of such lengths. */
-static int64_t proven_ns(const struct model *model, const struct figures *figures, unsigned cpu,
-                         const struct idle_figures *idle, unsigned state, struct span lengths)
+int64_t idle_proven_ns(const struct model *model, const struct figures *figures, unsigned cpu,
+                       const struct idle_figures *idle, unsigned state, struct span lengths)
 {
     unsigned activity = ACTIVITY_STATE + state;
     int64_t time_ns = idle->time_ns[activity];
@@ -71,8 +70,8 @@ struct hindrance idle_hindrance_of(const struct model *model, const struct figur
         }
         int64_t light_ns = 0;
         for (unsigned lighter = 0; lighter < i && state->break_even_ns < allowed_from_ns; lighter++)
-            light_ns += proven_ns(model, figures, cpu, &idle, lighter,
-                                  (struct span){state->break_even_ns, allowed_from_ns});
+            light_ns += idle_proven_ns(model, figures, cpu, &idle, lighter,
+                                       (struct span){state->break_even_ns, allowed_from_ns});
         int64_t free_ns = idle.window_ns - barred_ns(&idle, i) - idle.time_ns[ACTIVITY_STATE + i];
         if (light_ns - MAX(free_ns, 0) <= idle.idle_ns / 2)
             continue;

@@ -49,7 +49,8 @@ static unsigned depth_of(const void *context, size_t item)
 
 static struct word name_of(const struct lane *lane)
 {
-    return lane->is_part ? gauge_words_owner(lane->row->scope, (unsigned)lane->ids.items[0])
+    return lane->is_part ? gauge_words_owner(&(struct fact_table){0}, lane->row->scope,
+                                             (unsigned)lane->ids.items[0])
                          : format_word("%s", lane->row->label);
 }
 
