@@ -49,11 +49,10 @@ static struct value tree_until(struct model *model, int64_t to_ns)
 
 static void watch_and_compare(const struct bytes *file)
 {
-    static const struct trigger triggers[] = {{TRIGGER_WAKES, 1, ""},
-                                              {TRIGGER_BUSY, 1, ""},
-                                              {TRIGGER_GROWTH, 1, ""},
-                                              {TRIGGER_DPC, 1, ""},
-                                              {TRIGGER_SILENT, 1, ""}};
+    const struct trigger triggers[] = {
+        {TRIGGER_WAKES, 1, "", NULL},  {TRIGGER_BUSY, 1, "", NULL},
+        {TRIGGER_GROWTH, 1, "", NULL}, {TRIGGER_DPC, 1, "", NULL},
+        {TRIGGER_SILENT, 1, "", NULL}, {TRIGGER_GAUGE, 1, "", gauge_row(GAUGE_WATTS)}};
     struct watching self = {model_create(&(struct model_settings){.history_bytes = MIB}),
                             {.triggers = triggers, .count = COUNT_OF(triggers)}};
     read_capture(file, (struct chunk_sink){watch_chunk, &self});

@@ -121,7 +121,7 @@ TEST(totals_are_said_to_be_of_the_time_around_a_stretch)
 TEST(a_busy_trigger_names_who_ran_until_its_limit)
 {
     struct watching watching;
-    struct trigger trigger = {TRIGGER_BUSY, 125 * NS_PER_S, "busy>125s"};
+    struct trigger trigger = {TRIGGER_BUSY, 125 * NS_PER_S, "busy>125s", NULL};
     struct bytes file = synthesize(long_stretch);
     read_capture(&file, watching_open(&watching, &trigger));
     assert_int_equal(watching.firings.count, 1);

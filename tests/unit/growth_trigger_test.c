@@ -28,7 +28,7 @@ COURSE(fast_teeth, BASE + s % 8 * 4 * MIB)
 /* The seconds in which it fires. */
 static const char *firings(struct moment (*course)(uint64_t))
 {
-    static const struct trigger trigger = {TRIGGER_GROWTH, MIB / 2, ""};
+    static const struct trigger trigger = {TRIGGER_GROWTH, MIB / 2, "", NULL};
     static char log[64];
     struct watching watching;
     play_story(&(struct story){course, .seconds = 300}, watching_open(&watching, &trigger));

@@ -85,13 +85,13 @@ TEST(only_a_cpu_that_was_asked_to_wake_is_silent)
 
 TEST(conditions_are_read_with_their_units)
 {
-    static const struct trigger cases[] = {{TRIGGER_WAKES, 2000, "wakes>2000/s"},
-                                           {TRIGGER_BUSY, 50000000, "Busy > 50 ms"},
-                                           {TRIGGER_GROWTH, 1 << 20, "growth>1MiB/s"},
-                                           {TRIGGER_GROWTH, 1500, "growth>1.5kB/s"},
-                                           {TRIGGER_DPC, 250000, "dpc>250us"},
-                                           {TRIGGER_SILENT, 2000000000, "silent>2s"},
-                                           {TRIGGER_SIGNAL, 0, "signal"}};
+    static const struct trigger cases[] = {{TRIGGER_WAKES, 2000, "wakes>2000/s", NULL},
+                                           {TRIGGER_BUSY, 50000000, "Busy > 50 ms", NULL},
+                                           {TRIGGER_GROWTH, 1 << 20, "growth>1MiB/s", NULL},
+                                           {TRIGGER_GROWTH, 1500, "growth>1.5kB/s", NULL},
+                                           {TRIGGER_DPC, 250000, "dpc>250us", NULL},
+                                           {TRIGGER_SILENT, 2000000000, "silent>2s", NULL},
+                                           {TRIGGER_SIGNAL, 0, "signal", NULL}};
     struct trigger trigger;
     struct threshold threshold;
     struct fault fault;

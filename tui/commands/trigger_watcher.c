@@ -75,18 +75,18 @@ void trigger_watcher_open(struct trigger_watcher *watcher, struct loop *loop, st
     uv_signal_start(&watcher->signal, on_signal, platform_trigger_signal);
 }
 
-static void put_warning(const struct trigger_watcher *watcher, size_t index, const char *reason,
+static void put_warning(const struct trigger *trigger, bool may_change, const char *reason,
                         char text[TEXT_LIMIT_BYTES])
 {
     if (reason)
-        text_append(text, TEXT_LIMIT_BYTES, "%s'%s' cannot fire. %s", text[0] ? " " : "",
-                    watcher->watch.triggers[index].text, reason);
+        text_append(text, TEXT_LIMIT_BYTES, "%s'%s' cannot fire%s. %s", text[0] ? " " : "",
+                    trigger->text, may_change ? " yet" : "", reason);
 }
 
-static void warn(struct trigger_watcher *watcher, size_t index, const char *reason)
+static void warn(struct trigger_watcher *watcher, size_t index, bool may_change, const char *reason)
 {
     char text[TEXT_LIMIT_BYTES] = "";
-    put_warning(watcher, index, reason, text);
+    put_warning(&watcher->watch.triggers[index], may_change, reason, text);
     if (text[0])
         watcher->settings.on_warning(watcher->loop->host.context, text);
 }
@@ -95,7 +95,7 @@ static void warn(struct trigger_watcher *watcher, size_t index, const char *reas
 static void warn_of_the_unavailable(struct trigger_watcher *watcher)
 {
     for (size_t i = 0; i < watcher->watch.count; i++)
-        warn(watcher, i, trigger_unavailable(&watcher->watch.triggers[i], watcher->model));
+        warn(watcher, i, false, trigger_unavailable(&watcher->watch.triggers[i], watcher->model));
 }
 
 void trigger_watcher_warn_of_the_unseen(struct trigger_watcher *watcher)
@@ -103,7 +103,16 @@ void trigger_watcher_warn_of_the_unseen(struct trigger_watcher *watcher)
     if (watcher->checked_ns == 0)
         warn_of_the_unavailable(watcher);
     for (size_t i = 0; i < watcher->watch.count; i++)
-        warn(watcher, i, trigger_unseen(&watcher->watch, i, watcher->model));
+        warn(watcher, i, false, trigger_unseen(&watcher->watch, i, watcher->model));
+}
+
+/* Whoever leaves a machine on mains to catch its battery's drain should not learn that only in the
+ * morning. */
+static void warn_of_unread_gauges(struct trigger_watcher *watcher)
+{
+    for (size_t i = 0; i < watcher->watch.count; i++)
+        if (watcher->watch.triggers[i].kind == TRIGGER_GAUGE)
+            warn(watcher, i, true, trigger_unseen(&watcher->watch, i, watcher->model));
 }
 
 /* A screen can take a warning back, so it need not wait for the end. */
@@ -111,14 +120,23 @@ static void renew_warning(struct trigger_watcher *watcher)
 {
     char text[TEXT_LIMIT_BYTES] = "";
     for (size_t i = 0; i < watcher->watch.count; i++) {
-        put_warning(watcher, i, trigger_unavailable(&watcher->watch.triggers[i], watcher->model),
-                    text);
-        put_warning(watcher, i, trigger_unseen(&watcher->watch, i, watcher->model), text);
+        const struct trigger *trigger = &watcher->watch.triggers[i];
+        put_warning(trigger, false, trigger_unavailable(trigger, watcher->model), text);
+        if (!trigger_awaits_first_reading(trigger, watcher->model))
+            put_warning(trigger, false, trigger_unseen(&watcher->watch, i, watcher->model), text);
     }
     if (strcmp(text, watcher->current_warning) == 0)
         return;
     text_copy(watcher->current_warning, sizeof watcher->current_warning, text);
     watcher->settings.on_warning(watcher->loop->host.context, text);
+}
+
+static bool any_awaits_first_reading(const struct trigger_watcher *watcher)
+{
+    for (size_t i = 0; i < watcher->watch.count; i++)
+        if (trigger_awaits_first_reading(&watcher->watch.triggers[i], watcher->model))
+            return true;
+    return false;
 }
 
 void trigger_watcher_check(struct trigger_watcher *watcher)
@@ -129,10 +147,15 @@ void trigger_watcher_check(struct trigger_watcher *watcher)
     watcher->checked_ns = watcher->model->span.to_ns;
     triggers_check(&watcher->watch, watcher->model);
     bool has_screen = watcher->loop->options->command == COMMAND_MONITOR;
-    if (has_screen && (is_first || watcher->current_warning[0]))
+    bool has_waited = is_first || watcher->awaits_first_reading;
+    watcher->awaits_first_reading = any_awaits_first_reading(watcher);
+    if (has_screen && (has_waited || watcher->current_warning[0]))
         renew_warning(watcher);
     else if (is_first)
         warn_of_the_unavailable(watcher);
+    if (!has_screen && has_waited && !watcher->awaits_first_reading &&
+        watcher->loop->source->kind == SOURCE_LIVE)
+        warn_of_unread_gauges(watcher);
     ARRAY_EACH (firing, &watcher->watch.firings)
         fire(watcher, firing);
 }

@@ -21,6 +21,7 @@ struct trigger_watcher {
     uv_signal_t signal;
     uint64_t fired_count, awaited_answers;
     int64_t checked_ns;
+    bool awaits_first_reading;
     char current_warning[TEXT_LIMIT_BYTES];
 };
 

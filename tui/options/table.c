@@ -252,7 +252,7 @@ const struct option option_table[] = {
     {"history", "SIZE", "Memory for rewinding (64MiB).", set_history, 0, CAPTURING, 0, false, NULL},
     {"trigger", "CONDITION",
      "Mark, or record only around: 'wakes>2000/s', 'busy>50ms',\n'growth>1MiB/s', 'dpc>1ms', "
-     "'silent>2s', 'signal'.",
+     "'silent>2s', 'watts>15', 'signal'.",
      set_trigger, 0, MONITOR | RECORD, 0, false, NULL},
     {"before", "TIME", "Save this much before a trigger (all of --history).", set_before, 0, RECORD,
      0, false, NULL},
@@ -262,7 +262,8 @@ const struct option option_table[] = {
     {"freeze", NULL, "Freeze the monitor at a trigger.", NULL, offsetof(struct options, freezes),
      MONITOR, 0, false, NULL},
     {"fail-if", "CONDITION",
-     "Exit with 3 on a rise: 'wakes>+10%', 'busy>+5%',\n'growth>+100KiB/s', 'dpc>+1ms'.",
+     "Exit with 3 on a rise: 'wakes>+10%', 'busy>+5%',\n'growth>+100KiB/s', 'dpc>+1ms', "
+     "'watts>+10%'.",
      set_threshold, 0, DIFF, 0, false, NULL},
     {"exit-latency", "PERCENT", "Windows: time this share of platform idle exits.",
      set_exit_latency, 0, EVERY, 0, true, NULL},

@@ -1,6 +1,7 @@
 #include "views/model/triggers.h"
 
 #include "decode/support/text.h"
+#include "views/model/gauge_trigger.h"
 #include "views/model/heap/growth_trigger.h"
 #include "views/model/idle/idle.h"
 #include "views/model/wakers/interrupts.h"
@@ -12,6 +13,7 @@
 #include <stdlib.h>
 
 #define WAKE_CELL_NS (100 * NS_PER_MS)
+#define FIRST_READING_NS (2 * NS_PER_S)
 
 /* A time throughout which a condition held. */
 struct hold {
@@ -119,6 +121,18 @@ static void find_growth(struct trigger_state *watch, struct model *model, struct
                           .process = grower.process};
 }
 
+static void find_high_values(struct trigger_state *watch, const struct tracks *tracks,
+                             const struct trigger *trigger)
+{
+    struct gauge_readings readings = gauge_trigger_read(tracks, trigger->gauge);
+    watch->has_had_value[trigger - watch->triggers] |= readings.count > 0;
+    ARRAY_EACH (reading, &readings)
+        if (reading->steps > trigger->limit)
+            *ARRAY_PUSH(&watch->holds) =
+                (struct hold){reading->span.from_ns, reading->span.to_ns, .value = reading->steps};
+    ARRAY_FREE(&readings);
+}
+
 static void find_holds(struct trigger_state *watch, struct model *model,
                        const struct tracks *tracks, const struct trigger *trigger)
 {
@@ -128,6 +142,8 @@ static void find_holds(struct trigger_state *watch, struct model *model,
     else if (trigger->kind == TRIGGER_GROWTH)
         find_growth(watch, model, span, trigger->limit,
                     span.from_ns < watch->resting_until_ns[trigger - watch->triggers]);
+    else if (trigger->kind == TRIGGER_GAUGE)
+        find_high_values(watch, tracks, trigger);
     ARRAY_EACH (track, &tracks->lanes) {
         if (track->cpu >= CPU_LIMIT || !track->events)
             continue;
@@ -160,6 +176,11 @@ static void fire(struct trigger_state *watch, struct model *model, const struct 
         text_append(cause, size, "%" PRId64 " wake-ups within a second", hold->value);
     else if (trigger->kind == TRIGGER_BUSY)
         describe_busy(model, hold, trigger->limit, cause, size);
+    else if (trigger->kind == TRIGGER_GAUGE)
+        gauge_trigger_describe(
+            model, trigger->gauge,
+            (struct gauge_reading){{hold->from_ns, hold->to_ns}, (uint32_t)hold->value}, cause,
+            size);
     else if (hold->process)
         text_append(cause, size, "%s (%" PRIu32 ") grows by %s/s", hold->process->name,
                     hold->process->pid, format_bytes((uint64_t)hold->value).text);
@@ -217,6 +238,7 @@ const char *trigger_unavailable(const struct trigger *trigger, const struct mode
     case TRIGGER_DPC:
     case TRIGGER_SILENT: return fact_note(&model->facts, NOTE_NO_WAKERS);
     case TRIGGER_GROWTH: return growth_unavailable(&model->facts);
+    case TRIGGER_GAUGE: return gauge_trigger_unavailable(model, trigger->gauge);
     default: return NULL;
     }
 }
@@ -228,9 +250,16 @@ const char *trigger_unseen(const struct trigger_state *watch, size_t index,
     bool has_held = watch->resting_until_ns[index] != 0;
     if (has_held || trigger_unavailable(trigger, model))
         return NULL;
+    if (trigger->kind == TRIGGER_GAUGE)
+        return watch->has_had_value[index] ? NULL : gauge_trigger_unseen(model, trigger->gauge);
     return trigger->kind == TRIGGER_DPC      ? interrupts_unavailable(model)
            : trigger->kind == TRIGGER_SILENT ? warnings_silence_unavailable(model)
                                              : NULL;
+}
+
+bool trigger_awaits_first_reading(const struct trigger *trigger, const struct model *model)
+{
+    return trigger->kind == TRIGGER_GAUGE && span_length_ns(model->span) < FIRST_READING_NS;
 }
 
 void triggers_free(struct trigger_state *watch)

@@ -1,6 +1,7 @@
 /* Conditions that are watched for as a capture grows. */
 #pragma once
 
+#include "decode/gauge.h"
 #include "views/model/model.h"
 
 enum trigger_kind {
@@ -9,6 +10,7 @@ enum trigger_kind {
     TRIGGER_GROWTH, /* one process grows by that many bytes a second */
     TRIGGER_DPC,    /* a DPC or a softirq runs for that long */
     TRIGGER_SILENT, /* a CPU that was asked to wake has not answered for that long */
+    TRIGGER_GAUGE,  /* a gauge of the machine is above that many steps */
     TRIGGER_SIGNAL, /* not in the capture: the program fires it */
 };
 
@@ -20,7 +22,8 @@ enum { TRIGGER_LIMIT = 16 };
 struct trigger {
     enum trigger_kind kind;
     int64_t limit;
-    const char *text; /* as it was typed */
+    const char *text;              /* as it was typed */
+    const struct gauge_row *gauge; /* only of TRIGGER_GAUGE */
 };
 
 struct firing {
@@ -36,6 +39,7 @@ struct trigger_state {
     ARRAY(struct firing) firings; /* the last chunk's, in time order */
 
     int64_t resting_until_ns[TRIGGER_LIMIT];
+    bool has_had_value[TRIGGER_LIMIT]; /* its gauge */
     ARRAY(struct hold) holds;
     ARRAY(struct wake_cell) wake_cells;
 };
@@ -47,4 +51,7 @@ const char *trigger_unavailable(const struct trigger *trigger, const struct mode
 /* The same, for what may yet change: that the events which it needs have not come. */
 const char *trigger_unseen(const struct trigger_state *watch, size_t index,
                            const struct model *model);
+/* Whether the capture is too young for that to be worth a word: a counter gives its first mean only
+ * with its second reading. */
+bool trigger_awaits_first_reading(const struct trigger *trigger, const struct model *model);
 void triggers_free(struct trigger_state *watch);
