@@ -4,6 +4,7 @@
 #include "views/model/gauges/stretches.h"
 #include "views/model/running/running.h"
 #include "views/text/awake_words.h"
+#include "views/text/power_words.h"
 
 /* A program that takes less of one CPU explains no drain. */
 enum { LEAST_NAMED_PERCENT = 5 };
@@ -36,14 +37,6 @@ struct gauge_readings gauge_trigger_read(const struct tracks *tracks, const stru
     return reader.readings;
 }
 
-static enum watts_basis basis_of(const struct model *model, const struct gauge_row *row)
-{
-    const struct fact *fact = fact_single(&model->facts, FACT_WATTS_BASIS, 0);
-    return row->gauge == GAUGE_BATTERY_WATTS   ? WATTS_BATTERY
-           : row->gauge == GAUGE_WATTS && fact ? (enum watts_basis)fact->event.watts_basis.basis
-                                               : WATTS_NONE;
-}
-
 static void describe_busiest(struct model *model, struct span span, char *cause, size_t size)
 {
     if (running_unavailable(model))
@@ -66,20 +59,18 @@ void gauge_trigger_describe(struct model *model, const struct gauge_row *row,
                             struct gauge_reading reading, char *cause, size_t size)
 {
     struct word value = format_quantity(row->unit, gauge_in_unit(row, reading.steps));
-    switch (basis_of(model, row)) {
-    case WATTS_PACKAGES: text_append(cause, size, "the packages drew %s", value.text); break;
-    case WATTS_PLATFORM: text_append(cause, size, "the platform drew %s", value.text); break;
-    case WATTS_ONLY_ZONE: text_append(cause, size, "the only zone drew %s", value.text); break;
-    case WATTS_BATTERY: text_append(cause, size, "the battery gave %s", value.text); break;
-    default: text_append(cause, size, "%s was %s", row->label, value.text);
-    }
+    if (row->gauge == GAUGE_WATTS)
+        text_append(cause, size, "%s drew %s", power_words_basis(model).text, value.text);
+    else
+        text_append(cause, size, "the %s %s %s", row->label,
+                    row->gauge == GAUGE_BATTERY_WATTS ? "gave" : "was", value.text);
     describe_busiest(model, reading.span, cause, size);
 }
 
 const char *gauge_trigger_unavailable(const struct model *model, const struct gauge_row *row)
 {
     const char *no_power = fact_note(&model->facts, NOTE_NO_POWER);
-    if (no_power || row->gauge != GAUGE_WATTS || basis_of(model, row) != WATTS_NONE)
+    if (no_power || row->gauge != GAUGE_WATTS || power_basis(model) != WATTS_NONE)
         return no_power;
     const char *no_energy = fact_note(&model->facts, NOTE_NO_ENERGY);
     return no_energy ? no_energy : "The capture has no figure for the machine's watts.";
@@ -87,7 +78,8 @@ const char *gauge_trigger_unavailable(const struct model *model, const struct ga
 
 const char *gauge_trigger_unseen(const struct model *model, const struct gauge_row *row)
 {
-    return basis_of(model, row) == WATTS_BATTERY
-               ? "It needs a battery that discharges, and the capture has seen none."
-               : "The capture has had no reading of it.";
+    bool is_of_battery = row->gauge == GAUGE_BATTERY_WATTS ||
+                         (row->gauge == GAUGE_WATTS && power_basis(model) == WATTS_BATTERY);
+    return is_of_battery ? "It needs a battery that discharges, and the capture has seen none."
+                         : "The capture has had no reading of it.";
 }
