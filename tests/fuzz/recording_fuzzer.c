@@ -4,6 +4,7 @@
 #include "tests/fuzz/harness.h"
 #include "tests/fuzz/outputs.h"
 #include "tests/support/crash.h"
+#include "tests/support/power_story.h"
 #include "tests/support/sampled_gauge_table.h"
 #include "tests/support/traced_program.h"
 
@@ -90,4 +91,6 @@ void plant_seeds(void)
     plant_both(sampled_gauges_record((struct gauge_variant){0}));
     plant_both(
         sampled_gauges_record((struct gauge_variant){.sleeps = true, .loses_first_cpus = true}));
+    plant_both(power_story_record(
+        (struct power_story){.sleeps = true, .is_plugged_in = true, .cycle_ns = 5 * NS_PER_S}));
 }

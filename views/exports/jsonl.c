@@ -4,6 +4,7 @@
 #include "decode/gauge.h"
 #include "views/exports/dump_items.h"
 #include "views/exports/members.h"
+#include "views/model/power/power.h"
 #include "views/reports/writer.h"
 
 #include <inttypes.h>
@@ -71,14 +72,20 @@ static void put_gauge(struct exporter *exporter, const struct event *event)
         return;
     }
     bytes_printf(out, ",\"gauge\":\"%s\"", row->key);
-    if (row->scope == SCOPE_CORE || row->scope == SCOPE_PACKAGE)
+    if (row->scope == SCOPE_CORE || row->scope == SCOPE_PACKAGE || row->scope == SCOPE_ZONE)
         bytes_printf(out, ",\"%s\":%u", gauge_scope_key(row->scope), gauge_id_at(place));
+    if (row->scope == SCOPE_ZONE)
+        members_put_name(out, "name",
+                         power_zone_of(&exporter->model->facts, gauge_id_at(place)).name);
     if (!gauge_is_known(event->gauge.steps))
         PUT_LITERAL(out, ",\"value\":null");
     else
         bytes_printf(out, ",\"value\":%.15g", gauge_in_unit(row, event->gauge.steps));
     if (row->unit != UNIT_PLAIN)
         bytes_printf(out, ",\"unit\":\"%s\"", unit_table[row->unit].key);
+    if (event->kind == EVENT_GAUGE_MEAN)
+        bytes_printf(out, ",\"span_ns\":%" PRId64 ",\"weight_ns\":%" PRId64, event->gauge.span_ns,
+                     event->gauge.weight_ns);
 }
 
 static void put_event(struct exporter *exporter, const struct event *event)
@@ -89,7 +96,7 @@ static void put_event(struct exporter *exporter, const struct event *event)
     put_head(exporter, event, true, true);
     if (event->kind == EVENT_MEMORY_VALUE)
         put_value(exporter, event, lines->target);
-    else if (event->kind == EVENT_GAUGE)
+    else if (event->kind == EVENT_GAUGE || event->kind == EVENT_GAUGE_MEAN)
         put_gauge(exporter, event);
     else
         members_put(exporter, event);

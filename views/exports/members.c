@@ -3,6 +3,7 @@
 #include "decode/hwp/measure.h"
 #include "decode/support/text.h"
 #include "views/model/hwp/hwp.h"
+#include "views/model/power/power.h"
 #include "views/model/running/running.h"
 #include "views/model/running/stacks.h"
 #include "views/reports/writer.h"
@@ -53,6 +54,13 @@ static const struct {
     {"request.epp_percent", LESS_ONE},
     {"request.window_us", LESS_ONE},
     {"utility.delivered_percent", LESS_ONE},
+    {"battery.energy_mwh", LESS_ONE},
+    {"battery.charge_permille", LESS_ONE},
+    {"suspension.hardware_ns", LESS_ONE},
+    {"zone.package", LESS_ONE},
+    {"zone.kind", AS_NAMES},
+    {"battery.status", AS_NAMES},
+    {"watts_basis.basis", AS_NAMES},
     {"request.encoding", AS_NAMES},
     {"measure.measure", AS_NAMES},
     {"cpu_state.activity", AS_NAMES},
@@ -115,9 +123,9 @@ void members_put_decimal(struct bytes *out, uint64_t value)
     out->count -= (size_t)(start - text);
 }
 
-static void put_name(struct bytes *out, const char *key, const char *text)
+void members_put_name(struct bytes *out, const char *key, const char *text)
 {
-    if (!text[0])
+    if (!text || !text[0])
         return;
     bytes_printf(out, ",\"%s\":", key);
     writer_put_json_string(out, text);
@@ -125,10 +133,10 @@ static void put_name(struct bytes *out, const char *key, const char *text)
 
 static void put_thread(struct bytes *out, const struct waker_row *row)
 {
-    put_name(out, "process", row->process);
+    members_put_name(out, "process", row->process);
     if (row->pid)
         bytes_printf(out, ",\"pid\":%" PRIu32, row->pid);
-    put_name(out, "thread", row->thread);
+    members_put_name(out, "thread", row->thread);
     if (row->tid)
         bytes_printf(out, ",\"tid\":%" PRIu32, row->tid);
 }
@@ -150,7 +158,7 @@ static void compose_stack(struct model *model, uint32_t id, struct bytes *out)
     struct code_name name;
     bytes_printf(out, ",\"id\":%" PRIu32, id);
     if ((id & ID_KIND_MASK) < OCCASION_COUNT)
-        put_name(out, "type", running_occasion_name(id & ID_KIND_MASK));
+        members_put_name(out, "type", running_occasion_name(id & ID_KIND_MASK));
     compose_thread(model, fact ? fact->event.thread_stack.thread : THREAD_OTHERS, out);
     running_stack_read(model, id, &calls);
     PUT_LITERAL(out, ",\"frames\":[");
@@ -167,17 +175,17 @@ static void compose_stack(struct model *model, uint32_t id, struct bytes *out)
 static void compose_waker(const struct model *model, uint32_t id, struct bytes *out)
 {
     struct waker_row row = waker_named(model, id);
-    put_name(out, "cause", waker_cause_name(row.cause));
+    members_put_name(out, "cause", waker_cause_name(row.cause));
     put_thread(out, &row);
-    put_name(out, "woken_process", row.woken.process);
+    members_put_name(out, "woken_process", row.woken.process);
     if (row.woken.pid)
         bytes_printf(out, ",\"woken_pid\":%" PRIu32, row.woken.pid);
-    put_name(out, "woken_thread", row.woken.thread);
+    members_put_name(out, "woken_thread", row.woken.thread);
     if (row.woken.tid)
         bytes_printf(out, ",\"woken_tid\":%" PRIu32, row.woken.tid);
-    put_name(out, "module", row.routine.module);
-    put_name(out, "function", row.routine.function);
-    put_name(out, "line", row.routine.line);
+    members_put_name(out, "module", row.routine.module);
+    members_put_name(out, "function", row.routine.function);
+    members_put_name(out, "line", row.routine.line);
     bytes_printf(out, "%s", row.routine.is_profiler ? ",\"profiler\":true" : "");
 }
 
@@ -206,10 +214,10 @@ static void compose(struct model *model, enum phrase_kind phrase, uint32_t id, s
             writer_put_json_string(out, name.module[0] ? name.module : kind);
             return;
         }
-        put_name(out, "type", kind);
-        put_name(out, "module", name.module);
-        put_name(out, "function", name.function);
-        put_name(out, "line", name.line);
+        members_put_name(out, "type", kind);
+        members_put_name(out, "module", name.module);
+        members_put_name(out, "function", name.function);
+        members_put_name(out, "line", name.line);
         bytes_printf(out, "%s", name.is_profiler ? ",\"profiler\":true" : "");
     }
 }
@@ -263,9 +271,15 @@ static void put_names(struct exporter *exporter, const struct member *member,
     } else if (kind_is(event->kind, KIND_RUNNING) || event->kind == FACT_THREAD_STACK) {
         members_put_phrase(exporter, PHRASE_THREAD, id);
     } else if (event->kind == EVENT_MEASURE) {
-        put_name(&exporter->out, "measure", measure_row(id)->key);
+        members_put_name(&exporter->out, "measure", measure_row(id)->key);
+    } else if (event->kind == EVENT_BATTERY) {
+        members_put_name(&exporter->out, "status", power_battery_status_name(id));
+    } else if (event->kind == FACT_ZONE) {
+        members_put_name(&exporter->out, "zone_kind", power_zone_kind_name(id));
+    } else if (event->kind == FACT_WATTS_BASIS) {
+        members_put_name(&exporter->out, "basis", power_basis_name(id));
     } else if (event->kind != EVENT_IDLE_EXIT) {
-        put_name(&exporter->out, "encoding", hwp_encoding_name(id));
+        members_put_name(&exporter->out, "encoding", hwp_encoding_name(id));
     } else if (id != 0) {
         members_put_phrase(exporter, PHRASE_WAKER, id);
     }

@@ -17,6 +17,8 @@ static inline void put_run(struct bytes *out, const void *text, size_t size)
 #define PUT_LITERAL(out, text) put_run(out, text, sizeof(text) - 1)
 
 void members_put_decimal(struct bytes *out, uint64_t value);
+/* As ,"key":"text", or nothing without a text. */
+void members_put_name(struct bytes *out, const char *key, const char *text);
 void members_prepare(struct exporter *exporter);
 /* Each of the event's fields as ,"name":value. Ids are given as the names that they stand for. */
 void members_put(struct exporter *exporter, const struct event *event);

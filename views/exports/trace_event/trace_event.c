@@ -4,35 +4,29 @@
 #include "decode/support/text.h"
 #include "views/exports/members.h"
 #include "views/exports/trace_event/calls.h"
+#include "views/exports/trace_event/counters.h"
 #include "views/exports/trace_event/items.h"
 #include "views/exports/trace_event/threads.h"
-#include "views/model/gauges/stretches.h"
 #include "views/reports/writer.h"
 #include "views/text/format.h"
-#include "views/text/gauge_words.h"
 
 #include <inttypes.h>
 
 enum { OUTERMOST_LIMIT = 128 };
 
-/* One that is zero when unset. */
-struct set_counter {
-    int64_t series;
-    int64_t until_ns; /* where it has yet to fall to zero; or zero */
-};
-
 struct open_slice {
     int64_t from_ns;
     uint8_t activity;
     bool is_open, is_named, has_interrupts;
-    uint32_t measures[MEASURE_COUNT];       /* the idle limits as last written, plus one */
-    ARRAY(struct set_counter) set_counters; /* by series */
-    ARRAY(struct span) outermost;           /* the last interrupts that lie in no other */
+    uint32_t measures[MEASURE_COUNT]; /* the idle limits as last written, plus one */
+    ARRAY(struct span) outermost;     /* the last interrupts that lie in no other */
 };
 
 struct slices {
     struct open_slice lanes[CPU_PLATFORM + 1];
     struct thread_tracks threads;
+    struct counters counters;
+    uint8_t battery_status; /* as last written, plus one */
     int64_t told_until_ns;
 };
 
@@ -172,16 +166,32 @@ static bool changes_limit(struct exporter *exporter, const struct event *event)
     return *written != before;
 }
 
+static bool changes_battery_status(struct exporter *exporter, const struct event *event)
+{
+    if (event->kind != EVENT_BATTERY)
+        return false;
+    uint8_t *written = &((struct slices *)exporter->state)->battery_status, before = *written;
+    *written = (uint8_t)(event->battery.status + 1);
+    return *written != before;
+}
+
 static void put_happening(struct exporter *exporter, const struct event *event)
 {
-    static const uint8_t shown_otherwise[] = {
-        EVENT_IDLE_ENTER,  EVENT_IDLE_EXIT,          EVENT_CPU_STATE,
-        EVENT_HWP_REQUEST, EVENT_HWP_DOMAIN_REQUEST, EVENT_MEASURE,
-        EVENT_UTILITY,     EVENT_CONCURRENCY,        EVENT_GAUGE};
+    static const uint8_t shown_otherwise[] = {EVENT_IDLE_ENTER,
+                                              EVENT_IDLE_EXIT,
+                                              EVENT_CPU_STATE,
+                                              EVENT_HWP_REQUEST,
+                                              EVENT_HWP_DOMAIN_REQUEST,
+                                              EVENT_MEASURE,
+                                              EVENT_UTILITY,
+                                              EVENT_CONCURRENCY,
+                                              EVENT_GAUGE,
+                                              EVENT_GAUGE_MEAN,
+                                              EVENT_BATTERY};
     const char *kind = schema_of(event->kind)->name;
     if (!kind || kind_is(event->kind, KIND_RUNNING) ||
         (memchr(shown_otherwise, event->kind, sizeof shown_otherwise) &&
-         !changes_limit(exporter, event)))
+         !changes_limit(exporter, event) && !changes_battery_status(exporter, event)))
         return;
     if (event->kind == EVENT_IDLE_SAMPLE) {
         put_sample(exporter, event);
@@ -203,69 +213,6 @@ static void put_happening(struct exporter *exporter, const struct event *event)
     }
     put_arguments(exporter, event);
     trace_event_end_item(exporter);
-}
-
-struct gauge_reader {
-    struct exporter *exporter;
-    unsigned cpu;
-    struct open_slice *lane;
-};
-
-static void put_gauge(const struct gauge_reader *reader, uint32_t series, int64_t time_ns,
-                      uint32_t steps)
-{
-    struct gauge_place place = {reader->cpu, series};
-    const struct gauge_row *row = gauge_row_at(place);
-    const char *symbol = unit_table[row->unit].symbol;
-    char name[128] = "";
-    text_append(
-        name, sizeof name, "%s %s%s%s",
-        gauge_words_owner(&reader->exporter->model->facts, row->scope, gauge_id_at(place)).text,
-        row->counter ? row->counter : row->label, symbol[0] ? " " : "", symbol);
-    trace_event_put_counter(reader->exporter, GROUP_COUNTERS, time_ns, name,
-                            gauge_in_unit(row, steps));
-}
-
-/* A viewer holds a counter at its last value, and knows no gaps. What is left to the processor
- * falls to zero, as it does in the register. */
-static void end_if_lapsed(const struct gauge_reader *reader, struct set_counter *counter,
-                          int64_t now_ns)
-{
-    if (counter->until_ns == 0 || counter->until_ns >= now_ns)
-        return;
-    put_gauge(reader, (uint32_t)counter->series, counter->until_ns, 0);
-    counter->until_ns = 0;
-}
-
-static void keep_set(const struct gauge_reader *reader, const struct gauge_stretch *stretch)
-{
-    struct open_slice *lane = reader->lane;
-    size_t at = ARRAY_POSITION(&lane->set_counters, stretch->series);
-    if (at == lane->set_counters.count || lane->set_counters.items[at].series != stretch->series)
-        ARRAY_INSERT(&lane->set_counters, at)->series = stretch->series;
-    end_if_lapsed(reader, &lane->set_counters.items[at], stretch->span.from_ns);
-    lane->set_counters.items[at].until_ns = stretch->span.to_ns;
-}
-
-static void put_stretch(void *context, const struct gauge_stretch *stretch)
-{
-    const struct gauge_reader *reader = context;
-    const struct gauge_row *row =
-        stretch->is_extra ? NULL : gauge_row_at((struct gauge_place){reader->cpu, stretch->series});
-    if (!row || row->home == HOME_WAKERS) /* interrupts and silences are drawn as they are */
-        return;
-    if (row->is_zero_when_unset)
-        keep_set(reader, stretch);
-    put_gauge(reader, stretch->series, stretch->span.from_ns, stretch->steps);
-}
-
-static void put_gauges(struct exporter *exporter, const struct track *track, struct span span)
-{
-    struct gauge_reader reader = {exporter, (unsigned)track->cpu,
-                                  &((struct slices *)exporter->state)->lanes[track->cpu]};
-    gauges_read(track, span, span, span.from_ns, (struct gauge_sink){put_stretch, &reader});
-    ARRAY_EACH (counter, &reader.lane->set_counters)
-        end_if_lapsed(&reader, counter, span.to_ns);
 }
 
 static void put_memory_value(struct exporter *exporter, const struct event *value, uint32_t target)
@@ -321,7 +268,7 @@ static void take_segment(struct exporter *exporter, struct segment *segment)
             continue;
         ARRAY_EACH (event, track->events)
             put_happening(exporter, event);
-        put_gauges(exporter, track, segment->span);
+        trace_event_put_counters(exporter, &slices->counters, track, segment->span);
         trace_event_put_threads(exporter, &slices->threads, track, segment->span);
     }
 }
@@ -356,9 +303,11 @@ static void put_suspensions(struct exporter *exporter)
 
 static bool finish(struct exporter *exporter, struct fault *fault)
 {
+    struct slices *slices = exporter->state;
     (void)fault;
     close_all_slices(exporter);
-    trace_event_finish_threads(exporter, &((struct slices *)exporter->state)->threads);
+    trace_event_finish_counters(exporter, &slices->counters, slices->told_until_ns);
+    trace_event_finish_threads(exporter, &slices->threads);
     put_marks(exporter);
     put_suspensions(exporter);
     PUT_LITERAL(&exporter->out, "\n]}\n");
@@ -368,10 +317,9 @@ static bool finish(struct exporter *exporter, struct fault *fault)
 static void free_slices(struct exporter *exporter)
 {
     struct slices *slices = exporter->state;
-    for (size_t lane = 0; lane < COUNT_OF(slices->lanes); lane++) {
+    for (size_t lane = 0; lane < COUNT_OF(slices->lanes); lane++)
         ARRAY_FREE(&slices->lanes[lane].outermost);
-        ARRAY_FREE(&slices->lanes[lane].set_counters);
-    }
+    ARRAY_FREE(&slices->counters.courses);
     trace_event_free_threads(&slices->threads);
 }
 
