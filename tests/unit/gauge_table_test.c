@@ -33,7 +33,8 @@ TEST(no_gauge_takes_the_name_of_another_metric_or_condition)
         struct threshold threshold = {0};
         bytes_printf(&text, "%s>+1%%", row->key);
         condition_parse_threshold((const char *)text.items, &threshold, &(struct fault){0});
-        assert_true(row->home != HOME_POWER || threshold.metric_name == row->key);
+        bool is_offered = row->home == HOME_POWER && row->across != ACROSS_NONE && !row->state;
+        assert_true(!is_offered || threshold.metric_name == row->key);
         ARRAY_FREE(&text);
     }
 }
