@@ -1,11 +1,12 @@
 #include "sources/heap/collectors.h"
 #include "sources/windows/etw/collector.h"
+#include "sources/windows/power/collector.h"
 #include "sources/windows/running.h"
 #include "sources/windows/stacks/collector.h"
 
 const struct collector *const os_idle_collectors[] = {&etw_collector, &counters_collector, NULL};
 
 const struct collector *const os_auxiliary_collectors[] = {
-    &memory_collector, &running_collector,       &pt_collector,
-    &heap_collector,   &walked_stacks_collector, NULL,
+    &emi_collector, &no_residency_collector, &memory_collector,        &running_collector,
+    &pt_collector,  &heap_collector,         &walked_stacks_collector, NULL,
 };

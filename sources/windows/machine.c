@@ -135,6 +135,14 @@ struct process_listing *machine_process_listing(struct os_machine *machine)
     return &machine->processes;
 }
 
+unsigned machine_package_count(const struct os_machine *machine)
+{
+    unsigned count = 0;
+    ARRAY_EACH (cpu, &machine->cpus)
+        count = MAX(count, cpu->place.package);
+    return count;
+}
+
 void os_identify(struct event *capture)
 {
     uv_utsname_t system;

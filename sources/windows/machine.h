@@ -6,3 +6,4 @@
 
 /* It lasts as long as the machine does. */
 struct process_listing *machine_process_listing(struct os_machine *machine);
+unsigned machine_package_count(const struct os_machine *machine);
