@@ -2,7 +2,7 @@
  *
  * STANDIN_GROUPS lists the groups' sizes, STANDIN_CLASSES each CPU's efficiency class, and
  * STANDIN_THREADS is the number of CPUs in a core. Each group is a node with a cache of its own,
- * and one package spans them all. */
+ * and one package spans them all. With STANDIN_PACKAGES, each is also a package. */
 #include "tests/windows/standin/trace.h"
 
 #include <stdio.h>
@@ -70,19 +70,26 @@ static void put_group_contents(struct bytes *out, WORD group)
         (NUMA_NODE_RELATIONSHIP){.NodeNumber = group, .GroupMask = all};
 }
 
-static void put_topology(struct bytes *out)
+static void put_package(struct bytes *out, WORD group, WORD count)
 {
-    WORD count = 1;
-    while (group_size(count) > 0)
-        count++;
     PROCESSOR_RELATIONSHIP *package =
         &put_entry(out, RelationProcessorPackage,
                    sizeof *package + (count - 1u) * sizeof(GROUP_AFFINITY))
              ->Processor;
     GROUP_AFFINITY *masks = package->GroupMask;
     package->GroupCount = count;
-    for (WORD group = 0; group < count; group++)
-        masks[group] = (GROUP_AFFINITY){.Mask = mask_of(0, group_size(group)), .Group = group};
+    for (WORD i = 0; i < count; i++, group++)
+        masks[i] = (GROUP_AFFINITY){.Mask = mask_of(0, group_size(group)), .Group = group};
+}
+
+static void put_topology(struct bytes *out)
+{
+    WORD count = 1;
+    while (group_size(count) > 0)
+        count++;
+    WORD package_size = setting("PACKAGES") ? 1 : count;
+    for (WORD group = 0; group < count; group += package_size)
+        put_package(out, group, package_size);
     for (WORD group = 0; group < count; group++)
         put_group_contents(out, group);
 
