@@ -88,11 +88,20 @@ static void remove_tree(const char *path)
     uv_fs_req_cleanup(&removal);
 }
 
+void fake_remove(const struct fake_machine *machine, const char *path)
+{
+    char whole[512];
+    snprintf(whole, sizeof whole, "%s/%s", machine->root, path);
+    remove_tree(whole);
+}
+
 void fake_destroy(struct fake_machine *machine)
 {
-    machine->source->operations->close(machine->source);
-    uv_run(&machine->loop, UV_RUN_DEFAULT);
-    assert_int_equal(uv_loop_close(&machine->loop), 0);
-    model_destroy(machine->model);
+    if (machine->source) {
+        machine->source->operations->close(machine->source);
+        uv_run(&machine->loop, UV_RUN_DEFAULT);
+        assert_int_equal(uv_loop_close(&machine->loop), 0);
+        model_destroy(machine->model);
+    }
     remove_tree(machine->root);
 }

@@ -1,0 +1,38 @@
+#include "tests/support/lone_collector.h"
+
+#include "tests/support/check.h"
+
+static void take_early(void *all, struct batch *batch)
+{
+    batch_move(all, batch);
+}
+
+void lone_prepare(struct lone_collector *lone, const struct fake_machine *machine,
+                  unsigned cpu_count)
+{
+    struct fault fault = {0};
+    *lone = (struct lone_collector){.settings = {.interval_ns = NS_PER_S}};
+    fake_write(machine, "cpu 0 0 0 0 0 0 0 0", "proc/stat");
+    lone->context.settings = &lone->settings;
+    lone->context.early = (struct batch_sink){take_early, &lone->batch};
+    lone->context.machine = os_machine_open(machine->root, &fault);
+    assert_string_equal(fault.text, "");
+    for (unsigned cpu = 0; cpu < cpu_count; cpu++)
+        *ARRAY_PUSH(&lone->context.after) = (struct cpu_time){.cpu = cpu};
+}
+
+void lone_open(struct lone_collector *lone, const struct collector *collector)
+{
+    lone->collector = collector;
+    lone->context.origin_hrtime_ns = uv_hrtime();
+    lone->state = collector->open(&lone->context, &(struct fault){0});
+}
+
+void lone_close(struct lone_collector *lone)
+{
+    if (lone->state)
+        lone->collector->close(lone->state);
+    os_machine_close(lone->context.machine);
+    ARRAY_FREE(&lone->context.after);
+    batch_free(&lone->batch);
+}
