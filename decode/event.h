@@ -141,6 +141,7 @@ enum note_topic {
     NOTE_NO_ENERGY = 26,    /* why the capture has no zones, or lacks some */
     NOTE_NO_RESIDENCY = 27, /* the same for the hardware's own residency */
     NOTE_NO_DELIVERED = 28, /* the same for APERF and MPERF */
+    NOTE_BATTERY = 29,      /* what went wrong with reading it */
     NOTE_TOPIC_COUNT,
 };
 
