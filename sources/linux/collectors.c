@@ -2,18 +2,18 @@
 #include "sources/linux/clock.h"
 #include "sources/linux/hwp.h"
 #include "sources/linux/idle_limits.h"
+#include "sources/linux/power/throttling.h"
 #include "sources/linux/running/collector.h"
 #include "sources/linux/stacks/collector.h"
 #include "sources/linux/symbols/kernel_names.h"
 #include "sources/linux/tracepoints.h"
+#include "sources/power/battery.h"
 
 const struct collector *const os_idle_collectors[] = {&tracepoint_collector, &counters_collector,
                                                       NULL};
 
 const struct collector *const os_auxiliary_collectors[] = {
-    &sleep_collector,        &running_collector,
-    &kernel_names_collector, &hwp_collector,
-    &memory_collector,       &heap_collector,
-    &pt_collector,           &stacks_collector,
-    &idle_limits_collector,  NULL,
+    &sleep_collector,       &running_collector,    &kernel_names_collector, &hwp_collector,
+    &memory_collector,      &heap_collector,       &pt_collector,           &stacks_collector,
+    &idle_limits_collector, &throttling_collector, &battery_collector,      NULL,
 };
