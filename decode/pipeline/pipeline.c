@@ -292,7 +292,7 @@ static __attribute__((noinline)) void follow_suspension(struct pipeline *pipelin
         flush_reducers(pipeline, event->time_ns);
         suspension_begin(suspension, &pipeline->packer, event->time_ns);
     } else if (event->kind == EVENT_RESUME) {
-        suspension_end(suspension, event->time_ns);
+        suspension_resume(suspension, event);
     } else if (is_only_for_stacks(pipeline, event)) {
         reduce_and_pack(pipeline, event, 1);
     } else {

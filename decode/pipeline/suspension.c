@@ -16,15 +16,20 @@ static void put_activity(struct suspension *self, int64_t cpu, uint8_t activity,
     self->out.take(self->out.context, &event, 1);
 }
 
-static void tell_until(struct suspension *self, int64_t time_ns)
+static void tell(struct suspension *self, int64_t time_ns, int64_t hardware_ns)
 {
-    if (time_ns == self->told_until_ns || time_ns <= self->span.from_ns)
-        return;
     struct event fact = event_make(FACT_SUSPENSION, 0, 0);
     fact.suspension.at_ns = self->span.from_ns;
     fact.suspension.length_ns = time_ns - self->span.from_ns;
+    fact.suspension.hardware_ns = hardware_ns;
     fact_put(self->facts, &fact, NULL);
     self->told_until_ns = time_ns;
+}
+
+static void tell_until(struct suspension *self, int64_t time_ns)
+{
+    if (time_ns != self->told_until_ns && time_ns > self->span.from_ns)
+        tell(self, time_ns, 0);
 }
 
 void suspension_begin(struct suspension *self, const struct packer *packer, int64_t time_ns)
@@ -63,10 +68,24 @@ void suspension_end(struct suspension *self, int64_t time_ns)
         put_activity(self, lane->cpu, lane->state.activity, time_ns);
 }
 
+/* A CPU's event of the same instant may have ended it already. */
+void suspension_resume(struct suspension *self, const struct event *resume)
+{
+    suspension_end(self, resume->time_ns);
+    if (resume->suspension.hardware_ns && resume->time_ns == self->span.to_ns)
+        tell(self, resume->time_ns, resume->suspension.hardware_ns);
+}
+
 static bool shows_a_running_cpu(const struct event *event)
 {
     return event->kind == EVENT_IDLE_ENTER || event->kind == EVENT_IDLE_EXIT ||
            event->kind == EVENT_IDLE_SAMPLE || event->kind == EVENT_CPU_SAMPLE;
+}
+
+static bool is_gauge_reading(const struct event *event)
+{
+    return event->kind == EVENT_GAUGE || event->kind == EVENT_GAUGE_MEAN ||
+           event->kind == EVENT_BATTERY;
 }
 
 static bool is_near_resume(const struct suspension *self, int64_t from_ns, int64_t to_ns)
@@ -116,11 +135,11 @@ void suspension_filter(struct suspension *self, const struct event *event)
     if (event->kind == EVENT_INTERRUPT && was_slept_in(self, event))
         return;
     /* Readings of memory and of gauges may come during it, and cut chunks. Those need its fact. */
-    if (self->is_under_way && (event->cpu == LANE_MEMORY || event->kind == EVENT_GAUGE) &&
+    if (self->is_under_way && (event->cpu == LANE_MEMORY || is_gauge_reading(event)) &&
         round_down(event->time_ns, NS_PER_S) > self->told_until_ns)
         tell_until(self, MAX(self->announced_resume_ns, event->time_ns));
     struct parked_lane *parked = find_parked(self, event->cpu);
-    if (self->is_under_way && !parked && event->kind == EVENT_GAUGE)
+    if (self->is_under_way && !parked && is_gauge_reading(event))
         park_new_lane(self, event->cpu, event->time_ns);
     if (parked && kind_is(event->kind, KIND_IN_CHAIN))
         lane_apply(&parked->state, event);

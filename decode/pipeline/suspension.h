@@ -28,6 +28,8 @@ struct suspension {
 void suspension_begin(struct suspension *suspension, const struct packer *packer, int64_t time_ns);
 /* Does nothing unless one is under way. */
 void suspension_end(struct suspension *suspension, int64_t time_ns);
+/* The same for an EVENT_RESUME, which may bring the time in hardware sleep. */
+void suspension_resume(struct suspension *suspension, const struct event *resume);
 /* Whether a burst must come here, one event at a time. */
 bool suspension_watches(const struct suspension *suspension, const struct event *events,
                         size_t count);

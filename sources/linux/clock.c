@@ -2,6 +2,7 @@
  * sleeps. CLOCK_BOOTTIME runs on, but the kernel does not offer it to tracepoints. */
 #include "sources/linux/clock.h"
 
+#include "sources/linux/power/hardware_sleep.h"
 #include "sources/linux/sysfs.h"
 
 #include <fcntl.h>
@@ -10,10 +11,12 @@
 #include <unistd.h>
 
 struct sleep_watch {
-    uv_async_t *doorbell;
+    struct collector_context *context;
     int64_t missed_ns; /* since boot, as far as it has been told */
     int timer;         /* negative if there is none; the next refresh then notices a sleep */
     uv_poll_t poll;
+    bool has_hardware;
+    struct hardware_sleep hardware;
 };
 
 int64_t os_slept_ns(void)
@@ -56,14 +59,17 @@ static void on_clock_set(uv_poll_t *poll, int status, int events)
     (void)status;
     (void)events;
     arm(self);
-    uv_async_send(self->doorbell);
+    uv_async_send(self->context->doorbell);
 }
 
 static void *sleep_open(struct collector_context *context, struct fault *fault)
 {
     struct sleep_watch *self = array_allocate(1, sizeof *self);
     (void)fault;
-    self->doorbell = context->doorbell;
+    self->context = context;
+    self->has_hardware = context->settings->collect & COLLECT_POWER;
+    if (self->has_hardware)
+        hardware_sleep_open(&self->hardware, context->machine->root, &context->after);
     self->missed_ns = clock_missed_since_boot_ns();
     self->timer = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK);
     if (self->timer >= 0) {
@@ -82,6 +88,9 @@ static int64_t sleep_take_missed_ns(void *state)
     if (length_ns < SHORTEST_SLEEP_NS)
         return 0;
     self->missed_ns += length_ns;
+    if (self->has_hardware)
+        self->context->hardware_sleep_ns =
+            1 + hardware_sleep_take_ns(&self->hardware, length_ns, &self->context->after);
     return length_ns;
 }
 
@@ -93,6 +102,8 @@ static void on_closed(uv_handle_t *poll)
 static void sleep_close(void *state)
 {
     struct sleep_watch *self = state;
+    if (self->has_hardware)
+        hardware_sleep_close(&self->hardware);
     if (self->timer < 0) {
         free(self);
         return;

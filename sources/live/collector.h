@@ -42,7 +42,8 @@ struct collector_context {
     struct walker *walker;
     struct walks *walks;
     enum watts_basis
-        watts_basis; /* the first collector that can give GAUGE_WATTS sets it in `open` */
+        watts_basis;           /* the first collector that can give GAUGE_WATTS sets it in `open` */
+    int64_t hardware_sleep_ns; /* set in `take_missed_ns`, as an EVENT_RESUME holds it */
     uint64_t records, lost, undecoded;
     bool has_news;   /* set in `poll`: its facts should not wait for the next refresh */
     bool is_stalled; /* what is due has not come, though it still may; a note says so */

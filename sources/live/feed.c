@@ -110,7 +110,8 @@ int64_t feed_insert_suspension(struct live_feed *self, int64_t length_ns)
     context->origin_hrtime_ns -= (uint64_t)length_ns;
     self->concluded_ns = context->after.time_ns = resumed_ns;
     event_add(&self->batch.events, EVENT_SUSPEND, CPU_ALL, suspended_ns);
-    event_add(&self->batch.events, EVENT_RESUME, CPU_ALL, resumed_ns);
+    event_add(&self->batch.events, EVENT_RESUME, CPU_ALL, resumed_ns)->suspension.hardware_ns =
+        context->hardware_sleep_ns;
     pipeline_add(&self->pipeline, &self->batch);
     if (self->collector->is_detached)
         hotplug_resume(&self->hotplug, (struct span){suspended_ns, resumed_ns});

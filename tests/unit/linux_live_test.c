@@ -6,7 +6,9 @@
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
 #include "tests/support/fake_machine.h"
+#include "views/model/idle/idle.h"
 
+#include <stdio.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -149,6 +151,71 @@ TEST(a_sleep_is_put_back_into_the_capture_s_time)
     check_sleep(8 * 3600 * NS_PER_S);
 }
 
+#define STATS "sys/power/suspend_stats/"
+#define INTEL_LIMIT "523986009990"
+#define AMD_LIMIT "18446744073709551615"
+
+struct counted_sleep {
+    int64_t length_s;
+    const char *last_us, *total_us, *limit_us; /* the total was 1000 before */
+    int64_t expected_s;                        /* negative when it is unknown */
+    bool takes_cpus_offline, lacks_power;
+};
+
+static void check_counted_sleep(const struct counted_sleep *sleep)
+{
+    struct fake_machine machine;
+    create_hybrid(&machine);
+    fake_write(&machine, "9", CPU "/cpu9/topology/core_id");
+    if (sleep->total_us)
+        fake_write(&machine, "1000", STATS "total_hw_sleep");
+    fake_start(&machine, COLLECT_IDLE | (sleep->lacks_power ? 0 : COLLECT_POWER));
+    if (sleep->total_us) {
+        fake_write(&machine, sleep->last_us, STATS "last_hw_sleep");
+        fake_write(&machine, sleep->total_us, STATS "total_hw_sleep");
+        fake_write(&machine, sleep->limit_us, STATS "max_hw_sleep");
+    }
+    if (sleep->takes_cpus_offline) { /* a descriptor of one of their files then reads nothing */
+        char path[512];
+        snprintf(path, sizeof path, "%s/" CPU "/cpu9/topology/core_id", machine.root);
+        assert_int_equal(truncate(path, 0), 0);
+    }
+    slept_ns += sleep->length_s * NS_PER_S;
+    machine.source->operations->stop(machine.source);
+    int64_t hardware_ns = INT64_MIN;
+    ARRAY_EACH (fact, &machine.model->facts.all)
+        if (fact->event.kind == FACT_SUSPENSION)
+            hardware_ns = fact->event.suspension.hardware_ns - 1;
+    if (sleep->expected_s < 0)
+        assert_int_equal(hardware_ns, -1);
+    else
+        assert_true(llabs(hardware_ns - sleep->expected_s * NS_PER_S) < NS_PER_MS);
+    fake_destroy(&machine);
+}
+
+TEST(a_sleep_has_the_hardware_s_count_where_that_can_be_trusted)
+{
+    static const struct counted_sleep sleeps[] = {
+        {60, "58000000", "58001000", INTEL_LIMIT, .expected_s = 58},
+        {60, "0", "1000", INTEL_LIMIT, .expected_s = 0},
+        {60, "61000000", "61001000", AMD_LIMIT, .expected_s = 60},
+        {60, "20000000", "50001000", AMD_LIMIT, .expected_s = 50}, /* two, taken for one */
+        {60, "90000000", "90001000", AMD_LIMIT, .expected_s = -1},
+        {60, "1000", "1000", INTEL_LIMIT, .expected_s = -1}, /* left from before */
+        {60, "0", "1000", "0", .expected_s = -1},            /* no driver counts */
+        {60, "0", "1000", INTEL_LIMIT, -1, .takes_cpus_offline = true},
+        {60, "58000000", "58001000", INTEL_LIMIT, -1, .lacks_power = true},
+        {60, .expected_s = -1},
+        {60, "10000000", "10001000", "40000000", .expected_s = -1},
+        {30000, "1000000000", "1000001000", INTEL_LIMIT, .expected_s = -1}, /* cut to 32 bits */
+        {30000, "1000000000", "1000001000", AMD_LIMIT, .expected_s = 1000},
+        {30000, "20000000000", "20000001000", INTEL_LIMIT, .expected_s = 20000},
+        {30000, "0", "1000", INTEL_LIMIT, .expected_s = 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(sleeps); i++)
+        check_counted_sleep(&sleeps[i]);
+}
+
 static void take_until_five_seconds(void *context, struct chunk chunk)
 {
     struct model *model = context;
@@ -157,7 +224,7 @@ static void take_until_five_seconds(void *context, struct chunk chunk)
 }
 
 /* As a trigger's file does, when its --after runs out in the sleep. */
-TEST(a_reader_that_leaves_within_a_sleep_has_heard_of_it)
+static void leave_within_a_sleep(enum event_kind kind, unsigned lane)
 {
     struct pipeline *pipeline = array_allocate(1, sizeof *pipeline);
     struct model *model = model_create(&(struct model_settings){0});
@@ -167,17 +234,25 @@ TEST(a_reader_that_leaves_within_a_sleep_has_heard_of_it)
     pipeline_declare_cpu(pipeline, 0);
     event_add(&batch.events, EVENT_IDLE_EXIT, 0, 100);
     event_add(&batch.events, EVENT_SUSPEND, CPU_ALL, 2 * NS_PER_S);
-    event_add(&batch.events, EVENT_MEMORY_SAMPLE, LANE_MEMORY, 10 * NS_PER_S);
+    event_add(&batch.events, kind, lane, 10 * NS_PER_S);
     event_add(&batch.events, EVENT_RESUME, CPU_ALL, 15 * NS_PER_S);
     pipeline_add(pipeline, &batch);
     pipeline_finish(pipeline, 16 * NS_PER_S);
     const char *csv = report_figures(model, model_totals(model), REPORT_CSV);
     assert_figure(csv, "idle,0,offline_ns", "8000000000");
     assert_figure(csv, "suspensions,,0.length_ns", "8000000000");
+    assert_false(idle_has_platform_figures(model_machine(model), model_totals(model)));
     batch_free(&batch);
     pipeline_free(pipeline);
     free(pipeline);
     model_destroy(model);
+}
+
+TEST(a_reader_that_leaves_within_a_sleep_has_heard_of_it)
+{
+    leave_within_a_sleep(EVENT_MEMORY_SAMPLE, LANE_MEMORY);
+    leave_within_a_sleep(EVENT_GAUGE_MEAN, CPU_PLATFORM);
+    leave_within_a_sleep(EVENT_BATTERY, CPU_PLATFORM);
 }
 
 TEST(a_group_of_tracepoints_stays_whole_or_goes_whole)
@@ -257,6 +332,7 @@ TEST(an_event_behind_the_watermark_is_counted)
 RUN_TESTS(T(without_tracepoints_the_counters_give_shares), T(a_cpu_goes_offline_and_comes_back),
           T(a_cpu_that_is_back_by_the_first_refresh_was_offline_until_then),
           T(a_sleep_is_put_back_into_the_capture_s_time),
+          T(a_sleep_has_the_hardware_s_count_where_that_can_be_trusted),
           T(a_reader_that_leaves_within_a_sleep_has_heard_of_it),
           T(a_group_of_tracepoints_stays_whole_or_goes_whole), T(perf_records),
           T(an_event_behind_the_watermark_is_counted))
