@@ -14,7 +14,7 @@ void meter_add(struct meter *meter, int64_t time_ns, double growth)
 
 struct meter_part meter_take(struct meter *meter, int64_t until_ns)
 {
-    struct meter_part part = {0};
+    struct meter_part part = {.growth = meter->carried};
     size_t done = 0;
     for (; done + 1 < meter->readings.count; done++) {
         struct meter_reading *from = &meter->readings.items[done], *to = from + 1;
@@ -36,6 +36,8 @@ struct meter_part meter_take(struct meter *meter, int64_t until_ns)
     }
     if (done > 0)
         ARRAY_REMOVE(&meter->readings, 0, done);
+    meter->carried = part.length_ns > 0 ? 0 : part.growth;
+    part.growth -= meter->carried;
     return part;
 }
 

@@ -16,6 +16,7 @@ struct meter {
         int64_t time_ns;
         double growth; /* since the one before */
     }) readings;       /* the first marks how far it has been taken */
+    double carried;    /* grown in no time, so it waits for a part that has some */
 };
 
 /* `growth` is since the last reading, and NaN where it is not known, as across a suspension. That

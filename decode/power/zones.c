@@ -53,6 +53,9 @@ void zones_add_reading(struct zones *zones, size_t id, int64_t time_ns, double j
     double length_ns = (double)time_ns - (double)meter_read_until_ns(&zone->joules);
     if (joules < 0 || joules > MOST_WATTS * MAX(length_ns, SHORTEST_JUDGED_NS) / NS_PER_S)
         joules = NAN;
+    zone->has_counted |= joules > 0 && zone->joules.readings.count > 0;
+    if (!zone->has_counted && zone->kind != ZONE_GRAPHICS)
+        joules = NAN;
     meter_add(&zone->joules, time_ns, joules);
     if (counts_for_machine(zones, zone))
         meter_add(&zone->machine_joules, time_ns, joules);

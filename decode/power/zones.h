@@ -9,6 +9,7 @@
 struct zones {
     ARRAY(struct zone {
         enum zone_kind kind;
+        bool has_counted; /* its counter has been seen to rise */
         struct meter joules;
         struct meter machine_joules; /* the same, but taken only as far as its peers are read */
     }) all;                          /* by id */
@@ -21,7 +22,10 @@ bool zones_add(struct zones *zones, const char *name, enum zone_kind kind, int p
                struct bytes *facts);
 /* Call once, after the last has been added. Says which of them give the machine's watts, if any. */
 enum watts_basis zones_settle(struct zones *zones, struct bytes *facts);
-/* As meter_add. A growth that no machine could draw, or a fall, counts as unknown. */
+/* As meter_add, once they are settled. A growth that no machine could draw, or a fall, counts as
+ * unknown. So does none at all from a counter that has never risen, since firmware leaves some
+ * unfed; but graphics that are switched off do draw nothing. The machine's watts wait for each of
+ * their zones, so give NaN for one that cannot be read. */
 void zones_add_reading(struct zones *zones, size_t id, int64_t time_ns, double joules);
 /* Gives the means for a span that has just ended. */
 void zones_conclude(struct zones *zones, struct span span, struct event_list *events);
