@@ -231,7 +231,8 @@ static void add_stretch(void *context, const struct gauge_stretch *stretch)
     uint64_t length_us =
         (uint64_t)(stretch->span.to_ns / NS_PER_US - stretch->span.from_ns / NS_PER_US);
     if (stretch->weight != 1)
-        length_us = to_count((double)length_us * stretch->weight + 0.5);
+        length_us =
+            to_count((double)span_length_ns(stretch->span) * stretch->weight / NS_PER_US + 0.5);
     tally_add(slot, (struct tally){0, stretch->is_extra ? 0 : length_us, stretch->steps * length_us,
                                    stretch->steps});
 }

@@ -8,6 +8,9 @@
  * changes, and stays far below this. A damaged one could take the square of its size in time. */
 enum { RELEASES_PER_EVENT_LIMIT = 64 };
 
+/* A damaged mean could claim any weight, and overflow its integral. */
+#define WEIGHT_LIMIT_NS (86400 * NS_PER_S)
+
 struct held {
     int64_t series;
     int64_t since_ns;
@@ -150,7 +153,8 @@ static void give_mean(const struct reader_state *state, const struct event *even
 {
     struct gauge_place place = gauge_place_of_event(event);
     struct span span = spread_span(event, event->gauge.span_ns, state->chunk);
-    double weight = (double)event->gauge.weight_ns / (double)span_length_ns(span);
+    double weight =
+        (double)MIN(event->gauge.weight_ns, WEIGHT_LIMIT_NS) / (double)span_length_ns(span);
     if (gauge_row_at(place) && gauge_is_known(event->gauge.steps) && weight > 0 &&
         !state->is_offline)
         give(state, (struct gauge_stretch){span, place.series, event->gauge.steps, false, weight});
