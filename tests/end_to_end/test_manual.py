@@ -70,6 +70,8 @@ class ReportKeys(support.Case):
         yield report("kernel.dmp")
         run(command=[program("synthesize_pt")])
         yield report("trace.etl", "--image", "program.exe")
+        run("laptop.wtr", command=[program("synthesize_power")])
+        yield report("laptop.wtr")
         yield report("--collect", "heap", "--", program("leaker"), "-s", 1)
 
     def sampled_reports(self):

@@ -20,15 +20,15 @@ static void put_gauges(struct event_list *events, struct gauge_variant variant, 
 {
     unsigned package = cpu / CPUS_PER_PACKAGE, core = cpu - cpu % CPUS_PER_CORE;
     if (package == 0) {
-        gauge_add(events, POWER, 0, 0, 4 + variant.more_watts);
-        gauge_add(events, POWER, 0, 10500 * NS_PER_MS, 8 + variant.more_watts);
+        gauge_add(events, FANS, 0, 0, 4 + variant.more_watts);
+        gauge_add(events, FANS, 0, 10500 * NS_PER_MS, 8 + variant.more_watts);
     } else if (!variant.lacks_package_1) {
-        gauge_add(events, POWER, 1, 0, 2.5);
+        gauge_add(events, FANS, 1, 0, 2.5);
     }
     if (core != 6)
-        gauge_add(events, RESIDENCY, core, 0, 90.5 - 15 * core);
-    gauge_add(events, BATTERY, 0, 0, 7.9);
-    gauge_add(events, BATTERY, 0, 5 * NS_PER_S, NAN);
+        gauge_add(events, GAUGE_CORE_C7, core, 0, 90.5 - 15 * core);
+    gauge_add(events, GAUGE_BATTERY_WATTS, 0, 0, 7.9);
+    gauge_add(events, GAUGE_BATTERY_WATTS, 0, 5 * NS_PER_S, NAN);
     gauge_add(events, CLOCK, cpu, 0, 1000 + 100 * cpu);
     if (cpu == 3) {
         gauge_add(events, CLOCK, cpu, 12000 * NS_PER_MS, 4000);

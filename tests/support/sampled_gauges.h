@@ -1,14 +1,12 @@
-/* A recording with a sampled gauge of each scope. A program that uses it takes their rows from
- * tests/support/sampled_gauge_table.h. */
+/* A recording with gauges whose values hold until the next. Two are the tests' own, and a program
+ * that uses it takes their rows from tests/support/sampled_gauge_table.h. */
 #pragma once
 
 #include "decode/batch.h"
 #include "decode/gauge.h"
 
-#define POWER ((enum gauge)200)
-#define RESIDENCY ((enum gauge)201)
-#define BATTERY ((enum gauge)202)
-#define CLOCK ((enum gauge)203)
+#define FANS ((enum gauge)200)
+#define CLOCK ((enum gauge)201)
 
 struct gauge_variant {
     double more_watts; /* in package 0 */

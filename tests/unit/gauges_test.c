@@ -1,5 +1,5 @@
-/* A gauge of each scope, from its source to every output. Only the tests' table has these gauges,
- * so nothing but a row can know of them. */
+/* Gauges from their source to every output. Only the tests' table has the fans and the clock, so
+ * nothing but a row can know of them. */
 #include "decode/pipeline/pipeline.h"
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
@@ -24,17 +24,15 @@ static const char *report_of(struct gauge_variant variant, enum report_format fo
 TEST(each_scope_is_counted_once_and_combined_as_its_row_says)
 {
     const char *csv = report_of((struct gauge_variant){0}, REPORT_CSV);
-    assert_figure(csv, "gauges,,packages.0.watts", "5.900"); /* 4 for 10.5 s, and 8 for 9.5 s */
-    assert_figure(csv, "gauges,,packages.1.watts", "2.500");
-    assert_figure(csv, "gauges,,machine.watts", "8.400");
-    assert_figure(csv, "gauges,,cores.1.core", "2");
-    assert_figure(csv, "gauges,,cores.1.c7_percent", "60.500");
-    assert_figure(csv, "gauges,,cores.3.c7_percent", "");
-    assert_figure(csv, "gauges,,machine.c7_percent", "60.500");
-    assert_figure(csv, "gauges,,machine.battery_watts", "7.900");
-    assert_figure(csv, "gauges,7,clock_mhz", "1700.000");
-    assert_figure(csv, "gauges,3,clock_mhz", "4000.000");
-    assert_figure(csv, "gauges,,machine.clock_mhz", "4000.000");
+    assert_figure(csv, "power,,packages.0.fan_watts", "5.900"); /* 4 for 10.5 s, and 8 for 9.5 s */
+    assert_figure(csv, "power,,packages.1.fan_watts", "2.500");
+    assert_figure(csv, "power,,machine.fan_watts", "8.400");
+    assert_figure(csv, "power,3,residency.0.percent", "60.500");
+    assert_figure(csv, "power,6,rest_percent", "");
+    assert_figure(csv, "power,,battery.watts", "7.900");
+    assert_figure(csv, "power,7,clock_mhz", "1700.000");
+    assert_figure(csv, "power,3,clock_mhz", "4000.000");
+    assert_figure(csv, "power,,machine.clock_mhz", "4000.000");
     assert_lacks(csv, "packages.2.");
     assert_figure(csv, "idle,,platform", "");
     assert_figure(csv, "perf,,", "");
@@ -43,23 +41,20 @@ TEST(each_scope_is_counted_once_and_combined_as_its_row_says)
 TEST(the_text_and_the_json_have_them)
 {
     const char *text = report_of((struct gauge_variant){0}, REPORT_TEXT);
-    assert_contains(text, "  power        8.40 W  mean, summed over packages\n"
-                          "  C7            60.5%  mean, averaged over cores\n"
-                          "  battery      7.90 W  mean\n"
+    assert_contains(text, "  fans         8.40 W  mean, summed over packages\n"
                           "  top clock  4000 MHz  peak, highest of the CPUs\n\n"
-                          "  package   power\n"
+                          "  package    fans\n"
                           "  0        5.90 W\n"
                           "  1        2.50 W\n");
-    assert_contains(text, "  6         -\n");
+    assert_contains(text, "  3     4000 MHz\n");
     const char *json = report_of((struct gauge_variant){0}, REPORT_JSON);
-    assert_contains(json, "\"package\": 1,\n        \"watts\": 2.500\n");
-    assert_contains(json, "\"core\": 6,\n        \"c7_percent\": null\n");
+    assert_contains(json, "\"fan_watts\": 2.500\n");
 }
 
 TEST(a_capture_without_them_has_no_word_of_them)
 {
     for (enum report_format format = REPORT_TEXT; format <= REPORT_CSV; format++)
-        assert_lacks(report_of((struct gauge_variant){.has_no_gauges = true}, format), "auges");
+        assert_lacks(report_of((struct gauge_variant){.has_no_gauges = true}, format), "fan");
     assert_lacks(report_of((struct gauge_variant){.has_no_gauges = true}, REPORT_OPENMETRICS),
                  "watts");
     struct bytes file = sampled_gauges_record((struct gauge_variant){.has_no_gauges = true});
@@ -73,22 +68,22 @@ TEST(a_capture_without_them_has_no_word_of_them)
 TEST(what_is_unknown_stays_so)
 {
     const char *csv = report_of((struct gauge_variant){.lacks_package_1 = true}, REPORT_CSV);
-    assert_figure(csv, "gauges,,packages.0.watts", "5.900");
-    assert_figure(csv, "gauges,,packages.1.watts", "");
-    assert_figure(csv, "gauges,,machine.watts", "");
+    assert_figure(csv, "power,,packages.0.fan_watts", "5.900");
+    assert_figure(csv, "power,,packages.1.fan_watts", "");
+    assert_figure(csv, "power,,machine.fan_watts", "");
     assert_lacks(report_of((struct gauge_variant){.lacks_package_1 = true}, REPORT_OPENMETRICS),
-                 "waketop_watts");
+                 "waketop_fan_watts");
 
     struct bytes file = sampled_gauges_record((struct gauge_variant){0});
     csv = report_capture(&file, (struct span){6 * NS_PER_S, 9 * NS_PER_S}, REPORT_CSV);
-    assert_figure(csv, "gauges,,machine.watts", "6.500");
-    assert_lacks(csv, "battery");
+    assert_figure(csv, "power,,machine.fan_watts", "6.500");
+    assert_figure(csv, "power,,battery", "");
     ARRAY_FREE(&file);
 
     struct event_list events = {0};
-    gauge_add(&events, POWER, 0, 0, -1);
-    gauge_add(&events, POWER, 0, 0, 4000.5);
-    gauge_add(&events, POWER, CPU_LIMIT, 0, 1);
+    gauge_add(&events, FANS, 0, 0, -1);
+    gauge_add(&events, FANS, 0, 0, 4000.5);
+    gauge_add(&events, FANS, CPU_LIMIT, 0, 1);
     assert_int_equal(events.count, 2);
     ARRAY_EACH (event, &events)
         assert_int_equal(event->gauge.steps, GAUGE_UNKNOWN);
@@ -98,10 +93,10 @@ TEST(what_is_unknown_stays_so)
 TEST(a_suspension_has_no_say_and_an_offline_cpu_only_over_its_own)
 {
     const char *csv = report_of((struct gauge_variant){.sleeps = true}, REPORT_CSV);
-    assert_figure(csv, "gauges,,packages.0.watts", "7.600"); /* 4 for 1 s, and 8 for 9 s */
+    assert_figure(csv, "power,,packages.0.fan_watts", "7.600"); /* 4 for 1 s, and 8 for 9 s */
     csv = report_of((struct gauge_variant){.loses_first_cpus = true}, REPORT_CSV);
-    assert_figure(csv, "gauges,,packages.0.watts", "5.900");
-    assert_figure(csv, "gauges,3,clock_mhz", "1300.000");
+    assert_figure(csv, "power,,packages.0.fan_watts", "5.900");
+    assert_figure(csv, "power,3,clock_mhz", "1300.000");
 }
 
 TEST(a_part_of_a_recording_starts_with_the_values_in_force)
@@ -109,8 +104,8 @@ TEST(a_part_of_a_recording_starts_with_the_values_in_force)
     struct bytes file = sampled_gauges_record((struct gauge_variant){0});
     struct bytes part = record_capture(&file, (struct span){10700 * NS_PER_MS, 11200 * NS_PER_MS});
     const char *csv = report_capture(&part, (struct span){0}, REPORT_CSV);
-    assert_figure(csv, "gauges,,packages.0.watts", "8.000");
-    assert_figure(csv, "gauges,,packages.1.watts", "2.500");
+    assert_figure(csv, "power,,packages.0.fan_watts", "8.000");
+    assert_figure(csv, "power,,packages.1.fan_watts", "2.500");
     ARRAY_FREE(&part);
     ARRAY_FREE(&file);
 }
@@ -139,17 +134,17 @@ TEST(summaries_give_what_the_events_give)
         history_load(&model->history, &model->history.levels[0].items[10].summary, &summary));
     assert_int_equal(summary_slice_ns(summary), 10 * NS_PER_MS);
     assert_figure(report_figures(model, model_figures(model, model->span), REPORT_CSV),
-                  "gauges,,machine.watts", "8.400");
+                  "power,,machine.fan_watts", "8.400");
 
     static const int64_t cells_ns[] = {NS_PER_MS, 100 * NS_PER_MS, NS_PER_S, 10 * NS_PER_S};
     static const double watts_at_10_s[] = {6.5, 6.5, 8.5, 10.3};
     for (size_t i = 0; i < COUNT_OF(cells_ns); i++) {
-        assert_float_equal(value_at(model, POWER, cells_ns[i], 10 * NS_PER_S), watts_at_10_s[i],
+        assert_float_equal(value_at(model, FANS, cells_ns[i], 10 * NS_PER_S), watts_at_10_s[i],
                            0.01);
-        assert_float_equal(value_at(model, RESIDENCY, cells_ns[i], 10 * NS_PER_S), 60.5, 0.11);
+        assert_float_equal(value_at(model, GAUGE_CORE_C7, cells_ns[i], 10 * NS_PER_S), 60.5, 0.11);
         assert_float_equal(value_at(model, CLOCK, cells_ns[i], 12 * NS_PER_S), 4000, 0.01);
-        assert_float_equal(value_at(model, BATTERY, cells_ns[i], 0), 7.9, 0.01);
-        assert_true(isnan(value_at(model, BATTERY, cells_ns[i], 10 * NS_PER_S)));
+        assert_float_equal(value_at(model, GAUGE_BATTERY_WATTS, cells_ns[i], 0), 7.9, 0.01);
+        assert_true(isnan(value_at(model, GAUGE_BATTERY_WATTS, cells_ns[i], 10 * NS_PER_S)));
     }
     model_destroy(model);
     ARRAY_FREE(&file);
@@ -158,13 +153,10 @@ TEST(summaries_give_what_the_events_give)
 TEST(the_metrics_have_each_part_and_the_machine)
 {
     const char *text = report_of((struct gauge_variant){0}, REPORT_OPENMETRICS);
-    assert_contains(text, "# HELP waketop_watts What the packages draw.\n"
-                          "# TYPE waketop_watts gauge\nwaketop_watts 8.4\n");
-    assert_contains(text, "waketop_package_watts{package=\"0\"} 5.9\n"
-                          "waketop_package_watts{package=\"1\"} 2.5\n");
-    assert_contains(text, "waketop_c7_ratio 0.605\n");
-    assert_contains(text, "waketop_core_c7_ratio{core=\"4\"} 0.305\n#");
-    assert_contains(text, "waketop_battery_watts 7.9\n");
+    assert_contains(text, "# HELP waketop_fan_watts What the packages' fans draw.\n"
+                          "# TYPE waketop_fan_watts gauge\nwaketop_fan_watts 8.4\n");
+    assert_contains(text, "waketop_package_fan_watts{package=\"0\"} 5.9\n"
+                          "waketop_package_fan_watts{package=\"1\"} 2.5\n");
     assert_contains(text, "waketop_cpu_clock_hertz{cpu=\"3\"} 4000000000\n");
 }
 
@@ -203,29 +195,29 @@ static const char *diff_of(struct gauge_variant before, struct gauge_variant aft
 TEST(diff_compares_and_judges_them)
 {
     const struct gauge_variant usual = {0}, worse = {.more_watts = 1};
-    const char *text = diff_of(usual, worse, "watts>+10%");
-    assert_contains(text, "  power   the machine  8.40 W  9.40 W  +1.00 W  +12%\n");
-    assert_contains(text, "  power   package 0    5.90 W  6.90 W  +1.00 W  +17%\n");
-    assert_contains(text, "FAILED watts>+10%: power went from 8.40 W to 9.40 W\n");
-    assert_contains(diff_of(usual, worse, "watts>+15%"), "ok watts>+15%");
-    assert_contains(diff_of(usual, worse, "watts>+0.9W"), "FAILED");
-    assert_contains(diff_of(usual, worse, "watts>+1.1W"), "ok watts");
-    assert_contains(diff_of(usual, worse, "c7>+1%"), "ok c7>+1%: no change");
+    const char *text = diff_of(usual, worse, "fan_watts>+10%");
+    assert_contains(text, "  fans    the machine  8.40 W  9.40 W  +1.00 W  +12%\n");
+    assert_contains(text, "  fans    package 0    5.90 W  6.90 W  +1.00 W  +17%\n");
+    assert_contains(text, "FAILED fan_watts>+10%: fans went from 8.40 W to 9.40 W\n");
+    assert_contains(diff_of(usual, worse, "fan_watts>+15%"), "ok fan_watts>+15%");
+    assert_contains(diff_of(usual, worse, "fan_watts>+0.9W"), "FAILED");
+    assert_contains(diff_of(usual, worse, "fan_watts>+1.1W"), "ok fan_watts");
+    assert_contains(diff_of(usual, worse, "clock>+1%"), "ok clock>+1%: no change");
     assert_contains(
         diff_of((struct gauge_variant){.loses_first_cpus = true}, usual, "clock>+2000MHz"),
         "FAILED clock>+2000MHz: top clock went from 1700 MHz to 4000 MHz");
 
-    text = diff_of(usual, (struct gauge_variant){.lacks_package_1 = true}, "watts>+10%");
-    assert_contains(text, "power by package: 1 of 2 rows only before");
-    assert_contains(text, "UNKNOWN watts>+10%");
-    assert_contains(diff_of((struct gauge_variant){.has_no_gauges = true}, usual, "battery>+1W"),
-                    "all gauges figures: only after");
+    text = diff_of(usual, (struct gauge_variant){.lacks_package_1 = true}, "fan_watts>+10%");
+    assert_contains(text, "fans by package: 1 of 2 rows only before");
+    assert_contains(text, "UNKNOWN fan_watts>+10%");
+    assert_contains(diff_of((struct gauge_variant){.has_no_gauges = true}, usual, "fan_watts>+1W"),
+                    "all power figures: only after");
 
     struct fault fault = {0};
-    assert_false(condition_parse_threshold("watts>+1", &(struct threshold){0}, &fault));
-    assert_contains(fault.text, "write it like 'watts>+10%' or 'watts>+5W'");
+    assert_false(condition_parse_threshold("fan_watts>+1", &(struct threshold){0}, &fault));
+    assert_contains(fault.text, "write it like 'fan_watts>+10%' or 'fan_watts>+5W'");
     assert_false(condition_parse_threshold("volts>+1%", &(struct threshold){0}, &fault));
-    assert_contains(fault.text, "'dpc>+1ms', or name a gauge: watts, c7, battery, clock");
+    assert_contains(fault.text, "'dpc>+1ms', or name a gauge: fan_watts, clock, watts");
     assert_lacks(fault.text, "epp");
 }
 
@@ -259,16 +251,16 @@ TEST(both_exports_have_them)
     struct bytes trace = export_of((struct gauge_variant){0}, EXPORT_TRACE_EVENT);
     const char *text = (const char *)lines.items;
     assert_contains(text, "{\"time_ns\":10500000000,\"cpu\":null,\"kind\":\"gauge\",\"lane\":"
-                          "\"platform\",\"gauge\":\"watts\",\"package\":0,\"value\":8,\"unit\":"
+                          "\"platform\",\"gauge\":\"fan_watts\",\"package\":0,\"value\":8,\"unit\":"
                           "\"watts\"}\n");
-    assert_contains(text, "\"gauge\":\"c7\",\"core\":4,\"value\":30.5,\"unit\":\"percent\"}");
-    assert_contains(text, "\"gauge\":\"battery\",\"value\":null,");
+    assert_contains(text, "\"gauge\":\"core_c7\",\"core\":4,\"value\":30.5,\"unit\":\"percent\"}");
+    assert_contains(text, "\"gauge\":\"battery_watts\",\"value\":null,");
     assert_contains(text, "\"cpu\":3,\"kind\":\"gauge\",\"gauge\":\"clock\",\"value\":4000,");
 
     text = (const char *)trace.items;
-    assert_contains(text, "10500000.000,\"name\":\"package 0 power W\",\"args\":{\"value\":8}");
-    assert_contains(text, "\"package 1 power W\",\"args\":{\"value\":2.5}");
-    assert_contains(text, "\"core 4 C7 %\",\"args\":{\"value\":30.5}");
+    assert_contains(text, "10500000.000,\"name\":\"package 0 fans W\",\"args\":{\"value\":8}");
+    assert_contains(text, "\"package 1 fans W\",\"args\":{\"value\":2.5}");
+    assert_contains(text, "\"core 4 measured C7 %\",\"args\":{\"value\":30.5}");
     assert_contains(text, "\"machine battery W\",\"args\":{\"value\":7.9}");
     assert_contains(text, "\"CPU 3 top clock MHz\",\"args\":{\"value\":4000}");
     assert_lacks(text, "battery W\",\"args\":{\"value\":0}");
@@ -298,14 +290,15 @@ TEST(the_screen_has_a_timeline_and_a_value_for_each)
 /* As a later version's gauge would be, or one that a damaged file puts on the wrong lane. */
 TEST(a_value_that_fits_no_row_is_passed_over)
 {
-    assert_non_null(gauge_row_at((struct gauge_place){CPU_PLATFORM, gauge_series(POWER, 1)}));
+    assert_non_null(gauge_row_at((struct gauge_place){CPU_PLATFORM, gauge_series(FANS, 1)}));
     assert_null(gauge_row_at((struct gauge_place){CPU_PLATFORM, gauge_series(199, 1)}));
-    assert_null(gauge_row_at((struct gauge_place){0, POWER}));
-    assert_null(gauge_row_at((struct gauge_place){CPU_PLATFORM, gauge_series(POWER, CPU_LIMIT)}));
-    assert_null(gauge_row_at((struct gauge_place){CPU_PLATFORM, gauge_series(BATTERY, 1)}));
+    assert_null(gauge_row_at((struct gauge_place){0, FANS}));
+    assert_null(gauge_row_at((struct gauge_place){CPU_PLATFORM, gauge_series(FANS, CPU_LIMIT)}));
+    assert_null(
+        gauge_row_at((struct gauge_place){CPU_PLATFORM, gauge_series(GAUGE_BATTERY_WATTS, 1)}));
     assert_null(gauge_row_at((struct gauge_place){CPU_PLATFORM, CLOCK}));
     assert_null(gauge_row_at((struct gauge_place){3, gauge_series(CLOCK, 3)}));
-    assert_null(gauge_row_at((struct gauge_place){LANE_MEMORY, BATTERY}));
+    assert_null(gauge_row_at((struct gauge_place){LANE_MEMORY, GAUGE_BATTERY_WATTS}));
 }
 
 static void count_stretch(void *count, const struct gauge_stretch *stretch)
@@ -322,7 +315,7 @@ static size_t stretches_of(unsigned changes, enum activity first, enum activity 
     size_t count = 0;
     *ARRAY_PUSH(&track.steps) = (struct step){.activity = ACTIVITY_BUSY};
     for (unsigned core = 0; core < CPU_LIMIT; core++)
-        gauge_add(&events, RESIDENCY, core, 0, 50);
+        gauge_add(&events, GAUGE_CORE_C7, core, 0, 50);
     for (unsigned i = 0; i < changes; i++)
         event_add(&events, EVENT_CPU_STATE, CPU_PLATFORM, (i + 1) * NS_PER_US)->cpu_state.activity =
             (uint8_t)(i % 2 ? second : first);
@@ -345,21 +338,21 @@ TEST(the_cores_of_a_gauge_have_slots_of_their_own)
 {
     unsigned used = 0;
     for (unsigned core = 0; core < GAUGE_SLOT_COUNT; core++)
-        used |= 1u << gauge_slot(gauge_series(RESIDENCY, core));
+        used |= 1u << gauge_slot(gauge_series(GAUGE_CORE_C7, core));
     assert_int_equal(used, (1u << GAUGE_SLOT_COUNT) - 1);
 }
 
 static void put_too_many_steps(struct event_list *events)
 {
-    gauge_add(events, POWER, 0, 0, 3);
-    gauge_add(events, POWER, 0, 5 * NS_PER_S, 0);
+    gauge_add(events, FANS, 0, 0, 3);
+    gauge_add(events, FANS, 0, 5 * NS_PER_S, 0);
     events->items[events->count - 1].gauge.steps = GAUGE_STEP_LIMIT + 1;
 }
 
 TEST(a_stored_value_above_the_limit_is_unknown)
 {
     struct gauge_variant variant = {.has_no_gauges = true, .put_more = put_too_many_steps};
-    assert_figure(report_of(variant, REPORT_CSV), "gauges,,packages.0.watts", "3.000");
+    assert_figure(report_of(variant, REPORT_CSV), "power,,packages.0.fan_watts", "3.000");
     struct bytes lines = export_of(variant, EXPORT_JSONL);
     assert_contains((const char *)lines.items, "\"package\":0,\"value\":null,");
     ARRAY_FREE(&lines);
@@ -368,9 +361,9 @@ TEST(a_stored_value_above_the_limit_is_unknown)
 static void put_first_values_asleep(struct event_list *events)
 {
     for (unsigned package = 0; package < 2; package++)
-        gauge_add(events, POWER, package, 1500 * NS_PER_MS, 20);
+        gauge_add(events, FANS, package, 1500 * NS_PER_MS, 20);
     for (unsigned package = 0; package < 2; package++)
-        gauge_add(events, POWER, package, 11 * NS_PER_S, 2);
+        gauge_add(events, FANS, package, 11 * NS_PER_S, 2);
 }
 
 TEST(a_first_value_during_a_suspension_does_not_count_the_sleep)
@@ -379,8 +372,8 @@ TEST(a_first_value_during_a_suspension_does_not_count_the_sleep)
                                                        .sleeps = true,
                                                        .put_more = put_first_values_asleep},
                                 REPORT_CSV);
-    assert_figure(csv, "gauges,,packages.0.watts", "2.000");
-    assert_figure(csv, "gauges,,machine.watts", "4.000");
+    assert_figure(csv, "power,,packages.0.fan_watts", "2.000");
+    assert_figure(csv, "power,,machine.fan_watts", "4.000");
 }
 
 static void drop_chunk(void *context, struct chunk chunk)
@@ -402,7 +395,7 @@ TEST(an_observer_is_not_shown_the_platforms_lane)
     size_t seen = 0;
     pipeline_init(pipeline, (struct chunk_sink){drop_chunk, NULL});
     pipeline->observer = (struct burst_sink){count_events, &seen};
-    gauge_add(&batch.events, POWER, 0, 0, 1);
+    gauge_add(&batch.events, FANS, 0, 0, 1);
     gauge_add(&batch.events, CLOCK, 0, 0, 1);
     pipeline_add(pipeline, &batch);
     pipeline_finish(pipeline, NS_PER_S);
@@ -414,47 +407,47 @@ TEST(an_observer_is_not_shown_the_platforms_lane)
 
 static void put_packages_in_turn(struct event_list *events)
 {
-    gauge_add(events, POWER, 0, 0, 10);
-    gauge_add(events, POWER, 0, 10 * NS_PER_S, NAN);
-    gauge_add(events, POWER, 1, 10 * NS_PER_S, 30);
+    gauge_add(events, FANS, 0, 0, 10);
+    gauge_add(events, FANS, 0, 10 * NS_PER_S, NAN);
+    gauge_add(events, FANS, 1, 10 * NS_PER_S, 30);
 }
 
 static void put_one_package_late(struct event_list *events)
 {
-    gauge_add(events, POWER, 0, 0, 10);
-    gauge_add(events, POWER, 1, NS_PER_S, 30);
+    gauge_add(events, FANS, 0, 0, 10);
+    gauge_add(events, FANS, 1, NS_PER_S, 30);
 }
 
 TEST(a_sum_needs_parts_that_were_known_together)
 {
     struct gauge_variant variant = {.has_no_gauges = true, .put_more = put_packages_in_turn};
     const char *csv = report_of(variant, REPORT_CSV);
-    assert_figure(csv, "gauges,,packages.0.watts", "10.000");
-    assert_figure(csv, "gauges,,packages.1.watts", "30.000");
-    assert_figure(csv, "gauges,,machine.watts", "");
+    assert_figure(csv, "power,,packages.0.fan_watts", "10.000");
+    assert_figure(csv, "power,,packages.1.fan_watts", "30.000");
+    assert_figure(csv, "power,,machine.fan_watts", "");
 
     struct bytes file = sampled_gauges_record(variant);
     struct model *model = model_create(&(struct model_settings){.history_bytes = 64 * MIB});
     assert_true(model_open_index(model, view_of(&file)));
-    assert_true(isnan(value_at(model, POWER, 20 * NS_PER_S, 0)));
+    assert_true(isnan(value_at(model, FANS, 20 * NS_PER_S, 0)));
     model_destroy(model);
     ARRAY_FREE(&file);
 
     variant.put_more = put_one_package_late;
-    assert_figure(report_of(variant, REPORT_CSV), "gauges,,machine.watts", "40.000");
+    assert_figure(report_of(variant, REPORT_CSV), "power,,machine.fan_watts", "40.000");
 }
 
 TEST(a_summary_adds_only_the_tallies_of_known_gauges_and_activities)
 {
     static const enum tally_kind kinds[] = {TALLY_TIME, TALLY_PERIODS, TALLY_COUNTED_PERIODS,
                                             TALLY_GAUGE};
-    static const size_t kept[] = {ACTIVITY_COUNT, ACTIVITY_COUNT << 8, ACTIVITY_COUNT, 2 * 64 + 1};
+    static const size_t kept[] = {ACTIVITY_COUNT, ACTIVITY_COUNT << 8, ACTIVITY_COUNT, 64};
     struct bytes summary = {0}, tallies = {0};
     struct figures figures = {0};
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         for (unsigned id = 0; id < 64 << 8; id++) {
             const uint64_t fields[] = {kinds[i], id, 1, 1, 1};
-            bool is_real = kinds[i] == TALLY_GAUGE && gauge_of_series(id) < POWER &&
+            bool is_real = kinds[i] == TALLY_GAUGE && gauge_of_series(id) < FANS &&
                            gauge_row(gauge_of_series(id));
             for (size_t field = 0; !is_real && field < COUNT_OF(fields); field++)
                 bytes_put_varint(&tallies, fields[field]);
@@ -477,7 +470,7 @@ TEST(a_summary_adds_only_the_tallies_of_known_gauges_and_activities)
 
 static void put_later_gauge(struct event_list *events)
 {
-    gauge_add(events, POWER, 0, 0, 1);
+    gauge_add(events, FANS, 0, 0, 1);
     events->items[events->count - 1].gauge.gauge = 199;
 }
 
@@ -485,7 +478,7 @@ TEST(a_later_versions_gauge_survives_a_conversion)
 {
     struct bytes file = sampled_gauges_record((struct gauge_variant){.put_more = put_later_gauge});
     struct bytes copy = record_capture(&file, (struct span){0});
-    assert_figure(report_capture(&copy, (struct span){0}, REPORT_CSV), "gauges,,machine.watts",
+    assert_figure(report_capture(&copy, (struct span){0}, REPORT_CSV), "power,,machine.fan_watts",
                   "8.400");
     struct bytes lines = export_file(&copy, EXPORT_JSONL);
     assert_contains((const char *)lines.items, "\"gauge\":199,");

@@ -150,7 +150,8 @@ class Cases(Case):
     def test_sleep(self):
         for report in self.answers("sleep"):
             self.assertEqual(report["suspensions"],
-                             [{"at_ns": 10001 * MS, "length_ns": 1199998 * MS}])
+                             [{"at_ns": 10001 * MS, "length_ns": 1199998 * MS,
+                               "hardware_sleep_ns": None}])
             self.assertEqual(report["warnings"], [])
             self.assertEqual(column(report, "idle_ns"), [18000 * MS] * 2)
             self.assertEqual(column(report, "busy_ns"), [2002 * MS] * 2)

@@ -4,19 +4,25 @@
 #include "views/reports/table.h"
 #include "views/text/gauge_words.h"
 
-static const enum gauge_scope part_scopes[] = {SCOPE_PACKAGE, SCOPE_CORE, SCOPE_CPU};
+static const enum gauge_scope part_scopes[] = {SCOPE_ZONE, SCOPE_PACKAGE, SCOPE_CORE, SCOPE_CPU};
 
 struct listed_gauges {
     const struct gauge_row **items;
     size_t count, capacity;
 };
 
+static bool has_own_place(const struct gauge_row *row)
+{
+    return row->home != HOME_POWER || row->state || row->gauge == GAUGE_WATTS ||
+           row->gauge == GAUGE_ZONE_WATTS || row->gauge == GAUGE_BATTERY_WATTS;
+}
+
 /* Those that the window has, of one scope or with SCOPE_COUNT of all. The caller frees them. */
 static struct listed_gauges listed_in(const struct report *report, enum gauge_scope scope)
 {
     struct listed_gauges rows = {0};
     GAUGE_EACH (row)
-        if (row->home == HOME_POWER && (scope == SCOPE_COUNT || row->scope == scope) &&
+        if (!has_own_place(row) && (scope == SCOPE_COUNT || row->scope == scope) &&
             gauge_is_in(report->figures, row))
             *ARRAY_PUSH(&rows) = row;
     return rows;
@@ -35,41 +41,22 @@ static double machine_value(const struct report *report, const struct gauge_row 
     return value;
 }
 
-static void write_parts(const struct report *report, struct writer *writer, enum gauge_scope scope)
+bool gauges_has_any(const struct report *report, enum gauge_scope scope)
 {
     struct listed_gauges rows = listed_in(report, scope);
-    if (rows.count == 0)
-        return;
-    struct gauge_ids ids = ids_in(report, scope);
-    writer_list(writer, gauge_words_list_key(scope));
-    ARRAY_EACH (id, &ids) {
-        if (scope == SCOPE_CPU) {
-            writer_cpu_object(writer, (unsigned)*id);
-        } else {
-            writer_object(writer, NULL);
-            writer_integer(writer, gauge_scope_key(scope), *id);
-        }
-        ARRAY_EACH (row, &rows)
-            writer_real(writer, gauge_words_key(*row).text,
-                        gauge_value(report->figures, *row, (unsigned)*id));
-        writer_end(writer);
-    }
-    writer_end(writer);
-    ARRAY_FREE(&ids);
+    bool has_any = rows.count > 0;
     ARRAY_FREE(&rows);
+    return has_any;
 }
 
-static void write_gauges(const struct report *report, struct writer *writer, const char *key)
+void gauges_write(const struct report *report, struct writer *writer, enum gauge_scope scope,
+                  unsigned id)
 {
-    struct listed_gauges rows = listed_in(report, SCOPE_COUNT);
-    writer_object(writer, key);
-    writer_object(writer, gauge_words_list_key(SCOPE_MACHINE));
+    struct listed_gauges rows = listed_in(report, scope == SCOPE_MACHINE ? SCOPE_COUNT : scope);
     ARRAY_EACH (row, &rows)
-        writer_real(writer, gauge_words_key(*row).text, machine_value(report, *row));
-    writer_end(writer);
-    for (size_t i = 0; i < COUNT_OF(part_scopes); i++)
-        write_parts(report, writer, part_scopes[i]);
-    writer_end(writer);
+        writer_real(writer, gauge_words_key(*row).text,
+                    scope == SCOPE_MACHINE ? machine_value(report, *row)
+                                           : gauge_value(report->figures, *row, id));
     ARRAY_FREE(&rows);
 }
 
@@ -85,7 +72,10 @@ static void print_parts(const struct report *report, enum gauge_scope scope, str
         table_cell(&table, "%s", (*row)->label);
     table_end_row(&table);
     ARRAY_EACH (id, &ids) {
-        table_cell(&table, "%u", (unsigned)*id);
+        table_cell(&table, "%s",
+                   scope == SCOPE_ZONE
+                       ? gauge_words_owner(&report->model->facts, scope, (unsigned)*id).text
+                       : format_word("%u", (unsigned)*id).text);
         ARRAY_EACH (row, &rows) {
             double value = gauge_value(report->figures, *row, (unsigned)*id);
             table_cell(&table, "%s", format_quantity((*row)->unit, value).text);
@@ -98,11 +88,11 @@ static void print_parts(const struct report *report, enum gauge_scope scope, str
     ARRAY_FREE(&rows);
 }
 
-static void print_gauges(const struct report *report, struct bytes *out)
+void gauges_print(const struct report *report, struct bytes *out)
 {
     struct listed_gauges rows = listed_in(report, SCOPE_COUNT);
     struct table table = {.left_aligned = 1 << 2};
-    bytes_printf(out, "Gauges: over the time in which each was known\n");
+    bytes_printf(out, "%s", rows.count > 0 ? "\n" : "");
     ARRAY_EACH (row, &rows) {
         table_cell(&table, "%s", (*row)->label);
         table_cell(&table, "%s", format_quantity((*row)->unit, machine_value(report, *row)).text);
@@ -114,11 +104,3 @@ static void print_gauges(const struct report *report, struct bytes *out)
         print_parts(report, part_scopes[i], out);
     ARRAY_FREE(&rows);
 }
-
-static bool lacks_gauges(const struct report *report)
-{
-    return !gauge_has_any_listed(report->figures);
-}
-
-const struct section gauges_section = {
-    .key = "gauges", .is_left_out = lacks_gauges, .write = write_gauges, .print = print_gauges};

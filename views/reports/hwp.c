@@ -94,6 +94,9 @@ static void write_cpu(const struct report *report, struct writer *writer,
     write_gauge(report, writer, GAUGE_DELIVERED, cpu);
     writer_count_if(writer, "frequency_mhz", !is_unknown(own.frequency_mhz),
                     to_count(own.frequency_mhz + 0.5));
+    writer_count_if(writer, "delivered_mhz",
+                    hwp_has_delivered_mhz(report->model) && !is_unknown(own.frequency_mhz),
+                    to_count(own.frequency_mhz + 0.5));
     write_known(writer, "requested_mhz", own.measures[MEASURE_REQUESTED_MHZ]);
     write_known(writer, "min_mhz", own.min_mhz);
     write_known(writer, "max_mhz", own.max_mhz);
@@ -105,6 +108,7 @@ static void write_cpu(const struct report *report, struct writer *writer,
     write_capability(report->model, writer, cpu);
     write_gauge(report, writer, GAUGE_PARKED, cpu);
     write_gauge(report, writer, GAUGE_CAPPED, cpu);
+    write_gauge(report, writer, GAUGE_THROTTLED, cpu);
     for (unsigned measure = 0; measure < MEASURE_COUNT; measure++)
         if (measure_row(measure)->use == USE_AS_CAP)
             write_known(writer, measure_row(measure)->key, own.measures[measure]);
@@ -217,25 +221,48 @@ static struct word title_of(enum gauge gauge)
     return format_word("%s%s", row->label, row->unit == UNIT_PERCENT ? "%" : "");
 }
 
+/* The requested frequency stands in for a delivered one, and then among the requests. */
 static void print_cpus(const struct report *report, const struct last_values *last_values,
                        struct bytes *out)
 {
+    bool shows_requests = hwp_has_requests(report->model);
+    bool is_delivered = hwp_has_delivered_mhz(report->model);
+    const bool *seen = report->model->gauges_seen;
+    bool shows_throttled = seen[GAUGE_THROTTLED];
+    bool shows_restraints = !shows_throttled || seen[GAUGE_PARKED] || seen[GAUGE_CAPPED];
     struct table table = {0};
     table_cell(&table, "CPU");
-    put_request(&table, NULL);
-    table_titles(&table,
-                 (const char *[]){title_of(GAUGE_DELIVERED_MHZ).text, "perf%",
-                                  title_of(GAUGE_UTILIZATION).text, title_of(GAUGE_UTILITY).text,
-                                  title_of(GAUGE_PARKED).text, title_of(GAUGE_CAPPED).text, NULL});
+    if (shows_requests) {
+        table_begin_group(&table, "requested");
+        put_request(&table, NULL);
+    }
+    if (shows_requests && !is_delivered)
+        table_cell(&table, "MHz");
+    table_begin_group(&table, "delivered");
+    if (!shows_requests || is_delivered)
+        table_cell(&table, "MHz");
+    table_cell(&table, "perf%%");
+    table_cell(&table, "%s", title_of(GAUGE_UTILIZATION).text);
+    table_cell(&table, "%s", title_of(GAUGE_UTILITY).text);
+    if (shows_restraints) {
+        table_cell(&table, "%s", title_of(GAUGE_PARKED).text);
+        table_cell(&table, "%s", title_of(GAUGE_CAPPED).text);
+    }
+    if (shows_throttled)
+        table_cell(&table, "%s", title_of(GAUGE_THROTTLED).text);
+    table_end_row(&table);
     ARRAY_EACH (processor, &model_machine(report->model)->cpus) {
         struct hwp_figures own =
             hwp_figures_of(report->model, report->figures, last_values, (unsigned)processor->cpu);
         table_cell(&table, "%d", (int)processor->cpu);
-        put_request(&table, &own.request);
+        if (shows_requests)
+            put_request(&table, &own.request);
         double values[] = {own.frequency_mhz,   own.delivered_percent, own.utilization_percent,
                            own.utility_percent, own.parked_percent,    own.capped_percent};
-        for (size_t i = 0; i < COUNT_OF(values); i++)
+        for (size_t i = 0; i < COUNT_OF(values) - (shows_restraints ? 0 : 2); i++)
             table_cell(&table, "%s", hwp_words_whole(values[i]).text);
+        if (shows_throttled)
+            table_cell(&table, "%s", hwp_words_whole(own.throttled_percent).text);
         table_end_row(&table);
     }
     table_finish(&table, out);
@@ -309,16 +336,17 @@ static void print_domains(const struct model *model, const struct last_values *l
 static void print_hwp(const struct report *report, struct bytes *out)
 {
     const struct last_values *last_values = model_last_values(report->model, report->figures->span);
-    const char *note = fact_note(&report->model->facts, NOTE_NO_HWP);
-    bytes_printf(out, "Performance: the request at the end, and means over the window\n");
+    char missing[TEXT_LIMIT_BYTES] = "";
+    bytes_printf(out, "Performance: %smeans over the window\n",
+                 hwp_has_requests(report->model) ? "the request at the end, and " : "");
     print_cpus(report, last_values, out);
     struct concurrency concurrency = hwp_exact_concurrency(report->figures);
     if (concurrency.percents.count > 0)
         bytes_printf(out, "  %.2f CPUs were busy on average, and at most %zu at once.\n",
                      concurrency.mean, concurrency.percents.count - 1);
     ARRAY_FREE(&concurrency.percents);
-    if (note)
-        table_put_paragraph(out, "  ", note);
+    if (hwp_describe_missing(report->model, missing, sizeof missing))
+        table_put_paragraph(out, "  ", missing);
     print_frequencies(report, last_values, out);
     print_domains(report->model, last_values, out);
 }

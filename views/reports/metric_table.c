@@ -135,9 +135,9 @@ struct metric_table metric_table_make(void)
         if (row->home != HOME_POWER)
             continue;
         if (row->across != ACROSS_NONE)
-            add_gauge(&table, "gauges", row, SCOPE_MACHINE);
+            add_gauge(&table, "power", row, SCOPE_MACHINE);
         if (row->scope != SCOPE_MACHINE)
-            add_gauge(&table, "gauges", row, row->scope);
+            add_gauge(&table, "power", row, row->scope);
     }
     add_all(&table, other_metrics, COUNT_OF(other_metrics));
     return table;

@@ -6,11 +6,12 @@
 #include "views/model/rows.h"
 #include "views/model/warnings.h"
 #include "views/reports/dump.h"
-#include "views/reports/gauges.h"
 #include "views/reports/heap.h"
 #include "views/reports/hwp.h"
 #include "views/reports/idle.h"
 #include "views/reports/openmetrics.h"
+#include "views/reports/power.h"
+#include "views/reports/power_text.h"
 #include "views/reports/pt.h"
 #include "views/reports/running.h"
 #include "views/reports/stacks.h"
@@ -19,6 +20,7 @@
 #include "views/text/culprit_words.h"
 #include "views/text/format.h"
 #include "views/text/limit_words.h"
+#include "views/text/power_words.h"
 #include "views/text/wake_words.h"
 
 #include <inttypes.h>
@@ -26,8 +28,8 @@
 enum { REPORT_SCHEMA = 1, PRINTED_SUSPENSION_LIMIT = 10 };
 
 static const struct section *const sections[] = {
-    &dump_section,       &running_section, &idle_section,   &wakers_section, &stacks_section,
-    &interrupts_section, &hwp_section,     &gauges_section, &heap_section,   &pt_section,
+    &dump_section,       &running_section, &idle_section,  &wakers_section, &stacks_section,
+    &interrupts_section, &hwp_section,     &power_section, &heap_section,   &pt_section,
 };
 
 /* Whether another dump could have filled the section, so that its reason is of use. */
@@ -49,11 +51,6 @@ static bool is_missed(const struct section *section, const struct model *model)
 {
     return dump_is_present(model) ? suits_dump(section, model)
                                   : section != &dump_section && section != &pt_section;
-}
-
-static bool is_left_out(const struct section *section, const struct report *report)
-{
-    return section->is_left_out && section->is_left_out(report);
 }
 
 static struct event capture_of(const struct model *model)
@@ -118,6 +115,7 @@ static void write_suspensions(const struct report *report, struct writer *writer
         writer_object(writer, NULL);
         writer_ns(writer, "at_ns", span.from_ns - window.from_ns);
         writer_ns(writer, "length_ns", span_length_ns(span));
+        writer_ns(writer, "hardware_sleep_ns", power_hardware_sleep_ns(report->model, span));
         writer_end(writer);
     }
     writer_end(writer);
@@ -150,8 +148,12 @@ static void write_tree(const struct report *report, struct writer *writer)
         writer_text(writer, "wakers", missing);
     if (!interrupts_unavailable(report->model) && warnings_silence_unavailable(report->model))
         writer_text(writer, "interrupts", warnings_unseen_silence(report->model, missing));
-    if (!hwp_unavailable(report->model) && fact_note(&report->model->facts, NOTE_NO_HWP))
-        writer_text(writer, "perf", fact_note(&report->model->facts, NOTE_NO_HWP));
+    missing[0] = '\0';
+    if (hwp_describe_missing(report->model, missing, sizeof missing))
+        writer_text(writer, "perf", missing);
+    missing[0] = '\0';
+    if (power_describe_missing(report->model, missing, sizeof missing))
+        writer_text(writer, "power", missing);
     writer_end(writer);
 
     writer_list(writer, "marks_ns");
@@ -166,7 +168,7 @@ static void write_tree(const struct report *report, struct writer *writer)
     for (size_t i = 0; i < COUNT_OF(sections); i++) {
         if (unavailable(sections[i], report))
             writer_null(writer, sections[i]->key);
-        else if (!is_left_out(sections[i], report))
+        else
             sections[i]->write(report, writer, sections[i]->key);
     }
 
@@ -221,7 +223,7 @@ static void print_suspensions(const struct report *report, struct bytes *out)
     for (size_t i = 0; i < MIN(suspensions.count, PRINTED_SUSPENSION_LIMIT); i++) {
         struct span span = span_overlap(suspensions.items[i], window);
         bytes_printf(&text, "%s for %s at %.3f s", text.count ? "," : "Suspended",
-                     format_length(span_length_ns(span)).text,
+                     power_words_suspended(report->model, span).text,
                      (double)(span.from_ns - window.from_ns) / NS_PER_S);
     }
     if (suspensions.count > PRINTED_SUSPENSION_LIMIT)
@@ -253,6 +255,7 @@ static void print_report(const struct report *report, struct bytes *out)
     print_heading(report, out);
     if (limit_words_hindrance(report->model, report->figures, summary, sizeof summary))
         table_put_paragraph(out, "", summary);
+    power_text_print_summary(report, out);
     print_culprit(report, out);
     print_suspensions(report, out);
     warnings_collect(report->model, &warnings);
@@ -260,7 +263,7 @@ static void print_report(const struct report *report, struct bytes *out)
     for (size_t i = 0; i < warnings.count; i++)
         table_put_paragraph(out, "Warning: ", warnings.texts[i]);
     for (size_t i = 0; i < COUNT_OF(sections); i++) {
-        if (unavailable(sections[i], report) || is_left_out(sections[i], report))
+        if (unavailable(sections[i], report))
             continue;
         bytes_printf(out, "\n");
         sections[i]->print(report, out);

@@ -22,6 +22,4 @@ struct section {
     const char *(*unavailable)(const struct model *model);
     void (*write)(const struct report *report, struct writer *writer, const char *key);
     void (*print)(const struct report *report, struct bytes *out);
-    /* Optional. Whether the report goes without it, and without a word on that. */
-    bool (*is_left_out)(const struct report *report);
 };

@@ -29,15 +29,39 @@ void table_cell(struct table *table, const char *format, ...)
     *width = MAX(*width, pen_text_width(text));
 }
 
+void table_begin_group(struct table *table, const char *title)
+{
+    *ARRAY_PUSH(&table->groups) = (struct table_group){table->column, title};
+}
+
 void table_end_row(struct table *table)
 {
     bytes_put_u8(&table->cells, '\n');
     table->column = 0;
 }
 
+/* A title that is wider than its columns widens the first of them. */
+static void put_group_titles(struct table *table, struct bytes *out)
+{
+    int padding = 0;
+    for (size_t column = 0, at = 0; at < table->groups.count; at++) {
+        const struct table_group *group = &table->groups.items[at];
+        bool is_last = at + 1 == table->groups.count;
+        for (; column < group->first_column; column++)
+            padding += 2 + table->widths.items[column];
+        bytes_printf(out, "%*s  |  %s%s", padding, "", group->title, is_last ? "\n" : "");
+        padding = -2 - pen_text_width(group->title);
+        for (; column < (is_last ? table->widths.count : group[1].first_column); column++)
+            padding += 2 + table->widths.items[column];
+        table->widths.items[group->first_column] += MAX(-padding, 0);
+        padding = MAX(padding, 0);
+    }
+}
+
 void table_finish(struct table *table, struct bytes *out)
 {
     size_t column = 0;
+    put_group_titles(table, out);
     for (size_t at = 0; at < table->cells.count; at++) {
         const char *cell = (const char *)table->cells.items + at;
         if (*cell == '\n') {
@@ -47,6 +71,9 @@ void table_finish(struct table *table, struct bytes *out)
             column = 0;
             continue;
         }
+        ARRAY_EACH (group, &table->groups)
+            if (group->first_column == column)
+                bytes_printf(out, "  |");
         bool on_left = column == 0 || (column < 64 && table->left_aligned >> column & 1);
         int padding = table->widths.items[column++] - pen_text_width(cell);
         bytes_printf(out, "  %*s%s%*s", on_left ? 0 : padding, "", cell, on_left ? padding : 0, "");
@@ -54,6 +81,7 @@ void table_finish(struct table *table, struct bytes *out)
     }
     ARRAY_FREE(&table->cells);
     ARRAY_FREE(&table->widths);
+    ARRAY_FREE(&table->groups);
 }
 
 void table_put_paragraph(struct bytes *out, const char *lead, const char *text)

@@ -1,18 +1,39 @@
 #include "views/model/hwp/hwp.h"
 
 #include "decode/hwp/registers.h"
+#include "decode/support/text.h"
 #include "views/model/idle/idle.h"
 
 #include <math.h>
 
+bool hwp_has_requests(const struct model *model)
+{
+    return fact_single(&model->facts, FACT_HWP, 0);
+}
+
+bool hwp_has_delivered_mhz(const struct model *model)
+{
+    return model->gauges_seen[GAUGE_DELIVERED_MHZ];
+}
+
 const char *hwp_unavailable(const struct model *model)
 {
-    if (fact_single(&model->facts, FACT_HWP, 0))
+    if (hwp_has_requests(model) || hwp_has_delivered_mhz(model) ||
+        model->gauges_seen[GAUGE_THROTTLED])
         return NULL;
     const char *note = fact_note(&model->facts, NOTE_NO_HWP);
     return note ? note
                 : "The capture holds no performance events. On Windows, record "
                   "Kernel-Processor-Power, as waketop.wprp does.";
+}
+
+bool hwp_describe_missing(const struct model *model, char *out, size_t size)
+{
+    const char *note = fact_note(&model->facts, NOTE_NO_HWP);
+    if (!note || hwp_unavailable(model))
+        return false;
+    text_append(out, size, "%s%s", hwp_has_requests(model) ? "" : "No requests: ", note);
+    return true;
 }
 
 static int64_t less_one(uint32_t plus_one)
@@ -129,7 +150,8 @@ static double utility_ratio(const struct figures *figures, unsigned cpu, enum ut
                    : (double)NAN;
 }
 
-/* From the OS's own account, each of whose checks counts where it ends; else from idle events. */
+/* From the OS's own account, each of whose checks counts where it ends; else from idle events and
+ * what was delivered. */
 static void set_utility(struct hwp_figures *hwp, const struct model *model,
                         const struct figures *figures, unsigned cpu)
 {
@@ -143,6 +165,8 @@ static void set_utility(struct hwp_figures *hwp, const struct model *model,
         known_ns ? 100 * (double)idle.time_ns[ACTIVITY_BUSY] / (double)known_ns : (double)NAN;
     hwp->utility_percent =
         utility_ratio(figures, cpu, UTILITY_TIMED_WEIGHED_BUSY, UTILITY_TIMED_WHOLE);
+    if (is_unknown(hwp->utility_percent))
+        hwp->utility_percent = gauge_mean_of(figures, cpu, GAUGE_UTILITY);
 }
 
 /* Only Linux's percentages are known to be of a frequency. Being whole, they are good to 50 MHz. */
@@ -180,6 +204,7 @@ struct hwp_figures hwp_figures_of(const struct model *model, const struct figure
         .frequency_mhz = gauge_mean_of(figures, cpu, GAUGE_DELIVERED_MHZ),
         .parked_percent = gauge_mean_of(figures, cpu, GAUGE_PARKED),
         .capped_percent = gauge_mean_of(figures, cpu, GAUGE_CAPPED),
+        .throttled_percent = gauge_mean_of(figures, cpu, GAUGE_THROTTLED),
     };
     hwp.min_mhz = requested_mhz(model, hwp.request.min_percent, hwp.nominal_mhz);
     hwp.max_mhz = requested_mhz(model, hwp.request.max_percent, hwp.nominal_mhz);
@@ -191,7 +216,7 @@ struct hwp_figures hwp_figures_of(const struct model *model, const struct figure
                                     ? (int64_t)event->measure.value
                                     : NOT_KNOWN;
     }
-    if (is_unknown(hwp.frequency_mhz))
+    if (!hwp_has_delivered_mhz(model))
         hwp.frequency_mhz = mean_requested_mhz(figures, cpu, hwp.measures[MEASURE_REQUESTED_MHZ]);
     set_utility(&hwp, model, figures, cpu);
     return hwp;

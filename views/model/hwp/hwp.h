@@ -24,14 +24,19 @@ struct hwp_figures {
     int64_t domain, nominal_mhz, measures[MEASURE_COUNT]; /* at the window's end, or NOT_KNOWN */
     int64_t min_mhz, max_mhz;                             /* of the request, or NOT_KNOWN */
     uint64_t changes;
-    /* Over the window; NaN when not known. The frequency is the delivered one, else the one asked.
-     */
+    /* Over the window; NaN when not known. The frequency is the delivered one where
+     * hwp_has_delivered_mhz, and else the one asked. */
     double utilization_percent, utility_percent, delivered_percent, frequency_mhz;
-    double parked_percent, capped_percent;
+    double parked_percent, capped_percent, throttled_percent;
 };
 
 /* Why the capture has no such figures, or NULL when it has. */
 const char *hwp_unavailable(const struct model *model);
+/* Without these, it has only what the hardware delivered. */
+bool hwp_has_requests(const struct model *model);
+bool hwp_has_delivered_mhz(const struct model *model);
+/* Appends what a capture that has such figures lacks, and why. False when it lacks nothing. */
+bool hwp_describe_missing(const struct model *model, char *out, size_t size);
 struct hwp_figures hwp_figures_of(const struct model *model, const struct figures *figures,
                                   const struct last_values *last_values, unsigned cpu);
 /* `event` may be NULL. */

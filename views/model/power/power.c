@@ -7,10 +7,10 @@
 static const enum note_topic missing_topics[] = {NOTE_NO_POWER, NOTE_NO_ENERGY, NOTE_NO_RESIDENCY,
                                                  NOTE_NO_DELIVERED};
 
-static bool is_of_system(const struct model *model, enum system system)
+static bool is_of_linux(const struct model *model)
 {
     const struct fact *capture = fact_single(&model->facts, FACT_CAPTURE, 0);
-    return capture && capture->event.capture.system == system;
+    return capture && capture->event.capture.system == SYSTEM_LINUX;
 }
 
 static const struct fact *zone_fact(const struct fact_table *facts, unsigned id)
@@ -27,7 +27,7 @@ static bool has_figures(const struct model *model)
         if (row->home == HOME_POWER && model->gauges_seen[row->gauge])
             return true;
     return zone_fact(&model->facts, 0) || power_basis(model) != WATTS_NONE ||
-           (model->gauges_seen[GAUGE_DELIVERED_MHZ] && is_of_system(model, SYSTEM_LINUX));
+           (model->gauges_seen[GAUGE_DELIVERED_MHZ] && is_of_linux(model));
 }
 
 const char *power_unavailable(const struct model *model)
@@ -45,8 +45,6 @@ bool power_describe_missing(const struct model *model, char *out, size_t size)
     bool lacks_any = false;
     for (size_t i = 0; i < COUNT_OF(missing_topics) && has_figures(model); i++) {
         const char *note = fact_note(&model->facts, missing_topics[i]);
-        if (!note && missing_topics[i] == NOTE_NO_RESIDENCY && is_of_system(model, SYSTEM_WINDOWS))
-            note = "Windows does not give the hardware's residency.";
         if (note && !strstr(out, note))
             text_append(out, size, "%s%s", lacks_any ? " " : "", note);
         lacks_any |= note != NULL;

@@ -107,7 +107,7 @@ static struct choice choose_columns(const struct frame *frame, int room)
     for (unsigned state = 0; state < frame->machine->state_count; state++)
         choice.shows[ACTIVITY_STATE + state] = true;
 
-    choice.shows_request = !hwp_unavailable(frame->model) &&
+    choice.shows_request = hwp_has_requests(frame->model) &&
                            choice_width(frame, &choice) + RANGE_WIDTH + EPP_WIDTH <= room;
     choice.shows_mean = choice_width(frame, &choice) <= room;
     while (choice_width(frame, &choice) > room && drop_state(&choice, &total))

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "views/reports/section.h"
+
+extern const struct section power_section;
