@@ -2,6 +2,7 @@
 #include "sources/linux/clock.h"
 #include "sources/linux/hwp.h"
 #include "sources/linux/idle_limits.h"
+#include "sources/linux/power/energy.h"
 #include "sources/linux/power/throttling.h"
 #include "sources/linux/running/collector.h"
 #include "sources/linux/stacks/collector.h"
@@ -12,8 +13,19 @@
 const struct collector *const os_idle_collectors[] = {&tracepoint_collector, &counters_collector,
                                                       NULL};
 
+/* Energy comes early, to be read close to the start and the end, and ahead of the battery. */
 const struct collector *const os_auxiliary_collectors[] = {
-    &sleep_collector,       &running_collector,    &kernel_names_collector, &hwp_collector,
-    &memory_collector,      &heap_collector,       &pt_collector,           &stacks_collector,
-    &idle_limits_collector, &throttling_collector, &battery_collector,      NULL,
+    &sleep_collector,
+    &energy_collector,
+    &running_collector,
+    &kernel_names_collector,
+    &hwp_collector,
+    &memory_collector,
+    &heap_collector,
+    &pt_collector,
+    &stacks_collector,
+    &idle_limits_collector,
+    &throttling_collector,
+    &battery_collector,
+    NULL,
 };

@@ -1,0 +1,78 @@
+#include "sources/linux/power/energy_source.h"
+
+#include "sources/linux/sysfs.h"
+
+#include <sched.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+/* Well within the time in which any counter can wrap. */
+#define SLEEPER_PACE_NS (10 * NS_PER_S)
+#define SLOWEST_READ_NS (2 * NS_PER_MS)
+
+enum { TRY_LIMIT = 4 };
+
+int energy_source_find_zone(const struct energy_zones *zones, const struct energy_zone *zone)
+{
+    ARRAY_EACH (other, zones)
+        if (other->package == zone->package && other->die == zone->die &&
+            strcmp(other->name, zone->name) == 0)
+            return (int)(other - zones->items);
+    return -1;
+}
+
+int energy_source_add_zone(struct energy_zones *zones, struct energy_zone zone)
+{
+    if (zones->count == ZONE_LIMIT || energy_source_find_zone(zones, &zone) >= 0)
+        return -1;
+    *ARRAY_PUSH(zones) = zone;
+    return (int)zones->count - 1;
+}
+
+void energy_source_report(struct energy_zone *zone, int64_t hrtime_ns, double joules)
+{
+    zone->is_fresh = true;
+    zone->hrtime_ns = hrtime_ns;
+    zone->joules = joules;
+}
+
+bool energy_source_is_amd(int root)
+{
+    return sysfs_cpuinfo_has(root, "vendor_id", "AuthenticAMD") ||
+           sysfs_cpuinfo_has(root, "vendor_id", "HygonGenuine");
+}
+
+int energy_source_topology_id(int root, unsigned cpu, const char *what)
+{
+    int64_t id = sysfs_number(root, CPU_FOLDER "/cpu%u/topology/%s", cpu, what);
+    return (int)CLAMP(id, 0, INT32_MAX);
+}
+
+bool energy_source_has_lent_rights(void)
+{
+    return getauxval(AT_SECURE) && getuid() != 0;
+}
+
+bool energy_source_is_busy(const struct collector_context *context, unsigned cpu)
+{
+    const struct cpu_time *then = cpu_time_of(&context->before, cpu);
+    const struct cpu_time *now = cpu_time_of(&context->after, cpu);
+    return then && now && now->busy_ns - then->busy_ns > now->idle_ns - then->idle_ns;
+}
+
+bool energy_source_is_due(const struct collector_context *context, unsigned cpu,
+                          int64_t last_hrtime_ns)
+{
+    return sched_getcpu() == (int)cpu || energy_source_is_busy(context, cpu) ||
+           (int64_t)uv_hrtime() - last_hrtime_ns >= SLEEPER_PACE_NS;
+}
+
+bool energy_source_should_try(struct energy_timing *timing)
+{
+    int64_t began_ns = timing->hrtime_ns;
+    timing->hrtime_ns = (int64_t)uv_hrtime();
+    bool is_done = timing->tries == TRY_LIMIT ||
+                   (timing->tries > 0 && timing->hrtime_ns - began_ns <= SLOWEST_READ_NS);
+    timing->tries++;
+    return !is_done;
+}
