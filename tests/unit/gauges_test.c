@@ -1,15 +1,14 @@
 /* Gauges from their source to every output. Only the tests' table has the fans and the clock, so
  * nothing but a row can know of them. */
 #include "decode/pipeline/pipeline.h"
+#include "tests/support/automation.h"
 #include "tests/support/capture.h"
 #include "tests/support/check.h"
 #include "tests/support/sampled_gauge_table.h"
 #include "tui/options/conditions.h"
-#include "views/exports/export.h"
 #include "views/model/gauges/stretches.h"
 #include "views/model/gauges/values.h"
 #include "views/model/summary.h"
-#include "views/reports/comparison_output.h"
 
 #include <math.h>
 
@@ -160,36 +159,11 @@ TEST(the_metrics_have_each_part_and_the_machine)
     assert_contains(text, "waketop_cpu_clock_hertz{cpu=\"3\"} 4000000000\n");
 }
 
-static struct value tree_of(struct gauge_variant variant)
-{
-    struct bytes file = sampled_gauges_record(variant);
-    struct model *model = model_create(&(struct model_settings){0});
-    read_capture(&file, (struct chunk_sink){model_take, model});
-    struct value tree = report_tree(
-        &(struct report){.model = model, .figures = model_totals(model), .kind = "wtr"});
-    model_destroy(model);
-    ARRAY_FREE(&file);
-    return tree;
-}
-
-/* What `diff --fail-if CONDITION` prints. It lasts until the next call. */
 static const char *diff_of(struct gauge_variant before, struct gauge_variant after,
                            const char *condition)
 {
-    static struct bytes text;
-    struct value trees[SIDE_COUNT] = {tree_of(before), tree_of(after)};
-    struct comparison comparison = {.names = {"a", "b"},
-                                    .reports = {&trees[BEFORE], &trees[AFTER]}};
-    struct threshold threshold;
-    assert_true(condition_parse_threshold(condition, &threshold, &(struct fault){0}));
-    comparison_make(&comparison);
-    comparison_judge(&comparison, threshold);
-    text.count = 0;
-    comparison_output_print(&comparison, &text);
-    comparison_free(&comparison);
-    value_free(&trees[BEFORE]);
-    value_free(&trees[AFTER]);
-    return (const char *)text.items;
+    return automation_diff(sampled_gauges_record(before), sampled_gauges_record(after), condition,
+                           REPORT_TEXT);
 }
 
 TEST(diff_compares_and_judges_them)
@@ -221,35 +195,17 @@ TEST(diff_compares_and_judges_them)
     assert_lacks(fault.text, "epp");
 }
 
-static void append_text(void *all, const struct bytes *text)
+static const char *export_of(struct gauge_variant variant, enum export_format format)
 {
-    bytes_put(all, text->items, text->count);
-}
-
-static struct bytes export_file(const struct bytes *file, enum export_format format)
-{
-    struct bytes text = {0};
-    struct exporter *exporter = export_create(
-        &(struct export_settings){.format = format, .write = append_text, .context = &text});
-    read_capture(file, (struct chunk_sink){export_take, exporter});
-    assert_true(export_finish(exporter, &(struct fault){0}));
-    export_destroy(exporter);
-    bytes_put_u8(&text, 0);
-    return text;
-}
-
-static struct bytes export_of(struct gauge_variant variant, enum export_format format)
-{
-    struct bytes file = sampled_gauges_record(variant), text = export_file(&file, format);
+    struct bytes file = sampled_gauges_record(variant);
+    const char *text = automation_export(&file, format, (struct span){0});
     ARRAY_FREE(&file);
     return text;
 }
 
 TEST(both_exports_have_them)
 {
-    struct bytes lines = export_of((struct gauge_variant){0}, EXPORT_JSONL);
-    struct bytes trace = export_of((struct gauge_variant){0}, EXPORT_TRACE_EVENT);
-    const char *text = (const char *)lines.items;
+    const char *text = export_of((struct gauge_variant){0}, EXPORT_JSONL);
     assert_contains(text, "{\"time_ns\":10500000000,\"cpu\":null,\"kind\":\"gauge\",\"lane\":"
                           "\"platform\",\"gauge\":\"fan_watts\",\"package\":0,\"value\":8,\"unit\":"
                           "\"watts\"}\n");
@@ -257,7 +213,7 @@ TEST(both_exports_have_them)
     assert_contains(text, "\"gauge\":\"battery_watts\",\"value\":null,");
     assert_contains(text, "\"cpu\":3,\"kind\":\"gauge\",\"gauge\":\"clock\",\"value\":4000,");
 
-    text = (const char *)trace.items;
+    text = export_of((struct gauge_variant){0}, EXPORT_TRACE_EVENT);
     assert_contains(text, "10500000.000,\"name\":\"package 0 fans W\",\"args\":{\"value\":8}");
     assert_contains(text, "\"package 1 fans W\",\"args\":{\"value\":2.5}");
     assert_contains(text, "\"core 4 measured C7 %\",\"args\":{\"value\":30.5}");
@@ -265,8 +221,6 @@ TEST(both_exports_have_them)
     assert_contains(text, "\"CPU 3 top clock MHz\",\"args\":{\"value\":4000}");
     assert_lacks(text, "battery W\",\"args\":{\"value\":0}");
     assert_lacks(text, "platform");
-    ARRAY_FREE(&lines);
-    ARRAY_FREE(&trace);
 }
 
 TEST(the_screen_has_a_timeline_and_a_value_for_each)
@@ -353,9 +307,8 @@ TEST(a_stored_value_above_the_limit_is_unknown)
 {
     struct gauge_variant variant = {.has_no_gauges = true, .put_more = put_too_many_steps};
     assert_figure(report_of(variant, REPORT_CSV), "power,,packages.0.fan_watts", "3.000");
-    struct bytes lines = export_of(variant, EXPORT_JSONL);
-    assert_contains((const char *)lines.items, "\"package\":0,\"value\":null,");
-    ARRAY_FREE(&lines);
+    const char *lines = export_of(variant, EXPORT_JSONL);
+    assert_contains(lines, "\"package\":0,\"value\":null,");
 }
 
 static void put_first_values_asleep(struct event_list *events)
@@ -480,9 +433,8 @@ TEST(a_later_versions_gauge_survives_a_conversion)
     struct bytes copy = record_capture(&file, (struct span){0});
     assert_figure(report_capture(&copy, (struct span){0}, REPORT_CSV), "power,,machine.fan_watts",
                   "8.400");
-    struct bytes lines = export_file(&copy, EXPORT_JSONL);
-    assert_contains((const char *)lines.items, "\"gauge\":199,");
-    ARRAY_FREE(&lines);
+    const char *lines = automation_export(&copy, EXPORT_JSONL, (struct span){0});
+    assert_contains(lines, "\"gauge\":199,");
     ARRAY_FREE(&copy);
     ARRAY_FREE(&file);
 }

@@ -33,8 +33,9 @@ static bool judge(const struct options *options, struct comparison *comparison, 
         struct bytes line = {0};
         comparison_output_verdict(verdict, &line);
         if (!verdict->is_known)
-            fault_set(doubt, "cannot judge '%s': the two captures do not share that figure",
-                      verdict->threshold.text);
+            fault_set(doubt, "cannot judge '%s': %s", verdict->threshold.text,
+                      verdict->mismatch[0] ? verdict->mismatch
+                                           : "the two captures do not share that figure");
         else if (verdict->is_exceeded && !is_in_sight)
             say("%s", (const char *)line.items);
         is_exceeded |= verdict->is_exceeded;

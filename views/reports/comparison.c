@@ -72,8 +72,9 @@ static bool absent_is_zero(const struct comparison *self, const struct metric *m
 static struct word by_what(const struct metric *metric)
 {
     const char *label = metric->is_open ? NULL : metric->labels[0].name;
-    return label ? format_word(" by %s", strcmp(label, "cpu") == 0 ? "CPU" : label)
-                 : (struct word){""};
+    return label && strcmp(label, "basis") != 0
+               ? format_word(" by %s", strcmp(label, "cpu") == 0 ? "CPU" : label)
+               : (struct word){""};
 }
 
 static void compare_rows(struct comparison *self, const struct metric *metric,
@@ -101,14 +102,25 @@ static void compare_rows(struct comparison *self, const struct metric *metric,
                          by_what(metric).text, alone[side], lists[side].count, side_names[side]);
 }
 
+static bool find_mismatch(const struct comparison *self, const char *metric_name,
+                          char text[MISMATCH_BYTES])
+{
+    return strcmp(metric_name, "watts") == 0 &&
+           saving_find_mismatch(self->reports[BEFORE], self->reports[AFTER], text);
+}
+
 static void compare_metric(struct comparison *self, size_t index)
 {
     const struct metric *metric = &self->metrics.items[index];
     const char *section = metric->path[0];
     struct metric_samples *lists = self->lists[index];
+    char mismatch[MISMATCH_BYTES];
     for (int side = BEFORE; side < SIDE_COUNT; side++)
-        lists[side] = metric_samples_of(self->reports[side], metric);
-    if (lists[BEFORE].is_known && lists[AFTER].is_known)
+        if (!metric->is_not_for_diff)
+            lists[side] = metric_samples_of(self->reports[side], metric);
+    if (find_mismatch(self, metric->name, mismatch))
+        SAY_UNSHARED(self, section, "%s", mismatch);
+    else if (lists[BEFORE].is_known && lists[AFTER].is_known)
         compare_rows(self, metric, lists);
 
     bool has_before = value_get(self->reports[BEFORE], section);
@@ -143,6 +155,16 @@ static struct sleep_figures sleep_figures_of(const struct comparison *self, enum
                                   .thread_wakeups = &lists_of(self, "thread_wakeups")[side],
                                   .process_cpu = &lists_of(self, "process_cpu")[side],
                                   .process_wakeups = &lists_of(self, "process_wakeups")[side]};
+}
+
+static struct power_figures power_figures_of(const struct comparison *self, enum side side)
+{
+    return (struct power_figures){
+        .report = self->reports[side],
+        .watts = &lists_of(self, "watts")[side],
+        .battery_watts = &lists_of(self, "battery_watts")[side],
+        .package_measured_state = &lists_of(self, "package_measured_state")[side],
+        .cpu_measured_state = &lists_of(self, "cpu_measured_state")[side]};
 }
 
 /* NULL when `row` is, or when it has not changed. */
@@ -183,6 +205,7 @@ void comparison_make(struct comparison *self)
     for (size_t i = 0; i < self->metrics.count; i++)
         compare_metric(self, i);
     find_spinner(self);
+    self->saving = saving_of(power_figures_of(self, BEFORE), power_figures_of(self, AFTER));
     ARRAY_SORT(&self->changes, largest_first);
 }
 
@@ -214,6 +237,8 @@ static struct verdict judge_figure(const struct comparison *self, struct thresho
     struct verdict verdict = {.threshold = threshold,
                               .is_known = lists[BEFORE].is_known && lists[AFTER].is_known};
     double worst_excess = -(double)INFINITY;
+    if (find_mismatch(self, threshold.metric_name, verdict.mismatch))
+        verdict.is_known = false;
     ARRAY_EACH (change, &self->changes) {
         double allowed = allowed_rise(&threshold, change->before);
         /* Memory that was shrinking, and shrinks less or has gone, has not grown. */

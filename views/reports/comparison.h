@@ -4,6 +4,7 @@
 #include "decode/support/bytes.h"
 #include "views/reports/metric_table.h"
 #include "views/reports/regressions.h"
+#include "views/reports/saving.h"
 
 struct change {
     const struct metric *metric;
@@ -30,7 +31,8 @@ struct threshold {
 struct verdict {
     struct threshold threshold;
     bool is_known, is_exceeded;
-    struct change worst; /* its row is NULL when nothing changed */
+    char mismatch[MISMATCH_BYTES]; /* why a figure that both have cannot be compared; or "" */
+    struct change worst;           /* its row is NULL when nothing changed */
     /* The program behind it, or one that got worse while the machine did not: a clause, or "", and
      * a change, whose row may be NULL. */
     struct regression finding;
@@ -50,6 +52,7 @@ struct comparison {
     ARRAY(struct unshared) unshared;
     ARRAY(struct verdict) verdicts;
     struct regression spinner;
+    struct saving saving;
     size_t compared;                            /* figures that both have, changed or not */
     struct metric_samples (*lists)[SIDE_COUNT]; /* by metric */
 };

@@ -48,8 +48,17 @@ static void name_row(const struct change *change, char out[ROW_NAME_BYTES])
             text_append(whole, sizeof whole, "%s%s", whole[0] ? " in " : "", text);
             break;
         }
+        if (strcmp(name, "zone") == 0) { /* its package tells it from its namesakes */
+            const char *package = change->row->labels[i + 1];
+            text_append(whole, sizeof whole, "zone %s", text);
+            if (package[0] && strcmp(package, "0") != 0 && !strstr(text, package))
+                text_append(whole, sizeof whole, " (package %s)", package);
+            break;
+        }
         if (strcmp(name, "cpu") == 0)
             text_append(whole, sizeof whole, "CPU %s", text);
+        else if (strcmp(name, "basis") == 0)
+            text_append(whole, sizeof whole, "the %s", text);
         else if (strcmp(name, "core") == 0 || strcmp(name, "package") == 0)
             text_append(whole, sizeof whole, "%s %s", name, text);
         else if (strcmp(name, "index") == 0)
@@ -149,8 +158,12 @@ void comparison_output_verdict(const struct verdict *verdict, struct bytes *out)
     if (verdict->finding.text[0])
         bytes_printf(out, "%s %s%s", worst->row ? ";" : ":", verdict->is_exceeded ? "" : "but ",
                      verdict->finding.text);
-    else if (!worst->row)
+    else if (!worst->row && !verdict->mismatch[0])
         bytes_printf(out, verdict->is_known ? ": no change" : ": the two do not share that figure");
+    if (verdict->mismatch[0]) {
+        bytes_printf(out, ": ");
+        writer_put_clean_text(out, verdict->mismatch);
+    }
 }
 
 /* Unless a verdict will say it. */
@@ -170,6 +183,10 @@ void comparison_output_print(const struct comparison *self, struct bytes *out)
     print_side(self, BEFORE, out);
     print_side(self, AFTER, out);
     bytes_printf(out, "\n");
+    if (self->saving.text[0]) {
+        table_put_paragraph(out, "", self->saving.text);
+        bytes_printf(out, "\n");
+    }
     if (self->changes.count > 0)
         print_changes(self, out);
     else if (self->compared > 0)
@@ -246,6 +263,20 @@ static void write_verdict(struct writer *writer, const struct verdict *verdict)
     writer_end(writer);
 }
 
+static void write_saving(struct writer *writer, const char *key, const struct saving *saving)
+{
+    if (!saving->text[0]) {
+        writer_null(writer, key);
+        return;
+    }
+    writer_object(writer, key);
+    writer_text(writer, "figure", saving->figure);
+    writer_real(writer, "watts", saving->watts);
+    writer_real(writer, "percent", saving->percent);
+    writer_text(writer, "finding", saving->text);
+    writer_end(writer);
+}
+
 void comparison_output_json(const struct comparison *self, struct bytes *out)
 {
     struct writer writer = {.format = WRITER_JSON, .out = out};
@@ -253,6 +284,7 @@ void comparison_output_json(const struct comparison *self, struct bytes *out)
     writer_count(&writer, "schema", COMPARISON_SCHEMA);
     write_side(self, BEFORE, &writer);
     write_side(self, AFTER, &writer);
+    write_saving(&writer, "saving", &self->saving);
     writer_count(&writer, "compared", self->compared);
     writer_list(&writer, "changes");
     ARRAY_EACH (change, &self->changes)

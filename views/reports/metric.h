@@ -31,7 +31,7 @@ struct metric {
     bool is_open;
     bool empty_means_none; /* and not that nothing was seen */
     bool sums_known_rows;  /* one that is not known does not hide its namesakes */
-    bool is_for_diff_only;
+    bool is_for_diff_only, is_not_for_diff;
 };
 
 struct metric_sample {

@@ -26,7 +26,7 @@ static const struct metric activity_metrics[] = {
      {"idle", "cpus"}, "wakes_per_s", BY_CPU, .unit = UNIT_PER_S},
     {"cpu_busy", "busy", "Share of the time spent out of idle.",
      {"idle", "cpus"}, "busy_ns", BY_CPU, .aggregation = AGGREGATE_PER_SEEN_TIME, .unit = UNIT_PERCENT},
-    {"cpu_idle_state", "time in state", "Share of the time in an idle state that the OS requested.",
+    {"cpu_idle_state", "requested state", "Share of the time in an idle state that the OS requested.",
      {"idle", "cpus", "states"}, "idle_ns",
      .labels = {{.name = "cpu"}, {.name = "index"}, {"state", "name"}},
      .aggregation = AGGREGATE_PER_SEEN_TIME, .unit = UNIT_PERCENT},
@@ -74,6 +74,23 @@ static const struct metric request_metrics[] = {
      {"perf", "cpus", "request"}, "epp", BY_CPU, .unit = UNIT_PLAIN},
 };
 
+/* The report gives these a place of their own. A new row of the gauge table needs none here. */
+#define MEASURED_STATE(part) "measured state", \
+    "Share of the time in an idle state, as the hardware measured it for the " part "."
+static const struct metric power_metrics[] = {
+    {"package_measured_state", MEASURED_STATE("package"),
+     {"power", "packages", "residency"}, "percent",
+     .labels = {{.name = "package"}, {"state", "name"}}, .unit = UNIT_PERCENT},
+    {"cpu_measured_state", MEASURED_STATE("CPU's core"),
+     {"power", "cpus", "residency"}, "percent",
+     .labels = {{.name = "cpu"}, {"state", "name"}}, .unit = UNIT_PERCENT},
+    /* `diff` has this as the frequency. */
+    {"cpu_delivered_frequency", "delivered frequency", "The measured mean frequency while busy.",
+     {"power", "cpus"}, "delivered_mhz", BY_CPU, .unit = UNIT_MHZ, .is_not_for_diff = true},
+    {"battery_charge", "charge", "Share of the batteries' capacity that they hold at the end.",
+     {"power", "battery"}, "charge_percent", .unit = UNIT_PERCENT, .is_not_for_diff = true},
+};
+
 static const struct metric other_metrics[] = {
     {"memory_growth", "memory growth", "Growth of the processes of one name.",
      {"heap", "processes"}, "growth_bytes_per_s", BY_PROCESS, .unit = UNIT_BYTES_PER_S},
@@ -107,20 +124,38 @@ static void add_all(struct metric_table *table, const struct metric *metrics, si
 }
 
 /* Its values for each CPU, core or package, or its one for the machine. */
-static void add_gauge(struct metric_table *table, const char *section, const struct gauge_row *row,
-                      enum gauge_scope scope)
+static struct metric gauge_metric(const char *section, const struct gauge_row *row,
+                                  enum gauge_scope scope)
 {
     struct metric metric = {.title = row->label,
                             .help = row->help,
                             .path = {section, gauge_words_list_key(scope)},
                             .unit = row->unit};
-    if (scope != SCOPE_MACHINE) {
+    if (scope != SCOPE_MACHINE)
         metric.labels[0].name = gauge_scope_key(scope);
+    if (scope != SCOPE_MACHINE && !text_starts_with(row->key, gauge_scope_key(scope)))
         text_append(metric.name, sizeof metric.name, "%s_", gauge_scope_key(scope));
-    }
     text_append(metric.name, sizeof metric.name, "%s", row->key);
     text_copy(metric.key, sizeof metric.key, gauge_words_key(row).text);
-    *ARRAY_PUSH(table) = metric;
+    if (scope == SCOPE_ZONE) {
+        metric.labels[0].key = "name";
+        metric.labels[1].name = "package";
+        metric.labels[2].name = "kind";
+        metric.aggregation = AGGREGATE_MAX; /* namesakes may overlap */
+    }
+    return metric;
+}
+
+static struct metric power_gauge_metric(const struct gauge_row *row, enum gauge_scope scope)
+{
+    struct metric metric = gauge_metric("power", row, scope);
+    if (row->gauge == GAUGE_WATTS)
+        metric.labels[0].name = "basis";
+    if (row->gauge == GAUGE_BATTERY_WATTS)
+        metric.path[1] = "battery";
+    if (row->gauge == GAUGE_BATTERY_WATTS || row->gauge == GAUGE_ZONE_WATTS)
+        text_copy(metric.key, sizeof metric.key, "watts");
+    return metric;
 }
 
 struct metric_table metric_table_make(void)
@@ -129,16 +164,17 @@ struct metric_table metric_table_make(void)
     add_all(&table, activity_metrics, COUNT_OF(activity_metrics));
     GAUGE_EACH (row)
         if (row->home == HOME_HWP && row->help)
-            add_gauge(&table, "perf", row, row->scope);
+            *ARRAY_PUSH(&table) = gauge_metric("perf", row, row->scope);
     add_all(&table, request_metrics, COUNT_OF(request_metrics));
     GAUGE_EACH (row) {
-        if (row->home != HOME_POWER)
+        if (row->home != HOME_POWER || row->state)
             continue;
         if (row->across != ACROSS_NONE)
-            add_gauge(&table, "power", row, SCOPE_MACHINE);
+            *ARRAY_PUSH(&table) = power_gauge_metric(row, SCOPE_MACHINE);
         if (row->scope != SCOPE_MACHINE)
-            add_gauge(&table, "power", row, row->scope);
+            *ARRAY_PUSH(&table) = power_gauge_metric(row, row->scope);
     }
+    add_all(&table, power_metrics, COUNT_OF(power_metrics));
     add_all(&table, other_metrics, COUNT_OF(other_metrics));
     return table;
 }
