@@ -9,6 +9,8 @@
 #include "sources/source.h"
 #include "sources/symbols/symbols.h"
 
+struct chains;
+
 /* What the live source shares with its collector. */
 struct collector_context {
     uv_loop_t *loop;
@@ -18,6 +20,7 @@ struct collector_context {
     struct batch_sink early; /* takes what a long `poll` has so far, once the basis is settled */
     struct symbols *symbols; /* a collector only asks: the source hands on the answers */
     struct waker_table *threads; /* gives numbers to threads; only for the loop's thread */
+    const struct chains *chains; /* what each CPU was doing at the last poll */
     uv_async_t *doorbell;        /* ring it, from any thread, when a buffer is half full */
     /* The OS's counters at the last two refreshes. They are read before `poll`. */
     struct cpu_times before, after;
@@ -45,9 +48,10 @@ struct collector_context {
         watts_basis;           /* the first collector that can give GAUGE_WATTS sets it in `open` */
     int64_t hardware_sleep_ns; /* set in `take_missed_ns`, as an EVENT_RESUME holds it */
     uint64_t records, lost, undecoded;
-    bool has_news;   /* set in `poll`: its facts should not wait for the next refresh */
-    bool is_stalled; /* what is due has not come, though it still may; a note says so */
-    bool stopped;    /* from outside; the collector adds a note that says how */
+    bool has_news;         /* set in `poll`: its facts should not wait for the next refresh */
+    bool is_stalled;       /* what is due has not come, though it still may; a note says so */
+    bool has_failed_check; /* set in `explain`: `waketop doctor` is to find fault */
+    bool stopped;          /* from outside; the collector adds a note that says how */
 };
 
 static inline int64_t collector_now_ns(const struct collector_context *context)
@@ -86,7 +90,8 @@ struct collector {
     /* After the end, once the downloads of symbols have ended or been given up: hands on what has
      * waited for them. */
     void (*deliver_last)(void *self, struct bytes *facts);
-    /* The CPU came online, or fell silent while the OS saw it work: attach to it afresh. */
+    /* The CPU came online, or fell silent while the OS saw it work: attach to it afresh. An
+     * auxiliary collector is told whenever the idle one is. */
     void (*reattach)(void *self, unsigned cpu);
     /* Optional. Whether a CPU needs reattaching. Asking may interrupt it, so ask only on suspicion.
      */

@@ -58,6 +58,13 @@ void collector_set_conclude(struct collector_set *set, struct span span, int64_t
             running->collector->conclude(running->state, span, watermark_ns, out);
 }
 
+void collector_set_reattach(struct collector_set *set, unsigned cpu)
+{
+    ARRAY_EACH (running, &set->running)
+        if (running->collector->reattach)
+            running->collector->reattach(running->state, cpu);
+}
+
 void collector_set_stop(struct collector_set *set)
 {
     ARRAY_EACH (running, &set->running)

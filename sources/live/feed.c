@@ -195,6 +195,7 @@ bool feed_open(struct live_feed *self, const struct source_host *host,
                                           .early = {take_early, &self->pipeline},
                                           .symbols = symbols_open(),
                                           .threads = &self->pipeline.attribution.wakers,
+                                          .chains = &self->pipeline.chains,
                                           .doorbell = doorbell,
                                           .machine = os_machine_open(settings->root, fault)};
     if (!context->machine)
@@ -208,8 +209,8 @@ bool feed_open(struct live_feed *self, const struct source_host *host,
     if (context->walks)
         pipeline_join_walks(&self->pipeline, context->walks);
     describe_capture(self);
-    self->hotplug =
-        (struct hotplug){context, &self->pipeline, self->collector, self->collector_state};
+    self->hotplug = (struct hotplug){context, &self->pipeline, self->collector,
+                                     self->collector_state, &self->auxiliary};
     hotplug_start(&self->hotplug);
     collector_set_open(&self->auxiliary, context, &self->pipeline.facts);
     if (context->placement)
@@ -243,7 +244,8 @@ bool feed_explain(const struct live_feed *self, const struct lag *lag, struct by
         self->collector->explain(self->collector_state, text, raw_samples);
     collector_set_explain(&self->auxiliary, text, raw_samples);
     return !cross_check->disagrees && !context->stopped && !context->is_stalled &&
-           context->undecoded == 0 && (chains->late == 0 || !self->collector->receive);
+           !context->has_failed_check && context->undecoded == 0 &&
+           (chains->late == 0 || !self->collector->receive);
 }
 
 void feed_close(struct live_feed *self)

@@ -7,6 +7,7 @@ static void reattach(struct hotplug *self, unsigned cpu)
 {
     if (self->collector->reattach)
         self->collector->reattach(self->collector_state, cpu);
+    collector_set_reattach(self->auxiliary, cpu);
 }
 
 /* A CPU whose buffer overflowed is silent too, and attaching afresh would forget what it lost. */

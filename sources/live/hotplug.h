@@ -3,13 +3,14 @@
 #pragma once
 
 #include "decode/pipeline/pipeline.h"
-#include "sources/live/collector.h"
+#include "sources/live/collector_set.h"
 
 struct hotplug {
     const struct collector_context *context;
     struct pipeline *pipeline;
     const struct collector *collector;
     void *collector_state;
+    struct collector_set *auxiliary;
 };
 
 /* Declares and describes every CPU, online or not. */
