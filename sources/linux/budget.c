@@ -1,6 +1,7 @@
 #include "sources/linux/budget.h"
 
 #include "decode/pt/tracer.h"
+#include "sources/linux/sysfs.h"
 
 #include <dirent.h>
 #include <sys/mman.h>
@@ -29,6 +30,16 @@ uint64_t budget_descriptor_limit(void)
 uint64_t budget_locked_memory_bytes(void)
 {
     return read_limit(RLIMIT_MEMLOCK).rlim_cur;
+}
+
+size_t budget_count_present_cpus(int root, size_t online_count)
+{
+    struct cpu_set present;
+    size_t count = 0;
+    sysfs_cpu_list(root, CPU_FOLDER "/present", &present);
+    for (unsigned cpu = 0; cpu < CPU_LIMIT; cpu++)
+        count += present.has[cpu];
+    return MAX(count, online_count);
 }
 
 static size_t count_open_descriptors(void)

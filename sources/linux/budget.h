@@ -9,6 +9,8 @@
 uint64_t budget_descriptor_limit(void);
 uint64_t budget_locked_memory_bytes(void);
 
+/* Those that are offline count, since they may come back. */
+size_t budget_count_present_cpus(int root, size_t online_count);
 /* Raises the soft limit as needed. Returns how many of the wanted descriptors may be taken, which
  * leaves enough for the rest of the program. */
 size_t budget_grant_descriptors(size_t wanted);

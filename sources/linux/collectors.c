@@ -2,8 +2,11 @@
 #include "sources/linux/clock.h"
 #include "sources/linux/hwp.h"
 #include "sources/linux/idle_limits.h"
+#include "sources/linux/power/delivered.h"
 #include "sources/linux/power/energy.h"
+#include "sources/linux/power/residency.h"
 #include "sources/linux/power/throttling.h"
+#include "sources/linux/power/tsc_check.h"
 #include "sources/linux/running/collector.h"
 #include "sources/linux/stacks/collector.h"
 #include "sources/linux/symbols/kernel_names.h"
@@ -27,5 +30,9 @@ const struct collector *const os_auxiliary_collectors[] = {
     &idle_limits_collector,
     &throttling_collector,
     &battery_collector,
+    &package_residency_collector,
+    &core_residency_collector,
+    &delivered_collector,
+    &tsc_check_collector,
     NULL,
 };

@@ -224,17 +224,6 @@ static bool read_formats(struct tracepoints *self, struct fault *fault)
            rights_explain_tracefs_refusal(root, "the tracepoint power:cpu_idle", error, fault);
 }
 
-/* Those that are offline count, since they may come back. */
-static size_t count_present_cpus(const struct collector_context *context)
-{
-    struct cpu_set present;
-    size_t count = 0;
-    sysfs_cpu_list(context->machine->root, CPU_FOLDER "/present", &present);
-    for (unsigned cpu = 0; cpu < CPU_LIMIT; cpu++)
-        count += present.has[cpu];
-    return MAX(count, context->after.count);
-}
-
 static void describe_narrowing(struct tracepoints *self, unsigned shed, uint64_t enough)
 {
     static const char *const subjects[TRACEPOINT_GROUP_COUNT] = {
@@ -264,7 +253,8 @@ static void describe_narrowing(struct tracepoints *self, unsigned shed, uint64_t
 /* Each CPU takes a descriptor per tracepoint, which on a large machine passes the usual 1,024. */
 static bool fit_descriptors(struct tracepoints *self, struct fault *fault)
 {
-    size_t cpu_count = count_present_cpus(self->context);
+    size_t cpu_count =
+        budget_count_present_cpus(self->context->machine->root, self->context->after.count);
     bool places = self->context->settings->collect & COLLECT_RUNNING &&
                   self->decoder.formats[TRACEPOINT_SWITCH].id;
     size_t wanted = cpu_count * (budget_count_tracepoints(self->decoder.formats) + places);

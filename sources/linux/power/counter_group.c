@@ -15,11 +15,15 @@
 /* About 800 readings. The kernel interrupts a CPU once for each ringful, so small is not better. */
 #define GROUP_RING_BYTES (64 * KIB)
 #define ALL_GROUP_RINGS_BYTES (16 * MIB)
+/* Reading at an exit would delay what the CPU woke for. */
+#define ENTRIES_ONLY "state != 4294967295"
+/* After a slower read, as when this thread was preempted, its time is too vague. */
+#define QUICK_READ_NS (500 * NS_PER_US)
 
 /* The words of a group's values. A sample has its header and its time before them. */
 enum { VALUE_MEMBERS, VALUE_ENABLED_NS, VALUE_LEADER, VALUE_COUNTS };
 enum { SAMPLE_TIME = 1, SAMPLE_VALUES };
-enum { WORD_BYTES = 8, LOST_WORDS = 3 };
+enum { WORD_BYTES = 8, LOST_WORDS = 3, READ_TRIES = 3 };
 
 struct counter_group {
     int leader, files[GROUP_COUNTER_LIMIT];
@@ -48,7 +52,7 @@ bool counter_group_plan(const struct collector_context *context, size_t group_co
         return false;
     int error = tracefs_read_format(tracefs, TRACEPOINT_CPU_IDLE, &format);
     close(tracefs);
-    *plan = (struct group_plan){format.id, GROUP_RING_BYTES,
+    *plan = (struct group_plan){format.id, ENTRIES_ONLY, GROUP_RING_BYTES,
                                 budget_spare_locked_bytes(context->settings),
                                 clock_namespace_offset_ns()};
     while (plan->ring_bytes * group_count > ALL_GROUP_RINGS_BYTES)
@@ -78,14 +82,13 @@ static int open_leader(const struct group_plan *plan, unsigned cpu)
     return file < 0 ? -errno : file;
 }
 
-/* Exits are left out, since reading there would delay what the CPU woke for. */
 static int start(struct counter_group *group, const struct group_plan *plan)
 {
     group->mapped_bytes = (size_t)sysconf(_SC_PAGESIZE) + plan->ring_bytes;
     group->control = budget_map(group->leader, group->mapped_bytes, plan->spare_locked_bytes);
     if (!group->control)
         return -ENOMEM;
-    if (ioctl(group->leader, PERF_EVENT_IOC_SET_FILTER, "state != 4294967295") != 0 ||
+    if (ioctl(group->leader, PERF_EVENT_IOC_SET_FILTER, plan->filter) != 0 ||
         ioctl(group->leader, PERF_EVENT_IOC_ENABLE, 0) != 0)
         return -errno;
     return 0;
@@ -159,10 +162,15 @@ bool counter_group_read(struct counter_group *group, struct group_reading *readi
     uint64_t values[VALUE_COUNTS + GROUP_COUNTER_LIMIT];
     size_t size = (VALUE_COUNTS + group->count) * WORD_BYTES;
     uint64_t head = __atomic_load_n(&group->control->data_head, __ATOMIC_ACQUIRE);
-    if (read(group->leader, values, size) != (ssize_t)size ||
-        values[VALUE_ENABLED_NS] == group->enabled_ns)
-        return false;
-    reading->hrtime_ns = (int64_t)uv_hrtime();
+    for (int tries = 0; tries < READ_TRIES; tries++) {
+        int64_t before_ns = (int64_t)uv_hrtime();
+        if (read(group->leader, values, size) != (ssize_t)size ||
+            values[VALUE_ENABLED_NS] == group->enabled_ns)
+            return false;
+        reading->hrtime_ns = (int64_t)uv_hrtime();
+        if (reading->hrtime_ns - before_ns < QUICK_READ_NS)
+            break;
+    }
     memcpy(reading->counts, values + VALUE_COUNTS, group->count * WORD_BYTES);
     group->enabled_ns = values[VALUE_ENABLED_NS];
     group->was_full = false;

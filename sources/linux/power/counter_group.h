@@ -15,6 +15,7 @@ struct group_reading {
 /* What all of a collector's groups have in common. */
 struct group_plan {
     unsigned tracepoint_id;
+    const char *filter;
     size_t ring_bytes, spare_locked_bytes;
     int64_t clock_offset_ns;
 };
