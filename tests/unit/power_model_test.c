@@ -145,6 +145,75 @@ TEST(a_package_with_another_reason_to_stay_awake_is_none)
         finding_in(model_of((struct power_story){.held_packages = 1}), SECONDS(4, 6)), "");
 }
 
+/* A package with only the counters C2 and `deep`, as a server has. */
+struct server {
+    const char *states[3]; /* from C6 on; the CPUs ask for the second */
+    double c2_percent, deep_percent;
+    enum gauge deep;
+    int known_s;
+    bool has_core_counters, has_lost_a_cpu;
+    enum basis basis;
+};
+
+static struct server server;
+
+static void put_server(struct batch *batch)
+{
+    struct event_list *events = &batch->events;
+    struct event fact = event_make(FACT_BASIS, 0, 1);
+    fact.basis.basis = (uint8_t)server.basis;
+    if (server.basis != BASIS_NONE)
+        fact_put(&batch->facts, &fact, "test");
+    for (unsigned cpu = 0; cpu < 8; cpu++) {
+        fact = event_make(FACT_IDLE_STATE, cpu, 0);
+        for (fact.state.index = 2; fact.state.index < 5 && server.states[fact.state.index - 2]; fact.state.index++)
+            fact_put(&batch->facts, &fact, server.states[fact.state.index - 2]);
+        if (server.has_core_counters)
+            gauge_add(events, GAUGE_CORE_C7, cpu - cpu % 2, 0, 90);
+    }
+    if (server.has_lost_a_cpu) {
+        fact = event_make(FACT_CPU, 8, 0);
+        fact_put(&batch->facts, &fact, NULL);
+        event_add(events, EVENT_CPU_STATE, 8, 0)->cpu_state.activity = ACTIVITY_UNKNOWN;
+    }
+    gauge_add(events, GAUGE_PACKAGE_C2, 0, 0, server.c2_percent);
+    gauge_add(events, server.deep ? server.deep : GAUGE_PACKAGE_C6, 0, 0, server.deep_percent);
+    if (server.known_s)
+        gauge_add(events, GAUGE_PACKAGE_C6, 0, server.known_s * NS_PER_S, NAN);
+}
+
+static const char *finding_on(struct server machine)
+{
+    server = machine;
+    return finding_of((struct power_story){.has_nothing = true, .put_more = put_server});
+}
+
+TEST(the_finding_claims_only_what_the_counters_show)
+{
+    assert_contains(finding_on((struct server){.c2_percent = 90}), "never gets past C2.");
+    assert_contains(finding_on((struct server){.c2_percent = 90, .deep_percent = 0.3}),
+                    "hardly gets past C2.");
+    assert_contains(finding_on((struct server){0}), "the package never sleeps.");
+    assert_string_equal(finding_on((struct server){.c2_percent = 80, .deep_percent = 5}), "");
+    assert_string_equal(finding_on((struct server){.c2_percent = 90, .deep = GAUGE_PACKAGE_C3}),
+                        "");
+    assert_string_equal(finding_on((struct server){.c2_percent = 90, .known_s = 10}), "");
+    assert_string_equal(finding_on((struct server){.has_lost_a_cpu = true}), "");
+    assert_string_equal(finding_on((struct server){.basis = BASIS_COUNTERS}), "");
+}
+
+TEST(the_finding_needs_requests_that_are_known_to_be_deep)
+{
+    assert_contains(finding_on((struct server){.states = {"C6", "C6P"}}), "never");
+    assert_contains(finding_on((struct server){.states = {"C6", "C8", "C10"}}), "never");
+    assert_string_equal(finding_on((struct server){.states = {"C1E", "C6", "C6P"}}), "");
+    assert_string_equal(finding_on((struct server){.states = {"C1E", "C3"}}), "");
+    assert_string_equal(finding_on((struct server){.states = {"C2_ACPI", "C3_ACPI"}}), "");
+    assert_contains(
+        finding_on((struct server){.states = {"C2_ACPI", "C3_ACPI"}, .has_core_counters = true}),
+        "never");
+}
+
 TEST(throttling_is_told_for_the_window_that_has_it)
 {
     char text[TEXT_LIMIT_BYTES] = "";
@@ -160,4 +229,6 @@ RUN_TESTS(T(the_machine_and_its_zones_have_watts_and_joules),
           T(a_residency_has_its_known_states_and_the_rest), T(what_is_missing_has_its_reason),
           T(a_package_that_stays_awake_under_idle_cpus_is_a_finding),
           T(a_package_with_another_reason_to_stay_awake_is_none),
+          T(the_finding_claims_only_what_the_counters_show),
+          T(the_finding_needs_requests_that_are_known_to_be_deep),
           T(throttling_is_told_for_the_window_that_has_it))

@@ -133,6 +133,7 @@ TEST(what_was_delivered_needs_no_requests)
     assert_figure(csv, "perf,5,delivered_mhz", "2500");
     assert_figure(csv, "perf,5,delivered_percent", "125.000");
     assert_figure(csv, "perf,5,utility_percent", "5.000");
+    assert_figure(csv, "perf,1,utility_percent", "4.200");
     assert_figure(csv, "perf,5,requested_mhz", "");
     assert_figure(csv, "perf,5,throttled_percent", "0.000");
     assert_figure(csv, "perf,3,throttled_percent", "20.000");

@@ -150,6 +150,17 @@ static double utility_ratio(const struct figures *figures, unsigned cpu, enum ut
                    : (double)NAN;
 }
 
+/* Each mean is stored in whole percent, which is none on a quiet CPU. What was delivered counts by
+ * the busy time, so its integral tells what that rounding hid. */
+static double sampled_utility(const struct figures *figures, unsigned cpu)
+{
+    struct tally utility = figures_get(figures, cpu, TALLY_GAUGE, GAUGE_UTILITY);
+    uint64_t work = figures_get(figures, cpu, TALLY_GAUGE, GAUGE_DELIVERED).sum;
+    double rounded = gauge_mean_of(figures, cpu, GAUGE_UTILITY);
+    double exact = (double)work / (double)MAX(utility.count, 1);
+    return fabs(exact - rounded) <= 0.5 ? exact : rounded;
+}
+
 /* From the OS's own account, each of whose checks counts where it ends; else from idle events and
  * what was delivered. */
 static void set_utility(struct hwp_figures *hwp, const struct model *model,
@@ -166,7 +177,7 @@ static void set_utility(struct hwp_figures *hwp, const struct model *model,
     hwp->utility_percent =
         utility_ratio(figures, cpu, UTILITY_TIMED_WEIGHED_BUSY, UTILITY_TIMED_WHOLE);
     if (is_unknown(hwp->utility_percent))
-        hwp->utility_percent = gauge_mean_of(figures, cpu, GAUGE_UTILITY);
+        hwp->utility_percent = sampled_utility(figures, cpu);
 }
 
 /* Only Linux's percentages are known to be of a frequency. Being whole, they are good to 50 MHz. */
