@@ -1,7 +1,7 @@
 #include "views/model/model.h"
 
+#include "decode/gauge.h"
 #include "decode/schema.h"
-#include "views/model/gauges/values.h"
 #include "views/model/older_summaries.h"
 #include "views/model/tallies.h"
 
@@ -91,9 +91,12 @@ static void learn_gauges(struct model *model, const struct figures *figures)
 {
     ARRAY_EACH (lane, &figures->lanes) {
         struct tally_range gauges = figures_range(figures, (unsigned)lane->cpu, TALLY_GAUGE);
-        ARRAY_EACH (tally, &gauges)
-            if (tally_id(tally) != TALLY_OTHERS)
-                model->gauges_seen[gauge_of_series(tally_id(tally))] = true;
+        ARRAY_EACH (tally, &gauges) {
+            unsigned gauge = gauge_of_series(tally_id(tally));
+            const struct gauge_row *row = model->gauges_seen[gauge] ? NULL : gauge_row(gauge);
+            model->gauges_seen[gauge] |= row != NULL;
+            model->has_listed_gauges |= row && row->home == HOME_POWER;
+        }
     }
 }
 
@@ -101,7 +104,6 @@ static void learn_from_history(struct model *model, const struct figures *figure
 {
     learn_lanes(model, figures);
     learn_gauges(model, figures);
-    model->has_listed_gauges = model->has_listed_gauges || gauge_has_any_listed(figures);
 }
 
 struct arrival {

@@ -27,7 +27,7 @@ struct model {
     struct span span;       /* of everything that it was given, kept or not */
     bool has_events;
     bool gauges_seen[UINT8_MAX + 1]; /* without a history, only those of its window */
-    bool has_listed_gauges;          /* of HOME_POWER; only a model with history learns of them */
+    bool has_listed_gauges;          /* whether any of those is of HOME_POWER */
     uint64_t event_count, invalid_chunks, facts_version;
     uint64_t code_version;  /* rises with whatever may change what a code address reads as */
     uint64_t names_version; /* rises with the names of code, which change what is already drawn */

@@ -49,14 +49,6 @@ bool gauge_is_in(const struct figures *figures, const struct gauge_row *row)
     return false;
 }
 
-bool gauge_has_any_listed(const struct figures *figures)
-{
-    GAUGE_EACH (row)
-        if (row->home == HOME_POWER && gauge_is_in(figures, row))
-            return true;
-    return false;
-}
-
 static struct tally tally_of(const struct figures *figures, const struct gauge_row *row, int64_t id)
 {
     if (id >= CPU_LIMIT)

@@ -16,8 +16,6 @@ struct gauge_ids gauge_ids_of(const struct machine *machine, const struct figure
                               enum gauge_scope scope);
 /* Whether the figures have any value of it. */
 bool gauge_is_in(const struct figures *figures, const struct gauge_row *row);
-/* Whether they have any gauge whose home is HOME_POWER. */
-bool gauge_has_any_listed(const struct figures *figures);
 
 /* Over the figures' span: of one CPU, core or package, and of several together. */
 double gauge_value(const struct figures *figures, const struct gauge_row *row, unsigned id);

@@ -23,10 +23,8 @@ static const struct fact *zone_fact(const struct fact_table *facts, unsigned id)
 /* The frequency that Windows logs is one of its performance events, and no sign of these. */
 static bool has_figures(const struct model *model)
 {
-    GAUGE_EACH (row)
-        if (row->home == HOME_POWER && model->gauges_seen[row->gauge])
-            return true;
-    return zone_fact(&model->facts, 0) || power_basis(model) != WATTS_NONE ||
+    return model->has_listed_gauges || zone_fact(&model->facts, 0) ||
+           power_basis(model) != WATTS_NONE ||
            (model->gauges_seen[GAUGE_DELIVERED_MHZ] && is_of_linux(model));
 }
 
