@@ -12,13 +12,13 @@ enum { NUMBER_LIMIT = 10000 };
 #define OLDEST_SAMPLE_NS (10 * NS_PER_S)
 
 static const struct rapl_domain {
-    const char *ending, *name;
+    const char *ending, *zone_ending;
     enum zone_kind kind;
 } rapl_domains[] = {
-    {"_PKG", "package", ZONE_PACKAGE},
-    {"_PP0", "cores", ZONE_CORES},
-    {"_PP1", "graphics", ZONE_GRAPHICS},
-    {"_DRAM", "memory", ZONE_MEMORY},
+    {"_PKG", "", ZONE_PACKAGE},
+    {"_PP0", "/core", ZONE_CORES},
+    {"_PP1", "/uncore", ZONE_GRAPHICS},
+    {"_DRAM", "/dram", ZONE_MEMORY},
 };
 
 /* Steps over the word, in any case, and the number after it. Negative if they are not there. */
@@ -46,8 +46,8 @@ static void recognise(struct emi_channel *channel)
         if (!text_equal_ignoring_case(rest, rapl_domains[i].ending))
             continue;
         channel->kind = rapl_domains[i].kind;
-        snprintf(channel->zone_name, sizeof channel->zone_name, "%s-%d", rapl_domains[i].name,
-                 channel->package);
+        snprintf(channel->zone_name, sizeof channel->zone_name, "package-%d%s", channel->package,
+                 rapl_domains[i].zone_ending);
     }
     channel->is_of_one_core =
         take_numbered(&rest, "_Core") >= 0 && text_equal_ignoring_case(rest, "_CORE");

@@ -11,7 +11,7 @@ struct emi_channel {
     char name[EMI_NAME_BYTES];
     bool has_known_unit;
     bool is_of_one_core;
-    /* What it measures. Those that RAPL defines get the names that they have on Linux. */
+    /* What it measures. RAPL's channels get the names of Linux, such as "package-1/dram". */
     char zone_name[EMI_NAME_BYTES];
     enum zone_kind kind;
     int package; /* negative where it has none */

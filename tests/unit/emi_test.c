@@ -88,9 +88,9 @@ TEST(only_the_names_of_rapl_give_a_kind)
     } cases[] = {
         {"RAPL_Package0_PKG", "package-0", ZONE_PACKAGE, 0},
         {"rapl_package012_pkg", "package-12", ZONE_PACKAGE, 12},
-        {"RAPL_Package1_PP0", "cores-1", ZONE_CORES, 1},
-        {"RAPL_Package0_PP1", "graphics-0", ZONE_GRAPHICS, 0},
-        {"RAPL_Package0_DRAM", "memory-0", ZONE_MEMORY, 0},
+        {"RAPL_Package1_PP0", "package-1/core", ZONE_CORES, 1},
+        {"RAPL_Package0_PP1", "package-0/uncore", ZONE_GRAPHICS, 0},
+        {"RAPL_Package0_DRAM", "package-0/dram", ZONE_MEMORY, 0},
         {"RAPL_Package0_Core7_CORE", NULL, ZONE_OTHER, 0},
         {"RAPL_Package0_PKG2", NULL, ZONE_OTHER, 0},
         {"RAPL_Package_PKG", NULL, ZONE_OTHER, -1},

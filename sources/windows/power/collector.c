@@ -152,6 +152,14 @@ static const char *omission_of(const struct energy_meters *self, const struct em
     return self->chosen.count == ZONE_LIMIT ? "there are too many" : NULL;
 }
 
+/* As on Linux, an only package is not named in front of its parts. */
+static const char *name_of(const struct energy_meters *self, const struct emi_channel *channel)
+{
+    bool is_plain = channel->kind != ZONE_OTHER && channel->package == 0 &&
+                    machine_package_count(self->context->machine) == 1;
+    return is_plain ? text_base_name(channel->zone_name) : channel->zone_name;
+}
+
 static void add_meter(struct energy_meters *self, const wchar_t *path, uint64_t deadline_hrtime_ns)
 {
     struct energy_meter meter = {0};
@@ -162,7 +170,8 @@ static void add_meter(struct energy_meters *self, const wchar_t *path, uint64_t 
         *ARRAY_PUSH(&meter.channels) = followed;
         if (followed.omission)
             continue;
-        zones_add(&self->zones, channel->zone_name, channel->kind, channel->package, &self->facts);
+        zones_add(&self->zones, name_of(self, channel), channel->kind, channel->package,
+                  &self->facts);
         *ARRAY_PUSH(&self->chosen) = channel;
     }
     if (self->chosen.count == earlier_count)
