@@ -7,7 +7,7 @@
 #define HWP_MHZ .home = HOME_HWP, .unit = UNIT_MHZ, .least_top = 1000
 #define WATTS .unit = UNIT_WATTS, .decimals = 3, .least_top = 1
 #define TIME_IN(name, whose, its_scope) name, \
-    "Share of the time in " name ", by the " whose "'s own counter.", .state = name, \
+    "Share of the time in " name ", by the " whose "'s own counter.", .state = (name), \
     .unit = UNIT_PERCENT, .decimals = 2, .scope = (its_scope), .least_top = 100
 #define CORE_STATE(name) "core " TIME_IN(name, "core", SCOPE_CORE)
 #define PACKAGE_STATE(name) "package " TIME_IN(name, "package", SCOPE_PACKAGE)

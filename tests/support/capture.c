@@ -1,6 +1,7 @@
 #include "tests/support/capture.h"
 
 #include "decode/files/file_kind.h"
+#include "decode/pipeline/pipeline.h"
 #include "decode/support/text.h"
 #include "sources/files/dump.h"
 #include "sources/files/etl.h"
@@ -83,6 +84,25 @@ struct bytes record_capture(const struct bytes *file, struct span window)
     read_capture(file, (struct chunk_sink){recording_encoder_take, &encoder});
     recording_encoder_finish(&encoder);
     return recording;
+}
+
+struct bytes record_batch(struct batch *batch, unsigned cpu_count, int64_t length_ns)
+{
+    struct bytes file = {0};
+    struct recording_encoder encoder = {.out = {append_chunk, &file}};
+    struct pipeline *pipeline = array_allocate(1, sizeof *pipeline);
+    recording_encoder_begin(&encoder);
+    pipeline_init(pipeline, (struct chunk_sink){recording_encoder_take, &encoder});
+    pipeline_set_basis(pipeline, BASIS_TRANSITIONS, "test");
+    for (unsigned cpu = 0; cpu < cpu_count; cpu++)
+        pipeline_declare_cpu(pipeline, cpu);
+    pipeline_add(pipeline, batch);
+    pipeline_finish(pipeline, length_ns);
+    recording_encoder_finish(&encoder);
+    pipeline_free(pipeline);
+    free(pipeline);
+    batch_free(batch);
+    return file;
 }
 
 static const char *write_report(struct report report, enum report_format format)

@@ -1,6 +1,7 @@
 /* Runs the product's readers, model, reports and screens on bytes in memory. */
 #pragma once
 
+#include "decode/batch.h"
 #include "sources/files/reading.h"
 #include "views/model/model.h"
 #include "views/reports/report.h"
@@ -16,6 +17,9 @@ void take_names(struct symbols *symbols, struct fact_table *table);
 void append_chunk(void *bytes, struct chunk chunk);
 /* What `waketop record FILE` would write. A zeroed window is all of it. */
 struct bytes record_capture(const struct bytes *file, struct span window);
+
+/* A recording of a batch of transitions, on CPUs from 0 up. It frees the batch. */
+struct bytes record_batch(struct batch *batch, unsigned cpu_count, int64_t length_ns);
 
 /* These return text that lasts until the next of them is called. */
 /* What `waketop report FILE` would print. */

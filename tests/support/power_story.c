@@ -2,9 +2,7 @@
 
 #include "decode/fact.h"
 #include "decode/gauge.h"
-#include "decode/pipeline/pipeline.h"
 #include "tests/support/capture.h"
-#include "views/model/recording_encoder.h"
 #include "views/text/format.h"
 
 enum { CPUS_PER_CORE = 2, CPUS_PER_PACKAGE = 8, LENGTH_S = 20, NOMINAL_MHZ = 2000 };
@@ -175,20 +173,12 @@ static void put_hardware_sleep(struct bytes *facts)
 
 struct bytes power_story_record(struct power_story story)
 {
-    struct bytes file = {0};
     struct batch batch = {0};
-    struct recording_encoder encoder = {.out = {append_chunk, &file}};
-    struct pipeline *pipeline = array_allocate(1, sizeof *pipeline);
     story.package_count = MAX(story.package_count, 1);
     story.cycle_ns = story.cycle_ns ? story.cycle_ns : 100 * NS_PER_MS;
-    recording_encoder_begin(&encoder);
-    pipeline_init(pipeline, (struct chunk_sink){recording_encoder_take, &encoder});
-    pipeline_set_basis(pipeline, BASIS_TRANSITIONS, "test");
     put_facts(&batch.facts, &story);
-    for (unsigned cpu = 0; cpu < story.package_count * CPUS_PER_PACKAGE; cpu++) {
-        pipeline_declare_cpu(pipeline, cpu);
+    for (unsigned cpu = 0; cpu < story.package_count * CPUS_PER_PACKAGE; cpu++)
         put_cpu(&batch, &story, cpu);
-    }
     for (int64_t at_ns = 0; at_ns < LENGTH_S * NS_PER_S; at_ns += NS_PER_S)
         if (!is_asleep(&story, at_ns))
             put_second(&batch.events, &story, (struct span){at_ns, at_ns + NS_PER_S});
@@ -199,11 +189,5 @@ struct bytes power_story_record(struct power_story story)
     }
     if (story.put_more)
         story.put_more(&batch);
-    pipeline_add(pipeline, &batch);
-    pipeline_finish(pipeline, LENGTH_S * NS_PER_S);
-    recording_encoder_finish(&encoder);
-    pipeline_free(pipeline);
-    free(pipeline);
-    batch_free(&batch);
-    return file;
+    return record_batch(&batch, story.package_count * CPUS_PER_PACKAGE, LENGTH_S * NS_PER_S);
 }

@@ -1,8 +1,6 @@
 #include "tests/support/sampled_gauges.h"
 
-#include "decode/pipeline/pipeline.h"
 #include "tests/support/capture.h"
-#include "views/model/recording_encoder.h"
 
 #include <math.h>
 
@@ -46,19 +44,12 @@ static void put_naps(struct batch *batch, unsigned cpu)
 
 struct bytes sampled_gauges_record(struct gauge_variant variant)
 {
-    struct bytes file = {0};
     struct batch batch = {0};
-    struct recording_encoder encoder = {.out = {append_chunk, &file}};
-    struct pipeline *pipeline = array_allocate(1, sizeof *pipeline);
-    recording_encoder_begin(&encoder);
-    pipeline_init(pipeline, (struct chunk_sink){recording_encoder_take, &encoder});
-    pipeline_set_basis(pipeline, BASIS_TRANSITIONS, "test");
     for (unsigned cpu = 0; cpu < CPU_COUNT; cpu++) {
         struct event fact = event_make(FACT_CPU, cpu, 0);
         fact.place.core = 1 + cpu - cpu % CPUS_PER_CORE;
         fact.place.package = 1 + cpu / CPUS_PER_PACKAGE;
         fact_put(&batch.facts, &fact, NULL);
-        pipeline_declare_cpu(pipeline, cpu);
         put_activity(&batch, cpu, ACTIVITY_BUSY, 0);
         if (!variant.has_no_gauges)
             put_gauges(&batch.events, variant, cpu);
@@ -73,11 +64,5 @@ struct bytes sampled_gauges_record(struct gauge_variant variant)
     }
     if (variant.put_more)
         variant.put_more(&batch.events);
-    pipeline_add(pipeline, &batch);
-    pipeline_finish(pipeline, LENGTH_S * NS_PER_S);
-    recording_encoder_finish(&encoder);
-    pipeline_free(pipeline);
-    free(pipeline);
-    batch_free(&batch);
-    return file;
+    return record_batch(&batch, CPU_COUNT, LENGTH_S * NS_PER_S);
 }

@@ -166,8 +166,10 @@ static void put_server(struct batch *batch)
         fact_put(&batch->facts, &fact, "test");
     for (unsigned cpu = 0; cpu < 8; cpu++) {
         fact = event_make(FACT_IDLE_STATE, cpu, 0);
-        for (fact.state.index = 2; fact.state.index < 5 && server.states[fact.state.index - 2]; fact.state.index++)
-            fact_put(&batch->facts, &fact, server.states[fact.state.index - 2]);
+        for (size_t i = 0; i < COUNT_OF(server.states) && server.states[i]; i++) {
+            fact.state.index = (uint8_t)(2 + i);
+            fact_put(&batch->facts, &fact, server.states[i]);
+        }
         if (server.has_core_counters)
             gauge_add(events, GAUGE_CORE_C7, cpu - cpu % 2, 0, 90);
     }
