@@ -67,9 +67,10 @@ static double watts_of(struct meter_part part)
 }
 
 /* One package may be read later than another. Their sum waits for the last. */
-static void conclude_machine(struct zones *zones, struct span span, struct event_list *events)
+static void conclude_machine(struct zones *zones, struct span span, int64_t until_ns,
+                             struct event_list *events)
 {
-    int64_t until_ns = span.to_ns, weight_ns = INT64_MAX;
+    int64_t weight_ns = INT64_MAX;
     double watts = 0;
     ARRAY_EACH (zone, &zones->all)
         if (counts_for_machine(zones, zone))
@@ -84,14 +85,25 @@ static void conclude_machine(struct zones *zones, struct span span, struct event
     gauge_add_mean(events, GAUGE_WATTS, 0, span, watts, weight_ns);
 }
 
-void zones_conclude(struct zones *zones, struct span span, struct event_list *events)
+static void conclude(struct zones *zones, struct span span, int64_t until_ns,
+                     struct event_list *events)
 {
     if (zones->basis != WATTS_NONE)
-        conclude_machine(zones, span, events);
+        conclude_machine(zones, span, until_ns, events);
     for (unsigned id = 0; id < zones->all.count; id++) {
-        struct meter_part part = meter_take(&zones->all.items[id].joules, span.to_ns);
+        struct meter_part part = meter_take(&zones->all.items[id].joules, until_ns);
         gauge_add_mean(events, GAUGE_ZONE_WATTS, id, span, watts_of(part), part.length_ns);
     }
+}
+
+void zones_conclude(struct zones *zones, struct span span, struct event_list *events)
+{
+    conclude(zones, span, span.to_ns, events);
+}
+
+void zones_conclude_last(struct zones *zones, struct span span, struct event_list *events)
+{
+    conclude(zones, span, INT64_MAX, events);
 }
 
 void zones_free(struct zones *zones)

@@ -29,4 +29,7 @@ enum watts_basis zones_settle(struct zones *zones, struct bytes *facts);
 void zones_add_reading(struct zones *zones, size_t id, int64_t time_ns, double joules);
 /* Gives the means for a span that has just ended. */
 void zones_conclude(struct zones *zones, struct span span, struct event_list *events);
+/* The same for the span that a COMMAND's end has closed. The last reading comes a little later, and
+ * all of it counts: a share by time would drop some of a short run's joules. */
+void zones_conclude_last(struct zones *zones, struct span span, struct event_list *events);
 void zones_free(struct zones *zones);

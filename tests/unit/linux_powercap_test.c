@@ -338,7 +338,8 @@ TEST(one_reading_serves_all_spans_before_it_and_the_last_is_at_the_stop)
     world.now_ns += 50 * NS_PER_MS;
     energy_collector.stop(lone.state);
     set_energy(PACKAGE, 150 * JOULE);
-    assert_string_equal(conclude(2050 * NS_PER_MS), "20 =20");
+    assert_string_equal(conclude(2040 * NS_PER_MS), "20 =20");
+    assert_int_equal(lone.batch.events.items[0].gauge.weight_ns, 50 * NS_PER_MS);
     destroy();
 }
 

@@ -28,6 +28,7 @@ struct energy {
     int64_t read_ns, origin_hrtime_ns, missed_ns; /* at the last reading */
     int64_t opened_hrtime_ns;
     size_t silent_count; /* of zones, as the note has it */
+    bool is_stopped;
 };
 
 /* Where a name comes more than once, its package goes in front: "package-1/dram". */
@@ -187,18 +188,21 @@ static void *energy_open(struct collector_context *context, struct fault *fault)
 static void energy_conclude(void *state, struct span span, int64_t watermark_ns, struct batch *out)
 {
     struct energy *self = state;
-    (void)watermark_ns;
+    bool is_last = self->is_stopped && span.to_ns == watermark_ns &&
+                   span.to_ns != self->context->settings->duration_ns;
     if (self->read_ns < span.to_ns)
         read_zones(self, ENERGY_REFRESH);
     if (self->batch.facts.count == 0) /* a source's own note says more */
         tell_of_silent_zones(self);
-    zones_conclude(&self->zones, span, &self->batch.events);
+    (is_last ? zones_conclude_last : zones_conclude)(&self->zones, span, &self->batch.events);
     batch_move(out, &self->batch);
 }
 
 static void energy_stop(void *state)
 {
-    read_zones(state, ENERGY_EDGE);
+    struct energy *self = state;
+    self->is_stopped = true;
+    read_zones(self, ENERGY_EDGE);
 }
 
 static void energy_explain(void *state, struct bytes *text, bool raw_samples)
