@@ -4,6 +4,8 @@
 #include "tui/commands/commands.h"
 #include "tui/platform.h"
 #include "tui/say.h"
+#include "views/model/power/power.h"
+#include "views/reports/openmetrics.h"
 
 #define DEFAULT_LIVE_NS (5 * NS_PER_S)
 
@@ -76,6 +78,15 @@ static void repeat_warnings(const struct options *options, const struct model *m
         command_say_warnings(model, NULL);
 }
 
+static void warn_of_withheld_watts(const struct options *options, const struct report *report)
+{
+    int64_t known_ns = power_draw_of(report->figures, GAUGE_WATTS, 0).known_ns;
+    if (options->format == REPORT_OPENMETRICS && power_basis(report->model) != WATTS_BATTERY &&
+        known_ns > 0 &&
+        MIN(known_ns, span_length_ns(report->figures->span)) < OPENMETRICS_LEAST_METERED_NS)
+        say("warning: others may read metrics, so watts are left out; measure for 1s or more");
+}
+
 enum exit_status command_report(const struct options *given)
 {
     struct options options = *given;
@@ -93,6 +104,7 @@ enum exit_status command_report(const struct options *given)
         struct bytes text = {0};
         report_write(&reporting.report, options.format, &text);
         repeat_warnings(&options, reporting.model);
+        warn_of_withheld_watts(&options, &reporting.report);
         command_deliver_text(&output, &text, &fault);
         ARRAY_FREE(&text);
     } else {

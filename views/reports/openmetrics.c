@@ -48,6 +48,23 @@ static bool shows_address(const struct metric *metric, const struct metric_sampl
     return false;
 }
 
+/* What a battery gives is no secret. A late reading may reach back beyond the window. */
+static bool tells_too_much(const struct value *report, const struct metric *metric,
+                           const struct metric_samples *list)
+{
+    double window_ns = value_number(value_get(report, "source"), "duration_ns");
+    const struct value *battery = value_get(value_get(report, "power"), "battery");
+    ARRAY_EACH (sample, list) {
+        const char *basis = value_text(sample->largest, "basis");
+        bool is_battery = sample->largest == battery || (basis && strcmp(basis, "battery") == 0);
+        if (metric->unit == UNIT_WATTS && !is_battery &&
+            (window_ns < OPENMETRICS_LEAST_METERED_NS ||
+             value_number(sample->largest, "known_ns") < OPENMETRICS_LEAST_METERED_NS))
+            return true;
+    }
+    return false;
+}
+
 static void put_metric(struct bytes *out, const struct metric *metric, struct metric_samples *list)
 {
     static char others[] = "(others)";
@@ -95,7 +112,7 @@ void openmetrics_write(const struct value *report, struct bytes *out)
     put_source(out, report);
     ARRAY_EACH (metric, &metrics) {
         struct metric_samples list = metric_samples_of(report, metric);
-        if (list.count > 0 && !metric->is_for_diff_only)
+        if (list.count > 0 && !metric->is_for_diff_only && !tells_too_much(report, metric, &list))
             put_metric(out, metric, &list);
         metric_samples_free(&list);
     }
