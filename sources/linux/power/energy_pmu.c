@@ -233,13 +233,14 @@ static void *energy_pmu_open(const struct collector_context *context, struct ene
 
 static bool read_now(struct energy_site *site, struct group_reading *reading)
 {
-    if (site->group)
-        return counter_group_read(site->group, reading);
     struct energy_timing timing = {0};
-    while (energy_source_should_try(&timing))
-        for (size_t i = 0; i < site->count; i++)
+    while (energy_source_should_try(&timing)) {
+        if (site->group && !counter_group_read(site->group, reading))
+            return false;
+        for (size_t i = 0; i < site->count && !site->group; i++)
             if (!pmu_counter_read(site->counters[i].file, &reading->counts[i]))
                 return false;
+    }
     reading->hrtime_ns = timing.hrtime_ns;
     return true;
 }
@@ -248,7 +249,7 @@ static void read_site(struct energy_pmu *self, struct energy_site *site, bool is
 {
     const struct cpu_time *time = cpu_time_of(&self->context->after, site->cpu);
     int64_t busy_ns = time ? time->busy_ns : site->busy_ns;
-    struct group_reading reading;
+    struct group_reading reading = {0};
     bool is_due = is_forced || sched_getcpu() == (int)site->cpu;
     bool is_logged = !is_due && site->group && counter_group_take(site->group, &reading);
     if (site->group)

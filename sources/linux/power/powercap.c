@@ -16,6 +16,8 @@
 #define POWERCAP_FOLDER "sys/class/powercap"
 /* More than a zone draws. It tells a wrap from a reset, and how soon a second wrap could come. */
 #define MOST_ZONE_WATTS 1000.0
+/* A counter rises in steps, which come more often than this. */
+#define STEP_NS (10 * NS_PER_MS)
 /* The least that is known, for a counter that does not give its own. */
 #define LEAST_RANGE_UJ 65e9
 
@@ -204,7 +206,8 @@ static int64_t read_microjoules(const struct powercap_counter *counter)
 static double joules_since_last(struct powercap *self, const struct powercap_counter *counter,
                                 int64_t now_uj, int64_t hrtime_ns, struct bytes *facts)
 {
-    double most_uj = MOST_ZONE_WATTS * (double)(hrtime_ns - counter->last_hrtime_ns) / NS_PER_US;
+    double most_uj =
+        MOST_ZONE_WATTS * (double)(hrtime_ns - counter->last_hrtime_ns + STEP_NS) / NS_PER_US;
     double range_uj = counter->range_uj > 0 ? (double)counter->range_uj : LEAST_RANGE_UJ;
     if (now_uj < 0 || counter->last_uj < 0)
         return NAN;
