@@ -17,7 +17,7 @@ struct counter_course {
 
 struct gauge_reader {
     struct exporter *exporter;
-    struct counters *counters;
+    struct counter_tracks *counters;
     unsigned lane;
 };
 
@@ -32,7 +32,7 @@ static struct gauge_place place_of(const struct counter_course *course)
 }
 
 /* NULL when there is none, unless it `may_add` one. */
-static struct counter_course *course_at(struct counters *counters, struct gauge_place place,
+static struct counter_course *course_at(struct counter_tracks *counters, struct gauge_place place,
                                         bool may_add)
 {
     size_t at = ARRAY_POSITION(&counters->courses, key_of(place));
@@ -98,7 +98,7 @@ static void put_stretch(void *context, const struct gauge_stretch *stretch)
 }
 
 /* Each chunk repeats the one in force. */
-static void put_charge(struct exporter *exporter, struct counters *counters,
+static void put_charge(struct exporter *exporter, struct counter_tracks *counters,
                        const struct event *event)
 {
     uint16_t permille = event->battery.charge_permille;
@@ -109,7 +109,7 @@ static void put_charge(struct exporter *exporter, struct counters *counters,
     counters->charge_permille = permille;
 }
 
-void trace_event_put_counters(struct exporter *exporter, struct counters *counters,
+void trace_event_put_counters(struct exporter *exporter, struct counter_tracks *counters,
                               const struct track *track, struct span span)
 {
     struct gauge_reader reader = {exporter, counters, (unsigned)track->cpu};
@@ -122,7 +122,7 @@ void trace_event_put_counters(struct exporter *exporter, struct counters *counte
     gauges_read(track, span, span, span.from_ns, (struct gauge_sink){put_stretch, &reader});
 }
 
-void trace_event_finish_counters(struct exporter *exporter, const struct counters *counters,
+void trace_event_finish_counters(struct exporter *exporter, const struct counter_tracks *counters,
                                  int64_t end_ns)
 {
     ARRAY_EACH (course, &counters->courses)

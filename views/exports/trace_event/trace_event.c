@@ -25,7 +25,7 @@ struct open_slice {
 struct slices {
     struct open_slice lanes[CPU_PLATFORM + 1];
     struct thread_tracks threads;
-    struct counters counters;
+    struct counter_tracks counters;
     uint8_t battery_status; /* as last written, plus one */
     int64_t told_until_ns;
 };
