@@ -11,6 +11,7 @@
 #include "views/model/warnings.h"
 #include "views/reports/table.h"
 #include "views/text/format.h"
+#include "views/text/power_checks.h"
 
 #define TRIAL_NS (3 * NS_PER_S)
 /* Enough to measure the lag, and to find that a session delivers nothing. */
@@ -62,6 +63,7 @@ static void report_trial(struct findings *findings, const struct source *source,
         struct bytes lines = {0}, *out = saving ? &findings->saved : &findings->shown;
         describe_model(model, &lines);
         bool is_well = live_explain(source, &lines, saving);
+        is_well &= power_checks_explain(model, model_totals(model), &lines);
         bytes_printf(out, "  %s\n", is_well ? "works" : "RUNS, BUT SOMETHING IS WRONG");
         put_lines(out, &lines);
         findings->any_is_wrong |= !is_well;
