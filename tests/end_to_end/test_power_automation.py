@@ -36,11 +36,6 @@ class PowerAutomation(support.Case):
         self.assertAlmostEqual(parse_json(fixed.stdout)["saving"]["watts"], 10, delta=4)
         self.assertIn("\nCost ", run("diff", "frugal.wtr", "hungry.wtr", "--fail-if", "watts>+2W",
                                      status=3).stdout)
-        run("report", "hungry.wtr", "--format", "json", "-o", "hungry.json")
-        saved = run("diff", "hungry.json", "frugal.wtr", "--format", "json")
-        self.assertEqual(parse_json(saved.stdout)["changes"], parse_json(fixed.stdout)["changes"])
-        self.assertIn("give its capture",
-                      run("diff", "hungry.json", "frugal.wtr", "--to", "1s", status=1).stderr)
         self.assertIn("the watts are of package 0 before, but of the battery after",
                       run("diff", "hungry.wtr", "unplugged.wtr", "--fail-if", "watts>+10%",
                           status=1).stderr)

@@ -25,7 +25,7 @@
 
 #include <inttypes.h>
 
-enum { PRINTED_SUSPENSION_LIMIT = 10 };
+enum { REPORT_SCHEMA = 1, PRINTED_SUSPENSION_LIMIT = 10 };
 
 static const struct section *const sections[] = {
     &dump_section,       &running_section, &idle_section,  &wakers_section, &stacks_section,

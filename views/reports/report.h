@@ -3,8 +3,6 @@
 
 #include "views/reports/section.h"
 
-enum { REPORT_SCHEMA = 1 };
-
 enum report_format { REPORT_TEXT, REPORT_JSON, REPORT_CSV, REPORT_OPENMETRICS };
 
 void report_write(const struct report *report, enum report_format format, struct bytes *out);
