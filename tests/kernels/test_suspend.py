@@ -62,7 +62,13 @@ END""")
 
 class Suspend(Sleeping):
     def test_to_ram(self):
-        after = self.check_sleep("mem", "--collect wakers,memory")
+        # As on a laptop whose driver counts, but only in a suspension to idle.
+        self.guest.run("""set -e; mkdir stats; cd stats
+            echo 0 >last_hw_sleep; echo 0 >total_hw_sleep; echo 523986009990 >max_hw_sleep
+            mount --bind . /sys/power/suspend_stats""")
+        self.undo("umount /sys/power/suspend_stats; rm -r stats")
+        after = self.check_sleep("mem", "--collect wakers,memory,power")
+        self.assertIsNone(self.report("root.wtr")["suspensions"][0]["hardware_sleep_ns"])
         self.assertIn("wakestorm", {row["process"] for row in after["wakers"]})
 
 
