@@ -16,7 +16,7 @@ class Battery(support.Case):
         self.battery = f"{self.machine.root}{CLASSES}/power_supply/BAT0"
 
     def report(self, *arguments):
-        return support.report(*arguments, command=self.machine.command())
+        return support.report("--collect", "power", *arguments, command=self.machine.command())
 
     def test_the_shortest_run_has_its_watts_and_joules(self):
         report = self.report("--", "true")
@@ -32,7 +32,8 @@ class Battery(support.Case):
             export = support.run("export", "--format", "jsonl", "run.wtr", status=None).stdout
             return f'"status":"{status}"' in export
 
-        recorder = self.start(*self.machine.command("record", "-o", "run.wtr", "--collect", "power"))
+        words = self.machine.command("record", "-o", "run.wtr", "--collect", "power")
+        recorder = self.start(*words)
         support.wait_until(lambda: told("discharging"), "the first reading")
         shutil.move(self.battery, "elsewhere")
         support.wait_until(lambda: told("absent"), "the next reading")
