@@ -159,11 +159,13 @@ static void compare_cpu(struct cross_check *check, const struct cpu_time *now, i
         100 * (double)counted_ns / (double)span_ns);
 }
 
-static void compare(struct cross_check *check, const struct cpu_times *end)
+static void compare(struct cross_check *check, const struct cpu_times *end, int64_t watermark_ns)
 {
     int64_t wanted_ns = check->compared_ns ? LATER_COMPARISON_NS : FIRST_COMPARISON_NS;
     if (end->time_ns - check->start.time_ns < wanted_ns)
         return;
+    if (check->releasing.take)
+        check->releasing.take(check->releasing.context, end->time_ns, watermark_ns);
     pipeline_release(check->pipeline, end->time_ns);
     ARRAY_EACH (now, end)
         compare_cpu(check, now, end->time_ns);
@@ -188,7 +190,7 @@ void cross_check_judge(struct cross_check *check, int64_t watermark_ns)
             break;
         ARRAY_EACH (time, &pair[1])
             check_silent_cpu(check, pair, (unsigned)time->cpu);
-        compare(check, &pair[1]);
+        compare(check, &pair[1], watermark_ns);
         ARRAY_FREE(&pair[0]);
         ARRAY_REMOVE(&check->readings, 0, 1);
     }

@@ -22,9 +22,15 @@ struct cpu_sink {
     void *context;
 };
 
+struct release_sink {
+    void (*take)(void *context, int64_t until_ns, int64_t watermark_ns);
+    void *context;
+};
+
 struct cross_check {
     struct pipeline *pipeline;
     struct cpu_sink detached;       /* told of a CPU that the collector seems no longer to hear */
+    struct release_sink releasing;  /* optional: told before a comparison releases events */
     ARRAY(struct checked_cpu) cpus; /* by CPU id */
     /* The events that explain a reading may still be on their way, so each waits here until the
      * watermark has passed it. The first is the last that was judged. */
@@ -35,7 +41,7 @@ struct cross_check {
     bool disagrees;
 };
 
-/* Set `detached` afterwards. */
+/* Set the sinks afterwards. */
 void cross_check_init(struct cross_check *check, struct pipeline *pipeline,
                       const struct cpu_times *times);
 void cross_check_add_reading(struct cross_check *check, const struct cpu_times *times);

@@ -88,15 +88,22 @@ static void conclude(struct live_feed *self, int64_t end_ns, int64_t watermark_n
     self->concluded_ns = end_ns;
 }
 
-void feed_release(struct live_feed *self, int64_t watermark_ns, bool ends_chunk)
+/* Totals would be late once events past their second's end have been released. */
+static void conclude_seconds(void *feed, int64_t until_ns, int64_t watermark_ns)
 {
-    while (self->concluded_ns < watermark_ns) {
-        int64_t end_ns = next_conclusion_ns(self, watermark_ns);
-        if (end_ns > watermark_ns && !ends_chunk)
-            break;
-        end_ns = MIN(end_ns, watermark_ns);
+    struct live_feed *self = feed;
+    for (int64_t end_ns; (end_ns = next_conclusion_ns(self, watermark_ns)) <= until_ns;) {
         pipeline_release(&self->pipeline, end_ns - 1);
         conclude(self, end_ns, watermark_ns);
+    }
+}
+
+void feed_release(struct live_feed *self, int64_t watermark_ns, bool ends_chunk)
+{
+    conclude_seconds(self, watermark_ns, watermark_ns);
+    if (ends_chunk && self->concluded_ns < watermark_ns) {
+        pipeline_release(&self->pipeline, watermark_ns - 1);
+        conclude(self, watermark_ns, watermark_ns);
     }
     pipeline_release(&self->pipeline, watermark_ns);
 }
@@ -217,6 +224,7 @@ bool feed_open(struct live_feed *self, const struct source_host *host,
         pipeline_feed_placement(&self->pipeline, context->placement);
     cross_check_init(&self->cross_check, &self->pipeline, &context->after);
     self->cross_check.detached = (struct cpu_sink){hotplug_reattach_if_detached, &self->hotplug};
+    self->cross_check.releasing = (struct release_sink){conclude_seconds, self};
     return true;
 }
 
