@@ -14,10 +14,12 @@ enum { TRY_LIMIT = 4 };
 
 int energy_source_find_zone(const struct energy_zones *zones, const struct energy_zone *zone)
 {
-    ARRAY_EACH (other, zones)
+    for (size_t id = 0; id < zones->count; id++) {
+        const struct energy_zone *other = &zones->items[id];
         if (other->package == zone->package && other->die == zone->die &&
             strcmp(other->name, zone->name) == 0)
-            return (int)(other - zones->items);
+            return (int)id;
+    }
     return -1;
 }
 
