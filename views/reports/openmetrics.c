@@ -57,9 +57,11 @@ static bool tells_too_much(const struct value *report, const struct metric *metr
     ARRAY_EACH (sample, list) {
         const char *basis = value_text(sample->largest, "basis");
         bool is_battery = sample->largest == battery || (basis && strcmp(basis, "battery") == 0);
+        double known_ns = strcmp(metric->key, "watts") == 0 /* its row tells of no other gauge */
+                              ? value_number(sample->largest, "known_ns")
+                              : window_ns;
         if (metric->unit == UNIT_WATTS && !is_battery &&
-            (window_ns < OPENMETRICS_LEAST_METERED_NS ||
-             value_number(sample->largest, "known_ns") < OPENMETRICS_LEAST_METERED_NS))
+            MIN(window_ns, known_ns) < OPENMETRICS_LEAST_METERED_NS)
             return true;
     }
     return false;
