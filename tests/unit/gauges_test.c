@@ -115,7 +115,7 @@ static double value_at(struct model *model, enum gauge gauge, int64_t cell_ns, i
     struct gauge_ids ids =
         gauge_ids_of(model_machine(model), model_figures(model, model->span), row->scope);
     const struct timeline *timeline =
-        model_timeline(model, round_down(time_ns, cell_ns), cell_ns, 2, true);
+        model_timeline(model, round_down(time_ns, cell_ns), cell_ns, 2, GAUGES_ALL);
     double value = gauge_joint_value_at(timeline, row, &ids, 0);
     ARRAY_FREE(&ids);
     return value;

@@ -42,7 +42,7 @@ TEST(timeline_cells_hold_the_shares_of_their_time)
     for (size_t i = 0; i < COUNT_OF(cells_ns); i++) {
         int64_t cell_ns = cells_ns[i], start_ns = round_down(90 * NS_PER_S, cell_ns);
         const struct time_cell *row =
-            timeline_row(model_timeline(model, start_ns, cell_ns, 30, false), 1);
+            timeline_row(model_timeline(model, start_ns, cell_ns, 30, GAUGES_NONE), 1);
         for (int x = 0; x < 30; x++) {
             struct span cell = {start_ns + x * cell_ns, start_ns + (x + 1) * cell_ns};
             double share = 0;
@@ -106,7 +106,7 @@ static void take_and_compare(void *context, struct chunk chunk)
         int64_t end_ns = models[i]->span.to_ns;
         int64_t cell_ns = end_ns < 100 * NS_PER_S ? 300 * NS_PER_MS : 20 * NS_PER_S;
         int64_t start_ns = round_up(end_ns, cell_ns) - WIDTH * cell_ns;
-        rows[i] = timeline_row(model_timeline(models[i], start_ns, cell_ns, WIDTH, false), 1);
+        rows[i] = timeline_row(model_timeline(models[i], start_ns, cell_ns, WIDTH, GAUGES_NONE), 1);
         outlines[i] = model_outline(models[i]);
     }
     for (size_t activity = 0; activity < ACTIVITY_COUNT; activity++) {

@@ -416,23 +416,23 @@ static void clear_timeline(struct model *model, int64_t start_ns, int64_t cell_n
 static bool can_scroll_timeline(const struct model *model, int64_t start_ns)
 {
     const struct timeline *timeline = &model->timeline;
-    return model->timeline_evictions == model->history.evictions && !timeline->has_gauges &&
+    return model->timeline_evictions == model->history.evictions &&
            model->painted_until_ns <= timeline_span(timeline).to_ns &&
            start_ns >= timeline->start_ns && start_ns < model->painted_until_ns &&
            (start_ns - timeline->start_ns) % timeline->cell_ns == 0;
 }
 
 const struct timeline *model_timeline(struct model *model, int64_t start_ns, int64_t cell_ns,
-                                      size_t width, bool with_gauges)
+                                      size_t width, enum timeline_gauges gauges)
 {
     const struct machine *machine = model_machine(model);
     struct timeline *timeline = &model->timeline;
     bool is_alike = model->timeline_version > 0 && timeline->cell_ns == cell_ns &&
-                    timeline->width == width && timeline->has_gauges == with_gauges;
+                    timeline->width == width && timeline->gauges == gauges;
     if (is_alike && model->timeline_version == model->history.version &&
         timeline->start_ns == start_ns)
         return timeline;
-    timeline->has_gauges = with_gauges;
+    timeline->gauges = gauges;
     if (is_alike && can_scroll_timeline(model, start_ns))
         timeline_scroll(timeline, start_ns);
     else

@@ -87,7 +87,7 @@ const struct figures *model_figures(struct model *model, struct span span);
 const struct figures *model_outline(struct model *model);
 /* Every lane's cells. Costs in proportion to the cells, not to the events behind them. */
 const struct timeline *model_timeline(struct model *model, int64_t start_ns, int64_t cell_ns,
-                                      size_t width, bool with_gauges);
+                                      size_t width, enum timeline_gauges gauges);
 /* The requests, measures and battery in force at the end of a span that has figures. */
 const struct last_values *model_last_values(struct model *model, struct span span);
 /* Whose memory grew, by process and by call stack. A model without history answers for its own

@@ -117,7 +117,7 @@ static bool slice_if_crowded(struct timeline *slices, const struct tracks *track
     }
     if (events <= CROWDED_LANE_EVENTS * tracks->lanes.count || span_length_ns(span) == 0)
         return false;
-    slices->has_gauges = true;
+    slices->gauges = GAUGES_ALL;
     timeline_reset(slices, span.from_ns, round_up(span_length_ns(span), SLICE_COUNT) / SLICE_COUNT,
                    SLICE_COUNT);
     timeline_add_tracks(slices, tracks);
@@ -250,7 +250,8 @@ static void paint_totals(struct summary *summary, struct timeline *timeline, str
     double length_ns = (double)span_length_ns(summary->span);
     /* They are stored by kind, and most of them come after the last that is needed here. */
     int64_t last_kind = MAX(MAX(TALLY_TIME, TALLY_PERIODS), TALLY_COUNTED_PERIODS);
-    last_kind = timeline->has_gauges ? MAX(last_kind, TALLY_GAUGE) : last_kind;
+    bool has_gauges = timeline_has_gauges_on(timeline, summary->cpu);
+    last_kind = has_gauges ? MAX(last_kind, TALLY_GAUGE) : last_kind;
     while (next_tally(&summary->tallies, &tally) && tally_kind_of(&tally) <= last_kind) {
         int64_t kind = tally_kind_of(&tally);
         if (kind == TALLY_PERIODS || kind == TALLY_COUNTED_PERIODS)
@@ -258,7 +259,7 @@ static void paint_totals(struct summary *summary, struct timeline *timeline, str
         else if (kind == TALLY_TIME && tally_id(&tally) < ACTIVITY_COUNT)
             timeline_paint(timeline, row, summary->span, tally_id(&tally),
                            (double)tally.sum / length_ns, 0);
-        else if (kind == TALLY_GAUGE && timeline->has_gauges)
+        else if (kind == TALLY_GAUGE && has_gauges)
             timeline_paint_gauge(
                 timeline, (struct gauge_place){summary->cpu, tally_id(&tally)}, summary->span,
                 (struct gauge_cell){(float)((double)tally.count * NS_PER_US / length_ns),
@@ -288,7 +289,7 @@ static void paint_slices(struct summary *summary, struct timeline *timeline, str
 static void paint_gauge_slices(struct summary *summary, struct timeline *timeline)
 {
     struct reader *runs = &summary->gauges;
-    while (timeline->has_gauges && runs->left > 0 &&
+    while (timeline_has_gauges_on(timeline, summary->cpu) && runs->left > 0 &&
            summary->slice_ns < TIME_LIMIT_NS / UINT16_MAX) {
         unsigned gauge = read_u8(runs);
         uint64_t id = summary->cpu == CPU_PLATFORM ? read_varint(runs) : 0;

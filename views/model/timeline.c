@@ -24,16 +24,24 @@ void timeline_reset(struct timeline *timeline, int64_t start_ns, int64_t cell_ns
     add_blank_line(timeline);
 }
 
+static void scroll_rows(void *cells, size_t count, size_t cell_bytes, size_t width, size_t gone)
+{
+    size_t gone_bytes = gone * cell_bytes, kept_bytes = (width - gone) * cell_bytes;
+    for (size_t first = 0; first < count; first += width) {
+        uint8_t *row = (uint8_t *)cells + first * cell_bytes;
+        memmove(row, row + gone_bytes, kept_bytes);
+        memset(row + kept_bytes, 0, gone_bytes);
+    }
+}
+
 void timeline_scroll(struct timeline *timeline, int64_t start_ns)
 {
     size_t gone = (size_t)((start_ns - timeline->start_ns) / timeline->cell_ns);
-    size_t kept = timeline->width - gone;
     timeline->start_ns = start_ns;
-    for (size_t lane = 0; lane < timeline->cpus.count; lane++) {
-        struct time_cell *row = timeline->cells.items + lane * timeline->width;
-        memmove(row, row + gone, kept * sizeof *row);
-        memset(row + kept, 0, gone * sizeof *row);
-    }
+    scroll_rows(timeline->cells.items, timeline->cells.count, sizeof(struct time_cell),
+                timeline->width, gone);
+    scroll_rows(timeline->gauge_cells.items, timeline->gauge_cells.count, sizeof(struct gauge_cell),
+                timeline->width, gone);
 }
 
 struct time_cell *timeline_row(const struct timeline *timeline, int64_t cpu)
@@ -76,7 +84,8 @@ size_t timeline_line_to_paint(struct timeline *timeline, struct gauge_place plac
     int64_t key = (int64_t)place.lane << 32 | place.series;
     size_t at = ARRAY_POSITION(&timeline->gauge_lines, key);
     if (at == timeline->gauge_lines.count || timeline->gauge_lines.items[at].key != key) {
-        if (!gauge_row_at(place))
+        const struct gauge_row *row = gauge_row_at(place);
+        if (!row || (timeline->gauges == GAUGES_SHARED && row->scope == SCOPE_CORE))
             return 0;
         struct gauge_line line = {key, add_blank_line(timeline)};
         *ARRAY_INSERT(&timeline->gauge_lines, at) = line;
@@ -198,7 +207,7 @@ void timeline_add_tracks(struct timeline *timeline, const struct tracks *tracks)
         if (track->has_samples)
             add_samples(timeline, row, track->events);
         struct gauge_painter painter = {timeline, .lane = (unsigned)track->cpu};
-        if (timeline->has_gauges)
+        if (timeline_has_gauges_on(timeline, painter.lane))
             gauges_read(track, tracks->segment.span, span, timeline->start_ns,
                         (struct gauge_sink){paint_stretch, &painter});
     }

@@ -21,12 +21,19 @@ struct gauge_line {
     size_t first; /* in gauge_cells */
 };
 
+/* Which gauges a timeline has. */
+enum timeline_gauges {
+    GAUGES_NONE,
+    GAUGES_SHARED, /* of packages, zones and the machine: few, however many CPUs there are */
+    GAUGES_ALL,
+};
+
 struct timeline {
     int64_t start_ns, cell_ns;
     size_t width;
     ARRAY(int64_t) cpus; /* the lanes that it has, by id */
     ARRAY(struct time_cell) cells;
-    bool has_gauges;                      /* set it before timeline_reset */
+    enum timeline_gauges gauges;          /* set it before timeline_reset */
     ARRAY(struct gauge_line) gauge_lines; /* by key; only those that were painted */
     ARRAY(struct gauge_cell) gauge_cells; /* it begins with a blank line, for all the others */
 };
@@ -37,9 +44,15 @@ static inline struct span timeline_span(const struct timeline *timeline)
                          timeline->start_ns + timeline->cell_ns * (int64_t)timeline->width};
 }
 
+static inline bool timeline_has_gauges_on(const struct timeline *timeline, unsigned lane)
+{
+    return timeline->gauges == GAUGES_ALL ||
+           (timeline->gauges == GAUGES_SHARED && lane == CPU_PLATFORM);
+}
+
 /* Empties the cells. Fill in `cpus` first. */
 void timeline_reset(struct timeline *timeline, int64_t start_ns, int64_t cell_ns, size_t width);
-/* Moves on by whole cells, fewer than it has. It must have no gauges. */
+/* Moves on by whole cells, fewer than it has. */
 void timeline_scroll(struct timeline *timeline, int64_t start_ns);
 /* The lane's cells, or NULL. */
 struct time_cell *timeline_row(const struct timeline *timeline, int64_t cpu);
@@ -55,7 +68,7 @@ void timeline_free(struct timeline *timeline);
 /* The cells of one series on a lane. They last until the next painting. */
 const struct gauge_cell *timeline_gauge(const struct timeline *timeline, int64_t cpu,
                                         uint32_t series);
-/* Spreads `cell` over the span. A place that is no gauge's is passed over. */
+/* Spreads `cell` over the span. A place that is none of its gauges' is passed over. */
 void timeline_paint_gauge(struct timeline *timeline, struct gauge_place place, struct span span,
                           struct gauge_cell cell);
 
@@ -72,7 +85,7 @@ static inline double gauge_cell_steps(const struct gauge_row *row, const struct 
 }
 
 /* timeline_paint_gauge in two steps, so that many spans of one gauge need one look-up. The first
- * gives where its cells start in `gauge_cells`, or zero for a place that is no gauge's. */
+ * gives where its cells start in `gauge_cells`, or zero for a place that is passed over. */
 size_t timeline_line_to_paint(struct timeline *timeline, struct gauge_place place);
 void timeline_spread(const struct timeline *timeline, struct gauge_cell *cells, struct span span,
                      struct gauge_cell cell);

@@ -85,8 +85,11 @@ int lanes_label_width(const struct frame *frame, int screen_width)
 void lanes_query_window(const struct view *view, struct frame *frame)
 {
     const struct frame_layout *layout = &view->layout;
+    enum timeline_gauges gauges = frame->screen->has_gauges         ? GAUGES_ALL
+                                  : frame->model->has_listed_gauges ? GAUGES_SHARED
+                                                                    : GAUGES_NONE;
     frame->timeline = model_timeline(frame->model, layout->start_ns, layout->cell_ns,
-                                     (size_t)layout->timeline.width, frame->screen->has_gauges);
+                                     (size_t)layout->timeline.width, gauges);
     frame->figures =
         model_figures(frame->model, window_figures_span(view, frame->model, frame->figures_label,
                                                         sizeof frame->figures_label));
