@@ -59,7 +59,7 @@ TEST(a_capture_without_them_has_no_word_of_them)
     struct bytes file = sampled_gauges_record((struct gauge_variant){.has_no_gauges = true});
     struct rig rig;
     rig_open(&rig, &file, 120, 30);
-    assert_lacks(rig_keys(&rig, "8"), "Gauges");
+    assert_lacks(rig_keys(&rig, "8"), "Power");
     rig_close(&rig);
     ARRAY_FREE(&file);
 }

@@ -2,11 +2,11 @@
 
 #include "views/screens/dump/idle.h"
 #include "views/screens/dump/screen.h"
-#include "views/screens/gauges/screen.h"
 #include "views/screens/heap/screen.h"
 #include "views/screens/hwp/screen.h"
 #include "views/screens/idle/screen.h"
 #include "views/screens/overview/screen.h"
+#include "views/screens/power/screen.h"
 #include "views/screens/pt/screen.h"
 #include "views/screens/wakers/screen.h"
 
@@ -20,7 +20,7 @@ const struct screen *const screens[] = {
     &heap_screen,
     &pt_screen,
     &dump_screen,
-    &gauges_screen,
+    &power_screen,
     NULL,
 };
 /* clang-format on */

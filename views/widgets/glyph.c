@@ -70,29 +70,42 @@ static void legend_entry(struct pen *pen, struct cell glyph, const char *name)
     pen_print(pen, GREY, " %s  ", name);
 }
 
-void glyph_draw_legend(struct pen *pen, const struct processor *processor,
-                       const bool present[ACTIVITY_COUNT])
+/* All but the deepest of `count` states. */
+static void draw_shallow_legend(struct pen *pen, const char *const *names, unsigned count)
 {
-    unsigned count = glyph_state_count(processor);
-    bool only_polls = count > 0 && count > processor->state_count;
-    legend_entry(pen, glyph_of_activity(ACTIVITY_BUSY, count), "busy");
     for (unsigned first = 0, last = 0; first + 1 < count; first = ++last) {
         struct cell glyph = glyph_of_activity(ACTIVITY_STATE + first, count);
         while (glyph_of_activity(ACTIVITY_STATE + last + 1, count).code == glyph.code)
             last++;
-        struct bytes names = {0};
-        bytes_printf(&names, "%s", processor->states[first].name);
+        struct bytes range = {0};
+        bytes_printf(&range, "%s", names[first]);
         if (last > first)
-            bytes_printf(&names, last > first + 1 ? " to %s" : ", %s",
-                         processor->states[last].name);
-        legend_entry(pen, glyph, (const char *)names.items);
-        ARRAY_FREE(&names);
+            bytes_printf(&range, last > first + 1 ? " to %s" : ", %s", names[last]);
+        legend_entry(pen, glyph, (const char *)range.items);
+        ARRAY_FREE(&range);
     }
-    if (!only_polls)
-        legend_entry(pen, mixed, "mixed");
-    if (count > 0 && !only_polls)
-        legend_entry(pen, glyph_of_activity(ACTIVITY_STATE + count - 1, count),
-                     processor->states[count - 1].name);
+}
+
+void glyph_draw_depths_legend(struct pen *pen, const char *awake_name, const char *const *names,
+                              unsigned count)
+{
+    legend_entry(pen, glyph_of_activity(ACTIVITY_BUSY, count), awake_name);
+    draw_shallow_legend(pen, names, count);
+    if (count > 0 && !names[count - 1])
+        return;
+    legend_entry(pen, mixed, "mixed");
+    if (count > 0)
+        legend_entry(pen, glyph_of_activity(ACTIVITY_STATE + count - 1, count), names[count - 1]);
+}
+
+void glyph_draw_legend(struct pen *pen, const struct processor *processor,
+                       const bool present[ACTIVITY_COUNT])
+{
+    unsigned count = glyph_state_count(processor);
+    const char *names[STATE_LIMIT] = {0};
+    for (unsigned state = 0; processor && state < processor->state_count; state++)
+        names[state] = processor->states[state].name;
+    glyph_draw_depths_legend(pen, "busy", names, count);
     if (count == 0 || present[ACTIVITY_IDLE])
         legend_entry(pen, glyph_of_activity(ACTIVITY_IDLE, count),
                      count ? "state not known" : "idle");

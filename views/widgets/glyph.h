@@ -18,6 +18,10 @@ struct cell glyph_of_cell(const struct time_cell *cell, unsigned state_count);
 /* Names each glyph; `present` says which activities are worth naming. */
 void glyph_draw_legend(struct pen *pen, const struct processor *processor,
                        const bool present[ACTIVITY_COUNT]);
+/* Only those of being awake and of each state. The deepest has no name where only polling exists.
+ */
+void glyph_draw_depths_legend(struct pen *pen, const char *awake_name, const char *const *names,
+                              unsigned count);
 void glyph_draw_suspension_legend(struct pen *pen);
 /* Tells a CPU that is offline from a machine that is suspended. */
 struct cell glyph_of_offline(const struct time_cell *cell);

@@ -1,11 +1,13 @@
 #include "views/screens/frame/chrome.h"
 
 #include "decode/support/text.h"
+#include "views/model/power/power.h"
 #include "views/model/warnings.h"
 #include "views/screens/frame/window.h"
 #include "views/text/download_words.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 /* A lower screen has only the title line above it. */
 enum { ROOMY_LINES = 12, HEADLINE_LINE = 2, WARNING_INDENT = 2 };
@@ -83,12 +85,26 @@ static void draw_source(const struct frame *frame, struct pen *pen)
     pen_print(pen, lost ? MAGENTA | BOLD : GREY, "lost %" PRIu64, lost);
 }
 
-static void draw_own_cost(const struct monitor_status *status, struct pen *pen)
+static struct word own_cost_words(const struct monitor_status *status)
 {
-    struct word cost = format_word("  self %.1f%% %s wakeups/s", status->own_cpu_percent,
-                                   format_rate(status->own_wakes_per_s).text);
-    if (status->knows_own_cost && pen_text_width(cost.text) <= pen_room(pen))
-        pen_text(pen, GREY, cost.text);
+    if (!status->knows_own_cost)
+        return (struct word){""};
+    return format_word("  self %.1f%% %s wakeups/s", status->own_cpu_percent,
+                       format_rate(status->own_wakes_per_s).text);
+}
+
+static struct word watts_words(const char *whose, double watts)
+{
+    if (is_unknown(watts))
+        return (struct word){""};
+    return format_word("  %s%s", whose, format_quantity(UNIT_WATTS, watts).text);
+}
+
+/* Whole or not at all, and only if `kept_width` is left for what follows. */
+static void draw_if_room(struct pen *pen, int kept_width, unsigned style, struct word word)
+{
+    if (pen_text_width(word.text) + kept_width <= pen_room(pen))
+        pen_text(pen, style, word.text);
 }
 
 static void draw_title_line(const struct frame *frame, struct pen pen)
@@ -102,8 +118,13 @@ static void draw_title_line(const struct frame *frame, struct pen pen)
 
     /* What is happening matters more than the names, so it is measured first, off screen. */
     struct pen measure = {pen.grid, 0, -1, 0};
-    draw_motion(frame, &measure);
     draw_source(frame, &measure);
+    int source_width = measure.x;
+    draw_motion(frame, &measure);
+    struct word battery = watts_words("battery ", frame->battery_watts);
+    struct word watts = is_unknown(frame->watts) ? battery : watts_words("", frame->watts);
+    struct word cost = own_cost_words(status);
+    pen_text(&measure, PLAIN, watts.text);
     pen_text(&pen, BOLD, "waketop  ");
     int room = pen_room(&pen) - measure.x - 2;
     bool shows_machine = room - pen_text_width(machine) - 2 >= MIN(pen_text_width(name), 12);
@@ -115,8 +136,11 @@ static void draw_title_line(const struct frame *frame, struct pen pen)
     if (shows_machine && machine[0])
         pen_print(&pen, PLAIN, "%s  ", machine);
     draw_motion(frame, &pen);
+    draw_if_room(&pen, source_width, BOLD, watts);
+    if (!is_unknown(frame->watts))
+        draw_if_room(&pen, source_width + pen_text_width(cost.text), PLAIN, battery);
     draw_source(frame, &pen);
-    draw_own_cost(status, &pen);
+    draw_if_room(&pen, 0, GREY, cost);
 }
 
 static void draw_tabs(const struct frame *frame, struct pen pen)
@@ -334,4 +358,21 @@ struct area chrome_lay_out(struct view *view, struct frame *frame)
     if (!view->shows_help)
         place_warning(view, frame, &area);
     return area;
+}
+
+void chrome_query_watts(struct frame *frame)
+{
+    struct model *model = frame->model;
+    const struct figures *figures = frame->figures;
+    char label[sizeof frame->figures_label];
+    frame->watts = frame->battery_watts = NAN;
+    if (frame->status->is_loading ||
+        (!model->gauges_seen[GAUGE_WATTS] && !model->gauges_seen[GAUGE_BATTERY_WATTS]))
+        return;
+    if (!figures)
+        figures =
+            model_figures(model, window_figures_span(frame->view, model, label, sizeof label));
+    frame->battery_watts = power_draw_of(figures, GAUGE_BATTERY_WATTS, 0).watts;
+    if (power_basis(model) != WATTS_BATTERY)
+        frame->watts = power_draw_of(figures, GAUGE_WATTS, 0).watts;
 }

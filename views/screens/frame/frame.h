@@ -34,9 +34,12 @@ struct frame {
     struct selection selection; /* the row that the panels describe */
     struct cpu_filter cpus;     /* its CPUs: every one for the "all" row */
 
+    double watts, battery_watts; /* for the header; NaN when not known */
+
     struct wakers *kept_wakers; /* optional: gets those of all CPUs, if the headline needs them */
 
-    char headline[256]; /* the screen's one sentence */
+    char headline[256];        /* the screen's one sentence */
+    char headline_sequel[128]; /* what a screen may add below that, for want of room */
     bool headline_is_alarm;
     bool takes_stacks;                  /* which costs some process something */
     bool can_go_back;                   /* Esc would drop something of the screen's own */

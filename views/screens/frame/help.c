@@ -1,5 +1,6 @@
 #include "views/screens/frame/help.h"
 
+#include "views/model/power/power.h"
 #include "views/model/warnings.h"
 #include "views/screens/frame/keys.h"
 
@@ -47,6 +48,9 @@ static const struct term terms[] = {
     {NULL, "-", "Not known. It never means zero."},
 
     {"Header", "lag", "How far the screen is behind, since Windows delivers its events late."},
+    {NULL, "W",
+     "The mean watts of the processor's packages, or else of the platform. \"battery\" is what "
+     "the whole machine draws from it."},
 
     {"Basis", "transitions", "Every idle entry and exit was logged, so the figures are exact."},
     {NULL, "switches",
@@ -79,6 +83,11 @@ static void draw_notes(const struct frame *frame, struct panel *panel)
         panel_wrap(panel, 0, YELLOW, problem);
     for (size_t i = 0; i < warnings.count; i++)
         panel_wrap(panel, 0, YELLOW, warnings.texts[i]);
+    if (view_is_watching(frame->status) && frame->model->has_events &&
+        power_unavailable(frame->model)) {
+        panel_title(panel, "Why there are no watts");
+        panel_wrap(panel, 0, PLAIN, power_unavailable(frame->model));
+    }
 }
 
 static void draw_bindings(struct panel *panel, const struct binding *binding)

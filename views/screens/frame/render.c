@@ -77,6 +77,7 @@ void frame_update(struct frame *frame, struct view *view, struct model *model,
         help_lay_out(view, frame, area);
     else
         lay_out_screen(view, frame, slot, area);
+    chrome_query_watts(frame);
 }
 
 void frame_draw(const struct frame *frame, struct grid *grid)

@@ -6,6 +6,7 @@
 #include "views/screens/frame/notice.h"
 #include "views/screens/frame/selection.h"
 #include "views/screens/frame/window.h"
+#include "views/screens/hwp/columns.h"
 #include "views/screens/hwp/panels.h"
 #include "views/text/hwp_words.h"
 #include "views/widgets/glyph.h"
@@ -24,9 +25,7 @@ struct scaled {
 struct hwp_plot {
     ARRAY(struct scaled) offered;
     struct scaled shown;
-    double top_percent; /* of the range bars */
-    int column_count;
-    const struct last_values *last_values;
+    struct hwp_columns figures;
 };
 
 struct hwp_screen_state {
@@ -42,7 +41,7 @@ static void choose_gauges(const struct frame *frame, struct hwp_plot *plot, int 
     const struct figures *whole = model_outline(frame->model);
     const struct gauge_row *first = gauge_row(GAUGE_DELIVERED);
     plot->offered.count = 0;
-    plot->top_percent = 0;
+    plot->figures.top_percent = 0;
     GAUGE_EACH (row) {
         if (row->home != HOME_HWP || !row->lane_title)
             continue;
@@ -53,7 +52,7 @@ static void choose_gauges(const struct frame *frame, struct hwp_plot *plot, int 
             top = tally.count > 0 ? MAX(top, MAX(row->least_top, (double)tally.max)) : top;
         }
         if (row->gauge == GAUGE_DELIVERED || row->gauge == GAUGE_MAX)
-            plot->top_percent = MAX(plot->top_percent, top);
+            plot->figures.top_percent = MAX(plot->figures.top_percent, top);
         if (top > 0)
             *ARRAY_PUSH(&plot->offered) = (struct scaled){row, top};
     }
@@ -91,7 +90,7 @@ static double busy_cpus_at(const struct frame *frame, int column)
     return is_known ? busy : (double)NAN;
 }
 
-/* Colour alone would not do for a cap, so every other cell of one is marked. */
+/* Colour alone would not do for a cap or for throttling, so every fourth cell is marked. */
 static struct cell glyph_at(const struct frame *frame, const void *context,
                             const struct selection *selection, int column)
 {
@@ -104,12 +103,13 @@ static struct cell glyph_at(const struct frame *frame, const void *context,
                               GREEN, 0, 1);
     if (mean_at(frame, selection, GAUGE_PARKED, column) >= 50)
         return (struct cell){'p', YELLOW};
-    bool is_capped = mean_at(frame, selection, GAUGE_CAPPED, column) > 0;
-    if (is_capped &&
-        (column % 4 == 0 || !(mean_at(frame, selection, GAUGE_CAPPED, column - 1) > 0)))
-        return (struct cell){'c', RED | BOLD};
+    bool is_hot = mean_at(frame, selection, GAUGE_THROTTLED, column) > 0;
+    enum gauge restraint = is_hot ? GAUGE_THROTTLED : GAUGE_CAPPED;
+    bool is_held = mean_at(frame, selection, restraint, column) > 0;
+    if (is_held && (column % 4 == 0 || !(mean_at(frame, selection, restraint, column - 1) > 0)))
+        return (struct cell){is_hot ? 't' : 'c', RED | BOLD};
     return glyph_of_value(mean_at(frame, selection, plot->shown.gauge->gauge, column),
-                          plot->shown.top, is_capped ? RED : CYAN, 0, 1);
+                          plot->shown.top, is_held ? RED : CYAN, 0, 1);
 }
 
 static void draw_key(const struct frame *frame, const void *context, struct pen *pen)
@@ -118,111 +118,20 @@ static void draw_key(const struct frame *frame, const void *context, struct pen 
     pen_text(pen, CYAN, "▁▃▅▇");
     pen_print(pen, GREY, " 0 to %.0f%s  ", plot->shown.top,
               unit_table[plot->shown.gauge->unit].suffix);
-    pen_text(pen, RED | BOLD, "c");
-    pen_text(pen, GREY, " capped  ");
-    pen_text(pen, YELLOW, "p");
-    pen_text(pen, GREY, " parked  ");
+    if (frame->model->gauges_seen[GAUGE_THROTTLED]) {
+        pen_text(pen, RED | BOLD, "t");
+        pen_text(pen, GREY, " throttled  ");
+    }
+    if (hwp_has_requests(frame->model)) {
+        pen_text(pen, RED | BOLD, "c");
+        pen_text(pen, GREY, " capped  ");
+        pen_text(pen, YELLOW, "p");
+        pen_text(pen, GREY, " parked  ");
+    }
     if (frame->machine->cpus.count > 1 && frame->basis != BASIS_NONE) {
         pen_text(pen, GREEN, "▃");
         pen_text(pen, GREY, " all: busy CPUs");
     }
-}
-
-/* Those at the end give way first. */
-enum {
-    COLUMN_RANGE,
-    COLUMN_DESIRED,
-    COLUMN_EPP,
-    COLUMN_MHZ,
-    COLUMN_DELIVERED,
-    COLUMN_UTILIZATION,
-    COLUMN_UTILITY,
-    COLUMN_WINDOW,
-    COLUMN_CLASS,
-    COLUMN_BAR,
-    COLUMN_TOTAL
-};
-
-static const struct column {
-    const char *title;
-    int width;
-} columns[COLUMN_TOTAL] = {
-    {"min-max", 9}, {"desired", 11}, {"EPP", 5},    {"MHz", 6},    {"perf%", 6},
-    {"util%", 6},   {"utility", 8},  {"window", 8}, {"class", 11}, {"delivered in its range", 32}};
-
-static void draw_titles(const struct frame *frame, const void *context, struct pen *pen)
-{
-    (void)frame;
-    for (int i = 0; i < ((const struct hwp_plot *)context)->column_count; i++)
-        pen_right(pen, columns[i].width, GREY, columns[i].title);
-}
-
-static void add_to_mean(double *mean, unsigned *count, double value)
-{
-    if (!is_unknown(value))
-        *mean = ++*count == 1 ? value : *mean + (value - *mean) / *count;
-}
-
-/* A group's means, and its CPUs' request if they agree. */
-static struct hwp_figures group_figures(const struct frame *frame, const struct hwp_plot *plot,
-                                        const struct selection *selection, bool *is_mixed)
-{
-    struct hwp_figures sum = {.frequency_mhz = NAN,
-                              .delivered_percent = NAN,
-                              .utilization_percent = NAN,
-                              .utility_percent = NAN};
-    unsigned counts[4] = {0};
-    sum.request = hwp_request_view_of(frame->model, plot->last_values, NULL);
-    for (size_t i = 0; i < selection->row.count; i++) {
-        struct hwp_figures one = hwp_figures_of(frame->model, frame->figures, plot->last_values,
-                                                selection_lane(frame, selection, i));
-        add_to_mean(&sum.frequency_mhz, &counts[0], one.frequency_mhz);
-        add_to_mean(&sum.delivered_percent, &counts[1], one.delivered_percent);
-        add_to_mean(&sum.utilization_percent, &counts[2], one.utilization_percent);
-        add_to_mean(&sum.utility_percent, &counts[3], one.utility_percent);
-        if (!sum.request.exists)
-            sum.request = one.request;
-        *is_mixed |= one.request.exists && (one.request.raw != sum.request.raw ||
-                                            one.request.min_percent != sum.request.min_percent ||
-                                            one.request.max_percent != sum.request.max_percent ||
-                                            one.request.epp_percent != sum.request.epp_percent);
-    }
-    return sum;
-}
-
-static void draw_values(const struct frame *frame, const void *context,
-                        const struct selection *selection, struct pen *pen)
-{
-    const struct hwp_plot *plot = context;
-    int count = plot->column_count;
-    if (selection->row.count == 0) {
-        struct concurrency concurrency = hwp_exact_concurrency(frame->figures);
-        if (concurrency.percents.count > 0)
-            pen_print(pen, GREY, "  %.2f busy on average, %zu at most", concurrency.mean,
-                      concurrency.percents.count - 1);
-        ARRAY_FREE(&concurrency.percents);
-        return;
-    }
-    bool is_mixed = false;
-    struct hwp_figures own = group_figures(frame, plot, selection, &is_mixed);
-    if (is_mixed)
-        own.request = hwp_request_view_of(frame->model, plot->last_values, NULL);
-    struct word values[COLUMN_BAR] = {hwp_words_range(&own.request),
-                                      hwp_words_field(&own.request, FIELD_DESIRED),
-                                      hwp_words_field(&own.request, FIELD_EPP),
-                                      hwp_words_whole(own.frequency_mhz),
-                                      hwp_words_whole(own.delivered_percent),
-                                      hwp_words_whole(own.utilization_percent),
-                                      hwp_words_whole(own.utility_percent),
-                                      hwp_words_field(&own.request, FIELD_WINDOW),
-                                      hwp_words_qos_class(own.request.qos_class)};
-    if (is_mixed)
-        values[COLUMN_RANGE] = format_word("mixed");
-    for (int i = 0; i < MIN(count, COLUMN_BAR); i++)
-        pen_right(pen, columns[i].width, PLAIN, values[i].text);
-    pen->x += 2;
-    if (count > COLUMN_BAR)
-        hwp_draw_range(pen, columns[COLUMN_BAR].width - 2, plot->top_percent, &own);
 }
 
 /* One line of a field's lane. The lowest has its name and the range of its values. */
@@ -268,30 +177,36 @@ static void draw_fields(const struct frame *frame, struct panel *panel, const vo
 
 static void state_restraints(struct frame *frame)
 {
-    size_t capped = 0, parked = 0, count = frame->machine->cpus.count;
-    ARRAY_EACH (processor, &frame->machine->cpus) {
-        capped += gauge_mean_of(frame->figures, (unsigned)processor->cpu, GAUGE_CAPPED) > 0;
+    size_t parked = 0, count = frame->machine->cpus.count;
+    char caps[sizeof frame->headline] = "";
+    ARRAY_EACH (processor, &frame->machine->cpus)
         parked += gauge_mean_of(frame->figures, (unsigned)processor->cpu, GAUGE_PARKED) > 50;
-    }
-    const char *note = fact_note(&frame->model->facts, NOTE_NO_HWP);
-    frame->headline_is_alarm = capped > 0;
-    if (capped > 0)
-        text_append(frame->headline, sizeof frame->headline,
-                    "! Firmware or heat capped %zu of %zu CPUs. ", capped, count);
+    frame->headline_is_alarm = hwp_words_caps(frame->model, frame->figures, caps, sizeof caps);
+    if (frame->headline_is_alarm)
+        text_append(frame->headline, sizeof frame->headline, "! %s ", caps);
     if (parked > 0)
         text_append(frame->headline, sizeof frame->headline, "%zu of %zu CPUs %s mostly parked. ",
                     parked, count, parked == 1 ? "was" : "were");
-    text_append(frame->headline, sizeof frame->headline, "%s", note ? note : "");
+    hwp_describe_missing(frame->model, frame->headline, sizeof frame->headline);
 }
 
-static void choose_columns(struct hwp_screen_state *self, int room)
+static void draw_titles(const struct frame *frame, const void *context, struct pen *pen)
+{
+    (void)frame;
+    hwp_columns_draw_titles(&((const struct hwp_plot *)context)->figures, pen);
+}
+
+static void draw_values(const struct frame *frame, const void *context,
+                        const struct selection *selection, struct pen *pen)
+{
+    hwp_columns_draw(frame, &((const struct hwp_plot *)context)->figures, selection, pen);
+}
+
+static void choose_columns(const struct frame *frame, struct hwp_screen_state *self, int room)
 {
     struct hwp_plot *plot = &self->plot;
-    int width = 0;
-    plot->column_count = 0;
-    while (plot->column_count < COLUMN_TOTAL &&
-           room - width - columns[plot->column_count].width >= MAX(SHORTEST_TIMELINE, room * 2 / 5))
-        width += columns[plot->column_count++].width;
+    int width =
+        hwp_columns_choose(frame, &plot->figures, room - MAX(SHORTEST_TIMELINE, room * 2 / 5));
     self->columns = (struct lanes_columns){.width = width,
                                            .draw_titles = draw_titles,
                                            .draw_values = draw_values,
@@ -301,9 +216,10 @@ static void choose_columns(struct hwp_screen_state *self, int room)
                                            .draw_key = draw_key};
 }
 
-static void place_fields(struct view *view, struct hwp_screen_state *self, struct area *area)
+static void place_fields(struct view *view, struct hwp_screen_state *self, struct area *area,
+                         int panel_lines)
 {
-    int count = (int)self->plot.offered.count, room = area->height - HWP_PANEL_LINES;
+    int count = (int)self->plot.offered.count, room = area->height - panel_lines;
     self->field_height = CLAMP((room - 4) / MAX(count, 1), 1, TALLEST_FIELD);
     int lines = MIN(room, 1 + self->field_height * count);
     if (count == 0 || (lines < 3 && lines <= count))
@@ -322,19 +238,20 @@ static void lay_out(struct view *view, struct frame *frame, void *state, struct 
         return;
     }
     choose_gauges(frame, &self->plot, self->field_turn);
-    bool has_panels = area.height >= HWP_PANEL_LINES + 6;
+    int panel_lines = hwp_has_requests(frame->model) ? HWP_PANEL_LINES : 0;
+    bool has_panels = panel_lines > 0 && area.height >= panel_lines + 6;
     int lane_lines = lanes_group(
         view, frame,
         has_panels ? MIN(area.height - HWP_PANEL_LINES + 2, area.height * 2 / 3) : area.height);
     int label_width = lanes_label_width(frame, area.width), room = area.width - label_width - 1;
-    choose_columns(self, room);
+    choose_columns(frame, self, room);
     lanes_query(view, frame, label_width, room - self->columns.width);
-    self->plot.last_values = self->panels.last_values =
+    self->plot.figures.last_values = self->panels.last_values =
         model_last_values(frame->model, frame->figures->span);
     state_restraints(frame);
     lanes_place(view, area_take_top(&area, lane_lines), &self->columns);
-    place_fields(view, self, &area);
-    if (area.height >= 3)
+    place_fields(view, self, &area, panel_lines);
+    if (panel_lines > 0 && area.height >= 3)
         hwp_panels_place(view, frame, &self->panels, area);
     else
         frame->keys = "↑↓ CPU|w field|←→ time|+- zoom";
@@ -386,13 +303,14 @@ static const struct term terms[] = {
      "Their list reaches back 1,000 changes from the end of the figures' span. For older ones, "
      "select an earlier time."},
     {NULL, "class", "The Windows QoS class of what the CPU runs. Each has its own request."},
-    {"Delivery", "MHz",
-     "The mean frequency: as delivered where that is logged, and else as requested."},
+    {NULL, "asked MHz", "The mean frequency that the OS requested, where none was measured."},
+    {"Delivery", "got MHz", "The mean frequency that the processor delivered."},
     {NULL, "perf%", "Mean delivered performance, of nominal. Turbo takes it above 100."},
     {NULL, "util%", "Utilization: the busy share of the time."},
     {NULL, "utility",
      "Utilization weighed by delivered performance: always busy at nominal is 100."},
     {NULL, "capped", "Firmware, the platform or heat holds the CPU under 100%."},
+    {NULL, "throttled", "The processor slowed itself down, because it was too hot."},
     {NULL, "parked", "The scheduler keeps threads off the CPU."},
     {NULL, "groups", "A group shows its means. Where its requests are \"mixed\", Enter opens it."},
     {0},

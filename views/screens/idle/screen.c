@@ -7,6 +7,7 @@
 #include "views/screens/panels/charts.h"
 #include "views/screens/panels/headline.h"
 #include "views/screens/panels/lengths.h"
+#include "views/screens/panels/residency.h"
 #include "views/screens/panels/states.h"
 
 enum { PANEL_LINES = 9, PANEL_WIDTH = 50, TALLEST_STATE_LANE = 2, TALLEST_CHART = 13 };
@@ -82,6 +83,13 @@ static void place_details(struct view *view, struct frame *frame, struct idle_sc
     }
 }
 
+/* The lines for requested against measured. Without the room, the panel of states has that. */
+static int residency_lines(const struct frame *frame, struct area area)
+{
+    int lines = 1 + residency_measured_lines(frame);
+    return lines > 1 && area.height - lines >= PANEL_LINES - 2 ? lines : 0;
+}
+
 static void lay_out(struct view *view, struct frame *frame, void *state, struct area area)
 {
     static const struct lanes_columns no_columns;
@@ -93,8 +101,12 @@ static void lay_out(struct view *view, struct frame *frame, void *state, struct 
     int label_width = lanes_label_width(frame, area.width);
     lanes_query(view, frame, label_width, area.width - label_width - 1);
     headline_state(frame);
+    if (has_panels)
+        headline_place_sequel(view, frame, &area);
     lanes_place(view, area_take_top(&area, lane_lines), &no_columns);
 
+    int compared_lines = residency_lines(frame, area);
+    area.height -= compared_lines; /* they follow the charts, which belong to the timeline */
     int lanes = chart_state_count(&frame->selection);
     if (area.height - 1 - lanes >= PANEL_LINES) {
         int lane_height = CLAMP((area.height - 1 - 2 * PANEL_LINES) / lanes, 1, TALLEST_STATE_LANE);
@@ -103,6 +115,9 @@ static void lay_out(struct view *view, struct frame *frame, void *state, struct 
     int chart_lines = MIN(area.height - 2 * PANEL_LINES - 2, TALLEST_CHART);
     if (chart_lines >= 5 && frame->selection.idle.counts_periods)
         chart_place_wakes(view, area_take_top(&area, chart_lines));
+    area.height += compared_lines;
+    view_place(view, area_take_top(&area, compared_lines), residency_draw_panel, NULL);
+    self->states.omits_measured = compared_lines > 0;
     lengths_hide(&self->lengths);
     if (area.height >= 3)
         place_details(view, frame, self, area);
@@ -169,6 +184,15 @@ static const struct binding global_bindings[] = {
 };
 /* clang-format on */
 
+static const struct term terms[] = {
+    {"Residency", "requested", "The idle states that the OS asked for."},
+    {NULL, "measured",
+     "Those that the core and its package were really in, by their own counters. A core sleeps "
+     "only while all its CPUs do, and a package only while all its cores and devices do."},
+    {NULL, "other", "A core's time at work, or in a state that has no counter."},
+    {0},
+};
+
 const struct screen idle_screen = {
     .name = "Idle",
     .state_bytes = sizeof(struct idle_screen_state),
@@ -177,6 +201,7 @@ const struct screen idle_screen = {
     .free = free_state,
     .bindings = bindings,
     .global_bindings = global_bindings,
+    .terms = terms,
     .intercept = click_bar,
     .accept = accept_cpu,
 };

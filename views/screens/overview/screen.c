@@ -7,6 +7,7 @@
 #include "views/screens/frame/selection.h"
 #include "views/screens/heap/summary.h"
 #include "views/screens/overview/outliers.h"
+#include "views/screens/overview/power_panel.h"
 #include "views/screens/overview/runners.h"
 #include "views/screens/panels/charts.h"
 #include "views/screens/panels/headline.h"
@@ -26,6 +27,8 @@ enum {
     PANEL_LINES = 8,
     FULL_PANEL_LINES = 18,
     SHORTEST_CHART = 4,
+    SHORTEST_PANELS = 6,
+    ROOMY_WIDTH = 100,
 };
 
 /* A CPU that is busy or unknown for this much of the time has few idle periods to draw. */
@@ -46,6 +49,7 @@ struct overview {
     struct runners_panel runners;
     struct states_panel states;
     struct outliers outliers;
+    struct power_panel power;
     struct heap_summary growth;
 };
 
@@ -225,8 +229,15 @@ static void lay_out(struct view *view, struct frame *frame, void *state, struct 
     struct overview *self = state;
     struct area growth = area_take_bottom(&area, heap_summary_lines(frame, area.height));
     bool has_panels = area.height >= 2 * PANEL_LINES;
-    int lane_lines = lanes_group(view, frame, area.height - (has_panels ? PANEL_LINES - 1 : 0));
+    /* Power is sure of an eighth of the lines. The panels below give up the first two of those. */
+    int power_lines = has_panels ? power_panel_prepare(frame, &self->power) : 0;
+    int least_power_lines = MIN(power_lines, area.height / 8);
+    int lane_lines = lanes_group(view, frame,
+                                 area.height - (has_panels ? PANEL_LINES - 1 : 0) -
+                                     MAX(least_power_lines - 2, 0));
     int label_width = lanes_label_width(frame, area.width);
+    if (power_lines > 0 && area.width >= ROOMY_WIDTH)
+        label_width = MAX(label_width, POWER_PANEL_LABEL_WIDTH);
     int room = area.width - label_width - 1;
     self->choice = choose_columns(frame, room - MAX(SHORTEST_TIMELINE, room / 3));
     self->columns = (struct lanes_columns){.width = choice_width(frame, &self->choice),
@@ -234,15 +245,19 @@ static void lay_out(struct view *view, struct frame *frame, void *state, struct 
                                            .draw_values = draw_values,
                                            .context = &self->choice};
     lanes_query(view, frame, label_width, room - self->columns.width);
-    if (self->choice.shows_request)
-        self->choice.last_values = model_last_values(frame->model, frame->figures->span);
     ARRAY_FREE(&self->wakers.everyone.rows);
     frame->kept_wakers = &self->wakers.everyone;
-    headline_state(frame);
+    headline_state_with_caps(frame);
     if (growth.height > 0)
         heap_summary_place(view, frame, &self->growth, growth);
 
+    if (has_panels)
+        headline_place_sequel(view, frame, &area);
     lanes_place(view, area_take_top(&area, lane_lines), &self->columns);
+    power_panel_place(view, frame, &self->power, &area,
+                      CLAMP(area.height - SHORTEST_PANELS, least_power_lines, power_lines));
+    if (self->choice.shows_request)
+        self->choice.last_values = model_last_values(frame->model, frame->figures->span);
     int chart_lines = MAX(area.height - FULL_PANEL_LINES, area.height >= 16 ? area.height / 3 : 0);
     if (chart_lines >= SHORTEST_CHART && frame->selection.idle.counts_periods)
         chart_place_wakes(view, area_take_top(&area, chart_lines));
@@ -258,6 +273,7 @@ static void free_state(void *state)
     runners_free(&self->runners);
     list_free(&self->states.list);
     outliers_free(&self->outliers);
+    power_panel_free(&self->power);
 }
 
 static void act_state(struct action *action)
@@ -293,6 +309,12 @@ static const struct term terms[] = {
     {"Requests", "min-max",
      "The range of performance that the OS asks for; EPP is its preference. The HWP screen has "
      "more."},
+    {"Power", "W",
+     "Watts, as the hardware measured them. A package is the processor alone, and the battery "
+     "feeds the whole machine. The Power screen has more."},
+    {NULL, "pkg state",
+     "The idle state that the package was really in. It can sleep only while all its CPUs and "
+     "devices do."},
     {0},
 };
 

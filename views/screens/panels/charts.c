@@ -121,3 +121,16 @@ void chart_place_states(struct view *view, struct area area)
     window_extend(view, area);
     view_place(view, area, draw_states, NULL);
 }
+
+void chart_draw_gauge(const struct frame *frame, struct pen line, const struct gauge_row *row,
+                      const struct gauge_ids *ids, double top)
+{
+    const struct time_cell *times = timeline_row(frame->timeline, CPU_ALL);
+    struct pen pen = window_pen(frame->view, line);
+    for (size_t column = 0; column < frame->timeline->width; column++) {
+        double value = gauge_joint_value_at(frame->timeline, row, ids, column);
+        struct cell glyph = times[column].holds_suspension ? glyph_of_offline(&times[column])
+                                                           : glyph_of_value(value, top, CYAN, 0, 1);
+        pen_glyph(&pen, glyph.style | window_shade(frame->view, (int)column), glyph.code);
+    }
+}

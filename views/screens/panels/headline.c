@@ -2,7 +2,9 @@
 
 #include "decode/support/text.h"
 #include "views/text/culprit_words.h"
+#include "views/text/hwp_words.h"
 #include "views/text/limit_words.h"
+#include "views/text/power_words.h"
 #include "views/text/wake_words.h"
 
 /* A CPU that is hardly ever busy should be in its deepest state most of the time. */
@@ -71,12 +73,45 @@ static bool state_hindrance(struct frame *frame)
     return frame->headline_is_alarm;
 }
 
-/* The gravest of: a stall, a setting that keeps CPUs from deep sleep, CPUs that sleep too lightly,
- * a program or a driver that keeps them awake. */
+bool headline_state_held_package(struct frame *frame)
+{
+    char text[sizeof frame->headline] = "! ";
+    if (!power_words_finding(frame->model, frame->figures, text, sizeof text))
+        return false;
+    char *end = strstr(text, ". ");
+    if (end && pen_text_width(text) > frame->width - 2) {
+        text_copy(frame->headline_sequel, sizeof frame->headline_sequel, end + 2);
+        end[1] = '\0';
+    }
+    text_copy(frame->headline, sizeof frame->headline, text);
+    frame->headline_is_alarm = true;
+    return true;
+}
+
+static void draw_sequel(const struct frame *frame, struct panel *panel, const void *context)
+{
+    struct pen pen = panel_line(panel);
+    (void)context;
+    pen.x += 2;
+    if (!frame->view->message[0])
+        pen_fit(&pen, YELLOW | BOLD, frame->headline_sequel);
+}
+
+void headline_place_sequel(struct view *view, const struct frame *frame, struct area *area)
+{
+    view_place(view, area_take_top(area, frame->headline_sequel[0] != '\0'), draw_sequel, NULL);
+}
+
+/* The gravest of: a stall, a setting that keeps CPUs from deep sleep, and something that keeps
+ * their package awake. No change to a program would help against those. */
+static bool state_grave_problem(struct frame *frame)
+{
+    return state_stall(frame) || state_hindrance(frame) || headline_state_held_package(frame);
+}
+
+/* CPUs that sleep too lightly, and a program or a driver that keeps them awake. */
 static bool state_problem(struct frame *frame)
 {
-    if (state_stall(frame) || state_hindrance(frame))
-        return true;
     bool is_shallow = state_shallow_sleep(frame);
     if (!state_culprit(frame, is_shallow) && !is_shallow)
         return false;
@@ -85,14 +120,16 @@ static bool state_problem(struct frame *frame)
     return true;
 }
 
-void headline_state(struct frame *frame)
+static void state_the_rest(struct frame *frame)
 {
     const struct idle_figures *total = &frame->total;
     double idle = idle_percent(total, total->idle_ns), rate = idle_wakes_per_s(total);
     struct suspensions suspensions = machine_suspensions(frame->machine, frame->figures->span);
-    int64_t suspended_ns = 0; /* whole, though the figures may cover only its end */
-    ARRAY_EACH (suspension, &suspensions)
-        suspended_ns = MIN(suspended_ns + span_length_ns(*suspension), TIME_LIMIT_NS);
+    struct span whole = {0}; /* of them all, though the figures may cover only the end of one */
+    if (suspensions.count > 0)
+        whole = (struct span){suspensions.items[0].from_ns,
+                              suspensions.items[suspensions.count - 1].to_ns};
+    int64_t suspended_ns = machine_suspended_ns(frame->machine, whole);
     char *text = frame->headline;
     size_t size = sizeof frame->headline;
     if (state_problem(frame))
@@ -102,8 +139,8 @@ void headline_state(struct frame *frame)
         return;
     }
     if (suspended_ns > 0)
-        text_append(text, size, "Suspended for %s.%s", format_length(suspended_ns).text,
-                    is_unknown(idle) ? "" : " ");
+        text_append(text, size, "Suspended for %s.%s",
+                    power_words_suspended(frame->model, whole).text, is_unknown(idle) ? "" : " ");
     if (is_unknown(idle))
         return;
     text_append(text, size, "Idle %s%% of the %s", format_percent(idle).text,
@@ -121,4 +158,30 @@ void headline_state(struct frame *frame)
     if (!is_unknown(rate))
         text_append(text, size, "; %s wake/s", format_rate(rate).text);
     text_append(text, size, ".");
+}
+
+void headline_state(struct frame *frame)
+{
+    if (!state_grave_problem(frame))
+        state_the_rest(frame);
+}
+
+/* A cap is told in few words, so it goes before all but what is graver. */
+void headline_state_with_caps(struct frame *frame)
+{
+    char text[sizeof frame->headline] = "! ";
+    bool is_capped = hwp_words_caps(frame->model, frame->figures, text, sizeof text);
+    if (state_grave_problem(frame)) {
+        if (is_capped && frame->headline_sequel[0])
+            text_append(frame->headline_sequel, sizeof frame->headline_sequel, "%s", text + 1);
+        else if (is_capped)
+            text_append(frame->headline, sizeof frame->headline, "%s", text + 1);
+        return;
+    }
+    state_the_rest(frame);
+    if (!is_capped)
+        return;
+    text_append(text, sizeof text, " %s", frame->headline + (frame->headline[0] == '!' ? 2 : 0));
+    text_copy(frame->headline, sizeof frame->headline, text);
+    frame->headline_is_alarm = true;
 }

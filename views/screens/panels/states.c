@@ -3,12 +3,13 @@
 #include "decode/support/text.h"
 #include "views/screens/frame/focus.h"
 #include "views/screens/frame/selection.h"
+#include "views/screens/panels/residency.h"
 #include "views/text/limit_words.h"
 #include "views/widgets/glyph.h"
 
 #include <inttypes.h>
 
-enum { VALUE_COUNT = 6 };
+enum { VALUE_COUNT = 6, SHORTEST_TABLE = 4 };
 
 static double state_wakes_per_s(const struct selection *selection, unsigned activity)
 {
@@ -81,7 +82,8 @@ static void draw_states(const struct frame *frame, struct panel *panel, const vo
     const struct idle_figures *idle = &selection->idle;
     struct latency_limit limit = common_limit(frame, selection);
     char title[128] = "";
-    text_append(title, sizeof title, "%s: states", selection->name);
+    text_append(title, sizeof title, "%s: %sstates", selection->name,
+                residency_missing(frame->model) ? "" : "requested ");
     /* The words below the table are the first to go when lines are short. */
     if (limit.held_ns > 0)
         text_append(title, sizeof title, ", %s limit", limit_words_limit(limit).text);
@@ -95,6 +97,15 @@ static void draw_states(const struct frame *frame, struct panel *panel, const vo
         panel_item(panel, "periods", "%" PRIu64, idle->all_periods);
         panel_item(panel, "longest", "%s", format_length(idle->longest_ns).text);
     }
+    const char *missing = residency_missing(frame->model);
+    if (missing && selection->lane != CPU_PLATFORM && panel_lines_left(panel) > 0)
+        panel_wrap(panel, 0, GREY, missing);
+}
+
+static void draw_measured(const struct frame *frame, struct panel *panel, const void *context)
+{
+    (void)context;
+    residency_draw_measured(frame, panel);
 }
 
 void states_place(struct view *view, const struct frame *frame, struct states_panel *self,
@@ -103,6 +114,9 @@ void states_place(struct view *view, const struct frame *frame, struct states_pa
     const struct idle_figures *idle = &frame->selection.idle;
     unsigned state_count = selection_state_count(&frame->selection);
     size_t count = 0;
+    int measured_lines = self->omits_measured ? 0 : residency_measured_lines(frame);
+    if (area.height - measured_lines >= SHORTEST_TABLE)
+        view_place(view, area_take_bottom(&area, measured_lines), draw_measured, NULL);
     /* When lines are short, the states that were not used give way. */
     bool lists_unused = (int)state_count + 3 <= area.height;
     for (unsigned activity = 0; activity < ACTIVITY_STATE + state_count; activity++)

@@ -8,6 +8,7 @@ struct states_panel {
     struct list list;
     unsigned activities[ACTIVITY_COUNT]; /* its items */
     unsigned marked;
+    bool omits_measured; /* for the owner to set, when it shows that itself */
 };
 
 /* `marked` is the activity to highlight, or ANY_ACTIVITY. */

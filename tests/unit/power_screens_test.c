@@ -1,0 +1,284 @@
+/* Power on the screens, for the laptop of tests/support/power_story.h. */
+#include "decode/support/text.h"
+#include "tests/support/capture.h"
+#include "tests/support/check.h"
+#include "tests/support/power_story.h"
+
+static struct rig rig;
+
+static const char *open_story(struct power_story story, int width, int height)
+{
+    struct bytes file = power_story_record(story);
+    if (rig.model)
+        rig_close(&rig);
+    rig_open(&rig, &file, width, height);
+    ARRAY_FREE(&file);
+    return rig_screen(&rig);
+}
+
+static const char *resize(int width, int height)
+{
+    rig.grid.width = width;
+    rig.grid.height = height;
+    return rig_screen(&rig);
+}
+
+/* The first line with that text. It lasts until the next call. */
+static const char *line_with(const char *part)
+{
+    static char line[2048];
+    const char *screen = rig_screen(&rig), *at = strstr(screen, part);
+    assert_contains(screen, part);
+    while (at > screen && at[-1] != '\n')
+        at--;
+    text_copy(line, MIN(strcspn(at, "\n") + 1, sizeof line), at);
+    return line;
+}
+
+TEST(grids)
+{
+    assert_matches_file(open_story((struct power_story){0}, 100, 30), "power-overview-100x30.txt");
+    assert_matches_file(rig_keys(&rig, "2"), "power-idle-100x30.txt");
+    assert_matches_file(rig_keys(&rig, "8"), "power-100x30.txt");
+    open_story((struct power_story){.held_packages = 1}, 80, 24);
+    rig.grid.ascii = true;
+    assert_matches_file(rig_screen(&rig), "power-held-80x24-ascii.txt");
+    open_story((struct power_story){.package_count = 2, .held_packages = 2}, 160, 50);
+    assert_matches_file(rig_screen(&rig), "power-packages-160x50.txt");
+    open_story((struct power_story){.is_throttled = true}, 100, 30);
+    assert_matches_file(rig_keys(&rig, "4"), "power-throttled-100x30.txt");
+}
+
+TEST(the_header_has_the_watts_of_the_figures_on_every_screen)
+{
+    open_story((struct power_story){0}, 100, 30);
+    for (const char *tab = "1234568?"; *tab; tab++) {
+        rig_input(&rig, (struct input){.key = (uint32_t)*tab});
+        assert_contains(line_with("waketop"), "  4.70 W  battery 7.90 W  ");
+    }
+    rig_keys(&rig, "Esc 1 Home v Right Right v");
+    assert_contains(line_with("waketop"), "  4.20 W  ");
+    rig_keys(&rig, "Esc End v Left Left v");
+    assert_contains(line_with("waketop"), "  5.20 W  ");
+
+    resize(60, 30);
+    assert_contains(line_with("waketop"), "5.20 W  test  lost 0");
+    resize(44, 30);
+    assert_contains(line_with("waketop"), "00:20  test  lost 0");
+}
+
+TEST(a_battery_never_passes_for_the_package)
+{
+    const char *screen = open_story((struct power_story){.has_only_battery = true}, 100, 30);
+    assert_lacks(screen, "package");
+    assert_contains(line_with("waketop"), "00:20  battery 7.90 W  test");
+    assert_contains(line_with(" battery  "), "7.90 W, 6 h 20 min left");
+    screen = rig_keys(&rig, "8");
+    assert_contains(screen, "no energy counters. This machine has no residency counters.");
+    assert_lacks(screen, "zones");
+
+    open_story((struct power_story){.is_plugged_in = true}, 100, 30);
+    assert_contains(line_with(" battery  "), "charging, 81%");
+    rig_keys(&rig, "End v Left v");
+    assert_lacks(line_with("waketop"), "battery");
+    rig_keys(&rig, "Esc Home v Right v");
+    assert_contains(line_with(" battery  "), "7.90 W, 6 h 20 min left");
+}
+
+TEST(without_counters_it_takes_no_room_and_says_why)
+{
+    const char *screen = open_story((struct power_story){.has_nothing = true}, 160, 50);
+    assert_lacks(screen, "Power");
+    assert_lacks(screen, " W ");
+    assert_int_equal(rig.frame.timeline->gauges, GAUGES_NONE);
+    assert_lacks(rig_keys(&rig, "8"), "Power");
+    screen = rig_keys(&rig, "2");
+    assert_lacks(screen, "easured");
+    assert_contains(screen, "This machine has no residency counters.");
+    assert_contains(screen, "no watts   This machine has no energy counters.");
+    rig.status = (struct monitor_status){.is_live = true};
+    assert_contains(rig_keys(&rig, "?"), "This machine has no energy counters.");
+}
+
+TEST(the_headline_tells_of_a_held_package_of_heat_and_of_hardware_sleep)
+{
+    open_story((struct power_story){.held_packages = 1, .is_throttled = true}, 200, 30);
+    assert_contains(line_with("! "), "never gets past C2. That points to a device or firmware, not "
+                                     "to a program. Heat throttled 2 of 8 CPUs.");
+    assert_contains(resize(100, 30), "past C2.\n   That points to a device");
+    assert_contains(rig_keys(&rig, "8"), "past C2.\n   That points to a device");
+    assert_contains(open_story((struct power_story){.is_throttled = true}, 100, 30),
+                    "! Heat throttled 2 of 8 CPUs. Idle 96.0% of the time");
+    assert_lacks(rig_keys(&rig, "Home v Right v"), "Heat");
+    assert_contains(open_story((struct power_story){.sleeps = true}, 100, 30),
+                    "Suspended for 10 s (98% in hardware sleep).");
+    rig_close(&rig);
+    rig_open_scenario(&rig, "hybrid", 100, 30);
+    assert_contains(rig_screen(&rig), "! Firmware or heat capped 1 of 8 CPUs.");
+}
+
+static int y_of(const char *part)
+{
+    const char *screen = rig_screen(&rig), *at = strstr(screen, part);
+    int y = 0;
+    assert_contains(screen, part);
+    for (; screen < at; screen++)
+        y += *screen == '\n';
+    return y;
+}
+
+TEST(the_lanes_share_the_cpus_cursor_selection_and_suspensions)
+{
+    static const char *const lanes[] = {" package-0  ", " battery  ", " package state  "};
+    open_story((struct power_story){.sleeps = true}, 100, 30);
+    rig_keys(&rig, "Home Right v Right Right Right");
+    int cpu_y = y_of(">   0");
+    for (size_t i = 0; i < COUNT_OF(lanes); i++) {
+        int y = y_of(lanes[i]), shaded = 0, suspended = 0;
+        const struct area *timeline = &rig.view.layout.timeline;
+        assert_true(y < timeline->y + timeline->height); /* so the mouse works there */
+        for (int x = timeline->x; x < timeline->x + timeline->width; x++) {
+            const struct cell *own = grid_cell(&rig.grid, x, y);
+            const struct cell *cpus = grid_cell(&rig.grid, x, cpu_y);
+            unsigned shades = SHADE_CURSOR | SHADE_SELECTION;
+            assert_int_equal(own->style & shades, cpus->style & shades);
+            assert_int_equal(own->code == 'z', cpus->code == 'z');
+            shaded += (own->style & shades) != 0;
+            suspended += own->code == 'z';
+        }
+        assert_int_equal(shaded, 4);
+        assert_true(suspended > 10);
+    }
+}
+
+TEST(residency_follows_the_selected_cpu_on_any_size)
+{
+    open_story((struct power_story){.package_count = 2, .held_packages = 2}, 160, 50);
+    rig_keys(&rig, "2");
+    rig_mouse(&rig, KEY_CODE_MOUSE_DOWN, "  13  ");
+    assert_contains(line_with("requested  CPU 13"), "busy 4%  C10 96%");
+    assert_contains(line_with("measured   core 12"), "other 7%");
+    assert_contains(line_with("measured   package 1"), "awake 10%  C2 90%  C10 0%");
+
+    open_story((struct power_story){0}, 80, 24);
+    const char *screen = rig_keys(&rig, "2 d");
+    assert_contains(screen, "CPU 0: requested states");
+    assert_contains(screen, "Measured by the hardware");
+    assert_contains(line_with("package 0"), "C10 61%");
+}
+
+static void put_hostile_zones(struct batch *batch)
+{
+    static const char *const names[] = {
+        "\x1b[2J\x1b]0;x\a\n%s%n", "",
+        "電源電源電源電源電源電源電源電源電源電源電源電源電源電源電源\xff\xe2\x80\xae"};
+    for (uint16_t id = 0; id < COUNT_OF(names); id++) {
+        struct event fact = event_make(FACT_ZONE, 0, 0);
+        fact.zone.id = id;
+        fact.zone.kind = id == 1 ? 200 : ZONE_PACKAGE;
+        fact_put(&batch->facts, &fact, names[id]);
+    }
+}
+
+/* The story's own 16 CPUs, and 240 more that only have cores with counters. */
+static void put_many_cpus(struct batch *batch)
+{
+    for (unsigned cpu = 16; cpu < 256; cpu++) {
+        struct event fact = event_make(FACT_CPU, cpu, 0);
+        fact.place.core = 1 + cpu - cpu % 2;
+        fact.place.package = 1 + (cpu >= 136);
+        fact_put(&batch->facts, &fact, NULL);
+        gauge_add(&batch->events, GAUGE_CORE_C7, cpu - cpu % 2, 0, 80);
+    }
+}
+
+TEST(many_cpus_leave_room_for_it_and_cost_it_nothing)
+{
+    const char *screen =
+        open_story((struct power_story){.package_count = 2, .put_more = put_many_cpus}, 160, 50);
+    assert_contains(screen, "256 CPUs");
+    assert_contains(line_with(" package-1 "), "4.70 W");
+    assert_contains(line_with(" package 1 state "), "C10 61%");
+    assert_true(rig.frame.timeline->gauge_lines.count < 32);
+    resize(80, 24);
+    assert_contains(line_with(" packages "), "9.40 W");
+    resize(160, 50);
+    assert_lacks(rig_keys(&rig, "8"), "core 0");
+    assert_contains(line_with("2 processor packages  "), "9.40 W     188 J");
+    assert_contains(line_with("uncore (package 1)"), "its graphics");
+    assert_contains(rig_keys(&rig, "/ c o r e Space 2 5 4 Enter"), "80.0%");
+}
+
+TEST(every_size_and_key_is_safe_and_names_stay_text)
+{
+    static const char *const keys[] = {"1", "1",  "2",    "2",     "4",   "8", "8", "d", "+",
+                                       "-", "Up", "Down", "Enter", "Esc", "v", "g", "<", "Right"};
+    static const struct power_story stories[] = {
+        {.package_count = 2, .held_packages = 1, .sleeps = true, .is_throttled = true},
+        {.has_only_battery = true, .is_plugged_in = true},
+        {.put_more = put_hostile_zones},
+    };
+    uint64_t seed = 1;
+    for (size_t i = 0; i < COUNT_OF(stories); i++) {
+        open_story(stories[i], 80, 24);
+        for (int round = 0; round < 400; round++) {
+            rig.grid.ascii = round % 2;
+            resize((int)random_below(&seed, round % 3 ? 110 : 260),
+                   (int)random_below(&seed, round % 3 ? 32 : 70));
+            for (const char *at = rig_keys(&rig, keys[random_below(&seed, COUNT_OF(keys))]); *at;
+                 at++)
+                assert_true(*at == '\n' ||
+                            ((uint8_t)*at >= ' ' && ((uint8_t)*at <= '~' || !rig.grid.ascii)));
+        }
+    }
+    open_story(stories[2], 120, 30);
+    assert_contains(line_with("?[2J"), "4.70 W");
+    rig_keys(&rig, "8");
+    assert_contains(line_with("?[2J?]0;x??%s%n"), "4.70 W");
+    assert_contains(line_with("zone 1"), "2.00 W");
+}
+
+/* The second model is made to forget its timeline before each question. */
+static void take_and_compare(void *context, struct chunk chunk)
+{
+    enum { WIDTH = 12 };
+    const int64_t cell_ns = 300 * NS_PER_MS;
+    struct model **models = context;
+    const struct gauge_cell *cells[2];
+    models[1]->history.evictions++;
+    for (size_t i = 0; i < 2; i++) {
+        model_take(models[i], chunk);
+        int64_t start_ns = round_up(models[i]->span.to_ns, cell_ns) - WIDTH * cell_ns;
+        cells[i] =
+            timeline_gauge(model_timeline(models[i], start_ns, cell_ns, WIDTH, GAUGES_SHARED),
+                           CPU_PLATFORM, gauge_series(GAUGE_WATTS, 0));
+    }
+    for (size_t x = 0; x < WIDTH; x++) {
+        assert_float_equal(cells[0][x].known, cells[1][x].known, 0.001);
+        assert_float_equal(cells[0][x].integral, cells[1][x].integral, 1);
+    }
+    if (models[0]->span.to_ns == 20 * NS_PER_S)
+        assert_float_equal(gauge_mean(&cells[0][0]), 5200, 1);
+}
+
+TEST(gauges_that_scroll_equal_fresh_ones_and_decode_less)
+{
+    struct bytes file = power_story_record((struct power_story){0});
+    struct model_settings settings = {.history_bytes = 64 * MIB};
+    struct model *models[] = {model_create(&settings), model_create(&settings)};
+    read_capture(&file, (struct chunk_sink){take_and_compare, models});
+    assert_true(2 * models[0]->use_count < models[1]->use_count);
+    model_destroy(models[0]);
+    model_destroy(models[1]);
+    ARRAY_FREE(&file);
+}
+
+RUN_TESTS(T(grids), T(the_header_has_the_watts_of_the_figures_on_every_screen),
+          T(a_battery_never_passes_for_the_package),
+          T(without_counters_it_takes_no_room_and_says_why),
+          T(the_headline_tells_of_a_held_package_of_heat_and_of_hardware_sleep),
+          T(the_lanes_share_the_cpus_cursor_selection_and_suspensions),
+          T(residency_follows_the_selected_cpu_on_any_size),
+          T(many_cpus_leave_room_for_it_and_cost_it_nothing),
+          T(every_size_and_key_is_safe_and_names_stay_text),
+          T(gauges_that_scroll_equal_fresh_ones_and_decode_less))
