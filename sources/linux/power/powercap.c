@@ -249,18 +249,20 @@ static void read_counter(struct powercap *self, struct powercap_counter *counter
 
 /* Moves this thread there, if its mask allows, and frees it again. A thread tends to wake where it
  * last ran, so the next refresh is likely to be that CPU's only wake-up. */
-static void move_to(int cpu, size_t online_count)
+static bool move_to(int cpu, size_t online_count)
 {
     cpu_set_t own[CPU_LIMIT / CPU_SETSIZE + 1], only[COUNT_OF(own)];
     if (sched_getaffinity(0, sizeof own, own) != 0 || !CPU_ISSET_S((size_t)cpu, sizeof own, own))
-        return;
+        return false;
     /* The answer leaves out CPUs that are offline, which a free thread must not lose. */
     if ((size_t)CPU_COUNT_S(sizeof own, own) >= online_count)
         memset(own, 0xff, sizeof own);
     CPU_ZERO_S(sizeof only, only);
     CPU_SET_S((size_t)cpu, sizeof only, only);
-    if (sched_setaffinity(0, sizeof only, only) == 0)
-        sched_setaffinity(0, sizeof own, own);
+    if (sched_setaffinity(0, sizeof only, only) != 0)
+        return false;
+    sched_setaffinity(0, sizeof own, own);
+    return true;
 }
 
 static void powercap_read(void *state, enum energy_occasion occasion, struct bytes *facts)
@@ -269,11 +271,12 @@ static void powercap_read(void *state, enum energy_occasion occasion, struct byt
     const struct collector_context *context = self->context;
     follow_leads(self, self->online_count == 0 || occasion == ENERGY_RESUME);
     int home = self->counters.items[0].lead;
-    if (occasion == ENERGY_REFRESH && home != NO_CPU && sched_getcpu() != home &&
-        !energy_source_is_busy(context, (unsigned)home))
-        move_to(home, context->after.count);
+    bool is_home_awake = occasion != ENERGY_REFRESH || home == NO_CPU || sched_getcpu() == home ||
+                         energy_source_is_busy(context, (unsigned)home) ||
+                         move_to(home, context->after.count);
     ARRAY_EACH (counter, &self->counters)
         if (occasion != ENERGY_REFRESH || counter->lead == NO_CPU ||
+            (counter->lead == home && is_home_awake) ||
             energy_source_is_due(context, (unsigned)counter->lead, counter->last_hrtime_ns))
             read_counter(self, counter, facts);
 }
