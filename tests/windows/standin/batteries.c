@@ -1,8 +1,8 @@
 /* The battery class driver.
  *
  * The options in STANDIN_BATTERIES: `capabilities`, `full`, `state`, `capacity` and `rate`, as
- * Windows gives them; `pulled=TIME`, from which its bay is empty; and `retagged=N`, for a tag that
- * changes just before the Nth request. */
+ * Windows gives them; `pulled=N`, whose bay is empty after N answers; and `retagged=N`, whose tag
+ * changes then. */
 #include "tests/windows/standin/devices.h"
 
 #include <winioctl.h>
@@ -13,10 +13,9 @@ enum { NO_SUCH_DEVICE = 433 };
 
 static ULONG tag_of(const struct device *device)
 {
-    if (device_has_reached(device, "pulled", clock_ticks()))
+    if (device_has_reached(device, "pulled"))
         return BATTERY_TAG_INVALID;
-    return 0x700 + 2 * device->number +
-           (device->request_count >= device_option(device, "retagged", 0));
+    return 0x700 + 2 * device->number + device_has_reached(device, "retagged");
 }
 
 static ULONG tell_tag(const struct device *device, struct device_request request, struct bytes *out)
@@ -61,7 +60,6 @@ static ULONG tell_status(const struct device *device, struct device_request requ
 
 static ULONG answer(struct device *device, struct device_request request, struct bytes *out)
 {
-    device->request_count++;
     switch (request.code) {
     case IOCTL_BATTERY_QUERY_TAG: return tell_tag(device, request, out);
     case IOCTL_BATTERY_QUERY_INFORMATION: return tell_information(device, request, out);

@@ -40,10 +40,9 @@ int64_t device_option(const struct device *device, const char *word, int64_t oth
     return otherwise;
 }
 
-bool device_has_reached(const struct device *device, const char *word, uint64_t ticks)
+bool device_has_reached(const struct device *device, const char *word)
 {
-    long time_ms = (long)device_option(device, word, -1);
-    return time_ms >= 0 && ticks >= trace.first_ticks + ticks_of_ms(time_ms);
+    return device->answer_count >= device_option(device, word, INT64_MAX);
 }
 
 static void add_devices(const struct device_kind *kind)
@@ -66,7 +65,7 @@ __attribute__((constructor)) static void add_all_devices(void)
 
 static bool is_gone(const struct device *device)
 {
-    return device_has_reached(device, "gone", clock_ticks());
+    return device_has_reached(device, "gone");
 }
 
 /* Returns the length, with the NULs. */
@@ -163,6 +162,7 @@ static BOOL complete(struct opening *opening, DWORD *returned)
     if (*returned > 0)
         memcpy(opening->out, answer.items, *returned);
     ARRAY_FREE(&answer);
+    device->answer_count++;
     opening->overlapped = NULL;
     return !error || fail_with(error);
 }
@@ -178,7 +178,7 @@ static BOOL WINAPI control(HANDLE handle, DWORD code, void *in, DWORD in_size, v
     opening->request = (struct device_request){code, in_size, out_size, in};
     opening->out = out;
     opening->is_cancelled = false;
-    bool is_hung = device_has_reached(opening->device, "hung", clock_ticks());
+    bool is_hung = device_has_reached(opening->device, "hung");
     if (!is_hung && !device_option(opening->device, "pending", 0))
         return complete(opening, returned);
     if (!overlapped) {

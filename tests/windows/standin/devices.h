@@ -1,9 +1,9 @@
 /* Devices that a program finds by their interface class.
  *
  * A kind's setting describes its devices, with semicolons between them. A description is made of
- * options, each WORD or WORD=NUMBER. These suit every kind, and times are milliseconds of the
- * trace: `denied`; `gone=TIME`, from which it is removed; `pending`, whose answers take 20 ms; and
- * `hung=TIME`, from which it neither answers nor honours a cancellation. */
+ * options, each WORD or WORD=NUMBER. These suit every kind: `denied`; `pending`, whose answers take
+ * 20 ms; `gone=N`, which is removed after N answers; and `hung=N`, which after as many neither
+ * answers nor honours a cancellation. */
 #pragma once
 
 #include "tests/windows/standin/trace.h"
@@ -17,7 +17,7 @@ struct device {
     const struct device_kind *kind;
     unsigned number; /* within its kind */
     char description[1024];
-    unsigned request_count; /* for its kind to keep */
+    unsigned answer_count;
 };
 
 struct device_kind {
@@ -31,5 +31,5 @@ extern const struct device_kind meter_kind, battery_kind;
 
 /* An option without a number is 1. */
 int64_t device_option(const struct device *device, const char *word, int64_t otherwise);
-/* Whether the time that an option gives has come by then. */
-bool device_has_reached(const struct device *device, const char *word, uint64_t ticks);
+/* Whether it has given as many answers as an option says. */
+bool device_has_reached(const struct device *device, const char *word);

@@ -3,8 +3,8 @@
  * In STANDIN_METERS, a device's options are followed by a colon and its channels, as in
  * "version=1:Rail=1500". Each is NAME=MILLIWATTS, with commas between them, and a name that starts
  * with `?` has a unit that is not defined. The options: `version`, otherwise 2; `every=MS`, for one
- * that samples at its own pace; `reset=TIME`, at which it counts from zero; `jump=TIME`, at which
- * it gains 3 kJ; and `cut=BYTES`, which its metadata lack. */
+ * that samples at its own pace; `reset=N`, which counts from zero after N answers; `jump=MS`, which
+ * gains 3 kJ at that time of the trace; and `cut=BYTES`, which its metadata lack. */
 #include "tests/windows/standin/devices.h"
 
 #include <winioctl.h>
@@ -77,12 +77,12 @@ static void put_measurement(const struct device *device, struct bytes *out)
     uint64_t ticks =
         trace.first_ticks + (clock_ticks() - trace.first_ticks) / pace_ticks * pace_ticks;
     double now_s = (double)(ticks - trace.first_ticks) / (double)trace.ticks_per_s;
-    bool is_reset = device_has_reached(device, "reset", ticks);
-    double counted_s = now_s - (is_reset ? (double)device_option(device, "reset", 0) / 1000 : 0);
+    uint64_t first_pwh = device_has_reached(device, "reset") ? 0 : FIRST_PWH;
+    bool has_jumped = 1000 * now_s >= (double)device_option(device, "jump", INT64_MAX);
     for (const char *at = next_channel(device->description, ':'); at; at = next_channel(at, ',')) {
-        double joules = counted_s * strtod(strchr(at, '=') + 1, NULL) / 1000 +
-                        (device_has_reached(device, "jump", ticks) ? JUMP_JOULES : 0);
-        bytes_put_integer(out, (is_reset ? 0 : FIRST_PWH) + (uint64_t)(joules * PWH_PER_JOULE), 8);
+        double joules =
+            now_s * strtod(strchr(at, '=') + 1, NULL) / 1000 + (has_jumped ? JUMP_JOULES : 0);
+        bytes_put_integer(out, first_pwh + (uint64_t)(joules * PWH_PER_JOULE), 8);
         bytes_put_integer(out, FIRST_STAMP + (uint64_t)(now_s * 1e7), 8);
     }
     note("METERS %u measured", device->number);
