@@ -22,3 +22,10 @@ foreach(script IN LISTS scripts)
   add_test(NAME ${name} COMMAND ${Python3_EXECUTABLE} -B ${script})
   set_tests_properties(${name} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77)
 endforeach()
+
+# Each made-up machine is a folder, so tests can run side by side. But all share Wine's processes,
+# among which these look for their own.
+set_tests_properties(wine_awake wine_code wine_heaps wine_orphans wine_profile wine_running
+  wine_stacks wine_trace PROPERTIES RESOURCE_LOCK wine_processes COST 1000)
+# The longest start first, so that none is left to end alone.
+set_tests_properties(wine_live wine_timing PROPERTIES COST 1000)
