@@ -229,7 +229,7 @@ static void print_cpus(const struct report *report, const struct last_values *la
     bool is_delivered = hwp_has_delivered_mhz(report->model);
     const bool *seen = report->model->gauges_seen;
     bool shows_throttled = seen[GAUGE_THROTTLED];
-    bool shows_restraints = !shows_throttled || seen[GAUGE_PARKED] || seen[GAUGE_CAPPED];
+    bool shows_restraints = seen[GAUGE_PARKED] || seen[GAUGE_CAPPED];
     struct table table = {0};
     table_cell(&table, "CPU");
     if (shows_requests) {
