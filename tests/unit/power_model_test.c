@@ -78,7 +78,7 @@ TEST(the_battery_is_as_it_was_at_the_windows_end)
 TEST(a_residency_has_its_known_states_and_the_rest)
 {
     struct model *model = model_of((struct power_story){0});
-    struct residency residency = power_package_residency(whole(model), 0);
+    struct power_residency residency = power_package_residency(whole(model), 0);
     assert_int_equal(residency.count, 5);
     assert_string_equal(residency.items[4].row->state, "C10");
     assert_float_equal(residency.items[4].percent, 61, 1e-6);

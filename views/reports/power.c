@@ -55,7 +55,7 @@ static void write_battery(const struct report *report, struct writer *writer)
     writer_end(writer);
 }
 
-static void write_residency(struct writer *writer, struct residency residency)
+static void write_residency(struct writer *writer, struct power_residency residency)
 {
     writer_list(writer, "residency");
     ARRAY_EACH (share, &residency) {

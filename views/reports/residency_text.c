@@ -13,14 +13,14 @@ enum { LISTED_CPU_LIMIT = 32 }; /* with more, those of one kind in a package sha
 struct residency_columns {
     const struct processor *namer; /* of the requested states */
     bool requested[ACTIVITY_COUNT];
-    struct residency measured;
+    struct power_residency measured;
     bool has_mhz;
 };
 
 struct residency_line {
     struct word name;
     struct idle_figures requested;
-    struct residency measured;
+    struct power_residency measured;
     double mhz;
 };
 
@@ -63,7 +63,7 @@ static void put_titles(const struct report *report, struct table *table,
     table_end_row(table);
 }
 
-static double percent_in(const struct residency *residency, const struct gauge_row *row)
+static double percent_in(const struct power_residency *residency, const struct gauge_row *row)
 {
     ARRAY_EACH (share, residency)
         if (share->row == row)

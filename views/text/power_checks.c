@@ -98,7 +98,7 @@ static bool check_energy(struct model *model, const struct figures *figures, str
     return tell(&battery, lines) && agrees;
 }
 
-static double asleep_percent(struct residency residency)
+static double asleep_percent(struct power_residency residency)
 {
     double percent = residency.count > 0 ? 0 : (double)NAN;
     ARRAY_EACH (share, &residency)

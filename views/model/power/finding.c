@@ -21,7 +21,7 @@ static long depth_of(const char *name)
     return name[0] == 'C' ? strtol(name + 1, NULL, 10) : 0;
 }
 
-static double deep_percent(const struct residency *residency)
+static double deep_percent(const struct power_residency *residency)
 {
     double percent = 0;
     ARRAY_EACH (share, residency)
@@ -34,7 +34,7 @@ static double deep_percent(const struct residency *residency)
  * core's counters, which also show a core that does not follow the request. */
 static unsigned first_deep_request(const struct figures *figures, const struct processor *processor)
 {
-    struct residency core = power_core_residency(figures, processor);
+    struct power_residency core = power_core_residency(figures, processor);
     if (core.count > 0 && deep_percent(&core) <= 50)
         return STATE_LIMIT;
     for (unsigned i = 0; i < processor->state_count; i++) {
@@ -67,7 +67,7 @@ static int64_t offered_ns(struct model *model, const struct figures *figures,
 
 /* It takes a counter of a deep state, and each counter known for most of the time. */
 static bool is_held(const struct figures *figures, unsigned package,
-                    const struct residency *residency, int64_t awake_ns)
+                    const struct power_residency *residency, int64_t awake_ns)
 {
     ARRAY_EACH (share, residency)
         if ((double)gauge_known_ns(figures, share->row, package) <
@@ -79,7 +79,7 @@ static bool is_held(const struct figures *figures, unsigned package,
 }
 
 static void add_held(struct power_finding *finding, unsigned package,
-                     const struct residency *residency)
+                     const struct power_residency *residency)
 {
     if (finding->held_count++ == 0)
         finding->first_held = package;
@@ -106,7 +106,7 @@ struct power_finding power_finding_of(struct model *model, const struct figures 
         return finding;
     struct gauge_ids packages = gauge_ids_of(model_machine(model), figures, SCOPE_PACKAGE);
     ARRAY_EACH (package, &packages) {
-        struct residency residency = power_package_residency(figures, (unsigned)*package);
+        struct power_residency residency = power_package_residency(figures, (unsigned)*package);
         if (is_held(figures, (unsigned)*package, &residency, awake_ns))
             add_held(&finding, (unsigned)*package, &residency);
     }

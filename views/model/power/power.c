@@ -115,10 +115,10 @@ struct power_battery power_battery_of(struct model *model, const struct figures 
     return battery;
 }
 
-struct residency power_residency_of(const struct figures *figures, enum gauge_scope scope,
-                                    const struct gauge_ids *ids)
+struct power_residency power_residency_of(const struct figures *figures, enum gauge_scope scope,
+                                          const struct gauge_ids *ids)
 {
-    struct residency residency = {0};
+    struct power_residency residency = {0};
     double counted_percent = 0;
     GAUGE_EACH (row) {
         if (!row->state || row->scope != scope || residency.count == COUNT_OF(residency.items))
@@ -133,14 +133,14 @@ struct residency power_residency_of(const struct figures *figures, enum gauge_sc
     return residency;
 }
 
-struct residency power_package_residency(const struct figures *figures, unsigned package)
+struct power_residency power_package_residency(const struct figures *figures, unsigned package)
 {
     return power_residency_of(figures, SCOPE_PACKAGE,
                               &(struct gauge_ids){&(int64_t){package}, .count = 1});
 }
 
-struct residency power_core_residency(const struct figures *figures,
-                                      const struct processor *processor)
+struct power_residency power_core_residency(const struct figures *figures,
+                                            const struct processor *processor)
 {
     int64_t core = (int64_t)processor->place.core - 1;
     return power_residency_of(figures, SCOPE_CORE, &(struct gauge_ids){&core, .count = core >= 0});

@@ -49,7 +49,7 @@ struct power_battery {
 struct power_battery power_battery_of(struct model *model, const struct figures *figures);
 
 /* Shares of the time, by the hardware's own counters. */
-struct residency {
+struct power_residency {
     size_t count; /* zero when nothing is known */
     struct residency_share {
         const struct gauge_row *row; /* its `state` is the name */
@@ -59,12 +59,12 @@ struct residency {
 };
 
 /* The mean of some cores, or of some packages. */
-struct residency power_residency_of(const struct figures *figures, enum gauge_scope scope,
-                                    const struct gauge_ids *ids);
-struct residency power_package_residency(const struct figures *figures, unsigned package);
+struct power_residency power_residency_of(const struct figures *figures, enum gauge_scope scope,
+                                          const struct gauge_ids *ids);
+struct power_residency power_package_residency(const struct figures *figures, unsigned package);
 /* Of the CPU's core, which its siblings share. */
-struct residency power_core_residency(const struct figures *figures,
-                                      const struct processor *processor);
+struct power_residency power_core_residency(const struct figures *figures,
+                                            const struct processor *processor);
 
 /* How long the hardware says that it slept in the span's suspensions. TIME_LIMIT_NS unless there
  * are some, each lies wholly in the span, and each has that figure. */

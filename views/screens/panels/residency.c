@@ -115,7 +115,7 @@ struct state_shares {
 static struct state_shares measured_shares(const struct frame *frame, enum gauge_scope scope,
                                            const struct gauge_ids *ids)
 {
-    struct residency residency = power_residency_of(frame->figures, scope, ids);
+    struct power_residency residency = power_residency_of(frame->figures, scope, ids);
     struct state_shares shares = {0};
     if (residency.count > 0)
         shares.items[shares.count++] = (struct state_share){
