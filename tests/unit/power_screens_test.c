@@ -164,7 +164,8 @@ TEST(residency_follows_the_selected_cpu_on_any_size)
     const char *screen = rig_keys(&rig, "2 d");
     assert_contains(screen, "CPU 0: requested states");
     assert_contains(screen, "Measured by the hardware");
-    assert_contains(line_with("package 0"), "C10 61%");
+    assert_contains(line_with("package 0"), "awake 10%  C10 61%");
+    assert_contains(line_with("8 Power"), "all 20 s");
 }
 
 static void put_hostile_zones(struct batch *batch)

@@ -137,8 +137,10 @@ static void draw_title_line(const struct frame *frame, struct pen pen)
         pen_print(&pen, PLAIN, "%s  ", machine);
     draw_motion(frame, &pen);
     draw_if_room(&pen, source_width, BOLD, watts);
+    int width_with_cost = source_width + pen_text_width(cost.text);
     if (!is_unknown(frame->watts))
-        draw_if_room(&pen, source_width + pen_text_width(cost.text), PLAIN, battery);
+        draw_if_room(&pen, width_with_cost <= pen_room(&pen) ? width_with_cost : source_width,
+                     PLAIN, battery);
     draw_source(frame, &pen);
     draw_if_room(&pen, 0, GREY, cost);
 }
@@ -154,8 +156,9 @@ static void draw_tabs(const struct frame *frame, struct pen pen)
     char label[96] = "";
     if (frame->figures_label[0])
         text_append(label, sizeof label, "figures: %s", frame->figures_label);
-    if (pen_text_width(label) < pen_room(&pen))
-        pen_right(&pen, pen_room(&pen), GREY, label);
+    const char *shown = pen_text_width(label) < pen_room(&pen) ? label : frame->figures_label;
+    if (pen_text_width(shown) < pen_room(&pen))
+        pen_right(&pen, pen_room(&pen), GREY, shown);
 }
 
 /* The list whose filter is being typed, or NULL. */

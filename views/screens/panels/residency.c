@@ -150,8 +150,8 @@ static struct word share_words(const struct state_share *share)
     return format_word("%s %.0f%%", share->name, share->percent);
 }
 
-/* The greatest comes first, then the deepest, since its absence is news too, and then the rest by
- * size. */
+/* The greatest comes first, then the deepest, since its absence is news too, then the time awake,
+ * and then the rest by size. */
 static void choose_shares(const struct state_shares *shares, int room, bool is_shown[])
 {
     size_t deepest = shares->count - 1;
@@ -161,6 +161,7 @@ static void choose_shares(const struct state_shares *shares, int room, bool is_s
             if (!is_shown[i] &&
                 (next == shares->count || shares->items[i].percent > shares->items[next].percent))
                 next = i;
+        next = turn > 0 && !is_shown[0] && shares->items[0].percent >= NOTABLE_PERCENT ? 0 : next;
         next = turn > 0 && !is_shown[deepest] ? deepest : next;
         room -= pen_text_width(share_words(&shares->items[next]).text) + (turn > 0 ? 2 : 0);
         if (room < 0 || (next != deepest && shares->items[next].percent < NOTABLE_PERCENT))

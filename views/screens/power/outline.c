@@ -106,6 +106,22 @@ static bool is_listed(const struct outline_builder *builder, const struct gauge_
            gauge_is_in(builder->whole, row);
 }
 
+static bool is_of_meters(const struct power_lane *lane)
+{
+    return lane->row->gauge == GAUGE_WATTS || lane->row->gauge == GAUGE_ZONE_WATTS ||
+           lane->row->gauge == GAUGE_BATTERY_WATTS;
+}
+
+/* The same watts appear on several lanes, and must look the same on each. */
+static void share_scale(struct power_outline *self)
+{
+    double top = 0;
+    ARRAY_EACH (lane, &self->lanes)
+        top = is_of_meters(lane) ? MAX(top, lane->top) : top;
+    ARRAY_EACH (lane, &self->lanes)
+        lane->top = is_of_meters(lane) ? top : lane->top;
+}
+
 void power_outline_build(struct power_outline *self, const struct frame *frame)
 {
     struct outline_builder builder = {self, frame->model, model_outline(frame->model)};
@@ -124,6 +140,7 @@ void power_outline_build(struct power_outline *self, const struct frame *frame)
         has_heading[row->scope] |= row->state != NULL;
         (row->scope == SCOPE_ZONE ? add_zones : add_gauge)(&builder, row);
     }
+    share_scale(self);
 }
 
 void power_outline_free(struct power_outline *self)
