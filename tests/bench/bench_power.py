@@ -1,0 +1,111 @@
+"""What `power` adds to the live monitor at rest, on made-up PMUs that are really opened and read.
+
+The monitor runs with and without it, beside htop. All are kept on CPU 0, so that CPU 1 sleeps, and
+perf counts what each sends there. perf's own polling of every CPU shows that the count can rise.
+"""
+import os
+import subprocess
+import time
+import unittest
+from contextlib import ExitStack, closing
+
+from measuring import Measure, cpu_s, need, voluntary_switches
+from powered_machine import PoweredMachine
+from support import PERF, need_tracing, run
+from terminal import Terminal
+
+SETTLE_S, WATCH_S = 5, 30
+OTHER_DEFAULTS = "idle,perf,wakers,running,memory"
+# A CPU that polls or waits in MWAIT is woken by a store, and not by an interrupt.
+DISTURBANCES = ("ipi:ipi_send_cpu", "sched:sched_wake_idle_without_ipi")
+
+
+def make_machine(packages):
+    machine = PoweredMachine(os.path.abspath(f"machine-{packages}"))
+    cpumask = f"0-{packages - 1}"
+    machine.set_packages(0, packages - 1)
+    machine.add_energy_pmu({"pkg": 4.2, "cores": 1.5, "gpu": 0.3, "ram": 0.8}, cpumask)
+    machine.add_pmu("msr", {"tsc": 2, "aperf": 0.06, "mperf": 0.04})
+    machine.add_pmu("cstate_core", {f"c{n}-residency": 0.6 for n in (1, 6, 7)}, "0-1")
+    machine.add_pmu("cstate_pkg", {f"c{n}-residency": 0.3 for n in (2, 3, 6, 8, 10)}, cpumask)
+    if packages == 1:
+        machine.add_supply("BAT0", type="Battery", present=1, status="Discharging",
+                           power_now=7_900_000, energy_now=50_000_000, energy_full=62_000_000)
+    return machine
+
+
+def start_counting(*arguments):
+    return subprocess.Popen([*PERF, "stat", "-x,", *map(str, arguments), "sleep", str(WATCH_S)],
+                            stderr=subprocess.PIPE, text=True)
+
+
+def count_per_s(counting):
+    lines = counting.communicate()[1].splitlines()
+    if counting.returncode != 0 or not lines:
+        raise RuntimeError(f"perf stat failed: {lines}")
+    return sum(int(line.split(",")[0].replace("<not counted>", "0")) for line in lines) / WATCH_S
+
+
+def count_disturbances(pid):
+    events = [word for event in DISTURBANCES for word in ("-e", event, "--filter", "cpu == 1")]
+    return start_counting(*events, "-p", pid)
+
+
+def count_cpu_wakeups(pid):
+    """The times that an idle CPU starts to run one of its threads."""
+    threads = " || ".join(f"next_pid == {tid}" for tid in os.listdir(f"/proc/{pid}/task"))
+    return start_counting("-a", "-e", "sched:sched_switch",
+                          "--filter", f"prev_pid == 0 && ({threads})")
+
+
+def watch(case, machine):
+    with ExitStack() as stack:
+        def start(*words, shows, **options):
+            terminal = stack.enter_context(closing(Terminal(*words, **options)))
+            terminal.wait_for(shows)
+            time.sleep(0.3)  # so that no two refresh at the same moment
+            return terminal.pid
+
+        ours = start(*machine.command(), shows="package state")
+        plain = start(*machine.command("--collect", OTHER_DEFAULTS), shows="LIVE")
+        htop = start("htop", "-d", "10", env={"HTOPRC": os.devnull}, shows="Tasks")
+        poller = start(*PERF, "stat", "-a", "-e", "cpu-clock", "-I", "1000", shows="cpu-clock")
+        time.sleep(SETTLE_S)
+        counts = [count_cpu_wakeups(ours), count_cpu_wakeups(plain),
+                  count_disturbances(ours), count_disturbances(poller)]
+        wakeups, plain_wakeups, sent, poller_sent = map(count_per_s, counts)
+
+        pids = ours, plain, htop  # these apart, since being counted costs them time
+        before = [(cpu_s(pid), voluntary_switches(pid)) for pid in pids]
+        time.sleep(WATCH_S)
+        (ours_ms, switches), (plain_ms, plain_switches), (htop_ms, _) = [
+            ((cpu_s(pid) - before_s) * 1e3 / WATCH_S, (voluntary_switches(pid) - count) / WATCH_S)
+            for pid, (before_s, count) in zip(pids, before)]
+    one_more = 1 + 1.5 / WATCH_S  # a refresh may fall on either side of an end
+    return [
+        Measure(f"{case}: wake-ups of a CPU", wakeups, "/s", plain_wakeups, "without power",
+                at_most=one_more),
+        Measure(f"{case}: voluntary context switches", switches, "/s", plain_switches,
+                "without power"),
+        Measure(f"{case}: IPIs to the sleeping CPU", sent, "/s", poller_sent, "perf stat -I",
+                at_most=0),
+        Measure(f"{case}: CPU time", ours_ms, "ms/s", htop_ms, "htop", at_most=0.35),
+        Measure(f"{case}: CPU time", ours_ms, "ms/s", plain_ms, "without power"),
+    ]
+
+
+def measures():
+    need_tracing()
+    need("htop")
+    need("perf")
+    allowed = os.sched_getaffinity(0)
+    if not {0, 1} <= allowed:
+        raise unittest.SkipTest("this needs CPUs 0 and 1")
+    if DISTURBANCES[0] not in run("list", "tracepoint", command=PERF).stdout:
+        raise unittest.SkipTest("counting IPIs needs Linux 6.4")
+    os.sched_setaffinity(0, {0})
+    try:
+        yield from watch("a laptop", make_machine(1))
+        yield from watch("two packages", make_machine(2))
+    finally:
+        os.sched_setaffinity(0, allowed)
