@@ -19,7 +19,7 @@
 #define MOST_MHZ 8000.0
 
 /* Of all the places where one figure must stay below another, the one where it does so least. */
-struct comparison {
+struct closest_pair {
     const char *lesser_name, *greater_name;
     enum unit unit;
     bool is_made;
@@ -27,7 +27,7 @@ struct comparison {
     struct word place;
 };
 
-static void compare(struct comparison *self, struct word place, double lesser, double greater,
+static void compare(struct closest_pair *self, struct word place, double lesser, double greater,
                     double slack)
 {
     double excess = lesser - greater - slack;
@@ -40,7 +40,7 @@ static void compare(struct comparison *self, struct word place, double lesser, d
     self->excess = excess;
 }
 
-static bool tell(const struct comparison *self, struct bytes *lines)
+static bool tell(const struct closest_pair *self, struct bytes *lines)
 {
     if (!self->is_made)
         return true;
@@ -71,9 +71,9 @@ static double watts_of_kind(const struct power_zones *zones, const struct figure
 
 static bool check_energy(struct model *model, const struct figures *figures, struct bytes *lines)
 {
-    struct comparison parts = {"its parts draw", "the whole", .unit = UNIT_WATTS};
-    struct comparison platform = {"the packages draw", "the platform", .unit = UNIT_WATTS};
-    struct comparison battery = {"the packages draw", "the battery gives", .unit = UNIT_WATTS};
+    struct closest_pair parts = {"its parts draw", "the whole", .unit = UNIT_WATTS};
+    struct closest_pair platform = {"the packages draw", "the platform", .unit = UNIT_WATTS};
+    struct closest_pair battery = {"the packages draw", "the battery gives", .unit = UNIT_WATTS};
     struct power_zones zones = power_zones_of(model, figures);
     ARRAY_EACH (zone, &zones) {
         if (zone->kind != ZONE_PACKAGE || zone->package < 0)
@@ -117,11 +117,12 @@ static double most_idle_percent(const struct model *model, const struct figures 
 /* A CPU that polls is idle to the OS and at work to MPERF, so only the other way is an error. */
 static bool check_cpus(struct model *model, const struct figures *figures, struct bytes *lines)
 {
-    struct comparison sums = {"measured states add up to", "of at most", .unit = UNIT_PERCENT};
-    struct comparison cores = {"its core measured asleep", "idle by the OS", .unit = UNIT_PERCENT};
-    struct comparison packages = {"its package measured asleep", "idle by the OS",
-                                  .unit = UNIT_PERCENT};
-    struct comparison busy = {"busy by the OS", "by MPERF", .unit = UNIT_PERCENT};
+    struct closest_pair sums = {"measured states add up to", "of at most", .unit = UNIT_PERCENT};
+    struct closest_pair cores = {"its core measured asleep", "idle by the OS",
+                                 .unit = UNIT_PERCENT};
+    struct closest_pair packages = {"its package measured asleep", "idle by the OS",
+                                    .unit = UNIT_PERCENT};
+    struct closest_pair busy = {"busy by the OS", "by MPERF", .unit = UNIT_PERCENT};
     const struct fact *capture = fact_single(&model->facts, FACT_CAPTURE, 0);
     /* Windows logs its own estimates under the same gauges. */
     bool has_mperf = capture && capture->event.capture.system == SYSTEM_LINUX;
