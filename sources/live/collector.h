@@ -85,6 +85,8 @@ struct collector {
      * suspensions, and none crosses the end of a chunk. It dates its totals at the last moment of
      * each. The rest up to the watermark follows at once, so one reading can serve for all. */
     void (*conclude)(void *self, struct span span, int64_t watermark_ns, struct batch *out);
+    /* For an auxiliary collector, at the capture's end. `stop` may follow only seconds later. */
+    void (*mark_end)(void *self);
     /* Stops collecting, so that the next poll has everything up to now, without the delay. */
     void (*stop)(void *self);
     /* After the end, once the downloads of symbols have ended or been given up: hands on what has

@@ -65,6 +65,13 @@ void collector_set_reattach(struct collector_set *set, unsigned cpu)
             running->collector->reattach(running->state, cpu);
 }
 
+void collector_set_mark_end(struct collector_set *set)
+{
+    ARRAY_EACH (running, &set->running)
+        if (running->collector->mark_end)
+            running->collector->mark_end(running->state);
+}
+
 void collector_set_stop(struct collector_set *set)
 {
     ARRAY_EACH (running, &set->running)

@@ -24,6 +24,7 @@ void collector_set_poll(struct collector_set *set, struct batch *out);
 void collector_set_conclude(struct collector_set *set, struct span span, int64_t watermark_ns,
                             struct batch *out);
 void collector_set_reattach(struct collector_set *set, unsigned cpu);
+void collector_set_mark_end(struct collector_set *set);
 void collector_set_stop(struct collector_set *set);
 void collector_set_deliver_last(struct collector_set *set, struct bytes *facts);
 void collector_set_serve(struct collector_set *set, const struct live_request *request);

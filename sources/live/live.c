@@ -97,6 +97,7 @@ static void finish(struct live *live)
     if (live->settings.duration_ns)
         end_ns = MIN(end_ns, live->settings.duration_ns);
     uv_timer_stop(&live->timer);
+    collector_set_mark_end(&live->feed.auxiliary);
     if (live->feed.collector->stop) {
         live->feed.collector->stop(live->feed.collector_state);
     } else { /* it logs on, and stepping the last snapshot may flood it */

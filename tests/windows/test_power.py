@@ -76,6 +76,17 @@ class Meters(Case):
         self.assertNotIn("METERS 2 measured", log)
         self.assertEqual(log.count("METERS 1 waited for: 22400c"), 1)  # at the end
 
+    def test_the_last_reading_does_not_wait_for_etw_to_stop(self):
+        machine = wine.Machine(self, STEADY, meters=ONE)
+        run = machine.start_report("--collect", "idle,power", "-d", "50s")
+        machine.wait_for(r"(?s)measured.*measured")
+        run.order("ctrl-c")
+        report = support.parse_json(run.finish(status=None).stdout)
+        self.assertEqual(total(report), ("packages", 4))
+        self.assertGreaterEqual(report["power"]["machine"]["known_ns"],
+                                0.9 * report["source"]["duration_ns"])
+        self.assertNotIn("measured", machine.log().split("stopped waketop-1")[1])
+
     def test_the_parts_of_an_only_package_have_plain_names(self):
         report = self.watch(meters=INTEL).report()
         self.assertCountEqual(zones(report), ["package-0", "core", "uncore", "dram"])

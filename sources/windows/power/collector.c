@@ -45,7 +45,7 @@ struct energy_meters {
     struct bytes facts; /* for the next poll */
     int64_t read_ns, slept_ns;
     int64_t doubted_until_ns; /* a counter may have jumped since a sample from then or before */
-    bool is_stopping;
+    bool has_ended;
 };
 
 static void explain_error(struct fault *fault, DWORD error)
@@ -125,7 +125,7 @@ static void read_meters(struct energy_meters *self)
         self->doubted_until_ns = now_ns; /* as in Modern Standby */
     follow_sleep(self);
     self->read_ns = now_ns;
-    uint64_t deadline_hrtime_ns = self->is_stopping ? uv_hrtime() + PATIENCE_NS : 0;
+    uint64_t deadline_hrtime_ns = self->has_ended ? uv_hrtime() + PATIENCE_NS : 0;
     ARRAY_EACH (meter, &self->all) {
         take_answer(self, meter, 0);
         if (meter->error) { /* the packages' sum must not wait for it */
@@ -239,7 +239,7 @@ static void *emi_open(struct collector_context *context, struct fault *fault)
 static void emi_poll(void *state, struct batch *out)
 {
     struct energy_meters *self = state;
-    if (self->context->refreshed)
+    if (self->context->refreshed && !self->has_ended)
         read_meters(self);
     bytes_put(&out->facts, self->facts.items, self->facts.count);
     self->facts.count = 0;
@@ -250,12 +250,18 @@ static void emi_conclude(void *state, struct span span, int64_t watermark_ns, st
     struct energy_meters *self = state;
     if (self->read_ns < watermark_ns) /* a storm, in which the refresh is longer than the lag */
         read_meters(self);
-    zones_conclude(&self->zones, span, &out->events);
+    if (self->has_ended && span.to_ns == watermark_ns &&
+        span.to_ns != self->context->settings->duration_ns)
+        zones_conclude_last(&self->zones, span, &out->events);
+    else
+        zones_conclude(&self->zones, span, &out->events);
 }
 
-static void emi_stop(void *state)
+static void emi_mark_end(void *state)
 {
-    ((struct energy_meters *)state)->is_stopping = true;
+    struct energy_meters *self = state;
+    self->has_ended = true;
+    read_meters(self);
 }
 
 static void emi_explain(void *state, struct bytes *text, bool raw_samples)
@@ -290,7 +296,7 @@ const struct collector emi_collector = {
     .poll = emi_poll,
     .close = emi_close,
     .conclude = emi_conclude,
-    .stop = emi_stop,
+    .mark_end = emi_mark_end,
     .explain = emi_explain,
 };
 
