@@ -47,6 +47,11 @@ class PoweredMachine:
         self.add_pmu("power", {f"energy-{zone}": each / 1e9 for zone, each in watts.items()},
                      cpumask)
 
+    def add_cycle_pmu(self, tsc_mhz, delivered_mhz, busy_share=1):
+        """`waketop doctor` finds fault unless `tsc_mhz` is this machine's."""
+        self.add_pmu("msr", {"tsc": tsc_mhz / 1000, "aperf": delivered_mhz * busy_share / 1000,
+                             "mperf": tsc_mhz * busy_share / 1000})
+
     def add_supply(self, name, **files):
         for file, text in files.items():
             self.write(f"{CLASSES}/power_supply/{name}/{file}", text)

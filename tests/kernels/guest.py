@@ -79,6 +79,20 @@ def await_chunks(recording, count):
             f"while [ $(stat -c %s {recording}) = $size ]; do sleep 0.5; done; done")
 
 
+# Goes before a command, and makes up PMUs for it from the software clock. By them, each CPU
+# delivers 3,000 MHz, and each core is 40% in C7 and each package 25% in C2. The masks are for the
+# default machine.
+COUNTED = """/opt/unshare --mount sh -ec 'pmus=/sys/bus/event_source/devices; mount -t tmpfs x $pmus
+    for each in msr/tsc/2 msr/aperf/1.5 msr/mperf/1 cstate_core/c7-residency/0.8 \\
+            cstate_pkg/c2-residency/0.5; do
+        pmu=$pmus/${each%%/*}; event=${each#*/}; mkdir -p $pmu/events $pmu/format
+        echo 1 >$pmu/type; echo config:0-63 >$pmu/format/event
+        echo event=0 >$pmu/events/${event%/*}; echo ${event#*/} >$pmu/events/${event%/*}.scale
+    done
+    echo 0,2,4,6 >$pmus/cstate_core/cpumask; echo 0,4 >$pmus/cstate_pkg/cpumask
+    exec "$0" "$@"'"""
+
+
 def libraries_of(paths):
     listing = subprocess.run(["ldd", *paths], text=True, capture_output=True).stdout
     return set(re.findall(r"(/\S+) \(0x", listing))
@@ -231,6 +245,17 @@ class Case(unittest.TestCase):
         ours = self.guest.json(f"{before} waketop report --format json {arguments}")
         check_sums(self, ours)
         return ours
+
+    def check_counted(self, ours, cpus):
+        """These CPUs, and both packages, have the figures that COUNTED gives."""
+        power = ours["power"]
+        rows = {row["cpu"]: row for row in power["cpus"]}
+        for cpu in cpus:
+            self.assertAlmostEqual(rows[cpu]["delivered_mhz"], 3000, delta=300)
+            self.assertAlmostEqual(rows[cpu]["residency"][0]["percent"], 40, delta=4)
+        self.assertEqual(len(power["packages"]), 2)
+        for package in power["packages"]:
+            self.assertAlmostEqual(package["residency"][0]["percent"], 25, delta=3)
 
     def undo(self, script):
         self.addCleanup(lambda: self.guest.is_running and self.guest.run(script))

@@ -24,7 +24,8 @@ class Eight(guest.Case):
         """CPU 5 comes online, 6 goes and returns between two refreshes, and 7 goes for good."""
         self.change(f"{CPU}5/online", 0)
         self.undo(f"echo 1 >{CPU}6/online; echo 1 >{CPU}7/online")
-        self.guest.run(f"""rm -f cpus.wtr; waketop record -o cpus.wtr --collect idle -- sh -c '
+        self.guest.run(f"""rm -f cpus.wtr
+            {guest.COUNTED} waketop record -o cpus.wtr --collect idle,power -- sh -c '
             echo 0 >{CPU}7/online; echo 1 >{CPU}5/online
             echo 0 >{CPU}6/online; echo 1 >{CPU}6/online
             {guest.await_chunks("cpus.wtr", 3)}; sleep 1; date +%s >settled
@@ -39,6 +40,19 @@ class Eight(guest.Case):
         *_, arrived, returned, gone = late["idle"]["cpus"]
         self.assertEqual(gone["offline_ns"], late["source"]["duration_ns"])
         self.assertGreater(min(arrived["periods"], returned["periods"]), 0)
+        self.check_counted(late, range(7))
+
+    def test_counters_are_read_without_waking_a_cpu(self):
+        self.guest.run(f"""rm -f asleep.wtr
+            {guest.COUNTED} taskset -c 0 waketop record -o asleep.wtr --collect idle,power -- sh -c '
+                sleep 1; grep CAL: /proc/interrupts >calls
+                sleep 2; grep CAL: /proc/interrupts >>calls'""")
+        before, after = (line.split()[2:9] for line in
+                         self.guest.run("cat calls").stdout.splitlines())
+        self.assertTrue(any(one == other for one, other in zip(before, after)), (before, after))
+        self.check_counted(self.report("asleep.wtr"), range(8))
+        cpus = self.report("asleep.wtr --from 1s --to 2s")["perf"]["cpus"]
+        self.assertIn(0, [cpu["utility_percent"] for cpu in cpus])
 
 
 class SixtyFour(guest.Case):

@@ -30,7 +30,8 @@ class Sleeping(guest.Case):
             wait $storms; date +%s >ended; echo >woke; wait
 END""")
         before_ns = self.slept_ns()
-        errors = self.guest.run(f"waketop record -o root.wtr {options} -- sh inside").stderr
+        errors = self.guest.run(
+            f"{guest.COUNTED} waketop record -o root.wtr {options} -- sh inside").stderr
         slept_ns = self.slept_ns() - before_ns
         self.assertGreater(slept_ns, 0, errors)
         return slept_ns
@@ -69,6 +70,8 @@ class Suspend(Sleeping):
         self.undo("umount /sys/power/suspend_stats; rm -r stats")
         after = self.check_sleep("mem", "--collect wakers,memory,power")
         self.assertIsNone(self.report("root.wtr")["suspensions"][0]["hardware_sleep_ns"])
+        self.check_counted(after, range(8))
+        self.check_counted(self.report("root.wtr"), range(8))
         self.assertIn("wakestorm", {row["process"] for row in after["wakers"]})
 
 
