@@ -42,6 +42,10 @@ class Eight(guest.Case):
         self.assertGreater(min(arrived["periods"], returned["periods"]), 0)
         self.check_counted(late, range(7))
 
+
+class Counted(guest.Case):
+    kernels = ("6.12",)
+
     def test_counters_are_read_without_waking_a_cpu(self):
         self.guest.run(f"""rm -f asleep.wtr
             {guest.COUNTED} taskset -c 0 waketop record -o asleep.wtr --collect idle,power -- sh -c '
@@ -50,8 +54,10 @@ class Eight(guest.Case):
         before, after = (line.split()[2:9] for line in
                          self.guest.run("cat calls").stdout.splitlines())
         self.assertTrue(any(one == other for one, other in zip(before, after)), (before, after))
-        self.check_counted(self.report("asleep.wtr"), range(8))
-        cpus = self.report("asleep.wtr --from 1s --to 2s")["perf"]["cpus"]
+        whole = self.report("asleep.wtr")
+        self.check_counted(whole, range(8))
+        end_s = whole["source"]["duration_ns"] // 10**9 - 1
+        cpus = self.report(f"asleep.wtr --from {end_s - 1}s --to {end_s}s")["perf"]["cpus"]
         self.assertIn(0, [cpu["utility_percent"] for cpu in cpus])
 
 

@@ -115,7 +115,7 @@ static int attach(struct group_set *set, unsigned cpu)
 /* Returns the last error. */
 static int attach_chosen(struct group_set *set)
 {
-    struct cpu_set chosen;
+    struct cpu_set chosen = {0};
     int last_error = 0;
     choose_cpus(set, &chosen);
     set->needs_attaching = false;
@@ -158,7 +158,7 @@ static bool explain_refusal(const struct group_set *set, int error, struct fault
 
 static bool attach_first(struct group_set *set, struct fault *fault)
 {
-    struct cpu_set chosen;
+    struct cpu_set chosen = {0};
     read_ids(set);
     size_t group_count = choose_cpus(set, &chosen);
     if (!counter_group_plan(set->context, group_count, &set->plan))
