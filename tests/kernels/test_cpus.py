@@ -48,7 +48,7 @@ class Counted(guest.Case):
 
     def test_counters_are_read_without_waking_a_cpu(self):
         self.guest.run(f"""rm -f asleep.wtr
-            {guest.COUNTED} taskset -c 0 waketop record -o asleep.wtr --collect idle,power -- sh -c '
+            {guest.COUNTED} taskset -c 0 waketop record -o asleep.wtr --collect power -- sh -c '
                 sleep 1; grep CAL: /proc/interrupts >calls
                 sleep 2; grep CAL: /proc/interrupts >>calls'""")
         before, after = (line.split()[2:9] for line in

@@ -24,6 +24,8 @@
 enum { VALUE_MEMBERS, VALUE_ENABLED_NS, VALUE_LEADER, VALUE_COUNTS };
 enum { SAMPLE_TIME = 1, SAMPLE_VALUES };
 enum { WORD_BYTES = 8, LOST_WORDS = 3, READ_TRIES = 3 };
+/* At most, of the collectors that open after this one. The smallest takes two pages. */
+enum { LATER_GROUPS_PER_CPU = 3 };
 
 struct counter_group {
     int leader, files[GROUP_COUNTER_LIMIT];
@@ -52,9 +54,13 @@ bool counter_group_plan(const struct collector_context *context, size_t group_co
         return false;
     int error = tracefs_read_format(tracefs, TRACEPOINT_CPU_IDLE, &format);
     close(tracefs);
-    *plan = (struct group_plan){format.id, ENTRIES_ONLY, GROUP_RING_BYTES,
+    *plan = (struct group_plan){format.id,
+                                ENTRIES_ONLY,
+                                GROUP_RING_BYTES,
                                 budget_spare_locked_bytes(context->settings),
-                                clock_namespace_offset_ns()};
+                                clock_namespace_offset_ns(),
+                                context->after.count * LATER_GROUPS_PER_CPU * 2 *
+                                    (size_t)sysconf(_SC_PAGESIZE)};
     while (plan->ring_bytes * group_count > ALL_GROUP_RINGS_BYTES)
         if (!counter_group_shrink_plan(plan))
             break;
@@ -84,8 +90,11 @@ static int open_leader(const struct group_plan *plan, unsigned cpu)
 
 static int start(struct counter_group *group, const struct group_plan *plan)
 {
-    group->mapped_bytes = (size_t)sysconf(_SC_PAGESIZE) + plan->ring_bytes;
-    group->control = budget_map(group->leader, group->mapped_bytes, plan->spare_locked_bytes);
+    size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
+    size_t spare_bytes =
+        plan->spare_locked_bytes + (plan->ring_bytes > page_bytes ? plan->peers_locked_bytes : 0);
+    group->mapped_bytes = page_bytes + plan->ring_bytes;
+    group->control = budget_map(group->leader, group->mapped_bytes, spare_bytes);
     if (!group->control)
         return -ENOMEM;
     if (ioctl(group->leader, PERF_EVENT_IOC_SET_FILTER, plan->filter) != 0 ||

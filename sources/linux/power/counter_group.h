@@ -18,6 +18,7 @@ struct group_plan {
     const char *filter;
     size_t ring_bytes, spare_locked_bytes;
     int64_t clock_offset_ns;
+    size_t peers_locked_bytes; /* left for other collectors, unless these rings are the smallest */
 };
 
 struct counter_group;

@@ -74,12 +74,13 @@ static int64_t read_id(const struct group_set *set, unsigned cpu)
 /* As FACT_CPU does, a core keeps its id when its first CPU leaves, until some CPU arrives. */
 static void read_ids(struct group_set *set)
 {
-    ARRAY_EACH (time, &set->context->after) {
-        while (set->members.count <= (size_t)time->cpu)
-            *ARRAY_PUSH(&set->members) =
-                (struct group_member){.cycles.count = set->order.count, .id = -1};
-        set->members.items[time->cpu].id = read_id(set, (unsigned)time->cpu);
-    }
+    const struct cpu_times *online = &set->context->after;
+    while (set->members.count <= (size_t)online->items[online->count - 1].cpu)
+        *ARRAY_PUSH(&set->members) =
+            (struct group_member){.cycles.count = set->order.count, .id = -1};
+    for (unsigned cpu = 0; cpu < set->members.count; cpu++)
+        if (cpu_time_of(online, cpu))
+            set->members.items[cpu].id = read_id(set, cpu);
 }
 
 /* Returns how many. */
@@ -139,16 +140,19 @@ static bool fit_descriptors(const struct group_set *set, size_t group_count, str
         (group_count + offline_count) * (set->order.count + 1) + offline_count * TRACEPOINT_COUNT;
     return budget_grant_descriptors(wanted) == wanted ||
            fault_set(fault,
-                     "The limit of %" PRIu64 " descriptors leaves none for the counters. Raise "
+                     "The limit of %" PRIu64 " descriptors leaves none for the %s counters. Raise "
                      "`ulimit -Hn` to %" PRIu64 ".",
-                     budget_descriptor_limit(), budget_limit_for_descriptors(wanted));
+                     budget_descriptor_limit(), set->order.pmu,
+                     budget_limit_for_descriptors(wanted));
 }
 
 static bool explain_refusal(const struct group_set *set, int error, struct fault *fault)
 {
     if (error == -ENOMEM)
-        return fault_set(fault, "The limit on locked memory leaves no room for the counters. Raise "
-                                "`ulimit -l`, or grant CAP_IPC_LOCK.");
+        return fault_set(fault,
+                         "The limit on locked memory leaves no room for the %s counters. Raise "
+                         "`ulimit -l`, or grant CAP_IPC_LOCK.",
+                         set->order.pmu);
     if (error == -EACCES || error == -EPERM)
         return fault_set(fault, "No rights to read the %s counters. Grant CAP_PERFMON.",
                          set->order.pmu);
