@@ -217,7 +217,7 @@ bool feed_open(struct live_feed *self, const struct source_host *host,
         pipeline_join_walks(&self->pipeline, context->walks);
     describe_capture(self);
     self->hotplug = (struct hotplug){context, &self->pipeline, self->collector,
-                                     self->collector_state, &self->auxiliary};
+                                     self->collector_state, .auxiliary = &self->auxiliary};
     hotplug_start(&self->hotplug);
     collector_set_open(&self->auxiliary, context, &self->pipeline.facts);
     if (context->placement)

@@ -71,8 +71,9 @@ void hotplug_follow(struct hotplug *self)
         pipeline_declare_cpu(self->pipeline, cpu);
         chain_assert(chains, cpu, ACTIVITY_UNKNOWN, context->after.time_ns);
     }
-    if (arrived)
+    if (arrived || self->had_arrival) /* a CPU is online a little before it has its topology */
         describe_cpus(self, true);
+    self->had_arrival = arrived;
 }
 
 /* Such a CPU seems busy ever since, though it idled. */

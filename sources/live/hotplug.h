@@ -11,6 +11,7 @@ struct hotplug {
     const struct collector *collector;
     void *collector_state;
     struct collector_set *auxiliary;
+    bool had_arrival; /* at the last reading */
 };
 
 /* Declares and describes every CPU, online or not. */

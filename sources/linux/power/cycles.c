@@ -3,12 +3,12 @@
 #include <math.h>
 
 /* A hypervisor may take the CPU away between a reading's time and its counts. */
-#define SLACK_NS (20 * NS_PER_MS)
+#define SLACK_NS (200 * NS_PER_MS)
 #define ALLOWED_DRIFT 0.1
-#define SHORTEST_RATE_NS (100 * NS_PER_MS)
 /* Only APERF outruns the TSC, and no turbo does so by this much. */
 #define HIGHEST_RATIO 10
 #define HALTING_SHARE 0.9
+#define SHORTEST_HALTING_NS (20 * NS_PER_MS)
 
 double cycles_tsc_mhz(const struct cycles *cycles)
 {
@@ -24,8 +24,9 @@ static double ticks_within(const struct cycles *cycles, int64_t length_ns)
 static bool follow_tsc(struct cycles *cycles, double ticks, int64_t length_ns)
 {
     double expected = ticks_within(cycles, length_ns);
-    double allowed = expected * ALLOWED_DRIFT + ticks_within(cycles, SLACK_NS);
-    if (ticks < 0 || (cycles->ticks_ns >= SHORTEST_RATE_NS && fabs(ticks - expected) > allowed)) {
+    double doubt = ALLOWED_DRIFT + (double)SLACK_NS / (double)MAX(cycles->ticks_ns, 1);
+    double allowed = expected * doubt + ticks_within(cycles, SLACK_NS);
+    if (ticks < 0 || (cycles->ticks_ns >= 2 * SLACK_NS && fabs(ticks - expected) > allowed)) {
         cycles->jumps++;
         cycles->ticks = 0;
         cycles->ticks_ns = 0;
@@ -61,7 +62,8 @@ void cycles_forget(struct cycles *cycles)
 
 bool cycles_show_halts(const struct cycles *cycles)
 {
-    return cycles->has_reading && cycles->counts[CYCLES_TSC] > ticks_within(cycles, SLACK_NS) &&
+    return cycles->has_reading &&
+           cycles->counts[CYCLES_TSC] > ticks_within(cycles, SHORTEST_HALTING_NS) &&
            cycles->counts[CYCLES_MPERF] < cycles->counts[CYCLES_TSC] * HALTING_SHARE;
 }
 

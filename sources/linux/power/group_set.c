@@ -75,12 +75,15 @@ static int64_t read_id(const struct group_set *set, unsigned cpu)
 static void read_ids(struct group_set *set)
 {
     const struct cpu_times *online = &set->context->after;
-    while (set->members.count <= (size_t)online->items[online->count - 1].cpu)
+    size_t count = (size_t)online->items[online->count - 1].cpu + 1;
+    for (size_t cpu = set->members.count; cpu < count; cpu++)
         *ARRAY_PUSH(&set->members) =
             (struct group_member){.cycles.count = set->order.count, .id = -1};
-    for (unsigned cpu = 0; cpu < set->members.count; cpu++)
-        if (cpu_time_of(online, cpu))
-            set->members.items[cpu].id = read_id(set, cpu);
+    ARRAY_EACH (member, &set->members) {
+        unsigned cpu = (unsigned)(member - set->members.items);
+        int64_t id = cpu_time_of(online, cpu) ? read_id(set, cpu) : -1;
+        member->id = id < 0 ? member->id : id;
+    }
 }
 
 /* Returns how many. */
@@ -218,21 +221,29 @@ static bool has_extra_cpu(const struct cpu_times *times, const struct cpu_times 
     return false;
 }
 
+/* A CPU counts as online a little before its topology and the PMU's mask have it. */
+static void follow_cpus(struct group_set *set)
+{
+    const struct collector_context *context = set->context;
+    bool has_arrival = has_extra_cpu(&context->after, &context->before);
+    if (has_arrival || set->had_arrival)
+        read_ids(set);
+    set->needs_attaching |= set->had_arrival || has_extra_cpu(&context->before, &context->after);
+    set->had_arrival = has_arrival;
+}
+
 /* A CPU in a storm has filled its ring long ago. Emptied now, that has a fresh reading by the time
  * that the storm's events have been worked through. */
 void group_set_poll(void *state, struct batch *out)
 {
     struct group_set *set = state;
-    const struct collector_context *context = set->context;
     (void)out;
-    if (!context->refreshed)
+    if (!set->context->refreshed)
         return;
     follow_suspension(set);
     ARRAY_EACH (member, &set->members)
         take_logged(set, member);
-    if (has_extra_cpu(&context->after, &context->before))
-        read_ids(set);
-    set->needs_attaching |= has_extra_cpu(&context->before, &context->after);
+    follow_cpus(set);
 }
 
 void group_set_reattach(void *state, unsigned cpu)

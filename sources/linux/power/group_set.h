@@ -32,7 +32,8 @@ struct group_set {
     int64_t missed_ns, gathered_ns; /* the second is a watermark */
     uint64_t logged_count;          /* of the readings that came from samples */
     bool needs_attaching, is_stopped;
-    bool cpus_halt; /* for the collector of APERF and MPERF */
+    bool had_arrival; /* of a CPU, at the last refresh */
+    bool cpus_halt;   /* for the collector of APERF and MPERF */
 };
 
 /* Adds a counter to the order, if the PMU has it. */
