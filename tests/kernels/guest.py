@@ -56,9 +56,10 @@ SLEEP_S = 3
 NOBODY = "/opt/setpriv --reuid 65534 --regid 65534 --clear-groups"
 TOOLS = ("/usr/bin/setpriv", "/usr/bin/prlimit", "/usr/bin/unshare")
 DATA = ("/lib/terminfo/x/xterm-256color", "/usr/lib/locale/C.utf8/LC_CTYPE")
-# A busy host looks like a lockup or a bad clock from inside.
+# A busy host looks like a lockup or a bad clock from inside. To a real-time kernel, a long
+# answer on the serial line looks like a stuck interrupt.
 BOOT = ("console=ttyS0 loglevel=5 panic=-1 mitigations=off cryptomgr.notests tsc=reliable "
-        "no_timer_check nowatchdog rcupdate.rcu_cpu_stall_suppress=1")
+        "no_timer_check nowatchdog rcupdate.rcu_cpu_stall_suppress=1 noirqdebug")
 COMPLAINT = re.compile(r"Oops|BUG:|WARNING:|Call Trace:|Kernel panic|general protection")
 
 

@@ -69,9 +69,10 @@ class Suspend(Sleeping):
             mount --bind . /sys/power/suspend_stats""")
         self.undo("umount /sys/power/suspend_stats; rm -r stats")
         after = self.check_sleep("mem", "--collect wakers,memory,power")
-        self.assertIsNone(self.report("root.wtr")["suspensions"][0]["hardware_sleep_ns"])
+        whole = self.report("root.wtr")
+        self.assertIsNone(whole["suspensions"][0]["hardware_sleep_ns"])
         self.check_counted(after, range(8))
-        self.check_counted(self.report("root.wtr"), range(8))
+        self.check_counted(whole, range(8))
         self.assertIn("wakestorm", {row["process"] for row in after["wakers"]})
 
 

@@ -241,9 +241,9 @@ void group_set_poll(void *state, struct batch *out)
     if (!set->context->refreshed)
         return;
     follow_suspension(set);
+    follow_cpus(set);
     ARRAY_EACH (member, &set->members)
         take_logged(set, member);
-    follow_cpus(set);
 }
 
 void group_set_reattach(void *state, unsigned cpu)
