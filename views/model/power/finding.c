@@ -14,6 +14,9 @@ enum { FIRST_DEEP_STATE = 6 };
 #define AMPLE_SLEEP_NS (2 * NS_PER_MS)
 #define LEAST_KNOWN_SHARE 0.8
 #define SLIVER_PERCENT 1.0
+/* Ten times the sliver. A laptop at rest offers little more, since one CPU's light sleep or early
+ * wake-up spoils the time for all. */
+#define LEAST_OFFERED_SHARE 0.1
 
 /* The 6 of "C6" or "C6P", and zero for a name such as "POLL". */
 static long depth_of(const char *name)
@@ -29,40 +32,57 @@ static double deep_percent(const struct power_residency *residency)
     return percent;
 }
 
-/* The first of the CPU's states that lets its package sleep deeply, or STATE_LIMIT. Of C6 and C6P,
- * only the second does. ACPI's C2 and C3 may stand for any state, so those take the word of the
- * core's counters, which also show a core that does not follow the request. */
+/* The first of the CPU's states that may let its package sleep deeply, or STATE_LIMIT. Of C6 and
+ * C6P, only the second does. Where no name tells, as with ACPI's C1 to C3 or without a driver, any
+ * may, if the core has counters to show how deep it went. */
 static unsigned first_deep_request(const struct figures *figures, const struct processor *processor)
 {
-    struct power_residency core = power_core_residency(figures, processor);
-    if (core.count > 0 && deep_percent(&core) <= 50)
-        return STATE_LIMIT;
     for (unsigned i = 0; i < processor->state_count; i++) {
         long depth = depth_of(processor->states[i].name);
-        bool is_last = i + 1 == processor->state_count;
-        if (is_last ? depth >= (core.count > 0 ? 2 : FIRST_DEEP_STATE)
-                    : depth >= FIRST_DEEP_STATE && depth != depth_of(processor->states[i + 1].name))
+        if (depth >= FIRST_DEEP_STATE &&
+            (i + 1 == processor->state_count || depth != depth_of(processor->states[i + 1].name)))
             return i;
     }
-    return STATE_LIMIT;
+    return power_core_residency(figures, processor).count > 0 ? 0 : STATE_LIMIT;
 }
 
-/* The least time for which all CPUs together gave the packages every chance to sleep deeply. */
-static int64_t offered_ns(struct model *model, const struct figures *figures,
-                          const struct idle_figures *together)
+/* The share of the time in which all cores that have counters were in deep states at once. Counters
+ * do not say when, so the cores are taken to leave those states independently. */
+static double cores_deep_share(struct model *model, const struct figures *figures)
+{
+    struct gauge_ids cores = gauge_ids_of(model_machine(model), figures, SCOPE_CORE);
+    double share = 1;
+    ARRAY_EACH (core, &cores) {
+        struct power_residency residency =
+            power_residency_of(figures, SCOPE_CORE, &(struct gauge_ids){core, .count = 1});
+        if (residency.count > 0)
+            share *= deep_percent(&residency) > 50 ? MIN(deep_percent(&residency) / 100, 1) : 0;
+    }
+    ARRAY_FREE(&cores);
+    return share;
+}
+
+/* The share of the time in which all CPUs together gave the packages every chance to sleep deeply:
+ * they asked for it, the cores followed, and it lasted. */
+static double offered_share(struct model *model, const struct figures *figures,
+                            const struct idle_figures *together, int64_t awake_ns)
 {
     unsigned first = 0;
-    int64_t time_ns = 0;
+    int64_t requested_ns = 0, ample_ns = 0;
     ARRAY_EACH (processor, &model_machine(model)->cpus) {
         unsigned cpu = (unsigned)processor->cpu;
         if (figures_total(figures, cpu, TALLY_TIME).sum >
             figures_get(figures, cpu, TALLY_TIME, ACTIVITY_OFFLINE).sum)
             first = MAX(first, first_deep_request(figures, processor));
     }
-    for (unsigned state = first; state < STATE_LIMIT; state++)
-        time_ns += idle_proven_ns(model, figures, CPU_ALL, together, state,
-                                  (struct span){AMPLE_SLEEP_NS, TIME_LIMIT_NS});
-    return time_ns;
+    for (unsigned state = first; state < STATE_LIMIT; state++) {
+        requested_ns += together->time_ns[ACTIVITY_STATE + state];
+        ample_ns += idle_proven_ns(model, figures, CPU_ALL, together, state,
+                                   (struct span){AMPLE_SLEEP_NS, TIME_LIMIT_NS});
+    }
+    double followed_share = cores_deep_share(model, figures);
+    return (double)ample_ns / (double)MAX(requested_ns, 1) *
+           MIN((double)requested_ns / (double)awake_ns, followed_share);
 }
 
 /* It takes a counter of a deep state, and each counter known for most of the time. */
@@ -102,7 +122,7 @@ struct power_finding power_finding_of(struct model *model, const struct figures 
         return finding;
     struct idle_figures together = idle_figures_of(model, figures, CPU_ALL);
     int64_t awake_ns = together.window_ns - together.time_ns[ACTIVITY_OFFLINE];
-    if (awake_ns < SHORTEST_WINDOW_NS)
+    if (awake_ns < SHORTEST_WINDOW_NS || together.idle_ns <= awake_ns / 2)
         return finding;
     struct gauge_ids packages = gauge_ids_of(model_machine(model), figures, SCOPE_PACKAGE);
     ARRAY_EACH (package, &packages) {
@@ -113,7 +133,8 @@ struct power_finding power_finding_of(struct model *model, const struct figures 
     finding.package_count = packages.count;
     finding.together_percent = idle_percent(&together, together.idle_ns);
     ARRAY_FREE(&packages);
-    return finding.held_count > 0 && offered_ns(model, figures, &together) > awake_ns / 2
+    return finding.held_count > 0 &&
+                   offered_share(model, figures, &together, awake_ns) >= LEAST_OFFERED_SHARE
                ? finding
                : (struct power_finding){0};
 }
