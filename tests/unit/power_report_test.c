@@ -54,11 +54,36 @@ TEST(the_text_sets_what_was_measured_beside_what_was_requested)
 TEST(the_text_of_many_cpus_has_means_and_the_worst)
 {
     const char *text =
-        report_of((struct power_story){.package_count = 5, .cycle_ns = NS_PER_S}, REPORT_TEXT);
-    assert_contains(text, "\n  8 in package 4     |    4.0  96.0  |    6.5  0.5  1.0  92.0  |"
+        report_of((struct power_story){.package_count = 32, .cycle_ns = 5 * NS_PER_S}, REPORT_TEXT);
+    assert_contains(text, "\n  8 in package 31    |    4.0  96.0  |     6.5  0.5  1.0  92.0  |"
                           "       2350\n"
-                          "  most awake: CPU 6  |    4.0  96.0  |    8.0  0.5  1.0  90.5  |"
+                          "  most awake: CPU 6  |    4.0  96.0  |     8.0  0.5  1.0  90.5  |"
                           "       2600\n");
+    for (const char *line = strstr(text, "\nPower: ") + 1; *line; line += strcspn(line, "\n") + 1)
+        assert_in_range(strcspn(line, "\n"), 0, 100);
+}
+
+static enum zone_kind second_kind;
+
+static void put_two_zones(struct batch *batch)
+{
+    for (uint16_t id = 0; id < 2; id++) {
+        struct event fact = event_make(FACT_ZONE, 0, 0);
+        fact.zone.id = id;
+        fact.zone.kind = (uint8_t)(id ? second_kind : ZONE_PACKAGE);
+        fact_put(&batch->facts, &fact, id ? "second" : "package-0");
+        gauge_add(&batch->events, GAUGE_ZONE_WATTS, id, 0, 5);
+    }
+}
+
+TEST(only_zones_that_overlap_are_said_to)
+{
+    for (second_kind = 0; second_kind < ZONE_KIND_COUNT; second_kind++) {
+        const char *text = report_of(
+            (struct power_story){.has_nothing = true, .put_more = put_two_zones}, REPORT_TEXT);
+        assert_int_equal(strstr(text, "these overlap") == NULL,
+                         second_kind == ZONE_PACKAGE || second_kind == ZONE_MEMORY);
+    }
 }
 
 TEST(a_machine_without_the_hardware_has_one_line_on_it)
@@ -109,7 +134,8 @@ TEST(a_commands_run_has_the_machines_joules)
     assert_run((struct power_story){0}, "undecoded\nIn the run, the processor package used 94.0 J "
                                         "(4.70 W) for all that ran, not the command alone.\n");
     assert_run((struct power_story){.has_only_battery = true, .is_plugged_in = true},
-               "\nIn 15 s of the run, the machine on battery used 118 J");
+               "\nIn 15 s of the run's 20 s, the machine on battery used 118 J");
+    assert_run((struct power_story){.sleeps = true}, "\nIn 10 s of the run's 20 s, the processor");
     assert_run((struct power_story){.has_nothing = true}, "undecoded\n\n");
 }
 
@@ -203,7 +229,7 @@ TEST(odd_facts_stay_harmless)
 
 RUN_TESTS(T(the_section_has_every_figure),
           T(the_text_sets_what_was_measured_beside_what_was_requested),
-          T(the_text_of_many_cpus_has_means_and_the_worst),
+          T(the_text_of_many_cpus_has_means_and_the_worst), T(only_zones_that_overlap_are_said_to),
           T(a_machine_without_the_hardware_has_one_line_on_it),
           T(a_battery_alone_gives_the_machines_watts_while_it_discharges),
           T(a_commands_run_has_the_machines_joules), T(hardware_sleep_is_of_a_whole_suspension),

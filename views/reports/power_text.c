@@ -8,12 +8,15 @@
 #include "views/text/power_words.h"
 
 /* The first reading comes a moment after the start, which is not worth a remark. */
-static bool is_partial(const struct report *report, struct power_draw draw)
+static bool is_part_of(struct power_draw draw, int64_t whole_ns)
+{
+    return draw.known_ns > 0 && whole_ns - draw.known_ns > MIN(whole_ns / 20, 50 * NS_PER_MS);
+}
+
+static int64_t awake_ns(const struct report *report)
 {
     struct span window = report->figures->span;
-    int64_t awake_ns =
-        span_length_ns(window) - machine_suspended_ns(model_machine(report->model), window);
-    return draw.known_ns > 0 && draw.known_ns < awake_ns - awake_ns / 20;
+    return span_length_ns(window) - machine_suspended_ns(model_machine(report->model), window);
 }
 
 static void put_draw(const struct report *report, struct table *table, const char *name,
@@ -23,7 +26,7 @@ static void put_draw(const struct report *report, struct table *table, const cha
     table_cell(table, "%s", format_quantity(UNIT_WATTS, draw.watts).text);
     table_cell(table, "%s", power_words_joules(draw.joules).text);
     table_cell(table, "%s%s", remark,
-               is_partial(report, draw)
+               is_part_of(draw, awake_ns(report))
                    ? format_word("; known for %s", format_length(draw.known_ns).text).text
                    : "");
     table_end_row(table);
@@ -36,6 +39,18 @@ static const char *meaning_of(enum zone_kind kind)
         [ZONE_CORES] = "cores",   [ZONE_GRAPHICS] = "graphics",
         [ZONE_MEMORY] = "memory", [ZONE_PLATFORM] = "the whole platform"};
     return meanings[kind];
+}
+
+/* Packages and memory lie apart, and so do cores and graphics. Any other may hold the rest. */
+static bool any_overlap(const struct power_zones *zones, const struct power_battery *battery)
+{
+    size_t counts[ZONE_KIND_COUNT] = {0};
+    size_t battery_count = battery->draw.known_ns > 0;
+    ARRAY_EACH (zone, zones)
+        counts[zone->kind]++;
+    return (counts[ZONE_PACKAGE] > 0 && counts[ZONE_CORES] + counts[ZONE_GRAPHICS] > 0) ||
+           (counts[ZONE_PLATFORM] + counts[ZONE_OTHER] + battery_count > 0 &&
+            zones->count + battery_count > 1);
 }
 
 static void print_draws(const struct report *report, struct bytes *out)
@@ -51,7 +66,7 @@ static void print_draws(const struct report *report, struct bytes *out)
     if (battery.exists)
         put_draw(report, &table, "battery", battery.draw, power_words_battery(&battery).text);
     table_finish(&table, out);
-    if (zones.count + battery.exists > 1)
+    if (any_overlap(&zones, &battery))
         bytes_printf(out, "  (these overlap, so they do not add up)\n");
     ARRAY_FREE(&zones);
 }
@@ -80,8 +95,10 @@ static void print_run(const struct report *report, struct bytes *out)
     char text[TEXT_LIMIT_BYTES] = "";
     if (!report->command_ended || draw.known_ns == 0)
         return;
-    if (is_partial(report, draw))
-        text_append(text, sizeof text, "In %s of the run", format_length(draw.known_ns).text);
+    int64_t run_ns = span_length_ns(report->model->span);
+    if (is_part_of(draw, run_ns))
+        text_append(text, sizeof text, "In %s of the run's %s", format_length(draw.known_ns).text,
+                    format_length(run_ns).text);
     text_append(text, sizeof text, "%s, %s used %s (%s) for all that ran, not the command alone.",
                 text[0] ? "" : "In the run", power_words_basis(report->model).text,
                 power_words_joules(draw.joules).text, format_quantity(UNIT_WATTS, draw.watts).text);

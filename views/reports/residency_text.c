@@ -52,7 +52,7 @@ static void put_titles(const struct report *report, struct table *table,
             table_cell(table, "%s%%", idle_share_name(report->model, columns->namer, activity));
     if (columns->measured.count > 0) {
         table_begin_group(table, "measured");
-        table_cell(table, "rest%%");
+        table_cell(table, "other%%");
     }
     ARRAY_EACH (share, &columns->measured)
         table_cell(table, "%s%%", share->row->state);
@@ -199,6 +199,7 @@ void residency_text_print(const struct report *report, struct bytes *out)
 {
     bool has_packages = print_packages(report, out);
     if (print_cpus(report, out) || has_packages)
-        bytes_printf(out, "  (the OS requests, and a package or core measures; its \"rest\" is at "
-                          "work, or in no counted state)\n");
+        bytes_printf(out,
+                     "  (the OS requests, and the hardware measures; \"other\" is at work, or in "
+                     "no counted state)\n");
 }
