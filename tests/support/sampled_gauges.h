@@ -1,4 +1,4 @@
-/* A recording with gauges whose values hold until the next. Two are the tests' own, and a program
+/* A recording with gauges whose values hold until the next. Some are the tests' own, and a program
  * that uses it takes their rows from tests/support/sampled_gauge_table.h. */
 #pragma once
 
@@ -7,6 +7,11 @@
 
 #define FANS ((enum gauge)200)
 #define CLOCK ((enum gauge)201)
+/* The recording has none of these, unless `put_more` adds them. */
+#define STALLS ((enum gauge)202)
+#define LIMIT ((enum gauge)203)
+#define BACKLIGHT ((enum gauge)204)
+#define PACKAGE_C12 ((enum gauge)205)
 
 struct gauge_variant {
     double more_watts; /* in package 0 */

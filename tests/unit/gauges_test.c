@@ -1,5 +1,5 @@
-/* Gauges from their source to every output. Only the tests' table has the fans and the clock, so
- * nothing but a row can know of them. */
+/* Gauges from their source to every output. Only the tests' table has the fans, the clock and a few
+ * more, so nothing but a row can know of them. */
 #include "decode/pipeline/pipeline.h"
 #include "tests/support/automation.h"
 #include "tests/support/capture.h"
@@ -9,6 +9,7 @@
 #include "views/model/gauges/stretches.h"
 #include "views/model/gauges/values.h"
 #include "views/model/summary.h"
+#include "views/text/format.h"
 
 #include <math.h>
 
@@ -191,7 +192,7 @@ TEST(diff_compares_and_judges_them)
     assert_false(condition_parse_threshold("fan_watts>+1", &(struct threshold){0}, &fault));
     assert_contains(fault.text, "write it like 'fan_watts>+10%' or 'fan_watts>+5W'");
     assert_false(condition_parse_threshold("volts>+1%", &(struct threshold){0}, &fault));
-    assert_contains(fault.text, "'dpc>+1ms', or name a gauge: fan_watts, clock, watts");
+    assert_contains(fault.text, "'dpc>+1ms', or name a gauge: fan_watts, clock, stalls, limit");
     assert_lacks(fault.text, "epp");
 }
 
@@ -237,6 +238,61 @@ TEST(the_screen_has_a_timeline_and_a_value_for_each)
     for (rig.grid.width = 1; rig.grid.width < 140; rig.grid.width += 3)
         for (rig.grid.height = 1; rig.grid.height < 12; rig.grid.height++)
             rig_screen(&rig);
+    rig_close(&rig);
+    ARRAY_FREE(&file);
+}
+
+static void put_other_scopes(struct event_list *events, double more)
+{
+    gauge_add(events, STALLS, 2, 0, 11 + more);
+    gauge_add(events, LIMIT, 0, 0, 22 + more);
+    gauge_add(events, BACKLIGHT, 0, 0, 33 + more);
+    gauge_add(events, PACKAGE_C12, 1, 0, 44 + more);
+}
+
+static void put_low_values(struct event_list *events)
+{
+    put_other_scopes(events, 0);
+}
+
+static void put_high_values(struct event_list *events)
+{
+    put_other_scopes(events, 7);
+}
+
+TEST(a_row_of_any_other_scope_reaches_every_output)
+{
+    static const struct {
+        const char *label, *figure, *value, *metric, *change, *line, *counter;
+    } rows[] = {
+        {"stalls", "cores.1.stalls_percent", "11.000", "core_stalls_ratio{core=\"2\"} 0.11",
+         "18.0%", "\"stalls\",\"core\":2,", "\"core 2 stalls %\""},
+        {"power limit", "zones.0.limit_watts", "22.000", "zone_limit_watts{zone=\"zone 0\"",
+         "29.0 W", "\"limit\",\"zone\":0,", "zone 0 power limit W\""},
+        {"backlight", "machine.backlight_percent", "33.000", "waketop_backlight_ratio 0.33",
+         "40.0%", "\"backlight\",\"value\":33", "\"machine backlight %\""},
+        {"C12", "packages.1.residency.0.percent", "44.000", "{package=\"1\",state=\"C12\"} 0.44",
+         "51.0%", "\"package_c12\",\"package\":1,", "\"package 1 measured C12 %\""},
+    };
+    const struct gauge_variant low = {.has_no_gauges = true, .put_more = put_low_values};
+    const struct gauge_variant high = {.has_no_gauges = true, .put_more = put_high_values};
+    struct bytes file = sampled_gauges_record(low);
+    struct rig rig;
+    rig_open(&rig, &file, 120, 40);
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        assert_contains(rig_keys(&rig, "8"), rows[i].label);
+        assert_contains(report_of(low, REPORT_TEXT), rows[i].label);
+        assert_figure(report_of(low, REPORT_CSV), format_word("power,,%s", rows[i].figure).text,
+                      rows[i].value);
+        assert_contains(report_of(low, REPORT_OPENMETRICS), rows[i].metric);
+        assert_contains(diff_of(low, high, "limit>+1W"), rows[i].change);
+        assert_contains(export_of(low, EXPORT_JSONL), rows[i].line);
+        assert_contains(export_of(low, EXPORT_TRACE_EVENT), rows[i].counter);
+    }
+    assert_contains(diff_of(low, high, "limit>+1W"), "FAILED");
+    assert_contains(diff_of(low, high, "stalls>+5%"), "FAILED");
+    assert_contains(diff_of(low, high, "backlight>+8%"), "ok backlight");
+    assert_true(condition_parse_trigger("backlight>50%", &(struct trigger){0}, &(struct fault){0}));
     rig_close(&rig);
     ARRAY_FREE(&file);
 }
@@ -400,7 +456,7 @@ TEST(a_summary_adds_only_the_tallies_of_known_gauges_and_activities)
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         for (unsigned id = 0; id < 64 << 8; id++) {
             const uint64_t fields[] = {kinds[i], id, 1, 1, 1};
-            bool is_real = kinds[i] == TALLY_GAUGE && gauge_of_series(id) < FANS &&
+            bool is_real = kinds[i] == TALLY_GAUGE && gauge_of_series(id) != FANS &&
                            gauge_row(gauge_of_series(id));
             for (size_t field = 0; !is_real && field < COUNT_OF(fields); field++)
                 bytes_put_varint(&tallies, fields[field]);
@@ -446,7 +502,8 @@ RUN_TESTS(
     T(a_part_of_a_recording_starts_with_the_values_in_force),
     T(summaries_give_what_the_events_give), T(the_metrics_have_each_part_and_the_machine),
     T(diff_compares_and_judges_them), T(both_exports_have_them),
-    T(the_screen_has_a_timeline_and_a_value_for_each), T(a_value_that_fits_no_row_is_passed_over),
+    T(the_screen_has_a_timeline_and_a_value_for_each),
+    T(a_row_of_any_other_scope_reaches_every_output), T(a_value_that_fits_no_row_is_passed_over),
     T(the_stretches_of_a_damaged_lane_grow_only_with_its_events),
     T(the_cores_of_a_gauge_have_slots_of_their_own), T(a_stored_value_above_the_limit_is_unknown),
     T(a_first_value_during_a_suspension_does_not_count_the_sleep),
