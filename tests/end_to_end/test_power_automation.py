@@ -58,7 +58,7 @@ class PowerAutomation(support.Case):
     def test_promtool_accepts_the_metrics(self):
         if not shutil.which("promtool"):
             self.skipTest("promtool, from the prometheus package, is not installed")
-        text = run("report", "-d", "300ms", "--collect", "power", "--format", "openmetrics",
+        text = run("report", "-d", "2s", "--collect", "power", "--format", "openmetrics",
                    command=self.machine("laptop", watts=4, battery="Discharging")).stdout
         self.assertIn("waketop_zone_watts{", text)
         run("check", "metrics", command=["promtool"], input=text.encode())

@@ -2,6 +2,7 @@
 #include "tests/support/check.h"
 
 #include "decode/fact.h"
+#include "decode/gauge.h"
 #include "decode/support/text.h"
 #include "tests/support/automation.h"
 #include "tests/support/capture.h"
@@ -100,6 +101,78 @@ TEST(a_side_without_watts_cannot_pass)
         "UNKNOWN");
 }
 
+static void put_last_seconds(struct batch *batch)
+{
+    struct event fact = event_make(FACT_WATTS_BASIS, 0, 0);
+    struct span end = {19 * NS_PER_S, 20 * NS_PER_S};
+    fact.watts_basis.basis = WATTS_BATTERY;
+    fact_put(&batch->facts, &fact, NULL);
+    gauge_add_mean(&batch->events, GAUGE_WATTS, 0, end, 2, NS_PER_S);
+    gauge_add_mean(&batch->events, GAUGE_BATTERY_WATTS, 0, end, 2, NS_PER_S);
+}
+
+TEST(watts_of_a_small_part_do_not_speak_for_a_capture)
+{
+    const struct power_story whole = {.has_only_battery = true};
+    const struct power_story part = {.has_nothing = true, .put_more = put_last_seconds};
+    const char *text = diff_of(whole, part, "watts>+10%");
+    assert_contains(text, "No saving can be told: the watts are known for only 1 s of the 20 s");
+    assert_contains(text, "UNKNOWN watts>+10%: the watts are known for only 1 s of the 20 s after");
+    assert_lacks(text, "2.00 W");
+    assert_contains(diff_of(part, whole, "battery_watts>+10%"),
+                    "UNKNOWN battery_watts>+10%: the battery's watts are known for only 1 s of the "
+                    "20 s before");
+    assert_contains(diff_of(usual, (struct power_story){.sleeps = true}, "watts>+10%"), "ok watts");
+}
+
+static void put_requests(struct batch *batch)
+{
+    for (unsigned cpu = 0; cpu < 8; cpu++) {
+        struct event *event = event_add(&batch->events, EVENT_MEASURE, cpu, 0);
+        event->about = (uint16_t)cpu;
+        event->measure.measure = MEASURE_REQUESTED_MHZ;
+        event->measure.value = 3900;
+    }
+}
+
+static void put_faster_cpu(struct batch *batch)
+{
+    gauge_add_mean(&batch->events, GAUGE_DELIVERED_MHZ, 3, (struct span){0, NS_PER_S}, 4000,
+                   NS_PER_S);
+}
+
+TEST(a_requested_frequency_is_never_taken_for_a_delivered_one)
+{
+    const struct power_story asked = {.has_nothing = true, .put_more = put_requests};
+    const struct power_story both = {.put_more = put_requests};
+    const char *text = diff_of(asked, both, "busy>+1%");
+    assert_contains(text, "frequency: requested before, delivered after");
+    assert_lacks(text, "MHz");
+    text = diff_of(both, (struct power_story){.has_nothing = true, .put_more = put_faster_cpu},
+                   "busy>+1%");
+    assert_contains(text, "frequency  CPU 3 (delivered)  2300 MHz  4000 MHz");
+
+    text = metrics_of(both);
+    assert_contains(text, "waketop_cpu_frequency_hertz{cpu=\"3\"} 2300000000\n");
+    assert_contains(text, "waketop_cpu_requested_frequency_hertz{cpu=\"3\"} 3900000000\n");
+    text = metrics_of(asked);
+    assert_contains(text, "waketop_cpu_frequency_hertz{cpu=\"3\"} 3900000000\n");
+    assert_lacks(text, "delivered_frequency");
+}
+
+static void put_late_zone(struct batch *batch)
+{
+    gauge_add_mean(&batch->events, GAUGE_ZONE_WATTS, 4,
+                   (struct span){19900 * NS_PER_MS, 20 * NS_PER_S}, 3, 100 * NS_PER_MS);
+}
+
+TEST(a_zone_of_a_short_time_alone_is_left_out_of_the_metrics)
+{
+    const char *text = metrics_of((struct power_story){.put_more = put_late_zone});
+    assert_contains(text, "waketop_zone_watts{zone=\"dram\"");
+    assert_lacks(text, "zone 4");
+}
+
 TEST(a_condition_without_sense_is_refused)
 {
     static const char *const mistakes[][2] = {{"package_c10>+5%", "is no fault"},
@@ -150,5 +223,8 @@ TEST(a_zone_s_name_stays_text)
 RUN_TESTS(T(a_fix_is_told_in_watts_and_residency), T(a_cost_and_no_change_are_told_too),
           T(a_rise_fails_by_a_proportion_or_by_watts),
           T(watts_of_different_things_are_not_compared), T(a_side_without_watts_cannot_pass),
+          T(watts_of_a_small_part_do_not_speak_for_a_capture),
+          T(a_requested_frequency_is_never_taken_for_a_delivered_one),
+          T(a_zone_of_a_short_time_alone_is_left_out_of_the_metrics),
           T(a_condition_without_sense_is_refused), T(the_metrics_have_power_in_base_units),
           T(a_zone_s_name_stays_text))

@@ -84,7 +84,7 @@ static void warn_of_withheld_watts(const struct options *options, const struct r
     if (options->format == REPORT_OPENMETRICS && power_basis(report->model) != WATTS_BATTERY &&
         known_ns > 0 &&
         MIN(known_ns, span_length_ns(report->figures->span)) < OPENMETRICS_LEAST_METERED_NS)
-        say("warning: others may read metrics, so watts are left out; measure for 1s or more");
+        say("warning: others may read metrics, so watts are left out; measure for 2s or more");
 }
 
 enum exit_status command_report(const struct options *given)

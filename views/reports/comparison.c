@@ -102,13 +102,6 @@ static void compare_rows(struct comparison *self, const struct metric *metric,
                          by_what(metric).text, alone[side], lists[side].count, side_names[side]);
 }
 
-static bool find_mismatch(const struct comparison *self, const char *metric_name,
-                          char text[MISMATCH_BYTES])
-{
-    return strcmp(metric_name, "watts") == 0 &&
-           saving_find_mismatch(self->reports[BEFORE], self->reports[AFTER], text);
-}
-
 static void compare_metric(struct comparison *self, size_t index)
 {
     const struct metric *metric = &self->metrics.items[index];
@@ -118,7 +111,7 @@ static void compare_metric(struct comparison *self, size_t index)
     for (int side = BEFORE; side < SIDE_COUNT; side++)
         if (!metric->is_not_for_diff)
             lists[side] = metric_samples_of(self->reports[side], metric);
-    if (find_mismatch(self, metric->name, mismatch))
+    if (saving_find_mismatch(metric->name, self->reports[BEFORE], self->reports[AFTER], mismatch))
         SAY_UNSHARED(self, section, "%s", mismatch);
     else if (lists[BEFORE].is_known && lists[AFTER].is_known)
         compare_rows(self, metric, lists);
@@ -198,6 +191,7 @@ void comparison_make(struct comparison *self)
     compare_setting(self, "source", "cpu_count", "CPUs");
     compare_setting(self, "idle", "basis", "basis of the idle figures");
     compare_setting(self, "running", "basis", "basis of who ran");
+    compare_setting(self, "perf", "frequency_basis", "frequency");
     compare_setting(self, "dump", "bugcheck", "bugcheck");
     compare_setting(self, "dump", "suspect", "suspect");
     self->metrics = metric_table_make();
@@ -237,7 +231,8 @@ static struct verdict judge_figure(const struct comparison *self, struct thresho
     struct verdict verdict = {.threshold = threshold,
                               .is_known = lists[BEFORE].is_known && lists[AFTER].is_known};
     double worst_excess = -(double)INFINITY;
-    if (find_mismatch(self, threshold.metric_name, verdict.mismatch))
+    if (saving_find_mismatch(threshold.metric_name, self->reports[BEFORE], self->reports[AFTER],
+                             verdict.mismatch))
         verdict.is_known = false;
     ARRAY_EACH (change, &self->changes) {
         double allowed = allowed_rise(&threshold, change->before);

@@ -13,6 +13,11 @@ static void write_known(struct writer *writer, const char *key, int64_t value)
     writer_count_if(writer, key, value != NOT_KNOWN, (uint64_t)value);
 }
 
+static void write_mhz(struct writer *writer, const char *key, double mhz)
+{
+    writer_count_if(writer, key, !is_unknown(mhz), to_count(mhz + 0.5));
+}
+
 static void write_flag(struct writer *writer, const char *key, int64_t value)
 {
     if (value == NOT_KNOWN)
@@ -92,11 +97,9 @@ static void write_cpu(const struct report *report, struct writer *writer,
     writer_real(writer, "utilization_percent", own.utilization_percent);
     writer_real(writer, "utility_percent", own.utility_percent);
     write_gauge(report, writer, GAUGE_DELIVERED, cpu);
-    writer_count_if(writer, "frequency_mhz", !is_unknown(own.frequency_mhz),
-                    to_count(own.frequency_mhz + 0.5));
-    writer_count_if(writer, "delivered_mhz",
-                    hwp_has_delivered_mhz(report->model) && !is_unknown(own.frequency_mhz),
-                    to_count(own.frequency_mhz + 0.5));
+    write_mhz(writer, "frequency_mhz", own.frequency_mhz);
+    write_mhz(writer, "delivered_mhz", gauge_mean_of(report->figures, cpu, GAUGE_DELIVERED_MHZ));
+    write_mhz(writer, "mean_requested_mhz", own.mean_requested_mhz);
     write_known(writer, "requested_mhz", own.measures[MEASURE_REQUESTED_MHZ]);
     write_known(writer, "min_mhz", own.min_mhz);
     write_known(writer, "max_mhz", own.max_mhz);
@@ -181,6 +184,8 @@ static void write_hwp(const struct report *report, struct writer *writer, const 
     const struct last_values *last_values = model_last_values(report->model, report->figures->span);
     const struct machine *machine = model_machine(report->model);
     writer_object(writer, key);
+    writer_text(writer, "frequency_basis",
+                hwp_has_delivered_mhz(report->model) ? "delivered" : "requested");
     writer_list(writer, "cpus");
     ARRAY_EACH (processor, &machine->cpus)
         write_cpu(report, writer, last_values, (unsigned)processor->cpu);

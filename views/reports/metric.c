@@ -82,7 +82,7 @@ static double seen_ns(const struct scope *scope)
     return is_sliver ? (double)NAN : known_ns;
 }
 
-static double awake_ns(const struct value *report)
+double metric_awake_ns(const struct value *report)
 {
     double length_ns = value_number(value_get(report, "source"), "duration_ns");
     const struct value *suspensions = value_get(report, "suspensions");
@@ -188,7 +188,7 @@ static void aggregate_rows(struct sample_gathering *self)
 
 struct metric_samples metric_samples_of(const struct value *report, const struct metric *metric)
 {
-    struct sample_gathering self = {.metric = metric, .window_ns = awake_ns(report)};
+    struct sample_gathering self = {.metric = metric, .window_ns = metric_awake_ns(report)};
     gather(&self, &(struct scope){report, NULL}, 0);
     aggregate_rows(&self);
     return self.list;

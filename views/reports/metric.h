@@ -50,6 +50,9 @@ struct metric_samples {
 size_t metric_label_count(const struct metric *metric);
 int metric_compare_labels(const void *one_sample, const void *other_sample);
 
+/* The report's window, less its suspensions. */
+double metric_awake_ns(const struct value *report);
+
 struct metric_samples metric_samples_of(const struct value *report, const struct metric *metric);
 /* One whose labels begin with those of `like`, or NULL. */
 const struct metric_sample *metric_samples_find(const struct metric_samples *list,

@@ -55,8 +55,16 @@ static const struct metric activity_metrics[] = {
 
     {"cpu_utility", "utility", "Busy time weighed by delivered performance.",
      {"perf", "cpus"}, "utility_percent", BY_CPU, .unit = UNIT_PERCENT},
-    {"cpu_frequency", "frequency", "The clock frequency.",
-     {"perf", "cpus"}, "frequency_mhz", BY_CPU, .unit = UNIT_MHZ},
+    /* Its basis keeps `diff` from comparing a request with a delivery. */
+    {"cpu_frequency", "frequency", "The mean frequency.",
+     {"perf", "cpus"}, "frequency_mhz", .labels = {{.name = "cpu"}, {"kind", "frequency_basis"}},
+     .unit = UNIT_MHZ, .is_for_diff_only = true},
+    {"cpu_frequency", "frequency", "The delivered frequency where that is known, and else the requested one.",
+     {"perf", "cpus"}, "frequency_mhz", BY_CPU, .unit = UNIT_MHZ, .is_not_for_diff = true},
+    {"cpu_requested_frequency", "requested frequency", "The mean frequency that the OS requested.",
+     {"perf", "cpus"}, "mean_requested_mhz", BY_CPU, .unit = UNIT_MHZ, .is_not_for_diff = true},
+    {"cpu_delivered_frequency", "delivered frequency", "The mean frequency that the hardware delivered.",
+     {"perf", "cpus"}, "delivered_mhz", BY_CPU, .unit = UNIT_MHZ, .is_not_for_diff = true},
 };
 
 static const struct metric request_metrics[] = {
@@ -84,9 +92,6 @@ static const struct metric power_metrics[] = {
     {"cpu_measured_state", MEASURED_STATE("CPU's core"),
      {"power", "cpus", "residency"}, "percent",
      .labels = {{.name = "cpu"}, {"state", "name"}}, .unit = UNIT_PERCENT},
-    /* `diff` has this as the frequency. */
-    {"cpu_delivered_frequency", "delivered frequency", "The measured mean frequency while busy.",
-     {"power", "cpus"}, "delivered_mhz", BY_CPU, .unit = UNIT_MHZ, .is_not_for_diff = true},
     {"battery_charge", "charge", "Share of the batteries' capacity that they hold at the end.",
      {"power", "battery"}, "charge_percent", .unit = UNIT_PERCENT, .is_not_for_diff = true},
 };

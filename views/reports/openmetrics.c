@@ -50,24 +50,30 @@ static bool shows_address(const struct metric *metric, const struct metric_sampl
 
 /* What a battery gives is no secret. A late reading may reach back beyond the window. */
 static bool tells_too_much(const struct value *report, const struct metric *metric,
-                           const struct metric_samples *list)
+                           const struct metric_sample *sample)
 {
+    if (metric->unit != UNIT_WATTS)
+        return false;
     double window_ns = value_number(value_get(report, "source"), "duration_ns");
-    const struct value *battery = value_get(value_get(report, "power"), "battery");
-    ARRAY_EACH (sample, list) {
-        const char *basis = value_text(sample->largest, "basis");
-        bool is_battery = sample->largest == battery || (basis && strcmp(basis, "battery") == 0);
-        double known_ns = strcmp(metric->key, "watts") == 0 /* its row tells of no other gauge */
-                              ? value_number(sample->largest, "known_ns")
-                              : window_ns;
-        if (metric->unit == UNIT_WATTS && !is_battery &&
-            MIN(window_ns, known_ns) < OPENMETRICS_LEAST_METERED_NS)
+    const char *basis = value_text(sample->largest, "basis");
+    bool is_battery = sample->largest == value_get(value_get(report, "power"), "battery") ||
+                      (basis && strcmp(basis, "battery") == 0);
+    bool is_rows_own = strcmp(metric->key, "watts") == 0; /* its row tells of no other gauge */
+    double known_ns = is_rows_own ? value_number(sample->largest, "known_ns") : window_ns;
+    return !(is_rows_own && is_battery) && MIN(window_ns, known_ns) < OPENMETRICS_LEAST_METERED_NS;
+}
+
+static bool has_any_to_tell(const struct value *report, const struct metric *metric,
+                            const struct metric_samples *list)
+{
+    ARRAY_EACH (sample, list)
+        if (!tells_too_much(report, metric, sample))
             return true;
-    }
     return false;
 }
 
-static void put_metric(struct bytes *out, const struct metric *metric, struct metric_samples *list)
+static void put_metric(struct bytes *out, const struct value *report, const struct metric *metric,
+                       struct metric_samples *list)
 {
     static char others[] = "(others)";
     struct metric_sample rest = {.labels = {others, others, others, others}};
@@ -80,6 +86,8 @@ static void put_metric(struct bytes *out, const struct metric *metric, struct me
         ARRAY_SORT(list, largest_first);
     for (size_t i = 0; i < list->count; i++) {
         const struct metric_sample *row = &list->items[i];
+        if (tells_too_much(report, metric, row))
+            continue;
         if (!metric->is_open || (i < SERIES_LIMIT && metric_compare_labels(row, &rest) != 0 &&
                                  !shows_address(metric, row))) {
             put_series(out, name, metric, row);
@@ -114,8 +122,8 @@ void openmetrics_write(const struct value *report, struct bytes *out)
     put_source(out, report);
     ARRAY_EACH (metric, &metrics) {
         struct metric_samples list = metric_samples_of(report, metric);
-        if (list.count > 0 && !metric->is_for_diff_only && !tells_too_much(report, metric, &list))
-            put_metric(out, metric, &list);
+        if (!metric->is_for_diff_only && has_any_to_tell(report, metric, &list))
+            put_metric(out, report, metric, &list);
         metric_samples_free(&list);
     }
     bytes_printf(out, "# EOF\n");

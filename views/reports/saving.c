@@ -51,15 +51,45 @@ static struct watts_source source_of(const struct value *report)
     return source;
 }
 
-bool saving_find_mismatch(const struct value *before, const struct value *after,
-                          char text[MISMATCH_BYTES])
+/* A mean speaks for a capture if it covers most of it. A short one may lack its first second. */
+static bool find_sliver(const char *metric_name, const struct value *report, const char *side,
+                        char text[MISMATCH_BYTES])
 {
-    struct watts_source was = source_of(before), is = source_of(after);
-    text[0] = '\0';
-    if (was.text[0] && is.text[0] && strcmp(was.text, is.text) != 0)
-        text_append(text, MISMATCH_BYTES, "the watts are of %s before, but of %s after", was.text,
-                    is.text);
+    static const struct {
+        const char *metric_name, *key, *subject;
+    } draws[] = {{"watts", "machine", "the watts"},
+                 {"battery_watts", "battery", "the battery's watts"},
+                 {"zone_watts", "zones", "a zone's watts"}};
+    double awake_ns = metric_awake_ns(report);
+    double least_ns = awake_ns - MAX(awake_ns / 5, MIN(awake_ns / 2, NS_PER_S));
+    for (size_t i = 0; i < COUNT_OF(draws); i++) {
+        const struct value *found = value_get(value_get(report, "power"), draws[i].key);
+        if (!found || strcmp(metric_name, draws[i].metric_name) != 0)
+            continue;
+        bool is_list = found->type == VALUE_LIST;
+        for (size_t at = 0; !text[0] && at < (is_list ? found->members.count : 1); at++) {
+            double known_ns = value_number(is_list ? &found->members.items[at] : found, "known_ns");
+            if (known_ns > 0 && known_ns < least_ns)
+                text_append(text, MISMATCH_BYTES, "%s are known for only %s of the %s %s",
+                            draws[i].subject, format_length((int64_t)known_ns).text,
+                            format_length((int64_t)awake_ns).text, side);
+        }
+    }
     return text[0];
+}
+
+bool saving_find_mismatch(const char *metric_name, const struct value *before,
+                          const struct value *after, char text[MISMATCH_BYTES])
+{
+    text[0] = '\0';
+    if (strcmp(metric_name, "watts") == 0) {
+        struct watts_source was = source_of(before), is = source_of(after);
+        if (was.text[0] && is.text[0] && strcmp(was.text, is.text) != 0)
+            text_append(text, MISMATCH_BYTES, "the watts are of %s before, but of %s after",
+                        was.text, is.text);
+    }
+    return find_sliver(metric_name, before, "before", text) ||
+           find_sliver(metric_name, after, "after", text);
 }
 
 static void say_outcome(struct saving *self, const char *figure, double before, double after)
@@ -142,10 +172,11 @@ struct saving saving_of(struct power_figures before, struct power_figures after)
 {
     struct saving self = {.watts = NAN, .percent = NAN};
     struct watts_source source = source_of(before.report);
-    char mismatch[MISMATCH_BYTES];
-    if (!saving_find_mismatch(before.report, after.report, mismatch))
+    char mismatch[MISMATCH_BYTES], battery_mismatch[MISMATCH_BYTES];
+    if (!saving_find_mismatch("watts", before.report, after.report, mismatch))
         say_watts(&self, "watts", source.text, before.watts, after.watts);
-    if (!self.figure || strcmp(source.text, "the battery") != 0)
+    if ((!self.figure || strcmp(source.text, "the battery") != 0) &&
+        !saving_find_mismatch("battery_watts", before.report, after.report, battery_mismatch))
         say_watts(&self, "battery_watts", "the battery", before.battery_watts, after.battery_watts);
     if (!self.figure && mismatch[0])
         SAY(&self, "No saving can be told: %s", mismatch);

@@ -19,7 +19,8 @@ struct saving {
     double watts, percent;
 };
 
-/* Whether both have the machine's watts, but of different things. If so it writes a clause. */
-bool saving_find_mismatch(const struct value *before, const struct value *after,
-                          char text[MISMATCH_BYTES]);
+/* Whether the watts in that metric are of different things, or of too little of a capture. If so it
+ * writes a clause. */
+bool saving_find_mismatch(const char *metric_name, const struct value *before,
+                          const struct value *after, char text[MISMATCH_BYTES]);
 struct saving saving_of(struct power_figures before, struct power_figures after);

@@ -227,8 +227,9 @@ struct hwp_figures hwp_figures_of(const struct model *model, const struct figure
                                     ? (int64_t)event->measure.value
                                     : NOT_KNOWN;
     }
+    hwp.mean_requested_mhz = mean_requested_mhz(figures, cpu, hwp.measures[MEASURE_REQUESTED_MHZ]);
     if (!hwp_has_delivered_mhz(model))
-        hwp.frequency_mhz = mean_requested_mhz(figures, cpu, hwp.measures[MEASURE_REQUESTED_MHZ]);
+        hwp.frequency_mhz = hwp.mean_requested_mhz;
     set_utility(&hwp, model, figures, cpu);
     return hwp;
 }

@@ -27,7 +27,7 @@ struct hwp_figures {
     /* Over the window; NaN when not known. The frequency is the delivered one where
      * hwp_has_delivered_mhz, and else the one asked. */
     double utilization_percent, utility_percent, delivered_percent, frequency_mhz;
-    double parked_percent, capped_percent, throttled_percent;
+    double mean_requested_mhz, parked_percent, capped_percent, throttled_percent;
 };
 
 /* Why the capture has no such figures, or NULL when it has. */
