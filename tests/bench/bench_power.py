@@ -25,7 +25,7 @@ def make_machine(packages):
     cpumask = f"0-{packages - 1}"
     machine.set_packages(0, packages - 1)
     machine.add_energy_pmu({"pkg": 4.2, "cores": 1.5, "gpu": 0.3, "ram": 0.8}, cpumask)
-    machine.add_pmu("msr", {"tsc": 2, "aperf": 0.06, "mperf": 0.04})
+    machine.add_cycle_pmu(tsc_mhz=2000, delivered_mhz=3000, busy_share=0.02)
     machine.add_pmu("cstate_core", {f"c{n}-residency": 0.6 for n in (1, 6, 7)}, "0-1")
     machine.add_pmu("cstate_pkg", {f"c{n}-residency": 0.3 for n in (2, 3, 6, 8, 10)}, cpumask)
     if packages == 1:

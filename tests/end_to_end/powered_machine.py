@@ -56,6 +56,13 @@ class PoweredMachine:
         for file, text in files.items():
             self.write(f"{CLASSES}/power_supply/{name}/{file}", text)
 
+    def set_packages(self, *packages):
+        """Of the first CPUs."""
+        for cpu, package in enumerate(packages):
+            path = f"/sys/devices/system/cpu/cpu{cpu}/topology/physical_package_id"
+            self.write(path, package)
+            self.cover(path)
+
     def cover(self, path):
         """Also replaces this file or folder of /sys, which must exist, with what is written."""
         self.covered.append(path)

@@ -28,10 +28,7 @@ class EnergyCase(support.Case):
         """Of CPUs 0 and 1."""
         if not {0, 1} <= os.sched_getaffinity(0):
             self.skipTest("this needs CPUs 0 and 1")
-        for cpu, package in enumerate(packages):
-            path = f"/sys/devices/system/cpu/cpu{cpu}/topology/physical_package_id"
-            self.machine.write(path, package)
-            self.machine.cover(path)
+        self.machine.set_packages(*packages)
 
     def add_zone(self, folder, name, energy_uj=1000):
         self.machine.write(f"{POWERCAP}/{folder}/name", name)

@@ -50,7 +50,7 @@ TEST(a_sound_laptop_passes_every_check)
         "CPU 0: measured states add up to 95.0%, of at most 100.0%: they agree\n"
         "CPU 0: its core measured asleep 95.0%, idle by the OS 96.0%: they agree\n"
         "CPU 0: its package measured asleep 90.0%, idle by the OS 96.0%: they agree\n"
-        "CPU 2: busy by the OS 4.0%, by MPERF 3.6%: they agree\n"
+        "CPU 2: busy by the OS 4.0%, by MPERF 3.6%: they nearly agree\n"
         "the CPUs delivered 2000 to 2700 MHz\n");
     ARRAY_FREE(&lines);
 }

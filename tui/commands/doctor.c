@@ -7,6 +7,7 @@
 #include "tui/commands/commands.h"
 #include "tui/say.h"
 #include "views/model/idle/idle.h"
+#include "views/model/power/power.h"
 #include "views/model/rows.h"
 #include "views/model/warnings.h"
 #include "views/reports/table.h"
@@ -51,6 +52,11 @@ static void describe_model(struct model *model, struct bytes *lines)
     for (unsigned i = 0; i < machine->state_count; i++)
         bytes_printf(lines, " %s", processor->states[i].name);
     bytes_printf(lines, "%s\n", machine->state_count ? "" : " not known");
+    char missing[TEXT_LIMIT_BYTES] = "";
+    if (power_unavailable(model))
+        bytes_printf(lines, "no power figures: %s\n", power_unavailable(model));
+    else if (power_describe_missing(model, missing, sizeof missing))
+        bytes_printf(lines, "some power figures are missing: %s\n", missing);
     warnings_collect(model, &warnings);
     for (size_t i = 0; i < warnings.count; i++)
         bytes_printf(lines, "warning: %s\n", warnings.texts[i]);

@@ -14,7 +14,7 @@
 #define SLACK_WATTS 0.2
 #define SLACK_SHARE 0.05
 /* A battery's firmware averages over many seconds, so it may not have seen a burst yet. */
-#define BATTERY_FACTOR 3.0
+#define BATTERY_FACTOR 2.0
 #define LEAST_MHZ 100.0
 #define MOST_MHZ 8000.0
 
@@ -47,7 +47,9 @@ static bool tell(const struct closest_pair *self, struct bytes *lines)
     bytes_printf(lines, "%s: %s %s, %s %s: they %s\n", self->place.text, self->lesser_name,
                  format_quantity(self->unit, self->lesser).text, self->greater_name,
                  format_quantity(self->unit, self->greater).text,
-                 self->excess > 0 ? "DISAGREE" : "agree");
+                 self->excess > 0               ? "DISAGREE"
+                 : self->lesser > self->greater ? "nearly agree"
+                                                : "agree");
     return self->excess <= 0;
 }
 
