@@ -1,6 +1,7 @@
 #include "tests/fuzz/outputs.h"
 
 #include "tests/support/capture.h"
+#include "tests/support/well_formed.h"
 #include "views/exports/export.h"
 #include "views/model/triggers.h"
 #include "views/reports/comparison_output.h"
@@ -12,9 +13,8 @@
 static void check_text(void *context, const struct bytes *text)
 {
     (void)context;
-    for (size_t i = 0; i < text->count; i++)
-        if (text->items[i] < ' ' && text->items[i] != '\n')
-            abort();
+    if (!well_formed_text((const char *)text->items, text->count))
+        abort();
 }
 
 static void export_as(const struct bytes *file, enum export_format format)
@@ -63,8 +63,12 @@ static void watch_and_compare(const struct bytes *file)
     comparison_make(&comparison);
     comparison_output_print(&comparison, &text);
     comparison_output_json(&comparison, &text);
+    check_text(NULL, &text);
+    text.count = 0;
     openmetrics_write(&after, &text);
     check_text(NULL, &text);
+    if (!well_formed_metrics((const char *)text.items))
+        abort();
     ARRAY_FREE(&text);
     comparison_free(&comparison);
     value_free(&before);

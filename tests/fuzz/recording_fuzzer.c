@@ -92,5 +92,7 @@ void plant_seeds(void)
     plant_both(
         sampled_gauges_record((struct gauge_variant){.sleeps = true, .loses_first_cpus = true}));
     plant_both(power_story_record(
-        (struct power_story){.sleeps = true, .is_plugged_in = true, .cycle_ns = 5 * NS_PER_S}));
+        (struct power_story){.sleeps = true, .held_packages = 1, .cycle_ns = 5 * NS_PER_S}));
+    plant_both(power_story_record((struct power_story){
+        .has_only_battery = true, .is_plugged_in = true, .cycle_ns = 5 * NS_PER_S}));
 }
