@@ -35,7 +35,7 @@ const char *power_unavailable(const struct model *model)
     for (size_t i = 0; i < COUNT_OF(missing_topics); i++)
         if (fact_note(&model->facts, missing_topics[i]))
             return fact_note(&model->facts, missing_topics[i]);
-    return "The capture holds none. waketop collects them live.";
+    return "They are only read live, and `waketop record` keeps them.";
 }
 
 bool power_describe_missing(const struct model *model, char *out, size_t size)
