@@ -66,6 +66,13 @@ def recordings(old: OldBuild) -> Iterator[Input]:
                     generator("storm_recording", "20", str(captures.STORM_PERIODS_PER_S), "5"))
 
 
+def power(old: OldBuild) -> Iterator[Input]:
+    command = generator("synthesize_power", "laptop.wtr")
+    if not (old.folder / command.program).exists():
+        raise unittest.SkipTest("the old build has no power figures")
+    yield generated(old, "power/laptop.wtr", "laptop.wtr", command)
+
+
 def scenarios(old: OldBuild) -> Iterator[Input]:
     for path in sorted((TESTS / "scenarios").glob("*.txt")):
         yield scenario(old, path)
@@ -202,5 +209,5 @@ def live_steps(old: OldBuild) -> Iterator[Input]:
 
 # One that cannot be had on this machine raises unittest.SkipTest.
 GROUPS: tuple[Callable[[OldBuild], Iterator[Input]], ...] = (
-    samples, recordings, scenarios, heaps, dumps, pt_traces, perf_data, damaged, real_machines,
-    live_wakers, live_heaps, live_steps)
+    samples, recordings, power, scenarios, heaps, dumps, pt_traces, perf_data, damaged,
+    real_machines, live_wakers, live_heaps, live_steps)
