@@ -42,7 +42,7 @@ enum watts_basis zones_settle(struct zones *zones, struct bytes *facts)
 
 static bool counts_for_machine(const struct zones *zones, const struct zone *zone)
 {
-    return zones->basis == WATTS_ONLY_ZONE ||
+    return (zones->basis == WATTS_ONLY_ZONE && zone == zones->all.items) ||
            (zones->basis == WATTS_PACKAGES && zone->kind == ZONE_PACKAGE) ||
            (zones->basis == WATTS_PLATFORM && zone->kind == ZONE_PLATFORM);
 }

@@ -20,7 +20,8 @@ struct zones {
  * nothing added, at ZONE_LIMIT. */
 bool zones_add(struct zones *zones, const char *name, enum zone_kind kind, int package,
                struct bytes *facts);
-/* Call once, after the last has been added. Says which of them give the machine's watts, if any. */
+/* Call once, after those of the start have been added. Says which kind gives the machine's watts,
+ * if any. A package that is added later counts from its first reading on. */
 enum watts_basis zones_settle(struct zones *zones, struct bytes *facts);
 /* As meter_add, once they are settled. A growth that no machine could draw, or a fall, counts as
  * unknown. So does none at all from a counter that has never risen, since firmware leaves some

@@ -1,5 +1,7 @@
 #include "tests/support/lone_collector.h"
 
+#include "decode/fact.h"
+#include "decode/support/text.h"
 #include "tests/support/check.h"
 
 static void take_early(void *all, struct batch *batch)
@@ -26,6 +28,19 @@ void lone_open(struct lone_collector *lone, const struct collector *collector)
     lone->collector = collector;
     lone->context.origin_hrtime_ns = uv_hrtime();
     lone->state = collector->open(&lone->context, &(struct fault){0});
+}
+
+const char *lone_told(const struct lone_collector *lone, enum event_kind kind)
+{
+    static char all[1024];
+    char text[TEXT_LIMIT_BYTES];
+    struct event fact;
+    struct reader facts = reader_of(lone->batch.facts.items, lone->batch.facts.count);
+    all[0] = '\0';
+    while (fact_next(&facts, &fact, text))
+        if (fact.kind == kind)
+            text_append(all, sizeof all, "%s ", text);
+    return all;
 }
 
 void lone_close(struct lone_collector *lone)

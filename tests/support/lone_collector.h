@@ -16,4 +16,6 @@ struct lone_collector {
 void lone_prepare(struct lone_collector *lone, const struct fake_machine *machine,
                   unsigned cpu_count);
 void lone_open(struct lone_collector *lone, const struct collector *collector);
+/* The texts of all facts of a kind so far, each with a space after it. */
+const char *lone_told(const struct lone_collector *lone, enum event_kind kind);
 void lone_close(struct lone_collector *lone);

@@ -48,11 +48,11 @@ TEST(speed_is_weighted_by_busy_time_and_utility_by_all_time)
     add(&cycles, 0, 0, 0, 0);
     add(&cycles, 1000, 2000, 400, 200);
     add(&cycles, 2000, 4000, 1300, 2000);
-    cycles_conclude_speed(&cycles, CPU, 0, second(0), &events);
+    cycles_conclude_speed(&cycles, second(0).to_ns, CPU, 0, second(0), &events);
     assert_mean(GAUGE_DELIVERED_MHZ, 4000, 100);
     assert_mean(GAUGE_DELIVERED, 200, 100);
     assert_mean(GAUGE_UTILITY, 20, 1000);
-    cycles_conclude_speed(&cycles, CPU, 2500, second(1), &events);
+    cycles_conclude_speed(&cycles, second(1).to_ns, CPU, 2500, second(1), &events);
     assert_mean(GAUGE_DELIVERED_MHZ, 1000, 900);
     assert_mean(GAUGE_DELIVERED, 40, 900);
     assert_mean(GAUGE_UTILITY, 36, 1000);
@@ -66,14 +66,14 @@ TEST(a_halted_cpu_has_no_utility_and_no_speed)
     add(&cycles, 500, 1000, 600, 400);
     assert_true(cycles_show_halts(&cycles));
     cycles_add_halt(&cycles, NS_PER_S);
-    cycles_conclude_speed(&cycles, CPU, 0, second(0), &events);
+    cycles_conclude_speed(&cycles, second(0).to_ns, CPU, 0, second(0), &events);
     assert_mean(GAUGE_UTILITY, 30, 1000);
     cycles_add_halt(&cycles, 2 * NS_PER_S);
-    cycles_conclude_speed(&cycles, CPU, 0, second(1), &events);
+    cycles_conclude_speed(&cycles, second(1).to_ns, CPU, 0, second(1), &events);
     assert_mean(GAUGE_UTILITY, 0, 1000);
     assert_null(find(GAUGE_DELIVERED_MHZ));
     add(&cycles, 3000, 6000, 1600, 1400);
-    cycles_conclude_speed(&cycles, CPU, 0, second(2), &events);
+    cycles_conclude_speed(&cycles, second(2).to_ns, CPU, 0, second(2), &events);
     assert_mean(GAUGE_UTILITY, 50, 1000);
     assert_mean(GAUGE_DELIVERED_MHZ, 2000, 500);
     cycles_free(&cycles);
@@ -144,14 +144,14 @@ TEST(a_fall_or_a_jump_costs_only_its_own_time)
         struct cycles cycles = {.count = 3};
         add(&cycles, 0, 0, 0, 0);
         add(&cycles, 1000, 2000, 1000, 1000);
-        cycles_conclude_speed(&cycles, CPU, 0, second(0), &events);
+        cycles_conclude_speed(&cycles, second(0).to_ns, CPU, 0, second(0), &events);
         if (breaks[i].is_told)
             cycles_forget(&cycles);
         add(&cycles, 2000, breaks[i].tsc, breaks[i].aperf, breaks[i].mperf);
-        cycles_conclude_speed(&cycles, CPU, 0, second(1), &events);
+        cycles_conclude_speed(&cycles, second(1).to_ns, CPU, 0, second(1), &events);
         assert_int_equal(events.count, 0);
         add(&cycles, 3000, breaks[i].tsc + 2000, breaks[i].aperf + 1500, breaks[i].mperf + 1000);
-        cycles_conclude_speed(&cycles, CPU, 0, second(2), &events);
+        cycles_conclude_speed(&cycles, second(2).to_ns, CPU, 0, second(2), &events);
         assert_mean(GAUGE_DELIVERED_MHZ, 3000, 500);
         cycles_free(&cycles);
     }

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define PMU "sys/bus/event_source/devices/power/"
+#define TOPOLOGY "sys/devices/system/cpu/cpu%d/topology/"
 
 static struct fake_machine machine;
 static struct lone_collector lone;
@@ -25,7 +26,7 @@ int clock_gettime(clockid_t clock, struct timespec *now)
 }
 
 /* Each draws 10 W, and is busy, so that it is read at every refresh. */
-static void start(void)
+static void create(void)
 {
     cpu_set_t own;
     if (geteuid() != 0 || sched_getaffinity(0, sizeof own, &own) != 0 || !CPU_ISSET(0, &own) ||
@@ -40,12 +41,17 @@ static void start(void)
     fake_write(&machine, "config:0-7", PMU "format/event");
     fake_write(&machine, "event=0x00", PMU "events/energy-pkg");
     fake_write(&machine, "1e-8", PMU "events/energy-pkg.scale");
-    fake_write(&machine, "1", "sys/devices/system/cpu/cpu1/topology/physical_package_id");
+    fake_write(&machine, "0", TOPOLOGY "physical_package_id", 0);
+    fake_write(&machine, "1", TOPOLOGY "physical_package_id", 1);
     lone_prepare(&lone, &machine, 2);
     ARRAY_EACH (time, &lone.context.after) {
         *ARRAY_PUSH(&lone.context.before) = *time;
         time->busy_ns = NS_PER_S;
     }
+}
+
+static void start(void)
+{
     lone_open(&lone, &energy_collector);
     assert_non_null(lone.state);
 }
@@ -74,6 +80,7 @@ static int64_t next_watts(void)
 
 TEST(counting_starts_afresh_after_a_suspension)
 {
+    create();
     start();
     assert_in_range(next_watts(), 18, 22);
     missed_s = 60;
@@ -84,20 +91,58 @@ TEST(counting_starts_afresh_after_a_suspension)
     finish();
 }
 
+static void set_online(size_t count)
+{
+    fake_write(&machine, count == 2 ? "0-1" : "0", PMU "cpumask");
+    lone.context.after.count = count;
+    if (count == 2)
+        energy_collector.reattach(lone.state, 1);
+}
+
 TEST(a_package_that_is_offline_leaves_the_machine_unknown)
 {
+    create();
     start();
-    fake_write(&machine, "0", PMU "cpumask");
-    lone.context.after.count = 1;
+    set_online(1);
     assert_int_equal(next_watts(), -1);
     assert_int_equal(next_watts(), -1);
     assert_int_equal(lone.batch.events.count, 1);
-    fake_write(&machine, "0-1", PMU "cpumask");
-    lone.context.after.count = 2;
+    set_online(2);
     assert_int_equal(next_watts(), -1);
     assert_in_range(next_watts(), 18, 22);
     finish();
 }
 
+TEST(a_package_that_was_offline_at_the_start_joins_the_machine)
+{
+    create();
+    set_online(1);
+    start();
+    assert_in_range(next_watts(), 9, 11);
+    set_online(2);
+    assert_int_equal(next_watts(), -1);
+    assert_in_range(next_watts(), 18, 22);
+    assert_string_equal(lone_told(&lone, FACT_ZONE), "package-0 package-1 ");
+    finish();
+}
+
+/* The PMU of Intel's newer processors may name every CPU. */
+TEST(two_cpus_of_a_package_count_twice_only_as_dies)
+{
+    for (int dies = 1; dies <= 2; dies++) {
+        create();
+        fake_write(&machine, "0", TOPOLOGY "physical_package_id", 1);
+        fake_write(&machine, "0", TOPOLOGY "die_id", 0);
+        fake_write(&machine, dies == 2 ? "1" : "0", TOPOLOGY "die_id", 1);
+        start();
+        assert_in_range(next_watts(), 9 * dies, 11 * dies);
+        assert_string_equal(lone_told(&lone, FACT_ZONE),
+                            dies == 2 ? "package-0-die-0 package-0-die-1 " : "package-0 ");
+        finish();
+    }
+}
+
 RUN_TESTS(T(counting_starts_afresh_after_a_suspension),
-          T(a_package_that_is_offline_leaves_the_machine_unknown))
+          T(a_package_that_is_offline_leaves_the_machine_unknown),
+          T(a_package_that_was_offline_at_the_start_joins_the_machine),
+          T(two_cpus_of_a_package_count_twice_only_as_dies))

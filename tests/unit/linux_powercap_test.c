@@ -129,20 +129,6 @@ static const char *after_seconds(int64_t seconds)
     return conclude(collector_now_ns(&lone.context));
 }
 
-/* The texts of all facts of a kind so far, each with a space after it. */
-static const char *told(enum event_kind kind)
-{
-    static char all[1024];
-    char text[TEXT_LIMIT_BYTES];
-    struct event fact;
-    struct reader facts = reader_of(lone.batch.facts.items, lone.batch.facts.count);
-    all[0] = '\0';
-    while (fact_next(&facts, &fact, text))
-        if (fact.kind == kind)
-            text_append(all, sizeof all, "%s ", text);
-    return all;
-}
-
 static void keep_busy(unsigned cpu)
 {
     ARRAY_EACH (time, &lone.context.after)
@@ -161,14 +147,14 @@ TEST(a_laptop_s_zones_come_once_each)
     add_zone("intel-rapl-mmio:0:0", "dram");
     fake_write(&machine, "soc", POWERCAP "dtpm:0/name"); /* it has no energy */
     lone_open(&lone, &energy_collector);
-    assert_string_equal(told(FACT_ZONE), "package-0 core uncore dram psys ");
+    assert_string_equal(lone_told(&lone, FACT_ZONE), "package-0 core uncore dram psys ");
     assert_int_equal(lone.context.watts_basis, WATTS_PACKAGES);
     set_energy(PACKAGE, 104200000);
     set_energy("intel-rapl:0:0", 101500000);
     set_energy("intel-rapl:0:2", 100800000);
     set_energy("intel-rapl-mmio:0", 199 * JOULE);
     assert_string_equal(after_seconds(1), "4.2 1.5 0 0.8 =4.2");
-    assert_contains(told(FACT_NOTE), "counter of psys stands still");
+    assert_contains(lone_told(&lone, FACT_NOTE), "counter of psys stands still");
     struct bytes text = {0};
     energy_collector.explain(lone.state, &text, false);
     assert_contains((char *)text.items,
@@ -192,8 +178,9 @@ TEST(several_packages_or_dies_name_their_parts)
     add_zone("intel-rapl:3", "psys");
     add_zone("intel-rapl:10", "psys-1");
     lone_open(&lone, &energy_collector);
-    assert_string_equal(told(FACT_ZONE), "package-0-die-0 package-0-die-0/core package-0-die-1 "
-                                         "package-0-die-1/core psys ");
+    assert_string_equal(lone_told(&lone, FACT_ZONE),
+                        "package-0-die-0 package-0-die-0/core package-0-die-1 "
+                        "package-0-die-1/core psys ");
     destroy();
 }
 
@@ -203,7 +190,7 @@ TEST(amd_has_only_whole_packages)
     add_dies();
     fake_write(&machine, "vendor_id\t: AuthenticAMD", "proc/cpuinfo");
     lone_open(&lone, &energy_collector);
-    assert_string_equal(told(FACT_ZONE), "package-0 ");
+    assert_string_equal(lone_told(&lone, FACT_ZONE), "package-0 ");
     destroy();
 }
 
@@ -231,10 +218,10 @@ TEST(a_gap_in_which_it_may_have_wrapped_unseen_is_unknown)
     assert_string_equal(after_seconds(200), "2 =2");
     set_energy(PACKAGE, 900 * JOULE);
     assert_string_equal(after_seconds(300), "=-");
-    assert_string_equal(told(FACT_NOTE), "");
+    assert_string_equal(lone_told(&lone, FACT_NOTE), "");
     lone.settings.interval_ns = 300 * NS_PER_S;
     assert_string_equal(after_seconds(300), "=-");
-    assert_contains(told(FACT_NOTE), "unseen in 262 s; use a shorter --interval");
+    assert_contains(lone_told(&lone, FACT_NOTE), "unseen in 262 s; use a shorter --interval");
     destroy();
 }
 
@@ -278,6 +265,25 @@ TEST(a_package_that_has_gone_leaves_the_machine_unknown_until_it_is_back)
     set_energy(PACKAGE, 103 * JOULE);
     set_energy("intel-rapl:1", 905 * JOULE);
     assert_string_equal(after_seconds(1), "2 5 =7");
+    destroy();
+}
+
+TEST(a_package_that_was_offline_at_the_start_joins_the_machine)
+{
+    create();
+    keep_busy(2);
+    lone.context.after.count = 2;
+    lone_open(&lone, &energy_collector);
+    lone.context.after.count = CPUS;
+    energy_collector.reattach(lone.state, 2);
+    set_energy(PACKAGE, 101 * JOULE);
+    assert_string_equal(after_seconds(1), "1 =1");
+    add_zone("intel-rapl:1", "package-1");
+    assert_string_equal(after_seconds(1), "0 =-");
+    set_energy(PACKAGE, 103 * JOULE);
+    set_energy("intel-rapl:1", 105 * JOULE);
+    assert_string_equal(after_seconds(1), "2 5 =7");
+    assert_string_equal(lone_told(&lone, FACT_ZONE), "package-0 package-1 ");
     destroy();
 }
 
@@ -386,7 +392,9 @@ TEST(a_sleeping_lead_that_is_out_of_reach_is_read_every_ten_seconds)
         set_energy("intel-rapl:1", 130 * JOULE);
         for (int second = 1; second < 10; second++)
             assert_contains(after_seconds(1), "=-");
+        assert_string_equal(lone_told(&lone, FACT_NOTE), "");
         assert_string_equal(after_seconds(1), is_masked ? "1 =1" : "0 3 =4");
+        assert_contains(lone_told(&lone, FACT_NOTE), "wakes a sleeping CPU every 10 s");
         assert_int_equal(world.moves, 0);
         destroy();
     }
@@ -411,6 +419,7 @@ RUN_TESTS(T(a_laptop_s_zones_come_once_each), T(several_packages_or_dies_name_th
           T(a_gap_in_which_it_may_have_wrapped_unseen_is_unknown),
           T(rubbish_is_unknown_and_so_is_the_growth_after_it),
           T(a_package_that_has_gone_leaves_the_machine_unknown_until_it_is_back),
+          T(a_package_that_was_offline_at_the_start_joins_the_machine),
           T(a_suspension_gives_no_spike_and_thins_nothing),
           T(a_stall_or_a_suspension_at_any_step_of_a_reading_gives_no_spike),
           T(one_reading_serves_all_spans_before_it_and_the_last_is_at_the_stop),

@@ -21,16 +21,16 @@
 #define QUICK_READ_NS (500 * NS_PER_US)
 
 /* The words of a group's values. A sample has its header and its time before them. */
-enum { VALUE_MEMBERS, VALUE_ENABLED_NS, VALUE_LEADER, VALUE_COUNTS };
+enum { VALUE_MEMBERS, VALUE_ENABLED_NS, VALUE_COUNTS };
 enum { SAMPLE_TIME = 1, SAMPLE_VALUES };
 enum { WORD_BYTES = 8, LOST_WORDS = 3, READ_TRIES = 3 };
 /* At most, of the collectors that open after this one. The smallest takes two pages. */
 enum { LATER_GROUPS_PER_CPU = 3 };
 
 struct counter_group {
-    int leader, files[GROUP_COUNTER_LIMIT];
-    size_t count;
-    struct perf_event_mmap_page *control;
+    int files[1 + GROUP_COUNTER_LIMIT]; /* the first leads, and the last `count` are the counters */
+    size_t file_count, count;
+    struct perf_event_mmap_page *control; /* NULL without a plan */
     size_t mapped_bytes;
     int64_t clock_offset_ns;
     uint64_t enabled_ns; /* at the last `read` */
@@ -67,60 +67,71 @@ bool counter_group_plan(const struct collector_context *context, size_t group_co
     return !error;
 }
 
-/* Written backward, a ring has its newest record at its head. */
-static int open_leader(const struct group_plan *plan, unsigned cpu)
+/* A group's members must share one clock. Returns zero, or a negative errno. */
+static int add_event(struct counter_group *group, unsigned cpu, struct perf_event_attr attributes)
 {
-    struct perf_event_attr attributes = {
+    int leader = group->file_count > 0 ? group->files[0] : -1;
+    attributes.size = sizeof attributes;
+    attributes.use_clockid = 1;
+    attributes.clockid = CLOCK_MONOTONIC;
+    if (leader < 0) {
+        attributes.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED;
+        attributes.disabled = 1;
+    }
+    int file =
+        (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, leader, PERF_FLAG_FD_CLOEXEC);
+    if (file < 0)
+        return -errno;
+    group->files[group->file_count++] = file;
+    return 0;
+}
+
+/* Written backward, a ring has its newest record at its head. */
+static struct perf_event_attr describe_tracepoint(const struct group_plan *plan)
+{
+    return (struct perf_event_attr){
         .type = PERF_TYPE_TRACEPOINT,
-        .size = sizeof attributes,
         .config = plan->tracepoint_id,
         .sample_period = 1,
         .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_READ,
-        .read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED,
-        .disabled = 1,
-        .use_clockid = 1,
-        .clockid = CLOCK_MONOTONIC,
         .write_backward = 1,
         .watermark = 1,
         .wakeup_watermark = (uint32_t)plan->ring_bytes,
     };
-    int file = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-    return file < 0 ? -errno : file;
 }
 
-static int start(struct counter_group *group, const struct group_plan *plan)
+/* The counters' PMUs refuse a period and every exclude_ bit. */
+static struct perf_event_attr describe_counter(const struct pmu_counter *counter)
+{
+    return (struct perf_event_attr){.type = counter->type, .config = counter->config};
+}
+
+static int prepare_logging(struct counter_group *group, const struct group_plan *plan)
 {
     size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
     size_t spare_bytes =
         plan->spare_locked_bytes + (plan->ring_bytes > page_bytes ? plan->peers_locked_bytes : 0);
     group->mapped_bytes = page_bytes + plan->ring_bytes;
-    group->control = budget_map(group->leader, group->mapped_bytes, spare_bytes);
+    group->control = budget_map(group->files[0], group->mapped_bytes, spare_bytes);
     if (!group->control)
         return -ENOMEM;
-    if (ioctl(group->leader, PERF_EVENT_IOC_SET_FILTER, plan->filter) != 0 ||
-        ioctl(group->leader, PERF_EVENT_IOC_ENABLE, 0) != 0)
-        return -errno;
-    return 0;
+    group->clock_offset_ns = plan->clock_offset_ns;
+    return ioctl(group->files[0], PERF_EVENT_IOC_SET_FILTER, plan->filter) == 0 ? 0 : -errno;
 }
 
 struct counter_group *counter_group_open(const struct group_plan *plan, unsigned cpu,
                                          const struct pmu_counter *counters, size_t count,
                                          int *error)
 {
-    int leader = count <= GROUP_COUNTER_LIMIT ? open_leader(plan, cpu) : -E2BIG;
-    *error = MIN(leader, 0);
-    if (*error)
-        return NULL;
     struct counter_group *group = array_allocate(1, sizeof *group);
-    *group = (struct counter_group){.leader = leader, .clock_offset_ns = plan->clock_offset_ns};
-    while (group->count < count && !*error) {
-        int file = pmu_counter_open(&counters[group->count], cpu, leader);
-        *error = MIN(file, 0);
-        if (file >= 0)
-            group->files[group->count++] = file;
-    }
-    if (!*error)
-        *error = start(group, plan);
+    *group = (struct counter_group){.count = count};
+    *error = plan ? add_event(group, cpu, describe_tracepoint(plan)) : 0;
+    for (size_t i = 0; i < count && !*error; i++)
+        *error = add_event(group, cpu, describe_counter(&counters[i]));
+    if (!*error && plan)
+        *error = prepare_logging(group, plan);
+    if (!*error && ioctl(group->files[0], PERF_EVENT_IOC_ENABLE, 0) != 0)
+        *error = -errno;
     if (!*error)
         return group;
     counter_group_close(group);
@@ -137,24 +148,26 @@ static const uint8_t *word_at(const struct perf_event_mmap_page *control, uint64
 bool counter_group_take(struct counter_group *group, struct group_reading *reading)
 {
     struct perf_event_mmap_page *control = group->control;
+    if (!control)
+        return false;
     uint64_t head = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
     uint64_t filled_bytes = control->data_tail - head, record = head;
     if (filled_bytes == 0)
         return false;
-    size_t sample_bytes = (SAMPLE_VALUES + VALUE_COUNTS + group->count) * WORD_BYTES;
+    size_t sample_bytes = (SAMPLE_VALUES + VALUE_COUNTS + group->file_count) * WORD_BYTES;
     group->was_full = filled_bytes + sample_bytes >= control->data_size;
     if (load_u32(word_at(control, record, 0)) == PERF_RECORD_LOST) /* it comes with a sample */
         record += LOST_WORDS * WORD_BYTES;
     bool is_whole =
         record - head + sample_bytes <= filled_bytes &&
         load_u32(word_at(control, record, 0)) == PERF_RECORD_SAMPLE &&
-        load_u64(word_at(control, record, SAMPLE_VALUES + VALUE_MEMBERS)) == group->count + 1;
+        load_u64(word_at(control, record, SAMPLE_VALUES + VALUE_MEMBERS)) == group->file_count;
     if (is_whole) {
         reading->hrtime_ns =
             (int64_t)load_u64(word_at(control, record, SAMPLE_TIME)) + group->clock_offset_ns;
         for (size_t i = 0; i < group->count; i++)
             reading->counts[i] =
-                load_u64(word_at(control, record, SAMPLE_VALUES + VALUE_COUNTS + i));
+                load_u64(word_at(control, record, SAMPLE_VALUES + VALUE_COUNTS + 1 + i));
     }
     __atomic_store_n(&control->data_tail, head, __ATOMIC_RELEASE);
     return is_whole;
@@ -168,22 +181,25 @@ bool counter_group_was_full(const struct counter_group *group)
 /* A stopped group has lost its members, or its time stands still. */
 bool counter_group_read(struct counter_group *group, struct group_reading *reading)
 {
-    uint64_t values[VALUE_COUNTS + GROUP_COUNTER_LIMIT];
-    size_t size = (VALUE_COUNTS + group->count) * WORD_BYTES;
-    uint64_t head = __atomic_load_n(&group->control->data_head, __ATOMIC_ACQUIRE);
+    uint64_t values[VALUE_COUNTS + COUNT_OF(group->files)];
+    size_t size = (VALUE_COUNTS + group->file_count) * WORD_BYTES;
+    uint64_t head =
+        group->control ? __atomic_load_n(&group->control->data_head, __ATOMIC_ACQUIRE) : 0;
     for (int tries = 0; tries < READ_TRIES; tries++) {
         int64_t before_ns = (int64_t)uv_hrtime();
-        if (read(group->leader, values, size) != (ssize_t)size ||
+        if (read(group->files[0], values, size) != (ssize_t)size ||
             values[VALUE_ENABLED_NS] == group->enabled_ns)
             return false;
         reading->hrtime_ns = (int64_t)uv_hrtime();
         if (reading->hrtime_ns - before_ns < QUICK_READ_NS)
             break;
     }
-    memcpy(reading->counts, values + VALUE_COUNTS, group->count * WORD_BYTES);
+    memcpy(reading->counts, values + VALUE_COUNTS + group->file_count - group->count,
+           group->count * WORD_BYTES);
     group->enabled_ns = values[VALUE_ENABLED_NS];
     group->was_full = false;
-    __atomic_store_n(&group->control->data_tail, head, __ATOMIC_RELEASE);
+    if (group->control)
+        __atomic_store_n(&group->control->data_tail, head, __ATOMIC_RELEASE);
     return true;
 }
 
@@ -193,8 +209,7 @@ void counter_group_close(struct counter_group *group)
         return;
     if (group->control)
         munmap(group->control, group->mapped_bytes);
-    for (size_t i = 0; i < group->count; i++)
-        close(group->files[i]);
-    close(group->leader);
+    while (group->file_count > 0)
+        close(group->files[--group->file_count]);
     free(group);
 }

@@ -1,5 +1,5 @@
 /* Counters that a CPU reads by itself each time it enters idle, in a sample of power:cpu_idle. So
- * nothing has to wake it for them. */
+ * nothing has to wake it for them. Without a plan for that, a group is only read on request. */
 #pragma once
 
 #include "sources/linux/power/pmu_counter.h"
@@ -29,9 +29,9 @@ bool counter_group_plan(const struct collector_context *context, size_t group_co
 /* Halves its rings. False when they are the smallest. */
 bool counter_group_shrink_plan(struct group_plan *plan);
 
-/* Takes a descriptor for each counter and one more, and interrupts the CPU. Besides `msr`, only
- * one hardware PMU can be in a group, and the CPU should be one that it names. The kernel stops a
- * group for good when its CPU goes offline, as all but one do in a suspend.
+/* Takes a descriptor for each counter and one for a plan, and interrupts the CPU. Besides `msr`,
+ * only one hardware PMU can be in a group, and the CPU should be one that it names. When that goes
+ * offline, as all but one do in a suspend, the kernel stops the group or moves it to a sibling.
  *
  * Returns NULL and a negative errno on failure: -ENOMEM at the limit on locked memory. */
 struct counter_group *counter_group_open(const struct group_plan *plan, unsigned cpu,
@@ -42,8 +42,9 @@ struct counter_group *counter_group_open(const struct group_plan *plan, unsigned
 bool counter_group_take(struct counter_group *group, struct group_reading *reading);
 /* Whether the last reading that was taken had filled the ring, so that later ones were left out. */
 bool counter_group_was_full(const struct counter_group *group);
-/* Interrupts the CPU, unless it is the caller's. What has been logged is older, and is dropped.
- * False when the group has stopped. */
+/* Interrupts the CPU, unless it is the caller's, or the group is one of energy counters without a
+ * plan in the caller's package. What has been logged is older, and is dropped. False when the group
+ * has stopped. */
 bool counter_group_read(struct counter_group *group, struct group_reading *reading);
 /* It may be NULL. */
 void counter_group_close(struct counter_group *group);

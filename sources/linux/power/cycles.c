@@ -42,10 +42,11 @@ void cycles_add(struct cycles *cycles, int64_t time_ns, const double *counts)
     if (cycles->has_reading && time_ns <= cycles->read_ns)
         return;
     double ticks = counts[CYCLES_TSC] - cycles->counts[CYCLES_TSC];
-    bool is_sound = cycles->has_reading && follow_tsc(cycles, ticks, time_ns - cycles->read_ns);
+    bool is_sound = cycles->has_reading &&
+                    (cycles->lacks_tsc || follow_tsc(cycles, ticks, time_ns - cycles->read_ns));
     for (size_t i = 0; i < cycles->count; i++) {
         double growth = counts[i] - cycles->counts[i];
-        is_sound &= growth >= 0 && growth <= HIGHEST_RATIO * ticks;
+        is_sound &= growth >= 0 && (cycles->lacks_tsc || growth <= HIGHEST_RATIO * ticks);
     }
     for (size_t i = 0; i < cycles->count; i++) {
         meter_add(&cycles->meters[i], time_ns, is_sound ? counts[i] - cycles->counts[i] : NAN);
@@ -86,11 +87,11 @@ void cycles_take(struct cycles *cycles, int64_t until_ns, struct cycles_sum *sum
 }
 
 /* Weighted by the busy time, a long mean of the speed is all cycles over all of that time. */
-void cycles_conclude_speed(struct cycles *cycles, unsigned cpu, double nominal_mhz,
-                           struct span span, struct event_list *events)
+void cycles_conclude_speed(struct cycles *cycles, int64_t until_ns, unsigned cpu,
+                           double nominal_mhz, struct span span, struct event_list *events)
 {
     struct cycles_sum sum = {0};
-    cycles_take(cycles, span.to_ns, &sum);
+    cycles_take(cycles, until_ns, &sum);
     struct meter_part aperf = sum.parts[CYCLES_APERF], mperf = sum.parts[CYCLES_MPERF];
     double tsc_mhz = cycles_tsc_mhz(cycles);
     if (aperf.length_ns == 0)

@@ -1,4 +1,4 @@
-/* One CPU's readings of the TSC, and of counters that are measured against it. */
+/* One CPU's readings of a group of counters, most of which are measured against the TSC. */
 #pragma once
 
 #include "decode/gauge.h"
@@ -7,9 +7,10 @@
 /* The TSC comes first. Then follow either APERF and MPERF, or residencies. */
 enum { CYCLES_TSC, CYCLES_APERF, CYCLES_MPERF, CYCLES_LIMIT = 8 };
 
-/* Set `count`, and zero the rest. */
+/* Set the first two, and zero the rest. */
 struct cycles {
     size_t count;
+    bool lacks_tsc; /* as energy does */
     struct meter meters[CYCLES_LIMIT];
     double counts[CYCLES_LIMIT]; /* at the last reading */
     int64_t read_ns;
@@ -31,11 +32,8 @@ double cycles_tsc_mhz(const struct cycles *cycles);
 bool cycles_show_halts(const struct cycles *cycles);
 /* The CPU has been halted from its last reading until then, so APERF and MPERF stood still. */
 void cycles_add_halt(struct cycles *cycles, int64_t until_ns);
-/* Gives the delivered speed and the utility. Without a nominal frequency, the TSC's is used. */
-void cycles_conclude_speed(struct cycles *cycles, unsigned cpu, double nominal_mhz,
-                           struct span span, struct event_list *events);
 
-/* What the dies of a package, or one core, have counted. A zeroed one is valid. */
+/* What the dies of a package, or one core or CPU, have counted. A zeroed one is valid. */
 struct cycles_sum {
     struct meter_part parts[CYCLES_LIMIT];
     unsigned members;
@@ -43,6 +41,9 @@ struct cycles_sum {
 
 /* Adds all that has been counted until then. */
 void cycles_take(struct cycles *cycles, int64_t until_ns, struct cycles_sum *sum);
+/* Gives the delivered speed and the utility. Without a nominal frequency, the TSC's is used. */
+void cycles_conclude_speed(struct cycles *cycles, int64_t until_ns, unsigned cpu,
+                           double nominal_mhz, struct span span, struct event_list *events);
 /* Gives the share of the counter at that index. */
 void cycles_conclude_residency(const struct cycles_sum *sum, size_t index, enum gauge gauge,
                                unsigned id, struct span span, struct event_list *events);

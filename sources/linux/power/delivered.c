@@ -9,7 +9,7 @@ static void *delivered_open(struct collector_context *context, struct fault *fau
     if (group_set_order(&order, root, "msr", "tsc") &&
         group_set_order(&order, root, "msr", "aperf") &&
         group_set_order(&order, root, "msr", "mperf"))
-        return group_set_open(context, &order, fault);
+        return group_set_open(context, &order, NULL, fault);
     fault_set(fault, "%s has no APERF and MPERF counters.",
               sysfs_cpuinfo_has(root, "flags", "hypervisor")   ? "This virtual machine"
               : sysfs_cpuinfo_has(root, "flags", "aperfmperf") ? "This kernel"
@@ -21,14 +21,16 @@ static void delivered_conclude(void *state, struct span span, int64_t watermark_
                                struct batch *out)
 {
     struct group_set *set = state;
+    int64_t until_ns = group_set_hrtime_ns(set, span.to_ns);
     group_set_gather(set, watermark_ns);
     for (unsigned cpu = 0; cpu < set->members.count && !set->cpus_halt; cpu++)
         set->cpus_halt = cycles_show_halts(&set->members.items[cpu].cycles);
     for (unsigned cpu = 0; cpu < set->members.count; cpu++) {
         struct group_member *member = &set->members.items[cpu];
         if (set->cpus_halt && group_set_is_asleep(set, cpu))
-            cycles_add_halt(&member->cycles, span.to_ns);
-        cycles_conclude_speed(&member->cycles, cpu, member->nominal_mhz, span, &out->events);
+            cycles_add_halt(&member->cycles, until_ns);
+        cycles_conclude_speed(&member->cycles, until_ns, cpu, member->nominal_mhz, span,
+                              &out->events);
     }
 }
 

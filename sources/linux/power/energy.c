@@ -19,15 +19,16 @@
 enum { ZONE_NAME_BYTES = 80 };
 
 struct energy {
-    const struct collector_context *context;
+    struct collector_context *context;
     const struct energy_source *source;
     void *source_state;
     struct energy_zones found;
     struct zones zones;
     struct batch batch;
     int64_t read_ns, origin_hrtime_ns, missed_ns; /* at the last reading */
-    int64_t opened_hrtime_ns;
-    size_t silent_count; /* of zones, as the note has it */
+    int64_t opened_hrtime_ns;                     /* of the newest zone */
+    size_t silent_count;                          /* of zones, as the note has it */
+    bool has_told_of_waking;
     bool is_stopped;
 };
 
@@ -46,6 +47,17 @@ static void name_zone(const struct energy_zones *zones, const struct energy_zone
             text_append(name, ZONE_NAME_BYTES, "-die-%d", zone->die);
     }
     text_append(name, ZONE_NAME_BYTES, "%s%s", name[0] && zone->name[0] ? "/" : "", zone->name);
+}
+
+static void add_new_zones(struct energy *self)
+{
+    for (size_t id = self->zones.all.count; id < self->found.count; id++) {
+        const struct energy_zone *zone = &self->found.items[id];
+        char name[ZONE_NAME_BYTES];
+        name_zone(&self->found, zone, name);
+        zones_add(&self->zones, name, zone->kind, zone->package, &self->batch.facts);
+        self->opened_hrtime_ns = (int64_t)uv_hrtime();
+    }
 }
 
 static bool has_slept(struct energy *self)
@@ -81,6 +93,7 @@ static void read_zones(struct energy *self, enum energy_occasion occasion)
         occasion = ENERGY_RESUME;
         self->source->read(self->source_state, occasion, &self->batch.facts);
     }
+    add_new_zones(self);
     for (size_t id = 0; id < self->found.count; id++) {
         struct energy_zone *zone = &self->found.items[id];
         if (zone->is_fresh)
@@ -98,21 +111,28 @@ static bool is_silent(const struct energy *self, size_t id)
            zone->hrtime_ns - self->opened_hrtime_ns >= SURELY_COUNTED_NS;
 }
 
-static void tell_of_silent_zones(struct energy *self)
+static void tell_of_flaws(struct energy *self)
 {
     size_t count = 0;
-    char name[ZONE_NAME_BYTES], text[2 * ZONE_NAME_BYTES] = "";
+    char name[ZONE_NAME_BYTES], text[TEXT_LIMIT_BYTES] = "";
     for (size_t id = 0; id < self->found.count; id++)
         if (is_silent(self, id) && count++ == 0)
             name_zone(&self->found, &self->found.items[id], name);
-    if (count == self->silent_count)
+    if (count == self->silent_count && self->has_told_of_waking == self->found.has_woken_cpu)
         return;
     self->silent_count = count;
+    self->has_told_of_waking = self->found.has_woken_cpu;
     if (count > 0)
         text_append(text, sizeof text,
                     "The energy counter of %s%s stands still or cannot be read; firmware leaves "
                     "some unused.",
                     name, count > 1 ? ", among others," : "");
+    if (self->has_told_of_waking)
+        text_append(text, sizeof text,
+                    "%sReading energy wakes a sleeping CPU every %d s; %s spares it.",
+                    text[0] ? " " : "", SLEEPER_PACE_S,
+                    self->source == &powercap_source ? "the power PMU (`modprobe rapl`)"
+                                                     : "a capture with tracepoints");
     fact_put_note(&self->batch.facts, NOTE_NO_ENERGY, "%s", text);
 }
 
@@ -173,11 +193,7 @@ static void *energy_open(struct collector_context *context, struct fault *fault)
         energy_close(self);
         return NULL;
     }
-    ARRAY_EACH (zone, &self->found) {
-        char name[ZONE_NAME_BYTES];
-        name_zone(&self->found, zone, name);
-        zones_add(&self->zones, name, zone->kind, zone->package, &self->batch.facts);
-    }
+    add_new_zones(self);
     context->watts_basis = zones_settle(&self->zones, &self->batch.facts);
     read_zones(self, ENERGY_EDGE);
     self->opened_hrtime_ns = (int64_t)uv_hrtime();
@@ -193,9 +209,15 @@ static void energy_conclude(void *state, struct span span, int64_t watermark_ns,
     if (self->read_ns < span.to_ns)
         read_zones(self, ENERGY_REFRESH);
     if (self->batch.facts.count == 0) /* a source's own note says more */
-        tell_of_silent_zones(self);
+        tell_of_flaws(self);
     (is_last ? zones_conclude_last : zones_conclude)(&self->zones, span, &self->batch.events);
     batch_move(out, &self->batch);
+}
+
+static void energy_reattach(void *state, unsigned cpu)
+{
+    struct energy *self = state;
+    self->source->reattach(self->source_state, cpu);
 }
 
 static void energy_stop(void *state)
@@ -227,6 +249,7 @@ const struct collector energy_collector = {
     .open = energy_open,
     .conclude = energy_conclude,
     .stop = energy_stop,
+    .reattach = energy_reattach,
     .close = energy_close,
     .explain = energy_explain,
 };

@@ -6,12 +6,6 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-/* Well within the time in which any counter can wrap. */
-#define SLEEPER_PACE_NS (10 * NS_PER_S)
-#define SLOWEST_READ_NS (2 * NS_PER_MS)
-
-enum { TRY_LIMIT = 4 };
-
 int energy_source_find_zone(const struct energy_zones *zones, const struct energy_zone *zone)
 {
     for (size_t id = 0; id < zones->count; id++) {
@@ -44,12 +38,6 @@ bool energy_source_is_amd(int root)
            sysfs_cpuinfo_has(root, "vendor_id", "HygonGenuine");
 }
 
-int energy_source_topology_id(int root, unsigned cpu, const char *what)
-{
-    int64_t id = sysfs_number(root, CPU_FOLDER "/cpu%u/topology/%s", cpu, what);
-    return (int)CLAMP(id, 0, INT32_MAX);
-}
-
 bool energy_source_has_lent_rights(void)
 {
     return getauxval(AT_SECURE) && getuid() != 0;
@@ -62,19 +50,12 @@ bool energy_source_is_busy(const struct collector_context *context, unsigned cpu
     return then && now && now->busy_ns - then->busy_ns > now->idle_ns - then->idle_ns;
 }
 
-bool energy_source_is_due(const struct collector_context *context, unsigned cpu,
-                          int64_t last_hrtime_ns)
+bool energy_source_is_due(const struct collector_context *context, struct energy_zones *zones,
+                          unsigned cpu, int64_t last_hrtime_ns)
 {
-    return sched_getcpu() == (int)cpu || energy_source_is_busy(context, cpu) ||
-           (int64_t)uv_hrtime() - last_hrtime_ns >= SLEEPER_PACE_NS;
-}
-
-bool energy_source_should_try(struct energy_timing *timing)
-{
-    int64_t began_ns = timing->hrtime_ns;
-    timing->hrtime_ns = (int64_t)uv_hrtime();
-    bool is_done = timing->tries == TRY_LIMIT ||
-                   (timing->tries > 0 && timing->hrtime_ns - began_ns <= SLOWEST_READ_NS);
-    timing->tries++;
-    return !is_done;
+    if (sched_getcpu() == (int)cpu || energy_source_is_busy(context, cpu))
+        return true;
+    bool is_overdue = (int64_t)uv_hrtime() - last_hrtime_ns >= SLEEPER_PACE_S * NS_PER_S;
+    zones->has_woken_cpu |= is_overdue;
+    return is_overdue;
 }

@@ -4,6 +4,9 @@
 #include "decode/power/vocabulary.h"
 #include "sources/live/collector.h"
 
+/* Well within the time in which any counter can wrap. */
+enum { SLEEPER_PACE_S = 10 };
+
 /* A zone's package and die are negative where it has none. */
 struct energy_zone {
     enum zone_kind kind;
@@ -19,6 +22,7 @@ struct energy_zone {
 struct energy_zones {
     struct energy_zone *items; /* by id */
     size_t count, capacity;
+    bool has_woken_cpu; /* a refresh has read one that may have been asleep */
 };
 
 enum energy_occasion {
@@ -31,9 +35,10 @@ struct energy_source {
     const char *name;
     /* Adds its zones, and keeps the list. NULL if it can read none, with a negative errno, or with
      * zero if the machine has none. */
-    void *(*open)(const struct collector_context *context, struct energy_zones *zones, int *error);
-    /* It may add a note. */
+    void *(*open)(struct collector_context *context, struct energy_zones *zones, int *error);
+    /* It may add a note, and the zones of a package that has come online. */
     void (*read)(void *self, enum energy_occasion occasion, struct bytes *facts);
+    void (*reattach)(void *self, unsigned cpu); /* as a collector's */
     void (*close)(void *self);
 };
 
@@ -45,8 +50,6 @@ void energy_source_report(struct energy_zone *zone, int64_t hrtime_ns, double jo
 
 /* AMD's counters are of a whole package, though some kernels offer them again for each die. */
 bool energy_source_is_amd(int root);
-/* `what` is "physical_package_id" or "die_id". Zero where the kernel does not say. */
-int energy_source_topology_id(int root, unsigned cpu, const char *what);
 
 /* Whether this program has rights that its user lacks, from a set-id bit or from file
  * capabilities. Energy tells what others compute, so those rights are not used for it. */
@@ -54,15 +57,7 @@ bool energy_source_has_lent_rights(void);
 
 /* Whether it was busy for most of the time between the last two refreshes. */
 bool energy_source_is_busy(const struct collector_context *context, unsigned cpu);
-/* Whether to make a reading that interrupts this CPU. One that may be asleep is seldom due. */
-bool energy_source_is_due(const struct collector_context *context, unsigned cpu,
-                          int64_t last_hrtime_ns);
-
-/* A delay between a counter and the clock would move energy into the wrong span. So a read is
- * made `while (energy_source_should_try(&timing))`, from a zeroed timing, which then dates it. */
-struct energy_timing {
-    int64_t hrtime_ns;
-    int tries;
-};
-
-bool energy_source_should_try(struct energy_timing *timing);
+/* Whether to make a reading that interrupts this CPU. One that may be asleep is seldom due, and
+ * `zones` then has it that one was woken. */
+bool energy_source_is_due(const struct collector_context *context, struct energy_zones *zones,
+                          unsigned cpu, int64_t last_hrtime_ns);

@@ -1,12 +1,7 @@
 #include "sources/linux/power/pmu_counter.h"
 
-#include <errno.h>
-#include <linux/perf_event.h>
 #include <math.h>
 #include <stdio.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
 
 #define PMU_FOLDER "sys/bus/event_source/devices/%s"
 
@@ -58,22 +53,4 @@ bool pmu_counter_read_cpus(int root, const char *pmu, struct cpu_set *cpus)
     char path[128];
     snprintf(path, sizeof path, PMU_FOLDER "/cpumask", pmu);
     return sysfs_cpu_list(root, path, cpus);
-}
-
-/* These PMUs refuse a period and every exclude_ bit. A group's members must share one clock. */
-int pmu_counter_open(const struct pmu_counter *counter, unsigned cpu, int leader)
-{
-    struct perf_event_attr attributes = {.type = counter->type,
-                                         .size = sizeof attributes,
-                                         .config = counter->config,
-                                         .use_clockid = 1,
-                                         .clockid = CLOCK_MONOTONIC};
-    int file =
-        (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, leader, PERF_FLAG_FD_CLOEXEC);
-    return file < 0 ? -errno : file;
-}
-
-bool pmu_counter_read(int file, uint64_t *count)
-{
-    return read(file, count, sizeof *count) == sizeof *count;
 }

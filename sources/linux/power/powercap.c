@@ -20,8 +20,9 @@
 #define STEP_NS (10 * NS_PER_MS)
 /* The least that is known, for a counter that does not give its own. */
 #define LEAST_RANGE_UJ 65e9
+#define SLOWEST_READ_NS (2 * NS_PER_MS)
 
-enum { NAME_BYTES = 64, NO_CPU = -1 };
+enum { NAME_BYTES = 64, NO_CPU = -1, READ_TRIES = 4 };
 
 struct powercap_counter {
     char folder[NAME_BYTES], name[NAME_BYTES]; /* such as "intel-rapl:0" and "package-0" */
@@ -37,7 +38,7 @@ struct powercap {
     struct energy_zones *zones;
     ARRAY(struct powercap_counter) counters;
     int root;
-    size_t online_count; /* when the leads were found */
+    unsigned looks_left; /* for new zones, since a CPU has arrived */
     bool has_told_of_gap;
 };
 
@@ -102,7 +103,7 @@ static int open_file(int root, struct powercap_counter *counter)
  * or the other packages would pass for the machine. Returns as open_file does. */
 static int add_counter(struct powercap *self, const char *folder, bool is_amd)
 {
-    struct powercap_counter counter = {.file = -1, .last_uj = -1};
+    struct powercap_counter counter = {.lead = NO_CPU, .file = -1, .last_uj = -1};
     text_copy(counter.folder, sizeof counter.folder, folder);
     if (!strchr(counter.folder, ':') || !read_name(self->root, counter.folder, counter.name))
         return -ENOENT;
@@ -143,18 +144,12 @@ static void powercap_close(void *state)
     free(self);
 }
 
-static void *powercap_open(const struct collector_context *context, struct energy_zones *zones,
-                           int *error)
+/* Adds those that are new. Returns whether one of them can be read, and else may set an error. */
+static bool add_counters(struct powercap *self, int *error)
 {
-    struct dirent **entries;
-    int root = context->machine->root;
-    int count = scandirat(root, POWERCAP_FOLDER, &entries, NULL, main_type_first);
-    *error = 0;
-    if (count < 0)
-        return NULL;
-    struct powercap *self = array_allocate(1, sizeof *self);
-    *self = (struct powercap){context, zones, .root = root};
-    bool is_amd = energy_source_is_amd(root), has_any = false;
+    struct dirent **entries = NULL;
+    int count = scandirat(self->root, POWERCAP_FOLDER, &entries, NULL, main_type_first);
+    bool is_amd = count > 0 && energy_source_is_amd(self->root), has_any = false;
     for (int i = 0; i < count; i++) {
         int result = add_counter(self, entries[i]->d_name, is_amd);
         has_any |= result == 0;
@@ -162,33 +157,59 @@ static void *powercap_open(const struct collector_context *context, struct energ
         free(entries[i]);
     }
     free(entries);
-    if (has_any)
+    return has_any;
+}
+
+static void *powercap_open(struct collector_context *context, struct energy_zones *zones,
+                           int *error)
+{
+    struct powercap *self = array_allocate(1, sizeof *self);
+    *self = (struct powercap){context, zones, .root = context->machine->root};
+    *error = 0;
+    if (add_counters(self, error))
         return self;
     powercap_close(self);
     return NULL;
+}
+
+/* A CPU counts as online a little before its package has zones. */
+static void powercap_reattach(void *state, unsigned cpu)
+{
+    struct powercap *self = state;
+    (void)cpu;
+    self->looks_left = 2;
+}
+
+/* Zero where the kernel does not say. */
+static int64_t topology_id(int root, unsigned cpu, const char *what)
+{
+    int64_t id = sysfs_number(root, CPU_FOLDER "/cpu%u/topology/%s", cpu, what);
+    return MAX(id, 0);
 }
 
 static int find_lead(const struct powercap *self, const struct powercap_counter *counter)
 {
     ARRAY_EACH (online, &self->context->after) {
         unsigned cpu = (unsigned)online->cpu;
-        if (energy_source_topology_id(self->root, cpu, "physical_package_id") == counter->package &&
-            (counter->die < 0 ||
-             energy_source_topology_id(self->root, cpu, "die_id") == counter->die))
+        if (topology_id(self->root, cpu, "physical_package_id") == counter->package &&
+            (counter->die < 0 || topology_id(self->root, cpu, "die_id") == counter->die))
             return (int)cpu;
     }
     return NO_CPU;
 }
 
 /* A lead stays one until it goes offline. */
-static void follow_leads(struct powercap *self, bool are_all_new)
+static void follow_cpus(struct powercap *self, bool are_all_new)
 {
-    const struct cpu_times *online = &self->context->after;
-    if (!are_all_new && self->online_count == online->count)
-        return;
-    self->online_count = online->count;
+    bool has_arrival = self->looks_left > 0;
+    if (has_arrival) {
+        self->looks_left--;
+        add_counters(self, &(int){0});
+    }
     ARRAY_EACH (counter, &self->counters)
-        if (are_all_new || counter->lead == NO_CPU || !cpu_time_of(online, (unsigned)counter->lead))
+        if (are_all_new || (counter->lead == NO_CPU
+                                ? has_arrival
+                                : !cpu_time_of(&self->context->after, (unsigned)counter->lead)))
             counter->lead = find_lead(self, counter);
 }
 
@@ -231,20 +252,26 @@ static double joules_since_last(struct powercap *self, const struct powercap_cou
 static void read_counter(struct powercap *self, struct powercap_counter *counter,
                          struct bytes *facts)
 {
-    struct energy_timing timing = {0};
     int64_t now_uj = -1;
     if (counter->file < 0)
         open_file(self->root, counter);
-    while (energy_source_should_try(&timing))
-        now_uj = counter->file < 0 ? -1 : read_microjoules(counter);
+    /* A delay between the counter and the clock would move energy into the wrong span. */
+    int64_t hrtime_ns = (int64_t)uv_hrtime();
+    for (int tries = 0; tries < READ_TRIES && counter->file >= 0; tries++) {
+        int64_t before_ns = hrtime_ns;
+        now_uj = read_microjoules(counter);
+        hrtime_ns = (int64_t)uv_hrtime();
+        if (hrtime_ns - before_ns <= SLOWEST_READ_NS)
+            break;
+    }
     if (now_uj < 0 && counter->file >= 0) {
         close(counter->file);
         counter->file = -1;
     }
-    energy_source_report(&self->zones->items[counter->zone], timing.hrtime_ns,
-                         joules_since_last(self, counter, now_uj, timing.hrtime_ns, facts));
+    energy_source_report(&self->zones->items[counter->zone], hrtime_ns,
+                         joules_since_last(self, counter, now_uj, hrtime_ns, facts));
     counter->last_uj = now_uj;
-    counter->last_hrtime_ns = timing.hrtime_ns;
+    counter->last_hrtime_ns = hrtime_ns;
 }
 
 /* Moves this thread there, if its mask allows, and frees it again. A thread tends to wake where it
@@ -269,17 +296,18 @@ static void powercap_read(void *state, enum energy_occasion occasion, struct byt
 {
     struct powercap *self = state;
     const struct collector_context *context = self->context;
-    follow_leads(self, self->online_count == 0 || occasion == ENERGY_RESUME);
+    follow_cpus(self, occasion == ENERGY_RESUME || self->counters.items[0].last_hrtime_ns == 0);
     int home = self->counters.items[0].lead;
     bool is_home_awake = occasion != ENERGY_REFRESH || home == NO_CPU || sched_getcpu() == home ||
                          energy_source_is_busy(context, (unsigned)home) ||
                          move_to(home, context->after.count);
     ARRAY_EACH (counter, &self->counters)
-        if (occasion != ENERGY_REFRESH || counter->lead == NO_CPU ||
+        if (occasion != ENERGY_REFRESH || counter->lead == NO_CPU || counter->last_hrtime_ns == 0 ||
             (counter->lead == home && is_home_awake) ||
-            energy_source_is_due(context, (unsigned)counter->lead, counter->last_hrtime_ns))
+            energy_source_is_due(context, self->zones, (unsigned)counter->lead,
+                                 counter->last_hrtime_ns))
             read_counter(self, counter, facts);
 }
 
 const struct energy_source powercap_source = {"powercap", powercap_open, powercap_read,
-                                              powercap_close};
+                                              powercap_reattach, powercap_close};

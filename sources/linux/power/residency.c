@@ -39,7 +39,7 @@ static void *open_scope(struct collector_context *context, const char *pmu, enum
             order.gauges[order.count - 1] = row->gauge;
     }
     if (order.count > 1)
-        return group_set_open(context, &order, fault);
+        return group_set_open(context, &order, NULL, fault);
     explain_absence(root, scope, fault);
     return NULL;
 }
@@ -71,7 +71,7 @@ static void residency_conclude(void *state, struct span span, int64_t watermark_
         for (struct group_member *peer = member; peer < peers_end; peer++) {
             if (peer->is_concluded || peer->id != member->id)
                 continue;
-            cycles_take(&peer->cycles, span.to_ns, &sum);
+            cycles_take(&peer->cycles, group_set_hrtime_ns(set, span.to_ns), &sum);
             peer->is_concluded = true;
         }
         for (size_t i = CYCLES_TSC + 1; i < set->order.count; i++)

@@ -14,7 +14,7 @@ static void *tsc_check_open(struct collector_context *context, struct fault *fau
     struct group_order order = {.pmu = "msr", .scope = SCOPE_CPU};
     bool runs = context->settings->only_collector &&
                 group_set_order(&order, context->machine->root, "msr", "tsc");
-    return runs ? group_set_open(context, &order, fault) : NULL;
+    return runs ? group_set_open(context, &order, NULL, fault) : NULL;
 }
 
 static void tsc_check_conclude(void *state, struct span span, int64_t watermark_ns,
@@ -24,7 +24,7 @@ static void tsc_check_conclude(void *state, struct span span, int64_t watermark_
     (void)out;
     group_set_gather(set, watermark_ns);
     ARRAY_EACH (member, &set->members)
-        cycles_take(&member->cycles, span.to_ns, &(struct cycles_sum){0});
+        cycles_take(&member->cycles, group_set_hrtime_ns(set, span.to_ns), &(struct cycles_sum){0});
 }
 
 #if defined __x86_64__ || defined __i386__
