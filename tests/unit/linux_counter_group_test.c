@@ -214,6 +214,22 @@ TEST(two_packages_give_their_known_rates)
     fake_destroy(&machine);
 }
 
+TEST(a_package_of_two_dies_has_another_pmu)
+{
+    struct fake_machine machine;
+    create_bare(&machine);
+    add_place(&machine, 1, "1", "0");
+    fake_write(&machine, "0", CPU_FOLDER "/cpu0/topology/die_id");
+    fake_write(&machine, "1", CPU_FOLDER "/cpu1/topology/die_id");
+    add_counter(&machine, "cstate_die", "c6-residency", "0.5");
+    fake_write(&machine, "0-1", PMU "/cpumask", "cstate_die");
+    fake_start(&machine, COLLECT_IDLE | COLLECT_POWER);
+    refresh_for(&machine, 200);
+    machine.source->operations->stop(machine.source);
+    assert_near(value_since(&machine, 0, GAUGE_PACKAGE_C6, 0), 25);
+    fake_destroy(&machine);
+}
+
 static void spin(void *is_done)
 {
     pin(1);
@@ -342,6 +358,7 @@ TEST(a_description_is_understood_or_refused)
 }
 
 RUN_TESTS(T(the_real_tsc_in_samples_agrees_with_the_clock), T(a_full_ring_rests_until_it_is_taken),
-          T(two_packages_give_their_known_rates), T(a_cpu_that_never_idles_is_read),
-          T(a_core_outlives_the_cpu_that_read_it), T(the_tsc_alone_opens_nothing),
-          T(what_is_missing_has_its_cause), T(a_description_is_understood_or_refused))
+          T(two_packages_give_their_known_rates), T(a_package_of_two_dies_has_another_pmu),
+          T(a_cpu_that_never_idles_is_read), T(a_core_outlives_the_cpu_that_read_it),
+          T(the_tsc_alone_opens_nothing), T(what_is_missing_has_its_cause),
+          T(a_description_is_understood_or_refused))

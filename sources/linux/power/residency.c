@@ -6,6 +6,8 @@
 
 #define CORE_PMU "cstate_core"
 #define PACKAGE_PMU "cstate_pkg"
+/* The kernel's name for that one where a package has several dies. */
+#define DIE_PMU "cstate_die"
 
 static void explain_absence(int root, enum gauge_scope scope, struct fault *fault)
 {
@@ -51,7 +53,8 @@ static void *open_cores(struct collector_context *context, struct fault *fault)
 
 static void *open_packages(struct collector_context *context, struct fault *fault)
 {
-    return open_scope(context, PACKAGE_PMU, SCOPE_PACKAGE, fault);
+    bool has_dies = pmu_counter_has_pmu(context->machine->root, DIE_PMU);
+    return open_scope(context, has_dies ? DIE_PMU : PACKAGE_PMU, SCOPE_PACKAGE, fault);
 }
 
 /* Each die of a package may have counters of its own. The package gets their mean. */
