@@ -7,6 +7,7 @@ import support
 from powered_machine import PMUS, PoweredMachine
 
 CPUS = sorted(os.sched_getaffinity(0))
+TRIAL = "1500ms"  # the check needs 400 ms, and its collector is the last to open
 
 
 class Counted(support.Case):
@@ -39,7 +40,7 @@ class Counted(support.Case):
 
     @unittest.skipUnless(platform.machine() == "x86_64", "only x86 has a TSC")
     def test_doctor_finds_a_tsc_of_the_wrong_rate(self):
-        text = support.run("doctor", "-d", "600ms", command=self.machine.command(), status=1).stdout
+        text = support.run("doctor", "-d", TRIAL, command=self.machine.command(), status=1).stdout
         self.assertRegex(text, r"perf: .*\n +RUNS, BUT SOMETHING IS WRONG")
         self.assertRegex(text, r"TSC 100 to 100 MHz .*\s+DISAGREE")
 
@@ -48,7 +49,7 @@ class Real(support.Case):
     @unittest.skipUnless(os.path.exists(f"{PMUS}/msr/events/tsc"), "this needs the msr PMU")
     def test_doctor_finds_that_the_tsc_agrees_with_the_clock(self):
         support.need_tracing()
-        self.assertRegex(support.run("doctor", "-d", "600ms").stdout, r"by rdtsc:\s+they\s+agree")
+        self.assertRegex(support.run("doctor", "-d", TRIAL).stdout, r"by rdtsc:\s+they\s+agree")
 
 
 if __name__ == "__main__":

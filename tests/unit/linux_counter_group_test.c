@@ -18,6 +18,9 @@
 #define PMU "sys/bus/event_source/devices/%s"
 #define STAT(rest) "cpu 0 0 0 0 0 0 0 0\n" rest
 
+/* A shorter sleep may be over before the thread has left its CPU, and then logs nothing. */
+enum { NAP_MS = 50 };
+
 static cpu_set_t allowed_cpus;
 
 static void pin(unsigned cpu)
@@ -73,9 +76,10 @@ TEST(the_real_tsc_in_samples_agrees_with_the_clock)
     }
     struct counter_group *group = open_on_own_sleeps(&tsc);
     uint64_t start_ns = uv_hrtime(), start_ticks = __builtin_ia32_rdtsc();
-    uv_sleep(400);
+    uv_sleep(NAP_MS);
     assert_true(counter_group_take(group, &first));
-    uv_sleep(1);
+    uv_sleep(400);
+    uv_sleep(NAP_MS);
     assert_true(counter_group_take(group, &last));
     double rate = (double)(__builtin_ia32_rdtsc() - start_ticks) / (double)(uv_hrtime() - start_ns);
     assert_in_range(first.hrtime_ns, start_ns, last.hrtime_ns);
@@ -100,11 +104,11 @@ TEST(a_full_ring_rests_until_it_is_taken)
     for (long i = 0; i < sysconf(_SC_PAGESIZE) / 16; i++)
         usleep(100);
     int64_t full_ns = (int64_t)uv_hrtime();
-    uv_sleep(1);
+    uv_sleep(NAP_MS);
     assert_true(counter_group_take(group, &early));
     assert_true(counter_group_was_full(group));
     assert_true(early.hrtime_ns < full_ns);
-    uv_sleep(1); /* its sample follows the record of the loss */
+    uv_sleep(NAP_MS); /* its sample follows the record of the loss */
     assert_true(counter_group_take(group, &late));
     assert_false(counter_group_was_full(group));
     assert_true(late.hrtime_ns > full_ns && late.counts[0] > early.counts[0]);
@@ -250,7 +254,9 @@ TEST(a_cpu_that_never_idles_is_read)
     fake_start(&machine, COLLECT_IDLE | COLLECT_POWER);
     refresh_for(&machine, 200);
     int64_t from_ns = machine.model->span.to_ns;
-    for (int i = 0; i < 100 && isnan(value_since(&machine, from_ns, GAUGE_CORE_C7, 1)); i++)
+    for (int i = 0; i < 100 && isnan(value_since(&machine, from_ns, GAUGE_CORE_C7, 1) +
+                                     value_since(&machine, from_ns, GAUGE_DELIVERED_MHZ, 1));
+         i++)
         refresh_for(&machine, 200);
     is_done = true;
     uv_thread_join(&spinner);
