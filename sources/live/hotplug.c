@@ -8,6 +8,7 @@ static void reattach(struct hotplug *self, unsigned cpu)
     if (self->collector->reattach)
         self->collector->reattach(self->collector_state, cpu);
     collector_set_reattach(self->auxiliary, cpu);
+    self->had_arrival = true; /* it may have been described just as it was away */
 }
 
 /* A CPU whose buffer overflowed is silent too, and attaching afresh would forget what it lost. */
