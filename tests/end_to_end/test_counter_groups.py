@@ -7,7 +7,7 @@ import support
 from powered_machine import PMUS, PoweredMachine
 
 CPUS = sorted(os.sched_getaffinity(0))
-TRIAL = "1500ms"  # the check needs 400 ms, and its collector is the last to open
+TRIAL = "1200ms"  # the check needs 400 ms, and its collector is the last to open
 
 
 class Counted(support.Case):
