@@ -54,16 +54,17 @@ static bool is_further_die(const struct group_set *set, const struct group_membe
     return false;
 }
 
-static int find_zone(struct energy_pmu *self, const struct energy_event *event, int package,
-                     int die)
+/* Adds it if it is new. Negative if it has its counter already. */
+static int claim_zone(struct energy_pmu *self, const struct energy_event *event, int package,
+                      int die)
 {
     struct energy_zone zone = event->zone;
     zone.package = zone.kind == ZONE_PLATFORM ? -1 : package;
     zone.die = zone.kind == ZONE_PLATFORM ? -1 : die;
     energy_source_add_zone(self->zones, zone);
     int id = energy_source_find_zone(self->zones, &zone);
-    ARRAY_EACH (share, &self->shares)
-        if (share->zone == id && event != &core_event)
+    for (size_t i = 0; i < self->shares.count && event != &core_event; i++)
+        if (self->shares.items[i].zone == id)
             return -1;
     return id;
 }
@@ -79,8 +80,8 @@ static void add_shares(struct energy_pmu *self, struct energy_part *part)
             continue;
         bool has_die = set == packages && (self->is_by_die || is_further_die(set, member));
         for (size_t i = 0; i < set->order.count; i++) {
-            int zone = find_zone(self, part->events[i], (int)packages->members.items[cpu].id,
-                                 has_die ? (int)member->die : -1);
+            int zone = claim_zone(self, part->events[i], (int)packages->members.items[cpu].id,
+                                  has_die ? (int)member->die : -1);
             *ARRAY_PUSH(&self->shares) = (struct energy_share){member, i, zone};
         }
     }
