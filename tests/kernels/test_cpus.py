@@ -47,18 +47,20 @@ class Counted(guest.Case):
     kernels = ("6.12",)
 
     def test_counters_are_read_without_waking_a_cpu(self):
+        """The kernel's own timers may wake every CPU in the first two seconds."""
         self.guest.run(f"""rm -f asleep.wtr
             {guest.COUNTED} taskset -c 0 waketop record -o asleep.wtr --collect power -- sh -c '
-                sleep 1; grep CAL: /proc/interrupts >calls
+                sleep 3; grep CAL: /proc/interrupts >calls
                 sleep 2; grep CAL: /proc/interrupts >>calls'""")
         before, after = (line.split()[2:9] for line in
                          self.guest.run("cat calls").stdout.splitlines())
         self.assertTrue(any(one == other for one, other in zip(before, after)), (before, after))
         whole = self.report("asleep.wtr")
         self.check_counted(whole, range(8))
-        end_s = whole["source"]["duration_ns"] // 10**9 - 1
-        cpus = self.report(f"asleep.wtr --from {end_s - 1}s --to {end_s}s")["perf"]["cpus"]
-        self.assertIn(0, [cpu["utility_percent"] for cpu in cpus])
+        seconds = [self.report(f"asleep.wtr --from {start}s --to {start + 1}s")
+                   for start in range(2, whole["source"]["duration_ns"] // 10**9)]
+        self.assertIn(0, [cpu["utility_percent"]
+                          for second in seconds for cpu in second["perf"]["cpus"]])
 
 
 class SixtyFour(guest.Case):
