@@ -158,13 +158,13 @@ TEST(residency_follows_the_selected_cpu_on_any_size)
     rig_mouse(&rig, KEY_CODE_MOUSE_DOWN, "  13  ");
     assert_contains(line_with("requested  CPU 13"), "busy 4%  C10 96%");
     assert_contains(line_with("measured   core 12"), "other 7%");
-    assert_contains(line_with("measured   package 1"), "awake 10%  C2 90%  C10 0%");
+    assert_contains(line_with("measured   package 1"), "other 10%  C2 90%  C10 0%");
 
     open_story((struct power_story){0}, 80, 24);
     const char *screen = rig_keys(&rig, "2 d");
     assert_contains(screen, "CPU 0: requested states");
     assert_contains(screen, "Measured by the hardware");
-    assert_contains(line_with("package 0"), "awake 10%  C10 61%");
+    assert_contains(line_with("package 0"), "other 10%  C10 61%");
     assert_contains(line_with("8 Power"), "all 20 s");
 }
 

@@ -189,7 +189,7 @@ static const struct term terms[] = {
     {NULL, "measured",
      "Those that the core and its package were really in, by their own counters. A core sleeps "
      "only while all its CPUs do, and a package only while all its cores and devices do."},
-    {NULL, "other", "A core's time at work, or in a state that has no counter."},
+    {NULL, "other", "Time at work, or in a state that has no counter."},
     {0},
 };
 

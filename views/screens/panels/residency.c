@@ -14,6 +14,8 @@ enum {
 };
 
 #define NOTABLE_PERCENT 1.0
+/* Not every state has a counter, so what is left of the time need not be spent awake. */
+#define REMAINDER_NAME "other"
 
 static const enum gauge_scope scopes[] = {SCOPE_CORE, SCOPE_PACKAGE};
 
@@ -48,12 +50,6 @@ const char *residency_missing(const struct model *model)
     if (capture && capture->event.capture.system == SYSTEM_WINDOWS)
         return "Windows gives no measured states.";
     return note ? note : "No states were measured.";
-}
-
-/* Many cores have no counter for C1, so what is left of their time need not be spent awake. */
-static const char *remainder_name(enum gauge_scope scope)
-{
-    return scope == SCOPE_CORE ? "other" : "awake";
 }
 
 static struct cell glyph_at(const struct timeline *timeline, const struct counted_states *states,
@@ -99,7 +95,7 @@ void residency_draw_legend(const struct model *model, struct pen *pen, enum gaug
     const char *names[STATE_LIMIT];
     for (unsigned i = 0; i < states.count; i++)
         names[i] = states.rows[i]->state;
-    glyph_draw_depths_legend(pen, remainder_name(scope), names, states.count);
+    glyph_draw_depths_legend(pen, REMAINDER_NAME, names, states.count);
 }
 
 /* What makes up all of some time, from awake to the deepest state. */
@@ -118,8 +114,8 @@ static struct state_shares measured_shares(const struct frame *frame, enum gauge
     struct power_residency residency = power_residency_of(frame->figures, scope, ids);
     struct state_shares shares = {0};
     if (residency.count > 0)
-        shares.items[shares.count++] = (struct state_share){
-            remainder_name(scope), residency.rest_percent, glyph_of_activity(ACTIVITY_BUSY, 0)};
+        shares.items[shares.count++] = (struct state_share){REMAINDER_NAME, residency.rest_percent,
+                                                            glyph_of_activity(ACTIVITY_BUSY, 0)};
     for (unsigned i = 0; i < residency.count; i++)
         shares.items[shares.count++] =
             (struct state_share){residency.items[i].row->state, residency.items[i].percent,

@@ -14,7 +14,7 @@ void residency_draw_timeline(const struct frame *frame, struct pen line, enum ga
                              const struct gauge_ids *ids);
 struct cell residency_glyph_of(const struct model *model, const struct gauge_row *row);
 void residency_draw_legend(const struct model *model, struct pen *pen, enum gauge_scope scope);
-/* Such as "awake 29%  C2 71%  C10 0%". The least of them give way. */
+/* Such as "other 29%  C2 71%  C10 0%". The least of them give way. */
 void residency_draw_shares(const struct frame *frame, struct pen *pen, enum gauge_scope scope,
                            const struct gauge_ids *ids);
 

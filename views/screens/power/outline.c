@@ -88,19 +88,28 @@ static void add_gauge(const struct outline_builder *builder, const struct gauge_
     add_lane(builder,
              (struct power_lane){POWER_LANE_WHOLE, row, *ids, depth,
                                  MAX(gauge_joint_peak(builder->whole, row, ids), row->least_top),
-                                 name_of(builder, row)});
+                                 .name = name_of(builder, row)});
     struct power_lane like = part_like(builder, row);
     for (size_t i = 0; ids->count > 1 && i < ids->count; i++)
         add_part(builder, like, &ids->items[i], depth + 1);
 }
 
-/* A battery that has not discharged still has a status, and it is not listed twice. */
+/* Else the machine's watts are those of one zone or of the battery, which has its own lane. */
+static bool adds_up_zones(const struct outline_builder *builder)
+{
+    size_t count = 0;
+    ARRAY_EACH (id, &builder->outline->ids[SCOPE_ZONE])
+        count += power_zone_of(&builder->model->facts, (unsigned)*id).kind == ZONE_PACKAGE;
+    return power_basis(builder->model) == WATTS_PACKAGES && count > 1;
+}
+
+/* A battery that has not discharged still has a status. */
 static bool is_listed(const struct outline_builder *builder, const struct gauge_row *row)
 {
     if (row->gauge == GAUGE_BATTERY_WATTS &&
         power_battery_of(builder->model, builder->whole).exists)
         return true;
-    if (row->gauge == GAUGE_WATTS && power_basis(builder->model) == WATTS_BATTERY)
+    if (row->gauge == GAUGE_WATTS && !adds_up_zones(builder))
         return false;
     return row->home == HOME_POWER && builder->model->gauges_seen[row->gauge] &&
            gauge_is_in(builder->whole, row);
@@ -115,11 +124,14 @@ static bool is_of_meters(const struct power_lane *lane)
 /* The same watts appear on several lanes, and must look the same on each. */
 static void share_scale(struct power_outline *self)
 {
-    double top = 0;
+    self->top_watts = 0;
     ARRAY_EACH (lane, &self->lanes)
-        top = is_of_meters(lane) ? MAX(top, lane->top) : top;
-    ARRAY_EACH (lane, &self->lanes)
-        lane->top = is_of_meters(lane) ? top : lane->top;
+        if (is_of_meters(lane))
+            self->top_watts = MAX(self->top_watts, lane->top);
+    ARRAY_EACH (lane, &self->lanes) {
+        lane->top = is_of_meters(lane) ? self->top_watts : lane->top;
+        lane->has_own_scale = !is_of_meters(lane) && !lane->row->state;
+    }
 }
 
 void power_outline_build(struct power_outline *self, const struct frame *frame)

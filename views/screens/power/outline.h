@@ -16,12 +16,14 @@ struct power_lane {
     unsigned depth;
     double top; /* the value that fills a cell */
     struct word name;
+    bool has_own_scale; /* it is neither a share of the time nor a meter's watts */
 };
 
 /* A zeroed one is valid. */
 struct power_outline {
     struct gauge_ids ids[SCOPE_COUNT];
     ARRAY(struct power_lane) lanes;
+    double top_watts; /* of every meter's lane; zero without any */
 };
 
 /* By the whole history, so that lanes and scales hold still while the window moves. */

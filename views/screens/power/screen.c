@@ -13,7 +13,8 @@
 #include "views/text/gauge_words.h"
 #include "views/text/power_words.h"
 
-enum { NAME_WIDTH = 24, VALUE_WIDTH = 10, SCALE_WIDTH = 12, REMARK_WIDTH = 34 };
+enum { NAME_WIDTH = 24, VALUE_WIDTH = 10, SCALE_WIDTH = 12 };
+enum { REMARK_WIDTH = 34, SHORT_REMARK_WIDTH = 18 };
 enum { SHORTEST_TIMELINE = 30, ROOMY_LINES = 12 };
 enum { OWN_LINES = 3 }; /* the title, the ruler and the markers */
 
@@ -21,6 +22,7 @@ struct power_screen_state {
     struct power_outline outline;
     struct list list;
     struct power_battery battery;
+    bool has_long_remarks;
     char missing[2 * TEXT_LIMIT_BYTES]; /* what the capture lacks, and why */
 };
 
@@ -71,9 +73,11 @@ static struct word remark_on(const struct frame *frame, const struct power_scree
     };
     const struct gauge_row *row = lane->row;
     if (row->gauge == GAUGE_WATTS)
-        return format_word("the figure in the header");
+        return format_word("as in the header");
     if (row->gauge == GAUGE_BATTERY_WATTS)
-        return power_words_battery(&self->battery);
+        return self->has_long_remarks
+                   ? power_words_battery(&self->battery)
+                   : format_word("%s", power_battery_status_name(self->battery.status));
     if (row->scope == SCOPE_ZONE)
         return format_word(
             "%s",
@@ -95,7 +99,7 @@ static void draw_figures(const struct frame *frame, const struct power_screen_st
                   power_draw_of(frame->figures, row->gauge, (unsigned)lane->ids.items[0]).joules)
                   .text
             : "");
-    list_cell(line, GREY, format_quantity(row->unit, lane->top).text);
+    list_cell(line, GREY, lane->has_own_scale ? format_quantity(row->unit, lane->top).text : "");
     list_cell(line, GREY, remark_on(frame, self, lane).text);
 }
 
@@ -114,7 +118,8 @@ static void draw_lane(const struct frame *frame, const struct power_screen_state
     struct pen rest = line->pen;
     if (lane->kind == POWER_LANE_ZONES) {
         chart.right = rest.right;
-        pen_fit(&chart, GREY, "These overlap, so they do not add up.");
+        if (self->outline.ids[SCOPE_ZONE].count > 1)
+            pen_fit(&chart, GREY, "These overlap, so they do not add up.");
     } else if (lane->kind == POWER_LANE_STATES) {
         residency_draw_timeline(frame, chart, lane->row->scope, &lane->ids);
         rest.x += 2;
@@ -131,8 +136,11 @@ static void draw_lanes(const struct frame *frame, struct panel *panel, const voi
     const struct list *list = &self->list;
     LIST_EACH_LINE (line, list, panel->grid)
         draw_lane(frame, self, &line);
-    list_draw(list, panel, "Power: measured by the hardware",
-              "Nothing was read in the time that is kept.");
+    char title[96] = "Power: measured by the hardware";
+    if (self->outline.top_watts > 0)
+        text_append(title, sizeof title, ", on a scale of 0 to %s",
+                    format_quantity(UNIT_WATTS, self->outline.top_watts).text);
+    list_draw(list, panel, title, "Nothing was read in the time that is kept.");
     if (list->rows.count == 0 || list->body.height == 0)
         return;
     ruler_draw(frame, window_pen(frame->view, (struct pen){panel->grid, .y = list->body.y - 1}));
@@ -157,13 +165,17 @@ struct power_widths {
     int name, timeline, energy, scale, remark;
 };
 
-static struct power_widths share_out(int width)
+static struct power_widths share_out(const struct power_outline *outline, int width)
 {
     struct power_widths widths = {.name = MIN(NAME_WIDTH, width / 4)};
     widths.timeline = width - 3 - widths.name - VALUE_WIDTH;
     widths.energy = spare(&widths.timeline, VALUE_WIDTH);
-    widths.scale = spare(&widths.timeline, SCALE_WIDTH);
-    widths.remark = spare(&widths.timeline, REMARK_WIDTH + 2);
+    ARRAY_EACH (lane, &outline->lanes)
+        if (lane->has_own_scale && widths.scale == 0)
+            widths.scale = spare(&widths.timeline, SCALE_WIDTH);
+    widths.remark = spare(&widths.timeline, SHORT_REMARK_WIDTH + 2);
+    if (widths.timeline >= 2 * SHORTEST_TIMELINE)
+        widths.remark += spare(&widths.timeline, REMARK_WIDTH - SHORT_REMARK_WIDTH);
     return widths;
 }
 
@@ -208,7 +220,8 @@ static void lay_out(struct view *view, struct frame *frame, void *state, struct 
     self->list.keeps_cursor = true;
     list_fill(&self->list, &(struct list_items){self, self->outline.lanes.count, .key = key_of,
                                                 .matches = matches, .depth = depth_of});
-    struct power_widths widths = share_out(area.width);
+    struct power_widths widths = share_out(&self->outline, area.width);
+    self->has_long_remarks = widths.remark > REMARK_WIDTH;
     window_place(view, frame->model, 2 + widths.name, widths.timeline);
     lanes_query_window(view, frame);
     self->battery = power_battery_of(frame->model, frame->figures);
@@ -242,8 +255,8 @@ static bool is_offered(const struct model *model)
 
 static const struct term terms[] = {
     {"Power", "measured",
-     "By the hardware's own counters, as a mean over the figures' span. The states on the other "
-     "screens are those that the OS requested."},
+     "By the hardware's own counters, as a mean over the figures' span. The states in the "
+     "CPUs' timelines are those that the OS requested."},
     {NULL, "package",
      "A processor, with its cores and graphics. The rest of the machine is not in it."},
     {NULL, "zones",
@@ -252,9 +265,8 @@ static const struct term terms[] = {
     {NULL, "battery", "What the whole machine draws from it, screen and all, while it discharges."},
     {NULL, "states",
      "The share of the time that packages or cores spent in each idle state. Enter lists them."},
-    {NULL, "other", "A core's time at work, or in a state that has no counter."},
+    {NULL, "other", "Time at work, or in a state that has no counter."},
     {NULL, "energy", "Joules: watts times seconds. A watt-hour is 3.6 kJ."},
-    {NULL, "full scale", "The value that fills a cell of the lane."},
     {0},
 };
 
