@@ -67,6 +67,28 @@ TEST(the_header_has_the_watts_of_the_figures_on_every_screen)
     assert_contains(line_with("waketop"), "00:20  test  lost 0");
 }
 
+TEST(the_header_holds_still_while_its_figures_change)
+{
+    static const double watts[] = {0.05, 9.996, 42, 99.96, 420};
+    size_t first_x = 0;
+    for (size_t i = 0; i < COUNT_OF(watts); i++) {
+        open_story((struct power_story){.saved_watts = 4.2 - watts[i]}, 100, 30);
+        rig_keys(&rig, "Home v Right v");
+        const char *line = line_with("waketop");
+        size_t x = (size_t)(strstr(line, "lost") - line);
+        first_x = i == 0 ? x : first_x;
+        assert_int_equal(x, first_x);
+    }
+    rig.status = (struct monitor_status){.is_live = true, .knows_own_cost = true};
+    for (int width = 80; width < 120; width++) {
+        rig.status.own_wakes_per_s = 2.5;
+        resize(width, 30);
+        bool has_battery = strstr(line_with("waketop"), "battery");
+        rig.status.own_wakes_per_s = 12;
+        assert_int_equal(strstr(line_with("waketop"), "battery") != NULL, has_battery);
+    }
+}
+
 TEST(a_battery_never_passes_for_the_package)
 {
     const char *screen = open_story((struct power_story){.has_only_battery = true}, 100, 30);
@@ -275,6 +297,7 @@ TEST(gauges_that_scroll_equal_fresh_ones_and_decode_less)
 }
 
 RUN_TESTS(T(grids), T(the_header_has_the_watts_of_the_figures_on_every_screen),
+          T(the_header_holds_still_while_its_figures_change),
           T(a_battery_never_passes_for_the_package),
           T(without_counters_it_takes_no_room_and_says_why),
           T(the_headline_tells_of_a_held_package_of_heat_and_of_hardware_sleep),

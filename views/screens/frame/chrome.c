@@ -11,6 +11,8 @@
 
 /* A lower screen has only the title line above it. */
 enum { ROOMY_LINES = 12, HEADLINE_LINE = 2, WARNING_INDENT = 2 };
+/* Its usual width. By its present one, the battery's watts would come and go. */
+enum { OWN_COST_WIDTH = 25 };
 
 static struct pen whole_line(struct grid *grid, int y)
 {
@@ -93,11 +95,12 @@ static struct word own_cost_words(const struct monitor_status *status)
                        format_rate(status->own_wakes_per_s).text);
 }
 
+/* Always as wide, so that what follows holds still. */
 static struct word watts_words(const char *whose, double watts)
 {
     if (is_unknown(watts))
         return (struct word){""};
-    return format_word("  %s%s", whose, format_quantity(UNIT_WATTS, watts).text);
+    return format_word("  %s%4.*f W", whose, (watts < 99.95) + (watts < 9.995), watts);
 }
 
 /* Whole or not at all, and only if `kept_width` is left for what follows. */
@@ -123,7 +126,6 @@ static void draw_title_line(const struct frame *frame, struct pen pen)
     draw_motion(frame, &measure);
     struct word battery = watts_words("battery ", frame->battery_watts);
     struct word watts = is_unknown(frame->watts) ? battery : watts_words("", frame->watts);
-    struct word cost = own_cost_words(status);
     pen_text(&measure, PLAIN, watts.text);
     pen_text(&pen, BOLD, "waketop  ");
     int room = pen_room(&pen) - measure.x - 2;
@@ -137,12 +139,12 @@ static void draw_title_line(const struct frame *frame, struct pen pen)
         pen_print(&pen, PLAIN, "%s  ", machine);
     draw_motion(frame, &pen);
     draw_if_room(&pen, source_width, BOLD, watts);
-    int width_with_cost = source_width + pen_text_width(cost.text);
+    int width_with_cost = source_width + (status->is_live ? OWN_COST_WIDTH : 0);
     if (!is_unknown(frame->watts))
         draw_if_room(&pen, width_with_cost <= pen_room(&pen) ? width_with_cost : source_width,
                      PLAIN, battery);
     draw_source(frame, &pen);
-    draw_if_room(&pen, 0, GREY, cost);
+    draw_if_room(&pen, 0, GREY, own_cost_words(status));
 }
 
 static void draw_tabs(const struct frame *frame, struct pen pen)
