@@ -128,10 +128,15 @@ TEST(the_headline_tells_of_a_held_package_of_heat_and_of_hardware_sleep)
     assert_contains(line_with("! "), "never gets past C2. That points to a device or firmware, not "
                                      "to a program. Heat throttled 2 of 8 CPUs.");
     assert_contains(resize(100, 30), "past C2.\n   That points to a device");
+    resize(80, 24);
+    assert_contains(line_with("pkg state"), "C2 90%  C10 0%");
     assert_contains(rig_keys(&rig, "8"), "past C2.\n   That points to a device");
     assert_contains(open_story((struct power_story){.is_throttled = true}, 100, 30),
                     "! Heat throttled 2 of 8 CPUs. Idle 96.0% of the time");
     assert_lacks(rig_keys(&rig, "Home v Right v"), "Heat");
+    open_story((struct power_story){.is_throttled = true, .asks_for_c1 = true}, 80, 24);
+    assert_contains(line_with("! "), "! 8 of 8 CPUs stay mostly out of C10, though under 5% busy");
+    assert_contains(rig_screen(&rig), "\n   Heat throttled 2 of 8 CPUs.\n");
     assert_contains(open_story((struct power_story){.sleeps = true}, 100, 30),
                     "Suspended for 10 s (98% in hardware sleep).");
     rig_close(&rig);

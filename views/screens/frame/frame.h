@@ -41,6 +41,7 @@ struct frame {
     char headline[256];        /* the screen's one sentence */
     char headline_sequel[128]; /* what a screen may add below that, for want of room */
     bool headline_is_alarm;
+    bool headline_is_of_package;        /* that stays awake while its CPUs sleep */
     bool takes_stacks;                  /* which costs some process something */
     bool can_go_back;                   /* Esc would drop something of the screen's own */
     const char *keys, *list_keys;       /* the screen's hints, unless its layout has others */

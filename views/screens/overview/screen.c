@@ -254,8 +254,10 @@ static void lay_out(struct view *view, struct frame *frame, void *state, struct 
     if (has_panels)
         headline_place_sequel(view, frame, &area);
     lanes_place(view, area_take_top(&area, lane_lines), &self->columns);
+    /* They are about programs, and so give way when the headline says that none is to blame. */
+    int kept_lines = frame->headline_is_of_package ? 0 : SHORTEST_PANELS;
     power_panel_place(view, frame, &self->power, &area,
-                      CLAMP(area.height - SHORTEST_PANELS, least_power_lines, power_lines));
+                      CLAMP(area.height - kept_lines, least_power_lines, power_lines));
     if (self->choice.shows_request)
         self->choice.last_values = model_last_values(frame->model, frame->figures->span);
     int chart_lines = MAX(area.height - FULL_PANEL_LINES, area.height >= 16 ? area.height / 3 : 0);

@@ -84,7 +84,7 @@ bool headline_state_held_package(struct frame *frame)
         end[1] = '\0';
     }
     text_copy(frame->headline, sizeof frame->headline, text);
-    frame->headline_is_alarm = true;
+    frame->headline_is_alarm = frame->headline_is_of_package = true;
     return true;
 }
 
@@ -120,7 +120,7 @@ static bool state_problem(struct frame *frame)
     return true;
 }
 
-static void state_the_rest(struct frame *frame)
+void headline_state(struct frame *frame)
 {
     const struct idle_figures *total = &frame->total;
     double idle = idle_percent(total, total->idle_ns), rate = idle_wakes_per_s(total);
@@ -132,7 +132,7 @@ static void state_the_rest(struct frame *frame)
     int64_t suspended_ns = machine_suspended_ns(frame->machine, whole);
     char *text = frame->headline;
     size_t size = sizeof frame->headline;
-    if (state_problem(frame))
+    if (state_grave_problem(frame) || state_problem(frame))
         return;
     if (wake_words_slivers(frame->model, total, text, size)) {
         frame->headline_is_alarm = true;
@@ -160,28 +160,22 @@ static void state_the_rest(struct frame *frame)
     text_append(text, size, ".");
 }
 
-void headline_state(struct frame *frame)
-{
-    if (!state_grave_problem(frame))
-        state_the_rest(frame);
-}
-
-/* A cap is told in few words, so it goes before all but what is graver. */
+/* A cap may have been brief, or may last all day, so it never pushes another problem out. */
 void headline_state_with_caps(struct frame *frame)
 {
-    char text[sizeof frame->headline] = "! ";
-    bool is_capped = hwp_words_caps(frame->model, frame->figures, text, sizeof text);
-    if (state_grave_problem(frame)) {
-        if (is_capped && frame->headline_sequel[0])
-            text_append(frame->headline_sequel, sizeof frame->headline_sequel, "%s", text + 1);
-        else if (is_capped)
-            text_append(frame->headline, sizeof frame->headline, "%s", text + 1);
+    char caps[sizeof frame->headline] = "", *sequel = frame->headline_sequel;
+    headline_state(frame);
+    if (!hwp_words_caps(frame->model, frame->figures, caps, sizeof caps))
         return;
+    if (!frame->headline_is_alarm) {
+        text_append(caps, sizeof caps, " %s", frame->headline);
+        text_copy(frame->headline, sizeof frame->headline, "! ");
+        text_append(frame->headline, sizeof frame->headline, "%s", caps);
+        frame->headline_is_alarm = true;
+    } else if (!sequel[0] &&
+               pen_text_width(frame->headline) + 1 + pen_text_width(caps) <= frame->width - 2) {
+        text_append(frame->headline, sizeof frame->headline, " %s", caps);
+    } else {
+        text_append(sequel, sizeof frame->headline_sequel, "%s%s", sequel[0] ? " " : "", caps);
     }
-    state_the_rest(frame);
-    if (!is_capped)
-        return;
-    text_append(text, sizeof text, " %s", frame->headline + (frame->headline[0] == '!' ? 2 : 0));
-    text_copy(frame->headline, sizeof frame->headline, text);
-    frame->headline_is_alarm = true;
 }
