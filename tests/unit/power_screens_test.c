@@ -113,12 +113,14 @@ TEST(without_counters_it_takes_no_room_and_says_why)
     assert_lacks(screen, "Power");
     assert_lacks(screen, " W ");
     assert_int_equal(rig.frame.timeline->gauges, GAUGES_NONE);
-    assert_lacks(rig_keys(&rig, "8"), "Power");
+    screen = rig_keys(&rig, "8");
+    assert_contains(screen, "[1 Overview]");
+    assert_contains(screen, "No Power screen. This machine has no energy counters.");
+    assert_contains(rig_keys(&rig, "4"), "No delivered speed: This machine has no APERF");
     screen = rig_keys(&rig, "2");
     assert_lacks(screen, "easured");
     assert_contains(screen, "This machine has no residency counters.");
-    assert_contains(screen, "no watts   This machine has no energy counters.");
-    rig.status = (struct monitor_status){.is_live = true};
+    assert_lacks(screen, "energy");
     assert_contains(rig_keys(&rig, "?"), "This machine has no energy counters.");
 }
 
@@ -195,6 +197,13 @@ TEST(residency_follows_the_selected_cpu_on_any_size)
     assert_contains(line_with("8 Power"), "all 20 s");
 }
 
+TEST(busy_cpus_are_counted_without_requests)
+{
+    open_story((struct power_story){.sleeps = true}, 100, 30);
+    rig_keys(&rig, "4");
+    assert_contains(line_with("  all  "), "0.32 busy on average"); /* 8 CPUs, at 4% */
+}
+
 static void put_hostile_zones(struct batch *batch)
 {
     static const char *const names[] = {
@@ -266,39 +275,70 @@ TEST(every_size_and_key_is_safe_and_names_stay_text)
     assert_contains(line_with("zone 1"), "2.00 W");
 }
 
-/* The second model is made to forget its timeline before each question. */
+struct scrolled_pair {
+    struct model *scrolled, *fresh;
+    int64_t cell_ns, behind_ns;
+    uint64_t seed; /* of zooming and rewinding; zero for neither */
+};
+
+static void assert_same_gauges(const struct timeline *scrolled, const struct timeline *fresh)
+{
+    const struct timeline *both[] = {scrolled, fresh};
+    for (size_t i = 0; i < COUNT_OF(both); i++) {
+        ARRAY_EACH (line, &both[i]->gauge_lines) {
+            const struct gauge_cell *own =
+                timeline_gauge(scrolled, line->key >> 32, (uint32_t)line->key);
+            const struct gauge_cell *right =
+                timeline_gauge(fresh, line->key >> 32, (uint32_t)line->key);
+            for (size_t x = 0; x < fresh->width; x++) {
+                assert_float_equal(own[x].known, right[x].known, 0.001);
+                assert_float_equal(own[x].integral, right[x].integral, 1);
+                assert_float_equal(own[x].peak, right[x].peak, 0.001);
+            }
+        }
+    }
+}
+
 static void take_and_compare(void *context, struct chunk chunk)
 {
     enum { WIDTH = 12 };
-    const int64_t cell_ns = 300 * NS_PER_MS;
-    struct model **models = context;
-    const struct gauge_cell *cells[2];
-    models[1]->history.evictions++;
-    for (size_t i = 0; i < 2; i++) {
-        model_take(models[i], chunk);
-        int64_t start_ns = round_up(models[i]->span.to_ns, cell_ns) - WIDTH * cell_ns;
-        cells[i] =
-            timeline_gauge(model_timeline(models[i], start_ns, cell_ns, WIDTH, GAUGES_SHARED),
-                           CPU_PLATFORM, gauge_series(GAUGE_WATTS, 0));
-    }
-    for (size_t x = 0; x < WIDTH; x++) {
-        assert_float_equal(cells[0][x].known, cells[1][x].known, 0.001);
-        assert_float_equal(cells[0][x].integral, cells[1][x].integral, 1);
-    }
-    if (models[0]->span.to_ns == 20 * NS_PER_S)
-        assert_float_equal(gauge_mean(&cells[0][0]), 5200, 1);
+    static const int64_t cells_ms[] = {130, 300, 1000, 2500};
+    struct scrolled_pair *pair = context;
+    model_take(pair->scrolled, chunk);
+    model_take(pair->fresh, chunk);
+    pair->fresh->history.evictions++; /* so it forgets its timeline */
+    if (pair->seed && random_below(&pair->seed, 5) == 0)
+        pair->cell_ns = cells_ms[random_below(&pair->seed, COUNT_OF(cells_ms))] * NS_PER_MS;
+    if (pair->seed && random_below(&pair->seed, 4) == 0)
+        pair->behind_ns = pair->behind_ns ? 0 : 3 * pair->cell_ns;
+    int64_t end_ns = round_up(MAX(pair->fresh->span.to_ns - pair->behind_ns, 0), pair->cell_ns);
+    int64_t start_ns = end_ns - WIDTH * pair->cell_ns;
+    assert_same_gauges(model_timeline(pair->scrolled, start_ns, pair->cell_ns, WIDTH, GAUGES_ALL),
+                       model_timeline(pair->fresh, start_ns, pair->cell_ns, WIDTH, GAUGES_ALL));
 }
 
 TEST(gauges_that_scroll_equal_fresh_ones_and_decode_less)
 {
-    struct bytes file = power_story_record((struct power_story){0});
     struct model_settings settings = {.history_bytes = 64 * MIB};
-    struct model *models[] = {model_create(&settings), model_create(&settings)};
-    read_capture(&file, (struct chunk_sink){take_and_compare, models});
-    assert_true(2 * models[0]->use_count < models[1]->use_count);
-    model_destroy(models[0]);
-    model_destroy(models[1]);
-    ARRAY_FREE(&file);
+    for (uint64_t seed = 0; seed < 12; seed++) {
+        struct bytes file = power_story_record((struct power_story){.sleeps = seed % 2});
+        struct scrolled_pair pair = {model_create(&settings), model_create(&settings),
+                                     300 * NS_PER_MS, .seed = seed};
+        read_capture(&file, (struct chunk_sink){take_and_compare, &pair});
+        if (seed == 0) {
+            const struct timeline *last = &pair.scrolled->timeline;
+            const struct gauge_cell *mhz = timeline_gauge(last, 1, GAUGE_DELIVERED_MHZ);
+            assert_float_equal(
+                gauge_mean(timeline_gauge(last, CPU_PLATFORM, gauge_series(GAUGE_WATTS, 0))), 5200,
+                1);
+            assert_float_equal(gauge_mean(mhz), 2100, 1);
+            assert_float_equal(mhz->known, 0.04, 0.001); /* it weighs by the busy time */
+            assert_true(2 * pair.scrolled->use_count < pair.fresh->use_count);
+        }
+        model_destroy(pair.scrolled);
+        model_destroy(pair.fresh);
+        ARRAY_FREE(&file);
+    }
 }
 
 RUN_TESTS(T(grids), T(the_header_has_the_watts_of_the_figures_on_every_screen),
@@ -308,6 +348,7 @@ RUN_TESTS(T(grids), T(the_header_has_the_watts_of_the_figures_on_every_screen),
           T(the_headline_tells_of_a_held_package_of_heat_and_of_hardware_sleep),
           T(the_lanes_share_the_cpus_cursor_selection_and_suspensions),
           T(residency_follows_the_selected_cpu_on_any_size),
+          T(busy_cpus_are_counted_without_requests),
           T(many_cpus_leave_room_for_it_and_cost_it_nothing),
           T(every_size_and_key_is_safe_and_names_stay_text),
           T(gauges_that_scroll_equal_fresh_ones_and_decode_less))

@@ -1,6 +1,5 @@
 #include "views/screens/frame/help.h"
 
-#include "views/model/power/power.h"
 #include "views/model/warnings.h"
 #include "views/screens/frame/keys.h"
 
@@ -83,10 +82,10 @@ static void draw_notes(const struct frame *frame, struct panel *panel)
         panel_wrap(panel, 0, YELLOW, problem);
     for (size_t i = 0; i < warnings.count; i++)
         panel_wrap(panel, 0, YELLOW, warnings.texts[i]);
-    if (view_is_watching(frame->status) && frame->model->has_events &&
-        power_unavailable(frame->model)) {
-        panel_title(panel, "Why there are no watts");
-        panel_wrap(panel, 0, PLAIN, power_unavailable(frame->model));
+    const char *no_watts = fact_note(&frame->model->facts, NOTE_NO_ENERGY);
+    if (no_watts && !frame->model->gauges_seen[GAUGE_ZONE_WATTS]) {
+        panel_title(panel, "Why the processor has no watts");
+        panel_wrap(panel, 0, PLAIN, no_watts);
     }
 }
 

@@ -185,6 +185,19 @@ static bool run_own_keys(struct action *action, struct input input)
            (!input_is_mouse(input) && focus_handle(action, input));
 }
 
+static void open_tab(struct action *action, unsigned tab)
+{
+    struct view *view = action->view;
+    if (view_slot_of(view, action->model, tab)) {
+        view->tab = tab;
+        return;
+    }
+    ARRAY_EACH (slot, &view->slots)
+        if (slot->tab == tab && slot->screen->why_not_offered && action->model->has_events)
+            view_say(view, "No %s screen. %s", slot->screen->name,
+                     slot->screen->why_not_offered(action->model));
+}
+
 static bool run_shared_keys(struct action *action, struct input input)
 {
     if (input_is_mouse(input)) {
@@ -192,8 +205,7 @@ static bool run_shared_keys(struct action *action, struct input input)
         return true;
     }
     if (input.key >= '1' && input.key <= '9') {
-        if (view_slot_of(action->view, action->model, input.key - '1'))
-            action->view->tab = input.key - '1';
+        open_tab(action, input.key - '1');
         return true;
     }
     for (const struct binding *const *table = shared_bindings; *table; table++)

@@ -1,7 +1,5 @@
 #include "views/screens/frame/notice.h"
 
-#include "views/model/power/power.h"
-
 #include <inttypes.h>
 
 void notice_draw_progress(const struct frame *frame, struct panel *panel, const void *context)
@@ -49,8 +47,6 @@ void notice_draw_capture(const struct frame *frame, struct panel *panel, const v
         panel_item(panel, "names", "%zu processes, %zu threads, %zu images", processes,
                    fact_count_ids(&model->facts, FACT_THREAD),
                    fact_count_ids(&model->facts, FACT_IMAGE));
-    if (model->has_events && power_unavailable(model))
-        panel_item(panel, "no watts", "%s", power_unavailable(model));
 }
 
 const char *notice_of_timeline(const struct frame *frame, const char *own_reason)

@@ -100,17 +100,29 @@ static struct hwp_figures group_figures(const struct frame *frame, const struct 
     return sum;
 }
 
+/* Only a capture with requests tallies how many were busy at once. The mean needs no such tally. */
+static void draw_busy_cpus(const struct frame *frame, struct pen *pen)
+{
+    const struct idle_figures *total = &frame->total;
+    struct concurrency concurrency = hwp_exact_concurrency(frame->figures);
+    struct word most = format_word(", %zu at most", concurrency.percents.count - 1);
+    struct span span = frame->figures->span;
+    int64_t awake_ns = span_length_ns(span) - machine_suspended_ns(frame->machine, span);
+    if (concurrency.percents.count > 0)
+        pen_print(pen, GREY, "  %.2f busy on average", concurrency.mean);
+    else if (awake_ns > 0 && total->time_ns[ACTIVITY_UNKNOWN] < total->window_ns / 100)
+        pen_print(pen, GREY, "  %.2f busy on average",
+                  (double)total->time_ns[ACTIVITY_BUSY] / (double)awake_ns);
+    if (concurrency.percents.count > 0 && pen_text_width(most.text) <= pen_room(pen))
+        pen_text(pen, GREY, most.text);
+    ARRAY_FREE(&concurrency.percents);
+}
+
 void hwp_columns_draw(const struct frame *frame, const struct hwp_columns *self,
                       const struct selection *selection, struct pen *pen)
 {
     if (selection->row.count == 0) {
-        struct concurrency concurrency = hwp_exact_concurrency(frame->figures);
-        struct word most = format_word(", %zu at most", concurrency.percents.count - 1);
-        if (concurrency.percents.count > 0)
-            pen_print(pen, GREY, "  %.2f busy on average", concurrency.mean);
-        if (concurrency.percents.count > 0 && pen_text_width(most.text) <= pen_room(pen))
-            pen_text(pen, GREY, most.text);
-        ARRAY_FREE(&concurrency.percents);
+        draw_busy_cpus(frame, pen);
         return;
     }
     bool is_mixed = false;

@@ -175,6 +175,14 @@ static void draw_fields(const struct frame *frame, struct panel *panel, const vo
                        field->gauge == plot->shown.gauge, row, self->field_height);
 }
 
+static void add_missing_delivery(const struct model *model, char *out, size_t size)
+{
+    const char *note = fact_note(&model->facts, NOTE_NO_DELIVERED);
+    bool needs_space = out[0] && out[strlen(out) - 1] != ' ';
+    if (note && !hwp_has_delivered_mhz(model))
+        text_append(out, size, "%sNo delivered speed: %s", needs_space ? " " : "", note);
+}
+
 static void state_restraints(struct frame *frame)
 {
     size_t parked = 0, count = frame->machine->cpus.count;
@@ -188,6 +196,7 @@ static void state_restraints(struct frame *frame)
         text_append(frame->headline, sizeof frame->headline, "%zu of %zu CPUs %s mostly parked. ",
                     parked, count, parked == 1 ? "was" : "were");
     hwp_describe_missing(frame->model, frame->headline, sizeof frame->headline);
+    add_missing_delivery(frame->model, frame->headline, sizeof frame->headline);
 }
 
 static void draw_titles(const struct frame *frame, const void *context, struct pen *pen)
@@ -234,6 +243,7 @@ static void lay_out(struct view *view, struct frame *frame, void *state, struct 
     struct hwp_screen_state *self = state;
     const char *reason = notice_of_timeline(frame, hwp_unavailable(frame->model));
     if (reason) {
+        add_missing_delivery(frame->model, frame->headline, sizeof frame->headline);
         notice_place(view, area, "Performance requests", reason);
         return;
     }

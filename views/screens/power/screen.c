@@ -253,6 +253,13 @@ static bool is_offered(const struct model *model)
     return model->has_listed_gauges || power_basis(model) != WATTS_NONE;
 }
 
+static const char *why_not_offered(const struct model *model)
+{
+    const char *reason = power_unavailable(model);
+    reason = reason ? reason : fact_note(&model->facts, NOTE_NO_ENERGY);
+    return reason ? reason : "No watts have been read.";
+}
+
 static const struct term terms[] = {
     {"Power", "measured",
      "By the hardware's own counters, as a mean over the figures' span. The states in the "
@@ -277,6 +284,7 @@ const struct screen power_screen = {
     .keys = "↑↓ row|Enter expand|←→ time|+- zoom",
     .free = free_state,
     .is_offered = is_offered,
+    .why_not_offered = why_not_offered,
     .stands_alone = true,
     .has_gauges = true,
     .terms = terms,
