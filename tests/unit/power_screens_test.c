@@ -107,9 +107,15 @@ TEST(a_battery_never_passes_for_the_package)
     assert_contains(line_with(" battery  "), "7.90 W, 6 h 20 min left");
 }
 
+static void put_no_delivery(struct batch *batch)
+{
+    fact_put_note(&batch->facts, NOTE_NO_DELIVERED, "This machine has no APERF.");
+}
+
 TEST(without_counters_it_takes_no_room_and_says_why)
 {
-    const char *screen = open_story((struct power_story){.has_nothing = true}, 160, 50);
+    const char *screen =
+        open_story((struct power_story){.has_nothing = true, .put_more = put_no_delivery}, 160, 50);
     assert_lacks(screen, "Power");
     assert_lacks(screen, " W ");
     assert_int_equal(rig.frame.timeline->gauges, GAUGES_NONE);
