@@ -121,7 +121,7 @@ TEST(without_counters_it_takes_no_room_and_says_why)
     assert_int_equal(rig.frame.timeline->gauges, GAUGES_NONE);
     screen = rig_keys(&rig, "8");
     assert_contains(screen, "[1 Overview]");
-    assert_contains(screen, "No Power screen. This machine has no energy counters.");
+    assert_contains(screen, "No watts: This machine has no energy counters.");
     assert_contains(rig_keys(&rig, "4"), "No delivered speed: This machine has no APERF");
     screen = rig_keys(&rig, "2");
     assert_lacks(screen, "easured");
@@ -137,6 +137,7 @@ TEST(the_headline_tells_of_a_held_package_of_heat_and_of_hardware_sleep)
                                      "to a program. Heat throttled 2 of 8 CPUs.");
     assert_contains(resize(100, 30), "past C2.\n   That points to a device");
     resize(80, 24);
+    assert_contains(line_with("Power: measured"), "0 to 8 W  █ other  ▓ C2, C3");
     assert_contains(line_with("pkg state"), "C2 90%  C10 0%");
     assert_contains(rig_keys(&rig, "8"), "past C2.\n   That points to a device");
     assert_contains(open_story((struct power_story){.is_throttled = true}, 100, 30),

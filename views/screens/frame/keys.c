@@ -193,9 +193,8 @@ static void open_tab(struct action *action, unsigned tab)
         return;
     }
     ARRAY_EACH (slot, &view->slots)
-        if (slot->tab == tab && slot->screen->why_not_offered && action->model->has_events)
-            view_say(view, "No %s screen. %s", slot->screen->name,
-                     slot->screen->why_not_offered(action->model));
+        if (slot->tab == tab && slot->screen->explain_absence && action->model->has_events)
+            slot->screen->explain_absence(action);
 }
 
 static bool run_shared_keys(struct action *action, struct input input)

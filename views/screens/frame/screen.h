@@ -90,7 +90,7 @@ struct screen {
     /* The rest is optional. */
     void (*free)(void *state); /* what the state owns */
     bool (*is_offered)(const struct model *model);
-    const char *(*why_not_offered)(const struct model *model); /* the answer to its digit */
+    void (*explain_absence)(struct action *action); /* answers its digit while it is not offered */
     bool stands_in;     /* while offered, it takes the tab of the screen before it in the table */
     bool stands_alone;  /* it needs no idle figures, and no timeline */
     bool has_gauges;    /* its timelines draw them */

@@ -87,14 +87,17 @@ static double top_watts(const struct frame *frame, const struct power_panel *sel
     return (double)window_round_finely_up((int64_t)(top + 0.999));
 }
 
+/* From the widest to the narrowest. */
+enum power_legend { LEGEND_WHOLE, LEGEND_WITHOUT_RAMP, LEGEND_WITHOUT_STATES, LEGEND_COUNT };
+
 static void draw_legend(const struct frame *frame, const struct power_panel *self, struct pen *pen,
-                        double top, bool with_states)
+                        double top, enum power_legend legend)
 {
     if (watts_lane_count(self) + self->has_battery > 0) {
-        pen_text(pen, CYAN, "▁▃▅▇");
-        pen_print(pen, GREY, " 0 to %.0f W  ", top);
+        pen_text(pen, CYAN, legend == LEGEND_WITHOUT_RAMP ? "" : "▁▃▅▇ ");
+        pen_print(pen, GREY, "0 to %.0f W  ", top);
     }
-    if (with_states && self->packages.count > 0)
+    if (legend != LEGEND_WITHOUT_STATES && self->packages.count > 0)
         residency_draw_legend(frame->model, pen, SCOPE_PACKAGE);
 }
 
@@ -103,15 +106,15 @@ static void draw_title(const struct frame *frame, const struct power_panel *self
                        struct panel *panel, double top)
 {
     struct pen pen = panel_title(panel, "Power: measured");
-    for (int with_states = 1; with_states >= 0; with_states--) {
+    for (enum power_legend legend = 0; legend < LEGEND_COUNT; legend++) {
         struct pen measure = {pen.grid, 0, -1, INT16_MAX};
-        draw_legend(frame, self, &measure, top, with_states);
+        draw_legend(frame, self, &measure, top, legend);
         if (measure.x == 0 || measure.x + 2 > pen_room(&pen))
             continue;
         pen.x = pen.right - measure.x - 1;
         pen.right--;
         pen_glyph(&pen, PLAIN, ' ');
-        draw_legend(frame, self, &pen, top, with_states);
+        draw_legend(frame, self, &pen, top, legend);
         return;
     }
 }

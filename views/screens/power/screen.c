@@ -253,11 +253,11 @@ static bool is_offered(const struct model *model)
     return model->has_listed_gauges || power_basis(model) != WATTS_NONE;
 }
 
-static const char *why_not_offered(const struct model *model)
+static void explain_absence(struct action *action)
 {
-    const char *reason = power_unavailable(model);
-    reason = reason ? reason : fact_note(&model->facts, NOTE_NO_ENERGY);
-    return reason ? reason : "No watts have been read.";
+    const char *reason = fact_note(&action->model->facts, NOTE_NO_ENERGY);
+    reason = reason ? reason : power_unavailable(action->model);
+    view_say(action->view, "No watts: %s", reason ? reason : "None have been read.");
 }
 
 static const struct term terms[] = {
@@ -284,7 +284,7 @@ const struct screen power_screen = {
     .keys = "↑↓ row|Enter expand|←→ time|+- zoom",
     .free = free_state,
     .is_offered = is_offered,
-    .why_not_offered = why_not_offered,
+    .explain_absence = explain_absence,
     .stands_alone = true,
     .has_gauges = true,
     .terms = terms,
