@@ -204,6 +204,12 @@ TEST(residency_follows_the_selected_cpu_on_any_size)
     assert_contains(line_with("8 Power"), "all 20 s");
 }
 
+TEST(throttling_is_marked_right_after_a_suspension)
+{
+    open_story((struct power_story){.sleeps = true, .is_throttled = true}, 100, 30);
+    assert_contains(rig_keys(&rig, "4"), "zzt");
+}
+
 TEST(busy_cpus_are_counted_without_requests)
 {
     open_story((struct power_story){.sleeps = true}, 100, 30);
@@ -355,6 +361,7 @@ RUN_TESTS(T(grids), T(the_header_has_the_watts_of_the_figures_on_every_screen),
           T(the_headline_tells_of_a_held_package_of_heat_and_of_hardware_sleep),
           T(the_lanes_share_the_cpus_cursor_selection_and_suspensions),
           T(residency_follows_the_selected_cpu_on_any_size),
+          T(throttling_is_marked_right_after_a_suspension),
           T(busy_cpus_are_counted_without_requests),
           T(many_cpus_leave_room_for_it_and_cost_it_nothing),
           T(every_size_and_key_is_safe_and_names_stay_text),

@@ -106,7 +106,8 @@ static struct cell glyph_at(const struct frame *frame, const void *context,
     bool is_hot = mean_at(frame, selection, GAUGE_THROTTLED, column) > 0;
     enum gauge restraint = is_hot ? GAUGE_THROTTLED : GAUGE_CAPPED;
     bool is_held = mean_at(frame, selection, restraint, column) > 0;
-    if (is_held && (column % 4 == 0 || !(mean_at(frame, selection, restraint, column - 1) > 0)))
+    if (is_held && (column % 4 == 0 || !(mean_at(frame, selection, restraint, column - 1) > 0) ||
+                    timeline_row(frame->timeline, CPU_ALL)[column - 1].holds_suspension))
         return (struct cell){is_hot ? 't' : 'c', RED | BOLD};
     return glyph_of_value(mean_at(frame, selection, plot->shown.gauge->gauge, column),
                           plot->shown.top, is_held ? RED : CYAN, 0, 1);

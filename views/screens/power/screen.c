@@ -117,9 +117,8 @@ static void draw_lane(const struct frame *frame, const struct power_screen_state
     pen_left(&name, pen_room(&name), lane->depth > 0 ? PLAIN : BOLD, lane->name.text);
     struct pen rest = line->pen;
     if (lane->kind == POWER_LANE_ZONES) {
-        chart.right = rest.right;
         if (self->outline.ids[SCOPE_ZONE].count > 1)
-            pen_fit(&chart, GREY, "These overlap, so they do not add up.");
+            pen_fit(&chart, GREY, "These overlap, so have no sum.");
     } else if (lane->kind == POWER_LANE_STATES) {
         residency_draw_timeline(frame, chart, lane->row->scope, &lane->ids);
         rest.x += 2;
