@@ -23,7 +23,7 @@ const struct gauge_row gauge_table[] = {
      .decimals = 4, .across = ACROSS_MAX},
 
     {GAUGE_DELIVERED, "delivered", "delivered", HWP_PERCENT, .lane_title = "delivered performance"},
-    {GAUGE_DELIVERED_MHZ, "delivered_mhz", "MHz", HWP_MHZ,
+    {GAUGE_DELIVERED_MHZ, "delivered_mhz", "got MHz", HWP_MHZ,
      .counter = "delivered", .lane_title = "delivered frequency"},
     {GAUGE_MAX, "max", "max", HWP_PERCENT, .is_request_field = true,
      .counter = "requested max", .lane_title = "maximum requested"},
