@@ -23,7 +23,8 @@ struct metric {
     char key[METRIC_NAME_BYTES]; /* of the value in a row */
     struct label {
         const char *name;
-        const char *key; /* in the row or above it, if that differs from the name */
+        const char *key;       /* in the row or above it, if that differs from the name */
+        bool is_for_diff_only; /* not the first, and the others must tell the rows apart */
     } labels[LABEL_LIMIT];
     enum aggregation aggregation;
     enum unit unit;

@@ -56,11 +56,9 @@ static const struct metric activity_metrics[] = {
     {"cpu_utility", "utility", "Busy time weighed by delivered performance.",
      {"perf", "cpus"}, "utility_percent", BY_CPU, .unit = UNIT_PERCENT},
     /* Its basis keeps `diff` from comparing a request with a delivery. */
-    {"cpu_frequency", "frequency", "The mean frequency.",
-     {"perf", "cpus"}, "frequency_mhz", .labels = {{.name = "cpu"}, {"kind", "frequency_basis"}},
-     .unit = UNIT_MHZ, .is_for_diff_only = true},
     {"cpu_frequency", "frequency", "The delivered frequency where that is known, and else the requested one.",
-     {"perf", "cpus"}, "frequency_mhz", BY_CPU, .unit = UNIT_MHZ, .is_not_for_diff = true},
+     {"perf", "cpus"}, "frequency_mhz", .unit = UNIT_MHZ,
+     .labels = {{.name = "cpu"}, {"kind", "frequency_basis", .is_for_diff_only = true}}},
     {"cpu_requested_frequency", "requested frequency", "The mean frequency that the OS requested.",
      {"perf", "cpus"}, "mean_requested_mhz", BY_CPU, .unit = UNIT_MHZ, .is_not_for_diff = true},
     {"cpu_delivered_frequency", "delivered frequency", "The mean frequency that the hardware delivered.",

@@ -25,12 +25,15 @@ static void put_series(struct bytes *out, const char *name, const struct metric 
 {
     bytes_printf(out, "waketop_%s", name);
     for (size_t i = 0; i < metric_label_count(metric); i++) {
+        if (metric->labels[i].is_for_diff_only)
+            continue;
         bytes_printf(out, "%c%s=\"", i == 0 ? '{' : ',', metric->labels[i].name);
         for (const char *at = sample->labels[i]; *at; at++)
             bytes_printf(out, *at == '"' || *at == '\\' ? "\\%c" : "%c", *at);
-        bytes_printf(out, i + 1 == metric_label_count(metric) ? "\"}" : "\"");
+        bytes_printf(out, "\"");
     }
-    bytes_printf(out, " %.12g\n", sample->value * unit_table[metric->unit].base_factor);
+    bytes_printf(out, "%s %.12g\n", metric_label_count(metric) > 0 ? "}" : "",
+                 sample->value * unit_table[metric->unit].base_factor);
 }
 
 static int largest_first(const void *one, const void *other)
