@@ -50,7 +50,7 @@ const struct gauge_row gauge_table[] = {
      HWP_PERCENT},
     /* The kernel counts episodes, and does not say which is under way. */
     {GAUGE_THROTTLED, "throttled", "throttled",
-     "Share of the refreshes in which heat throttled the CPU.", HWP_PERCENT},
+     "Share of the refreshes in which heat is known to have throttled the CPU.", HWP_PERCENT},
 
     {GAUGE_WATTS, "watts", "power",
      "What the packages draw together, or else the platform, the only meter or the battery.",

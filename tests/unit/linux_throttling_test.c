@@ -113,6 +113,13 @@ TEST(the_end_of_a_long_episode_makes_up_for_its_middle)
     assert_int_equal(lone.batch.events.items[2].gauge.weight_ns, 5 * NS_PER_S);
     assert_string_equal(refresh(), "....");
     assert_int_equal(lone.batch.events.items[0].gauge.weight_ns, NS_PER_S);
+
+    write_figures(0, "package", "51", "500");
+    for (int second = 0; second < 3; second++)
+        refresh();
+    write_figures(0, "package", "60", "3500"); /* short ones follow it at once */
+    assert_string_equal(refresh(), "##..");
+    assert_int_equal(lone.batch.events.items[0].gauge.weight_ns, 3 * NS_PER_S);
     destroy();
 }
 

@@ -1,6 +1,7 @@
 /* The thermal interrupt keeps a count and a time for each core and package, so reading wakes no
  * CPU. The count grows as an episode begins. The time grows as it ends, but not if it was shorter
- * than a tick or began far below the limit. So nothing tells that one is still under way. */
+ * than a tick or began far below the limit. So nothing tells that one is still under way, nor does
+ * the longest time, which grows with the total. The share that this gives is a lower bound. */
 #include "sources/linux/power/throttling.h"
 
 #include "decode/gauge.h"
@@ -94,7 +95,7 @@ static void read_unit(struct throttling *self, enum level level, struct thermal_
         ended_ms = read_growth(self, level, unit->cpu, "total_time_ms", &unit->time_ms);
     unit->is_known = begun >= 0;
     unit->is_throttled = begun > 0 || ended_ms > 0;
-    if (begun == 0 && ended_ms > 0) {
+    if (ended_ms > 0) { /* what does not fit since the last reading came before it */
         int64_t quiet_ns = unit->read_ns - MAX(unit->throttled_ns, 0);
         int64_t length_ns = MIN(ended_ms, self->read_ns / NS_PER_MS) * NS_PER_MS;
         unit->missed_ns = CLAMP(length_ns - (self->read_ns - unit->read_ns), 0, quiet_ns);
