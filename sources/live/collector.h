@@ -44,9 +44,8 @@ struct collector_context {
     /* Where the OS walks stacks for it: the switch for that, and what the pipeline is to join. */
     struct walker *walker;
     struct walks *walks;
-    enum watts_basis
-        watts_basis;           /* the first collector that can give GAUGE_WATTS sets it in `open` */
-    int64_t hardware_sleep_ns; /* set in `take_missed_ns`, as an EVENT_RESUME holds it */
+    enum watts_basis watts_basis; /* set in `open`, by the first that can give GAUGE_WATTS */
+    int64_t hardware_sleep_ns;    /* set in `take_missed_ns`, as an EVENT_RESUME holds it */
     uint64_t records, lost, undecoded;
     bool has_news;         /* set in `poll`: its facts should not wait for the next refresh */
     bool is_stalled;       /* what is due has not come, though it still may; a note says so */
@@ -85,7 +84,8 @@ struct collector {
      * suspensions, and none crosses the end of a chunk. It dates its totals at the last moment of
      * each. The rest up to the watermark follows at once, so one reading can serve for all. */
     void (*conclude)(void *self, struct span span, int64_t watermark_ns, struct batch *out);
-    /* For an auxiliary collector, at the capture's end. `stop` may follow only seconds later. */
+    /* For an auxiliary collector whose last reading belongs at the capture's very end. Its `stop`
+     * comes after the idle collector's, which may take seconds. */
     void (*mark_end)(void *self);
     /* Stops collecting, so that the next poll has everything up to now, without the delay. */
     void (*stop)(void *self);
