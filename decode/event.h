@@ -142,6 +142,7 @@ enum note_topic {
     NOTE_NO_RESIDENCY = 27, /* the same for the hardware's own residency */
     NOTE_NO_DELIVERED = 28, /* the same for APERF and MPERF */
     NOTE_BATTERY = 29,      /* what went wrong with reading it */
+    NOTE_NO_DISCHARGE = 30, /* why a battery that discharges has no watts */
     NOTE_TOPIC_COUNT,
 };
 

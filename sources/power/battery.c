@@ -22,6 +22,7 @@ struct battery_watch {
     int64_t slept_ns, resumed_ns; /* the first is from some fixed moment */
     int64_t unanswered_since_ns, expiry_ns;
     bool gives_watts, has_been_present, has_hung, is_ending;
+    bool has_had_rate, lacks_rate; /* the second as the note has it */
 };
 
 static const struct battery_reading unknown = {BATTERY_UNKNOWN, NAN, NAN, NAN, NAN};
@@ -82,15 +83,32 @@ static void notice_suspension(struct battery_watch *self, int64_t now_ns, struct
     ask(self, now_ns);
 }
 
-static void take_answer(struct battery_watch *self, struct event_list *events)
+/* Many have none for a moment after the charger is pulled, so the first rate withdraws the note. */
+static void explain_rate(struct battery_watch *self, const struct battery_reading *reading,
+                         struct bytes *facts)
+{
+    if (reading->status != BATTERY_DISCHARGING)
+        return;
+    self->has_had_rate |= !is_unknown(reading->watts);
+    if (self->lacks_rate == !self->has_had_rate)
+        return;
+    self->lacks_rate = !self->has_had_rate;
+    fact_put_note(facts, NOTE_NO_DISCHARGE, "%s",
+                  self->lacks_rate ? "The battery's firmware gives no rate in watts; compare its "
+                                     "charge over a long capture."
+                                   : "");
+}
+
+static void take_answer(struct battery_watch *self, struct batch *out)
 {
     struct battery_answer answer;
     if (!battery_reader_take(self->reader, &answer) || answer.asked_ns < self->resumed_ns)
         return;
     self->unanswered_since_ns = NEVER;
     self->has_been_present |= answer.joint.status != BATTERY_ABSENT;
-    expire(self, answer.asked_ns, events);
-    put_reading(self, &answer.joint, answer.asked_ns, events);
+    expire(self, answer.asked_ns, &out->events);
+    put_reading(self, &answer.joint, answer.asked_ns, &out->events);
+    explain_rate(self, &answer.joint, &out->facts);
     self->expiry_ns =
         answer.asked_ns + READING_PACE_NS + self->context->settings->interval_ns + ANSWER_WAIT_NS;
 }
@@ -101,11 +119,11 @@ static void battery_poll(void *state, struct batch *out)
     const struct collector_context *context = self->context;
     int64_t now_ns = collector_now_ns(context);
     notice_suspension(self, now_ns, &out->events);
-    take_answer(self, &out->events);
+    take_answer(self, out);
     /* A short capture would have no figure at all. */
     if (self->is_ending && self->expiry_ns == NEVER && self->unanswered_since_ns != NEVER) {
         battery_reader_await(self->reader, self->unanswered_since_ns + ANSWER_WAIT_NS - now_ns);
-        take_answer(self, &out->events);
+        take_answer(self, out);
         now_ns = collector_now_ns(context);
     }
     expire(self, now_ns, &out->events);

@@ -2,13 +2,15 @@
 
 #include <math.h>
 
-/* Firmware that cannot tell gives numbers such as 65,535 mA. No laptop draws this much. */
-enum { BATTERY_WATTS_LIMIT = 500 };
+/* No laptop runs on less or draws more. Firmware that has no rate, or none yet, gives zero or
+ * numbers such as 65,535 mA, which Linux takes for a negative one and gives as 1 mA. */
+#define LEAST_WATTS 0.05
+#define MOST_WATTS 500
 
 /* Negative while it charges. Some firmware has no name for a battery that waits for its turn. */
 static double given_watts(const struct battery_reading *reading)
 {
-    double watts = reading->watts <= BATTERY_WATTS_LIMIT ? reading->watts : NAN;
+    double watts = reading->watts <= MOST_WATTS ? reading->watts : NAN;
     switch (reading->status) {
     case BATTERY_DISCHARGING: return watts;
     case BATTERY_CHARGING: return -watts;
@@ -55,8 +57,7 @@ struct battery_reading battery_joint(const struct battery_readings *readings)
     }
     joint.status = joint_status(readings, joint.watts);
     joint.charge_percent = joint_percent(readings, joint.full_wh);
-    /* No machine runs on nothing: such firmware has no rate, or has none yet. */
-    if (joint.status != BATTERY_DISCHARGING || joint.watts == 0)
+    if (joint.status != BATTERY_DISCHARGING || joint.watts < LEAST_WATTS)
         joint.watts = NAN;
     return joint;
 }

@@ -18,6 +18,12 @@ struct battery_readings {
     size_t count, capacity;
 };
 
+/* Sixteen ones in mW or mA, by which some ACPI firmware says that it has none. */
+static inline bool battery_is_no_rate(double rate)
+{
+    return rate > 65.5345 && rate < 65.5355;
+}
+
 struct os_batteries;
 
 /* NULL on a machine without a battery. It runs on the loop, so it asks no firmware. The result must

@@ -27,6 +27,14 @@ class Battery(support.Case):
         self.assertEqual((battery["status"], battery["charge_percent"], battery["left_ns"]),
                          ("discharging", 80, 5 * 3600 * 10**9))
 
+    def test_one_line_says_that_the_firmware_has_no_rate(self):
+        os.remove(f"{self.battery}/power_now")
+        report = self.report("--", "true")
+        battery = report["power"]["battery"]
+        self.assertEqual((battery["watts"], battery["charge_percent"]), (None, 80))
+        self.assertIn("gives no rate in watts", report["incomplete"]["power"])
+        self.assertNotIn("battery", str(report["warnings"]))
+
     def test_one_that_vanishes_becomes_unknown(self):
         def told(status):
             export = support.run("export", "--format", "jsonl", "run.wtr", status=None).stdout

@@ -223,6 +223,43 @@ TEST(every_fifth_second_it_follows_a_battery_that_charges_vanishes_and_returns)
     destroy();
 }
 
+static size_t count_notes(char last_text[TEXT_LIMIT_BYTES])
+{
+    size_t count = 0;
+    struct event fact;
+    for (struct reader facts = bytes_reader(&lone.batch.facts); facts.left > 0;) {
+        assert_true(fact_next(&facts, &fact, last_text));
+        count += fact.kind == FACT_NOTE;
+    }
+    return count;
+}
+
+static void await_new_reading(const char *files)
+{
+    write_supply("BAT0", files);
+    lone.batch.events.count = 0;
+    poll_after(5 * NS_PER_S);
+    await_status(BATTERY_DISCHARGING);
+}
+
+TEST(the_first_rate_withdraws_the_note_that_there_is_none)
+{
+    char text[TEXT_LIMIT_BYTES];
+    create(DRAINING "power_now=0");
+    lone_open(&lone, &battery_collector);
+    await_status(BATTERY_DISCHARGING);
+    size_t count = count_notes(text);
+    assert_contains(text, "no rate");
+    await_new_reading("power_now=7000000");
+    assert_true(count_notes(text) > count);
+    assert_string_equal(text, "");
+    lone.batch.facts.count = 0;
+    await_new_reading("power_now=0");
+    count_notes(text);
+    assert_lacks(text, "no rate");
+    destroy();
+}
+
 TEST(a_suspension_ends_the_reading_and_brings_a_new_one)
 {
     start_on_laptop();
@@ -286,6 +323,7 @@ RUN_TESTS(T(each_driver_s_files), T(batteries_come_and_go), T(a_mouse_s_battery_
           T(the_first_reading_holds_from_the_start_and_stands_in_for_the_machine_s_watts),
           T(it_leaves_the_machine_s_watts_to_a_meter),
           T(every_fifth_second_it_follows_a_battery_that_charges_vanishes_and_returns),
+          T(the_first_rate_withdraws_the_note_that_there_is_none),
           T(a_suspension_ends_the_reading_and_brings_a_new_one),
           T(a_reading_is_not_held_while_the_firmware_hangs),
           T(the_thread_is_kept_on_the_caller_s_cpu))

@@ -230,6 +230,7 @@ TEST(idle_and_waker_values_keep_their_numbers)
         IS(NOTE_NO_RESIDENCY, 27);
         IS(NOTE_NO_DELIVERED, 28);
         IS(NOTE_BATTERY, 29);
+        IS(NOTE_NO_DISCHARGE, 30);
         NOT_STORED(NOTE_TOPIC_COUNT);
     }
     assert_int_equal(STATE_NONE, 255);

@@ -18,7 +18,8 @@ static bool is_section_note(int topic)
 {
     return topic == NOTE_NO_IDLE || topic == NOTE_NO_WAKERS || topic == NOTE_FEWER_CAUSES ||
            topic == NOTE_NO_HWP || topic == NOTE_NO_RUNNING || topic == NOTE_NO_POWER ||
-           topic == NOTE_NO_ENERGY || topic == NOTE_NO_RESIDENCY || topic == NOTE_NO_DELIVERED;
+           topic == NOTE_NO_ENERGY || topic == NOTE_NO_RESIDENCY || topic == NOTE_NO_DELIVERED ||
+           topic == NOTE_NO_DISCHARGE;
 }
 
 void warnings_collect(const struct model *model, struct warnings *warnings)

@@ -10,9 +10,6 @@
 #include <sched.h>
 #include <unistd.h>
 
-/* Sixteen ones, by which some ACPI firmware says that it has no rate. */
-#define NO_RATE 65.535
-
 struct os_batteries {
     DIR *supplies;
 };
@@ -55,7 +52,7 @@ static double read_amount(int folder, const char *name)
 static double read_rate(int folder, const char *name)
 {
     double rate = fabs(read_number(folder, name)) / 1e6;
-    return rate == NO_RATE ? NAN : rate;
+    return battery_is_no_rate(rate) ? NAN : rate;
 }
 
 static enum battery_status read_status(int folder)

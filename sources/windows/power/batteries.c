@@ -29,14 +29,6 @@ static DWORD ask(HANDLE battery, DWORD code, void *in, DWORD in_size, void *out,
     return length == out_size ? ERROR_SUCCESS : ERROR_INVALID_DATA;
 }
 
-/* An empty bay, a stale tag or a removed device. The error varies with the release. */
-static bool says_absent(DWORD error)
-{
-    enum { NO_SUCH_DEVICE = 433 }; /* which older headers lack */
-    return error == ERROR_FILE_NOT_FOUND || error == NO_SUCH_DEVICE ||
-           error == ERROR_DEVICE_REMOVED;
-}
-
 /* A UPS is a system battery too, but it also feeds whatever else is plugged into it. */
 static bool powers_machine(const BATTERY_INFORMATION *information)
 {
@@ -83,6 +75,7 @@ static struct battery_reading reading_of(const struct battery_answers *answers)
     double scale =
         answers->information.Capabilities & BATTERY_CAPACITY_RELATIVE ? (double)NAN : 0.001;
     double rate = (ULONG)status->Rate == BATTERY_UNKNOWN_RATE ? (double)NAN : status->Rate;
+    rate = battery_is_no_rate(fabs(rate) * scale) ? (double)NAN : rate;
     double held = capacity_of(status->Capacity);
     double full = capacity_of(answers->information.FullChargedCapacity);
     full = full > 0 ? full : (double)NAN;
@@ -100,7 +93,7 @@ static DWORD read_battery(const wchar_t *path, struct battery_answers *out)
     if (battery == INVALID_HANDLE_VALUE)
         return GetLastError();
     DWORD error = ask_all(battery, out);
-    if (says_absent(error)) /* a tag also goes stale when the capacity is learnt afresh */
+    if (interfaces_says_gone(error)) /* or its tag is stale, as when its capacity is learnt anew */
         error = ask_all(battery, out);
     CloseHandle(battery);
     return error;
@@ -124,7 +117,7 @@ void os_batteries_read(struct os_batteries *batteries, struct battery_readings *
     for (const wchar_t *path = paths; *path; path += wcslen(path) + 1) {
         struct battery_answers answers = {0};
         DWORD error = read_battery(path, &answers);
-        if (!says_absent(error))
+        if (!interfaces_says_gone(error)) /* as an empty bay does */
             *ARRAY_PUSH(out) = error ? unknown : reading_of(&answers);
     }
     free(paths);

@@ -38,3 +38,10 @@ HANDLE interfaces_open(const wchar_t *path, DWORD flags)
     return CreateFileW(path, GENERIC_READ, FILE_SHARE_READ | FILE_SHARE_WRITE, NULL, OPEN_EXISTING,
                        flags, NULL);
 }
+
+bool interfaces_says_gone(DWORD error)
+{
+    enum { NO_SUCH_DEVICE = 433 }; /* which older headers lack */
+    return error == ERROR_FILE_NOT_FOUND || error == NO_SUCH_DEVICE ||
+           error == ERROR_DEVICE_REMOVED || error == ERROR_DEV_NOT_EXIST;
+}

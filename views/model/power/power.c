@@ -4,8 +4,8 @@
 
 #include <math.h>
 
-static const enum note_topic missing_topics[] = {NOTE_NO_POWER, NOTE_NO_ENERGY, NOTE_NO_RESIDENCY,
-                                                 NOTE_NO_DELIVERED};
+static const enum note_topic missing_topics[] = {NOTE_NO_POWER, NOTE_NO_ENERGY, NOTE_NO_DISCHARGE,
+                                                 NOTE_NO_RESIDENCY, NOTE_NO_DELIVERED};
 
 static bool is_of_linux(const struct model *model)
 {
