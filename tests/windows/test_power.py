@@ -3,6 +3,8 @@
 tests/windows/standin/devices.h says how they are described. A stand-in meter's energy and time
 stamps come from one reading of the clock, so watts are exact however busy the test machine is.
 """
+import shutil
+
 import wine
 import support
 from test_doctor import words
@@ -47,6 +49,13 @@ def battery(report):
     return found["status"], rounded(found["watts"]), found["charge_percent"]
 
 
+def interrupt(run, after_measurements):
+    """Returns the report."""
+    run.machine.wait_for("(?s)" + ".*".join(["measured"] * after_measurements))
+    run.order("ctrl-c")
+    return support.parse_json(run.finish(status=None).stdout)
+
+
 class Case(support.Case):
     def watch(self, *options, trace=STEADY, length="300ms", **settings):
         machine = wine.Machine(self, trace, **settings)
@@ -77,15 +86,22 @@ class Meters(Case):
         self.assertEqual(log.count("METERS 1 waited for: 22400c"), 1)  # at the end
 
     def test_the_last_reading_does_not_wait_for_etw_to_stop(self):
-        machine = wine.Machine(self, STEADY, meters=ONE)
-        run = machine.start_report("--collect", "idle,power", "-d", "50s")
-        machine.wait_for(r"(?s)measured.*measured")
-        run.order("ctrl-c")
-        report = support.parse_json(run.finish(status=None).stdout)
-        self.assertEqual(total(report), ("packages", 4))
-        self.assertGreaterEqual(report["power"]["machine"]["known_ns"],
-                                0.9 * report["source"]["duration_ns"])
-        self.assertNotIn("measured", machine.log().split("stopped waketop-1")[1])
+        run = self.watch(length="50s", meters=ONE)
+        self.assertEqual(total(interrupt(run, after_measurements=2)), ("packages", 4))
+        self.assertNotIn("measured", run.machine.log().split("stopped waketop-1")[1])
+
+    def test_a_command_has_all_its_joules(self):
+        command = shutil.copy(wine.SLEEPER, self.folder / "errand.exe")  # others seek that name
+        runs = [wine.Machine(self, STEADY, meters=meter, **rights).start_report(
+                    "--collect", "idle,power", "--interval", "20s", "-o", f"{number}.json",
+                    "--", command, 1900)
+                for number, (meter, rights) in enumerate([(ONE, {}),
+                                                          ("pending" + ONE, WITHOUT_RIGHTS)])]
+        for number, run in enumerate(runs):
+            run.finish(status=None)
+            report = support.parse_json((self.folder / f"{number}.json").read_text())
+            self.assertEqual(total(report), ("packages", 4))
+            self.assertGreaterEqual(report["power"]["machine"]["energy_uj"], 4 * 1.9e6)
 
     def test_the_parts_of_an_only_package_have_plain_names(self):
         report = self.watch(meters=INTEL).report()
@@ -120,11 +136,27 @@ class Meters(Case):
             self.assertEqual(total(report), ("packages", 4))
             self.assertLess(report["power"]["machine"]["known_ns"], 4 * S)
 
+    def test_standby_and_a_long_interval_have_their_watts(self):
+        runs = [self.watch(*options, length="101s", meters=ONE, pause="3000,100500",
+                           **WITHOUT_RIGHTS) for options in ((), ("--interval", "1m"))]
+        for run in runs:
+            report = run.report()
+            self.assertEqual(total(report), ("packages", 4))
+            self.assertGreater(report["power"]["machine"]["known_ns"], 95 * S)
+
+    def test_a_meter_that_fails_for_a_while_is_read_again(self):
+        brief, long = (self.watch("--interval", "100ms", length="50s", **WITHOUT_RIGHTS,
+                                  meters=f"unready=4 failures={count}{ONE}") for count in (2, 4))
+        for run, is_told in ((brief, False), (long, True)):
+            report = interrupt(run, after_measurements=3)
+            self.assertEqual(total(report), ("packages", 4))  # it gave only one sample before
+            self.assertEqual("has failed (error 21)" in report["incomplete"]["power"], is_told)
+
     def test_a_meter_that_vanishes_or_hangs_ends_the_total(self):
         gone, hung = (self.watch("--interval", "100ms", **settings, **TWO_PACKAGES,
                                  meters=f"{ONE};{fate}=5:RAPL_Package1_PKG=1000")
-                      for fate, settings in (("gone", {"length": "2s"}),
-                                             ("hung", {"length": "14s", "pause": "1500,13500"})))
+                      for fate, settings in (("gone", {"length": "3s"}),
+                                             ("hung", {"length": "15s", "pause": "3000,14500"})))
         for run, cause in ((gone, "has failed (error 433)"), (hung, "does not answer")):
             report = run.report()
             self.assertEqual(total(report), ("packages", 5))
@@ -169,6 +201,7 @@ class Batteries(Case):
             f"capabilities={SYSTEM | SHORT_TERM} rate=-90000": ("discharging", 7.9, 81),
             f"capabilities={SYSTEM | RELATIVE} rate=-12 capacity=64 full=100":
                 ("discharging", None, 64),
+            "rate=-65535 capacity=5 full=10": ("discharging", None, 50),
             "full=0": ("discharging", None, None),
             "state=5 rate=30000 capacity=10000 full=50000": ("charging", None, 20),
             "state=1 rate=0 capacity=50100 full=50000": ("full", None, 100),

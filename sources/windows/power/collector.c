@@ -15,9 +15,12 @@
 #define SHORTEST_SLEEP_NS (100 * NS_PER_MS)
 /* For this long after a suspension, a meter may still answer with a sample from before it. */
 #define AWAKENING_NS (500 * NS_PER_MS)
-/* A driver may add up its registers only when it is asked, and they wrap within minutes. */
-#define LONGEST_PAUSE_NS (60 * NS_PER_S)
-enum { FAILURE_LIMIT = 3 }; /* in a row, after which a meter is given up */
+/* A refresh that is this late was held up, as by Modern Standby. */
+#define SHORTEST_PAUSE_NS (60 * NS_PER_S)
+/* Of a zone's watts in a pause, to its mean while it was watched. */
+#define HIGHEST_PAUSE_RATIO 2
+/* In a row. The energy of fewer is not lost, since the next answer holds it. */
+enum { FAILURE_LIMIT = 3 };
 
 static const GUID energy_meters = {
     0x45bd8344, 0x7ed6, 0x49cf, {0xa4, 0x40, 0xc2, 0x76, 0xc9, 0x33, 0xb0, 0x53}};
@@ -26,14 +29,15 @@ struct followed_channel {
     const char *omission; /* why it is no zone, or NULL */
     size_t zone;
     struct emi_sample last;
+    double watched_joules, watched_ns; /* without the pauses */
 };
 
 struct energy_meter {
     struct emi_device device;
     ARRAY(struct followed_channel) channels; /* as in its metadata */
-    DWORD error;                             /* for which it was given up */
+    DWORD error;                             /* the last that cost it readings */
     unsigned failures;
-    bool is_asked;
+    bool is_asked, is_overdue;
     int64_t asked_ns;
 };
 
@@ -69,6 +73,24 @@ static void follow_sleep(struct energy_meters *self)
         self->doubted_until_ns = collector_now_ns(self->context) + AWAKENING_NS;
 }
 
+/* A driver counts on through Modern Standby. But it may take a register that has lost its power for
+ * one that has wrapped, and a machine draws no more in standby than it does awake. */
+static double joules_until(const struct energy_meters *self, struct followed_channel *channel,
+                           struct emi_sample sample)
+{
+    double joules = emi_joules_between(channel->last, sample);
+    int64_t length_ns = sample.time_ns - channel->last.time_ns;
+    if (is_unknown(joules) || channel->last.time_ns <= self->doubted_until_ns)
+        return NAN;
+    if (length_ns < self->context->settings->interval_ns + SHORTEST_PAUSE_NS) {
+        channel->watched_joules += joules;
+        channel->watched_ns += (double)length_ns;
+        return joules;
+    }
+    double usual_joules = channel->watched_joules * (double)length_ns / MAX(channel->watched_ns, 1);
+    return joules <= HIGHEST_PAUSE_RATIO * usual_joules ? joules : (double)NAN;
+}
+
 /* An empty measurement says that nothing is known up to that time. */
 static void add_samples(struct energy_meters *self, struct energy_meter *meter,
                         struct reader measurement, int64_t time_ns)
@@ -78,22 +100,22 @@ static void add_samples(struct energy_meters *self, struct energy_meter *meter,
         struct emi_sample sample = emi_read_sample(&measurement, time_ns);
         if (channel->omission || emi_is_repeat(channel->last, sample))
             continue;
-        double joules = channel->last.time_ns > self->doubted_until_ns
-                            ? emi_joules_between(channel->last, sample)
-                            : (double)NAN;
-        zones_add_reading(&self->zones, channel->zone, time_ns, joules);
+        zones_add_reading(&self->zones, channel->zone, time_ns,
+                          joules_until(self, channel, sample));
         channel->last = sample;
     }
 }
 
-static void give_up(struct energy_meters *self, struct energy_meter *meter, DWORD error)
+/* It may recover, as after a resume. Meanwhile the packages' sum must not wait for it. */
+static void mark_gap(struct energy_meters *self, struct energy_meter *meter, DWORD error)
 {
     struct fault fault;
+    add_samples(self, meter, (struct reader){0}, self->read_ns);
+    if (error == meter->error)
+        return;
+    meter->error = error;
     explain_error(&fault, error);
     fact_put_note(&self->facts, NOTE_NO_ENERGY, "%s", fault.text);
-    emi_device_close(&meter->device); /* or Windows could not finish removing it */
-    meter->error = error;
-    meter->is_asked = false;
 }
 
 static void take_answer(struct energy_meters *self, struct energy_meter *meter,
@@ -105,32 +127,33 @@ static void take_answer(struct energy_meters *self, struct energy_meter *meter,
     DWORD error = emi_device_take(&meter->device, deadline_hrtime_ns, &answer);
     if (error == ERROR_IO_INCOMPLETE) {
         int64_t waited_from_ns = MAX(meter->asked_ns, self->doubted_until_ns);
-        if (self->read_ns - waited_from_ns > LATEST_ANSWER_NS)
-            give_up(self, meter, error);
+        meter->is_overdue |= self->read_ns - waited_from_ns > LATEST_ANSWER_NS;
+        if (meter->is_overdue)
+            mark_gap(self, meter, error);
         return;
     }
-    meter->is_asked = false;
-    add_samples(self, meter, answer, meter->asked_ns);
     if (!error && answer.left < meter->channels.count * EMI_SAMPLE_BYTES)
         error = ERROR_INVALID_DATA;
     meter->failures = error ? meter->failures + 1 : 0;
-    if (meter->failures == FAILURE_LIMIT)
-        give_up(self, meter, error);
+    if (interfaces_says_gone(error))
+        emi_device_close(&meter->device); /* or Windows could not finish removing it */
+    if (meter->failures >= FAILURE_LIMIT || !meter->device.link)
+        mark_gap(self, meter, error);
+    else if (!error && !meter->is_overdue) /* or its time has been given as a gap */
+        add_samples(self, meter, answer, meter->asked_ns);
+    meter->is_asked = meter->is_overdue = false;
 }
 
 static void read_meters(struct energy_meters *self)
 {
-    int64_t now_ns = collector_now_ns(self->context);
-    if (now_ns - self->read_ns > self->context->settings->interval_ns + LONGEST_PAUSE_NS)
-        self->doubted_until_ns = now_ns; /* as in Modern Standby */
     follow_sleep(self);
-    self->read_ns = now_ns;
+    self->read_ns = collector_now_ns(self->context);
     uint64_t deadline_hrtime_ns = self->has_ended ? uv_hrtime() + PATIENCE_NS : 0;
     ARRAY_EACH (meter, &self->all) {
         take_answer(self, meter, 0);
-        if (meter->error) { /* the packages' sum must not wait for it */
-            add_samples(self, meter, (struct reader){0}, now_ns);
-        } else if (meter->device.link && !meter->is_asked) {
+        if (!meter->device.link) {
+            mark_gap(self, meter, meter->error);
+        } else if (!meter->is_asked) {
             meter->asked_ns = collector_now_ns(self->context);
             meter->is_asked = true;
             emi_device_ask(&meter->device);

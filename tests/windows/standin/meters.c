@@ -4,7 +4,8 @@
  * "version=1:Rail=1500". Each is NAME=MILLIWATTS, with commas between them, and a name that starts
  * with `?` has a unit that is not defined. The options: `version`, otherwise 2; `every=MS`, for one
  * that samples at its own pace; `reset=N`, which counts from zero after N answers; `jump=MS`, which
- * gains 3 kJ at that time of the trace; and `cut=BYTES`, which its metadata lack. */
+ * gains 3 kJ at that time of the trace; `unready=N`, which after N answers fails `failures` times;
+ * and `cut=BYTES`, which its metadata lack. */
 #include "tests/windows/standin/devices.h"
 
 #include <winioctl.h>
@@ -91,6 +92,9 @@ static void put_measurement(const struct device *device, struct bytes *out)
 static ULONG answer(struct device *device, struct device_request request, struct bytes *out)
 {
     size_t size;
+    int64_t failure_count = device->answer_count - device_option(device, "unready", INT64_MAX);
+    if (failure_count >= 0 && failure_count < device_option(device, "failures", 1))
+        return ERROR_NOT_READY;
     switch (request.code) {
     case REQUEST(GET_VERSION):
         bytes_put_integer(out, (uint64_t)device_option(device, "version", 2), sizeof(USHORT));
