@@ -90,18 +90,19 @@ class Meters(Case):
         self.assertEqual(total(interrupt(run, after_measurements=2)), ("packages", 4))
         self.assertNotIn("measured", run.machine.log().split("stopped waketop-1")[1])
 
-    def test_a_command_has_all_its_joules(self):
+    def test_a_command_has_all_its_joules_however_long_the_interval(self):
         command = shutil.copy(wine.SLEEPER, self.folder / "errand.exe")  # others seek that name
-        runs = [wine.Machine(self, STEADY, meters=meter, **rights).start_report(
-                    "--collect", "idle,power", "--interval", "20s", "-o", f"{number}.json",
-                    "--", command, 1900)
-                for number, (meter, rights) in enumerate([(ONE, {}),
-                                                          ("pending" + ONE, WITHOUT_RIGHTS)])]
-        for number, run in enumerate(runs):
+        cases = [({"meters": ONE}, 3.5),
+                 ({"meters": "pending" + ONE, "pause": "3000,100000", **WITHOUT_RIGHTS}, 97)]
+        runs = [wine.Machine(self, STEADY, **settings).start_report(
+                    "--collect", "idle,power", "--interval", "2m", "-o", f"{length_s}.json",
+                    "--", command, 3500)
+                for settings, length_s in cases]
+        for run, (_, length_s) in zip(runs, cases):
             run.finish(status=None)
-            report = support.parse_json((self.folder / f"{number}.json").read_text())
+            report = support.parse_json((self.folder / f"{length_s}.json").read_text())
             self.assertEqual(total(report), ("packages", 4))
-            self.assertGreaterEqual(report["power"]["machine"]["energy_uj"], 4 * 1.9e6)
+            self.assertGreaterEqual(report["power"]["machine"]["energy_uj"], 4e6 * length_s)
 
     def test_the_parts_of_an_only_package_have_plain_names(self):
         report = self.watch(meters=INTEL).report()
@@ -136,13 +137,11 @@ class Meters(Case):
             self.assertEqual(total(report), ("packages", 4))
             self.assertLess(report["power"]["machine"]["known_ns"], 4 * S)
 
-    def test_standby_and_a_long_interval_have_their_watts(self):
-        runs = [self.watch(*options, length="101s", meters=ONE, pause="3000,100500",
-                           **WITHOUT_RIGHTS) for options in ((), ("--interval", "1m"))]
-        for run in runs:
-            report = run.report()
-            self.assertEqual(total(report), ("packages", 4))
-            self.assertGreater(report["power"]["machine"]["known_ns"], 95 * S)
+    def test_standby_has_its_watts(self):
+        report = self.watch(length="101s", meters=ONE, pause="3000,100500",
+                            **WITHOUT_RIGHTS).report()
+        self.assertEqual(total(report), ("packages", 4))
+        self.assertGreater(report["power"]["machine"]["known_ns"], 95 * S)
 
     def test_a_meter_that_fails_for_a_while_is_read_again(self):
         brief, long = (self.watch("--interval", "100ms", length="50s", **WITHOUT_RIGHTS,

@@ -151,6 +151,9 @@ static BOOL complete(struct opening *opening, DWORD *returned)
 {
     struct device *device = opening->device;
     struct bytes answer = {0};
+    opening->request.ticks = clock_ticks();
+    if (opening->overlapped)
+        opening->request.ticks = MIN(opening->request.ticks, opening->due_ticks);
     ULONG error = opening->is_cancelled ? ERROR_OPERATION_ABORTED
                   : is_gone(device)     ? NO_SUCH_DEVICE
                                         : device->kind->answer(device, opening->request, &answer);
@@ -175,7 +178,7 @@ static BOOL WINAPI control(HANDLE handle, DWORD code, void *in, DWORD in_size, v
         return next_control(handle, code, in, in_size, out, out_size, returned, overlapped);
     if (opening->overlapped || opening->is_overlapped != (overlapped != NULL))
         return fail_with(violation(ERROR_INVALID_PARAMETER, "a request's OVERLAPPED is misused"));
-    opening->request = (struct device_request){code, in_size, out_size, in};
+    opening->request = (struct device_request){code, in_size, out_size, .in = in};
     opening->out = out;
     opening->is_cancelled = false;
     bool is_hung = device_has_reached(opening->device, "hung");

@@ -11,6 +11,7 @@
 struct device_request {
     DWORD code, in_size, out_size;
     const uint8_t *in;
+    uint64_t ticks; /* when the driver answers, which may be long before the program looks */
 };
 
 struct device {

@@ -72,11 +72,10 @@ static void put_metadata(const struct device *device, struct bytes *out)
     out->count -= (size_t)device_option(device, "cut", 0);
 }
 
-static void put_measurement(const struct device *device, struct bytes *out)
+static void put_measurement(const struct device *device, uint64_t ticks, struct bytes *out)
 {
     uint64_t pace_ticks = MAX(ticks_of_ms((long)device_option(device, "every", 0)), 1);
-    uint64_t ticks =
-        trace.first_ticks + (clock_ticks() - trace.first_ticks) / pace_ticks * pace_ticks;
+    ticks -= (ticks - trace.first_ticks) % pace_ticks;
     double now_s = (double)(ticks - trace.first_ticks) / (double)trace.ticks_per_s;
     uint64_t first_pwh = device_has_reached(device, "reset") ? 0 : FIRST_PWH;
     bool has_jumped = 1000 * now_s >= (double)device_option(device, "jump", INT64_MAX);
@@ -106,7 +105,7 @@ static ULONG answer(struct device *device, struct device_request request, struct
         bytes_put_integer(out, size, sizeof(ULONG));
         break;
     case REQUEST(GET_METADATA): put_metadata(device, out); break;
-    case REQUEST(GET_MEASUREMENT): put_measurement(device, out); break;
+    case REQUEST(GET_MEASUREMENT): put_measurement(device, request.ticks, out); break;
     default: return violation(ERROR_INVALID_FUNCTION, "a meter's request %lx", request.code);
     }
     if (request.in || request.in_size || request.out_size != out->count)

@@ -321,7 +321,7 @@ static const struct term terms[] = {
     {NULL, "utility",
      "Utilization weighed by delivered performance: always busy at nominal is 100."},
     {NULL, "capped", "Firmware, the platform or heat holds the CPU under 100%."},
-    {NULL, "throttled", "Heat began or ceased to slow the CPU. Linux does not tell what lies between."},
+    {NULL, "throttled", "Heat slowed the CPU. A long episode shows only at its two ends."},
     {NULL, "parked", "The scheduler keeps threads off the CPU."},
     {NULL, "groups", "A group shows its means. Where its requests are \"mixed\", Enter opens it."},
     {0},
