@@ -66,7 +66,7 @@ def watch(case, machine):
             time.sleep(0.3)  # so that no two refresh at the same moment
             return terminal.pid
 
-        ours = start(*machine.command(), shows="package state")
+        ours = start(*machine.command(), shows="package (0 )?state")
         plain = start(*machine.command("--collect", OTHER_DEFAULTS), shows="LIVE")
         htop = start("htop", "-d", "10", env={"HTOPRC": os.devnull}, shows="Tasks")
         poller = start(*PERF, "stat", "-a", "-e", "cpu-clock", "-I", "1000", shows="cpu-clock")
