@@ -1,22 +1,25 @@
 #include "sources/linux/idle_limits.h"
 
+#include "sources/linux/polled_file.h"
 #include "sources/linux/sysfs.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 /* A server has thousands of these files, so its CPUs take turns. */
-enum { FILES_PER_REFRESH = 48 };
+enum { FILES_PER_REFRESH = 48, KEPT_FILE_LIMIT = 128 };
 /* What /dev/cpu_dma_latency holds while nobody asks for a limit. */
 enum { NO_REQUEST_US = 2000 * 1000 * 1000 };
 
 struct cpu_limits {
     uint32_t disabled, own_us, machine_us; /* as last told, or MEASURE_WITHDRAWN */
+    struct polled_file own_file, state_files[STATE_LIMIT];
 };
 
 struct idle_limits {
     struct collector_context *context;
     bool has_choice;
+    struct polled_files files;
     ARRAY(struct cpu_limits) cpus; /* by id */
     size_t turn;                   /* a position among the CPUs that are online */
     int files_left;
@@ -25,8 +28,8 @@ struct idle_limits {
 static struct cpu_limits *limits_of(struct idle_limits *self, unsigned cpu)
 {
     while (self->cpus.count <= cpu)
-        *ARRAY_PUSH(&self->cpus) =
-            (struct cpu_limits){MEASURE_WITHDRAWN, MEASURE_WITHDRAWN, MEASURE_WITHDRAWN};
+        *ARRAY_PUSH(&self->cpus) = (struct cpu_limits){MEASURE_WITHDRAWN, MEASURE_WITHDRAWN,
+                                                       .machine_us = MEASURE_WITHDRAWN};
     return &self->cpus.items[cpu];
 }
 
@@ -48,8 +51,8 @@ static uint32_t read_own_limit_us(struct idle_limits *self, unsigned cpu)
 {
     char text[16];
     self->files_left--;
-    sysfs_text(self->context->machine->root, text, sizeof text,
-               CPU_FOLDER "/cpu%u/power/pm_qos_resume_latency_us", cpu);
+    polled_file_read(&self->files, &limits_of(self, cpu)->own_file, text, sizeof text,
+                     CPU_FOLDER "/cpu%u/power/pm_qos_resume_latency_us", cpu);
     int64_t limit_us = strtoll(text, NULL, 10);
     if (strcmp(text, "n/a") == 0)
         return 0;
@@ -61,11 +64,11 @@ static uint32_t read_disabled(struct idle_limits *self, unsigned cpu)
     uint32_t disabled = 0;
     for (unsigned index = 0; index < STATE_LIMIT; index++) {
         self->files_left--;
-        int64_t is_off = sysfs_number(self->context->machine->root,
-                                      CPU_FOLDER "/cpu%u/cpuidle/state%u/disable", cpu, index);
-        if (is_off < 0)
+        char text[8];
+        if (!polled_file_read(&self->files, &limits_of(self, cpu)->state_files[index], text,
+                              sizeof text, CPU_FOLDER "/cpu%u/cpuidle/state%u/disable", cpu, index))
             break;
-        disabled |= (uint32_t)(is_off > 0) << index;
+        disabled |= (uint32_t)(strtol(text, NULL, 10) > 0) << index;
     }
     return disabled ? disabled : MEASURE_WITHDRAWN;
 }
@@ -116,6 +119,7 @@ static void *limits_open(struct collector_context *context, struct fault *fault)
     struct idle_limits *self = array_allocate(1, sizeof *self);
     struct batch opening = {0};
     self->context = context;
+    self->files = polled_file_plan(context->machine->root, KEPT_FILE_LIMIT);
     self->has_choice = !os_has_one_idle_state(context->machine);
     if (self->has_choice)
         read_limits(self, 0, true, &opening);
@@ -136,6 +140,11 @@ static void limits_poll(void *state, struct batch *out)
 static void limits_close(void *state)
 {
     struct idle_limits *self = state;
+    ARRAY_EACH (cpu, &self->cpus) {
+        polled_file_close(&self->files, &cpu->own_file);
+        for (size_t i = 0; i < STATE_LIMIT; i++)
+            polled_file_close(&self->files, &cpu->state_files[i]);
+    }
     ARRAY_FREE(&self->cpus);
     free(self);
 }

@@ -5,11 +5,8 @@
 #include "sources/linux/power/throttling.h"
 
 #include "decode/gauge.h"
+#include "sources/linux/polled_file.h"
 #include "sources/linux/sysfs.h"
-
-#include <fcntl.h>
-#include <stdio.h>
-#include <unistd.h>
 
 /* Packages are read at every refresh, and so are cores that were throttled lately. The other cores
  * take turns, since one is seldom throttled without its package. */
@@ -19,8 +16,8 @@ enum { CORES_PER_REFRESH = 8, KEPT_FILE_LIMIT = 32 };
 enum level { LEVEL_PACKAGE, LEVEL_CORE, LEVEL_COUNT };
 
 struct thermal_file {
-    int descriptor; /* negative unless it is kept open */
-    int64_t value;  /* negative when it is unknown */
+    struct polled_file file;
+    int64_t value; /* negative when it is unknown */
 };
 
 /* A core or a package. Each of its CPUs has a copy of the figures, and the first one's are read. */
@@ -39,47 +36,23 @@ struct throttling {
         int64_t cpu;
         size_t units[LEVEL_COUNT];
     }) cpus; /* those that are online */
-    size_t turn, kept_files;
+    struct polled_files files;
+    size_t turn;
     int64_t read_ns; /* the watermark that the last reading serves */
     bool is_ending;
 };
-
-static void drop_file(struct throttling *self, struct thermal_file *file)
-{
-    if (file->descriptor < 0)
-        return;
-    close(file->descriptor);
-    file->descriptor = -1;
-    self->kept_files--;
-}
-
-static int64_t read_value(const struct thermal_file *file)
-{
-    char text[32] = "", *end;
-    if (file->descriptor < 0 || pread(file->descriptor, text, sizeof text - 1, 0) <= 0)
-        return -1;
-    int64_t value = strtoll(text, &end, 10);
-    return end == text ? -1 : value;
-}
 
 /* Returns by how much it has grown, or a negative number if that is unknown. A CPU that has been
  * offline, as in a suspension, has new files with the old figures. */
 static int64_t read_growth(struct throttling *self, enum level level, int64_t cpu, const char *name,
                            struct thermal_file *file)
 {
-    int64_t before = file->value;
-    file->value = read_value(file);
-    if (file->value < 0) {
-        char path[128];
-        snprintf(path, sizeof path, CPU_FOLDER "/cpu%u/thermal_throttle/%s_throttle_%s",
-                 (unsigned)cpu, level == LEVEL_CORE ? "core" : "package", name);
-        drop_file(self, file);
-        file->descriptor = openat(self->context->machine->root, path, O_RDONLY | O_CLOEXEC);
-        self->kept_files += file->descriptor >= 0;
-        file->value = read_value(file);
-        if (self->kept_files > KEPT_FILE_LIMIT)
-            drop_file(self, file);
-    }
+    char text[32], *end;
+    polled_file_read(&self->files, &file->file, text, sizeof text,
+                     CPU_FOLDER "/cpu%u/thermal_throttle/%s_throttle_%s", (unsigned)cpu,
+                     level == LEVEL_CORE ? "core" : "package", name);
+    int64_t before = file->value, value = strtoll(text, &end, 10);
+    file->value = end == text ? -1 : value;
     return before < 0 || file->value < 0 ? -1 : file->value - before;
 }
 
@@ -115,7 +88,7 @@ static size_t find_unit(struct throttling *self, enum level level, int64_t cpu)
     if (at < self->units[level].count && self->units[level].items[at].cpu == first)
         return at;
     struct thermal_unit *unit = ARRAY_PUSH(&self->units[level]);
-    *unit = (struct thermal_unit){cpu, {-1, -1}, {-1, -1}, .throttled_ns = -LATELY_NS};
+    *unit = (struct thermal_unit){cpu, {.value = -1}, {.value = -1}, .throttled_ns = -LATELY_NS};
     read_unit(self, level, unit);
     unit->is_known = unit->count.value >= 0;
     return self->units[level].count - 1;
@@ -125,8 +98,8 @@ static void drop_units(struct throttling *self)
 {
     for (enum level level = 0; level < LEVEL_COUNT; level++) {
         ARRAY_EACH (unit, &self->units[level]) {
-            drop_file(self, &unit->count);
-            drop_file(self, &unit->time_ms);
+            polled_file_close(&self->files, &unit->count.file);
+            polled_file_close(&self->files, &unit->time_ms.file);
         }
         ARRAY_FREE(&self->units[level]);
     }
@@ -230,6 +203,7 @@ static void *throttling_open(struct collector_context *context, struct fault *fa
         return NULL;
     struct throttling *self = array_allocate(1, sizeof *self);
     self->context = context;
+    self->files = polled_file_plan(context->machine->root, KEPT_FILE_LIMIT);
     find_units(self);
     return self;
 }
