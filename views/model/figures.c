@@ -118,6 +118,11 @@ void figures_add_tally(struct lane_tallies *lane, struct tally tally)
     }
     if (!has_known_id(lane, &tally))
         return;
+    if (lane->tallies.count < lane->waker_limit) { /* so no limit is near */
+        *ARRAY_INSERT(&lane->tallies, at) = tally;
+        *hint = (uint16_t)at;
+        return;
+    }
     /* Wakers have a limit of their own, so that they crowd out nothing else. */
     size_t of_wakers = count_from(lane, TALLY_WAKER, 0);
     if (is_about_a_waker(&tally)) {
