@@ -1,14 +1,16 @@
 """What `power` adds to the live monitor at rest, on made-up PMUs that are really opened and read.
 
-The monitor runs with and without it, beside htop. All are kept on CPU 0, so that CPU 1 sleeps, and
-perf counts what each sends there. perf's own polling of every CPU shows that the count can rise.
+The monitor runs with and without it. Both are kept on CPU 0, so that CPU 1 sleeps, and perf counts
+the calls that each sends there. A plain read of CPU 1's counter shows that the count can rise.
 """
 import os
 import subprocess
+import sys
 import time
 import unittest
 from contextlib import ExitStack, closing
 
+import bench_rest
 from measuring import Measure, cpu_s, need, voluntary_switches
 from powered_machine import PoweredMachine
 from support import PERF, need_tracing, run
@@ -16,8 +18,19 @@ from terminal import Terminal
 
 SETTLE_S, WATCH_S = 5, 30
 OTHER_DEFAULTS = "idle,perf,wakers,running,memory"
-# A CPU that polls or waits in MWAIT is woken by a store, and not by an interrupt.
-DISTURBANCES = ("ipi:ipi_send_cpu", "sched:sched_wake_idle_without_ipi")
+# This is logged even where a store wakes the CPU, and no interrupt. The scheduler's own calls are
+# left out: they hand a frame to the terminal, with or without power.
+CALL = "csd:csd_queue_cpu"
+TO_CPU_1 = "cpu == 1 && func.function != sched_ttwu_pending && func.function != nohz_csd_func"
+PLAIN_READER = """
+import ctypes, os, struct, time
+PERF_EVENT_OPEN, SOFTWARE, SIZE = 298, 1, 64
+clock = struct.pack("II", SOFTWARE, SIZE).ljust(SIZE, bytes(1))
+counter = ctypes.CDLL(None).syscall(PERF_EVENT_OPEN, clock, -1, 1, -1, 0)
+while os.read(counter, 8):
+    print("read", flush=True)
+    time.sleep(1)
+"""
 
 
 def make_machine(packages):
@@ -46,9 +59,8 @@ def count_per_s(counting):
     return sum(int(line.split(",")[0].replace("<not counted>", "0")) for line in lines) / WATCH_S
 
 
-def count_disturbances(pid):
-    events = [word for event in DISTURBANCES for word in ("-e", event, "--filter", "cpu == 1")]
-    return start_counting(*events, "-p", pid)
+def count_calls(pid):
+    return start_counting("-e", CALL, "--filter", TO_CPU_1, "-p", pid)
 
 
 def count_cpu_wakeups(pid):
@@ -58,39 +70,35 @@ def count_cpu_wakeups(pid):
                           "--filter", f"prev_pid == 0 && ({threads})")
 
 
-def watch(case, machine):
+def compare(case, machine):
     with ExitStack() as stack:
-        def start(*words, shows, **options):
-            terminal = stack.enter_context(closing(Terminal(*words, **options)))
+        def start(*words, shows):
+            terminal = stack.enter_context(closing(Terminal(*words)))
             terminal.wait_for(shows)
             time.sleep(0.3)  # so that no two refresh at the same moment
             return terminal.pid
 
         ours = start(*machine.command(), shows="package (0 )?state")
         plain = start(*machine.command("--collect", OTHER_DEFAULTS), shows="LIVE")
-        htop = start("htop", "-d", "10", env={"HTOPRC": os.devnull}, shows="Tasks")
-        poller = start(*PERF, "stat", "-a", "-e", "cpu-clock", "-I", "1000", shows="cpu-clock")
+        reader = start(sys.executable, "-c", PLAIN_READER, shows="read")
         time.sleep(SETTLE_S)
-        counts = [count_cpu_wakeups(ours), count_cpu_wakeups(plain),
-                  count_disturbances(ours), count_disturbances(poller)]
-        wakeups, plain_wakeups, sent, poller_sent = map(count_per_s, counts)
-
-        pids = ours, plain, htop  # these apart, since being counted costs them time
-        before = [(cpu_s(pid), voluntary_switches(pid)) for pid in pids]
+        before = [(cpu_s(pid), voluntary_switches(pid)) for pid in (ours, plain)]
         time.sleep(WATCH_S)
-        (ours_ms, switches), (plain_ms, plain_switches), (htop_ms, _) = [
+        (ours_ms, switches), (plain_ms, plain_switches) = [
             ((cpu_s(pid) - before_s) * 1e3 / WATCH_S, (voluntary_switches(pid) - count) / WATCH_S)
-            for pid, (before_s, count) in zip(pids, before)]
+            for pid, (before_s, count) in zip((ours, plain), before)]
+        # These apart, since being counted costs them time.
+        counts = [count_cpu_wakeups(ours), count_cpu_wakeups(plain),
+                  count_calls(ours), count_calls(reader)]
+        wakeups, plain_wakeups, calls, reader_calls = map(count_per_s, counts)
     one_more = 1 + 1.5 / WATCH_S  # a refresh may fall on either side of an end
+    peer = "without power"
     return [
-        Measure(f"{case}: wake-ups of a CPU", wakeups, "/s", plain_wakeups, "without power",
-                at_most=one_more),
-        Measure(f"{case}: voluntary context switches", switches, "/s", plain_switches,
-                "without power"),
-        Measure(f"{case}: IPIs to the sleeping CPU", sent, "/s", poller_sent, "perf stat -I",
+        Measure(f"{case}: wake-ups of a CPU", wakeups, "/s", plain_wakeups, peer, at_most=one_more),
+        Measure(f"{case}: voluntary context switches", switches, "/s", plain_switches, peer),
+        Measure(f"{case}: IPIs to the sleeping CPU", calls, "/s", reader_calls, "a plain read",
                 at_most=0),
-        Measure(f"{case}: CPU time", ours_ms, "ms/s", htop_ms, "htop", at_most=0.35),
-        Measure(f"{case}: CPU time", ours_ms, "ms/s", plain_ms, "without power"),
+        Measure(f"{case}: CPU time", ours_ms, "ms/s", plain_ms, peer),
     ]
 
 
@@ -101,11 +109,13 @@ def measures():
     allowed = os.sched_getaffinity(0)
     if not {0, 1} <= allowed:
         raise unittest.SkipTest("this needs CPUs 0 and 1")
-    if DISTURBANCES[0] not in run("list", "tracepoint", command=PERF).stdout:
-        raise unittest.SkipTest("counting IPIs needs Linux 6.4")
+    if CALL not in run("list", "tracepoint", command=PERF).stdout:
+        raise unittest.SkipTest(f"counting IPIs needs the tracepoint {CALL}")
+    laptop = make_machine(1)
+    yield from bench_rest.watch("a laptop at rest", laptop.command())
     os.sched_setaffinity(0, {0})
     try:
-        yield from watch("a laptop", make_machine(1))
-        yield from watch("two packages", make_machine(2))
+        yield from compare("a laptop", laptop)
+        yield from compare("two packages", make_machine(2))
     finally:
         os.sched_setaffinity(0, allowed)

@@ -16,8 +16,8 @@ def count_processes():
     return sum(name.isdigit() for name in os.listdir("/proc"))
 
 
-def watch(case):
-    with closing(Terminal(WAKETOP)) as ours, \
+def watch(case, command=(WAKETOP,)):
+    with closing(Terminal(*command)) as ours, \
             closing(Terminal("htop", "-d", "10", env={"HTOPRC": os.devnull})) as peer:
         ours.wait_for("LIVE")
         peer.wait_for("Tasks")
