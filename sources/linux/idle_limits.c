@@ -13,6 +13,7 @@ enum { NO_REQUEST_US = 2000 * 1000 * 1000 };
 
 struct cpu_limits {
     uint32_t disabled, own_us, machine_us; /* as last told, or MEASURE_WITHDRAWN */
+    unsigned state_count;                  /* once known, which spares looking for one more */
     struct polled_file own_file, state_files[STATE_LIMIT];
 };
 
@@ -61,15 +62,18 @@ static uint32_t read_own_limit_us(struct idle_limits *self, unsigned cpu)
 
 static uint32_t read_disabled(struct idle_limits *self, unsigned cpu)
 {
+    struct cpu_limits *limits = limits_of(self, cpu);
+    unsigned index = 0, count = limits->state_count ? limits->state_count : STATE_LIMIT;
     uint32_t disabled = 0;
-    for (unsigned index = 0; index < STATE_LIMIT; index++) {
-        self->files_left--;
+    for (; index < count; index++) {
         char text[8];
-        if (!polled_file_read(&self->files, &limits_of(self, cpu)->state_files[index], text,
-                              sizeof text, CPU_FOLDER "/cpu%u/cpuidle/state%u/disable", cpu, index))
+        self->files_left--;
+        if (!polled_file_read(&self->files, &limits->state_files[index], text, sizeof text,
+                              CPU_FOLDER "/cpu%u/cpuidle/state%u/disable", cpu, index))
             break;
         disabled |= (uint32_t)(strtol(text, NULL, 10) > 0) << index;
     }
+    limits->state_count = index < limits->state_count ? 0 : index; /* or else it has changed */
     return disabled ? disabled : MEASURE_WITHDRAWN;
 }
 

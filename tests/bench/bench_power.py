@@ -63,11 +63,12 @@ def count_calls(pid):
     return start_counting("-e", CALL, "--filter", TO_CPU_1, "-p", pid)
 
 
-def count_cpu_wakeups(pid):
-    """The times that an idle CPU starts to run one of its threads."""
-    threads = " || ".join(f"next_pid == {tid}" for tid in os.listdir(f"/proc/{pid}/task"))
-    return start_counting("-a", "-e", "sched:sched_switch",
-                          "--filter", f"prev_pid == 0 && ({threads})")
+def count_wakeups(pid):
+    """The times that one of its threads is woken, other than by another of them."""
+    tids = os.listdir(f"/proc/{pid}/task")
+    woken = " || ".join(f"pid == {tid}" for tid in tids)
+    others = " && ".join(f"common_pid != {tid}" for tid in tids)
+    return start_counting("-a", "-e", "sched:sched_waking", "--filter", f"({woken}) && {others}")
 
 
 def compare(case, machine):
@@ -88,13 +89,13 @@ def compare(case, machine):
             ((cpu_s(pid) - before_s) * 1e3 / WATCH_S, (voluntary_switches(pid) - count) / WATCH_S)
             for pid, (before_s, count) in zip((ours, plain), before)]
         # These apart, since being counted costs them time.
-        counts = [count_cpu_wakeups(ours), count_cpu_wakeups(plain),
+        counts = [count_wakeups(ours), count_wakeups(plain),
                   count_calls(ours), count_calls(reader)]
         wakeups, plain_wakeups, calls, reader_calls = map(count_per_s, counts)
     one_more = 1 + 1.5 / WATCH_S  # a refresh may fall on either side of an end
     peer = "without power"
     return [
-        Measure(f"{case}: wake-ups of a CPU", wakeups, "/s", plain_wakeups, peer, at_most=one_more),
+        Measure(f"{case}: wake-ups", wakeups, "/s", plain_wakeups, peer, at_most=one_more),
         Measure(f"{case}: voluntary context switches", switches, "/s", plain_switches, peer),
         Measure(f"{case}: IPIs to the sleeping CPU", calls, "/s", reader_calls, "a plain read",
                 at_most=0),

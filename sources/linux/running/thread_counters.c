@@ -7,7 +7,7 @@
 
 #define CALM_CPU_NS (2 * NS_PER_MS)
 
-enum { CALM_READINGS = 7 };
+enum { CALM_READINGS = 7, CALM_EXTRA_RUNS = 2 };
 
 struct thread_reading {
     struct thread_counters *counters;
@@ -77,7 +77,7 @@ static void count_waits(struct thread_reading *reading, struct counted_thread *t
     uint64_t preemptions = proc_files_status_number(status, "nonvoluntary_ctxt_switches");
     bool is_calm = reading->out && has_runs && preemptions == thread->preemptions;
     thread->calm_readings = is_calm ? CALM_READINGS : 0;
-    thread->calm_runs = thread->runs - MIN(before.runs, thread->runs);
+    thread->calm_runs = 2 * (thread->runs - MIN(before.runs, thread->runs)) + CALM_EXTRA_RUNS;
     thread->preemptions = preemptions;
     thread->waits = proc_files_status_number(status, "voluntary_ctxt_switches");
     thread->cpu_ns = has_runs ? thread->cpu_ns : MAX(stat.cpu_ns, before.cpu_ns);
@@ -89,9 +89,9 @@ static void count_waits(struct thread_reading *reading, struct counted_thread *t
     add_usage(reading, thread, thread->cpu_ns - before.cpu_ns, thread->wakeups - before.wakeups);
 }
 
-/* On a machine at rest, most threads run for moments and are never pre-empted. While their runs
- * get no more frequent, those stand in for their waits for a few readings, which spares the two
- * files that cost most. */
+/* On a machine at rest, most threads run for moments and are never pre-empted. Until their runs
+ * get over twice as frequent, those stand in for their waits for a few readings, which spares the
+ * two files that cost most. */
 static void read_thread(struct thread_reading *reading, struct counted_thread *thread)
 {
     const struct task_stat *process = &reading->process->stat;
