@@ -5,6 +5,8 @@
 #include "views/text/gauge_words.h"
 #include "views/widgets/glyph.h"
 
+#include <string.h>
+
 enum {
     SOURCE_WIDTH = 11,
     OWNER_WIDTH = 13,
@@ -147,9 +149,11 @@ static struct word share_words(const struct state_share *share)
 }
 
 /* The greatest comes first, then the deepest, since its absence is news too, then the time awake,
- * and then the rest by size. */
-static void choose_shares(const struct state_shares *shares, int room, bool is_shown[])
+ * and then the rest by size. Returns whether all that are notable fit. */
+static bool choose_shares(const struct state_shares *shares, int room,
+                          bool is_shown[ACTIVITY_COUNT])
 {
+    memset(is_shown, 0, ACTIVITY_COUNT * sizeof *is_shown);
     size_t deepest = shares->count - 1;
     for (size_t turn = 0; turn < shares->count; turn++) {
         size_t next = shares->count;
@@ -160,24 +164,31 @@ static void choose_shares(const struct state_shares *shares, int room, bool is_s
         next = turn > 0 && !is_shown[0] && shares->items[0].percent >= NOTABLE_PERCENT ? 0 : next;
         next = turn > 0 && !is_shown[deepest] ? deepest : next;
         room -= pen_text_width(share_words(&shares->items[next]).text) + (turn > 0 ? 2 : 0);
-        if (room < 0 || (next != deepest && shares->items[next].percent < NOTABLE_PERCENT))
-            return;
+        if (next != deepest && shares->items[next].percent < NOTABLE_PERCENT)
+            break;
+        if (room < 0)
+            return false;
         is_shown[next] = true;
     }
+    return true;
 }
 
 static void draw_shares(struct pen *pen, const struct state_shares *shares)
 {
-    bool is_shown[ACTIVITY_COUNT] = {0};
+    bool is_shown[ACTIVITY_COUNT];
     if (shares->count == 0)
         pen_text(pen, GREY, "-");
-    choose_shares(shares, pen_room(pen), is_shown);
+    bool fits = choose_shares(shares, pen_room(pen), is_shown);
+    if (!fits)
+        choose_shares(shares, pen_room(pen) - pen_text_width("  …"), is_shown);
     for (size_t i = 0; i < shares->count; i++) {
         if (!is_shown[i])
             continue;
         pen_text(pen, PLAIN, share_words(&shares->items[i]).text);
         pen->x += 2;
     }
+    if (!fits) /* or they would seem not to add up */
+        pen_text(pen, GREY, "…");
 }
 
 void residency_draw_shares(const struct frame *frame, struct pen *pen, enum gauge_scope scope,
