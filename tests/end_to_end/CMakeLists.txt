@@ -32,5 +32,7 @@ set_tests_properties(end_to_end_download_progress end_to_end_growth end_to_end_h
 set_tests_properties(end_to_end_live end_to_end_stepping end_to_end_storm
   end_to_end_thread_stacks end_to_end_triggers
   PROPERTIES RUN_SERIAL ON)
+# Its short trials of doctor would be spent waiting while other tests close their tracepoints.
+set_tests_properties(end_to_end_counter_groups PROPERTIES RUN_SERIAL ON)
 # Its spinner needs a fair share of a CPU.
 set_tests_properties(end_to_end_spinning PROPERTIES RUN_SERIAL ON)

@@ -12,6 +12,9 @@ CLASSES = "/sys/class"
 SOFTWARE_TYPE = 1
 CLOCK = "event=0x00"  # counts nanoseconds, on a sleeping CPU too
 NOTHING = "event=0x09"  # never counts
+# Opening a group waits while any other program closes a tracepoint, which may use up a short -d.
+# A COMMAND starts only once all are open.
+SHORT_RUN = ("--", "sleep", "0.4")
 
 
 class PoweredMachine:

@@ -4,7 +4,7 @@ import platform
 import unittest
 
 import support
-from powered_machine import PMUS, PoweredMachine
+from powered_machine import PMUS, SHORT_RUN, PoweredMachine
 
 CPUS = sorted(os.sched_getaffinity(0))
 TRIAL = "1200ms"  # the check needs 400 ms, and its collector is the last to open
@@ -19,7 +19,7 @@ class Counted(support.Case):
         self.machine.add_pmu("cstate_pkg", {"c6-residency": 0.06}, CPUS[0])
 
     def report(self, *before):
-        return support.report("--collect", "idle,power", "-d", "400ms",
+        return support.report("--collect", "idle,power", *SHORT_RUN,
                               command=[*before, *self.machine.command()])
 
     def check_figures(self, ours):

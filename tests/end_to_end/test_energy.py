@@ -5,7 +5,7 @@ import stat
 from pathlib import Path
 
 import support
-from powered_machine import CLASSES, PMUS, PoweredMachine
+from powered_machine import CLASSES, PMUS, SHORT_RUN, PoweredMachine
 
 POWERCAP = f"{CLASSES}/powercap"
 RANGE_UJ = 262143328850
@@ -55,7 +55,7 @@ class Pmu(EnergyCase):
         self.machine.add_energy_pmu({"pkg": 4.2, "cores": 1.5, "gpu": 0, "ram": 1, "psys": 0})
         os.remove(f"{self.machine.root}{PMUS}/power/events/energy-ram.scale")
         self.add_zone("intel-rapl:0", "package-7")
-        self.waketop("record", "-d", "400ms", "-o", "run.wtr")
+        self.waketop("record", "-o", "run.wtr", *SHORT_RUN)
         ours = support.report("run.wtr")
         self.check_watts(ours["power"], 4.2, {"package-0": 4.2, "core": 1.5, "uncore": 0,
                                               "dram": 1e9 / 2**32, "psys": None})
@@ -66,7 +66,7 @@ class Pmu(EnergyCase):
     def test_two_packages_add_up_and_share_one_platform(self):
         self.set_packages(0, 1)
         self.machine.add_energy_pmu({"pkg": 30, "ram": 4, "psys": 90}, cpumask="0-1")
-        self.check_watts(self.report("-d", "400ms", "--interval", "100ms")["power"], 60,
+        self.check_watts(self.report("--interval", "100ms", *SHORT_RUN)["power"], 60,
                          {"package-0": 30, "package-0/dram": 4, "psys": 90,
                           "package-1": 30, "package-1/dram": 4})
 
@@ -75,7 +75,7 @@ class Pmu(EnergyCase):
         self.set_vendor("AuthenticAMD")
         self.machine.add_energy_pmu({"pkg": 20}, cpumask="0-1")
         self.machine.add_pmu("power_core", {"energy-core": 3e-9}, cpumask="0-1")
-        self.check_watts(self.report("-d", "400ms", "--interval", "100ms")["power"], 20,
+        self.check_watts(self.report("--interval", "100ms", *SHORT_RUN)["power"], 20,
                          {"package-0": 20, "core": 6})
 
 
